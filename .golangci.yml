@@ -1,0 +1,85 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - usetesting
+  exclusions:
+    presets:
+      - std-error-handling
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    # Imports point one way: cmd -> cli, server -> ops -> the kinds -> store.
+    depguard:
+      rules:
+        bbolt-stays-in-store:
+          files: ["$all", "!${base-path}/store/*.go"]
+          deny:
+            - pkg: go.etcd.io/bbolt
+              desc: only store may import bbolt
+        unsafe-stays-in-mapped:
+          files: ["$all", "!${base-path}/internal/mapped/unsafe.go"]
+          deny:
+            - pkg: unsafe
+              desc: every cast lives in internal/mapped/unsafe.go
+        cmd-calls-cli:
+          list-mode: strict
+          files: ["${base-path}/cmd/**", "!$test"]
+          allow:
+            - $gostd
+            - github.com/ladle/ladle/internal/cli
+        front-ends-call-ops:
+          files: ["${base-path}/internal/cli/**", "${base-path}/internal/server/**", "!$test"]
+          deny:
+            - &graph { pkg: github.com/ladle/ladle/graph, desc: only ops may import a kind }
+            - &replay { pkg: github.com/ladle/ladle/replay, desc: only ops may import a kind }
+            - &mutlog { pkg: github.com/ladle/ladle/mutlog, desc: only ops may import a kind }
+            - &text { pkg: github.com/ladle/ladle/text, desc: only ops may import a kind }
+        ops-is-below-front-ends:
+          files: ["${base-path}/internal/ops/**"]
+          deny:
+            - &cli { pkg: github.com/ladle/ladle/internal/cli, desc: imports point towards store }
+            - &server { pkg: github.com/ladle/ladle/internal/server, desc: imports point towards store }
+        libraries-are-below-ops:
+          files:
+            - $all
+            - "!$test"
+            - "!${base-path}/cmd/**"
+            - "!${base-path}/bench/**"
+            - "!${base-path}/examples/**"
+            - "!${base-path}/internal/cli/**"
+            - "!${base-path}/internal/server/**"
+            - "!${base-path}/internal/ops/**"
+          deny:
+            - *cli
+            - *server
+            - *graph
+            - *replay
+            - *mutlog
+            - *text
+            - { pkg: github.com/ladle/ladle/internal/ops, desc: imports point towards store }
+            - { pkg: github.com/spf13/pflag, desc: flags belong to the command line }
+        store-knows-no-kind:
+          files: ["${base-path}/store/**"]
+          deny:
+            - *graph
+            - *replay
+            - *mutlog
+            - *text
+            - { pkg: github.com/ladle/ladle/tensor, desc: store knows no kind }
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
