@@ -1,0 +1,165 @@
+package edgefile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/ladle/ladle/internal/table"
+)
+
+// Some collections write the banner with one percent sign.
+var banner = regexp.MustCompile(`(?i)^ *%%?MatrixMarket\s`)
+
+func hasBanner(text []byte) bool { return banner.Match(text[:min(len(text), headBytes)]) }
+
+// matrix is what the top of a Matrix Market file declares.
+type matrix struct {
+	width   int // the fields of an entry
+	size    [2]int64
+	entries int64
+}
+
+func (j *job) readMTX(r *table.Reader) error {
+	if err := j.setFixedFormat("mtx"); err != nil {
+		return err
+	}
+	m, err := j.readMatrixHeader(r)
+	if err != nil {
+		return err
+	}
+	j.info.Nodes = max(m.size[0], m.size[1])
+	spec := table.PairSpec{Width: m.width, B: 1, Min: 1, Max: min(m.size[0]-1, m.size[1]-1, j.maxID) + 1}
+	var above, below bool // the diagonal
+	add := func(n int) error {
+		src, dst := j.src[j.pending:][:n], j.dst[j.pending:][:n]
+		for i := range src {
+			src[i]--
+			dst[i]--
+			above, below = above || src[i] < dst[i], below || src[i] > dst[i]
+		}
+		return j.advance(n)
+	}
+	for {
+		room := int(min(int64(batchLen-j.pending), m.entries-j.count()))
+		if err := add(r.Pairs(spec, j.src[j.pending:][:room], j.dst[j.pending:])); err != nil {
+			return err
+		}
+		if err := nextUnmarked(r); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if err := j.readEntry(r.Fields, m); err != nil {
+			return &table.Error{Line: r.Line, Err: err}
+		}
+		if err := add(1); err != nil {
+			return err
+		}
+	}
+	if j.count() < m.entries {
+		return fmt.Errorf("the file is truncated: it ends after entry %d of the %d that its size line declares", j.count(), m.entries)
+	}
+	if j.info.Symmetric && above && below {
+		j.notef("the matrix is declared symmetric but has entries on both sides of the diagonal; a pair stored twice gives parallel edges")
+	}
+	if m.width > 2 {
+		j.notef(valuesIgnored)
+	}
+	return nil
+}
+
+const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero"
+
+func nextUnmarked(r *table.Reader) error {
+	for {
+		if err := r.Next(); err != nil || !r.Marked {
+			return err
+		}
+	}
+}
+
+func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
+	if !hasBanner(r.Peek()) {
+		return m, errors.New("the file does not start with a %%MatrixMarket line; pass --format text if it is a plain edge list")
+	}
+	r.SetSeparator(table.Spaces)
+	if err := r.Next(); err != nil {
+		return m, err
+	}
+	if m.width, j.info.Symmetric, err = parseBanner(strings.ToLower(string(bytes.Join(r.Fields, []byte(" "))))); err != nil {
+		return m, &table.Error{Line: r.Line, Err: err}
+	}
+	if err := nextUnmarked(r); errors.Is(err, io.EOF) {
+		return m, errors.New("the file is truncated: it has no size line")
+	} else if err != nil {
+		return m, err
+	}
+	for i, v := range []*int64{&m.size[0], &m.size[1], &m.entries} {
+		ok := len(r.Fields) == 3
+		if ok {
+			*v, ok = parseIndex(r.Fields[i])
+		}
+		if !ok {
+			return m, table.Errorf(r.Line, "expected the numbers of rows, columns and entries, found %s", table.Quote(bytes.Join(r.Fields, []byte(" "))))
+		}
+	}
+	if j.info.Symmetric && m.size[0] != m.size[1] {
+		return m, table.Errorf(r.Line, "a symmetric matrix must be square, and this one is %d by %d", m.size[0], m.size[1])
+	}
+	return m, nil
+}
+
+func parseBanner(line string) (width int, symmetric bool, err error) {
+	words := strings.Fields(line)
+	if len(words) != 5 || words[1] != "matrix" {
+		return 0, false, fmt.Errorf(`expected "%%%%MatrixMarket matrix coordinate FIELD SYMMETRY", found %s`, table.Quote(line))
+	}
+	if words[2] != "coordinate" {
+		return 0, false, fmt.Errorf("the matrix has the %s layout; only the sparse coordinate layout lists edges", table.Quote(words[2]))
+	}
+	switch words[3] {
+	case "pattern":
+		width = 2
+	case "real", "double", "integer", "unsigned-integer":
+		width = 3
+	case "complex":
+		width = 4
+	default:
+		return 0, false, fmt.Errorf("unknown Matrix Market field %s", table.Quote(words[3]))
+	}
+	switch words[4] {
+	case "general":
+		return width, false, nil
+	case "symmetric", "skew-symmetric", "hermitian":
+		return width, true, nil
+	default:
+		return 0, false, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(words[4]))
+	}
+}
+
+// readEntry puts an entry in the next place of the batch, still counting from 1.
+func (j *job) readEntry(fields [][]byte, m matrix) error {
+	if j.count() == m.entries {
+		return fmt.Errorf("there are more entries than the %d that the size line declares", m.entries)
+	}
+	if len(fields) != m.width {
+		return fmt.Errorf("expected an entry of %d fields, found %s", m.width, table.Quote(bytes.Join(fields, []byte(" "))))
+	}
+	for axis, ids := range [][]int64{j.src, j.dst} {
+		v, ok := parseIndex(fields[axis])
+		if !ok || v < 1 || v > m.size[axis] {
+			return fmt.Errorf("the %s %s is not a whole number from 1 to %d", axisNames[axis], table.Quote(fields[axis]), m.size[axis])
+		}
+		if v-1 > j.maxID {
+			return j.beyondLimit(v - 1)
+		}
+		ids[j.pending] = v
+	}
+	return nil
+}
+
+var axisNames = [2]string{"row", "column"}

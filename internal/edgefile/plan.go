@@ -1,0 +1,177 @@
+package edgefile
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/ladle/ladle/internal/table"
+)
+
+// plan is how the rows of a table are to be read, as decided from the first of them.
+type plan struct {
+	table.Layout
+	ends    [2]int // the columns of the source and the destination
+	columns [2]column
+	numeric bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
+	skip    int64 // the last line of the titles and the header
+}
+
+func (j *job) plan(r *table.Reader) (*plan, error) {
+	rows, err := r.Sample()
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{numeric: j.IDs != IDsKey && mostlyNumeric(rows)}
+	if p.numeric {
+		rows = j.dropComments(rows)
+	}
+	header := j.Header
+	if header == HeaderAuto && len(j.wantedNames()) > 0 {
+		header = HeaderYes
+	}
+	if err := j.arrange(p, rows, r, header); err != nil {
+		return nil, err
+	}
+	if p.Basis == table.ByType && recurs(p.Names, p.Data, p.ends) {
+		if err := j.arrange(p, rows, r, HeaderNo); err != nil {
+			return nil, err
+		}
+		p.Basis = table.Unknown
+	} else if p.Basis == table.Unknown && j.IDs != IDsIndex && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
+		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header",
+			table.QuoteAll(p.Data[0].Fields))
+	}
+	for end, index := range p.ends {
+		p.columns[end] = classify(p.Data, index)
+	}
+	if j.IDs == IDsAuto && p.hasSecondHeader() {
+		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass --ids key if it is an edge",
+			table.QuoteAll(p.Data[0].Fields))
+	}
+	j.explain(p)
+	return p, nil
+}
+
+// arrange finds the layout and the columns.
+func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header) (err error) {
+	p.Layout = table.FindLayout(rows, r.Preamble, header, j.knownHeader)
+	switch {
+	case len(rows) == 0 && p.Names == nil:
+		return errors.New("the file has no edges and no header, only blank lines or comments")
+	case len(rows) == 0:
+		p.Width, p.Columns = len(p.Names), len(p.Names)
+	case p.Columns < 2:
+		return table.Errorf(rows[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass --separator",
+			table.Quote(rows[0].Fields[0]), r.Separator)
+	}
+	p.skip = 0
+	if p.Header != nil {
+		p.skip = p.Header.Line
+	} else if len(p.Titles) > 0 {
+		p.skip = p.Titles[len(p.Titles)-1].Line
+	}
+	if p.ends, err = j.chooseColumns(&p.Layout); err != nil && len(rows) > 0 {
+		return &table.Error{Line: max(p.skip, rows[0].Line), Err: err}
+	}
+	return err
+}
+
+// mostlyNumeric reports whether the rows that start with two numbers outnumber the other unmarked rows, leaving out
+// one for a header.
+func mostlyNumeric(rows []table.Row) bool {
+	numeric, other := 0, 0
+	for _, row := range rows {
+		if row.StartsWithNumbers() {
+			numeric++
+		} else if !row.Marked {
+			other++
+		}
+	}
+	return numeric > 0 && numeric >= other
+}
+
+// isRemark reports whether a marked row in a numeric table is a comment. With a number in second place it may be an
+// edge, and is not dropped.
+func isRemark[T string | []byte](fields []T) bool {
+	return len(fields) < 2 || !table.IsNumber(string(fields[1]))
+}
+
+// dropComments removes the remarks from the sample of a numeric table, except one that is its header.
+func (j *job) dropComments(rows []table.Row) []table.Row {
+	first := slices.IndexFunc(rows, func(row table.Row) bool { return !row.Marked })
+	headerLine := int64(0)
+	if first > 0 && rows[first].StartsWithNumbers() && j.Header != HeaderNo {
+		row := rows[first-1]
+		names := slices.Concat([]string{row.Fields[0][1:]}, row.Fields[1:])
+		if len(names) == len(rows[first].Fields) && (j.Header == HeaderYes || j.knownHeader(names)) {
+			headerLine = row.Line
+		}
+	}
+	return slices.DeleteFunc(rows, func(row table.Row) bool {
+		return row.Marked && row.Line != headerLine && isRemark(row.Fields)
+	})
+}
+
+// usable reports whether a row has both ids. One that does not gets a better message when it is read.
+func (p *plan) usable(row table.Row) bool {
+	return p.Fits(len(row.Fields), table.Filled(row.Fields)) && max(p.ends[0], p.ends[1]) < len(row.Fields) &&
+		row.Fields[p.ends[0]] != "" && row.Fields[p.ends[1]] != ""
+}
+
+// recurs reports whether an id of the first row is an id in a different row below, as a column's name would not be.
+func recurs(first []string, below []table.Row, ends [2]int) bool {
+	last := max(ends[0], ends[1])
+	if last >= len(first) {
+		return false
+	}
+	ids := []string{first[ends[0]], first[ends[1]]}
+	return slices.ContainsFunc(below, func(row table.Row) bool {
+		return last < len(row.Fields) && !slices.Equal(row.Fields, first) &&
+			(slices.Contains(ids, row.Fields[ends[0]]) || slices.Contains(ids, row.Fields[ends[1]]))
+	})
+}
+
+// hasSecondHeader reports a row below the header that has two words above columns of integers, or that is all in
+// brackets as units are.
+func (p *plan) hasSecondHeader() bool {
+	if p.Header == nil || len(p.Data) < 3 || !p.usable(p.Data[0]) || recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
+		return false
+	}
+	first := p.Data[0].Fields
+	if !slices.ContainsFunc(first, func(field string) bool {
+		return field != "" && field != "-" && !(strings.ContainsAny(field[:1], "([") && strings.ContainsAny(field[len(field)-1:], ")]"))
+	}) {
+		return true
+	}
+	for _, index := range p.ends {
+		if table.IsNumber(first[index]) || slices.ContainsFunc(p.Data[1:], func(row table.Row) bool {
+			return index < len(row.Fields) && !isInteger([]byte(row.Fields[index]))
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// explain notes what the plan assumes.
+func (j *job) explain(p *plan) {
+	if n := len(p.Titles); n > 0 {
+		j.notef("skipped %s above the table, from line %d: %s", plural(n, "title line", "title lines"), p.Titles[0].Line,
+			table.Quote(strings.TrimSpace(strings.Join(p.Titles[0].Fields, " "))))
+	}
+	if p.Header != nil && j.Header == HeaderAuto && len(j.wantedNames()) == 0 {
+		j.notef("took line %d as the header (--no-header reads it as an edge)", p.Header.Line)
+	}
+	if p.Basis == table.Unknown && j.IDs != IDsIndex {
+		j.notef("took line %d as an edge, since its ids occur again (--header skips it)", p.Data[0].Line)
+	}
+	if (j.Src == "" || j.Dst == "") && (p.Columns > 2 || p.ends != [2]int{0, 1}) {
+		ignored := ""
+		if p.Columns > 2 {
+			ignored = ", and ignored " + plural(p.Columns-2, "other column", "other columns")
+		}
+		j.notef("read edges from %s to %s%s (--src and --dst choose)", describeColumn(&p.Layout, p.ends[0]),
+			describeColumn(&p.Layout, p.ends[1]), ignored)
+	}
+}

@@ -1,0 +1,96 @@
+package npy
+
+import (
+	"archive/zip"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+// Archive writes an uncompressed .npz file. The same calls always give the same bytes.
+type Archive struct {
+	zip   *zip.Writer
+	names map[string]bool
+	buf   []byte
+}
+
+// NewArchive starts a .npz file on w. It is complete once Close returns nil.
+func NewArchive(w io.Writer) *Archive {
+	return &Archive{zip: zip.NewWriter(w), names: map[string]bool{}}
+}
+
+func (a *Archive) create(name string, h Header) (io.Writer, error) {
+	if a.names[name] {
+		return nil, fmt.Errorf("the archive already has an array %q", name)
+	}
+	a.names[name] = true
+	const firstDay = 1<<5 | 1 // 1 January 1980, the earliest date in a zip, which NumPy also writes
+	w, err := a.zip.CreateHeader(&zip.FileHeader{Name: name + ".npy", Method: zip.Store, ModifiedDate: firstDay})
+	if err != nil {
+		return nil, err
+	}
+	return w, WriteHeader(w, h)
+}
+
+// Int64s adds an int64 array whose elements are v in C order. A nil shape makes a scalar.
+func (a *Archive) Int64s(name string, shape []int64, v []int64) error {
+	h := Header{DType: Int64, Shape: shape}
+	if h.check() != nil || h.Len() != int64(len(v)) {
+		return fmt.Errorf("array %q: %d elements do not have the shape %v", name, len(v), shape)
+	}
+	w, err := a.create(name, h)
+	if err != nil {
+		return err
+	}
+	for block := range slices.Chunk(v, blockLen) {
+		a.buf = AppendInt64s(a.buf[:0], block)
+		if _, err := w.Write(a.buf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Uint64 adds a uint64 scalar.
+func (a *Archive) Uint64(name string, v uint64) error {
+	w, err := a.create(name, Header{DType: DType{Kind: Uint, Size: 8}})
+	if err != nil {
+		return err
+	}
+	return binary.Write(w, binary.LittleEndian, v)
+}
+
+// Strings adds a one-dimensional array of dtype '<U', which loads without pickle. It refuses what that type would
+// change: invalid UTF-8, and a NUL at the end of a string.
+func (a *Archive) Strings(name string, v []string) error {
+	chars := 1
+	for _, s := range v {
+		if !utf8.ValidString(s) || strings.HasSuffix(s, "\x00") {
+			return fmt.Errorf("array %q: NumPy cannot hold the string %.60q", name, s)
+		}
+		chars = max(chars, utf8.RuneCountInString(s))
+	}
+	w, err := a.create(name, Header{DType: DType{Kind: Unicode, Size: 4 * chars}, Shape: []int64{int64(len(v))}})
+	if err != nil {
+		return err
+	}
+	element := make([]byte, 4*chars)
+	for _, s := range v {
+		clear(element)
+		rest := element
+		for _, c := range s {
+			binary.LittleEndian.PutUint32(rest, uint32(c))
+			rest = rest[4:]
+		}
+		if _, err := w.Write(element); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close writes the directory. It does not close the underlying writer.
+func (a *Archive) Close() error { return a.zip.Close() }

@@ -1,0 +1,147 @@
+// Package npy reads and writes NumPy's .npy and .npz files as streams.
+//
+// A .npy file is a [Header] followed by the bytes of the elements, and a .npz file is a zip of such files. Nothing
+// here allocates in proportion to a size that a file declares, and nothing reads a pickle. Errors do not name the
+// file; callers add that.
+package npy
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+)
+
+const (
+	// Magic starts every .npy file.
+	Magic = "\x93NUMPY"
+	// MaxHeaderBytes limits the dictionary of a header.
+	MaxHeaderBytes = 1<<16 - 1
+	// MaxDims limits the length of a shape, as NumPy does.
+	MaxDims = 64
+)
+
+// ErrTruncated reports a file that ends before its header or its elements do.
+var ErrTruncated = errors.New("the file is truncated")
+
+// Header describes an array.
+type Header struct {
+	DType   DType
+	Fortran bool    // the first index varies fastest
+	Shape   []int64 // empty for a scalar
+}
+
+// Len returns the number of elements. It cannot overflow on a header from [ReadHeader].
+func (h Header) Len() int64 {
+	n := int64(1)
+	for _, dim := range h.Shape {
+		n *= dim
+	}
+	return n
+}
+
+// DataBytes returns the size of the elements together.
+func (h Header) DataBytes() int64 { return h.Len() * int64(h.DType.Size) }
+
+func (h Header) check() error {
+	if len(h.Shape) > MaxDims {
+		return fmt.Errorf("the shape has %d dimensions; the limit is %d", len(h.Shape), MaxDims)
+	}
+	size := int64(max(h.DType.Size, 1))
+	for _, dim := range h.Shape {
+		if dim < 0 {
+			return fmt.Errorf("the shape %v has a negative length", h.Shape)
+		}
+		// Half the range leaves callers room to add an offset.
+		if dim > math.MaxInt64/2/size {
+			return fmt.Errorf("the shape %v is too large", h.Shape)
+		}
+		size *= max(dim, 1)
+	}
+	return nil
+}
+
+// ReadHeader reads a header of version 1, 2 or 3 and leaves r at the first element.
+func ReadHeader(r io.Reader) (Header, error) {
+	var start [len(Magic) + 2]byte
+	n, err := io.ReadFull(r, start[:])
+	if !strings.HasPrefix(Magic, string(start[:min(n, len(Magic))])) {
+		return Header{}, errors.New("not a .npy file: it does not start with NumPy's signature")
+	}
+	if err != nil {
+		return Header{}, truncated(err)
+	}
+	major, minor := start[len(Magic)], start[len(Magic)+1]
+	if major < 1 || major > 3 || minor != 0 {
+		return Header{}, fmt.Errorf(".npy version %d.%d is not supported; versions 1.0 to 3.0 are", major, minor)
+	}
+	var length [4]byte
+	width := 4
+	if major == 1 {
+		width = 2
+	}
+	if _, err := io.ReadFull(r, length[:width]); err != nil {
+		return Header{}, truncated(err)
+	}
+	size := binary.LittleEndian.Uint32(length[:])
+	if size > MaxHeaderBytes {
+		return Header{}, fmt.Errorf("the .npy header takes %d bytes; the limit is %d", size, MaxHeaderBytes)
+	}
+	dict := make([]byte, size)
+	if _, err := io.ReadFull(r, dict); err != nil {
+		return Header{}, truncated(err)
+	}
+	h, err := parseDict(string(dict))
+	if err != nil {
+		return Header{}, err
+	}
+	return h, h.check()
+}
+
+// WriteHeader writes a version 1 header, padded so that the elements start at a multiple of 64 bytes.
+func WriteHeader(w io.Writer, h Header) error {
+	if err := h.check(); err != nil {
+		return err
+	}
+	dims := make([]string, len(h.Shape))
+	for i, dim := range h.Shape {
+		dims[i] = strconv.FormatInt(dim, 10)
+	}
+	shape := strings.Join(dims, ", ")
+	if len(dims) == 1 {
+		shape += ","
+	}
+	order := "False"
+	if h.Fortran {
+		order = "True"
+	}
+	dict := fmt.Sprintf("{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }", h.DType.descr(), order, shape)
+	const prefix = len(Magic) + 4
+	dict += strings.Repeat(" ", 63-(prefix+len(dict))%64) + "\n"
+	out := binary.LittleEndian.AppendUint16([]byte(Magic+"\x01\x00"), uint16(len(dict)))
+	_, err := w.Write(append(out, dict...))
+	return err
+}
+
+// ExpectEnd checks that nothing follows the last element. In a .npz it also makes the checksum count.
+func ExpectEnd(r io.Reader) error {
+	var b [1]byte
+	switch _, err := io.ReadFull(r, b[:]); {
+	case err == nil:
+		return errors.New("more bytes follow the end of the array")
+	case errors.Is(err, io.EOF):
+		return nil
+	default:
+		return truncated(err)
+	}
+}
+
+func truncated(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return ErrTruncated
+	}
+	return err
+}

@@ -1,0 +1,179 @@
+package table
+
+import "bytes"
+
+// class is the role of a byte outside quotes.
+type class uint8
+
+const (
+	ordinary class = iota
+	padding
+	separator
+	lineEnd
+	nul
+)
+
+const (
+	bom          = "\ufeff"
+	noBreakSpace = "\u00a0"
+)
+
+// SetSeparator fixes the separator of the rows still to be read.
+func (r *Reader) SetSeparator(s Separator) {
+	r.Separator = s
+	r.class = [256]class{' ': padding, '\t': padding, '\n': lineEnd, '\r': lineEnd, 0: nul}
+	r.class[s] = separator
+	if s == Spaces {
+		r.class['\t'] = separator
+	}
+}
+
+// skipIndent passes leading spaces, and the byte-order mark that joining two files leaves at the start of a line.
+func skipIndent(data []byte) int {
+	i := 0
+	if bytes.HasPrefix(data, []byte(bom)) {
+		i = len(bom)
+	}
+	for i < len(data) && data[i] == ' ' {
+		i++
+	}
+	return i
+}
+
+func isComment(line []byte) bool {
+	if line[0] != '#' && line[0] != '%' {
+		return false
+	}
+	rest := bytes.TrimLeft(line, "#%-=*")
+	return len(rest) == 0 || rest[0] == ' '
+}
+
+// peekLine returns the next line, and its size with its line end.
+func (r *Reader) peekLine() (line []byte, size int, err error) {
+	end := bytes.IndexAny(r.data, "\r\n")
+	if end < 0 {
+		end = len(r.data)
+	}
+	size, err = r.passLineEnd(end)
+	return r.data[:end], size, err
+}
+
+// passLineEnd returns the offset after the LF, CRLF, CR or end of input at offset i.
+func (r *Reader) passLineEnd(i int) (int, error) {
+	switch rest := r.data[i:]; {
+	case len(rest) > 0 && rest[0] == '\n':
+		return i + 1, nil
+	case len(rest) > 1 && rest[1] == '\n':
+		return i + 2, nil
+	case len(rest) > 1:
+		return i + 1, nil
+	case r.eof:
+		return len(r.data), nil
+	default:
+		return 0, errShort
+	}
+}
+
+func countLines(text []byte) int64 {
+	return int64(bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n")))
+}
+
+// split consumes one row, whose first field starts at offset i. On an error it consumes nothing.
+func (r *Reader) split(i int) (err error) {
+	data, spaces := r.data, r.Separator == Spaces
+	r.Fields, r.unquoted, r.Quoted = r.Fields[:0], r.unquoted[:0], false
+	for {
+		for i < len(data) && (r.class[data[i]] == padding || spaces && r.class[data[i]] == separator) {
+			i++
+		}
+		if spaces && (i == len(data) || r.class[data[i]] == lineEnd) {
+			break
+		}
+		var field []byte
+		switch {
+		case i < len(data) && data[i] == '"':
+			if field, i, err = r.quotedField(i); err != nil {
+				return err
+			}
+		case spaces && data[i] == '{' && len(r.Fields) >= 2:
+			// NetworkX ends a row with a dictionary of attributes, which has spaces in it.
+			start := i
+			for i < len(data) && r.class[data[i]] < lineEnd {
+				i++
+			}
+			field = r.trim(data[start:i])
+		default:
+			start := i
+			for i < len(data) && r.class[data[i]] < separator {
+				i++
+			}
+			field = r.trim(data[start:i])
+		}
+		if len(r.Fields) == MaxFields {
+			return Errorf(r.Line, "the row has more than %d fields, which is the limit", MaxFields)
+		}
+		r.Fields = append(r.Fields, field)
+		if i == len(data) || r.class[data[i]] == lineEnd {
+			break
+		}
+		if data[i] == 0 {
+			return Errorf(r.Line, "found a NUL byte: this is binary data or a damaged file, not a table")
+		}
+		i++
+	}
+	end, err := r.passLineEnd(i)
+	if err != nil {
+		return err
+	}
+	if r.Quoted {
+		r.next += countLines(data[:i])
+	}
+	r.next++
+	r.data = data[end:]
+	return nil
+}
+
+// trim removes trailing padding, and no-break spaces at either end.
+func (r *Reader) trim(field []byte) []byte {
+	if n := len(field); n > 0 && (r.class[field[n-1]] == padding || field[n-1] == noBreakSpace[1] || field[0] == noBreakSpace[0]) {
+		return bytes.Trim(field, " \t"+noBreakSpace)
+	}
+	return field
+}
+
+// quotedField reads the field whose opening quote is at offset i, and returns the offset of what ends it.
+func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
+	data, start, doubled := r.data, i+1, false
+	for i = start; ; i++ {
+		n := bytes.IndexByte(data[i:], '"')
+		if n < 0 && r.eof {
+			return nil, 0, Errorf(r.Line, "the quote before %s is never closed", Quote(data[start:]))
+		}
+		if n < 0 {
+			return nil, 0, errShort
+		}
+		if i += n + 1; i == len(data) || data[i] != '"' {
+			break
+		}
+		doubled = true
+	}
+	field = data[start : i-1]
+	for i < len(data) && r.class[data[i]] == padding {
+		i++
+	}
+	if i < len(data) && r.class[data[i]] == ordinary {
+		return nil, 0, Errorf(r.Line, "text follows the closing quote of %s; a quote inside quotes must be doubled", Quote(field))
+	}
+	if doubled {
+		from := len(r.unquoted)
+		for j := 0; j < len(field); j++ {
+			r.unquoted = append(r.unquoted, field[j])
+			if field[j] == '"' {
+				j++
+			}
+		}
+		field = r.unquoted[from:]
+	}
+	r.Quoted = true
+	return field, i, nil
+}

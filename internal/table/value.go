@@ -1,0 +1,59 @@
+package table
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+var (
+	number = regexp.MustCompile(`^[-+\x{2212}]?(\d+([.,'\x{2019} \x{a0}\x{202f}]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$`)
+	date   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(\d\d)?|[A-Za-z]{3,9} \d\d?, \d{4}|\d\d?:\d\d(:\d\d)?)([ T].*)?$`)
+)
+
+// IsNumber reports whether a field is a decimal number in some spelling, with any decimal mark or digit grouping.
+func IsNumber(field string) bool { return number.MatchString(field) }
+
+// IsMissing reports whether a field is empty or is what common programs write for no value, such as NA or #N/A.
+func IsMissing(field string) bool {
+	switch strings.ToLower(field) {
+	case "", "-", "?", "na", "n/a", "nan", "<na>", "null", "none", "nil", `\n`, "inf", "-inf", "infinity",
+		"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!":
+		return true
+	}
+	return false
+}
+
+// isValue reports a number or a date, neither of which is a likely name for a column.
+func isValue(field string) bool { return IsNumber(field) || date.MatchString(field) }
+
+// StartsWithNumbers reports whether the first two fields are numbers.
+func (r Row) StartsWithNumbers() bool {
+	return len(r.Fields) >= 2 && IsNumber(r.Fields[0]) && IsNumber(r.Fields[1])
+}
+
+// Quote shows text from a file in a message: in quotes, with control characters escaped, and cut if it is long.
+func Quote[T string | []byte](text T) string {
+	const limit = 60
+	if len(text) <= limit {
+		return fmt.Sprintf("%q", text)
+	}
+	end := limit
+	for end > limit-3 && text[end]&0xc0 == 0x80 {
+		end--
+	}
+	return fmt.Sprintf("%q...", text[:end])
+}
+
+// QuoteAll shows a list of names in a message, cut if it is long.
+func QuoteAll(names []string) string {
+	const limit = 16
+	var parts []string
+	for _, name := range names[:min(len(names), limit)] {
+		parts = append(parts, Quote(name))
+	}
+	if len(names) > limit {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-limit))
+	}
+	return strings.Join(parts, ", ")
+}
