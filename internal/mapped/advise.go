@@ -1,0 +1,17 @@
+package mapped
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// WillNeed starts reading b, a slice of a memory map, from disk. bbolt turns
+// read-ahead off, so without this a cold scan waits for one page at a time.
+func WillNeed(b []byte) {
+	// The kernel caps each request at the device's read-ahead size.
+	const step = 128 << 10
+	for b = wholePages(b, os.Getpagesize()); len(b) > 0; b = b[min(step, len(b)):] {
+		_ = unix.Madvise(b[:min(step, len(b))], unix.MADV_WILLNEED) // only a hint
+	}
+}

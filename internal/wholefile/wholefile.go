@@ -1,0 +1,107 @@
+// Package wholefile makes files that appear whole or not at all, and scratch
+// files that leave nothing behind.
+package wholefile
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Temp creates an empty file beside path, under a hidden name.
+func Temp(path string) (*os.File, error) {
+	name := filepath.Join(filepath.Dir(path), ".ladle-"+rand.Text()[:12]+".tmp")
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("cannot create %s: %w", path, Cause(err))
+	}
+	return f, nil
+}
+
+// Scratch creates a file in dir that has no name, so that it vanishes when it
+// is closed or the process dies. An empty dir means the system's.
+func Scratch(dir string) (*os.File, error) {
+	f, err := os.CreateTemp(dir, ".ladle-*.tmp")
+	if err != nil {
+		return nil, fmt.Errorf("cannot create a temporary file in %q: %w", dir, Cause(err))
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		return nil, errors.Join(err, f.Close())
+	}
+	return f, nil
+}
+
+// Write replaces path with what fill writes, unless fill fails. A link is
+// followed, and a device or pipe is written to rather than replaced.
+func Write(path string, fill func(io.Writer) error) error {
+	old, err := os.Stat(path)
+	if err == nil && !old.Mode().IsRegular() {
+		f, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return fmt.Errorf("cannot write %s: %w", path, Cause(err))
+		}
+		return errors.Join(fill(f), f.Close())
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	f, err := Temp(path)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	defer f.Close()
+	if err := fill(namedWriter{f, path}); err != nil {
+		return err
+	}
+	if old != nil {
+		_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	if err = f.Sync(); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
+	}
+	return SyncDir(path)
+}
+
+// namedWriter reports errors under the name that the file will have.
+type namedWriter struct {
+	f    *os.File
+	path string
+}
+
+func (w namedWriter) Write(b []byte) (int, error) {
+	n, err := w.f.Write(b)
+	if err != nil {
+		err = fmt.Errorf("cannot write %s: %w", w.path, Cause(err))
+	}
+	return n, err
+}
+
+// SyncDir makes path's entry in its folder durable.
+func SyncDir(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Cause strips the operation and file name from an error of package os.
+func Cause(err error) error {
+	var pathErr *fs.PathError
+	var linkErr *os.LinkError
+	switch {
+	case errors.As(err, &pathErr):
+		return pathErr.Err
+	case errors.As(err, &linkErr):
+		return linkErr.Err
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package store
+
+import (
+	"bytes"
+	"math"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// The catalog says what each name meant at each version. A row covers the
+// versions from its Since up to, but not including, the end in its key, and a
+// name's rows cover all versions without a gap. A lookup can therefore tell
+// when damage has hidden the row it wanted, where one keyed by its first
+// version would silently give the row before.
+
+// forever ends the row that holds at the head.
+const forever = Version(math.MaxUint64)
+
+type catalogRow struct {
+	Since  Version `msgpack:"v"`
+	Object uint64  `msgpack:"o,omitempty"` // 0 while the name means nothing
+	Kind   Kind    `msgpack:"k,omitempty"`
+	Seq    uint64  `msgpack:"s,omitempty"`
+}
+
+func (r catalogRow) present() bool { return r.Object != 0 }
+
+func catalogPrefix(name string) []byte { return append([]byte(name), 0) }
+
+func catalogKey(name string, end Version) []byte {
+	return append(catalogPrefix(name), key(uint64(end))...)
+}
+
+// readCatalogRow decodes a row with its key.
+func readCatalogRow(k, v []byte) (name string, end Version, row catalogRow, err error) {
+	if err := tableCatalog.unseal(k, v, &row); err != nil {
+		return "", 0, row, err
+	}
+	n := len(k) - 9
+	if n < 1 || k[n] != 0 {
+		return "", 0, row, inconsistent("%s, key %.48x: malformed", tableCatalog, k)
+	}
+	return string(k[:n]), Version(number(k[n+1:], 0)), row, nil
+}
+
+// lookup returns the row that covers version at, which is zero for a name that
+// has never been used.
+func lookup(tx *bolt.Tx, name string, at Version) (catalogRow, error) {
+	want, prefix := catalogKey(name, at+1), catalogPrefix(name)
+	k, v := tableCatalog.in(tx).Cursor().Seek(want)
+	if bytes.HasPrefix(k, prefix) {
+		_, end, row, err := readCatalogRow(k, v)
+		if err != nil || row.Since <= at && at < end {
+			return row, err
+		}
+	} else {
+		before, err := tableCatalog.confirmAbsent(tx, want, new(catalogRow))
+		if err != nil || !bytes.HasPrefix(before, prefix) {
+			return catalogRow{}, err
+		}
+	}
+	return catalogRow{}, inconsistent("the catalog has lost %q at version %d", name, at)
+}
+
+// nextName returns the first name after the given one that was ever used, or
+// "" after the last.
+func nextName(tx *bolt.Tx, after string) (string, error) {
+	k, v := tableCatalog.in(tx).Cursor().Seek(append([]byte(after), 1))
+	if k == nil {
+		return "", nil
+	}
+	name, _, _, err := readCatalogRow(k, v)
+	if err == nil && name <= after {
+		err = inconsistent("%s: keys are out of order near %q", tableCatalog, name)
+	}
+	return name, err
+}
+
+// rebind gives name a new meaning from the version being made.
+func (w *writer) rebind(name string, old, row catalogRow) {
+	row.Since = w.state.Head + 1
+	w.put(tableCatalog, catalogKey(name, row.Since), old)
+	w.put(tableCatalog, catalogKey(name, forever), row)
+	if old.present() {
+		w.state.Live--
+		if old.Object != row.Object {
+			// A rollback may bring the object back, and must not reuse a number.
+			w.put(tableRetired, key(old.Object), old.Seq)
+		}
+	}
+	if row.present() {
+		w.state.Live++
+	}
+}

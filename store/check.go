@@ -1,0 +1,299 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// A Report is the result of DB.Check.
+type Report struct {
+	Version    Version // the newest that was checked
+	Chunks     int
+	ChunkBytes int64
+	// Problems describes the damage found, up to 100 places.
+	Problems []string
+}
+
+const maxProblems = 100
+
+// Check reads the whole file: bbolt's pages, every checksum, and the references
+// of every version. If it finds damage it returns ErrDamaged with the report.
+// Writers may go on meanwhile.
+func (db *DB) Check(ctx context.Context) (Report, error) {
+	c := &checker{
+		db: db, ctx: ctx, report: Report{Version: db.Head()},
+		objects: map[uint64]*checkedObject{}, chunks: map[uint64]*checkedChunk{},
+	}
+	// The other steps go through bbolt, which cannot be trusted on broken pages.
+	err := db.withPages(c.pages)
+	if err == nil {
+		for _, step := range []func() error{c.catalog, c.versions, c.tags, c.listChunks, c.entries, c.verifyChunks} {
+			if err := c.note("", step()); err != nil {
+				return c.report, err
+			}
+		}
+	}
+	if err := c.note("", err); err != nil {
+		return c.report, err
+	}
+	if len(c.report.Problems) > 0 {
+		return c.report, errs.New(ErrDamaged, "%s is damaged: %s", db.path, c.report.Problems[0])
+	}
+	return c.report, nil
+}
+
+type checker struct {
+	db      *DB
+	ctx     context.Context
+	report  Report
+	objects map[uint64]*checkedObject
+	chunks  map[uint64]*checkedChunk
+	changes int // catalog rows that start at a checked version
+}
+
+type checkedObject struct {
+	where    string
+	needed   uint64 // the highest sequence number in the catalog
+	logged   uint64 // and in the log
+	manifest bool   // at sequence number 0
+}
+
+type checkedChunk struct {
+	size  int64  // as its entries give it
+	owner string // the first object that lists it
+}
+
+// note records err if it is damage, and returns it if it is anything else.
+func (c *checker) note(where string, err error) error {
+	var cause mapped.Inconsistent
+	if !errors.As(err, &cause) {
+		return err
+	}
+	if where != "" {
+		cause = mapped.Inconsistent(where+": ") + cause
+	}
+	if len(c.report.Problems) < maxProblems {
+		c.report.Problems = append(c.report.Problems, string(cause))
+	}
+	return nil
+}
+
+func (c *checker) problem(where, format string, args ...any) {
+	_ = c.note(where, inconsistent(format, args...))
+}
+
+// each visits a table's rows, and goes on past those that are damaged.
+func (c *checker) each(t table, fn func(tx *bolt.Tx, k, v []byte) error) error {
+	return c.db.scan(c.ctx, t, nil, func(tx *bolt.Tx, k, v []byte) error { return c.note("", fn(tx, k, v)) })
+}
+
+func (c *checker) pages(r *pageReader) error {
+	for i, m := range r.metas {
+		if !m.valid {
+			c.problem("", "meta page %d is invalid, so the newest commit may have been lost", i)
+		}
+	}
+	return r.check(c.ctx)
+}
+
+func (c *checker) catalog() error {
+	last, lastEnd := "", forever
+	finish := func() {
+		if lastEnd != forever {
+			c.problem("", "the catalog has lost %q from version %d", last, lastEnd)
+		}
+	}
+	err := c.each(tableCatalog, func(_ *bolt.Tx, k, v []byte) error {
+		name, end, row, err := readCatalogRow(k, v)
+		if err != nil {
+			return err
+		}
+		if name != last {
+			finish()
+			last, lastEnd = name, 0
+		}
+		if row.Since != lastEnd || end <= row.Since {
+			c.problem("", "the catalog has lost %q from version %d", name, lastEnd)
+		}
+		lastEnd = end
+		if row.Since > c.report.Version {
+			return nil
+		}
+		if row.Since > 0 {
+			c.changes++
+		}
+		if row.present() {
+			o := c.object(row.Object)
+			o.where, o.needed = describe(name, row.Kind), max(o.needed, row.Seq)
+		}
+		return nil
+	})
+	finish()
+	if err != nil {
+		return err
+	}
+	return c.each(tableRetired, func(_ *bolt.Tx, k, v []byte) error { return tableRetired.unseal(k, v, new(uint64)) })
+}
+
+func (c *checker) object(id uint64) *checkedObject {
+	if c.objects[id] == nil {
+		c.objects[id] = &checkedObject{where: fmt.Sprintf("object %d", id)}
+	}
+	return c.objects[id]
+}
+
+func (c *checker) versions() error {
+	var found Version
+	changes := 0
+	err := c.each(tableVersions, func(_ *bolt.Tx, k, v []byte) error {
+		var row versionRow
+		if err := tableVersions.unseal(k, v, &row); err != nil {
+			return err
+		}
+		if Version(number(k, 0)) <= c.report.Version {
+			found, changes = found+1, changes+len(row.Changes)
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case found != c.report.Version:
+		return inconsistent("%d of %d versions are readable", found, c.report.Version)
+	case changes != c.changes:
+		return inconsistent("the versions list %d changes, but the catalog has %d", changes, c.changes)
+	}
+	return nil
+}
+
+func (c *checker) tags() error {
+	tags, err := c.db.Tags()
+	for _, tag := range tags {
+		if tag.Version > c.db.Head() {
+			c.problem("", "the tag %q names version %d, which does not exist", tag.Name, tag.Version)
+		}
+	}
+	return err
+}
+
+// listChunks notes the published chunks. It runs before entries, so that a chunk
+// which a writer publishes meanwhile is not taken for one that nothing lists.
+func (c *checker) listChunks() error {
+	if _, err := c.db.stagedChunks(c.ctx); err != nil {
+		return err
+	}
+	for _, t := range []table{tableChunks, tableScraps} {
+		err := c.each(t, func(tx *bolt.Tx, k, _ []byte) error {
+			if id := number(k, 0); !(Chunk{id: id}).isStaged(tx) {
+				c.chunks[id] = &checkedChunk{}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *checker) entries() error {
+	// Objects made since the catalog was read are still checked row by row.
+	known := slices.Sorted(maps.Keys(c.objects))
+	err := c.each(tableManifests, func(_ *bolt.Tx, k, v []byte) error {
+		o := c.object(number(k, 0))
+		seq, manifest, err := readManifest(k, v)
+		o.manifest = o.manifest || err == nil && seq == 0
+		c.listed(o, content{manifest: manifest})
+		return c.note(o.where, err)
+	})
+	if err != nil {
+		return err
+	}
+	err = c.each(tableLogs, func(_ *bolt.Tx, k, v []byte) error {
+		o := c.object(number(k, 0))
+		run, err := readLogRun(k, v)
+		if err == nil && run.first != o.logged+1 {
+			err = inconsistent("record %d is missing", o.logged+1)
+		}
+		o.logged = number(k, 1)
+		c.listed(o, content{log: run.records})
+		return c.note(o.where, err)
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range known {
+		o := c.objects[id]
+		if !o.manifest {
+			c.problem(o.where, "its manifest is missing")
+		}
+		if o.logged < o.needed {
+			c.problem(o.where, "record %d is missing", o.logged+1)
+		}
+	}
+	return nil
+}
+
+func (c *checker) listed(o *checkedObject, entries content) {
+	entries.eachChunk(func(chunk Chunk) {
+		switch seen := c.chunks[chunk.id]; {
+		case seen == nil || seen.owner == "":
+			c.chunks[chunk.id] = &checkedChunk{size: chunk.size, owner: o.where}
+		case seen.size != chunk.size:
+			c.problem(o.where, "chunk %d is listed with two sizes", chunk.id)
+		}
+	})
+}
+
+func (c *checker) verifyChunks() error {
+	sound := len(c.report.Problems) == 0
+	for _, id := range slices.Sorted(maps.Keys(c.chunks)) {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		seen := c.chunks[id]
+		if seen.owner == "" {
+			if sound { // otherwise it only echoes the damaged entry that listed it
+				c.problem("", "chunk %d belongs to nothing", id)
+			}
+			continue
+		}
+		c.report.Chunks++
+		c.report.ChunkBytes += seen.size
+		if err := c.note(seen.owner, c.db.verifyChunk(Chunk{id: id, size: seen.size})); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// verifyChunk reads all of a chunk, trusting no earlier verification.
+func (db *DB) verifyChunk(c Chunk) error {
+	var v *chunkValue
+	err := db.view(func(tx *bolt.Tx) (err error) {
+		v, err = c.find(tx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return db.guard("", func() error {
+		if v.inMap {
+			mapped.WillNeed(v.value)
+		}
+		if binary.LittleEndian.Uint64(v.value[len(v.value)-8:]) != uint64(c.size) {
+			return inconsistent("chunk %d ends with a wrong size", c.id)
+		}
+		_, err := v.view(0, c.size)
+		return err
+	})
+}

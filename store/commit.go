@@ -1,0 +1,166 @@
+package store
+
+import (
+	"context"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// Commit ends the transaction and returns its version once that is durable. One
+// that changed no object makes no version, and returns the one it began at.
+//
+// After any error nothing was committed, except after an I/O error: then the
+// file refuses writes until it is reopened, and holds the whole commit or none.
+func (tx *Tx) Commit(ctx context.Context, message string) (Version, error) {
+	if tx.ended {
+		return 0, ErrClosed
+	}
+	version, err := tx.commit(ctx, message)
+	tx.end(err == nil)
+	return version, err
+}
+
+func (tx *Tx) commit(ctx context.Context, message string) (Version, error) {
+	if err := checkMessage(message); err != nil {
+		return 0, err
+	}
+	if err := tx.chunks.settle(ctx); err != nil {
+		return 0, err
+	}
+	// The commit may delete staged chunks, so no reader may be left.
+	tx.snap.gate.shut()
+	p := newCommitPlan(tx, message)
+	if err := tx.snap.db.write(ctx, tx.bytes+tx.chunks.waitingBytes, p.plan); err != nil {
+		return 0, err
+	}
+	return p.version, nil
+}
+
+// A commitPlan turns a transaction into writes, given the head that it meets.
+type commitPlan struct {
+	tx      *Tx
+	message string
+	names   []string
+	alters  bool
+	own     map[uint64]int64 // sizes of the chunks that tx put
+	used    map[uint64]bool  // which of those a written entry lists
+	version Version
+}
+
+func newCommitPlan(tx *Tx, message string) *commitPlan {
+	p := &commitPlan{tx: tx, message: message, names: tx.names(), own: tx.chunks.owned()}
+	for _, c := range tx.changes {
+		p.alters = p.alters || c.alters()
+	}
+	return p
+}
+
+func (p *commitPlan) plan(w *writer) error {
+	p.used, p.version = map[uint64]bool{}, p.tx.snap.version
+	var changes []changeRow
+	for _, name := range p.names {
+		c := p.tx.changes[name]
+		row := c.found
+		if p.alters {
+			head, err := p.validate(w, name, c)
+			if err != nil {
+				return err
+			}
+			if row, err = p.alter(w, name, c, head); err != nil {
+				return err
+			}
+			if c.alters() {
+				changes = append(changes, c.describe(name))
+			}
+		}
+		if err := p.fold(w, c, row); err != nil {
+			return err
+		}
+	}
+	p.tx.chunks.publish(w, p.used)
+	if p.alters {
+		p.version = w.finishVersion(versionRow{Message: p.message, Changes: changes})
+	}
+	for _, tag := range p.tx.tags {
+		w.put(tableTags, []byte(tag), p.version)
+	}
+	return nil
+}
+
+// validate returns the head's row for name, unless that conflicts with c.
+func (p *commitPlan) validate(w *writer, name string, c *change) (catalogRow, error) {
+	head, err := lookup(w.tx, name, w.state.Head)
+	if err == nil && (c.read && head != c.found || c.alters() && head.Object != c.found.Object) {
+		err = errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d",
+			name, p.tx.Path(), head.Since, p.tx.snap.version)
+	}
+	return head, err
+}
+
+// alter writes c on top of head, and returns the name's new row.
+func (p *commitPlan) alter(w *writer, name string, c *change, head catalogRow) (catalogRow, error) {
+	if !c.alters() {
+		return head, nil
+	}
+	row := head
+	if c.removed {
+		row = catalogRow{}
+	}
+	if c.manifest != nil {
+		if err := p.reference(w, *c.manifest); err != nil {
+			return row, err
+		}
+		w.state.LastObject++
+		row = catalogRow{Object: w.state.LastObject, Kind: c.kind}
+		w.put(tableManifests, manifestKey(row.Object, 0), c.manifest.envelope())
+	}
+	if err := p.reference(w, c.records...); err != nil {
+		return row, err
+	}
+	row.Seq = w.appendRecords(row.Object, row.Seq, c.records)
+	w.rebind(name, head, row)
+	return row, nil
+}
+
+// fold writes c's fold, unless a manifest already stands at that place. row is
+// the object with c's records.
+func (p *commitPlan) fold(w *writer, c *change, row catalogRow) error {
+	if c.fold == nil {
+		return nil
+	}
+	seq := row.Seq - uint64(len(c.records)-c.foldAt)
+	k := manifestKey(row.Object, seq)
+	if seq == 0 || tableManifests.in(w.tx).Get(k) != nil {
+		return nil
+	}
+	w.put(tableManifests, k, c.fold.envelope())
+	return p.reference(w, *c.fold)
+}
+
+// reference checks that entries list only the transaction's own chunks and
+// published ones.
+func (p *commitPlan) reference(w *writer, entries ...Entry) error {
+	for _, e := range entries {
+		for _, c := range e.Chunks {
+			if size, ok := p.own[c.id]; ok && size == c.size {
+				p.used[c.id] = true
+			} else if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
+				return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
+			}
+		}
+	}
+	return nil
+}
+
+func (c *change) describe(name string) changeRow {
+	row := changeRow{Name: name, Kind: c.kind, Action: Changed}
+	switch {
+	case c.removed && c.manifest != nil:
+		row.Action = Replaced
+	case c.removed:
+		row.Action, row.Kind = Removed, c.found.Kind
+	case c.manifest != nil:
+		row.Action = Created
+	}
+	return row
+}

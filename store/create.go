@@ -1,0 +1,77 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/wholefile"
+)
+
+// create makes an empty file under another name and links it into place, so a
+// power cut leaves a whole file or none. If another process gets there first,
+// its file stands.
+func create(path string) error {
+	f, err := wholefile.Temp(path)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	if err = initialize(f); err == nil {
+		err = linkIntoPlace(f.Name(), path)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
+	}
+	return wholefile.SyncDir(path)
+}
+
+// initialize writes the empty store to f and closes it.
+func initialize(f *os.File) error {
+	b, err := bolt.Open(f.Name(), 0, &bolt.Options{
+		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return f, nil },
+		Timeout:  time.Second,
+		PageSize: pageSize,
+	})
+	if err != nil {
+		return err
+	}
+	err = b.Update(func(tx *bolt.Tx) error {
+		for _, t := range tables {
+			if _, err := tx.CreateBucket([]byte(t)); err != nil {
+				return err
+			}
+		}
+		if err := tableMeta.put(tx, []byte(keyFormat), Format); err != nil {
+			return err
+		}
+		return tableMeta.put(tx, []byte(keyState), state{})
+	})
+	if err == nil {
+		// So that the older meta page, bbolt's fallback, describes a Ladle file too.
+		err = b.Update(func(*bolt.Tx) error { return nil })
+	}
+	return errors.Join(err, b.Close())
+}
+
+func linkIntoPlace(temp, path string) error {
+	err := os.Link(temp, path)
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	// The file system has no hard links. Renaming would replace a file that
+	// another process made meanwhile, so creators take turns.
+	unlock, err := lockFolderOf(path)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return os.Rename(temp, path)
+}

@@ -1,0 +1,115 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// A Version numbers one commit of a file. Numbers rise and are never reused.
+// Version 0 is the empty file.
+type Version uint64
+
+// A DB is an open file. It is safe for concurrent use.
+type DB struct {
+	path string
+	file *os.File // bbolt's descriptor, which it closes
+	bolt *bolt.DB
+	gate gate
+
+	// head is published only after a commit's last sync; bbolt's own readers
+	// see the commit earlier than that.
+	head      atomic.Uint64
+	lastChunk atomic.Uint64
+
+	queue   chan *request // nil when read-only
+	drained chan struct{} // closed when the queue's goroutine has ended
+	settled sync.RWMutex  // write-held while a bbolt commit is under way
+
+	mu        sync.Mutex             // guards the two maps
+	snapshots map[*Snapshot]struct{} // the open ones
+	held      map[uint64]*chunkValue // chunks held by pointer, by id
+}
+
+// Path is the name that the file was opened by.
+func (db *DB) Path() string { return db.path }
+
+// Head is the newest version.
+func (db *DB) Head() Version { return Version(db.head.Load()) }
+
+// Close waits for the reads and commits under way, then releases the file.
+// Snapshots and transactions still open return ErrClosed from then on. Closing
+// twice does nothing.
+func (db *DB) Close() error {
+	if !db.gate.shut() {
+		return nil
+	}
+	if db.queue != nil {
+		close(db.queue)
+		<-db.drained
+	}
+	return db.bolt.Close()
+}
+
+// guard runs fn, which may read the map, and keeps the file open meanwhile.
+func (db *DB) guard(where string, fn func() error) error {
+	if !db.gate.enter() {
+		return ErrClosed
+	}
+	defer db.gate.leave()
+	return located(mapped.Guard(fn), db.path, where)
+}
+
+// view runs fn in a bbolt read transaction. fn must be brief: bbolt reuses no
+// page while one is open, so the file grows with every commit.
+func (db *DB) view(fn func(*bolt.Tx) error) error {
+	return db.guard("", func() error { return db.bolt.View(fn) })
+}
+
+// viewSettled is view for unversioned rows, which head cannot filter: it sees
+// no commit whose last sync is still to come.
+func (db *DB) viewSettled(fn func(*bolt.Tx) error) error {
+	db.settled.RLock()
+	defer db.settled.RUnlock()
+	return db.view(fn)
+}
+
+// scan visits the keys of t that start with prefix, in order, in a series of
+// brief read transactions.
+func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt.Tx, k, v []byte) error) error {
+	const step = 512
+	for next, more := prefix, true; more; {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		more = false
+		err := db.view(func(tx *bolt.Tx) error {
+			c := t.in(tx).Cursor()
+			k, v := c.Seek(next)
+			for n := 0; k != nil && bytes.HasPrefix(k, prefix); n++ {
+				if n == step {
+					if bytes.Compare(k, next) <= 0 {
+						return inconsistent("%s: keys are out of order near %.48x", t, k)
+					}
+					next, more = bytes.Clone(k), true
+					break
+				}
+				if err := fn(tx, k, v); err != nil {
+					return err
+				}
+				k, v = c.Next()
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

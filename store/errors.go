@@ -1,0 +1,49 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// The classes of error, for errors.Is. The kinds use them too.
+var (
+	// ErrNotFound is a missing file, object, version, tag or item.
+	ErrNotFound = errors.New("not found")
+	// ErrExists is a name that is taken.
+	ErrExists = errors.New("already exists")
+	// ErrInvalid is an argument that is malformed or past a limit.
+	ErrInvalid = errors.New("invalid argument")
+	// ErrConflict is a commit refused because something it read has changed.
+	// Nothing was written, and the transaction may be run again.
+	ErrConflict = errors.New("conflict")
+	// ErrLocked is a file that another process holds.
+	ErrLocked = errors.New("file is locked")
+	// ErrFormat is a file that is not Ladle's, or is of a newer format.
+	ErrFormat = errors.New("unknown format")
+	// ErrDamaged is stored data that fails its checksum or contradicts itself.
+	ErrDamaged = errors.New("file is damaged")
+	// ErrReadOnly is a write to a file that was opened read-only.
+	ErrReadOnly = errors.New("file is open read-only")
+	// ErrClosed is the use of a file, snapshot or transaction that has ended.
+	ErrClosed = errors.New("file, snapshot or transaction is closed")
+)
+
+// inconsistent describes damage. located adds the file's name and the class.
+func inconsistent(format string, args ...any) error {
+	return mapped.Inconsistent(fmt.Sprintf(format, args...))
+}
+
+// located turns an inconsistency into ErrDamaged. where may be empty.
+func located(err error, path, where string) error {
+	var cause mapped.Inconsistent
+	if !errors.As(err, &cause) || errors.Is(err, ErrDamaged) {
+		return err
+	}
+	if where != "" {
+		where += ": "
+	}
+	return errs.New(ErrDamaged, "%s is damaged: %s%w", path, where, cause)
+}

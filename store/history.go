@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// An Action is what a commit did to an object.
+type Action string
+
+// The actions.
+const (
+	Created  Action = "created"
+	Changed  Action = "changed"
+	Replaced Action = "replaced"
+	Removed  Action = "removed"
+	Restored Action = "restored"
+)
+
+// A Change is one object's part in a commit.
+type Change struct {
+	Name   string
+	Kind   Kind
+	Action Action
+}
+
+// A Commit describes one version.
+type Commit struct {
+	Version Version
+	Time    time.Time
+	Message string
+	Changes []Change // sorted by name
+	// RolledBackTo is the version whose content a rollback brought back, and
+	// nil for any other commit.
+	RolledBackTo *Version
+}
+
+type versionRow struct {
+	Time     int64       `msgpack:"t"` // Unix nanoseconds
+	Live     uint64      `msgpack:"n"` // objects at this version
+	Message  string      `msgpack:"m,omitempty"`
+	Changes  []changeRow `msgpack:"c,omitempty"`
+	Restores *Version    `msgpack:"r,omitempty"`
+}
+
+type changeRow struct {
+	Name   string `msgpack:"n"`
+	Kind   Kind   `msgpack:"k"`
+	Action Action `msgpack:"a"`
+}
+
+// finishVersion makes the writes planned so far the next version.
+func (w *writer) finishVersion(row versionRow) Version {
+	w.state.Head++
+	row.Time, row.Live = time.Now().UnixNano(), w.state.Live
+	w.put(tableVersions, key(uint64(w.state.Head)), row)
+	return w.state.Head
+}
+
+// confirmCount notices names that damage has hidden from a walk of the catalog.
+func confirmCount(tx *bolt.Tx, v Version, found int) error {
+	var row versionRow
+	if v > 0 {
+		if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
+			return err
+		}
+	}
+	if row.Live != uint64(found) {
+		return inconsistent("version %d has %d objects, but the catalog shows %d", v, row.Live, found)
+	}
+	return nil
+}
+
+func readCommit(tx *bolt.Tx, v Version) (Commit, error) {
+	var row versionRow
+	if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
+		return Commit{}, err
+	}
+	c := Commit{Version: v, Time: time.Unix(0, row.Time), Message: row.Message, RolledBackTo: row.Restores}
+	for _, change := range row.Changes {
+		c.Changes = append(c.Changes, Change(change))
+	}
+	return c, nil
+}
+
+// LogOptions select the commits that Snapshot.Log returns.
+type LogOptions struct {
+	// Name keeps the commits that changed the object of this name.
+	Name string
+	// Limit is the most to return. Zero means all.
+	Limit int
+}
+
+// Log returns the commits up to the snapshot's version, newest first.
+func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
+	if opts.Limit < 0 {
+		return nil, errs.New(ErrInvalid, "the limit is %d; it cannot be negative", opts.Limit)
+	}
+	var commits []Commit
+	for v := s.version; v > 0 && (opts.Limit == 0 || len(commits) < opts.Limit); v-- {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		if opts.Name != "" {
+			row, err := s.rowAt(opts.Name, v)
+			if err != nil {
+				return nil, err
+			}
+			if v = row.Since; v == 0 {
+				break
+			}
+		}
+		err := s.view("", func(tx *bolt.Tx) error {
+			c, err := readCommit(tx, v)
+			commits = append(commits, c)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if opts.Name != "" && len(commits) == 0 {
+		return nil, s.neverHad(opts.Name)
+	}
+	return commits, nil
+}
+
+func (s *Snapshot) neverHad(name string) error {
+	return errs.New(ErrNotFound, "%s has had no object %q up to version %d", s.db.path, name, s.version)
+}

@@ -1,0 +1,140 @@
+package store
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/pack"
+)
+
+// Format is the number of the file format that this package writes, and the
+// newest that it reads. docs/format.md describes it.
+const Format = 1
+
+// pageSize is fixed, because bbolt's default follows the operating system.
+const pageSize = 4096
+
+// A table is a top-level bucket.
+type table string
+
+const (
+	tableMeta      table = "ladle"     // keyFormat, keyState
+	tableVersions  table = "versions"  // version -> versionRow
+	tableTags      table = "tags"      // tag -> version
+	tableCatalog   table = "catalog"   // name, 0, end version -> catalogRow
+	tableRetired   table = "retired"   // object -> its last sequence number
+	tableManifests table = "manifests" // object, ^sequence number -> envelope
+	tableLogs      table = "logs"      // object, last sequence number -> logRow
+	tableChunks    table = "chunks"    // chunk -> a bucket with one value
+	tableScraps    table = "scraps"    // chunk -> the value of a chunk below a page
+	tableStaging   table = "staging"   // chunk -> its size, until it is published
+)
+
+var tables = []table{
+	tableMeta, tableVersions, tableTags, tableCatalog, tableRetired,
+	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging,
+}
+
+const (
+	keyFormat = "format"
+	keyState  = "state"
+)
+
+// state holds the counters that every write transaction carries forward.
+type state struct {
+	Head       Version `msgpack:"head"`
+	Live       uint64  `msgpack:"live"` // objects at Head
+	LastObject uint64  `msgpack:"object"`
+	LastChunk  uint64  `msgpack:"chunk"`
+}
+
+// key joins numbers so that keys sort as the numbers do.
+func key(numbers ...uint64) []byte {
+	k := make([]byte, 0, 8*len(numbers))
+	for _, n := range numbers {
+		k = binary.BigEndian.AppendUint64(k, n)
+	}
+	return k
+}
+
+// number is the i-th number of a key.
+func number(k []byte, i int) uint64 { return binary.BigEndian.Uint64(k[8*i:]) }
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum binds a value to its table and key, so that one found in the wrong
+// place is as damaged as one with wrong bytes.
+func (t table) checksum(k, body []byte) uint32 {
+	sum := crc32.Update(0, castagnoli, []byte(t))
+	sum = crc32.Update(sum, castagnoli, k)
+	return crc32.Update(sum, castagnoli, body)
+}
+
+// seal encodes row as the value of k.
+func (t table) seal(k []byte, row any) ([]byte, error) {
+	body, err := pack.Marshal(row)
+	if err != nil {
+		return nil, err
+	}
+	return binary.LittleEndian.AppendUint32(body, t.checksum(k, body)), nil
+}
+
+// unseal verifies a value and decodes it into row, copying what it keeps.
+func (t table) unseal(k, v []byte, row any) error {
+	n := len(v) - crc32.Size
+	if n < 0 || t.checksum(k, v[:n]) != binary.LittleEndian.Uint32(v[n:]) {
+		return inconsistent("%s, key %.48x: wrong checksum", t, k)
+	}
+	if err := pack.Unmarshal(v[:n], row); err != nil {
+		return inconsistent("%s, key %.48x: %v", t, k, err)
+	}
+	return nil
+}
+
+// in returns the table's bucket. Open has seen that it exists.
+func (t table) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(t)) }
+
+// get decodes the row at k, which must exist.
+func (t table) get(tx *bolt.Tx, k []byte, row any) error {
+	v := t.in(tx).Get(k)
+	if v == nil {
+		return inconsistent("%s, key %.48x: missing", t, k)
+	}
+	return t.unseal(k, v, row)
+}
+
+// put writes a row at once. Commits go through writer.put instead.
+func (t table) put(tx *bolt.Tx, k []byte, row any) error {
+	v, err := t.seal(k, row)
+	if err != nil {
+		return err
+	}
+	return t.in(tx).Put(k, v)
+}
+
+// confirmAbsent checks the rows on both sides of a key that was not found, so
+// that a damaged key or a misdirected search is not taken for absence. row is
+// scratch. It returns the key before k, or nil.
+func (t table) confirmAbsent(tx *bolt.Tx, k []byte, row any) ([]byte, error) {
+	c := t.in(tx).Cursor()
+	after, v := c.Seek(k)
+	step := c.Last
+	if after != nil {
+		if err := t.unseal(after, v, row); err != nil {
+			return nil, err
+		}
+		step = c.Prev
+	}
+	before, v := step()
+	if before != nil {
+		if err := t.unseal(before, v, row); err != nil {
+			return nil, err
+		}
+	}
+	if after != nil && string(after) < string(k) || before != nil && string(before) >= string(k) {
+		return nil, inconsistent("%s: keys are out of order near %.48x", t, k)
+	}
+	return before, nil
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/wholefile"
+)
+
+// errReplaced means that the path stopped naming the file while it was being
+// locked, and that opening must start again.
+var errReplaced = errors.New("file was replaced")
+
+// openLocked opens a regular file and takes the lock that bbolt would.
+func openLocked(path string, readOnly bool, deadline time.Time) (*os.File, error) {
+	info, err := os.Stat(path)
+	if err == nil && !info.Mode().IsRegular() {
+		return nil, errs.New(ErrFormat, "%s is not a Ladle file: it is a folder or a device", path)
+	}
+	flag, how := os.O_RDWR, unix.LOCK_EX
+	if readOnly {
+		flag, how = os.O_RDONLY, unix.LOCK_SH
+	}
+	f, err := os.OpenFile(path, flag, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		if target, err := os.Readlink(path); err == nil {
+			return nil, errs.New(ErrNotFound, "%s is a link to %s, which does not exist", path, target)
+		}
+		return nil, errReplaced
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
+	}
+	if err = lock(f, how, deadline); err == nil {
+		locked, _ := f.Stat()
+		if named, _ := os.Stat(path); !os.SameFile(locked, named) {
+			err = errReplaced
+		}
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func lock(f *os.File, how int, deadline time.Time) error {
+	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
+		err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB)
+		switch {
+		case err == nil:
+			return nil
+		case !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR):
+			return fmt.Errorf("cannot lock %s: %w", f.Name(), err)
+		case time.Now().After(deadline):
+			return errs.New(ErrLocked, "%s is locked by %s", f.Name(), holder(f))
+		}
+		time.Sleep(pause)
+	}
+}
+
+func lockFolderOf(path string) (unlock func(), err error) {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(dir, unix.LOCK_EX, time.Now().Add(defaultLockTimeout)); err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	return func() { _ = dir.Close() }, nil
+}
+
+// holder names the process that has f locked, where the system tells (Linux).
+func holder(f *os.File) string {
+	const unknown = "another process"
+	var st unix.Stat_t
+	locks, err := os.ReadFile("/proc/locks")
+	if err != nil || unix.Fstat(int(f.Fd()), &st) != nil {
+		return unknown
+	}
+	dev := uint64(st.Dev) //nolint:unconvert // narrower on macOS
+	file := fmt.Sprintf("%02x:%02x:%d", unix.Major(dev), unix.Minor(dev), st.Ino)
+	for line := range strings.Lines(string(locks)) {
+		// 1: FLOCK ADVISORY WRITE 4321 fe:00:1234 0 EOF
+		w := strings.Fields(line)
+		if len(w) < 6 || w[1] != "FLOCK" || w[5] != file {
+			continue
+		}
+		purpose := "reading"
+		if w[3] == "WRITE" {
+			purpose = "writing"
+		}
+		who := "process " + w[4]
+		if name, err := os.ReadFile("/proc/" + w[4] + "/comm"); err == nil {
+			who += " (" + strings.TrimSpace(string(name)) + ")"
+		}
+		return who + ", which has it open for " + purpose
+	}
+	return unknown
+}

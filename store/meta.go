@@ -1,0 +1,89 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// bbolt's page layout. It uses the machine's byte order, and Ladle runs on
+// little-endian machines.
+const (
+	boltMagic       = 0xed0cdaed
+	boltPageHeader  = 16 // id, flags, count, overflow
+	boltElementSize = 16
+	boltMetaSize    = 64
+)
+
+// A metaPage is one of the two pages that start a bbolt file. Commits overwrite
+// them in turn, and the newer of the valid ones counts.
+type metaPage struct {
+	magic, valid bool
+	pageSize     uint64
+	root         uint64
+	freelist     uint64
+	pages        uint64
+	txid         uint64
+}
+
+func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
+	le := binary.LittleEndian
+	for i := range metas {
+		var b [boltMetaSize]byte
+		if _, err := f.ReadAt(b[:], int64(i*pageSize+boltPageHeader)); err != nil && !errors.Is(err, io.EOF) {
+			return metas, err
+		}
+		sum := fnv.New64a()
+		sum.Write(b[:56])
+		m := metaPage{
+			magic:    le.Uint32(b[:]) == boltMagic,
+			pageSize: uint64(le.Uint32(b[8:])),
+			root:     le.Uint64(b[16:]),
+			freelist: le.Uint64(b[32:]),
+			pages:    le.Uint64(b[40:]),
+			txid:     le.Uint64(b[48:]),
+		}
+		m.valid = m.magic && le.Uint32(b[4:]) == 2 && sum.Sum64() == le.Uint64(b[56:])
+		metas[i] = m
+	}
+	return metas, nil
+}
+
+func newest(metas [2]metaPage) metaPage {
+	if !metas[0].valid || metas[1].valid && metas[1].txid > metas[0].txid {
+		return metas[1]
+	}
+	return metas[0]
+}
+
+// probe refuses what bbolt would mishandle: it turns an empty file into a new
+// database, and faults on a truncated one.
+func probe(f *os.File, path string) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	metas, err := readMetaPages(f)
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	m := newest(metas)
+	switch {
+	case info.Size() == 0:
+		return errs.New(ErrFormat, "%s is not a Ladle file: it is empty (remove it to start a new one)", path)
+	case !metas[0].magic && !metas[1].magic:
+		return errs.New(ErrFormat, "%s is not a Ladle file", path)
+	case !m.valid:
+		return inconsistent("both meta pages are invalid")
+	case m.pageSize != pageSize:
+		return errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
+	case m.pages > uint64(info.Size())/pageSize:
+		return inconsistent("it was cut short: it has %d of its %d bytes", info.Size(), m.pages*pageSize)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// Options are the settings of Open. The zero value opens a file for writing and
+// creates it if it is missing.
+type Options struct {
+	// ReadOnly changes no byte, and shares the file with other readers.
+	ReadOnly bool
+	// NoCreate makes a missing file ErrNotFound. ReadOnly implies it.
+	NoCreate bool
+	// LockTimeout is how long to wait for another process to release the
+	// file. Zero means two seconds, and a negative value means no wait.
+	LockTimeout time.Duration
+	// MaxSize is the size in bytes that the file may grow to while it is open.
+	// That much address space is reserved, so that the map never moves. Zero
+	// means 1 TiB or twice the file's size, whichever is more. Where address
+	// space is limited, less is taken.
+	MaxSize int64
+}
+
+const (
+	defaultLockTimeout = 2 * time.Second
+	defaultMaxSize     = 1 << 40
+	largestMaxSize     = 1 << 46
+)
+
+// Open opens the file at path. A file that is not Ladle's, or is of a newer
+// format, is refused with ErrFormat and left untouched. Opening reads neither
+// the arrays nor the history. Opening for writing also frees whatever a crash
+// left staged.
+func Open(path string, opts Options) (*DB, error) {
+	if opts.LockTimeout == 0 {
+		opts.LockTimeout = defaultLockTimeout
+	}
+	if opts.MaxSize < 0 || opts.MaxSize > largestMaxSize {
+		return nil, errs.New(ErrInvalid, "MaxSize is %d; it must be from 0 to %d", opts.MaxSize, int64(largestMaxSize))
+	}
+	deadline := time.Now().Add(opts.LockTimeout)
+	for {
+		db, err := openOnce(path, opts, deadline)
+		if !errors.Is(err, errReplaced) {
+			return db, located(err, path, "")
+		}
+		if time.Now().After(deadline.Add(defaultLockTimeout)) {
+			return nil, errs.New(ErrLocked, "%s keeps being replaced by another process", path)
+		}
+	}
+}
+
+func openOnce(path string, opts Options, deadline time.Time) (*DB, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		if opts.ReadOnly || opts.NoCreate {
+			return nil, errs.New(ErrNotFound, "%s does not exist", path)
+		}
+		if err := create(path); err != nil {
+			return nil, err
+		}
+	}
+	// bbolt may write to a file as it opens it for writing, so even a writer
+	// first looks at the file read-only.
+	db, _, err := attach(path, true, 0, deadline)
+	if err != nil || opts.ReadOnly {
+		return db, err
+	}
+	if err := db.Close(); err != nil {
+		return nil, err
+	}
+	db, st, err := attachWritable(path, opts.MaxSize, deadline)
+	if err != nil {
+		return nil, err
+	}
+	db.startQueue(st)
+	if err := db.reclaimStaging(); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// attachWritable reserves as much of maxSize as the system grants.
+func attachWritable(path string, maxSize int64, deadline time.Time) (*DB, state, error) {
+	var size int64
+	if info, err := os.Stat(path); err == nil {
+		size = info.Size()
+	}
+	if maxSize == 0 {
+		maxSize = max(defaultMaxSize, 2*size)
+	}
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur/4 < uint64(maxSize) {
+		maxSize = int64(limit.Cur / 4) // leave the rest to the heap
+	}
+	for {
+		db, st, err := attach(path, false, max(maxSize, size), deadline)
+		if !errors.Is(err, unix.ENOMEM) || maxSize <= size {
+			return db, st, err
+		}
+		maxSize /= 4
+	}
+}
+
+// attach locks, probes and maps the file, and reads its state.
+func attach(path string, readOnly bool, maxSize int64, deadline time.Time) (*DB, state, error) {
+	f, err := openLocked(path, readOnly, deadline)
+	if err != nil {
+		return nil, state{}, err
+	}
+	db := &DB{path: path, file: f, snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}}
+	var st state
+	err = mapped.Guard(func() error {
+		if err := probe(f, path); err != nil {
+			return err
+		}
+		b, err := bolt.Open(path, 0, &bolt.Options{
+			OpenFile:        func(string, int, os.FileMode) (*os.File, error) { return f, nil },
+			Timeout:         time.Second, // the descriptor already holds the lock
+			ReadOnly:        readOnly,
+			PageSize:        pageSize,
+			InitialMmapSize: int(maxSize),
+			MaxSize:         int(maxSize),
+			FreelistType:    bolt.FreelistArrayType,
+			NoStatistics:    true,
+		})
+		if err != nil {
+			return fmt.Errorf("cannot map %s: %w", path, err)
+		}
+		db.bolt = b
+		return b.View(func(tx *bolt.Tx) error { return readState(tx, path, &st) })
+	})
+	if err != nil {
+		if db.bolt != nil {
+			_ = db.bolt.Close()
+		}
+		// After a panic inside bolt.Open its map lives on and would keep the lock.
+		_ = unix.Flock(int(f.Fd()), unix.LOCK_UN)
+		_ = f.Close()
+		return nil, state{}, err
+	}
+	db.head.Store(uint64(st.Head))
+	db.lastChunk.Store(st.LastChunk)
+	return db, st, nil
+}
+
+// readState checks that the file is Ladle's and of a known format.
+func readState(tx *bolt.Tx, path string, st *state) error {
+	var missing []string
+	for _, t := range tables {
+		if t.in(tx) == nil {
+			missing = append(missing, string(t))
+		}
+	}
+	if tableMeta.in(tx) != nil {
+		var format uint64
+		if err := tableMeta.get(tx, []byte(keyFormat), &format); err != nil {
+			return err
+		}
+		if format > Format {
+			return errs.New(ErrFormat, "%s has format %d, but this Ladle reads up to format %d: upgrade Ladle", path, format, Format)
+		}
+	} else if len(missing) > len(tables)/2 {
+		return errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
+	}
+	if len(missing) > 0 {
+		return inconsistent("missing buckets: %s", strings.Join(missing, ", "))
+	}
+	return tableMeta.get(tx, []byte(keyState), st)
+}

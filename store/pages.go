@@ -1,0 +1,249 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"io"
+)
+
+// This file checks bbolt's pages. bbolt's own check follows pointers blindly in
+// a goroutine of its own, so a damaged file can crash or hang it. This one reads
+// through the descriptor, bounds every offset and visits each page once.
+
+const (
+	boltBranchPage   = 0x01
+	boltLeafPage     = 0x02
+	boltFreelistPage = 0x10
+	boltBucketFlag   = 0x01
+	boltBucketHeader = 16 // root page, sequence
+	boltMaxKeyBytes  = 32 << 10
+	maxTreeDepth     = 64
+)
+
+// A pageReader reads the pages of one bbolt transaction.
+type pageReader struct {
+	file  io.ReaderAt
+	metas [2]metaPage
+	meta  metaPage
+	seen  []uint64 // a bit for each page that something has claimed
+}
+
+// withPages runs fn on the newest pages, which no writer reuses meanwhile.
+func (db *DB) withPages(fn func(*pageReader) error) error {
+	return db.guard("", func() error {
+		db.settled.RLock()
+		metas, err := readMetaPages(db.file)
+		if err == nil {
+			err = probe(db.file, db.path)
+		}
+		if err != nil {
+			db.settled.RUnlock()
+			return err
+		}
+		tx, err := db.bolt.Begin(false)
+		db.settled.RUnlock()
+		if err != nil {
+			return err
+		}
+		defer tx.Rollback() //nolint:errcheck // a read transaction has nothing to lose
+		return fn(&pageReader{file: db.file, metas: metas, meta: newest(metas)})
+	})
+}
+
+// A page is one of bbolt's nodes, which may run over several pages of the file.
+type page struct {
+	file  io.ReaderAt
+	id    uint64
+	flags uint16
+	count uint64
+	span  uint64 // in pages
+	first [pageSize]byte
+}
+
+func (r *pageReader) read(id uint64) (*page, error) {
+	if id < 2 || id >= r.meta.pages {
+		return nil, inconsistent("a pointer leads to page %d, outside the file's %d", id, r.meta.pages)
+	}
+	p := &page{file: r.file, id: id}
+	if _, err := r.file.ReadAt(p.first[:], int64(id*pageSize)); err != nil {
+		return nil, inconsistent("page %d cannot be read: %v", id, err)
+	}
+	le := binary.LittleEndian
+	p.flags, p.count, p.span = le.Uint16(p.first[8:]), uint64(le.Uint16(p.first[10:])), uint64(le.Uint32(p.first[12:]))+1
+	if le.Uint64(p.first[:]) != id || id+p.span > r.meta.pages {
+		return nil, inconsistent("page %d has a wrong header", id)
+	}
+	return p, nil
+}
+
+func (p *page) holds(off, n uint64) error {
+	if size := p.span * pageSize; n > size || off > size-n {
+		return inconsistent("page %d points past its own end", p.id)
+	}
+	return nil
+}
+
+func (p *page) bytes(off, n uint64) ([]byte, error) {
+	if err := p.holds(off, n); err != nil {
+		return nil, err
+	}
+	if off+n <= pageSize {
+		return p.first[off : off+n], nil
+	}
+	b := make([]byte, n)
+	if _, err := p.file.ReadAt(b, int64(p.id*pageSize+off)); err != nil {
+		return nil, inconsistent("page %d cannot be read: %v", p.id, err)
+	}
+	return b, nil
+}
+
+// freelist returns the free pages, and the page that lists them.
+func (r *pageReader) freelist() ([]uint64, *page, error) {
+	p, err := r.read(r.meta.freelist)
+	if err != nil {
+		return nil, nil, err
+	}
+	off, count := uint64(boltPageHeader), p.count
+	if count == 0xffff { // the real count comes first
+		off, count = off+8, binary.LittleEndian.Uint64(p.first[off:])
+	}
+	if p.flags != boltFreelistPage || count > r.meta.pages {
+		return nil, nil, inconsistent("page %d is not a list of free pages", p.id)
+	}
+	b, err := p.bytes(off, 8*count)
+	if err != nil {
+		return nil, nil, err
+	}
+	free := make([]uint64, count)
+	for i := range free {
+		free[i] = binary.LittleEndian.Uint64(b[8*i:])
+	}
+	return free, p, nil
+}
+
+// check verifies that every page is either free or in exactly one tree, and that
+// the trees are in order.
+func (r *pageReader) check(ctx context.Context) error {
+	r.seen = make([]uint64, (r.meta.pages+63)/64)
+	free, list, err := r.freelist()
+	if err != nil {
+		return err
+	}
+	if err := r.claim(list.id, list.span); err != nil {
+		return err
+	}
+	for _, id := range free {
+		if err := r.claim(id, 1); err != nil {
+			return err
+		}
+	}
+	if err := r.walk(ctx, r.meta.root, nil, nil, 0); err != nil {
+		return err
+	}
+	for id := uint64(2); id < r.meta.pages; id++ {
+		if r.seen[id/64]>>(id%64)&1 == 0 {
+			return inconsistent("page %d is neither in use nor free", id)
+		}
+	}
+	return nil
+}
+
+func (r *pageReader) claim(first, span uint64) error {
+	if first < 2 || first >= r.meta.pages {
+		return inconsistent("page %d is listed as free, outside the file's %d", first, r.meta.pages)
+	}
+	for id := first; id < first+span; id++ {
+		if r.seen[id/64]>>(id%64)&1 != 0 {
+			return inconsistent("page %d has two owners", id)
+		}
+		r.seen[id/64] |= 1 << (id % 64)
+	}
+	return nil
+}
+
+// walk checks the tree under a page. Its first key must be low and all its keys
+// below high, where those are not nil.
+func (r *pageReader) walk(ctx context.Context, id uint64, low, high []byte, depth int) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	p, err := r.read(id)
+	if err != nil {
+		return err
+	}
+	if p.flags != boltBranchPage && p.flags != boltLeafPage || depth > maxTreeDepth {
+		return inconsistent("page %d does not belong in a tree", id)
+	}
+	if err := r.claim(id, p.span); err != nil {
+		return err
+	}
+	elements, err := p.elements()
+	if err != nil {
+		return err
+	}
+	if low != nil && (len(elements) == 0 || !bytes.Equal(elements[0].key, low)) {
+		return inconsistent("page %d does not start with the key that leads to it", id)
+	}
+	for i, e := range elements {
+		next := high
+		if i+1 < len(elements) {
+			next = elements[i+1].key
+		}
+		switch {
+		case next != nil && bytes.Compare(e.key, next) >= 0:
+			err = inconsistent("page %d has keys out of order", id)
+		case p.flags == boltBranchPage:
+			err = r.walk(ctx, e.child, e.key, next, depth+1)
+		case e.child != 0:
+			err = r.walk(ctx, e.child, nil, nil, depth+1)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// An element is a key, and the page that it leads to: a branch's child, or the
+// root of a nested bucket.
+type element struct {
+	key   []byte
+	child uint64
+}
+
+func (p *page) elements() ([]element, error) {
+	le := binary.LittleEndian
+	headers, err := p.bytes(boltPageHeader, p.count*boltElementSize)
+	if err != nil {
+		return nil, err
+	}
+	elements := make([]element, p.count)
+	for i := range elements {
+		e, h := &elements[i], headers[i*boltElementSize:]
+		var flags, valueBytes uint64
+		if p.flags == boltBranchPage { // position, key size, child
+			e.child = le.Uint64(h[8:])
+		} else { // flags, position, key size, value size
+			flags, valueBytes, h = uint64(le.Uint32(h)), uint64(le.Uint32(h[12:])), h[4:]
+		}
+		off, keyBytes := uint64(boltPageHeader+i*boltElementSize)+uint64(le.Uint32(h)), uint64(le.Uint32(h[4:]))
+		if keyBytes == 0 || keyBytes > boltMaxKeyBytes || flags > boltBucketFlag {
+			return nil, inconsistent("page %d has a malformed element", p.id)
+		}
+		if err := p.holds(off, keyBytes+valueBytes); err != nil {
+			return nil, err
+		}
+		if e.key, err = p.bytes(off, keyBytes); err != nil {
+			return nil, err
+		}
+		if flags == boltBucketFlag {
+			header, err := p.bytes(off+keyBytes, boltBucketHeader)
+			if err != nil {
+				return nil, err
+			}
+			e.child = le.Uint64(header) // 0 if the bucket is inline
+		}
+	}
+	return elements, nil
+}

@@ -1,0 +1,175 @@
+package store
+
+import (
+	"context"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// A Snapshot reads one version, and keeps its data alive until it is closed. It
+// holds up no writer. It is safe for concurrent use.
+type Snapshot struct {
+	db      *DB
+	version Version
+	gate    gate
+}
+
+// A Reader is where a kind opens an object from: a *Snapshot or a *Tx.
+type Reader interface {
+	Object(name string, kind Kind) (*Object, error)
+}
+
+// Info identifies an object at some version.
+type Info struct {
+	Name string
+	Kind Kind
+	// Changed is the version that last changed the object.
+	Changed Version
+}
+
+// Snapshot opens the newest version.
+func (db *DB) Snapshot() (*Snapshot, error) { return db.SnapshotAt(db.Head()) }
+
+// SnapshotAt opens any kept version.
+func (db *DB) SnapshotAt(v Version) (*Snapshot, error) {
+	if err := db.checkVersion(v, db.Head()); err != nil {
+		return nil, err
+	}
+	if !db.gate.enter() {
+		return nil, ErrClosed
+	}
+	defer db.gate.leave()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	s := &Snapshot{db: db, version: v}
+	db.snapshots[s] = struct{}{}
+	return s, nil
+}
+
+func (db *DB) checkVersion(v, head Version) error {
+	if v > head {
+		return errs.New(ErrNotFound, "%s has no version %d; the newest is %d", db.path, v, head)
+	}
+	return nil
+}
+
+// Version is the version that the snapshot reads.
+func (s *Snapshot) Version() Version { return s.version }
+
+// Close waits for the reads under way and releases the version. Closing twice
+// does nothing.
+func (s *Snapshot) Close() {
+	s.gate.shut()
+	s.db.mu.Lock()
+	defer s.db.mu.Unlock()
+	delete(s.db.snapshots, s)
+}
+
+// guard is DB.guard, and keeps the snapshot open too.
+func (s *Snapshot) guard(where string, fn func() error) error {
+	if !s.gate.enter() {
+		return ErrClosed
+	}
+	defer s.gate.leave()
+	return s.db.guard(where, fn)
+}
+
+func (s *Snapshot) view(where string, fn func(*bolt.Tx) error) error {
+	return s.guard(where, func() error { return s.db.bolt.View(fn) })
+}
+
+// List returns the objects, sorted by name.
+func (s *Snapshot) List(ctx context.Context) ([]Info, error) {
+	var list []Info
+	for name, more := "", true; more; {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		err := s.view("", func(tx *bolt.Tx) (err error) {
+			for range 512 {
+				if name, err = nextName(tx, name); err != nil {
+					return err
+				}
+				if more = name != ""; !more {
+					return confirmCount(tx, s.version, len(list))
+				}
+				row, err := lookup(tx, name, s.version)
+				if err != nil {
+					return err
+				}
+				if row.present() {
+					list = append(list, row.info(name))
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return list, nil
+}
+
+func (r catalogRow) info(name string) Info { return Info{Name: name, Kind: r.Kind, Changed: r.Since} }
+
+// Stat identifies the object called name.
+func (s *Snapshot) Stat(name string) (Info, error) {
+	row, err := s.row(name)
+	if err == nil {
+		err = s.expect(name, row, "")
+	}
+	if err != nil {
+		return Info{}, err
+	}
+	return row.info(name), nil
+}
+
+// Object opens the object called name, which must be of the given kind.
+func (s *Snapshot) Object(name string, kind Kind) (*Object, error) {
+	row, err := s.row(name)
+	if err == nil {
+		err = s.expect(name, row, kind)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.load(name, row)
+}
+
+func (s *Snapshot) row(name string) (catalogRow, error) { return s.rowAt(name, s.version) }
+
+func (s *Snapshot) rowAt(name string, v Version) (row catalogRow, err error) {
+	if err := checkName("name", name); err != nil {
+		return row, err
+	}
+	err = s.view("", func(tx *bolt.Tx) (err error) {
+		row, err = lookup(tx, name, v)
+		return err
+	})
+	return row, err
+}
+
+// expect checks that row is an object, and of the given kind unless that is "".
+func (s *Snapshot) expect(name string, row catalogRow, kind Kind) error {
+	switch {
+	case !row.present():
+		return errs.New(ErrNotFound, "%s has no object %q at version %d", s.db.path, name, s.version)
+	case kind != "" && row.Kind != kind:
+		return errs.New(ErrInvalid, "%q in %s is a %s, not a %s", name, s.db.path, row.Kind, kind)
+	}
+	return nil
+}
+
+func (s *Snapshot) load(name string, row catalogRow) (*Object, error) {
+	o := newObject(s, name, row)
+	err := s.view(o.where, func(tx *bolt.Tx) (err error) {
+		o.content, err = loadContent(tx, row.Object, row.Seq)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// A Tag is a name for a version. Setting or deleting one is durable on return,
+// and makes no version.
+type Tag struct {
+	Name    string
+	Version Version
+}
+
+func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+func checkTag(tag string) error {
+	if isNumber(tag) {
+		return errs.New(ErrInvalid, "the tag %.40q would be read as a version: it needs a character that is not a digit", tag)
+	}
+	return checkName("tag", tag)
+}
+
+// readTag returns the tag's version and whether it exists.
+func readTag(tx *bolt.Tx, tag string) (v Version, found bool, err error) {
+	k := []byte(tag)
+	if value := tableTags.in(tx).Get(k); value != nil {
+		err = tableTags.unseal(k, value, &v)
+		return v, true, err
+	}
+	_, err = tableTags.confirmAbsent(tx, k, new(Version))
+	return 0, false, err
+}
+
+// Tag names a version. It returns ErrExists if the tag names another.
+func (db *DB) Tag(ctx context.Context, tag string, v Version) error {
+	return db.setTag(ctx, tag, v, false)
+}
+
+// MoveTag names a version, whether or not the tag exists.
+func (db *DB) MoveTag(ctx context.Context, tag string, v Version) error {
+	return db.setTag(ctx, tag, v, true)
+}
+
+func (db *DB) setTag(ctx context.Context, tag string, v Version, move bool) error {
+	if err := checkTag(tag); err != nil {
+		return err
+	}
+	return db.write(ctx, 0, func(w *writer) error {
+		if !move {
+			old, found, err := readTag(w.tx, tag)
+			if err != nil {
+				return err
+			}
+			if found && old != v {
+				return errs.New(ErrExists, "the tag %q in %s already names version %d", tag, db.path, old)
+			}
+		}
+		w.put(tableTags, []byte(tag), v)
+		return db.checkVersion(v, w.state.Head)
+	})
+}
+
+// DeleteTag removes a tag and returns the version that it named.
+func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) {
+	if err := checkTag(tag); err != nil {
+		return 0, err
+	}
+	err = db.write(ctx, 0, func(w *writer) (err error) {
+		w.delete(tableTags, []byte(tag))
+		v, err = db.existingTag(w.tx, tag)
+		return err
+	})
+	return v, err
+}
+
+func (db *DB) existingTag(tx *bolt.Tx, tag string) (Version, error) {
+	v, found, err := readTag(tx, tag)
+	if err == nil && !found {
+		err = errs.New(ErrNotFound, "%s has no tag %q", db.path, tag)
+	}
+	return v, err
+}
+
+// Tags returns every tag, sorted by name.
+func (db *DB) Tags() ([]Tag, error) {
+	var tags []Tag
+	err := db.viewSettled(func(tx *bolt.Tx) error {
+		return tableTags.in(tx).ForEach(func(k, v []byte) error {
+			tag := Tag{Name: string(k)}
+			err := tableTags.unseal(k, v, &tag.Version)
+			tags = append(tags, tag)
+			return err
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return tags, nil
+}
+
+// Resolve returns the version that ref means: a decimal number, a tag, or the
+// newest if ref is empty.
+func (db *DB) Resolve(ref string) (v Version, err error) {
+	switch {
+	case ref == "":
+		return db.Head(), nil
+	case isNumber(ref):
+		n, err := strconv.ParseUint(ref, 10, 64)
+		if err != nil {
+			return 0, errs.New(ErrNotFound, "%s has no version %.40s; the newest is %d", db.path, ref, db.Head())
+		}
+		return Version(n), db.checkVersion(Version(n), db.Head())
+	}
+	if err := checkTag(ref); err != nil {
+		return 0, err
+	}
+	err = db.viewSettled(func(tx *bolt.Tx) (err error) {
+		v, err = db.existingTag(tx, ref)
+		return err
+	})
+	return v, err
+}

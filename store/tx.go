@@ -1,0 +1,259 @@
+package store
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// A Tx gathers changes to any number of objects and commits them as one
+// version. It reads the version that it began at plus its own writes, and holds
+// no lock: Commit fails with ErrConflict if an object that it opened, created or
+// removed has changed meanwhile. Appends alone never conflict with each other.
+//
+// A call that is refused leaves the transaction as it was. A Tx is not safe for
+// concurrent use, and must end with Commit or Abort.
+type Tx struct {
+	snap    *Snapshot
+	chunks  stager
+	changes map[string]*change
+	tags    []string
+	bytes   int // of entries, against maxTxBytes
+	ended   bool
+}
+
+// A change is what a transaction has done with one name.
+type change struct {
+	found    catalogRow // what the name meant when the transaction began
+	read     bool       // the commit relies on found still holding
+	removed  bool       // found is gone
+	kind     Kind       // of the object that the name means now; "" if none
+	manifest *Entry     // set if that object is new
+	records  []Entry
+	fold     *Entry
+	foldAt   int // how many of records the fold covers
+}
+
+// alters reports whether the change belongs in a version.
+func (c *change) alters() bool { return c.removed || c.manifest != nil || len(c.records) > 0 }
+
+// Begin starts a transaction at the newest version.
+func (db *DB) Begin() (*Tx, error) {
+	if db.queue == nil {
+		return nil, errs.New(ErrReadOnly, "%s is open read-only", db.path)
+	}
+	snap, err := db.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	return &Tx{snap: snap, chunks: stager{db: db}, changes: map[string]*change{}}, nil
+}
+
+// Update runs fn in a transaction and commits it if fn returns nil. An error or
+// a panic aborts it. fn runs once: a conflict is returned, not retried.
+func (db *DB) Update(ctx context.Context, message string, fn func(*Tx) error) (Version, error) {
+	if err := checkMessage(message); err != nil {
+		return 0, err
+	}
+	tx, err := db.Begin()
+	if err != nil {
+		return 0, err
+	}
+	defer tx.Abort()
+	if err := fn(tx); err != nil {
+		return 0, err
+	}
+	return tx.Commit(ctx, message)
+}
+
+// Path is the name of the file that the transaction writes to.
+func (tx *Tx) Path() string { return tx.snap.db.path }
+
+// Abort discards the transaction. After Commit or Abort it does nothing.
+func (tx *Tx) Abort() { tx.end(false) }
+
+func (tx *Tx) end(published bool) {
+	if !tx.ended {
+		tx.ended = true
+		tx.snap.Close()
+		tx.chunks.release(published)
+		tx.chunks, tx.changes = stager{}, nil
+	}
+}
+
+// touch returns the change for name, starting one if need be.
+func (tx *Tx) touch(name string) (*change, error) {
+	if tx.ended {
+		return nil, ErrClosed
+	}
+	if c := tx.changes[name]; c != nil {
+		return c, nil
+	}
+	row, err := tx.snap.row(name)
+	if err != nil {
+		return nil, err
+	}
+	c := &change{found: row, kind: row.Kind}
+	tx.changes[name] = c
+	return c, nil
+}
+
+// existing is touch for an object that must exist, and be of kind unless that
+// is "". Learning that it does not is a read too.
+func (tx *Tx) existing(name string, kind Kind) (*change, error) {
+	c, err := tx.touch(name)
+	if err != nil {
+		return nil, err
+	}
+	var now catalogRow
+	if c.kind != "" {
+		now = catalogRow{Object: 1, Kind: c.kind}
+	}
+	if err := tx.snap.expect(name, now, kind); err != nil {
+		c.read = true
+		return nil, err
+	}
+	return c, nil
+}
+
+// Exists reports whether there is an object called name.
+func (tx *Tx) Exists(name string) (bool, error) {
+	c, err := tx.touch(name)
+	if err != nil {
+		return false, err
+	}
+	c.read = true
+	return c.kind != "", nil
+}
+
+// Object opens the object called name, with the transaction's writes so far.
+func (tx *Tx) Object(name string, kind Kind) (*Object, error) {
+	c, err := tx.existing(name, kind)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.chunks.wait(); err != nil {
+		return nil, err
+	}
+	c.read = true
+	var o *Object
+	if c.manifest != nil {
+		o = newObject(tx.snap, name, catalogRow{Kind: c.kind})
+		o.content.manifest = *c.manifest
+	} else if o, err = tx.snap.load(name, c.found); err != nil {
+		return nil, err
+	}
+	o.seq += uint64(len(c.records))
+	if c.fold != nil {
+		o.content = content{manifest: *c.fold}
+	}
+	o.content.log = append(o.content.log, c.records[c.foldAt:]...)
+	o.unsaved = make(map[uint64]*chunkValue, len(tx.chunks.waiting))
+	for _, v := range tx.chunks.waiting {
+		o.unsaved[v.id] = v
+	}
+	return o, nil
+}
+
+// Put copies data, 1 byte to 64 MiB, into a new chunk. Chunks go to the file in
+// bounded steps as they accumulate, so a transaction may be larger than memory.
+// One that no committed entry lists is dropped.
+func (tx *Tx) Put(ctx context.Context, data []byte) (Chunk, error) {
+	if tx.ended {
+		return Chunk{}, ErrClosed
+	}
+	if len(data) == 0 || len(data) > maxChunkBytes {
+		return Chunk{}, errs.New(ErrInvalid, "a chunk must have 1 to %d bytes, not %d", maxChunkBytes, len(data))
+	}
+	if err := ctx.Err(); err != nil {
+		return Chunk{}, err
+	}
+	return tx.chunks.put(ctx, data)
+}
+
+// Create adds an object. To replace one, Remove it first.
+func (tx *Tx) Create(name string, kind Kind, manifest Entry) error {
+	if err := checkName("kind", string(kind)); err != nil {
+		return err
+	}
+	c, err := tx.touch(name)
+	if err != nil {
+		return err
+	}
+	c.read = true
+	if c.kind != "" {
+		return errs.New(ErrExists, "%s already has a %s named %q", tx.Path(), c.kind, name)
+	}
+	if manifest, err = tx.admit(manifest); err != nil {
+		return err
+	}
+	c.kind, c.manifest = kind, &manifest
+	return nil
+}
+
+// Append adds a record to an object's log. Unless the transaction also opens
+// the object, the record goes after whatever others have committed by then.
+func (tx *Tx) Append(name string, kind Kind, record Entry) error {
+	c, err := tx.existing(name, kind)
+	if err != nil {
+		return err
+	}
+	if record, err = tx.admit(record); err != nil {
+		return err
+	}
+	c.records = append(c.records, record)
+	return nil
+}
+
+// Fold stores a manifest that equals the object as the transaction sees it, so
+// that readers can skip the log up to there. It must change no result. A
+// transaction that only folds makes no version and cannot conflict.
+func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
+	c, err := tx.existing(name, kind)
+	if err != nil {
+		return err
+	}
+	if manifest, err = tx.admit(manifest); err != nil {
+		return err
+	}
+	c.read, c.fold, c.foldAt = true, &manifest, len(c.records)
+	return nil
+}
+
+// Remove takes an object out of the next version. Older versions keep it.
+func (tx *Tx) Remove(name string) error {
+	c, err := tx.existing(name, "")
+	if err != nil {
+		return err
+	}
+	*c = change{found: c.found, read: true, removed: c.found.present()}
+	return nil
+}
+
+// Tag makes the commit set a tag to its version, moving it if it exists.
+func (tx *Tx) Tag(tag string) error {
+	if tx.ended {
+		return ErrClosed
+	}
+	if err := checkTag(tag); err != nil {
+		return err
+	}
+	tx.tags = append(tx.tags, tag)
+	return nil
+}
+
+// admit charges an entry against the limits and returns a private copy.
+func (tx *Tx) admit(e Entry) (Entry, error) {
+	switch n := e.bytes(); {
+	case n > maxEntryBytes:
+		return e, errs.New(ErrInvalid, "a manifest or record has %d bytes; the limit is %d", n, maxEntryBytes)
+	case tx.bytes+n > maxTxBytes:
+		return e, errs.New(ErrInvalid, "a transaction's manifests and records pass the limit of %d bytes", maxTxBytes)
+	}
+	tx.bytes += e.bytes()
+	return e.clone(), nil
+}
+
+func (tx *Tx) names() []string { return slices.Sorted(maps.Keys(tx.changes)) }
