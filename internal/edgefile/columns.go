@@ -46,7 +46,7 @@ func stem(name string) string {
 			return -1
 		}
 		return c
-	}, strings.ToLower(name))
+	}, strings.ToLower(strings.TrimPrefix(name, "# ")))
 	if strings.HasPrefix(name, "start") || strings.HasPrefix(name, "end") {
 		return name // alone, these name times
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/table"
 )
@@ -125,7 +126,7 @@ var (
 	roundedNumber = regexp.MustCompile(`^\d([.,]\d+)?[eE]\+\d+$|^\d{16,}[.,]0+$`)
 )
 
-// isRounded reports an id that a spreadsheet or a float has cut short. It is cheap for an ordinary key.
+// isRounded reports an id that a spreadsheet has cut short. It is cheap for an ordinary key.
 func isRounded(id []byte) bool {
 	return id[0]-'0' <= 9 && bytes.Contains(id, []byte("E+")) && !isInteger(id) && roundedNumber.Match(id)
 }
@@ -138,6 +139,8 @@ func diagnose(id []byte) (fault string, damaged bool) {
 		return "stands for a missing value", true
 	case id[0] == '#' || id[0] == '%':
 		return "is not a number (a comment needs a space after its " + string(id[:1]) + ")", true
+	case len(rest) > 0 && len(bytes.TrimFunc(rest, unicode.IsDigit)) == 0:
+		return "has digits other than ASCII 0 to 9", true
 	case len(rest) == 0:
 		return "does not fit in 63 bits", true
 	case groupedNumber.Match(id):

@@ -2,6 +2,7 @@ package edgefile
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func (j *job) plan(r *table.Reader) (*plan, error) {
 	if err := j.arrange(p, rows, r, header); err != nil {
 		return nil, err
 	}
-	if p.Basis == table.ByType && recurs(p.Names, p.Data, p.ends) {
+	if p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends) {
 		if err := j.arrange(p, rows, r, HeaderNo); err != nil {
 			return nil, err
 		}
@@ -77,18 +78,22 @@ func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header)
 	return err
 }
 
-// mostlyNumeric reports whether the rows that start with two numbers outnumber the other unmarked rows, leaving out
-// one for a header.
+// mostlyNumeric reports whether at least half of the rows start with two numbers. A marked row counts only if it has
+// as many fields as those do.
 func mostlyNumeric(rows []table.Row) bool {
+	first := slices.IndexFunc(rows, table.Row.StartsWithNumbers)
+	if first < 0 {
+		return false
+	}
 	numeric, other := 0, 0
 	for _, row := range rows {
 		if row.StartsWithNumbers() {
 			numeric++
-		} else if !row.Marked {
+		} else if !row.Marked || len(row.Fields) == len(rows[first].Fields) {
 			other++
 		}
 	}
-	return numeric > 0 && numeric >= other
+	return numeric >= other
 }
 
 // isRemark reports whether a marked row in a numeric table is a comment. With a number in second place it may be an
@@ -132,6 +137,8 @@ func recurs(first []string, below []table.Row, ends [2]int) bool {
 	})
 }
 
+var unit = regexp.MustCompile(`^(-?|\(.*\)|\[.*\])$`)
+
 // hasSecondHeader reports a row below the header that has two words above columns of integers, or that is all in
 // brackets as units are.
 func (p *plan) hasSecondHeader() bool {
@@ -139,9 +146,7 @@ func (p *plan) hasSecondHeader() bool {
 		return false
 	}
 	first := p.Data[0].Fields
-	if !slices.ContainsFunc(first, func(field string) bool {
-		return field != "" && field != "-" && !(strings.ContainsAny(field[:1], "([") && strings.ContainsAny(field[len(field)-1:], ")]"))
-	}) {
+	if !slices.ContainsFunc(first, func(field string) bool { return !unit.MatchString(field) }) {
 		return true
 	}
 	for _, index := range p.ends {

@@ -25,7 +25,7 @@ func (j *job) readText(in *input) error {
 	if hasBanner(r.Peek()) {
 		return fmt.Errorf("--format is %s, but the content is mtx", j.Format)
 	}
-	if j.Format == "" {
+	if j.Format == "" && len(r.Preamble) == 0 {
 		if err := refuseForeignText(r.Peek()); err != nil {
 			return err
 		}
@@ -52,7 +52,9 @@ func (j *job) chooseSeparator(r *table.Reader) error {
 	case j.Format == "tsv":
 		r.SetSeparator(table.Tab)
 	default:
-		r.Detect(table.Detection{NoSpaces: j.Format == "csv", Known: j.knownHeader})
+		if rival := r.Detect(table.Detection{NoSpaces: j.Format == "csv", Known: j.knownHeader}); rival != 0 {
+			j.notef("split the rows at %v, though %v fit as well (--separator chooses)", r.Separator, rival)
+		}
 	}
 	switch named, _, _ := FormatOf(j.Name); {
 	case j.Format != "":

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -27,8 +28,8 @@ func (a *Archive) create(name string, h Header) (io.Writer, error) {
 		return nil, fmt.Errorf("the archive already has an array %q", name)
 	}
 	a.names[name] = true
-	const firstDay = 1<<5 | 1 // 1 January 1980, the earliest date in a zip, which NumPy also writes
-	w, err := a.zip.CreateHeader(&zip.FileHeader{Name: name + ".npy", Method: zip.Store, ModifiedDate: firstDay})
+	earliest := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC) // of zip dates; NumPy writes it too
+	w, err := a.zip.CreateHeader(&zip.FileHeader{Name: name + ".npy", Method: zip.Store, Modified: earliest})
 	if err != nil {
 		return nil, err
 	}

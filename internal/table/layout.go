@@ -51,16 +51,21 @@ func FindLayout(rows []Row, preamble []Comment, header Header, known func(names 
 	l := Layout{Data: rows}
 	l.measure()
 	if header != HeaderNo {
-		if l.findHeader(func(i int) bool { return known(l.names(i)) && l.titlesAbove(i, true) }) {
+		commented := commentedNames(preamble, l.Columns, known)
+		if l.findHeader(func(i int) bool {
+			return (i == 0 || commented == nil) && known(l.names(i)) && l.titlesAbove(i, true)
+		}) {
 			return l
 		}
-		if l.Names = commentedNames(preamble, l.Columns, known); l.Names != nil {
-			return l
-		}
-		if l.findHeader(func(i int) bool { return l.unlikeRowsBelow(i) && l.titlesAbove(i, false) }) {
+		if (commented == nil || header == HeaderYes) &&
+			l.findHeader(func(i int) bool { return l.unlikeRowsBelow(i) && l.titlesAbove(i, false) }) {
 			if header == HeaderAuto {
 				l.Basis = ByType
 			}
+			return l
+		}
+		if commented != nil {
+			l.Names = commented
 			return l
 		}
 		if header == HeaderYes && l.findHeader(func(i int) bool { return l.full(rows[i]) || l.lacksIndexName(i) }) {

@@ -19,7 +19,11 @@ const (
 	Spaces    Separator = ' ' // any run of spaces and tabs
 )
 
-const detectRows = 200
+const (
+	detectRows = 200
+	// punctuation is what may separate fields: not a quote or a comment marker, but also Hive's and ASCII's separators.
+	punctuation = "!$&'()*+,-./:;<=>?@[\\]^_`|~\x01\x1f"
+)
 
 // ParseSeparator accepts a punctuation character, a tab or a space, or a name such as "tab".
 func ParseSeparator(s string) (Separator, error) {
@@ -35,7 +39,7 @@ func ParseSeparator(s string) (Separator, error) {
 	case "space", "spaces", "whitespace", " ":
 		return Spaces, nil
 	}
-	if len(s) != 1 || !strings.Contains("!$&'()*+,-./:;<=>?@[\\]^_`|~\x01\x1f", s) {
+	if len(s) != 1 || strings.IndexByte(punctuation, s[0]) < 0 {
 		return 0, fmt.Errorf("the separator %s is not one of comma, semicolon, tab, pipe, space or a punctuation character", Quote(s))
 	}
 	return Separator(s[0]), nil
@@ -110,6 +114,8 @@ func (e evidence) beats(preferred evidence) bool {
 	switch {
 	case e.header != preferred.header:
 		return e.header < preferred.header
+	case e.sep == Spaces && preferred.sep == Tab && e.regular < preferred.regular:
+		return false // two tabs in a row enclose an empty field
 	case e.sep == Spaces:
 		// Spaces are common inside fields, so regular rows alone do not show that they separate.
 		return e.numeric > preferred.numeric && 2*e.numeric > e.rows ||
@@ -122,10 +128,11 @@ func (e evidence) beats(preferred evidence) bool {
 }
 
 // Detect sets the separator from the first rows, unless it is set already. A separator that reveals a known header
-// wins; then the one that gives most rows the same number of fields; then the one that gives numbers.
-func (r *Reader) Detect(d Detection) {
+// wins; then the one that gives most rows the same number of fields; then the one that gives numbers. If a
+// second character does equally well, Detect returns it.
+func (r *Reader) Detect(d Detection) (rival Separator) {
 	if r.Separator != 0 {
-		return
+		return 0
 	}
 	best := r.weigh(Tab, d)
 	for _, sep := range []Separator{Semicolon, Pipe, Comma, Spaces} {
@@ -133,11 +140,14 @@ func (r *Reader) Detect(d Detection) {
 			continue
 		}
 		if e := r.weigh(sep, d); e.beats(best) {
-			best = e
+			best, rival = e, 0
+		} else if sep != Spaces && e.regular > 0 && !best.beats(e) {
+			rival = sep
 		}
 	}
-	if best.split == 0 && !bytes.Contains(r.data, []byte("\t")) {
+	if best.split == 0 && len(r.data) > 0 && !bytes.Contains(r.data, []byte("\t")) {
 		best.sep = Comma
 	}
 	r.SetSeparator(best.sep)
+	return rival
 }
