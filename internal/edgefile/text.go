@@ -234,6 +234,8 @@ func (t *textReader) wrongWidth(fields [][]byte) error {
 		hint = " (a comment needs a space after its " + string(fields[0][:1]) + ")"
 	case len(fields) > t.p.Width:
 		hint = " (a value that holds the separator needs quotes)"
+	case t.count() == 0 && t.p.Basis == table.Unknown:
+		hint = " (if this is a title above a header, pass --header)"
 	}
 	return fmt.Errorf("expected %d fields separated by %v, found %d in %s%s", max(t.p.Columns, t.p.ends[0]+1, t.p.ends[1]+1),
 		t.r.Separator, len(fields), table.Quote(bytes.Join(fields, []byte{byte(t.r.Separator)})), hint)
