@@ -79,10 +79,10 @@ func (p *commitPlan) plan(w *writer) error {
 	}
 	p.tx.chunks.publish(w, p.used)
 	if p.alters {
-		p.version = w.finishVersion(versionRow{Message: p.message, Changes: changes})
+		p.version = w.finishVersion(versionRow{Message: p.message, Changes: changes}).Version
 	}
 	for _, tag := range p.tx.tags {
-		w.put(tableTags, []byte(tag), p.version)
+		w.put(tableTags, []byte(tag), tagRow{Version: p.version})
 	}
 	return nil
 }

@@ -54,11 +54,11 @@ type changeRow struct {
 }
 
 // finishVersion makes the writes planned so far the next version.
-func (w *writer) finishVersion(row versionRow) Version {
+func (w *writer) finishVersion(row versionRow) Commit {
 	w.state.Head++
 	row.Time, row.Live = time.Now().UnixNano(), w.state.Live
 	w.put(tableVersions, key(uint64(w.state.Head)), row)
-	return w.state.Head
+	return row.commit(w.state.Head)
 }
 
 // confirmCount notices names that damage has hidden from a walk of the catalog.
@@ -77,14 +77,16 @@ func confirmCount(tx *bolt.Tx, v Version, found int) error {
 
 func readCommit(tx *bolt.Tx, v Version) (Commit, error) {
 	var row versionRow
-	if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
-		return Commit{}, err
-	}
+	err := tableVersions.get(tx, key(uint64(v)), &row)
+	return row.commit(v), err
+}
+
+func (row versionRow) commit(v Version) Commit {
 	c := Commit{Version: v, Time: time.Unix(0, row.Time), Message: row.Message, RolledBackTo: row.Restores}
 	for _, change := range row.Changes {
 		c.Changes = append(c.Changes, Change(change))
 	}
-	return c, nil
+	return c
 }
 
 // LogOptions select the commits that Snapshot.Log returns.

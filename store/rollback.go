@@ -17,17 +17,17 @@ type RollbackOptions struct {
 // Rollback commits a new version whose objects are as they were at an older
 // one; an object that did not exist then is removed. It copies no chunk and
 // discards no version, so it can itself be rolled back. Tags do not move.
-func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (Version, error) {
+func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (Commit, error) {
 	if err := checkMessage(opts.Message); err != nil {
-		return 0, err
+		return Commit{}, err
 	}
 	named := slices.Compact(slices.Sorted(slices.Values(opts.Names)))
 	for _, name := range named {
 		if err := checkName("name", name); err != nil {
-			return 0, err
+			return Commit{}, err
 		}
 	}
-	var version Version
+	var commit Commit
 	err := db.write(ctx, 0, func(w *writer) error {
 		if err := db.checkVersion(to, w.state.Head); err != nil {
 			return err
@@ -47,13 +47,13 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (V
 				return errs.New(ErrNotFound, "%s has no object %q, now or at version %d", db.path, name, to)
 			}
 		}
-		version = w.finishVersion(r.row)
+		commit = w.finishVersion(r.row)
 		return nil
 	})
 	if err != nil {
-		return 0, err
+		return Commit{}, err
 	}
-	return version, nil
+	return commit, nil
 }
 
 type rollback struct {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -15,6 +16,7 @@ import (
 type Tag struct {
 	Name    string
 	Version Version
+	Message string
 }
 
 func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
@@ -26,33 +28,37 @@ func checkTag(tag string) error {
 	return checkName("tag", tag)
 }
 
+type tagRow struct {
+	Version Version `msgpack:"v"`
+	Message string  `msgpack:"m,omitempty"`
+}
+
 // readTag returns the tag's version and whether it exists.
 func readTag(tx *bolt.Tx, tag string) (v Version, found bool, err error) {
+	var row tagRow
 	k := []byte(tag)
 	if value := tableTags.in(tx).Get(k); value != nil {
-		err = tableTags.unseal(k, value, &v)
-		return v, true, err
+		err = tableTags.unseal(k, value, &row)
+		return row.Version, true, err
 	}
-	_, err = tableTags.confirmAbsent(tx, k, new(Version))
+	_, err = tableTags.confirmAbsent(tx, k, &row)
 	return 0, false, err
 }
 
-// Tag names a version. It returns ErrExists if the tag names another.
-func (db *DB) Tag(ctx context.Context, tag string, v Version) error {
-	return db.setTag(ctx, tag, v, false)
+// TagOptions are the settings of DB.Tag.
+type TagOptions struct {
+	// Move takes the tag from another version, which is otherwise ErrExists.
+	Move    bool
+	Message string
 }
 
-// MoveTag names a version, whether or not the tag exists.
-func (db *DB) MoveTag(ctx context.Context, tag string, v Version) error {
-	return db.setTag(ctx, tag, v, true)
-}
-
-func (db *DB) setTag(ctx context.Context, tag string, v Version, move bool) error {
-	if err := checkTag(tag); err != nil {
+// Tag names a version.
+func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) error {
+	if err := cmp.Or(checkTag(tag), checkMessage(opts.Message)); err != nil {
 		return err
 	}
 	return db.write(ctx, 0, func(w *writer) error {
-		if !move {
+		if !opts.Move {
 			old, found, err := readTag(w.tx, tag)
 			if err != nil {
 				return err
@@ -61,7 +67,7 @@ func (db *DB) setTag(ctx context.Context, tag string, v Version, move bool) erro
 				return errs.New(ErrExists, "the tag %q in %s already names version %d", tag, db.path, old)
 			}
 		}
-		w.put(tableTags, []byte(tag), v)
+		w.put(tableTags, []byte(tag), tagRow{Version: v, Message: opts.Message})
 		return db.checkVersion(v, w.state.Head)
 	})
 }
@@ -92,9 +98,9 @@ func (db *DB) Tags() ([]Tag, error) {
 	var tags []Tag
 	err := db.viewSettled(func(tx *bolt.Tx) error {
 		return tableTags.in(tx).ForEach(func(k, v []byte) error {
-			tag := Tag{Name: string(k)}
-			err := tableTags.unseal(k, v, &tag.Version)
-			tags = append(tags, tag)
+			var row tagRow
+			err := tableTags.unseal(k, v, &row)
+			tags = append(tags, Tag{Name: string(k), Version: row.Version, Message: row.Message})
 			return err
 		})
 	})

@@ -1,0 +1,36 @@
+"""The synthetic graph that the benchmarks run on."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+NODES = 2_400_000
+MEAN_DEGREE = 25.4
+SIGMA = 1.1
+
+
+def log_normal_graph(nodes: int, seed: int = 0) -> npt.NDArray[np.int64]:
+    """Return a [2, E] edge index in random order.
+
+    In-degrees are log-normal, and sources are drawn in proportion to degree.
+    """
+    rng = np.random.default_rng(seed)
+    mu = np.log(MEAN_DEGREE) - SIGMA**2 / 2
+    degrees = np.maximum(1, np.rint(rng.lognormal(mu, SIGMA, nodes))).astype(np.int64)
+    dst = np.repeat(np.arange(nodes, dtype=np.int64), degrees)
+    rng.shuffle(dst)
+    src = dst[rng.integers(0, len(dst), len(dst))]
+    return np.stack([src, dst])
+
+
+def cached_graph(folder: Path, nodes: int) -> Path:
+    """Return the .npy file of the graph with this many nodes, making it once."""
+    path = folder / f"log-normal-{nodes}.npy"
+    if not path.exists():
+        partial = path.with_suffix(".partial.npy")
+        np.save(partial, log_normal_graph(nodes))
+        partial.rename(path)
+    return path

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/store"
+)
+
+// access is what a command may do to its Ladle file.
+type access int
+
+const (
+	reads   access = iota // never changes or creates it
+	changes               // needs it to exist
+	creates               // creates it if it is missing
+)
+
+// call runs one operation on the Ladle file at path.
+func call[Request, Reply any](e *env, path string, mode access, op func(context.Context, *store.DB, Request) (Reply, error), req Request) (reply Reply, err error) {
+	opts := store.Options{ReadOnly: mode == reads, NoCreate: mode != creates, LockTimeout: e.wait}
+	if e.wait == 0 {
+		opts.LockTimeout = -1
+	}
+	_, err = os.Lstat(path)
+	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
+	db, err := store.Open(path, opts)
+	if err != nil {
+		return reply, err
+	}
+	defer db.Close() // every write is durable by now
+	if reply, err = op(e.ctx, db, req); err != nil && isNew && db.Head() == 0 {
+		// Still under the lock; a process that is waiting for it starts again.
+		_ = os.Remove(path)
+	}
+	return reply, err
+}
+
+// openInput opens a user's file, or standard input for "-".
+func (e *env) openInput(path string) (r io.Reader, name string, release func(), err error) {
+	if path == "-" {
+		r, release = e.interruptible(e.stdin)
+		return r, "standard input", release, nil
+	}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, "", nil, errs.New(store.ErrNotFound, "%s does not exist", path)
+	}
+	if err != nil {
+		return nil, "", nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
+	}
+	r, stop := e.interruptible(f)
+	return r, path, func() { stop(); _ = f.Close() }, nil
+}
+
+// interruptible makes Ctrl-C end a read that is waiting on a pipe or terminal.
+func (e *env) interruptible(r io.Reader) (io.Reader, func()) {
+	if f, ok := r.(*os.File); ok {
+		if info, err := f.Stat(); err == nil && (info.Mode().IsRegular() || info.IsDir()) {
+			return f, func() {}
+		}
+	}
+	out, in := io.Pipe()
+	go func() {
+		_, err := io.Copy(in, r)
+		if err == nil {
+			// Ctrl-C also ends the program that feeds us: that is not the
+			// input's real end.
+			err = e.ctx.Err()
+		}
+		in.CloseWithError(err)
+	}()
+	stop := context.AfterFunc(e.ctx, func() { in.CloseWithError(e.ctx.Err()) })
+	return out, func() { stop(); _ = out.Close() }
+}
+
+// writeOutput writes a user's file whole or not at all. It refuses to replace
+// the Ladle file that is being read.
+func writeOutput(path, ladleFile string, fill func(io.Writer) error) error {
+	out, _ := os.Stat(path)
+	if in, _ := os.Stat(ladleFile); os.SameFile(in, out) {
+		return fmt.Errorf("%s is the Ladle file itself; choose another name for the output", path)
+	}
+	return wholefile.Write(path, fill)
+}

@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+)
+
+// flags adds the kinds of flag that commands share. Its numbers are always
+// decimal, where pflag would read 010 as 8.
+type flags struct {
+	*pflag.FlagSet
+	required []string
+}
+
+func newFlags() *flags {
+	f := &flags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	f.SetOutput(io.Discard)
+	f.Usage, f.SortFlags = func() {}, false
+	return f
+}
+
+func (f *flags) require(names ...string) { f.required = append(f.required, names...) }
+
+func (f *flags) checkRequired() error {
+	for _, name := range f.required {
+		if !f.Changed(name) {
+			return fmt.Errorf("--%s is needed", name)
+		}
+	}
+	return nil
+}
+
+// A value is a flag that a function parses.
+type value struct {
+	placeholder string
+	initial     string
+	parse       func(string) error
+}
+
+func (v value) Type() string       { return v.placeholder }
+func (v value) String() string     { return v.initial }
+func (v value) Set(s string) error { return v.parse(s) }
+
+// text declares a flag whose value may not be empty.
+func (f *flags) text(p *string, name, placeholder, usage string) {
+	f.Var(value{placeholder: placeholder, parse: func(s string) error {
+		if *p = s; s == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	}}, name, usage)
+}
+
+func (f *flags) at(p *string) {
+	f.text(p, "at", "VERSION|TAG", "read this version instead of the newest")
+}
+
+func (f *flags) message(p *string) {
+	f.StringVarP(p, "message", "m", "", "record this `MESSAGE` with the change")
+}
+
+func (f *flags) tempDir(p *string) {
+	f.text(p, "temp-dir", "DIR", "sort large graphs here")
+}
+
+func (f *flags) seed(p **uint64) {
+	f.Var(value{placeholder: "N", parse: func(s string) error {
+		seed, err := strconv.ParseUint(s, 10, 64)
+		if *p = &seed; err != nil {
+			return errors.New("it must be a whole number from 0 to 2^64-1")
+		}
+		return nil
+	}}, "seed", "the seed of the draws; without it one is chosen and reported")
+}
+
+// count declares a whole number of at least least, whose default is *p.
+func count[T int | int64](f *flags, p *T, name string, least T, usage string) {
+	f.Var(value{placeholder: "N", initial: strconv.FormatInt(int64(*p), 10), parse: func(s string) error {
+		n, err := strconv.ParseInt(s, 10, 64)
+		if *p = T(n); err != nil || *p < least {
+			return fmt.Errorf("it must be a whole number, at least %d", least)
+		}
+		return nil
+	}}, name, usage)
+}
+
+// choice declares one of a few words, whose default is *p.
+func (f *flags) choice(p *string, name, usage string, words ...string) {
+	f.Var(value{placeholder: "WORD", initial: *p, parse: func(s string) error {
+		if *p = strings.ToLower(s); !slices.Contains(words, *p) {
+			return fmt.Errorf("it must be one of: %s", strings.Join(words, ", "))
+		}
+		return nil
+	}}, name, usage+": "+strings.Join(words, ", "))
+}
+
+// list declares a flag of comma-separated items, quoted as in CSV where they
+// hold a comma. Repeating the flag adds to the list.
+func (f *flags) list(p *[]string, name, placeholder, usage string) {
+	f.Var(value{placeholder: placeholder, parse: func(s string) error {
+		r := csv.NewReader(strings.NewReader(s))
+		r.LazyQuotes, r.TrimLeadingSpace, r.FieldsPerRecord = true, true, -1
+		rows, err := r.ReadAll()
+		items := slices.Concat(rows...)
+		if err == nil && (len(items) == 0 || slices.Contains(items, "")) {
+			err = errors.New("an item is empty")
+		}
+		*p = append(*p, items...)
+		return err
+	}}, name, usage)
+}
+
+func parseFanout(s string) ([]int, error) {
+	var fanout []int
+	for item := range strings.SplitSeq(s, ",") {
+		k, err := strconv.Atoi(strings.TrimSpace(item))
+		if err != nil || k < -1 {
+			return nil, fmt.Errorf("%q is not a fan-out: give -1 (all), 0 or more for each hop, as in 15,10", item)
+		}
+		fanout = append(fanout, k)
+	}
+	return fanout, nil
+}
+
+// optional returns argument i, or "" if it was not given.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

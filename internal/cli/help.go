@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+)
+
+// printOverview lists the commands of one kind, or all if kind is empty.
+func printOverview(w io.Writer, kind string) {
+	fmt.Fprint(w, `Ladle keeps an experiment's data in one crash-safe, versioned file, and serves
+training batches from it.
+
+Usage:
+  ladle KIND VERB FILE NAME ...   for an object
+  ladle VERB FILE ...             for the whole file
+
+Commands:
+`)
+	for _, c := range commands() {
+		if kind == "" || strings.HasPrefix(c.name, kind+" ") {
+			fmt.Fprintf(w, "  %-20s %s\n", c.name, c.summary)
+		}
+	}
+	fmt.Fprint(w, `
+Run 'ladle help COMMAND' for its flags and an example.
+Exit codes: 0 done, 1 refused or failed, 2 usage, 3 not found, 4 locked, 5 damaged.
+`)
+}
+
+func (c command) printHelp(w io.Writer, f *flags) {
+	fmt.Fprintf(w, "%s.\n\nUsage:\n  %s [flags]\n\n", c.summary, strings.TrimSpace("ladle "+c.name+" "+c.args))
+	if c.details != "" {
+		fmt.Fprintf(w, "%s\n\n", c.details)
+	}
+	fmt.Fprintf(w, "Flags:\n%s\nExample:\n", f.FlagUsagesWrapped(100))
+	for line := range strings.Lines(c.example + "\n") {
+		fmt.Fprint(w, "  ", line)
+	}
+}

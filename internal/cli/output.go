@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+	"unicode/utf8"
+)
+
+// reply prints v as JSON if that was asked for, and otherwise calls text.
+func (e *env) reply(v any, text func()) error {
+	if e.json {
+		return e.printJSON(v)
+	}
+	text()
+	return nil
+}
+
+func (e *env) printJSON(v any) error {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		return err
+	}
+	e.replied = true
+	// encoding/json leaves some characters that a terminal obeys unescaped.
+	for rest := buf.Bytes(); len(rest) > 0; {
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && steersTerminal(r) })
+		if i < 0 {
+			_, err := e.stdout.Write(rest)
+			return err
+		}
+		r, size := utf8.DecodeRune(rest[i:])
+		fmt.Fprintf(e.stdout, `%s\u%04x`, rest[:i], r)
+		rest = rest[i+size:]
+	}
+	return nil
+}
+
+// printf prints one line. Nothing in it can steer the terminal.
+func (e *env) printf(format string, args ...any) {
+	fmt.Fprintln(e.stdout, printable(fmt.Sprintf(format, args...)))
+}
+
+// notef tells the user of an assumption, apart from the result.
+func (e *env) notef(format string, args ...any) {
+	fmt.Fprintln(e.stderr, "ladle: note:", printable(fmt.Sprintf(format, args...)))
+}
+
+// table prints rows in aligned columns.
+func (e *env) table(rows [][]any) {
+	var buf strings.Builder
+	w := tabwriter.NewWriter(&buf, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for _, cell := range row {
+			fmt.Fprint(w, printable(fmt.Sprint(cell)), "\t")
+		}
+		fmt.Fprintln(w)
+	}
+	_ = w.Flush() // a strings.Builder cannot fail
+	for line := range strings.Lines(buf.String()) {
+		fmt.Fprintln(e.stdout, strings.TrimRight(line, " \n"))
+	}
+}
+
+func steersTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// printable spells out the characters that a terminal would obey, and bytes that
+// are not UTF-8.
+func printable(s string) string {
+	var out strings.Builder
+	for len(s) > 0 {
+		r, size := utf8.DecodeRuneInString(s)
+		if steersTerminal(r) || r == utf8.RuneError && size == 1 {
+			out.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
+		} else {
+			out.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return out.String()
+}
+
+// grouped writes a count with thousands separators.
+func grouped[T int | int64](n T) string {
+	s := strconv.FormatInt(int64(n), 10)
+	for i := len(s) - 3; i > 0; i -= 3 {
+		s = s[:i] + "," + s[i:]
+	}
+	return s
+}
+
+// counted writes a count with its noun, as in "1 edge" and "2,000 edges".
+func counted[T int | int64](n T, noun string) string {
+	if n != 1 {
+		if strings.HasSuffix(noun, "ch") {
+			noun += "e"
+		}
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+func byteSize(n int64) string {
+	if n < 1024 {
+		return fmt.Sprint(n, " B")
+	}
+	size, units := float64(n)/1024, "KMGTPE"
+	for size >= 1024 {
+		size, units = size/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %ciB", size, units[0])
+}
+
+// bar draws n out of largest, and shows something for any n above zero.
+func bar(n, largest int64) string {
+	const width = 40
+	if n == 0 {
+		return ""
+	}
+	eighths := max(1, int(float64(n)/float64(largest)*width*8))
+	return strings.Repeat("█", eighths/8) + [...]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+// progress returns a bar on stderr, and the function that erases it. The bar is
+// nil unless stderr is a terminal.
+func (e *env) progress() (report ops.Progress, erase func()) {
+	if f, ok := e.stderr.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+		return nil, func() {}
+	}
+	var bar *progressbar.ProgressBar
+	var current string
+	erase = func() {
+		if bar != nil {
+			_ = bar.Clear() // a bar that cannot be drawn is no reason to fail
+		}
+	}
+	return func(phase string, done, total int64) {
+		if phase != current {
+			erase()
+			if total == 0 {
+				total = -1 // a spinner
+			}
+			current, bar = phase, progressbar.NewOptions64(total,
+				progressbar.OptionSetWriter(e.stderr),
+				progressbar.OptionSetDescription(phase),
+				progressbar.OptionShowBytes(phase == "reading"),
+				progressbar.OptionThrottle(100*time.Millisecond),
+				progressbar.OptionSetSpinnerChangeInterval(0),
+				progressbar.OptionClearOnFinish(),
+			)
+		}
+		_ = bar.Set64(done)
+	}, erase
+}

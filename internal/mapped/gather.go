@@ -1,0 +1,52 @@
+package mapped
+
+// The calls here read many scattered records in one tight loop, so that their
+// cache misses overlap.
+
+// Gather reads two fields of the records at index. Either output may be index
+// itself.
+func (a *Array) Gather(index []int64, f, g Field, outF, outG []int64) {
+	a.check(f)
+	a.check(g)
+	outF, outG = outF[:len(index)], outG[:len(index)]
+	for done := 0; done < len(index); {
+		done += gather(a, index[done:], f, g, outF[done:], outG[done:])
+		if done < len(index) {
+			a.touch(uint64(index[done]))
+		}
+	}
+}
+
+// gatherGo stops at the first record that is out of range or on an untouched
+// page, and returns how many it has read.
+func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
+	pages, shift, mask, stride, length := a.pages, a.shift&63, a.mask, a.stride, a.length
+	outF, outG = outF[:len(index)], outG[:len(index)]
+	for j, i := range index {
+		if uint64(i) >= length {
+			return j
+		}
+		p := pages[uint64(i)>>shift].Load()
+		if p == nil {
+			return j
+		}
+		off := (uint64(i) & mask) * stride
+		outF[j], outG[j] = int64(load(p, off+f.offset)&f.mask), int64(load(p, off+g.offset)&g.mask)
+	}
+	return len(index)
+}
+
+// Ranges reads f of the records at index, and of the record after each.
+func (a *Array) Ranges(index []int64, f Field, starts, ends []int64) {
+	a.check(f)
+	starts, ends = starts[:len(index)], ends[:len(index)]
+	for j, i := range index {
+		i := uint64(i)
+		starts[j] = int64(load(a.page(i), (i&a.mask)*a.stride+f.offset) & f.mask)
+		ends[j] = int64(load(a.page(i+1), ((i+1)&a.mask)*a.stride+f.offset) & f.mask)
+	}
+}
+
+// Prefetch starts loading the records at index into the cache. It is only a
+// hint, so it skips records that are out of range or not yet verified.
+func (a *Array) Prefetch(index []int64) { prefetchRecords(a, index) }

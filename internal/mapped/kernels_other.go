@@ -1,0 +1,12 @@
+//go:build !amd64 || purego
+
+package mapped
+
+func gather(a *Array, index []int64, f, g Field, outF, outG []int64) int {
+	return gatherGo(a, index, f, g, outF, outG)
+}
+
+func prefetchRecords(*Array, []int64) {}
+
+// PrefetchWords is a hint that this build does not give.
+func PrefetchWords([]uint32, []int64) {}

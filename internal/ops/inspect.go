@@ -1,0 +1,101 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ladle/ladle/store"
+)
+
+// InspectRequest asks how one object, or all, are stored.
+type InspectRequest struct {
+	At   string
+	Name string // empty for every object, removed ones too
+}
+
+// InspectReply describes the file and the objects asked for.
+type InspectReply struct {
+	Version     store.Version `json:"version"`
+	Format      int           `json:"format"`
+	FileBytes   int64         `json:"file_bytes"`
+	FreeBytes   int64         `json:"free_bytes"`
+	StagedBytes int64         `json:"staged_bytes"`
+	Objects     []Storage     `json:"objects"`
+}
+
+// Storage says how one object is stored.
+type Storage struct {
+	Name      string        `json:"name"`
+	Kind      store.Kind    `json:"kind"` // empty if it does not exist at this version
+	Changed   store.Version `json:"changed"`
+	Seq       uint64        `json:"seq"`
+	LogLength int           `json:"log_length"`
+	// Bytes covers its manifest, log and chunks at this version, and OtherBytes
+	// the chunks that only its other versions have.
+	Bytes      int64   `json:"bytes"`
+	OtherBytes int64   `json:"other_bytes"`
+	Chunks     []Chunk `json:"chunks"`
+}
+
+// Chunk is one chunk that some version of an object has.
+type Chunk struct {
+	ID    uint64 `json:"id"`
+	Bytes int64  `json:"bytes"`
+	Used  bool   `json:"used"` // at this version
+	// KeptBy has "head", "tag:NAME" and "snapshot:VERSION", or else "history".
+	KeptBy []string `json:"kept_by"`
+}
+
+// Inspect describes storage.
+func Inspect(ctx context.Context, db *store.DB, req InspectRequest) (*InspectReply, error) {
+	snap, err := snapshot(db, req.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	file, err := db.Usage(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply := &InspectReply{
+		Version: snap.Version(), Format: store.Format, Objects: []Storage{},
+		FileBytes: file.Bytes, FreeBytes: file.FreeBytes, StagedBytes: file.StagedBytes,
+	}
+	if req.Name != "" {
+		file.Names = []string{req.Name}
+	}
+	for _, name := range file.Names {
+		u, err := snap.Inspect(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		reply.Objects = append(reply.Objects, storageOf(u))
+	}
+	return reply, nil
+}
+
+func storageOf(u store.Usage) Storage {
+	s := Storage{Name: u.Name, Kind: u.Kind, Changed: u.Changed, Seq: u.Seq, LogLength: u.LogLength, Bytes: u.EntryBytes, Chunks: []Chunk{}}
+	for _, c := range u.Chunks {
+		var keepers []string
+		if c.Head {
+			keepers = append(keepers, "head")
+		}
+		for _, tag := range c.Tags {
+			keepers = append(keepers, "tag:"+tag)
+		}
+		for _, v := range c.Snapshots {
+			keepers = append(keepers, fmt.Sprint("snapshot:", v))
+		}
+		if keepers == nil {
+			keepers = []string{"history"}
+		}
+		if c.Used {
+			s.Bytes += c.Size
+		} else {
+			s.OtherBytes += c.Size
+		}
+		s.Chunks = append(s.Chunks, Chunk{ID: c.ID, Bytes: c.Size, Used: c.Used, KeptBy: keepers})
+	}
+	return s
+}

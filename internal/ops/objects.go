@@ -1,0 +1,80 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ladle/ladle/store"
+)
+
+// ListRequest asks for the objects at a version.
+type ListRequest struct {
+	At string
+}
+
+// ListReply has the objects, sorted by name.
+type ListReply struct {
+	Version store.Version `json:"version"`
+	Objects []Object      `json:"objects"`
+}
+
+// Object is one line of a listing.
+type Object struct {
+	Name    string        `json:"name"`
+	Kind    store.Kind    `json:"kind"`
+	Changed store.Version `json:"changed"`
+	Summary string        `json:"summary"`
+}
+
+// List lists the objects.
+func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error) {
+	snap, err := snapshot(db, req.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	infos, err := snap.List(ctx)
+	if err != nil {
+		return nil, err
+	}
+	reply := &ListReply{Version: snap.Version(), Objects: []Object{}}
+	for _, info := range infos {
+		o := Object{Name: info.Name, Kind: info.Kind, Changed: info.Changed}
+		if k, ok := kinds[info.Kind]; ok {
+			if o.Summary, err = k.summarize(snap, info.Name); err != nil {
+				return nil, err
+			}
+		}
+		reply.Objects = append(reply.Objects, o)
+	}
+	return reply, nil
+}
+
+// RemoveRequest names the objects to remove, all or none.
+type RemoveRequest struct {
+	Names   []string
+	Message string
+}
+
+// RemoveReply has the version without them.
+type RemoveReply struct {
+	Version store.Version `json:"version"`
+	Removed []string      `json:"removed"`
+}
+
+// Remove takes objects out of the next version.
+func Remove(ctx context.Context, db *store.DB, req RemoveRequest) (*RemoveReply, error) {
+	names := slices.Compact(slices.Sorted(slices.Values(req.Names)))
+	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) error {
+		for _, name := range names {
+			if err := tx.Remove(name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &RemoveReply{Version: version, Removed: orEmpty(names)}, nil
+}

@@ -1,0 +1,75 @@
+// Package ops has every operation that a front end offers, each as a function
+// from one typed request to one typed reply. The JSON keys of a reply are part
+// of the interface: add to them, and never rename or remove one.
+//
+// An operation never opens a path. Its front end passes streams.
+package ops
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// A Code is the stable name of a class of error.
+type Code string
+
+// The codes.
+const (
+	CodeNotFound Code = "not_found"
+	CodeExists   Code = "exists"
+	CodeInvalid  Code = "invalid"
+	CodeConflict Code = "conflict"
+	CodeLocked   Code = "locked"
+	CodeFormat   Code = "format"
+	CodeDamaged  Code = "damaged"
+	CodeCanceled Code = "canceled"
+	CodeFailed   Code = "failed"
+)
+
+// CodeOf classifies an error.
+func CodeOf(err error) Code {
+	for _, class := range []struct {
+		err  error
+		code Code
+	}{
+		{store.ErrDamaged, CodeDamaged},
+		{store.ErrLocked, CodeLocked},
+		{store.ErrNotFound, CodeNotFound},
+		{store.ErrExists, CodeExists},
+		{store.ErrInvalid, CodeInvalid},
+		{store.ErrConflict, CodeConflict},
+		{store.ErrFormat, CodeFormat},
+		{context.Canceled, CodeCanceled},
+	} {
+		if errors.Is(err, class.err) {
+			return class.code
+		}
+	}
+	return CodeFailed
+}
+
+// Progress hears how far one phase of a long operation has come. total is 0 if
+// it is unknown.
+type Progress func(phase string, done, total int64)
+
+func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }
+
+// snapshot opens the version or tag at, or the newest if it is empty.
+func snapshot(db *store.DB, at string) (*store.Snapshot, error) {
+	v, err := db.Resolve(at)
+	if err != nil {
+		return nil, err
+	}
+	return db.SnapshotAt(v)
+}
+
+// orEmpty makes a missing list encode as [] rather than null.
+func orEmpty[T any](s []T) []T {
+	if s == nil {
+		return []T{}
+	}
+	return s
+}

@@ -1,0 +1,134 @@
+package spill
+
+import (
+	"context"
+	"math/bits"
+)
+
+// SortOptions describe the records of a Sorter.
+type SortOptions struct {
+	Dir string // for the temporary file
+	// Width is the number of words in a record, at least two.
+	Width int
+	// Shift is how many low bits of the first word are not part of the key.
+	Shift uint
+	// RunWords is how many words are sorted in memory at once. Three buffers
+	// of that size are held. Zero means 32 MiB each.
+	RunWords int
+}
+
+// A Sorter sorts records by key, and keeps those with equal keys in the order
+// they were added. It sorts one run in the background while the next is filled,
+// then merges the runs.
+type Sorter struct {
+	SortOptions
+	filling []uint64
+	spare   []uint64 // the buffer that the background sort is using
+	scratch []uint64
+	flight  chan error // nil unless a run is being sorted
+	file    file
+	ends    []int64 // where each run in the file ends
+}
+
+// NewSorter returns an empty sorter. Close it when done.
+func NewSorter(opts SortOptions) *Sorter {
+	if opts.RunWords == 0 {
+		opts.RunWords = 4 << 20
+	}
+	opts.RunWords = max(1, opts.RunWords/opts.Width) * opts.Width
+	return &Sorter{SortOptions: opts, file: file{dir: opts.Dir}}
+}
+
+// Add copies whole records.
+func (s *Sorter) Add(records []uint64) error {
+	for len(records) > 0 {
+		if len(s.filling) == s.RunWords {
+			if err := s.launch(); err != nil {
+				return err
+			}
+		}
+		n := min(len(records), s.RunWords-len(s.filling))
+		if need := len(s.filling) + n; need > cap(s.filling) {
+			s.filling = append(make([]uint64, 0, min(4*need, s.RunWords)), s.filling...)
+		}
+		s.filling, records = append(s.filling, records[:n]...), records[n:]
+	}
+	return nil
+}
+
+// launch sorts and writes the filled run in the background.
+func (s *Sorter) launch() error {
+	if err := s.wait(); err != nil {
+		return err
+	}
+	if s.spare == nil {
+		s.spare = make([]uint64, s.RunWords)
+	}
+	run, flight := s.filling, make(chan error, 1)
+	s.filling, s.spare, s.flight = s.spare[:0], run, flight
+	go func() {
+		err := s.file.append(s.sort(run))
+		s.ends = append(s.ends, s.file.words)
+		flight <- err
+	}()
+	return nil
+}
+
+func (s *Sorter) wait() (err error) {
+	if s.flight != nil {
+		err, s.flight = <-s.flight, nil
+	}
+	return err
+}
+
+// Drain passes every record to fn, in order and in blocks. Call it once.
+func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) error {
+	if err := s.wait(); err != nil {
+		return err
+	}
+	last := s.sort(s.filling)
+	s.filling, s.spare, s.scratch = nil, nil, nil
+	return s.merge(ctx, last, fn)
+}
+
+// Close frees the disk space.
+func (s *Sorter) Close() {
+	_ = s.wait() // its records are no longer wanted
+	s.file.close()
+}
+
+// sort is a least-significant-digit radix sort over the bits in which the keys
+// differ. The result is in run or in the scratch buffer.
+func (s *Sorter) sort(run []uint64) []uint64 {
+	const maxDigitBits = 11
+	var varying uint64
+	for i := 0; i < len(run); i += s.Width {
+		varying |= run[i] ^ run[0]
+	}
+	if len(s.scratch) < len(run) {
+		s.scratch = make([]uint64, len(run))
+	}
+	from, to := run, s.scratch[:len(run)]
+	for shift := s.Shift; varying>>shift != 0; shift += maxDigitBits {
+		shift += uint(bits.TrailingZeros64(varying >> shift))
+		var next [1 << maxDigitBits]int
+		for i := 0; i < len(from); i += s.Width {
+			next[from[i]>>(shift&63)%(1<<maxDigitBits)] += s.Width
+		}
+		at := 0
+		for digit, words := range next {
+			next[digit], at = at, at+words
+		}
+		for i, width := 0, s.Width; i < len(from); i += width {
+			p := &next[from[i]>>(shift&63)%(1<<maxDigitBits)]
+			at := *p
+			*p = at + width
+			to[at], to[at+1] = from[i], from[i+1]
+			for j := 2; j < width; j++ {
+				to[at+j] = from[i+j]
+			}
+		}
+		from, to = to, from
+	}
+	return from
+}
