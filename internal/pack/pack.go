@@ -31,7 +31,7 @@ func Marshal(v any) ([]byte, error) {
 }
 
 // Unmarshal decodes exactly one value into v, which keeps no reference to data.
-func Unmarshal(data []byte, v any) error {
+func Unmarshal(data []byte, v any) (err error) {
 	rest, err := skip(data, 0)
 	if err != nil {
 		return err
@@ -39,6 +39,11 @@ func Unmarshal(data []byte, v any) error {
 	if len(rest) > 0 {
 		return fmt.Errorf("msgpack: %d bytes follow the value", len(rest))
 	}
+	defer func() { // the library panics on, say, an array as the key of a map
+		if r := recover(); r != nil {
+			err = fmt.Errorf("msgpack: %v", r)
+		}
+	}()
 	return msgpack.Unmarshal(data, v)
 }
 
