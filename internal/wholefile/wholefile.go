@@ -3,6 +3,7 @@
 package wholefile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 
 // Temp creates an empty file beside path, under a hidden name.
 func Temp(path string) (*os.File, error) {
-	name := filepath.Join(filepath.Dir(path), ".ladle-"+rand.Text()[:12]+".tmp")
+	name := folderOf(path) + ".ladle-" + rand.Text()[:12] + ".tmp"
 	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("cannot create %s: %w", path, Cause(err))
@@ -46,20 +47,21 @@ func Write(path string, fill func(io.Writer) error) error {
 		}
 		return errors.Join(fill(f), f.Close())
 	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
 	}
+	path = follow(path)
 	f, err := Temp(path)
 	if err != nil {
 		return err
 	}
 	defer os.Remove(f.Name())
 	defer f.Close()
-	if err := fill(namedWriter{f, path}); err != nil {
-		return err
-	}
 	if old != nil {
 		_ = f.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	if err := fill(namedWriter{f, path}); err != nil {
+		return err
 	}
 	if err = f.Sync(); err == nil {
 		err = os.Rename(f.Name(), path)
@@ -68,6 +70,29 @@ func Write(path string, fill func(io.Writer) error) error {
 		return fmt.Errorf("cannot write %s: %w", path, Cause(err))
 	}
 	return SyncDir(path)
+}
+
+// follow returns where path leads, even if no file is there yet.
+func follow(path string) string {
+	const maxLinks = 40
+	for range maxLinks {
+		target, err := os.Readlink(path)
+		if err != nil {
+			break
+		}
+		if !filepath.IsAbs(target) {
+			target = folderOf(path) + target
+		}
+		path = target
+	}
+	return path
+}
+
+// folderOf returns path's folder with a closing slash. Unlike filepath.Dir it
+// keeps "..", which after a link does not cancel the name before it.
+func folderOf(path string) string {
+	dir, _ := filepath.Split(path)
+	return cmp.Or(dir, "./")
 }
 
 // namedWriter reports errors under the name that the file will have.
@@ -86,7 +111,7 @@ func (w namedWriter) Write(b []byte) (int, error) {
 
 // SyncDir makes path's entry in its folder durable.
 func SyncDir(path string) error {
-	dir, err := os.Open(filepath.Dir(path))
+	dir, err := os.Open(folderOf(path))
 	if err != nil {
 		return err
 	}
