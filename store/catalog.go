@@ -76,11 +76,40 @@ func nextName(tx *bolt.Tx, after string) (string, error) {
 	return name, err
 }
 
+// allNames returns every name that was ever used, sorted.
+func allNames(tx *bolt.Tx) ([]string, error) {
+	st, err := stateOf(tx)
+	var names []string
+	for name := ""; err == nil; names = append(names, name) {
+		if name, err = nextName(tx, name); name == "" {
+			break
+		}
+	}
+	if err == nil && uint64(len(names)) != st.Names {
+		err = inconsistent("the catalog shows %d of its %d names", len(names), st.Names)
+	}
+	return names, err
+}
+
+// confirmNames must pass before a name is said never to have been used: damage
+// that hides all of a name's rows leaves no gap. It counts once for each DB.
+func (db *DB) confirmNames(tx *bolt.Tx) error {
+	if db.counted.Load() {
+		return nil
+	}
+	_, err := allNames(tx)
+	db.counted.Store(err == nil)
+	return err
+}
+
 // rebind gives name a new meaning from the version being made.
 func (w *writer) rebind(name string, old, row catalogRow) {
 	row.Since = w.state.Head + 1
 	w.put(tableCatalog, catalogKey(name, row.Since), old)
 	w.put(tableCatalog, catalogKey(name, forever), row)
+	if old.Since == 0 {
+		w.state.Names++
+	}
 	if old.present() {
 		w.state.Live--
 		if old.Object != row.Object {

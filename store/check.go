@@ -61,6 +61,7 @@ type checker struct {
 }
 
 type checkedObject struct {
+	name     string
 	where    string
 	needed   uint64 // the highest sequence number in the catalog
 	logged   uint64 // and in the log
@@ -133,12 +134,19 @@ func (c *checker) catalog() error {
 		}
 		if row.present() {
 			o := c.object(row.Object)
-			o.where, o.needed = describe(name, row.Kind), max(o.needed, row.Seq)
+			o.name, o.where, o.needed = name, describe(name, row.Kind), max(o.needed, row.Seq)
 		}
 		return nil
 	})
 	finish()
 	if err != nil {
+		return err
+	}
+	err = c.db.view(func(tx *bolt.Tx) error {
+		_, err := allNames(tx)
+		return err
+	})
+	if err := c.note("", err); err != nil {
 		return err
 	}
 	return c.each(tableRetired, func(_ *bolt.Tx, k, v []byte) error { return tableRetired.unseal(k, v, new(uint64)) })
@@ -239,8 +247,21 @@ func (c *checker) entries() error {
 		if o.logged < o.needed {
 			c.problem(o.where, "record %d is missing", o.logged+1)
 		}
+		err := c.db.view(func(tx *bolt.Tx) error { return confirmRestorable(tx, o.name, id) })
+		if err := c.note(o.where, err); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// confirmRestorable checks that a rollback can find an object's last sequence number.
+func confirmRestorable(tx *bolt.Tx, name string, object uint64) error {
+	row, err := lookup(tx, name, forever-1)
+	if err != nil || row.Object == object {
+		return err
+	}
+	return tableRetired.get(tx, key(object), new(uint64))
 }
 
 func (c *checker) listed(o *checkedObject, entries content) {

@@ -7,12 +7,15 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
 )
 
 // A Chunk names bytes that were written once, by Tx.Put, and never change. It
-// lives as long as a kept manifest or record lists it.
+// lives as long as a kept manifest or record lists it, and is valid only with
+// the DB that it came from.
 type Chunk struct {
+	db   *DB // set on those handed out, because every file uses the same ids
 	id   uint64
 	size int64
 }
@@ -137,6 +140,14 @@ func (v *chunkValue) view(off, n int64) ([]byte, error) {
 	return v.value[off : off+n : off+n+mapped.Slack], nil
 }
 
+// owns refuses a chunk that another DB handed out.
+func (db *DB) owns(c Chunk) error {
+	if c.db != db {
+		return errs.New(ErrInvalid, "chunk %d does not come from this opening of %s", c.id, db.path)
+	}
+	return nil
+}
+
 // locate finds a chunk. Those in the map are remembered, so that each block is
 // verified once however many snapshots read it.
 func (db *DB) locate(c Chunk) (*chunkValue, error) {
@@ -146,7 +157,7 @@ func (db *DB) locate(c Chunk) (*chunkValue, error) {
 	if v != nil && v.size == c.size {
 		return v, nil
 	}
-	err := db.bolt.View(func(tx *bolt.Tx) (err error) {
+	err := db.read(func(tx *bolt.Tx) (err error) {
 		v, err = c.find(tx)
 		return err
 	})

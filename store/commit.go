@@ -82,7 +82,7 @@ func (p *commitPlan) plan(w *writer) error {
 		p.version = w.finishVersion(versionRow{Message: p.message, Changes: changes}).Version
 	}
 	for _, tag := range p.tx.tags {
-		w.put(tableTags, []byte(tag), tagRow{Version: p.version})
+		w.setTag(tag, tagRow{Version: p.version})
 	}
 	return nil
 }

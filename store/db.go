@@ -3,11 +3,13 @@ package store
 import (
 	"bytes"
 	"context"
+	"errors"
 	"os"
 	"sync"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	"github.com/ladle/ladle/internal/mapped"
 )
@@ -22,11 +24,14 @@ type DB struct {
 	file *os.File // bbolt's descriptor, which it closes
 	bolt *bolt.DB
 	gate gate
+	// metaMap is a map of the two meta pages, for begin.
+	metaMap []byte
 
 	// head is published only after a commit's last sync; bbolt's own readers
 	// see the commit earlier than that.
 	head      atomic.Uint64
 	lastChunk atomic.Uint64
+	counted   atomic.Bool // confirmNames has passed
 
 	queue   chan *request // nil when read-only
 	drained chan struct{} // closed when the queue's goroutine has ended
@@ -54,7 +59,7 @@ func (db *DB) Close() error {
 		close(db.queue)
 		<-db.drained
 	}
-	return db.bolt.Close()
+	return errors.Join(unix.Munmap(db.metaMap), db.bolt.Close())
 }
 
 // guard runs fn, which may read the map, and keeps the file open meanwhile.
@@ -69,7 +74,17 @@ func (db *DB) guard(where string, fn func() error) error {
 // view runs fn in a bbolt read transaction. fn must be brief: bbolt reuses no
 // page while one is open, so the file grows with every commit.
 func (db *DB) view(fn func(*bolt.Tx) error) error {
-	return db.guard("", func() error { return db.bolt.View(fn) })
+	return db.guard("", func() error { return db.read(fn) })
+}
+
+// read is view for a caller that is inside guard.
+func (db *DB) read(fn func(*bolt.Tx) error) error {
+	tx, err := db.begin(false)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // a read transaction has nothing to lose
+	return fn(tx)
 }
 
 // viewSettled is view for unversioned rows, which head cannot filter: it sees
@@ -81,7 +96,8 @@ func (db *DB) viewSettled(fn func(*bolt.Tx) error) error {
 }
 
 // scan visits the keys of t that start with prefix, in order, in a series of
-// brief read transactions.
+// brief read transactions. Each resumes just after the last key visited, so that
+// a row which a commit has put there meanwhile is not skipped.
 func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt.Tx, k, v []byte) error) error {
 	const step = 512
 	for next, more := prefix, true; more; {
@@ -92,16 +108,16 @@ func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt
 		err := db.view(func(tx *bolt.Tx) error {
 			c := t.in(tx).Cursor()
 			k, v := c.Seek(next)
-			for n := 0; k != nil && bytes.HasPrefix(k, prefix); n++ {
-				if n == step {
-					if bytes.Compare(k, next) <= 0 {
-						return inconsistent("%s: keys are out of order near %.48x", t, k)
-					}
-					next, more = bytes.Clone(k), true
-					break
-				}
+			for n := 1; k != nil && bytes.HasPrefix(k, prefix); n++ {
 				if err := fn(tx, k, v); err != nil {
 					return err
+				}
+				if n == step {
+					if len(k) > boltMaxKeyBytes || bytes.Compare(k, next) <= 0 {
+						return inconsistent("%s: keys are out of order near %.48x", t, k)
+					}
+					next, more = append(bytes.Clone(k), 0), true
+					break
 				}
 				k, v = c.Next()
 			}

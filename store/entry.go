@@ -23,6 +23,13 @@ func (e Entry) bytes() int { return len(e.Data) + entryOverhead*(1+len(e.Chunks)
 
 func (e Entry) clone() Entry { return Entry{Data: bytes.Clone(e.Data), Chunks: slices.Clone(e.Chunks)} }
 
+// adopt marks the chunks of a decoded entry as db's.
+func (e Entry) adopt(db *DB) {
+	for i := range e.Chunks {
+		e.Chunks[i].db = db
+	}
+}
+
 // An envelope is a stored Entry.
 type envelope struct {
 	Data   []byte   `msgpack:"d,omitempty"`

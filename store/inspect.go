@@ -198,15 +198,14 @@ func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
 	for _, c := range staged {
 		u.StagedBytes += c.size
 	}
-	for name := ""; err == nil; err = cmp.Or(err, ctx.Err()) {
+	if err == nil {
 		err = db.view(func(tx *bolt.Tx) (err error) {
-			name, err = nextName(tx, name)
+			u.Names, err = allNames(tx)
 			return err
 		})
-		if err == nil && name == "" {
-			return u, nil
-		}
-		u.Names = append(u.Names, name)
 	}
-	return FileUsage{}, err
+	if err != nil {
+		return FileUsage{}, err
+	}
+	return u, nil
 }

@@ -45,9 +45,16 @@ const (
 // state holds the counters that every write transaction carries forward.
 type state struct {
 	Head       Version `msgpack:"head"`
-	Live       uint64  `msgpack:"live"` // objects at Head
+	Live       uint64  `msgpack:"live"`  // objects at Head
+	Names      uint64  `msgpack:"names"` // in the catalog, of removed objects too
+	Tags       uint64  `msgpack:"tags"`
 	LastObject uint64  `msgpack:"object"`
 	LastChunk  uint64  `msgpack:"chunk"`
+}
+
+func stateOf(tx *bolt.Tx) (st state, err error) {
+	err = tableMeta.get(tx, []byte(keyState), &st)
+	return st, err
 }
 
 // key joins numbers so that keys sort as the numbers do.

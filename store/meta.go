@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/ladle/ladle/internal/errs"
 )
 
@@ -18,6 +20,7 @@ const (
 	boltPageHeader  = 16 // id, flags, count, overflow
 	boltElementSize = 16
 	boltMetaSize    = 64
+	boltNoFreelist  = 1<<64 - 1 // in place of the page that lists the free ones
 )
 
 // A metaPage is one of the two pages that start a bbolt file. Commits overwrite
@@ -61,29 +64,40 @@ func newest(metas [2]metaPage) metaPage {
 	return metas[0]
 }
 
-// probe refuses what bbolt would mishandle: it turns an empty file into a new
-// database, and faults on a truncated one.
-func probe(f *os.File, path string) error {
+// probe returns the meta pages, or refuses what bbolt would mishandle: it turns
+// an empty file into a new database, and faults on a truncated one.
+func probe(f *os.File, path string) (metas [2]metaPage, err error) {
 	info, err := f.Stat()
-	if err != nil {
-		return err
+	if err == nil {
+		metas, err = readMetaPages(f)
 	}
-	metas, err := readMetaPages(f)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", path, err)
+		return metas, fmt.Errorf("cannot read %s: %w", path, err)
 	}
 	m := newest(metas)
 	switch {
 	case info.Size() == 0:
-		return errs.New(ErrFormat, "%s is not a Ladle file: it is empty (remove it to start a new one)", path)
+		err = errs.New(ErrFormat, "%s is not a Ladle file: it is empty (remove it to start a new one)", path)
 	case !metas[0].magic && !metas[1].magic:
-		return errs.New(ErrFormat, "%s is not a Ladle file", path)
+		err = errs.New(ErrFormat, "%s is not a Ladle file", path)
 	case !m.valid:
-		return inconsistent("both meta pages are invalid")
-	case m.pageSize != pageSize:
-		return errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
+		err = inconsistent("both meta pages are invalid")
+	case m.pageSize != pageSize, m.freelist == boltNoFreelist:
+		err = errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
 	case m.pages > uint64(info.Size())/pageSize:
-		return inconsistent("it was cut short: it has %d of its %d bytes", info.Size(), m.pages*pageSize)
+		err = inconsistent("it was cut short: it has %d of its %d bytes", info.Size(), m.pages*pageSize)
 	}
-	return nil
+	return metas, err
+}
+
+// begin starts a bbolt transaction. bbolt reads the meta pages while it holds its
+// locks, and a fault there would leave them held for ever. So they are touched
+// here first, where a file that was emptied while open is only an error.
+func (db *DB) begin(writable bool) (*bolt.Tx, error) {
+	le := binary.LittleEndian
+	second, first := le.Uint32(db.metaMap[pageSize+boltPageHeader:]), le.Uint32(db.metaMap[boltPageHeader:])
+	if first != boltMagic && second != boltMagic {
+		return nil, inconsistent("both meta pages are invalid")
+	}
+	return db.bolt.Begin(writable)
 }

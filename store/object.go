@@ -94,6 +94,9 @@ func (o *Object) Map(a *mapped.Array, chunks []Chunk) error {
 func (o *Object) Read(fn func() error) error { return o.snap.guard(o.where, fn) }
 
 func (o *Object) locate(c Chunk) (*chunkValue, error) {
+	if err := o.snap.db.owns(c); err != nil {
+		return nil, err
+	}
 	if v := o.unsaved[c.id]; v != nil {
 		return v, nil
 	}

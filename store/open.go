@@ -27,8 +27,8 @@ type Options struct {
 	LockTimeout time.Duration
 	// MaxSize is the size in bytes that the file may grow to while it is open.
 	// That much address space is reserved, so that the map never moves. Zero
-	// means 1 TiB or twice the file's size, whichever is more. Where address
-	// space is limited, less is taken.
+	// means 1 TiB or twice the file's size, whichever is more; the least is
+	// 1 MiB. Where address space is limited, less is taken.
 	MaxSize int64
 }
 
@@ -36,18 +36,20 @@ const (
 	defaultLockTimeout = 2 * time.Second
 	defaultMaxSize     = 1 << 40
 	largestMaxSize     = 1 << 46
+	// bbolt moves a map that is no larger than its step of growth.
+	leastMaxSize = 1 << 20
 )
 
 // Open opens the file at path. A file that is not Ladle's, or is of a newer
-// format, is refused with ErrFormat and left untouched. Opening reads neither
-// the arrays nor the history. Opening for writing also frees whatever a crash
-// left staged.
+// format, is refused with ErrFormat and left untouched. Opening checks bbolt's
+// branch pages, and reads neither the arrays nor the history. Opening for writing
+// also frees whatever a crash left staged.
 func Open(path string, opts Options) (*DB, error) {
 	if opts.LockTimeout == 0 {
 		opts.LockTimeout = defaultLockTimeout
 	}
-	if opts.MaxSize < 0 || opts.MaxSize > largestMaxSize {
-		return nil, errs.New(ErrInvalid, "MaxSize is %d; it must be from 0 to %d", opts.MaxSize, int64(largestMaxSize))
+	if opts.MaxSize != 0 && opts.MaxSize < leastMaxSize || opts.MaxSize > largestMaxSize {
+		return nil, errs.New(ErrInvalid, "MaxSize is %d; it must be 0, or from %d to %d", opts.MaxSize, leastMaxSize, int64(largestMaxSize))
 	}
 	deadline := time.Now().Add(opts.LockTimeout)
 	for {
@@ -92,9 +94,9 @@ func openOnce(path string, opts Options, deadline time.Time) (*DB, error) {
 
 // attachWritable reserves as much of maxSize as the system grants.
 func attachWritable(path string, maxSize int64, deadline time.Time) (*DB, state, error) {
-	var size int64
+	size := int64(leastMaxSize)
 	if info, err := os.Stat(path); err == nil {
-		size = info.Size()
+		size = max(size, info.Size())
 	}
 	if maxSize == 0 {
 		maxSize = max(defaultMaxSize, 2*size)
@@ -121,8 +123,15 @@ func attach(path string, readOnly bool, maxSize int64, deadline time.Time) (*DB,
 	db := &DB{path: path, file: f, snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}}
 	var st state
 	err = mapped.Guard(func() error {
-		if err := probe(f, path); err != nil {
+		metas, err := probe(f, path)
+		if err != nil {
 			return err
+		}
+		if err := survey(f, newest(metas), !readOnly); err != nil {
+			return err
+		}
+		if db.metaMap, err = unix.Mmap(int(f.Fd()), 0, 2*pageSize, unix.PROT_READ, unix.MAP_SHARED); err != nil {
+			return fmt.Errorf("cannot map %s: %w", path, err)
 		}
 		b, err := bolt.Open(path, 0, &bolt.Options{
 			OpenFile:        func(string, int, os.FileMode) (*os.File, error) { return f, nil },
@@ -144,6 +153,7 @@ func attach(path string, readOnly bool, maxSize int64, deadline time.Time) (*DB,
 		if db.bolt != nil {
 			_ = db.bolt.Close()
 		}
+		_ = unix.Munmap(db.metaMap)
 		// After a panic inside bolt.Open its map lives on and would keep the lock.
 		_ = unix.Flock(int(f.Fd()), unix.LOCK_UN)
 		_ = f.Close()

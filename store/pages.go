@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
+
+	bolt "go.etcd.io/bbolt"
 )
 
 // This file checks bbolt's pages. bbolt's own check follows pointers blindly in
@@ -18,7 +21,7 @@ const (
 	boltBucketFlag   = 0x01
 	boltBucketHeader = 16 // root page, sequence
 	boltMaxKeyBytes  = 32 << 10
-	maxTreeDepth     = 64
+	maxTreeHeight    = 64
 )
 
 // A pageReader reads the pages of one bbolt transaction.
@@ -26,29 +29,40 @@ type pageReader struct {
 	file  io.ReaderAt
 	metas [2]metaPage
 	meta  metaPage
-	seen  []uint64 // a bit for each page that something has claimed
+	seen  pageSet // the pages that something has claimed
+	// unread has the leaves that were claimed without being read. Their length is
+	// unknown, so only their first pages are in seen.
+	unread pageSet
 }
+
+type pageSet []uint64
+
+func (s pageSet) has(id uint64) bool { return s[id/64]>>(id%64)&1 != 0 }
+func (s pageSet) add(id uint64)      { s[id/64] |= 1 << (id % 64) }
 
 // withPages runs fn on the newest pages, which no writer reuses meanwhile.
 func (db *DB) withPages(fn func(*pageReader) error) error {
 	return db.guard("", func() error {
-		db.settled.RLock()
-		metas, err := readMetaPages(db.file)
-		if err == nil {
-			err = probe(db.file, db.path)
-		}
-		if err != nil {
-			db.settled.RUnlock()
-			return err
-		}
-		tx, err := db.bolt.Begin(false)
-		db.settled.RUnlock()
+		tx, metas, err := db.pinPages()
 		if err != nil {
 			return err
 		}
 		defer tx.Rollback() //nolint:errcheck // a read transaction has nothing to lose
 		return fn(&pageReader{file: db.file, metas: metas, meta: newest(metas)})
 	})
+}
+
+// pinPages begins a read transaction, and returns the meta pages that it sees.
+func (db *DB) pinPages() (tx *bolt.Tx, metas [2]metaPage, err error) {
+	db.settled.RLock()
+	defer db.settled.RUnlock()
+	switch metas, err = probe(db.file, db.path); {
+	case errors.Is(err, ErrFormat):
+		err = inconsistent("it was emptied or overwritten while open")
+	case err == nil:
+		tx, err = db.begin(false)
+	}
+	return tx, metas, err
 }
 
 // A page is one of bbolt's nodes, which may run over several pages of the file.
@@ -125,46 +139,71 @@ func (r *pageReader) freelist() ([]uint64, *page, error) {
 // check verifies that every page is either free or in exactly one tree, and that
 // the trees are in order.
 func (r *pageReader) check(ctx context.Context) error {
-	r.seen = make([]uint64, (r.meta.pages+63)/64)
-	free, list, err := r.freelist()
-	if err != nil {
-		return err
-	}
-	if err := r.claim(list.id, list.span); err != nil {
-		return err
-	}
-	for _, id := range free {
-		if err := r.claim(id, 1); err != nil {
-			return err
-		}
-	}
-	if err := r.walk(ctx, r.meta.root, nil, nil, 0); err != nil {
+	if _, err := r.claimAll(ctx, wholeTree(nil)); err != nil {
 		return err
 	}
 	for id := uint64(2); id < r.meta.pages; id++ {
-		if r.seen[id/64]>>(id%64)&1 == 0 {
+		if !r.seen.has(id) {
 			return inconsistent("page %d is neither in use nor free", id)
 		}
 	}
 	return nil
 }
 
+// claimAll claims the free pages, which it returns, and those of the root tree.
+func (r *pageReader) claimAll(ctx context.Context, root *tree) ([]uint64, error) {
+	r.seen, r.unread = make(pageSet, (r.meta.pages+63)/64), make(pageSet, (r.meta.pages+63)/64)
+	free, list, err := r.freelist()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.claim(list.id, list.span); err != nil {
+		return nil, err
+	}
+	for i, id := range free {
+		if i > 0 && id <= free[i-1] {
+			return nil, inconsistent("the list of free pages is out of order at page %d", id)
+		}
+		if err := r.claim(id, 1); err != nil {
+			return nil, err
+		}
+	}
+	return free, r.walk(ctx, root, r.meta.root, nil, nil, 1)
+}
+
 func (r *pageReader) claim(first, span uint64) error {
 	if first < 2 || first >= r.meta.pages {
-		return inconsistent("page %d is listed as free, outside the file's %d", first, r.meta.pages)
+		return inconsistent("a pointer leads to page %d, outside the file's %d", first, r.meta.pages)
 	}
 	for id := first; id < first+span; id++ {
-		if r.seen[id/64]>>(id%64)&1 != 0 {
+		if r.seen.has(id) {
 			return inconsistent("page %d has two owners", id)
 		}
-		r.seen[id/64] |= 1 << (id % 64)
+		r.seen.add(id)
 	}
 	return nil
 }
 
-// walk checks the tree under a page. Its first key must be low and all its keys
-// below high, where those are not nil.
-func (r *pageReader) walk(ctx context.Context, id uint64, low, high []byte, depth int) error {
+// A tree says how much of one bucket to walk.
+type tree struct {
+	// nested says the same of each bucket in the leaves. If it is nil, no leaf is
+	// read once height is known.
+	nested func(name []byte) *tree
+	height int // the level of the leaves, the root's being 1; 0 until one is met
+}
+
+func wholeTree([]byte) *tree { return &tree{nested: wholeTree} }
+
+// walk checks the part of t under a page. Its first key must be low and all its
+// keys below high, where those are not nil.
+func (r *pageReader) walk(ctx context.Context, t *tree, id uint64, low, high []byte, level int) error {
+	if t.nested == nil && level == t.height {
+		err := r.claim(id, 1)
+		if err == nil {
+			r.unread.add(id)
+		}
+		return err
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -172,8 +211,11 @@ func (r *pageReader) walk(ctx context.Context, id uint64, low, high []byte, dept
 	if err != nil {
 		return err
 	}
-	if p.flags != boltBranchPage && p.flags != boltLeafPage || depth > maxTreeDepth {
-		return inconsistent("page %d does not belong in a tree", id)
+	if p.flags == boltLeafPage && t.height == 0 {
+		t.height = level
+	}
+	if p.flags != t.flagsAt(level) || level > maxTreeHeight || p.count == 0 && id != r.meta.root {
+		return inconsistent("page %d does not belong in its tree", id)
 	}
 	if err := r.claim(id, p.span); err != nil {
 		return err
@@ -182,7 +224,7 @@ func (r *pageReader) walk(ctx context.Context, id uint64, low, high []byte, dept
 	if err != nil {
 		return err
 	}
-	if low != nil && (len(elements) == 0 || !bytes.Equal(elements[0].key, low)) {
+	if low != nil && !bytes.Equal(elements[0].key, low) {
 		return inconsistent("page %d does not start with the key that leads to it", id)
 	}
 	for i, e := range elements {
@@ -194,15 +236,22 @@ func (r *pageReader) walk(ctx context.Context, id uint64, low, high []byte, dept
 		case next != nil && bytes.Compare(e.key, next) >= 0:
 			err = inconsistent("page %d has keys out of order", id)
 		case p.flags == boltBranchPage:
-			err = r.walk(ctx, e.child, e.key, next, depth+1)
-		case e.child != 0:
-			err = r.walk(ctx, e.child, nil, nil, depth+1)
+			err = r.walk(ctx, t, e.child, e.key, next, level+1)
+		case e.child != 0 && t.nested != nil:
+			err = r.walk(ctx, t.nested(e.key), e.child, nil, nil, 1)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *tree) flagsAt(level int) uint16 {
+	if level == t.height {
+		return boltLeafPage
+	}
+	return boltBranchPage
 }
 
 // An element is a key, and the page that it leads to: a branch's child, or the
@@ -219,6 +268,7 @@ func (p *page) elements() ([]element, error) {
 		return nil, err
 	}
 	elements := make([]element, p.count)
+	end := boltPageHeader + uint64(len(headers)) // keys and values follow without a gap
 	for i := range elements {
 		e, h := &elements[i], headers[i*boltElementSize:]
 		var flags, valueBytes uint64
@@ -228,9 +278,10 @@ func (p *page) elements() ([]element, error) {
 			flags, valueBytes, h = uint64(le.Uint32(h)), uint64(le.Uint32(h[12:])), h[4:]
 		}
 		off, keyBytes := uint64(boltPageHeader+i*boltElementSize)+uint64(le.Uint32(h)), uint64(le.Uint32(h[4:]))
-		if keyBytes == 0 || keyBytes > boltMaxKeyBytes || flags > boltBucketFlag {
+		if off != end || keyBytes == 0 || keyBytes > boltMaxKeyBytes || flags > boltBucketFlag {
 			return nil, inconsistent("page %d has a malformed element", p.id)
 		}
+		end += keyBytes + valueBytes
 		if err := p.holds(off, keyBytes+valueBytes); err != nil {
 			return nil, err
 		}
@@ -238,12 +289,43 @@ func (p *page) elements() ([]element, error) {
 			return nil, err
 		}
 		if flags == boltBucketFlag {
-			header, err := p.bytes(off+keyBytes, boltBucketHeader)
-			if err != nil {
+			if e.child, err = p.bucket(off+keyBytes, valueBytes); err != nil {
 				return nil, err
 			}
-			e.child = le.Uint64(header) // 0 if the bucket is inline
 		}
 	}
 	return elements, nil
+}
+
+// bucket returns the root page of the bucket whose value is at off. That is 0 if
+// the bucket is inline, and then its one leaf is checked here.
+func (p *page) bucket(off, n uint64) (uint64, error) {
+	malformed := func() (uint64, error) { return 0, inconsistent("page %d has a malformed bucket", p.id) }
+	if n < boltBucketHeader || n > pageSize {
+		return malformed()
+	}
+	value, err := p.bytes(off, n)
+	if err != nil {
+		return 0, err
+	}
+	le := binary.LittleEndian
+	root, inline := le.Uint64(value), value[boltBucketHeader:]
+	if root != 0 && len(inline) == 0 {
+		return root, nil
+	}
+	if root != 0 || len(inline) < boltPageHeader || le.Uint16(inline[8:]) != boltLeafPage {
+		return malformed()
+	}
+	count := uint64(le.Uint16(inline[10:]))
+	end := boltPageHeader + count*boltElementSize
+	for at := uint64(boltPageHeader); at < boltPageHeader+count*boltElementSize; at += boltElementSize {
+		if end > uint64(len(inline)) || le.Uint32(inline[at:]) != 0 || at+uint64(le.Uint32(inline[at+4:])) != end {
+			return malformed()
+		}
+		end += uint64(le.Uint32(inline[at+8:])) + uint64(le.Uint32(inline[at+12:]))
+	}
+	if end != uint64(len(inline)) {
+		return malformed()
+	}
+	return 0, nil
 }

@@ -119,7 +119,7 @@ func (c *committer) serve(group []*request) {
 // commit writes the requests whose plans succeed in one bbolt transaction.
 func (c *committer) commit(group []*request) error {
 	db := c.db
-	tx, err := db.bolt.Begin(true)
+	tx, err := db.begin(true)
 	if err != nil {
 		return err
 	}

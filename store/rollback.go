@@ -27,6 +27,9 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 			return Commit{}, err
 		}
 	}
+	if err := db.view(db.confirmNames); err != nil {
+		return Commit{}, err
+	}
 	var commit Commit
 	err := db.write(ctx, 0, func(w *writer) error {
 		if err := db.checkVersion(to, w.state.Head); err != nil {

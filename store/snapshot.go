@@ -77,7 +77,7 @@ func (s *Snapshot) guard(where string, fn func() error) error {
 }
 
 func (s *Snapshot) view(where string, fn func(*bolt.Tx) error) error {
-	return s.guard(where, func() error { return s.db.bolt.View(fn) })
+	return s.guard(where, func() error { return s.db.read(fn) })
 }
 
 // List returns the objects, sorted by name.
@@ -145,7 +145,9 @@ func (s *Snapshot) rowAt(name string, v Version) (row catalogRow, err error) {
 		return row, err
 	}
 	err = s.view("", func(tx *bolt.Tx) (err error) {
-		row, err = lookup(tx, name, v)
+		if row, err = lookup(tx, name, v); err == nil && row.Since == 0 {
+			err = s.db.confirmNames(tx)
+		}
 		return err
 	})
 	return row, err
@@ -170,6 +172,10 @@ func (s *Snapshot) load(name string, row catalogRow) (*Object, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	o.content.manifest.adopt(s.db)
+	for _, record := range o.content.log {
+		record.adopt(s.db)
 	}
 	return o, nil
 }

@@ -23,7 +23,7 @@ type stager struct {
 }
 
 func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
-	c := Chunk{id: s.db.lastChunk.Add(1), size: int64(len(data))}
+	c := Chunk{db: s.db, id: s.db.lastChunk.Add(1), size: int64(len(data))}
 	s.waiting = append(s.waiting, newChunkValue(c, c.seal(data), false))
 	s.waitingBytes += len(data) + entryOverhead
 	if s.waitingBytes >= stageBytes {

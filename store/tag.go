@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,16 +34,43 @@ type tagRow struct {
 	Message string  `msgpack:"m,omitempty"`
 }
 
-// readTag returns the tag's version and whether it exists.
+// readTag returns the tag's version and whether it was found.
 func readTag(tx *bolt.Tx, tag string) (v Version, found bool, err error) {
 	var row tagRow
 	k := []byte(tag)
-	if value := tableTags.in(tx).Get(k); value != nil {
+	value := tableTags.in(tx).Get(k)
+	if value != nil {
 		err = tableTags.unseal(k, value, &row)
-		return row.Version, true, err
 	}
-	_, err = tableTags.confirmAbsent(tx, k, &row)
-	return 0, false, err
+	return row.Version, value != nil, err
+}
+
+// allTags returns the tags, which must be as many as st says.
+func allTags(tx *bolt.Tx, st state) ([]Tag, error) {
+	var tags []Tag
+	err := tableTags.in(tx).ForEach(func(k, v []byte) error {
+		var row tagRow
+		if err := tableTags.unseal(k, v, &row); err != nil {
+			return err
+		}
+		tags = append(tags, Tag{Name: string(k), Version: row.Version, Message: row.Message})
+		return nil
+	})
+	if err == nil && uint64(len(tags)) != st.Tags {
+		err = inconsistent("%d of %d tags are readable", len(tags), st.Tags)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tags, nil
+}
+
+// setTag may be planned once for each tag in a request.
+func (w *writer) setTag(tag string, row tagRow) {
+	if tableTags.in(w.tx).Get([]byte(tag)) == nil {
+		w.state.Tags++
+	}
+	w.put(tableTags, []byte(tag), row)
 }
 
 // TagOptions are the settings of DB.Tag.
@@ -67,7 +95,7 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) e
 				return errs.New(ErrExists, "the tag %q in %s already names version %d", tag, db.path, old)
 			}
 		}
-		w.put(tableTags, []byte(tag), tagRow{Version: v, Message: opts.Message})
+		w.setTag(tag, tagRow{Version: v, Message: opts.Message})
 		return db.checkVersion(v, w.state.Head)
 	})
 }
@@ -78,36 +106,40 @@ func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) 
 		return 0, err
 	}
 	err = db.write(ctx, 0, func(w *writer) (err error) {
+		v, err = db.existingTag(w.tx, w.state, tag)
 		w.delete(tableTags, []byte(tag))
-		v, err = db.existingTag(w.tx, tag)
+		w.state.Tags--
 		return err
 	})
 	return v, err
 }
 
-func (db *DB) existingTag(tx *bolt.Tx, tag string) (Version, error) {
-	v, found, err := readTag(tx, tag)
-	if err == nil && !found {
-		err = errs.New(ErrNotFound, "%s has no tag %q", db.path, tag)
+// existingTag reads every tag before it calls one missing, so that damage is not
+// taken for absence.
+func (db *DB) existingTag(tx *bolt.Tx, st state, tag string) (Version, error) {
+	if v, found, err := readTag(tx, tag); found {
+		return v, err
 	}
-	return v, err
+	tags, err := allTags(tx, st)
+	if err != nil {
+		return 0, err
+	}
+	if slices.ContainsFunc(tags, func(t Tag) bool { return t.Name == tag }) {
+		return 0, inconsistent("%s: keys are out of order near %q", tableTags, tag)
+	}
+	return 0, errs.New(ErrNotFound, "%s has no tag %q", db.path, tag)
 }
 
 // Tags returns every tag, sorted by name.
-func (db *DB) Tags() ([]Tag, error) {
-	var tags []Tag
-	err := db.viewSettled(func(tx *bolt.Tx) error {
-		return tableTags.in(tx).ForEach(func(k, v []byte) error {
-			var row tagRow
-			err := tableTags.unseal(k, v, &row)
-			tags = append(tags, Tag{Name: string(k), Version: row.Version, Message: row.Message})
-			return err
-		})
+func (db *DB) Tags() (tags []Tag, err error) {
+	err = db.viewSettled(func(tx *bolt.Tx) error {
+		st, err := stateOf(tx)
+		if err == nil {
+			tags, err = allTags(tx, st)
+		}
+		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return tags, nil
+	return tags, err
 }
 
 // Resolve returns the version that ref means: a decimal number, a tag, or the
@@ -126,8 +158,11 @@ func (db *DB) Resolve(ref string) (v Version, err error) {
 	if err := checkTag(ref); err != nil {
 		return 0, err
 	}
-	err = db.viewSettled(func(tx *bolt.Tx) (err error) {
-		v, err = db.existingTag(tx, ref)
+	err = db.viewSettled(func(tx *bolt.Tx) error {
+		st, err := stateOf(tx)
+		if err == nil {
+			v, err = db.existingTag(tx, st, ref)
+		}
 		return err
 	})
 	return v, err

@@ -240,7 +240,9 @@ func (tx *Tx) Tag(tag string) error {
 	if err := checkTag(tag); err != nil {
 		return err
 	}
-	tx.tags = append(tx.tags, tag)
+	if !slices.Contains(tx.tags, tag) {
+		tx.tags = append(tx.tags, tag)
+	}
 	return nil
 }
 
@@ -251,6 +253,11 @@ func (tx *Tx) admit(e Entry) (Entry, error) {
 		return e, errs.New(ErrInvalid, "a manifest or record has %d bytes; the limit is %d", n, maxEntryBytes)
 	case tx.bytes+n > maxTxBytes:
 		return e, errs.New(ErrInvalid, "a transaction's manifests and records pass the limit of %d bytes", maxTxBytes)
+	}
+	for _, c := range e.Chunks {
+		if err := tx.snap.db.owns(c); err != nil {
+			return e, err
+		}
 	}
 	tx.bytes += e.bytes()
 	return e.clone(), nil

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"io"
+)
+
+// survey checks, before bbolt sees the file, the pages whose damage no checksum
+// of a row could contain. A cycle of branches overflows bbolt's stack, a pointer
+// to a free page serves old rows, and a live page that is listed as free gets
+// overwritten.
+//
+// It reads the list of free pages, the branches and the first leaf of each table.
+// For a writer it also reads where each chunk starts, and the header of the leaf
+// before each run of free pages.
+func survey(f io.ReaderAt, meta metaPage, writer bool) error {
+	r := &pageReader{file: f, meta: meta}
+	free, err := r.claimAll(context.Background(), &tree{nested: func(name []byte) *tree {
+		if writer && table(name) == tableChunks {
+			return &tree{nested: func([]byte) *tree { return &tree{height: 1} }}
+		}
+		return &tree{}
+	}})
+	if err != nil || !writer {
+		return err
+	}
+	for _, id := range free {
+		before := id - 1
+		for before >= 2 && !r.seen.has(before) {
+			before--
+		}
+		if !r.unread.has(before) {
+			continue
+		}
+		p, err := r.read(before)
+		if err != nil {
+			return err
+		}
+		if before+p.span > id {
+			return inconsistent("page %d has two owners", id)
+		}
+	}
+	return nil
+}
