@@ -1,0 +1,46 @@
+package store
+
+import (
+	"flag"
+	"math/rand/v2"
+	"os"
+	"testing"
+)
+
+var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")
+
+// cutWorkload returns what is wrong with n images, and how many had chunks staged.
+func cutWorkload(t *testing.T, mode string, n int) (failures []error, whileStaging int) {
+	path := tempPath(t)
+	ok(t, must(Open(path, Options{})).Close())
+	rec, r := record(t, path, "workload", path, "40", mode), rand.New(rand.NewPCG(1, 0))
+	for range n {
+		image, printed := rec.cut(r)
+		ok(t, os.WriteFile(path, image, 0o600))
+		staged, err := verifyWorkload(path, printed)
+		if err != nil {
+			failures = append(failures, err)
+		}
+		if staged {
+			whileStaging++
+		}
+	}
+	t.Logf("%d images, %d with chunks staged, %d failed", n, whileStaging, len(failures))
+	return failures, whileStaging
+}
+
+func TestPowerCuts(t *testing.T) {
+	failures, whileStaging := cutWorkload(t, "sync", *cuts)
+	for _, err := range failures {
+		t.Error(err)
+	}
+	if whileStaging == 0 {
+		t.Error("no cut fell during staging")
+	}
+}
+
+func TestPowerCutsLoseCommitsWithoutSyncs(t *testing.T) {
+	if failures, _ := cutWorkload(t, "nosync", 60); len(failures) == 0 {
+		t.Error("nothing was lost, so the images prove nothing")
+	}
+}
