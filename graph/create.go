@@ -143,6 +143,9 @@ func countNodes(c *collector, info edgefile.Info, opts BuildOptions) (int64, err
 		return c.keys.Len(), nil
 	}
 	if opts.NumNodes > 0 {
+		if info.Nodes > opts.NumNodes {
+			return 0, invalid("the number of nodes is given as %d, but the matrix has %d", opts.NumNodes, info.Nodes)
+		}
 		return opts.NumNodes, nil
 	}
 	// Every index up to the largest takes space, so a few huge ones are far more

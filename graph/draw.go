@@ -60,10 +60,11 @@ func (d *drawer) subset(stream rng.Stream, start int64, n uint64, out []int64) {
 	for j := range out {
 		var rank uint64
 		stream, rank = stream.Below(top + 1)
-		taken := uint64(int64(uint64(d.marks[rank%markedRanks]^mark)-1) >> 63) // all ones or none
+		if d.marks[rank%markedRanks] == mark {
+			rank = top
+		}
 		d.marks[rank%markedRanks] = mark
-		d.marks[top%markedRanks] = d.marks[top%markedRanks]&^uint16(taken) | mark&uint16(taken)
-		out[j] = start + int64(rank^(rank^top)&taken)
+		out[j] = start + int64(rank)
 		top++
 	}
 }

@@ -22,8 +22,9 @@ type Graph struct {
 }
 
 type nodeType struct {
-	count int64
-	keys  *keyTable // nil if the ids are indexes
+	count  int64
+	keys   *keyTable // nil if the ids are indexes
+	hashed bool      // too many for a dense table of labels
 }
 
 type relation struct {
@@ -57,7 +58,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 	arrays := arrayOpener{object: o, chunks: o.Manifest().Chunks}
 	g := &Graph{
 		object: o,
-		nodes:  nodeType{count: nodes.Count, keys: openKeys(&arrays, nodes)},
+		nodes:  nodeType{count: nodes.Count, keys: openKeys(&arrays, nodes), hashed: nodes.Count > maxDenseNodes},
 		edges: relation{
 			ids:        edges.IDs,
 			undirected: edges.Undirected,

@@ -33,8 +33,8 @@ type labeller struct {
 const maxDenseNodes = 1 << 25
 
 // start labels the seeds. A repeated seed is known by its first place.
-func (l *labeller) start(out *Sample, nodes int64, disjoint bool) {
-	l.disjoint, l.nodes, l.useDense = disjoint, uint64(nodes), !disjoint && nodes <= maxDenseNodes
+func (l *labeller) start(out *Sample, nodes int64, disjoint, hashed bool) {
+	l.disjoint, l.nodes, l.useDense = disjoint, uint64(nodes), !disjoint && !hashed
 	l.groups, l.subgraphs = append(l.groups[:0], 0), 1
 	if disjoint {
 		l.subgraphs = len(out.Node)
@@ -94,7 +94,8 @@ func (l *labeller) relabel(out *Sample, first int) {
 	out.Node = out.Node[:n]
 }
 
-var labelStep = 64
+// labelStep is how many labels are prefetched while those before are looked up.
+const labelStep = 64
 
 // relabelDense has no branch that depends on the data, because whether a node is
 // new cannot be predicted. nodes needs one spare element.

@@ -30,7 +30,7 @@ func (s *sampler) run(ctx context.Context, out *Sample, seeds []int64, opts *Sam
 	out.reset()
 	out.Node = append(out.Node, seeds...)
 	out.NodesPerHop = append(out.NodesPerHop, int64(len(seeds)))
-	s.labels.start(out, s.graph.nodes.count, opts.Disjoint)
+	s.labels.start(out, s.graph.nodes.count, opts.Disjoint, s.graph.nodes.hashed)
 
 	root, first := rng.Root(opts.Seed), 0
 	for i, fanout := range opts.Fanout {
@@ -143,7 +143,7 @@ func (s *sampler) fill(ctx context.Context, out *Sample, h hop, threads int) err
 
 // stepEdges is about how many edges are drawn while those of the step before
 // arrive from memory.
-var stepEdges int64 = 64
+const stepEdges = 64
 
 // fillRange is fill for the nodes from lo to hi of the frontier.
 func (s *sampler) fillRange(ctx context.Context, out *Sample, h hop, d *drawer, lo, hi int) error {

@@ -38,12 +38,16 @@ func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 
 // Ranges reads f of the records at index, and of the record after each.
 func (a *Array) Ranges(index []int64, f Field, starts, ends []int64) {
-	a.check(f)
-	starts, ends = starts[:len(index)], ends[:len(index)]
-	for j, i := range index {
-		i := uint64(i)
-		starts[j] = int64(load(a.page(i), (i&a.mask)*a.stride+f.offset) & f.mask)
-		ends[j] = int64(load(a.page(i+1), ((i+1)&a.mask)*a.stride+f.offset) & f.mask)
+	const step = 64
+	for at := 0; at < len(index); at += step {
+		end := min(at+step, len(index))
+		a.Prefetch(index[end:min(end+step, len(index))])
+		next := ends[at:end]
+		a.Gather(index[at:end], f, f, starts[at:end], starts[at:end])
+		for j, i := range index[at:end] {
+			next[j] = i + 1
+		}
+		a.Gather(next, f, f, next, next)
 	}
 }
 

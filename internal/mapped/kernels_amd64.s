@@ -72,6 +72,9 @@ loop:
 	ADDQ       (R9)(BX*8), AX
 	PREFETCHT0 (AX)
 
+	// The eight-byte load of its last field may reach the next cache line.
+	PREFETCHT0 3(AX)(R11*1)
+
 test:
 	CMPQ DI, DX
 	JLT  loop

@@ -2,7 +2,6 @@ package spill
 
 import (
 	"context"
-	"math/bits"
 )
 
 // SortOptions describe the records of a Sorter.
@@ -83,52 +82,21 @@ func (s *Sorter) wait() (err error) {
 
 // Drain passes every record to fn, in order and in blocks. Call it once.
 func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) error {
+	if s.spare == nil { // everything is in memory
+		return s.emit(ctx, s.sort(s.filling), fn)
+	}
+	if err := s.launch(); err != nil {
+		return err
+	}
 	if err := s.wait(); err != nil {
 		return err
 	}
-	last := s.sort(s.filling)
 	s.filling, s.spare, s.scratch = nil, nil, nil
-	return s.merge(ctx, last, fn)
+	return s.merge(ctx, fn)
 }
 
 // Close frees the disk space.
 func (s *Sorter) Close() {
 	_ = s.wait() // its records are no longer wanted
 	s.file.close()
-}
-
-// sort is a least-significant-digit radix sort over the bits in which the keys
-// differ. The result is in run or in the scratch buffer.
-func (s *Sorter) sort(run []uint64) []uint64 {
-	const maxDigitBits = 11
-	var varying uint64
-	for i := 0; i < len(run); i += s.Width {
-		varying |= run[i] ^ run[0]
-	}
-	if len(s.scratch) < len(run) {
-		s.scratch = make([]uint64, len(run))
-	}
-	from, to := run, s.scratch[:len(run)]
-	for shift := s.Shift; varying>>shift != 0; shift += maxDigitBits {
-		shift += uint(bits.TrailingZeros64(varying >> shift))
-		var next [1 << maxDigitBits]int
-		for i := 0; i < len(from); i += s.Width {
-			next[from[i]>>(shift&63)%(1<<maxDigitBits)] += s.Width
-		}
-		at := 0
-		for digit, words := range next {
-			next[digit], at = at, at+words
-		}
-		for i, width := 0, s.Width; i < len(from); i += width {
-			p := &next[from[i]>>(shift&63)%(1<<maxDigitBits)]
-			at := *p
-			*p = at + width
-			to[at], to[at+1] = from[i], from[i+1]
-			for j := 2; j < width; j++ {
-				to[at+j] = from[i+j]
-			}
-		}
-		from, to = to, from
-	}
-	return from
 }

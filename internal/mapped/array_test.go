@@ -1,0 +1,125 @@
+package mapped
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// over returns an array over data, which has Slack spare bytes at its end.
+func over(t *testing.T, data []byte, stride int) *Array {
+	t.Helper()
+	size := int64(len(data) - Slack)
+	a := NewArray(size/int64(stride), stride)
+	if err := a.Bind(size, func(off int64, n int) ([]byte, error) { return data[off:][:n], nil }); err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
+func TestEveryReadAgreesWithTheBytes(t *testing.T) {
+	r := rand.NewChaCha8([32]byte{})
+	for first := 1; first <= 8; first++ {
+		second := 1 + first*3%8
+		stride := first + second
+		n := 2*PageLen(stride) + 77
+		data := make([]byte, n*stride+Slack)
+		_, _ = r.Read(data)
+		f, g := NewField(0, first), NewField(first, second)
+		want := func(index []int64, offset, width int) (values []int64) {
+			for _, i := range index {
+				var v int64
+				for b := width - 1; b >= 0; b-- {
+					v = v<<8 | int64(data[int(i)*stride+offset+b])
+				}
+				values = append(values, v)
+			}
+			return values
+		}
+		check := func(what string, got, want []int64) {
+			t.Helper()
+			if !slices.Equal(got, want) {
+				t.Fatalf("widths %d and %d: %s differs", first, second, what)
+			}
+		}
+		var index, after []int64
+		for _, i := range rand.New(r).Perm(n - 1) {
+			index, after = append(index, int64(i)), append(after, int64(i+1))
+		}
+		x, y := make([]int64, n-1), slices.Clone(index)
+
+		a := over(t, data, stride)
+		a.Prefetch(append([]int64{-1, int64(n)}, index...))
+		a.Gather(y, f, g, x, y)
+		check("Gather", slices.Concat(x, y), slices.Concat(want(index, 0, first), want(index, first, second)))
+		check("the Go kernel's count", []int64{int64(gatherGo(a, index, g, f, x, y))}, []int64{int64(n - 1)})
+		check("the Go kernel", slices.Concat(y, x), slices.Concat(want(index, 0, first), want(index, first, second)))
+		over(t, data, stride).Ranges(index, g, x, y)
+		check("Ranges", slices.Concat(x, y), want(slices.Concat(index, after), first, second))
+		over(t, data, stride).Scan(1, g, x)
+		check("Scan", x, want(slices.Sorted(slices.Values(after)), first, second))
+		check("Get", []int64{int64(over(t, data, stride).Get(uint64(n-1), f))}, want([]int64{int64(n - 1)}, 0, first))
+		if got := over(t, data, stride).Append(nil, 5, uint64(n-5)); !bytes.Equal(got, data[5*stride:n*stride]) {
+			t.Fatalf("widths %d and %d: Append differs", first, second)
+		}
+	}
+}
+
+func TestReadsOutOfRangeFail(t *testing.T) {
+	a, f, out := over(t, make([]byte, 10+Slack), 1), NewField(0, 1), make([]int64, 2)
+	for name, read := range map[string]func(){
+		"Get":      func() { a.Get(10, f) },
+		"Gather":   func() { a.Gather([]int64{0, 10}, f, f, out, out) },
+		"negative": func() { a.Gather([]int64{0, -1}, f, f, out, out) },
+		"Ranges":   func() { a.Ranges([]int64{9}, f, out[:1], out[1:]) },
+		"Scan":     func() { a.Scan(9, f, out) },
+		"Append":   func() { a.Append(nil, 9, 2) },
+		"field":    func() { a.Get(0, NewField(1, 1)) },
+	} {
+		if err := Guard(func() error { read(); return nil }); !errors.As(err, new(Inconsistent)) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	if err := NewArray(1<<62, 4).Bind(0, nil); err == nil {
+		t.Error("a size that overflows was accepted")
+	}
+}
+
+func TestAViewMustHaveSlack(t *testing.T) {
+	a := NewArray(4, 1)
+	err := Guard(func() error {
+		err := a.Bind(4, func(int64, int) ([]byte, error) { return make([]byte, 4, 4+Slack-1), nil })
+		a.Get(3, NewField(0, 1))
+		return err
+	})
+	if !errors.As(err, new(Inconsistent)) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFaultInTheKernelIsAnError(t *testing.T) {
+	f, err := os.Create(filepath.Join(t.TempDir(), "map"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	data, err := unix.Mmap(int(f.Fd()), 0, 1<<20, unix.PROT_READ, unix.MAP_SHARED) // past the end of the file
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Munmap(data) //nolint:errcheck // the test is over
+	a, out := over(t, data, 8), make([]int64, 1)
+	err = Guard(func() error {
+		a.Gather([]int64{100}, NewField(0, 8), NewField(0, 8), out, out)
+		return nil
+	})
+	if !errors.As(err, new(Inconsistent)) {
+		t.Errorf("got %v", err)
+	}
+}
