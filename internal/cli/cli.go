@@ -49,9 +49,13 @@ type env struct {
 	replied bool // the one JSON object has been printed
 }
 
+func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env {
+	return &env{ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr}
+}
+
 // Run runs the command that args spell, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	e := &env{ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr}
+	e := newEnv(ctx, stdin, stdout, stderr)
 	// Known before parsing, so that a usage error is JSON too.
 	e.json = slices.Contains(args, "--json")
 	err := e.dispatch(args)

@@ -1,4 +1,4 @@
-"""Writes the NumPy and SciPy fixtures of this folder. Each holds the edges 0->1, 0->3, 2->1 and 2->2."""
+"""Writes the NumPy and SciPy fixtures here. Each holds the edges 0->1, 0->3, 2->1 and 2->2."""
 
 import numpy as np
 import scipy.sparse as sp

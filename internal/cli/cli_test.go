@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/csv"
+	"encoding/json"
+	"errors"
+	"os"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func ladle(t *testing.T, line string) string {
+	t.Helper()
+	r := csv.NewReader(strings.NewReader(line))
+	r.Comma = ' '
+	args, err := r.Read()
+	var stdout, stderr bytes.Buffer
+	if err != nil || Run(t.Context(), args[1:], nil, &stdout, &stderr) != 0 {
+		t.Fatalf("%s: %v %s", line, err, &stderr)
+	}
+	return stdout.String()
+}
+
+func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
+	edges, err := os.ReadFile("../../examples/follows.csv")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range commands() {
+		t.Run(c.name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			if err := os.WriteFile("edges.csv", edges, 0o600); err != nil {
+				t.Fatal(err)
+			}
+			ladle(t, "ladle graph import run.ladle follows edges.csv")
+			help := ladle(t, "ladle help "+c.name)
+			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {
+				t.Error("the ways of asking for help disagree")
+			}
+			_, examples, _ := strings.Cut(help, "Example:\n")
+			if !strings.Contains(examples, "ladle "+c.name) {
+				t.Fatalf("no example in:\n%s", help)
+			}
+			for example := range strings.Lines(examples) {
+				if out := ladle(t, strings.TrimSpace(example)+" --json"); json.Unmarshal([]byte(out), new(map[string]any)) != nil {
+					t.Errorf("%s printed %q, not one JSON object", example, out)
+				}
+			}
+		})
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
+
+func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
+	var stderr bytes.Buffer
+	if code := Run(t.Context(), []string{"version"}, nil, fullDisk{}, &stderr); code != 1 || !strings.Contains(stderr.String(), "disk full") {
+		t.Errorf("exit code %d: %s", code, &stderr)
+	}
+}
+
+func FuzzPrintable(f *testing.F) {
+	for _, s := range []string{"plain 日本", "\x1b[2J\u009b\u202e\n\x7f", "\xff\xc2"} {
+		f.Add(s)
+	}
+	f.Fuzz(func(t *testing.T, s string) {
+		got := printable(s)
+		if !utf8.ValidString(got) || strings.ContainsFunc(got, steersTerminal) || printable(got) != got {
+			t.Errorf("%q became %q", s, got)
+		}
+	})
+}
+
+// No arguments make the flags' parsers panic, or fail with anything but usage.
+func FuzzFlags(f *testing.F) {
+	f.Add(`--nodes="a,b",c`, "--fanout=15,-1", "--seed=1")
+	f.Fuzz(func(t *testing.T, a, b, c string) {
+		for _, cmd := range commands() {
+			setup := cmd.setup
+			cmd.setup = func(f *flags) runner {
+				setup(f)
+				return func(*env, []string) error { return nil }
+			}
+			e := newEnv(t.Context(), nil, new(bytes.Buffer), new(bytes.Buffer))
+			if err := e.run(cmd, []string{a, b, c}); err != nil && !errors.As(err, new(usageError)) {
+				t.Error(err)
+			}
+		}
+	})
+}
