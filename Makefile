@@ -1,0 +1,54 @@
+# Tools and benchmark data are kept in .cache, and the binary in bin.
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+PYTOOLS := .cache/python-tools
+PEERS ?= .cache/peers
+FUZZTIME ?= 20s
+
+.PHONY: build demo test lint cross fuzz bench
+
+build:
+	go build -o bin/ladle ./cmd/ladle
+
+demo: build
+	@examples/demo.sh bin/ladle
+
+# The race detector needs a C compiler; without one, run "make test RACE=".
+RACE ?= -race
+test:
+	go test $(RACE) ./...
+	go test -tags purego ./graph ./internal/mapped
+
+lint: $(GOLANGCI) $(PYTOOLS)/ready
+	$(GOLANGCI) run ./...
+	go mod tidy -diff
+	$(PYTOOLS)/bin/ruff check .
+	$(PYTOOLS)/bin/ruff format --check .
+	$(PYTOOLS)/bin/mypy
+
+cross:
+	for os in linux darwin; do for arch in amd64 arm64; do \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go vet ./... || exit 1; \
+	done; done
+
+fuzz:
+	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+		go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $$package || exit 1; \
+	done; done
+
+# BENCH names the parts to run; see "bench/run.py --help".
+bench: build $(PEERS)/bin/python
+	$(PEERS)/bin/python bench/run.py --ladle bin/ladle --cache .cache/bench $(BENCH)
+
+$(GOLANGCI):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(PYTOOLS)/ready: .ci/python-tools.txt
+	python3 -m venv $(PYTOOLS)
+	$(PYTOOLS)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(PEERS)/bin/python:
+	@command -v micromamba >/dev/null || { echo "make bench needs micromamba, to install the peers from conda-forge" >&2; exit 1; }
+	micromamba create --quiet -y -p "$(abspath $(PEERS))" -c conda-forge \
+		python=3.11 pyg-lib=0.4.0 pytorch_sparse pytorch_geometric "pytorch=*=cpu*"

@@ -1,0 +1,108 @@
+"""Running the ladle command, and collecting what the benchmarks measure."""
+
+from __future__ import annotations
+
+import json
+import statistics
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+ROUNDS = 5
+
+
+@dataclass
+class Run:
+    """One finished ladle command."""
+
+    reply: dict[str, Any]
+    seconds: float
+    peak_anonymous_bytes: int
+
+
+@dataclass
+class Figure:
+    """One measured value, and the target that it must meet if it has one."""
+
+    name: str
+    value: float
+    unit: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def missed(self) -> bool:
+        too_low = self.at_least is not None and self.value < self.at_least
+        return too_low or (self.at_most is not None and self.value > self.at_most)
+
+    def __str__(self) -> str:
+        target = ""
+        if self.at_least is not None:
+            target = f"at least {self.at_least:g}"
+        if self.at_most is not None:
+            target = f"at most {self.at_most:g}"
+        if target:
+            target += ": MISSED" if self.missed else ": met"
+        return f"{self.name:<62} {self.value:>9.2f} {self.unit:<6} {target}".rstrip()
+
+
+@dataclass
+class Bench:
+    """Where the benchmarks run, and their figures so far."""
+
+    binary: Path
+    cache: Path  # inputs, kept between runs
+    scratch: Path  # Ladle files, removed afterwards
+    figures: list[Figure] = field(default_factory=list)
+
+    def report(self, figure: Figure) -> None:
+        self.figures.append(figure)
+        print(figure, flush=True)
+
+    def ladle(self, *args: object, watch_memory: bool = False) -> Run:
+        """Run a command. Its time includes starting the process."""
+        command = [str(self.binary), *map(str, args), "--json"]
+        peaks = [0]
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            watcher = threading.Thread(target=lambda: peaks.append(_peak_anonymous(process.pid)))
+            if watch_memory:
+                watcher.start()
+            output, errors = process.communicate()
+        seconds = time.perf_counter() - start
+        if watch_memory:
+            watcher.join()
+        if process.returncode != 0:
+            raise SystemExit(f"{' '.join(command)}: {errors.decode()}")
+        return Run(json.loads(output), seconds, max(peaks))
+
+
+def _peak_anonymous(pid: int) -> int:
+    """Poll a process's anonymous memory until it ends. Needs Linux."""
+    peak = 0
+    while True:
+        try:
+            status = Path(f"/proc/{pid}/status").read_text()
+        except OSError:
+            return peak
+        for line in status.splitlines():
+            if line.startswith("RssAnon:"):
+                peak = max(peak, 1024 * int(line.split()[1]))
+        time.sleep(0.005)
+
+
+def medians(contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
+    """Run the contenders in turn, ROUNDS times, so that drift hits all alike."""
+    rounds = [{name: run() for name, run in contenders.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in contenders}
+
+
+def warm(path: Path) -> None:
+    """Bring a file into the page cache."""
+    with path.open("rb", buffering=0) as file:
+        while file.read(1 << 24):
+            pass

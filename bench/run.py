@@ -1,0 +1,49 @@
+"""Measure Ladle beside its peers in one run. docs/benchmarks.md has the method."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import json
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import pyg_lib
+import torch
+import torch_geometric
+import torch_sparse
+
+import importing
+import sampling
+from harness import Bench
+
+PARTS = {"import": importing.run, "sampling": sampling.run}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ladle", type=Path, required=True, help="the ladle binary")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder for the inputs")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default all)")
+    args = parser.parse_args()
+    if unknown := set(args.parts) - set(PARTS):
+        parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
+
+    versions = {m.__name__: m.__version__ for m in (torch, torch_geometric, pyg_lib, torch_sparse)}
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
+    args.cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
+        bench = Bench(args.ladle.resolve(), args.cache, Path(scratch))
+        for name in args.parts or PARTS:
+            PARTS[name](bench)
+
+    results = {"versions": versions, "figures": [dataclasses.asdict(f) for f in bench.figures]}
+    (args.cache / "results.json").write_text(json.dumps(results, indent=1))
+    return int(any(figure.missed for figure in bench.figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
