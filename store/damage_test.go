@@ -37,7 +37,7 @@ func newSpecimen(t testing.TB) *specimen {
 	m := newModel(t, 7)
 	m.run(70)
 	update(t, m.db, func(tx *Tx) (err error) {
-		for i := range 24 { // too many to lie inline
+		for i := range 80 { // several leaves, of which Open reads only the first
 			err = errors.Join(err, tx.Tag(fmt.Sprintf("tag %040d", i)))
 		}
 		return errors.Join(err, createCounters(tx, "ω")) // last in the catalog
@@ -65,7 +65,7 @@ func (s *specimen) questions(db *DB) []func() (any, error) {
 	head := must(db.Snapshot())
 	list := []func() (any, error){
 		func() (any, error) { return db.Tags() },
-		func() (any, error) { return db.Resolve(fmt.Sprintf("tag %040d", 23)) },
+		func() (any, error) { return db.Resolve(fmt.Sprintf("tag %040d", 79)) },
 		func() (any, error) { return head.Stat("ω") },
 		func() (any, error) {
 			commits, err := head.Log(ctx, LogOptions{})
