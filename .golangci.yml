@@ -64,12 +64,16 @@ linters:
           deny:
             - *cli
             - *server
-            - *graph
-            - *replay
-            - *mutlog
-            - *text
+            # With "$", a kind may still import its own subpackages.
+            - { pkg: github.com/ladle/ladle/graph$, desc: only ops may import a kind }
+            - { pkg: github.com/ladle/ladle/replay$, desc: only ops may import a kind }
+            - { pkg: github.com/ladle/ladle/mutlog$, desc: only ops may import a kind }
+            - { pkg: github.com/ladle/ladle/text$, desc: only ops may import a kind }
             - { pkg: github.com/ladle/ladle/internal/ops, desc: imports point towards store }
             - { pkg: github.com/spf13/pflag, desc: flags belong to the command line }
+            - { pkg: github.com/schollz/progressbar, desc: too heavy for a public package }
+            - { pkg: github.com/prometheus, desc: too heavy for a public package }
+            - { pkg: github.com/parquet-go, desc: too heavy for a public package }
         store-knows-no-kind:
           files: ["${base-path}/store/**"]
           deny:

@@ -100,7 +100,7 @@ func TestDamageIsReportedOnlyWhereItLies(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	db = must(store.Open(db.Path(), store.Options{ReadOnly: true}))
+	db = must(store.Open(t.Context(), db.Path(), store.Options{ReadOnly: true}))
 	defer db.Close()
 	g, opts := must(Open(must(db.Snapshot()), "g")), SampleOptions{Fanout: []int{1}, Threads: 2}
 	equal(t, "an edge in a sound block", must(g.Sample(t.Context(), []int64{7}, opts)).Edge, []int64{7})

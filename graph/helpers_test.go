@@ -22,7 +22,7 @@ func must[T any](v T, err error) T {
 // newDB returns an empty file, which must pass its check when the test ends.
 func newDB(t testing.TB) *store.DB {
 	t.Helper()
-	db := must(store.Open(filepath.Join(t.TempDir(), "test.ladle"), store.Options{}))
+	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "test.ladle"), store.Options{}))
 	t.Cleanup(func() {
 		if _, err := db.Check(context.Background()); err != nil && !errors.Is(err, store.ErrClosed) {
 			t.Error(err)

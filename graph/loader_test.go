@@ -40,7 +40,7 @@ func TestLoaderResumesAfterReopeningAndOverwriting(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	db = must(store.Open(db.Path(), store.Options{ReadOnly: true}))
+	db = must(store.Open(t.Context(), db.Path(), store.Options{ReadOnly: true}))
 	defer db.Close()
 	opts.Workers = 1
 	l = must(must(Open(must(db.SnapshotAt(saved.Version)), "g")).NewLoader(nodes, sample, opts))

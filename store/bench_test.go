@@ -70,6 +70,6 @@ func BenchmarkOpenAfter100000Versions(b *testing.B) {
 	commitMany(b, db, 100_000, 256)
 	ok(b, db.Close())
 	for b.Loop() {
-		ok(b, must(Open(db.Path(), Options{})).Close())
+		ok(b, must(Open(ctx, db.Path(), Options{})).Close())
 	}
 }

@@ -27,7 +27,7 @@ func TestUseAfterCloseIsAnError(t *testing.T) {
 		errOf(o.ReadChunk(chunk)), errOf(s.List(ctx)), errOf(s.Stat("a")), errOf(s.Log(ctx, LogOptions{})),
 		errOf(s.Inspect(ctx, "a")), errOf(tx.Commit(ctx, "")), errOf(db.Begin()), errOf(db.Snapshot()),
 		errOf(db.Tags()), errOf(db.Resolve("t")), errOf(db.Check(ctx)), errOf(db.Usage(ctx)),
-		db.Tag(ctx, "t", 1, TagOptions{}), errOf(db.Rollback(ctx, 0, RollbackOptions{})),
+		errOf(db.Tag(ctx, "t", 1, TagOptions{})), errOf(db.Rollback(ctx, 0, RollbackOptions{})),
 	)
 	for i, err := range errs {
 		if !errors.Is(err, ErrClosed) {

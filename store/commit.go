@@ -130,7 +130,7 @@ func (p *commitPlan) fold(w *writer, c *change, row catalogRow) error {
 	}
 	seq := row.Seq - uint64(len(c.records)-c.foldAt)
 	k := manifestKey(row.Object, seq)
-	if seq == 0 || tableManifests.in(w.tx).Get(k) != nil {
+	if seq == 0 || tableManifests.value(w.tx, k, tableManifests.in(w.tx).Get(k)) != nil {
 		return nil
 	}
 	w.put(tableManifests, k, c.fold.envelope())

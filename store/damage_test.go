@@ -86,7 +86,7 @@ func (s *specimen) questions(db *DB) []func() (any, error) {
 func (s *specimen) try(what string, image []byte) bool {
 	s.t.Helper()
 	ok(s.t, os.WriteFile(s.path, image, 0o600))
-	db, err := Open(s.path, Options{ReadOnly: true})
+	db, err := Open(ctx, s.path, Options{ReadOnly: true})
 	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrFormat) {
 		return true
 	}
@@ -180,7 +180,7 @@ func TestBranchesThatLoopOrLeadToFreePagesAreRefused(t *testing.T) {
 		for i := uint64(0); p.flags == boltBranchPage && i < p.count; i++ {
 			for _, target := range []uint64{p.id, s.meta.root, s.free[0]} {
 				ok(t, os.WriteFile(s.path, s.with(p.id*pageSize+boltPageHeader+i*boltElementSize+8, target), 0o600))
-				wantErr(t, errOf(Open(s.path, Options{ReadOnly: true})), ErrDamaged)
+				wantErr(t, errOf(Open(ctx, s.path, Options{ReadOnly: true})), ErrDamaged)
 				tried++
 			}
 		}
@@ -198,7 +198,7 @@ func TestAWriterRefusesALivePageListedAsFree(t *testing.T) {
 				i++
 			}
 			ok(t, os.WriteFile(s.path, s.with(list+boltPageHeader+8*i, id), 0o600))
-			wantErr(t, errOf(Open(s.path, Options{})), ErrDamaged)
+			wantErr(t, errOf(Open(ctx, s.path, Options{})), ErrDamaged)
 		}
 	}
 }
@@ -207,7 +207,7 @@ func TestCheckReportsADamagedNewestMetaPage(t *testing.T) {
 	s := newSpecimen(t)
 	_, image := s.flipped(s.meta.txid%2*pageSize+boltPageHeader+20, 0)
 	ok(t, os.WriteFile(s.path, image, 0o600))
-	db := must(Open(s.path, Options{ReadOnly: true}))
+	db := must(Open(ctx, s.path, Options{ReadOnly: true}))
 	defer db.Close()
 	same(t, db.Head(), s.head-1)
 	_, err := db.Check(ctx)
@@ -231,7 +231,7 @@ func TestCheckNoticesAMissingRow(t *testing.T) {
 
 func TestTruncationWhileOpenIsAnError(t *testing.T) {
 	for _, pages := range []int64{0, 1, 2} {
-		db := must(Open(tempPath(t), Options{}))
+		db := must(Open(ctx, tempPath(t), Options{}))
 		update(t, db, func(tx *Tx) error {
 			return errors.Join(createCounters(tx, "a"), add(tx, "a", delta{Key: "n", Bulk: 1 << 20}))
 		})
@@ -242,7 +242,7 @@ func TestTruncationWhileOpenIsAnError(t *testing.T) {
 		for range 2 { // a lock that the first round leaked would stop the second
 			wantErr(t, errOf(o.ReadChunk(chunk)), ErrDamaged)
 			wantErr(t, errOf(readWorld(db, 1)), ErrDamaged)
-			wantErr(t, db.Tag(ctx, "t", 1, TagOptions{}), ErrDamaged)
+			wantErr(t, errOf(db.Tag(ctx, "t", 1, TagOptions{})), ErrDamaged)
 			wantErr(t, errOf(db.Check(ctx)), ErrDamaged)
 		}
 		ok(t, db.Close())
@@ -256,7 +256,7 @@ func TestDamageNamesItsObjectAndSparesOthers(t *testing.T) {
 	image, path := readFile(db.Path()), tempPath(t)
 	image[bytes.Index(image, d.chunk())+blockBytes]++
 	ok(t, os.WriteFile(path, image, 0o600))
-	db = must(Open(path, Options{}))
+	db = must(Open(ctx, path, Options{}))
 	defer db.Close()
 
 	const want = `counters "a": chunk 1, block 1: wrong checksum`

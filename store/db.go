@@ -109,7 +109,7 @@ func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt
 			c := t.in(tx).Cursor()
 			k, v := c.Seek(next)
 			for n := 1; k != nil && bytes.HasPrefix(k, prefix); n++ {
-				if err := fn(tx, k, v); err != nil {
+				if err := fn(tx, k, t.value(tx, k, v)); err != nil {
 					return err
 				}
 				if n == step {

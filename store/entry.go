@@ -77,8 +77,7 @@ type logRow struct {
 	Records []envelope `msgpack:"r,omitempty"` // none in a restore
 }
 
-// logRowBytes bounds a run of records, because bbolt rewrites a row whenever a
-// neighbour changes.
+// logRowBytes ends a run of records, so that reading one decodes few others.
 const logRowBytes = 8 << 10
 
 // logRun is a decoded logRow, which covers sequence numbers first to last.
@@ -107,6 +106,29 @@ func readLogRun(k, v []byte) (logRun, error) {
 	return run, nil
 }
 
+// findRun returns the run that has record seq.
+func findRun(tx *bolt.Tx, object, seq uint64) (logRun, error) {
+	if k, v := tableLogs.in(tx).Cursor().Seek(key(object, seq)); bytes.HasPrefix(k, key(object)) {
+		run, err := readLogRun(k, tableLogs.value(tx, k, v))
+		if err != nil || run.first <= seq && seq <= run.last {
+			return run, err
+		}
+	}
+	return logRun{}, inconsistent("record %d is missing", seq)
+}
+
+// origin follows restore records back from seq, to where its content was made.
+func origin(tx *bolt.Tx, object, seq uint64) (uint64, error) {
+	for seq > 0 {
+		run, err := findRun(tx, object, seq)
+		if err != nil || len(run.records) > 0 {
+			return seq, err
+		}
+		seq = run.parent
+	}
+	return 0, nil
+}
+
 // appendRecords logs records after sequence number seq, and returns the last.
 func (w *writer) appendRecords(object, seq uint64, records []Entry) uint64 {
 	for len(records) > 0 {
@@ -130,7 +152,7 @@ type content struct {
 // loadContent follows parents back from seq to the nearest manifest.
 func loadContent(tx *bolt.Tx, object, seq uint64) (content, error) {
 	var c content
-	manifests, logs := tableManifests.in(tx).Cursor(), tableLogs.in(tx).Cursor()
+	manifests := tableManifests.in(tx).Cursor()
 	prefix := key(object)
 	for base := seq + 1; ; {
 		if seq < base { // at the start, and after a restore that passes the manifest
@@ -139,7 +161,7 @@ func loadContent(tx *bolt.Tx, object, seq uint64) (content, error) {
 				return c, inconsistent("its manifest is missing")
 			}
 			var err error
-			if base, c.manifest, err = readManifest(k, v); err != nil {
+			if base, c.manifest, err = readManifest(k, tableManifests.value(tx, k, v)); err != nil {
 				return c, err
 			}
 		}
@@ -147,16 +169,12 @@ func loadContent(tx *bolt.Tx, object, seq uint64) (content, error) {
 			slices.Reverse(c.log)
 			return c, nil
 		}
-		k, v := logs.Seek(key(object, seq))
-		if !bytes.HasPrefix(k, prefix) {
-			return c, inconsistent("record %d is missing", seq)
-		}
-		run, err := readLogRun(k, v)
+		run, err := findRun(tx, object, seq)
 		if err != nil {
 			return c, err
 		}
-		if seq < base || seq < run.first || seq > run.last {
-			return c, inconsistent("record %d is missing", seq)
+		if seq < base {
+			return c, inconsistent("its manifests are out of order")
 		}
 		if len(run.records) == 0 {
 			seq = run.parent

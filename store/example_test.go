@@ -21,7 +21,7 @@ func Example() {
 	dir, err := os.MkdirTemp("", "example")
 	check(err)
 	defer os.RemoveAll(dir)
-	db, err := store.Open(filepath.Join(dir, "run.ladle"), store.Options{})
+	db, err := store.Open(ctx, filepath.Join(dir, "run.ladle"), store.Options{})
 	check(err)
 	defer db.Close()
 

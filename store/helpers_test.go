@@ -76,11 +76,11 @@ func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "test.lad
 // open opens a file that must be sound when the test ends.
 func open(t testing.TB, path string, opts Options) *DB {
 	t.Helper()
-	db, err := Open(path, opts)
+	db, err := Open(ctx, path, opts)
 	ok(t, err)
 	t.Cleanup(func() {
 		ok(t, db.Close())
-		if db, err = Open(path, Options{ReadOnly: true, LockTimeout: -1}); errors.Is(err, ErrLocked) {
+		if db, err = Open(ctx, path, Options{ReadOnly: true, LockTimeout: -1}); errors.Is(err, ErrLocked) {
 			return // an earlier opening still has it, and will check it
 		}
 		ok(t, err)

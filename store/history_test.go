@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -35,7 +36,7 @@ func TestLog(t *testing.T) {
 
 func TestResolve(t *testing.T) {
 	db := fresh(t, "a")
-	ok(t, db.Tag(ctx, "empty", 0, TagOptions{}))
+	ok(t, errOf(db.Tag(ctx, "empty", 0, TagOptions{})))
 	for ref, want := range map[string]Version{"": 1, "0": 0, "01": 1, "empty": 0} {
 		same(t, must(db.Resolve(ref)), want)
 	}
@@ -48,7 +49,7 @@ func TestResolve(t *testing.T) {
 
 func TestInspectSaysWhatKeepsEachChunk(t *testing.T) {
 	db := fresh(t, "a", "gone")
-	ok(t, db.Tag(ctx, "first", must(bump(db, "a", delta{Key: "n", Bulk: 10})), TagOptions{}))
+	ok(t, errOf(db.Tag(ctx, "first", must(bump(db, "a", delta{Key: "n", Bulk: 10})), TagOptions{})))
 	must(bump(db, "a", delta{Key: "n", Bulk: 20}))
 	defer must(db.Snapshot()).Close()
 	must(db.Rollback(ctx, 2, RollbackOptions{}))
@@ -100,4 +101,43 @@ func TestScanSeesARowPutBetweenItsSteps(t *testing.T) {
 		return nil
 	}))
 	same(t, rows, 514)
+}
+
+func TestARepeatedRollbackRestoresNothing(t *testing.T) {
+	db := fresh(t, "a")
+	must(bump(db, "a", one))
+	for _, c := range []struct{ to, changes int }{{1, 1}, {1, 0}, {2, 1}, {2, 0}, {5, 0}, {3, 1}, {1, 0}} {
+		same(t, len(must(db.Rollback(ctx, Version(c.to), RollbackOptions{})).Changes), c.changes)
+	}
+}
+
+func TestSettingATagAgainKeepsItsMessage(t *testing.T) {
+	db := fresh(t, "a")
+	ok(t, errOf(db.Tag(ctx, "best", 1, TagOptions{Message: "kept"})))
+	ok(t, errOf(db.Tag(ctx, "best", 1, TagOptions{})))
+	same(t, must(db.Tags()), []Tag{{"best", 1, "kept"}})
+	ok(t, errOf(db.Tag(ctx, "best", 0, TagOptions{Move: true})))
+	same(t, must(db.Tags()), []Tag{{"best", 0, ""}})
+}
+
+func TestALargeRowIsNotWrittenAgainWithItsNeighbours(t *testing.T) {
+	db, large := fresh(t, "a", "b"), delta{Key: strings.Repeat("k", 1<<20), N: 1}
+	must(db.Update(ctx, strings.Repeat("m", maxMessageBytes), func(tx *Tx) error {
+		return errors.Join(add(tx, "b", large), tx.Create("c", kindCounters, Entry{Data: make([]byte, 1<<20)}))
+	}))
+	update(t, db, func(tx *Tx) error { return errors.Join(add(tx, "a", one), foldCounters(tx, "b", 0)) })
+	ok(t, db.view(func(tx *bolt.Tx) error {
+		for _, table := range []table{tableLogs, tableManifests, tableVersions} {
+			ok(t, table.in(tx).ForEach(func(_, v []byte) error {
+				same(t, len(v) <= pageSize, true)
+				return nil
+			}))
+		}
+		return nil
+	}))
+	db = reopen(t, db)
+	same(t, must(readWorld(db, 2)).equal(world{"a": {}, "b": {large.Key: 1}, "c": {}}), true)
+	s := must(db.SnapshotAt(2))
+	same(t, len(must(s.Log(ctx, LogOptions{}))[0].Message), maxMessageBytes)
+	same(t, must(s.Inspect(ctx, "c")).EntryBytes, 1<<20)
 }

@@ -105,7 +105,7 @@ func (t table) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(t)) }
 
 // get decodes the row at k, which must exist.
 func (t table) get(tx *bolt.Tx, k []byte, row any) error {
-	v := t.in(tx).Get(k)
+	v := t.value(tx, k, t.in(tx).Get(k))
 	if v == nil {
 		return inconsistent("%s, key %.48x: missing", t, k)
 	}
@@ -118,7 +118,29 @@ func (t table) put(tx *bolt.Tx, k []byte, row any) error {
 	if err != nil {
 		return err
 	}
-	return t.in(tx).Put(k, v)
+	if !t.setsApart() || len(v) <= pageSize {
+		return t.in(tx).Put(k, v)
+	}
+	b, err := t.in(tx).CreateBucket(k)
+	if err != nil {
+		return err
+	}
+	return b.Put(k, v)
+}
+
+// setsApart reports whether a row of more than a page gets a bucket to itself.
+// bbolt rewrites a whole leaf when any of its rows changes, so a large row would
+// otherwise be written again by every commit that adds a neighbour.
+func (t table) setsApart() bool { return t == tableLogs || t == tableManifests || t == tableVersions }
+
+// value returns the row at k, or nil, given what the table itself has there.
+func (t table) value(tx *bolt.Tx, k, v []byte) []byte {
+	if v == nil && t.setsApart() {
+		if b := t.in(tx).Bucket(k); b != nil {
+			return b.Get(k)
+		}
+	}
+	return v
 }
 
 // confirmAbsent checks the rows on both sides of a key that was not found, so

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +21,7 @@ import (
 var errReplaced = errors.New("file was replaced")
 
 // openLocked opens a regular file and takes the lock that bbolt would.
-func openLocked(path string, readOnly bool, deadline time.Time) (*os.File, error) {
+func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		return nil, errs.New(ErrFormat, "%s is not a Ladle file: it is a folder or a device", path)
@@ -39,7 +40,7 @@ func openLocked(path string, readOnly bool, deadline time.Time) (*os.File, error
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
 	}
-	if err = lock(f, how, deadline); err == nil {
+	if err = lock(ctx, f, how); err == nil {
 		locked, _ := f.Stat()
 		if named, _ := os.Stat(path); !os.SameFile(locked, named) {
 			err = errReplaced
@@ -52,7 +53,9 @@ func openLocked(path string, readOnly bool, deadline time.Time) (*os.File, error
 	return f, nil
 }
 
-func lock(f *os.File, how int, deadline time.Time) error {
+// lock tries at least once, and until ctx ends. If the cause of that is
+// ErrLocked, the error names the holder.
+func lock(ctx context.Context, f *os.File, how int) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB)
 		switch {
@@ -60,8 +63,10 @@ func lock(f *os.File, how int, deadline time.Time) error {
 			return nil
 		case !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR):
 			return fmt.Errorf("cannot lock %s: %w", f.Name(), err)
-		case time.Now().After(deadline):
+		case errors.Is(context.Cause(ctx), ErrLocked):
 			return errs.New(ErrLocked, "%s is locked by %s", f.Name(), holder(f))
+		case ctx.Err() != nil:
+			return ctx.Err()
 		}
 		time.Sleep(pause)
 	}
@@ -72,7 +77,9 @@ func lockFolderOf(path string) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := lock(dir, unix.LOCK_EX, time.Now().Add(defaultLockTimeout)); err != nil {
+	ctx, cancel := context.WithTimeoutCause(context.Background(), defaultLockTimeout, ErrLocked)
+	defer cancel()
+	if err := lock(ctx, dir, unix.LOCK_EX); err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
 	return func() { _ = dir.Close() }, nil

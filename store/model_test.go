@@ -131,9 +131,9 @@ func (m *model) tag() {
 	case n == 0:
 		wantErr(m.t, errOf(m.db.DeleteTag(ctx, tag)), ErrNotFound)
 	case n == 1 && exists && old != v:
-		wantErr(m.t, m.db.Tag(ctx, tag, v, TagOptions{}), ErrExists)
+		wantErr(m.t, errOf(m.db.Tag(ctx, tag, v, TagOptions{})), ErrExists)
 	default:
-		ok(m.t, m.db.Tag(ctx, tag, v, TagOptions{Move: n != 1}))
+		ok(m.t, errOf(m.db.Tag(ctx, tag, v, TagOptions{Move: n != 1})))
 		m.tags[tag] = v
 	}
 }

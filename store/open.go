@@ -1,9 +1,11 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"time"
@@ -43,8 +45,8 @@ const (
 // Open opens the file at path. A file that is not Ladle's, or is of a newer
 // format, is refused with ErrFormat and left untouched. Opening checks bbolt's
 // branch pages, and reads neither the arrays nor the history. Opening for writing
-// also frees whatever a crash left staged.
-func Open(path string, opts Options) (*DB, error) {
+// also frees whatever a crash left staged. ctx ends only the wait for the lock.
+func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 	if opts.LockTimeout == 0 {
 		opts.LockTimeout = defaultLockTimeout
 	}
@@ -52,8 +54,10 @@ func Open(path string, opts Options) (*DB, error) {
 		return nil, errs.New(ErrInvalid, "MaxSize is %d; it must be 0, or from %d to %d", opts.MaxSize, leastMaxSize, int64(largestMaxSize))
 	}
 	deadline := time.Now().Add(opts.LockTimeout)
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrLocked)
+	defer cancel()
 	for {
-		db, err := openOnce(path, opts, deadline)
+		db, err := openOnce(ctx, path, opts)
 		if !errors.Is(err, errReplaced) {
 			return db, located(err, path, "")
 		}
@@ -63,7 +67,7 @@ func Open(path string, opts Options) (*DB, error) {
 	}
 }
 
-func openOnce(path string, opts Options, deadline time.Time) (*DB, error) {
+func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if opts.ReadOnly || opts.NoCreate {
 			return nil, errs.New(ErrNotFound, "%s does not exist", path)
@@ -74,14 +78,14 @@ func openOnce(path string, opts Options, deadline time.Time) (*DB, error) {
 	}
 	// bbolt may write to a file as it opens it for writing, so even a writer
 	// first looks at the file read-only.
-	db, _, err := attach(path, true, 0, deadline)
+	db, _, err := attach(ctx, path, true, 0)
 	if err != nil || opts.ReadOnly {
 		return db, err
 	}
 	if err := db.Close(); err != nil {
 		return nil, err
 	}
-	db, st, err := attachWritable(path, opts.MaxSize, deadline)
+	db, st, err := attachWritable(ctx, path, opts.MaxSize)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func openOnce(path string, opts Options, deadline time.Time) (*DB, error) {
 }
 
 // attachWritable reserves as much of maxSize as the system grants.
-func attachWritable(path string, maxSize int64, deadline time.Time) (*DB, state, error) {
+func attachWritable(ctx context.Context, path string, maxSize int64) (*DB, state, error) {
 	size := int64(leastMaxSize)
 	if info, err := os.Stat(path); err == nil {
 		size = max(size, info.Size())
@@ -101,12 +105,9 @@ func attachWritable(path string, maxSize int64, deadline time.Time) (*DB, state,
 	if maxSize == 0 {
 		maxSize = max(defaultMaxSize, 2*size)
 	}
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) == nil && limit.Cur/4 < uint64(maxSize) {
-		maxSize = int64(limit.Cur / 4) // leave the rest to the heap
-	}
+	maxSize = int64(min(uint64(maxSize), spareAddressSpace()/4)) // leave the rest to the heap
 	for {
-		db, st, err := attach(path, false, max(maxSize, size), deadline)
+		db, st, err := attach(ctx, path, false, max(maxSize, size))
 		if !errors.Is(err, unix.ENOMEM) || maxSize <= size {
 			return db, st, err
 		}
@@ -114,9 +115,22 @@ func attachWritable(path string, maxSize int64, deadline time.Time) (*DB, state,
 	}
 }
 
+// spareAddressSpace is what "ulimit -v" leaves. Go's runtime takes over a GiB.
+func spareAddressSpace() uint64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil {
+		return math.MaxUint64
+	}
+	var pages uint64
+	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
+		_, _ = fmt.Sscan(string(statm), &pages) // where it is unknown, it counts as none
+	}
+	return limit.Cur - min(limit.Cur, pages*uint64(os.Getpagesize()))
+}
+
 // attach locks, probes and maps the file, and reads its state.
-func attach(path string, readOnly bool, maxSize int64, deadline time.Time) (*DB, state, error) {
-	f, err := openLocked(path, readOnly, deadline)
+func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB, state, error) {
+	f, err := openLocked(ctx, path, readOnly)
 	if err != nil {
 		return nil, state{}, err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -36,11 +37,11 @@ func TestReadOnlyChangesNothing(t *testing.T) {
 		wantHead(t, db, world{"a": {}})
 		must(db.Check(ctx))
 		wantErr(t, errOf(db.Begin()), ErrReadOnly)
-		wantErr(t, db.Tag(ctx, "t", 1, TagOptions{}), ErrReadOnly)
+		wantErr(t, errOf(db.Tag(ctx, "t", 1, TagOptions{})), ErrReadOnly)
 		wantErr(t, errOf(db.Rollback(ctx, 0, RollbackOptions{})), ErrReadOnly)
 		ok(t, db.Close())
 		for _, opts := range []Options{{ReadOnly: true}, {NoCreate: true}} {
-			wantErr(t, errOf(Open(db.Path()+"2", opts)), ErrNotFound)
+			wantErr(t, errOf(Open(ctx, db.Path()+"2", opts)), ErrNotFound)
 		}
 	})
 }
@@ -76,7 +77,7 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 			}
 			untouched(t, path, func() {
 				for _, readOnly := range []bool{false, true, false} { // a leaked lock would show
-					_, err := Open(path, Options{ReadOnly: readOnly, LockTimeout: -1})
+					_, err := Open(ctx, path, Options{ReadOnly: readOnly, LockTimeout: -1})
 					wantErr(t, err, c.class)
 					wantWords(t, err, c.words)
 				}
@@ -86,16 +87,16 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 }
 
 func TestFoldersAndDanglingLinksAreRefused(t *testing.T) {
-	wantErr(t, errOf(Open(t.TempDir(), Options{})), ErrFormat)
+	wantErr(t, errOf(Open(ctx, t.TempDir(), Options{})), ErrFormat)
 	link := tempPath(t)
 	ok(t, os.Symlink("nowhere", link))
-	wantErr(t, errOf(Open(link, Options{})), ErrNotFound)
+	wantErr(t, errOf(Open(ctx, link, Options{})), ErrNotFound)
 }
 
 func TestOneWriterOrManyReaders(t *testing.T) {
 	db := fresh(t)
 	refused := func(readOnly bool, purpose string) {
-		_, err := Open(db.Path(), Options{ReadOnly: readOnly, LockTimeout: -1})
+		_, err := Open(ctx, db.Path(), Options{ReadOnly: readOnly, LockTimeout: -1})
 		wantErr(t, err, ErrLocked)
 		if runtime.GOOS == "linux" {
 			wantWords(t, err, fmt.Sprintf("process %d (", os.Getpid()))
@@ -116,7 +117,7 @@ func TestRacingCreatorsShareOneFile(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() {
-			db, err := Open(path, Options{LockTimeout: time.Minute})
+			db, err := Open(ctx, path, Options{LockTimeout: time.Minute})
 			if err == nil {
 				_, err = db.Update(ctx, "", func(tx *Tx) error { return createCounters(tx, fmt.Sprint(i)) })
 				err = errors.Join(err, db.Close())
@@ -137,7 +138,7 @@ func confinedChild(args []string) {
 	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &pages))
 	limit := pages*uint64(os.Getpagesize()) + 4<<30
 	must(0, unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: limit, Max: limit}))
-	db := must(Open(args[0], Options{}))
+	db := must(Open(ctx, args[0], Options{}))
 	fmt.Println(must(bump(db, "a", one)), db.bolt.MaxSize < 4<<30)
 }
 
@@ -149,4 +150,11 @@ func TestOpenWithLittleAddressSpace(t *testing.T) {
 	ok(t, db.Close())
 	out, err := child(t, nil, "confined", db.Path()).CombinedOutput()
 	same(t, []any{strings.TrimSpace(string(out)), err}, []any{"2 true", nil})
+}
+
+func TestCancellingEndsTheWaitForALock(t *testing.T) {
+	db := fresh(t)
+	cancelled, cancel := context.WithCancel(ctx)
+	cancel()
+	wantErr(t, errOf(Open(cancelled, db.Path(), Options{LockTimeout: time.Hour})), context.Canceled)
 }

@@ -12,7 +12,7 @@ var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")
 // cutWorkload returns what is wrong with n images, and how many had chunks staged.
 func cutWorkload(t *testing.T, mode string, n int) (failures []error, whileStaging int) {
 	path := tempPath(t)
-	ok(t, must(Open(path, Options{})).Close())
+	ok(t, must(Open(ctx, path, Options{})).Close())
 	rec, r := record(t, path, "workload", path, "40", mode), rand.New(rand.NewPCG(1, 0))
 	for range n {
 		image, printed := rec.cut(r)

@@ -35,7 +35,7 @@ func TestAnErrorFailsOnlyItsCaller(t *testing.T) {
 			return add(tx, "a", delta{Key: "lost", Bulk: pageSize})
 		}))
 	}
-	badTag := func() error { return db.Tag(ctx, "lost", 99, TagOptions{}) }
+	badTag := func() error { return errOf(db.Tag(ctx, "lost", 99, TagOptions{})) }
 	errs := oneGroup(db, bumper(db, "b", one), loser, badTag, bumper(db, "a", one))
 	for i, want := range []error{nil, ErrConflict, ErrNotFound, nil} {
 		wantErr(t, errs[i], want)
@@ -50,10 +50,10 @@ func TestAGroupMayDeleteEveryTagAndSetAnother(t *testing.T) {
 	var writes []func() error
 	for i := range 20 {
 		tag := fmt.Sprint("t", i)
-		ok(t, db.Tag(ctx, tag, 0, TagOptions{Message: strings.Repeat("m", 1000)}))
+		ok(t, errOf(db.Tag(ctx, tag, 0, TagOptions{Message: strings.Repeat("m", 1000)})))
 		writes = append(writes, func() error { return errOf(db.DeleteTag(ctx, tag)) })
 	}
-	for _, err := range oneGroup(db, append(writes, func() error { return db.Tag(ctx, "new", 0, TagOptions{}) })...) {
+	for _, err := range oneGroup(db, append(writes, func() error { return errOf(db.Tag(ctx, "new", 0, TagOptions{})) })...) {
 		ok(t, err)
 	}
 	same(t, must(db.Tags()), []Tag{{Name: "new"}})
@@ -89,7 +89,7 @@ func TestBlindAppendsRaceWithFoldsAndChecks(t *testing.T) {
 func TestMaxSizeFailsOnlyTheWriteThatPassesIt(t *testing.T) {
 	db := fresh(t, "a")
 	ok(t, db.Close())
-	wantErr(t, errOf(Open(db.Path(), Options{MaxSize: 64 << 10})), ErrInvalid)
+	wantErr(t, errOf(Open(ctx, db.Path(), Options{MaxSize: 64 << 10})), ErrInvalid)
 	db = open(t, db.Path(), Options{MaxSize: 1 << 20})
 	big := delta{Key: "n", Bulk: 1 << 20}
 	errs := oneGroup(db, bumper(db, "a", one), bumper(db, "a", big), bumper(db, "a", one))
@@ -128,7 +128,7 @@ func TestWritesAreRefusedAfterAnIOError(t *testing.T) {
 
 			wantWords(t, failure, "refused until it is reopened")
 			wantErr(t, errOf(bump(db, "a", one)), failure)
-			wantErr(t, db.Tag(ctx, "t", 1, TagOptions{}), failure)
+			wantErr(t, errOf(db.Tag(ctx, "t", 1, TagOptions{})), failure)
 			wantHead(t, db, world{"a": {"n": 5}})
 			same(t, must(bump(reopen(t, db), "a", one)), 7)
 		})

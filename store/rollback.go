@@ -93,8 +93,9 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 	if now, err = lookup(r.tx, name, r.state.Head); err != nil {
 		return then, now, err
 	}
+	same, err := r.sameContent(then, now)
 	switch {
-	case then.Object == now.Object && then.Seq == now.Seq:
+	case same || err != nil:
 	case !then.present():
 		r.rebind(name, now, catalogRow{})
 		r.row.Changes = append(r.row.Changes, changeRow{Name: name, Kind: now.Kind, Action: Removed})
@@ -102,6 +103,18 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 		err = r.restore(name, then, now)
 	}
 	return then, now, err
+}
+
+func (r *rollback) sameContent(a, b catalogRow) (bool, error) {
+	if a.Object != b.Object || a.Seq == b.Seq {
+		return a.Object == b.Object, nil
+	}
+	first, err := origin(r.tx, a.Object, a.Seq)
+	if err != nil {
+		return false, err
+	}
+	second, err := origin(r.tx, b.Object, b.Seq)
+	return first == second, err
 }
 
 // restore appends a restore record to the object that name meant then.

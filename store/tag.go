@@ -34,15 +34,13 @@ type tagRow struct {
 	Message string  `msgpack:"m,omitempty"`
 }
 
-// readTag returns the tag's version and whether it was found.
-func readTag(tx *bolt.Tx, tag string) (v Version, found bool, err error) {
-	var row tagRow
+func readTag(tx *bolt.Tx, tag string) (row tagRow, found bool, err error) {
 	k := []byte(tag)
 	value := tableTags.in(tx).Get(k)
 	if value != nil {
 		err = tableTags.unseal(k, value, &row)
 	}
-	return row.Version, value != nil, err
+	return row, value != nil, err
 }
 
 // allTags returns the tags, which must be as many as st says.
@@ -76,28 +74,34 @@ func (w *writer) setTag(tag string, row tagRow) {
 // TagOptions are the settings of DB.Tag.
 type TagOptions struct {
 	// Move takes the tag from another version, which is otherwise ErrExists.
-	Move    bool
+	Move bool
+	// Message may be empty to keep that of a tag which already names the version.
 	Message string
 }
 
-// Tag names a version.
-func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) error {
+// Tag names a version, and returns the tag as it then stands.
+func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (Tag, error) {
 	if err := cmp.Or(checkTag(tag), checkMessage(opts.Message)); err != nil {
-		return err
+		return Tag{}, err
 	}
-	return db.write(ctx, 0, func(w *writer) error {
-		if !opts.Move {
-			old, found, err := readTag(w.tx, tag)
-			if err != nil {
-				return err
-			}
-			if found && old != v {
-				return errs.New(ErrExists, "the tag %q in %s already names version %d", tag, db.path, old)
-			}
+	var row tagRow
+	err := db.write(ctx, 0, func(w *writer) error {
+		row = tagRow{Version: v, Message: opts.Message}
+		switch old, found, err := readTag(w.tx, tag); {
+		case err != nil && !opts.Move: // moving a damaged tag repairs it
+			return err
+		case found && old.Version != v && !opts.Move:
+			return errs.New(ErrExists, "the tag %q in %s already names version %d", tag, db.path, old.Version)
+		case old.Version == v:
+			row.Message = cmp.Or(row.Message, old.Message)
 		}
-		w.setTag(tag, tagRow{Version: v, Message: opts.Message})
+		w.setTag(tag, row)
 		return db.checkVersion(v, w.state.Head)
 	})
+	if err != nil {
+		return Tag{}, err
+	}
+	return Tag{Name: tag, Version: v, Message: row.Message}, nil
 }
 
 // DeleteTag removes a tag and returns the version that it named.
@@ -117,8 +121,8 @@ func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) 
 // existingTag reads every tag before it calls one missing, so that damage is not
 // taken for absence.
 func (db *DB) existingTag(tx *bolt.Tx, st state, tag string) (Version, error) {
-	if v, found, err := readTag(tx, tag); found {
-		return v, err
+	if row, found, err := readTag(tx, tag); found {
+		return row.Version, err
 	}
 	tags, err := allTags(tx, st)
 	if err != nil {

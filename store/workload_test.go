@@ -57,7 +57,7 @@ func commitStep(db *DB, v Version) error {
 // workloadChild takes a path, a number of commits and "sync" or "nosync". It
 // prints a line for each commit or tag that has been acknowledged.
 func workloadChild(args []string) {
-	db := must(Open(args[0], Options{}))
+	db := must(Open(ctx, args[0], Options{}))
 	db.bolt.NoSync = args[2] == "nosync"
 	for range must(strconv.Atoi(args[1])) {
 		v := db.Head() + 1
@@ -65,7 +65,7 @@ func workloadChild(args []string) {
 		fmt.Printf("version %d\n", v)
 		if v%5 == 0 {
 			must(db.Update(ctx, "", func(tx *Tx) error { return foldCounters(tx, "a", pageSize) }))
-			must(0, db.Tag(ctx, fmt.Sprint("v", v), v, TagOptions{}))
+			must(0, errOf(db.Tag(ctx, fmt.Sprint("v", v), v, TagOptions{})))
 			fmt.Printf("tag %d\n", v)
 		}
 	}
@@ -74,7 +74,7 @@ func workloadChild(args []string) {
 // verifyWorkload checks a file after a crash against what had been printed. It
 // reports whether the crash left chunks staged.
 func verifyWorkload(path, printed string) (staged bool, err error) {
-	db, err := Open(path, Options{ReadOnly: true})
+	db, err := Open(ctx, path, Options{ReadOnly: true})
 	if err != nil {
 		return false, err
 	}
@@ -82,7 +82,7 @@ func verifyWorkload(path, printed string) (staged bool, err error) {
 	if err := errors.Join(err, errOf(db.Check(ctx)), db.Close()); err != nil {
 		return false, err
 	}
-	if db, err = Open(path, Options{}); err != nil {
+	if db, err = Open(ctx, path, Options{}); err != nil {
 		return false, err
 	}
 	defer db.Close()

@@ -55,7 +55,7 @@ func run(t *testing.T, dir, stdin string, args ...string) (reply map[string]any)
 
 func TestALockedFileNamesItsHolder(t *testing.T) {
 	dir := t.TempDir()
-	db, err := store.Open(filepath.Join(dir, "f"), store.Options{})
+	db, err := store.Open(t.Context(), filepath.Join(dir, "f"), store.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -46,11 +46,12 @@ type env struct {
 	stderr  io.Writer
 	json    bool
 	wait    time.Duration
-	replied bool // the one JSON object has been printed
+	replied bool   // the one JSON object has been printed
+	changed string // says that a write is durable, for an error that follows it
 }
 
 func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env {
-	return &env{ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(stdout, 64<<10), stderr: stderr}
+	return &env{ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(patientWriter{ctx, stdout}, 64<<10), stderr: stderr}
 }
 
 // Run runs the command that args spell, and returns its exit code.
@@ -63,6 +64,10 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		if err = e.stdout.Flush(); err != nil {
 			err = fmt.Errorf("cannot write the result: %w", err)
 		}
+	}
+	if err != nil && e.changed != "" {
+		fmt.Fprintln(e.stderr, "ladle:", printable(fmt.Sprintf("%s, but: %v", e.changed, err)))
+		return 1
 	}
 	if err != nil {
 		return e.fail(err)
@@ -86,7 +91,7 @@ func (e *env) dispatch(args []string) (err error) {
 	case args[0] == "--version":
 		args = append([]string{"version"}, args[1:]...)
 	case args[0] == "help":
-		args = slices.Concat(args[1:], []string{"--help"})
+		args = slices.DeleteFunc(slices.Concat(args[1:], []string{"--help"}), func(arg string) bool { return arg == "--json" })
 	}
 	var verbs []string // of the kind that args[0] names
 	for _, c := range commands() {

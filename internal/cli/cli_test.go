@@ -2,9 +2,11 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -59,6 +61,26 @@ func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("disk full") }
 func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
 	var stderr bytes.Buffer
 	if code := Run(t.Context(), []string{"version"}, nil, fullDisk{}, &stderr); code != 1 || !strings.Contains(stderr.String(), "disk full") {
+		t.Errorf("exit code %d: %s", code, &stderr)
+	}
+}
+
+func TestAFailureAfterACommitSaysThatItWasMade(t *testing.T) {
+	t.Chdir(t.TempDir())
+	var stderr bytes.Buffer
+	code := Run(t.Context(), strings.Fields("graph import f g -"), strings.NewReader("0 1\n"), fullDisk{}, &stderr)
+	if code != 1 || !strings.Contains(stderr.String(), "the change to f was made (it is at version 1), but") {
+		t.Errorf("exit code %d: %s", code, &stderr)
+	}
+}
+
+func TestCtrlCEndsABlockedWrite(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	unread, stdout := io.Pipe()
+	defer unread.Close()
+	var stderr bytes.Buffer
+	if code := Run(ctx, []string{"version"}, nil, stdout, &stderr); code != 1 || !strings.Contains(stderr.String(), "interrupted") {
 		t.Errorf("exit code %d: %s", code, &stderr)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/wholefile"
@@ -30,7 +31,7 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 	}
 	_, err = os.Lstat(path)
 	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
-	db, err := store.Open(path, opts)
+	db, err := store.Open(e.ctx, path, opts)
 	if err != nil {
 		return reply, err
 	}
@@ -38,6 +39,9 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 	if reply, err = op(e.ctx, db, req); err != nil && isNew && db.Head() == 0 {
 		// Still under the lock; a process that is waiting for it starts again.
 		_ = os.Remove(path)
+	}
+	if err == nil && mode != reads {
+		e.changed = fmt.Sprintf("the change to %s was made (it is at version %d)", path, db.Head())
 	}
 	return reply, err
 }
@@ -78,6 +82,34 @@ func (e *env) interruptible(r io.Reader) (io.Reader, func()) {
 	}()
 	stop := context.AfterFunc(e.ctx, func() { in.CloseWithError(e.ctx.Err()) })
 	return out, func() { stop(); _ = out.Close() }
+}
+
+// A patientWriter gives up on a write that is still blocked a second after
+// Ctrl-C, as one to a pipe that nothing reads is.
+type patientWriter struct {
+	ctx context.Context
+	w   io.Writer
+}
+
+func (p patientWriter) Write(b []byte) (int, error) {
+	var n int
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		n, err = p.w.Write(b)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return n, err
+	case <-p.ctx.Done():
+	}
+	select {
+	case err := <-done:
+		return n, err
+	case <-time.After(time.Second):
+		return 0, p.ctx.Err()
+	}
 }
 
 // writeOutput writes a user's file whole or not at all. It refuses to replace

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // printOverview lists the commands of one kind, or all if kind is empty.
@@ -33,8 +35,37 @@ func (c command) printHelp(w io.Writer, f *flags) {
 	if c.details != "" {
 		fmt.Fprintf(w, "%s\n\n", c.details)
 	}
-	fmt.Fprintf(w, "Flags:\n%s\nExample:\n", f.FlagUsagesWrapped(100))
+	fmt.Fprintf(w, "Flags:\n%s\nExample:\n", f.usages())
 	for line := range strings.Lines(c.example + "\n") {
 		fmt.Fprint(w, "  ", line)
 	}
+}
+
+// usages lists the flags, with their descriptions in a wrapped column.
+func (f *flags) usages() string {
+	const indent, width = 32, 100
+	var out strings.Builder
+	f.VisitAll(func(flag *pflag.Flag) {
+		line := "      --" + flag.Name
+		if flag.Shorthand != "" {
+			line = "  -" + flag.Shorthand + ", --" + flag.Name
+		}
+		placeholder, usage := pflag.UnquoteUsage(flag)
+		if flag.Value.Type() != "bool" {
+			line += " " + placeholder
+			if flag.DefValue != "" && flag.DefValue != "0" {
+				usage += " (default " + flag.DefValue + ")"
+			}
+		}
+		line = fmt.Sprintf("%-*s", indent, line)
+		for word := range strings.FieldsSeq(usage) {
+			if len(line)+len(word) >= width {
+				out.WriteString(line + "\n")
+				line = strings.Repeat(" ", indent)
+			}
+			line += " " + word
+		}
+		out.WriteString(line + "\n")
+	})
+	return out.String()
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"time"
 
@@ -20,7 +21,7 @@ func (e *env) progress() (report ops.Progress, erase func()) {
 	var current string
 	erase = func() {
 		if bar != nil {
-			_ = bar.Clear() // a bar that cannot be drawn is no reason to fail
+			fmt.Fprint(e.stderr, "\r\x1b[K") // the whole line, with any ^C after the bar
 		}
 	}
 	return func(phase string, done, total int64) {

@@ -24,13 +24,14 @@ type Tag struct {
 // SetTag names a version.
 func SetTag(ctx context.Context, db *store.DB, req TagRequest) (*Tag, error) {
 	v, err := db.Resolve(req.At)
-	if err == nil {
-		err = db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message})
-	}
 	if err != nil {
 		return nil, err
 	}
-	return &Tag{Name: req.Tag, Version: v, Message: req.Message}, nil
+	tag, err := db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message})
+	if err != nil {
+		return nil, err
+	}
+	return (*Tag)(&tag), nil
 }
 
 // DeleteTagRequest names the tag to delete.
