@@ -6,14 +6,23 @@ package mapped
 // Gather reads two fields of the records at index. Either output may be index
 // itself.
 func (a *Array) Gather(index []int64, f, g Field, outF, outG []int64) {
+	if done := a.GatherWithin(index, f, g, outF, outG); done < len(index) {
+		a.touch(uint64(index[done]))
+	}
+}
+
+// GatherWithin is Gather, but stops at an index that lies past the end. It
+// returns how many records it has read.
+func (a *Array) GatherWithin(index []int64, f, g Field, outF, outG []int64) (done int) {
 	a.check(f)
 	a.check(g)
 	outF, outG = outF[:len(index)], outG[:len(index)]
-	for done := 0; done < len(index); {
+	for {
 		done += gather(a, index[done:], f, g, outF[done:], outG[done:])
-		if done < len(index) {
-			a.touch(uint64(index[done]))
+		if done == len(index) || uint64(index[done]) >= a.length {
+			return done
 		}
+		a.touch(uint64(index[done]))
 	}
 }
 

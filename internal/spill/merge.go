@@ -2,7 +2,6 @@ package spill
 
 import (
 	"context"
-	"math"
 	"slices"
 	"sort"
 )
@@ -45,13 +44,14 @@ func (s *Sorter) merge(ctx context.Context, fn func([]uint64) error) error {
 	for len(runs) > 0 {
 		// Nothing still in the file sorts before the last buffered record of the
 		// run whose buffer ends soonest.
-		bound, limiting := uint64(math.MaxUint64), len(runs)
+		var bound []uint64
+		var limiting int
 		for i := range runs {
 			c := &runs[i]
 			if err := c.refill(&s.file); err != nil {
 				return err
 			}
-			if last := c.unread[len(c.unread)-s.Width] >> s.Shift; c.at < c.end && (last < bound || limiting == len(runs)) {
+			if last := c.unread[len(c.unread)-s.Width:]; c.at < c.end && (bound == nil || s.compare(last, bound) < 0) {
 				bound, limiting = last, i
 			}
 		}
@@ -60,8 +60,11 @@ func (s *Sorter) merge(ctx context.Context, fn func([]uint64) error) error {
 			c := &runs[i]
 			// Later runs hold their equal keys back, which keeps the sort stable.
 			n := s.Width * sort.Search(len(c.unread)/s.Width, func(j int) bool {
-				key := c.unread[j*s.Width] >> s.Shift
-				return key > bound || key == bound && i > limiting
+				if bound == nil {
+					return false
+				}
+				order := s.compare(c.unread[j*s.Width:], bound)
+				return order > 0 || order == 0 && i > limiting
 			})
 			window, c.unread = append(window, c.unread[:n]...), c.unread[n:]
 		}

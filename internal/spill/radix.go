@@ -29,6 +29,9 @@ func (s *Sorter) sort(records []uint64) []uint64 {
 		distribute(from, to, s.Width, low, s.Shift+pass*digitBits, 1<<digitBits-1)
 		from, to = to, from
 	}
+	if s.Ties > 0 {
+		s.breakTies(from, to)
+	}
 	return from
 }
 

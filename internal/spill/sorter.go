@@ -11,12 +11,14 @@ type SortOptions struct {
 	Width int
 	// Shift is how many low bits of the first word are not part of the key.
 	Shift uint
+	// Ties is how many of the following words, 0 to 2, order equal keys.
+	Ties int
 	// RunWords is how many words are sorted in memory at once. Three buffers
 	// of that size are held. Zero means 32 MiB each.
 	RunWords int
 }
 
-// A Sorter sorts records by key, and keeps those with equal keys in the order
+// A Sorter sorts records by key, and keeps those that still tie in the order
 // they were added. It sorts one run in the background while the next is filled,
 // then merges the runs.
 type Sorter struct {
@@ -24,6 +26,7 @@ type Sorter struct {
 	filling []uint64
 	spare   []uint64 // the buffer that the background sort is using
 	scratch []uint64
+	ties    []tie
 	flight  chan error // nil unless a run is being sorted
 	file    file
 	ends    []int64 // where each run in the file ends
@@ -91,7 +94,7 @@ func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) err
 	if err := s.wait(); err != nil {
 		return err
 	}
-	s.filling, s.spare, s.scratch = nil, nil, nil
+	s.filling, s.spare, s.scratch, s.ties = nil, nil, nil, nil
 	return s.merge(ctx, fn)
 }
 

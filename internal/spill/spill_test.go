@@ -20,19 +20,21 @@ func TestSorterIsStable(t *testing.T) {
 	for name, key := range keys {
 		for seed, n := range []int{0, 1, 700, 90000} {
 			r := rand.New(rand.NewPCG(uint64(seed), 0))
-			for _, opts := range []SortOptions{{Width: 2, Shift: 32, RunWords: 1 + n/40}, {Width: 3, RunWords: 2 * n}, {Width: 2}} {
+			for _, opts := range []SortOptions{{Width: 2, Shift: 32, RunWords: 1 + n/40}, {Width: 3, RunWords: 2 * n}, {Width: 2}, {Width: 4, Shift: 32, Ties: 2, RunWords: 1 + n/9}, {Width: 3, Shift: 40, Ties: 1}} {
 				opts.Dir = t.TempDir()
 				s := NewSorter(opts)
 				var want [][]uint64
 				for i := range n {
-					want = append(want, []uint64{key(r, i), uint64(i), r.Uint64()}[:opts.Width])
+					want = append(want, []uint64{key(r, i), r.Uint64N(50) << 58, r.Uint64N(50), uint64(i)}[:opts.Width])
 				}
 				for block := range slices.Chunk(want, 1000) {
 					if err := s.Add(slices.Concat(block...)); err != nil {
 						t.Fatal(err)
 					}
 				}
-				slices.SortStableFunc(want, func(a, b []uint64) int { return cmp.Compare(a[0]>>opts.Shift, b[0]>>opts.Shift) })
+				slices.SortStableFunc(want, func(a, b []uint64) int {
+					return cmp.Or(cmp.Compare(a[0]>>opts.Shift, b[0]>>opts.Shift), slices.Compare(a[1:1+opts.Ties], b[1:1+opts.Ties]))
+				})
 				var got []uint64
 				err := s.Drain(t.Context(), func(records []uint64) error {
 					got = append(got, records...)
@@ -52,15 +54,15 @@ func TestPairsReplayTwice(t *testing.T) {
 	defer p.Close()
 	a, b := make([]int64, 3*pairBlock+5), make([]int64, 3*pairBlock+5)
 	for i := range a {
-		a[i], b[i] = int64(i), 1<<32-1-int64(i)
+		a[i], b[i] = int64(i)-1<<31, 1<<31-1-int64(i)*9999
 	}
-	b[pairBlock+1] = 1 << 32 // the middle block needs two words for a pair
+	b[pairBlock+1] = 1 << 31 // the middle block needs two words for a pair
 	if err := cmp.Or(p.Add(a[:7], b[:7]), p.Add(a[7:], b[7:])); err != nil {
 		t.Fatal(err)
 	}
 	for range 2 {
 		var gotA, gotB []int64
-		err := p.Replay(t.Context(), func(a, b []int64) error {
+		err := p.Replay(t.Context(), func(_ int, a, b []int64) error {
 			gotA, gotB = append(gotA, a...), append(gotB, b...)
 			clear(a)
 			return nil
