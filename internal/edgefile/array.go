@@ -16,6 +16,9 @@ func (j *job) readNPY(in *input) error {
 	if err := j.setFixedFormat("npy"); err != nil {
 		return err
 	}
+	if j.timed() || j.weighted() {
+		return errors.New("a .npy edge index holds no times or weights; give them with --time-file or --weight-file")
+	}
 	h, err := npy.ReadHeader(in)
 	if err != nil {
 		return err
@@ -118,22 +121,22 @@ func separately(sources, destinations ints) func(src, dst []int64) error {
 
 // readBatches checks and sends the edges that fill provides. Messages number edges from 0, as NumPy does.
 func (j *job) readBatches(edges int64, size [2]int64, fill func(src, dst []int64) error) error {
-	for j.edges < edges {
-		n := int(min(batchLen, edges-j.edges))
-		batch := [2][]int64{j.src[:n], j.dst[:n]}
+	for j.sent < edges {
+		n := int(min(batchLen, edges-j.sent))
+		batch := [2][]int64{j.ids[0][:n], j.ids[1][:n]}
 		if err := fill(batch[0], batch[1]); err != nil {
 			if bad := (*npy.ValueError)(nil); errors.As(err, &bad) {
 				return fmt.Errorf("edge %d: the id %s %s", bad.Index, bad.Value, bad.Reason)
 			}
-			return fmt.Errorf("at or after edge %d: %w", j.edges, err)
+			return fmt.Errorf("at or after edge %d: %w", j.sent, err)
 		}
 		for axis, ids := range batch {
 			if err := j.checkRange(ids, axis, size[axis]); err != nil {
 				return err
 			}
 		}
-		j.pending = n
-		if err := j.flush(); err != nil {
+		j.sent += int64(n)
+		if err := j.deliver(j.sink.Edges(batch[0], batch[1])); err != nil {
 			return err
 		}
 	}
@@ -142,7 +145,7 @@ func (j *job) readBatches(edges int64, size [2]int64, fill func(src, dst []int64
 
 // checkRange refuses ids that are negative, beyond the limit, or outside an axis whose size is not -1.
 func (j *job) checkRange(ids []int64, axis int, size int64) error {
-	highest := j.maxID
+	highest := j.maxID[axis]
 	if size >= 0 {
 		highest = min(highest, size-1)
 	}
@@ -150,13 +153,13 @@ func (j *job) checkRange(ids []int64, axis int, size int64) error {
 		return nil
 	}
 	for i, id := range ids {
-		switch edge := j.edges + int64(i); {
+		switch edge := j.sent + int64(i); {
 		case id < 0:
 			return fmt.Errorf("edge %d: the id %d is negative", edge, id)
 		case size >= 0 && id >= size:
 			return fmt.Errorf("edge %d: the %s index %d is not below the matrix's size, %d", edge, axisNames[axis], id, size)
-		case id > j.maxID:
-			return fmt.Errorf("edge %d: %w", edge, j.beyondLimit(id))
+		case id > j.maxID[axis]:
+			return fmt.Errorf("edge %d: %w", edge, j.beyondLimit(axis, id))
 		}
 	}
 	return nil

@@ -39,14 +39,19 @@ var endNames = [][2]string{
 // weakEndNames could as well be keys, so they choose among the columns of a header but do not reveal one.
 var weakEndNames = [][2]string{{"u", "v"}, {"i", "j"}, {"row", "col"}, {"row", "column"}, {"parent", "child"}}
 
-// stem reduces "FromNodeId", "from_id" and "From" to "from".
-func stem(name string) string {
-	name = strings.Map(func(c rune) rune {
+// squeeze drops the case and the punctuation of a column's name.
+func squeeze(name string) string {
+	return strings.Map(func(c rune) rune {
 		if strings.ContainsRune(" _-.:\u00a0", c) {
 			return -1
 		}
 		return c
 	}, strings.ToLower(strings.TrimPrefix(name, "# ")))
+}
+
+// stem reduces "FromNodeId", "from_id" and "From" to "from".
+func stem(name string) string {
+	name = squeeze(name)
 	if strings.HasPrefix(name, "start") || strings.HasPrefix(name, "end") {
 		return name // alone, these name times
 	}
@@ -74,55 +79,78 @@ func sameName(a, b string) bool {
 	return strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
 }
 
-// wantedNames returns those of Src and Dst that are names rather than numbers.
+// wantedNames returns those of Src, Dst, Time and Weight that are names rather than numbers.
 func (o Options) wantedNames() []string {
-	return slices.DeleteFunc([]string{o.Src, o.Dst}, func(choice string) bool {
+	return slices.DeleteFunc([]string{o.Src, o.Dst, o.Time, o.Weight}, func(choice string) bool {
 		_, err := strconv.Atoi(strings.TrimSpace(choice))
 		return choice == "" || err == nil
 	})
 }
 
-// knownHeader reports whether a row has a column name that was asked for, or usual names for both ends.
-func (o Options) knownHeader(names []string) bool {
-	for _, wanted := range o.wantedNames() {
-		if slices.ContainsFunc(names, func(name string) bool { return sameName(name, wanted) }) {
-			return true
-		}
-	}
-	_, ok := findEnds(names, endNames)
-	return ok
+// hasWantedName reports whether a row has a column name that was asked for.
+func (o Options) hasWantedName(names []string) bool {
+	return slices.ContainsFunc(o.wantedNames(), func(wanted string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return sameName(name, wanted) })
+	})
 }
 
-// chooseColumns returns the columns of the source and the destination.
-func (o Options) chooseColumns(l *table.Layout) ([2]int, error) {
-	var defaults []int
-	if ends, ok := findEnds(l.Names, slices.Concat(endNames, weakEndNames)); ok {
-		defaults = ends[:]
-	} else if len(l.Names) > 2 && l.Columns > 2 && isIndexName(l.Names[0]) {
-		defaults = []int{1, 2}
-	} else {
-		defaults = []int{0, 1}
-	}
-	ends := [2]int(defaults)
-	for end, choice := range []string{o.Src, o.Dst} {
+// knownHeader reports whether a row has a column name that was asked for, or usual names for both ends.
+func (o Options) knownHeader(names []string) bool {
+	_, ok := findEnds(names, endNames)
+	return ok || o.hasWantedName(names)
+}
+
+// chooseColumns finds the columns of an edge list.
+func (o Options) chooseColumns(p *plan) error {
+	flags := []string{"--src", "--dst", "--time", "--weight"}
+	chosen := []int{absent, absent, absent, absent}
+	for i, choice := range []string{o.Src, o.Dst, o.Time, o.Weight} {
 		if choice == "" {
 			continue
 		}
-		var err error
-		if ends[end], err = findColumn(l, choice); err != nil {
-			return ends, fmt.Errorf("%s: %w", []string{"--src", "--dst"}[end], err)
+		index, err := findColumn(&p.Layout, choice)
+		if err != nil {
+			return fmt.Errorf("%s: %w", flags[i], err)
+		}
+		if other := slices.Index(chosen, index); other >= 0 {
+			return fmt.Errorf("%s and %s are both column %d", flags[other], flags[i], index+1)
+		}
+		chosen[i] = index
+	}
+	p.ends, p.measures = chosen[:2], [2]int(chosen[2:])
+	defaults := defaultEnds(p)
+	for end := range p.ends {
+		if p.ends[end] != absent {
+			continue
+		}
+		if p.ends[end] = defaults[end]; p.ends[end] == p.ends[1-end] {
+			p.ends[end] = defaults[1-end]
+		}
+		if p.ends[end] >= p.Width {
+			return fmt.Errorf("an edge needs two ids besides its time or weight, and the table has %s", plural(p.Width, "column", "columns"))
 		}
 	}
-	switch {
-	case ends[0] != ends[1]:
-	case o.Dst == "":
-		ends[1] = defaults[0]
-	case o.Src == "":
-		ends[0] = defaults[1]
-	default:
-		return ends, fmt.Errorf("--src and --dst are both column %d", ends[0]+1)
+	return nil
+}
+
+// defaultEnds returns a known pair of columns, or else the first two after any index. It avoids times and weights.
+func defaultEnds(p *plan) [2]int {
+	var free []int
+	names := slices.Clone(p.Names)
+	for i := range p.Width + 2 {
+		if !slices.Contains(p.measures[:], i) {
+			free = append(free, i)
+		} else if i < len(names) {
+			names[i] = ""
+		}
 	}
-	return ends, nil
+	if ends, ok := findEnds(names, slices.Concat(endNames, weakEndNames)); ok {
+		return ends
+	}
+	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && isIndexName(p.Names[0]) {
+		free = free[1:]
+	}
+	return [2]int(free)
 }
 
 // isIndexName reports what pandas and R call a column of row numbers.

@@ -1,5 +1,5 @@
 // Package edgefile reads and writes edge lists: delimited text, Matrix Market, and NumPy's .npy and .npz, each with or
-// without gzip.
+// without gzip. Times and weights come from the edge list or from a side file, and so do the times of nodes.
 //
 // Reading streams, in a few MiB of memory whatever the size of the input. Where a file could mean two things, [Read]
 // either fails with the place, the cause and the flag that settles it, or says in [Info.Notes] what it assumed. An
@@ -8,12 +8,9 @@ package edgefile
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"math"
-	"slices"
 
+	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
 )
 
@@ -36,7 +33,7 @@ type IDs int
 // The meanings of ids.
 const (
 	IDsAuto  IDs = iota // the caller decides afterwards; ids that look like damaged numbers are refused
-	IDsIndex            // every id is a non-negative whole number; [Sink.Text] is never called
+	IDsIndex            // every id is a non-negative whole number; [Sink.Key] is never called
 	IDsKey              // any text is an id
 )
 
@@ -46,168 +43,68 @@ type Options struct {
 	Format    string // "" to detect from content; or "text", "csv", "tsv", "mtx", "npy", "npz"
 	Src, Dst  string // a column's name, in any case, or its number from 1; "" for the default
 	Header    Header
-	Separator string // "" to detect
-	IDs       IDs
-	Limit     int64  // with IDsIndex, every id must be below it
-	TempDir   string // where to spool a stream that needs random access
+	Separator string   // "" to detect
+	IDs       [2]IDs   // of the source and the destination
+	Limit     [2]int64 // with IDsIndex, every id must be below it; 0 for no limit
+	TempDir   string   // where to spool a stream that needs random access
+
+	// Time and Weight are "" for none. In a table each is a column, as Src is, and in a .npz an array's name. There
+	// and in Matrix Market, "value" is the values of the matrix. In a side file they only choose among several.
+	Time, Weight string
+	DateOrder    stamp.Order
 
 	// Progress may be nil. It counts the bytes of the input itself, and the total is 0 when it is unknown.
 	Progress func(bytesRead, bytesTotal int64)
 }
 
-// Sink receives edges in the order of the input. The slices are valid only during a call.
+// Sink receives what is read, in the order of the input. The slices are valid only during a call.
 type Sink interface {
-	// Ints receives a run of edges whose ids are all plain non-negative integers: no sign and no leading zero.
-	Ints(src, dst []int64) error
-	// Text receives one edge with at least one other id. Both are valid UTF-8 of 1 to MaxKeyBytes bytes.
-	Text(src, dst []byte) error
+	// Key receives an id that is not a plain non-negative integer, as UTF-8 of 1 to MaxKeyBytes bytes. The end is 0
+	// for a source or a node, and 1 for a destination. It returns a negative handle, which stands for the id in a later
+	// call of Edges or Nodes.
+	Key(end int, text []byte) (int64, error)
+	// Edges receives a run of edges, whose ids are handles or plain integers: no sign and no leading zero.
+	Edges(src, dst []int64) error
+	// Nodes receives a run of such ids from [ReadNodeTimes], if the file has them.
+	Nodes(ids []int64) error
+	// Times receives the two words of each time, which [Info.Times] converts. Its runs, like those of Weights, need
+	// not match the runs of edges or nodes, and may come before or after them.
+	Times(whole, rest []int64) error
+	// Weights receives a run of weights from 0 to math.MaxFloat32.
+	Weights(weights []float64) error
 }
 
-// Info is what an input says besides its edges.
+// Info is what an input says besides its rows.
 type Info struct {
 	Format    string
-	Nodes     int64    // the node count that the format declares, or -1
-	Symmetric bool     // each edge stands for its reverse too, which was not emitted
-	FirstText string   // the place and value of the first id that was not a plain integer, or ""
-	Notes     []string // what was assumed, for the user to hear
+	Nodes     [2]int64      // the rows and columns that a matrix declares, or -1 and -1
+	Symmetric bool          // each edge stands for its reverse too, which was not emitted
+	FirstText [2]string     // for each end, the place and value of the first id that was not a plain integer, or ""
+	Times     *stamp.Column // nil unless times were asked for
+	Notes     []string      // what was assumed, for the user to hear
 }
 
 // Read sends the edges of r to sink. Errors from sink and from ctx are returned as they are; every other error starts
 // with the name of the input. A regular file is read from its current offset, which does not move.
 func Read(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
-	if o.Name == "" {
-		o.Name = "input"
-	}
-	j := &job{
-		ctx: ctx, Options: o, sink: sink, info: Info{Nodes: -1}, maxID: math.MaxInt64,
-		src: make([]int64, batchLen), dst: make([]int64, batchLen),
-	}
-	if o.IDs == IDsIndex && o.Limit > 0 {
-		j.maxID = o.Limit - 1
-	}
-	err := j.read(r)
-	var atLine *table.Error
-	switch {
-	case err == nil:
-		return j.info, nil
-	case j.sinkErr != nil:
-		return Info{}, j.sinkErr
-	case ctx.Err() != nil:
-		return Info{}, ctx.Err()
-	case errors.As(err, &atLine):
-		return Info{}, fmt.Errorf("%s:%d: %w", o.Name, atLine.Line, atLine.Err)
-	default:
-		return Info{}, fmt.Errorf("%s: %w", o.Name, err)
-	}
+	return newJob(ctx, o, sink, edgeList).run(r)
 }
 
-// batchLen is the most edges in a call of [Sink.Ints].
-const batchLen = 8192
-
-// job is the state of one call of Read.
-type job struct {
-	Options
-	ctx     context.Context
-	sink    Sink
-	sinkErr error
-	info    Info
-	maxID   int64
-
-	src, dst []int64 // a batch, of which the first pending edges are filled
-	pending  int
-	edges    int64 // sent to the sink
+// ReadTimes is Read for a side file with a time for each edge: a column of text, or an array of shape [N] or [N, 1].
+func ReadTimes(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
+	o.Src, o.Dst, o.Weight = "", "", ""
+	return newJob(ctx, o, sink, edgeTimes).run(r)
 }
 
-func (j *job) read(r io.Reader) error {
-	if j.Format != "" && !slices.Contains([]string{"text", "csv", "tsv", "mtx", "npy", "npz"}, j.Format) {
-		return fmt.Errorf("unknown format %s; --format takes text, csv, tsv, mtx, npy or npz", table.Quote(j.Format))
-	}
-	in, err := j.open(r)
-	if err != nil {
-		return err
-	}
-	format, err := sniff(in.head, j.Format)
-	if err != nil {
-		return err
-	}
-	switch format {
-	case "npy":
-		err = j.readNPY(in)
-	case "npz":
-		err = j.readNPZ(in)
-	default:
-		err = j.readText(in)
-	}
-	if err != nil {
-		return err
-	}
-	in.meter.finish()
-	return j.flush()
+// ReadWeights is ReadTimes for weights.
+func ReadWeights(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
+	o.Src, o.Dst, o.Time = "", "", ""
+	return newJob(ctx, o, sink, edgeWeights).run(r)
 }
 
-// setFixedFormat records a format that has no columns to choose from.
-func (j *job) setFixedFormat(format string) error {
-	j.info.Format = format
-	if j.Src != "" || j.Dst != "" || j.Separator != "" || j.Header == HeaderYes {
-		return fmt.Errorf("--src, --dst, --header and --separator are for tables, and this is a .%s file", format)
-	}
-	return nil
-}
-
-// advance adds the next n edges of the batch, which the caller has filled in, and sends the batch if it is full.
-func (j *job) advance(n int) error {
-	if j.pending += n; j.pending < batchLen {
-		return nil
-	}
-	return j.flush()
-}
-
-func (j *job) add(src, dst int64) error {
-	j.src[j.pending], j.dst[j.pending] = src, dst
-	return j.advance(1)
-}
-
-func (j *job) flush() error {
-	n := j.pending
-	if n == 0 {
-		return nil
-	}
-	j.pending, j.edges = 0, j.edges+int64(n)
-	if j.sinkErr = j.sink.Ints(j.src[:n], j.dst[:n]); j.sinkErr != nil {
-		return j.sinkErr
-	}
-	return j.ctx.Err()
-}
-
-func (j *job) addText(src, dst []byte) error {
-	if err := j.flush(); err != nil {
-		return err
-	}
-	if j.sinkErr = j.sink.Text(src, dst); j.sinkErr != nil {
-		return j.sinkErr
-	}
-	if j.edges++; j.edges%batchLen == 0 {
-		return j.ctx.Err()
-	}
-	return nil
-}
-
-// count returns the number of edges so far.
-func (j *job) count() int64 { return j.edges + int64(j.pending) }
-
-func (j *job) notef(format string, args ...any) {
-	j.info.Notes = append(j.info.Notes, fmt.Sprintf(format, args...))
-}
-
-// beyondLimit says why an id above maxID is refused.
-func (j *job) beyondLimit(id int64) error {
-	return fmt.Errorf("the id %d is too large: indexes must be below %d (see --num-nodes, or pass --ids key)", id, j.Limit)
-}
-
-// plural spells a count of things.
-func plural[T int | int64](n T, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
+// ReadNodeTimes is Read for a side file whose row i is the time of node i, or for a table of ids and times. In a
+// table, Src and Time choose the columns, and the ids follow IDs[0] and Limit[0].
+func ReadNodeTimes(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
+	o.Dst, o.Weight, o.IDs[1] = "", "", o.IDs[0]
+	return newJob(ctx, o, sink, nodeTimes).run(r)
 }

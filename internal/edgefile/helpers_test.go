@@ -12,22 +12,50 @@ import (
 	"testing"
 )
 
-// collector keeps the edges that it is given, as text.
+// collector keeps what it is given, with ids as text.
 type collector struct {
-	edges [][2]string
-	texts int
+	edges       [][2]string
+	nodes       []string
+	keys        [2][]string
+	texts       int
+	whole, rest []int64
+	weights     []float64
 }
 
-func (c *collector) Ints(src, dst []int64) error {
+func (c *collector) Key(end int, text []byte) (int64, error) {
+	c.keys[end] = append(c.keys[end], string(text))
+	c.texts++
+	return -int64(len(c.keys[end])), nil
+}
+
+func (c *collector) spell(end int, id int64) string {
+	if id < 0 {
+		return c.keys[end][-id-1]
+	}
+	return strconv.FormatInt(id, 10)
+}
+
+func (c *collector) Edges(src, dst []int64) error {
 	for i := range src {
-		c.edges = append(c.edges, [2]string{strconv.FormatInt(src[i], 10), strconv.FormatInt(dst[i], 10)})
+		c.edges = append(c.edges, [2]string{c.spell(0, src[i]), c.spell(1, dst[i])})
 	}
 	return nil
 }
 
-func (c *collector) Text(src, dst []byte) error {
-	c.edges = append(c.edges, [2]string{string(src), string(dst)})
-	c.texts++
+func (c *collector) Nodes(ids []int64) error {
+	for _, id := range ids {
+		c.nodes = append(c.nodes, c.spell(0, id))
+	}
+	return nil
+}
+
+func (c *collector) Times(whole, rest []int64) error {
+	c.whole, c.rest = append(c.whole, whole...), append(c.rest, rest...)
+	return nil
+}
+
+func (c *collector) Weights(weights []float64) error {
+	c.weights = append(c.weights, weights...)
 	return nil
 }
 

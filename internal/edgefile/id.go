@@ -16,13 +16,13 @@ func ParseWhole(id []byte) (int64, bool) {
 	if v, ok := parsePlain(id); ok {
 		return v, true
 	}
-	whole, rest := cutDigits(id)
+	whole, rest := table.CutDigits(id)
 	if len(whole) == 0 || len(whole) > 1 && whole[0] == '0' {
 		return 0, false
 	}
 	var fraction []byte
 	if len(rest) > 0 && (rest[0] == '.' || rest[0] == ',') {
-		if fraction, rest = cutDigits(rest[1:]); len(fraction) == 0 {
+		if fraction, rest = table.CutDigits(rest[1:]); len(fraction) == 0 {
 			return 0, false
 		}
 	}
@@ -71,14 +71,6 @@ func parseExponent(text []byte) (int, bool) {
 	return sign * int(v), ok && len(text) <= 3
 }
 
-func cutDigits(text []byte) (digits, rest []byte) {
-	i := 0
-	for i < len(text) && text[i]-'0' <= 9 {
-		i++
-	}
-	return text[:i], text[i:]
-}
-
 func parseDigits(text []byte) (int64, bool) {
 	var v int64
 	for _, c := range text {
@@ -114,7 +106,7 @@ func parseIndex(id []byte) (int64, bool) {
 
 // isInteger reports an id that is a whole number, or is all digits and so makes a sound key.
 func isInteger(id []byte) bool {
-	if digits, rest := cutDigits(id); len(digits) > 0 && len(rest) == 0 {
+	if digits, rest := table.CutDigits(id); len(digits) > 0 && len(rest) == 0 {
 		return true
 	}
 	_, ok := ParseWhole(id)
@@ -134,7 +126,7 @@ func isRounded(id []byte) bool {
 // diagnose says what is wrong with an id that should be a whole number. It reports whether the id is a damaged number
 // rather than a word.
 func diagnose(id []byte) (fault string, damaged bool) {
-	switch _, rest := cutDigits(id); {
+	switch _, rest := table.CutDigits(id); {
 	case table.IsMissing(string(id)):
 		return "stands for a missing value", true
 	case id[0] == '#' || id[0] == '%':

@@ -12,10 +12,10 @@ import (
 	"github.com/ladle/ladle/internal/npy"
 )
 
-// arrayFixtures gives the node count of each file that testdata/make.py writes.
-var arrayFixtures = map[string]int64{
-	"2xE.npy": -1, "2xE_fortran.npy": -1, "Ex2.npy": -1, "Ex2_fortran.npy": -1, "edge_index.npz": -1,
-	"coo.npz": 5, "coords.npz": 5, "csr.npz": 5, "csc.npz": 5, "adj.npz": 5,
+// arrayFixtures gives the declared size of each edge list that testdata/make.py writes.
+var arrayFixtures = map[string][2]int64{
+	"2xE.npy": unbounded, "2xE_fortran.npy": unbounded, "Ex2.npy": unbounded, "Ex2_fortran.npy": unbounded, "edge_index.npz": unbounded,
+	"coo.npz": {4, 5}, "coords.npz": {4, 5}, "csr.npz": {4, 5}, "csc.npz": {4, 5}, "adj.npz": {4, 5},
 }
 
 func TestArrays(t *testing.T) {
@@ -132,13 +132,13 @@ const coordinate = "%%MatrixMarket matrix coordinate "
 func TestMatrixMarket(t *testing.T) {
 	for _, c := range []struct {
 		text, want string
-		nodes      int64
+		nodes      [2]int64
 		symmetric  bool
 	}{
-		{coordinate + "pattern general\n%comment\n\n2 5 3\n1 5\n2 1\r\n 2  2", "0>4 1>0 1>1", 5, false},
-		{coordinate + "Real Symmetric\n3 3 2\n2 1 0\n3 3 -1e3\n", "1>0 2>2", 3, true},
-		{coordinate + "complex hermitian\n3 3 1\n2 1 0.5 1\n", "1>0", 3, true},
-		{"\ufeff" + coordinate[1:] + "integer skew-symmetric\n4 4 0\n", "", 4, true},
+		{coordinate + "pattern general\n%comment\n\n2 5 3\n1 5\n2 1\r\n 2  2", "0>4 1>0 1>1", [2]int64{2, 5}, false},
+		{coordinate + "Real Symmetric\n3 3 2\n2 1 0\n3 3 -1e3\n", "1>0 2>2", [2]int64{3, 3}, true},
+		{coordinate + "complex hermitian\n3 3 1\n2 1 0.5 1\n", "1>0", [2]int64{3, 3}, true},
+		{"\ufeff" + coordinate[1:] + "integer skew-symmetric\n4 4 0\n", "", [2]int64{4, 4}, true},
 	} {
 		got, info, err := read(t, strings.NewReader(c.text), Options{})
 		if err != nil || got.String() != c.want || info.Nodes != c.nodes || info.Symmetric != c.symmetric {

@@ -18,9 +18,10 @@ func hasBanner(text []byte) bool { return banner.Match(text[:min(len(text), head
 
 // matrix is what the top of a Matrix Market file declares.
 type matrix struct {
-	width   int // the fields of an entry
-	size    [2]int64
-	entries int64
+	field, symmetry string
+	width           int // the fields of an entry
+	size            [2]int64
+	entries         int64
 }
 
 func (j *job) readMTX(r *table.Reader) error {
@@ -31,11 +32,22 @@ func (j *job) readMTX(r *table.Reader) error {
 	if err != nil {
 		return err
 	}
-	j.info.Nodes = max(m.size[0], m.size[1])
-	spec := table.PairSpec{Width: m.width, B: 1, Min: 1, Max: min(m.size[0]-1, m.size[1]-1, j.maxID) + 1}
+	if err := j.checkMatrixValues(m); err != nil {
+		return err
+	}
+	j.info.Nodes = m.size
+	columns := make([]table.IntColumn, m.width)
+	for axis, ids := range j.ids {
+		columns[axis] = table.IntColumn{Values: ids, Min: 1, Max: min(m.size[axis]-1, j.maxID[axis]) + 1}
+	}
+	if j.timed() {
+		columns[2] = j.intColumn(times)
+	} else if j.weighted() {
+		columns[2] = j.intColumn(weights)
+	}
 	var above, below bool // the diagonal
 	add := func(n int) error {
-		src, dst := j.src[j.pending:][:n], j.dst[j.pending:][:n]
+		src, dst := j.ids[0][j.pending:][:n], j.ids[1][j.pending:][:n]
 		for i := range src {
 			src[i]--
 			dst[i]--
@@ -45,7 +57,7 @@ func (j *job) readMTX(r *table.Reader) error {
 	}
 	for {
 		room := int(min(int64(batchLen-j.pending), m.entries-j.count()))
-		if err := add(r.Pairs(spec, j.src[j.pending:][:room], j.dst[j.pending:])); err != nil {
+		if err := add(j.takeInts(r, columns, room)); err != nil {
 			return err
 		}
 		if err := nextUnmarked(r); errors.Is(err, io.EOF) {
@@ -53,7 +65,7 @@ func (j *job) readMTX(r *table.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		if err := j.readEntry(r.Fields, m); err != nil {
+		if err := j.readEntry(r.Fields, r.Line, m); err != nil {
 			return &table.Error{Line: r.Line, Err: err}
 		}
 		if err := add(1); err != nil {
@@ -66,13 +78,34 @@ func (j *job) readMTX(r *table.Reader) error {
 	if j.info.Symmetric && above && below {
 		j.notef("the matrix is declared symmetric but has entries on both sides of the diagonal; a pair stored twice gives parallel edges")
 	}
-	if m.width > 2 {
+	if m.width > 2 && !j.timed() && !j.weighted() {
 		j.notef(valuesIgnored)
 	}
 	return nil
 }
 
-const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero"
+const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero (--weight value reads them)"
+
+// namesValues reports whether a choice of Time or Weight means the values of a matrix.
+func namesValues(choice string) bool { return sameName(choice, "value") || sameName(choice, "data") }
+
+// checkMatrixValues refuses a choice of Time or Weight that the matrix cannot meet.
+func (j *job) checkMatrixValues(m matrix) error {
+	for i, choice := range []string{j.Time, j.Weight} {
+		switch flag := measureFlags[i]; {
+		case choice == "":
+		case !namesValues(choice) && choice != "3":
+			return fmt.Errorf("%s: a Matrix Market file has no column %s; %[1]s value reads its values", flag, table.Quote(choice))
+		case m.width != 3:
+			return fmt.Errorf("%s: a %s matrix has no real values", flag, m.field)
+		case m.symmetry == "skew-symmetric":
+			return fmt.Errorf("%s: a skew-symmetric matrix gives each reverse edge the opposite value; save it as general", flag)
+		case j.timed() && j.weighted():
+			return errors.New("--time and --weight both name the values of the matrix; give one with --time-file or --weight-file")
+		}
+	}
+	return nil
+}
 
 func nextUnmarked(r *table.Reader) error {
 	for {
@@ -90,9 +123,10 @@ func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
 	if err := r.Next(); err != nil {
 		return m, err
 	}
-	if m.width, j.info.Symmetric, err = parseBanner(strings.ToLower(string(bytes.Join(r.Fields, []byte(" "))))); err != nil {
+	if m, err = parseBanner(strings.ToLower(string(bytes.Join(r.Fields, []byte(" "))))); err != nil {
 		return m, &table.Error{Line: r.Line, Err: err}
 	}
+	j.info.Symmetric = m.symmetry != "general"
 	if err := nextUnmarked(r); errors.Is(err, io.EOF) {
 		return m, errors.New("the file is truncated: it has no size line")
 	} else if err != nil {
@@ -113,51 +147,56 @@ func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
 	return m, nil
 }
 
-func parseBanner(line string) (width int, symmetric bool, err error) {
+func parseBanner(line string) (m matrix, err error) {
 	words := strings.Fields(line)
 	if len(words) != 5 || words[1] != "matrix" {
-		return 0, false, fmt.Errorf(`expected "%%%%MatrixMarket matrix coordinate FIELD SYMMETRY", found %s`, table.Quote(line))
+		return m, fmt.Errorf(`expected "%%%%MatrixMarket matrix coordinate FIELD SYMMETRY", found %s`, table.Quote(line))
 	}
 	if words[2] != "coordinate" {
-		return 0, false, fmt.Errorf("the matrix has the %s layout; only the sparse coordinate layout lists edges", table.Quote(words[2]))
+		return m, fmt.Errorf("the matrix has the %s layout; only the sparse coordinate layout lists edges", table.Quote(words[2]))
 	}
-	switch words[3] {
+	m.field, m.symmetry = words[3], words[4]
+	switch m.field {
 	case "pattern":
-		width = 2
+		m.width = 2
 	case "real", "double", "integer", "unsigned-integer":
-		width = 3
+		m.width = 3
 	case "complex":
-		width = 4
+		m.width = 4
 	default:
-		return 0, false, fmt.Errorf("unknown Matrix Market field %s", table.Quote(words[3]))
+		return m, fmt.Errorf("unknown Matrix Market field %s", table.Quote(words[3]))
 	}
-	switch words[4] {
-	case "general":
-		return width, false, nil
-	case "symmetric", "skew-symmetric", "hermitian":
-		return width, true, nil
+	switch m.symmetry {
+	case "general", "symmetric", "skew-symmetric", "hermitian":
+		return m, nil
 	default:
-		return 0, false, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(words[4]))
+		return m, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(words[4]))
 	}
 }
 
 // readEntry puts an entry in the next place of the batch, still counting from 1.
-func (j *job) readEntry(fields [][]byte, m matrix) error {
+func (j *job) readEntry(fields [][]byte, line int64, m matrix) error {
 	if j.count() == m.entries {
 		return fmt.Errorf("there are more entries than the %d that the size line declares", m.entries)
 	}
 	if len(fields) != m.width {
 		return fmt.Errorf("expected an entry of %d fields, found %s", m.width, table.Quote(bytes.Join(fields, []byte(" "))))
 	}
-	for axis, ids := range [][]int64{j.src, j.dst} {
+	for axis, ids := range j.ids {
 		v, ok := parseIndex(fields[axis])
 		if !ok || v < 1 || v > m.size[axis] {
 			return fmt.Errorf("the %s %s is not a whole number from 1 to %d", axisNames[axis], table.Quote(fields[axis]), m.size[axis])
 		}
-		if v-1 > j.maxID {
-			return j.beyondLimit(v - 1)
+		if v-1 > j.maxID[axis] {
+			return j.beyondLimit(axis, v-1)
 		}
 		ids[j.pending] = v
+	}
+	switch {
+	case j.timed():
+		return j.setTime(fields[2], line)
+	case j.weighted():
+		return j.setWeight(fields[2], line)
 	}
 	return nil
 }

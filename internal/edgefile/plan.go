@@ -6,32 +6,38 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
 )
+
+// absent is the number of a column that is not read.
+const absent = -1
 
 // plan is how the rows of a table are to be read, as decided from the first of them.
 type plan struct {
 	table.Layout
-	ends    [2]int // the columns of the source and the destination
-	columns [2]column
-	numeric bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
-	skip    int64 // the last line of the titles and the header
+	ends     []int  // the columns of ids: two for edges, one for nodes, and none if the rows count by position
+	measures [2]int // the columns of the time and the weight
+	timeTail int    // the further fields of a date that has spaces, where spaces separate
+	columns  [2]column
+	numeric  bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
+	skip     int64 // the last line of the titles and the header
 }
 
-func (j *job) plan(r *table.Reader) (*plan, error) {
+// planEdges makes the plan for an edge list.
+func (j *job) planEdges(r *table.Reader) (*plan, error) {
+	if err := j.chooseSeparator(r, j.knownHeader); err != nil {
+		return nil, err
+	}
 	rows, err := r.Sample()
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{numeric: j.IDs != IDsKey && mostlyNumeric(rows)}
+	p := &plan{numeric: !j.anyEnd(IDsKey) && mostlyNumeric(rows)}
 	if p.numeric {
 		rows = j.dropComments(rows)
 	}
-	header := j.Header
-	if header == HeaderAuto && len(j.wantedNames()) > 0 {
-		header = HeaderYes
-	}
-	if err := j.arrange(p, rows, r, header); err != nil {
+	if err := j.arrange(p, rows, r, j.header()); err != nil {
 		return nil, err
 	}
 	if p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends) {
@@ -39,19 +45,67 @@ func (j *job) plan(r *table.Reader) (*plan, error) {
 			return nil, err
 		}
 		p.Basis = table.Unknown
-	} else if p.Basis == table.Unknown && j.IDs != IDsIndex && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
+	} else if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
 		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header",
 			table.QuoteAll(p.Data[0].Fields))
 	}
-	for end, index := range p.ends {
-		p.columns[end] = classify(p.Data, index)
-	}
-	if j.IDs == IDsAuto && p.hasSecondHeader() {
+	p.study(r.Separator)
+	if j.anyEnd(IDsAuto) && p.hasSecondHeader() {
 		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass --ids key if it is an edge",
 			table.QuoteAll(p.Data[0].Fields))
 	}
-	j.explain(p)
+	j.explainTop(p, " (--no-header reads it as an edge)")
+	j.explainEdges(p)
 	return p, nil
+}
+
+// header returns the choice of header, which a wanted name settles.
+func (o Options) header() Header {
+	if o.Header == HeaderAuto && len(o.wantedNames()) > 0 {
+		return HeaderYes
+	}
+	return o.Header
+}
+
+// findSkip notes where the data starts.
+func (p *plan) findSkip() {
+	p.skip = 0
+	if p.Header != nil {
+		p.skip = p.Header.Line
+	} else if len(p.Titles) > 0 {
+		p.skip = p.Titles[len(p.Titles)-1].Line
+	}
+}
+
+// maxDateFields is the most words in a date.
+const maxDateFields = 7
+
+// study looks at what the chosen columns hold.
+func (p *plan) study(sep table.Separator) {
+	for end, index := range p.ends {
+		p.columns[end] = classify(p.Data, index)
+	}
+	first := p.measures[times]
+	if sep != table.Spaces || first == absent || len(p.Data) == 0 {
+		return
+	}
+	fields := p.Data[0].Fields
+	for last := first + 1; last < min(len(fields), first+maxDateFields) && last != p.measures[weights] && !slices.Contains(p.ends, last); last++ {
+		if stamp.IsDate(strings.Join(fields[first:last+1], " ")) {
+			p.timeTail = last - first
+		}
+	}
+}
+
+// used returns the number of columns that are read.
+func (p *plan) used() int {
+	n := len(p.ends) + p.timeTail
+	for _, index := range p.measures {
+		if index != absent {
+			n++
+		}
+	}
+	return n
 }
 
 // arrange finds the layout and the columns.
@@ -66,13 +120,8 @@ func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header)
 		return table.Errorf(rows[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass --separator",
 			table.Quote(rows[0].Fields[0]), r.Separator)
 	}
-	p.skip = 0
-	if p.Header != nil {
-		p.skip = p.Header.Line
-	} else if len(p.Titles) > 0 {
-		p.skip = p.Titles[len(p.Titles)-1].Line
-	}
-	if p.ends, err = j.chooseColumns(&p.Layout); err != nil && len(rows) > 0 {
+	p.findSkip()
+	if err = j.chooseColumns(p); err != nil && len(rows) > 0 {
 		return &table.Error{Line: max(p.skip, rows[0].Line), Err: err}
 	}
 	return err
@@ -125,7 +174,7 @@ func (p *plan) usable(row table.Row) bool {
 }
 
 // recurs reports whether an id of the first row is an id in a different row below, as a column's name would not be.
-func recurs(first []string, below []table.Row, ends [2]int) bool {
+func recurs(first []string, below []table.Row, ends []int) bool {
 	last := max(ends[0], ends[1])
 	if last >= len(first) {
 		return false
@@ -159,22 +208,29 @@ func (p *plan) hasSecondHeader() bool {
 	return true
 }
 
-// explain notes what the plan assumes.
-func (j *job) explain(p *plan) {
+// explainTop notes the lines that are skipped above the first row. The hint follows the note on the header.
+func (j *job) explainTop(p *plan, hint string) {
 	if n := len(p.Titles); n > 0 {
 		j.notef("skipped %s above the table, from line %d: %s", plural(n, "title line", "title lines"), p.Titles[0].Line,
 			table.Quote(strings.TrimSpace(strings.Join(p.Titles[0].Fields, " "))))
 	}
 	if p.Header != nil && j.Header == HeaderAuto && len(j.wantedNames()) == 0 {
-		j.notef("took line %d as the header (--no-header reads it as an edge)", p.Header.Line)
+		j.notef("took line %d as the header%s", p.Header.Line, hint)
 	}
-	if p.Basis == table.Unknown && j.IDs != IDsIndex {
+	if p.timeTail > 0 {
+		j.notef("read columns %d to %d together as the time", p.measures[times]+1, p.measures[times]+1+p.timeTail)
+	}
+}
+
+// explainEdges notes what the plan of an edge list assumes.
+func (j *job) explainEdges(p *plan) {
+	if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) {
 		j.notef("took line %d as an edge, since its ids occur again (--header skips it)", p.Data[0].Line)
 	}
-	if (j.Src == "" || j.Dst == "") && (p.Columns > 2 || p.ends != [2]int{0, 1}) {
+	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1})) {
 		ignored := ""
-		if p.Columns > 2 {
-			ignored = ", and ignored " + plural(p.Columns-2, "other column", "other columns")
+		if p.Columns > p.used() {
+			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
 		}
 		j.notef("read edges from %s to %s%s (--src and --dst choose)", describeColumn(&p.Layout, p.ends[0]),
 			describeColumn(&p.Layout, p.ends[1]), ignored)

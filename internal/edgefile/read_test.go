@@ -50,11 +50,14 @@ func TestPublicGraphs(t *testing.T) {
 	}
 }
 
-// callback is a Sink that calls a function for every batch or edge.
+// callback is a Sink that calls a function for every batch or key.
 type callback func() error
 
-func (f callback) Ints(_, _ []int64) error { return f() }
-func (f callback) Text(_, _ []byte) error  { return f() }
+func (f callback) Key(int, []byte) (int64, error) { return -1, f() }
+func (f callback) Edges(_, _ []int64) error       { return f() }
+func (f callback) Nodes([]int64) error            { return f() }
+func (f callback) Times(_, _ []int64) error       { return f() }
+func (f callback) Weights([]float64) error        { return f() }
 
 func TestReadStopsWhenAsked(t *testing.T) {
 	for _, format := range []string{"csv", "mtx", "npy"} {
@@ -102,15 +105,15 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(text), byte(7*i))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, flags byte) {
-		o := Options{IDs: IDs(flags % 3), Limit: 100, Header: Header(flags / 3 % 3), Src: []string{"", "3", "x"}[flags/9%3]}
+		o := Options{IDs: [2]IDs{IDs(flags % 3), IDs((flags%3 + flags/27) % 3)}, Limit: [2]int64{100, 50}, Header: Header(flags / 3 % 3), Src: []string{"", "3", "x"}[flags/9%3]}
 		got, _, err := read(t, bytes.NewReader(data), o)
 		if err != nil && (!strings.HasPrefix(err.Error(), "in:") || strings.ContainsAny(err.Error(), "\x1b\n")) {
 			t.Errorf("the error %q is unnamed or has raw control characters", err)
 		}
 		for _, e := range got.edges {
-			for _, id := range e {
+			for end, id := range e {
 				index, plain := parsePlain([]byte(id))
-				if id == "" || len(id) > MaxKeyBytes || !utf8.ValidString(id) || o.IDs == IDsIndex && (!plain || index >= o.Limit || got.texts > 0) {
+				if id == "" || len(id) > MaxKeyBytes || !utf8.ValidString(id) || o.IDs[end] == IDsIndex && (!plain || index >= o.Limit[end] || got.keys[end] != nil) {
 					t.Fatalf("the sink was given %q", id)
 				}
 			}
@@ -134,9 +137,10 @@ func FuzzParseWhole(f *testing.F) {
 func BenchmarkRead(b *testing.B) {
 	e := randomEdges(2_000_000)
 	withKeys := e
-	withKeys.Key = func(dst []byte, node int64) ([]byte, error) {
+	withKeys.Key[0] = func(dst []byte, node int64) ([]byte, error) {
 		return big.NewInt(node).Append(append(dst, "user_"...), 36), nil
 	}
+	withKeys.Key[1] = withKeys.Key[0]
 	for _, c := range []struct {
 		name, format string
 		e            Edges

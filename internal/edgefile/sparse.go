@@ -98,7 +98,7 @@ func (j *job) readSparse(s sparse) error {
 	if err != nil {
 		return err
 	}
-	j.info.Nodes = max(size[0], size[1])
+	j.info.Nodes = size
 	layout, err := s.layout()
 	if err != nil {
 		return err
@@ -115,9 +115,6 @@ func (j *job) readSparse(s sparse) error {
 		err = j.readCoordinates(s, size)
 	default:
 		err = fmt.Errorf("the sparse format %s is not supported; convert the matrix with tocsr() before saving", table.Quote(layout))
-	}
-	if err == nil && s.z.Has(s.prefix+"data") {
-		j.notef(valuesIgnored)
 	}
 	return err
 }

@@ -6,8 +6,8 @@ import (
 )
 
 var (
-	keyed   = Options{IDs: IDsKey}
-	indexed = Options{IDs: IDsIndex, Limit: 100}
+	keyed   = Options{IDs: [2]IDs{IDsKey, IDsKey}}
+	indexed = Options{IDs: [2]IDs{IDsIndex, IDsIndex}, Limit: [2]int64{100, 100}}
 )
 
 func TestUntidyTablesGiveTheCleanResult(t *testing.T) {
@@ -89,7 +89,7 @@ func TestTables(t *testing.T) {
 
 func TestFirstText(t *testing.T) {
 	_, info, err := read(t, strings.NewReader("1,2\n\n3,007\n4,08\n"), Options{})
-	if want := `line 3 has the id "007"`; err != nil || info.FirstText != want {
+	if want := [2]string{1: `line 3 has the id "007"`}; err != nil || info.FirstText != want {
 		t.Errorf("got %q, %v, want %q", info.FirstText, err, want)
 	}
 }

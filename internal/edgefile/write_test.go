@@ -10,12 +10,12 @@ import (
 )
 
 func edgesOf(nodes int64, src, dst []int64) Edges {
-	return Edges{Nodes: nodes, Count: int64(len(src)), Each: func(yield func(src, dst []int64) error) error {
+	return Edges{Nodes: [2]int64{nodes, nodes}, Count: int64(len(src)), Each: func(yield func(Run) error) error {
 		half := len(src) / 2
-		if err := yield(src[:half], dst[:half]); err != nil {
+		if err := yield(Run{Src: src[:half], Dst: dst[:half]}); err != nil {
 			return err
 		}
-		return yield(src[half:], dst[half:])
+		return yield(Run{Src: src[half:], Dst: dst[half:]})
 	}}
 }
 
@@ -36,7 +36,8 @@ func keyedEdges(edges [][2]string) Edges {
 		src, dst = append(src, 2*i), append(dst, 2*i+1)
 	}
 	e := edgesOf(int64(2*len(edges)), src, dst)
-	e.Key = func(dst []byte, node int64) ([]byte, error) { return append(dst, edges[node/2][node%2]...), nil }
+	e.Key[0] = func(dst []byte, node int64) ([]byte, error) { return append(dst, edges[node/2][node%2]...), nil }
+	e.Key[1] = e.Key[0]
 	return e
 }
 
@@ -50,9 +51,10 @@ func written(t testing.TB, format string, e Edges) []byte {
 
 func TestWrite(t *testing.T) {
 	e := edgesOf(4, []int64{0, 0, 2, 2}, []int64{1, 3, 1, 2})
-	e.Key = func(dst []byte, node int64) ([]byte, error) {
+	e.Key[0] = func(dst []byte, node int64) ([]byte, error) {
 		return append(dst, []string{"a", "=b", "src", "7"}[node]...), nil
 	}
+	e.Key[1] = e.Key[0]
 	for format, want := range map[string]string{
 		"csv":  "src,dst\na,'=b\na,7\n\"src\",'=b\n\"src\",\"src\"\n",
 		"text": "# Nodes: 4 Edges: 4\n# FromNodeId\tToNodeId\na\t'=b\na\t7\nsrc\t'=b\nsrc\tsrc\n",
@@ -77,7 +79,7 @@ func TestIndexesSurviveARoundTrip(t *testing.T) {
 	// The larger graph spans many batches, and more than one buffer of text.
 	for _, n := range []int{0, 1, 80_000} {
 		e, want := randomEdges(n), &collector{}
-		if err := e.Each(want.Ints); err != nil {
+		if err := e.Each(func(run Run) error { return want.Edges(run.Src, run.Dst) }); err != nil {
 			t.Fatal(err)
 		}
 		for i, format := range []string{"csv", "tsv", "text", "mtx", "npy"} {

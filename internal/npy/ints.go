@@ -42,24 +42,32 @@ func NewIntReader(r io.Reader, d DType) (*IntReader, error) {
 // Read fills dst. It fails with [ErrTruncated] if the stream ends first, and with a [*ValueError] at a fraction, at an
 // integer beyond int64, or at a float so large that it may stand for several integers.
 func (r *IntReader) Read(dst []int64) error {
-	size := r.dtype.Size
 	for block := range slices.Chunk(dst, blockLen) {
-		raw := r.buf[:len(block)*size]
-		if _, err := io.ReadFull(r.r, raw); err != nil {
-			return truncated(err)
+		if err := r.load(block); err != nil {
+			return err
 		}
-		if r.dtype.BigEndian {
-			for element := range slices.Chunk(raw, size) {
-				slices.Reverse(element)
-			}
-		}
-		widen(block, raw, size)
 		if err := r.interpret(block); err != nil {
 			err.Index += r.done
 			return err
 		}
 		r.done += int64(len(block))
 	}
+	return nil
+}
+
+// load reads the bits of up to blockLen elements.
+func (r *IntReader) load(block []int64) error {
+	size := r.dtype.Size
+	raw := r.buf[:len(block)*size]
+	if _, err := io.ReadFull(r.r, raw); err != nil {
+		return truncated(err)
+	}
+	if r.dtype.BigEndian {
+		for element := range slices.Chunk(raw, size) {
+			slices.Reverse(element)
+		}
+	}
+	widen(block, raw, size)
 	return nil
 }
 

@@ -73,7 +73,7 @@ func FindLayout(rows []Row, preamble []Comment, header Header, known func(names 
 		}
 	}
 	l.skipTitles()
-	if header == HeaderAuto && len(l.Data) > 0 && !slices.ContainsFunc(l.Data[0].Fields, isValue) {
+	if header == HeaderAuto && len(l.Data) > 0 && !slices.ContainsFunc(l.Data[0].Fields, IsValue) {
 		l.Basis = Unknown
 	}
 	return l
@@ -145,7 +145,7 @@ func (l *Layout) titlesAbove(i int, known bool) bool {
 	for j := i - 1; j >= 0; j-- {
 		row := l.Data[j]
 		gap = gap || l.Data[j+1].Gap
-		hasValue := slices.ContainsFunc(row.Fields, isValue)
+		hasValue := slices.ContainsFunc(row.Fields, IsValue)
 		switch {
 		case row.StartsWithNumbers():
 			return false
@@ -176,8 +176,8 @@ func (l *Layout) unlikeRowsBelow(i int) bool {
 		values, texts := 0, 0
 		for _, row := range below {
 			switch {
-			case column >= len(row.Fields) || IsMissing(row.Fields[column]) || row.Fields[column] == name && !isValue(name):
-			case isValue(row.Fields[column]):
+			case column >= len(row.Fields) || IsMissing(row.Fields[column]) || row.Fields[column] == name && !IsValue(name):
+			case IsValue(row.Fields[column]):
 				values++
 			default:
 				texts++
@@ -185,7 +185,7 @@ func (l *Layout) unlikeRowsBelow(i int) bool {
 		}
 		numbered = numbered && name == strconv.Itoa(column) && (column > 1 || values == 0)
 		if values > 0 && values >= 9*texts && !IsMissing(name) {
-			if isValue(name) && !numbered {
+			if IsValue(name) && !numbered {
 				return false
 			}
 			unlike = true

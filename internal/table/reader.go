@@ -49,7 +49,7 @@ type Comment struct {
 
 // Reader yields the rows of a table without allocating. The exported fields are for reading only.
 type Reader struct {
-	// Fields holds the current row, unquoted and without padding, until the next call of Next or Pairs.
+	// Fields holds the current row, unquoted and without padding, until the next call of Next or Ints.
 	Fields [][]byte
 	// Line is where the current row starts, from 1.
 	Line int64
@@ -57,6 +57,8 @@ type Reader struct {
 	Quoted bool
 	// Marked reports that the current row starts with an unquoted # or %.
 	Marked bool
+	// Blank is the line of the first blank row that Next passed on its way to the current row, or 0.
+	Blank int64
 
 	// Separator is 0 until it is set by a sep= line, [Reader.SetSeparator] or [Reader.Detect].
 	Separator Separator
@@ -70,7 +72,6 @@ type Reader struct {
 	data     []byte // the unread part of buf
 	eof      bool   // data runs to the end of the input
 	next     int64  // the line at which data starts
-	gap      bool   // a blank row precedes the current row
 	class    [256]class
 	unquoted []byte // backs the fields that had doubled quotes
 }
@@ -129,7 +130,7 @@ func (r *Reader) Next() error {
 	if r.Separator == 0 {
 		r.Detect(Detection{})
 	}
-	for {
+	for r.Blank = 0; ; {
 		err := r.nextBuffered()
 		if err == nil || !errors.Is(err, errShort) {
 			return err
@@ -144,7 +145,6 @@ func (r *Reader) Next() error {
 var errShort = errors.New("incomplete row")
 
 func (r *Reader) nextBuffered() error {
-	r.gap = false
 	for len(r.data) > 0 {
 		r.Line = r.next
 		start := skipIndent(r.data)
@@ -169,7 +169,9 @@ func (r *Reader) nextBuffered() error {
 		if Filled(r.Fields) > 0 {
 			return nil
 		}
-		r.gap = true
+		if r.Blank == 0 {
+			r.Blank = r.Line
+		}
 	}
 	if r.eof {
 		return io.EOF

@@ -39,11 +39,19 @@ func (r *Reader) Sample() ([]Row, error) {
 	}
 }
 
+// Lines is a sample of the buffered text in which each line is one field, whatever the separator. It leaves out
+// lines that cannot be read so.
+func (r *Reader) Lines() []Row {
+	rows, _ := r.sample(None, detectRows)
+	return rows
+}
+
 // sample splits up to limit buffered rows by sep. It passes over faulty lines and returns the first fault.
 func (r *Reader) sample(sep Separator, limit int) (rows []Row, fault error) {
 	ahead := Reader{data: r.data, eof: r.eof, next: r.next}
 	ahead.SetSeparator(sep)
 	for fields := 0; limit > 0 && fields < sampleFields; limit-- {
+		ahead.Blank = 0
 		err := ahead.nextBuffered()
 		if errors.Is(err, io.EOF) || errors.Is(err, errShort) {
 			break
@@ -57,7 +65,7 @@ func (r *Reader) sample(sep Separator, limit int) (rows []Row, fault error) {
 			ahead.next++
 			continue
 		}
-		row := Row{make([]string, len(ahead.Fields)), ahead.Line, ahead.Quoted, ahead.Marked, ahead.gap}
+		row := Row{make([]string, len(ahead.Fields)), ahead.Line, ahead.Quoted, ahead.Marked, ahead.Blank != 0}
 		for i, field := range ahead.Fields {
 			row.Fields[i] = string(field)
 		}

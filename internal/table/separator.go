@@ -19,6 +19,9 @@ const (
 	Spaces    Separator = ' ' // any run of spaces and tabs
 )
 
+// None makes each line one field. It is a byte that UTF-8 does not use.
+const None Separator = 0xff
+
 const (
 	detectRows = 200
 	// punctuation is what may separate fields: not a quote or a comment marker, but also Hive's and ASCII's separators.
@@ -56,6 +59,8 @@ func (s Separator) String() string {
 		return "commas"
 	case Spaces:
 		return "spaces"
+	case None:
+		return "nothing"
 	default:
 		return fmt.Sprintf("%q", string(rune(s)))
 	}

@@ -131,32 +131,35 @@ func TestQuoteCutsAtACharacter(t *testing.T) {
 	}
 }
 
-// FuzzPairs checks that the shortcut changes no row, no line number and no error.
-func FuzzPairs(f *testing.F) {
+// FuzzInts checks that the shortcut changes no row, no line number and no error.
+func FuzzInts(f *testing.F) {
 	f.Add("1,2\n3, 4 \r\n05,6\n7,8,\n9,\"1\"\r2,3", byte(0), byte(0))
 	f.Add("1 2 x\n3\t4  {a b}\n5 6 \n7 8 \"\n\"\n# c\n9999999999999999999 1 2\n", byte(1), byte(1))
 	f.Fuzz(func(t *testing.T, text string, sep, extra byte) {
-		spec := PairSpec{Width: 2 + int(extra%2), B: 1 + int(extra%2*(extra>>1&1)), Max: math.MaxInt64}
+		width, second := 2+int(extra%2), 1+int(extra%2*(extra>>1&1))
 		read := func(shortcut bool) (rows []string) {
 			r := &Reader{data: []byte(text), eof: true, next: 1}
 			r.SetSeparator([]Separator{Comma, Spaces, Tab}[sep%3])
 			a, b := make([]int64, 3), make([]int64, 3)
+			columns := make([]IntColumn, width)
+			columns[0], columns[second] = IntColumn{Values: a, Max: math.MaxInt64}, IntColumn{Values: b, Max: math.MaxInt64}
 			for {
-				if line := r.next; shortcut {
-					for i := range r.Pairs(spec, a, b) {
-						rows = append(rows, fmt.Sprint(line+int64(i), spec.Width, []string{strconv.FormatInt(a[i], 10), strconv.FormatInt(b[i], 10)}))
+				if shortcut {
+					n, line := r.Ints(columns, 0, len(a))
+					for i := range n {
+						rows = append(rows, fmt.Sprint(line+int64(i), width, []string{strconv.FormatInt(a[i], 10), strconv.FormatInt(b[i], 10)}))
 					}
 				}
 				if err := r.Next(); err != nil {
 					return append(rows, err.Error())
 				}
-				if len(r.Fields) > spec.B {
-					rows = append(rows, fmt.Sprint(r.Line, len(r.Fields), []string{string(r.Fields[0]), string(r.Fields[spec.B])}))
+				if len(r.Fields) > second {
+					rows = append(rows, fmt.Sprint(r.Line, len(r.Fields), []string{string(r.Fields[0]), string(r.Fields[second])}))
 				}
 			}
 		}
 		if fast, slow := read(true), read(false); !slices.Equal(fast, slow) {
-			t.Errorf("Pairs gave %q, Next gave %q", fast, slow)
+			t.Errorf("Ints gave %q, Next gave %q", fast, slow)
 		}
 	})
 }

@@ -8,7 +8,7 @@ import (
 
 var (
 	number = regexp.MustCompile(`^[-+\x{2212}]?(\d+([.,'\x{2019} \x{a0}\x{202f}]\d{3})*([.,]\d*)?|\.\d+)([eE][-+]?\d+)?$`)
-	date   = regexp.MustCompile(`^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(\d\d)?|[A-Za-z]{3,9} \d\d?, \d{4}|\d\d?:\d\d(:\d\d)?)([ T].*)?$`)
+	date   = regexp.MustCompile(`^((?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(\d{8}T\d{4}.*|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d\d?[- ][A-Za-z]{3,9}[- ]\d\d(\d\d)?|[A-Za-z]{3,9}\.? +\d\d?([a-z]{2})?,? (\d{4}|\d\d?:\d\d(:\d\d)?)|\d\d?:\d\d(:\d\d)?)(,?[ T].*)?$`)
 )
 
 // IsNumber reports whether a field is a decimal number in some spelling, with any decimal mark or digit grouping.
@@ -17,15 +17,15 @@ func IsNumber(field string) bool { return number.MatchString(field) }
 // IsMissing reports whether a field is empty or is what common programs write for no value, such as NA or #N/A.
 func IsMissing(field string) bool {
 	switch strings.ToLower(field) {
-	case "", "-", "?", "na", "n/a", "nan", "<na>", "null", "none", "nil", `\n`, "inf", "-inf", "infinity",
+	case "", "-", "?", "na", "n/a", "nan", "nat", "<na>", "null", "none", "nil", `\n`, "inf", "-inf", "infinity",
 		"#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#num!", "#null!":
 		return true
 	}
 	return false
 }
 
-// isValue reports a number or a date, neither of which is a likely name for a column.
-func isValue(field string) bool { return IsNumber(field) || date.MatchString(field) }
+// IsValue reports a number or a date, neither of which is a likely name for a column.
+func IsValue(field string) bool { return IsNumber(field) || date.MatchString(field) }
 
 // StartsWithNumbers reports whether the first two fields are numbers.
 func (r Row) StartsWithNumbers() bool {

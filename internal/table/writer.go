@@ -26,6 +26,11 @@ func (w *Writer) Int(v int64) {
 	w.row = append(strconv.AppendInt(w.row, v, 10), byte(w.sep))
 }
 
+// Value adds a number or a date to the row, as it is spelled.
+func (w *Writer) Value(field []byte) {
+	w.row = append(append(w.row, field...), byte(w.sep))
+}
+
 // Text adds a field to the row, in quotes if it needs them or if quote is set. Text that a spreadsheet would run as
 // a formula gets an apostrophe in front.
 func (w *Writer) Text(field []byte, quote bool) {
