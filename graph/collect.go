@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,14 +136,14 @@ func (c *collector) settle(info edgefile.Info) (reason string, err error) {
 	switch {
 	case c.ids != AutoIDs:
 		return "", nil
-	case info.Nodes >= 0:
+	case info.Nodes[0] >= 0:
 		return "the file is a matrix", nil
 	case c.keys != nil:
 		if err := c.useWholeNumbers(); err != nil {
 			return "", err
 		}
 		if c.keys != nil {
-			return "not all are plain non-negative integers: " + info.FirstText, nil
+			return "not all are plain non-negative integers: " + cmp.Or(info.FirstText[:]...), nil
 		}
 	}
 	if c.count() == 0 {

@@ -143,15 +143,15 @@ func countNodes(c *collector, info edgefile.Info, opts BuildOptions) (int64, err
 		return c.keys.Len(), nil
 	}
 	if opts.NumNodes > 0 {
-		if info.Nodes > opts.NumNodes {
-			return 0, invalid("the number of nodes is given as %d, but the matrix has %d", opts.NumNodes, info.Nodes)
+		if max(info.Nodes[0], info.Nodes[1]) > opts.NumNodes {
+			return 0, invalid("the number of nodes is given as %d, but the matrix has %d", opts.NumNodes, max(info.Nodes[0], info.Nodes[1]))
 		}
 		return opts.NumNodes, nil
 	}
 	// Every index up to the largest takes space, so a few huge ones are far more
 	// likely keys than a wish for a huge file.
 	const free, perEdge = 1 << 26, 1024
-	switch n := max(c.largest+1, info.Nodes); {
+	switch n := max(c.largest+1, max(info.Nodes[0], info.Nodes[1])); {
 	case n > maxNodes:
 		return 0, invalid("the graph would have %d nodes; the limit is %d", n, int64(maxNodes))
 	case n > free && n/perEdge > c.count():

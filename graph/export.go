@@ -55,17 +55,20 @@ func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(src, dst 
 // Export writes the edges to w, in the order of Edges.
 func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) error {
 	edges := edgefile.Edges{
-		Nodes: g.NumNodes(), Count: g.NumEdges(),
-		Each: func(fn func(src, dst []int64) error) error { return g.Edges(ctx, opts, fn) },
+		Nodes: [2]int64{g.NumNodes(), g.NumNodes()}, Count: g.NumEdges(),
+		Each: func(fn func(edgefile.Run) error) error {
+			return g.Edges(ctx, opts, func(src, dst []int64) error { return fn(edgefile.Run{Src: src, Dst: dst}) })
+		},
 	}
 	if g.Keyed() {
-		edges.Key = func(dst []byte, node int64) ([]byte, error) {
+		edges.Key[0] = func(dst []byte, node int64) ([]byte, error) {
 			err := g.object.Read(func() error {
 				dst = g.nodes.keys.append(dst, uint64(node))
 				return nil
 			})
 			return dst, err
 		}
+		edges.Key[1] = edges.Key[0]
 	}
 	return edgefile.Write(w, cmp.Or(opts.Format, "csv"), opts.Gzip, edges)
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/edgefile"
@@ -23,7 +24,7 @@ type Source struct {
 }
 
 // undeclared is the Info of a source that says nothing about itself.
-var undeclared = edgefile.Info{Nodes: -1}
+var undeclared = edgefile.Info{Nodes: [2]int64{-1, -1}}
 
 // FromSlices gives the edges src[i] to dst[i]. The ids are indexes unless
 // BuildOptions.IDs says otherwise.
@@ -130,14 +131,46 @@ func FromReader(r io.Reader, name string, opts FileOptions) Source {
 		if !ok {
 			return undeclared, invalid("unknown Header %d", opts.Header)
 		}
+		ids := map[IDs]edgefile.IDs{AutoIDs: edgefile.IDsAuto, IndexIDs: edgefile.IDsIndex, KeyIDs: edgefile.IDsKey}[c.ids]
 		return edgefile.Read(ctx, r, edgefile.Options{
 			Name: name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
-			IDs:     map[IDs]edgefile.IDs{AutoIDs: edgefile.IDsAuto, IndexIDs: edgefile.IDsIndex, KeyIDs: edgefile.IDsKey}[c.ids],
-			Limit:   c.limit,
+			IDs:     [2]edgefile.IDs{ids, ids},
+			Limit:   [2]int64{c.limit, c.limit},
 			TempDir: c.dir,
 			Progress: func(done, total int64) {
 				c.progress(Progress{Phase: "reading", Done: done, Total: total})
 			},
-		}, c)
+		}, &fileSink{c: c})
 	}}
+}
+
+// fileSink passes a file's edges to a collector.
+type fileSink struct {
+	edgefile.Sink // the methods for times and weights, which are not asked for
+	c             *collector
+	keys          []string // of the next run of edges
+}
+
+func (s *fileSink) Key(_ int, text []byte) (int64, error) {
+	s.keys = append(s.keys, string(text))
+	return -int64(len(s.keys)), nil
+}
+
+func (s *fileSink) Edges(src, dst []int64) error {
+	if len(s.keys) == 0 {
+		return s.c.Ints(src, dst)
+	}
+	spell := func(id int64) []byte {
+		if id < 0 {
+			return []byte(s.keys[-id-1])
+		}
+		return strconv.AppendInt(nil, id, 10)
+	}
+	for i := range src {
+		if err := s.c.Text(spell(src[i]), spell(dst[i])); err != nil {
+			return err
+		}
+	}
+	s.keys = s.keys[:0]
+	return nil
 }
