@@ -51,7 +51,7 @@ func TestTruncatedFilesAreErrors(t *testing.T) {
 	}
 }
 
-func array(t *testing.T, d npy.DType, values any, shape ...int64) []byte {
+func array(t testing.TB, d npy.DType, values any, shape ...int64) []byte {
 	var out bytes.Buffer
 	if err := errors.Join(npy.WriteHeader(&out, npy.Header{DType: d, Shape: shape}), binary.Write(&out, binary.LittleEndian, values)); err != nil {
 		t.Fatal(err)

@@ -90,7 +90,11 @@ func (p *plan) study(sep table.Separator) {
 		return
 	}
 	fields := p.Data[0].Fields
-	for last := first + 1; last < min(len(fields), first+maxDateFields) && last != p.measures[weights] && !slices.Contains(p.ends, last); last++ {
+	for last := first + 1; last < min(len(fields), first+maxDateFields); last++ {
+		signed := strings.IndexAny(fields[last], "+-") == 0 && len(fields[last]) < len("+0100") // more likely a rating than a zone
+		if signed || last == p.measures[weights] || slices.Contains(p.ends, last) {
+			return
+		}
 		if stamp.IsDate(strings.Join(fields[first:last+1], " ")) {
 			p.timeTail = last - first
 		}

@@ -17,6 +17,7 @@ func TestPublicGraphs(t *testing.T) {
 	if root == "" {
 		t.Skip("LADLE_TESTDATA is not set, so the public graphs are not at hand")
 	}
+	firstTimes := map[string]int64{"CollegeMsg.txt": 1082040961, "birdstrikes.csv": 631756800e9}
 	for _, c := range []struct {
 		name       string
 		o          Options
@@ -26,19 +27,26 @@ func TestPublicGraphs(t *testing.T) {
 		{"cora.npz", Options{}, 5429, 2708, "1>2399"},
 		{"cora.cites", Options{}, 5429, 2708, "35>1033"},
 		{"Wiki-Vote.txt", Options{}, 103689, 7115, "30>1412"},
-		{"CollegeMsg.txt", Options{}, 59835, 1899, "1>2"},
+		{"CollegeMsg.txt", Options{Time: "3"}, 59835, 1899, "1>2"},
 		{"chesapeake.mtx", Options{}, 170, 39, "6>0"},
-		{"flights-airport.csv", Options{}, 5366, 305, "ABE>ATL"},
-		{"birdstrikes.csv", Options{}, 10000, 0, "BARKSDALE AIR FORCE BASE ARPT>T-38A"},
+		{"flights-airport.csv", Options{Weight: "count"}, 5366, 305, "ABE>ATL"},
+		{"birdstrikes.csv", Options{Time: "Flight Date"}, 10000, 0, "BARKSDALE AIR FORCE BASE ARPT>T-38A"},
 		{"birdstrikes.csv", Options{Src: "wildlife species", Dst: "Origin State"}, 10000, 0, "Turkey vulture>Louisiana"},
 	} {
 		data, err := os.ReadFile(filepath.Join(root, "data", "graphs", c.name))
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, _, err := read(t, bytes.NewReader(data), c.o)
+		got, info, err := read(t, bytes.NewReader(data), c.o)
 		if err != nil {
 			t.Fatalf("%s: %v", c.name, err)
+		}
+		times, _, err := got.converted(info)
+		if want := firstTimes[c.name]; c.o.Time != "" && (err != nil || len(times) != c.edges || times[0] != want) {
+			t.Errorf("%s: got %d times, %v; want the first to be %d", c.name, len(times), err, want)
+		}
+		if c.o.Weight != "" && (len(got.weights) != c.edges || got.weights[0] != 853) {
+			t.Errorf("%s: got %d weights, or the first is wrong", c.name, len(got.weights))
 		}
 		ids := map[string]bool{}
 		for _, e := range got.edges {

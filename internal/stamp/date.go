@@ -216,7 +216,7 @@ func (s *scanner) zone(d *date) error {
 	if s.skip('-') {
 		sign = -1
 	} else if !s.skip('+') {
-		if s.lettersAhead() > 0 {
+		if s.zoneAbbreviationAhead() {
 			return errZone
 		}
 		return nil

@@ -3,6 +3,7 @@ package stamp
 import (
 	"bytes"
 	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/table"
 )
@@ -117,9 +118,15 @@ func (s *scanner) zoneName() {
 	if s.skipEnclosed('(', ')') || s.skipEnclosed('[', ']') {
 		return
 	}
-	if n := s.lettersAhead(); n >= 3 && n <= 5 {
-		s.text = s.text[n:]
+	if s.zoneAbbreviationAhead() {
+		s.text = s.text[s.lettersAhead():]
 	}
+}
+
+// zoneAbbreviationAhead reports whether a few capitals such as EST come next.
+func (s *scanner) zoneAbbreviationAhead() bool {
+	letters := s.text[:s.lettersAhead()]
+	return len(letters) >= 2 && len(letters) <= 5 && !bytes.ContainsFunc(letters, unicode.IsLower)
 }
 
 func (s *scanner) skipEnclosed(opening, closing byte) bool {
