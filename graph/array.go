@@ -8,39 +8,57 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// An array is an arraySpec, readable in place.
+// An array is an arraySpec, readable in place. The zero value is an absent one.
 type array struct {
 	*mapped.Array
 	fields []mapped.Field
 }
 
-// An arrayOpener opens the arrays of one entry, and keeps the first error.
+func (a array) present() bool { return a.Array != nil }
+
+// at reads the first field of a record.
+func (a array) at(i int64) int64 { return int64(a.Get(uint64(i), a.fields[0])) }
+
+// appendTo appends one field of n records to dst, unless the array is absent.
+func (a array) appendTo(dst []int64, field int, first, n int64) []int64 {
+	if !a.present() {
+		return dst
+	}
+	dst = extend(dst, int(n))
+	a.Scan(uint64(first), a.fields[field], dst[int64(len(dst))-n:])
+	return dst
+}
+
+// An arrayOpener opens the arrays of one object, and keeps the first error.
 type arrayOpener struct {
 	object *store.Object
-	chunks []store.Chunk
 	err    error
 }
 
+// expect records that what is described wrongly, unless sound.
+func (o *arrayOpener) expect(sound bool, what string) bool {
+	if !sound && o.err == nil {
+		o.err = o.object.Damaged("the manifest describes its %s wrongly", what)
+	}
+	return o.err == nil
+}
+
 // open expects the given number of fields, and of records unless that is -1.
-func (o *arrayOpener) open(what string, spec arraySpec, fields int, records int64) array {
+func (o *arrayOpener) open(what string, spec *arraySpec, fields int, records int64) array {
+	if !o.expect(spec != nil && len(spec.Widths) == fields && spec.Len >= 0 && (records < 0 || spec.Len == records), what) {
+		return array{}
+	}
 	var a array
 	stride := 0
 	for _, width := range spec.Widths {
-		if width >= 1 && width <= 8 {
-			a.fields = append(a.fields, mapped.NewField(stride, int(width)))
-			stride += int(width)
+		if !o.expect(width >= 1 && width <= 8, what) {
+			return array{}
 		}
+		a.fields = append(a.fields, mapped.NewField(stride, int(width)))
+		stride += int(width)
 	}
-	n := int64(len(o.chunks))
-	switch {
-	case o.err != nil:
-	case len(a.fields) != fields || len(spec.Widths) != fields, spec.Len < 0, records >= 0 && spec.Len != records,
-		spec.First < 0, spec.First > n, spec.Chunks < 0, spec.Chunks > n-spec.First:
-		o.err = o.object.Damaged("the manifest describes its %s wrongly", what)
-	default:
-		a.Array = mapped.NewArray(spec.Len, stride)
-		o.err = o.object.Map(a.Array, o.chunks[spec.First:spec.First+spec.Chunks])
-	}
+	a.Array = mapped.NewArray(spec.Len, stride)
+	o.err = o.object.Map(a.Array, spec.chunks)
 	return a
 }
 
@@ -48,72 +66,91 @@ func (o *arrayOpener) open(what string, spec arraySpec, fields int, records int6
 // in whole huge pages, small enough to stage in bounded memory.
 const pagesPerChunk = 128
 
-// An entryWriter gathers the chunks of one entry, and keeps the first error.
-type entryWriter struct {
-	ctx    context.Context
-	tx     *store.Tx
-	chunks []store.Chunk
-	err    error
-	// pagesPerChunk is changed only by tests, to put chunk ends everywhere.
+// A chunkWriter puts arrays into a transaction, and keeps the first error.
+type chunkWriter struct {
+	ctx           context.Context
+	tx            *store.Tx
 	pagesPerChunk int
+	err           error
 }
 
-// An arrayWriter writes one array, field by field.
+// An arrayWriter writes one array.
 type arrayWriter struct {
-	entry  *entryWriter
-	widths []int64
+	to     *chunkWriter
+	spec   arraySpec
 	stride int
 	full   int // bytes in a chunk
 	buf    []byte
 	used   int
-	total  int64
-	chunks []store.Chunk
 }
 
-// array starts an array of about records records, whose fields are just wide
+// array starts an array of at most records records, whose fields are just wide
 // enough for the given largest values.
-func (e *entryWriter) array(records int64, largest ...uint64) *arrayWriter {
-	w := &arrayWriter{entry: e}
+func (c *chunkWriter) array(records int64, largest ...uint64) *arrayWriter {
+	w := &arrayWriter{to: c}
 	for _, v := range largest {
-		w.widths = append(w.widths, int64(mapped.Width(v)))
+		w.spec.Widths = append(w.spec.Widths, int64(mapped.Width(v)))
 		w.stride += mapped.Width(v)
 	}
-	perChunk := int64(mapped.PageLen(w.stride) * e.pagesPerChunk)
+	perChunk := int64(mapped.PageLen(w.stride) * c.pagesPerChunk)
 	w.full = int(min(perChunk, records+1)) * w.stride
 	w.buf = make([]byte, w.full+mapped.Slack)
 	return w
 }
 
-// add appends a record of one field.
-func (w *arrayWriter) add(v uint64) {
-	binary.LittleEndian.PutUint64(w.buf[w.used:], v)
-	if w.used += w.stride; w.used == w.full {
+func largestBelow(n int64) uint64 { return uint64(max(n-1, 0)) }
+
+// add appends a record.
+func (w *arrayWriter) add(fields ...uint64) {
+	for i, v := range fields {
+		binary.LittleEndian.PutUint64(w.buf[w.used:], v)
+		w.used += int(w.spec.Widths[i])
+	}
+	if w.used == w.full {
 		w.flush()
 	}
 }
 
-// addPair appends a record of two fields.
-func (w *arrayWriter) addPair(a, b uint64) {
-	binary.LittleEndian.PutUint64(w.buf[w.used:], a)
-	binary.LittleEndian.PutUint64(w.buf[w.used+int(w.widths[0]):], b)
-	if w.used += w.stride; w.used == w.full {
-		w.flush()
+// addAll appends records of one field.
+func (w *arrayWriter) addAll(values []int64) {
+	for _, v := range values {
+		binary.LittleEndian.PutUint64(w.buf[w.used:], uint64(v))
+		if w.used += w.stride; w.used == w.full {
+			w.flush()
+		}
+	}
+}
+
+// addPairs appends records of two fields.
+func (w *arrayWriter) addPairs(a, b []int64) {
+	for second := int(w.spec.Widths[0]); len(a) > 0; {
+		n := min(len(a), (w.full-w.used)/w.stride)
+		buf, stride := w.buf[w.used:], w.stride
+		for i, v := range a[:n] {
+			binary.LittleEndian.PutUint64(buf[i*stride:], uint64(v))
+			binary.LittleEndian.PutUint64(buf[i*stride+second:], uint64(b[i]))
+		}
+		if a, b, w.used = a[n:], b[n:], w.used+n*stride; w.used == w.full {
+			w.flush()
+		}
 	}
 }
 
 func (w *arrayWriter) flush() {
-	if e := w.entry; e.err == nil && w.used > 0 {
-		var c store.Chunk
-		c, e.err = e.tx.Put(e.ctx, w.buf[:w.used])
-		w.chunks = append(w.chunks, c)
+	if c := w.to; c.err == nil && w.used > 0 {
+		var chunk store.Chunk
+		chunk, c.err = c.tx.Put(c.ctx, w.buf[:w.used])
+		w.spec.chunks = append(w.spec.chunks, chunk)
 	}
-	w.total, w.used = w.total+int64(w.used), 0
+	w.spec.Len, w.used = w.spec.Len+int64(w.used/w.stride), 0
 }
 
-func (w *arrayWriter) finish() arraySpec {
+// finish returns nil for a nil writer.
+func (w *arrayWriter) finish() *arraySpec {
+	if w == nil {
+		return nil
+	}
 	w.flush()
-	e := w.entry
-	spec := arraySpec{Len: w.total / int64(w.stride), Widths: w.widths, First: int64(len(e.chunks)), Chunks: int64(len(w.chunks))}
-	e.chunks = append(e.chunks, w.chunks...)
-	return spec
+	spec := w.spec
+	return &spec
 }

@@ -2,23 +2,38 @@ package graph
 
 import (
 	"context"
-
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/rng"
+	"slices"
 )
 
 // Check reads the whole graph and verifies that its arrays agree with each
 // other. What it finds is store.ErrDamaged.
 func (g *Graph) Check(ctx context.Context) error {
-	if err := g.checkEdges(ctx); err != nil || !g.Keyed() {
-		return err
+	for _, t := range g.nodeTypes {
+		if err := g.checkKeys(ctx, t); err != nil {
+			return err
+		}
+	}
+	for _, r := range g.relations {
+		if err := g.checkEdges(ctx, r); err != nil {
+			return err
+		}
+		if err := g.checkSums(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Graph) checkKeys(ctx context.Context, t *nodeType) error {
+	if !t.keyed() {
+		return nil
 	}
 	var key []byte
-	for first := int64(0); first < g.nodes.count; first += scanBlock {
-		err := g.object.Read(func() error {
-			for node := first; node < min(first+scanBlock, g.nodes.count); node++ {
-				if key = g.nodes.keys.append(key[:0], uint64(node)); g.nodes.keys.find(key) != node {
-					return mapped.Inconsistent("its index of keys does not lead to every node")
+	for nodes := range allNodes(t) {
+		err := g.read(func() error {
+			for _, node := range nodes {
+				if key = t.appendKey(key[:0], node); t.find(key) != node {
+					inconsistent("its index of keys does not lead to every node")
 				}
 			}
 			return ctx.Err()
@@ -30,41 +45,63 @@ func (g *Graph) Check(ctx context.Context) error {
 	return nil
 }
 
-// checkEdges verifies the order of each column, that each id occurs once and
-// that each reverse matches its edge. The last two compare sums of hashes, which
-// needs no memory.
-func (g *Graph) checkEdges(ctx context.Context) error {
-	var ids, pairs uint64
-	lastDst, lastID := int64(-1), int64(0)
-	err := g.eachEdges(ctx, func(src, dst, stored []int64) error {
-		for i, id := range stored {
-			if dst[i] == lastDst && id <= lastID {
-				return g.object.Damaged("the edges of node %d are out of order", dst[i])
+// checkEdges verifies the order of each column, the times that it is ordered by,
+// and that the edges are those that were written.
+func (g *Graph) checkEdges(ctx context.Context, r *relation) error {
+	var (
+		digest  uint64
+		count   int64
+		last    order
+		lastDst = int64(-1)
+		stored  []int64
+	)
+	err := g.edgesOf(ctx, r)(func(b *block) error {
+		digest, count = digest+b.digest(), count+int64(b.len())
+		for i, dst := range b.dst {
+			if dst == lastDst && !last.before(b.order(i)) {
+				return g.object.Damaged("the %s edges of node %d are out of order", r.edgeType(), dst)
 			}
-			lastDst, lastID = dst[i], id
-			s, d := uint64(src[i]), uint64(dst[i])
-			switch {
-			case !g.edges.undirected:
-				ids += rng.Derive(0, uint64(id))
-			case id&1 == 1:
-				pairs -= rng.Derive(rng.Mix(d<<32|s), uint64(id>>1))
-			default:
-				ids += rng.Derive(0, uint64(id>>1))
-				if s != d {
-					pairs += rng.Derive(rng.Mix(s<<32|d), uint64(id>>1))
-				}
-			}
+			lastDst, last = dst, b.order(i)
 		}
-		return nil
+		if !r.nodeTimed {
+			return nil
+		}
+		stored = append(stored[:0], b.time...)
+		return g.read(func() error {
+			if b.setTimes(r.src.time); !slices.Equal(stored, b.time) {
+				inconsistent("the times of its edges do not match those of their sources")
+			}
+			return nil
+		})
 	})
-	if err != nil {
-		return err
+	if err == nil && (digest != r.Digest || count != r.count) {
+		return g.object.Damaged("its %s edges are not those that were written", r.edgeType())
 	}
-	for id := range uint64(g.edges.ids) {
-		ids -= rng.Derive(0, id)
+	return err
+}
+
+func (g *Graph) checkSums(ctx context.Context, r *relation) error {
+	if !r.weighted {
+		return nil
 	}
-	if ids != 0 || pairs != 0 {
-		return g.object.Damaged("its edge ids are not each used once")
+	var summer summer
+	var weights []int64
+	edges, next, due := reader{relation: r}, int64(0), []wide{{}}
+	for first, n := int64(0), r.base.edges.Len(); first < n; first += scanBlock {
+		err := g.read(func() error {
+			weights = r.base.weights.appendTo(weights[:0], 0, first, min(scanBlock, n-first))
+			for _, sum := range summer.add(due, weights) {
+				if edges.checkpoint(next) != sum {
+					inconsistent("the sums of its weights are wrong")
+				}
+				next++
+			}
+			due = nil
+			return ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

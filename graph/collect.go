@@ -1,185 +1,187 @@
 package graph
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"strconv"
+	"math"
+	"slices"
 
 	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/intern"
 	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/stamp"
 )
 
-// IDs says what the node ids of an input are.
-type IDs int
-
-// The choices of IDs.
-const (
-	// AutoIDs takes a file's ids as indexes if all are non-negative integers and
-	// at least half of 0 to the largest occur, or if the number of nodes is
-	// given. Otherwise it takes them as keys.
-	AutoIDs IDs = iota
-	// IndexIDs uses the ids as they are, so that feature rows line up.
-	IndexIDs
-	// KeyIDs treats the ids as text, and numbers them in order of first
-	// appearance, an edge's source before its destination.
-	KeyIDs
-)
-
-// A collector takes in a source's edges, and settles what their ids mean. That
-// can depend on the last line of a stream, so the edges are spooled.
-type collector struct {
+// A workspace is what a long job runs with.
+type workspace struct {
 	ctx      context.Context
-	ids      IDs
-	limit    int64 // that indexes must be below
 	dir      string
 	progress func(Progress)
-
-	pairs   *spill.Pairs
-	keys    *intern.Table // nil while pairs has the ids themselves, not keys' numbers
-	largest int64         // of the ids in pairs, while keys is nil
 }
 
-func (c *collector) count() int64 { return c.pairs.Len() }
+// A collector takes in the rows of a source, or of a table of node times. What
+// their ids and times mean can depend on the last line of a stream, so they are
+// spooled. It is an edgefile.Sink.
+type collector struct {
+	workspace
+	ends [2]*nodeIDs
 
-// checkedInts is Ints for edges that no reader has checked.
-func (c *collector) checkedInts(ctx context.Context, src, dst []int64) error {
-	for i := range src {
-		for _, id := range [...]int64{src[i], dst[i]} {
-			switch edge := c.count() + int64(i); {
-			case id < 0:
-				return invalid("edge %d: the node id %d is negative", edge, id)
-			case c.ids == IndexIDs && id >= c.limit:
-				return invalid("edge %d: the node index %d is not below %d", edge, id, c.limit)
-			}
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	return c.Ints(src, dst)
+	pairs          *spill.Pairs // the ends of edges, or each node twice
+	times, weights *spill.Pairs // two words of a time; float32 bits twice
+	scratch        []int64
+
+	name, timesName, weightsName string // for messages
+	info                         edgefile.Info
+	notes                        []string
+	spelled                      *stamp.Column                 // nil if the times were given as they are stored
+	convert                      func(whole, rest int64) int64 // likewise
 }
 
-// Ints takes edges whose ids are non-negative integers.
-func (c *collector) Ints(src, dst []int64) error {
-	if c.keys != nil {
-		var a, b [20]byte
-		for i := range src {
-			if err := c.Text(strconv.AppendInt(a[:0], src[i], 10), strconv.AppendInt(b[:0], dst[i], 10)); err != nil {
-				return err
-			}
-		}
-		return nil
+func (w workspace) newCollector(src, dst *nodeIDs) *collector {
+	return &collector{
+		workspace: w, ends: [2]*nodeIDs{src, dst}, name: "the source", info: edgefile.Info{Nodes: [2]int64{-1, -1}},
+		pairs: spill.NewPairs(w.dir), times: spill.NewPairs(w.dir), weights: spill.NewPairs(w.dir),
 	}
-	largest := c.largest
-	for i, id := range src {
-		largest = max(largest, id, dst[i])
-	}
-	c.largest = largest
-	return c.add(src, dst)
 }
 
-// Text takes an edge whose ids are any text.
-func (c *collector) Text(src, dst []byte) error {
-	if c.keys == nil {
-		if err := c.useKeys(); err != nil {
+func (c *collector) close() {
+	c.pairs.Close()
+	c.times.Close()
+	c.weights.Close()
+}
+
+func (c *collector) collect(s Source) error {
+	for _, feed := range s.feeds {
+		if err := feed(c); err != nil {
 			return err
 		}
 	}
-	a, b := [...]int64{c.keys.Add(src)}, [...]int64{c.keys.Add(dst)}
-	if a[0] < 0 || b[0] < 0 {
-		return invalid("a graph can have at most %d nodes", int64(maxNodes))
+	switch n := c.pairs.Len(); {
+	case s.timed && c.times.Len() != n:
+		return invalid("%s has %d times, but %s has %d edges", c.timesName, c.times.Len(), c.name, n)
+	case s.weighted && c.weights.Len() != n:
+		return invalid("%s has %d weights, but %s has %d edges", c.weightsName, c.weights.Len(), c.name, n)
 	}
-	return c.add(a[:], b[:])
+	return nil
 }
 
-func (c *collector) add(src, dst []int64) error {
-	if c.count()+int64(len(src)) > maxEdges {
-		return invalid("a graph can have at most %d edges", int64(maxEdges))
+func (c *collector) Key(end int, text []byte) (int64, error) { return c.ends[end].handle(text) }
+
+func (c *collector) Edges(src, dst []int64) error {
+	if c.pairs.Len()+int64(len(src)) > maxEdges {
+		return invalid("a relation can have at most %d edges", int64(maxEdges))
 	}
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	c.ends[0].see(src)
+	c.ends[1].see(dst)
 	return c.pairs.Add(src, dst)
 }
 
-// respool passes the edges so far through fn, which collects them anew.
-func (c *collector) respool(keys *intern.Table, fn func(src, dst []int64) error) error {
-	old := c.pairs
-	defer old.Close()
-	c.pairs, c.keys, c.largest = spill.NewPairs(c.dir), keys, -1
-	return old.Replay(c.ctx, fn)
+func (c *collector) Nodes(ids []int64) error { return c.Edges(ids, ids) }
+
+func (c *collector) Times(whole, rest []int64) error { return c.times.Add(whole, rest) }
+
+func (c *collector) Weights(weights []float64) error {
+	c.scratch = resize(c.scratch[:0], len(weights))
+	for i, w := range weights {
+		if c.scratch[i] = 0; w > 0 { // however small, it can still be drawn
+			c.scratch[i] = max(1, int64(math.Float32bits(float32(w))))
+		}
+	}
+	return c.weights.Add(c.scratch, c.scratch)
 }
 
-func (c *collector) useKeys() error { return c.respool(new(intern.Table), c.Ints) }
-
-// useWholeNumbers turns the keys back into integers if every one is a whole
-// number, as when a spreadsheet or numpy.savetxt has written 7 as 7.0.
-func (c *collector) useWholeNumbers() error {
-	var values []int64
-	for i := range c.keys.Len() {
-		v, ok := edgefile.ParseWhole(c.keys.At(i))
-		if !ok {
-			return nil
-		}
-		values = append(values, v)
-	}
-	return c.respool(nil, func(src, dst []int64) error {
-		for i := range src {
-			src[i], dst[i] = values[src[i]], values[dst[i]]
-		}
-		return c.Ints(src, dst)
-	})
-}
-
-// settle decides between indexes and keys, and says why if it had to choose.
-func (c *collector) settle(info edgefile.Info) (reason string, err error) {
-	switch {
-	case c.ids != AutoIDs:
-		return "", nil
-	case info.Nodes[0] >= 0:
-		return "the file is a matrix", nil
-	case c.keys != nil:
-		if err := c.useWholeNumbers(); err != nil {
-			return "", err
-		}
-		if c.keys != nil {
-			return "not all are plain non-negative integers: " + cmp.Or(info.FirstText[:]...), nil
-		}
-	}
-	if c.count() == 0 {
-		return "there are no edges", nil
-	}
-	largest := c.largest
-	dense, err := c.halfOccur()
-	if err != nil || dense {
-		return fmt.Sprintf("at least half of 0 to %d occur", largest), err
-	}
-	err = c.useKeys()
-	return fmt.Sprintf("only %d of 0 to %d occur", c.keys.Len(), largest), err
-}
-
-// halfOccur reports whether at least half of 0 to the largest id occur.
-func (c *collector) halfOccur() (bool, error) {
-	missing := c.largest/2 + 1
-	if missing > 2*c.count() || c.largest >= maxNodes {
-		return false, nil
-	}
-	seen := make([]uint64, c.largest/64+1)
-	errEnough := errors.New("enough")
-	err := c.pairs.Replay(c.ctx, func(src, dst []int64) error {
-		for _, ids := range [...][]int64{src, dst} {
-			for _, id := range ids {
-				missing -= int64(^seen[id>>6] >> (id & 63) & 1)
-				seen[id>>6] |= 1 << (id & 63)
+// checkedEdges is Edges for ids that no reader has checked.
+func (c *collector) checkedEdges(src, dst []int64) error {
+	for i := range src {
+		for end, id := range [...]int64{src[i], dst[i]} {
+			if err := c.ends[end].checkInt(id); err != nil {
+				return invalid("edge %d: %v", c.pairs.Len()+int64(i), err)
 			}
 		}
-		if missing <= 0 {
-			return errEnough
-		}
-		return nil
-	})
-	if errors.Is(err, errEnough) {
-		return true, nil
 	}
-	return false, err
+	return c.Edges(src, dst)
+}
+
+func (c *collector) checkedWeights(weights []float32) error {
+	var run []float64
+	for some := range slices.Chunk(weights, scanBlock) {
+		run = run[:0]
+		for i, w := range some {
+			if !(w >= 0 && w <= math.MaxFloat32) {
+				return invalid("edge %d: the weight is %v; it must be finite and not negative", c.weights.Len()+int64(i), w)
+			}
+			run = append(run, float64(w))
+		}
+		if err := c.Weights(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// number replaces the ids with the numbers of their nodes, row by row.
+func (c *collector) number(g *Graph) error {
+	src, dst := c.ends[0], c.ends[1]
+	if src.areNumbers() && dst.areNumbers() {
+		return nil
+	}
+	ids := c.pairs
+	defer ids.Close()
+	c.pairs = spill.NewPairs(c.dir)
+	return ids.Replay(c.ctx, func(_ int, a, b []int64) error {
+		err := g.read(func() error {
+			for i := range a {
+				a[i] = src.number(a[i])
+				if b[i] = dst.number(b[i]); a[i] < 0 || b[i] < 0 {
+					return errTooManyNodes
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return c.pairs.Add(a, b)
+	})
+}
+
+// timesAt appends the times of one block of rows to dst.
+func (c *collector) timesAt(dst []int64, block int) ([]int64, error) {
+	whole, rest, err := c.times.Block(block)
+	if c.convert != nil {
+		for i := range whole {
+			whole[i] = c.convert(whole[i], rest[i])
+		}
+	}
+	return append(dst, whole...), err
+}
+
+// edges streams what was collected and numbered, with ids from firstID on.
+func (c *collector) edges(firstID int64) edgeStream {
+	return func(fn func(*block) error) error {
+		var b block
+		next := firstID
+		return c.pairs.Replay(c.ctx, func(at int, src, dst []int64) (err error) {
+			b.reset()
+			b.src, b.dst, b.id = append(b.src, src...), append(b.dst, dst...), resize(b.id, len(src))
+			for i := range b.id {
+				b.id[i] = next + int64(i)
+			}
+			next += int64(len(src))
+			if c.times.Len() > 0 {
+				if b.own, err = c.timesAt(b.own, at); err != nil {
+					return err
+				}
+			}
+			if c.weights.Len() > 0 {
+				weights, _, err := c.weights.Block(at)
+				if err != nil {
+					return err
+				}
+				b.weight = append(b.weight, weights...)
+			}
+			return fn(&b)
+		})
+	}
 }

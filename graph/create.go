@@ -3,25 +3,34 @@ package graph
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 
-	"github.com/ladle/ladle/internal/edgefile"
 	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/intern"
-	"github.com/ladle/ladle/internal/pack"
-	"github.com/ladle/ladle/internal/spill"
 	"github.com/ladle/ladle/store"
 )
 
-// BuildOptions are the settings of Create.
+// BuildOptions are the settings of Create and Append.
 type BuildOptions struct {
-	IDs IDs
-	// NumNodes sets the number of nodes, which makes the ids indexes. Zero means
-	// the number that the file declares, or one more than the largest index.
+	// Type is the relation that the edges belong to. Without it, Create makes
+	// node:edge:node and Append adds to the graph's only relation.
+	Type EdgeType
+	// IDs and NumNodes are the IDs and Count of each of the relation's node types
+	// for which Nodes does not set them.
+	IDs      IDs
 	NumNodes int64
+	// Nodes has settings by node type. The name "" stands for the relation's only
+	// one.
+	Nodes map[string]NodeOptions
 	// Undirected adds the reverse of every edge but a self-loop, with its id.
+	// Between two node types it means Reverse.
 	Undirected bool
-	// Overwrite replaces any object of the same name, from this version on.
+	// Reverse keeps the relation Type.Reversed() beside this one, with the same
+	// ids, times and weights. Both choices also hold for later edges.
+	Reverse bool
+	// TimeUnit says what a file's bare numbers count, as in Clock.Unit. Without it
+	// they are in the graph's unit, which its first times settle.
+	TimeUnit string
+	// Overwrite makes Create replace any object of the same name, and Append the
+	// edges of the relation, from this version on.
 	Overwrite bool
 	// TempDir is where a large input is sorted. Empty means the folder of the
 	// Ladle file, because the system's temporary folder is often in memory.
@@ -29,8 +38,7 @@ type BuildOptions struct {
 	// Progress, if set, is called often, from one goroutine at a time.
 	Progress func(Progress)
 
-	// Tests shrink these, so that small graphs take the paths of large ones.
-	runWords, pagesPerChunk int
+	tuning tuning
 }
 
 // Progress says how far one phase of a long job has come.
@@ -40,24 +48,29 @@ type Progress struct {
 	Total int64 // 0 if it is unknown
 }
 
-// A Summary describes a graph that was built.
+// A Summary describes what Create or Append did.
 type Summary struct {
-	Nodes int64
-	Edges int64 // added reverses included
-	Keyed bool
-	// Reason says why AutoIDs chose indexes or keys, if it had to choose.
-	Reason string
+	Type EdgeType
+	// The Added edges of the source have the ids from FirstID on.
+	FirstID, Added int64
+	// Choices has the node types that got their first nodes.
+	Choices []IDChoice
 	// Notes are the other assumptions made about a file, for its user to see.
 	Notes []string
 }
 
-// Create builds a graph called name. Self-loops and parallel edges are kept.
-// Edges are sorted on disk, so there may be more than fit in memory; the keys
-// of a keyed graph are held in memory until it is written.
+// An IDChoice says what the ids of a node type were taken as.
+type IDChoice struct {
+	NodeType string
+	Keyed    bool
+	// Reason says why AutoIDs chose so, if it had to choose.
+	Reason string
+}
+
+// Create builds a graph called name, with one relation. Self-loops and parallel
+// edges are kept. Edges are sorted on disk, so there may be more than fit in
+// memory; keys and the times of nodes are held in memory until they are written.
 func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts BuildOptions) (Summary, error) {
-	if err := opts.fill(tx, edges); err != nil {
-		return Summary{}, err
-	}
 	exists, err := tx.Exists(name)
 	if err != nil {
 		return Summary{}, err
@@ -65,12 +78,11 @@ func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 	if exists && !opts.Overwrite {
 		return Summary{}, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
 	}
-	entry, summary, err := build(ctx, tx, edges, opts)
-	if err == nil && exists {
-		err = tx.Remove(name)
-	}
+	opts.Type = cmp.Or(opts.Type, plain)
+	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, opts.TempDir, opts.Progress, opts.tuning)
+	summary, err := e.importEdges(edges, opts)
 	if err == nil {
-		err = tx.Create(name, Kind, entry)
+		err = e.create(name, exists)
 	}
 	if err != nil {
 		return Summary{}, err
@@ -78,85 +90,29 @@ func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 	return summary, nil
 }
 
-// fill sets the defaults, then validates.
-func (o *BuildOptions) fill(tx *store.Tx, edges Source) error {
-	o.IDs = cmp.Or(o.IDs, edges.ids)
-	if o.IDs == AutoIDs && o.NumNodes > 0 {
-		o.IDs = IndexIDs
-	}
-	o.TempDir = cmp.Or(o.TempDir, filepath.Dir(tx.Path()))
-	o.pagesPerChunk = cmp.Or(o.pagesPerChunk, pagesPerChunk)
-	if o.Progress == nil {
-		o.Progress = func(Progress) {}
-	}
-	switch {
-	case edges.feed == nil:
-		return invalid("the source of edges is empty: make it with FromSlices, FromSeq, FromKeys, FromFile or FromReader")
-	case o.IDs < AutoIDs || o.IDs > KeyIDs:
-		return invalid("unknown IDs %d", o.IDs)
-	case o.NumNodes < 0 || o.NumNodes > maxNodes:
-		return invalid("the number of nodes is %d; it must be from 0 to %d", o.NumNodes, int64(maxNodes))
-	case o.NumNodes > 0 && o.IDs == KeyIDs:
-		return invalid("the number of nodes cannot be set when the ids are keys")
-	}
-	return nil
-}
-
-func build(ctx context.Context, tx *store.Tx, edges Source, opts BuildOptions) (store.Entry, Summary, error) {
-	c := &collector{
-		ctx: ctx, ids: opts.IDs, limit: cmp.Or(opts.NumNodes, maxNodes), dir: opts.TempDir, progress: opts.Progress,
-		pairs: spill.NewPairs(opts.TempDir), largest: -1,
-	}
-	defer func() { c.pairs.Close() }()
-	if opts.IDs == KeyIDs {
-		c.keys = new(intern.Table)
-	}
-	info, err := edges.feed(ctx, c)
+// Append adds edges to a relation of the graph called name, or adds the relation.
+// They get the next ids, and may bring new nodes and keys. What is written
+// follows the size of the change, but for the one call in many that also folds
+// the changes so far into the relation's base. That changes no sample.
+func Append(ctx context.Context, tx *store.Tx, name string, edges Source, opts BuildOptions) (Summary, error) {
+	g, err := Open(tx, name)
 	if err != nil {
-		return store.Entry{}, Summary{}, err
+		return Summary{}, err
 	}
-	summary := Summary{Notes: info.Notes}
-	if summary.Reason, err = c.settle(info); err != nil {
-		return store.Entry{}, Summary{}, err
-	}
-	if summary.Nodes, err = countNodes(c, info, opts); err != nil {
-		return store.Entry{}, Summary{}, err
-	}
-
-	e := &entryWriter{ctx: ctx, tx: tx, pagesPerChunk: opts.pagesPerChunk}
-	nodes := nodeTypeSpec{Name: plainNodeType, Count: summary.Nodes}
-	if c.keys != nil {
-		nodes.Keys, summary.Keyed, c.keys = writeKeys(e, c.keys), true, nil
-	}
-	opts.Undirected = opts.Undirected || info.Symmetric
-	relation, err := writeRelation(e, c.pairs, summary.Nodes, opts)
-	if err != nil {
-		return store.Entry{}, Summary{}, err
-	}
-	summary.Edges = relation.Edges.Len
-	data, err := pack.Marshal(manifest{NodeTypes: []nodeTypeSpec{nodes}, Relations: []relationSpec{relation}})
-	return store.Entry{Data: data, Chunks: e.chunks}, summary, err
-}
-
-func countNodes(c *collector, info edgefile.Info, opts BuildOptions) (int64, error) {
-	if c.keys != nil {
-		return c.keys.Len(), nil
-	}
-	if opts.NumNodes > 0 {
-		if max(info.Nodes[0], info.Nodes[1]) > opts.NumNodes {
-			return 0, invalid("the number of nodes is given as %d, but the matrix has %d", opts.NumNodes, max(info.Nodes[0], info.Nodes[1]))
+	if opts.Type == (EdgeType{}) {
+		r, err := g.relation(opts.Type)
+		if err != nil {
+			return Summary{}, err
 		}
-		return opts.NumNodes, nil
+		opts.Type = r.edgeType()
 	}
-	// Every index up to the largest takes space, so a few huge ones are far more
-	// likely keys than a wish for a huge file.
-	const free, perEdge = 1 << 26, 1024
-	switch n := max(c.largest+1, max(info.Nodes[0], info.Nodes[1])); {
-	case n > maxNodes:
-		return 0, invalid("the graph would have %d nodes; the limit is %d", n, int64(maxNodes))
-	case n > free && n/perEdge > c.count():
-		return 0, invalid("the graph would have %d nodes for only %d edges: import its ids as keys, or give the number of nodes to confirm it", n, c.count())
-	default:
-		return n, nil
+	e := newEdit(ctx, tx, g, opts.TempDir, opts.Progress, opts.tuning)
+	summary, err := e.importEdges(edges, opts)
+	if err == nil {
+		err = e.commit(name)
 	}
+	if err != nil {
+		return Summary{}, err
+	}
+	return summary, nil
 }

@@ -10,22 +10,27 @@ type drawer struct {
 	marks [markedRanks]uint16
 	mark  uint16
 	drawn hashTable // the same for a hub
+
+	weigher weigher
+	spare   [2]run
 }
 
 const markedRanks = 1 << 13
 
-// draw writes, for each of a run of nodes, the positions of its drawn edges to
-// pos and its place to col, from its offset on. place is the first node's.
-func (d *drawer) draw(h hop, place int, starts, degrees, offsets, pos, col []int64) {
-	for i, start := range starts {
-		out, degree := pos[offsets[i]:offsets[i+1]], degrees[i]
-		cols := col[offsets[i]:offsets[i+1]]
-		for j := range cols {
-			cols[j] = int64(place + i)
+// draw writes, for the nodes from lo up to hi of a hop's frontier, the positions
+// of their drawn edges to Edge and their places to Col.
+func (d *drawer) draw(h *hop, lo, hi int) {
+	c, pos, col := h.columns, h.out.Edge, h.out.Col
+	for i := lo; i < hi; i++ {
+		from, to := h.offsets[i], h.offsets[i+1]
+		if from == to {
+			continue
 		}
-		stream := rng.Stream(rng.Derive(h.seed, uint64(place+i)))
+		out, start, degree, place := pos[from:to], c.lo[i], c.hi[i]-c.lo[i], h.first+i
+		fill(col[from:to], int64(place))
+		stream := rng.Stream(rng.Derive(h.seed, uint64(place)))
 		switch {
-		case h.replace && h.fanout != All:
+		case h.replace:
 			independent(stream, start, uint64(degree), out)
 		case int64(len(out)) == degree:
 			for j := range out {
@@ -36,6 +41,29 @@ func (d *drawer) draw(h hop, place int, starts, degrees, offsets, pos, col []int
 		default:
 			d.hubSubset(stream, start, uint64(degree), out)
 		}
+		if c.isOdd(i) {
+			c.odd[c.oddAt[i]-1].locate(out)
+		}
+	}
+}
+
+// unfilled is the Col of an edge that was planned but could not be drawn.
+const unfilled = -1
+
+// drawWeighted is draw in proportion to the weights.
+func (d *drawer) drawWeighted(h *hop, lo, hi int) {
+	for i := lo; i < hi; i++ {
+		from, to := h.offsets[i], h.offsets[i+1]
+		if from == to {
+			continue
+		}
+		out, cols, place := h.out.Edge[from:to], h.out.Col[from:to], h.first+i
+		l, first, end := h.columns.layout(i, &d.spare)
+		n := d.weigher.draw(rng.Stream(rng.Derive(h.seed, uint64(place))), h.columns.reader, l, first, end, h.replace, out)
+		fill(cols[:n], int64(place))
+		fill(cols[n:], unfilled)
+		fill(out[n:], first) // so that it can be read like the others
+		l.locate(out)
 	}
 }
 

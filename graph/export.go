@@ -8,12 +8,15 @@ import (
 
 	"github.com/ladle/ladle/internal/edgefile"
 	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/stamp"
 )
 
 // ExportOptions are the settings of Graph.Export and Graph.Edges.
 type ExportOptions struct {
+	Type EdgeType
 	// Format is "csv" (the default), "tsv", "text", "mtx" or "npy". The first
-	// three have a keyed graph's keys, and the others its nodes' numbers.
+	// three have keys, times and weights. The others have the nodes' numbers, and
+	// "mtx" has weights.
 	Format string
 	Gzip   bool
 	// TempDir is where a large graph is sorted. Empty means the system's
@@ -21,54 +24,92 @@ type ExportOptions struct {
 	TempDir string
 }
 
-// Edges passes every edge to fn, in blocks that it must not keep. Edge i comes
-// i-th, and the reverses of an undirected graph follow the last, in the same
-// order.
-func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(src, dst []int64) error) error {
-	// A record is the edge's place in that order, then source<<32|destination.
-	sorter := spill.NewSorter(spill.SortOptions{Dir: opts.TempDir, Width: 2})
+// An EdgeBlock is some edges of one relation. Time and Weight are empty unless it
+// has them.
+type EdgeBlock struct {
+	Src, Dst, ID, Time []int64
+	Weight             []float32
+}
+
+// Edges passes every edge of a relation to fn, in blocks that it must not keep.
+// They come in order of id, and the reverses of an undirected relation follow the
+// last, in the same order.
+func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(EdgeBlock) error) error {
+	r, err := g.relation(opts.Type)
+	if err != nil {
+		return err
+	}
+	// A record is the edge's place in that order, source<<32|destination, and
+	// then its time and weight if it has them.
+	width := shape{edgeTimed: r.Timed, weighted: r.Weighted}.recordWidth()
+	sorter := spill.NewSorter(spill.SortOptions{Dir: opts.TempDir, Width: width})
 	defer sorter.Close()
 	var records []uint64
-	err := g.eachEdges(ctx, func(src, dst, ids []int64) error {
+	err = g.edgesOf(ctx, r)(func(b *block) error {
 		records = records[:0]
-		for i, place := range ids {
-			if g.edges.undirected {
-				place = place>>1 + place&1*g.edges.ids
+		for i, place := range b.id {
+			if r.Undirected {
+				place = place>>1 + place&1*r.IDs
 			}
-			records = append(records, uint64(place), uint64(src[i])<<32|uint64(dst[i]))
+			records = append(records, uint64(place), uint64(b.src[i])<<32|uint64(b.dst[i]))
+			if r.Timed {
+				records = append(records, uint64(b.own[i]))
+			}
+			if r.Weighted {
+				records = append(records, uint64(b.weight[i]))
+			}
 		}
 		return sorter.Add(records)
 	})
 	if err != nil {
 		return err
 	}
-	var src, dst []int64
+	var b EdgeBlock
 	return sorter.Drain(ctx, func(records []uint64) error {
-		src, dst = src[:0], dst[:0]
-		for i := 1; i < len(records); i += 2 {
-			src, dst = append(src, int64(records[i]>>32)), append(dst, int64(records[i]&math.MaxUint32))
+		b = EdgeBlock{Src: b.Src[:0], Dst: b.Dst[:0], ID: b.ID[:0], Time: b.Time[:0], Weight: b.Weight[:0]}
+		for ; len(records) > 0; records = records[width:] {
+			id := int64(records[0])
+			if id >= r.IDs {
+				id -= r.IDs
+			}
+			b.ID, b.Src, b.Dst = append(b.ID, id), append(b.Src, int64(records[1]>>32)), append(b.Dst, int64(records[1]&math.MaxUint32))
+			if r.Timed {
+				b.Time = append(b.Time, int64(records[2]))
+			}
+			if r.Weighted {
+				b.Weight = append(b.Weight, math.Float32frombits(uint32(records[width-1])))
+			}
 		}
-		return fn(src, dst)
+		return fn(b)
 	})
 }
 
-// Export writes the edges to w, in the order of Edges.
+// Export writes the edges of a relation to w, in the order of Edges.
 func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) error {
+	r, err := g.relation(opts.Type)
+	if err != nil {
+		return err
+	}
 	edges := edgefile.Edges{
-		Nodes: [2]int64{g.NumNodes(), g.NumNodes()}, Count: g.NumEdges(),
+		Nodes: [2]int64{r.src.count, r.dst.count}, Count: r.count,
+		Timed: r.Timed, Weighted: r.Weighted, Unit: stamp.Unit(g.specs.TimeUnit),
 		Each: func(fn func(edgefile.Run) error) error {
-			return g.Edges(ctx, opts, func(src, dst []int64) error { return fn(edgefile.Run{Src: src, Dst: dst}) })
+			return g.Edges(ctx, opts, func(b EdgeBlock) error {
+				return fn(edgefile.Run{Src: b.Src, Dst: b.Dst, Time: b.Time, Weight: b.Weight})
+			})
 		},
 	}
-	if g.Keyed() {
-		edges.Key[0] = func(dst []byte, node int64) ([]byte, error) {
-			err := g.object.Read(func() error {
-				dst = g.nodes.keys.append(dst, uint64(node))
+	for end, t := range [...]*nodeType{r.src, r.dst} {
+		if !t.keyed() {
+			continue
+		}
+		edges.Key[end] = func(dst []byte, node int64) ([]byte, error) {
+			err := g.read(func() error {
+				dst = t.appendKey(dst, node)
 				return nil
 			})
 			return dst, err
 		}
-		edges.Key[1] = edges.Key[0]
 	}
 	return edgefile.Write(w, cmp.Or(opts.Format, "csv"), opts.Gzip, edges)
 }

@@ -3,9 +3,7 @@ package graph
 import (
 	"sync"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/store"
 )
 
@@ -14,89 +12,173 @@ const Kind store.Kind = "graph"
 
 // A Graph reads one version of a graph. It is safe for concurrent use. Keep it
 // between samples: it remembers where its pages are, and reuses its scratch.
+//
+// Where a method takes the name of a node type, "" means the graph's only one.
 type Graph struct {
-	object   *store.Object
-	nodes    nodeType
-	edges    relation
+	object    *store.Object // nil for the empty graph that a new one is built on
+	specs     *replay
+	nodeTypes []*nodeType
+	relations []*relation
+	timed     bool // some node type or relation is
+	weighted  bool // some relation is
+
 	samplers sync.Pool
 }
 
-type nodeType struct {
-	count  int64
-	keys   *keyTable // nil if the ids are indexes
-	hashed bool      // too many for a dense table of labels
-}
-
-type relation struct {
-	ids        int64
-	undirected bool
-	columns    array
-	edges      array
-}
-
-func (r *relation) start() mapped.Field  { return r.columns.fields[0] }
-func (r *relation) source() mapped.Field { return r.edges.fields[0] }
-func (r *relation) id() mapped.Field     { return r.edges.fields[1] }
-
-// Open opens the graph called name. It reads only the manifest.
+// Open opens the graph called name. It reads no array.
 func Open(from store.Reader, name string) (*Graph, error) {
 	o, err := from.Object(name, Kind)
 	if err != nil {
 		return nil, err
 	}
-	var m manifest
-	if err := pack.Unmarshal(o.Manifest().Data, &m); err != nil {
-		return nil, o.Damaged("its manifest cannot be decoded: %v", err)
+	g := &Graph{object: o}
+	if g.specs, err = replayObject(o); err != nil {
+		return nil, err
 	}
-	if len(m.NodeTypes) != 1 || len(m.Relations) != 1 || len(o.Log()) > 0 {
-		return nil, errs.New(store.ErrFormat, "%s has types or changes that this Ladle cannot read: upgrade Ladle", o)
+	arrays := &arrayOpener{object: o}
+	arrays.expect(len(g.specs.Relations) > 0 && stamp.Unit(g.specs.TimeUnit).Valid(), "content")
+	for place, spec := range g.specs.NodeTypes {
+		g.nodeTypes, g.timed = append(g.nodeTypes, arrays.openNodeType(spec, place)), g.timed || spec.Timed
 	}
-	nodes, edges := m.NodeTypes[0], m.Relations[0]
-	if nodes.Count < 0 || nodes.Count > maxNodes || edges.IDs < 0 || edges.IDs > edges.Edges.Len {
-		return nil, o.Damaged("its manifest has impossible counts")
-	}
-	arrays := arrayOpener{object: o, chunks: o.Manifest().Chunks}
-	g := &Graph{
-		object: o,
-		nodes:  nodeType{count: nodes.Count, keys: openKeys(&arrays, nodes), hashed: nodes.Count > maxDenseNodes},
-		edges: relation{
-			ids:        edges.IDs,
-			undirected: edges.Undirected,
-			columns:    arrays.open("columns", edges.Columns, 1, nodes.Count+1),
-			edges:      arrays.open("edges", edges.Edges, 2, -1),
-		},
+	for place, spec := range g.specs.Relations {
+		src, dst := g.findNodeType(spec.Src), g.findNodeType(spec.Dst)
+		if !arrays.expect(src != nil && dst != nil, "relations") {
+			break
+		}
+		r := arrays.openRelation(spec, place, src, dst)
+		g.relations, src.outgoing = append(g.relations, r), append(src.outgoing, r)
+		g.timed, g.weighted = g.timed || spec.Timed, g.weighted || spec.Weighted
 	}
 	if arrays.err != nil {
 		return nil, arrays.err
 	}
+	g.pairReverses()
 	return g, nil
+}
+
+// read runs fn, which may read the map.
+func (g *Graph) read(fn func() error) error {
+	if g.object == nil {
+		return fn()
+	}
+	return g.object.Read(fn)
 }
 
 // Version is the version of the file that the graph was opened at.
 func (g *Graph) Version() store.Version { return g.object.Version() }
 
-// NumNodes is the number of nodes.
-func (g *Graph) NumNodes() int64 { return g.nodes.count }
+// NumNodes is the number of nodes, of all types.
+func (g *Graph) NumNodes() (n int64) {
+	for _, t := range g.nodeTypes {
+		n += t.count
+	}
+	return n
+}
 
-// NumEdges is the number of directed edges, added reverses included.
-func (g *Graph) NumEdges() int64 { return g.edges.edges.Len() }
+// NumEdges is the number of directed edges, of all types, reverses included.
+func (g *Graph) NumEdges() (n int64) {
+	for _, r := range g.relations {
+		n += r.count
+	}
+	return n
+}
 
-// Undirected reports whether every edge is stored with its reverse.
-func (g *Graph) Undirected() bool { return g.edges.undirected }
+// NodeTypes describes the node types, in the order of their creation. A graph
+// that was given no type has one, called "node".
+func (g *Graph) NodeTypes() (types []NodeType) {
+	for _, t := range g.nodeTypes {
+		types = append(types, t.public())
+	}
+	return types
+}
 
-// Keyed reports whether the nodes have keys.
-func (g *Graph) Keyed() bool { return g.nodes.keys != nil }
+// NodeType describes one node type. An unknown one is store.ErrNotFound.
+func (g *Graph) NodeType(name string) (NodeType, error) {
+	t, err := g.nodeType(name)
+	if err != nil {
+		return NodeType{}, err
+	}
+	return t.public(), nil
+}
 
-// checkNodes reports the first of nodes that the graph does not have.
-func (g *Graph) checkNodes(nodes []int64) error {
-	for _, node := range nodes {
-		if uint64(node) < uint64(g.nodes.count) {
-			continue
-		}
-		if g.nodes.count == 0 {
-			return errs.New(store.ErrNotFound, "%s has no node %d: it is empty", g.object, node)
-		}
-		return errs.New(store.ErrNotFound, "%s has no node %d: its nodes are 0 to %d", g.object, node, g.nodes.count-1)
+func (t *nodeType) public() NodeType {
+	return NodeType{Name: t.Name, Count: t.count, Keyed: t.keyed(), Timed: t.Timed}
+}
+
+// Relations describes the relations, in the order of their creation. A graph
+// that was given no type has one, node:edge:node.
+func (g *Graph) Relations() (relations []Relation) {
+	for _, r := range g.relations {
+		relations = append(relations, r.public())
+	}
+	return relations
+}
+
+// Relation describes one relation. An unknown one is store.ErrNotFound.
+func (g *Graph) Relation(t EdgeType) (Relation, error) {
+	r, err := g.relation(t)
+	if err != nil {
+		return Relation{}, err
+	}
+	return r.public(), nil
+}
+
+func (r *relation) public() Relation {
+	return Relation{
+		Type: r.edgeType(), Edges: r.count, NextID: r.IDs,
+		Undirected: r.Undirected, Timed: r.Timed, Weighted: r.Weighted, Reverse: r.Reverse,
+	}
+}
+
+func (g *Graph) findNodeType(name string) *nodeType {
+	if i, ok := g.specs.nodeTypeAt[name]; ok && i < len(g.nodeTypes) {
+		return g.nodeTypes[i]
 	}
 	return nil
+}
+
+func (g *Graph) findRelation(t EdgeType) *relation {
+	if i, ok := g.specs.relationAt[t]; ok && i < len(g.relations) {
+		return g.relations[i]
+	}
+	return nil
+}
+
+// nodeType finds the type that a caller names.
+func (g *Graph) nodeType(name string) (*nodeType, error) {
+	if name == "" && len(g.nodeTypes) == 1 {
+		return g.nodeTypes[0], nil
+	}
+	if t := g.findNodeType(name); t != nil {
+		return t, nil
+	}
+	known := listed(g.nodeTypes, func(t *nodeType) string { return t.Name })
+	if name == "" {
+		return nil, invalid("%s has several node types, so one must be named: %s", g.object, known)
+	}
+	return nil, notFound("%s has no node type %.100q; it has %s", g.object, name, known)
+}
+
+// relation finds the relation that a caller names.
+func (g *Graph) relation(t EdgeType) (*relation, error) {
+	if t == (EdgeType{}) && g.hasOneRelation() {
+		return g.relations[0], nil
+	}
+	if r := g.findRelation(t); r != nil {
+		return r, nil
+	}
+	return nil, g.errNoRelation(t)
+}
+
+func (g *Graph) errNoRelation(t EdgeType) error {
+	known := listed(g.relations, func(r *relation) string { return r.edgeType().String() })
+	if t == (EdgeType{}) {
+		return invalid("%s has several edge types, so one must be named: %s", g.object, known)
+	}
+	return notFound("%s has no edge type %.100q; it has %s", g.object, t, known)
+}
+
+// hasOneRelation does not count a reverse.
+func (g *Graph) hasOneRelation() bool {
+	return len(g.relations) == 1 || len(g.relations) == 2 && g.relations[1].Reverse
 }

@@ -1,47 +1,87 @@
 package graph
 
-import "context"
+// An inducer tests edges in steps, and keeps those whose source is in the sample.
+type inducer struct {
+	*sampler
+	r     *relation
+	set   *EdgeSet
+	timed bool
 
-// induce replaces the drawn edges with every edge between two nodes of the same
-// subgraph.
-func (s *sampler) induce(ctx context.Context, out *Sample) error {
-	const step = 2048
-	var rows, cols, ids [step]int64
-	r, held := &s.graph.edges, 0
-	keep := func() error {
-		r.edges.Gather(ids[:held], r.source(), r.id(), rows[:], ids[:])
-		s.labels.places(rows[:held])
-		n := len(out.Edge)
-		if n+held > cap(out.Edge) {
-			out.resizeEdges(2 * (n + held))
-		}
-		out.resizeEdges(n + held)
-		for i, row := range rows[:held] {
-			out.Row[n], out.Col[n], out.Edge[n] = row, cols[i], ids[i]
-			n += int(^uint64(row) >> 63)
-		}
-		out.resizeEdges(n)
-		if held = 0; n > maxSampleSize {
-			return errTooLarge
-		}
-		return ctx.Err()
+	held                  int
+	pos, rows, cols, kept [2048]int64
+}
+
+// induce replaces the drawn edges of a relation with every eligible one between
+// two nodes of the same subgraph.
+func (s *sampler) induce(r *relation) error {
+	in := inducer{sampler: s, r: r, set: &s.out.Edges[r.place], timed: s.wantsTimes(r)}
+	in.set.resize(0, in.timed)
+	src, dst := &s.labels[r.src.place], &s.labels[r.dst.place]
+	if len(src.set.Node) == 0 || len(dst.set.Node) == 0 {
+		return nil
 	}
+	src.rewind()
+	dst.rewind()
+	subgraphs := 1
+	if s.Disjoint {
+		subgraphs = s.seeds
+	}
+	for subgraph := range int64(subgraphs) {
+		if dst.seek(subgraph) == 0 || src != dst && src.seek(subgraph) == 0 {
+			continue
+		}
+		src.load(0)
+		for _, part := range dst.parts {
+			if err := in.scan(part); err != nil {
+				return err
+			}
+		}
+	}
+	r.decodeIDs(in.set.Edge)
+	return nil
+}
 
-	out.resizeEdges(0)
-	err := s.labels.eachSubgraph(out.Node, func(part span) error {
-		s.readColumns(out.Node[part.start:part.end])
-		for i, start := range s.starts {
-			for pos := start; pos < start+s.degrees[i]; pos++ {
-				ids[held], cols[held] = pos, int64(part.start+i)
-				if held++; held == step {
-					if err := keep(); err != nil {
-						return err
-					}
+func (in *inducer) scan(part span) error {
+	if part.start == part.end {
+		return nil
+	}
+	c := in.findColumns(in.r, part)
+	var spare [2]run
+	for i := range c.lo {
+		l, lo, hi := c.layout(i, &spare)
+		for first, n := range l.spans(lo, hi) {
+			for pos := first; pos < first+n; pos++ {
+				in.pos[in.held], in.cols[in.held] = pos, int64(part.start+i)
+				if in.held++; in.held < len(in.pos) {
+					continue
+				}
+				if err := in.keep(); err != nil {
+					return err
 				}
 			}
 		}
-		return keep()
-	})
-	r.decodeIDs(out.Edge)
-	return err
+	}
+	return in.keep()
+}
+
+func (in *inducer) keep() error {
+	edges, out, held := in.columns.reader, in.set, in.held
+	rows, had := in.rows[:held], len(out.Edge)
+	out.Edge = extend(out.Edge, held)
+	edges.gather(in.pos[:held], rows, out.Edge[had:])
+	in.labels[in.r.src.place].places(rows)
+	out.Row, out.Col = extend(out.Row, held), extend(out.Col, held)
+	n := had
+	for i, row := range rows {
+		out.Row[n], out.Col[n], out.Edge[n], in.kept[n-had] = row, in.cols[i], out.Edge[had+i], in.pos[i]
+		n += int(^uint64(row) >> 63)
+	}
+	if out.resize(n, false); in.timed {
+		out.Time = extend(out.Time, n-had)
+		edges.gatherTimes(in.kept[:n-had], out.Time[had:])
+	}
+	if in.held, in.edges = 0, in.edges+n-had; in.edges > maxSampleSize {
+		return errTooLarge
+	}
+	return in.ctx.Err()
 }

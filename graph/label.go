@@ -6,92 +6,132 @@ import (
 	"github.com/ladle/ladle/internal/mapped"
 )
 
-// A labeller gives each node that a sample meets its place in Node.
+// A labeller gives each node of one type that a sample meets its place in Node.
 //
 // It has two ways, with the same result. A dense table has a word for every
-// node of the graph, and is the faster. A hash table serves graphs too large
-// for that, and disjoint samples, where it holds one seed's nodes at a time.
+// node of the type, and is the faster. A hash table serves types too large for
+// that, and disjoint samples, where it holds one subgraph's nodes at a time.
 type labeller struct {
+	set      *NodeSet
+	nodes    uint64 // of the type
 	disjoint bool
 	useDense bool
-	nodes    uint64 // in the graph
 
 	// dense[node] is base plus its place, or below base if it has none. Raising
 	// base empties the table without touching it.
 	dense      []uint32
 	base, next uint32
+	seeded     bool // dense has this sample's seeds
 
 	table hashTable
-	// groups has, for the seeds and then each hop, where the nodes of each
-	// subgraph start in Node, and then their end. A sample that is not disjoint
-	// has one subgraph.
-	groups    []int
-	subgraphs int
+	// levels has the seeds, and then the nodes that each hop added. Each is in
+	// order of subgraph. parts has the current subgraph's share of each.
+	levels, parts []span
 }
+
+type span struct{ start, end int }
 
 // maxDenseNodes bounds a dense table, at 128 MiB for each thread.
 const maxDenseNodes = 1 << 25
 
-// start labels the seeds. A repeated seed is known by its first place.
-func (l *labeller) start(out *Sample, nodes int64, disjoint, hashed bool) {
-	l.disjoint, l.nodes, l.useDense = disjoint, uint64(nodes), !disjoint && !hashed
-	l.groups, l.subgraphs = append(l.groups[:0], 0), 1
-	if disjoint {
-		l.subgraphs = len(out.Node)
-		for i := range out.Node {
-			out.Batch, l.groups = append(out.Batch, int64(i)), append(l.groups, i+1)
-		}
-		return
-	}
-	l.groups = append(l.groups, len(out.Node))
-	if !l.useDense {
+// start takes a set that has its seeds.
+func (l *labeller) start(set *NodeSet, t *nodeType, disjoint bool) {
+	l.set, l.nodes, l.disjoint, l.useDense, l.seeded = set, uint64(t.count), disjoint, !disjoint && !t.hashed, false
+	l.levels = append(l.levels[:0], span{end: len(set.Node)})
+	set.PerHop = append(set.PerHop, int64(len(set.Node)))
+}
+
+func (l *labeller) frontier() span { return l.levels[len(l.levels)-1] }
+
+func (l *labeller) endHop() {
+	level := span{l.frontier().end, len(l.set.Node)}
+	l.levels, l.set.PerHop = append(l.levels, level), append(l.set.PerHop, int64(level.end-level.start))
+}
+
+// seedDense labels the seeds, once. A repeated seed is known by its first place.
+func (l *labeller) seedDense() {
+	if l.seeded {
 		return
 	}
 	if l.dense == nil {
-		l.dense, l.next = make([]uint32, nodes), 1
+		l.dense, l.next = make([]uint32, l.nodes), 1
 	}
 	if l.next > math.MaxUint32-2*maxSampleSize {
 		clear(l.dense)
 		l.next = 1
 	}
-	l.base = l.next
-	l.next += uint32(len(out.Node))
-	for i := len(out.Node) - 1; i >= 0; i-- {
-		l.dense[out.Node[i]] = l.base + uint32(i)
+	seeds := l.set.Node
+	l.base, l.next, l.seeded = l.next, l.next+uint32(len(seeds)), true
+	for i := len(seeds) - 1; i >= 0; i-- {
+		l.dense[seeds[i]] = l.base + uint32(i)
 	}
 }
 
-// relabel turns the sources in Row, from edge first on, into places in Node,
-// and appends those that are new.
-func (l *labeller) relabel(out *Sample, first int) {
-	n := len(out.Node)
-	rows, cols := out.Row[first:], out.Col[first:]
-	if l.useDense {
-		out.Node = resize(out.Node, n+int(min(uint64(len(rows)), l.nodes))+1)
-		n = l.relabelDense(rows, out.Node, n)
-		out.Node, l.next, l.groups[1] = out.Node[:n], l.base+uint32(n), n
-		return
+// A harvest is the edges that one hop drew from one relation, while Row still
+// has the sources' own numbers. They are in order of subgraph.
+type harvest struct {
+	rows, cols []int64
+	batch      []int64 // of the nodes that cols refers to
+	taken      int     // scratch
+}
+
+// relabel turns the sources into places in Node, and appends those that are new.
+func (l *labeller) relabel(all []harvest) {
+	set, n, edges := l.set, len(l.set.Node), 0
+	for _, h := range all {
+		edges += len(h.rows)
 	}
-	out.Node = resize(out.Node, n+len(rows))
-	levels := len(l.groups) / (l.subgraphs + 1)
-	l.groups = append(l.groups, n)
-	for subgraph := range l.subgraphs {
-		// The frontier is in order of subgraph, and so are its edges.
-		count, end := 0, int64(l.group(levels-1, subgraph).end)
-		for count < len(cols) && cols[count] < end {
-			count++
+	switch {
+	case edges == 0:
+	case l.useDense:
+		l.seedDense()
+		set.Node = resize(set.Node, n+int(min(uint64(edges), l.nodes))+1)
+		for _, h := range all {
+			n = l.relabelDense(h.rows, set.Node, n)
 		}
-		if count > 0 {
-			l.load(out.Node, subgraph, levels, count)
-			n = l.relabelHashed(rows[:count], out.Node, n)
-			rows, cols = rows[count:], cols[count:]
-		}
-		l.groups = append(l.groups, n)
-		for l.disjoint && len(out.Batch) < n {
-			out.Batch = append(out.Batch, int64(subgraph))
+		l.next = l.base + uint32(n)
+	case l.disjoint:
+		set.Node, set.Batch = resize(set.Node, n+edges), resize(set.Batch, n+edges)
+		n = l.relabelDisjoint(all, n)
+		set.Batch = set.Batch[:n]
+	default:
+		set.Node = resize(set.Node, n+edges)
+		l.rewind()
+		l.load(edges)
+		for _, h := range all {
+			n = l.relabelHashed(h.rows, set.Node, n)
 		}
 	}
-	out.Node = out.Node[:n]
+	set.Node = set.Node[:n]
+}
+
+func (l *labeller) relabelDisjoint(all []harvest, n int) int {
+	for l.rewind(); ; {
+		subgraph := int64(math.MaxInt64)
+		for _, h := range all {
+			if len(h.cols) > 0 {
+				subgraph = min(subgraph, h.batch[h.cols[0]])
+			}
+		}
+		if subgraph == math.MaxInt64 {
+			return n
+		}
+		edges := 0
+		for i := range all {
+			h := &all[i]
+			h.taken = leading(len(h.cols), func(j int) bool { return h.batch[h.cols[j]] == subgraph })
+			edges += h.taken
+		}
+		l.seek(subgraph)
+		l.load(edges)
+		first := n
+		for i := range all {
+			h := &all[i]
+			n = l.relabelHashed(h.rows[:h.taken], l.set.Node, n)
+			h.rows, h.cols = h.rows[h.taken:], h.cols[h.taken:]
+		}
+		fill(l.set.Batch[first:n], subgraph)
+	}
 }
 
 // labelStep is how many labels are prefetched while those before are looked up.
@@ -121,11 +161,12 @@ func denseStep(dense []uint32, base uint32, rows, nodes []int64, n int) int {
 }
 
 func (l *labeller) relabelHashed(rows, nodes []int64, n int) int {
+	table := l.table
 	for i, node := range rows {
 		if uint64(node) >= l.nodes {
-			mapped.Fail(mapped.Inconsistent("an edge has a source that is not a node"))
+			mapped.Fail(errBadSource)
 		}
-		place := l.table.add(uint64(node), uint64(n))
+		place := table.add(uint64(node), uint64(n))
 		if rows[i] = int64(place); place == uint64(n) {
 			nodes[n] = node
 			n++
@@ -134,45 +175,44 @@ func (l *labeller) relabelHashed(rows, nodes []int64, n int) int {
 	return n
 }
 
-type span struct{ start, end int }
-
-// group is the part of Node that a subgraph gained at a level: 0 for the seeds,
-// then one for each hop.
-func (l *labeller) group(level, subgraph int) span {
-	i := level*(l.subgraphs+1) + subgraph
-	return span{l.groups[i], l.groups[i+1]}
+// rewind goes back to before the first subgraph. A sample that is not disjoint
+// has one, and is always at it.
+func (l *labeller) rewind() {
+	l.parts = append(l.parts[:0], l.levels...)
+	for i := 0; l.disjoint && i < len(l.parts); i++ {
+		l.parts[i].end = l.parts[i].start
+	}
 }
 
-// load fills the hash table with a subgraph's nodes, leaving room for more.
-func (l *labeller) load(nodes []int64, subgraph, levels, more int) {
-	for level := range levels {
-		g := l.group(level, subgraph)
-		more += g.end - g.start
+// seek moves on to a subgraph, and returns how many nodes it has.
+func (l *labeller) seek(subgraph int64) (nodes int) {
+	for i, level := range l.levels {
+		part := &l.parts[i]
+		if l.disjoint {
+			rest := l.set.Batch[part.end:level.end]
+			part.start = part.end + leading(len(rest), func(j int) bool { return rest[j] < subgraph })
+			part.end += leading(len(rest), func(j int) bool { return rest[j] <= subgraph })
+		}
+		nodes += part.end - part.start
+	}
+	return nodes
+}
+
+// load makes places answer for the current subgraph, leaving room for more nodes.
+func (l *labeller) load(more int) {
+	if l.useDense {
+		l.seedDense()
+		return
+	}
+	for _, part := range l.parts {
+		more += part.end - part.start
 	}
 	l.table.reset(more)
-	for level := range levels {
-		g := l.group(level, subgraph)
-		for place := g.start; place < g.end; place++ {
-			l.table.add(uint64(nodes[place]), uint64(place))
+	for _, part := range l.parts {
+		for place := part.start; place < part.end; place++ {
+			l.table.add(uint64(l.set.Node[place]), uint64(place))
 		}
 	}
-}
-
-// eachSubgraph calls fn with each part of Node, in order of subgraph. Meanwhile
-// places answers for that subgraph.
-func (l *labeller) eachSubgraph(nodes []int64, fn func(span) error) error {
-	levels := len(l.groups) / (l.subgraphs + 1)
-	for subgraph := range l.subgraphs {
-		if !l.useDense {
-			l.load(nodes, subgraph, levels, 0)
-		}
-		for level := range levels {
-			if err := fn(l.group(level, subgraph)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // places turns nodes into their places, or a negative number if they have none.

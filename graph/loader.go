@@ -2,6 +2,7 @@ package graph
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/ladle/ladle/store/loader"
@@ -10,41 +11,44 @@ import (
 // A Batch is one sample from a loader.
 type Batch struct {
 	Sample
-	// Input has, for each seed, its place among the loader's nodes.
+	// Input has, for each seed or link, its place among the loader's. Mixed seeds
+	// are counted on from one Nodes to the next.
 	Input []int64
 
-	seeds []int64
+	nodes Mixed
+	links Links
 }
 
-// NewLoader returns a loader that samples around nodes, or around every node of
-// the graph if nodes is nil. The loader's own seed decides the draws, so
-// sample.Seed must be zero.
-func (g *Graph) NewLoader(nodes []int64, sample SampleOptions, opts loader.Options) (*loader.Loader[Batch], error) {
-	if err := sample.validate(); err != nil {
-		return nil, err
-	}
+// NewLoader returns a loader that samples around batches of the seeds. The
+// loader's own seed decides the draws, so sample.Seed must be zero. The context
+// bounds this call alone.
+func (g *Graph) NewLoader(ctx context.Context, seeds Seeds, sample SampleOptions, opts loader.Options) (*loader.Loader[Batch], error) {
 	if sample.Seed != 0 {
 		return nil, invalid("a loader takes its seed from loader.Options, not from SampleOptions")
 	}
-	if err := g.checkNodes(nodes); err != nil {
+	if seeds == nil {
+		return nil, errNoSeeds
+	}
+	sample.Fanout, sample.Fanouts = slices.Clone(sample.Fanout), maps.Clone(sample.Fanouts)
+	for t, own := range sample.Fanouts {
+		sample.Fanouts[t] = slices.Clone(own)
+	}
+	p, err := g.plan(sample)
+	if err == nil {
+		seeds, err = seeds.own(ctx, g, p.temporal)
+	}
+	if err == nil {
+		err = seeds.check(g, p.temporal)
+	}
+	if err != nil {
 		return nil, err
 	}
-	nodes, sample.Fanout = slices.Clone(nodes), slices.Clone(sample.Fanout)
-	source := loader.Source[Batch]{Version: g.Version(), Len: int64(len(nodes))}
-	if nodes == nil {
-		source.Len = g.NumNodes()
-	}
-	source.Load = func(ctx context.Context, items []int64, seed uint64, out *Batch) error {
-		out.Input = append(out.Input[:0], items...)
-		out.seeds = append(out.seeds[:0], items...)
-		if nodes != nil {
-			for i, item := range items {
-				out.seeds[i] = nodes[item]
-			}
-		}
-		sample := sample
-		sample.Seed = seed
-		return g.SampleInto(ctx, &out.Sample, out.seeds, sample)
-	}
-	return loader.New(source, opts)
+	return loader.New(loader.Source[Batch]{
+		Version: g.Version(), Len: seeds.count(g),
+		Load: func(ctx context.Context, items []int64, seed uint64, out *Batch) error {
+			p := p
+			p.Seed, out.Input = seed, out.Input[:0]
+			return g.sample(ctx, &out.Sample, seeds.pick(g, items, out), p)
+		},
+	}, opts)
 }

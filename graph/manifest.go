@@ -1,44 +1,98 @@
 package graph
 
-// A graph's manifest, as docs/format.md describes it.
+import "github.com/ladle/ladle/store"
+
+// A manifest describes a graph, as in docs/graph-format.md. A log record is a
+// manifest too, of only the node types and relations that it changes.
 type manifest struct {
+	TimeUnit  string         `msgpack:"time_unit,omitempty"`
 	NodeTypes []nodeTypeSpec `msgpack:"node_types"`
 	Relations []relationSpec `msgpack:"relations"`
 }
 
-// The names of the one node type and the one relation of a plain graph.
+// A list keeps the first Keep items of the one that it replaces, and adds Items.
+type list[T any] struct {
+	Keep  int64 `msgpack:"keep,omitempty"`
+	Items []T   `msgpack:"items,omitempty"`
+}
+
+// An idKind says what a node type's ids are.
+type idKind string
+
 const (
-	plainNodeType = "node"
-	plainRelation = "edge"
+	indexKind idKind = "index"
+	keyKind   idKind = "key"
+	// numberKind is keys that AutoIDs found to be sparse whole numbers, so that
+	// 7.0 in a later file still means 7.
+	numberKind idKind = "number"
 )
 
 type nodeTypeSpec struct {
-	Name  string    `msgpack:"name"`
-	Count int64     `msgpack:"count"`
-	Keys  *keysSpec `msgpack:"keys,omitempty"` // nil if the ids are indexes
+	Name  string             `msgpack:"name"`
+	IDs   idKind             `msgpack:"ids"`
+	Timed bool               `msgpack:"timed,omitempty"`
+	Parts list[nodePartSpec] `msgpack:"parts"`
+}
+
+// A nodePartSpec describes a run of nodes, which follows the part before.
+type nodePartSpec struct {
+	Count int64      `msgpack:"count"`
+	Keys  *keysSpec  `msgpack:"keys,omitempty"`
+	Times *timesSpec `msgpack:"times,omitempty"`
 }
 
 type keysSpec struct {
 	Bytes   arraySpec `msgpack:"bytes"`   // every key, in node order
 	Offsets arraySpec `msgpack:"offsets"` // where each starts, then the end
-	Index   arraySpec `msgpack:"index"`   // (CRC32C of the key, node), sorted
+	Index   arraySpec `msgpack:"index"`   // (CRC32C of the key, place in the part), sorted
 }
 
-// A relationSpec is one set of edges in compressed sparse column form.
+// A timesSpec holds each time as a number of steps after the first.
+type timesSpec struct {
+	First int64     `msgpack:"first"`
+	Last  int64     `msgpack:"last"`
+	Step  uint64    `msgpack:"step"`
+	Steps arraySpec `msgpack:"steps"`
+}
+
+// A relationSpec describes the edges of Base and Added, less those of Deleted.
 type relationSpec struct {
-	Src  int64  `msgpack:"src"` // a place in NodeTypes
+	Src  string `msgpack:"src"`
 	Name string `msgpack:"name"`
-	Dst  int64  `msgpack:"dst"`
+	Dst  string `msgpack:"dst"`
 	// IDs is the number of edge ids given out.
 	IDs int64 `msgpack:"ids"`
 	// Undirected says that every edge but a self-loop is stored in both
 	// directions. A stored id is then twice the id, plus one for the reverse.
 	Undirected bool `msgpack:"undirected,omitempty"`
-	// Columns has, for each destination, where its edges start, then the end.
-	Columns arraySpec `msgpack:"columns"`
-	// Edges has (source, stored id), by destination and then by id. The two lie
-	// together so that drawing an edge costs one cache miss.
+	Timed      bool `msgpack:"timed,omitempty"`
+	Weighted   bool `msgpack:"weighted,omitempty"`
+	Reverse    bool `msgpack:"reverse,omitempty"`
+	// Digest is the sum of a hash of each edge, for Check.
+	Digest uint64 `msgpack:"digest"`
+
+	Base    *edgesSpec      `msgpack:"base,omitempty"` // nil in a record that keeps it
+	Added   list[edgesSpec] `msgpack:"added"`
+	Deleted list[edgesSpec] `msgpack:"deleted"`
+}
+
+func (r *relationSpec) edgeType() EdgeType { return EdgeType{Src: r.Src, Name: r.Name, Dst: r.Dst} }
+
+// An edgesSpec describes edges sorted by destination, time and stored id.
+type edgesSpec struct {
+	// A base has Columns: where each destination's edges start, then the end.
+	// Changes have Targets instead: the destination of each edge.
+	Columns *arraySpec `msgpack:"columns,omitempty"`
+	Targets *arraySpec `msgpack:"targets,omitempty"`
+	// Edges has (source, stored id), together so that a draw costs one cache miss.
 	Edges arraySpec `msgpack:"edges"`
+	// Times has the later of each edge's own time and its source's, of those that
+	// exist. OwnTimes is there only if both do.
+	Times    *timesSpec `msgpack:"times,omitempty"`
+	OwnTimes *timesSpec `msgpack:"own_times,omitempty"`
+	Weights  *arraySpec `msgpack:"weights,omitempty"` // float32 bits
+	// Sums has, in a base, the exact sum of the weights before every sumEvery-th.
+	Sums *arraySpec `msgpack:"sums,omitempty"`
 }
 
 // An arraySpec is an array of records whose fields are unsigned integers.
@@ -48,4 +102,45 @@ type arraySpec struct {
 	// First and Chunks select its run of the entry's chunks.
 	First  int64 `msgpack:"first"`
 	Chunks int64 `msgpack:"chunks"`
+
+	chunks []store.Chunk // that run
+}
+
+// arrays lists every array of the manifest.
+func (m *manifest) arrays() (all []*arraySpec) {
+	add := func(arrays ...*arraySpec) {
+		for _, a := range arrays {
+			if a != nil {
+				all = append(all, a)
+			}
+		}
+	}
+	addEdges := func(e *edgesSpec) {
+		add(e.Columns, e.Targets, &e.Edges, e.Times.array(), e.OwnTimes.array(), e.Weights, e.Sums)
+	}
+	for _, t := range m.NodeTypes {
+		for _, part := range t.Parts.Items {
+			if add(part.Times.array()); part.Keys != nil {
+				add(&part.Keys.Bytes, &part.Keys.Offsets, &part.Keys.Index)
+			}
+		}
+	}
+	for _, r := range m.Relations {
+		if r.Base != nil {
+			addEdges(r.Base)
+		}
+		for _, sets := range [...][]edgesSpec{r.Added.Items, r.Deleted.Items} {
+			for i := range sets {
+				addEdges(&sets[i])
+			}
+		}
+	}
+	return all
+}
+
+func (t *timesSpec) array() *arraySpec {
+	if t == nil {
+		return nil
+	}
+	return &t.Steps
 }

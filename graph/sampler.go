@@ -3,9 +3,6 @@ package graph
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/internal/rng"
 )
 
@@ -16,169 +13,113 @@ import (
 // relabel their sources. The output slices double as the passes' buffers.
 type sampler struct {
 	graph *Graph
+	ctx   context.Context
+	plan
+	out          *Sample
+	seeds, edges int // so far, of all types
 
-	// For each node of the frontier: where its column starts, how long that is,
-	// and where its drawn edges start in the output (one more, for the end).
-	starts, degrees, offsets []int64
-
-	drawers []drawer // one for each thread
-	labels  labeller
-	pairs   pairSorter
+	period   period
+	excluded exclusions
+	columns  columns
+	hop      hop
+	drawers  []drawer   // one for each thread
+	labels   []labeller // one for each node type
+	harvests []harvest
+	pairs    pairSorter
+	links    linker
 }
 
-func (s *sampler) run(ctx context.Context, out *Sample, seeds []int64, opts *SampleOptions) error {
-	out.reset()
-	out.Node = append(out.Node, seeds...)
-	out.NodesPerHop = append(out.NodesPerHop, int64(len(seeds)))
-	s.labels.start(out, s.graph.nodes.count, opts.Disjoint, s.graph.nodes.hashed)
-
-	root, first := rng.Root(opts.Seed), 0
-	for i, fanout := range opts.Fanout {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		nodes, edges := len(out.Node), len(out.Edge)
-		// The second position is the relation's.
-		h := hop{first: first, fanout: int64(fanout), replace: opts.Replace, seed: rng.Derive(rng.Derive(root, uint64(i)), 0)}
-		if err := s.plan(out, h); err != nil {
-			return err
-		}
-		if err := s.fill(ctx, out, h, opts.Threads); err != nil {
-			return err
-		}
-		s.labels.relabel(out, edges)
-		out.NodesPerHop = append(out.NodesPerHop, int64(len(out.Node)-nodes))
-		out.EdgesPerHop = append(out.EdgesPerHop, int64(len(out.Edge)-edges))
-		first = nodes
+func (s *sampler) run(seeds Seeds) error {
+	s.seeds, s.edges, s.excluded = 0, 0, nil
+	if err := seeds.plant(s); err != nil {
+		return err
 	}
+	s.setPeriod()
+	for i, t := range s.graph.nodeTypes {
+		s.labels[i].start(&s.out.Nodes[i], t, s.Disjoint)
+	}
+	root := rng.Root(s.Seed)
+	for i := range s.hops {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		for _, r := range s.graph.relations {
+			if err := s.expand(r, s.fanout(r, i), rng.Derive(rng.Derive(root, uint64(i)), uint64(r.place))); err != nil {
+				return err
+			}
+		}
+		s.relabel(i)
+	}
+	if err := s.shapeSubgraph(); err != nil {
+		return err
+	}
+	s.out.groupByLink()
+	return nil
+}
 
-	var err error
-	switch opts.Subgraph {
+// until is the cutoff of a seed that has the given time.
+func (s *sampler) until(time int64) cutoff {
+	if s.Before {
+		return cutoff{at: time}.less(1)
+	}
+	return cutoff{at: time}
+}
+
+func (s *sampler) setPeriod() {
+	p := &s.period
+	p.since, p.until = p.since[:0], p.until[:0]
+	for _, time := range s.out.Times {
+		if p.until = append(p.until, s.until(time)); s.Window > 0 {
+			p.since = append(p.since, cutoff{at: time}.less(s.Window).less(1))
+		}
+	}
+}
+
+// findColumns finds the eligible edges of some of the sample's nodes.
+func (s *sampler) findColumns(r *relation, part span) *columns {
+	set := &s.out.Nodes[r.dst.place]
+	nodes, batch := set.Node[part.start:part.end], set.Batch
+	if s.Disjoint {
+		batch = batch[part.start:part.end]
+	}
+	s.columns.find(r, nodes, batch, &s.period)
+	s.excluded[r].apply(&s.columns, nodes)
+	return &s.columns
+}
+
+// relabel ends a hop.
+func (s *sampler) relabel(hop int) {
+	for i, t := range s.graph.nodeTypes {
+		s.harvests = s.harvests[:0]
+		for _, r := range t.outgoing {
+			if e := &s.out.Edges[r.place]; e.PerHop[hop] > 0 {
+				first := len(e.Row) - int(e.PerHop[hop])
+				s.harvests = append(s.harvests, harvest{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
+			}
+		}
+		s.labels[i].relabel(s.harvests)
+		s.labels[i].endHop()
+	}
+}
+
+func (s *sampler) shapeSubgraph() (err error) {
+	switch s.Subgraph {
 	case Directional:
 		return nil
 	case Bidirectional:
-		err = s.pairs.addReverses(out)
+		err = s.addReverses()
 	case Induced:
-		err = s.induce(ctx, out)
+		s.edges = 0
+		for i := 0; i < len(s.graph.relations) && err == nil; i++ {
+			err = s.induce(s.graph.relations[i])
+		}
 	}
-	out.EdgesPerHop = append(out.EdgesPerHop[:0], int64(len(out.Edge)))
+	for i := range s.out.Edges {
+		e := &s.out.Edges[i]
+		e.PerHop = append(e.PerHop[:0], int64(len(e.Edge)))
+	}
 	return err
 }
 
-// A hop expands the frontier, which is the nodes from first on.
-type hop struct {
-	first   int
-	fanout  int64
-	replace bool
-	seed    uint64
-}
-
-// readColumns finds the columns of nodes.
-func (s *sampler) readColumns(nodes []int64) {
-	r := &s.graph.edges
-	s.starts, s.degrees = resize(s.starts[:0], len(nodes)), resize(s.degrees[:0], len(nodes))
-	r.columns.Ranges(nodes, r.start(), s.starts, s.degrees)
-	stored := uint64(r.edges.Len())
-	for i, start := range s.starts {
-		if end := uint64(s.degrees[i]); end > stored || uint64(start) > end {
-			mapped.Fail(mapped.Inconsistent("its columns are out of order"))
-		}
-		s.degrees[i] -= start
-	}
-}
-
-// plan counts the hop's edges and makes room for them, so that a sample past
-// the limit is refused before it takes any memory.
-func (s *sampler) plan(out *Sample, h hop) error {
-	frontier := out.Node[h.first:]
-	if h.fanout == 0 {
-		frontier = nil
-	}
-	s.readColumns(frontier)
-	s.offsets = resize(s.offsets[:0], len(frontier)+1)
-	most := min(uint64(h.fanout), maxSampleSize+1) // All becomes the largest
-	exact := h.replace && h.fanout != All
-	total := uint64(len(out.Edge))
-	for i, degree := range s.degrees {
-		s.offsets[i] = int64(total)
-		if exact {
-			total += min(uint64(degree), 1) * most
-		} else {
-			total += min(uint64(degree), most)
-		}
-	}
-	s.offsets[len(frontier)] = int64(total)
-	if total > maxSampleSize {
-		return errTooLarge
-	}
-	out.resizeEdges(int(total))
-	return nil
-}
-
-var errTooLarge = invalid("the sample would have more than %d edges: use fewer seeds or smaller fan-outs", maxSampleSize)
-
-// edgesPerThread is the least work that is worth another goroutine.
-const edgesPerThread = 1 << 14
-
-// fill draws the hop's edges, leaving the sources' own numbers in Row.
-func (s *sampler) fill(ctx context.Context, out *Sample, h hop, threads int) error {
-	n := len(s.degrees)
-	threads = max(1, min(threads, int(s.offsets[n]-s.offsets[0])/edgesPerThread))
-	for len(s.drawers) < threads {
-		s.drawers = append(s.drawers, drawer{})
-	}
-	if threads == 1 {
-		return s.fillRange(ctx, out, h, &s.drawers[0], 0, n)
-	}
-	var group errgroup.Group
-	for t := range threads {
-		group.Go(func() error {
-			return s.graph.object.Read(func() error {
-				return s.fillRange(ctx, out, h, &s.drawers[t], n*t/threads, n*(t+1)/threads)
-			})
-		})
-	}
-	return group.Wait()
-}
-
-// stepEdges is about how many edges are drawn while those of the step before
-// arrive from memory.
-const stepEdges = 64
-
-// fillRange is fill for the nodes from lo to hi of the frontier.
-func (s *sampler) fillRange(ctx context.Context, out *Sample, h hop, d *drawer, lo, hi int) error {
-	r := &s.graph.edges
-	read := func(from, to int64) {
-		r.edges.Gather(out.Edge[from:to], r.source(), r.id(), out.Row[from:to], out.Edge[from:to])
-	}
-	first := s.offsets[lo]
-	unread, checked := first, first
-	for lo < hi {
-		from, end := s.offsets[lo], lo+1
-		for end < hi && s.offsets[end]-from < stepEdges {
-			end++
-		}
-		d.draw(h, h.first+lo, s.starts[lo:end], s.degrees[lo:end], s.offsets[lo:end+1], out.Edge, out.Col)
-		r.edges.Prefetch(out.Edge[from:min(s.offsets[end], from+4*stepEdges)])
-		read(unread, from)
-		unread, lo = from, end
-		if from-checked > 1<<16 {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			checked = from
-		}
-	}
-	read(unread, s.offsets[hi])
-	r.decodeIDs(out.Edge[first:s.offsets[hi]])
-	return nil
-}
-
-// decodeIDs turns stored ids into edge ids.
-func (r *relation) decodeIDs(ids []int64) {
-	if r.undirected {
-		for i := range ids {
-			ids[i] >>= 1
-		}
-	}
-}
+// wantsTimes says whether the sample has the times of a relation's edges.
+func (s *sampler) wantsTimes(r *relation) bool { return s.EdgeTimes && r.Timed }

@@ -2,33 +2,38 @@ package graph
 
 import (
 	"context"
-
-	"github.com/ladle/ladle/internal/mapped"
+	"iter"
 )
 
 const scanBlock = 1 << 14
 
-// eachDegrees passes the degrees of all nodes to fn, in order and in blocks. fn
-// runs outside the guard, so Close does not wait for it.
-func (g *Graph) eachDegrees(ctx context.Context, fn func(first int64, degrees []int64) error) error {
-	r := &g.edges
-	buf := make([]int64, min(scanBlock, g.nodes.count)+1)
-	for first := int64(0); first == 0 || first < g.nodes.count; first += scanBlock {
-		n := min(scanBlock, g.nodes.count-first)
-		err := g.object.Read(func() error {
-			r.columns.Scan(uint64(first), r.start(), buf[:n+1])
-			sound := (first > 0 || buf[0] == 0) && (first+n < g.nodes.count || buf[n] == r.edges.Len()) && buf[n] <= r.edges.Len()
-			for i := range n {
-				sound = sound && buf[i] >= 0 && buf[i+1] >= buf[i]
-				buf[i] = buf[i+1] - buf[i]
+// allNodes yields the nodes of a type, in blocks.
+func allNodes(t *nodeType) iter.Seq[[]int64] {
+	return func(yield func([]int64) bool) {
+		var nodes []int64
+		for first := int64(0); first < t.count; first += scanBlock {
+			nodes = resize(nodes[:0], int(min(scanBlock, t.count-first)))
+			for i := range nodes {
+				nodes[i] = first + int64(i)
 			}
-			if !sound {
-				return mapped.Inconsistent("its columns are out of order")
+			if !yield(nodes) {
+				return
 			}
+		}
+	}
+}
+
+// eachColumns finds the columns of each block of nodes. fn runs outside the guard
+// of the map, so Close does not wait for it.
+func (g *Graph) eachColumns(ctx context.Context, r *relation, blocks iter.Seq[[]int64], fn func([]int64, *columns) error) error {
+	var c columns
+	for nodes := range blocks {
+		err := g.read(func() error {
+			c.find(r, nodes, nil, nil)
 			return ctx.Err()
 		})
 		if err == nil {
-			err = fn(first, buf[:n])
+			err = fn(nodes, &c)
 		}
 		if err != nil {
 			return err
@@ -37,44 +42,82 @@ func (g *Graph) eachDegrees(ctx context.Context, fn func(first int64, degrees []
 	return nil
 }
 
-// eachEdges passes all edges to fn as they are stored, in blocks.
-func (g *Graph) eachEdges(ctx context.Context, fn func(src, dst, storedID []int64) error) error {
-	r := &g.edges
-	size := min(scanBlock, r.edges.Len())
-	src, dst, ids := make([]int64, size), make([]int64, 0, size), make([]int64, size)
-	var at uint64
-	flush := func() error {
-		n := len(dst)
-		err := g.object.Read(func() error {
-			r.edges.Scan(at, r.source(), src[:n])
-			r.edges.Scan(at, r.id(), ids[:n])
-			for _, node := range src[:n] {
-				if uint64(node) >= uint64(g.nodes.count) {
-					return mapped.Inconsistent("an edge has a source that is not a node")
-				}
-			}
-			return ctx.Err()
-		})
-		if err == nil {
-			err = fn(src[:n], dst, ids[:n])
-		}
-		at, dst = at+uint64(n), dst[:0]
-		return err
-	}
-	err := g.eachDegrees(ctx, func(first int64, degrees []int64) error {
-		for i, degree := range degrees {
-			for range degree {
-				if dst = append(dst, first+int64(i)); len(dst) == cap(dst) {
-					if err := flush(); err != nil {
+// edgesOf streams a relation's live edges, in column order.
+func (g *Graph) edgesOf(ctx context.Context, r *relation) edgeStream {
+	return g.edgesInto(ctx, r, allNodes(r.dst))
+}
+
+// edgesInto streams the live edges that point to some nodes, column by column.
+func (g *Graph) edgesInto(ctx context.Context, r *relation, blocks iter.Seq[[]int64]) edgeStream {
+	return func(fn func(*block) error) error {
+		s := scanner{ctx: ctx, g: g, r: r, fn: fn}
+		var spare [2]run
+		err := g.eachColumns(ctx, r, blocks, func(nodes []int64, c *columns) error {
+			for i, node := range nodes {
+				l, lo, hi := c.layout(i, &spare)
+				for pos, n := range l.spans(lo, hi) {
+					if err := s.add(node, pos, n); err != nil {
 						return err
 					}
 				}
 			}
+			return nil
+		})
+		if err != nil {
+			return err
 		}
-		return nil
-	})
-	if err != nil {
-		return err
+		return s.flush()
 	}
-	return flush()
+}
+
+// A scanner gathers stretches of edges until they fill a block.
+type scanner struct {
+	ctx     context.Context
+	g       *Graph
+	r       *relation
+	fn      func(*block) error
+	pending []stretch
+	block   block
+}
+
+type stretch struct{ pos, n int64 }
+
+func (s *scanner) add(dst, pos, n int64) error {
+	for n > 0 {
+		had := len(s.block.dst)
+		step := min(n, int64(scanBlock-had))
+		if last := len(s.pending) - 1; last >= 0 && s.pending[last].pos+s.pending[last].n == pos {
+			s.pending[last].n += step
+		} else {
+			s.pending = append(s.pending, stretch{pos, step})
+		}
+		s.block.dst = extend(s.block.dst, int(step))
+		fill(s.block.dst[had:], dst)
+		if pos, n = pos+step, n-step; len(s.block.dst) == scanBlock {
+			if err := s.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scanner) flush() error {
+	if len(s.pending) == 0 {
+		return nil
+	}
+	err := s.g.read(func() error {
+		edges := s.r.reader()
+		for _, p := range s.pending {
+			edges.appendTo(&s.block, p.pos, p.n)
+		}
+		checkEnds(s.block.src, s.r.src)
+		return s.ctx.Err()
+	})
+	if err == nil {
+		err = s.fn(&s.block)
+	}
+	s.block.reset()
+	s.pending = s.pending[:0]
+	return err
 }

@@ -5,8 +5,8 @@ import (
 	"math/bits"
 )
 
-// Degrees summarises how many edges point to each node, which is how many a
-// sample can draw from.
+// Degrees summarises how many edges of one type point to each node, which is how
+// many a sample can draw from.
 type Degrees struct {
 	Min, Max int64
 	Mean     float64
@@ -15,21 +15,25 @@ type Degrees struct {
 	Histogram []int64
 }
 
-// Degrees reads the degree of every node, and no edge.
-func (g *Graph) Degrees(ctx context.Context) (Degrees, error) {
+// Degrees reads the degree of every destination of a relation.
+func (g *Graph) Degrees(ctx context.Context, t EdgeType) (Degrees, error) {
+	r, err := g.relation(t)
+	if err != nil || r.dst.count == 0 {
+		return Degrees{}, err
+	}
 	var bins [64]int64
-	d := Degrees{Min: g.NumEdges()}
-	err := g.eachDegrees(ctx, func(_ int64, degrees []int64) error {
-		for _, degree := range degrees {
+	d := Degrees{Min: r.count, Mean: float64(r.count) / float64(r.dst.count)}
+	err = g.eachColumns(ctx, r, allNodes(r.dst), func(_ []int64, c *columns) error {
+		for i, hi := range c.hi {
+			degree := hi - c.lo[i]
 			d.Min, d.Max = min(d.Min, degree), max(d.Max, degree)
 			bins[bits.Len64(uint64(degree))]++
 		}
 		return nil
 	})
-	if err != nil || g.NumNodes() == 0 {
+	if err != nil {
 		return Degrees{}, err
 	}
-	d.Mean = float64(g.NumEdges()) / float64(g.NumNodes())
 	d.Histogram = bins[:bits.Len64(uint64(d.Max))+1]
 	return d, nil
 }

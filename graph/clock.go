@@ -1,0 +1,76 @@
+package graph
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/ladle/ladle/internal/stamp"
+)
+
+// A Clock describes the times of a graph.
+type Clock struct {
+	// Timed says that some node type or relation has times.
+	Timed bool
+	// Unit is "" if the times are plain integers, kept as they were given.
+	// Otherwise they are nanoseconds since 1970 UTC, and Unit is how files spell
+	// them: "date", or numbers of "s", "ms", "us" or "ns".
+	Unit string
+	// No time lies outside First to Last. First is the greater if there are none.
+	First, Last int64
+}
+
+// Clock describes the times of the graph.
+func (g *Graph) Clock() Clock {
+	c := Clock{Timed: g.timed, Unit: g.specs.TimeUnit, First: math.MaxInt64, Last: math.MinInt64}
+	cover := func(all ...*timesSpec) {
+		for _, t := range all {
+			if t != nil && t.Steps.Len > 0 {
+				c.First, c.Last = min(c.First, t.First), max(c.Last, t.Last)
+			}
+		}
+	}
+	for _, t := range g.nodeTypes {
+		for _, part := range t.Parts.Items {
+			cover(part.Times)
+		}
+	}
+	for _, r := range g.relations {
+		cover(r.Base.Times, r.Base.OwnTimes)
+		for _, set := range r.Added.Items {
+			cover(set.Times, set.OwnTimes)
+		}
+	}
+	return c
+}
+
+func validateUnit(unit string) error {
+	if !stamp.Unit(unit).Valid() {
+		return invalid("unknown time unit %.20q; it is s, ms, us, ns or date", unit)
+	}
+	return nil
+}
+
+// readyTimes settles how the times in some inputs become the graph's, given the
+// unit that the caller named. It returns the graph's unit.
+func (g *Graph) readyTimes(named string, inputs []*collector) (unit string, err error) {
+	clock := g.Clock()
+	if clock.Unit == "" && clock.First > clock.Last {
+		var spelled []*stamp.Column
+		for _, c := range inputs {
+			spelled = append(spelled, c.spelled)
+		}
+		clock.Unit = cmp.Or(named, string(stamp.Choose(spelled...)))
+	} else if clock.Unit == "" && named != "" {
+		return "", invalid("the times of %s are plain integers, so new ones cannot have the unit %s", g.object, named)
+	}
+	for _, c := range inputs {
+		if c.spelled == nil {
+			continue
+		}
+		c.convert, err = c.spelled.Converter(stamp.Clock{Unit: stamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
+		if err != nil {
+			return "", invalid("%v", err)
+		}
+	}
+	return clock.Unit, nil
+}

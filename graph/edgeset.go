@@ -1,0 +1,76 @@
+package graph
+
+// An edgeSet is an edgesSpec, readable in place.
+type edgeSet struct {
+	columns, targets array
+	edges            array
+	times, own       timeArray // own is times, unless the shape has two
+	weights, sums    array
+}
+
+// openEdges opens what a base and a change have in common.
+func (o *arrayOpener) openEdges(spec *edgesSpec, s shape) edgeSet {
+	n := spec.Edges.Len
+	o.expect(n <= 2*maxEdges, "edges")
+	e := edgeSet{edges: o.open("edges", &spec.Edges, 2, -1)}
+	if s.timed() {
+		e.times = o.openTimes(spec.Times, n)
+	}
+	if s.twoTimes() {
+		e.own = o.openTimes(spec.OwnTimes, n)
+	} else if s.edgeTimed {
+		e.own = e.times
+	}
+	if s.weighted {
+		e.weights = o.open("weights", spec.Weights, 1, n)
+	}
+	return e
+}
+
+func (o *arrayOpener) openBase(spec *edgesSpec, s shape) edgeSet {
+	e := o.openEdges(spec, s)
+	e.columns = o.open("columns", spec.Columns, 1, -1)
+	if s.weighted {
+		e.sums = o.open("sums of weights", spec.Sums, len(wide{}), spec.Edges.Len/sumEvery+1)
+	}
+	return e
+}
+
+func (o *arrayOpener) openChanges(specs []edgesSpec, s shape) (sets []edgeSet, edges int64) {
+	for i := range specs {
+		e := o.openEdges(&specs[i], s)
+		e.targets = o.open("changes", specs[i].Targets, 1, specs[i].Edges.Len)
+		sets, edges = append(sets, e), edges+specs[i].Edges.Len
+	}
+	return sets, edges
+}
+
+// The methods below read the map.
+
+// appendTo appends n edges to b. A base leaves their destinations to the caller.
+func (e *edgeSet) appendTo(b *block, first, n int64) {
+	b.src, b.id = e.edges.appendTo(b.src, 0, first, n), e.edges.appendTo(b.id, 1, first, n)
+	b.dst = e.targets.appendTo(b.dst, 0, first, n)
+	b.time, b.own = e.times.appendTo(b.time, first, n), e.own.appendTo(b.own, first, n)
+	b.weight = e.weights.appendTo(b.weight, 0, first, n)
+}
+
+func (e *edgeSet) order(pos int64) order {
+	o := order{id: int64(e.edges.Get(uint64(pos), e.edges.fields[1]))}
+	if e.times.present() {
+		o.time = e.times.at(pos)
+	}
+	return o
+}
+
+// seek returns the first position from lo up to hi that is not before o.
+func (e *edgeSet) seek(lo, hi int64, o order) int64 {
+	for lo < hi {
+		if mid := lo + (hi-lo)/2; e.order(mid).before(o) {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo
+}

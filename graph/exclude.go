@@ -1,0 +1,93 @@
+package graph
+
+import (
+	"slices"
+	"sync/atomic"
+)
+
+// exclusions has the edges that a sample must not take, by relation.
+type exclusions map[*relation]exclusion
+
+// An exclusion has them by destination.
+type exclusion map[int64]*trimmedColumn
+
+// A trimmedColumn is a column without the edges from some sources.
+type trimmedColumn struct {
+	sources []int64
+	// These are made when the sample first meets the column.
+	ranks []int64
+	runs  []run
+	rules atomic.Pointer[[]rule]
+}
+
+// excludeLinks bars every edge between the ends of each link, in its relation and
+// in the opposite one.
+func excludeLinks(r *relation, src, dst []int64) exclusions {
+	all := exclusions{}
+	add := func(r *relation, src, dst []int64) {
+		if all[r] == nil {
+			all[r] = make(exclusion, len(dst))
+		}
+		for i, node := range dst {
+			column := all[r][node]
+			if column == nil {
+				column = new(trimmedColumn)
+				all[r][node] = column
+			}
+			column.sources = append(column.sources, src[i])
+		}
+	}
+	if add(r, src, dst); r.src == r.dst {
+		add(r, dst, src)
+	}
+	if r.opposite != nil {
+		if add(r.opposite, dst, src); r.src == r.dst {
+			add(r.opposite, src, dst)
+		}
+	}
+	return all
+}
+
+// apply takes the edges out of the columns of nodes, before any is drawn.
+func (x exclusion) apply(c *columns, nodes []int64) {
+	if len(x) == 0 {
+		return
+	}
+	var spare [2]run
+	for i, node := range nodes {
+		t := x[node]
+		if t == nil {
+			continue
+		}
+		l, lo, hi := c.layout(i, &spare)
+		if t.runs == nil {
+			slices.Sort(t.sources)
+			c.eachMatch(l, t.sources, func(rank int64, _ int) { t.ranks = append(t.ranks, rank) })
+			t.runs = l.without(t.ranks)
+		}
+		if len(t.ranks) > 0 {
+			belowLo, _ := slices.BinarySearch(t.ranks, lo)
+			belowHi, _ := slices.BinarySearch(t.ranks, hi)
+			c.setOdd(i, layout{runs: t.runs, rules: &t.rules}, lo-int64(belowLo), hi-int64(belowHi))
+		}
+	}
+}
+
+// eachMatch passes fn the rank of each edge of a column that comes from one of
+// some sorted sources, and the first place of that source.
+func (c *columns) eachMatch(l layout, sources []int64, fn func(rank int64, at int)) {
+	var filter [16]uint64
+	for _, node := range sources {
+		filter[node>>6&15] |= 1 << (node & 63)
+	}
+	c.eachSource(l, func(first int64, src []int64) {
+		for i, node := range src {
+			if filter[node>>6&15]>>(node&63)&1 == 0 {
+				continue
+			}
+			if at, ok := slices.BinarySearch(sources, node); ok {
+				fn(first+int64(i), at)
+			}
+		}
+	})
+}

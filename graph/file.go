@@ -1,0 +1,121 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/wholefile"
+)
+
+// Header says whether a table's first row names its columns.
+type Header int
+
+// The choices of Header.
+const (
+	AutoHeader Header = iota // decide from the content, and fail if it is unclear
+	HasHeader
+	NoHeader
+)
+
+// FileOptions say how to read a file. The zero value detects everything;
+// docs/graph-files.md has the rules.
+type FileOptions struct {
+	// Format is "text", "csv", "tsv", "mtx", "npy" or "npz".
+	Format string
+	// Src and Dst choose a table's columns, by name or by number from 1.
+	Src, Dst string
+	// Time and Weight do so too, or name an array of a .npz; "value" is the
+	// values of a matrix. Without them the edges have none.
+	Time, Weight string
+	Header       Header
+	Separator    string
+	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024. Empty means that
+	// the file must show which.
+	DateOrder string
+}
+
+// FromFile gives the edges in a file: SNAP text, CSV, TSV, Matrix Market, a
+// NumPy edge index or a SciPy sparse matrix, gzipped or not.
+func FromFile(path string, opts FileOptions) Source { return FromReader(nil, path, opts) }
+
+// FromReader is FromFile for a stream. Errors call it name.
+func FromReader(r io.Reader, name string, opts FileOptions) Source {
+	f := SideFile{Name: name, Reader: r, Options: opts}
+	return Source{timed: opts.Time != "", weighted: opts.Weight != "", feeds: []feed{func(c *collector) (err error) {
+		c.name, c.timesName, c.weightsName = name, name, name
+		c.info, err = f.read(c, edgefile.Read)
+		return err
+	}}}
+}
+
+// A SideFile holds the times or the weights of edges, one to a row, or the times
+// of nodes. Its options' Time or Weight choose among several columns, and Src is
+// the column of node ids.
+type SideFile struct {
+	// Name is the file's path, or what errors call Reader if that is set.
+	Name    string
+	Reader  io.Reader
+	Options FileOptions
+}
+
+// WithTimeFile gives edge i the time in row i of a file.
+func (s Source) WithTimeFile(f SideFile) Source {
+	return s.withTimes(func(c *collector) error {
+		c.timesName = f.Name
+		_, err := f.read(c, edgefile.ReadTimes)
+		return err
+	})
+}
+
+// WithWeightFile gives edge i the weight in row i of a file.
+func (s Source) WithWeightFile(f SideFile) Source {
+	return s.withWeights(func(c *collector) error {
+		c.weightsName = f.Name
+		_, err := f.read(c, edgefile.ReadWeights)
+		return err
+	})
+}
+
+type fileReader func(context.Context, io.Reader, edgefile.Options, edgefile.Sink) (edgefile.Info, error)
+
+// read passes the file to a collector.
+func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
+	opts := f.Options
+	header, ok := map[Header]edgefile.Header{
+		AutoHeader: edgefile.HeaderAuto, HasHeader: edgefile.HeaderYes, NoHeader: edgefile.HeaderNo,
+	}[opts.Header]
+	if !ok {
+		return edgefile.Info{}, invalid("unknown Header %d", opts.Header)
+	}
+	if err := stamp.Order(opts.DateOrder).Check(); err != nil {
+		return edgefile.Info{}, invalid("%v", err)
+	}
+	if f.Reader == nil {
+		file, err := os.Open(f.Name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return edgefile.Info{}, notFound("%s does not exist", f.Name)
+		}
+		if err != nil {
+			return edgefile.Info{}, fmt.Errorf("cannot open %s: %w", f.Name, wholefile.Cause(err))
+		}
+		defer file.Close()
+		f.Reader = file
+	}
+	src, dst := c.ends[0], c.ends[1]
+	info, err := read(c.ctx, f.Reader, edgefile.Options{
+		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
+		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder),
+		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
+		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },
+	}, c)
+	if c.notes = append(c.notes, info.Notes...); info.Times != nil {
+		c.spelled = info.Times
+	}
+	return info, err
+}

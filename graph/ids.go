@@ -1,0 +1,252 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/intern"
+)
+
+// IDs says what the ids of a node type are. Its first nodes fix the choice.
+type IDs int
+
+// The choices of IDs.
+const (
+	// AutoIDs takes a file's ids as indexes if all are non-negative integers and
+	// at least half of 0 to the largest occur, or if the number of nodes is
+	// given. Otherwise it takes them as keys.
+	AutoIDs IDs = iota
+	// IndexIDs uses the ids as they are, so that feature rows line up.
+	IndexIDs
+	// KeyIDs treats the ids as text, and numbers them in order of first
+	// appearance, an edge's source before its destination.
+	KeyIDs
+)
+
+var errTooManyNodes = invalid("a node type can have at most %d nodes", int64(maxNodes))
+
+// A nodeIDs turns the ids that an input has for one node type into the numbers of
+// nodes. Until then an id is a non-negative integer, or the negative handle of a
+// text.
+type nodeIDs struct {
+	old   *nodeType
+	kind  idKind // "" until it is settled
+	limit int64  // that indexes must be below
+
+	texts   intern.Table // text i has the handle -1-i
+	largest int64        // of the integers, or -1
+	values  []int64      // of each text, once all are known to be whole numbers
+	nodes   []uint32     // one more than each text's node, or 0 until it is numbered
+	fresh   []uint32     // the texts that are the keys of new nodes, in order
+}
+
+// newNodeIDs takes what the caller asked for, and what the source's ids are if
+// nothing was.
+func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
+	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1}
+	if asked < AutoIDs || asked > KeyIDs {
+		return nil, invalid("unknown IDs %d", asked)
+	}
+	if asked == AutoIDs && count > 0 && old.count == 0 {
+		asked = IndexIDs
+	}
+	switch n.kind = old.IDs; {
+	case old.count == 0:
+		n.kind = map[IDs]idKind{IndexIDs: indexKind, KeyIDs: keyKind}[cmp.Or(asked, fallback)]
+	case old.keyed() && cmp.Or(asked, fallback) == IndexIDs:
+		return nil, invalid("%s has keys for its %ss, but the new ids are indexes", g.object, old.noun())
+	case !old.keyed() && asked == KeyIDs:
+		return nil, invalid("%s has indexes for its %ss, so the new ids cannot be keys", g.object, old.noun())
+	}
+	if count > 0 && n.kind != indexKind {
+		return nil, invalid("the number of %ss cannot be set when their ids are keys", old.noun())
+	}
+	return n, nil
+}
+
+func (n *nodeIDs) spelling() edgefile.IDs {
+	return map[idKind]edgefile.IDs{indexKind: edgefile.IDsIndex, keyKind: edgefile.IDsKey}[n.kind]
+}
+
+func (n *nodeIDs) handle(text []byte) (int64, error) {
+	i := n.texts.Add(text)
+	if i < 0 {
+		return 0, errTooManyNodes
+	}
+	return -1 - i, nil
+}
+
+func (n *nodeIDs) see(ids []int64) {
+	largest := n.largest
+	for _, id := range ids {
+		largest = max(largest, id)
+	}
+	n.largest = largest
+}
+
+func (n *nodeIDs) checkInt(id int64) error {
+	switch {
+	case id < 0:
+		return fmt.Errorf("the node id %d is negative", id)
+	case n.kind == indexKind && id >= n.limit:
+		return fmt.Errorf("the node index %d is not below %d", id, n.limit)
+	}
+	return nil
+}
+
+// checkedKey returns the id for a key that no reader has checked.
+func (n *nodeIDs) checkedKey(key string) (int64, error) {
+	if !validKey(key) {
+		return 0, fmt.Errorf("the key %.40q is not 1 to %d bytes of UTF-8", key, edgefile.MaxKeyBytes)
+	}
+	if n.kind != indexKind {
+		return n.handle([]byte(key))
+	}
+	id, ok := edgefile.ParseWhole([]byte(key))
+	if !ok {
+		return 0, fmt.Errorf("%.40q is not an index, which the ids of the %ss are", key, n.old.noun())
+	}
+	return id, n.checkInt(id)
+}
+
+// settle decides between indexes and keys, and says why if it had to choose. It
+// is given every collector that has these ids.
+func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
+	if n.kind != "" {
+		return "", nil
+	}
+	if !n.useWholeNumbers() {
+		n.kind = keyKind
+		for _, c := range from {
+			for end, ids := range c.ends {
+				if ids == n {
+					reason = cmp.Or(reason, c.info.FirstText[end])
+				}
+			}
+		}
+		return "not all are plain non-negative integers: " + reason, nil
+	}
+	if n.kind = indexKind; n.largest < 0 {
+		return "there are none", nil
+	}
+	dense, err := n.halfOccur(from)
+	if err != nil || dense {
+		return fmt.Sprintf("at least half of 0 to %d occur", n.largest), err
+	}
+	n.kind = numberKind
+	return fmt.Sprintf("fewer than half of 0 to %d occur", n.largest), nil
+}
+
+// useWholeNumbers takes the texts as integers if every one is a whole number, as
+// when a spreadsheet or numpy.savetxt has written 7 as 7.0.
+func (n *nodeIDs) useWholeNumbers() bool {
+	var values []int64
+	for i := range n.texts.Len() {
+		v, ok := edgefile.ParseWhole(n.texts.At(i))
+		if !ok {
+			return false
+		}
+		values = append(values, v)
+	}
+	n.values = values
+	n.see(values)
+	return true
+}
+
+// halfOccur reports whether at least half of 0 to the largest id occur.
+func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
+	var rows int64
+	for _, c := range from {
+		rows += c.pairs.Len()
+	}
+	missing := n.largest/2 + 1
+	if missing > 2*rows || n.largest >= maxNodes {
+		return false, nil
+	}
+	seen := make([]uint64, n.largest/64+1)
+	errEnough := errors.New("enough")
+	for _, c := range from {
+		err := c.pairs.Replay(c.ctx, func(_ int, src, dst []int64) error {
+			for end, ids := range [...][]int64{src, dst} {
+				if c.ends[end] != n {
+					continue
+				}
+				for _, id := range ids {
+					if id < 0 {
+						id = n.values[-1-id]
+					}
+					missing -= int64(^seen[id>>6] >> (id & 63) & 1)
+					seen[id>>6] |= 1 << (id & 63)
+				}
+			}
+			if missing <= 0 {
+				return errEnough
+			}
+			return nil
+		})
+		if errors.Is(err, errEnough) {
+			return true, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// areNumbers reports whether number would change no id.
+func (n *nodeIDs) areNumbers() bool { return n.kind == indexKind && n.texts.Len() == 0 }
+
+// number returns the node that has an id, making one for a new key. It returns -1
+// if there is no room for that. It reads the map.
+func (n *nodeIDs) number(id int64) int64 {
+	if id < 0 && n.kind == indexKind {
+		return n.values[-1-id]
+	}
+	if n.kind == indexKind {
+		return id
+	}
+	if id < 0 && n.kind == numberKind {
+		if v, ok := edgefile.ParseWhole(n.texts.At(-1 - id)); ok {
+			id = v
+		}
+	}
+	text := -1 - id
+	if id >= 0 {
+		var digits [20]byte
+		if text = n.texts.Add(strconv.AppendInt(digits[:0], id, 10)); text < 0 {
+			return -1
+		}
+	}
+	for int64(len(n.nodes)) <= text {
+		n.nodes = append(n.nodes, 0)
+	}
+	if n.nodes[text] == 0 {
+		node := n.old.find(n.texts.At(text))
+		if node < 0 {
+			if node = n.old.count + int64(len(n.fresh)); node == maxNodes {
+				return -1
+			}
+			n.fresh = append(n.fresh, uint32(text))
+		}
+		n.nodes[text] = uint32(node + 1)
+	}
+	return int64(n.nodes[text]) - 1
+}
+
+// newKey is the key of a node that the input added.
+func (n *nodeIDs) newKey(node int64) []byte { return n.texts.At(int64(n.fresh[node-n.old.count])) }
+
+// describe names a node, old or new, in a message. It reads the map.
+func (n *nodeIDs) describe(node int64) string {
+	if node < n.old.count {
+		return n.old.describe(node)
+	}
+	if n.kind == indexKind {
+		return fmt.Sprint(n.old.noun(), " ", node)
+	}
+	return fmt.Sprintf("%s %.100q", n.old.noun(), n.newKey(node))
+}

@@ -1,0 +1,291 @@
+package graph
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// An importer is the work of one Create or Append.
+type importer struct {
+	*edit
+	opts    BuildOptions
+	spec    relationSpec // of the relation, as it will be
+	current *relation    // whose edges stay; nil if there is none
+	types   []*nodeDraft // the relation's first
+	edges   *collector
+	summary Summary
+}
+
+var errNoSource = invalid("the source of edges is empty: make it with FromSlices, FromSeq, FromKeys, FromFile or FromReader")
+
+func (e *edit) importEdges(edges Source, opts BuildOptions) (Summary, error) {
+	if len(edges.feeds) == 0 {
+		return Summary{}, errNoSource
+	}
+	im := &importer{edit: e, opts: opts, summary: Summary{Type: opts.Type}}
+	defer func() {
+		for _, c := range im.collectors() {
+			c.close()
+		}
+	}()
+	for _, step := range [...]func() error{
+		func() error { return im.planRelation(edges) },
+		func() error { return im.planNodes(edges.ids) },
+		func() error { return im.read(edges) },
+		im.numberNodes, im.settleTimes, im.writeNodes, im.writeEdges,
+	} {
+		if err := step(); err != nil {
+			return Summary{}, err
+		}
+	}
+	return im.summary, nil
+}
+
+func (im *importer) collectors() (all []*collector) {
+	if im.edges != nil {
+		all = append(all, im.edges)
+	}
+	for _, d := range im.types {
+		if d.table != nil {
+			all = append(all, d.table)
+		}
+	}
+	return all
+}
+
+// planRelation refuses what does not fit the graph, before any input is read.
+func (im *importer) planRelation(edges Source) error {
+	g, o, t := im.old, &im.opts, im.opts.Type
+	if err := cmp.Or(t.validate(), validateUnit(o.TimeUnit)); err != nil {
+		return err
+	}
+	if o.Undirected && t.Src != t.Dst {
+		o.Undirected, o.Reverse = false, true
+	}
+	im.spec = relationSpec{Src: t.Src, Name: t.Name, Dst: t.Dst, Undirected: o.Undirected, Timed: edges.timed, Weighted: edges.weighted}
+	r, rev := g.findRelation(t), g.findRelation(t.Reversed())
+	if r != nil && r.Reverse {
+		return errMirror(g, r)
+	}
+	if o.Reverse && rev != nil && !rev.Reverse {
+		return errs.New(store.ErrExists, "%s already has the edge type %s, with edges of its own", g.object, t.Reversed())
+	}
+	if o.Reverse = o.Reverse || rev != nil && rev.Reverse; o.Reverse {
+		if err := t.Reversed().validate(); err != nil {
+			return err
+		}
+	}
+	if r == nil && len(g.relations)+2 > maxRelations {
+		return invalid("a graph can have at most %d edge types", maxRelations)
+	}
+	if r != nil && !o.Overwrite {
+		if o.Undirected && !r.Undirected {
+			return invalid("%s has directed %s edges, so the new ones cannot be undirected", g.object, t)
+		}
+		im.current, im.spec = r, r.relationSpec
+	}
+	if im.spec.Undirected && o.Reverse {
+		return invalid("the %s edges cannot both be undirected and have a reverse relation", t)
+	}
+	return nil
+}
+
+func errMirror(g *Graph, r *relation) error {
+	if r.opposite == nil {
+		return g.object.Damaged("%s is the reverse of no relation", r.edgeType())
+	}
+	return invalid("the %s edges of %s are the reverses of %s: change those instead", r.edgeType(), g.object, r.opposite.edgeType())
+}
+
+func (im *importer) planNodes(fallback IDs) error {
+	g, t := im.old, im.opts.Type
+	settings := maps.Clone(im.opts.Nodes)
+	if only, ok := settings[""]; ok {
+		if _, twice := settings[t.Src]; twice || t.Src != t.Dst {
+			return invalid("a setting for nodes must name its node type: %s", listed(slices.Compact([]string{t.Src, t.Dst}), func(s string) string { return s }))
+		}
+		delete(settings, "")
+		settings[t.Src] = only
+	}
+	added := 0
+	for _, name := range slices.Concat([]string{t.Src, t.Dst}, slices.Sorted(maps.Keys(settings))) {
+		if im.drafts[name] != nil {
+			continue
+		}
+		o, old, source := settings[name], g.findNodeType(name), AutoIDs
+		if name == t.Src || name == t.Dst {
+			o.IDs, o.Count, source = cmp.Or(o.IDs, im.opts.IDs), cmp.Or(o.Count, im.opts.NumNodes), fallback
+		} else if old == nil {
+			return notFound("there is no node type %.100q: it is not an end of %s, nor in the graph already", name, t)
+		}
+		if old == nil {
+			if added++; len(g.nodeTypes)+added > maxNodeTypes {
+				return invalid("a graph can have at most %d node types", maxNodeTypes)
+			}
+			old = &nodeType{nodeTypeSpec: nodeTypeSpec{Name: name}}
+		}
+		if o.Count < 0 || o.Count > maxNodes {
+			return invalid("the number of %ss is %d; it must be from 0 to %d", old.noun(), o.Count, int64(maxNodes))
+		}
+		ids, err := newNodeIDs(g, old, o.IDs, source, o.Count)
+		if err != nil {
+			return err
+		}
+		im.drafts[name] = &nodeDraft{nodeIDs: ids, opts: o}
+		im.types = append(im.types, im.drafts[name])
+	}
+	return nil
+}
+
+func (im *importer) read(edges Source) error {
+	for _, d := range im.types {
+		if err := d.readTimes(im.workspace); err != nil {
+			return err
+		}
+	}
+	t, spec := im.opts.Type, &im.spec
+	c := im.newCollector(im.drafts[t.Src].nodeIDs, im.drafts[t.Dst].nodeIDs)
+	im.edges = c
+	if err := c.collect(edges); err != nil {
+		return err
+	}
+	im.summary.FirstID, im.summary.Added = spec.IDs, c.pairs.Len()
+	if spec.IDs += c.pairs.Len(); spec.IDs > maxEdges {
+		return invalid("a relation can have at most %d edges", int64(maxEdges))
+	}
+	if c.pairs.Len() > 0 {
+		if err := cmp.Or(im.matches("times", spec.Timed, edges.timed), im.matches("weights", spec.Weighted, edges.weighted)); err != nil {
+			return err
+		}
+	}
+	if c.info.Symmetric && !spec.Undirected {
+		if im.current != nil || t.Src != t.Dst || im.opts.Reverse {
+			return invalid("%s is a symmetric matrix, so its edges are undirected, but the %s edges are directed", c.name, t)
+		}
+		spec.Undirected = true
+	}
+	for _, c := range im.collectors() {
+		im.summary.Notes = append(im.summary.Notes, c.notes...)
+	}
+	return nil
+}
+
+func (im *importer) matches(what string, stored, given bool) error {
+	switch {
+	case stored && !given:
+		return invalid("the %s edges of %s have %s, but none were given for those of %s", im.opts.Type, im.old.object, what, im.edges.name)
+	case given && !stored:
+		return invalid("the %s edges of %s have no %s, so those of %s cannot", im.opts.Type, im.old.object, what, im.edges.name)
+	}
+	return nil
+}
+
+func (im *importer) numberNodes() error {
+	declared := map[*nodeIDs]int64{}
+	for end, ids := range im.edges.ends {
+		if size := im.edges.info.Nodes[end]; size >= 0 {
+			declared[ids] = max(declared[ids], size)
+		}
+	}
+	for _, d := range im.types {
+		var reason string
+		var err error
+		switch _, matrix := declared[d.nodeIDs]; {
+		case matrix && d.kind == "":
+			d.kind, reason = indexKind, "the file is a matrix"
+		case matrix && d.kind != indexKind && d.opts.IDs != KeyIDs:
+			err = invalid("%s is a matrix, whose ids are indexes, but the %ss have keys", im.edges.name, d.old.noun())
+		default:
+			reason, err = d.settle(im.collectors())
+		}
+		if err != nil {
+			return err
+		}
+		if d.old.count == 0 {
+			im.summary.Choices = append(im.summary.Choices, IDChoice{NodeType: d.old.Name, Keyed: d.kind != indexKind, Reason: reason})
+		}
+	}
+	for _, c := range im.collectors() {
+		if err := c.number(im.old); err != nil {
+			return err
+		}
+	}
+	for _, d := range im.types {
+		if err := d.countNodes(declared[d.nodeIDs], im.edges.pairs.Len()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) settleTimes() (err error) {
+	if im.record.TimeUnit, err = im.old.readyTimes(im.opts.TimeUnit, im.collectors()); err != nil {
+		return err
+	}
+	for _, d := range im.types {
+		if err := d.placeTimes(im.old); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (im *importer) writeNodes() error {
+	for _, d := range im.types {
+		if d.old.IDs != "" && d.count == d.old.count && !d.retimed() {
+			continue
+		}
+		spec, err := d.write(im.old, im.chunks)
+		if err != nil {
+			return err
+		}
+		im.record.NodeTypes = append(im.record.NodeTypes, spec)
+	}
+	return nil
+}
+
+func (im *importer) writeEdges() error {
+	g, t := im.old, im.opts.Type
+	added := im.edges.edges(im.summary.FirstID)
+	forward := revision{spec: im.spec, old: im.current, added: added, adding: im.summary.Added, inOrder: true}
+	if im.spec.Undirected {
+		forward.added, forward.adding = added.bothWays(), 2*forward.adding
+	}
+	revisions := []revision{forward}
+	if im.opts.Reverse {
+		back := forward.mirrored()
+		if im.current != nil && back.old == nil { // the reverse is asked for only now
+			back.added, back.adding, back.inOrder = g.edgesOf(im.ctx, im.current).then(added).reversed(), back.adding+im.current.count, false
+		}
+		revisions = append(revisions, back)
+	}
+	for _, r := range g.relations {
+		if own := r.edgeType(); own != t && (own != t.Reversed() || !im.opts.Reverse) {
+			revisions = append(revisions, revision{spec: r.relationSpec, old: r})
+		}
+	}
+	for _, v := range revisions {
+		if v.old != nil && v.adding == 0 && !im.nodes(v.spec.Src).retimed() {
+			continue
+		}
+		if err := im.revise(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mirrored is the same revision of the reverse relation.
+func (v revision) mirrored() revision {
+	t := v.spec.edgeType().Reversed()
+	v.spec.Src, v.spec.Name, v.spec.Dst, v.spec.Reverse = t.Src, t.Name, t.Dst, true
+	if v.added = v.added.reversed(); v.old != nil {
+		v.old = v.old.mirror()
+	}
+	v.deleted.reverse()
+	return v
+}

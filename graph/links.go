@@ -1,0 +1,209 @@
+package graph
+
+import (
+	"context"
+	"math"
+	"slices"
+)
+
+// Links are seeds for link prediction: pairs of nodes, which need not be edges of
+// the graph. The sample is drawn around the ends of the links and of their
+// negatives. Unless it is disjoint, each of those is a seed once, in order of
+// number.
+type Links struct {
+	// Type may be zero if the graph has only one relation.
+	Type EdgeType
+	// Src and Dst are the numbers of nodes. For a loader, nil means all the edges
+	// of the type in the order of Graph.Edges, with their times.
+	Src, Dst []int64
+	// Times has a time for each link, which a temporal sample needs.
+	Times     []int64
+	Negatives Negatives
+	// Exclude keeps out of the sample every edge between the ends of a link, in
+	// either direction, in its relation and in the reverse of that.
+	Exclude bool
+}
+
+// Negatives say which false links to draw for each batch. In a temporal sample
+// each has the time of a link, and only nodes that exist by then.
+type Negatives struct {
+	// Amount is how many there are for each link. It is rounded up for the batch.
+	Amount float64
+	// Triplet draws a whole Amount of destinations for the source of each link.
+	// Otherwise both ends are drawn.
+	Triplet bool
+	// Checked draws only pairs that are not links of the batch, nor edges of the
+	// relation at any time. If there is none, the sample fails.
+	Checked bool
+}
+
+// A LinkSet finds the links in a sample, by their places in NodeSet.Node.
+type LinkSet struct {
+	Type EdgeType
+	// Src and Dst have the Positives first, which are the links as given, and then
+	// the negatives, unless those are triplets.
+	Src, Dst  []int64
+	Positives int
+	// NegativeDst has the triplets' destinations: those of the first link, then
+	// those of the second, and so on.
+	NegativeDst []int64
+}
+
+func (l Links) check(g *Graph, temporal bool) error {
+	r, err := g.relation(l.Type)
+	switch n := l.Negatives; {
+	case err != nil:
+		return err
+	case len(l.Src) != len(l.Dst):
+		return invalid("the links have %d sources but %d destinations", len(l.Src), len(l.Dst))
+	case len(l.Times) > 0 && !temporal:
+		return g.errNotTemporal("the time of a link")
+	case len(l.Times) == 0 && len(l.Src) > 0 && temporal:
+		return invalid("%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
+	case len(l.Times) > 0 && len(l.Times) != len(l.Src):
+		return invalid("there are %d seed times for %d links", len(l.Times), len(l.Src))
+	case !(n.Amount >= 0 && n.Amount <= maxSampleSize):
+		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxSampleSize)
+	case n.Triplet && (n.Amount < 1 || n.Amount != math.Trunc(n.Amount)):
+		return invalid("the amount of negatives is %v; for triplets it must be a whole number, 1 or more", n.Amount)
+	case n.Checked && n.Amount == 0:
+		return invalid("the negatives are to be checked, but their amount is 0")
+	}
+	if err := g.checkNodes(r.src, l.Src); err != nil {
+		return err
+	}
+	return g.checkNodes(r.dst, l.Dst)
+}
+
+func (l Links) plant(s *sampler) error {
+	r, err := s.graph.relation(l.Type)
+	if err != nil {
+		return err
+	}
+	n := len(l.Src)
+	negatives := math.Ceil(float64(n) * l.Negatives.Amount)
+	if 2*(float64(n)+negatives) > maxSampleSize {
+		return errTooManySeeds
+	}
+	k := &s.links
+	if err := k.draw(s, r, l, int(negatives)); err != nil {
+		return err
+	}
+	src, dst := k.src, k.dst
+	if l.Negatives.Triplet {
+		src = src[:n]
+	}
+	out := &s.out.Links
+	out.Type, out.Positives, out.Src, out.Dst = r.edgeType(), n, append(out.Src, src...), append(out.Dst, dst...)
+	if s.Disjoint {
+		err = s.plantApart(r, l.Times)
+	} else {
+		err = s.plantTogether(r)
+	}
+	if l.Negatives.Triplet {
+		for i := range n {
+			for at := n + i; at < len(dst); at += n {
+				out.NegativeDst = append(out.NegativeDst, out.Dst[at])
+			}
+		}
+		out.Dst = out.Dst[:n]
+	}
+	if l.Exclude {
+		s.excluded = excludeLinks(r, l.Src, l.Dst)
+	}
+	return err
+}
+
+// plantApart makes a seed of each end in the sample's LinkSet, and turns that
+// into its place.
+func (s *sampler) plantApart(r *relation, times []int64) error {
+	for end, t := range [...]*nodeType{r.src, r.dst} {
+		nodes, first := [...][]int64{s.out.Links.Src, s.out.Links.Dst}[end], len(s.out.Nodes[t.place].Node)
+		if err := s.addSeeds(t, nodes); err != nil {
+			return err
+		}
+		for i := range nodes {
+			if nodes[i] = int64(first + i); len(times) > 0 {
+				s.out.Times = append(s.out.Times, times[i%len(times)])
+			}
+		}
+	}
+	return nil
+}
+
+// plantTogether is plantApart with one seed for each node.
+func (s *sampler) plantTogether(r *relation) error {
+	l, k := &s.out.Links, &s.links
+	plant := func(t *nodeType, ends ...[]int64) error {
+		k.unique = k.unique[:0]
+		for _, nodes := range ends {
+			k.unique = append(k.unique, nodes...)
+		}
+		slices.Sort(k.unique)
+		k.unique = slices.Compact(k.unique)
+		for _, nodes := range ends {
+			for i, node := range nodes {
+				place, _ := slices.BinarySearch(k.unique, node)
+				nodes[i] = int64(place)
+			}
+		}
+		return s.addSeeds(t, k.unique)
+	}
+	if r.src == r.dst {
+		return plant(r.src, l.Src, l.Dst)
+	}
+	if err := plant(r.src, l.Src); err != nil {
+		return err
+	}
+	return plant(r.dst, l.Dst)
+}
+
+// groupByLink gives the subgraphs of a link and of its negatives one Batch.
+func (s *Sample) groupByLink() {
+	links, sources := int64(s.Links.Positives), int64(len(s.Links.Src))
+	if links == 0 {
+		return
+	}
+	for _, set := range s.Nodes {
+		last, link := int64(-1), int64(0)
+		for i, seed := range set.Batch {
+			if seed != last {
+				if last, link = seed, seed%links; seed >= sources {
+					link = (seed - sources) % links
+				}
+			}
+			set.Batch[i] = link
+		}
+	}
+	s.Times = s.Times[:min(len(s.Times), int(links))]
+}
+
+func (l Links) own(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
+	all := l.Src == nil && l.Dst == nil
+	l.Src, l.Dst, l.Times = slices.Clone(l.Src), slices.Clone(l.Dst), slices.Clone(l.Times)
+	if !all {
+		return l, nil
+	}
+	withTimes := temporal && len(l.Times) == 0
+	err := g.Edges(ctx, ExportOptions{Type: l.Type}, func(b EdgeBlock) error {
+		if l.Src, l.Dst = append(l.Src, b.Src...), append(l.Dst, b.Dst...); withTimes {
+			l.Times = append(l.Times, b.Time...)
+		}
+		return nil
+	})
+	return l, err
+}
+
+func (l Links) count(*Graph) int64 { return int64(len(l.Src)) }
+
+func (l Links) pick(_ *Graph, items []int64, b *Batch) Seeds {
+	some := l
+	some.Src, some.Dst, some.Times = b.links.Src[:0], b.links.Dst[:0], b.links.Times[:0]
+	for _, item := range items {
+		if some.Src, some.Dst = append(some.Src, l.Src[item]), append(some.Dst, l.Dst[item]); len(l.Times) > 0 {
+			some.Times = append(some.Times, l.Times[item])
+		}
+	}
+	b.links, b.Input = some, append(b.Input, items...)
+	return &b.links
+}

@@ -1,0 +1,112 @@
+package graph
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+func (m *manifest) encode() (store.Entry, error) {
+	var chunks []store.Chunk
+	for _, a := range m.arrays() {
+		a.First, a.Chunks = int64(len(chunks)), int64(len(a.chunks))
+		chunks = append(chunks, a.chunks...)
+	}
+	data, err := pack.Marshal(m)
+	return store.Entry{Data: data, Chunks: chunks}, err
+}
+
+func decodeManifest(e store.Entry) (*manifest, error) {
+	m := new(manifest)
+	if err := pack.Unmarshal(e.Data, m); err != nil {
+		return nil, err
+	}
+	n := int64(len(e.Chunks))
+	for _, a := range m.arrays() {
+		if a.First < 0 || a.First > n || a.Chunks < 0 || a.Chunks > n-a.First {
+			return nil, errors.New("an array lies outside its chunks")
+		}
+		a.chunks = e.Chunks[a.First : a.First+a.Chunks]
+	}
+	return m, nil
+}
+
+// A replay is a manifest that records are applied to.
+type replay struct {
+	manifest
+	nodeTypeAt map[string]int
+	relationAt map[EdgeType]int
+}
+
+func newReplay() *replay {
+	return &replay{nodeTypeAt: map[string]int{}, relationAt: map[EdgeType]int{}}
+}
+
+// replayObject applies an object's manifest and then its log.
+func replayObject(o *store.Object) (*replay, error) {
+	r := newReplay()
+	for _, e := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
+		m, err := decodeManifest(e)
+		if err == nil {
+			err = r.apply(m)
+		}
+		if err != nil {
+			return nil, o.Damaged("its manifest cannot be decoded: %v", err)
+		}
+	}
+	return r, nil
+}
+
+// apply replaces what the record names, and adds what is new.
+func (r *replay) apply(record *manifest) (err error) {
+	r.TimeUnit = cmp.Or(record.TimeUnit, r.TimeUnit)
+	for _, t := range record.NodeTypes {
+		old := slotFor(&r.NodeTypes, r.nodeTypeAt, t.Name)
+		err = errors.Join(err, t.Parts.follow(old.Parts))
+		*old = t
+	}
+	for _, rel := range record.Relations {
+		old := slotFor(&r.Relations, r.relationAt, rel.edgeType())
+		err = errors.Join(err, rel.Added.follow(old.Added), rel.Deleted.follow(old.Deleted))
+		rel.Base = cmp.Or(rel.Base, old.Base)
+		*old = rel
+	}
+	return err
+}
+
+// slotFor returns the item that has key, adding an empty one if there is none.
+func slotFor[K comparable, T any](items *[]T, places map[K]int, key K) *T {
+	i, ok := places[key]
+	if !ok {
+		i, places[key] = len(*items), len(*items)
+		*items = append(*items, *new(T))
+	}
+	return &(*items)[i]
+}
+
+// follow makes l whole, given the list that it replaces.
+func (l *list[T]) follow(old list[T]) error {
+	if l.Keep < 0 || l.Keep > int64(len(old.Items)) {
+		return errors.New("a record keeps more than there is")
+	}
+	*l = list[T]{Items: slices.Concat(old.Items[:l.Keep], l.Items)}
+	return nil
+}
+
+// keepBefore says how many of a list's items stay as they are when one of the
+// given size is added. The rest are merged into it, up to a size of most, so that
+// sizes fall by half along the list and it stays short.
+func keepBefore[T any](items []T, size func(T) int64, added, most int64) int {
+	keep := len(items)
+	for ; keep > 0; keep-- {
+		last := size(items[keep-1])
+		if last > 2*added || last+added > most {
+			break
+		}
+		added += last
+	}
+	return keep
+}

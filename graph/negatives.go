@@ -1,0 +1,186 @@
+package graph
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/ladle/ladle/internal/rng"
+)
+
+// A linker draws the negatives of a batch of links.
+type linker struct {
+	s       *sampler
+	r       *relation
+	triplet bool
+	links   int
+	// src and dst have the links and then the negatives. Negative i goes with link
+	// i modulo their number.
+	src, dst []int64
+	pools    [2]pool
+	sizes    [][2]int64 // for each link, how much of each pool exists by its time
+
+	pending []negative // not yet known to be non-edges
+	given   []uint64   // the links, as sorted dst<<32|src
+	nodes   []int64
+	sources []int64
+	unique  []int64
+}
+
+type negative struct {
+	at     int // in src and dst
+	stream rng.Stream
+	isEdge bool
+}
+
+// A pool is the nodes of a type, in order of time and number if time matters.
+type pool struct {
+	*nodeType
+	order []uint32 // nil for the order of number
+}
+
+func newPool(t *nodeType, temporal bool) pool {
+	if !temporal || !t.Timed {
+		return pool{nodeType: t}
+	}
+	return pool{nodeType: t, order: t.byAge.get(func() []uint32 {
+		times, order := make([]int64, t.count), make([]uint32, t.count)
+		for node := range t.count {
+			times[node], order[node] = t.time(node), uint32(node)
+		}
+		slices.SortFunc(order, func(a, b uint32) int { return cmp.Or(cmp.Compare(times[a], times[b]), cmp.Compare(a, b)) })
+		return order
+	})}
+}
+
+func (p pool) node(rank int64) int64 {
+	if p.order == nil {
+		return rank
+	}
+	return int64(p.order[rank])
+}
+
+func (p pool) rank(node int64) int64 {
+	if p.order == nil {
+		return node
+	}
+	wanted := order{p.time(node), node}
+	return int64(sort.Search(len(p.order), func(i int) bool {
+		other := int64(p.order[i])
+		return !order{p.time(other), other}.before(wanted)
+	}))
+}
+
+// size counts the nodes that exist by a cutoff.
+func (p pool) size(c cutoff) int64 {
+	if p.order == nil {
+		return p.count
+	}
+	return int64(sort.Search(len(p.order), func(i int) bool { return !c.covers(p.time(int64(p.order[i]))) }))
+}
+
+const (
+	// negativeStream is the position of the negatives' streams, past every hop's.
+	negativeStream = 1 << 32
+	// blindRounds is how often a negative is drawn blindly before the non-edges are
+	// listed. It changes which are drawn, but not their distribution.
+	blindRounds = 32
+)
+
+func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
+	n := len(l.Src)
+	k.s, k.r, k.triplet, k.links = s, r, l.Negatives.Triplet, n
+	k.src, k.dst = resize(append(k.src[:0], l.Src...), n+negatives), resize(append(k.dst[:0], l.Dst...), n+negatives)
+	if negatives == 0 {
+		return nil
+	}
+	if err := k.sizePools(l.Times, min(n, negatives)); err != nil {
+		return err
+	}
+	seed := rng.Derive(rng.Root(s.Seed), negativeStream)
+	k.pending = resize(k.pending[:0], negatives)
+	for i := range k.pending {
+		k.pending[i] = negative{at: n + i, stream: rng.Stream(rng.Derive(seed, uint64(i)))}
+	}
+	if k.drawBlindly(); !l.Negatives.Checked {
+		return nil
+	}
+	k.given = k.given[:0]
+	for i := range n {
+		if k.given = append(k.given, uint64(k.dst[i])<<32|uint64(k.src[i])); r.Undirected {
+			k.given = append(k.given, uint64(k.src[i])<<32|uint64(k.dst[i]))
+		}
+	}
+	slices.Sort(k.given)
+	for round := 1; ; round++ {
+		if err := k.keepEdges(); err != nil || len(k.pending) == 0 {
+			return err
+		}
+		if round == blindRounds {
+			return k.drawExactly()
+		}
+		k.drawBlindly()
+	}
+}
+
+func (k *linker) sizePools(times []int64, links int) error {
+	k.pools = [2]pool{{nodeType: k.r.src}, newPool(k.r.dst, k.s.temporal)}
+	if !k.triplet {
+		k.pools[0] = newPool(k.r.src, k.s.temporal)
+	}
+	k.sizes = resize(k.sizes[:0], links)
+	for i := range k.sizes {
+		var until cutoff
+		if k.s.temporal {
+			until = k.s.until(times[i])
+		}
+		for end, p := range k.pools {
+			if k.sizes[i][end] = p.size(until); k.sizes[i][end] == 0 {
+				return invalid("no negative can be drawn for link %d: no %s exists by its time", i, p.noun())
+			}
+		}
+	}
+	return nil
+}
+
+func (k *linker) drawBlindly() {
+	for i := range k.pending {
+		p := &k.pending[i]
+		link := p.at % k.links
+		var rank uint64
+		if k.src[p.at] = k.src[link]; !k.triplet {
+			p.stream, rank = p.stream.Below(uint64(k.sizes[link][0]))
+			k.src[p.at] = k.pools[0].node(int64(rank))
+		}
+		p.stream, rank = p.stream.Below(uint64(k.sizes[link][1]))
+		k.dst[p.at] = k.pools[1].node(int64(rank))
+	}
+}
+
+// keepEdges leaves pending those that are edges or links. It reads each column
+// once, however many of them point to it.
+func (k *linker) keepEdges() error {
+	key := func(p negative) uint64 { return uint64(k.dst[p.at])<<32 | uint64(k.src[p.at]) }
+	slices.SortFunc(k.pending, func(a, b negative) int { return cmp.Compare(key(a), key(b)) })
+	k.nodes, k.sources = k.nodes[:0], k.sources[:0]
+	for i, p := range k.pending {
+		_, k.pending[i].isEdge = slices.BinarySearch(k.given, key(p))
+		k.nodes, k.sources = append(k.nodes, k.dst[p.at]), append(k.sources, k.src[p.at])
+	}
+	c := &k.s.columns
+	c.find(k.r, k.nodes, nil, nil)
+	var spare [2]run
+	for first := 0; first < len(k.nodes); {
+		n := leading(len(k.nodes)-first, func(i int) bool { return k.nodes[first+i] == k.nodes[first] })
+		same, sources := k.pending[first:first+n], k.sources[first:first+n]
+		l, _, _ := c.layout(first, &spare)
+		c.eachMatch(l, sources, func(_ int64, at int) {
+			for i := at; i < n && sources[i] == sources[at] && !same[i].isEdge; i++ {
+				same[i].isEdge = true
+			}
+		})
+		first += n
+	}
+	k.pending = slices.DeleteFunc(k.pending, func(p negative) bool { return !p.isEdge })
+	return k.s.ctx.Err()
+}

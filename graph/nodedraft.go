@@ -1,0 +1,263 @@
+package graph
+
+import (
+	"math"
+
+	"github.com/ladle/ladle/internal/edgefile"
+)
+
+// NodeOptions are the settings for one node type of an import.
+type NodeOptions struct {
+	IDs IDs
+	// Count sets the number of nodes, which makes the ids indexes. Zero means the
+	// number that a file declares, or one more than the largest index.
+	Count int64
+
+	// Times has the time of node i, or else of the node with Indexes[i] or
+	// Keys[i]. A node that has no edge is added too. Once a type has times, each
+	// of its nodes needs one, and that cannot change.
+	Times   []int64
+	Indexes []int64
+	Keys    []string
+	// TimeFile has the same in a file.
+	TimeFile *SideFile
+}
+
+// A nodeDraft is a node type as an edit will leave it.
+type nodeDraft struct {
+	*nodeIDs
+	opts  NodeOptions
+	table *collector // nil unless times were given
+	count int64
+
+	// times has those of the nodes from timesFrom on. The others have theirs in
+	// the file.
+	times     []int64
+	timesFrom int64
+}
+
+// unchanged is the draft of a type that an edit leaves as it is.
+func unchanged(t *nodeType) *nodeDraft {
+	return &nodeDraft{nodeIDs: &nodeIDs{old: t, kind: t.IDs}, count: t.count, timesFrom: t.count}
+}
+
+func (d *nodeDraft) timed() bool { return d.old.Timed || d.table != nil }
+
+// retimed says that the type is given times for the first time.
+func (d *nodeDraft) retimed() bool { return d.timed() && !d.old.Timed }
+
+// positional says that row i of the table is node i.
+func (d *nodeDraft) positional() bool {
+	return d.table != nil && d.table.pairs.Len() == 0 && d.table.times.Len() > 0
+}
+
+// readTimes collects the times that the options give.
+func (d *nodeDraft) readTimes(w workspace) (err error) {
+	o := d.opts
+	if o.TimeFile == nil && o.Times == nil && o.Indexes == nil && o.Keys == nil {
+		return nil
+	}
+	d.table = w.newCollector(d.nodeIDs, d.nodeIDs)
+	switch {
+	case o.TimeFile == nil:
+		err = d.takeSlices()
+	case o.Times != nil || o.Indexes != nil || o.Keys != nil:
+		err = invalid("the times of the %ss are given twice", d.old.noun())
+	default:
+		d.table.name = o.TimeFile.Name
+		d.table.info, err = o.TimeFile.read(d.table, edgefile.ReadNodeTimes)
+	}
+	if err != nil || !d.positional() {
+		return err
+	}
+	if d.kind != "" && d.kind != indexKind {
+		return invalid("%s has times without ids, but the %ss have keys: give each time its key", d.table.name, d.old.noun())
+	}
+	if d.kind = indexKind; d.table.times.Len() > d.limit {
+		return invalid("%s has %d times, but there are only %d %ss", d.table.name, d.table.times.Len(), d.limit, d.old.noun())
+	}
+	return nil
+}
+
+func (d *nodeDraft) takeSlices() error {
+	o, c := d.opts, d.table
+	c.name = "the slice of times"
+	if n := len(o.Indexes) + len(o.Keys); (o.Indexes != nil || o.Keys != nil) && n != len(o.Times) || len(o.Indexes) > 0 && len(o.Keys) > 0 {
+		return invalid("the %ss have %d times, for %d indexes and %d keys", d.old.noun(), len(o.Times), len(o.Indexes), len(o.Keys))
+	}
+	if len(o.Indexes) > 0 && d.kind != "" && d.kind != indexKind {
+		return invalid("the %ss have keys, so their times must be given by key", d.old.noun())
+	}
+	ids := o.Indexes
+	for i, id := range ids {
+		if err := d.checkInt(id); err != nil {
+			return invalid("node time %d: %v", i, err)
+		}
+	}
+	for i, key := range o.Keys {
+		id, err := d.checkedKey(key)
+		if err != nil {
+			return invalid("node time %d: %v", i, err)
+		}
+		ids = append(ids, id)
+	}
+	if err := c.Nodes(ids); err != nil {
+		return err
+	}
+	return c.Times(o.Times, o.Times)
+}
+
+// countNodes runs once the ids are numbered. declared is the size that a matrix
+// gives, or -1.
+func (d *nodeDraft) countNodes(declared, edges int64) error {
+	noun := d.old.noun()
+	switch given := d.opts.Count; {
+	case d.kind != indexKind:
+		d.count = d.old.count + int64(len(d.fresh))
+		return nil
+	case given > 0 && given < declared:
+		return invalid("the number of %ss is given as %d, but the matrix has %d", noun, given, declared)
+	case given > 0 && given < d.old.count:
+		return invalid("the number of %ss is given as %d, but there are %d already", noun, given, d.old.count)
+	case given > 0:
+		d.count = given
+		return nil
+	}
+	rows := edges
+	if d.count = max(d.old.count, d.largest+1, declared); d.table != nil {
+		if rows += d.table.times.Len(); d.positional() {
+			d.count = max(d.count, d.table.times.Len())
+		}
+	}
+	// Every index up to the largest takes space, so a few huge ones are far more
+	// likely keys than a wish for a huge file.
+	const free, perRow = 1 << 26, 1024
+	switch added := d.count - d.old.count; {
+	case d.count > maxNodes:
+		return invalid("the graph would have %d %ss; the limit is %d", d.count, noun, int64(maxNodes))
+	case added > free && added/perRow > rows:
+		return invalid("the graph would have %d %ss for only %d edges: import its ids as keys, or give the number of nodes to confirm it", d.count, noun, edges)
+	}
+	return nil
+}
+
+// placeTimes gives each node that needs a time the one from the table.
+func (d *nodeDraft) placeTimes(g *Graph) error {
+	if d.timesFrom = d.old.count; d.retimed() {
+		d.timesFrom = 0
+	}
+	if !d.timed() {
+		return nil
+	}
+	c := d.table
+	if c == nil && d.count == d.old.count {
+		return nil
+	}
+	if c == nil {
+		return g.read(func() error {
+			return invalid("the new %s has no time, but every %s of %s needs one", d.describe(d.old.count), d.old.noun(), g.object)
+		})
+	}
+	// With fewer rows than nodes, one of the first few has no time.
+	d.times = make([]int64, min(d.count-d.timesFrom, c.times.Len()+1))
+	placed := make([]bool, len(d.times))
+	var times, nodes []int64
+	for block, row := 0, int64(0); row < c.times.Len(); block++ {
+		var err error
+		if times, err = c.timesAt(times[:0], block); err == nil && !d.positional() {
+			nodes, _, err = c.pairs.Block(block)
+		}
+		if err != nil {
+			return err
+		}
+		err = g.read(func() error {
+			for i, time := range times {
+				node := row + int64(i)
+				if nodes != nil {
+					node = nodes[i]
+				}
+				switch at := node - d.timesFrom; {
+				case at < 0 && d.old.time(node) != time:
+					return invalid("%s gives %s another time than it has; a node's time cannot change", c.name, d.describe(node))
+				case at < 0 || at >= int64(len(placed)):
+				case placed[at] && d.times[at] != time:
+					return invalid("%s gives %s two different times", c.name, d.describe(node))
+				default:
+					d.times[at], placed[at] = time, true
+				}
+			}
+			return c.ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+		row += int64(len(times))
+	}
+	for at, ok := range placed {
+		if !ok {
+			return g.read(func() error { return invalid("%s has no time for %s", c.name, d.describe(d.timesFrom+int64(at))) })
+		}
+	}
+	return nil
+}
+
+// time reads the map.
+func (d *nodeDraft) time(node int64) int64 {
+	if node < d.timesFrom {
+		return d.old.time(node)
+	}
+	return d.times[node-d.timesFrom]
+}
+
+// write puts the new nodes in a part, with those of the small parts before it.
+func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
+	old := d.old
+	keep := 0
+	if !d.retimed() {
+		keep = keepBefore(old.Parts.Items, func(p nodePartSpec) int64 { return p.Count }, d.count-old.count, math.MaxInt64)
+	}
+	spec := nodeTypeSpec{Name: old.Name, IDs: d.kind, Timed: d.timed(), Parts: list[nodePartSpec]{Keep: int64(keep)}}
+	first := old.count
+	if keep < len(old.parts) {
+		first = old.parts[keep].first
+	}
+	if first == d.count {
+		return spec, nil
+	}
+	var keys []byte
+	var times []int64
+	ends := []int{0}
+	err := g.read(func() error {
+		for node := first; node < old.count && old.keyed(); node++ {
+			keys = old.appendKey(keys, node)
+			ends = append(ends, len(keys))
+		}
+		for node := first; node < d.timesFrom && d.timed(); node++ {
+			times = append(times, old.time(node))
+		}
+		return nil
+	})
+	if err != nil {
+		return spec, err
+	}
+	part := nodePartSpec{Count: d.count - first}
+	if d.kind != indexKind {
+		part.Keys = c.keys(part.Count, func(place int64) []byte {
+			if first+place < old.count {
+				return keys[ends[place]:ends[place+1]]
+			}
+			return d.newKey(first + place)
+		})
+	}
+	if d.timed() {
+		var span timeRange
+		span.add(times)
+		span.add(d.times)
+		w := c.times(part.Count, span)
+		w.addAll(times)
+		w.addAll(d.times)
+		part.Times = w.finish()
+	}
+	spec.Parts.Items = []nodePartSpec{part}
+	return spec, c.err
+}

@@ -1,0 +1,158 @@
+package graph
+
+import "fmt"
+
+// A nodeType is the nodes of one type, readable in place.
+type nodeType struct {
+	nodeTypeSpec
+	place    int // among the graph's
+	count    int64
+	parts    []nodePart
+	outgoing []*relation
+	hashed   bool // too many for a dense table of labels
+
+	byAge lazy[[]uint32] // the nodes by time and number, for drawing negatives
+}
+
+type nodePart struct {
+	first int64
+	keys  keyTable
+	times timeArray
+}
+
+func (o *arrayOpener) openNodeType(spec nodeTypeSpec, place int) *nodeType {
+	t := &nodeType{nodeTypeSpec: spec, place: place}
+	o.expect(spec.IDs == indexKind || spec.IDs == keyKind || spec.IDs == numberKind, "ids")
+	for _, p := range spec.Parts.Items {
+		if !o.expect(p.Count > 0 && p.Count <= maxNodes-t.count, "nodes") {
+			break
+		}
+		part := nodePart{first: t.count}
+		if t.keyed() {
+			part.keys = o.openKeys(p.Keys, p.Count)
+		}
+		if t.Timed {
+			part.times = o.openTimes(p.Times, p.Count)
+		}
+		t.parts, t.count = append(t.parts, part), t.count+p.Count
+	}
+	t.hashed = t.count > maxDenseNodes
+	return t
+}
+
+func (t *nodeType) keyed() bool { return t.IDs != indexKind }
+
+// noun is what messages call one of these nodes.
+func (t *nodeType) noun() string {
+	if t.Name == plain.Src {
+		return "node"
+	}
+	return fmt.Sprintf("%q node", t.Name)
+}
+
+// The methods below read the map.
+
+func (t *nodeType) partOf(node int64) *nodePart {
+	i := 0
+	for i+1 < len(t.parts) && t.parts[i+1].first <= node { // the first are the largest
+		i++
+	}
+	return &t.parts[i]
+}
+
+func (t *nodeType) appendKey(dst []byte, node int64) []byte {
+	p := t.partOf(node)
+	return p.keys.append(dst, node-p.first)
+}
+
+// find returns the node that has key, or -1.
+func (t *nodeType) find(key []byte) int64 {
+	hash := hashKey(key)
+	for i := range t.parts {
+		if place := t.parts[i].keys.find(key, hash); place >= 0 {
+			return t.parts[i].first + place
+		}
+	}
+	return -1
+}
+
+func (t *nodeType) time(node int64) int64 {
+	p := t.partOf(node)
+	return p.times.at(node - p.first)
+}
+
+// describe names a node in a message.
+func (t *nodeType) describe(node int64) string {
+	if t.keyed() {
+		return fmt.Sprintf("%s %.100q", t.noun(), t.appendKey(nil, node))
+	}
+	return fmt.Sprint(t.noun(), " ", node)
+}
+
+// checkNodes reports the first of nodes that the graph does not have.
+func (g *Graph) checkNodes(t *nodeType, nodes []int64) error {
+	for _, node := range nodes {
+		if uint64(node) < uint64(t.count) {
+			continue
+		}
+		if t.count == 0 {
+			return notFound("%s has no %s %d: it has none at all", g.object, t.noun(), node)
+		}
+		return notFound("%s has no %s %d: its %ss are 0 to %d", g.object, t.noun(), node, t.noun(), t.count-1)
+	}
+	return nil
+}
+
+func (g *Graph) keyedType(name string) (*nodeType, error) {
+	t, err := g.nodeType(name)
+	if err == nil && !t.keyed() {
+		return nil, invalid("%s has no keys for its %ss: their ids are indexes", g.object, t.noun())
+	}
+	return t, err
+}
+
+// Lookup returns the nodes of a type that have the given keys. An unknown key is
+// store.ErrNotFound.
+func (g *Graph) Lookup(nodeType string, keys []string) ([]int64, error) {
+	t, err := g.keyedType(nodeType)
+	if err != nil {
+		return nil, err
+	}
+	nodes := make([]int64, len(keys))
+	err = g.read(func() error {
+		for i, key := range keys {
+			if nodes[i] = t.find([]byte(key)); nodes[i] < 0 {
+				return notFound("%s has no %s with the key %.100q", g.object, t.noun(), key)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return nodes, nil
+}
+
+// Keys returns the keys of the given nodes of a type.
+func (g *Graph) Keys(nodeType string, nodes []int64) ([]string, error) {
+	t, err := g.keyedType(nodeType)
+	if err == nil {
+		err = g.checkNodes(t, nodes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]string, len(nodes))
+	err = g.read(func() error {
+		var key []byte
+		for i, node := range nodes {
+			key = t.appendKey(key[:0], node)
+			keys[i] = string(key)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return keys, nil
+}

@@ -1,0 +1,163 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// A relation is the edges of one type, readable in place.
+//
+// An edge has a position. The base's are its own, and those appended since the
+// base was written follow from addedAt on.
+type relation struct {
+	relationSpec
+	shape
+	place    int // among the graph's
+	src, dst *nodeType
+	opposite *relation // the one that holds its reverses, if any does
+	count    int64     // of live edges
+
+	base           edgeSet
+	added, deleted []edgeSet
+	changes        int64 // edges in those
+	addedAt        int64
+	overlay        lazy[*overlay]
+}
+
+// tombstoneShape is what a deleted edge keeps: just what finds it in its column.
+func (s shape) tombstoneShape() shape { return shape{nodeTimed: s.timed()} }
+
+func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeType) *relation {
+	r := &relation{relationSpec: spec, place: place, src: src, dst: dst}
+	r.shape = shape{edgeTimed: spec.Timed, nodeTimed: src.Timed, weighted: spec.Weighted}
+	if !o.expect(spec.Base != nil && spec.IDs >= 0 && spec.IDs <= maxEdges && (!spec.Undirected || src == dst), "relations") {
+		return r
+	}
+	var added, deleted int64
+	r.base = o.openBase(spec.Base, r.shape)
+	r.added, added = o.openChanges(spec.Added.Items, r.shape)
+	r.deleted, deleted = o.openChanges(spec.Deleted.Items, r.tombstoneShape())
+	r.count, r.changes = spec.Base.Edges.Len+added-deleted, added+deleted
+	r.addedAt = (spec.Base.Edges.Len/sumEvery + 1) * sumEvery
+	o.expect(o.err == nil && r.count >= 0 && r.changes <= maxChanges && r.baseNodes() >= 0 && r.baseNodes() <= dst.count, "edges")
+	return r
+}
+
+// baseNodes is how many destinations there were when the base was written.
+func (r *relation) baseNodes() int64 { return r.base.columns.Len() - 1 }
+
+// pairReverses pairs each relation with the one named as its reverse.
+func (g *Graph) pairReverses() {
+	// Shortest first, so that x takes rev_x before rev_x can take rev_rev_x.
+	for _, r := range slices.SortedStableFunc(slices.Values(g.relations), func(a, b *relation) int { return len(a.Name) - len(b.Name) }) {
+		if rev := g.findRelation(r.edgeType().Reversed()); rev != nil && (r.opposite == nil || rev.Reverse) {
+			if r.opposite != nil {
+				r.opposite.opposite = nil
+			}
+			r.opposite, rev.opposite = rev, r
+		}
+	}
+}
+
+// mirror returns the relation that was made as r's reverse, or nil.
+func (r *relation) mirror() *relation {
+	if r.opposite != nil && r.opposite.Reverse {
+		return r.opposite
+	}
+	return nil
+}
+
+// decodeIDs turns stored ids into edge ids.
+func (r *relation) decodeIDs(ids []int64) {
+	if r.Undirected {
+		for i := range ids {
+			ids[i] >>= 1
+		}
+	}
+}
+
+// A reader reads the edges of a relation by position. It is used where the map
+// may be read.
+type reader struct {
+	*relation
+	overlay *overlay // nil if there are no changes
+}
+
+func (r *relation) reader() reader {
+	if r.changes == 0 {
+		return reader{relation: r}
+	}
+	return reader{r, r.overlay.get(r.buildOverlay)}
+}
+
+// gather reads the sources and stored ids of edges. Either output may be pos.
+func (r reader) gather(pos, src, ids []int64) {
+	edges := r.base.edges
+	for i := 0; i < len(pos); i++ {
+		if i += edges.GatherWithin(pos[i:], edges.fields[0], edges.fields[1], src[i:], ids[i:]); i < len(pos) {
+			at := pos[i] - r.addedAt
+			src[i], ids[i] = r.overlay.added.src[at], r.overlay.added.id[at]
+		}
+	}
+}
+
+// gatherTimes reads the edges' own times.
+func (r reader) gatherTimes(pos, times []int64) {
+	for i, p := range pos {
+		if p < r.addedAt {
+			times[i] = r.base.own.at(p)
+		} else {
+			times[i] = r.overlay.added.own[p-r.addedAt]
+		}
+	}
+}
+
+// scanSources reads the sources of consecutive edges.
+func (r reader) scanSources(first int64, src []int64) {
+	if first < r.addedAt {
+		r.base.edges.Scan(uint64(first), r.base.edges.fields[0], src)
+	} else {
+		copy(src, r.overlay.added.src[first-r.addedAt:])
+	}
+}
+
+// scanWeights reads the weights of consecutive edges, as float32 bits.
+func (r reader) scanWeights(first int64, weights []int64) {
+	if first < r.addedAt {
+		r.base.weights.Scan(uint64(first), r.base.weights.fields[0], weights)
+	} else {
+		copy(weights, r.overlay.added.weight[first-r.addedAt:])
+	}
+}
+
+// checkpoint is the sum of the weights before position i*sumEvery, among those
+// of the base or among the added.
+func (r reader) checkpoint(i int64) (sum wide) {
+	if first := r.addedAt / sumEvery; i >= first {
+		return r.overlay.sums[i-first]
+	}
+	for word, f := range r.base.sums.fields {
+		sum[word] = r.base.sums.Get(uint64(i), f)
+	}
+	return sum
+}
+
+// appendTo appends consecutive edges to b, without their destinations.
+func (r reader) appendTo(b *block, first, n int64) {
+	if first < r.addedAt {
+		r.base.appendTo(b, first, n)
+	} else {
+		b.append(&r.overlay.added, int(first-r.addedAt), int(first-r.addedAt+n))
+	}
+}
+
+var errBadSource = mapped.Inconsistent("an edge has an end that is not a node")
+
+func checkEnds(nodes []int64, t *nodeType) {
+	for _, node := range nodes {
+		if uint64(node) >= uint64(t.count) {
+			mapped.Fail(errBadSource)
+		}
+	}
+}
