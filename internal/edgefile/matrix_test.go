@@ -159,7 +159,7 @@ func TestMatrixMarketErrors(t *testing.T) {
 		`in:3: the row "0" is not`:                coordinate + "pattern general\n3 3 1\n0 2\n",
 		`in:3: the column "3" is not`:             coordinate + "pattern general\n3 2 1\n1 3\n",
 		"in:3: expected an entry of 3 fields":     coordinate + "real general\n3 3 1\n1 2\n",
-		"in:3: the id 100 is too large":           coordinate + "pattern general\n200 200 1\n1 101\n",
+		"in:3: the column 101 is too large: the file counts from 1, so columns go up to 100": coordinate + "pattern general\n200 200 1\n1 101\n",
 	} {
 		_, _, err := read(t, strings.NewReader(text), indexed)
 		wantError(t, text, err, want)

@@ -188,7 +188,7 @@ func (j *job) readEntry(fields [][]byte, line int64, m matrix) error {
 			return fmt.Errorf("the %s %s is not a whole number from 1 to %d", axisNames[axis], table.Quote(fields[axis]), m.size[axis])
 		}
 		if v-1 > j.maxID[axis] {
-			return j.beyondLimit(axis, v-1)
+			return fmt.Errorf("the %s %d is too large: the file counts from 1, so %[1]ss go up to %[3]d (see --num-nodes)", axisNames[axis], v, j.Limit[axis])
 		}
 		ids[j.pending] = v
 	}
