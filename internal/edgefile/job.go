@@ -113,6 +113,9 @@ func (j *job) read(r io.Reader) error {
 	if err := j.finishMeasures(); err != nil {
 		return err
 	}
+	if j.content == edgeList && j.count() == 0 {
+		j.notef("the file has no edges")
+	}
 	in.meter.finish()
 	return j.flush()
 }

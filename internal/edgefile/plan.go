@@ -40,6 +40,11 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	if err := j.arrange(p, rows, r, j.header()); err != nil {
 		return nil, err
 	}
+	if j.anyEnd(IDsIndex) && p.isLoneHeader() {
+		if err := j.arrange(p, rows, r, HeaderYes); err != nil {
+			return nil, err
+		}
+	}
 	if p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends) {
 		if err := j.arrange(p, rows, r, HeaderNo); err != nil {
 			return nil, err
@@ -175,6 +180,13 @@ func (j *job) dropComments(rows []table.Row) []table.Row {
 func (p *plan) usable(row table.Row) bool {
 	return p.Fits(len(row.Fields), table.Filled(row.Fields)) && max(p.ends[0], p.ends[1]) < len(row.Fields) &&
 		row.Fields[p.ends[0]] != "" && row.Fields[p.ends[1]] != ""
+}
+
+// isLoneHeader reports a table that is one row of words, which cannot be an edge between indexes.
+func (p *plan) isLoneHeader() bool {
+	return p.Basis == table.Unknown && len(p.Data) == 1 && !slices.ContainsFunc(p.ends, func(index int) bool {
+		return index >= len(p.Data[0].Fields) || table.IsMissing(p.Data[0].Fields[index])
+	})
 }
 
 // recurs reports whether an id of the first row is an id in a different row below, as a column's name would not be.

@@ -1,0 +1,33 @@
+package edgefile
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ladle/ladle/internal/npy"
+)
+
+func TestNoEdgesIsNoted(t *testing.T) {
+	for _, c := range []struct {
+		data  string
+		o     Options
+		edges int
+	}{
+		{"src,dst\n", Options{}, 0},
+		{"# FromNodeId\tToNodeId\n", Options{}, 0},
+		{"follower,followed\n", indexed, 0},
+		{"follower,followed\n", Options{Header: HeaderYes}, 0},
+		{coordinate + "pattern general\n3 3 0\n", Options{}, 0},
+		{string(array(t, npy.Int64, []int64{}, 2, 0)), Options{}, 0},
+		{"src,dst\n1,2\n", Options{}, 1},
+		{string(array(t, npy.Int64, []int64{1, 2}, 2, 1)), Options{}, 1},
+		{string(fixture(t, "csr.npz")), Options{}, 4},
+		{string(fixture(t, "coo.npz")), Options{}, 4},
+	} {
+		got, info, err := read(t, strings.NewReader(c.data), c.o)
+		if err != nil || len(got.edges) != c.edges || slices.Contains(info.Notes, "the file has no edges") != (c.edges == 0) {
+			t.Errorf("%.60q: got %q with the notes %q, %v", c.data, got, info.Notes, err)
+		}
+	}
+}
