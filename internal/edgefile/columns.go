@@ -153,6 +153,12 @@ func defaultEnds(p *plan) [2]int {
 	return [2]int(free)
 }
 
+// hasUnknownEnds reports a header whose names do not confirm the source and the destination.
+func (p *plan) hasUnknownEnds() bool {
+	ends, ok := findEnds(p.Names, slices.Concat(endNames, weakEndNames))
+	return p.Names != nil && (!ok || ends != [2]int(p.ends))
+}
+
 // isIndexName reports what pandas and R call a column of row numbers.
 func isIndexName(name string) bool {
 	return name == "" || name == "Unnamed: 0" || name == "...1" || name == "#"

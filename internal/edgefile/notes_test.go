@@ -31,3 +31,24 @@ func TestNoEdgesIsNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestAssumedEndsAreNoted(t *testing.T) {
+	for _, c := range []struct {
+		text string
+		o    Options
+		want string
+	}{
+		{"followed,follower\n1,2\n", Options{}, `read edges from column 1 ("followed") to column 2 ("follower") (--src and --dst choose)`},
+		{"a,b,t\n1,2,3\n", Options{Time: "t"}, `read edges from column 1 ("a") to column 2 ("b") (--src and --dst choose)`},
+		{"a,b\n1,2\n", Options{Src: "a"}, `read edges from column 1 ("a") to column 2 ("b") (--src and --dst choose)`},
+		{"a,b\n1,2\n", Options{Src: "a", Dst: "b"}, ""},
+		{"src,dst\n1,2\n", Options{}, ""},
+		{"1,2\n", Options{}, ""},
+	} {
+		_, info, err := read(t, strings.NewReader(c.text), c.o)
+		notes := slices.DeleteFunc(info.Notes, func(note string) bool { return !strings.HasPrefix(note, "read edges") })
+		if err != nil || strings.Join(notes, "") != c.want {
+			t.Errorf("%q: got %q, %v, want %q", c.text, notes, err, c.want)
+		}
+	}
+}

@@ -243,7 +243,7 @@ func (j *job) explainEdges(p *plan) {
 	if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) {
 		j.notef("took line %d as an edge, since its ids occur again (--header skips it)", p.Data[0].Line)
 	}
-	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1})) {
+	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1}) || p.hasUnknownEnds()) {
 		ignored := ""
 		if p.Columns > p.used() {
 			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
