@@ -131,6 +131,8 @@ func diagnose(id []byte) (fault string, damaged bool) {
 		return "stands for a missing value", true
 	case id[0] == '#' || id[0] == '%':
 		return "is not a number (a comment needs a space after its " + string(id[:1]) + ")", true
+	case startsWithHash(bytes.TrimSpace(rest)):
+		return "is not a number (a comment needs a space on each side of its #)", true
 	case len(rest) > 0 && len(bytes.TrimFunc(rest, unicode.IsDigit)) == 0:
 		return "has digits other than ASCII 0 to 9", true
 	case len(rest) == 0:

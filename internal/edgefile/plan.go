@@ -33,6 +33,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.cutComments(rows, r.Separator)
 	p := &plan{numeric: !j.anyEnd(IDsKey) && mostlyNumeric(rows)}
 	if p.numeric {
 		rows = j.dropComments(rows)

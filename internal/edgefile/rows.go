@@ -31,8 +31,8 @@ type textReader struct {
 
 	joined []byte // a date that spans several fields
 
-	remarks, headers, totals tally
-	lastTotal                int64 // the number of the last edge whose row starts with a word for a total
+	remarks, inline, headers, totals tally
+	lastTotal                        int64 // the number of the last edge whose row starts with a word for a total
 }
 
 // intColumns describes the rows that hold only integers in the columns that are read.
@@ -82,6 +82,7 @@ func (t *textReader) row(fields [][]byte) error {
 		t.remarks.add(t.r.Line)
 		return nil
 	}
+	fields = t.cutComment(fields)
 	if !p.Fits(len(fields), table.Filled(fields)) || t.ends > 0 && slices.Max(p.ends) >= len(fields) {
 		return t.wrongWidth(fields)
 	}
@@ -172,6 +173,8 @@ func (t *textReader) checkKey(end int, id []byte) error {
 		return fmt.Errorf("the id %s takes %d bytes; the limit is %d", table.Quote(id), len(id), MaxKeyBytes)
 	case !utf8.Valid(id):
 		return fmt.Errorf("the id %s is not UTF-8; if the file's encoding is Windows-1252 or another, save it as UTF-8", table.Quote(id))
+	case t.IDs[end] != IDsKey && !t.r.Quoted && commentAt(id) > 0:
+		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass --ids key to take ids as they are written", table.Quote(id))
 	case t.IDs[end] == IDsKey, c == words && !isRounded(id), isInteger(id):
 		return nil
 	}
@@ -245,6 +248,12 @@ func (t *textReader) wrongWidth(fields [][]byte) error {
 	switch {
 	case t.r.Marked:
 		hint = " (a comment needs a space after its " + string(fields[0][:1]) + ")"
+	case len(fields) > t.p.Width && slices.ContainsFunc(fields[1:], startsWithHash):
+		hint = " (a comment needs a space after its #)"
+	case len(fields) > t.p.Width && slices.ContainsFunc(fields[1:], func(field []byte) bool { return commentAt(field) > 0 }):
+		hint = " (if it ends in a comment, put that on a line of its own)"
+	case len(fields) > t.p.Width && slices.Contains([]string{"%", "//", ";", "--"}, string(fields[t.p.Width])):
+		hint = " (only # starts a comment at the end of a row)"
 	case len(fields) > t.p.Width:
 		hint = " (a value that holds the separator needs quotes)"
 	case hint == "" && len(fields) <= t.p.measures[times]:
@@ -277,6 +286,9 @@ func (t *textReader) finish() error {
 	}
 	if n := t.remarks.count; n > 0 {
 		t.notef("skipped %s starting with # or %%, from line %d (--ids key reads such lines as edges)", plural(n, "line", "lines"), t.remarks.first)
+	}
+	if n := t.inline.count; n > 0 {
+		t.notef("skipped a # comment at the end of %s, from line %d", plural(n, "row", "rows"), t.inline.first)
 	}
 	if n := t.headers.count; n > 0 {
 		t.notef("skipped %s of the header, from line %d", plural(n, "repeat", "repeats"), t.headers.first)

@@ -35,6 +35,7 @@ func (j *job) sideChoice() string { return [2]string{j.Time, j.Weight}[j.sideMea
 // planSide makes the plan for a side file.
 func (j *job) planSide(r *table.Reader) (p *plan, err error) {
 	lines := r.Lines()
+	j.cutComments(lines, table.None)
 	for _, line := range lines {
 		line.Fields[0] = string(trimSeparators([]byte(line.Fields[0])))
 	}
@@ -176,6 +177,7 @@ func (j *job) planSideTable(r *table.Reader) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.cutComments(rows, r.Separator)
 	header := j.header()
 	if header == HeaderAuto && len(rows) > 0 && slices.Equal(rows[0].Fields, []string{"", "0"}) {
 		header = HeaderYes // of a pandas Series that has no name
