@@ -133,12 +133,13 @@ func (o Options) chooseColumns(p *plan) error {
 	return nil
 }
 
-// defaultEnds returns a known pair of columns, or else the first two after any index. It avoids times and weights.
+// defaultEnds returns a known pair of columns, or else the first two after any index. It avoids times, weights
+// and arrows.
 func defaultEnds(p *plan) [2]int {
 	var free []int
 	names := slices.Clone(p.Names)
-	for i := range p.Width + 2 {
-		if !slices.Contains(p.measures[:], i) {
+	for i := range p.Width + 3 {
+		if !slices.Contains(p.measures[:], i) && (p.arrow == "" || i != arrowColumn) {
 			free = append(free, i)
 		} else if i < len(names) {
 			names[i] = ""
@@ -149,6 +150,9 @@ func defaultEnds(p *plan) [2]int {
 	}
 	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && isIndexName(p.Names[0]) {
 		free = free[1:]
+	}
+	if table.ArrowOf(p.arrow) == table.Leftward {
+		return [2]int{free[1], free[0]}
 	}
 	return [2]int(free)
 }

@@ -19,6 +19,7 @@ type plan struct {
 	ends     []int  // the columns of ids: two for edges, one for nodes, and none if the rows count by position
 	measures [2]int // the columns of the time and the weight
 	timeTail int    // the further fields of a date that has spaces, where spaces separate
+	arrow    string // what stands between the ids, as in "1 -> 2", or ""
 	columns  [2]column
 	numeric  bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
 	skip     int64 // the last line of the titles and the header
@@ -62,6 +63,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	}
 	j.explainTop(p, " (--no-header reads it as an edge)")
 	j.explainEdges(p)
+	j.explainArrow(p)
 	return p, nil
 }
 
@@ -110,6 +112,9 @@ func (p *plan) study(sep table.Separator) {
 // used returns the number of columns that are read.
 func (p *plan) used() int {
 	n := len(p.ends) + p.timeTail
+	if p.arrow != "" {
+		n++
+	}
 	for _, index := range p.measures {
 		if index != absent {
 			n++
@@ -121,6 +126,14 @@ func (p *plan) used() int {
 // arrange finds the layout and the columns.
 func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header) (err error) {
 	p.Layout = table.FindLayout(rows, r.Preamble, header, j.knownHeader)
+	if j.Src == "" || j.Dst == "" {
+		if p.arrow = p.findArrow(r.Separator); p.arrow != "" && p.Basis == table.Unknown {
+			p.Basis = table.Certain
+		}
+		if err := p.refuseStrayArrows(r.Separator); err != nil {
+			return err
+		}
+	}
 	switch {
 	case len(rows) == 0 && p.Names == nil:
 		return errors.New("the file has no edges and no header, only blank lines or comments")

@@ -53,7 +53,7 @@ func (t *textReader) run() error {
 	t.ends = len(t.p.ends)
 	columns := t.intColumns()
 	for {
-		if t.r.Line > t.p.skip && t.p.timeTail == 0 {
+		if t.r.Line > t.p.skip && t.p.timeTail == 0 && t.p.arrow == "" {
 			if err := t.advance(t.takeInts(t.r, columns, batchLen-t.pending)); err != nil {
 				return err
 			}
@@ -92,6 +92,11 @@ func (t *textReader) row(fields [][]byte) error {
 	}
 	if repeat, err := t.repeatsHeader(fields); repeat || err != nil {
 		return err
+	}
+	if p.arrow != "" && len(fields) > arrowColumn+1 {
+		if err := p.checkArrow(fields); err != nil {
+			return err
+		}
 	}
 	for _, index := range p.ends {
 		if len(fields[index]) == 0 {
@@ -175,6 +180,8 @@ func (t *textReader) checkKey(end int, id []byte) error {
 		return fmt.Errorf("the id %s is not UTF-8; if the file's encoding is Windows-1252 or another, save it as UTF-8", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && commentAt(id) > 0:
 		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass --ids key to take ids as they are written", table.Quote(id))
+	case t.IDs[end] != IDsKey && !t.r.Quoted && table.ArrowOf(string(id)) != table.NoArrow && holdsArrow(string(id)):
+		return fmt.Errorf("the id %s is an arrow; write every row alike, or pass --ids key to take ids as they are written", table.Quote(id))
 	case t.IDs[end] == IDsKey, c == words && !isRounded(id), isInteger(id):
 		return nil
 	}
@@ -248,6 +255,8 @@ func (t *textReader) wrongWidth(fields [][]byte) error {
 	switch {
 	case t.r.Marked:
 		hint = " (a comment needs a space after its " + string(fields[0][:1]) + ")"
+	case len(fields) > max(t.p.Width, arrowColumn) && t.p.arrow == "" && table.ArrowOf(string(fields[arrowColumn])) != table.NoArrow:
+		hint = " (either every row has an arrow, or none)"
 	case len(fields) > t.p.Width && slices.ContainsFunc(fields[1:], startsWithHash):
 		hint = " (a comment needs a space after its #)"
 	case len(fields) > t.p.Width && slices.ContainsFunc(fields[1:], func(field []byte) bool { return commentAt(field) > 0 }):
