@@ -126,6 +126,9 @@ func (p *plan) used() int {
 // arrange finds the layout and the columns.
 func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header) (err error) {
 	p.Layout = table.FindLayout(rows, r.Preamble, header, j.knownHeader)
+	if err := p.refuseShortHeader(header); err != nil {
+		return err
+	}
 	if j.Src == "" || j.Dst == "" {
 		if p.arrow = p.findArrow(r.Separator); p.arrow != "" && p.Basis == table.Unknown {
 			p.Basis = table.Certain
@@ -148,6 +151,23 @@ func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header)
 		return &table.Error{Line: max(p.skip, rows[0].Line), Err: err}
 	}
 	return err
+}
+
+// hasRowNames reports a header that has no field for the first column.
+func (p *plan) hasRowNames() bool {
+	return p.Short != nil && p.Short == p.Header && len(p.Names) > len(p.Short.Fields)
+}
+
+// refuseShortHeader refuses a table whose first column may or may not hold row names.
+func (p *plan) refuseShortHeader(header Header) error {
+	if p.Short == nil || p.hasRowNames() {
+		return nil
+	}
+	advice := "if they start with row names, as R writes them, pass --header; otherwise name every column, or remove the line"
+	if header == HeaderYes {
+		advice = "if they start with row names, as R writes them, add a name for that column; if it is a title, remove it"
+	}
+	return table.Errorf(p.Short.Line, "%s has one field fewer than the rows below it; %s", table.QuoteAll(p.Short.Fields), advice)
 }
 
 // mostlyNumeric reports whether at least half of the rows start with two numbers. A marked row counts only if it has
@@ -246,6 +266,9 @@ func (j *job) explainTop(p *plan, hint string) {
 	}
 	if p.Header != nil && j.Header == HeaderAuto && len(j.wantedNames()) == 0 {
 		j.notef("took line %d as the header%s", p.Header.Line, hint)
+	}
+	if p.hasRowNames() {
+		j.notef("took column 1 as row names, since the header has one field fewer than the rows")
 	}
 	if p.timeTail > 0 {
 		j.notef("read columns %d to %d together as the time", p.measures[times]+1, p.measures[times]+1+p.timeTail)

@@ -183,6 +183,12 @@ func (j *job) planSideTable(r *table.Reader) (*plan, error) {
 		header = HeaderYes // of a pandas Series that has no name
 	}
 	p := &plan{Layout: table.FindLayout(rows, r.Preamble, header, known), measures: [2]int{absent, absent}}
+	if err := p.refuseShortHeader(header); err != nil {
+		return nil, err
+	}
+	if j.content != nodeTimes {
+		p.findNumberedVector()
+	}
 	if p.Columns < 2 {
 		if j.Src != "" {
 			return nil, errors.New("a column of ids was chosen, but the file has only one column")
@@ -200,6 +206,14 @@ func (j *job) planSideTable(r *table.Reader) (*plan, error) {
 		j.notef("read %ss from %s", measureNames[m], describeColumn(&p.Layout, p.measures[m]))
 	}
 	return p, nil
+}
+
+// findNumberedVector recognises one column as R's write.table saves it: a lone name, and then a number before each value.
+func (p *plan) findNumberedVector() {
+	if last := len(p.Titles) - 1; p.Names == nil && p.Width == 2 && last >= 0 && len(p.Titles[last].Fields) == 1 && table.CountsRows(p.Data) {
+		p.Header, p.Short, p.Names = &p.Titles[last], &p.Titles[last], []string{"", p.Titles[last].Fields[0]}
+		p.Titles = p.Titles[:last]
+	}
 }
 
 // chooseSideColumns finds the column of values and, for nodes, that of ids.

@@ -31,11 +31,15 @@ const (
 
 // Layout is the arrangement of the top of a table.
 type Layout struct {
-	Titles  []Row    // what is skipped above the header or the data
-	Header  *Row     // nil if no row holds the names
-	Names   []string // from Header or from a comment; nil if the columns have none
-	Data    []Row    // the rest of the sample
-	Basis   Basis
+	Titles []Row    // what is skipped above the header or the data
+	Header *Row     // nil if no row holds the names
+	Names  []string // from Header or from a comment; nil if the columns have none
+	Data   []Row    // the rest of the sample
+	Basis  Basis
+	// Short is a row of text that has one field fewer than the rows below it. If it is also the Header, then their first
+	// field is a row name, as R writes it, and Names starts with "". If not, it may be that, or a title, or a header
+	// that lacks its last name, and the rest of the layout is a guess.
+	Short   *Row
 	Width   int // the fields of a row, counting empty ones at the end
 	Columns int // the fields of a row, not counting empty ones at the end
 }
@@ -45,13 +49,17 @@ func (l *Layout) Fits(fields, filled int) bool {
 	return fields == l.Width || fields >= l.Columns && filled <= l.Columns
 }
 
-// FindLayout locates the header and the data among the rows of a sample. The names come from the first of: a row that
-// known accepts, a comment in the preamble that it accepts, and a row of text above numbers or dates.
+// FindLayout locates the header and the data among the rows of a sample. The names come from the first of: a
+// header above row names, a row that known accepts, a comment in the preamble that it accepts, and a row of text above
+// numbers or dates.
 func FindLayout(rows []Row, preamble []Comment, header Header, known func(names []string) bool) Layout {
 	l := Layout{Data: rows}
 	l.measure()
 	if header != HeaderNo {
 		commented := commentedNames(preamble, l.Columns, known)
+		if commented == nil && l.findRowNames(header, known) {
+			return l
+		}
 		if l.findHeader(func(i int) bool {
 			return (i == 0 || commented == nil) && known(l.names(i)) && l.titlesAbove(i, true)
 		}) {
@@ -68,7 +76,7 @@ func FindLayout(rows []Row, preamble []Comment, header Header, known func(names 
 			l.Names = commented
 			return l
 		}
-		if header == HeaderYes && l.findHeader(func(i int) bool { return l.full(rows[i]) || l.lacksIndexName(i) }) {
+		if header == HeaderYes && l.findHeader(func(i int) bool { return l.full(rows[i]) }) {
 			return l
 		}
 	}
@@ -111,9 +119,6 @@ func (l *Layout) findHeader(accept func(i int) bool) bool {
 // names reads row i as a header.
 func (l *Layout) names(i int) []string {
 	var names []string
-	if l.lacksIndexName(i) {
-		names = append(names, "")
-	}
 	for j, name := range l.Data[i].Fields {
 		if j == 0 && l.Data[i].Marked && len(name) > 1 {
 			name = name[1:]
@@ -123,22 +128,13 @@ func (l *Layout) names(i int) []string {
 	return names
 }
 
-// lacksIndexName recognises the header of R's write.table, which has no field for the quoted row numbers below it.
-func (l *Layout) lacksIndexName(i int) bool {
-	row, below := l.Data[i], l.Data[i+1:]
-	return row.Quoted && len(below) > 0 && !slices.ContainsFunc(below, func(r Row) bool {
-		_, err := strconv.ParseUint(r.Fields[0], 10, 64)
-		return err != nil || !r.Quoted || len(r.Fields) != len(row.Fields)+1
-	})
-}
-
 // titlesAbove reports whether the rows above row i can be skipped without losing data. Above known names, less is
 // asked of them.
 func (l *Layout) titlesAbove(i int, known bool) bool {
 	// Prose such as "flights from A to B" may hold known names, but it does not have the shape of the data.
 	if !l.full(l.Data[i]) && slices.ContainsFunc(l.Data[i+1:min(len(l.Data), maxTitles+1)], func(r Row) bool {
 		return l.full(r) && (r.Gap || l.Data[i+1].Gap)
-	}) && !l.lacksIndexName(i) {
+	}) {
 		return false
 	}
 	gap := false
@@ -160,7 +156,7 @@ func (l *Layout) titlesAbove(i int, known bool) bool {
 
 // unlikeRowsBelow reports whether row i has text above some column of numbers or dates, and a value above none.
 func (l *Layout) unlikeRowsBelow(i int) bool {
-	if !l.full(l.Data[i]) && !l.lacksIndexName(i) {
+	if !l.full(l.Data[i]) {
 		return false
 	}
 	names, below := l.names(i), l.Data[i+1:]
