@@ -61,6 +61,7 @@ var foreignText = []struct {
 	name    string
 }{
 	{regexp.MustCompile(`^\s*(\{\s*["}]|(\[\s*)+(["{\]]|-?\d+\s*,))`), "JSON"},
+	{regexp.MustCompile(`^\s*((tensor|array)\(\[\[|\[\[ *\d+\.? )`), "a printed array"},
 	{regexp.MustCompile(`(?i)^\s*<(!doctype html|html[\s>])`), "an HTML page"},
 	{regexp.MustCompile(`^\s*<(\?xml|graphml|gexf)[\s>]`), "XML"},
 	{regexp.MustCompile(`^(Creator .*\s+)?graph\s*\[`), "GML"},

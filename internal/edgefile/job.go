@@ -104,6 +104,8 @@ func (j *job) read(r io.Reader) error {
 		err = j.readSideNPY(in)
 	case format == "npz":
 		err = j.readNPZ(in)
+	case j.content == edgeList:
+		err = explainLongLine(j.readText(in))
 	default:
 		err = j.readText(in)
 	}

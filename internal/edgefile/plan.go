@@ -22,11 +22,15 @@ type plan struct {
 	arrow    string // what stands between the ids, as in "1 -> 2", or ""
 	columns  [2]column
 	numeric  bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
+	sideways int64 // with this many rows the table is a [2, E] matrix; 0 if it cannot be one
 	skip     int64 // the last line of the titles and the header
 }
 
 // planEdges makes the plan for an edge list.
 func (j *job) planEdges(r *table.Reader) (*plan, error) {
+	if err := refuseWideRow(r.Peek(), r.NextLine()); err != nil {
+		return nil, err
+	}
 	if err := j.chooseSeparator(r, j.knownHeader); err != nil {
 		return nil, err
 	}
@@ -61,6 +65,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass --ids key if it is an edge",
 			table.QuoteAll(p.Data[0].Fields))
 	}
+	p.sideways = j.sidewaysRows(p)
 	j.explainTop(p, " (--no-header reads it as an edge)")
 	j.explainEdges(p)
 	j.explainArrow(p)

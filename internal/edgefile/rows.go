@@ -284,6 +284,9 @@ var declaredEdges = regexp.MustCompile(`^Nodes: \d+ Edges: (\d+)`)
 
 // finish makes the checks that need the whole file.
 func (t *textReader) finish() error {
+	if err := t.refuseSideways(); err != nil {
+		return err
+	}
 	if t.totals.count == 1 && t.lastTotal == t.count() && t.count() > 1 {
 		if !t.anyEnd(IDsKey) {
 			return table.Errorf(t.totals.first, "the last row looks like a footer of totals; remove it, or pass --ids key if it is an edge")

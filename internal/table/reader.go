@@ -26,6 +26,9 @@ const (
 	keptCommentBytes = 4096
 )
 
+// ErrLongLine is the fault of a line above MaxLineBytes.
+var ErrLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", MaxLineBytes>>20)
+
 // Error is a fault at a line of the input.
 type Error struct {
 	Line int64
@@ -125,6 +128,9 @@ func (r *Reader) readPreamble() error {
 // Peek returns the text that has been read ahead. After [NewReader] it starts at the first row.
 func (r *Reader) Peek() []byte { return r.data }
 
+// NextLine returns the line at which the text of [Reader.Peek] starts.
+func (r *Reader) NextLine() int64 { return r.next }
+
 // Next moves to the next row that is neither blank nor a comment. It returns [io.EOF] after the last.
 func (r *Reader) Next() error {
 	if r.Separator == 0 {
@@ -185,7 +191,7 @@ func (r *Reader) fill() error {
 		if bytes.ContainsAny(r.data[:MaxLineBytes], "\r\n") {
 			return Errorf(r.next, "a quote is not closed within %d MiB, the limit for a row", MaxLineBytes>>20)
 		}
-		return Errorf(r.next, "the line is longer than the limit of %d MiB", MaxLineBytes>>20)
+		return &Error{r.next, ErrLongLine}
 	}
 	n := copy(r.buf, r.data)
 	var err error
