@@ -291,6 +291,7 @@ func TestSinkErrorsComeBackAsTheyAre(t *testing.T) {
 func FuzzReadMeasures(f *testing.F) {
 	for i, text := range []string{
 		"1 2 2024-01-31 10:00 5\n", "Title\ntime\n1,5\n\n2\n", ",0\n0,5\n", "id;x;year\na;b;2019\n", "# a b t w\n1 2 3 4\n",
+		"x\n1 0.5\n2 7\n", "5 # a\n6\n", "1 -> 2 3 # a\n", string(array(f, npy.DType{Kind: npy.Float, Size: 4}, []float32{0.5}, 1)),
 		coordinate + "real general\n3 3 1\n2 1 5\n", string(fixture(f, "coo.npz")),
 		string(array(f, npy.DType{Kind: npy.Datetime, Size: 8, Unit: "D"}, []int64{5}, 1)),
 	} {
@@ -320,6 +321,38 @@ func FuzzReadMeasures(f *testing.F) {
 		}
 		if slices.ContainsFunc(c.weights, func(w float64) bool { return !(w >= 0 && w <= math.MaxFloat32) }) {
 			t.Errorf("the sink was given the weights %v", c.weights)
+		}
+	})
+}
+
+// FuzzSideValues checks that each way of saving a side file gives back the numbers that went into it.
+func FuzzSideValues(f *testing.F) {
+	forms := []struct{ top, row string }{
+		{"", "%[2]v\n"}, {"\ufeffvalue\r\n", "%[2]v\r\n"}, {",0\n", "%d,%v\n"}, {"x\n", "%d %v\n"}, {"", "%[2]v # row %[1]d\n"},
+	}
+	for i := range forms {
+		f.Add(int64(-5), int64(1700000000), float32(0.5), float32(3e20), byte(i))
+	}
+	f.Fuzz(func(t *testing.T, t1, t2 int64, w1, w2 float32, pick byte) {
+		form := forms[int(pick)%len(forms)]
+		save := func(read readFunc, a, b any) ([]int64, []float64, error) {
+			c := &collector{}
+			info, err := read(t.Context(), strings.NewReader(form.top+fmt.Sprintf(form.row, 1, a)+fmt.Sprintf(form.row, 2, b)), Options{}, c)
+			if err != nil {
+				return nil, nil, err
+			}
+			times, _, err := c.converted(info)
+			return times, c.weights, err
+		}
+		for _, read := range []readFunc{ReadTimes, ReadNodeTimes} {
+			if got, _, err := save(read, t1, t2); err != nil || !slices.Equal(got, []int64{t1, t2}) {
+				t.Errorf("%q: the times %d and %d came back as %v, %v", form, t1, t2, got, err)
+			}
+		}
+		_, got, err := save(ReadWeights, float64(w1), float64(w2))
+		valid := w1 >= 0 && w2 >= 0 && max(w1, w2) <= math.MaxFloat32
+		if valid != (err == nil) || valid && !slices.Equal(got, []float64{float64(w1), float64(w2)}) {
+			t.Errorf("%q: the weights %v and %v came back as %v, %v", form, w1, w2, got, err)
 		}
 	})
 }

@@ -108,7 +108,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(gzipped(f, []byte("1 2\n")), byte(1))
 	for i, text := range []string{
 		coordinate + "real symmetric\n3 3 1\n2 1 5\n", "Title\n\n,from,to\n0,a,\"b\"\n1,#c,7.0\nTotal,1,2\n", "# src dst\n1 2\n#x\n3 4\n",
-		"\"a\" \"b\"\n\"1\" 1 2\n", "sep=;\nx;y;\n1;2;\n",
+		"\"a\" \"b\"\n\"1\" 1 2\n", "sep=;\nx;y;\n1;2;\n", "from to\n1 5 6\n2 7 8\n", "a -> b # c\nb -> c\n", ",0,1,2\n0,5,6,7\n1,6,7,5\n",
 	} {
 		f.Add([]byte(text), byte(7*i))
 	}

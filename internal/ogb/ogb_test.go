@@ -132,10 +132,12 @@ func TestFindErrors(t *testing.T) {
 
 func FuzzFind(f *testing.F) {
 	f.Add("author,paper\n2,3\n", "paper,cites,paper\n", binarySet(f, 3)["raw/data.npz"])
+	f.Add("3\n", "2\n", "")
 	f.Fuzz(func(t *testing.T, dict, triplets, archive string) {
 		for _, fsys := range []fs.FS{
 			folderOf(t, files{"num-node-dict.csv": dict, "triplet-type-list.csv": triplets, "relations/paper___cites___paper/edge.csv": ""}),
 			folderOf(t, files{"data.npz": archive}),
+			folderOf(t, files{"num-node-list.csv": dict, "num-edge-list.csv": triplets, "edge.csv": ""}),
 		} {
 			d, err := Find(fsys, "set")
 			if err != nil && (!strings.HasPrefix(err.Error(), "set") || strings.ContainsAny(err.Error(), "\x1b\n")) {
