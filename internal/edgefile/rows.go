@@ -67,7 +67,7 @@ func (t *textReader) run() error {
 		if t.r.Line <= t.p.skip {
 			continue
 		}
-		if t.ends == 0 && t.r.Blank != 0 && t.count() > 0 {
+		if t.ends == 0 && t.r.Blank != 0 && (t.count() > 0 || t.p.Header != nil && t.p.Width == 1) {
 			return table.Errorf(t.r.Blank, "missing %s: the line is empty", measureNames[t.sideMeasure()])
 		}
 		if err := t.row(t.r.Fields); err != nil {
@@ -253,6 +253,8 @@ func (t *textReader) rowHint() string {
 func (t *textReader) wrongWidth(fields [][]byte) error {
 	hint := t.rowHint()
 	switch {
+	case bytes.HasPrefix(fields[0], []byte("```")):
+		hint = " (remove the lines of the Markdown fence)"
 	case t.r.Marked:
 		hint = " (a comment needs a space after its " + string(fields[0][:1]) + ")"
 	case len(fields) > max(t.p.Width, arrowColumn) && t.p.arrow == "" && table.ArrowOf(string(fields[arrowColumn])) != table.NoArrow:

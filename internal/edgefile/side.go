@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
@@ -120,6 +121,12 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 		top = 0
 	case top < 0 || top > maxTopLines, top == 0 && j.Header == HeaderYes:
 		top = 1
+	default:
+		top = belowUsualName(lines, top, usualNames[j.sideMeasure()])
+	}
+	if top > 0 && j.Header == HeaderAuto && holdsNumber(lines[top-1].Fields[0]) {
+		return nil, table.Errorf(lines[top-1].Line, "cannot tell whether %s is a header or a faulty %s; correct it, or name the column %q",
+			table.Quote(lines[top-1].Fields[0]), measureNames[j.sideMeasure()], measureNames[j.sideMeasure()])
 	}
 	p := &plan{Layout: table.Layout{Data: lines[top:], Width: 1, Columns: 1}, measures: [2]int{absent, absent}}
 	p.measures[j.sideMeasure()] = 0
@@ -138,6 +145,26 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 		j.notef("took the comma in %s on line %d as a decimal comma", table.Quote(p.Data[i].Fields[0]), p.Data[i].Line)
 	}
 	return p, nil
+}
+
+// belowUsualName moves top up to just below a usual name, so that a faulty first value does not pass for the header.
+func belowUsualName(lines []table.Row, top int, usual []string) int {
+	for i := top - 1; i >= 0; i-- {
+		if slices.Contains(usual, squeeze(lines[i].Fields[0])) {
+			return i + 1
+		}
+		if lines[i].Gap {
+			break
+		}
+	}
+	return top
+}
+
+// holdsNumber reports a line with a word that starts with a digit, such as "about 5" or "5kg".
+func holdsNumber(line string) bool {
+	return slices.ContainsFunc(strings.Fields(line), func(word string) bool {
+		return strings.IndexFunc(strings.TrimLeft(word, "+-.~<>$'"), unicode.IsDigit) == 0
+	})
 }
 
 // countsRows reports whether several lines start with consecutive numbers from 0 or 1, each before a comma.

@@ -116,6 +116,7 @@ func TestTableErrors(t *testing.T) {
 		{"1,2\n3,4\n5,NA\n", Options{}, "missing value"},
 		{"1,2\n3,4\n#N/A,5\n", Options{}, "missing value"},
 		{"1,2\n3,4\n#5,6\n", Options{}, "a comment needs a space"},
+		{"```\n1,2\n3,4\n```\n", Options{}, "Markdown fence"},
 		{"1,2\n3,-1\n", Options{}, "is negative"},
 		{"1,2\n3,1.5\n", Options{}, "not a plain whole number"},
 		{"1,2\n3,4\n5,６\n", Options{}, "digits other than"},
