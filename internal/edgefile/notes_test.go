@@ -52,3 +52,15 @@ func TestAssumedEndsAreNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestDayNumbersAreNoted(t *testing.T) {
+	for text, want := range map[string]string{
+		"45339.5\n45296.4375\n": "@45339.5 @45296.4375; took times such as 45296.4375 as numbers; if they are a spreadsheet's day numbers, save them as dates",
+		"7\n45296\n":            "@7 @45296; ",
+		"45296\n99999\n":        "@45296 @99999; ",
+	} {
+		if got := outcome(t, ReadTimes, strings.NewReader(text), Options{}); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

@@ -19,6 +19,9 @@ const (
 	swapShift      = 32
 )
 
+// The day numbers that spreadsheets give to the years 1970 to 2049.
+const serialFrom, serialTo = 25569, 54789
+
 // ErrMissing reports a time that is empty or is a word such as NaN.
 var ErrMissing = errors.New("missing time")
 
@@ -183,6 +186,9 @@ func (c *Column) Notes() []string {
 	var notes []string
 	if c.shortYear.seen() {
 		notes = append(notes, fmt.Sprintf("took the last number of dates such as %s for a two-digit year, from 1969 to 2068", table.Quote(c.shortYear.text)))
+	}
+	if c.lowest.seen && !c.date.seen() && c.lowest.whole >= serialFrom && c.highest.whole < serialTo {
+		notes = append(notes, fmt.Sprintf("took times such as %s as numbers; if they are a spreadsheet's day numbers, save them as dates", c.lowest.number))
 	}
 	if note := c.marks.Note(); note != "" {
 		notes = append(notes, note)
