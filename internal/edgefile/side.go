@@ -257,7 +257,7 @@ func (j *job) chooseSideColumns(p *plan, sep table.Separator) (err error) {
 	if len(p.Names) > 0 && isIndexName(p.Names[0]) {
 		first = 1
 	}
-	value := absent
+	var value int
 	switch usual := named(p.Names, usualNames[m]); {
 	case j.sideChoice() != "":
 		if value, err = findColumn(&p.Layout, j.sideChoice()); err != nil {
