@@ -33,7 +33,7 @@ type runner func(e *env, args []string) error
 // commands is in the order of the help.
 func commands() []command {
 	return []command{
-		graphImportCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
+		graphImportCommand, graphDeleteCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
 		lsCommand, inspectCommand, rmCommand, logCommand, tagCommand, rollbackCommand, checkCommand, versionCommand,
 	}
 }

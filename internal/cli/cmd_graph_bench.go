@@ -6,10 +6,13 @@ var graphBenchCommand = command{
 	name:    "graph bench",
 	args:    "FILE NAME",
 	summary: "Time sampling on a graph",
-	details: "Runs a loader over all nodes, shuffled. Without a warm-up the time includes reading and\nverifying the pages that the batches first touch.",
+	details: "Runs a loader over all nodes of a type, shuffled. Without a warm-up the time includes\n" +
+		"reading and verifying the pages that the batches first touch. Seeds that need a time and have\n" +
+		"none get a random one from the graph's range.",
 	example: "ladle graph bench run.ladle follows --fanout 15,10 --batch-size 1024 --batches 100 --threads 2",
 	setup: func(f *flags) runner {
 		req := ops.GraphBenchRequest{BatchSize: 1024, Batches: 100}
+		f.text(&req.NodeType, "node-type", "TYPE", "the type of the seeds, if the graph has several")
 		f.sampling(&req.Sampling)
 		count(f, &req.BatchSize, "batch-size", 1, "seeds in a batch")
 		count(f, &req.Batches, "batches", 1, "batches to time")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/edgefile"
@@ -19,6 +20,7 @@ var graphExportCommand = command{
 	example: "ladle graph export run.ladle follows follows.csv.gz",
 	setup: func(f *flags) runner {
 		var req ops.GraphExportRequest
+		f.edgeType(&req.Type)
 		f.choice(&req.Format, "format", "the format, whatever OUT ends in", "text", "csv", "tsv", "mtx", "npy")
 		f.tempDir(&req.TempDir)
 		f.at(&req.At)
@@ -54,6 +56,10 @@ func exportGraph(e *env, file, out string, req ops.GraphExportRequest) error {
 		return err
 	}
 	return e.reply(r, func() {
-		e.printf("wrote %s of %s at version %d to %s, as %s", counted(r.Edges, "edge"), r.Name, r.Version, out, pluralIDs(r.IDs))
+		ids := pluralIDs(r.IDs.Values[0])
+		if len(slices.Compact(r.IDs.Values)) > 1 {
+			ids = "keys and indexes"
+		}
+		e.printf("wrote %s of %s at version %d to %s, as %s", counted(r.Edges, "edge"), r.Name, r.Version, out, ids)
 	})
 }

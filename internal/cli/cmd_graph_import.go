@@ -1,7 +1,12 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -9,61 +14,124 @@ import (
 var graphImportCommand = command{
 	name:    "graph import",
 	args:    "FILE NAME INPUT",
-	summary: "Build a graph from an edge list",
+	summary: "Build a graph from an edge list, or add to one",
 	details: "INPUT is SNAP text, CSV, TSV, Matrix Market, a NumPy edge index (.npy) or a SciPy matrix\n" +
-		"(.npz), gzipped or not; - is standard input. FILE is created if it is missing.",
-	example: "ladle graph import run.ladle friends edges.csv --src follower --dst followed --undirected",
+		"(.npz), gzipped or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
+		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated.",
+	example: "ladle graph import run.ladle shop orders.csv --type user:buys:item --time date --reverse",
 	setup: func(f *flags) runner {
-		req := ops.GraphImportRequest{IDs: "auto"}
-		f.text(&req.Src, "src", "COLUMN", "the column of sources, by name or by number from 1")
-		f.text(&req.Dst, "dst", "COLUMN", "the column of destinations")
+		req := ops.GraphImportRequest{Nodes: map[string]ops.NodeInput{}}
+		var in ops.EdgeInput
+		var weightFile string
+		f.text(&in.Type, "type", "SRC:REL:DST", "the edge type; a new one is added to the graph")
+		f.BoolVar(&req.Append, "append", false, "add the edges to those that are there")
+		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object, or with --type only that type's edges")
 		f.BoolVar(&req.Undirected, "undirected", false, "add the reverse of every edge")
-		f.choice(&req.IDs, "ids", "what the node ids are", "auto", "index", "key")
-		count(f, &req.NumNodes, "num-nodes", 1, "the number of nodes, which makes the ids indexes")
-		f.BoolVar(&req.Overwrite, "overwrite", false, "replace any object called NAME, from this version on")
-		f.choice(&req.Format, "format", "the format, if detection fails", "text", "csv", "tsv", "mtx", "npy", "npz")
-		header := f.Bool("header", false, "the first row names the columns")
-		noHeader := f.Bool("no-header", false, "the first row is an edge")
-		f.text(&req.Separator, "separator", "CHAR", "what separates the columns, if detection fails")
+		f.BoolVar(&req.Reverse, "reverse", false, "keep the reverses as the edge type DST:rev_REL:SRC")
+		finish := f.edgeList(&in)
+		f.timeUnit(&req.TimeUnit)
+		f.text(&in.Weight, "weight", "COLUMN", "the column of weights")
+		f.text(&weightFile, "weight-file", "INPUT", "a file with the weight of each edge")
+		timeFiles := f.nodeSettings(req.Nodes)
 		f.tempDir(&req.TempDir)
 		f.message(&req.Message)
 		return func(e *env, args []string) error {
-			if *header && *noHeader {
-				return usagef("--header cannot go with --no-header")
+			if req.Append && req.Overwrite {
+				return usagef("--append cannot go with --overwrite")
 			}
-			if *noHeader || f.Changed("header") {
-				req.Header = header
+			if err := finish(e, args[2]); err != nil {
+				return err
 			}
-			return importGraph(e, args[0], args[1], args[2], req)
+			for name, path := range timeFiles {
+				n := req.Nodes[name]
+				n.Times = e.input(path)
+				req.Nodes[name] = n
+			}
+			in.WeightFile = e.input(weightFile)
+			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
+			var notes []string
+			if info, err := os.Stat(args[2]); err == nil && info.IsDir() {
+				if notes, err = e.readFolder(&req, args[2]); err != nil {
+					return err
+				}
+			}
+			return importGraph(e, args[0], req, notes)
 		}
 	},
 }
 
-func importGraph(e *env, file, name, input string, req ops.GraphImportRequest) error {
-	in, inputName, release, err := e.openInput(input)
-	if err != nil {
-		return err
-	}
-	defer release()
-	report, erase := e.progress()
-	req.Name, req.Input, req.InputName, req.Progress = name, in, inputName, report
+// nodeSettings declares the flags for node types. It returns where the paths of
+// their times will be.
+func (f *flags) nodeSettings(nodes map[string]ops.NodeInput) (timeFiles map[string]string) {
+	f.byType("ids", "WORD", "what the node ids are: auto, index, key (default auto)", func(name, word string) error {
+		n := nodes[name]
+		if n.IDs = strings.ToLower(word); !slices.Contains([]string{"auto", "index", "key"}, n.IDs) {
+			return errors.New("it must be one of: auto, index, key")
+		}
+		nodes[name] = n
+		return nil
+	})
+	f.byType("num-nodes", "N", "the number of nodes, which makes the ids indexes", func(name, text string) (err error) {
+		n := nodes[name]
+		if n.Count, err = strconv.ParseInt(text, 10, 64); err != nil || n.Count < 1 {
+			return errors.New("it must be a whole number, at least 1")
+		}
+		nodes[name] = n
+		return nil
+	})
+	timeFiles = map[string]string{}
+	f.byType("node-time", "INPUT", "a file with the time of each node, or a table of ids and times", func(name, path string) error {
+		if _, err := os.Stat(name + "=" + path); name != "" && err == nil {
+			name, path = "", name+"="+path
+		}
+		if timeFiles[name] = path; path == "" {
+			return errors.New("it is empty")
+		}
+		return nil
+	})
+	return timeFiles
+}
+
+func importGraph(e *env, file string, req ops.GraphImportRequest, notes []string) error {
+	var erase func()
+	req.Progress, erase = e.progress()
 	r, err := call(e, file, creates, ops.GraphImport, req)
 	erase()
-	if ops.CodeOf(err) == ops.CodeExists {
-		return fmt.Errorf("%w; --overwrite replaces it", err)
+	if ops.CodeOf(err) == ops.CodeExists && !req.Append && !req.Overwrite {
+		return fmt.Errorf("%w; --append adds to it, and --overwrite replaces it", err)
 	}
 	if err != nil {
 		return err
 	}
+	r.Notes = append(r.Notes, notes...)
 	for _, note := range r.Notes {
 		e.notef("%s", note)
 	}
 	return e.reply(r, func() {
-		e.printf("version %d: %s has %s and %s", r.Version, r.Name, counted(r.Nodes, "node"), counted(r.Edges, "edge"))
-		if r.IDsReason != "" {
-			e.printf("node ids are %s, because %s", pluralIDs(r.IDs), r.IDsReason)
+		printSummary(e, r.GraphSummary)
+		if req.Append && r.Added > 0 && len(req.Relations) == 1 {
+			e.printf("added %s, with the ids from %d on", counted(r.Added, "edge"), r.FirstEdge)
 		}
+		for name, reason := range r.IDsReason.All() {
+			e.printf("%s ids are %s, because %s", name, pluralIDs(r.IDs.Get(name)), reason)
+		}
+		printTimes(e, r.Time)
 	})
+}
+
+func printSummary(e *env, s ops.GraphSummary) {
+	e.printf("version %d: %s has %s and %s", s.Version, s.Name, counted(s.Nodes, "node"), counted(s.Edges, "edge"))
+	if s.IDs.Flat {
+		return
+	}
+	var rows [][]any
+	for name, t := range s.NodeTypes.All() {
+		rows = append(rows, []any{"  " + name, counted(t.Nodes, "node")})
+	}
+	for name, t := range s.EdgeTypes.All() {
+		rows = append(rows, []any{"  " + name, counted(t.Edges, "edge")})
+	}
+	e.table(rows)
 }
 
 func pluralIDs(ids string) string {

@@ -21,17 +21,54 @@ var graphStatsCommand = command{
 			if err != nil {
 				return err
 			}
-			return e.reply(r, func() {
-				direction := "directed"
-				if r.Undirected {
-					direction = "undirected, so stored both ways"
-				}
-				e.printf("%s at version %d: %s (%s), %s (%s)",
-					r.Name, r.Version, counted(r.Nodes, "node"), pluralIDs(r.IDs), counted(r.Edges, "edge"), direction)
-				printDegrees(e, r.InDegree)
-			})
+			return e.reply(r, func() { printStats(e, r) })
 		}
 	},
+}
+
+func printStats(e *env, r *ops.GraphStatsReply) {
+	nodes := func(name string) string {
+		t := r.NodeTypes.Get(name)
+		return fmt.Sprintf("%s (%s%s)", counted(t.Nodes, "node"), pluralIDs(r.IDs.Get(name)), when(t.Timed, ", with times"))
+	}
+	edges := func(name string) string {
+		t, direction := r.EdgeTypes.Get(name), "directed"
+		if t.Undirected {
+			direction = "undirected, so stored both ways"
+		} else if t.Reverse {
+			direction = "reverses"
+		}
+		return fmt.Sprintf("%s (%s%s%s)", counted(t.Edges, "edge"), direction, when(t.Timed, ", with times"), when(t.Weighted, ", with weights"))
+	}
+	if r.IDs.Flat {
+		e.printf("%s at version %d: %s, %s", r.Name, r.Version, nodes(r.NodeTypes.Types[0]), edges(r.EdgeTypes.Types[0]))
+	} else {
+		e.printf("%s at version %d: %s, %s", r.Name, r.Version, counted(r.Nodes, "node"), counted(r.Edges, "edge"))
+		for _, name := range r.NodeTypes.Types {
+			e.printf("%s: %s", name, nodes(name))
+		}
+	}
+	printTimes(e, r.Time)
+	for name, degrees := range r.InDegree.All() {
+		if !r.IDs.Flat {
+			e.printf("")
+			e.printf("%s: %s", name, edges(name))
+		}
+		printDegrees(e, degrees)
+	}
+}
+
+func when(holds bool, text string) string {
+	if holds {
+		return text
+	}
+	return ""
+}
+
+func printTimes(e *env, t *ops.TimeInfo) {
+	if t != nil {
+		e.printf("times are from %s to %s%s", t.First, t.Last, when(t.Unit != "" && t.Unit != "date", " "+t.Unit))
+	}
 }
 
 func printDegrees(e *env, d ops.Degrees) {

@@ -47,20 +47,24 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 }
 
 // openInput opens a user's file, or standard input for "-".
-func (e *env) openInput(path string) (r io.Reader, name string, release func(), err error) {
+func (e *env) openInput(path string) (r io.Reader, release func(), err error) {
 	if path == "-" {
+		if e.stdin == nil {
+			return nil, nil, usagef("only one input can be standard input")
+		}
 		r, release = e.interruptible(e.stdin)
-		return r, "standard input", release, nil
+		e.stdin = nil
+		return r, release, nil
 	}
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, "", nil, errs.New(store.ErrNotFound, "%s does not exist", path)
+		return nil, nil, errs.New(store.ErrNotFound, "%s does not exist", path)
 	}
 	if err != nil {
-		return nil, "", nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
+		return nil, nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
 	}
 	r, stop := e.interruptible(f)
-	return r, path, func() { stop(); _ = f.Close() }, nil
+	return r, func() { stop(); _ = f.Close() }, nil
 }
 
 // interruptible makes Ctrl-C end a read that is waiting on a pipe or terminal.

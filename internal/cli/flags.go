@@ -105,28 +105,31 @@ func (f *flags) choice(p *string, name, usage string, words ...string) {
 // hold a comma. Repeating the flag adds to the list.
 func (f *flags) list(p *[]string, name, placeholder, usage string) {
 	f.Var(value{placeholder: placeholder, parse: func(s string) error {
-		r := csv.NewReader(strings.NewReader(s))
-		r.LazyQuotes, r.TrimLeadingSpace, r.FieldsPerRecord = true, true, -1
-		rows, err := r.ReadAll()
-		items := slices.Concat(rows...)
-		if err == nil && (len(items) == 0 || slices.Contains(items, "")) {
-			err = errors.New("an item is empty")
-		}
+		items, err := parseList(s)
 		*p = append(*p, items...)
 		return err
 	}}, name, usage)
 }
 
-func parseFanout(s string) ([]int, error) {
-	var fanout []int
-	for item := range strings.SplitSeq(s, ",") {
-		k, err := strconv.Atoi(strings.TrimSpace(item))
-		if err != nil || k < -1 {
-			return nil, fmt.Errorf("%q is not a fan-out: give -1 (all), 0 or more for each hop, as in 15,10", item)
-		}
-		fanout = append(fanout, k)
+func parseList(s string) ([]string, error) {
+	r := csv.NewReader(strings.NewReader(s))
+	r.LazyQuotes, r.TrimLeadingSpace, r.FieldsPerRecord = true, true, -1
+	rows, err := r.ReadAll()
+	items := slices.Concat(rows...)
+	if err == nil && (len(items) == 0 || slices.Contains(items, "")) {
+		err = errors.New("an item is empty")
 	}
-	return fanout, nil
+	return items, err
+}
+
+// needs refuses any of the flags names, unless what they go with is there.
+func (f *flags) needs(there bool, what string, names ...string) error {
+	for _, name := range names {
+		if f.Changed(name) && !there {
+			return usagef("--%s goes only with %s", name, what)
+		}
+	}
+	return nil
 }
 
 // optional returns argument i, or "" if it was not given.

@@ -7,14 +7,17 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/rng"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
 )
 
-// GraphBenchRequest times a loader over all nodes, shuffled.
+// GraphBenchRequest times a loader over all nodes of a type, shuffled. Seeds
+// that need a time and have none get one from the range of the graph's.
 type GraphBenchRequest struct {
 	GraphRef
 	Sampling  // Threads counts the loader's workers; 0 for one on each core
+	NodeType  string
 	BatchSize int
 	Batches   int
 	Warmup    int // batches drawn before the clock starts
@@ -33,10 +36,6 @@ type GraphBenchReply struct {
 
 // GraphBench measures sampling.
 func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*GraphBenchReply, error) {
-	opts, err := req.options()
-	if err != nil {
-		return nil, err
-	}
 	if req.BatchSize < 1 || req.Batches < 1 || req.Warmup < 0 {
 		return nil, invalid("the batch size and the number of batches must be at least 1, and the warm-up at least 0")
 	}
@@ -45,13 +44,28 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 		return nil, err
 	}
 	defer release()
-	if g.NumNodes() == 0 {
+	opts, err := req.options(g)
+	if err != nil {
+		return nil, err
+	}
+	t, err := g.NodeType(req.NodeType)
+	if err != nil {
+		return nil, err
+	}
+	if t.Count == 0 {
 		return nil, invalid("graph %q has no nodes to sample", req.Name)
+	}
+	seeds := graph.Nodes{Type: t.Name}
+	if seeds.Times, err = req.seedTimes(g, int(t.Count)); err != nil {
+		return nil, err
+	}
+	if c := g.Clock(); seeds.Times == nil && c.Timed && !t.Timed && !req.IgnoreTime {
+		seeds.Times = randomTimes(c, t.Count, opts.Seed)
 	}
 	reply := &GraphBenchReply{Version: g.Version(), Seed: opts.Seed, Threads: cmp.Or(req.Threads, runtime.GOMAXPROCS(0)), Batches: req.Batches}
 	opts.Seed, opts.Threads = 0, 0
-	l, err := g.NewLoader(nil, opts, loader.Options{
-		BatchSize: req.BatchSize, Shuffle: true, DropLast: int64(req.BatchSize) <= g.NumNodes(),
+	l, err := g.NewLoader(ctx, seeds, opts, loader.Options{
+		BatchSize: req.BatchSize, Shuffle: true, DropLast: int64(req.BatchSize) <= t.Count,
 		Seed: reply.Seed, Workers: reply.Threads,
 	})
 	if err != nil {
@@ -62,14 +76,28 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 	}
 	start := time.Now()
 	err = drawBatches(ctx, l, req.Batches, func(b *graph.Batch) {
-		reply.Nodes += int64(len(b.Node))
-		reply.Edges += int64(len(b.Edge))
+		for _, set := range b.Nodes {
+			reply.Nodes += int64(len(set.Node))
+		}
+		for _, set := range b.Edges {
+			reply.Edges += int64(len(set.Edge))
+		}
 		reply.Seconds = time.Since(start).Seconds()
 	})
 	if err != nil {
 		return nil, err
 	}
 	return reply, nil
+}
+
+func randomTimes(c graph.Clock, n int64, seed uint64) []int64 {
+	times, stream := make([]int64, n), rng.Stream(rng.Root(seed))
+	for i := range times {
+		var offset uint64
+		stream, offset = stream.Below(max(uint64(c.Last-c.First), 1))
+		times[i] = c.Last - int64(offset)
+	}
+	return times
 }
 
 // drawBatches takes n batches, over as many epochs as that needs.

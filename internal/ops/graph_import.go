@@ -2,72 +2,161 @@ package ops
 
 import (
 	"context"
-	"io"
+	"errors"
+	"slices"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
 
-// GraphImportRequest builds a graph from an edge list.
+// GraphImportRequest adds edge lists to a graph, or builds it from them.
 type GraphImportRequest struct {
-	Name       string
-	Input      io.Reader
-	InputName  string
-	Format     string
-	Src, Dst   string
-	Header     *bool // nil to detect it
-	Separator  string
-	IDs        string // "auto" or empty, "index" or "key"
-	NumNodes   int64
-	Undirected bool
-	Overwrite  bool
-	Message    string
-	TempDir    string
-	Progress   Progress
+	Name      string
+	Relations []EdgeInput
+	// Nodes has settings by node type. The IDs and Count of "" are the defaults.
+	Nodes               map[string]NodeInput
+	Undirected, Reverse bool
+	TimeUnit            string
+	// Without Append or Overwrite, only a new graph or a new edge type is taken.
+	// Overwrite replaces the whole object, unless one edge type is named and the
+	// graph has others.
+	Append, Overwrite bool
+	Message           string
+	TempDir           string
+	Progress          Progress
 }
 
-// GraphImportReply describes the new graph.
+// A NodeInput is the settings of one node type.
+type NodeInput struct {
+	IDs   string // "auto" or empty, "index" or "key"
+	Count int64
+	Times *Input
+}
+
+// GraphImportReply describes the graph as it now is, and what was added.
 type GraphImportReply struct {
-	Version   store.Version `json:"version"`
-	Name      string        `json:"name"`
-	Nodes     int64         `json:"nodes"`
-	Edges     int64         `json:"edges"`
-	IDs       string        `json:"ids"`
-	IDsReason string        `json:"ids_reason,omitempty"`
-	Notes     []string      `json:"notes"`
+	GraphSummary
+	// Added counts the edges of the input, which have the ids from FirstEdge on.
+	Added     int64 `json:"added"`
+	FirstEdge int64 `json:"first_edge"`
+	// IDsReason says why ids were taken as they were, for each node type for which
+	// that had to be chosen.
+	IDsReason ByType[string] `json:"ids_reason,omitzero"`
+	Notes     []string       `json:"notes"`
 }
 
-// GraphImport builds a graph as one version.
+// GraphImport makes one version.
 func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*GraphImportReply, error) {
-	ids, ok := map[string]graph.IDs{"": graph.AutoIDs, "auto": graph.AutoIDs, "index": graph.IndexIDs, "key": graph.KeyIDs}[req.IDs]
-	if !ok {
-		return nil, invalid("ids must be auto, index or key, not %q", req.IDs)
+	if req.Append && req.Overwrite {
+		return nil, invalid("an import cannot both append and overwrite")
 	}
-	file := graph.FileOptions{Format: req.Format, Src: req.Src, Dst: req.Dst, Separator: req.Separator}
-	if req.Header != nil {
-		file.Header = map[bool]graph.Header{true: graph.HasHeader, false: graph.NoHeader}[*req.Header]
+	if len(req.Relations) == 0 {
+		return nil, invalid("there is no edge list to import")
 	}
-	opts := graph.BuildOptions{IDs: ids, NumNodes: req.NumNodes, Undirected: req.Undirected, Overwrite: req.Overwrite, TempDir: req.TempDir}
-	if req.Progress != nil {
-		opts.Progress = func(p graph.Progress) { req.Progress(p.Phase, p.Done, p.Total) }
-	}
-	var built graph.Summary
-	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) (err error) {
-		built, err = graph.Create(ctx, tx, req.Name, graph.FromReader(req.Input, req.InputName, file), opts)
+	reply := &GraphImportReply{Notes: []string{}}
+	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) error {
+		timed := map[string]bool{}
+		for i := range req.Relations {
+			built, err := req.importRelation(ctx, tx, i, timed)
+			if err != nil {
+				return err
+			}
+			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.Notes...)
+			for _, choice := range built.Choices {
+				if choice.Reason != "" {
+					reply.IDsReason.add(choice.NodeType, choice.Reason)
+				}
+			}
+		}
+		g, err := graph.Open(tx, req.Name)
+		if err == nil {
+			reply.GraphSummary, reply.IDsReason.Flat = summarize(g, req.Name), isFlat(g)
+		}
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return &GraphImportReply{
-		Version: version, Name: req.Name, Nodes: built.Nodes, Edges: built.Edges,
-		IDs: idsName(built.Keyed), IDsReason: built.Reason, Notes: orEmpty(built.Notes),
-	}, nil
+	reply.Version = version
+	return reply, nil
 }
 
-func idsName(keyed bool) string {
-	if keyed {
-		return "key"
+// importRelation notes in timed the node types whose times it has read.
+func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx, i int, timed map[string]bool) (built graph.Summary, err error) {
+	in := req.Relations[i]
+	opts := graph.BuildOptions{
+		NumNodes: req.Nodes[""].Count, Nodes: map[string]graph.NodeOptions{}, Undirected: req.Undirected, Reverse: req.Reverse,
+		TimeUnit: req.TimeUnit, Overwrite: req.Overwrite, TempDir: req.TempDir, Progress: req.Progress.ofGraph(),
 	}
-	return "index"
+	if opts.Type, err = parseEdgeType(in.Type); err != nil {
+		return built, err
+	}
+	if opts.IDs, err = parseIDs(req.Nodes[""].IDs); err != nil {
+		return built, err
+	}
+	build := graph.Append
+	if i == 0 {
+		if build, err = req.chooseBuild(tx); err != nil {
+			return built, err
+		}
+	}
+	var files opened
+	defer files.release()
+	for name, n := range req.Nodes {
+		// A type that no relation has is left to the last, which says so.
+		if name == "" && n.Times == nil || name != opts.Type.Src && name != opts.Type.Dst && i+1 < len(req.Relations) {
+			continue
+		}
+		o := graph.NodeOptions{Count: n.Count}
+		if o.IDs, err = parseIDs(n.IDs); err != nil {
+			return built, err
+		}
+		if n.Times != nil && !timed[name] {
+			o.TimeFile, timed[name] = new(files.open(*n.Times, graph.FileOptions{DateOrder: in.DateOrder})), true
+		}
+		opts.Nodes[name] = o
+	}
+	edges := in.source(&files)
+	if files.err != nil {
+		return built, files.err
+	}
+	if built, err = build(ctx, tx, req.Name, edges, opts); err == nil && in.Declared != nil && built.Added != *in.Declared {
+		err = invalid("%s has %d edges, but its data set declares %d", in.Edges.Name, built.Added, *in.Declared)
+	}
+	return built, err
+}
+
+type builder = func(context.Context, *store.Tx, string, graph.Source, graph.BuildOptions) (graph.Summary, error)
+
+// chooseBuild decides whether the import starts a graph or adds to one.
+func (req *GraphImportRequest) chooseBuild(tx *store.Tx) (builder, error) {
+	exists, err := tx.Exists(req.Name)
+	switch {
+	case err != nil || !exists:
+		return graph.Create, err
+	case req.Append:
+		return graph.Append, nil
+	case req.Relations[0].Type == "" || req.Overwrite && len(req.Relations) > 1:
+		return graph.Create, nil
+	}
+	g, err := graph.Open(tx, req.Name)
+	if err != nil && (req.Overwrite || !errors.Is(err, store.ErrDamaged)) {
+		return graph.Create, nil // it is not a graph, or is being replaced
+	}
+	if err != nil {
+		return nil, err
+	}
+	others := false
+	for _, r := range g.Relations() {
+		named := slices.ContainsFunc(req.Relations, func(in EdgeInput) bool { return in.Type == r.Type.String() })
+		if named && !req.Overwrite {
+			return nil, errs.New(store.ErrExists, "graph %q in %s already has the edge type %s", req.Name, tx.Path(), r.Type)
+		}
+		others = others || !named && !r.Reverse
+	}
+	if others {
+		return graph.Append, nil
+	}
+	return graph.Create, nil
 }

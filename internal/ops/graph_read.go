@@ -28,13 +28,9 @@ func (ref GraphRef) open(db *store.DB) (g *graph.Graph, release func(), err erro
 
 // GraphStatsReply describes a graph.
 type GraphStatsReply struct {
-	Version    store.Version `json:"version"`
-	Name       string        `json:"name"`
-	Nodes      int64         `json:"nodes"`
-	Edges      int64         `json:"edges"`
-	IDs        string        `json:"ids"`
-	Undirected bool          `json:"undirected"`
-	InDegree   Degrees       `json:"in_degree"`
+	GraphSummary
+	Undirected ByType[bool]    `json:"undirected"`
+	InDegree   ByType[Degrees] `json:"in_degree"`
 }
 
 // Degrees is a distribution of degrees.
@@ -59,23 +55,26 @@ func GraphStats(ctx context.Context, db *store.DB, req GraphRef) (*GraphStatsRep
 		return nil, err
 	}
 	defer release()
-	d, err := g.Degrees(ctx)
-	if err != nil {
-		return nil, err
+	reply := &GraphStatsReply{GraphSummary: summarize(g, req.Name), Undirected: ByType[bool]{Flat: isFlat(g)}, InDegree: ByType[Degrees]{Flat: isFlat(g)}}
+	for _, r := range g.Relations() {
+		d, err := g.Degrees(ctx, r.Type)
+		if err != nil {
+			return nil, err
+		}
+		degrees := Degrees{Min: d.Min, Max: d.Max, Mean: d.Mean, Histogram: []DegreeBin{}}
+		for i, nodes := range d.Histogram {
+			degrees.Histogram = append(degrees.Histogram, DegreeBin{Min: 1 << i >> 1, Max: 1<<i - 1, Nodes: nodes})
+		}
+		reply.Undirected.add(r.Type.String(), r.Undirected)
+		reply.InDegree.add(r.Type.String(), degrees)
 	}
-	degrees := Degrees{Min: d.Min, Max: d.Max, Mean: d.Mean, Histogram: []DegreeBin{}}
-	for i, nodes := range d.Histogram {
-		degrees.Histogram = append(degrees.Histogram, DegreeBin{Min: 1 << i >> 1, Max: 1<<i - 1, Nodes: nodes})
-	}
-	return &GraphStatsReply{
-		Version: g.Version(), Name: req.Name, Nodes: g.NumNodes(), Edges: g.NumEdges(),
-		IDs: idsName(g.Keyed()), Undirected: g.Undirected(), InDegree: degrees,
-	}, nil
+	return reply, nil
 }
 
-// GraphExportRequest writes a graph's edges to Output.
+// GraphExportRequest writes the edges of one type to Output.
 type GraphExportRequest struct {
 	GraphRef
+	Type    string // empty for the graph's only one
 	Output  io.Writer
 	Format  string
 	Gzip    bool
@@ -84,11 +83,12 @@ type GraphExportRequest struct {
 
 // GraphExportReply says what was written.
 type GraphExportReply struct {
-	Version store.Version `json:"version"`
-	Name    string        `json:"name"`
-	Nodes   int64         `json:"nodes"`
-	Edges   int64         `json:"edges"`
-	IDs     string        `json:"ids"` // in the output
+	Version store.Version  `json:"version"`
+	Name    string         `json:"name"`
+	Type    string         `json:"type"`
+	Nodes   int64          `json:"nodes"` // of the types at its ends
+	Edges   int64          `json:"edges"`
+	IDs     ByType[string] `json:"ids"` // in the output
 }
 
 // GraphExport writes a graph's edges in the order of their ids.
@@ -98,9 +98,23 @@ func GraphExport(ctx context.Context, db *store.DB, req GraphExportRequest) (*Gr
 		return nil, err
 	}
 	defer release()
-	if err := g.Export(ctx, req.Output, graph.ExportOptions{Format: req.Format, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
+	t, err := parseEdgeType(req.Type)
+	if err != nil {
 		return nil, err
 	}
-	keyed := g.Keyed() && req.Format != "npy" && req.Format != "mtx"
-	return &GraphExportReply{Version: g.Version(), Name: req.Name, Nodes: g.NumNodes(), Edges: g.NumEdges(), IDs: idsName(keyed)}, nil
+	r, err := g.Relation(t)
+	if err != nil {
+		return nil, err
+	}
+	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: t, Format: req.Format, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
+		return nil, err
+	}
+	reply := &GraphExportReply{Version: g.Version(), Name: req.Name, Type: r.Type.String(), Edges: r.Edges, IDs: ByType[string]{Flat: isFlat(g)}}
+	for _, n := range g.NodeTypes() {
+		if n.Name == r.Type.Src || n.Name == r.Type.Dst {
+			reply.Nodes += n.Count
+			reply.IDs.add(n.Name, idsName(n.Keyed && req.Format != "npy" && req.Format != "mtx"))
+		}
+	}
+	return reply, nil
 }

@@ -2,109 +2,121 @@ package ops
 
 import (
 	"context"
-	"math/rand/v2"
-	"strconv"
-	"strings"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
 
-// Sampling is what sampling and its benchmark have in common.
-type Sampling struct {
-	Fanout   []int
-	Replace  bool
-	Disjoint bool
-	Subgraph string  // "directional" or empty, "bidirectional" or "induced"
-	Seed     *uint64 // nil to have one chosen
-	Threads  int
-}
-
-func (s Sampling) options() (graph.SampleOptions, error) {
-	opts := graph.SampleOptions{Fanout: s.Fanout, Replace: s.Replace, Disjoint: s.Disjoint, Seed: chooseSeed(s.Seed), Threads: s.Threads}
-	for opts.Subgraph = graph.Directional; opts.Subgraph <= graph.Induced; opts.Subgraph++ {
-		if s.Subgraph == "" || s.Subgraph == opts.Subgraph.String() {
-			return opts, nil
-		}
-	}
-	return opts, invalid("the subgraph must be directional, bidirectional or induced, not %q", s.Subgraph)
-}
-
-// chooseSeed picks a seed that every JSON reader keeps exactly.
-func chooseSeed(seed *uint64) uint64 {
-	if seed != nil {
-		return *seed
-	}
-	return uint64(rand.Uint32())
-}
-
-// GraphSampleRequest draws one batch.
+// GraphSampleRequest draws one batch, around nodes or around links.
 type GraphSampleRequest struct {
 	GraphRef
 	Sampling
-	Nodes []string // keys on a keyed graph, and otherwise decimal indexes
+	Nodes []SeedNodes
+	Links *SeedLinks
 }
 
 // GraphSampleReply is a batch in PyG's layout.
 type GraphSampleReply struct {
-	Version         store.Version `json:"version"`
-	Seed            uint64        `json:"seed"`
-	Node            []int64       `json:"node"`
-	Key             []string      `json:"key,omitzero"`
-	Row             []int64       `json:"row"`
-	Col             []int64       `json:"col"`
-	Edge            []int64       `json:"edge"`
-	Batch           []int64       `json:"batch,omitzero"`
-	NumSampledNodes []int64       `json:"num_sampled_nodes"`
-	NumSampledEdges []int64       `json:"num_sampled_edges"`
+	Version         store.Version    `json:"version"`
+	Seed            uint64           `json:"seed"`
+	Node            ByType[[]int64]  `json:"node"`
+	Key             ByType[[]string] `json:"key,omitzero"`
+	Row             ByType[[]int64]  `json:"row"`
+	Col             ByType[[]int64]  `json:"col"`
+	Edge            ByType[[]int64]  `json:"edge"`
+	Batch           ByType[[]int64]  `json:"batch,omitzero"`
+	NumSampledNodes ByType[[]int64]  `json:"num_sampled_nodes"`
+	NumSampledEdges ByType[[]int64]  `json:"num_sampled_edges"`
+
+	// Times are as they are stored: nanoseconds since 1970, unless TimeUnit is "".
+	SeedTime []int64         `json:"seed_time,omitzero"`
+	EdgeTime ByType[[]int64] `json:"edge_time,omitzero"`
+	TimeUnit string          `json:"time_unit,omitempty"`
+
+	// Links have the first two, or with triplet negatives the other three.
+	EdgeLabelIndex [][]int64 `json:"edge_label_index,omitzero"`
+	EdgeLabel      []int64   `json:"edge_label,omitzero"`
+	SrcIndex       []int64   `json:"src_index,omitzero"`
+	DstPosIndex    []int64   `json:"dst_pos_index,omitzero"`
+	DstNegIndex    [][]int64 `json:"dst_neg_index,omitzero"`
 }
 
 // GraphSample draws one batch.
 func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*GraphSampleReply, error) {
-	opts, err := req.options()
-	if err != nil {
-		return nil, err
-	}
 	g, release, err := req.open(db)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	nodes, err := resolveNodes(g, req.Name, req.Nodes)
+	opts, err := req.options(g)
 	if err != nil {
 		return nil, err
 	}
-	s, err := g.Sample(ctx, nodes, opts)
+	seeds, err := req.seeds(g)
 	if err != nil {
 		return nil, err
 	}
+	opts.EdgeTimes = true
+	s, err := g.Sample(ctx, seeds, opts)
+	if err != nil {
+		return nil, err
+	}
+	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
 	reply := &GraphSampleReply{
-		Version: g.Version(), Seed: opts.Seed,
-		Node: orEmpty(s.Node), Row: orEmpty(s.Row), Col: orEmpty(s.Col), Edge: orEmpty(s.Edge),
-		NumSampledNodes: s.NodesPerHop, NumSampledEdges: orEmpty(s.EdgesPerHop),
+		Version: g.Version(), Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
+		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat,
 	}
-	if opts.Disjoint {
-		reply.Batch = orEmpty(s.Batch)
+	if clock.Timed && !opts.IgnoreTime {
+		reply.SeedTime = orEmpty(s.Times)
 	}
-	if g.Keyed() {
-		if reply.Key, err = g.Keys(s.Node); err != nil {
-			return nil, err
-		}
+	if reply.addEdges(g, s); req.Links != nil {
+		reply.addLinks(s.Links, req.Links.Triplet)
 	}
-	return reply, nil
+	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil)
 }
 
-func resolveNodes(g *graph.Graph, name string, ids []string) ([]int64, error) {
-	if g.Keyed() {
-		return g.Lookup(ids)
-	}
-	nodes := make([]int64, len(ids))
-	for i, id := range ids {
-		var err error
-		if nodes[i], err = strconv.ParseInt(strings.TrimSpace(id), 10, 64); err != nil {
-			return nil, errs.New(store.ErrNotFound, "graph %q has no node %.100q: its node ids are indexes below %d", name, id, g.NumNodes())
+func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bool) error {
+	for i, t := range g.NodeTypes() {
+		set := s.Nodes[i]
+		r.Node.add(t.Name, orEmpty(set.Node))
+		if r.NumSampledNodes.add(t.Name, set.PerHop); disjoint {
+			r.Batch.add(t.Name, orEmpty(set.Batch))
+		}
+		if t.Keyed {
+			keys, err := g.Keys(t.Name, set.Node)
+			if err != nil {
+				return err
+			}
+			r.Key.add(t.Name, keys)
 		}
 	}
-	return nodes, nil
+	return nil
+}
+
+func (r *GraphSampleReply) addEdges(g *graph.Graph, s *graph.Sample) {
+	relations := g.Relations()
+	for i, set := range s.Edges {
+		name := set.Type.String()
+		r.Row.add(name, orEmpty(set.Row))
+		r.Col.add(name, orEmpty(set.Col))
+		r.Edge.add(name, orEmpty(set.Edge))
+		if r.NumSampledEdges.add(name, orEmpty(set.PerHop)); len(set.Time) > 0 || i < len(relations) && relations[i].Timed {
+			r.EdgeTime.add(name, orEmpty(set.Time))
+		}
+	}
+}
+
+func (r *GraphSampleReply) addLinks(l graph.LinkSet, triplet bool) {
+	if !triplet {
+		r.EdgeLabelIndex, r.EdgeLabel = [][]int64{orEmpty(l.Src), orEmpty(l.Dst)}, make([]int64, len(l.Src))
+		for i := range l.Positives {
+			r.EdgeLabel[i] = 1
+		}
+		return
+	}
+	r.SrcIndex, r.DstPosIndex, r.DstNegIndex = orEmpty(l.Src), orEmpty(l.Dst), make([][]int64, l.Positives)
+	for i := range r.DstNegIndex {
+		each := len(l.NegativeDst) / l.Positives
+		r.DstNegIndex[i] = l.NegativeDst[i*each : (i+1)*each]
+	}
 }

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/npy"
+	"github.com/ladle/ladle/internal/ops"
+)
+
+// A sampleArray is one array of a sample. It has values or keys.
+type sampleArray struct {
+	name, typeName string // the type is "" unless the graph has several
+	values         []int64
+	keys           []string
+	rows           int // 0 for one dimension
+	times          bool
+}
+
+func sampleArrays(r *ops.GraphSampleReply) (arrays []sampleArray) {
+	typeName := func(name string) string { return when(!r.Node.Flat, name) }
+	addEach := func(name string, each ops.ByType[[]int64]) {
+		for t, values := range each.All() {
+			arrays = append(arrays, sampleArray{name: name, typeName: typeName(t), values: values, times: name == "edge_time"})
+		}
+	}
+	addEach("node", r.Node)
+	for t, keys := range r.Key.All() {
+		arrays = append(arrays, sampleArray{name: "key", typeName: typeName(t), keys: keys})
+	}
+	addEach("batch", r.Batch)
+	addEach("row", r.Row)
+	addEach("col", r.Col)
+	addEach("edge", r.Edge)
+	addEach("edge_time", r.EdgeTime)
+	addEach("num_sampled_nodes", r.NumSampledNodes)
+	addEach("num_sampled_edges", r.NumSampledEdges)
+	for _, a := range [...]sampleArray{
+		{name: "seed_time", values: r.SeedTime, times: true},
+		{name: "edge_label_index", values: slices.Concat(r.EdgeLabelIndex...), rows: len(r.EdgeLabelIndex)},
+		{name: "edge_label", values: r.EdgeLabel},
+		{name: "src_index", values: r.SrcIndex},
+		{name: "dst_pos_index", values: r.DstPosIndex},
+		{name: "dst_neg_index", values: slices.Concat(r.DstNegIndex...), rows: len(r.DstNegIndex)},
+	} {
+		if len(a.values) > 0 {
+			arrays = append(arrays, a)
+		}
+	}
+	return arrays
+}
+
+// notAPath keeps the name of a type from naming a folder when an archive is unzipped.
+var notAPath = strings.NewReplacer("%", "%25", "/", "%2F", `\`, "%5C")
+
+func writeSample(w io.Writer, r *ops.GraphSampleReply) error {
+	archive := npy.NewArchive(w)
+	err := errors.Join(archive.Int64s("version", nil, []int64{int64(r.Version)}), archive.Uint64("seed", r.Seed))
+	for _, a := range sampleArrays(r) {
+		switch name := a.name + when(a.typeName != "", "."+notAPath.Replace(a.typeName)); {
+		case err != nil:
+		case a.keys != nil:
+			err = archive.Strings(name, a.keys)
+		case a.rows > 0:
+			err = archive.Int64s(name, []int64{int64(a.rows), int64(len(a.values) / a.rows)}, a.values)
+		default:
+			err = archive.Int64s(name, []int64{int64(len(a.values))}, a.values)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return archive.Close()
+}
+
+// shownValues is how many values of an array are printed as text.
+const shownValues = 40
+
+func printSample(e *env, r *ops.GraphSampleReply) {
+	var rows [][]any
+	long := false
+	for _, a := range sampleArrays(r) {
+		n := len(a.values) + len(a.keys)
+		if n == 0 && a.typeName != "" {
+			continue
+		}
+		var parts []string
+		for i := range min(n, shownValues) {
+			if a.rows > 0 && i > 0 && i%(n/a.rows) == 0 {
+				parts = append(parts, "|")
+			}
+			parts = append(parts, a.spell(i, r.TimeUnit))
+		}
+		if n > shownValues {
+			parts, long = append(parts, "... and "+grouped(n-shownValues)+" more"), true
+		}
+		rows = append(rows, []any{a.name + when(a.typeName != "", " "+a.typeName), strings.Join(parts, " ")})
+	}
+	if e.table(rows); long {
+		e.notef("long arrays are cut short here; --json and -o give them whole")
+	}
+}
+
+func (a sampleArray) spell(i int, unit string) string {
+	switch {
+	case a.keys != nil:
+		return strconv.Quote(a.keys[i])
+	case a.times:
+		return ops.SpellTime(a.values[i], unit)
+	}
+	return strconv.FormatInt(a.values[i], 10)
+}

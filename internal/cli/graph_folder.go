@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/ogb"
+	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/store"
+)
+
+// readFolder replaces the one input of req with the relations of an OGB data set.
+func (e *env) readFolder(req *ops.GraphImportRequest, dir string) (notes []string, err error) {
+	set, err := ogb.Find(os.DirFS(dir), dir)
+	if err != nil {
+		return nil, err
+	}
+	given := req.Relations[0]
+	if _, plain := set.Nodes[""]; !plain && (given.Type != "" || given.TimeFile != nil || given.WeightFile != nil) {
+		return nil, usagef("%s has edge types of its own, so --type, --time-file and --weight-file do not apply", dir)
+	}
+	req.Relations = nil
+	used := map[string]bool{}
+	for _, r := range set.Relations {
+		req.Relations = append(req.Relations, e.folderRelation(dir, r, given))
+		used[r.Src], used[r.Dst] = true, true
+	}
+	for _, column := range [...]struct {
+		name string
+		in   func(ops.EdgeInput) bool
+	}{
+		{given.Time, func(in ops.EdgeInput) bool { return in.Time != "" || in.TimeFile != nil }},
+		{given.Weight, func(in ops.EdgeInput) bool { return in.Weight != "" || in.WeightFile != nil }},
+	} {
+		if column.name != "" && !slices.ContainsFunc(req.Relations, column.in) {
+			return nil, errs.New(store.ErrNotFound, "%s has no file of edge values called %q", dir, column.name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(set.Nodes)) {
+		if !used[name] {
+			set.Notes = append(set.Notes, fmt.Sprintf("%s: the node type %q has no edges, and was left out", dir, name))
+			continue
+		}
+		n := req.Nodes[name]
+		n.Count = cmp.Or(n.Count, set.Nodes[name])
+		req.Nodes[name] = n
+	}
+	return set.Notes, nil
+}
+
+// folderRelation finds the files of one relation. The given Time and Weight name
+// side files, which a relation may lack.
+func (e *env) folderRelation(dir string, r ogb.Relation, given ops.EdgeInput) ops.EdgeInput {
+	input := func(path string) *ops.Input { return e.input(filepath.Join(dir, filepath.FromSlash(path))) }
+	in := given
+	if in.Edges = *input(r.Edges); filepath.Ext(r.Edges) != ".npz" {
+		in.Header = new(false)
+	}
+	if r.Name != "" {
+		in.Type = graph.EdgeType{Src: r.Src, Name: r.Name, Dst: r.Dst}.String()
+	}
+	if r.Count >= 0 {
+		in.Declared = &r.Count
+	}
+	side := func(name string, file *ops.Input) (string, *ops.Input) {
+		if name == "" || file != nil {
+			return name, file
+		}
+		switch path, ok := ogb.SideFile(os.DirFS(dir), r, name); {
+		case !ok:
+			return "", nil
+		case path == r.Edges:
+			return name, nil
+		default:
+			return "", input(path)
+		}
+	}
+	in.Time, in.TimeFile = side(given.Time, given.TimeFile)
+	in.Weight, in.WeightFile = side(given.Weight, given.WeightFile)
+	return in
+}

@@ -1,0 +1,103 @@
+package ops
+
+import (
+	"io"
+
+	"github.com/ladle/ladle/graph"
+)
+
+// An Input is a user's file, which is opened only when it is needed.
+type Input struct {
+	Name string
+	Open func() (r io.Reader, release func(), err error)
+}
+
+// An EdgeInput is an edge list of one type, and how to read it.
+type EdgeInput struct {
+	Type                 string // SRC:REL:DST, or empty
+	Edges                Input
+	TimeFile, WeightFile *Input
+	Format               string
+	Src, Dst             string
+	Time, Weight         string // columns of Edges, or of their own files if they have those
+	Header               *bool  // nil to detect it
+	Separator            string
+	DateOrder            string
+	// Declared, unless nil, is how many edges there must be.
+	Declared *int64
+}
+
+// opened keeps the inputs that are in use, and the first error.
+type opened struct {
+	releases []func()
+	err      error
+}
+
+func (o *opened) open(in Input, opts graph.FileOptions) graph.SideFile {
+	f := graph.SideFile{Name: in.Name, Options: opts}
+	if o.err == nil {
+		var release func()
+		if f.Reader, release, o.err = in.Open(); o.err == nil {
+			o.releases = append(o.releases, release)
+		}
+	}
+	return f
+}
+
+func (o *opened) release() {
+	for _, release := range o.releases {
+		release()
+	}
+}
+
+func (in EdgeInput) source(files *opened) graph.Source {
+	opts := graph.FileOptions{Format: in.Format, Src: in.Src, Dst: in.Dst, Separator: in.Separator, DateOrder: in.DateOrder}
+	if in.Header != nil {
+		opts.Header = map[bool]graph.Header{true: graph.HasHeader, false: graph.NoHeader}[*in.Header]
+	}
+	if in.TimeFile == nil {
+		opts.Time = in.Time
+	}
+	if in.WeightFile == nil {
+		opts.Weight = in.Weight
+	}
+	f := files.open(in.Edges, opts)
+	s := graph.FromReader(f.Reader, f.Name, opts)
+	if in.TimeFile != nil {
+		s = s.WithTimeFile(files.open(*in.TimeFile, graph.FileOptions{Time: in.Time, DateOrder: in.DateOrder}))
+	}
+	if in.WeightFile != nil {
+		s = s.WithWeightFile(files.open(*in.WeightFile, graph.FileOptions{Weight: in.Weight}))
+	}
+	return s
+}
+
+// parseEdgeType reads "" as the zero type.
+func parseEdgeType(text string) (graph.EdgeType, error) {
+	if text == "" {
+		return graph.EdgeType{}, nil
+	}
+	return graph.ParseEdgeType(text)
+}
+
+func parseIDs(word string) (graph.IDs, error) {
+	ids, ok := map[string]graph.IDs{"": graph.AutoIDs, "auto": graph.AutoIDs, "index": graph.IndexIDs, "key": graph.KeyIDs}[word]
+	if !ok {
+		return 0, invalid("ids must be auto, index or key, not %q", word)
+	}
+	return ids, nil
+}
+
+func idsName(keyed bool) string {
+	if keyed {
+		return "key"
+	}
+	return "index"
+}
+
+func (p Progress) ofGraph() func(graph.Progress) {
+	if p == nil {
+		return nil
+	}
+	return func(at graph.Progress) { p(at.Phase, at.Done, at.Total) }
+}

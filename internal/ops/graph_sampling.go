@@ -1,0 +1,88 @@
+package ops
+
+import (
+	"math/rand/v2"
+
+	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/stamp"
+)
+
+// Sampling is what sampling and its benchmark have in common.
+type Sampling struct {
+	Fanout     []int
+	Fanouts    map[string][]int // by SRC:REL:DST
+	Replace    bool
+	Weighted   bool
+	Disjoint   bool
+	Subgraph   string // "directional" or empty, "bidirectional" or "induced"
+	Strategy   string // "uniform" or empty, or "last"
+	Before     bool
+	Window     string // a length of time, such as 3600 or 7d
+	IgnoreTime bool
+	// Times has a time for each seed, or one for all, spelled as in a file.
+	Times     []string
+	DateOrder string
+	Seed      *uint64 // nil to have one chosen
+	Threads   int
+}
+
+func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) {
+	opts = graph.SampleOptions{
+		Fanout: s.Fanout, Fanouts: map[graph.EdgeType][]int{}, Replace: s.Replace, Weighted: s.Weighted, Disjoint: s.Disjoint,
+		Before: s.Before, IgnoreTime: s.IgnoreTime, Seed: chooseSeed(s.Seed), Threads: s.Threads,
+	}
+	var ok bool
+	if opts.Subgraph, ok = map[string]graph.Subgraph{
+		"": graph.Directional, "directional": graph.Directional, "bidirectional": graph.Bidirectional, "induced": graph.Induced,
+	}[s.Subgraph]; !ok {
+		return opts, invalid("the subgraph must be directional, bidirectional or induced, not %q", s.Subgraph)
+	}
+	if opts.Strategy, ok = map[string]graph.Strategy{"": graph.Uniform, "uniform": graph.Uniform, "last": graph.Last}[s.Strategy]; !ok {
+		return opts, invalid("the strategy must be uniform or last, not %q", s.Strategy)
+	}
+	for text, fanout := range s.Fanouts {
+		t, err := graph.ParseEdgeType(text)
+		if err != nil {
+			return opts, err
+		}
+		opts.Fanouts[t] = fanout
+	}
+	switch {
+	case s.Window == "":
+	case !g.Clock().Timed:
+		opts.Window = 1 // which the graph refuses, saying why
+	default:
+		if opts.Window, err = stamp.ParseSpan(s.Window, clockOf(g)); err != nil {
+			return opts, invalid("the window: %v", err)
+		}
+	}
+	return opts, nil
+}
+
+// seedTimes returns one for each of n seeds, or nil if none was given.
+func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
+	switch {
+	case len(s.Times) == 0:
+		return nil, nil
+	case !g.Clock().Timed:
+		return make([]int64, n), nil // which the graph refuses, saying why
+	case len(s.Times) != 1 && len(s.Times) != n:
+		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", len(s.Times), n)
+	}
+	times, err := stamp.ParseAll(s.Times, stamp.Order(s.DateOrder), clockOf(g))
+	if err != nil {
+		return nil, invalid("the seed time: %v", err)
+	}
+	for len(times) < n {
+		times = append(times, times[0])
+	}
+	return times[:n], nil
+}
+
+// chooseSeed picks a seed that every JSON reader keeps exactly.
+func chooseSeed(seed *uint64) uint64 {
+	if seed != nil {
+		return *seed
+	}
+	return uint64(rand.Uint32())
+}

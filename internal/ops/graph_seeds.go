@@ -1,0 +1,101 @@
+package ops
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// SeedNodes are seeds of one type: keys if it has them, or else decimal indexes.
+type SeedNodes struct {
+	Type string // empty for the graph's only one
+	IDs  []string
+}
+
+// SeedLinks are seeds for link prediction, with ids as in SeedNodes.
+type SeedLinks struct {
+	Type             string
+	Src, Dst         []string
+	Negatives        float64
+	Triplet, Checked bool
+	Exclude          bool
+}
+
+func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
+	if req.Links != nil && len(req.Nodes) > 0 {
+		return nil, invalid("the seeds must be nodes or links, not both")
+	}
+	if req.Links != nil {
+		return req.links(g)
+	}
+	var mixed graph.Mixed
+	total := 0
+	for _, some := range req.Nodes {
+		some = some.rejoined(g)
+		nodes, err := resolveNodes(g, req.Name, some.Type, some.IDs)
+		if err != nil {
+			return nil, err
+		}
+		mixed, total = append(mixed, graph.Nodes{Type: some.Type, IDs: nodes}), total+len(nodes)
+	}
+	times, err := req.seedTimes(g, total)
+	for i := 0; i < len(mixed) && times != nil; i++ {
+		mixed[i].Times, times = times[:len(mixed[i].IDs)], times[len(mixed[i].IDs):]
+	}
+	return mixed, err
+}
+
+// rejoined undoes the split of "a=b" into a type and an id, where that is a key of
+// the graph's only node type.
+func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
+	if s.Type == "" || len(s.IDs) == 0 {
+		return s
+	}
+	key := []string{s.Type + "=" + s.IDs[0]}
+	if _, err := g.Lookup("", key); err != nil {
+		return s
+	}
+	return SeedNodes{IDs: slices.Concat(key, s.IDs[1:])}
+}
+
+func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
+	l := req.Links
+	t, err := parseEdgeType(l.Type)
+	if err != nil {
+		return nil, err
+	}
+	r, err := g.Relation(t)
+	if err != nil {
+		return nil, err
+	}
+	links := graph.Links{Type: r.Type, Negatives: graph.Negatives{Amount: l.Negatives, Triplet: l.Triplet, Checked: l.Checked}, Exclude: l.Exclude}
+	if links.Src, err = resolveNodes(g, req.Name, r.Type.Src, l.Src); err != nil {
+		return nil, err
+	}
+	if links.Dst, err = resolveNodes(g, req.Name, r.Type.Dst, l.Dst); err != nil {
+		return nil, err
+	}
+	links.Times, err = req.seedTimes(g, len(l.Src))
+	return links, err
+}
+
+func resolveNodes(g *graph.Graph, name, nodeType string, ids []string) ([]int64, error) {
+	t, err := g.NodeType(nodeType)
+	if err != nil {
+		return nil, err
+	}
+	if t.Keyed {
+		return g.Lookup(nodeType, ids)
+	}
+	nodes := make([]int64, len(ids))
+	for i, id := range ids {
+		if nodes[i], err = strconv.ParseInt(strings.TrimSpace(id), 10, 64); err != nil {
+			return nil, errs.New(store.ErrNotFound, "graph %q has no %s %.100q: its %s ids are indexes below %d", name, t.Name, id, t.Name, t.Count)
+		}
+	}
+	return nodes, nil
+}

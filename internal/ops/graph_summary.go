@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/store"
+)
+
+// A GraphSummary describes a graph without reading its arrays.
+type GraphSummary struct {
+	Version   store.Version        `json:"version"`
+	Name      string               `json:"name"`
+	Nodes     int64                `json:"nodes"`
+	Edges     int64                `json:"edges"`
+	IDs       ByType[string]       `json:"ids"`
+	NodeTypes ByType[NodeTypeInfo] `json:"node_types"`
+	EdgeTypes ByType[EdgeTypeInfo] `json:"edge_types"`
+	Time      *TimeInfo            `json:"time,omitempty"`
+}
+
+// A NodeTypeInfo describes the nodes of one type.
+type NodeTypeInfo struct {
+	Nodes int64 `json:"nodes"`
+	Timed bool  `json:"timed"`
+}
+
+// An EdgeTypeInfo describes the edges of one type.
+type EdgeTypeInfo struct {
+	Edges      int64 `json:"edges"`
+	Undirected bool  `json:"undirected"`
+	Reverse    bool  `json:"reverse"`
+	Timed      bool  `json:"timed"`
+	Weighted   bool  `json:"weighted"`
+}
+
+// A TimeInfo bounds a graph's times, in the spelling that a seed time takes.
+type TimeInfo struct {
+	Unit  string `json:"unit"`
+	First string `json:"first"`
+	Last  string `json:"last"`
+}
+
+func summarize(g *graph.Graph, name string) GraphSummary {
+	s := GraphSummary{Version: g.Version(), Name: name, Nodes: g.NumNodes(), Edges: g.NumEdges(), IDs: ByType[string]{Flat: isFlat(g)}}
+	for _, t := range g.NodeTypes() {
+		s.IDs.add(t.Name, idsName(t.Keyed))
+		s.NodeTypes.add(t.Name, NodeTypeInfo{Nodes: t.Count, Timed: t.Timed})
+	}
+	for _, r := range g.Relations() {
+		s.EdgeTypes.add(r.Type.String(), EdgeTypeInfo{Edges: r.Edges, Undirected: r.Undirected, Reverse: r.Reverse, Timed: r.Timed, Weighted: r.Weighted})
+	}
+	if c := g.Clock(); c.First <= c.Last {
+		s.Time = &TimeInfo{Unit: c.Unit, First: SpellTime(c.First, c.Unit), Last: SpellTime(c.Last, c.Unit)}
+	}
+	return s
+}
+
+// SpellTime writes a stored time as a file of that unit would have it.
+func SpellTime(t int64, unit string) string { return string(stamp.Append(nil, t, stamp.Unit(unit))) }
+
+func clockOf(g *graph.Graph) stamp.Clock {
+	c := g.Clock()
+	return stamp.Clock{Unit: stamp.Unit(c.Unit), First: c.First, Last: c.Last}
+}
