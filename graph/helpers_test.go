@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -88,8 +89,8 @@ func skewed(r *rand.Rand, nodes, edges int) (src, dst []int64) {
 
 func allEdges(t testing.TB, g *Graph) (src, dst []int64) {
 	t.Helper()
-	err := g.Edges(t.Context(), ExportOptions{}, func(s, d []int64) error {
-		src, dst = append(src, s...), append(dst, d...)
+	err := g.Edges(t.Context(), ExportOptions{}, func(b EdgeBlock) error {
+		src, dst = append(src, b.Src...), append(dst, b.Dst...)
 		return nil
 	})
 	if err != nil {
@@ -107,13 +108,9 @@ func equal[T comparable](t testing.TB, what string, got, want []T) {
 
 func sameSample(t testing.TB, what string, got, want *Sample) {
 	t.Helper()
-	equal(t, what+": nodes", got.Node, want.Node)
-	equal(t, what+": batch", got.Batch, want.Batch)
-	equal(t, what+": rows", got.Row, want.Row)
-	equal(t, what+": columns", got.Col, want.Col)
-	equal(t, what+": edges", got.Edge, want.Edge)
-	equal(t, what+": nodes per hop", got.NodesPerHop, want.NodesPerHop)
-	equal(t, what+": edges per hop", got.EdgesPerHop, want.EdgesPerHop)
+	if got, want := fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want); got != want {
+		t.Fatalf("%s:\n got %.3000s\nwant %.3000s", what, got, want)
+	}
 }
 
 func wantError(t testing.TB, err, class error, words string) {
