@@ -14,7 +14,7 @@ from harness import Bench, Figure, medians
 BATCH_SIZE = 1024
 WARMUP = 5
 # Ladle draws this many times as many batches, so that it runs about as long.
-LADLE_FACTOR = 5
+LADLE_FACTOR = 10
 
 
 def fanout_flag(fanout: list[int]) -> str:

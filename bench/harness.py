@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import resource
 import statistics
 import subprocess
 import threading
@@ -22,6 +23,7 @@ class Run:
     reply: dict[str, Any]
     seconds: float
     peak_anonymous_bytes: int
+    written_bytes: int  # to the disk, as the kernel counts them
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Bench:
         """Run a command. Its time includes starting the process."""
         command = [str(self.binary), *map(str, args), "--json"]
         peaks = [0]
+        written = _written_by_children()
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             watcher = threading.Thread(target=lambda: peaks.append(_peak_anonymous(process.pid)))
@@ -78,7 +81,11 @@ class Bench:
             watcher.join()
         if process.returncode != 0:
             raise SystemExit(f"{' '.join(command)}: {errors.decode()}")
-        return Run(json.loads(output), seconds, max(peaks))
+        return Run(json.loads(output), seconds, max(peaks), _written_by_children() - written)
+
+
+def _written_by_children() -> int:
+    return 512 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
 def _peak_anonymous(pid: int) -> int:

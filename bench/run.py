@@ -16,11 +16,20 @@ import torch
 import torch_geometric
 import torch_sparse
 
+import growth
 import importing
+import modes
 import sampling
 from harness import Bench
 
-PARTS = {"import": importing.run, "sampling": sampling.run}
+PARTS = {
+    "import": importing.run,
+    "sampling": sampling.run,
+    "hetero": modes.hetero,
+    "temporal": modes.temporal,
+    "weighted": modes.weighted,
+    "growth": growth.run,
+}
 
 
 def main() -> int:

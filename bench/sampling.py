@@ -49,7 +49,9 @@ def _compare(
         return len(out[3])
 
     for fanout, floor in zip(([15, 10, 5], [25, 10]), floors, strict=True):
-        contest = Contest(bench, f"{name} {fanout_flag(fanout)}", nodes, batches)
+        # Smaller batches run more often, so that each run lasts about as long.
+        runs = batches * (1 if len(fanout) == 3 else 4)
+        contest = Contest(bench, f"{name} {fanout_flag(fanout)}", nodes, runs)
         flags = ["--fanout", fanout_flag(fanout)]
         entries: dict[str, Callable[[], float]] = {
             "pyg-lib": contest.peer(partial(pyg_lib, fanout)),
