@@ -87,7 +87,8 @@ def _temporal(bench: Bench, owner: str) -> None:
     bench.report(Figure(f"{owner} times: edges", built.reply["edges"] / 1e6, "M", at_least=20))
     bench.report(Figure(f"{owner} times: import", built.seconds, "s"))
 
-    colptr, row, order = to_csc(data, **{f"{owner}_time": times})
+    sort_by = "edge_time" if owner == "edge" else "src_node_time"
+    colptr, row, order = to_csc(data, **{sort_by: times})
     given = {f"{owner}_time": times[order] if owner == "edge" else times}
 
     def peer(strategy: str, seeds: torch.Tensor) -> int:
