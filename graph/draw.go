@@ -13,6 +13,7 @@ type drawer struct {
 
 	weigher weigher
 	spare   [2]run
+	lines   [maxNarrow/16 + 1]int64
 }
 
 const markedRanks = 1 << 13
@@ -53,6 +54,7 @@ const unfilled = -1
 // drawWeighted is draw in proportion to the weights.
 func (d *drawer) drawWeighted(h *hop, lo, hi int) {
 	for i := lo; i < hi; i++ {
+		d.prefetchWeights(h.columns, i+2)
 		from, to := h.offsets[i], h.offsets[i+1]
 		if from == to {
 			continue
@@ -65,6 +67,20 @@ func (d *drawer) drawWeighted(h *hop, lo, hi int) {
 		fill(out[n:], first) // so that it can be read like the others
 		l.locate(out)
 	}
+}
+
+// prefetchWeights starts loading the weights of a column that will be read whole.
+func (d *drawer) prefetchWeights(c *columns, i int) {
+	if i >= len(c.lo) || c.ends[i]-c.starts[i] > maxNarrow {
+		return
+	}
+	const perLine = 16
+	n := 0
+	for pos := c.starts[i]; pos < c.ends[i]+perLine-1; pos += perLine {
+		d.lines[n] = min(pos, c.ends[i]-1)
+		n++
+	}
+	c.base.weights.Prefetch(d.lines[:n])
 }
 
 // independent fills out with start plus ranks below n, drawn with replacement.

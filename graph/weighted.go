@@ -74,12 +74,12 @@ func (w *weigher) scale(r reader, l layout, lo, hi int64) bool {
 		return false
 	}
 	var sum int64
-	sums := w.sums[:len(w.weights)]
-	for i, weight := range w.weights {
+	weights, sums := w.weights, w.sums[:len(w.weights)]
+	for i, weight := range weights {
 		mantissa, shift := splitWeight(weight)
 		weight = int64(mantissa << ((shift - unit) & 63))
 		sum += weight
-		w.weights[i], sums[i] = weight, sum
+		weights[i], sums[i] = weight, sum
 	}
 	return true
 }
@@ -91,8 +91,9 @@ func (w *weigher) drawNarrow(stream rng.Stream, lo int64, replace bool, out []in
 		stream, fraction = stream.Next()
 		at, _ := bits.Mul64(fraction, uint64(total))
 		i := 0
-		for size := len(sums); size > 1; size -= size / 2 {
-			i += size / 2 &^ int((int64(at)-sums[i+size/2-1])>>63)
+		for size := uint(len(sums)); size > 1; size -= size / 2 {
+			half := int(size / 2)
+			i += half &^ int((int64(at)-sums[i+half-1])>>63)
 		}
 		if weights[i] == 0 {
 			continue // it was taken before
