@@ -19,11 +19,11 @@ func BenchmarkSample(b *testing.B) {
 			var out Sample
 			for b.Loop() {
 				opts.Seed++
-				if err := g.SampleInto(b.Context(), &out, src[opts.Seed*1024%nodes:][:1024], opts); err != nil {
+				if err := g.SampleInto(b.Context(), &out, Nodes{IDs: src[opts.Seed*1024%nodes:][:1024]}, opts); err != nil {
 					b.Fatal(err)
 				}
 			}
-			b.ReportMetric(float64(len(out.Edge)), "edges/op")
+			b.ReportMetric(float64(len(out.Edges[0].Edge)), "edges/op")
 		})
 	})
 }

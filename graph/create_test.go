@@ -14,14 +14,14 @@ import (
 )
 
 func allKeys(g *Graph) []string {
-	if !g.Keyed() {
+	if !must(g.NodeType("")).Keyed {
 		return nil
 	}
 	nodes := make([]int64, g.NumNodes())
 	for i := range nodes {
 		nodes[i] = int64(i)
 	}
-	return must(g.Keys(nodes))
+	return must(g.Keys("", nodes))
 }
 
 func TestChoiceOfIDs(t *testing.T) {
@@ -34,12 +34,12 @@ func TestChoiceOfIDs(t *testing.T) {
 		reason string
 	}{
 		{text: "0 3\n", nodes: 4, reason: "at least half of 0 to 3 occur"},
-		{text: "0 4\n", nodes: 2, keys: "0 4", reason: "only 2 of 0 to 4 occur"},
+		{text: "0 4\n", nodes: 2, keys: "0 4", reason: "fewer than half of 0 to 4 occur"},
 		{text: "4 0\n0 2\n", nodes: 5, reason: "at least half of 0 to 4 occur"},
-		{text: "9000000000000 5\n5 7\n", nodes: 3, keys: "9000000000000 5 7", reason: "only 3 of"},
+		{text: "9000000000000 5\n5 7\n", nodes: 3, keys: "9000000000000 5 7", reason: "fewer than half of"},
 		{text: "1 0\n007 7\n", nodes: 4, keys: "1 0 007 7", reason: `line 2 has the id "007"`},
 		{text: "1.0 0.0\n2.0 1\n", nodes: 3, reason: "at least half of 0 to 2 occur"},
-		{text: "50.0 7.0\n7 50\n", nodes: 2, keys: "50 7", reason: "only 2 of 0 to 50 occur"},
+		{text: "50.0 7.0\n7 50\n", nodes: 2, keys: "50 7", reason: "fewer than half of 0 to 50 occur"},
 		{text: "src,dst\nb,a\na,c\n", nodes: 3, keys: "b a c", reason: "not all are plain"},
 		{text: "src,dst\n", reason: "there are no edges"},
 		{text: "0 4\n", opts: BuildOptions{IDs: IndexIDs}, nodes: 5},
@@ -49,10 +49,14 @@ func TestChoiceOfIDs(t *testing.T) {
 	} {
 		c.opts.Overwrite = true
 		got, err := tryCreate(t.Context(), db, fromText(c.text), c.opts)
-		if err != nil || got.Nodes != c.nodes || !strings.Contains(got.Reason, c.reason) || (got.Reason == "") != (c.reason == "") {
+		if err != nil || len(got.Choices) != 1 {
 			t.Fatalf("%q gave %+v, %v", c.text, got, err)
 		}
-		equal(t, c.text, allKeys(openHead(t, db)), strings.Fields(c.keys))
+		g, choice := openHead(t, db), got.Choices[0]
+		if g.NumNodes() != c.nodes || choice.Keyed != (c.keys != "") || !strings.Contains(choice.Reason, c.reason) || (choice.Reason == "") != (c.reason == "") {
+			t.Fatalf("%q gave %d nodes and %+v", c.text, g.NumNodes(), choice)
+		}
+		equal(t, c.text, allKeys(g), strings.Fields(c.keys))
 	}
 }
 
@@ -68,7 +72,7 @@ func TestEdgesComeBackInOrder(t *testing.T) {
 		}
 		var phases []string
 		g := create(t, db, FromSlices(src, dst), BuildOptions{
-			Undirected: undirected, runWords: 50000, pagesPerChunk: 1,
+			Undirected: undirected, tuning: tuning{runWords: 50000, pagesPerChunk: 1},
 			Progress: func(p Progress) {
 				if p.Done == p.Total {
 					phases = append(phases, p.Phase)
@@ -91,8 +95,8 @@ func TestKeysFoundAfterManyIntegers(t *testing.T) {
 	for i := range n {
 		fmt.Fprintln(&text, n-i, n-i-1)
 	}
-	g := create(t, newDB(t), fromText(text.String()+"007 0\n"), BuildOptions{pagesPerChunk: 1})
-	equal(t, "nodes", must(g.Lookup([]string{"150000", "149999", "0", "007"})), []int64{0, 1, n, n + 1})
+	g := create(t, newDB(t), fromText(text.String()+"007 0\n"), BuildOptions{tuning: tuning{pagesPerChunk: 1}})
+	equal(t, "nodes", must(g.Lookup("", []string{"150000", "149999", "0", "007"})), []int64{0, 1, n, n + 1})
 	src, dst := allEdges(t, g)
 	equal(t, "last edges", slices.Concat(src[n-1:], dst[n-1:]), []int64{n - 1, n + 1, n, n})
 }
@@ -110,12 +114,12 @@ func TestKeys(t *testing.T) {
 		}
 	}), BuildOptions{})
 	equal(t, "keys", allKeys(g), keys)
-	equal(t, "nodes", must(g.Lookup(keys)), []int64{0, 1, 2, 3, 4, 5})
-	_, err := g.Lookup([]string{"日"})
+	equal(t, "nodes", must(g.Lookup("", keys)), []int64{0, 1, 2, 3, 4, 5})
+	_, err := g.Lookup("", []string{"日"})
 	wantError(t, err, store.ErrNotFound, `no node with the key "日"`)
-	_, err = g.Keys([]int64{6})
+	_, err = g.Keys("", []int64{6})
 	wantError(t, err, store.ErrNotFound, "no node 6")
-	_, err = create(t, db, star(1), BuildOptions{}).Lookup(keys)
+	_, err = create(t, db, star(1), BuildOptions{}).Lookup("", keys)
 	wantError(t, err, store.ErrInvalid, "has no keys")
 }
 
@@ -135,10 +139,10 @@ func TestARefusedBuildChangesNothing(t *testing.T) {
 		{FromSlices([]int64{1 << 32}, []int64{0}), BuildOptions{}, store.ErrInvalid, "is not below 4294967295"},
 		{FromSlices([]int64{4e9}, []int64{0}), BuildOptions{}, store.ErrInvalid, "4000000001 nodes for only 1 edges"},
 		{star(1), BuildOptions{NumNodes: 1 << 32}, store.ErrInvalid, "from 0 to 4294967295"},
-		{star(1), BuildOptions{NumNodes: 5, IDs: KeyIDs}, store.ErrInvalid, "when the ids are keys"},
+		{star(1), BuildOptions{NumNodes: 5, IDs: KeyIDs}, store.ErrInvalid, "when their ids are keys"},
 		{key(""), BuildOptions{}, store.ErrInvalid, `edge 0: the key ""`},
 		{key("\xff"), BuildOptions{}, store.ErrInvalid, "UTF-8"},
-		{key("b"), BuildOptions{IDs: IndexIDs}, store.ErrInvalid, "given by key"},
+		{key("b"), BuildOptions{IDs: IndexIDs}, store.ErrInvalid, `edge 0: "a" is not an index`},
 		{Source{}, BuildOptions{}, store.ErrInvalid, "FromSlices"},
 		{fromText("0 1\n1 2\n2\n"), BuildOptions{}, nil, "edges.txt:3"},
 		{fromText("0 1\n1 7\n"), BuildOptions{NumNodes: 5}, nil, "edges.txt:2"},
@@ -172,8 +176,8 @@ func TestGraphsShareACommitAndAreReadableInIt(t *testing.T) {
 	version := must(db.Update(t.Context(), "", func(tx *store.Tx) error {
 		for name, degree := range map[string]int{"g": 2, "h": 5000} {
 			must(Create(t.Context(), tx, name, star(degree), BuildOptions{}))
-			if s := must(must(Open(tx, name)).Sample(t.Context(), []int64{0}, SampleOptions{Fanout: []int{All}})); len(s.Edge) != degree {
-				t.Errorf("%s has %d edges within its transaction", name, len(s.Edge))
+			if s := must(must(Open(tx, name)).Sample(t.Context(), Nodes{IDs: []int64{0}}, SampleOptions{Fanout: []int{All}})); len(s.Edges[0].Edge) != degree {
+				t.Errorf("%s has %d edges within its transaction", name, len(s.Edges[0].Edge))
 			}
 		}
 		return nil
@@ -187,7 +191,7 @@ func TestGraphsShareACommitAndAreReadableInIt(t *testing.T) {
 
 func TestDegrees(t *testing.T) {
 	g := create(t, newDB(t), FromSlices(make([]int64, 8), []int64{1, 2, 2, 3, 3, 3, 3, 3}), BuildOptions{})
-	d := must(g.Degrees(t.Context()))
+	d := must(g.Degrees(t.Context(), EdgeType{}))
 	equal(t, "histogram", d.Histogram, []int64{1, 1, 1, 1})
 	equal(t, "min, max and mean", []float64{float64(d.Min), float64(d.Max), d.Mean}, []float64{0, 5, 2})
 }
@@ -213,15 +217,16 @@ func TestPublicGraphs(t *testing.T) {
 		{file: "birdstrikes.csv", opts: FileOptions{Src: "wildlife species", Dst: "Airport Name"}, nodes: 87, edges: 10000, keyed: true},
 	} {
 		g := create(t, db, FromFile(filepath.Join(root, "data", "graphs", c.file), c.opts), BuildOptions{})
-		if g.NumNodes() != c.nodes || g.NumEdges() != c.edges || g.Keyed() != c.keyed {
-			t.Errorf("%s has %d nodes and %d edges, keyed %v", c.file, g.NumNodes(), g.NumEdges(), g.Keyed())
+		if keyed := must(g.NodeType("")).Keyed; g.NumNodes() != c.nodes || g.NumEdges() != c.edges || keyed != c.keyed {
+			t.Errorf("%s has %d nodes and %d edges, keyed %v", c.file, g.NumNodes(), g.NumEdges(), keyed)
 		}
 		src, dst := allEdges(t, g)
 		opts := SampleOptions{Fanout: []int{5, 3}}
-		s := must(g.Sample(t.Context(), dst[:3], opts))
-		if g.Undirected() {
+		s := must(g.Sample(t.Context(), Nodes{IDs: dst[:3]}, opts))
+		undirected := must(g.Relation(EdgeType{})).Undirected
+		if undirected {
 			src, dst = src[:c.edges/2], dst[:c.edges/2]
 		}
-		sameSample(t, c.file, s, newModel(src, dst, g.Undirected()).replay(t, dst[:3], opts, s.Edge))
+		wantDrawnFrom(t, s, src, dst, undirected, dst[:3], opts.Fanout)
 	}
 }

@@ -34,12 +34,12 @@ func TestEverySubsetIsEquallyLikely(t *testing.T) {
 		n, k := c[0], c[1]
 		g := create(t, db, star(n), BuildOptions{})
 		// Across the places of one batch, and across consecutive seeds.
-		s := must(g.Sample(t.Context(), make([]int64, 60000), SampleOptions{Fanout: []int{k}, Seed: 1}))
+		s := must(g.Sample(t.Context(), Nodes{IDs: make([]int64, 60000)}, SampleOptions{Fanout: []int{k}, Seed: 1}))
 		var bySeed []int64
 		for seed := range uint64(10000) {
-			bySeed = append(bySeed, must(g.Sample(t.Context(), []int64{0}, SampleOptions{Fanout: []int{k}, Seed: seed})).Edge...)
+			bySeed = append(bySeed, must(g.Sample(t.Context(), Nodes{IDs: []int64{0}}, SampleOptions{Fanout: []int{k}, Seed: seed})).Edges[0].Edge...)
 		}
-		for _, draws := range [][]int64{s.Edge, bySeed} {
+		for _, draws := range [][]int64{s.Edges[0].Edge, bySeed} {
 			if err := subsetsAreUniform(draws, n, k); err != nil {
 				t.Errorf("%d of %d: %v", k, n, err)
 			}
@@ -74,7 +74,7 @@ func TestAHubIsUniformOverAllItsEdges(t *testing.T) {
 	g := create(t, newDB(t), star(degree), BuildOptions{})
 	for _, replace := range []bool{false, true} {
 		counts := map[int64]int{}
-		for _, edge := range must(g.Sample(t.Context(), make([]int64, 80000), SampleOptions{Fanout: []int{10}, Replace: replace})).Edge {
+		for _, edge := range must(g.Sample(t.Context(), Nodes{IDs: make([]int64, 80000)}, SampleOptions{Fanout: []int{10}, Replace: replace})).Edges[0].Edge {
 			counts[edge]++
 		}
 		if err := chisq.Test(counts, chisq.Uniform(degree)); err != nil {
@@ -101,8 +101,8 @@ func TestDrawsAreIndependent(t *testing.T) {
 	} {
 		counts := map[int64]int{}
 		for c.opts.Seed = range uint64(8000) {
-			s := must(g.Sample(t.Context(), c.seeds, c.opts))
-			counts[s.Edge[0]%4*4+s.Edge[1]%4]++
+			s := must(g.Sample(t.Context(), Nodes{IDs: c.seeds}, c.opts))
+			counts[s.Edges[0].Edge[0]%4*4+s.Edges[0].Edge[1]%4]++
 		}
 		if err := chisq.Test(counts, chisq.Uniform(16)); err != nil {
 			t.Errorf("draws %s: %v", name, err)

@@ -41,12 +41,13 @@ func Example() {
 	defer snap.Close()
 	g, err := graph.Open(snap, "cites")
 	check(err)
-	s, err := g.Sample(ctx, []int64{0}, graph.SampleOptions{Fanout: []int{2, 1}, Seed: 1})
+	s, err := g.Sample(ctx, graph.Nodes{IDs: []int64{0}}, graph.SampleOptions{Fanout: []int{2, 1}, Seed: 1})
 	check(err)
-	fmt.Println("node", s.Node, "row", s.Row, "col", s.Col, "edge", s.Edge)
+	edges := s.Edges[0]
+	fmt.Println("node", s.Nodes[0].Node, "row", edges.Row, "col", edges.Col, "edge", edges.Edge)
 
 	// Or go through it in shuffled batches, made on all cores.
-	batches, err := g.NewLoader(nil, graph.SampleOptions{Fanout: []int{2, 1}}, loader.Options{BatchSize: 2, Shuffle: true, Seed: 1})
+	batches, err := g.NewLoader(ctx, graph.Nodes{}, graph.SampleOptions{Fanout: []int{2, 1}}, loader.Options{BatchSize: 2, Shuffle: true, Seed: 1})
 	check(err)
 	for batch, err := range batches.Epoch(ctx) {
 		check(err)

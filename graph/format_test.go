@@ -38,7 +38,7 @@ func TestFieldsAreAsNarrowAsTheyCanBe(t *testing.T) {
 		src[0] = int64(c.nodes - 1)
 		g := create(t, db, FromSlices(src, dst), BuildOptions{})
 		r := manifestOf(t, g).Relations[0]
-		equal(t, "widths", slices.Concat(r.Columns.Widths, r.Edges.Widths), c.want)
+		equal(t, "widths", slices.Concat(r.Base.Columns.Widths, r.Base.Edges.Widths), c.want)
 		got, _ := allEdges(t, g)
 		equal(t, "sources", got, src)
 	}
@@ -50,35 +50,37 @@ func TestMoreEdgesThanFitIn32Bits(t *testing.T) {
 	const perChunk, edges, firstID = 1 << 19, 1 << 33, 1 << 32
 	db := newDB(t)
 	must(db.Update(t.Context(), "", func(tx *store.Tx) error {
-		e := &entryWriter{ctx: t.Context(), tx: tx, pagesPerChunk: pagesPerChunk}
+		e := &chunkWriter{ctx: t.Context(), tx: tx, pagesPerChunk: pagesPerChunk}
 		columns, rows := e.array(4, edges), e.array(perChunk, 2, edges)
 		for _, start := range []uint64{0, 0, edges - 2, edges} {
 			columns.add(start)
 		}
 		for i := range uint64(perChunk) {
-			rows.addPair(i%2, firstID+i)
+			rows.add(i%2, firstID+i)
 		}
-		r := relationSpec{Name: plainRelation, IDs: edges, Columns: columns.finish(), Edges: rows.finish()}
-		r.Edges.Len, r.Edges.Chunks = edges, edges/perChunk
-		chunks := append(e.chunks, slices.Repeat(e.chunks[1:], edges/perChunk-1)...) //nolint:gocritic // e is not used again
-		data := must(pack.Marshal(manifest{NodeTypes: []nodeTypeSpec{{Name: plainNodeType, Count: 3}}, Relations: []relationSpec{r}}))
-		return tx.Create("g", Kind, store.Entry{Data: data, Chunks: chunks})
+		base := &edgesSpec{Columns: columns.finish(), Edges: *rows.finish()}
+		base.Edges.Len, base.Edges.chunks = edges, slices.Repeat(base.Edges.chunks, edges/perChunk)
+		m := manifest{
+			NodeTypes: []nodeTypeSpec{{Name: plain.Src, IDs: indexKind, Parts: list[nodePartSpec]{Items: []nodePartSpec{{Count: 3}}}}},
+			Relations: []relationSpec{{Src: plain.Src, Name: plain.Name, Dst: plain.Dst, IDs: edges, Base: base}},
+		}
+		return tx.Create("g", Kind, must(m.encode()))
 	}))
 	snap := must(db.Snapshot())
 	defer snap.Close()
 	g := must(Open(snap, "g"))
-	s := must(g.Sample(t.Context(), []int64{2}, SampleOptions{Fanout: []int{All, 1000}}))
-	equal(t, "counts", s.EdgesPerHop, []int64{2, 1000})
-	equal(t, "the last two edges", s.Edge[:2], []int64{firstID + perChunk - 2, firstID + perChunk - 1})
-	for i, id := range s.Edge {
-		if id < firstID || s.Node[s.Row[i]] != id%2 {
-			t.Fatalf("edge %d comes from node %d", id, s.Node[s.Row[i]])
+	s := must(g.Sample(t.Context(), Nodes{IDs: []int64{2}}, SampleOptions{Fanout: []int{All, 1000}}))
+	equal(t, "counts", s.Edges[0].PerHop, []int64{2, 1000})
+	equal(t, "the last two edges", s.Edges[0].Edge[:2], []int64{firstID + perChunk - 2, firstID + perChunk - 1})
+	for i, id := range s.Edges[0].Edge {
+		if id < firstID || s.Nodes[0].Node[s.Edges[0].Row[i]] != id%2 {
+			t.Fatalf("edge %d comes from node %d", id, s.Nodes[0].Node[s.Edges[0].Row[i]])
 		}
 	}
-	if d := must(g.Degrees(t.Context())); g.NumEdges() != edges || d.Max != edges-2 {
+	if d := must(g.Degrees(t.Context(), EdgeType{})); g.NumEdges() != edges || d.Max != edges-2 {
 		t.Errorf("%d edges, degrees %+v", g.NumEdges(), d)
 	}
-	_, err := g.Sample(t.Context(), []int64{1}, SampleOptions{Fanout: []int{All}})
+	_, err := g.Sample(t.Context(), Nodes{IDs: []int64{1}}, SampleOptions{Fanout: []int{All}})
 	wantError(t, err, store.ErrInvalid, "fewer seeds or smaller fan-outs")
 }
 
@@ -103,9 +105,9 @@ func TestDamageIsReportedOnlyWhereItLies(t *testing.T) {
 	db = must(store.Open(t.Context(), db.Path(), store.Options{ReadOnly: true}))
 	defer db.Close()
 	g, opts := must(Open(must(db.Snapshot()), "g")), SampleOptions{Fanout: []int{1}, Threads: 2}
-	equal(t, "an edge in a sound block", must(g.Sample(t.Context(), []int64{7}, opts)).Edge, []int64{7})
+	equal(t, "an edge in a sound block", must(g.Sample(t.Context(), Nodes{IDs: []int64{7}}, opts)).Edges[0].Edge, []int64{7})
 	for _, seeds := range [][]int64{{50000}, {50000}, src} {
-		_, err := g.Sample(t.Context(), seeds, opts)
+		_, err := g.Sample(t.Context(), Nodes{IDs: seeds}, opts)
 		wantError(t, err, store.ErrDamaged, `test.ladle is damaged: graph "g": chunk`)
 	}
 	wantError(t, g.Export(t.Context(), io.Discard, ExportOptions{}), store.ErrDamaged, "wrong checksum")
@@ -171,14 +173,14 @@ func FuzzStoredGraph(f *testing.F) {
 		}
 		checked := g.Check(t.Context())
 		everyMode([]int{2, All}, 0, func(opts SampleOptions) {
-			s, err := g.Sample(t.Context(), []int64{0}, opts)
+			s, err := g.Sample(t.Context(), Nodes{IDs: []int64{0}}, opts)
 			if err != nil {
 				if checked == nil && errors.As(err, new(mapped.Inconsistent)) {
 					t.Fatalf("the check passed, but: %v", err)
 				}
 				return
 			}
-			if slices.Max(s.Node) >= g.NumNodes() || len(s.Row) > 0 && slices.Max(s.Row) >= int64(len(s.Node)) {
+			if slices.Max(s.Nodes[0].Node) >= g.NumNodes() || len(s.Edges[0].Row) > 0 && slices.Max(s.Edges[0].Row) >= int64(len(s.Nodes[0].Node)) {
 				t.Fatalf("%+v", s)
 			}
 		})

@@ -14,16 +14,17 @@ import (
 
 func TestRepeatedSeedsInventNoEdges(t *testing.T) {
 	g := create(t, newDB(t), FromSlices([]int64{1, 2}, []int64{0, 1}), BuildOptions{})
-	sameSample(t, "sample", must(g.Sample(t.Context(), []int64{0, 0}, SampleOptions{Fanout: []int{All, All}})), &Sample{
-		Node: []int64{0, 0, 1, 2}, Row: []int64{2, 2, 3}, Col: []int64{0, 1, 2}, Edge: []int64{0, 0, 1},
-		NodesPerHop: []int64{2, 1, 1}, EdgesPerHop: []int64{2, 1},
+	sameSample(t, "sample", must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 0}}, SampleOptions{Fanout: []int{All, All}})), &Sample{
+		Nodes: []NodeSet{{Type: "node", Node: []int64{0, 0, 1, 2}, PerHop: []int64{2, 1, 1}}},
+		Edges: []EdgeSet{{Type: plain, Row: []int64{2, 2, 3}, Col: []int64{0, 1, 2}, Edge: []int64{0, 0, 1}, PerHop: []int64{2, 1}}},
 	})
 }
 
 func TestReplacementWithoutEdges(t *testing.T) {
 	g := create(t, newDB(t), FromSlices(nil, nil), BuildOptions{NumNodes: 5})
-	sameSample(t, "sample", must(g.Sample(t.Context(), []int64{4, 1}, SampleOptions{Fanout: []int{3, 3}, Replace: true})), &Sample{
-		Node: []int64{4, 1}, NodesPerHop: []int64{2, 0, 0}, EdgesPerHop: []int64{0, 0},
+	sameSample(t, "sample", must(g.Sample(t.Context(), Nodes{IDs: []int64{4, 1}}, SampleOptions{Fanout: []int{3, 3}, Replace: true})), &Sample{
+		Nodes: []NodeSet{{Type: "node", Node: []int64{4, 1}, PerHop: []int64{2, 0, 0}}},
+		Edges: []EdgeSet{{Type: plain, PerHop: []int64{0, 0}}},
 	})
 }
 
@@ -44,13 +45,13 @@ func TestBadRequests(t *testing.T) {
 		{[]int64{0}, SampleOptions{Threads: -1}, store.ErrInvalid, "threads"},
 		{[]int64{0, 0, 0}, SampleOptions{Fanout: []int{math.MaxInt}, Replace: true}, store.ErrInvalid, "more than 268435456 edges"},
 	} {
-		out := must(g.Sample(t.Context(), []int64{0}, SampleOptions{Fanout: one}))
-		wantError(t, g.SampleInto(t.Context(), out, c.nodes, c.opts), c.class, c.words)
+		out := must(g.Sample(t.Context(), Nodes{IDs: []int64{0}}, SampleOptions{Fanout: one}))
+		wantError(t, g.SampleInto(t.Context(), out, Nodes{IDs: c.nodes}, c.opts), c.class, c.words)
 		sameSample(t, "after an error", out, &Sample{})
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := g.Sample(ctx, []int64{0}, SampleOptions{Fanout: one})
+	_, err := g.Sample(ctx, Nodes{IDs: []int64{0}}, SampleOptions{Fanout: one})
 	wantError(t, err, context.Canceled, "")
 }
 
@@ -71,13 +72,13 @@ func TestGoldenDraws(t *testing.T) {
 		src, dst = append(src, i*7919%nodes), append(dst, i*i%nodes*min(i%10, 1))
 	}
 	g := create(t, newDB(t), FromSlices(src, dst), BuildOptions{})
-	s := must(g.Sample(t.Context(), []int64{0, 1}, SampleOptions{Fanout: []int{3}, Seed: 7}))
-	equal(t, "edges", s.Edge, []int64{44220, 92350, 9850, 20001, 79999, 80001})
+	s := must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 1}}, SampleOptions{Fanout: []int{3}, Seed: 7}))
+	equal(t, "edges", s.Edges[0].Edge, []int64{44220, 92350, 9850, 20001, 79999, 80001})
 
 	sum := sha256.New()
 	everyMode([]int{5, 3, 2}, 7, func(opts SampleOptions) {
-		s := must(g.Sample(t.Context(), []int64{0, 1, 4, 4, 9}, opts))
-		fmt.Fprintln(sum, s.Node, s.Batch, s.Row, s.Col, s.Edge, s.NodesPerHop, s.EdgesPerHop)
+		s := must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 1, 4, 4, 9}}, opts))
+		fmt.Fprintln(sum, s.Nodes[0].Node, s.Nodes[0].Batch, s.Edges[0].Row, s.Edges[0].Col, s.Edges[0].Edge, s.Nodes[0].PerHop, s.Edges[0].PerHop)
 	})
 	if got, want := fmt.Sprintf("%.12x", sum.Sum(nil)), "03ce950c203a19badda6bad4"; got != want {
 		t.Errorf("the samples hash to %s, want %s", got, want)
@@ -91,18 +92,18 @@ func TestSampleDependsOnlyOnContentRequestAndSeed(t *testing.T) {
 	db := newDB(t)
 	plain := create(t, db, FromSlices(src, dst), BuildOptions{})
 	first := db.Head()
-	rebuilt := create(t, db, FromSlices(src, dst), BuildOptions{runWords: 9000, pagesPerChunk: 1})
+	rebuilt := create(t, db, FromSlices(src, dst), BuildOptions{tuning: tuning{runWords: 9000, pagesPerChunk: 1}})
 	hashed := openHead(t, db)
-	hashed.nodes.hashed = true
+	hashed.nodeTypes[0].hashed = true
 	must(db.Rollback(t.Context(), first, store.RollbackOptions{}))
 	restored := openHead(t, db)
 
 	var reused Sample
 	everyMode([]int{12, 20}, 3, func(opts SampleOptions) {
-		want := must(plain.Sample(t.Context(), seeds, opts))
+		want := must(plain.Sample(t.Context(), Nodes{IDs: seeds}, opts))
 		for name, g := range map[string]*Graph{"other chunks": rebuilt, "hashed labels": hashed, "rolled back": restored} {
 			opts.Threads++
-			if err := g.SampleInto(t.Context(), &reused, seeds, opts); err != nil {
+			if err := g.SampleInto(t.Context(), &reused, Nodes{IDs: seeds}, opts); err != nil {
 				t.Fatal(err)
 			}
 			sameSample(t, name, &reused, want)
@@ -113,15 +114,16 @@ func TestSampleDependsOnlyOnContentRequestAndSeed(t *testing.T) {
 func TestLabelsSurviveTheirCounterWrapping(t *testing.T) {
 	src, dst := skewed(rand.New(rand.NewPCG(2, 2)), 300, 3000)
 	g := create(t, newDB(t), FromSlices(src, dst), BuildOptions{})
-	s, opts := &sampler{graph: g}, SampleOptions{Fanout: []int{4, 4}}
-	want := must(g.Sample(t.Context(), []int64{1, 2}, opts))
+	opts := SampleOptions{Fanout: []int{4, 4}}
+	s := &sampler{graph: g, ctx: t.Context(), plan: must(g.plan(opts)), out: new(Sample), labels: make([]labeller, 1)}
+	want := must(g.Sample(t.Context(), Nodes{IDs: []int64{1, 2}}, opts))
 	for _, next := range []uint32{0, math.MaxUint32 - 2*maxSampleSize, math.MaxUint32 - 3, 0} {
-		s.labels.next = max(s.labels.next, next)
-		var got Sample
-		if err := g.object.Read(func() error { return s.run(t.Context(), &got, []int64{1, 2}, &opts) }); err != nil {
+		s.labels[0].next = max(s.labels[0].next, next)
+		s.out.reset(g)
+		if err := g.object.Read(func() error { return s.run(Nodes{IDs: []int64{1, 2}}) }); err != nil {
 			t.Fatal(err)
 		}
-		sameSample(t, "sample", &got, want)
+		sameSample(t, "sample", s.out, want)
 	}
 }
 
@@ -134,7 +136,7 @@ func TestClosingDuringSamplesIsAnError(t *testing.T) {
 		started.Add(1)
 		ended.Go(func() {
 			for i := 0; ; i++ {
-				_, err := g.Sample(t.Context(), src[:200], SampleOptions{Fanout: []int{All, All}, Threads: 2})
+				_, err := g.Sample(t.Context(), Nodes{IDs: src[:200]}, SampleOptions{Fanout: []int{All, All}, Threads: 2})
 				if i == 0 {
 					started.Done()
 				}

@@ -3,9 +3,13 @@ package graph
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"testing"
+
+	"github.com/ladle/ladle/store"
 )
 
 // A vector is a case whose result PyG produced. Each wanted list has the sorted
@@ -14,47 +18,97 @@ type vector struct {
 	Mode      string                  `json:"mode"`
 	NumNodes  map[string]int64        `json:"num_nodes"`
 	Edges     map[string][][2]int64   `json:"edges"`
+	NodeTime  map[string][]int64      `json:"node_time"`
+	EdgeTime  map[string][]int64      `json:"edge_time"`
+	SeedType  string                  `json:"seed_type"`
 	Seeds     []int64                 `json:"seeds"`
+	SeedTime  []int64                 `json:"seed_time"`
 	Fanout    map[string][]int        `json:"fanout"`
 	WantNodes map[string][][][2]int64 `json:"want_nodes"`
 	WantEdges map[string][][][2]int64 `json:"want_edges"`
 }
 
 func TestVectors(t *testing.T) {
-	const relation = "node:edge:node"
 	db, ran := newDB(t), 0
 	for line := range bytes.Lines(must(os.ReadFile("testdata/vectors.jsonl"))) {
 		var v vector
 		if err := json.Unmarshal(line, &v); err != nil {
 			t.Fatal(err)
 		}
-		opts, ok := map[string]SampleOptions{"directional": {}, "disjoint": {Disjoint: true}, "induced": {Subgraph: Induced}}[v.Mode]
-		if !ok || len(v.Edges) > 1 {
-			continue
-		}
 		ran++
-		opts.Fanout = v.Fanout[relation]
-		g := create(t, db, FromSeq(func(yield func(int64, int64) bool) {
-			for _, e := range v.Edges[relation] {
-				yield(e[0], e[1])
-			}
-		}), BuildOptions{NumNodes: v.NumNodes["node"]})
-		s := must(g.Sample(t.Context(), v.Seeds, opts))
-
-		batch := s.Batch
-		if !opts.Disjoint {
-			batch = make([]int64, len(s.Node))
-		}
-		compareHops(t, "nodes", s.NodesPerHop, v.WantNodes["node"], func(i int) [2]int64 { return [2]int64{batch[i], s.Node[i]} })
-		compareHops(t, "edges", s.EdgesPerHop, v.WantEdges[relation], func(i int) [2]int64 {
-			if ends := [2]int64{s.Node[s.Row[i]], s.Node[s.Col[i]]}; ends != v.Edges[relation][s.Edge[i]] {
-				t.Fatalf("edge %d runs between %v", s.Edge[i], ends)
-			}
-			return [2]int64{batch[s.Col[i]], s.Edge[i]}
+		t.Run(fmt.Sprint(ran, "_", v.Mode), func(t *testing.T) {
+			tx := must(db.Begin())
+			defer tx.Abort()
+			v.compare(t, must(v.build(t, tx).Sample(t.Context(), Nodes{Type: v.SeedType, IDs: v.Seeds, Times: v.SeedTime}, v.options(t))))
 		})
 	}
-	if ran != 36 {
-		t.Errorf("ran %d vectors, want 36", ran)
+	if ran != 168 {
+		t.Errorf("ran %d vectors, want 168", ran)
+	}
+}
+
+func (v vector) build(t *testing.T, tx *store.Tx) *Graph {
+	add := Create
+	for _, name := range slices.Sorted(maps.Keys(v.Edges)) {
+		opts := BuildOptions{Type: must(ParseEdgeType(name)), Nodes: map[string]NodeOptions{}}
+		for _, end := range []string{opts.Type.Src, opts.Type.Dst} {
+			opts.Nodes[end] = NodeOptions{Count: v.NumNodes[end], Times: v.NodeTime[end]}
+		}
+		edges := FromSeq(func(yield func(int64, int64) bool) {
+			for _, e := range v.Edges[name] {
+				yield(e[0], e[1])
+			}
+		})
+		if times, ok := v.EdgeTime[name]; ok {
+			edges = edges.WithTimes(times)
+		}
+		must(add(t.Context(), tx, "g", edges, opts))
+		add = Append
+	}
+	g := must(Open(tx, "g"))
+	if err := g.Check(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func (v vector) options(t *testing.T) SampleOptions {
+	opts, ok := map[string]SampleOptions{
+		"directional": {}, "disjoint": {Disjoint: true}, "induced": {Subgraph: Induced},
+		"node_time": {}, "node_time_last": {Strategy: Last},
+		"edge_time": {}, "edge_time_last": {Strategy: Last},
+	}[v.Mode]
+	if !ok {
+		t.Fatal("unknown mode")
+	}
+	opts.Fanouts = map[EdgeType][]int{}
+	for name, fanout := range v.Fanout {
+		opts.Fanouts[must(ParseEdgeType(name))] = fanout
+	}
+	return opts
+}
+
+func (v vector) compare(t *testing.T, s *Sample) {
+	if len(s.Nodes) != len(v.WantNodes) || len(s.Edges) != len(v.WantEdges) {
+		t.Fatalf("%d node types and %d relations, want %d and %d", len(s.Nodes), len(s.Edges), len(v.WantNodes), len(v.WantEdges))
+	}
+	nodes := map[string]NodeSet{}
+	for _, set := range s.Nodes {
+		if v.Mode == "directional" || v.Mode == "induced" {
+			set.Batch = make([]int64, len(set.Node))
+		}
+		nodes[set.Type] = set
+		compareHops(t, set.Type, set.PerHop, v.WantNodes[set.Type], func(i int) [2]int64 { return [2]int64{set.Batch[i], set.Node[i]} })
+	}
+	for _, set := range s.Edges {
+		name, src, dst := set.Type.String(), nodes[set.Type.Src], nodes[set.Type.Dst]
+		compareHops(t, name, set.PerHop, v.WantEdges[name], func(i int) [2]int64 {
+			row, col := set.Row[i], set.Col[i]
+			if ends := [2]int64{src.Node[row], dst.Node[col]}; ends != v.Edges[name][set.Edge[i]] || src.Batch[row] != dst.Batch[col] {
+				t.Fatalf("%s edge %d runs between %v, of the batches %d and %d", name, set.Edge[i], ends, src.Batch[row], dst.Batch[col])
+			}
+			return [2]int64{dst.Batch[col], set.Edge[i]}
+		})
 	}
 }
 
