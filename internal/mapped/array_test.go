@@ -123,3 +123,27 @@ func TestAFaultInTheKernelIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestGatherWithinStopsAtTheFirstIndexOutside(t *testing.T) {
+	n := int64(2*PageLen(2) + 5)
+	data := make([]byte, 2*n+Slack)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	inside := []int64{0, n - 1, 7, n / 2, 7, 1, n - 2, 3, 4, 5} // on three pages
+	for _, outside := range []int64{n, 1 << 40, -1} {
+		for stop := range len(inside) + 1 {
+			index := slices.Clone(inside)
+			if stop < len(index) {
+				index[stop] = outside
+			}
+			// The second output is the index itself, whose unread part must survive.
+			first, wantFirst, wantSecond := make([]int64, len(index)), make([]int64, len(index)), slices.Clone(index)
+			for j, i := range index[:stop] {
+				wantFirst[j], wantSecond[j] = int64(data[2*i]), int64(data[2*i+1])
+			}
+			done := over(t, data, 2).GatherWithin(index, NewField(0, 1), NewField(1, 1), first, index)
+			if done != stop || !slices.Equal(first, wantFirst) || !slices.Equal(index, wantSecond) {
+				t.Errorf("%d at place %d: read %d records, %v and %v", outside, stop, done, first, index)
+			}
+		}
+	}
+}
