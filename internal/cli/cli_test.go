@@ -26,15 +26,20 @@ func ladle(t *testing.T, line string) string {
 }
 
 func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
-	edges, err := os.ReadFile("../../examples/follows.csv")
-	if err != nil {
-		t.Fatal(err)
+	inputs := map[string][]byte{"unfollows.csv": []byte("follower,followed\n4,6\n")}
+	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv"} {
+		var err error
+		if inputs[name], err = os.ReadFile("../../examples/" + example); err != nil {
+			t.Fatal(err)
+		}
 	}
 	for _, c := range commands() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			if err := os.WriteFile("edges.csv", edges, 0o600); err != nil {
-				t.Fatal(err)
+			for name, content := range inputs {
+				if err := os.WriteFile(name, content, 0o600); err != nil {
+					t.Fatal(err)
+				}
 			}
 			ladle(t, "ladle graph import run.ladle follows edges.csv")
 			help := ladle(t, "ladle help "+c.name)
