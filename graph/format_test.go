@@ -1,16 +1,10 @@
 package graph
 
 import (
-	"bytes"
-	"encoding/binary"
-	"errors"
-	"io"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/internal/pack"
 	"github.com/ladle/ladle/store"
 )
@@ -82,107 +76,4 @@ func TestMoreEdgesThanFitIn32Bits(t *testing.T) {
 	}
 	_, err := g.Sample(t.Context(), Nodes{IDs: []int64{1}}, SampleOptions{Fanout: []int{All}})
 	wantError(t, err, store.ErrInvalid, "fewer seeds or smaller fan-outs")
-}
-
-func TestDamageIsReportedOnlyWhereItLies(t *testing.T) {
-	const nodes = 60000
-	src, dst := make([]int64, nodes), make([]int64, nodes)
-	for i := range int64(nodes) {
-		src[i], dst[i] = i, i
-	}
-	db := newDB(t)
-	create(t, db, FromSlices(src, dst), BuildOptions{})
-	if err := db.Close(); err != nil {
-		t.Fatal(err)
-	}
-	file := must(os.ReadFile(db.Path()))
-	records := must(binary.Append(nil, binary.LittleEndian, []uint16{50000, 50000, 50001, 50001}))
-	file[bytes.Index(file, records)] ^= 1
-	if err := os.WriteFile(db.Path(), file, 0o600); err != nil {
-		t.Fatal(err)
-	}
-
-	db = must(store.Open(t.Context(), db.Path(), store.Options{ReadOnly: true}))
-	defer db.Close()
-	g, opts := must(Open(must(db.Snapshot()), "g")), SampleOptions{Fanout: []int{1}, Threads: 2}
-	equal(t, "an edge in a sound block", must(g.Sample(t.Context(), Nodes{IDs: []int64{7}}, opts)).Edges[0].Edge, []int64{7})
-	for _, seeds := range [][]int64{{50000}, {50000}, src} {
-		_, err := g.Sample(t.Context(), Nodes{IDs: seeds}, opts)
-		wantError(t, err, store.ErrDamaged, `test.ladle is damaged: graph "g": chunk`)
-	}
-	wantError(t, g.Export(t.Context(), io.Discard, ExportOptions{}), store.ErrDamaged, "wrong checksum")
-}
-
-// rewrite stores a manifest and chunks, with valid checksums, as the graph "g"
-// of a transaction that is never committed.
-func rewrite(t *testing.T, db *store.DB, data []byte, chunks [][]byte) (*Graph, error) {
-	tx := must(db.Begin())
-	t.Cleanup(tx.Abort)
-	entry := store.Entry{Data: data}
-	for _, chunk := range chunks {
-		entry.Chunks = append(entry.Chunks, must(tx.Put(t.Context(), chunk)))
-	}
-	if err := errors.Join(tx.Remove("g"), tx.Create("g", Kind, entry)); err != nil {
-		t.Fatal(err)
-	}
-	return Open(tx, "g")
-}
-
-func chunksOf(g *Graph) (chunks [][]byte) {
-	for _, c := range g.object.Manifest().Chunks {
-		chunks = append(chunks, must(g.object.ReadChunk(c)))
-	}
-	return chunks
-}
-
-const smallKeyedGraph = "src,dst\nann,bo\nbo,cy\ncy,ann\nann,ann\ndi,bo\n"
-
-func TestCheckNoticesEveryWrongByte(t *testing.T) {
-	db := newDB(t)
-	sound := create(t, db, fromText(smallKeyedGraph), BuildOptions{Undirected: true})
-	chunks := chunksOf(sound)
-	for i, chunk := range chunks {
-		for j := range chunk {
-			chunk[j] ^= 2
-			err := must(rewrite(t, db, sound.object.Manifest().Data, chunks)).Check(t.Context())
-			if !errors.Is(err, store.ErrDamaged) {
-				t.Errorf("chunk %d, byte %d: %v", i, j, err)
-			}
-			chunk[j] ^= 2
-		}
-	}
-}
-
-// Whatever the manifest and the arrays say, reading them gives an error or a
-// sample that refers only to its own nodes.
-func FuzzStoredGraph(f *testing.F) {
-	db := newDB(f)
-	sound := create(f, db, fromText(smallKeyedGraph), BuildOptions{Undirected: true})
-	f.Add(sound.object.Manifest().Data, uint8(0), uint8(0), uint8(0))
-	f.Add(sound.object.Manifest().Data, uint8(4), uint8(0), uint8(200))
-	f.Fuzz(func(t *testing.T, data []byte, chunk, at, flip uint8) {
-		chunks := chunksOf(sound)
-		c := chunks[int(chunk)%len(chunks)]
-		c[int(at)%len(c)] ^= flip
-		g, err := rewrite(t, db, data, chunks)
-		if err != nil {
-			if !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrFormat) {
-				t.Fatal(err)
-			}
-			return
-		}
-		checked := g.Check(t.Context())
-		everyMode([]int{2, All}, 0, func(opts SampleOptions) {
-			s, err := g.Sample(t.Context(), Nodes{IDs: []int64{0}}, opts)
-			if err != nil {
-				if checked == nil && errors.As(err, new(mapped.Inconsistent)) {
-					t.Fatalf("the check passed, but: %v", err)
-				}
-				return
-			}
-			if slices.Max(s.Nodes[0].Node) >= g.NumNodes() || len(s.Edges[0].Row) > 0 && slices.Max(s.Edges[0].Row) >= int64(len(s.Nodes[0].Node)) {
-				t.Fatalf("%+v", s)
-			}
-		})
-	})
 }

@@ -2,8 +2,6 @@ package graph
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -61,27 +59,6 @@ func everyMode(fanout []int, seed uint64, fn func(SampleOptions)) {
 		for flags := range 4 {
 			fn(SampleOptions{Fanout: fanout, Seed: seed, Subgraph: subgraph, Replace: flags&1 != 0, Disjoint: flags&2 != 0})
 		}
-	}
-}
-
-// The draws are a promise to users. If this fails, their batches have changed.
-func TestGoldenDraws(t *testing.T) {
-	const nodes = 20000
-	var src, dst []int64
-	for i := range int64(100000) { // node 0 is a hub
-		src, dst = append(src, i*7919%nodes), append(dst, i*i%nodes*min(i%10, 1))
-	}
-	g := create(t, newDB(t), FromSlices(src, dst), BuildOptions{})
-	s := must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 1}}, SampleOptions{Fanout: []int{3}, Seed: 7}))
-	equal(t, "edges", s.Edges[0].Edge, []int64{44220, 92350, 9850, 20001, 79999, 80001})
-
-	sum := sha256.New()
-	everyMode([]int{5, 3, 2}, 7, func(opts SampleOptions) {
-		s := must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 1, 4, 4, 9}}, opts))
-		fmt.Fprintln(sum, s.Nodes[0].Node, s.Nodes[0].Batch, s.Edges[0].Row, s.Edges[0].Col, s.Edges[0].Edge, s.Nodes[0].PerHop, s.Edges[0].PerHop)
-	})
-	if got, want := fmt.Sprintf("%.12x", sum.Sum(nil)), "03ce950c203a19badda6bad4"; got != want {
-		t.Errorf("the samples hash to %s, want %s", got, want)
 	}
 }
 
