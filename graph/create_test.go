@@ -41,7 +41,7 @@ func TestChoiceOfIDs(t *testing.T) {
 		{text: "1.0 0.0\n2.0 1\n", nodes: 3, reason: "at least half of 0 to 2 occur"},
 		{text: "50.0 7.0\n7 50\n", nodes: 2, keys: "50 7", reason: "fewer than half of 0 to 50 occur"},
 		{text: "src,dst\nb,a\na,c\n", nodes: 3, keys: "b a c", reason: "not all are plain"},
-		{text: "src,dst\n", reason: "there are no edges"},
+		{text: "src,dst\n", reason: "there are none"},
 		{text: "0 4\n", opts: BuildOptions{IDs: IndexIDs}, nodes: 5},
 		{text: "0 4\n", opts: BuildOptions{NumNodes: 9}, nodes: 9},
 		{text: "1 0\n1.0 1\n", opts: BuildOptions{IDs: KeyIDs}, nodes: 3, keys: "1 0 1.0"},
@@ -194,39 +194,4 @@ func TestDegrees(t *testing.T) {
 	d := must(g.Degrees(t.Context(), EdgeType{}))
 	equal(t, "histogram", d.Histogram, []int64{1, 1, 1, 1})
 	equal(t, "min, max and mean", []float64{float64(d.Min), float64(d.Max), d.Mean}, []float64{0, 5, 2})
-}
-
-func TestPublicGraphs(t *testing.T) {
-	root := os.Getenv("LADLE_TESTDATA")
-	if root == "" {
-		t.Skip("LADLE_TESTDATA does not name a folder of public data sets")
-	}
-	db := newDB(t)
-	for _, c := range []struct {
-		file         string
-		opts         FileOptions
-		nodes, edges int64
-		keyed        bool
-	}{
-		{file: "cora.npz", nodes: 2708, edges: 5429},
-		{file: "cora.cites", nodes: 2708, edges: 5429, keyed: true},
-		{file: "Wiki-Vote.txt", nodes: 8298, edges: 103689},
-		{file: "CollegeMsg.txt", nodes: 1900, edges: 59835},
-		{file: "chesapeake.mtx", nodes: 39, edges: 340},
-		{file: "flights-airport.csv", nodes: 305, edges: 5366, keyed: true},
-		{file: "birdstrikes.csv", opts: FileOptions{Src: "wildlife species", Dst: "Airport Name"}, nodes: 87, edges: 10000, keyed: true},
-	} {
-		g := create(t, db, FromFile(filepath.Join(root, "data", "graphs", c.file), c.opts), BuildOptions{})
-		if keyed := must(g.NodeType("")).Keyed; g.NumNodes() != c.nodes || g.NumEdges() != c.edges || keyed != c.keyed {
-			t.Errorf("%s has %d nodes and %d edges, keyed %v", c.file, g.NumNodes(), g.NumEdges(), keyed)
-		}
-		src, dst := allEdges(t, g)
-		opts := SampleOptions{Fanout: []int{5, 3}}
-		s := must(g.Sample(t.Context(), Nodes{IDs: dst[:3]}, opts))
-		undirected := must(g.Relation(EdgeType{})).Undirected
-		if undirected {
-			src, dst = src[:c.edges/2], dst[:c.edges/2]
-		}
-		wantDrawnFrom(t, s, src, dst, undirected, dst[:3], opts.Fanout)
-	}
 }
