@@ -23,6 +23,8 @@ func TestTranscripts(t *testing.T) {
 					ts.Fatalf("exit code %s, want %s", got, args[0])
 				}
 			},
+			"gzip": gzipFiles,
+			"npz":  printArrays,
 		},
 	})
 }
