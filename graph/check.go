@@ -3,6 +3,8 @@ package graph
 import (
 	"context"
 	"slices"
+
+	"github.com/ladle/ladle/internal/rng"
 )
 
 // Check reads the whole graph and verifies that its arrays agree with each
@@ -10,6 +12,9 @@ import (
 func (g *Graph) Check(ctx context.Context) error {
 	for _, t := range g.nodeTypes {
 		if err := g.checkKeys(ctx, t); err != nil {
+			return err
+		}
+		if err := g.checkNodeTimes(ctx, t); err != nil {
 			return err
 		}
 	}
@@ -40,6 +45,36 @@ func (g *Graph) checkKeys(ctx context.Context, t *nodeType) error {
 		})
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// digestTimes sums a hash of the times of the nodes from first on.
+func digestTimes(first int64, times []int64) (sum uint64) {
+	for i, time := range times {
+		sum += rng.Derive(rng.Mix(uint64(time)), uint64(first)+uint64(i))
+	}
+	return sum
+}
+
+func (g *Graph) checkNodeTimes(ctx context.Context, t *nodeType) error {
+	var times []int64
+	for i := 0; t.Timed && i < len(t.parts); i++ {
+		part, spec := &t.parts[i], t.Parts.Items[i]
+		var digest uint64
+		for at := int64(0); at < spec.Count; at += scanBlock {
+			err := g.read(func() error {
+				times = part.times.appendTo(times[:0], at, min(scanBlock, spec.Count-at))
+				return ctx.Err()
+			})
+			if err != nil {
+				return err
+			}
+			digest += digestTimes(part.first+at, times)
+		}
+		if digest != spec.Digest {
+			return g.object.Damaged("the times of its %ss are not those that were written", t.noun())
 		}
 	}
 	return nil

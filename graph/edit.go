@@ -135,6 +135,9 @@ func (e *edit) sort(sorter *edgeSorter, total int64, streams ...edgeStream) erro
 			return err
 		}
 	}
+	if sorter.count < total { // which counted a reverse for each self-loop
+		e.progress(Progress{Phase: "sorting", Done: total, Total: total})
+	}
 	return nil
 }
 

@@ -39,6 +39,8 @@ type nodePartSpec struct {
 	Count int64      `msgpack:"count"`
 	Keys  *keysSpec  `msgpack:"keys,omitempty"`
 	Times *timesSpec `msgpack:"times,omitempty"`
+	// Digest is the sum of a hash of each node's time, for Check.
+	Digest uint64 `msgpack:"digest,omitempty"`
 }
 
 type keysSpec struct {

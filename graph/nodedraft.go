@@ -256,7 +256,7 @@ func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
 		w := c.times(part.Count, span)
 		w.addAll(times)
 		w.addAll(d.times)
-		part.Times = w.finish()
+		part.Times, part.Digest = w.finish(), digestTimes(first, times)+digestTimes(d.timesFrom, d.times)
 	}
 	spec.Parts.Items = []nodePartSpec{part}
 	return spec, c.err

@@ -7,8 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
-	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/ogb"
 	"github.com/ladle/ladle/internal/ops"
@@ -42,6 +42,10 @@ func (e *env) readFolder(req *ops.GraphImportRequest, dir string) (notes []strin
 			return nil, errs.New(store.ErrNotFound, "%s has no file of edge values called %q", dir, column.name)
 		}
 	}
+	timed := slices.ContainsFunc(slices.Collect(maps.Values(req.Nodes)), func(n ops.NodeInput) bool { return n.Times != nil })
+	for flag, used := range map[string]bool{"--time ": given.Time != "", "--weight ": given.Weight != "", "--node-time ": timed} {
+		set.Notes = slices.DeleteFunc(set.Notes, func(note string) bool { return used && strings.Contains(note, flag) })
+	}
 	for _, name := range slices.Sorted(maps.Keys(set.Nodes)) {
 		if !used[name] {
 			set.Notes = append(set.Notes, fmt.Sprintf("%s: the node type %q has no edges, and was left out", dir, name))
@@ -63,7 +67,7 @@ func (e *env) folderRelation(dir string, r ogb.Relation, given ops.EdgeInput) op
 		in.Header = new(false)
 	}
 	if r.Name != "" {
-		in.Type = graph.EdgeType{Src: r.Src, Name: r.Name, Dst: r.Dst}.String()
+		in.Type = r.Src + ":" + r.Name + ":" + r.Dst
 	}
 	if r.Count >= 0 {
 		in.Declared = &r.Count

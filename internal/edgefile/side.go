@@ -133,6 +133,11 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 	if top > 0 {
 		p.Titles, p.Header, p.Names = lines[:top-1], &lines[top-1], lines[top-1].Fields[:1]
 	}
+	if choice := j.sideChoice(); choice != "" {
+		if _, err := findColumn(&p.Layout, choice); err != nil {
+			return nil, err
+		}
+	}
 	p.findSkip()
 	if j.info.Format = j.Format; j.Format == "" {
 		j.info.Format = "text"

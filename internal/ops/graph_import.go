@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/ladle/ladle/graph"
@@ -63,6 +64,9 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 				return err
 			}
 			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.Notes...)
+			if req.Append && built.FirstID == 0 {
+				reply.Notes = append(reply.Notes, fmt.Sprintf("graph %q had no %s edges to append to, so these are its first", req.Name, built.Type))
+			}
 			for _, choice := range built.Choices {
 				if choice.Reason != "" {
 					reply.IDsReason.add(choice.NodeType, choice.Reason)

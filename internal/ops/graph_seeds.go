@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,6 +86,9 @@ func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
 
 func resolveNodes(g *graph.Graph, name, nodeType string, ids []string) ([]int64, error) {
 	t, err := g.NodeType(nodeType)
+	if err != nil && nodeType == "" {
+		return nil, fmt.Errorf("%w; write the seeds as TYPE=ID,ID", err)
+	}
 	if err != nil {
 		return nil, err
 	}
