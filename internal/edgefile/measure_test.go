@@ -147,7 +147,7 @@ func TestSideFiles(t *testing.T) {
 	var none Options
 	check(t, ReadTimes, []readCase{
 		{"\n5\n-6\n7\n\n", none, "@5 @-6 @7;"},
-		{string(gzipped(t, []byte("5\n6\n"))), Options{Header: HeaderNo, Time: "edge_year"}, "@5 @6;"},
+		{string(gzipped(t, []byte("5\n6\n"))), Options{Header: HeaderNo, Time: "1"}, "@5 @6;"},
 		{"Times\n\nFlight Date,\nJan 31, 2024,\n\"2024-02-01 10:00\"\n", none, "@2024-01-31 @2024-02-01T10:00:00Z; skipped 1 title"},
 		{"0\n5\n", Options{Header: HeaderYes}, "@5;"},
 		{"time\n", none, "; took line 1 as the header"},
