@@ -20,7 +20,12 @@ type Clock struct {
 }
 
 // Clock describes the times of the graph.
-func (g *Graph) Clock() Clock {
+func (g *Graph) Clock() Clock { return g.clockWithout(nil) }
+
+func (c Clock) empty() bool { return c.First > c.Last }
+
+// clockWithout leaves out the edges of one relation and of its reverse.
+func (g *Graph) clockWithout(left *relation) Clock {
 	c := Clock{Timed: g.timed, Unit: g.specs.TimeUnit, First: math.MaxInt64, Last: math.MinInt64}
 	cover := func(all ...*timesSpec) {
 		for _, t := range all {
@@ -35,6 +40,9 @@ func (g *Graph) Clock() Clock {
 		}
 	}
 	for _, r := range g.relations {
+		if left != nil && (r == left || r == left.mirror()) {
+			continue
+		}
 		cover(r.Base.Times, r.Base.OwnTimes)
 		for _, set := range r.Added.Items {
 			cover(set.Times, set.OwnTimes)
@@ -51,10 +59,13 @@ func validateUnit(unit string) error {
 }
 
 // readyTimes settles how the times in some inputs become the graph's, given the
-// unit that the caller named. It returns the graph's unit.
-func (g *Graph) readyTimes(named string, inputs []*collector) (unit string, err error) {
-	clock := g.Clock()
-	if clock.Unit == "" && clock.First > clock.Last {
+// unit that the caller named and any relation that they replace. It returns the
+// graph's unit.
+func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
+	clock := g.clockWithout(replaced)
+	if clock.empty() && clock.Unit != "" && named == "" {
+		clock = g.Clock() // the unit stays, and these times show what to expect in it
+	} else if clock.empty() {
 		var spelled []*stamp.Column
 		for _, c := range inputs {
 			spelled = append(spelled, c.spelled)

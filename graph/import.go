@@ -223,7 +223,11 @@ func (im *importer) numberNodes() error {
 }
 
 func (im *importer) settleTimes() (err error) {
-	if im.record.TimeUnit, err = im.old.readyTimes(im.opts.TimeUnit, im.collectors()); err != nil {
+	var replaced *relation
+	if im.current == nil {
+		replaced = im.old.findRelation(im.opts.Type)
+	}
+	if im.record.TimeUnit, err = im.old.readyTimes(im.opts.TimeUnit, im.collectors(), replaced); err != nil {
 		return err
 	}
 	for _, d := range im.types {

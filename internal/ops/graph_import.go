@@ -20,8 +20,8 @@ type GraphImportRequest struct {
 	Undirected, Reverse bool
 	TimeUnit            string
 	// Without Append or Overwrite, only a new graph or a new edge type is taken.
-	// Overwrite replaces the whole object, unless one edge type is named and the
-	// graph has others.
+	// Overwrite replaces the whole object, unless that is a graph and one edge type
+	// is named: then only the edges of that type go.
 	Append, Overwrite bool
 	Message           string
 	TempDir           string
@@ -145,22 +145,17 @@ func (req *GraphImportRequest) chooseBuild(tx *store.Tx) (builder, error) {
 		return graph.Create, nil
 	}
 	g, err := graph.Open(tx, req.Name)
-	if err != nil && (req.Overwrite || !errors.Is(err, store.ErrDamaged)) {
-		return graph.Create, nil // it is not a graph, or is being replaced
+	if err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, store.ErrFormat) {
+		return graph.Create, nil // it is not a graph
 	}
 	if err != nil {
 		return nil, err
 	}
-	others := false
 	for _, r := range g.Relations() {
 		named := slices.ContainsFunc(req.Relations, func(in EdgeInput) bool { return in.Type == r.Type.String() })
 		if named && !req.Overwrite {
 			return nil, errs.New(store.ErrExists, "graph %q in %s already has the edge type %s", req.Name, tx.Path(), r.Type)
 		}
-		others = others || !named && !r.Reverse
 	}
-	if others {
-		return graph.Append, nil
-	}
-	return graph.Create, nil
+	return graph.Append, nil
 }
