@@ -83,5 +83,36 @@ func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation
 			return "", invalid("%v", err)
 		}
 	}
+	for _, c := range inputs {
+		if err := c.checkScale(clock, stamp.Unit(named), inputs); err != nil {
+			return "", err
+		}
+	}
 	return clock.Unit, nil
+}
+
+// checkScale compares an input's times with the graph's, or if there are none yet,
+// with those of the other inputs.
+func (c *collector) checkScale(clock Clock, named stamp.Unit, inputs []*collector) error {
+	if c.spelled == nil {
+		return nil
+	}
+	unit := stamp.Unit(clock.Unit)
+	peers := []stamp.Peer{{Clock: stamp.Clock{Unit: unit, First: clock.First, Last: clock.Last}, Name: "the graph's times", Stored: true}}
+	for _, other := range inputs {
+		if clock.empty() && other != c && other.spelled != nil {
+			peers = append(peers, stamp.Peer{Clock: other.spelled.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
+		}
+	}
+	for _, peer := range peers {
+		note, err := c.spelled.CheckScale(peer, named)
+		if err != nil {
+			return invalid("%v", err)
+		}
+		if note != "" {
+			c.notes = append(c.notes, note)
+			break
+		}
+	}
+	return nil
 }

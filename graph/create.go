@@ -27,7 +27,8 @@ type BuildOptions struct {
 	// ids, times and weights. Both choices also hold for later edges.
 	Reverse bool
 	// TimeUnit says what a file's bare numbers count, as in Clock.Unit. Without it
-	// they are in the graph's unit, which its first times settle.
+	// they are in the graph's unit, which its first times settle. Numbers that land
+	// before 1973, among times that are all later, need the graph's unit here.
 	TimeUnit string
 	// Overwrite makes Create replace any object of the same name, and Append the
 	// edges of the relation, from this version on.

@@ -42,6 +42,9 @@ func (e *edit) importEdges(edges Source, opts BuildOptions) (Summary, error) {
 			return Summary{}, err
 		}
 	}
+	for _, c := range im.collectors() {
+		im.summary.Notes = append(im.summary.Notes, c.notes...)
+	}
 	return im.summary, nil
 }
 
@@ -167,9 +170,6 @@ func (im *importer) read(edges Source) error {
 			return invalid("%s is a symmetric matrix, so its edges are undirected, but the %s edges are directed", c.name, t)
 		}
 		spec.Undirected = true
-	}
-	for _, c := range im.collectors() {
-		im.summary.Notes = append(im.summary.Notes, c.notes...)
 	}
 	return nil
 }

@@ -96,7 +96,7 @@ func (c *Column) checkAgainst(clock Clock) error {
 	case plain && c.fraction.seen():
 		return c.refuse(c.fraction, "is not a whole number, and the graph's times are plain integers; "+plainAdvice)
 	case plain && c.date.seen() && !clock.likeUnix():
-		return c.refuse(c.date, "is a date, and the graph's times are plain integers that do not look like Unix seconds; "+plainAdvice)
+		return c.refuse(c.date, "is a date, and "+clock.unlikeUnix()+"; "+plainAdvice)
 	case plain && c.subsecond.seen():
 		return c.refuse(c.subsecond, "has a fraction of a second, and the graph's times are plain integers; "+plainAdvice)
 	case clock.Unit == Date && c.small.seen():

@@ -51,7 +51,7 @@ func parseSpan(text []byte, clock Clock) (int64, error) {
 	case err != nil || clock.Unit != Plain:
 		return nanos, err
 	case !clock.likeUnix():
-		return 0, errors.New("has a unit, and the graph's times are plain integers that do not look like Unix seconds; give a bare number, or " + plainAdvice)
+		return 0, errors.New("has a unit, and " + clock.unlikeUnix() + "; give a bare number, or " + plainAdvice)
 	case nanos%billion != 0:
 		return 0, errors.New("has a fraction of a second, and the graph's times are plain integers; " + plainAdvice)
 	}
