@@ -28,7 +28,8 @@ const (
 type FileOptions struct {
 	// Format is "text", "csv", "tsv", "mtx", "npy" or "npz".
 	Format string
-	// Src and Dst choose a table's columns, by name or by number from 1.
+	// Src and Dst choose a table's columns, by name or by number from 1. The
+	// default is those named like the relation's two node types, if there are any.
 	Src, Dst string
 	// Time and Weight do so too, or name an array of a .npz; "value" is the
 	// values of a matrix. Without them the edges have none.
@@ -112,6 +113,7 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
 		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder),
 		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
+		Types:    [2]string{src.old.Name, dst.old.Name},
 		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },
 	}, c)
 	if c.notes = append(c.notes, info.Notes...); info.Times != nil {

@@ -94,10 +94,10 @@ func (o Options) hasWantedName(names []string) bool {
 	})
 }
 
-// knownHeader reports whether a row has a column name that was asked for, or usual names for both ends.
+// knownHeader reports whether a row has a column name that was asked for, or usual names or the node types for both ends.
 func (o Options) knownHeader(names []string) bool {
 	_, ok := findEnds(names, endNames)
-	return ok || o.hasWantedName(names)
+	return ok || o.hasWantedName(names) || o.namesTypes(names)
 }
 
 // chooseColumns finds the columns of an edge list.
@@ -118,7 +118,7 @@ func (o Options) chooseColumns(p *plan) error {
 		chosen[i] = index
 	}
 	p.ends, p.measures = chosen[:2], [2]int(chosen[2:])
-	defaults := defaultEnds(p)
+	defaults := o.defaultEnds(p)
 	for end := range p.ends {
 		if p.ends[end] != absent {
 			continue
@@ -133,9 +133,17 @@ func (o Options) chooseColumns(p *plan) error {
 	return nil
 }
 
-// defaultEnds returns a known pair of columns, or else the first two after any index. It avoids times, weights
-// and arrows.
-func defaultEnds(p *plan) [2]int {
+// namedEnds returns the columns that are named like the node types, or else a known pair.
+func (o Options) namedEnds(names []string) (ends [2]int, ok bool) {
+	if ends, ok = o.typeColumns(names); ok {
+		return ends, true
+	}
+	return findEnds(names, slices.Concat(endNames, weakEndNames))
+}
+
+// defaultEnds returns the named ends, or else the first two columns after any index. It avoids times, weights and
+// arrows.
+func (o Options) defaultEnds(p *plan) [2]int {
 	var free []int
 	names := slices.Clone(p.Names)
 	for i := range p.Width + 3 {
@@ -145,7 +153,7 @@ func defaultEnds(p *plan) [2]int {
 			names[i] = ""
 		}
 	}
-	if ends, ok := findEnds(names, slices.Concat(endNames, weakEndNames)); ok {
+	if ends, ok := o.namedEnds(names); ok {
 		return ends
 	}
 	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && isIndexName(p.Names[0]) {
@@ -158,8 +166,8 @@ func defaultEnds(p *plan) [2]int {
 }
 
 // hasUnknownEnds reports a header whose names do not confirm the source and the destination.
-func (p *plan) hasUnknownEnds() bool {
-	ends, ok := findEnds(p.Names, slices.Concat(endNames, weakEndNames))
+func (o Options) hasUnknownEnds(p *plan) bool {
+	ends, ok := o.namedEnds(p.Names)
 	return p.Names != nil && (!ok || ends != [2]int(p.ends))
 }
 

@@ -48,6 +48,10 @@ type Options struct {
 	Limit     [2]int64 // with IDsIndex, every id must be below it; 0 for no limit
 	TempDir   string   // where to spool a stream that needs random access
 
+	// Types names the node types of the source and the destination. If they differ, columns named like them are the
+	// default.
+	Types [2]string
+
 	// Time and Weight are "" for none. In a table each is a column, as Src is, and in a .npz an array's name. There
 	// and in Matrix Market, "value" is the values of the matrix. In a side file they only choose among several.
 	Time, Weight string

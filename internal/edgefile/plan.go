@@ -68,6 +68,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	p.sideways = j.sidewaysRows(p)
 	j.explainTop(p, " (--no-header reads it as an edge)")
 	j.explainEdges(p)
+	j.explainCrossedEnds(p)
 	j.explainArrow(p)
 	return p, nil
 }
@@ -285,7 +286,7 @@ func (j *job) explainEdges(p *plan) {
 	if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) {
 		j.notef("took line %d as an edge, since its ids occur again (--header skips it)", p.Data[0].Line)
 	}
-	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1}) || p.hasUnknownEnds()) {
+	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1}) || j.hasUnknownEnds(p)) {
 		ignored := ""
 		if p.Columns > p.used() {
 			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
