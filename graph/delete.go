@@ -119,8 +119,9 @@ func (e *edit) findByEnds(r *relation, edges Source, opts DeleteOptions) (found 
 		return block{}, invalid("the %s edges of %s have no times to match", r.edgeType(), g.object)
 	}
 	var ends [2]*nodeIDs
-	for end, t := range [...]*nodeType{r.src, r.dst} {
-		if ends[end], err = newNodeIDs(g, t, opts.IDs, edges.ids, 0); err != nil {
+	types := [...]*nodeType{r.src, r.dst}
+	for end, t := range types {
+		if ends[end], err = newNodeIDs(g, t, idsOfEnd(opts.IDs, t, types[1-end]), edges.ids, 0); err != nil {
 			return block{}, err
 		}
 		ends[end].kind = cmp.Or(ends[end].kind, keyKind) // of a type without nodes

@@ -113,7 +113,7 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
 		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder),
 		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
-		Types:    [2]string{src.old.Name, dst.old.Name},
+		Types: [2]string{src.old.Name, dst.old.Name}, HasWords: [2]bool{src.kind == keyKind, dst.kind == keyKind},
 		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },
 	}, c)
 	if c.notes = append(c.notes, info.Notes...); info.Times != nil {

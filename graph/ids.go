@@ -22,7 +22,8 @@ const (
 	// IndexIDs uses the ids as they are, so that feature rows line up.
 	IndexIDs
 	// KeyIDs treats the ids as text, and numbers them in order of first
-	// appearance, an edge's source before its destination.
+	// appearance, an edge's source before its destination. It also lets a file have
+	// ids that look damaged, such as 1.23457E+11, in that call alone.
 	KeyIDs
 )
 
@@ -35,6 +36,9 @@ type nodeIDs struct {
 	old   *nodeType
 	kind  idKind // "" until it is settled
 	limit int64  // that indexes must be below
+	// verbatim says that this call asked for keys, and so vouches for ids that look
+	// damaged.
+	verbatim bool
 
 	texts   intern.Table // text i has the handle -1-i
 	largest int64        // of the integers, or -1
@@ -46,7 +50,7 @@ type nodeIDs struct {
 // newNodeIDs takes what the caller asked for, and what the source's ids are if
 // nothing was.
 func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
-	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1}
+	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1, verbatim: cmp.Or(asked, fallback) == KeyIDs}
 	if asked < AutoIDs || asked > KeyIDs {
 		return nil, invalid("unknown IDs %d", asked)
 	}
@@ -67,8 +71,23 @@ func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nod
 	return n, nil
 }
 
+// idsOfEnd applies a choice for a whole relation to one end. Either type may be nil.
+// Between stored keys and stored indexes, KeyIDs is meant for the keys.
+func idsOfEnd(asked IDs, t, other *nodeType) IDs {
+	if asked == KeyIDs && t != nil && t.count > 0 && !t.keyed() && other != nil && other.keyed() {
+		return AutoIDs
+	}
+	return asked
+}
+
 func (n *nodeIDs) spelling() edgefile.IDs {
-	return map[idKind]edgefile.IDs{indexKind: edgefile.IDsIndex, keyKind: edgefile.IDsKey}[n.kind]
+	switch {
+	case n.kind == indexKind:
+		return edgefile.IDsIndex
+	case n.verbatim:
+		return edgefile.IDsKey
+	}
+	return edgefile.IDsAuto
 }
 
 func (n *nodeIDs) handle(text []byte) (int64, error) {

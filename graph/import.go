@@ -121,7 +121,11 @@ func (im *importer) planNodes(fallback IDs) error {
 		}
 		o, old, source := settings[name], g.findNodeType(name), AutoIDs
 		if name == t.Src || name == t.Dst {
-			o.IDs, o.Count, source = cmp.Or(o.IDs, im.opts.IDs), cmp.Or(o.Count, im.opts.NumNodes), fallback
+			other := t.Src
+			if name == t.Src {
+				other = t.Dst
+			}
+			o.IDs, o.Count, source = cmp.Or(o.IDs, idsOfEnd(im.opts.IDs, old, g.findNodeType(other))), cmp.Or(o.Count, im.opts.NumNodes), fallback
 		} else if old == nil {
 			return notFound("there is no node type %.100q: it is not an end of %s, nor in the graph already", name, t)
 		}

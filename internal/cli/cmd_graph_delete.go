@@ -31,6 +31,7 @@ var graphDeleteCommand = command{
 		}}, "edge-ids", "delete the edges with these ids, instead of those in INPUT")
 		f.BoolVar(&req.IgnoreMissing, "ignore-missing", false, "skip what matches no edge, instead of failing")
 		finish := f.edgeList(&req.EdgeInput)
+		f.choice(&req.IDs, "ids", "with key, take ids that look damaged as they are written", "auto", "index", "key")
 		f.timeUnit(&req.TimeUnit)
 		f.tempDir(&req.TempDir)
 		f.message(&req.Message)
@@ -39,7 +40,7 @@ var graphDeleteCommand = command{
 			if (path == "") == (req.EdgeIDs == nil) {
 				return usagef("give either INPUT or --edge-ids")
 			}
-			err := f.needs(path != "", "INPUT", "src", "dst", "time", "time-file", "time-unit", "date-order", "format", "header", "no-header", "separator")
+			err := f.needs(path != "", "INPUT", "src", "dst", "ids", "time", "time-file", "time-unit", "date-order", "format", "header", "no-header", "separator")
 			if err = cmp.Or(err, finish(e, path)); err != nil {
 				return err
 			}

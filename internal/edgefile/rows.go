@@ -186,7 +186,7 @@ func (t *textReader) checkKey(end int, id []byte) error {
 		return nil
 	}
 	fault, damaged := diagnose(id)
-	if !damaged && c != integers {
+	if !damaged && (c != integers || t.HasWords[end]) {
 		return nil
 	}
 	if !damaged {
