@@ -7,6 +7,9 @@ type inducer struct {
 	set   *EdgeSet
 	timed bool
 
+	hubs    hubs
+	hubFrom int64 // the eligible edges that make a hub, in the current subgraph
+
 	held                  int
 	pos, rows, cols, kept [2048]int64
 }
@@ -20,6 +23,7 @@ func (s *sampler) induce(r *relation) error {
 	if len(src.set.Node) == 0 || len(dst.set.Node) == 0 {
 		return nil
 	}
+	in.hubs.sampled = src.set.Node
 	src.rewind()
 	dst.rewind()
 	subgraphs := 1
@@ -27,9 +31,14 @@ func (s *sampler) induce(r *relation) error {
 		subgraphs = s.seeds
 	}
 	for subgraph := range int64(subgraphs) {
-		if dst.seek(subgraph) == 0 || src != dst && src.seek(subgraph) == 0 {
+		sources := dst.seek(subgraph)
+		if sources > 0 && src != dst {
+			sources = src.seek(subgraph)
+		}
+		if sources == 0 {
 			continue
 		}
+		in.hubs.sources, in.hubFrom = in.hubs.sources[:0], r.hubDegree*int64(1+sources/sourcesPerHub)
 		src.load(0)
 		for _, part := range dst.parts {
 			if err := in.scan(part); err != nil {
@@ -49,6 +58,13 @@ func (in *inducer) scan(part span) error {
 	var spare [2]run
 	for i := range c.lo {
 		l, lo, hi := c.layout(i, &spare)
+		if hi-lo >= in.hubFrom {
+			if done, err := in.lookUp(part.start+i, l, lo, hi); err != nil {
+				return err
+			} else if done {
+				continue
+			}
+		}
 		for first, n := range l.spans(lo, hi) {
 			for pos := first; pos < first+n; pos++ {
 				in.pos[in.held], in.cols[in.held] = pos, int64(part.start+i)
@@ -62,6 +78,26 @@ func (in *inducer) scan(part span) error {
 		}
 	}
 	return in.keep()
+}
+
+// lookUp takes the edges of a large column from its index, if it has one.
+func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err error) {
+	index := in.hubs.indexFor(&in.columns, in.out.Nodes[in.r.dst.place].Node[place], l, hi-lo)
+	if index == nil {
+		return false, nil
+	}
+	found := in.hubs.lookUp(index, in.labels[in.r.src.place].parts, lo, hi)
+	l.locate(found)
+	for _, pos := range found {
+		in.pos[in.held], in.cols[in.held] = pos, int64(place)
+		if in.held++; in.held < len(in.pos) {
+			continue
+		}
+		if err := in.keep(); err != nil {
+			return false, err
+		}
+	}
+	return true, in.ctx.Err()
 }
 
 func (in *inducer) keep() error {

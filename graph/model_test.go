@@ -132,6 +132,11 @@ func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
 		for _, nodes := range graphs[2].nodeTypes {
 			nodes.hashed = true
 		}
+		for _, g := range graphs[1:] {
+			for _, r := range g.relations {
+				r.hubDegree = 1
+			}
+		}
 		now := moment{version: dbs[0].Head(), world: w}
 		for range 140 / steps {
 			req := randomRequest(r, graphs[0])
@@ -139,6 +144,11 @@ func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
 				sameSample(t, "always folded", must(graphs[1].Sample(t.Context(), req.seeds, req.opts)), s)
 				sameSample(t, "sometimes folded", must(graphs[2].Sample(t.Context(), req.seeds, req.opts)), s)
 				now.request, now.sample = req, s
+				req.opts.Subgraph = Induced
+				scanned := must(graphs[0].Sample(t.Context(), req.seeds, req.opts))
+				for _, g := range graphs[1:] {
+					sameSample(t, "induced through indexes", must(g.Sample(t.Context(), req.seeds, req.opts)), scanned)
+				}
 			}
 		}
 		past = append(past, now)

@@ -18,6 +18,8 @@ type relation struct {
 	opposite *relation // the one that holds its reverses, if any does
 	count    int64     // of live edges
 
+	hubDegree int64 // the constant of that name, unless a test has changed it
+
 	base           edgeSet
 	added, deleted []edgeSet
 	changes        int64 // edges in those
@@ -29,7 +31,7 @@ type relation struct {
 func (s shape) tombstoneShape() shape { return shape{nodeTimed: s.timed()} }
 
 func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeType) *relation {
-	r := &relation{relationSpec: spec, place: place, src: src, dst: dst}
+	r := &relation{relationSpec: spec, place: place, src: src, dst: dst, hubDegree: hubDegree}
 	r.shape = shape{edgeTimed: spec.Timed, nodeTimed: src.Timed, weighted: spec.Weighted}
 	if !o.expect(spec.Base != nil && spec.IDs >= 0 && spec.IDs <= maxEdges && (!spec.Undirected || src == dst), "relations") {
 		return r
