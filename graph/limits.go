@@ -11,5 +11,7 @@ const (
 	// maxSampleSize bounds the seeds of a sample, and its edges. At 24 bytes an
 	// edge that is 6 GiB.
 	maxSampleSize = 1 << 28
-	maxThreads    = 1024
+	// maxNegatives bounds those of one batch. Each is two seeds, and their scratch.
+	maxNegatives = 1 << 24
+	maxThreads   = 1024
 )

@@ -27,7 +27,8 @@ type Links struct {
 // Negatives say which false links to draw for each batch. In a temporal sample
 // each has the time of a link, and only nodes that exist by then.
 type Negatives struct {
-	// Amount is how many there are for each link. It is rounded up for the batch.
+	// Amount is how many there are for each link. It is rounded up for the batch,
+	// which can have 2^24.
 	Amount float64
 	// Triplet draws a whole Amount of destinations for the source of each link.
 	// Otherwise both ends are drawn.
@@ -62,8 +63,8 @@ func (l Links) check(g *Graph, temporal bool) error {
 		return invalid("%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
 	case len(l.Times) > 0 && len(l.Times) != len(l.Src):
 		return invalid("there are %d seed times for %d links", len(l.Times), len(l.Src))
-	case !(n.Amount >= 0 && n.Amount <= maxSampleSize):
-		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxSampleSize)
+	case !(n.Amount >= 0 && n.Amount <= maxNegatives):
+		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxNegatives)
 	case n.Triplet && (n.Amount < 1 || n.Amount != math.Trunc(n.Amount)):
 		return invalid("the amount of negatives is %v; for triplets it must be a whole number, 1 or more", n.Amount)
 	case n.Checked && n.Amount == 0:
@@ -82,6 +83,9 @@ func (l Links) plant(s *sampler) error {
 	}
 	n := len(l.Src)
 	negatives := math.Ceil(float64(n) * l.Negatives.Amount)
+	if negatives > maxNegatives {
+		return invalid("the batch would have %.0f negatives; the limit is %d: use fewer links or a smaller amount", negatives, maxNegatives)
+	}
 	if 2*(float64(n)+negatives) > maxSampleSize {
 		return errTooManySeeds
 	}

@@ -249,6 +249,7 @@ func TestSamplesAndLoadersRefuseAlike(t *testing.T) {
 		{bare, negatives(Negatives{Amount: -1}), SampleOptions{}, store.ErrInvalid, "negatives is -1"},
 		{bare, negatives(Negatives{Amount: math.NaN()}), SampleOptions{}, store.ErrInvalid, "negatives is NaN"},
 		{bare, negatives(Negatives{Amount: math.Inf(1)}), SampleOptions{}, store.ErrInvalid, "negatives is +Inf"},
+		{bare, negatives(Negatives{Amount: maxNegatives + 1}), SampleOptions{}, store.ErrInvalid, "from 0 to 16777216"},
 		{bare, negatives(Negatives{Amount: 1.5, Triplet: true}), SampleOptions{}, store.ErrInvalid, "whole number"},
 		{bare, negatives(Negatives{Checked: true}), SampleOptions{}, store.ErrInvalid, "their amount is 0"},
 	} {
@@ -259,8 +260,8 @@ func TestSamplesAndLoadersRefuseAlike(t *testing.T) {
 		wantError(t, err, c.class, c.words)
 	}
 
-	_, err := bare.Sample(t.Context(), negatives(Negatives{Amount: maxSampleSize}), SampleOptions{})
-	wantError(t, err, store.ErrInvalid, "more than 268435456 seeds")
+	_, err := bare.Sample(t.Context(), Links{Src: two, Dst: two, Negatives: Negatives{Amount: maxNegatives/2 + 0.5}}, SampleOptions{})
+	wantError(t, err, store.ErrInvalid, "16777217 negatives; the limit is 16777216")
 	_, err = edgeTimed.NewLoader(t.Context(), Nodes{}, SampleOptions{}, loader.Options{})
 	wantError(t, err, store.ErrInvalid, "give a seed time")
 	_, err = edgeTimed.NewLoader(t.Context(), Nodes{Times: two}, SampleOptions{}, loader.Options{})
