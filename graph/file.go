@@ -39,6 +39,9 @@ type FileOptions struct {
 	// DateOrder is "dmy" or "mdy", for dates such as 01/02/2024. Empty means that
 	// the file must show which.
 	DateOrder string
+	// AllowEmpty takes a file of no bytes, or of only comments, as one without rows,
+	// with a note. Otherwise it is an error.
+	AllowEmpty bool
 }
 
 // FromFile gives the edges in a file: SNAP text, CSV, TSV, Matrix Market, a
@@ -111,7 +114,7 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 	src, dst := c.ends[0], c.ends[1]
 	info, err := read(c.ctx, f.Reader, edgefile.Options{
 		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
-		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder),
+		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
 		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
 		Types: [2]string{src.old.Name, dst.old.Name}, HasWords: [2]bool{src.kind == keyKind, dst.kind == keyKind},
 		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },

@@ -53,6 +53,8 @@ type Options struct {
 	Types [2]string
 	// HasWords says that an end's keys are known to be text, so that with IDsAuto a word among integers is no fault.
 	HasWords [2]bool
+	// AllowEmpty takes an input of no bytes, or of only blank lines and comments, as one without rows.
+	AllowEmpty bool
 
 	// Time and Weight are "" for none. In a table each is a column, as Src is, and in a .npz an array's name. There
 	// and in Matrix Market, "value" is the values of the matrix. In a side file they only choose among several.

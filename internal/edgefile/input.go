@@ -26,6 +26,8 @@ type input struct {
 	meter *meter
 }
 
+var errEmpty = errors.New("the file is empty")
+
 func (j *job) open(r io.Reader) (*input, error) {
 	m := &meter{ctx: j.ctx, report: j.Progress}
 	in := &input{meter: m}
@@ -64,7 +66,7 @@ func (in *input) start(r io.Reader) error {
 		return err
 	}
 	if len(head) == 0 {
-		return errors.New("the file is empty")
+		return errEmpty
 	}
 	in.Reader, in.head = buffered, bytes.Clone(head)
 	return nil

@@ -71,6 +71,9 @@ func (j *job) run(r io.Reader) (Info, error) {
 	switch {
 	case err == nil:
 		return j.info, nil
+	case j.AllowEmpty && errors.Is(err, errEmpty):
+		j.info.Notes = []string{j.Name + " is empty or has only comments, so it adds nothing"}
+		return j.info, nil
 	case j.sinkErr != nil:
 		return Info{}, j.sinkErr
 	case j.ctx.Err() != nil:

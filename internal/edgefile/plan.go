@@ -38,6 +38,9 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(rows) == 0 && j.AllowEmpty {
+		return nil, errEmpty
+	}
 	j.cutComments(rows, r.Separator)
 	p := &plan{numeric: !j.anyEnd(IDsKey) && mostlyNumeric(rows)}
 	if p.numeric {

@@ -115,6 +115,8 @@ const maxTopLines = 51
 // planOneColumn plans for a value on each line, from top on.
 func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 	switch {
+	case len(lines) == 0 && j.AllowEmpty:
+		return nil, errEmpty
 	case len(lines) == 0:
 		return nil, fmt.Errorf("the file has no %ss, only blank lines or comments", measureNames[j.sideMeasure()])
 	case j.Header == HeaderNo:

@@ -105,7 +105,7 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 			return built, err
 		}
 	}
-	var files opened
+	files := opened{allowEmpty: req.Append}
 	defer files.release()
 	for name, n := range req.Nodes {
 		// A type that no relation has is left to the last, which says so.

@@ -29,11 +29,13 @@ type EdgeInput struct {
 
 // opened keeps the inputs that are in use, and the first error.
 type opened struct {
-	releases []func()
-	err      error
+	allowEmpty bool // for each of them
+	releases   []func()
+	err        error
 }
 
 func (o *opened) open(in Input, opts graph.FileOptions) graph.SideFile {
+	opts.AllowEmpty = o.allowEmpty
 	f := graph.SideFile{Name: in.Name, Options: opts}
 	if o.err == nil {
 		var release func()
@@ -62,7 +64,7 @@ func (in EdgeInput) source(files *opened) graph.Source {
 		opts.Weight = in.Weight
 	}
 	f := files.open(in.Edges, opts)
-	s := graph.FromReader(f.Reader, f.Name, opts)
+	s := graph.FromReader(f.Reader, f.Name, f.Options)
 	if in.TimeFile != nil {
 		s = s.WithTimeFile(files.open(*in.TimeFile, graph.FileOptions{Time: in.Time, DateOrder: in.DateOrder}))
 	}
