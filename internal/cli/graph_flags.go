@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/stamp"
 )
 
 func (f *flags) edgeType(p *string) {
@@ -91,7 +92,14 @@ func (f *flags) sampling(s *ops.Sampling) {
 	f.BoolVar(&s.Disjoint, "disjoint", false, "give each seed a subgraph of its own")
 	s.Subgraph, s.Strategy = "directional", "uniform"
 	f.choice(&s.Subgraph, "subgraph", "which edges to return", "directional", "bidirectional", "induced")
-	f.list(&s.Times, "time", "T,...", "the time of each seed, or one for all, spelled as in the input (default the seed's own)")
+	f.Var(value{placeholder: "T,...", parse: func(text string) (err error) {
+		times := []string{text}
+		if !stamp.IsOneDate(text) {
+			times, err = parseList(text)
+		}
+		s.Times = append(s.Times, times...)
+		return err
+	}}, "time", "the time of each seed, or one for all, spelled as in the input (default the seed's own)")
 	f.choice(&s.Strategy, "strategy", "which of the edges up to that time to draw", "uniform", "last")
 	f.BoolVar(&s.Before, "before", false, "leave out edges at the seed's time itself")
 	f.text(&s.Window, "window", "SPAN", "leave out edges more than this much older, as in 3600 or 7d")

@@ -2,6 +2,8 @@ package ops
 
 import (
 	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/graph"
@@ -72,7 +74,7 @@ func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 	case len(s.Times) != 1 && len(s.Times) != n:
 		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", len(s.Times), n)
 	}
-	times, err := stamp.ParseAll(s.Times, stamp.Order(s.DateOrder), clockOf(g))
+	times, err := stamp.ParseAll(respellStored(s.Times, clockOf(g).Unit), stamp.Order(s.DateOrder), clockOf(g))
 	if err != nil {
 		return nil, invalid("the seed time: %v", err)
 	}
@@ -80,6 +82,19 @@ func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 		times = append(times, times[0])
 	}
 	return times[:n], nil
+}
+
+// respellStored turns the nanoseconds of a reply into dates. From 1973 on they are
+// out of range in every coarser unit, so they can mean nothing else.
+func respellStored(times []string, unit stamp.Unit) []string {
+	const from = 1e17
+	times = slices.Clone(times)
+	for i, text := range times {
+		if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && unit != stamp.Plain && (n >= from || n <= -from) {
+			times[i] = SpellTime(n, string(stamp.Date))
+		}
+	}
+	return times
 }
 
 // chooseSeed picks a seed that every JSON reader keeps exactly.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/ladle/ladle/internal/table"
@@ -32,6 +33,7 @@ type Column struct {
 	// Place names a position that was given with a time, as in "edges.csv:7". If it is nil, errors name no place.
 	Place func(at int64) string
 
+	typed bool // the times are seeds, not a file's
 	marks table.Marks
 
 	// Of numbers:
@@ -200,4 +202,11 @@ func (c *Column) Notes() []string {
 func IsDate(text string) bool {
 	_, err := scanDate([]byte(text))
 	return !errors.Is(err, errNoTime)
+}
+
+// IsOneDate reports whether a text with commas is a single date, as "June 1, 2004" is, rather than a list of times.
+func IsOneDate(text string) bool {
+	first, _, _ := strings.Cut(text, ",")
+	_, err := scanDate([]byte(text))
+	return err == nil || IsDate(text) && !IsDate(first)
 }

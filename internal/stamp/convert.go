@@ -109,7 +109,11 @@ func (c *Column) checkAgainst(clock Clock) error {
 			if unit == Date {
 				unit = Seconds
 			}
-			return c.refuse(example{e.String(), e.at}, fmt.Sprintf("in the unit %s %v; --time-unit sets the unit at the first import", unit, ErrRange))
+			advice := "--time-unit says what the numbers count"
+			if c.typed {
+				advice = "write a date such as 2024-01-31T10:30:00Z"
+			}
+			return c.refuse(example{e.String(), e.at}, fmt.Sprintf("in the unit %s %v; %s", unit, ErrRange, advice))
 		}
 	}
 	return nil

@@ -84,7 +84,7 @@ func (o Order) Check() error {
 
 // ParseAll converts times that were typed together, and so settle each other's day and month order.
 func ParseAll(texts []string, order Order, clock Clock) ([]int64, error) {
-	c := Column{Order: order}
+	c := Column{Order: order, typed: true}
 	times, rests := make([]int64, len(texts)), make([]int64, len(texts))
 	for i, text := range texts {
 		var err error

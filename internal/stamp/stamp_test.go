@@ -275,3 +275,16 @@ func FuzzParseSpan(f *testing.F) {
 		}
 	})
 }
+
+func TestOneDateOrAList(t *testing.T) {
+	for text, want := range map[string]bool{
+		"June 1, 2004": true, "June 31, 2004": true, "Wed, 31 Jan 2024 13:05:09 GMT": true, "1/31/2024, 1:05 PM": true,
+		"1,2,2024": false, "10,11,12": false, "2024-01-01,2024-01-02": false, "2024-01-01,1700000000": false,
+		"2024-01-01T10:00:00,2024-01-02": false, "2024-01-01 10:00:00,2024-01-02 10:00:00": false,
+		"1 Jun 2004,2 Jun 2004": false, `"June 1, 2004","June 2, 2004"`: false,
+	} {
+		if IsOneDate(text) != want {
+			t.Errorf("%s: want %v", text, want)
+		}
+	}
+}
