@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
 
@@ -97,7 +98,7 @@ func (e *edit) findByID(r *relation, ids []int64, opts DeleteOptions) (found blo
 		return nil
 	})
 	if at := slices.Index(seen, false); err == nil && at >= 0 && !opts.IgnoreMissing {
-		err = notFound("%s has no %s edge with the id %d", e.old.object, r.edgeType(), wanted.sorted[at])
+		err = errs.New(ErrNoEdge, "%s has no %s edge with the id %d", e.old.object, r.edgeType(), wanted.sorted[at])
 	}
 	return found, err
 }
@@ -208,7 +209,7 @@ func (e *edit) reportMissing(r *relation, c *collector, targets []target, timed 
 		when = " at that time"
 	}
 	return e.old.read(func() error {
-		return notFound("%s has no %s edge from %s to %s%s, which is edge %d of %s, counting from 0",
+		return errs.New(ErrNoEdge, "%s has no %s edge from %s to %s%s, which is edge %d of %s, counting from 0",
 			e.old.object, r.edgeType(), c.ends[0].describe(t.src), c.ends[1].describe(t.dst), when, t.row, c.name)
 	})
 }

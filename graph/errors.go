@@ -6,6 +6,18 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
+// These are for errors.Is, so that a front end can name the setting that helps. Each
+// also matches the store's error of its class.
+var (
+	// ErrNoSeedTime is a temporal sample whose seeds have no time.
+	ErrNoSeedTime = invalid("a seed time is needed")
+	// ErrWhichNodeType and ErrWhichEdgeType are a type left out where there are several.
+	ErrWhichNodeType = invalid("a node type must be named")
+	ErrWhichEdgeType = invalid("an edge type must be named")
+	// ErrNoEdge is an edge to delete that the graph does not have.
+	ErrNoEdge = notFound("there is no such edge")
+)
+
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }
 
 func notFound(format string, args ...any) error { return errs.New(store.ErrNotFound, format, args...) }

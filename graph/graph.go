@@ -3,6 +3,7 @@ package graph
 import (
 	"sync"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/store"
 )
@@ -154,7 +155,7 @@ func (g *Graph) nodeType(name string) (*nodeType, error) {
 	}
 	known := listed(g.nodeTypes, func(t *nodeType) string { return t.Name })
 	if name == "" {
-		return nil, invalid("%s has several node types, so one must be named: %s", g.object, known)
+		return nil, errs.New(ErrWhichNodeType, "%s has several node types, so one must be named: %s", g.object, known)
 	}
 	return nil, notFound("%s has no node type %.100q; it has %s", g.object, name, known)
 }
@@ -173,7 +174,7 @@ func (g *Graph) relation(t EdgeType) (*relation, error) {
 func (g *Graph) errNoRelation(t EdgeType) error {
 	known := listed(g.relations, func(r *relation) string { return r.edgeType().String() })
 	if t == (EdgeType{}) {
-		return invalid("%s has several edge types, so one must be named: %s", g.object, known)
+		return errs.New(ErrWhichEdgeType, "%s has several edge types, so one must be named: %s", g.object, known)
 	}
 	return notFound("%s has no edge type %.100q; it has %s", g.object, t, known)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
 )
 
 // Links are seeds for link prediction: pairs of nodes, which need not be edges of
@@ -60,7 +62,7 @@ func (l Links) check(g *Graph, temporal bool) error {
 	case len(l.Times) > 0 && !temporal:
 		return g.errNotTemporal("the time of a link")
 	case len(l.Times) == 0 && len(l.Src) > 0 && temporal:
-		return invalid("%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
+		return errs.New(ErrNoSeedTime, "%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
 	case len(l.Times) > 0 && len(l.Times) != len(l.Src):
 		return invalid("there are %d seed times for %d links", len(l.Times), len(l.Src))
 	case !(n.Amount >= 0 && n.Amount <= maxNegatives):

@@ -3,6 +3,8 @@ package graph
 import (
 	"context"
 	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
 )
 
 // Seeds is what a sample starts from: Nodes, Mixed or Links.
@@ -52,7 +54,7 @@ func (n Nodes) check(g *Graph, temporal bool) error {
 }
 
 func errNoSeedTimes(g *Graph, t *nodeType) error {
-	return invalid("%s has times, but its %ss have none of their own: give a seed time, or ignore time", g.object, t.noun())
+	return errs.New(ErrNoSeedTime, "%s has times, but its %ss have none of their own: give a seed time, or ignore time", g.object, t.noun())
 }
 
 func (m Mixed) check(g *Graph, temporal bool) error {

@@ -49,7 +49,7 @@ var graphDeleteCommand = command{
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.GraphDelete, req)
 			if erase(); err != nil {
-				return err
+				return hinted(err, hintMissing, hintEdgeType)
 			}
 			return e.reply(r, func() {
 				printSummary(e, r.GraphSummary)

@@ -34,7 +34,7 @@ var graphExportCommand = command{
 			}
 			req.Output = e.stdout
 			_, err := call(e, args[0], reads, ops.GraphExport, req)
-			return err
+			return hinted(err, hintEdgeType)
 		}
 	},
 }
@@ -53,7 +53,7 @@ func exportGraph(e *env, file, out string, req ops.GraphExportRequest) error {
 		return err
 	})
 	if err != nil {
-		return err
+		return hinted(err, hintEdgeType)
 	}
 	return e.reply(r, func() {
 		ids := pluralIDs(r.IDs.Values[0])

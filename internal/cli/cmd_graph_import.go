@@ -101,7 +101,7 @@ func importGraph(e *env, file string, req ops.GraphImportRequest, notes []string
 		return fmt.Errorf("%w; --append adds to it, and --overwrite replaces it", err)
 	}
 	if err != nil {
-		return err
+		return hinted(err, hintEdgeType)
 	}
 	r.Notes = append(r.Notes, notes...)
 	for _, note := range r.Notes {

@@ -1,0 +1,11 @@
+package ops
+
+import "github.com/ladle/ladle/graph"
+
+// The errors of graphs that a setting of the request resolves.
+var (
+	ErrNoSeedTime    = graph.ErrNoSeedTime
+	ErrWhichNodeType = graph.ErrWhichNodeType
+	ErrWhichEdgeType = graph.ErrWhichEdgeType
+	ErrNoEdge        = graph.ErrNoEdge
+)
