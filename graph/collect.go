@@ -56,9 +56,9 @@ func (c *collector) collect(s Source) error {
 	}
 	switch n := c.pairs.Len(); {
 	case s.timed && c.times.Len() != n:
-		return invalid("%s has %d times, but %s has %d edges", c.timesName, c.times.Len(), c.name, n)
+		return invalid("%s has %s, but %s has %s", c.timesName, counted(c.times.Len(), "time"), c.name, counted(n, "edge"))
 	case s.weighted && c.weights.Len() != n:
-		return invalid("%s has %d weights, but %s has %d edges", c.weightsName, c.weights.Len(), c.name, n)
+		return invalid("%s has %s, but %s has %s", c.weightsName, counted(c.weights.Len(), "weight"), c.name, counted(n, "edge"))
 	}
 	return nil
 }

@@ -58,13 +58,13 @@ func (l Links) check(g *Graph, temporal bool) error {
 	case err != nil:
 		return err
 	case len(l.Src) != len(l.Dst):
-		return invalid("the links have %d sources but %d destinations", len(l.Src), len(l.Dst))
+		return invalid("the links have %s but %s", counted(len(l.Src), "source"), counted(len(l.Dst), "destination"))
 	case len(l.Times) > 0 && !temporal:
 		return g.errNotTemporal("the time of a link")
 	case len(l.Times) == 0 && len(l.Src) > 0 && temporal:
 		return errs.New(ErrNoSeedTime, "%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
 	case len(l.Times) > 0 && len(l.Times) != len(l.Src):
-		return invalid("there are %d seed times for %d links", len(l.Times), len(l.Src))
+		return invalid("the request has %s for %s", counted(len(l.Times), "seed time"), counted(len(l.Src), "link"))
 	case !(n.Amount >= 0 && n.Amount <= maxNegatives):
 		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxNegatives)
 	case n.Triplet && (n.Amount < 1 || n.Amount != math.Trunc(n.Amount)):

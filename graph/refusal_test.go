@@ -48,7 +48,7 @@ func TestCreateRefusesBadTypesTimesAndWeights(t *testing.T) {
 		{star(1), BuildOptions{Type: shopBuys, Nodes: map[string]NodeOptions{"": {Count: 5}}}, store.ErrInvalid, "must name its node type: user, item"},
 		{star(1), BuildOptions{Type: shopBuys, Nodes: map[string]NodeOptions{"shop": {Count: 5}}}, store.ErrNotFound, `no node type "shop"`},
 
-		{star(2).WithTimes([]int64{1}), BuildOptions{}, store.ErrInvalid, "has 1 time"},
+		{star(2).WithTimes([]int64{1}), BuildOptions{}, store.ErrInvalid, "has 1 time, but the source has 2 edges"},
 		{star(2).WithTimes(nil), BuildOptions{}, store.ErrInvalid, "has 0 times"},
 		{star(2).WithTimeFile(inlineSideFile("1\n2\n3\n")), BuildOptions{}, store.ErrInvalid, "side.txt has 3 times"},
 		{star(1).WithTimes([]int64{1}).WithTimes([]int64{1}), BuildOptions{}, store.ErrInvalid, "times of the edges are given twice"},
@@ -66,7 +66,7 @@ func TestCreateRefusesBadTypesTimesAndWeights(t *testing.T) {
 		{star(2).WithWeightFile(inlineSideFile("1\nnan\n")), BuildOptions{}, nil, "side.txt:2"},
 
 		{star(2), nodes(NodeOptions{Times: []int64{1, 2}}), store.ErrInvalid, "no time for node 2"},
-		{star(1), nodes(NodeOptions{Times: []int64{1, 2, 3}, Count: 2}), store.ErrInvalid, "3 times, but there are only 2 nodes"},
+		{star(1), nodes(NodeOptions{Times: []int64{1, 2, 3}, Count: 2}), store.ErrInvalid, "3 times, but the graph has only 2 nodes"},
 		{star(1), nodes(NodeOptions{Times: []int64{1, 2}, Indexes: []int64{0}}), store.ErrInvalid, "have 2 times"},
 		{star(1), nodes(NodeOptions{Times: []int64{1, 2}, Indexes: []int64{0, -1}}), store.ErrInvalid, "node time 1: the node id -1 is negative"},
 		{star(1), nodes(NodeOptions{Times: []int64{1, 2, 3}, Indexes: []int64{0, 1, 0}}), store.ErrInvalid, "node 0 two different times"},

@@ -46,7 +46,7 @@ func (n Nodes) check(g *Graph, temporal bool) error {
 	case len(n.Times) > 0 && !temporal:
 		return g.errNotTemporal("a seed time")
 	case len(n.Times) > 0 && len(n.Times) != len(n.IDs):
-		return invalid("there are %d seed times for %d seeds", len(n.Times), len(n.IDs))
+		return invalid("the request has %s for %s", counted(len(n.Times), "seed time"), counted(len(n.IDs), "seed"))
 	case len(n.Times) == 0 && len(n.IDs) > 0 && temporal && !t.Timed:
 		return errNoSeedTimes(g, t)
 	}

@@ -22,7 +22,7 @@ type feed func(*collector) error
 func FromSlices(src, dst []int64) Source {
 	return Source{ids: IndexIDs, feeds: []feed{func(c *collector) error {
 		if len(src) != len(dst) {
-			return invalid("there are %d sources but %d destinations", len(src), len(dst))
+			return invalid("the edges have %s but %s", counted(len(src), "source"), counted(len(dst), "destination"))
 		}
 		for at := 0; at < len(src); at += scanBlock {
 			end := min(at+scanBlock, len(src))

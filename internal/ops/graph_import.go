@@ -126,7 +126,7 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 		return built, files.err
 	}
 	if built, err = build(ctx, tx, req.Name, edges, opts); err == nil && in.Declared != nil && built.Added != *in.Declared {
-		err = invalid("%s has %d edges, but its data set declares %d", in.Edges.Name, built.Added, *in.Declared)
+		err = invalid("the number of edges in %s is %d, but its data set declares %d", in.Edges.Name, built.Added, *in.Declared)
 	}
 	return built, err
 }

@@ -71,6 +71,8 @@ func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 		return nil, nil
 	case !g.Clock().Timed:
 		return make([]int64, n), nil // which the graph refuses, saying why
+	case len(s.Times) != 1 && n == 1:
+		return nil, invalid("there are %d seed times for 1 seed", len(s.Times))
 	case len(s.Times) != 1 && len(s.Times) != n:
 		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", len(s.Times), n)
 	}
