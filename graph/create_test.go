@@ -133,11 +133,11 @@ func TestARefusedBuildChangesNothing(t *testing.T) {
 		class error
 		words string
 	}{
-		{FromSlices([]int64{1}, nil), BuildOptions{}, store.ErrInvalid, "1 sources but 0 destinations"},
+		{FromSlices([]int64{1}, nil), BuildOptions{}, store.ErrInvalid, "1 source but 0 destinations"},
 		{FromSlices([]int64{1, 2}, []int64{0, -4}), BuildOptions{}, store.ErrInvalid, "edge 1: the node id -4 is negative"},
 		{star(3), BuildOptions{NumNodes: 3}, store.ErrInvalid, "edge 2: the node index 3 is not below 3"},
 		{FromSlices([]int64{1 << 32}, []int64{0}), BuildOptions{}, store.ErrInvalid, "is not below 4294967295"},
-		{FromSlices([]int64{4e9}, []int64{0}), BuildOptions{}, store.ErrInvalid, "4000000001 nodes for only 1 edges"},
+		{FromSlices([]int64{4e9}, []int64{0}), BuildOptions{}, store.ErrInvalid, "4000000001 nodes for only 1 edge:"},
 		{star(1), BuildOptions{NumNodes: 1 << 32}, store.ErrInvalid, "from 0 to 4294967295"},
 		{star(1), BuildOptions{NumNodes: 5, IDs: KeyIDs}, store.ErrInvalid, "when their ids are keys"},
 		{key(""), BuildOptions{}, store.ErrInvalid, `edge 0: the key ""`},
