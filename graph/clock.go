@@ -63,15 +63,16 @@ func validateUnit(unit string) error {
 // graph's unit.
 func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
 	clock := g.clockWithout(replaced)
-	if clock.empty() && clock.Unit != "" && named == "" {
+	switch {
+	case clock.empty() && clock.Unit != "" && named == "":
 		clock = g.Clock() // the unit stays, and these times show what to expect in it
-	} else if clock.empty() {
+	case clock.empty():
 		var spelled []*stamp.Column
 		for _, c := range inputs {
 			spelled = append(spelled, c.spelled)
 		}
 		clock.Unit = cmp.Or(named, string(stamp.Choose(spelled...)))
-	} else if clock.Unit == "" && named != "" {
+	case clock.Unit == "" && named != "":
 		return "", invalid("the times of %s are plain integers, so new ones cannot have the unit %s", g.object, named)
 	}
 	for _, c := range inputs {
