@@ -21,9 +21,17 @@ type catalogRow struct {
 	Object uint64  `msgpack:"o,omitempty"` // 0 while the name means nothing
 	Kind   Kind    `msgpack:"k,omitempty"`
 	Seq    uint64  `msgpack:"s,omitempty"`
+	// Gone stands for the rows of versions that were discarded.
+	Gone bool `msgpack:"g,omitempty"`
 }
 
 func (r catalogRow) present() bool { return r.Object != 0 }
+
+// unchangedSince compares a row with an earlier reading. gc may forget when a name
+// that means nothing last changed.
+func (r catalogRow) unchangedSince(then catalogRow) bool {
+	return r == then || r.Since == 0 && !then.present()
+}
 
 func catalogPrefix(name string) []byte { return append([]byte(name), 0) }
 

@@ -29,14 +29,19 @@ const maxProblems = 100
 // of every version. If it finds damage it returns ErrDamaged with the report.
 // Writers may go on meanwhile.
 func (db *DB) Check(ctx context.Context) (Report, error) {
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	defer done()
 	c := &checker{
-		db: db, ctx: ctx, report: Report{Version: db.Head()},
+		db: db, ctx: ctx, kept: db.kept.Load(), report: Report{Version: db.Head()},
 		objects: map[uint64]*checkedObject{}, chunks: map[uint64]*checkedChunk{},
 	}
 	// The other steps go through bbolt, which cannot be trusted on broken pages.
-	err := db.withPages(c.pages)
+	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.catalog, c.versions, c.tags, c.listChunks, c.entries, c.verifyChunks} {
+		for _, step := range []func() error{c.catalog, c.versions, c.tags, c.gaps, c.listChunks, c.entries, c.verifyChunks} {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -54,6 +59,7 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 type checker struct {
 	db      *DB
 	ctx     context.Context
+	kept    *keptSet
 	report  Report
 	objects map[uint64]*checkedObject
 	chunks  map[uint64]*checkedChunk
@@ -66,6 +72,7 @@ type checkedObject struct {
 	needed   uint64 // the highest sequence number in the catalog
 	logged   uint64 // and in the log
 	manifest bool   // at sequence number 0
+	gaps     spans
 }
 
 type checkedChunk struct {
@@ -113,7 +120,7 @@ func (c *checker) catalog() error {
 			c.problem("", "the catalog has lost %q from version %d", last, lastEnd)
 		}
 	}
-	err := c.each(tableCatalog, func(_ *bolt.Tx, k, v []byte) error {
+	err := c.each(tableCatalog, func(tx *bolt.Tx, k, v []byte) error {
 		name, end, row, err := readCatalogRow(k, v)
 		if err != nil {
 			return err
@@ -126,15 +133,23 @@ func (c *checker) catalog() error {
 			c.problem("", "the catalog has lost %q from version %d", name, lastEnd)
 		}
 		lastEnd = end
-		if row.Since > c.report.Version {
+		if row.Since > c.report.Version || c.kept.atOrAfter(row.Since) >= end {
 			return nil
 		}
-		if row.Since > 0 {
+		if row.Gone {
+			c.problem("", "the catalog has lost %q at version %d", name, c.kept.atOrAfter(row.Since))
+		}
+		if row.Since > 0 && c.kept.has(row.Since) {
 			c.changes++
 		}
 		if row.present() {
 			o := c.object(row.Object)
 			o.name, o.where, o.needed = name, describe(name, row.Kind), max(o.needed, row.Seq)
+			gaps, err := gapsOf(tx, row.Object)
+			if gaps.has(row.Seq) {
+				c.problem(o.where, "it was discarded at version %d, which is kept", c.kept.atOrAfter(row.Since))
+			}
+			return err
 		}
 		return nil
 	})
@@ -160,14 +175,14 @@ func (c *checker) object(id uint64) *checkedObject {
 }
 
 func (c *checker) versions() error {
-	var found Version
+	var found int64
 	changes := 0
 	err := c.each(tableVersions, func(_ *bolt.Tx, k, v []byte) error {
 		var row versionRow
 		if err := tableVersions.unseal(k, v, &row); err != nil {
 			return err
 		}
-		if Version(number(k, 0)) <= c.report.Version {
+		if v := Version(number(k, 0)); v <= c.report.Version && c.kept.has(v) {
 			found, changes = found+1, changes+len(row.Changes)
 		}
 		return nil
@@ -175,8 +190,8 @@ func (c *checker) versions() error {
 	switch {
 	case err != nil:
 		return err
-	case found != c.report.Version:
-		return inconsistent("%d of %d versions are readable", found, c.report.Version)
+	case found != c.kept.count(c.report.Version):
+		return inconsistent("%d of %d versions are readable", found, c.kept.count(c.report.Version))
 	case changes != c.changes:
 		return inconsistent("the versions list %d changes, but the catalog has %d", changes, c.changes)
 	}
@@ -186,11 +201,18 @@ func (c *checker) versions() error {
 func (c *checker) tags() error {
 	tags, err := c.db.Tags()
 	for _, tag := range tags {
-		if tag.Version > c.db.Head() {
+		if c.db.checkVersion(tag.Version, c.db.Head()) != nil {
 			c.problem("", "the tag %q names version %d, which does not exist", tag.Name, tag.Version)
 		}
 	}
 	return err
+}
+
+func (c *checker) gaps() error {
+	return c.each(tableGaps, func(tx *bolt.Tx, k, _ []byte) (err error) {
+		c.object(number(k, 0)).gaps, err = gapsOf(tx, number(k, 0))
+		return err
+	})
 }
 
 // listChunks notes the published chunks. It runs before entries, so that a chunk
@@ -215,7 +237,7 @@ func (c *checker) listChunks() error {
 
 func (c *checker) entries() error {
 	// Objects made since the catalog was read are still checked row by row.
-	known := slices.Sorted(maps.Keys(c.objects))
+	known := slices.DeleteFunc(slices.Sorted(maps.Keys(c.objects)), func(id uint64) bool { return c.objects[id].name == "" })
 	err := c.each(tableManifests, func(_ *bolt.Tx, k, v []byte) error {
 		o := c.object(number(k, 0))
 		seq, manifest, err := readManifest(k, v)
@@ -229,7 +251,7 @@ func (c *checker) entries() error {
 	err = c.each(tableLogs, func(_ *bolt.Tx, k, v []byte) error {
 		o := c.object(number(k, 0))
 		run, err := readLogRun(k, v)
-		if err == nil && run.first != o.logged+1 {
+		if err == nil && run.first != o.logged+1 && (run.first <= o.logged || !o.gaps.covers(o.logged+1, run.first-1)) {
 			err = inconsistent("record %d is missing", o.logged+1)
 		}
 		o.logged = number(k, 1)
@@ -241,13 +263,24 @@ func (c *checker) entries() error {
 	}
 	for _, id := range known {
 		o := c.objects[id]
-		if !o.manifest {
+		if !o.manifest && !o.gaps.has(0) {
 			c.problem(o.where, "its manifest is missing")
 		}
 		if o.logged < o.needed {
 			c.problem(o.where, "record %d is missing", o.logged+1)
 		}
-		err := c.db.view(func(tx *bolt.Tx) error { return confirmRestorable(tx, o.name, id) })
+		err := c.db.view(func(tx *bolt.Tx) error {
+			for _, gap := range o.gaps {
+				if gap.hi >= o.logged {
+					break
+				}
+				// What follows a gap must not lean on it.
+				if _, err := c.db.loadContent(tx, id, gap.hi+1, nil); err != nil {
+					return err
+				}
+			}
+			return confirmRestorable(tx, o.name, id)
+		})
 		if err := c.note(o.where, err); err != nil {
 			return err
 		}
@@ -276,7 +309,11 @@ func (c *checker) listed(o *checkedObject, entries content) {
 }
 
 func (c *checker) verifyChunks() error {
-	sound := len(c.report.Problems) == 0
+	var st state
+	if err := c.db.view(func(tx *bolt.Tx) error { return tableMeta.get(tx, []byte(keyState), &st) }); err != nil {
+		return err
+	}
+	sound := len(c.report.Problems) == 0 && !st.Sweeping
 	for _, id := range slices.Sorted(maps.Keys(c.chunks)) {
 		if err := c.ctx.Err(); err != nil {
 			return err
@@ -290,15 +327,16 @@ func (c *checker) verifyChunks() error {
 		}
 		c.report.Chunks++
 		c.report.ChunkBytes += seen.size
-		if err := c.note(seen.owner, c.db.verifyChunk(Chunk{id: id, size: seen.size})); err != nil {
+		if err := c.note(seen.owner, c.db.verifyChunk(Chunk{id: id, size: seen.size}, func([]byte) {})); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// verifyChunk reads all of a chunk, trusting no earlier verification.
-func (db *DB) verifyChunk(c Chunk) error {
+// verifyChunk reads all of a chunk, trusting no earlier verification, and then shows
+// its value to use.
+func (db *DB) verifyChunk(c Chunk, use func(value []byte)) error {
 	var v *chunkValue
 	err := db.view(func(tx *bolt.Tx) (err error) {
 		v, err = c.find(tx)
@@ -315,6 +353,9 @@ func (db *DB) verifyChunk(c Chunk) error {
 			return inconsistent("chunk %d ends with a wrong size", c.id)
 		}
 		_, err := v.view(0, c.size)
+		if err == nil {
+			use(v.value)
+		}
 		return err
 	})
 }

@@ -87,16 +87,18 @@ func (c Chunk) find(tx *bolt.Tx) (*chunkValue, error) {
 }
 
 func (w *writer) putChunk(c Chunk, value []byte) {
-	w.steps = append(w.steps, func() error {
-		if !c.inPlace() {
-			return tableScraps.in(w.tx).Put(key(c.id), value)
-		}
-		b, err := tableChunks.in(w.tx).CreateBucket(key(c.id))
-		if err != nil {
-			return err
-		}
-		return b.Put(c.innerKey(), value)
-	})
+	w.steps = append(w.steps, func() error { return c.store(w.tx, value) })
+}
+
+func (c Chunk) store(tx *bolt.Tx, value []byte) error {
+	if !c.inPlace() {
+		return tableScraps.in(tx).Put(key(c.id), value)
+	}
+	b, err := tableChunks.in(tx).CreateBucket(key(c.id))
+	if err != nil {
+		return err
+	}
+	return b.Put(c.innerKey(), value)
 }
 
 func (w *writer) deleteChunk(c Chunk) {
@@ -158,13 +160,12 @@ func (db *DB) locate(c Chunk) (*chunkValue, error) {
 		return v, nil
 	}
 	err := db.read(func(tx *bolt.Tx) (err error) {
-		v, err = c.find(tx)
+		if v, err = c.find(tx); err == nil && v.inMap {
+			db.mu.Lock()
+			db.held[c.id] = v
+			db.mu.Unlock()
+		}
 		return err
 	})
-	if err == nil && v.inMap {
-		db.mu.Lock()
-		db.held[c.id] = v
-		db.mu.Unlock()
-	}
 	return v, err
 }

@@ -90,14 +90,14 @@ func (p *commitPlan) plan(w *writer) error {
 // validate returns the head's row for name, unless that conflicts with c.
 func (p *commitPlan) validate(w *writer, name string, c *change) (catalogRow, error) {
 	head, err := lookup(w.tx, name, w.state.Head)
-	if err == nil && (c.read && head != c.found || c.alters() && head.Object != c.found.Object) {
+	if err == nil && (c.read && !head.unchangedSince(c.found) || c.alters() && head.Object != c.found.Object) {
 		err = errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d",
 			name, p.tx.Path(), head.Since, p.tx.snap.version)
 	}
 	return head, err
 }
 
-// alter writes c on top of head, and returns the name's new row.
+// alter writes c on top of head, and returns the object that its steps were put on.
 func (p *commitPlan) alter(w *writer, name string, c *change, head catalogRow) (catalogRow, error) {
 	if !c.alters() {
 		return head, nil
@@ -114,40 +114,33 @@ func (p *commitPlan) alter(w *writer, name string, c *change, head catalogRow) (
 		row = catalogRow{Object: w.state.LastObject, Kind: c.kind}
 		w.put(tableManifests, manifestKey(row.Object, 0), c.manifest.envelope())
 	}
-	if err := p.reference(w, c.records...); err != nil {
-		return row, err
+	for _, step := range c.steps {
+		if err := p.reference(w, step.record); err != nil {
+			return row, err
+		}
 	}
-	row.Seq = w.appendRecords(row.Object, row.Seq, c.records)
-	w.rebind(name, head, row)
+	next := row
+	next.Seq = w.appendSteps(row.Object, row.Seq, c.steps)
+	w.rebind(name, head, next)
 	return row, nil
 }
 
-// fold writes c's fold, unless a manifest already stands at that place. row is
-// the object with c's records.
-func (p *commitPlan) fold(w *writer, c *change, row catalogRow) error {
-	if c.fold == nil {
-		return nil
-	}
-	seq := row.Seq - uint64(len(c.records)-c.foldAt)
-	k := manifestKey(row.Object, seq)
-	if seq == 0 || tableManifests.value(w.tx, k, tableManifests.in(w.tx).Get(k)) != nil {
-		return nil
-	}
-	w.put(tableManifests, k, c.fold.envelope())
-	return p.reference(w, *c.fold)
-}
-
-// reference checks that entries list only the transaction's own chunks and
+// reference checks that an entry lists only the transaction's own chunks and
 // published ones.
-func (p *commitPlan) reference(w *writer, entries ...Entry) error {
-	for _, e := range entries {
-		for _, c := range e.Chunks {
-			if size, ok := p.own[c.id]; ok && size == c.size {
-				p.used[c.id] = true
-			} else if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
-				return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
-			}
+func (p *commitPlan) reference(w *writer, e Entry) error {
+	db := p.tx.snap.db
+	for _, c := range e.Chunks {
+		if size, ok := p.own[c.id]; ok && size == c.size {
+			p.used[c.id] = true
+			continue
 		}
+		if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
+			return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
+		}
+		if db.mu.Lock(); db.collecting != nil {
+			db.collecting.listed[c.id] = true
+		}
+		db.mu.Unlock()
 	}
 	return nil
 }

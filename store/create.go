@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,24 +22,28 @@ func create(path string) error {
 		return err
 	}
 	defer os.Remove(f.Name())
-	if err = initialize(f); err == nil {
+	b, err := newBolt(f)
+	if err == nil {
+		err = b.Close()
+	}
+	if err == nil {
 		err = linkIntoPlace(f.Name(), path)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
 	}
 	return wholefile.SyncDir(path)
 }
 
-// initialize writes the empty store to f and closes it.
-func initialize(f *os.File) error {
+// newBolt writes the empty store to f, which it takes over.
+func newBolt(f *os.File) (*bolt.DB, error) {
 	b, err := bolt.Open(f.Name(), 0, &bolt.Options{
 		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return f, nil },
 		Timeout:  time.Second,
 		PageSize: pageSize,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	err = b.Update(func(tx *bolt.Tx) error {
 		for _, t := range tables {
@@ -49,19 +54,26 @@ func initialize(f *os.File) error {
 		if err := tableMeta.put(tx, []byte(keyFormat), Format); err != nil {
 			return err
 		}
+		if err := tableKept.put(tx, []byte(keyKept), keptSet{}); err != nil {
+			return err
+		}
 		return tableMeta.put(tx, []byte(keyState), state{})
 	})
 	if err == nil {
 		// So that the older meta page, bbolt's fallback, describes a Ladle file too.
 		err = b.Update(func(*bolt.Tx) error { return nil })
 	}
-	return errors.Join(err, b.Close())
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b, nil
 }
 
+// linkIntoPlace fails with fs.ErrExist rather than replace a file.
 func linkIntoPlace(temp, path string) error {
 	err := os.Link(temp, path)
 	if err == nil || errors.Is(err, fs.ErrExist) {
-		return nil
+		return err
 	}
 	// The file system has no hard links. Renaming would replace a file that
 	// another process made meanwhile, so creators take turns.
@@ -71,7 +83,7 @@ func linkIntoPlace(temp, path string) error {
 	}
 	defer unlock()
 	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
+		return cmp.Or(err, fs.ErrExist)
 	}
 	return os.Rename(temp, path)
 }

@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
 )
 
@@ -20,26 +21,42 @@ type Version uint64
 
 // A DB is an open file. It is safe for concurrent use.
 type DB struct {
-	path string
-	file *os.File // bbolt's descriptor, which it closes
-	bolt *bolt.DB
-	gate gate
-	// metaMap is a map of the two meta pages, for begin.
-	metaMap []byte
+	path     string
+	realPath string // absolute and without links
+	gate     gate
+
+	// Compact replaces these three and held, holding maintenance, writing, mapping
+	// and mu. Any one of those is enough to read them.
+	file    *os.File // bbolt's descriptor, which it closes
+	bolt    *bolt.DB
+	metaMap []byte // a map of the two meta pages, for begin
 
 	// head is published only after a commit's last sync; bbolt's own readers
 	// see the commit earlier than that.
 	head      atomic.Uint64
+	kept      atomic.Pointer[keptSet] // changed under mu
 	lastChunk atomic.Uint64
 	counted   atomic.Bool // confirmNames has passed
 
 	queue   chan *request // nil when read-only
 	drained chan struct{} // closed when the queue's goroutine has ended
-	settled sync.RWMutex  // write-held while a bbolt commit is under way
 
-	mu        sync.Mutex             // guards the two maps
-	snapshots map[*Snapshot]struct{} // the open ones
-	held      map[uint64]*chunkValue // chunks held by pointer, by id
+	// The locks are taken in this order.
+	maintenance chan struct{} // see maintain
+	loading     sync.RWMutex  // read-held from reading an object until it is pinned
+	writing     sync.Mutex    // held while requests are served, and guards the next two
+	state       state
+	failed      error        // the I/O error after which nothing more is written
+	settled     sync.RWMutex // write-held while a bbolt commit is under way
+	mapping     sync.RWMutex // read-held by each brief read transaction
+
+	mu         sync.Mutex             // guards the rest
+	snapshots  map[*Snapshot]struct{} // the open ones
+	held       map[uint64]*chunkValue // chunks held by pointer, by id
+	oldMaps    map[*oldMap]struct{}
+	recent     recents
+	folding    map[uint64]*Tx // which transaction has been told to fold an object
+	collecting *collection    // nil unless gc is running
 }
 
 // Path is the name that the file was opened by.
@@ -59,8 +76,16 @@ func (db *DB) Close() error {
 		close(db.queue)
 		<-db.drained
 	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for old := range db.oldMaps {
+		_ = old.close() // nothing in it is needed any more
+	}
+	clear(db.oldMaps)
 	return errors.Join(unix.Munmap(db.metaMap), db.bolt.Close())
 }
+
+func (db *DB) errReadOnly() error { return errs.New(ErrReadOnly, "%s is open read-only", db.path) }
 
 // guard runs fn, which may read the map, and keeps the file open meanwhile.
 func (db *DB) guard(where string, fn func() error) error {
@@ -73,12 +98,17 @@ func (db *DB) guard(where string, fn func() error) error {
 
 // view runs fn in a bbolt read transaction. fn must be brief: bbolt reuses no
 // page while one is open, so the file grows with every commit.
-func (db *DB) view(fn func(*bolt.Tx) error) error {
-	return db.guard("", func() error { return db.read(fn) })
+func (db *DB) view(fn func(*bolt.Tx) error) error { return db.viewOf("", fn) }
+
+// viewOf is view, and says where any damage lies.
+func (db *DB) viewOf(where string, fn func(*bolt.Tx) error) error {
+	return db.guard(where, func() error { return db.read(fn) })
 }
 
 // read is view for a caller that is inside guard.
 func (db *DB) read(fn func(*bolt.Tx) error) error {
+	db.mapping.RLock()
+	defer db.mapping.RUnlock()
 	tx, err := db.begin(false)
 	if err != nil {
 		return err
@@ -99,8 +129,17 @@ func (db *DB) viewSettled(fn func(*bolt.Tx) error) error {
 // brief read transactions. Each resumes just after the last key visited, so that
 // a row which a commit has put there meanwhile is not skipped.
 func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt.Tx, k, v []byte) error) error {
+	return db.scanWhile(ctx, t, prefix, func(k []byte) bool { return bytes.HasPrefix(k, prefix) }, fn)
+}
+
+// scanUntil is scan for the keys below end.
+func (db *DB) scanUntil(ctx context.Context, t table, end []byte, fn func(tx *bolt.Tx, k, v []byte) error) error {
+	return db.scanWhile(ctx, t, nil, func(k []byte) bool { return bytes.Compare(k, end) < 0 }, fn)
+}
+
+func (db *DB) scanWhile(ctx context.Context, t table, first []byte, wanted func(k []byte) bool, fn func(tx *bolt.Tx, k, v []byte) error) error {
 	const step = 512
-	for next, more := prefix, true; more; {
+	for next, more := first, true; more; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -108,7 +147,7 @@ func (db *DB) scan(ctx context.Context, t table, prefix []byte, fn func(tx *bolt
 		err := db.view(func(tx *bolt.Tx) error {
 			c := t.in(tx).Cursor()
 			k, v := c.Seek(next)
-			for n := 1; k != nil && bytes.HasPrefix(k, prefix); n++ {
+			for n := 1; k != nil && wanted(k); n++ {
 				if err := fn(tx, k, t.value(tx, k, v)); err != nil {
 					return err
 				}

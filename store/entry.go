@@ -83,6 +83,7 @@ const logRowBytes = 8 << 10
 // logRun is a decoded logRow, which covers sequence numbers first to last.
 type logRun struct {
 	first, last, parent uint64
+	version             Version
 	records             []Entry
 }
 
@@ -92,7 +93,7 @@ func readLogRun(k, v []byte) (logRun, error) {
 		return logRun{}, err
 	}
 	n := uint64(len(row.Records))
-	run := logRun{last: number(k, 1), parent: row.Parent, records: make([]Entry, n)}
+	run := logRun{last: number(k, 1), parent: row.Parent, version: row.Version, records: make([]Entry, n)}
 	run.first = run.last - max(n, 1) + 1
 	if n > run.last || run.parent >= run.first || n > 0 && run.parent != run.first-1 {
 		return run, inconsistent("record %d cannot have the parent %d", run.last, run.parent)
@@ -117,80 +118,18 @@ func findRun(tx *bolt.Tx, object, seq uint64) (logRun, error) {
 	return logRun{}, inconsistent("record %d is missing", seq)
 }
 
-// origin follows restore records back from seq, to where its content was made.
-func origin(tx *bolt.Tx, object, seq uint64) (uint64, error) {
-	for seq > 0 {
-		run, err := findRun(tx, object, seq)
-		if err != nil || len(run.records) > 0 {
-			return seq, err
-		}
-		seq = run.parent
-	}
-	return 0, nil
-}
-
-// appendRecords logs records after sequence number seq, and returns the last.
-func (w *writer) appendRecords(object, seq uint64, records []Entry) uint64 {
-	for len(records) > 0 {
+// appendSteps logs steps after sequence number seq, and returns the last.
+func (w *writer) appendSteps(object, seq uint64, steps []step) uint64 {
+	for len(steps) > 0 {
 		row := logRow{Version: w.state.Head + 1, Parent: seq}
-		for size := 0; len(records) > 0 && size < logRowBytes; records = records[1:] {
-			row.Records = append(row.Records, records[0].envelope())
-			size += records[0].bytes()
+		for size := 0; len(steps) > 0 && !steps[0].restore && size < logRowBytes; steps = steps[1:] {
+			row.Records = append(row.Records, steps[0].record.envelope())
+			size += steps[0].record.bytes()
 		}
-		seq += uint64(len(row.Records))
+		if seq += uint64(len(row.Records)); len(row.Records) == 0 {
+			row.Parent, steps, seq = steps[0].parent, steps[1:], seq+1
+		}
 		w.put(tableLogs, key(object, seq), row)
 	}
 	return seq
-}
-
-// content is what makes up an object at one sequence number.
-type content struct {
-	manifest Entry
-	log      []Entry // oldest first
-}
-
-// loadContent follows parents back from seq to the nearest manifest.
-func loadContent(tx *bolt.Tx, object, seq uint64) (content, error) {
-	var c content
-	manifests := tableManifests.in(tx).Cursor()
-	prefix := key(object)
-	for base := seq + 1; ; {
-		if seq < base { // at the start, and after a restore that passes the manifest
-			k, v := manifests.Seek(manifestKey(object, seq))
-			if !bytes.HasPrefix(k, prefix) {
-				return c, inconsistent("its manifest is missing")
-			}
-			var err error
-			if base, c.manifest, err = readManifest(k, tableManifests.value(tx, k, v)); err != nil {
-				return c, err
-			}
-		}
-		if seq == base {
-			slices.Reverse(c.log)
-			return c, nil
-		}
-		run, err := findRun(tx, object, seq)
-		if err != nil {
-			return c, err
-		}
-		if seq < base {
-			return c, inconsistent("its manifests are out of order")
-		}
-		if len(run.records) == 0 {
-			seq = run.parent
-			continue
-		}
-		for ; seq >= run.first && seq > base; seq-- {
-			c.log = append(c.log, run.records[seq-run.first])
-		}
-	}
-}
-
-// eachChunk visits the chunks of the manifest and the log, with repeats.
-func (c content) eachChunk(fn func(Chunk)) {
-	for _, e := range append([]Entry{c.manifest}, c.log...) {
-		for _, chunk := range e.Chunks {
-			fn(chunk)
-		}
-	}
 }

@@ -97,26 +97,31 @@ type LogOptions struct {
 	Limit int
 }
 
-// Log returns the commits up to the snapshot's version, newest first.
+// Log returns the kept commits up to the snapshot's version, newest first.
 func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 	if opts.Limit < 0 {
 		return nil, errs.New(ErrInvalid, "the limit is %d; it cannot be negative", opts.Limit)
 	}
 	var commits []Commit
-	for v := s.version; v > 0 && (opts.Limit == 0 || len(commits) < opts.Limit); v-- {
+	named := false
+	for v := s.version; opts.Limit == 0 || len(commits) < opts.Limit; v-- {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if opts.Name != "" {
+		if v = s.db.kept.Load().atOrBefore(v); opts.Name != "" {
 			row, err := s.rowAt(opts.Name, v)
 			if err != nil {
 				return nil, err
 			}
-			if v = row.Since; v == 0 {
-				break
-			}
+			v, named = row.Since, named || row.Since > 0
+		}
+		if v == 0 {
+			break
 		}
 		err := s.view("", func(tx *bolt.Tx) error {
+			if !s.db.kept.Load().has(v) { // asked here, since gc may be running
+				return nil
+			}
 			c, err := readCommit(tx, v)
 			commits = append(commits, c)
 			return err
@@ -125,7 +130,7 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 			return nil, err
 		}
 	}
-	if opts.Name != "" && len(commits) == 0 {
+	if opts.Name != "" && !named {
 		return nil, s.neverHad(opts.Name)
 	}
 	return commits, nil

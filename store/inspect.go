@@ -37,6 +37,11 @@ type ChunkUsage struct {
 // Inspect describes the storage of the object called name. Its cost follows the
 // length of that object's history.
 func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
+	done, err := s.db.maintain(ctx)
+	if err != nil {
+		return Usage{}, err
+	}
+	defer done()
 	row, err := s.row(name)
 	if err != nil {
 		return Usage{}, err
@@ -83,7 +88,11 @@ func (in *inspection) mark(v Version, fn func(*ChunkUsage)) (content, error) {
 	if err != nil || !row.present() {
 		return content{}, err
 	}
-	o, err := in.snap.load(in.name, row)
+	var o *loaded
+	err = in.snap.view(describe(in.name, row.Kind), func(tx *bolt.Tx) (err error) {
+		o, err = in.snap.db.loadContent(tx, row.Object, row.Seq, nil)
+		return err
+	})
 	if err != nil {
 		return content{}, err
 	}
@@ -145,28 +154,15 @@ func (in *inspection) addHistory(ctx context.Context) error {
 		return in.snap.neverHad(in.name)
 	}
 	for object := range objects {
-		for _, t := range []table{tableManifests, tableLogs} {
-			err := db.scan(ctx, t, key(object), func(_ *bolt.Tx, k, v []byte) error {
-				c, err := t.readEntries(k, v)
-				c.eachChunk(func(c Chunk) { in.add(c) })
-				return err
-			})
-			if err != nil {
-				return err
-			}
+		err := db.eachEntryRow(ctx, object, func(row entryRow, _, _ []byte) error {
+			row.content.eachChunk(func(c Chunk) { in.add(c) })
+			return nil
+		})
+		if err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-// readEntries decodes a row of tableManifests or tableLogs.
-func (t table) readEntries(k, v []byte) (c content, err error) {
-	if t == tableManifests {
-		_, c.manifest, err = readManifest(k, v)
-		return c, err
-	}
-	run, err := readLogRun(k, v)
-	return content{log: run.records}, err
 }
 
 // FileUsage describes a file as a whole.
@@ -180,8 +176,13 @@ type FileUsage struct {
 
 // Usage describes the file.
 func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return FileUsage{}, err
+	}
+	defer done()
 	var u FileUsage
-	err := db.withPages(func(p *pageReader) error {
+	err = db.withPages(func(p *pageReader) error {
 		info, err := db.file.Stat()
 		if err != nil {
 			return err

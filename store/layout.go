@@ -30,11 +30,13 @@ const (
 	tableChunks    table = "chunks"    // chunk -> a bucket with one value
 	tableScraps    table = "scraps"    // chunk -> the value of a chunk below a page
 	tableStaging   table = "staging"   // chunk -> its size, until it is published
+	tableKept      table = "kept"      // keyKept -> keptSet
+	tableGaps      table = "gaps"      // object -> its discarded sequence numbers
 )
 
 var tables = []table{
 	tableMeta, tableVersions, tableTags, tableCatalog, tableRetired,
-	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging,
+	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps,
 }
 
 const (
@@ -50,6 +52,8 @@ type state struct {
 	Tags       uint64  `msgpack:"tags"`
 	LastObject uint64  `msgpack:"object"`
 	LastChunk  uint64  `msgpack:"chunk"`
+	// Sweeping says that a gc has not finished, so some chunks may belong to nothing.
+	Sweeping bool `msgpack:"sweeping,omitempty"`
 }
 
 func stateOf(tx *bolt.Tx) (st state, err error) {
@@ -118,6 +122,10 @@ func (t table) put(tx *bolt.Tx, k []byte, row any) error {
 	if err != nil {
 		return err
 	}
+	return t.putSealed(tx, k, v)
+}
+
+func (t table) putSealed(tx *bolt.Tx, k, v []byte) error {
 	if !t.setsApart() || len(v) <= pageSize {
 		return t.in(tx).Put(k, v)
 	}

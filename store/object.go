@@ -20,11 +20,7 @@ type Object struct {
 	where   string // how errors name it
 	seq     uint64
 	content content
-	unsaved map[uint64]*chunkValue // its transaction's chunks that are not in the file
-}
-
-func newObject(s *Snapshot, name string, row catalogRow) *Object {
-	return &Object{snap: s, where: describe(name, row.Kind), seq: row.Seq}
+	history history
 }
 
 func describe(name string, kind Kind) string { return string(kind) + " " + strconv.Quote(name) }
@@ -97,7 +93,7 @@ func (o *Object) locate(c Chunk) (*chunkValue, error) {
 	if err := o.snap.db.owns(c); err != nil {
 		return nil, err
 	}
-	if v := o.unsaved[c.id]; v != nil {
+	if v := o.history.unsaved[c.id]; v != nil {
 		return v, nil
 	}
 	return o.snap.db.locate(c)

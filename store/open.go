@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -134,8 +136,12 @@ func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB
 	if err != nil {
 		return nil, state{}, err
 	}
-	db := &DB{path: path, file: f, snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}}
+	db := &DB{
+		path: path, realPath: resolve(path), file: f, maintenance: make(chan struct{}, 1),
+		snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
+	}
 	var st state
+	var kept keptSet
 	err = mapped.Guard(func() error {
 		metas, err := probe(f, path)
 		if err != nil {
@@ -161,7 +167,7 @@ func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB
 			return fmt.Errorf("cannot map %s: %w", path, err)
 		}
 		db.bolt = b
-		return b.View(func(tx *bolt.Tx) error { return readState(tx, path, &st) })
+		return b.View(func(tx *bolt.Tx) error { return readState(tx, path, &st, &kept) })
 	})
 	if err != nil {
 		if db.bolt != nil {
@@ -175,11 +181,23 @@ func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB
 	}
 	db.head.Store(uint64(st.Head))
 	db.lastChunk.Store(st.LastChunk)
+	db.kept.Store(&kept)
 	return db, st, nil
 }
 
+// resolve gives the name under which the file can be replaced later.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if dir, err := unix.Getwd(); err == nil && !filepath.IsAbs(path) {
+		return filepath.Join(dir, path)
+	}
+	return path
+}
+
 // readState checks that the file is Ladle's and of a known format.
-func readState(tx *bolt.Tx, path string, st *state) error {
+func readState(tx *bolt.Tx, path string, st *state, kept *keptSet) error {
 	var missing []string
 	for _, t := range tables {
 		if t.in(tx) == nil {
@@ -200,5 +218,5 @@ func readState(tx *bolt.Tx, path string, st *state) error {
 	if len(missing) > 0 {
 		return inconsistent("missing buckets: %s", strings.Join(missing, ", "))
 	}
-	return tableMeta.get(tx, []byte(keyState), st)
+	return cmp.Or(tableMeta.get(tx, []byte(keyState), st), tableKept.get(tx, []byte(keyKept), kept))
 }

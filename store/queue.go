@@ -35,7 +35,7 @@ type request struct {
 // doubt.
 func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) error {
 	if db.queue == nil {
-		return errs.New(ErrReadOnly, "%s is open read-only", db.path)
+		return db.errReadOnly()
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -54,33 +54,29 @@ func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) er
 	return located(r.err, db.path, "")
 }
 
-// committer is the state of the queue's goroutine.
-type committer struct {
-	db     *DB
-	state  state
-	failed error // the I/O error after which nothing more is written
-}
-
 func (db *DB) startQueue(st state) {
 	db.queue = make(chan *request, maxGroupRequests)
 	db.drained = make(chan struct{})
-	go (&committer{db: db, state: st}).run()
+	db.state = st
+	go db.drainQueue()
 }
 
-func (c *committer) run() {
-	defer close(c.db.drained)
+func (db *DB) drainQueue() {
+	defer close(db.drained)
 	var group []*request
-	for first := range c.db.queue {
+	for first := range db.queue {
 		if len(group) > 1 {
 			// The callers just answered are about to write again: let them join.
 			runtime.Gosched()
 		}
 		group = append(group[:0], first)
-		for bytes := first.bytes; len(c.db.queue) > 0 && len(group) < maxGroupRequests && bytes < maxGroupBytes; {
-			r := <-c.db.queue
+		for bytes := first.bytes; len(db.queue) > 0 && len(group) < maxGroupRequests && bytes < maxGroupBytes; {
+			r := <-db.queue
 			group, bytes = append(group, r), bytes+r.bytes
 		}
-		c.serve(group)
+		db.writing.Lock()
+		db.serve(group)
+		db.writing.Unlock()
 		for _, r := range group {
 			close(r.done)
 		}
@@ -89,43 +85,42 @@ func (c *committer) run() {
 }
 
 // serve sets the error of every request.
-func (c *committer) serve(group []*request) {
-	err := c.failed
+func (db *DB) serve(group []*request) {
+	err := db.failed
 	if err == nil {
-		err = mapped.Guard(func() error { return c.commit(group) })
+		err = mapped.Guard(func() error { return db.commitGroup(group) })
 	}
 	switch {
 	case err == nil:
 		return
-	case c.failed != nil:
+	case db.failed != nil:
 	case !errors.Is(err, bolterrors.ErrMaxSizeReached):
 		// After a failed sync the kernel may have dropped the unwritten pages,
 		// and a later sync would succeed without them.
-		c.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", c.db.path, located(err, c.db.path, ""))
-		err = c.failed
+		db.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))
+		err = db.failed
 	case len(group) > 1:
 		for i := range group {
-			c.serve(group[i : i+1])
+			db.serve(group[i : i+1])
 		}
 		return
 	default:
-		err = errs.New(ErrInvalid, "%s cannot grow past %d bytes: reopen it with a larger MaxSize, or more address space", c.db.path, c.db.bolt.MaxSize)
+		err = errs.New(ErrInvalid, "%s cannot grow past %d bytes: reopen it with a larger MaxSize, or more address space", db.path, db.bolt.MaxSize)
 	}
 	for _, r := range group {
 		r.err = err
 	}
 }
 
-// commit writes the requests whose plans succeed in one bbolt transaction.
-func (c *committer) commit(group []*request) error {
-	db := c.db
+// commitGroup writes the requests whose plans succeed in one bbolt transaction.
+func (db *DB) commitGroup(group []*request) error {
 	tx, err := db.begin(true)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // fails only after Commit
 
-	st, dirty := c.state, false
+	st, dirty := db.state, false
 	for _, r := range group {
 		w := writer{tx: tx, state: st}
 		if r.err = mapped.Guard(func() error { return r.plan(&w) }); r.err != nil {
@@ -151,7 +146,7 @@ func (c *committer) commit(group []*request) error {
 	if err := tx.Commit(); err != nil {
 		return err
 	}
-	c.state = st
+	db.state = st
 	db.head.Store(uint64(st.Head))
 	return nil
 }
@@ -174,7 +169,13 @@ func (w *writer) put(t table, k []byte, row any) {
 }
 
 func (w *writer) delete(t table, k []byte) {
-	w.steps = append(w.steps, func() error { return t.in(w.tx).Delete(k) })
+	w.steps = append(w.steps, func() error {
+		b := t.in(w.tx)
+		if t.setsApart() && b.Bucket(k) != nil {
+			return b.DeleteBucket(k)
+		}
+		return b.Delete(k)
+	})
 }
 
 func (w *writer) apply() error {

@@ -93,7 +93,7 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 	if now, err = lookup(r.tx, name, r.state.Head); err != nil {
 		return then, now, err
 	}
-	same, err := r.sameContent(then, now)
+	same, err := sameContent(r.tx, then, now)
 	switch {
 	case same || err != nil:
 	case !then.present():
@@ -103,18 +103,6 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 		err = r.restore(name, then, now)
 	}
 	return then, now, err
-}
-
-func (r *rollback) sameContent(a, b catalogRow) (bool, error) {
-	if a.Object != b.Object || a.Seq == b.Seq {
-		return a.Object == b.Object, nil
-	}
-	first, err := origin(r.tx, a.Object, a.Seq)
-	if err != nil {
-		return false, err
-	}
-	second, err := origin(r.tx, b.Object, b.Seq)
-	return first == second, err
 }
 
 // restore appends a restore record to the object that name meant then.

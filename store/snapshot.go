@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"maps"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -14,6 +15,9 @@ type Snapshot struct {
 	db      *DB
 	version Version
 	gate    gate
+	// db.mu guards these.
+	pins    pins
+	oldMaps []*oldMap
 }
 
 // A Reader is where a kind opens an object from: a *Snapshot or a *Tx.
@@ -30,29 +34,40 @@ type Info struct {
 }
 
 // Snapshot opens the newest version.
-func (db *DB) Snapshot() (*Snapshot, error) { return db.SnapshotAt(db.Head()) }
+func (db *DB) Snapshot() (*Snapshot, error) { return db.openSnapshot(db.Head) }
 
-// SnapshotAt opens any kept version.
+// SnapshotAt opens any kept version. One that gc has discarded is ErrDiscarded.
 func (db *DB) SnapshotAt(v Version) (*Snapshot, error) {
-	if err := db.checkVersion(v, db.Head()); err != nil {
-		return nil, err
-	}
+	return db.openSnapshot(func() Version { return v })
+}
+
+func (db *DB) openSnapshot(version func() Version) (*Snapshot, error) {
 	if !db.gate.enter() {
 		return nil, ErrClosed
 	}
 	defer db.gate.leave()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	s := &Snapshot{db: db, version: v}
+	s := &Snapshot{db: db, version: version()}
+	if err := db.checkVersion(s.version, db.Head()); err != nil {
+		return nil, err
+	}
 	db.snapshots[s] = struct{}{}
 	return s, nil
 }
 
-func (db *DB) checkVersion(v, head Version) error {
-	if v > head {
-		return errs.New(ErrNotFound, "%s has no version %d; the newest is %d", db.path, v, head)
-	}
-	return nil
+// reopen returns another snapshot that keeps alive all that s does now.
+func (s *Snapshot) reopen() (other *Snapshot, err error) {
+	err = s.guard("", func() error {
+		if other, err = s.db.SnapshotAt(s.version); err != nil {
+			return err
+		}
+		s.db.mu.Lock()
+		defer s.db.mu.Unlock()
+		other.pins = maps.Clone(s.pins)
+		return nil
+	})
+	return other, err
 }
 
 // Version is the version that the snapshot reads.
@@ -65,6 +80,10 @@ func (s *Snapshot) Close() {
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
 	delete(s.db.snapshots, s)
+	for _, old := range s.oldMaps {
+		s.db.leaveMap(old)
+	}
+	s.pins, s.oldMaps = nil, nil
 }
 
 // guard is DB.guard, and keeps the snapshot open too.
@@ -135,7 +154,7 @@ func (s *Snapshot) Object(name string, kind Kind) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.load(name, row)
+	return history{object: row.Object, stored: row.Seq}.open(s, describe(name, row.Kind), row.Seq)
 }
 
 func (s *Snapshot) row(name string) (catalogRow, error) { return s.rowAt(name, s.version) }
@@ -162,20 +181,4 @@ func (s *Snapshot) expect(name string, row catalogRow, kind Kind) error {
 		return errs.New(ErrInvalid, "%q in %s is a %s, not a %s", name, s.db.path, row.Kind, kind)
 	}
 	return nil
-}
-
-func (s *Snapshot) load(name string, row catalogRow) (*Object, error) {
-	o := newObject(s, name, row)
-	err := s.view(o.where, func(tx *bolt.Tx) (err error) {
-		o.content, err = loadContent(tx, row.Object, row.Seq)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	o.content.manifest.adopt(s.db)
-	for _, record := range o.content.log {
-		record.adopt(s.db)
-	}
-	return o, nil
 }

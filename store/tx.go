@@ -16,12 +16,15 @@ import (
 // A call that is refused leaves the transaction as it was. A Tx is not safe for
 // concurrent use, and must end with Commit or Abort.
 type Tx struct {
-	snap    *Snapshot
-	chunks  stager
-	changes map[string]*change
-	tags    []string
-	bytes   int // of entries, against maxTxBytes
-	ended   bool
+	snap     *Snapshot
+	chunks   stager
+	changes  map[string]*change
+	tags     []string
+	claims   []uint64 // the objects that it was told to fold
+	borrowed []*Snapshot
+	writes   uint64
+	bytes    int // of entries, against maxTxBytes
+	ended    bool
 }
 
 // A change is what a transaction has done with one name.
@@ -31,18 +34,22 @@ type change struct {
 	removed  bool       // found is gone
 	kind     Kind       // of the object that the name means now; "" if none
 	manifest *Entry     // set if that object is new
-	records  []Entry
-	fold     *Entry
-	foldAt   int // how many of records the fold covers
+	steps    []step
+	fold     *Entry // the object as it was found
+	mark     uint64 // see Tx.Mark
+
+	// The records since the last manifest: of steps, and, once counted, before them.
+	backlog, inherited int
+	counted            bool
 }
 
 // alters reports whether the change belongs in a version.
-func (c *change) alters() bool { return c.removed || c.manifest != nil || len(c.records) > 0 }
+func (c *change) alters() bool { return c.removed || c.manifest != nil || len(c.steps) > 0 }
 
 // Begin starts a transaction at the newest version.
 func (db *DB) Begin() (*Tx, error) {
 	if db.queue == nil {
-		return nil, errs.New(ErrReadOnly, "%s is open read-only", db.path)
+		return nil, db.errReadOnly()
 	}
 	snap, err := db.Snapshot()
 	if err != nil {
@@ -78,6 +85,10 @@ func (tx *Tx) end(published bool) {
 	if !tx.ended {
 		tx.ended = true
 		tx.snap.Close()
+		for _, s := range tx.borrowed {
+			s.Close()
+		}
+		tx.releaseClaims()
 		tx.chunks.release(published)
 		tx.chunks, tx.changes = stager{}, nil
 	}
@@ -128,8 +139,37 @@ func (tx *Tx) Exists(name string) (bool, error) {
 	return c.kind != "", nil
 }
 
+// Expect fails with ErrConflict if what name means has changed after a version,
+// and makes the commit fail if it changes from now on. It lets a caller read in
+// one transaction and write in a later one.
+func (tx *Tx) Expect(name string, unchangedSince Version) error {
+	c, err := tx.touch(name)
+	switch {
+	case err != nil:
+		return err
+	case unchangedSince > tx.snap.version:
+		return tx.snap.db.checkVersion(unchangedSince, tx.snap.version)
+	case c.found.Since > unchangedSince:
+		return errs.New(ErrConflict, "%q in %s was changed by version %d, after version %d", name, tx.Path(), c.found.Since, unchangedSince)
+	case c.found.Since == 0 && !tx.snap.db.kept.Load().has(unchangedSince): // gc may have forgotten the name
+		return tx.snap.db.checkVersion(unchangedSince, tx.snap.version)
+	}
+	c.read = true
+	return nil
+}
+
 // Object opens the object called name, with the transaction's writes so far.
 func (tx *Tx) Object(name string, kind Kind) (*Object, error) {
+	o, err := tx.Peek(name, kind)
+	if err == nil {
+		tx.changes[name].read = true
+	}
+	return o, err
+}
+
+// Peek is Object for a caller that only folds. It does not count as a read, so it
+// causes no conflict.
+func (tx *Tx) Peek(name string, kind Kind) (*Object, error) {
 	c, err := tx.existing(name, kind)
 	if err != nil {
 		return nil, err
@@ -137,24 +177,55 @@ func (tx *Tx) Object(name string, kind Kind) (*Object, error) {
 	if err := tx.chunks.wait(); err != nil {
 		return nil, err
 	}
-	c.read = true
-	var o *Object
-	if c.manifest != nil {
-		o = newObject(tx.snap, name, catalogRow{Kind: c.kind})
-		o.content.manifest = *c.manifest
-	} else if o, err = tx.snap.load(name, c.found); err != nil {
-		return nil, err
-	}
-	o.seq += uint64(len(c.records))
-	if c.fold != nil {
-		o.content = content{manifest: *c.fold}
-	}
-	o.content.log = append(o.content.log, c.records[c.foldAt:]...)
-	o.unsaved = make(map[uint64]*chunkValue, len(tx.chunks.waiting))
+	h := c.history()
+	h.unsaved = make(map[uint64]*chunkValue, len(tx.chunks.waiting))
 	for _, v := range tx.chunks.waiting {
-		o.unsaved[v.id] = v
+		h.unsaved[v.id] = v
 	}
-	return o, nil
+	return h.open(tx.snap, describe(name, c.kind), h.last())
+}
+
+func (c *change) history() history {
+	if c.manifest != nil {
+		return history{created: c.manifest, steps: c.steps}
+	}
+	return history{object: c.found.Object, stored: c.found.Seq, fold: c.fold, steps: c.steps}
+}
+
+// Mark returns the object's sequence number, and a number that changes with each of
+// the transaction's writes to that name. It reads nothing of the object, and does
+// not count as a read.
+func (tx *Tx) Mark(name string, kind Kind) (seq, mark uint64, err error) {
+	c, err := tx.existing(name, kind)
+	if err != nil {
+		return 0, 0, err
+	}
+	return c.history().last(), c.mark, nil
+}
+
+func (tx *Tx) wrote(c *change) {
+	tx.writes++
+	c.mark = tx.writes
+}
+
+// Borrow keeps the chunks of an object alive until the transaction ends, so that its
+// entries may list them whatever version the object is from.
+func (tx *Tx) Borrow(o *Object) error {
+	switch {
+	case tx.ended:
+		return ErrClosed
+	case o.snap == tx.snap:
+		return nil
+	case o.snap.db != tx.snap.db:
+		return errs.New(ErrInvalid, "%s does not come from this opening of %s", o, tx.Path())
+	case o.history.unsaved != nil:
+		return errs.New(ErrInvalid, "%s belongs to another transaction", o)
+	}
+	s, err := o.snap.reopen()
+	if err == nil {
+		tx.borrowed = append(tx.borrowed, s)
+	}
+	return err
 }
 
 // Put copies data, 1 byte to 64 MiB, into a new chunk. Chunks go to the file in
@@ -189,7 +260,8 @@ func (tx *Tx) Create(name string, kind Kind, manifest Entry) error {
 	if manifest, err = tx.admit(manifest); err != nil {
 		return err
 	}
-	c.kind, c.manifest = kind, &manifest
+	c.kind, c.manifest, c.counted = kind, &manifest, true
+	tx.wrote(c)
 	return nil
 }
 
@@ -203,22 +275,27 @@ func (tx *Tx) Append(name string, kind Kind, record Entry) error {
 	if record, err = tx.admit(record); err != nil {
 		return err
 	}
-	c.records = append(c.records, record)
+	c.steps, c.backlog = append(c.steps, step{record: record}), c.backlog+1
+	tx.wrote(c)
 	return nil
 }
 
-// Fold stores a manifest that equals the object as the transaction sees it, so
-// that readers can skip the log up to there. It must change no result. A
-// transaction that only folds makes no version and cannot conflict.
-func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
-	c, err := tx.existing(name, kind)
+// Restore adds a record that makes an object as it was at an earlier sequence
+// number. It counts as a read.
+func (tx *Tx) Restore(name string, kind Kind, seq uint64) error {
+	o, err := tx.Object(name, kind)
+	if err == nil {
+		_, err = o.At(seq) // which also keeps it from gc
+	}
+	if err == nil {
+		_, err = tx.admit(Entry{})
+	}
 	if err != nil {
 		return err
 	}
-	if manifest, err = tx.admit(manifest); err != nil {
-		return err
-	}
-	c.read, c.fold, c.foldAt = true, &manifest, len(c.records)
+	c := tx.changes[name]
+	c.steps, c.backlog = append(c.steps, step{restore: true, parent: seq}), c.backlog+1
+	tx.wrote(c)
 	return nil
 }
 
@@ -229,6 +306,7 @@ func (tx *Tx) Remove(name string) error {
 		return err
 	}
 	*c = change{found: c.found, read: true, removed: c.found.present()}
+	tx.wrote(c)
 	return nil
 }
 

@@ -1,0 +1,131 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/wholefile"
+)
+
+// BackupOptions are the settings of DB.Backup and Snapshot.Fork.
+type BackupOptions struct {
+	// Overwrite replaces a file at the path, unless a process has it open as a
+	// Ladle file. Otherwise one that is there is ErrExists.
+	Overwrite bool
+}
+
+// A Copy describes a file that was written whole.
+type Copy struct {
+	Head     Version
+	Versions int64
+	Bytes    int64
+}
+
+// Backup writes every kept version and tag, as they are when it starts, to a new
+// file that appears whole or not at all. Commits go on meanwhile. It verifies all
+// that it copies, and fails on damage.
+func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
+	return db.copyTo(ctx, path, opts, func(*copier) {})
+}
+
+// Fork is Backup for the snapshot's version alone, with the tags that name it. The
+// version keeps its number, and gives the same batches.
+func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
+	own, err := s.reopen()
+	if err != nil {
+		return Copy{}, err
+	}
+	defer own.Close()
+	return s.db.copyTo(ctx, path, opts, func(c *copier) {
+		c.state.Head, c.kept, c.retrace = s.version, &keptSet{Floor: s.version}, true
+		c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version != s.version })
+	})
+}
+
+func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier)) (Copy, error) {
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return Copy{}, err
+	}
+	defer done()
+	target, release, err := db.claimTarget(ctx, path, opts)
+	if err != nil {
+		return Copy{}, err
+	}
+	defer release()
+	c, err := db.newCopier(ctx)
+	if err != nil {
+		return Copy{}, err
+	}
+	narrow(c)
+	temp, result, err := c.writeBeside(target)
+	if err != nil {
+		return Copy{}, err
+	}
+	defer os.Remove(temp)
+	if opts.Overwrite {
+		err = os.Rename(temp, target)
+	} else if err = linkIntoPlace(temp, target); errors.Is(err, fs.ErrExist) {
+		return Copy{}, errs.New(ErrExists, "%s already exists", path)
+	}
+	if err != nil {
+		return Copy{}, fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
+	}
+	return result, wholefile.SyncDir(target)
+}
+
+// claimTarget follows any link at path, and locks the file there if there is one.
+func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) (target string, release func(), err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return path, func() {}, nil // creating it will say what is wrong, if anything is
+	}
+	switch own, _ := db.file.Stat(); {
+	case os.SameFile(own, info):
+		return "", nil, errs.New(ErrInvalid, "%s is the Ladle file itself; choose another name for the copy", path)
+	case !info.Mode().IsRegular():
+		return "", nil, errs.New(ErrInvalid, "%s is a folder or a device; the copy needs the name of a file", path)
+	case !opts.Overwrite:
+		return "", nil, errs.New(ErrExists, "%s already exists", path)
+	}
+	if target, err = filepath.EvalSymlinks(path); err != nil {
+		return "", nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, defaultLockTimeout, ErrLocked)
+	defer cancel()
+	f, err := openLocked(ctx, target, false)
+	if err != nil {
+		return "", nil, err
+	}
+	return target, func() { _ = f.Close() }, nil
+}
+
+// writeBeside makes the copy under a temporary name, readable by those who can
+// read the original.
+func (c *copier) writeBeside(path string) (temp string, result Copy, err error) {
+	f, err := wholefile.Temp(path)
+	if err != nil {
+		return "", Copy{}, err
+	}
+	if info, err := c.db.file.Stat(); err == nil {
+		_ = f.Chmod(info.Mode().Perm() | 0o200) // some file systems have no modes
+	}
+	var info os.FileInfo
+	if err = c.writeTo(f); err == nil {
+		info, err = os.Stat(f.Name())
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+		if errors.Is(err, ErrDamaged) || errors.Is(err, ErrClosed) || c.ctx.Err() != nil {
+			return "", Copy{}, err
+		}
+		return "", Copy{}, fmt.Errorf("cannot write the copy beside %s: %w", path, wholefile.Cause(err))
+	}
+	return f.Name(), Copy{Head: c.state.Head, Versions: c.kept.count(c.state.Head), Bytes: info.Size()}, nil
+}

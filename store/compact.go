@@ -1,0 +1,119 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+
+	"github.com/ladle/ladle/internal/wholefile"
+)
+
+// A CompactReport gives the file's size in bytes before and after DB.Compact.
+type CompactReport struct{ Before, After int64 }
+
+// Compact writes the file again without its free pages, and puts the new one in
+// its place atomically. It discards no version, needs room for the new file beside
+// the old, and fails on damage. Commits wait for it. Reads go on, and snapshots and
+// transactions stay valid; the old file's space is freed when they have ended.
+func (db *DB) Compact(ctx context.Context) (CompactReport, error) {
+	if db.queue == nil {
+		return CompactReport{}, db.errReadOnly()
+	}
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return CompactReport{}, err
+	}
+	defer done()
+	if !db.gate.enter() {
+		return CompactReport{}, ErrClosed
+	}
+	defer db.gate.leave()
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	if db.failed != nil {
+		return CompactReport{}, db.failed
+	}
+	c, err := db.newCopier(ctx)
+	if err == nil {
+		c.staged, err = db.stagedChunks(ctx)
+	}
+	if err != nil {
+		return CompactReport{}, err
+	}
+	temp, result, err := c.writeBeside(db.realPath)
+	if err != nil {
+		return CompactReport{}, err
+	}
+	defer os.Remove(temp)
+	before, err := db.replaceWith(ctx, temp)
+	if err != nil {
+		return CompactReport{}, err
+	}
+	return CompactReport{Before: before, After: result.Bytes}, nil
+}
+
+// replaceWith locks the file at temp, renames it over db's and goes on with it. It
+// returns the old one's size.
+func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
+	old, err := db.file.Stat()
+	if named, _ := os.Stat(db.realPath); err != nil || !os.SameFile(old, named) {
+		return 0, fmt.Errorf("cannot compact %s: it was moved or deleted while open", db.path)
+	}
+	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
+		_ = os.Chown(temp, int(owner.Uid), int(owner.Gid)) // it needs a privilege, if it changes anything
+	}
+	next, st, err := attachWritable(ctx, temp, int64(db.bolt.MaxSize))
+	if err != nil {
+		return 0, located(err, temp, "")
+	}
+	if err := os.Rename(temp, db.realPath); err != nil {
+		return 0, errors.Join(fmt.Errorf("cannot replace %s: %w", db.path, wholefile.Cause(err)), next.Close())
+	}
+	db.adoptMap(next)
+	db.state = st
+	if err := wholefile.SyncDir(db.realPath); err != nil {
+		// A power cut could bring back the old file, and lose what went to the new.
+		db.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, err)
+		return 0, db.failed
+	}
+	return old.Size(), nil
+}
+
+// An oldMap is a file that Compact has replaced. The snapshots that were open then
+// may have pointers into it.
+type oldMap struct {
+	bolt    *bolt.DB
+	metaMap []byte
+	users   int
+}
+
+func (m *oldMap) close() error { return errors.Join(unix.Munmap(m.metaMap), m.bolt.Close()) }
+
+func (db *DB) adoptMap(next *DB) {
+	db.mapping.Lock()
+	defer db.mapping.Unlock()
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	old := &oldMap{bolt: db.bolt, metaMap: db.metaMap, users: 1}
+	db.oldMaps[old] = struct{}{}
+	for s := range db.snapshots {
+		s.oldMaps, old.users = append(s.oldMaps, old), old.users+1
+	}
+	db.bolt, db.file, db.metaMap, db.held = next.bolt, next.file, next.metaMap, next.held
+	db.leaveMap(old)
+}
+
+// leaveMap needs db.mu.
+func (db *DB) leaveMap(m *oldMap) {
+	if _, open := db.oldMaps[m]; open {
+		if m.users--; m.users == 0 {
+			delete(db.oldMaps, m)
+			_ = m.close() // nothing in it is needed any more
+		}
+	}
+}

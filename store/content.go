@@ -1,0 +1,169 @@
+package store
+
+import (
+	"bytes"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// content is what makes up an object at one sequence number.
+type content struct {
+	manifest Entry
+	log      []Entry // oldest first
+	// spans has the sequence numbers that it was read from.
+	spans spans
+}
+
+// eachChunk visits the chunks of the manifest and the log, with repeats.
+func (c content) eachChunk(fn func(Chunk)) {
+	for _, e := range append([]Entry{c.manifest}, c.log...) {
+		for _, chunk := range e.Chunks {
+			fn(chunk)
+		}
+	}
+}
+
+// nearestManifest returns the row of an object's last manifest up to seq.
+func nearestManifest(tx *bolt.Tx, object, seq uint64) (k, v []byte, err error) {
+	if k, v = tableManifests.in(tx).Cursor().Seek(manifestKey(object, seq)); len(k) != 16 || !bytes.HasPrefix(k, key(object)) {
+		return nil, nil, inconsistent("its manifest is missing")
+	}
+	if ^number(k, 1) > seq {
+		return nil, nil, inconsistent("its manifests are out of order")
+	}
+	return k, v, nil
+}
+
+// A loaded is the content of an object at seq, as it was read while the nearest
+// manifest stood at near. It never changes.
+type loaded struct {
+	content
+	seq, near uint64
+}
+
+// loadContent follows parents back from seq to the nearest manifest, or to known
+// if that is on the way.
+func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*loaded, error) {
+	out := &loaded{seq: seq}
+	var newer []Entry // newest first
+	var passed []span
+	var k, v []byte
+	for base, top := seq+1, seq; ; {
+		if seq < base { // at the start, and after a restore that passes the manifest
+			var err error
+			if k, v, err = nearestManifest(tx, object, seq); err != nil {
+				return nil, err
+			}
+			if base = ^number(k, 1); seq == out.seq {
+				out.near = base
+			}
+		}
+		if seq == base || known != nil && known.seq == seq && known.near == base {
+			if known != nil && known.seq == seq && known.near == base {
+				out.content = known.content
+			} else {
+				var err error
+				if _, out.manifest, err = readManifest(k, tableManifests.value(tx, k, v)); err != nil {
+					return nil, err
+				}
+				out.manifest.adopt(db)
+			}
+			slices.Reverse(newer)
+			out.log, out.spans = slices.Clip(slices.Concat(out.log, newer)), out.spans.with(append(passed, span{seq, top})...)
+			return out, nil
+		}
+		run, err := findRun(tx, object, seq)
+		if err != nil {
+			return nil, err
+		}
+		if len(run.records) == 0 {
+			passed = append(passed, span{seq, top})
+			seq, top = run.parent, run.parent
+			continue
+		}
+		for ; seq >= run.first && seq > base; seq-- {
+			newer = append(newer, run.records[seq-run.first])
+			newer[len(newer)-1].adopt(db)
+		}
+	}
+}
+
+// recents remembers the newest content that was loaded of some objects, so that a
+// caller who follows the head reads each record once.
+type recents struct {
+	byObject map[uint64]*loaded
+	bytes    int
+}
+
+const (
+	maxRecentBytes = 32 << 20
+	minRecentLog   = 8
+)
+
+func (l *loaded) bytes() int {
+	if l == nil {
+		return 0
+	}
+	n := l.manifest.bytes()
+	for _, record := range l.log {
+		n += record.bytes()
+	}
+	return n
+}
+
+func (r *recents) remember(object uint64, l *loaded) {
+	old := r.byObject[object]
+	if len(l.log) < minRecentLog || old != nil && old.seq >= l.seq && old.near >= l.near {
+		return
+	}
+	if r.bytes += l.bytes() - old.bytes(); r.byObject == nil || r.bytes > maxRecentBytes {
+		*r = recents{byObject: map[uint64]*loaded{}, bytes: l.bytes()}
+	}
+	if r.bytes <= maxRecentBytes {
+		r.byObject[object] = l
+	}
+}
+
+// load reads an object at a sequence number, and keeps gc from discarding what
+// that needs until the snapshot is closed.
+func (s *Snapshot) load(where string, object, seq uint64) (content, error) {
+	db := s.db
+	db.loading.RLock()
+	defer db.loading.RUnlock()
+	db.mu.Lock()
+	l := db.recent.byObject[object]
+	db.mu.Unlock()
+	err := s.view(where, func(tx *bolt.Tx) error {
+		gaps, err := gapsOf(tx, object)
+		if err != nil {
+			return err
+		}
+		if gap, ok := gaps.from(seq); ok && gap.lo <= seq {
+			return db.errDiscardedSeq(where, seq, gap)
+		}
+		l, err = db.loadContent(tx, object, seq, l)
+		return err
+	})
+	if err != nil {
+		return content{}, err
+	}
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	db.recent.remember(object, l)
+	s.pin(object, l.spans)
+	return l.content, nil
+}
+
+// pins has the sequence numbers of objects that are in use.
+type pins map[uint64]spans
+
+// pin needs db.mu.
+func (s *Snapshot) pin(object uint64, used spans) {
+	if s.pins == nil {
+		s.pins = pins{}
+	}
+	if s.pins[object] = s.pins[object].with(used...); s.db.collecting != nil {
+		s.db.collecting.pins[object] = s.db.collecting.pins[object].with(used...)
+	}
+}

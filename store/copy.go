@@ -1,0 +1,242 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// A copier writes the kept versions up to a head into a new file, and verifies all
+// that it copies. It reads in brief transactions, so commits may go on, but it
+// needs its turn at maintenance.
+type copier struct {
+	db    *DB
+	ctx   context.Context
+	state state // of the copy
+	kept  *keptSet
+	tags  []Tag
+	// retrace leaves out the sequence numbers that the kept versions do not need.
+	retrace bool
+	staged  []Chunk // to copy as staged
+
+	to      *bolt.DB
+	batch   *bolt.Tx
+	bytes   int // in batch
+	objects lineages
+	current map[uint64]bool // the objects at the head
+	chunks  map[uint64]Chunk
+}
+
+// writeTo fills an empty file durably, and closes it.
+func (c *copier) writeTo(f *os.File) (err error) {
+	if c.to, err = newBolt(f); err != nil {
+		return err
+	}
+	defer func() {
+		if c.batch != nil {
+			_ = c.batch.Rollback()
+		}
+		err = errors.Join(err, c.to.Close())
+	}()
+	c.to.NoSync, c.to.NoGrowSync = true, true // nobody sees the file before the sync below
+	c.objects, c.current, c.chunks = lineages{}, map[uint64]bool{}, map[uint64]Chunk{}
+	if c.batch, err = c.to.Begin(true); err != nil {
+		return err
+	}
+	for _, step := range []func() error{c.catalog, c.versions, c.entries, c.copyChunks, c.finish} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	size := c.batch.Size()
+	if err := f.Truncate(size); err != nil { // bbolt grows a file in large steps
+		return err
+	}
+	return f.Sync()
+}
+
+// wrote starts a new batch if this one is full.
+func (c *copier) wrote(n int) error {
+	if c.bytes += n + entryOverhead; c.bytes < stageBytes {
+		return nil
+	}
+	return c.commit()
+}
+
+func (c *copier) commit() (err error) {
+	for _, t := range tables {
+		t.in(c.batch).FillPercent = 1
+	}
+	if err = c.batch.Commit(); err == nil {
+		c.batch, err = c.to.Begin(true)
+	}
+	c.bytes = 0
+	return err
+}
+
+func (c *copier) put(t table, k []byte, row any) error {
+	if err := t.put(c.batch, k, row); err != nil {
+		return err
+	}
+	return c.wrote(2 * len(k))
+}
+
+func (c *copier) putSealed(t table, k, v []byte) error {
+	if err := t.putSealed(c.batch, bytes.Clone(k), bytes.Clone(v)); err != nil {
+		return err
+	}
+	return c.wrote(len(k) + len(v))
+}
+
+func (c *copier) catalog() error {
+	c.state.Names, c.state.Live = 0, 0
+	return c.db.eachName(c.ctx, c.state.Head, func(name string, rows []endedRow) error {
+		c.objects.add(c.kept, name, rows)
+		if rows = c.kept.prune(rows); c.kept.forgets(rows) {
+			return nil
+		}
+		if c.state.Names++; rows[len(rows)-1].present() {
+			c.current[rows[len(rows)-1].Object] = true
+			c.state.Live++
+		}
+		for _, row := range rows {
+			if err := c.put(tableCatalog, catalogKey(name, row.end), row.catalogRow); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *copier) versions() error {
+	for v := c.kept.atOrAfter(1); v <= c.state.Head; {
+		err := c.db.view(func(tx *bolt.Tx) error {
+			for i := 0; i < 512 && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
+				var row versionRow
+				if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
+					return err
+				}
+				if err := c.put(tableVersions, key(uint64(v)), row); err != nil {
+					return err
+				}
+			}
+			return c.ctx.Err()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *copier) entries() error {
+	for _, object := range slices.Sorted(maps.Keys(c.objects)) {
+		if l := c.objects[object]; l.live {
+			if err := c.object(object, l); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *copier) object(object uint64, l *lineage) error {
+	var gaps spans
+	err := c.db.view(func(tx *bolt.Tx) (err error) {
+		gaps, err = gapsOf(tx, object)
+		return err
+	})
+	if err == nil && c.retrace {
+		var needed spans
+		needed, err = c.db.trace(c.ctx, object, l, c.kept.Floor)
+		gaps = needed.missing(l.last)
+	}
+	if err != nil {
+		return err
+	}
+	last, present := l.last, gaps
+	if len(gaps) > 0 {
+		last = max(last, gaps[len(gaps)-1].hi)
+	}
+	err = c.db.eachEntryRow(c.ctx, object, func(row entryRow, k, v []byte) error {
+		if row.version > c.state.Head || row.table == tableManifests && row.hi > last || gaps.covers(row.lo, row.hi) {
+			return nil
+		}
+		if row.table == tableLogs || row.hi == 0 {
+			last, present = max(last, row.hi), present.with(row.span)
+		}
+		row.content.eachChunk(func(chunk Chunk) { c.chunks[chunk.id] = chunk })
+		return c.putSealed(row.table, k, v)
+	})
+	if lost := present.missing(last); err == nil && len(lost) > 0 {
+		err = located(inconsistent("record %d is missing", lost[0].lo), c.db.path, l.where)
+	}
+	if err == nil && len(gaps) > 0 {
+		err = c.put(tableGaps, key(object), gaps.row())
+	}
+	if err == nil && !c.current[object] {
+		err = c.put(tableRetired, key(object), last)
+	}
+	return err
+}
+
+func (c *copier) copyChunks() error {
+	for _, chunk := range c.staged {
+		c.chunks[chunk.id] = chunk
+		if err := c.put(tableStaging, key(chunk.id), chunk.size); err != nil {
+			return err
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.chunks)) {
+		chunk := c.chunks[id]
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		var value []byte
+		err := c.db.verifyChunk(chunk, func(v []byte) { value = bytes.Clone(v) })
+		if err == nil {
+			err = chunk.store(c.batch, value)
+		}
+		if err == nil {
+			err = c.wrote(len(value))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *copier) finish() error {
+	c.state.Tags, c.state.Sweeping = uint64(len(c.tags)), false
+	for _, tag := range c.tags {
+		if err := c.put(tableTags, []byte(tag.Name), tagRow{Version: tag.Version, Message: tag.Message}); err != nil {
+			return err
+		}
+	}
+	err := errors.Join(c.put(tableKept, []byte(keyKept), c.kept), c.put(tableMeta, []byte(keyState), c.state))
+	if err == nil {
+		err = c.commit()
+	}
+	if err != nil {
+		return err
+	}
+	return c.commit() // so that the older meta page, bbolt's fallback, is whole too
+}
+
+// newCopier plans a copy of all that is kept now.
+func (db *DB) newCopier(ctx context.Context) (*copier, error) {
+	c := &copier{db: db, ctx: ctx, kept: db.kept.Load()}
+	err := db.viewSettled(func(tx *bolt.Tx) (err error) {
+		if c.state, err = stateOf(tx); err == nil {
+			c.tags, err = allTags(tx, c.state)
+		}
+		return err
+	})
+	return c, err
+}
