@@ -1,0 +1,139 @@
+package mutlog
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+// A cursor goes through a table, or through entries in memory.
+type cursor struct {
+	table *table
+	at    uint64
+	ahead []entry
+}
+
+// merge passes fn the newest entry of each rank, deletions too, from the tables from
+// first on and the changes. fn may keep them.
+func (s *dictState) merge(ctx context.Context, first int, changes []entry, fn func(entry) error) error {
+	var cursors []cursor
+	for i := first; i < len(s.tables); i++ {
+		cursors = append(cursors, cursor{table: &s.tables[i]})
+	}
+	cursors = append(cursors, cursor{ahead: changes})
+	for next := uint64(0); ; {
+		newest := entry{rank: math.MaxUint64}
+		for i := range cursors {
+			c := &cursors[i]
+			if len(c.ahead) == 0 && c.table != nil && c.at < c.table.Bytes {
+				err := s.object.Read(func() error {
+					c.ahead, c.at = c.table.read(c.at, nil)
+					return ctx.Err()
+				})
+				if err != nil {
+					return err
+				}
+			}
+			if len(c.ahead) > 0 && c.ahead[0].rank <= newest.rank {
+				newest = c.ahead[0]
+			}
+		}
+		if newest.rank == math.MaxUint64 {
+			return nil
+		}
+		if newest.rank < next {
+			return s.object.Damaged("its keys are out of order")
+		}
+		for i := range cursors {
+			if c := &cursors[i]; len(c.ahead) > 0 && c.ahead[0].rank == newest.rank {
+				c.ahead = c.ahead[1:]
+			}
+		}
+		if err := fn(newest); err != nil {
+			return err
+		}
+		next = newest.rank + 1
+	}
+}
+
+// each passes fn the keys that have values, in insertion order.
+func (s *dictState) each(ctx context.Context, fn func(entry) error) error {
+	if _, err := s.resolve(); err != nil {
+		return err
+	}
+	return s.merge(ctx, 0, s.changes(), func(e entry) error {
+		if len(e.value) == 0 {
+			return nil
+		}
+		return fn(e)
+	})
+}
+
+// mergeFrom says from which table on the tables are merged with some new bytes. A
+// table is merged once three times its size lies on top of it, so each entry is
+// written a logarithmic number of times. All are, once half is stale.
+func (s *dictState) mergeFrom(added, stale uint64) int {
+	first, above := len(s.tables), added
+	for i, t := range slices.Backward(s.tables) {
+		if above >= 3*t.Bytes {
+			first = i
+		}
+		above += t.Bytes
+	}
+	if 2*stale > above {
+		return 0
+	}
+	return first
+}
+
+func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error) {
+	length, err := s.resolve()
+	if err != nil {
+		return store.Entry{}, err
+	}
+	m := dictManifest{Base: base, Seed: s.Seed, Len: length, Next: s.next, Stale: s.Stale}
+	for _, t := range s.touched {
+		if t.hadValue() {
+			m.Stale += entry{key: []byte(t.key)}.size() + t.old.valueBytes
+		}
+	}
+	changes, first := s.changes(), len(s.tables)
+	var merged uint64
+	for _, e := range changes {
+		merged += e.size()
+	}
+	if tidy {
+		first = s.mergeFrom(merged, m.Stale)
+	}
+	w := tableWriter{ctx: ctx, tx: tx, seed: s.Seed, table: table{tableSpec: tableSpec{First: s.Next}}}
+	for _, t := range slices.Backward(s.tables[first:]) {
+		w.table.First, merged = t.First, merged+t.Bytes
+	}
+	err = s.merge(ctx, first, changes, func(e entry) error {
+		if len(e.value) == 0 && e.rank >= w.table.First {
+			return nil // no older table has the key under this rank
+		}
+		return w.add(e)
+	})
+	if m.Stale -= min(m.Stale, merged-min(merged, w.table.Bytes)); first == 0 {
+		m.Stale = 0
+	}
+	tables := slices.Clone(s.tables[:first])
+	if err == nil && w.table.Bytes > 0 {
+		var t table
+		t, err = w.finish()
+		tables = append(tables, t)
+	}
+	if err != nil {
+		return store.Entry{}, err
+	}
+	var manifest store.Entry
+	for _, t := range tables {
+		m.Tables, manifest.Chunks = append(m.Tables, t.tableSpec), append(manifest.Chunks, t.chunks...)
+	}
+	manifest.Data, err = pack.Marshal(m)
+	return manifest, err
+}

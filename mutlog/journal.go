@@ -1,0 +1,261 @@
+package mutlog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// A state is the content of a dict or a list: a manifest, and the records since.
+type state interface {
+	apply(m mutation) error
+	// fold puts what a manifest of the state needs, and returns that. With tidy it
+	// may rewrite older chunks too.
+	fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error)
+	base() *Base
+}
+
+// A Base says what a dict or list was derived from.
+type Base struct {
+	Name     string        `msgpack:"name"`
+	Version  store.Version `msgpack:"version"`
+	Revision int64         `msgpack:"revision"`
+}
+
+// A journal is what dicts and lists have in common.
+type journal[S state] struct {
+	name   string
+	kind   store.Kind
+	decode func(*store.Object) (S, error) // reads the manifest
+
+	// In a transaction the state is loaded when it is first needed, and again when
+	// mark shows that it is outdated.
+	tx     *store.Tx // nil if the journal only reads
+	mark   uint64
+	object *store.Object // nil until then
+	state  S
+}
+
+const (
+	// foldEvery is about the most records that opening reads.
+	foldEvery = 1024
+	// foldBytes makes large records fold sooner.
+	foldBytes = 1 << 20
+)
+
+func (j *journal[S]) open(from store.Reader) error {
+	if tx, ok := from.(*store.Tx); ok {
+		_, _, err := tx.Mark(j.name, j.kind)
+		j.tx = tx
+		return err
+	}
+	o, err := from.Object(j.name, j.kind)
+	if err != nil {
+		return err
+	}
+	return j.load(o)
+}
+
+func (j *journal[S]) load(o *store.Object) error {
+	s, err := j.decode(o)
+	for i := 0; err == nil && i < len(o.Log()); i++ {
+		var m mutation
+		if m, err = decodeMutation(o.Log()[i].Data); err == nil {
+			err = s.apply(m)
+		}
+	}
+	if err != nil {
+		return damaged(o, "its manifest or a record", err)
+	}
+	j.object, j.state = o, s
+	return nil
+}
+
+// damaged blames the file for errMalformed, and leaves other errors as they are.
+func damaged(o *store.Object, what string, err error) error {
+	if errors.Is(err, errMalformed) {
+		return o.Damaged("%s cannot be decoded", what)
+	}
+	return err
+}
+
+func (j *journal[S]) value(data []byte) (any, error) {
+	v, err := decodeValue(data)
+	if err != nil {
+		return nil, damaged(j.object, "a value", err)
+	}
+	return v, nil
+}
+
+// read returns the state, and makes a transaction rely on it.
+func (j *journal[S]) read() (S, error) {
+	if j.tx == nil {
+		return j.state, j.object.Read(func() error { return nil }) // it must still be open
+	}
+	if _, err := j.tx.Exists(j.name); err != nil {
+		return j.state, err
+	}
+	return j.peek()
+}
+
+func (j *journal[S]) peek() (S, error) {
+	_, mark, err := j.tx.Mark(j.name, j.kind)
+	if err == nil && (j.object == nil || mark != j.mark) {
+		var o *store.Object
+		if o, err = j.tx.Peek(j.name, j.kind); err == nil {
+			err = j.load(o)
+		}
+		if j.mark = mark; err != nil {
+			j.object = nil
+		}
+	}
+	return j.state, err
+}
+
+// current returns the object with all its records.
+func (j *journal[S]) current() (*store.Object, error) {
+	if j.tx == nil {
+		return j.object, nil
+	}
+	return j.tx.Object(j.name, j.kind)
+}
+
+func (j *journal[S]) String() string { return describe(j.kind, j.name) }
+
+func (j *journal[S]) writable() error {
+	if j.tx == nil {
+		return errs.New(store.ErrReadOnly, "%s can be changed only if it is opened from a transaction", j)
+	}
+	return nil
+}
+
+// write records a mutation that is known to be valid.
+func (j *journal[S]) write(m mutation) error {
+	if err := j.foldAfter(foldEvery); err != nil {
+		return err
+	}
+	_, before, err := j.tx.Mark(j.name, j.kind)
+	if err != nil {
+		return err
+	}
+	data := m.encode()
+	if err := j.tx.Append(j.name, j.kind, store.Entry{Data: data}); err != nil {
+		return err
+	}
+	if j.object != nil && j.mark == before && j.state.apply(m) == nil {
+		_, j.mark, _ = j.tx.Mark(j.name, j.kind)
+	}
+	if records := 1 + foldBytes/len(data); records < foldEvery {
+		_ = j.foldAfter(records) // the record stands without it
+	}
+	return nil
+}
+
+// foldAfter folds if there are that many records to fold.
+func (j *journal[S]) foldAfter(records int) error {
+	due, err := j.tx.ShouldFold(j.name, j.kind, records)
+	if err != nil || !due {
+		return err
+	}
+	s, err := j.peek()
+	if err != nil {
+		return err
+	}
+	manifest, err := s.fold(context.Background(), j.tx, s.base(), true)
+	if err != nil {
+		return err
+	}
+	j.object = nil
+	return j.tx.Fold(j.name, j.kind, manifest)
+}
+
+// create stores a state as revision 0, and opens that.
+func (j *journal[S]) create(ctx context.Context, tx *store.Tx, s S, base *Base) error {
+	exists, err := tx.Exists(j.name)
+	var manifest store.Entry
+	if err == nil && !exists { // or else Create says so
+		manifest, err = s.fold(ctx, tx, base, false)
+	}
+	if err == nil {
+		err = tx.Create(j.name, j.kind, manifest)
+	}
+	j.tx = tx
+	return err
+}
+
+// derive makes revision 0 list the chunks of another's state, which never change.
+func (j *journal[S]) derive(ctx context.Context, tx *store.Tx, from *journal[S]) error {
+	revision, err := from.revision()
+	if err != nil {
+		return err
+	}
+	s, err := from.read()
+	if err == nil {
+		err = tx.Borrow(from.object)
+	}
+	if err != nil {
+		return err
+	}
+	return j.create(ctx, tx, s, &Base{Name: from.name, Version: from.object.Version(), Revision: revision})
+}
+
+func (j *journal[S]) revision() (int64, error) {
+	if j.tx == nil {
+		return int64(j.object.Seq()), nil
+	}
+	if _, err := j.tx.Exists(j.name); err != nil {
+		return 0, err
+	}
+	seq, _, err := j.tx.Mark(j.name, j.kind)
+	return int64(seq), err
+}
+
+func (j *journal[S]) changed() (bool, error) {
+	revision, err := j.revision()
+	return revision > 0, err
+}
+
+func (j *journal[S]) base() (*Base, error) {
+	s, err := j.read()
+	if err != nil || s.base() == nil {
+		return nil, err
+	}
+	return new(*s.base()), nil
+}
+
+func (j *journal[S]) checkRevision(revision int64) error {
+	if revision < 0 {
+		return notFound("%s has no revision %d: revisions count from 0", j, revision)
+	}
+	return nil
+}
+
+func (j *journal[S]) reproduce(revision int64) (journal[S], error) {
+	old := journal[S]{name: j.name, kind: j.kind, decode: j.decode}
+	if err := j.checkRevision(revision); err != nil {
+		return old, err
+	}
+	o, err := j.current()
+	if err == nil {
+		o, err = o.At(uint64(revision))
+	}
+	if err == nil {
+		err = old.load(o)
+	}
+	return old, err
+}
+
+func (j *journal[S]) rollback(revision int64) error {
+	if err := errors.Join(j.writable(), j.checkRevision(revision)); err != nil {
+		return err
+	}
+	if err := j.foldAfter(foldEvery); err != nil {
+		return err
+	}
+	return j.tx.Restore(j.name, j.kind, uint64(revision))
+}
+
+func describe(kind store.Kind, name string) string { return fmt.Sprintf("%s %q", kind, name) }

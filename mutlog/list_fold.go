@@ -1,0 +1,66 @@
+package mutlog
+
+import (
+	"context"
+
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+// A leafWriter gathers runs of items, and writes each as leaves of about equal weight.
+type leafWriter struct {
+	ctx    context.Context
+	tx     *store.Tx
+	counts []int64
+	chunks []store.Chunk
+
+	run    [][]byte
+	weight int
+}
+
+func (w *leafWriter) add(items [][]byte) {
+	for _, item := range items {
+		w.run, w.weight = append(w.run, item), w.weight+len(item)+itemWeight
+	}
+}
+
+func (w *leafWriter) endRun() error {
+	var data []byte
+	for len(w.run) > 0 {
+		share, n := w.weight/((w.weight-1)/leafWeight+1), 0
+		for data = data[:0]; n < len(w.run) && share > 0; n++ {
+			weight := len(w.run[n]) + itemWeight
+			data, share, w.weight = appendText(data, w.run[n]), share-weight, w.weight-weight
+		}
+		chunk, err := w.tx.Put(w.ctx, data)
+		if err != nil {
+			return err
+		}
+		w.counts, w.chunks, w.run = append(w.counts, int64(n)), append(w.chunks, chunk), w.run[n:]
+	}
+	return nil
+}
+
+// fold writes the dirty leaves. With tidy, one that has become small takes in the next.
+func (s *listState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error) {
+	w := leafWriter{ctx: ctx, tx: tx}
+	for i, l := range s.leaves {
+		if l.dirty || tidy && w.weight > 0 && w.weight < leafWeight/4 && l.chunk.Size() < 2*leafWeight {
+			items, err := s.items(i)
+			if err != nil {
+				return store.Entry{}, err
+			}
+			w.add(items)
+			continue
+		}
+		if err := w.endRun(); err != nil {
+			return store.Entry{}, err
+		}
+		w.counts, w.chunks = append(w.counts, int64(s.ends[i]-s.start(i))), append(w.chunks, l.chunk)
+	}
+	if err := w.endRun(); err != nil {
+		return store.Entry{}, err
+	}
+	data, err := pack.Marshal(listManifest{Base: base, Counts: w.counts})
+	return store.Entry{Data: data, Chunks: w.chunks}, err
+}

@@ -1,0 +1,230 @@
+package mutlog
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/ladle/ladle/store"
+)
+
+// An Op is the type of a record. Its first letter stands for it in a summary.
+type Op string
+
+// The types of record.
+const (
+	New      Op = "New" // a dict gained a key
+	Set      Op = "Set"
+	Del      Op = "Del"
+	Insert   Op = "Insert"
+	Permute  Op = "Permute"
+	Rollback Op = "Rollback"
+)
+
+// A Record is one change of a dict or a list.
+type Record struct {
+	// Revision is the one that the record made.
+	Revision int64
+	// Version is that of its commit, or 0 while its transaction is open.
+	Version store.Version
+	Op      Op
+	Key     string // in a dict
+	Index   int    // in a list, from its start
+	// Value is the new one, if HasValue is set.
+	Value    any
+	HasValue bool
+	Order    []int // of a Permute
+	Target   int64 // the revision that a Rollback brought back
+}
+
+// A narrator completes a record from its mutation. before returns the state that
+// the run of records started from, and fresh says that this is a new run.
+type narrator[S state] func(r *Record, m mutation, before func() (S, error), fresh bool) (wanted bool, err error)
+
+// records yields those from a revision on that narrate wants, and every rollback.
+func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func() narrator[S]) iter.Seq2[Record, error] {
+	return sequence(func(emit func(Record) error) error {
+		o, err := j.current()
+		if err != nil {
+			return err
+		}
+		narrate, run, next := newNarrator(), journal[S]{name: j.name, kind: j.kind, decode: j.decode}, uint64(0)
+		var start uint64
+		before := func() (S, error) {
+			if run.object != nil {
+				return run.state, nil
+			}
+			old, err := o.At(start)
+			if err == nil {
+				err = run.load(old)
+			}
+			return run.state, err
+		}
+		for stored, err := range o.Records(ctx, uint64(max(from, 0))) {
+			if err != nil {
+				return err
+			}
+			r, wanted := Record{Revision: int64(stored.Seq), Version: stored.Version}, true
+			if stored.Restore {
+				r.Op, r.Target = Rollback, int64(stored.Parent)
+			} else {
+				fresh := stored.Seq != next
+				if next = stored.Seq + 1; fresh {
+					run.object, start = nil, stored.Parent
+				}
+				var m mutation
+				if m, err = decodeMutation(stored.Data); err == nil {
+					wanted, err = narrate(&r, m, before, fresh)
+				}
+				if r.HasValue = m.value != nil; err == nil && wanted && r.HasValue {
+					r.Value, err = decodeValue(m.value)
+				}
+			}
+			if err == nil && wanted {
+				err = emit(r)
+			}
+			if err != nil {
+				return damaged(o, "a record", err)
+			}
+		}
+		return nil
+	})
+}
+
+// narrateDict follows the keys that wanted accepts.
+func narrateDict(wanted func(key string) bool) func() narrator[*dictState] {
+	return func() narrator[*dictState] {
+		var has map[string]bool
+		return func(r *Record, m mutation, before func() (*dictState, error), fresh bool) (bool, error) {
+			if fresh {
+				has = map[string]bool{}
+			}
+			if m.code != codePut && m.code != codeRemove {
+				return false, errMalformed
+			}
+			if !wanted(m.key) {
+				return false, nil
+			}
+			had, known := has[m.key]
+			if !known {
+				s, err := before()
+				if err != nil {
+					return false, err
+				}
+				value, _, err := s.get(m.key, false)
+				if had = value != nil; err != nil {
+					return false, err
+				}
+			}
+			switch r.Key, has[m.key] = m.key, m.code == codePut; {
+			case m.code == codeRemove:
+				r.Op = Del
+			case had:
+				r.Op = Set
+			default:
+				r.Op = New
+			}
+			return true, nil
+		}
+	}
+}
+
+func narrateList() narrator[*listState] {
+	var grown int // since the run started
+	return func(r *Record, m mutation, before func() (*listState, error), fresh bool) (bool, error) {
+		if fresh {
+			grown = 0
+		}
+		switch r.Index, r.Order = m.index, m.order; m.code {
+		case codeSet:
+			r.Op = Set
+		case codePermute:
+			r.Op = Permute
+		case codeDelete:
+			r.Op, grown = Del, grown-1
+		case codeInsert:
+			r.Op, grown = Insert, grown+1
+		case codeAppend:
+			s, err := before()
+			if err != nil {
+				return false, err
+			}
+			r.Op, r.Index, grown = Insert, s.len()+grown, grown+1
+		default:
+			return false, errMalformed
+		}
+		return true, nil
+	}
+}
+
+// Records yields the records from the one that made a revision on, oldest first,
+// with those that a rollback has undone and without any that gc has discarded.
+func (d *Dict) Records(ctx context.Context, from int64) iter.Seq2[Record, error] {
+	return d.j.records(ctx, from, narrateDict(func(string) bool { return true }))
+}
+
+// Records is Dict.Records for a list.
+func (l *List) Records(ctx context.Context, from int64) iter.Seq2[Record, error] {
+	return l.j.records(ctx, from, narrateList)
+}
+
+// Summary has a letter for each record, as in "NSDR".
+func (d *Dict) Summary(ctx context.Context) (string, error) { return summarize(d.Records(ctx, 0)) }
+
+// Summary has a letter for each record, as in "SIDP".
+func (l *List) Summary(ctx context.Context) (string, error) { return summarize(l.Records(ctx, 0)) }
+
+func summarize(records iter.Seq2[Record, error]) (string, error) {
+	var letters []byte
+	for r, err := range records {
+		if err != nil {
+			return "", err
+		}
+		letters = append(letters, r.Op[0])
+	}
+	return string(letters), nil
+}
+
+// History yields the records of one key, and each rollback that changed it, with the
+// value that it then had if it had one. It reads every record.
+func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error] {
+	return sequence(func(emit func(Record) error) error {
+		for r, err := range d.j.records(ctx, 0, narrateDict(func(other string) bool { return other == key })) {
+			changed := true
+			if err == nil && r.Op == Rollback {
+				changed, err = d.narrateRollback(&r, key)
+			}
+			if err == nil && changed {
+				err = emit(r)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (d *Dict) narrateRollback(r *Record, key string) (changed bool, err error) {
+	valueAt := func(revision int64) ([]byte, error) {
+		old, err := d.Reproduce(revision)
+		if err != nil {
+			return nil, err
+		}
+		return old.raw(key)
+	}
+	after, err := valueAt(r.Revision)
+	if err != nil {
+		return false, err
+	}
+	before, err := valueAt(r.Revision - 1)
+	if err != nil && !errors.Is(err, store.ErrDiscarded) {
+		return false, err
+	}
+	changed = !bytes.Equal(before, after)
+	if r.Key, r.HasValue, err = key, after != nil, nil; r.HasValue {
+		r.Value, err = decodeValue(after)
+	}
+	return changed, err
+}
