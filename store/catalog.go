@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 
 	bolt "go.etcd.io/bbolt"
@@ -36,7 +37,7 @@ func (r catalogRow) unchangedSince(then catalogRow) bool {
 func catalogPrefix(name string) []byte { return append([]byte(name), 0) }
 
 func catalogKey(name string, end Version) []byte {
-	return append(catalogPrefix(name), key(uint64(end))...)
+	return binary.BigEndian.AppendUint64(append(append(make([]byte, 0, len(name)+9), name...), 0), uint64(end))
 }
 
 // readCatalogRow decodes a row with its key.
@@ -111,10 +112,10 @@ func (db *DB) confirmNames(tx *bolt.Tx) error {
 }
 
 // rebind gives name a new meaning from the version being made.
-func (w *writer) rebind(name string, old, row catalogRow) {
+func (w *writer) rebind(name string, old catalogRow, row nameHead) {
 	row.Since = w.state.Head + 1
 	w.put(tableCatalog, catalogKey(name, row.Since), old)
-	w.put(tableCatalog, catalogKey(name, forever), row)
+	w.setHead(name, row)
 	if old.Since == 0 {
 		w.state.Names++
 	}

@@ -30,7 +30,7 @@ func (tx *Tx) commit(ctx context.Context, message string) (Version, error) {
 	// The commit may delete staged chunks, so no reader may be left.
 	tx.snap.gate.shut()
 	p := newCommitPlan(tx, message)
-	if err := tx.snap.db.write(ctx, tx.bytes+tx.chunks.waitingBytes, p.plan); err != nil {
+	if err := tx.snap.db.submit(ctx, &request{plan: p.plan, bytes: tx.bytes + tx.chunks.waitingBytes, usesHeads: true}); err != nil {
 		return 0, err
 	}
 	return p.version, nil
@@ -56,30 +56,23 @@ func newCommitPlan(tx *Tx, message string) *commitPlan {
 }
 
 func (p *commitPlan) plan(w *writer) error {
-	p.used, p.version = map[uint64]bool{}, p.tx.snap.version
+	if p.version = p.tx.snap.version; len(p.own) > 0 {
+		p.used = map[uint64]bool{}
+	}
 	var changes []changeRow
 	for _, name := range p.names {
 		c := p.tx.changes[name]
-		row := c.found
-		if p.alters {
-			head, err := p.validate(w, name, c)
-			if err != nil {
-				return err
-			}
-			if row, err = p.alter(w, name, c, head); err != nil {
-				return err
-			}
-			if c.alters() {
-				changes = append(changes, c.describe(name))
-			}
-		}
-		if err := p.fold(w, c, row); err != nil {
+		if err := p.planChange(w, name, c); err != nil {
 			return err
+		}
+		if c.alters() {
+			changes = append(changes, c.describe(name))
 		}
 	}
 	p.tx.chunks.publish(w, p.used)
 	if p.alters {
-		p.version = w.finishVersion(versionRow{Message: p.message, Changes: changes}).Version
+		w.finishVersion(&versionRow{Message: p.message, Changes: changes})
+		p.version = w.state.Head
 	}
 	for _, tag := range p.tx.tags {
 		w.setTag(tag, tagRow{Version: p.version})
@@ -87,42 +80,48 @@ func (p *commitPlan) plan(w *writer) error {
 	return nil
 }
 
-// validate returns the head's row for name, unless that conflicts with c.
-func (p *commitPlan) validate(w *writer, name string, c *change) (catalogRow, error) {
-	head, err := lookup(w.tx, name, w.state.Head)
-	if err == nil && (c.read && !head.unchangedSince(c.found) || c.alters() && head.Object != c.found.Object) {
-		err = errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d",
+// planChange writes c on top of the name's head, unless that conflicts with it.
+func (p *commitPlan) planChange(w *writer, name string, c *change) error {
+	head, err := w.head(name)
+	if err != nil {
+		return err
+	}
+	if p.alters && (c.read && !head.unchangedSince(c.found) || c.alters() && head.Object != c.found.Object) {
+		return errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d",
 			name, p.tx.Path(), head.Since, p.tx.snap.version)
 	}
-	return head, err
-}
-
-// alter writes c on top of head, and returns the object that its steps were put on.
-func (p *commitPlan) alter(w *writer, name string, c *change, head catalogRow) (catalogRow, error) {
-	if !c.alters() {
-		return head, nil
-	}
-	row := head
-	if c.removed {
-		row = catalogRow{}
-	}
-	if c.manifest != nil {
+	next := head
+	switch {
+	case c.manifest != nil:
 		if err := p.reference(w, *c.manifest); err != nil {
-			return row, err
+			return err
 		}
 		w.state.LastObject++
-		row = catalogRow{Object: w.state.LastObject, Kind: c.kind}
-		w.put(tableManifests, manifestKey(row.Object, 0), c.manifest.envelope())
+		next = nameHead{catalogRow: catalogRow{Object: w.state.LastObject, Kind: c.kind}, known: true}
+		w.put(tableManifests, manifestKey(next.Object, 0), c.manifest.envelope())
+	case c.removed:
+		next = nameHead{}
+	case len(c.steps) > 0 && !next.known:
+		k, _, err := nearestManifest(w.tx, next.Object, next.Seq)
+		if err != nil {
+			return err
+		}
+		next.folded, next.known = ^number(k, 1), true
 	}
 	for _, step := range c.steps {
 		if err := p.reference(w, step.record); err != nil {
-			return row, err
+			return err
 		}
 	}
-	next := row
-	next.Seq = w.appendSteps(row.Object, row.Seq, c.steps)
-	w.rebind(name, head, next)
-	return row, nil
+	if err := p.fold(w, c, next.catalogRow, &next); err != nil {
+		return err
+	}
+	if next.Seq = w.appendSteps(next.Object, next.Seq, c.steps); c.alters() {
+		w.rebind(name, head.catalogRow, next)
+	} else if next != head {
+		w.setHead(name, next)
+	}
+	return nil
 }
 
 // reference checks that an entry lists only the transaction's own chunks and

@@ -38,8 +38,10 @@ type DB struct {
 	lastChunk atomic.Uint64
 	counted   atomic.Bool // confirmNames has passed
 
-	queue   chan *request // nil when read-only
-	drained chan struct{} // closed when the queue's goroutine has ended
+	queue     chan *request // nil when read-only
+	drained   chan struct{} // closed when the queue's goroutine has ended
+	submitted atomic.Int64  // requests that have no answer yet
+	crowded   atomic.Bool   // the last group had several
 
 	// The locks are taken in this order.
 	maintenance chan struct{} // see maintain
@@ -54,6 +56,7 @@ type DB struct {
 	snapshots  map[*Snapshot]struct{} // the open ones
 	held       map[uint64]*chunkValue // chunks held by pointer, by id
 	oldMaps    map[*oldMap]struct{}
+	heads      heads
 	recent     recents
 	folding    map[uint64]*Tx // which transaction has been told to fold an object
 	collecting *collection    // nil unless gc is running

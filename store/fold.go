@@ -31,6 +31,11 @@ func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 		return false, err
 	}
 	if !c.counted {
+		if h, _ := tx.snap.db.cachedHead(name, forever); h.known && h.Object == c.found.Object {
+			c.inherited, c.counted = int(c.found.Seq-min(h.folded, c.found.Seq)), true
+		}
+	}
+	if !c.counted {
 		err := tx.snap.view(describe(name, kind), func(btx *bolt.Tx) error {
 			k, _, err := nearestManifest(btx, c.found.Object, c.found.Seq)
 			if err == nil {
@@ -69,12 +74,18 @@ func (tx *Tx) releaseClaims() {
 	}
 }
 
-// fold writes c's folds. after is the object that c's steps were put on, at the
-// sequence number before the first of them.
-func (p *commitPlan) fold(w *writer, c *change, after catalogRow) error {
+// fold writes c's folds, and notes the last in h. after is the object that c's
+// steps were put on, at the sequence number before the first of them.
+func (p *commitPlan) fold(w *writer, c *change, after catalogRow, h *nameHead) error {
 	put := func(object, seq uint64, manifest *Entry) error {
+		if manifest == nil || seq == 0 {
+			return nil
+		}
+		if object == h.Object {
+			h.folded = max(h.folded, seq)
+		}
 		k := manifestKey(object, seq)
-		if manifest == nil || seq == 0 || tableManifests.value(w.tx, k, tableManifests.in(w.tx).Get(k)) != nil {
+		if tableManifests.value(w.tx, k, tableManifests.in(w.tx).Get(k)) != nil {
 			return nil
 		}
 		w.put(tableManifests, k, manifest.envelope())
@@ -86,9 +97,6 @@ func (p *commitPlan) fold(w *writer, c *change, after catalogRow) error {
 		}
 	}
 	for i, step := range c.steps {
-		if step.fold == nil {
-			continue
-		}
 		if err := put(after.Object, after.Seq+uint64(i)+1, step.fold); err != nil {
 			return err
 		}

@@ -54,11 +54,10 @@ type changeRow struct {
 }
 
 // finishVersion makes the writes planned so far the next version.
-func (w *writer) finishVersion(row versionRow) Commit {
+func (w *writer) finishVersion(row *versionRow) {
 	w.state.Head++
 	row.Time, row.Live = time.Now().UnixNano(), w.state.Live
 	w.put(tableVersions, key(uint64(w.state.Head)), row)
-	return row.commit(w.state.Head)
 }
 
 // confirmCount notices names that damage has hidden from a walk of the catalog.

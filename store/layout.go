@@ -75,18 +75,26 @@ func number(k []byte, i int) uint64 { return binary.BigEndian.Uint64(k[8*i:]) }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
+var nameSums = func() map[table]uint32 {
+	sums := map[table]uint32{}
+	for _, t := range tables {
+		sums[t] = crc32.Checksum([]byte(t), castagnoli)
+	}
+	return sums
+}()
+
 // checksum binds a value to its table and key, so that one found in the wrong
 // place is as damaged as one with wrong bytes.
 func (t table) checksum(k, body []byte) uint32 {
-	sum := crc32.Update(0, castagnoli, []byte(t))
-	sum = crc32.Update(sum, castagnoli, k)
+	sum := crc32.Update(nameSums[t], castagnoli, k)
 	return crc32.Update(sum, castagnoli, body)
 }
 
 // seal encodes row as the value of k.
-func (t table) seal(k []byte, row any) ([]byte, error) {
-	body, err := pack.Marshal(row)
-	if err != nil {
+func (t table) seal(k []byte, row any) (body []byte, err error) {
+	if quick, ok := row.(rowAppender); ok {
+		body = quick.appendTo(make([]byte, 0, 64))
+	} else if body, err = pack.Marshal(row); err != nil {
 		return nil, err
 	}
 	return binary.LittleEndian.AppendUint32(body, t.checksum(k, body)), nil
@@ -97,6 +105,9 @@ func (t table) unseal(k, v []byte, row any) error {
 	n := len(v) - crc32.Size
 	if n < 0 || t.checksum(k, v[:n]) != binary.LittleEndian.Uint32(v[n:]) {
 		return inconsistent("%s, key %.48x: wrong checksum", t, k)
+	}
+	if quick, ok := row.(rowReader); ok && quick.read(v[:n]) {
+		return nil
 	}
 	if err := pack.Unmarshal(v[:n], row); err != nil {
 		return inconsistent("%s, key %.48x: %v", t, k, err)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 
-	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/ladle/ladle/internal/errs"
@@ -26,14 +25,20 @@ type request struct {
 	// alone. It may run more than once.
 	plan  func(*writer) error
 	bytes int // roughly what it writes
-	err   error
-	done  chan struct{}
+	// usesHeads says that plan reads the catalog only through writer.head.
+	usesHeads bool
+	err       error
+	done      chan struct{}
 }
 
 // write runs plan and returns once its writes are durable. A request that has
 // joined the queue is seen through even if ctx ends, so the result is never in
 // doubt.
 func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) error {
+	return db.submit(ctx, &request{plan: plan, bytes: bytes})
+}
+
+func (db *DB) submit(ctx context.Context, r *request) error {
 	if db.queue == nil {
 		return db.errReadOnly()
 	}
@@ -44,7 +49,14 @@ func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) er
 		return ErrClosed
 	}
 	defer db.gate.leave()
-	r := &request{plan: plan, bytes: bytes, done: make(chan struct{})}
+	defer db.submitted.Add(-1)
+	if db.submitted.Add(1) == 1 && !db.crowded.Load() && db.writing.TryLock() {
+		// A lone writer serves itself, which saves waking two goroutines.
+		defer db.writing.Unlock()
+		db.serve([]*request{r})
+		return located(r.err, db.path, "")
+	}
+	r.done = make(chan struct{})
 	select {
 	case db.queue <- r:
 	case <-ctx.Done():
@@ -69,12 +81,13 @@ func (db *DB) drainQueue() {
 			// The callers just answered are about to write again: let them join.
 			runtime.Gosched()
 		}
+		db.writing.Lock()
 		group = append(group[:0], first)
 		for bytes := first.bytes; len(db.queue) > 0 && len(group) < maxGroupRequests && bytes < maxGroupBytes; {
 			r := <-db.queue
 			group, bytes = append(group, r), bytes+r.bytes
 		}
-		db.writing.Lock()
+		db.crowded.Store(len(group) > 1)
 		db.serve(group)
 		db.writing.Unlock()
 		for _, r := range group {
@@ -110,79 +123,4 @@ func (db *DB) serve(group []*request) {
 	for _, r := range group {
 		r.err = err
 	}
-}
-
-// commitGroup writes the requests whose plans succeed in one bbolt transaction.
-func (db *DB) commitGroup(group []*request) error {
-	tx, err := db.begin(true)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // fails only after Commit
-
-	st, dirty := db.state, false
-	for _, r := range group {
-		w := writer{tx: tx, state: st}
-		if r.err = mapped.Guard(func() error { return r.plan(&w) }); r.err != nil {
-			continue
-		}
-		if err := w.apply(); err != nil {
-			return err
-		}
-		st, dirty = w.state, dirty || len(w.steps) > 0
-	}
-	if !dirty {
-		return nil
-	}
-	st.LastChunk = db.lastChunk.Load()
-	if err := tableMeta.put(tx, []byte(keyState), st); err != nil {
-		return err
-	}
-	// bbolt's own step of 16 MiB would be most of a small file.
-	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 16<<20)) &^ (pageSize - 1)
-
-	db.settled.Lock()
-	defer db.settled.Unlock()
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-	db.state = st
-	db.head.Store(uint64(st.Head))
-	return nil
-}
-
-// A writer collects one request's writes, so that a plan which fails half way
-// leaves nothing behind. A plan therefore does not read its own writes.
-type writer struct {
-	tx    *bolt.Tx
-	state state
-	steps []func() error
-}
-
-func (w *writer) put(t table, k []byte, row any) {
-	w.steps = append(w.steps, func() error {
-		if t == tableVersions || t == tableLogs {
-			t.in(w.tx).FillPercent = 0.95 // rows arrive in key order
-		}
-		return t.put(w.tx, k, row)
-	})
-}
-
-func (w *writer) delete(t table, k []byte) {
-	w.steps = append(w.steps, func() error {
-		b := t.in(w.tx)
-		if t.setsApart() && b.Bucket(k) != nil {
-			return b.DeleteBucket(k)
-		}
-		return b.Delete(k)
-	})
-}
-
-func (w *writer) apply() error {
-	for _, step := range w.steps {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -50,7 +50,8 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 				return errs.New(ErrNotFound, "%s has no object %q, now or at version %d", db.path, name, to)
 			}
 		}
-		commit = w.finishVersion(r.row)
+		w.finishVersion(&r.row)
+		commit = r.row.commit(w.state.Head)
 		return nil
 	})
 	if err != nil {
@@ -97,7 +98,7 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 	switch {
 	case same || err != nil:
 	case !then.present():
-		r.rebind(name, now, catalogRow{})
+		r.rebind(name, now, nameHead{})
 		r.row.Changes = append(r.row.Changes, changeRow{Name: name, Kind: now.Kind, Action: Removed})
 	default:
 		err = r.restore(name, then, now)
@@ -115,7 +116,7 @@ func (r *rollback) restore(name string, then, now catalogRow) error {
 		r.delete(tableRetired, key(then.Object))
 	}
 	r.put(tableLogs, key(then.Object, last+1), logRow{Version: r.state.Head + 1, Parent: then.Seq})
-	r.rebind(name, now, catalogRow{Object: then.Object, Kind: then.Kind, Seq: last + 1})
+	r.rebind(name, now, nameHead{catalogRow: catalogRow{Object: then.Object, Kind: then.Kind, Seq: last + 1}})
 	r.row.Changes = append(r.row.Changes, changeRow{Name: name, Kind: then.Kind, Action: Restored})
 	return nil
 }

@@ -163,6 +163,9 @@ func (s *Snapshot) rowAt(name string, v Version) (row catalogRow, err error) {
 	if err := checkName("name", name); err != nil {
 		return row, err
 	}
+	if h, ok := s.db.cachedHead(name, v); ok {
+		return h.catalogRow, s.guard("", func() error { return nil })
+	}
 	err = s.view("", func(tx *bolt.Tx) (err error) {
 		if row, err = lookup(tx, name, v); err == nil && row.Since == 0 {
 			err = s.db.confirmNames(tx)

@@ -75,6 +75,9 @@ func (s *stager) settle(ctx context.Context) error {
 
 // owned returns the size of each chunk that was put, by id.
 func (s *stager) owned() map[uint64]int64 {
+	if len(s.waiting)+len(s.staged) == 0 {
+		return nil
+	}
 	own := make(map[uint64]int64, len(s.waiting)+len(s.staged))
 	for _, v := range s.waiting {
 		own[v.id] = v.size

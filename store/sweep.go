@@ -131,6 +131,7 @@ func forget(w *writer, name string, rows []endedRow) error {
 	for _, row := range rows {
 		w.delete(tableCatalog, catalogKey(name, row.end))
 	}
+	w.setHead(name, nameHead{})
 	w.state.Names--
 	return nil
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
@@ -341,4 +340,11 @@ func (tx *Tx) admit(e Entry) (Entry, error) {
 	return e.clone(), nil
 }
 
-func (tx *Tx) names() []string { return slices.Sorted(maps.Keys(tx.changes)) }
+func (tx *Tx) names() []string {
+	names := make([]string, 0, len(tx.changes))
+	for name := range tx.changes {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return names
+}
