@@ -32,10 +32,12 @@ type runner func(e *env, args []string) error
 
 // commands is in the order of the help.
 func commands() []command {
-	return []command{
+	return slices.Concat([]command{
 		graphImportCommand, graphDeleteCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
-		lsCommand, inspectCommand, rmCommand, logCommand, tagCommand, rollbackCommand, checkCommand, versionCommand,
-	}
+	}, stateCommands(), []command{
+		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
+		gcCommand, compactCommand, backupCommand, checkCommand, versionCommand,
+	})
 }
 
 // env is what a command runs in.
@@ -125,7 +127,7 @@ func (e *env) run(c command, args []string) error {
 	if c.args != "" {
 		f.DurationVar(&e.wait, "wait", 2*time.Second, "how long to wait if another process holds FILE")
 	}
-	err := f.Parse(args)
+	err := f.Parse(f.sortArgs(args))
 	if errors.Is(err, pflag.ErrHelp) {
 		c.printHelp(e.stdout, f)
 		return nil
@@ -158,8 +160,10 @@ func (c command) checkArgs(args []string) error {
 		return fmt.Errorf("unexpected argument %q (%s)", args[len(words)], strings.TrimSpace("ladle "+c.name+" "+c.args))
 	}
 	// An unset shell variable must not turn "one object" into "all of them".
-	if i := slices.Index(args, ""); i >= 0 {
-		return fmt.Errorf("%s is empty", strings.Trim(words[min(i, len(words)-1)], "[]."))
+	for i, arg := range args {
+		if word := strings.Trim(words[min(i, len(words)-1)], "[]."); arg == "" && word != "KEY" {
+			return fmt.Errorf("%s is empty", word)
+		}
 	}
 	return nil
 }

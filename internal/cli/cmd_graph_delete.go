@@ -34,7 +34,7 @@ var graphDeleteCommand = command{
 		f.choice(&req.IDs, "ids", "with key, take ids that look damaged as they are written", "auto", "index", "key")
 		f.timeUnit(&req.TimeUnit)
 		f.tempDir(&req.TempDir)
-		f.message(&req.Message)
+		f.write(&req.Write)
 		return func(e *env, args []string) error {
 			path := optional(args, 2)
 			if (path == "") == (req.EdgeIDs == nil) {

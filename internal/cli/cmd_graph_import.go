@@ -34,7 +34,7 @@ var graphImportCommand = command{
 		f.text(&weightFile, "weight-file", "INPUT", "a file with the weight of each edge")
 		timeFiles := f.nodeSettings(req.Nodes)
 		f.tempDir(&req.TempDir)
-		f.message(&req.Message)
+		f.write(&req.Write)
 		return func(e *env, args []string) error {
 			if req.Append && req.Overwrite {
 				return usagef("--append cannot go with --overwrite")

@@ -10,11 +10,11 @@ var rmCommand = command{
 	name:    "rm",
 	args:    "FILE NAME...",
 	summary: "Remove objects from the next version",
-	details: "Older versions keep them, so the file does not shrink and rollback brings them back.",
+	details: "Older versions keep them, until gc discards those, so rollback brings them back.",
 	example: `ladle rm run.ladle follows -m "no longer needed"`,
 	setup: func(f *flags) runner {
 		var req ops.RemoveRequest
-		f.message(&req.Message)
+		f.write(&req.Write)
 		return func(e *env, args []string) error {
 			req.Names = args[1:]
 			r, err := call(e, args[0], changes, ops.Remove, req)

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/ladle/ladle/internal/ops"
 )
 
 // flags adds the kinds of flag that commands share. Its numbers are always
@@ -24,6 +26,35 @@ func newFlags() *flags {
 	f.SetOutput(io.Discard)
 	f.Usage, f.SortFlags = func() {}, false
 	return f
+}
+
+// sortArgs moves the arguments behind the flags and a "--", so that a negative number
+// is not taken for a flag.
+func (f *flags) sortArgs(args []string) []string {
+	var named, plain []string
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case arg == "--":
+			plain, i = append(plain, args[i+1:]...), len(args)
+		case len(arg) < 2 || arg[0] != '-' || arg[1]-'0' <= 9 || arg[1] == '.' || arg == "-Infinity":
+			plain = append(plain, arg)
+		case !f.takesNext(arg):
+			named = append(named, arg)
+		case i+1 == len(args):
+			return append(named, arg) // for Parse to refuse
+		default:
+			named, i = append(named, arg, args[i+1]), i+1
+		}
+	}
+	return slices.Concat(named, []string{"--"}, plain)
+}
+
+func (f *flags) takesNext(arg string) bool {
+	flag := f.Lookup(strings.TrimPrefix(arg, "--"))
+	if len(arg) == 2 {
+		flag = f.ShorthandLookup(arg[1:])
+	}
+	return flag != nil && flag.NoOptDefVal == ""
 }
 
 func (f *flags) require(names ...string) { f.required = append(f.required, names...) }
@@ -64,6 +95,12 @@ func (f *flags) at(p *string) {
 
 func (f *flags) message(p *string) {
 	f.StringVarP(p, "message", "m", "", "record this `MESSAGE` with the change")
+}
+
+// write declares the flags of a command that changes named objects.
+func (f *flags) write(w *ops.Write) {
+	f.text(&w.UnchangedSince, "if-unchanged-since", "VERSION|TAG", "fail if NAME has changed after this version")
+	f.message(&w.Message)
 }
 
 func (f *flags) tempDir(p *string) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -28,15 +29,22 @@ func (e *env) printJSON(v any) error {
 		return err
 	}
 	e.replied = true
-	// encoding/json leaves some characters that a terminal obeys unescaped.
-	for rest := buf.Bytes(); len(rest) > 0; {
+	return writeInert(e.stdout, buf.Bytes())
+}
+
+// writeInert writes JSON, escaping the characters that a terminal obeys and that JSON
+// allows as they are.
+func writeInert(w io.Writer, text []byte) error {
+	for rest := text; len(rest) > 0; {
 		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && steersTerminal(r) })
 		if i < 0 {
-			_, err := e.stdout.Write(rest)
+			_, err := w.Write(rest)
 			return err
 		}
 		r, size := utf8.DecodeRune(rest[i:])
-		fmt.Fprintf(e.stdout, `%s\u%04x`, rest[:i], r)
+		if _, err := fmt.Fprintf(w, `%s\u%04x`, rest[:i], r); err != nil {
+			return err
+		}
 		rest = rest[i+size:]
 	}
 	return nil

@@ -16,9 +16,9 @@ type GraphDeleteRequest struct {
 	IDs           string // as in an import
 	TimeUnit      string
 	IgnoreMissing bool
-	Message       string
-	TempDir       string
-	Progress      Progress
+	Write
+	TempDir  string
+	Progress Progress
 }
 
 // GraphDeleteReply describes the graph as it now is.
@@ -41,7 +41,7 @@ func GraphDelete(ctx context.Context, db *store.DB, req GraphDeleteRequest) (*Gr
 		return nil, invalid("give either the ids of the edges to delete or a list of their ends")
 	}
 	reply := new(GraphDeleteReply)
-	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) (err error) {
+	version, err := req.update(ctx, db, func(tx *store.Tx) (err error) {
 		if reply.Deleted, err = req.delete(ctx, tx, opts); err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func GraphDelete(ctx context.Context, db *store.DB, req GraphDeleteRequest) (*Gr
 			reply.GraphSummary = summarize(g, req.Name)
 		}
 		return err
-	})
+	}, req.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -23,9 +23,9 @@ type GraphImportRequest struct {
 	// Overwrite replaces the whole object, unless that is a graph and one edge type
 	// is named: then only the edges of that type go.
 	Append, Overwrite bool
-	Message           string
-	TempDir           string
-	Progress          Progress
+	Write
+	TempDir  string
+	Progress Progress
 }
 
 // A NodeInput is the settings of one node type.
@@ -56,7 +56,7 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 		return nil, invalid("there is no edge list to import")
 	}
 	reply := &GraphImportReply{Notes: []string{}}
-	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) error {
+	version, err := req.update(ctx, db, func(tx *store.Tx) error {
 		timed := map[string]bool{}
 		for i := range req.Relations {
 			built, err := req.importRelation(ctx, tx, i, timed)
@@ -78,7 +78,7 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 			reply.GraphSummary, reply.IDsReason.Flat = summarize(g, req.Name), isFlat(g)
 		}
 		return err
-	})
+	}, req.Name)
 	if err != nil {
 		return nil, err
 	}

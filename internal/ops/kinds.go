@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
 
@@ -14,23 +15,62 @@ type kind struct {
 	summarize func(snap *store.Snapshot, name string) (string, error)
 	// check verifies what the store cannot: that the object's parts agree.
 	check func(ctx context.Context, snap *store.Snapshot, name string) error
+	// diff says how an object's content has changed, or returns nil if it has not.
+	diff func(ctx context.Context, from, to *store.Snapshot, name string) (Detail, error)
+}
+
+// A Detail is how one object has changed. Its JSON depends on the kind.
+type Detail interface {
+	// Summary says it in a few words, and Lines in full.
+	Summary() string
+	Lines() []string
 }
 
 var kinds = map[store.Kind]kind{
-	graph.Kind: {
+	graph.Kind: kindOf(graph.Open, diffGraphs, func(g *graph.Graph) (string, error) {
+		return counted(g.NumNodes(), "node") + ", " + counted(g.NumEdges(), "edge"), nil
+	}),
+	mutlog.DictKind: kindOf(mutlog.OpenDict, diffDicts, func(d *mutlog.Dict) (string, error) { return summarizeState(d, "key") }),
+	mutlog.ListKind: kindOf(mutlog.OpenList, diffLists, func(l *mutlog.List) (string, error) { return summarizeState(l, "item") }),
+}
+
+type checkable interface{ Check(context.Context) error }
+
+func kindOf[T checkable](
+	open func(store.Reader, string) (T, error), diff func(context.Context, T, T) (Detail, error), summarize func(T) (string, error),
+) kind {
+	return kind{
 		summarize: func(snap *store.Snapshot, name string) (string, error) {
-			g, err := graph.Open(snap, name)
+			object, err := open(snap, name)
 			if err != nil {
 				return "", err
 			}
-			return fmt.Sprintf("%d nodes, %d edges", g.NumNodes(), g.NumEdges()), nil
+			return summarize(object)
 		},
 		check: func(ctx context.Context, snap *store.Snapshot, name string) error {
-			g, err := graph.Open(snap, name)
+			object, err := open(snap, name)
 			if err != nil {
 				return err
 			}
-			return g.Check(ctx)
+			return object.Check(ctx)
 		},
-	},
+		diff: func(ctx context.Context, from, to *store.Snapshot, name string) (Detail, error) {
+			before, err := open(from, name)
+			if err != nil {
+				return nil, err
+			}
+			after, err := open(to, name)
+			if err != nil {
+				return nil, err
+			}
+			return diff(ctx, before, after)
+		},
+	}
+}
+
+func counted[T int | int64](n T, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

@@ -52,8 +52,8 @@ func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error
 
 // RemoveRequest names the objects to remove, all or none.
 type RemoveRequest struct {
-	Names   []string
-	Message string
+	Names []string
+	Write
 }
 
 // RemoveReply has the version without them.
@@ -65,14 +65,14 @@ type RemoveReply struct {
 // Remove takes objects out of the next version.
 func Remove(ctx context.Context, db *store.DB, req RemoveRequest) (*RemoveReply, error) {
 	names := slices.Compact(slices.Sorted(slices.Values(req.Names)))
-	version, err := db.Update(ctx, req.Message, func(tx *store.Tx) error {
+	version, err := req.update(ctx, db, func(tx *store.Tx) error {
 		for _, name := range names {
 			if err := tx.Remove(name); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
+	}, names...)
 	if err != nil {
 		return nil, err
 	}

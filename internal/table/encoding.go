@@ -14,9 +14,9 @@ import (
 
 var errBinary = errors.New("this is binary data in an unknown format, not text")
 
-// decode returns the text of src without a byte-order mark, converted to UTF-8 if it is UTF-16. Other bytes pass as
+// Decode returns the text of src without a byte-order mark, converted to UTF-8 if it is UTF-16. Other bytes pass as
 // they are, so that a legacy encoding matters only in the fields that are used.
-func decode(src io.Reader) (io.Reader, error) {
+func Decode(src io.Reader) (io.Reader, error) {
 	r := bufio.NewReader(src)
 	head, err := r.Peek(1024)
 	if err != nil && !errors.Is(err, io.EOF) {

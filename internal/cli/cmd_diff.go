@@ -1,0 +1,38 @@
+package cli
+
+import "github.com/ladle/ladle/internal/ops"
+
+var diffCommand = command{
+	name:    "diff",
+	args:    "FILE [FROM] [TO] [NAME...]",
+	summary: "Say how the objects differ between two versions",
+	details: "FROM and TO are versions or tags. TO is the newest by default, and FROM the kept version before it.",
+	example: "ladle diff run.ladle 0 1",
+	setup: func(*flags) runner {
+		return func(e *env, args []string) error {
+			r, err := call(e, args[0], reads, ops.Diff, ops.DiffRequest{From: optional(args, 1), To: optional(args, 2), Names: args[min(3, len(args)):]})
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { printDiff(e, r) })
+		}
+	},
+}
+
+func printDiff(e *env, r *ops.DiffReply) {
+	e.printf("from version %d to %d%s", r.From, r.To, when(len(r.Added)+len(r.Removed)+len(r.Changed) == 0, ": no difference"))
+	for i, list := range [...][]ops.Difference{r.Removed, r.Added, r.Changed} {
+		for _, d := range list {
+			action := [...]string{"removed", "added", "changed"}[i]
+			if d.Replaced {
+				action = "replaced"
+			}
+			if e.printf("%s %s %s%s", action, d.Kind, d.Name, when(d.Summary != "", ": "+d.Summary)); d.Detail == nil {
+				continue
+			}
+			for _, line := range d.Detail.Lines() {
+				e.printf("  %s", line)
+			}
+		}
+	}
+}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+var gcCommand = command{
+	name:    "gc",
+	args:    "FILE",
+	summary: "Discard old versions, and free what only they needed",
+	details: "It needs --keep-last or --keep-since, and keeps what either does. The newest version and tagged\n" +
+		"ones always stay. This cannot be undone. Later writes reuse the space; compact gives it back.",
+	example: "ladle gc run.ladle --keep-last 100 --dry-run",
+	setup: func(f *flags) runner {
+		var req ops.GCRequest
+		count(f, &req.KeepLast, "keep-last", 1, "keep this many of the newest versions")
+		f.text(&req.KeepSince, "keep-since", "TIME", "keep the versions since a date (UTC unless it has a zone), or for an age such as 7d")
+		f.BoolVar(&req.DryRun, "dry-run", false, "only say what would go")
+		return func(e *env, args []string) error {
+			if req.KeepLast == 0 && req.KeepSince == "" {
+				return usagef("say what to keep, with --keep-last or --keep-since")
+			}
+			mode, discarded, freed := changes, "discarded", "freed"
+			if req.DryRun {
+				mode, discarded, freed = reads, "would discard", "free"
+			}
+			r, err := call(e, args[0], mode, ops.GC, req)
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() {
+				e.printf("%s %s and %s %s; %s kept%s", discarded, counted(r.Discarded, "version"), freed, byteSize(r.Bytes),
+					grouped(r.Kept), when(len(r.Spared) > 0, fmt.Sprintf(", %d of them for a tag or a snapshot", len(r.Spared))))
+			})
+		}
+	},
+}
+
+var compactCommand = command{
+	name:    "compact",
+	args:    "FILE",
+	summary: "Shrink the file to what it holds",
+	details: "It discards no version; run gc first for that. It writes a new file beside FILE, which needs\nroom, and then puts it in FILE's place in one step.",
+	example: "ladle compact run.ladle",
+	setup: func(*flags) runner {
+		return func(e *env, args []string) error {
+			r, err := call(e, args[0], changes, ops.Compact, struct{}{})
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() {
+				e.printf("%s had %s, and now has %s", args[0], byteSize(r.BytesBefore), byteSize(r.BytesAfter))
+			})
+		}
+	},
+}
+
+var backupCommand = command{
+	name:    "backup",
+	args:    "FILE OUT",
+	summary: "Copy the file, or fork one version into a new one",
+	details: "OUT is a Ladle file with every kept version and tag. It is verified as it is written, and appears\nwhole or not at all.",
+	example: "ladle backup run.ladle first.ladle --at 1",
+	setup: func(f *flags) runner {
+		var req ops.BackupRequest
+		f.text(&req.At, "at", "VERSION|TAG", "copy only this version, which keeps its number")
+		f.BoolVar(&req.Overwrite, "overwrite", false, "replace OUT if it exists")
+		return func(e *env, args []string) error {
+			if req.Path = args[1]; req.Path == "-" {
+				return usagef("OUT must be a file, not standard output")
+			}
+			r, err := call(e, args[0], reads, ops.Backup, req)
+			if ops.CodeOf(err) == ops.CodeExists {
+				return fmt.Errorf("%w; --overwrite replaces it", err)
+			}
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() {
+				e.printf("wrote %s: %s, up to version %d, in %s", r.Path, counted(r.Versions, "version"), r.Version, byteSize(r.Bytes))
+			})
+		}
+	},
+}

@@ -1,0 +1,112 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"github.com/ladle/ladle/store"
+)
+
+// DiffRequest compares two versions or tags. An empty To is the newest, and an empty
+// From the kept version before To.
+type DiffRequest struct {
+	From, To string
+	Names    []string // empty for all
+}
+
+// DiffReply lists the objects whose content differs. One that has become another kind
+// is both removed and added.
+type DiffReply struct {
+	From    store.Version `json:"from"`
+	To      store.Version `json:"to"`
+	Added   []Difference  `json:"added"`
+	Removed []Difference  `json:"removed"`
+	Changed []Difference  `json:"changed"`
+}
+
+// A Difference is one object's part in a diff.
+type Difference struct {
+	Name     string     `json:"name"`
+	Kind     store.Kind `json:"kind"`
+	Summary  string     `json:"summary"`
+	Replaced bool       `json:"replaced,omitempty"`
+	Detail   Detail     `json:"detail,omitempty"`
+}
+
+// Diff compares two versions.
+func Diff(ctx context.Context, db *store.DB, req DiffRequest) (*DiffReply, error) {
+	to, err := snapshot(db, req.To)
+	if err != nil {
+		return nil, err
+	}
+	defer to.Close()
+	from, err := req.openFrom(ctx, db, to)
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	for _, name := range req.Names {
+		if _, err := from.Stat(name); err != nil {
+			if _, err = to.Stat(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	all, err := from.Diff(ctx, to)
+	if err != nil {
+		return nil, err
+	}
+	reply := &DiffReply{From: from.Version(), To: to.Version(), Added: []Difference{}, Removed: []Difference{}, Changed: []Difference{}}
+	for _, d := range all {
+		switch {
+		case len(req.Names) > 0 && !slices.Contains(req.Names, d.Name):
+		case d.Before == d.After:
+			err = reply.addChange(ctx, from, to, d)
+		default:
+			if reply.Removed, err = appendWhole(reply.Removed, from, d.Name, d.Before); err == nil {
+				reply.Added, err = appendWhole(reply.Added, to, d.Name, d.After)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return reply, nil
+}
+
+func (req DiffRequest) openFrom(ctx context.Context, db *store.DB, to *store.Snapshot) (*store.Snapshot, error) {
+	if req.From != "" {
+		return snapshot(db, req.From)
+	}
+	commits, err := to.Log(ctx, store.LogOptions{Limit: 2})
+	if err != nil {
+		return nil, err
+	}
+	if len(commits) < 2 {
+		return db.SnapshotAt(0)
+	}
+	return db.SnapshotAt(commits[1].Version)
+}
+
+func appendWhole(list []Difference, snap *store.Snapshot, name string, kind store.Kind) (_ []Difference, err error) {
+	if kind == "" {
+		return list, nil
+	}
+	d := Difference{Name: name, Kind: kind}
+	if k, ok := kinds[kind]; ok {
+		d.Summary, err = k.summarize(snap, name)
+	}
+	return append(list, d), err
+}
+
+func (r *DiffReply) addChange(ctx context.Context, from, to *store.Snapshot, d store.Difference) (err error) {
+	change := Difference{Name: d.Name, Kind: d.After, Replaced: d.Replaced}
+	if k, ok := kinds[d.After]; ok {
+		if change.Detail, err = k.diff(ctx, from, to, d.Name); err != nil || change.Detail == nil {
+			return err
+		}
+		change.Summary = change.Detail.Summary()
+	}
+	r.Changed = append(r.Changed, change)
+	return nil
+}

@@ -1,0 +1,141 @@
+package ops
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/ladle/ladle/mutlog"
+	"github.com/ladle/ladle/store"
+)
+
+// StateGetRequest reads one Key of a dict or one Index of a list, or else the whole.
+type StateGetRequest struct {
+	StateRef
+	Key   *string
+	Index *int
+}
+
+// StateGetReply has the value, as mutlog.AppendJSON spells it.
+type StateGetReply struct {
+	StateReply
+	Value json.RawMessage `json:"value"`
+}
+
+// StateGet reads from a dict or a list.
+func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGetReply, error) {
+	var value json.RawMessage
+	reply, err := req.read(db, func(s state) (err error) {
+		switch d, isDict := s.(*mutlog.Dict); {
+		case isDict && req.Index != nil || !isDict && req.Key != nil:
+			err = invalid("a dict has keys, and a list has indexes")
+		case req.Key != nil:
+			value, err = asJSON(d.Get(*req.Key))
+		case isDict:
+			value, err = asJSON(d.Content(ctx))
+		case req.Index != nil:
+			value, err = asJSON(s.(*mutlog.List).Get(*req.Index))
+		default:
+			value, err = asJSON(s.(*mutlog.List).Content(ctx))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &StateGetReply{reply, value}, nil
+}
+
+// StateHistoryRequest lists the records of a dict or a list, or of one Key.
+type StateHistoryRequest struct {
+	StateRef
+	Key   *string
+	Limit int // keeps this many of the last; 0 for all
+}
+
+// StateHistoryReply has the records, oldest first.
+type StateHistoryReply struct {
+	StateReply
+	Changed bool       `json:"changed"`
+	Base    *StateBase `json:"base,omitempty"`
+	Summary string     `json:"summary"` // a letter for each of Records
+	Records []Record   `json:"records"`
+}
+
+// A StateBase says what a dict or list was derived from.
+type StateBase struct {
+	Name     string        `json:"name"`
+	Version  store.Version `json:"version"`
+	Revision int64         `json:"revision"`
+}
+
+// A Record is one change. It has the fields that its Op needs.
+type Record struct {
+	Revision int64           `json:"revision"`
+	Version  store.Version   `json:"version"`
+	Op       mutlog.Op       `json:"op"`
+	Key      *string         `json:"key,omitempty"`
+	Index    *int            `json:"index,omitempty"`
+	Value    json.RawMessage `json:"value,omitempty"`
+	Order    []int           `json:"order,omitzero"`
+	Target   *int64          `json:"target,omitempty"`
+}
+
+// StateHistory lists records.
+func StateHistory(ctx context.Context, db *store.DB, req StateHistoryRequest) (_ *StateHistoryReply, err error) {
+	if req.Limit < 0 || req.Key != nil && req.Kind != mutlog.DictKind {
+		return nil, invalid("the limit cannot be negative, and only a dict has keys")
+	}
+	reply := &StateHistoryReply{Records: []Record{}}
+	reply.StateReply, err = req.read(db, func(s state) error {
+		base, err := s.Base()
+		if reply.Base = (*StateBase)(base); err != nil {
+			return err
+		}
+		return req.collect(ctx, s, reply)
+	})
+	if err != nil {
+		return nil, err
+	}
+	letters := make([]byte, len(reply.Records))
+	for i, r := range reply.Records {
+		letters[i] = r.Op[0]
+	}
+	reply.Changed, reply.Summary = reply.Revision > 0, string(letters)
+	return reply, nil
+}
+
+func (req StateHistoryRequest) collect(ctx context.Context, s state, reply *StateHistoryReply) error {
+	last, err := s.Revision()
+	if err != nil {
+		return err
+	}
+	records := s.Records(ctx, 0)
+	if req.Key != nil {
+		records = s.(*mutlog.Dict).History(ctx, *req.Key)
+	} else if req.Limit > 0 {
+		records = s.Records(ctx, last-int64(req.Limit)+1)
+	}
+	for r, err := range records {
+		out := Record{Revision: r.Revision, Version: r.Version, Op: r.Op, Key: req.Key}
+		switch {
+		case r.Op == mutlog.Rollback:
+			out.Target = new(r.Target)
+		case r.Op == mutlog.Permute:
+			out.Order = orEmpty(r.Order)
+		case req.Kind == mutlog.DictKind:
+			out.Key = new(r.Key)
+		default:
+			out.Index = new(r.Index)
+		}
+		if r.HasValue {
+			out.Value, err = asJSON(r.Value, err)
+		}
+		if err != nil {
+			return err
+		}
+		if reply.Records = append(reply.Records, out); req.Limit > 0 && len(reply.Records) > req.Limit {
+			reply.Records = reply.Records[1:]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package ops
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/store"
+)
+
+// GCRequest says which versions to keep.
+type GCRequest struct {
+	KeepLast int
+	// KeepSince is a date, which is in UTC unless it has a zone, or an age such as 7d.
+	KeepSince string
+	DryRun    bool
+}
+
+// GCReply says what was discarded, or would be.
+type GCReply struct {
+	Version   store.Version   `json:"version"`
+	DryRun    bool            `json:"dry_run"`
+	Discarded int64           `json:"discarded"`
+	Kept      int64           `json:"kept"`
+	Spared    []store.Version `json:"spared"`
+	Chunks    int64           `json:"chunks"`
+	Bytes     int64           `json:"bytes"`
+}
+
+// GC discards old versions.
+func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
+	opts := store.GCOptions{KeepLast: req.KeepLast, DryRun: req.DryRun}
+	if req.KeepSince != "" {
+		var err error
+		if opts.KeepSince, err = parseSince(req.KeepSince); err != nil {
+			return nil, err
+		}
+	}
+	r, err := db.GC(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &GCReply{Version: r.Head, DryRun: req.DryRun, Discarded: r.Versions, Kept: r.Kept, Spared: orEmpty(r.Spared), Chunks: r.Chunks, Bytes: r.Bytes}, nil
+}
+
+func parseSince(text string) (time.Time, error) {
+	clock := stamp.Clock{Unit: stamp.Date, First: 1} // which has no times yet
+	if stamp.IsDate(text) {
+		times, err := stamp.ParseAll([]string{text}, "", clock)
+		if err != nil {
+			return time.Time{}, invalid("the time to keep since: %v", strings.ReplaceAll(err.Error(), "pass --date-order dmy or --date-order mdy", "write it as YYYY-MM-DD"))
+		}
+		if since := time.Unix(0, times[0]); !since.After(time.Now().Add(24 * time.Hour)) {
+			return since, nil
+		}
+		return time.Time{}, invalid("%s is in the future, so no version would be kept for it; keep the last 1 if that is meant", text)
+	}
+	// A bare number could be seconds, days, a year or a version.
+	age, err := stamp.ParseSpan(text, clock)
+	if err != nil || strings.Trim(text, "0123456789.eE+ ") == "" {
+		return time.Time{}, invalid("%.40q is neither a date, as in 2026-03-01, nor an age, as in 7d or 12h", text)
+	}
+	return time.Now().Add(-time.Duration(age)), nil
+}
+
+// CompactReply gives the size of the file.
+type CompactReply struct {
+	Version     store.Version `json:"version"`
+	BytesBefore int64         `json:"bytes_before"`
+	BytesAfter  int64         `json:"bytes_after"`
+}
+
+// Compact gives the file's free pages back.
+func Compact(ctx context.Context, db *store.DB, _ struct{}) (*CompactReply, error) {
+	r, err := db.Compact(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &CompactReply{Version: db.Head(), BytesBefore: r.Before, BytesAfter: r.After}, nil
+}
+
+// BackupRequest copies the file, or if At is set just that version.
+type BackupRequest struct {
+	Path      string
+	At        string
+	Overwrite bool
+}
+
+// BackupReply describes the copy.
+type BackupReply struct {
+	Version  store.Version `json:"version"`
+	Versions int64         `json:"versions"`
+	Path     string        `json:"path"`
+	Bytes    int64         `json:"bytes"`
+}
+
+// Backup writes a new Ladle file.
+func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply, error) {
+	write := db.Backup
+	if req.At != "" {
+		snap, err := snapshot(db, req.At)
+		if err != nil {
+			return nil, err
+		}
+		defer snap.Close()
+		write = snap.Fork
+	}
+	c, err := write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite})
+	if err != nil {
+		return nil, err
+	}
+	return &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}, nil
+}

@@ -1,0 +1,37 @@
+package ops
+
+import (
+	"context"
+	"errors"
+
+	"github.com/ladle/ladle/store"
+)
+
+// A Write is what every change of named objects takes.
+type Write struct {
+	Message string
+	// UnchangedSince, unless empty, is a version or tag after which the object must not
+	// have changed.
+	UnchangedSince string
+}
+
+// update commits fn's changes of some objects.
+func (w Write) update(ctx context.Context, db *store.DB, fn func(*store.Tx) error, names ...string) (store.Version, error) {
+	return db.Update(ctx, w.Message, func(tx *store.Tx) error {
+		if w.UnchangedSince == "" {
+			return fn(tx)
+		}
+		// The version itself need not be kept.
+		since, err := db.Resolve(w.UnchangedSince)
+		if errors.Is(err, store.ErrDiscarded) {
+			err = nil
+		}
+		for i := 0; err == nil && i < len(names); i++ {
+			err = tx.Expect(names[i], since)
+		}
+		if err != nil {
+			return err
+		}
+		return fn(tx)
+	})
+}
