@@ -14,6 +14,7 @@ type cursor struct {
 	table *table
 	at    uint64
 	ahead []entry
+	room  []entry
 }
 
 // merge passes fn the newest entry of each rank, deletions too, from the tables from
@@ -30,7 +31,8 @@ func (s *dictState) merge(ctx context.Context, first int, changes []entry, fn fu
 			c := &cursors[i]
 			if len(c.ahead) == 0 && c.table != nil && c.at < c.table.Bytes {
 				err := s.object.Read(func() error {
-					c.ahead, c.at = c.table.read(c.at, nil)
+					c.ahead, c.at = c.table.read(c.at, c.room[:0])
+					c.room = c.ahead
 					return ctx.Err()
 				})
 				if err != nil {
@@ -97,7 +99,7 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 	m := dictManifest{Base: base, Seed: s.Seed, Len: length, Next: s.next, Stale: s.Stale}
 	for _, t := range s.touched {
 		if t.hadValue() {
-			m.Stale += entry{key: []byte(t.key)}.size() + t.old.valueBytes
+			m.Stale += uint64(len(t.key)) + t.old.valueBytes + usualEntryHead
 		}
 	}
 	changes, first := s.changes(), len(s.tables)
@@ -112,6 +114,7 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 	for _, t := range slices.Backward(s.tables[first:]) {
 		w.table.First, merged = t.First, merged+t.Bytes
 	}
+	w.buf = make([]byte, 0, min(2*merged, 2*tableChunkBytes))
 	err = s.merge(ctx, first, changes, func(e entry) error {
 		if len(e.value) == 0 && e.rank >= w.table.First {
 			return nil // no older table has the key under this rank

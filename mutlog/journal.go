@@ -41,7 +41,7 @@ type journal[S state] struct {
 
 const (
 	// foldEvery is about the most records that opening reads.
-	foldEvery = 1024
+	foldEvery = 2048
 	// foldBytes makes large records fold sooner.
 	foldBytes = 1 << 20
 )

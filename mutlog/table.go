@@ -32,13 +32,14 @@ type entry struct {
 	key, value []byte
 }
 
-func (e entry) size() uint64 { return uint64(len(e.key) + len(e.value) + 5) } // about
+func (e entry) size() uint64 { return uint64(len(e.key) + len(e.value) + usualEntryHead) }
 
 const (
 	// A slot is zero, or an entry's offset plus one, above eight bits of its key's hash.
-	slotBytes     = 6
-	maxTableBytes = 1<<40 - 1
-	maxEntryHead  = 3 * binary.MaxVarintLen64
+	slotBytes      = 6
+	maxTableBytes  = 1<<40 - 1
+	usualEntryHead = 5
+	maxEntryHead   = 3 * binary.MaxVarintLen64
 )
 
 // hashKey takes a seed, so that no choice of keys is slow in every dict.

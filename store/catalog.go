@@ -56,7 +56,10 @@ func readCatalogRow(k, v []byte) (name string, end Version, row catalogRow, err 
 // has never been used.
 func lookup(tx *bolt.Tx, name string, at Version) (catalogRow, error) {
 	want, prefix := catalogKey(name, at+1), catalogPrefix(name)
-	k, v := tableCatalog.in(tx).Cursor().Seek(want)
+	k, v, err := tableCatalog.seek(tx, want)
+	if err != nil {
+		return catalogRow{}, err
+	}
 	if bytes.HasPrefix(k, prefix) {
 		_, end, row, err := readCatalogRow(k, v)
 		if err != nil || row.Since <= at && at < end {
@@ -74,9 +77,9 @@ func lookup(tx *bolt.Tx, name string, at Version) (catalogRow, error) {
 // nextName returns the first name after the given one that was ever used, or
 // "" after the last.
 func nextName(tx *bolt.Tx, after string) (string, error) {
-	k, v := tableCatalog.in(tx).Cursor().Seek(append([]byte(after), 1))
-	if k == nil {
-		return "", nil
+	k, v, err := tableCatalog.seek(tx, append([]byte(after), 1))
+	if k == nil || err != nil {
+		return "", err
 	}
 	name, _, _, err := readCatalogRow(k, v)
 	if err == nil && name <= after {

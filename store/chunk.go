@@ -87,7 +87,7 @@ func (c Chunk) find(tx *bolt.Tx) (*chunkValue, error) {
 }
 
 func (w *writer) putChunk(c Chunk, value []byte) {
-	w.steps = append(w.steps, func() error { return c.store(w.tx, value) })
+	w.do(func() error { return c.store(w.tx, value) })
 }
 
 func (c Chunk) store(tx *bolt.Tx, value []byte) error {
@@ -106,7 +106,7 @@ func (w *writer) deleteChunk(c Chunk) {
 		w.delete(tableScraps, key(c.id))
 		return
 	}
-	w.steps = append(w.steps, func() error { return tableChunks.in(w.tx).DeleteBucket(key(c.id)) })
+	w.do(func() error { return tableChunks.in(w.tx).DeleteBucket(key(c.id)) })
 }
 
 // A chunkValue is a located chunk, and which of its blocks have been verified.

@@ -54,7 +54,7 @@ func newBolt(f *os.File) (*bolt.DB, error) {
 		if err := tableMeta.put(tx, []byte(keyFormat), Format); err != nil {
 			return err
 		}
-		if err := tableKept.put(tx, []byte(keyKept), keptSet{}); err != nil {
+		if err := errors.Join(tableKept.put(tx, []byte(keyKept), keptSet{}), putWaiting(tx, nil)); err != nil {
 			return err
 		}
 		return tableMeta.put(tx, []byte(keyState), state{})

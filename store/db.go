@@ -148,10 +148,13 @@ func (db *DB) scanWhile(ctx context.Context, t table, first []byte, wanted func(
 		}
 		more = false
 		err := db.view(func(tx *bolt.Tx) error {
-			c := t.in(tx).Cursor()
-			k, v := c.Seek(next)
+			c, err := t.rowsFrom(tx, next)
+			if err != nil {
+				return err
+			}
+			k, v := c.next()
 			for n := 1; k != nil && wanted(k); n++ {
-				if err := fn(tx, k, t.value(tx, k, v)); err != nil {
+				if err := fn(tx, k, v); err != nil {
 					return err
 				}
 				if n == step {
@@ -161,7 +164,7 @@ func (db *DB) scanWhile(ctx context.Context, t table, first []byte, wanted func(
 					next, more = append(bytes.Clone(k), 0), true
 					break
 				}
-				k, v = c.Next()
+				k, v = c.next()
 			}
 			return nil
 		})

@@ -109,8 +109,18 @@ func readLogRun(k, v []byte) (logRun, error) {
 
 // findRun returns the run that has record seq.
 func findRun(tx *bolt.Tx, object, seq uint64) (logRun, error) {
-	if k, v := tableLogs.in(tx).Cursor().Seek(key(object, seq)); bytes.HasPrefix(k, key(object)) {
-		run, err := readLogRun(k, tableLogs.value(tx, k, v))
+	first := key(object, seq)
+	k, v := tableLogs.in(tx).Cursor().Seek(first)
+	if bytes.HasPrefix(k, first[:8]) { // an object's waiting rows follow all its others
+		v = tableLogs.value(tx, k, v)
+	} else {
+		var err error
+		if k, v, err = tableLogs.seek(tx, first); err != nil {
+			return logRun{}, err
+		}
+	}
+	if bytes.HasPrefix(k, first[:8]) {
+		run, err := readLogRun(k, v)
 		if err != nil || run.first <= seq && seq <= run.last {
 			return run, err
 		}

@@ -61,7 +61,7 @@ type namedHead struct {
 func (g *group) writeHeads() error {
 	for name := range g.unwritten {
 		if h := g.changed[name]; h.Since > 0 {
-			if err := tableCatalog.put(g.tx, catalogKey(name, forever), h.catalogRow); err != nil {
+			if err := g.wait(tableCatalog, catalogKey(name, forever), h.catalogRow); err != nil {
 				return err
 			}
 		}

@@ -20,7 +20,7 @@ const pageSize = 4096
 type table string
 
 const (
-	tableMeta      table = "ladle"     // keyFormat, keyState
+	tableMeta      table = "ladle"     // keyFormat, keyState, keyWaiting
 	tableVersions  table = "versions"  // version -> versionRow
 	tableTags      table = "tags"      // tag -> version
 	tableCatalog   table = "catalog"   // name, 0, end version -> catalogRow
@@ -100,16 +100,25 @@ func (t table) seal(k []byte, row any) (body []byte, err error) {
 	return binary.LittleEndian.AppendUint32(body, t.checksum(k, body)), nil
 }
 
-// unseal verifies a value and decodes it into row, copying what it keeps.
-func (t table) unseal(k, v []byte, row any) error {
+// verify returns a value without its checksum.
+func (t table) verify(k, v []byte) ([]byte, error) {
 	n := len(v) - crc32.Size
 	if n < 0 || t.checksum(k, v[:n]) != binary.LittleEndian.Uint32(v[n:]) {
-		return inconsistent("%s, key %.48x: wrong checksum", t, k)
+		return nil, inconsistent("%s, key %.48x: wrong checksum", t, k)
 	}
-	if quick, ok := row.(rowReader); ok && quick.read(v[:n]) {
+	return v[:n], nil
+}
+
+// unseal verifies a value and decodes it into row, copying what it keeps.
+func (t table) unseal(k, v []byte, row any) error {
+	body, err := t.verify(k, v)
+	if err != nil {
+		return err
+	}
+	if quick, ok := row.(rowReader); ok && quick.read(body) {
 		return nil
 	}
-	if err := pack.Unmarshal(v[:n], row); err != nil {
+	if err := pack.Unmarshal(body, row); err != nil {
 		return inconsistent("%s, key %.48x: %v", t, k, err)
 	}
 	return nil
@@ -121,6 +130,15 @@ func (t table) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(t)) }
 // get decodes the row at k, which must exist.
 func (t table) get(tx *bolt.Tx, k []byte, row any) error {
 	v := t.value(tx, k, t.in(tx).Get(k))
+	if v == nil && t == tableVersions {
+		found, waiting, err := t.seek(tx, k)
+		if err != nil {
+			return err
+		}
+		if string(found) == string(k) {
+			v = waiting
+		}
+	}
 	if v == nil {
 		return inconsistent("%s, key %.48x: missing", t, k)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"time"
 
 	bolterrors "go.etcd.io/bbolt/errors"
 
@@ -17,6 +18,7 @@ import (
 const (
 	maxGroupRequests = 4096
 	maxGroupBytes    = 16 << 20
+	joinTime         = 50 * time.Microsecond
 )
 
 // A request is one caller's write.
@@ -53,7 +55,7 @@ func (db *DB) submit(ctx context.Context, r *request) error {
 	if db.submitted.Add(1) == 1 && !db.crowded.Load() && db.writing.TryLock() {
 		// A lone writer serves itself, which saves waking two goroutines.
 		defer db.writing.Unlock()
-		db.serve([]*request{r})
+		db.serve(&batch{requests: []*request{r}})
 		return located(r.err, db.path, "")
 	}
 	r.done = make(chan struct{})
@@ -73,35 +75,53 @@ func (db *DB) startQueue(st state) {
 	go db.drainQueue()
 }
 
+// A batch is the requests of one group. More join while the first are planned.
+type batch struct {
+	requests []*request
+	bytes    int
+	queue    chan *request // nil if no more may join
+	expected int           // how many are likely to come
+}
+
+// has reports whether there is a request i, taking one from the queue if need be.
+func (b *batch) has(i int) bool {
+	if i < len(b.requests) || b.queue == nil || i >= maxGroupRequests || b.bytes >= maxGroupBytes {
+		return i < len(b.requests)
+	}
+	// The callers just answered are about to write again: give them a moment.
+	for start := time.Now(); len(b.queue) == 0 && i < b.expected && time.Since(start) < joinTime; {
+		runtime.Gosched()
+	}
+	if len(b.queue) == 0 {
+		return false
+	}
+	r := <-b.queue
+	b.requests, b.bytes = append(b.requests, r), b.bytes+r.bytes
+	return true
+}
+
 func (db *DB) drainQueue() {
 	defer close(db.drained)
-	var group []*request
+	var b batch
 	for first := range db.queue {
-		if len(group) > 1 {
-			// The callers just answered are about to write again: let them join.
-			runtime.Gosched()
-		}
 		db.writing.Lock()
-		group = append(group[:0], first)
-		for bytes := first.bytes; len(db.queue) > 0 && len(group) < maxGroupRequests && bytes < maxGroupBytes; {
-			r := <-db.queue
-			group, bytes = append(group, r), bytes+r.bytes
-		}
-		db.crowded.Store(len(group) > 1)
-		db.serve(group)
+		b = batch{requests: append(b.requests[:0], first), bytes: first.bytes, queue: db.queue, expected: b.expected}
+		db.serve(&b)
+		b.expected = len(b.requests) + len(db.queue)
+		db.crowded.Store(b.expected > 1)
 		db.writing.Unlock()
-		for _, r := range group {
+		for _, r := range b.requests {
 			close(r.done)
 		}
-		clear(group)
+		clear(b.requests)
 	}
 }
 
 // serve sets the error of every request.
-func (db *DB) serve(group []*request) {
+func (db *DB) serve(b *batch) {
 	err := db.failed
 	if err == nil {
-		err = mapped.Guard(func() error { return db.commitGroup(group) })
+		err = mapped.Guard(func() error { return db.commitGroup(b) })
 	}
 	switch {
 	case err == nil:
@@ -112,15 +132,15 @@ func (db *DB) serve(group []*request) {
 		// and a later sync would succeed without them.
 		db.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))
 		err = db.failed
-	case len(group) > 1:
-		for i := range group {
-			db.serve(group[i : i+1])
+	case len(b.requests) > 1:
+		for i := range b.requests {
+			db.serve(&batch{requests: b.requests[i : i+1]})
 		}
 		return
 	default:
 		err = errs.New(ErrInvalid, "%s cannot grow past %d bytes: reopen it with a larger MaxSize, or more address space", db.path, db.bolt.MaxSize)
 	}
-	for _, r := range group {
+	for _, r := range b.requests {
 		r.err = err
 	}
 }

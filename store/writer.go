@@ -1,6 +1,9 @@
 package store
 
 import (
+	"errors"
+	"slices"
+
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/ladle/ladle/internal/mapped"
@@ -12,20 +15,30 @@ type group struct {
 	tx        *bolt.Tx
 	changed   heads
 	unwritten map[string]bool // which of those the catalog lacks
+
+	waiting      []waitingRow
+	waitingBytes int
+	direct       bool // no row waits
 }
 
 // commitGroup writes the requests whose plans succeed in one bbolt transaction.
-func (db *DB) commitGroup(requests []*request) error {
+func (db *DB) commitGroup(b *batch) error {
 	tx, err := db.begin(true)
 	if err != nil {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // fails only after Commit
 	w := &writer{group: group{db: db, tx: tx, changed: heads{}, unwritten: map[string]bool{}}}
+	w.waiting = make([]waitingRow, 0, 64)
+	err = eachWaiting(tx, func(r waitingRow) { w.waiting, w.waitingBytes = append(w.waiting, r), w.waitingBytes+r.bytes() })
+	if err != nil {
+		return err
+	}
 	st, dirty := db.state, false
-	for _, r := range requests {
+	for i := 0; b.has(i); i++ {
+		r := b.requests[i]
 		if !r.usesHeads {
-			if err := w.writeHeads(); err != nil {
+			if err := errors.Join(w.stopWaiting(), w.writeHeads()); err != nil {
 				return err
 			}
 		}
@@ -44,6 +57,11 @@ func (db *DB) commitGroup(requests []*request) error {
 	st.LastChunk = db.lastChunk.Load()
 	if err := w.writeHeads(); err != nil {
 		return err
+	}
+	if !w.direct {
+		if err := putWaiting(tx, w.waiting); err != nil {
+			return err
+		}
 	}
 	if err := tableMeta.put(tx, []byte(keyState), st); err != nil {
 		return err
@@ -66,21 +84,26 @@ func (db *DB) commitGroup(requests []*request) error {
 type writer struct {
 	group
 	state    state
-	steps    []func() error
+	steps    []write
 	newHeads []namedHead
 }
 
-func (w *writer) put(t table, k []byte, row any) {
-	w.steps = append(w.steps, func() error {
-		if t == tableVersions || t == tableLogs || t == tableCatalog {
-			t.in(w.tx).FillPercent = 0.95 // rows arrive in key order
-		}
-		return t.put(w.tx, k, row)
-	})
+// A write puts a row, or else calls do.
+type write struct {
+	table table
+	k     []byte
+	row   any
+	do    func() error
 }
 
+func (w *writer) put(t table, k []byte, row any) {
+	w.steps = append(w.steps, write{table: t, k: k, row: row})
+}
+
+func (w *writer) do(fn func() error) { w.steps = append(w.steps, write{do: fn}) }
+
 func (w *writer) delete(t table, k []byte) {
-	w.steps = append(w.steps, func() error {
+	w.do(func() error {
 		b := t.in(w.tx)
 		if t.setsApart() && b.Bucket(k) != nil {
 			return b.DeleteBucket(k)
@@ -89,9 +112,17 @@ func (w *writer) delete(t table, k []byte) {
 	})
 }
 
-func (w *writer) apply() error {
+func (w *writer) apply() (err error) {
 	for _, step := range w.steps {
-		if err := step(); err != nil {
+		switch {
+		case step.do != nil:
+			err = step.do()
+		case slices.Contains(waitingTables[:], step.table):
+			err = w.wait(step.table, step.k, step.row)
+		default:
+			err = step.table.put(w.tx, step.k, step.row)
+		}
+		if err != nil {
 			return err
 		}
 	}
