@@ -148,7 +148,7 @@ func BenchmarkWriters(b *testing.B) {
 	}
 	var one, many float64
 	for b.Loop() {
-		one, many = one+rate(1, 300), many+rate(64, 6400)
+		one, many = one+rate(1, 500), many+rate(64, 12800)
 	}
 	b.ReportMetric(one/float64(b.N), "1-writer-sets/s")
 	b.ReportMetric(many/float64(b.N), "64-writer-sets/s")

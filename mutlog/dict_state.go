@@ -95,9 +95,15 @@ func (s *dictState) apply(m mutation) error {
 	return nil
 }
 
+// cachedSlots is the size of an index that the CPU is likely to have at hand.
+const cachedSlots = 1 << 14
+
 // inTables reads the map.
 func (s *dictState) inTables(key string) (*table, found) {
 	hash := hashKey(s.Seed, key)
+	for i := 0; i < len(s.tables) && s.tables[i].Slots > cachedSlots; i++ {
+		s.tables[i].prefetch(hash)
+	}
 	for i := len(s.tables) - 1; i >= 0; i-- {
 		if f, ok := s.tables[i].find(key, hash); ok {
 			return &s.tables[i], f

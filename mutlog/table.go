@@ -85,23 +85,34 @@ func (t *table) head(at uint64) (rank, keyAt, keyBytes, valueBytes uint64) {
 // A found is where a table has a key. No bytes of value mean that it was deleted.
 type found struct{ rank, valueAt, valueBytes uint64 }
 
+// prefetch starts loading the slot that find will read first.
+func (t *table) prefetch(hash uint64) {
+	t.bytes.Prefetch([]int64{int64(t.Bytes + firstSlot(hash, t.Slots)*slotBytes)})
+}
+
 // find returns the last entry for a key.
 func (t *table) find(key string, hash uint64) (found, bool) {
+	const step = 8
+	var slots [step*slotBytes + 2]byte
 	var buf [64]byte
-	for slot, tried := firstSlot(hash, t.Slots), uint64(0); tried < t.Slots; slot, tried = slot+1, tried+1 {
-		if slot == t.Slots {
+	for slot, tried := firstSlot(hash, t.Slots), uint64(0); tried < t.Slots; {
+		n := min(step, t.Slots-slot)
+		t.bytes.Append(slots[:0], t.Bytes+slot*slotBytes, n*slotBytes)
+		for i := range n {
+			word := binary.LittleEndian.Uint64(slots[i*slotBytes:]) & (1<<(8*slotBytes) - 1)
+			if word == 0 {
+				return found{}, false
+			}
+			if byte(word) != byte(hash) {
+				continue
+			}
+			rank, keyAt, keyBytes, valueBytes := t.head(word>>8 - 1)
+			if keyBytes == uint64(len(key)) && string(t.bytes.Append(buf[:0], keyAt, keyBytes)) == key {
+				return found{rank, keyAt + keyBytes, valueBytes}, true
+			}
+		}
+		if slot, tried = slot+n, tried+n; slot == t.Slots {
 			slot = 0
-		}
-		word := binary.LittleEndian.Uint64(append(t.bytes.Append(buf[:0], t.Bytes+slot*slotBytes, slotBytes), 0, 0))
-		if word == 0 {
-			break
-		}
-		if byte(word) != byte(hash) {
-			continue
-		}
-		rank, keyAt, keyBytes, valueBytes := t.head(word>>8 - 1)
-		if keyBytes == uint64(len(key)) && string(t.bytes.Append(buf[:0], keyAt, keyBytes)) == key {
-			return found{rank, keyAt + keyBytes, valueBytes}, true
 		}
 	}
 	return found{}, false
