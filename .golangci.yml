@@ -24,10 +24,10 @@ linters:
     depguard:
       rules:
         bbolt-stays-in-store:
-          files: ["$all", "!${base-path}/store/*.go"]
+          files: ["$all", "!${base-path}/store/*.go", "!${base-path}/mutlog/bench_test.go"]
           deny:
             - pkg: go.etcd.io/bbolt
-              desc: only store may import bbolt
+              desc: only store may import bbolt, and the benchmark that races it
         unsafe-stays-in-mapped:
           files: ["$all", "!${base-path}/internal/mapped/unsafe.go"]
           deny:

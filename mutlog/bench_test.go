@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -78,14 +79,24 @@ func BenchmarkMillionRecords(b *testing.B) {
 	}
 }
 
+// BenchmarkReproduceSingleCommits has a row for each record, which is the slowest log to read.
+func BenchmarkReproduceSingleCommits(b *testing.B) {
+	const records = 1_000_000
+	db, keys := withDict(b), numberedKeys(1000)
+	concurrently(256, records, func(_, i int) { set(db, b, "d", keys[i*7919%len(keys)], i) })
+	reproduce(b, must(OpenDict(head(b, db), "d")), records)
+}
+
 func reproduce(b *testing.B, d *Dict, records int64) {
-	var slowest time.Duration
+	var times []time.Duration
 	for b.Loop() {
 		start := time.Now()
 		must(must(d.Reproduce(rand.Int64N(records + 1))).Content(b.Context()))
-		slowest = max(slowest, time.Since(start))
+		times = append(times, time.Since(start))
 	}
-	b.ReportMetric(float64(slowest.Microseconds()), "slowest-µs")
+	slices.Sort(times)
+	b.ReportMetric(float64(times[len(times)*99/100].Microseconds()), "p99-µs")
+	b.ReportMetric(float64(times[len(times)-1].Microseconds()), "slowest-µs")
 }
 
 func set(db *store.DB, b *testing.B, name, key string, value int) {
