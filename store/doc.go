@@ -15,5 +15,7 @@
 //   - A file has one writing process or any number of reading ones. Open with
 //     [Options.ReadOnly] unless you write.
 //   - What was opened from a Snapshot or a Tx returns [ErrClosed] once that ends.
-//   - Copying a file while a process writes to it does not give a sound copy.
+//   - Copying a file while a process writes to it does not give a sound copy; use
+//     [DB.Backup].
+//   - Every version is kept until [DB.GC] discards it, which cannot be undone.
 package store
