@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"unicode/utf8"
 )
 
 var errMalformed = errors.New("it is malformed")
@@ -52,6 +53,14 @@ func (d *decoder) uvarint() uint64 {
 
 func (d *decoder) text() []byte { return d.take(d.uvarint()) }
 
+func (d *decoder) string() string {
+	text := d.text()
+	if !utf8.Valid(text) {
+		d.fail()
+	}
+	return string(text)
+}
+
 // decodeValue returns a value that shares no memory with data.
 func decodeValue(data []byte) (any, error) {
 	d := decoder{rest: data}
@@ -75,7 +84,7 @@ func (d *decoder) value(depth int) any {
 			return math.Float64frombits(binary.LittleEndian.Uint64(b))
 		}
 	case tagString:
-		return string(d.text())
+		return d.string()
 	case tagBytes:
 		return append([]byte{}, d.text()...)
 	case tagArray:
@@ -89,9 +98,11 @@ func (d *decoder) value(depth int) any {
 		n := d.count(depth)
 		m := make(Map, 0, min(n, 1024))
 		for ; n > 0 && !d.failed; n-- {
-			m = append(m, Item{string(d.text()), d.value(depth + 1)})
+			m = append(m, Item{d.string(), d.value(depth + 1)})
 		}
-		return m
+		if m.repeatedKey() < 0 {
+			return m
+		}
 	}
 	d.fail()
 	return nil

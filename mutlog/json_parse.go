@@ -2,7 +2,6 @@ package mutlog
 
 import (
 	"bytes"
-	"encoding/base64"
 	"fmt"
 	"math"
 	"strconv"
@@ -16,9 +15,15 @@ import (
 // starts with the line and the column.
 func ParseJSON(text []byte) (any, error) {
 	p := parser{text: bytes.TrimPrefix(text, []byte("\ufeff"))}
-	v, err := p.value(0, false)
+	if p.skipSpace(); p.at == len(p.text) {
+		return nil, p.errorAt(0, "there is no JSON: it is empty")
+	}
+	v, err := p.value(0)
 	if p.skipSpace(); err == nil && p.at < len(p.text) {
 		err = p.unexpected("the end, since JSON holds just one value")
+	}
+	if err == nil && p.tags > 0 {
+		v, err = p.untag(v)
 	}
 	if err != nil {
 		return nil, err
@@ -29,6 +34,7 @@ func ParseJSON(text []byte) (any, error) {
 type parser struct {
 	text []byte
 	at   int
+	tags int // how many values are a tagged
 }
 
 func (p *parser) errorAt(at int, format string, args ...any) error {
@@ -46,6 +52,7 @@ func (p *parser) unexpected(wanted string) error {
 	for start, advice := range map[string]string{
 		"'": "text goes in double quotes", "True": "write true", "False": "write false", "None": "write null",
 		"//": "JSON has no comments", "/*": "JSON has no comments", "#": "JSON has no comments",
+		"```": "remove the Markdown fence", "“": "text goes in straight double quotes",
 	} {
 		if bytes.HasPrefix(found, []byte(start)) {
 			hint = "; " + advice
@@ -81,8 +88,7 @@ var words = [...]Item{
 // maxJSONDepth leaves room for a dict around a value, and for "$map" at every level.
 const maxJSONDepth = 2 * (maxDepth + 2)
 
-// value takes an object for what it is if literal is set.
-func (p *parser) value(depth int, literal bool) (any, error) {
+func (p *parser) value(depth int) (any, error) {
 	p.skipSpace()
 	switch start := p.at; {
 	case depth > maxJSONDepth:
@@ -92,11 +98,12 @@ func (p *parser) value(depth int, literal bool) (any, error) {
 	case p.accept("["):
 		return p.array(depth)
 	case p.accept("{"):
-		m, err := p.object(depth, literal)
-		if err != nil || literal || !m.looksTagged() {
+		m, err := p.object(depth)
+		if err != nil || !m.looksTagged() {
 			return m, err
 		}
-		return p.untag(m[0], start)
+		p.tags++
+		return tagged{m[0], start}, nil
 	}
 	for _, word := range words {
 		if p.accept(word.Key) {
@@ -106,13 +113,27 @@ func (p *parser) value(depth int, literal bool) (any, error) {
 	return p.number()
 }
 
+// comma passes over the one between two items of an array or object that end closes.
+func (p *parser) comma(end string) error {
+	at := p.at
+	if !p.accept(",") {
+		return p.unexpected("a comma or " + end)
+	}
+	if p.acceptToken(end) {
+		return p.errorAt(at, "JSON allows no comma after the last item")
+	}
+	return nil
+}
+
 func (p *parser) array(depth int) ([]any, error) {
 	items := []any{}
 	for !p.acceptToken("]") {
-		if len(items) > 0 && !p.accept(",") {
-			return nil, p.unexpected("a comma or ]")
+		if len(items) > 0 {
+			if err := p.comma("]"); err != nil {
+				return nil, err
+			}
 		}
-		v, err := p.value(depth+1, false)
+		v, err := p.value(depth + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -121,13 +142,14 @@ func (p *parser) array(depth int) ([]any, error) {
 	return items, nil
 }
 
-func (p *parser) object(depth int, literal bool) (Map, error) {
+func (p *parser) object(depth int) (Map, error) {
 	m := Map{}
 	var starts []int
-	wrapped := -1 // where the value of a first key "$map" starts
 	for !p.acceptToken("}") {
-		if len(m) > 0 && !p.accept(",") {
-			return nil, p.unexpected("a comma or }")
+		if len(m) > 0 {
+			if err := p.comma("}"); err != nil {
+				return nil, err
+			}
 		}
 		if !p.acceptToken(`"`) {
 			return nil, p.unexpected("a key in double quotes")
@@ -140,11 +162,7 @@ func (p *parser) object(depth int, literal bool) (Map, error) {
 		if !p.acceptToken(":") {
 			return nil, p.unexpected("a colon")
 		}
-		wraps := !literal && len(m) == 0 && key == mapKey
-		if wraps {
-			wrapped = p.at
-		}
-		v, err := p.value(depth+1, wraps)
+		v, err := p.value(depth + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -153,38 +171,7 @@ func (p *parser) object(depth int, literal bool) (Map, error) {
 	if i := m.repeatedKey(); i >= 0 {
 		return nil, p.errorAt(starts[i], "the key %.100q occurs twice", m[i].Key)
 	}
-	if wrapped < 0 || len(m) == 1 {
-		return m, nil
-	}
-	// With other keys beside it, "$map" was an ordinary one after all.
-	var err error
-	if inner, ok := m[0].Value.(Map); ok && inner.looksTagged() {
-		m[0].Value, err = p.untag(inner[0], wrapped)
-	}
-	return m, err
-}
-
-func (p *parser) untag(tagged Item, start int) (any, error) {
-	text, isText := tagged.Value.(string)
-	switch tagged.Key {
-	case mapKey:
-		if m, ok := tagged.Value.(Map); ok {
-			return m, nil
-		}
-		return nil, p.errorAt(start, "%q must hold an object", mapKey)
-	case floatKey:
-		for _, word := range words[3:] {
-			if text == word.Key {
-				return word.Value, nil
-			}
-		}
-		return nil, p.errorAt(start, `%q must hold "NaN", "Infinity" or "-Infinity"`, floatKey)
-	}
-	data, err := base64.StdEncoding.AppendDecode([]byte{}, []byte(text))
-	if !isText || err != nil {
-		return nil, p.errorAt(start, "%q must hold text in base64", bytesKey)
-	}
-	return data, nil
+	return m, nil
 }
 
 func (p *parser) digits() bool {

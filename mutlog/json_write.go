@@ -8,23 +8,15 @@ import (
 	"strconv"
 )
 
-// What JSON cannot spell is an object with just one of these keys.
-const (
-	bytesKey = "$bytes" // in base64
-	floatKey = "$float" // "NaN", "Infinity" or "-Infinity"
-	mapKey   = "$map"   // an object that would otherwise be taken for one of the three
-)
-
-func (m Map) looksTagged() bool {
-	return len(m) == 1 && (m[0].Key == bytesKey || m[0].Key == floatKey || m[0].Key == mapKey)
-}
-
 // AppendJSON appends a value as strict JSON, which ParseJSON reads back. Bytes are
 // {"$bytes": BASE64}, and NaN and the infinities {"$float": "NaN"} and the like. A
 // float always has a point or an exponent.
 func AppendJSON(dst []byte, v any) ([]byte, error) {
 	switch v := v.(type) {
 	case Map: // as a whole dict, it may pass the limits of one value
+		if err := v.checkKeys(); err != nil {
+			return nil, errNotWritable(err)
+		}
 		return appendObject(dst, v, appendOne)
 	case []any:
 		return appendItems(dst, v, appendOne)
@@ -35,13 +27,15 @@ func AppendJSON(dst []byte, v any) ([]byte, error) {
 // MarshalJSON implements json.Marshaler with AppendJSON.
 func (m Map) MarshalJSON() ([]byte, error) { return AppendJSON(nil, m) }
 
+func errNotWritable(cause error) error { return invalid("cannot write the value as JSON: %v", cause) }
+
 func appendOne(dst []byte, v any) ([]byte, error) {
 	data, err := encodeValue(v)
 	if err == nil {
 		v, err = decodeValue(data)
 	}
 	if err != nil {
-		return nil, invalid("cannot write the value as JSON: %v", err)
+		return nil, errNotWritable(err)
 	}
 	return appendPlain(dst, v)
 }

@@ -42,7 +42,7 @@ func decodeMutation(data []byte) (m mutation, err error) {
 	index := func() int { return int(min(d.uvarint(), 1<<31-1)) }
 	switch m.code = d.byte(); m.code {
 	case codePut, codeRemove:
-		m.key = string(d.text())
+		m.key = d.string()
 	case codeSet, codeInsert, codeDelete:
 		m.index = index()
 	case codePermute:

@@ -207,24 +207,25 @@ func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error]
 }
 
 func (d *Dict) narrateRollback(r *Record, key string) (changed bool, err error) {
-	valueAt := func(revision int64) ([]byte, error) {
+	valueAt := func(revision int64) (*Dict, []byte, error) {
 		old, err := d.Reproduce(revision)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return old.raw(key)
+		value, err := old.raw(key)
+		return old, value, err
 	}
-	after, err := valueAt(r.Revision)
+	restored, after, err := valueAt(r.Revision)
 	if err != nil {
 		return false, err
 	}
-	before, err := valueAt(r.Revision - 1)
+	_, before, err := valueAt(r.Revision - 1)
 	if err != nil && !errors.Is(err, store.ErrDiscarded) {
 		return false, err
 	}
 	changed = !bytes.Equal(before, after)
 	if r.Key, r.HasValue, err = key, after != nil, nil; r.HasValue {
-		r.Value, err = decodeValue(after)
+		r.Value, err = restored.j.value(after)
 	}
 	return changed, err
 }

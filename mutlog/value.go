@@ -40,6 +40,18 @@ func (m Map) repeatedKey() int {
 	return -1
 }
 
+func (m Map) checkKeys() error {
+	if i := m.repeatedKey(); i >= 0 {
+		return fmt.Errorf("the key %.100q occurs twice", m[i].Key)
+	}
+	for _, item := range m {
+		if !utf8.ValidString(item.Key) {
+			return fmt.Errorf("the key %.40q is not UTF-8", item.Key)
+		}
+	}
+	return nil
+}
+
 // An encoded value is a tag and then what that needs, as docs/state-format.md lists.
 const (
 	tagNull byte = iota
@@ -140,14 +152,11 @@ func appendMap(dst []byte, m Map, depth int) (_ []byte, err error) {
 	if depth == maxDepth {
 		return nil, errTooDeep
 	}
-	if i := m.repeatedKey(); i >= 0 {
-		return nil, fmt.Errorf("the key %.100q occurs twice", m[i].Key)
+	if err := m.checkKeys(); err != nil {
+		return nil, err
 	}
 	dst = binary.AppendUvarint(append(dst, tagMap), uint64(len(m)))
 	for _, item := range m {
-		if !utf8.ValidString(item.Key) {
-			return nil, fmt.Errorf("the key %.40q is not UTF-8", item.Key)
-		}
 		if dst, err = appendValue(appendText(dst, item.Key), item.Value, depth+1); err != nil {
 			return nil, inside(fmt.Sprintf("[%.40q]", item.Key), err)
 		}
