@@ -3,6 +3,8 @@ package mutlog
 import (
 	"context"
 	"errors"
+	"fmt"
+	"iter"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -58,7 +60,7 @@ func asJSON(v any) string { return string(must(AppendJSON(nil, v))) }
 func same[T comparable](t testing.TB, what string, got, want T) {
 	if got != want {
 		t.Helper()
-		t.Fatalf("%s:\n got %.2000v\nwant %.2000v", what, got, want)
+		t.Fatalf("%s:\n got %.2000s\nwant %.2000s", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 
@@ -67,4 +69,70 @@ func wantError(t testing.TB, err, class error, words string) {
 	if !errors.Is(err, class) || !strings.Contains(err.Error(), words) {
 		t.Errorf("got %v; want %v with %q", err, class, words)
 	}
+}
+
+func editList(t testing.TB, db *store.DB, name string, fn func(*List)) store.Version {
+	return update(t, db, func(tx *store.Tx) { fn(must(OpenList(tx, name))) })
+}
+
+func parse(text string) any { return must(ParseJSON([]byte(text))) }
+
+// A logged is what a Dict and a List both offer.
+type logged interface {
+	Len() (int, error)
+	Revision() (int64, error)
+	Changed() (bool, error)
+	Base() (*Base, error)
+	Rollback(revision int64) error
+	Records(ctx context.Context, from int64) iter.Seq2[Record, error]
+	Summary(ctx context.Context) (string, error)
+	Check(ctx context.Context) error
+}
+
+func openAs(from store.Reader, kind store.Kind, name string) (logged, error) {
+	if kind == DictKind {
+		return OpenDict(from, name)
+	}
+	return OpenList(from, name)
+}
+
+// createFrom makes a dict of a Map, and a list of a []any.
+func createFrom(tx *store.Tx, name string, content any) logged {
+	if m, ok := content.(Map); ok {
+		return must(CreateDict(context.Background(), tx, name, m))
+	}
+	return must(CreateList(context.Background(), tx, name, content.([]any)))
+}
+
+func deriveFrom(tx *store.Tx, name string, base logged) (logged, error) {
+	if d, ok := base.(*Dict); ok {
+		return DeriveDict(context.Background(), tx, name, d)
+	}
+	return DeriveList(context.Background(), tx, name, base.(*List))
+}
+
+func reproduced(o logged, revision int64) (logged, error) {
+	if d, ok := o.(*Dict); ok {
+		return d.Reproduce(revision)
+	}
+	return o.(*List).Reproduce(revision)
+}
+
+func contentOf(o logged) any {
+	if d, ok := o.(*Dict); ok {
+		return must(d.Content(context.Background()))
+	}
+	return must(o.(*List).Content(context.Background()))
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+// newPair returns a file with the dict "d" and the list "l".
+func newPair(t testing.TB, dict, list any) *store.DB {
+	db := newDB(t)
+	update(t, db, func(tx *store.Tx) {
+		createFrom(tx, "d", dict)
+		createFrom(tx, "l", list)
+	})
+	return db
 }
