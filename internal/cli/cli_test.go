@@ -26,7 +26,9 @@ func ladle(t *testing.T, line string) string {
 }
 
 func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
-	inputs := map[string][]byte{"unfollows.csv": []byte("follower,followed\n4,6\n")}
+	inputs := map[string][]byte{
+		"unfollows.csv": []byte("follower,followed\n4,6\n"), "config.json": []byte(`{"lr": 0.1}`), "tasks.json": []byte(`["a", "b", "c"]`),
+	}
 	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv"} {
 		var err error
 		if inputs[name], err = os.ReadFile("../../examples/" + example); err != nil {
@@ -42,6 +44,8 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 				}
 			}
 			ladle(t, "ladle graph import run.ladle follows edges.csv")
+			ladle(t, "ladle dict import run.ladle config config.json")
+			ladle(t, "ladle list import run.ladle tasks tasks.json")
 			help := ladle(t, "ladle help "+c.name)
 			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {
 				t.Error("the ways of asking for help disagree")
