@@ -157,9 +157,9 @@ func (r *relation) hashEdge(b *block, i int) uint64 {
 		id >>= 1
 	}
 	hash := rng.Derive(rng.Root(uint64(b.dst[i])<<32|uint64(b.src[i])), uint64(id))
-	for _, values := range [...][]int64{b.own, b.weight} {
+	for salt, values := range [...][]int64{b.own, b.weight} {
 		if len(values) > 0 {
-			hash = rng.Derive(hash, uint64(values[i]))
+			hash = rng.Derive(rng.Derive(hash, uint64(salt)), uint64(values[i]))
 		}
 	}
 	return hash
