@@ -27,9 +27,13 @@ func (d *Dict) Check(ctx context.Context) error {
 		return err
 	})
 	if err == nil && missing != 0 {
-		return s.object.Damaged("it has another number of keys than its manifest says")
+		return errMiscounted(s)
 	}
 	return err
+}
+
+func errMiscounted(s *dictState) error {
+	return s.object.Damaged("it has another number of keys than its manifest says")
 }
 
 // Check reads the whole content. What it finds is store.ErrDamaged.

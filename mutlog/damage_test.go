@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/ladle/ladle/internal/pack"
 	"github.com/ladle/ladle/store"
 )
 
@@ -76,5 +77,17 @@ func TestHistoryBlamesTheFileForARestoredValue(t *testing.T) {
 		check(t, d.Delete("a"))
 		check(t, d.Rollback(0))
 		wantError(t, errorOf(collect(d.History(t.Context(), "a"))), store.ErrDamaged, "a value")
+	})
+}
+
+func TestAManifestThatCountsTooFewKeysIsDamage(t *testing.T) {
+	update(t, newPair(t, parse(`{"a":1}`), []any{}), func(tx *store.Tx) {
+		o := must(tx.Object("d", DictKind))
+		m := must(decodeDict(o)).dictManifest
+		m.Len = 0
+		check(t, tx.Create("x", DictKind, store.Entry{Data: must(pack.Marshal(m)), Chunks: o.Manifest().Chunks}))
+		d := must(OpenDict(tx, "x"))
+		check(t, d.Delete("a"))
+		wantError(t, errorOf(d.Len()), store.ErrDamaged, "number of keys")
 	})
 }

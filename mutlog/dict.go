@@ -55,7 +55,8 @@ func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*D
 
 // DeriveDict adds a dict whose revision 0 is what base has now. base may be from any
 // version or revision in the same file. The two share their stored content rather
-// than copy it, and neither sees the other's later changes.
+// than copy it, but for what base's last two thousand or so records have touched.
+// Neither sees the other's later changes.
 func DeriveDict(ctx context.Context, tx *store.Tx, name string, base *Dict) (*Dict, error) {
 	d := newDict(name)
 	return orNil(d, d.j.derive(ctx, tx, &base.j))
@@ -98,6 +99,9 @@ func (d *Dict) Len() (int, error) {
 		return 0, err
 	}
 	n, err := s.resolve()
+	if err == nil && n < 0 {
+		return 0, errMiscounted(s)
+	}
 	return int(n), err
 }
 

@@ -132,20 +132,30 @@ func (j *journal[S]) writable() error {
 	return nil
 }
 
-// write records a mutation that is known to be valid.
+// write records a mutation that is known to be valid. A state that is loaded takes it
+// first, so that one which meets damage is refused rather than fail every later opening.
 func (j *journal[S]) write(m mutation) error {
-	if err := j.foldAfter(foldEvery); err != nil {
+	loaded := j.object != nil
+	err := j.foldAfter(foldEvery)
+	if err == nil && loaded && j.object == nil {
+		_, err = j.peek()
+	}
+	if err != nil {
 		return err
 	}
 	_, before, err := j.tx.Mark(j.name, j.kind)
+	if loaded = j.object != nil && j.mark == before; err == nil && loaded {
+		err = j.state.apply(m)
+	}
 	if err != nil {
 		return err
 	}
 	data := m.encode()
 	if err := j.tx.Append(j.name, j.kind, store.Entry{Data: data}); err != nil {
+		j.object = nil
 		return err
 	}
-	if j.object != nil && j.mark == before && j.state.apply(m) == nil {
+	if loaded {
 		_, j.mark, _ = j.tx.Mark(j.name, j.kind)
 	}
 	if records := 1 + foldBytes/len(data); records < foldEvery {

@@ -166,7 +166,8 @@ func (l *List) Append(value any) error {
 	})
 }
 
-// Permute makes item i the one that was at order[i].
+// Permute makes item i the one that was at order[i]. It touches every item, so while it
+// is among the last two thousand or so records, opening may read the whole list.
 func (l *List) Permute(order []int) error {
 	if err := l.j.writable(); err != nil {
 		return err

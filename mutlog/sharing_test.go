@@ -22,7 +22,7 @@ func TestGetDoesNotReadTheRest(t *testing.T) {
 	check(t, db.Close())
 	file := must(os.ReadFile(db.Path()))
 	check(t, os.WriteFile(db.Path(), bytes.ReplaceAll(file, []byte("t 015000"), []byte("t ??????")), 0o600))
-	db = must(store.Open(t.Context(), db.Path(), store.Options{ReadOnly: true}))
+	db = must(store.Open(t.Context(), db.Path(), store.Options{}))
 	defer db.Close()
 	d, l := must(OpenDict(head(t, db), "d")), must(OpenList(head(t, db), "l"))
 	for _, i := range []int{0, 29_999} {
@@ -33,6 +33,18 @@ func TestGetDoesNotReadTheRest(t *testing.T) {
 	for _, err := range []error{errorOf(d.Get("key15000")), errorOf(l.Get(15_000)), d.Check(t.Context()), l.Check(t.Context())} {
 		wantError(t, err, store.ErrDamaged, "")
 	}
+
+	// Opening applies the records, so one on a damaged chunk would take the rest with it.
+	version := editList(t, db, "l", func(l *List) {
+		order := make([]int, len(list))
+		for i := range order {
+			order[i] = i
+		}
+		for _, err := range []error{l.Set(15_000, 0), l.Insert(15_000, 0), l.Delete(15_000), l.Permute(order)} {
+			wantError(t, err, store.ErrDamaged, "")
+		}
+	})
+	same(t, "version", version, 1)
 }
 
 func TestDerivingCopiesNoChunkAndOutlivesItsBase(t *testing.T) {
