@@ -58,7 +58,7 @@ func BenchmarkMillionRecords(b *testing.B) {
 		d := must(OpenDict(head(b, db), "d"))
 		b.Run(fmt.Sprintf("%d keys/get", n), func(b *testing.B) {
 			var present []string
-			for item := range d.All(b.Context()) {
+			for _, item := range must(d.Content(b.Context())) {
 				present = append(present, item.Key)
 			}
 			rand.Shuffle(len(present), func(i, j int) { present[i], present[j] = present[j], present[i] })
