@@ -105,6 +105,7 @@ func (db *DB) adoptMap(next *DB) {
 		s.oldMaps, old.users = append(s.oldMaps, old), old.users+1
 	}
 	db.bolt, db.file, db.metaMap, db.held = next.bolt, next.file, next.metaMap, next.held
+	db.heads = nil // the copy forgets the names that an interrupted gc had yet to
 	db.leaveMap(old)
 }
 
