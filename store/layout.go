@@ -192,6 +192,8 @@ func (t table) confirmAbsent(tx *bolt.Tx, k []byte, row any) ([]byte, error) {
 			return nil, err
 		}
 		step = c.Prev
+	} else if first, _ := c.First(); first == nil {
+		return nil, nil // Last never returns if this transaction has emptied every leaf
 	}
 	before, v := step()
 	if before != nil {
