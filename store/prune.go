@@ -100,6 +100,19 @@ func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 	}
 }
 
+// reachRetired takes last to the end of a removed object's log, which the catalog no
+// longer shows if gc was interrupted after pruning it.
+func (l *lineage) reachRetired(tx *bolt.Tx, object uint64) error {
+	v := tableRetired.in(tx).Get(key(object))
+	if v == nil {
+		return nil
+	}
+	var last uint64
+	err := tableRetired.unseal(key(object), v, &last)
+	l.last = max(l.last, last)
+	return err
+}
+
 // trace returns the sequence numbers of an object that the kept versions need: the
 // records of those from the floor on, and the way back to a manifest from each
 // state that one of them has or builds on.

@@ -171,8 +171,11 @@ func (c *collection) widenGaps(objects []uint64) (map[uint64]spans, error) {
 	db, needed := c.db, map[uint64]spans{}
 	for _, object := range objects {
 		if l := c.objects[object]; l != nil && l.live {
-			var err error
-			if needed[object], err = db.trace(c.ctx, object, l, c.kept.Floor); err != nil {
+			err := db.viewOf(l.where, func(tx *bolt.Tx) error { return l.reachRetired(tx, object) })
+			if err == nil {
+				needed[object], err = db.trace(c.ctx, object, l, c.kept.Floor)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
