@@ -270,19 +270,30 @@ func (c *checker) entries() error {
 			c.problem(o.where, "record %d is missing", o.logged+1)
 		}
 		err := c.db.view(func(tx *bolt.Tx) error {
-			for _, gap := range o.gaps {
-				if gap.hi >= o.logged {
-					break
-				}
-				// What follows a gap must not lean on it.
-				if _, err := c.db.loadContent(tx, id, gap.hi+1, nil); err != nil {
-					return err
-				}
+			if err := c.db.confirmGaps(tx, id, o.gaps, o.logged); err != nil {
+				return err
 			}
 			return confirmRestorable(tx, o.name, id)
 		})
 		if err := c.note(o.where, err); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// confirmGaps checks that what follows each gap, up to last, leans on none.
+func (db *DB) confirmGaps(tx *bolt.Tx, object uint64, gaps spans, last uint64) error {
+	for _, gap := range gaps {
+		if gap.hi >= last {
+			break
+		}
+		l, err := db.loadContent(tx, object, gap.hi+1, nil)
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(l.spans, gaps.overlaps) {
+			return inconsistent("record %d builds on one that was discarded", gap.hi+1)
 		}
 	}
 	return nil

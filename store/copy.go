@@ -154,7 +154,7 @@ func (c *copier) object(object uint64, l *lineage) error {
 	if err == nil && c.retrace {
 		var needed spans
 		needed, err = c.db.trace(c.ctx, object, l, c.kept.Floor)
-		gaps = needed.missing(l.last)
+		gaps = needed.missing(l.last).with(gaps.upTo(l.last)...)
 	}
 	if err != nil {
 		return err
@@ -175,6 +175,9 @@ func (c *copier) object(object uint64, l *lineage) error {
 	})
 	if lost := present.missing(last); err == nil && len(lost) > 0 {
 		err = located(inconsistent("record %d is missing", lost[0].lo), c.db.path, l.where)
+	}
+	if err == nil && len(gaps) > 0 {
+		err = c.db.viewOf(l.where, func(tx *bolt.Tx) error { return c.db.confirmGaps(tx, object, gaps, last) })
 	}
 	if err == nil && len(gaps) > 0 {
 		err = c.put(tableGaps, key(object), gaps.row())

@@ -31,6 +31,11 @@ func (s spans) covers(lo, hi uint64) bool {
 	return ok && found.lo <= lo
 }
 
+func (s spans) overlaps(other span) bool {
+	found, ok := s.from(other.lo)
+	return ok && found.lo <= other.hi
+}
+
 func (s spans) has(n uint64) bool { return s.covers(n, n) }
 
 // with returns the union. more may be in any order.
@@ -64,6 +69,9 @@ func (s spans) missing(last uint64) (rest spans) {
 	}
 	return append(rest, span{next, last})
 }
+
+// upTo returns the numbers up to last that s has.
+func (s spans) upTo(last uint64) spans { return s.missing(last).missing(last) }
 
 func (s spans) row() (flat []uint64) {
 	for _, one := range s {
