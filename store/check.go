@@ -255,7 +255,7 @@ func (c *checker) entries() error {
 			err = inconsistent("record %d is missing", o.logged+1)
 		}
 		o.logged = number(k, 1)
-		c.listed(o, content{log: run.records})
+		c.listed(o, content{log: run.kept(o.gaps)})
 		return c.note(o.where, err)
 	})
 	if err != nil {

@@ -163,7 +163,7 @@ func (c *copier) object(object uint64, l *lineage) error {
 	if len(gaps) > 0 {
 		last = max(last, gaps[len(gaps)-1].hi)
 	}
-	err = c.db.eachEntryRow(c.ctx, object, func(row entryRow, k, v []byte) error {
+	err = c.db.eachEntryRow(c.ctx, object, gaps, func(row entryRow, k, v []byte) error {
 		if row.version > c.state.Head || row.table == tableManifests && row.hi > last || gaps.covers(row.lo, row.hi) {
 			return nil
 		}

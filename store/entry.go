@@ -107,6 +107,20 @@ func readLogRun(k, v []byte) (logRun, error) {
 	return run, nil
 }
 
+// kept returns the records that can still be read. The others only share the row with
+// those, or with a manifest's sequence number, and keep no chunk alive.
+func (run logRun) kept(gaps spans) (records []Entry) {
+	if !gaps.overlaps(span{run.first - 1, run.last}) {
+		return run.records
+	}
+	for i, record := range run.records {
+		if seq := run.first + uint64(i); !gaps.overlaps(span{seq - 1, seq}) {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
 // findRun returns the run that has record seq.
 func findRun(tx *bolt.Tx, object, seq uint64) (logRun, error) {
 	first := key(object, seq)

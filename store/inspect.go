@@ -154,7 +154,15 @@ func (in *inspection) addHistory(ctx context.Context) error {
 		return in.snap.neverHad(in.name)
 	}
 	for object := range objects {
-		err := db.eachEntryRow(ctx, object, func(row entryRow, _, _ []byte) error {
+		var gaps spans
+		err := db.view(func(tx *bolt.Tx) (err error) {
+			gaps, err = gapsOf(tx, object)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		err = db.eachEntryRow(ctx, object, gaps, func(row entryRow, _, _ []byte) error {
 			row.content.eachChunk(func(c Chunk) { in.add(c) })
 			return nil
 		})

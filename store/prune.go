@@ -164,14 +164,15 @@ type entryRow struct {
 	content content
 }
 
-// eachEntryRow visits an object's log in order, and then its manifests.
-func (db *DB) eachEntryRow(ctx context.Context, object uint64, fn func(row entryRow, k, v []byte) error) error {
+// eachEntryRow visits an object's log in order, and then its manifests. The content
+// of a log row leaves out the records that gaps discard.
+func (db *DB) eachEntryRow(ctx context.Context, object uint64, gaps spans, fn func(row entryRow, k, v []byte) error) error {
 	err := db.scan(ctx, tableLogs, key(object), func(_ *bolt.Tx, k, v []byte) error {
 		run, err := readLogRun(k, v)
 		if err != nil {
 			return err
 		}
-		return fn(entryRow{tableLogs, span{run.first, run.last}, run.version, content{log: run.records}}, k, v)
+		return fn(entryRow{tableLogs, span{run.first, run.last}, run.version, content{log: run.kept(gaps)}}, k, v)
 	})
 	if err != nil {
 		return err

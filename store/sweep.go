@@ -220,7 +220,7 @@ func (c *collection) widenGaps(objects []uint64) (map[uint64]spans, error) {
 
 func (c *collection) sweepObject(object uint64, gaps spans, unlisted map[uint64]Chunk) error {
 	var last []byte // the key of the manifest that is deleted last
-	err := c.db.eachEntryRow(c.ctx, object, func(row entryRow, k, v []byte) error {
+	err := c.db.eachEntryRow(c.ctx, object, gaps, func(row entryRow, k, v []byte) error {
 		switch {
 		case !gaps.covers(row.lo, row.hi):
 			row.content.eachChunk(func(chunk Chunk) { delete(unlisted, chunk.id) })
