@@ -136,10 +136,17 @@ func (p *commitPlan) reference(w *writer, e Entry) error {
 		if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
 			return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
 		}
-		if db.mu.Lock(); db.collecting != nil {
-			db.collecting.listed[c.id] = true
-		}
-		db.mu.Unlock()
+		w.do(func() error { return db.spare(c) }) // not before the whole plan has passed
+	}
+	return nil
+}
+
+// spare keeps a running gc from deleting a chunk that a new entry lists.
+func (db *DB) spare(c Chunk) error {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	if db.collecting != nil {
+		db.collecting.listed[c.id] = true
 	}
 	return nil
 }
