@@ -32,6 +32,7 @@ type history struct {
 	created        *Entry // the manifest of an object that is not in the file yet
 	fold           *Entry // the object at stored, if the transaction folded it there
 	steps          []step
+	lastFold       *Entry                 // the last step's, where a later Tx.Fold cannot change it
 	unsaved        map[uint64]*chunkValue // the transaction's chunks that are not in the file
 }
 
@@ -45,11 +46,19 @@ type step struct {
 
 func (h history) last() uint64 { return h.stored + uint64(len(h.steps)) }
 
+// foldAt returns the transaction's manifest after one of its steps, or nil.
+func (h history) foldAt(seq uint64) *Entry {
+	if seq == h.last() {
+		return h.lastFold
+	}
+	return h.steps[seq-h.stored-1].fold
+}
+
 func (h history) open(s *Snapshot, where string, seq uint64) (*Object, error) {
 	o := &Object{snap: s, where: where, seq: seq, history: h}
 	var newer []Entry // newest first
-	for seq > h.stored && h.steps[seq-h.stored-1].fold == nil {
-		if step := h.steps[seq-h.stored-1]; step.restore {
+	for seq > h.stored && h.foldAt(seq) == nil {
+		if step := &h.steps[seq-h.stored-1]; step.restore {
 			seq = step.parent
 		} else {
 			newer, seq = append(newer, step.record), seq-1
@@ -57,7 +66,7 @@ func (h history) open(s *Snapshot, where string, seq uint64) (*Object, error) {
 	}
 	switch {
 	case seq > h.stored:
-		o.content.manifest = *h.steps[seq-h.stored-1].fold
+		o.content.manifest = *h.foldAt(seq)
 	case seq == h.stored && h.fold != nil:
 		o.content.manifest = *h.fold
 	case h.created != nil:
@@ -112,7 +121,7 @@ func (o *Object) Records(ctx context.Context, from uint64) iter.Seq2[Record, err
 			}
 		}
 		for seq := max(from, h.stored+1); seq <= o.seq; seq++ {
-			step := h.steps[seq-h.stored-1]
+			step := &h.steps[seq-h.stored-1]
 			r := Record{Seq: seq, Data: step.record.Data, Restore: step.restore, Parent: seq - 1}
 			if step.restore {
 				r.Parent = step.parent

@@ -185,10 +185,14 @@ func (tx *Tx) Peek(name string, kind Kind) (*Object, error) {
 }
 
 func (c *change) history() history {
-	if c.manifest != nil {
-		return history{created: c.manifest, steps: c.steps}
+	h := history{created: c.manifest, steps: c.steps}
+	if c.manifest == nil {
+		h.object, h.stored, h.fold = c.found.Object, c.found.Seq, c.fold
 	}
-	return history{object: c.found.Object, stored: c.found.Seq, fold: c.fold, steps: c.steps}
+	if n := len(c.steps); n > 0 {
+		h.lastFold = c.steps[n-1].fold
+	}
+	return h
 }
 
 // Mark returns the object's sequence number, and a number that changes with each of
