@@ -26,6 +26,10 @@ func (s *Snapshot) Diff(ctx context.Context, to *Snapshot) ([]Difference, error)
 	if to.db != s.db {
 		return nil, errs.New(ErrInvalid, "the two snapshots do not come from one opening of %s", s.db.path)
 	}
+	if !to.gate.enter() { // or gc could take its version half way
+		return nil, ErrClosed
+	}
+	defer to.gate.leave()
 	names := map[string]bool{}
 	for _, snap := range [...]*Snapshot{s, to} {
 		list, err := snap.List(ctx)
