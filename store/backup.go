@@ -54,11 +54,11 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 		return Copy{}, err
 	}
 	defer done()
-	target, release, err := db.claimTarget(ctx, path, opts)
+	target, locked, err := db.claimTarget(ctx, path, opts)
 	if err != nil {
 		return Copy{}, err
 	}
-	defer release()
+	defer func() { _ = locked.Close() }() // it may be nil
 	c, err := db.newCopier(ctx)
 	if err != nil {
 		return Copy{}, err
@@ -69,10 +69,19 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 		return Copy{}, err
 	}
 	defer os.Remove(temp)
-	if opts.Overwrite {
-		err = os.Rename(temp, target)
-	} else if err = linkIntoPlace(temp, target); errors.Is(err, fs.ErrExist) {
+	if locked == nil {
+		err = linkIntoPlace(temp, target)
+	}
+	if errors.Is(err, fs.ErrExist) && !opts.Overwrite {
 		return Copy{}, errs.New(ErrExists, "%s already exists", path)
+	}
+	if errors.Is(err, fs.ErrExist) { // it was made meanwhile, and may be open
+		if target, locked, err = db.claimTarget(ctx, path, opts); err != nil {
+			return Copy{}, err
+		}
+		err = os.Rename(temp, target)
+	} else if locked != nil {
+		err = os.Rename(temp, target)
 	}
 	if err != nil {
 		return Copy{}, fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
@@ -81,10 +90,10 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 }
 
 // claimTarget follows any link at path, and locks the file there if there is one.
-func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) (target string, release func(), err error) {
+func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) (target string, locked *os.File, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
-		return path, func() {}, nil // creating it will say what is wrong, if anything is
+		return path, nil, nil // creating it will say what is wrong, if anything is
 	}
 	switch own, _ := db.file.Stat(); {
 	case os.SameFile(own, info):
@@ -99,11 +108,10 @@ func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) 
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, defaultLockTimeout, ErrLocked)
 	defer cancel()
-	f, err := openLocked(ctx, target, false)
-	if err != nil {
-		return "", nil, err
+	if locked, err = openLocked(ctx, target, false); errors.Is(err, errReplaced) {
+		err = errs.New(ErrLocked, "%s is being replaced by another process", path)
 	}
-	return target, func() { _ = f.Close() }, nil
+	return target, locked, err
 }
 
 // writeBeside makes the copy under a temporary name, readable by those who can
