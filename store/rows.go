@@ -76,6 +76,9 @@ func (r *logRow) read(body []byte) bool {
 		case "p":
 			row.Parent = in.Uint()
 		case "r":
+			if row.Records != nil { // Unmarshal would merge the two
+				in.Fail()
+			}
 			row.Records = make([]envelope, in.Array())
 			for i := range row.Records {
 				row.Records[i].readFrom(&in)
@@ -122,7 +125,7 @@ func (env *envelope) readFrom(in *pack.Reader) {
 
 func (r versionRow) appendTo(dst []byte) []byte {
 	dst, m := pack.StartMap(dst)
-	dst = pack.AppendUint(m.Key(dst, "t"), uint64(max(r.Time, 0)))
+	dst = pack.AppendInt(m.Key(dst, "t"), r.Time)
 	if dst = pack.AppendUint(m.Key(dst, "n"), r.Live); r.Message != "" {
 		dst = pack.AppendString(m.Key(dst, "m"), r.Message)
 	}

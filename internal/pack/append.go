@@ -20,6 +20,23 @@ func AppendUint(dst []byte, n uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, 0xcf), n)
 }
 
+// AppendInt appends n in its shortest form.
+func AppendInt(dst []byte, n int64) []byte {
+	switch {
+	case n >= 0:
+		return AppendUint(dst, uint64(n))
+	case n >= -1<<5:
+		return append(dst, byte(n))
+	case n >= -1<<7:
+		return append(dst, 0xd0, byte(n))
+	case n >= -1<<15:
+		return binary.BigEndian.AppendUint16(append(dst, 0xd1), uint16(n))
+	case n >= -1<<31:
+		return binary.BigEndian.AppendUint32(append(dst, 0xd2), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, 0xd3), uint64(n))
+}
+
 // appendLength takes the code for a length of 16 bits, which that of 32 follows.
 func appendLength(dst []byte, code16 byte, n int) []byte {
 	if n < 1<<16 {
