@@ -97,7 +97,7 @@ func (in *inspection) mark(v Version, fn func(*ChunkUsage)) (content, error) {
 		return content{}, err
 	}
 	seen := map[uint64]bool{}
-	o.content.eachChunk(func(c Chunk) {
+	o.eachChunk(func(c Chunk) {
 		if !seen[c.id] {
 			seen[c.id] = true
 			fn(in.add(c))
