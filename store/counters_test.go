@@ -56,6 +56,11 @@ func readCounters(r Reader, name string) (counters, *Object, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	c, err := countersOf(o)
+	return c, o, err
+}
+
+func countersOf(o *Object) (counters, error) {
 	c := counters{}
 	for _, chunk := range o.Manifest().Chunks {
 		data, err := o.ReadChunk(chunk)
@@ -63,24 +68,24 @@ func readCounters(r Reader, name string) (counters, *Object, error) {
 			err = json.Unmarshal(data, &c)
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
 	for _, record := range o.Log() {
 		var d delta
 		if _, err := fmt.Sscan(string(record.Data), &d.Key, &d.N); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		c[d.Key] += d.N
 		for _, chunk := range record.Chunks {
 			data, err := o.ReadChunk(chunk)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			c[d.Key] += int64(crc32.ChecksumIEEE(data))
 		}
 	}
-	return c, o, nil
+	return c, nil
 }
 
 // foldCounters pads its chunk with spaces, so that it can be of either sort.

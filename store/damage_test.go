@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -36,12 +37,22 @@ type specimen struct {
 func newSpecimen(t testing.TB) *specimen {
 	m := newModel(t, 7)
 	m.run(70)
+	update(t, m.db, func(tx *Tx) error { return errors.Join(createCounters(tx, "ψ"), add(tx, "ψ", one)) })
+	update(t, m.db, func(tx *Tx) error { return foldCounters(tx, "ψ", 0) })
+	update(t, m.db, func(tx *Tx) error { return errors.Join(createCounters(tx, "gone"), add(tx, "gone", one)) })
+	must(m.db.GC(ctx, GCOptions{KeepLast: 1}))
+	for i := range 60 { // more than may wait
+		must(bump(m.db, "gone", delta{Key: "n", N: int64(i), Bulk: i % 2}))
+	}
+	update(t, m.db, func(tx *Tx) error { return tx.Remove("gone") })
 	update(t, m.db, func(tx *Tx) (err error) {
 		for i := range 80 { // several leaves, of which Open reads only the first
 			err = errors.Join(err, tx.Tag(fmt.Sprintf("tag %040d", i)))
 		}
 		return errors.Join(err, createCounters(tx, "ω")) // last in the catalog
 	})
+	rows := countRows(m.db)
+	same(t, []bool{rows[tableGaps] > 0, countWaiting(m.db) > 0}, []bool{true, true})
 	s := &specimen{t: t, path: tempPath(t), image: readFile(m.db.Path()), head: m.db.Head()}
 	for _, question := range s.questions(m.db) {
 		s.answers = append(s.answers, fmt.Sprint(must(question())))
@@ -75,8 +86,9 @@ func (s *specimen) questions(db *DB) []func() (any, error) {
 			return commits, err
 		},
 	}
-	for v := range 5 {
-		list = append(list, func() (any, error) { return readWorld(db, s.head-Version(v)*s.head/5) })
+	kept := db.kept.Load()
+	for _, v := range append([]Version{s.head, s.head - 20, kept.Floor}, kept.Spared...) {
+		list = append(list, func() (any, error) { return readWorld(db, v) })
 	}
 	return list
 }
@@ -217,9 +229,12 @@ func TestCheckReportsADamagedNewestMetaPage(t *testing.T) {
 
 func TestCheckNoticesAMissingRow(t *testing.T) {
 	s := newSpecimen(t)
-	for _, table := range []table{tableVersions, tableTags, tableCatalog, tableRetired, tableManifests, tableLogs, tableScraps} {
+	for _, table := range []table{tableVersions, tableTags, tableCatalog, tableRetired, tableManifests, tableLogs, tableScraps, tableGaps} {
 		ok(t, os.WriteFile(s.path, s.image, 0o600))
 		editBolt(t, s.path, nil, func(tx *bolt.Tx) error {
+			g := group{tx: tx}
+			ok(t, eachWaiting(tx, func(r waitingRow) { g.waiting = append(g.waiting, r) }))
+			ok(t, g.stopWaiting())
 			k, _ := table.in(tx).Cursor().Last()
 			return table.in(tx).Delete(k)
 		})
@@ -265,4 +280,55 @@ func TestDamageNamesItsObjectAndSparesOthers(t *testing.T) {
 	report, _ := db.Check(ctx)
 	same(t, strings.Join(report.Problems, "\n"), want)
 	same(t, must(bump(db, "b", one)), 3)
+}
+
+// tryCopies backs up and compacts a damaged image. Each must fail and leave it as it
+// is, or else give a sound file with the right answers. It reports whether they failed.
+func (s *specimen) tryCopies(t *testing.T, image []byte) bool {
+	ok(t, os.WriteFile(s.path, image, 0o600))
+	db, err := Open(ctx, s.path, Options{})
+	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrFormat) {
+		return true
+	}
+	ok(t, err)
+	defer db.Close()
+	path := tempPath(t)
+	if _, err := db.Backup(ctx, path, BackupOptions{}); err != nil {
+		wantErr(t, err, ErrDamaged)
+		same(t, len(must(os.ReadDir(filepath.Dir(path)))), 0)
+		untouched(t, s.path, func() { wantErr(t, errOf(db.Compact(ctx)), ErrDamaged) })
+		return true
+	}
+	must(db.Compact(ctx))
+	for _, db := range []*DB{db, open(t, path, Options{ReadOnly: true})} {
+		ok(t, errOf(db.Check(ctx)))
+		for i, question := range s.questions(db) {
+			same(t, must(question()), s.answers[i])
+		}
+	}
+	return false
+}
+
+func TestCopiesDoNotPassOnAFlip(t *testing.T) {
+	s, r := newSpecimen(t), rand.New(rand.NewPCG(4, 0))
+	refused := 0
+	for range *flips / 8 {
+		p := pick(r, s.nodes...)
+		what, image := s.flipped(p.id*pageSize+r.Uint64N(pick(r, boltPageHeader+p.count*boltElementSize, p.span*pageSize)), r.Uint64N(8))
+		t.Run(what, func(t *testing.T) {
+			if s.tryCopies(t, image) {
+				refused++
+			}
+		})
+	}
+	same(t, refused > 0, true)
+}
+
+func TestCopiesNoticeTheLossOfTheManifestAfterAGap(t *testing.T) {
+	s := newSpecimen(t)
+	ok(t, os.WriteFile(s.path, s.image, 0o600))
+	editBolt(t, s.path, nil, func(tx *bolt.Tx) error {
+		return tableManifests.in(tx).Delete(manifestKey(must(lookup(tx, "ψ", s.head)).Object, 1))
+	})
+	same(t, s.tryCopies(t, readFile(s.path)), true)
 }

@@ -19,6 +19,7 @@ var ctx = context.Background()
 var children = map[string]func(args []string){
 	"workload": workloadChild,
 	"confined": confinedChild,
+	"waiter":   waiterChild,
 }
 
 const childVariable = "LADLE_TEST_CHILD"

@@ -103,7 +103,7 @@ func TestMaxSizeFailsOnlyTheWriteThatPassesIt(t *testing.T) {
 	wantHead(t, db, world{"a": {"n": 2 + big.amount()}})
 }
 
-func wantWords(t *testing.T, err error, words string) {
+func wantWords(t testing.TB, err error, words string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), words) {
 		t.Fatalf("got error %v, want one with %q", err, words)
