@@ -20,7 +20,7 @@ func TestKills(t *testing.T) {
 		if i%20 == 0 {
 			path, printed = tempPath(t), ""
 		}
-		cmd := child(t, nil, "workload", path, "1000", "sync")
+		cmd := child(t, nil, "workload", path, "1000", "sync", "compact")
 		cmd.Stderr = os.Stderr
 		out := bufio.NewReader(must(cmd.StdoutPipe()))
 		ok(t, cmd.Start())

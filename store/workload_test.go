@@ -16,6 +16,9 @@ func stepDelta(v Version) delta {
 	return delta{Key: fmt.Sprint("k", v%3), N: int64(v), Bulk: []int{0, 100, 0, 3 * pageSize}[v%4]}
 }
 
+// workloadKeeps is the scope of its gc, which reaches as far back as a rollback.
+const workloadKeeps = 3
+
 func isRollback(v Version) bool { return v%7 == 0 }
 
 func expectedWorlds(head Version) []world {
@@ -54,8 +57,9 @@ func commitStep(db *DB, v Version) error {
 	}))
 }
 
-// workloadChild takes a path, a number of commits and "sync" or "nosync". It
-// prints a line for each commit or tag that has been acknowledged.
+// workloadChild takes a path, a number of commits, "sync" or "nosync", and then
+// optionally "compact". It prints a line for each commit or tag that has been
+// acknowledged.
 func workloadChild(args []string) {
 	db := must(Open(ctx, args[0], Options{}))
 	db.bolt.NoSync = args[2] == "nosync"
@@ -67,6 +71,12 @@ func workloadChild(args []string) {
 			must(db.Update(ctx, "", func(tx *Tx) error { return foldCounters(tx, "a", pageSize) }))
 			must(0, errOf(db.Tag(ctx, fmt.Sprint("v", v), v, TagOptions{})))
 			fmt.Printf("tag %d\n", v)
+		}
+		if v%4 == 0 {
+			must(db.GC(ctx, GCOptions{KeepLast: workloadKeeps}))
+		}
+		if v%6 == 0 && slices.Contains(args, "compact") {
+			must(db.Compact(ctx))
 		}
 	}
 }
@@ -113,8 +123,11 @@ func verifyRecovered(db *DB, printed string) error {
 	if head > 0 && !slices.Contains(tags, Tag{Name: "latest", Version: latest}) {
 		return fmt.Errorf("version %d is there without its tag", latest)
 	}
-	worlds := expectedWorlds(head)
-	for _, v := range []Version{head, head * 7 / 8, head / 2} {
+	worlds, kept := expectedWorlds(head), []Version{head, head - min(head, workloadKeeps-1)}
+	for _, tag := range tags[:min(len(tags), 4)] {
+		kept = append(kept, tag.Version)
+	}
+	for _, v := range kept {
 		if got, err := readWorld(db, v); err != nil || !got.equal(worlds[v]) {
 			return errors.Join(err, fmt.Errorf("version %d has %v, not %v", v, got, worlds[v]))
 		}
