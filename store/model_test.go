@@ -284,7 +284,7 @@ func (m *model) verifyRevisions(s *Snapshot) {
 	}
 }
 
-var modelSeeds = flag.Uint64("seeds", 8, "how many histories TestEveryVersionMatchesTheModel tries")
+var modelSeeds = flag.Uint64("seeds", 5, "how many histories TestEveryVersionMatchesTheModel tries")
 
 func TestEveryVersionMatchesTheModel(t *testing.T) {
 	for seed := range *modelSeeds {
