@@ -94,7 +94,7 @@ func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 		if l.last = max(l.last, row.Seq); k.atOrAfter(row.Since) >= row.end {
 			continue
 		}
-		if l.live = true; row.Since < k.Floor || row.Seq == 0 {
+		if l.live = true; row.Since <= k.Floor || row.Seq == 0 {
 			l.roots = append(l.roots, row.Seq)
 		}
 	}
@@ -114,7 +114,7 @@ func (l *lineage) reachRetired(tx *bolt.Tx, object uint64) error {
 }
 
 // trace returns the sequence numbers of an object that the kept versions need: the
-// records of those from the floor on, and the way back to a manifest from each
+// records of those after the floor, and the way back to a manifest from each
 // state that one of them has or builds on.
 func (db *DB) trace(ctx context.Context, object uint64, l *lineage, floor Version) (needed spans, err error) {
 	roots := slices.Clone(l.roots)
@@ -126,7 +126,7 @@ func (db *DB) trace(ctx context.Context, object uint64, l *lineage, floor Versio
 					return err
 				}
 				run, err := findRun(tx, object, seq)
-				if more = err == nil && run.version >= floor; !more {
+				if more = err == nil && run.version > floor; !more {
 					return err
 				}
 				if n := len(roots); n > len(l.roots) && roots[n-1] == seq {
