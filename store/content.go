@@ -56,7 +56,7 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*load
 				return nil, err
 			}
 			if base = ^number(k, 1); seq == out.seq {
-				out.near = base
+				out.near, newer = base, make([]Entry, 0, min(seq-base, 1<<12))
 			}
 		}
 		if seq == base || known != nil && known.seq == seq && known.near == base {

@@ -146,11 +146,15 @@ func findRun(tx *bolt.Tx, object, seq uint64) (logRun, error) {
 func (w *writer) appendSteps(object, seq uint64, steps []step) uint64 {
 	for len(steps) > 0 {
 		row := logRow{Version: w.state.Head + 1, Parent: seq}
-		for size := 0; len(steps) > 0 && !steps[0].restore && size < logRowBytes; steps = steps[1:] {
-			row.Records = append(row.Records, steps[0].record.envelope())
-			size += steps[0].record.bytes()
+		n := 0
+		for size := 0; n < len(steps) && !steps[n].restore && size < logRowBytes; n++ {
+			size += steps[n].record.bytes()
 		}
-		if seq += uint64(len(row.Records)); len(row.Records) == 0 {
+		row.Records = make([]envelope, n)
+		for i := range row.Records {
+			row.Records[i] = steps[i].record.envelope()
+		}
+		if steps, seq = steps[n:], seq+uint64(n); n == 0 {
 			row.Parent, steps, seq = steps[0].parent, steps[1:], seq+1
 		}
 		w.put(tableLogs, key(object, seq), row)

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"iter"
+	"slices"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -77,6 +78,7 @@ func (h history) open(s *Snapshot, where string, seq uint64) (*Object, error) {
 			return nil, err
 		}
 	}
+	o.content.log = slices.Grow(o.content.log, len(newer))
 	for i := range newer {
 		o.content.log = append(o.content.log, newer[len(newer)-1-i])
 	}

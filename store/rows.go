@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/ladle/ladle/internal/pack"
 )
@@ -55,7 +56,11 @@ func (r *catalogRow) read(body []byte) bool {
 }
 
 func (r logRow) appendTo(dst []byte) []byte {
-	dst, m := pack.StartMap(dst)
+	size := 0
+	for _, env := range r.Records {
+		size += len(env.Data) + 8
+	}
+	dst, m := pack.StartMap(slices.Grow(dst, size))
 	dst = pack.AppendUint(m.Key(dst, "v"), uint64(r.Version))
 	if dst = pack.AppendUint(m.Key(dst, "p"), r.Parent); len(r.Records) > 0 {
 		dst = pack.AppendArray(m.Key(dst, "r"), len(r.Records))

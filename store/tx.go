@@ -278,6 +278,9 @@ func (tx *Tx) Append(name string, kind Kind, record Entry) error {
 	if record, err = tx.admit(record); err != nil {
 		return err
 	}
+	if len(c.steps) == cap(c.steps) {
+		c.steps = slices.Grow(c.steps, 2*len(c.steps)) // append alone would copy a long run more often
+	}
 	c.steps, c.backlog = append(c.steps, step{record: record}), c.backlog+1
 	tx.wrote(c)
 	return nil
