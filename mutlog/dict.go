@@ -28,7 +28,7 @@ func orNil[T any](object *T, err error) (*T, error) {
 	return object, nil
 }
 
-// OpenDict opens the dict called name. It reads at most the latest two thousand or so
+// OpenDict opens the dict called name. It reads at most a few thousand
 // records, and from a transaction nothing until that is needed.
 func OpenDict(from store.Reader, name string) (*Dict, error) {
 	d := newDict(name)

@@ -75,6 +75,8 @@ func decodeDict(o *store.Object) (*dictState, error) {
 
 func (s *dictState) base() *Base { return s.Base }
 
+func (s *dictState) costly() bool { return false }
+
 func (s *dictState) apply(m mutation) error {
 	if m.code != codePut && m.code != codeRemove {
 		return errMalformed

@@ -16,6 +16,8 @@ type state interface {
 	// may rewrite older chunks too.
 	fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error)
 	base() *Base
+	// costly reports whether applying the records so far has read much of the content.
+	costly() bool
 }
 
 // A Base says what a dict or list was derived from.
@@ -158,8 +160,10 @@ func (j *journal[S]) write(m mutation) error {
 	if loaded {
 		_, j.mark, _ = j.tx.Mark(j.name, j.kind)
 	}
-	if records := 1 + foldBytes/len(data); records < foldEvery {
-		_ = j.foldAfter(records) // the record stands without it
+	if loaded && j.state.costly() {
+		_ = j.foldAfter(0) // the record stands without it
+	} else if records := 1 + foldBytes/len(data); records < foldEvery {
+		_ = j.foldAfter(records)
 	}
 	return nil
 }

@@ -18,11 +18,12 @@ type listManifest struct {
 // A listState is leaves of consecutive items. One that a record has touched is in
 // memory, and the others are chunks.
 type listState struct {
-	object *store.Object // nil while there are no chunks
-	from   *Base
-	leaves []*leaf
-	ends   []int // how many items there are up to the end of each leaf
-	cached atomic.Int64
+	object  *store.Object // nil while there are no chunks
+	from    *Base
+	leaves  []*leaf
+	ends    []int // how many items there are up to the end of each leaf
+	cached  atomic.Int64
+	dirtied int64 // bytes of the chunks that records have touched
 }
 
 type leaf struct {
@@ -39,6 +40,8 @@ const (
 	itemWeight = 8
 	// maxCachedBytes bounds the chunks that a list keeps decoded.
 	maxCachedBytes = 16 << 20
+	// maxDirtiedBytes bounds those that opening it has to read.
+	maxDirtiedBytes = 4 << 20
 )
 
 func decodeList(o *store.Object) (*listState, error) {
@@ -58,6 +61,14 @@ func decodeList(o *store.Object) (*listState, error) {
 }
 
 func (s *listState) base() *Base { return s.from }
+
+func (s *listState) costly() bool { return s.dirtied > maxDirtiedBytes }
+
+func (s *listState) touch(l *leaf) {
+	if !l.dirty {
+		l.dirty, s.dirtied = true, s.dirtied+l.chunk.Size()
+	}
+}
 
 func (s *listState) len() int { return s.start(len(s.ends)) }
 
@@ -198,7 +209,7 @@ func (s *listState) apply(m mutation) error {
 	default:
 		items = slices.Delete(items, at, at+1)
 	}
-	s.leaves[i].dirty = true
+	s.touch(s.leaves[i])
 	s.leaves[i].items.Store(&items)
 	for ; i < len(s.ends) && len(items) != had; i++ {
 		s.ends[i] += len(items) - had
@@ -218,6 +229,9 @@ func (s *listState) permute(order []int) error {
 	items := make([][]byte, len(order))
 	for i, from := range order {
 		items[i] = old[from]
+	}
+	for _, l := range s.leaves {
+		s.touch(l)
 	}
 	s.reset(items)
 	return nil

@@ -121,11 +121,8 @@ func (s modelState) verifyHistory(t *testing.T, d *Dict, key int32, all []Record
 	want, name := []Record{}, cell{key: key}.name()
 	for _, r := range all {
 		if r.Op == Rollback {
-			before := valueAt(r.Revision - 1)
-			if errors.Is(errorOf(d.Reproduce(r.Revision-1)), store.ErrDiscarded) {
-				before = nil
-			}
-			if after := valueAt(r.Revision); !reflect.DeepEqual(before, after) {
+			unknown := errors.Is(errorOf(d.Reproduce(r.Revision-1)), store.ErrDiscarded)
+			if after := valueAt(r.Revision); unknown || !reflect.DeepEqual(valueAt(r.Revision-1), after) {
 				r.Key, r.Value, r.HasValue = name, after, after != nil
 			}
 		}

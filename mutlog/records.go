@@ -187,7 +187,8 @@ func summarize(records iter.Seq2[Record, error]) (string, error) {
 }
 
 // History yields the records of one key, and each rollback that changed it, with the
-// value that it then had if it had one. It reads every record.
+// value that it then had if it had one. A rollback from a revision that gc has
+// discarded counts as a change. It reads every record.
 func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error] {
 	return sequence(func(emit func(Record) error) error {
 		for r, err := range d.j.records(ctx, 0, narrateDict(func(other string) bool { return other == key })) {
@@ -223,7 +224,7 @@ func (d *Dict) narrateRollback(r *Record, key string) (changed bool, err error) 
 	if err != nil && !errors.Is(err, store.ErrDiscarded) {
 		return false, err
 	}
-	changed = !bytes.Equal(before, after)
+	changed = err != nil || !bytes.Equal(before, after)
 	if r.Key, r.HasValue, err = key, after != nil, nil; r.HasValue {
 		r.Value, err = restored.j.value(after)
 	}

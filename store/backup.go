@@ -119,7 +119,7 @@ func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) 
 func (c *copier) writeBeside(path string) (temp string, result Copy, err error) {
 	f, err := wholefile.Temp(path)
 	if err != nil {
-		return "", Copy{}, err
+		return "", Copy{}, fmt.Errorf("cannot create a file in the folder of %s: %w", path, errors.Unwrap(err))
 	}
 	if info, err := c.db.file.Stat(); err == nil {
 		_ = f.Chmod(info.Mode().Perm() | 0o200) // some file systems have no modes

@@ -116,6 +116,9 @@ func (p *commitPlan) planChange(w *writer, name string, c *change) error {
 	if err := p.fold(w, c, next.catalogRow, &next); err != nil {
 		return err
 	}
+	if n := len(c.steps); n > 0 && c.steps[n-1].restore {
+		next.known = false
+	}
 	if next.Seq = w.appendSteps(next.Object, next.Seq, c.steps); c.alters() {
 		w.rebind(name, head.catalogRow, next)
 	} else if next != head {

@@ -14,7 +14,7 @@ func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
 	if manifest, err = tx.admit(manifest); err != nil {
 		return err
 	}
-	if c.backlog, c.counted = 0, true; len(c.steps) == 0 {
+	if c.backlog, c.inherited, c.counted = 0, 0, true; len(c.steps) == 0 {
 		c.fold = &manifest
 	} else {
 		c.steps[len(c.steps)-1].fold = &manifest
@@ -22,32 +22,19 @@ func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
 	return nil
 }
 
-// ShouldFold reports whether the object has at least that many records since its
-// last manifest, without reading them. Of several transactions that ask about
-// the same committed records, it tells only one to fold them.
+// ShouldFold reports whether opening the object takes at least about that many
+// records. It reads them only just after a rollback. Of several transactions that ask
+// about the same committed records, it tells only one to fold them.
 func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 	c, err := tx.existing(name, kind)
+	if err == nil && !c.counted {
+		c.inherited, err = tx.snap.backlog(name, c.found)
+		c.counted = err == nil
+	}
 	if err != nil {
 		return false, err
 	}
-	if !c.counted {
-		if h, _ := tx.snap.db.cachedHead(name, forever); h.known && h.Object == c.found.Object {
-			c.inherited, c.counted = int(c.found.Seq-min(h.folded, c.found.Seq)), true
-		}
-	}
-	if !c.counted {
-		err := tx.snap.view(describe(name, kind), func(btx *bolt.Tx) error {
-			k, _, err := nearestManifest(btx, c.found.Object, c.found.Seq)
-			if err == nil {
-				c.inherited, c.counted = int(c.found.Seq-^number(k, 1)), true
-			}
-			return err
-		})
-		if err != nil {
-			return false, err
-		}
-	}
-	if c.backlog >= records || c.inherited+c.backlog < records || c.folded() {
+	if c.backlog >= records || c.inherited+c.backlog < records {
 		return c.backlog >= records, nil
 	}
 	db := tx.snap.db
@@ -59,8 +46,28 @@ func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 	return db.folding[c.found.Object] == tx, nil
 }
 
-// folded reports whether the transaction has a manifest of its own for the object.
-func (c *change) folded() bool { return c.manifest != nil || c.fold != nil || c.backlog < len(c.steps) }
+// backlog counts an object's records since its last manifest. After a restore that
+// manifest may lie among the records that were undone.
+func (s *Snapshot) backlog(name string, row catalogRow) (records int, err error) {
+	if h, _ := s.db.cachedHead(name, forever); h.known && h.Object == row.Object {
+		return int(row.Seq - min(h.folded, row.Seq)), nil
+	}
+	restored := false
+	err = s.view(describe(name, row.Kind), func(tx *bolt.Tx) error {
+		k, _, err := nearestManifest(tx, row.Object, row.Seq)
+		if err != nil || ^number(k, 1) == row.Seq {
+			return err
+		}
+		run, err := findRun(tx, row.Object, row.Seq)
+		records, restored = int(row.Seq-^number(k, 1)), len(run.records) == 0
+		return err
+	})
+	if err != nil || !restored {
+		return records, err
+	}
+	c, err := s.load(describe(name, row.Kind), row.Object, row.Seq)
+	return max(records, len(c.log)), err
+}
 
 func (tx *Tx) releaseClaims() {
 	if len(tx.claims) == 0 {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -37,8 +38,8 @@ type GCReport struct {
 
 // GC discards the versions outside a scope, and frees what only they needed. It
 // always keeps the newest version, tagged ones and those of open snapshots and
-// transactions. Reads and commits go on meanwhile. If it is interrupted, the
-// versions may be discarded already, and the next call frees the rest.
+// transactions. Reads and commits go on meanwhile. If it fails after discarding
+// the versions, the report counts them, and the next call frees their space.
 func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	switch {
 	case opts.KeepLast < 0:
@@ -63,8 +64,12 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	if err == nil {
 		err = c.discard(from)
 	}
-	if err == nil {
-		err = c.sweep()
+	if err != nil {
+		return GCReport{}, err
+	}
+	if err = c.sweep(); err != nil && !c.dry && c.report.Versions > 0 {
+		return GCReport{Versions: c.report.Versions, Kept: c.report.Kept, Head: c.report.Head, Spared: c.report.Spared},
+			fmt.Errorf("the versions were discarded, but their space is not yet freed; run gc again: %w", err)
 	}
 	if err != nil {
 		return GCReport{}, err

@@ -136,5 +136,5 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 }
 
 func (s *Snapshot) neverHad(name string) error {
-	return errs.New(ErrNotFound, "%s has had no object %q up to version %d", s.db.path, name, s.version)
+	return errs.New(ErrNotFound, "%s has no object %q in any kept version up to %d", s.db.path, name, s.version)
 }

@@ -291,7 +291,7 @@ func (tx *Tx) Append(name string, kind Kind, record Entry) error {
 func (tx *Tx) Restore(name string, kind Kind, seq uint64) error {
 	o, err := tx.Object(name, kind)
 	if err == nil {
-		_, err = o.At(seq) // which also keeps it from gc
+		o, err = o.At(seq) // which also keeps it from gc
 	}
 	if err == nil {
 		_, err = tx.admit(Entry{})
@@ -300,7 +300,7 @@ func (tx *Tx) Restore(name string, kind Kind, seq uint64) error {
 		return err
 	}
 	c := tx.changes[name]
-	c.steps, c.backlog = append(c.steps, step{restore: true, parent: seq}), c.backlog+1
+	c.steps, c.backlog = append(c.steps, step{restore: true, parent: seq}), max(c.backlog, len(o.Log()))+1
 	tx.wrote(c)
 	return nil
 }

@@ -26,7 +26,7 @@ var logCommand = command{
 			}
 			return e.reply(r, func() {
 				if len(r.Commits) == 0 {
-					e.printf("no commits")
+					e.printf("no commits%s", when(req.Name != "", " of it are kept"))
 					return
 				}
 				rows := [][]any{{"VERSION", "TIME (UTC)", "TAGS", "CHANGES", "MESSAGE"}}

@@ -143,6 +143,9 @@ func printRecords(e *env, r *ops.StateHistoryReply) {
 	if b := r.Base; b != nil {
 		e.printf("revision 0 is %s at version %d, revision %d", b.Name, b.Version, b.Revision)
 	}
+	if r.Discarded > 0 {
+		e.printf("gc has discarded %s", counted(r.Discarded, "record"))
+	}
 	if len(r.Records) == 0 {
 		return
 	}

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/table"
 )
 
 func stateCommands() []command {
@@ -23,7 +25,7 @@ func stateCommands() []command {
 		l.editCommand("insert", "INDEX JSON", "Put an item before an index", indexes+" One out of range means the nearer end.\n"+missing, "0 7"),
 		l.editCommand("append", "JSON...", "Put items at the end", spelling+missing, "7 8"),
 		l.editCommand("del", "INDEX", "Delete an item", indexes, "0"),
-		l.editCommand("permute", "ORDER", "Put the items in another order", "Item i becomes the one that was at ORDER[i].", "2,0,1"),
+		l.editCommand("permute", "ORDER", "Put the items in another order", "Item i becomes the one that was at ORDER[i]. A long ORDER can be in a file, given as @PATH, or on\nstandard input, given as -.", "2,0,1"),
 		l.historyCommand(), l.rollbackCommand(), l.createCommand(), l.importCommand(), l.exportCommand(),
 	}
 }
@@ -38,7 +40,7 @@ func (k stateKind) editCommand(verb, args, summary, details, example string) com
 		f.write(&req.Write)
 		return func(e *env, given []string) (err error) {
 			req.Name = given[1]
-			if req.Edits, err = parseEdits(verb, strings.Fields(args), given[2:]); err != nil {
+			if req.Edits, err = e.parseEdits(verb, strings.Fields(args), given[2:]); err != nil {
 				return err
 			}
 			mode := changes
@@ -59,7 +61,7 @@ func (e *env) replyState(r *ops.StateReply) error {
 }
 
 // parseEdits makes an edit of each run of as many arguments as there are words.
-func parseEdits(verb string, words, args []string) (edits []ops.Edit, err error) {
+func (e *env) parseEdits(verb string, words, args []string) (edits []ops.Edit, err error) {
 	for i, arg := range args {
 		if i%len(words) == 0 {
 			edits = append(edits, ops.Edit{Op: verb})
@@ -74,7 +76,7 @@ func parseEdits(verb string, words, args []string) (edits []ops.Edit, err error)
 		case "REVISION":
 			edit.Revision, err = parseWhole[int64]("revision", arg)
 		case "ORDER":
-			edit.Order, err = parseOrder(arg)
+			edit.Order, err = e.readOrder(arg)
 		}
 		if err != nil {
 			return nil, err
@@ -83,14 +85,37 @@ func parseEdits(verb string, words, args []string) (edits []ops.Edit, err error)
 	return edits, nil
 }
 
-// parseOrder takes 2,0,1 and [2, 0, 1].
+// maxOrderBytes is enough for the longest list, with an index on each line.
+const maxOrderBytes = 256 << 20
+
+func (e *env) readOrder(arg string) ([]int, error) {
+	if arg != "-" && !strings.HasPrefix(arg, "@") {
+		return parseOrder(arg)
+	}
+	r, release, err := e.openInput(strings.TrimPrefix(arg, "@"))
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var text []byte
+	if r, err = table.Decode(r); err == nil {
+		text, err = io.ReadAll(io.LimitReader(r, maxOrderBytes+1))
+	}
+	if err == nil && len(text) > maxOrderBytes {
+		err = fmt.Errorf("it has more than %d bytes", maxOrderBytes)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the order from %s: %w", arg, err)
+	}
+	return parseOrder(string(text))
+}
+
+// parseOrder takes 2,0,1 and [2, 0, 1], and indexes with white space between them.
 func parseOrder(text string) (order []int, err error) {
 	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
-		if text = strings.TrimSpace(text[1 : len(text)-1]); text == "" {
-			return nil, nil
-		}
+		text = text[1 : len(text)-1]
 	}
-	for item := range strings.SplitSeq(text, ",") {
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		index, err := parseWhole[int]("index", item)
 		if err != nil {
 			return nil, err

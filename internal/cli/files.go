@@ -117,11 +117,26 @@ func (p patientWriter) Write(b []byte) (int, error) {
 }
 
 // writeOutput writes a user's file whole or not at all. It refuses to replace
-// the Ladle file that is being read.
+// a Ladle file.
 func writeOutput(path, ladleFile string, fill func(io.Writer) error) error {
 	out, _ := os.Stat(path)
 	if in, _ := os.Stat(ladleFile); os.SameFile(in, out) {
 		return fmt.Errorf("%s is the Ladle file itself; choose another name for the output", path)
 	}
+	if out != nil && out.Mode().IsRegular() && isDatabase(path) {
+		return fmt.Errorf("%s is a Ladle file; choose another name for the output", path)
+	}
 	return wholefile.Write(path, fill)
+}
+
+// isDatabase looks for the number that follows the first page header of a bbolt file.
+func isDatabase(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	var magic [4]byte
+	_, err = f.ReadAt(magic[:], 16)
+	return err == nil && string(magic[:]) == "\xed\xda\x0c\xed"
 }

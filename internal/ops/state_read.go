@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -55,10 +56,12 @@ type StateHistoryRequest struct {
 // StateHistoryReply has the records, oldest first.
 type StateHistoryReply struct {
 	StateReply
-	Changed bool       `json:"changed"`
-	Base    *StateBase `json:"base,omitempty"`
-	Summary string     `json:"summary"` // a letter for each of Records
-	Records []Record   `json:"records"`
+	// Discarded counts the records that gc has taken from Records. It is 0 for one key.
+	Discarded int64      `json:"discarded"`
+	Changed   bool       `json:"changed"`
+	Base      *StateBase `json:"base,omitempty"`
+	Summary   string     `json:"summary"` // a letter for each of Records
+	Records   []Record   `json:"records"`
 }
 
 // A StateBase says what a dict or list was derived from.
@@ -99,6 +102,9 @@ func StateHistory(ctx context.Context, db *store.DB, req StateHistoryRequest) (_
 	letters := make([]byte, len(reply.Records))
 	for i, r := range reply.Records {
 		letters[i] = r.Op[0]
+	}
+	if req.Key == nil {
+		reply.Discarded = min(reply.Revision, cmp.Or(int64(req.Limit), reply.Revision)) - int64(len(reply.Records))
 	}
 	reply.Changed, reply.Summary = reply.Revision > 0, string(letters)
 	return reply, nil

@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -38,6 +40,9 @@ func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
 		}
 	}
 	r, err := db.GC(ctx, opts)
+	if r.Versions > 0 && errors.Is(err, context.Canceled) { // which would otherwise say that nothing was changed
+		return nil, fmt.Errorf("interrupted after %s had been discarded; run gc again to free the space", counted(r.Versions, "version"))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -51,15 +56,15 @@ func parseSince(text string) (time.Time, error) {
 		if err != nil {
 			return time.Time{}, invalid("the time to keep since: %v", strings.ReplaceAll(err.Error(), "pass --date-order dmy or --date-order mdy", "write it as YYYY-MM-DD"))
 		}
-		if since := time.Unix(0, times[0]); !since.After(time.Now().Add(24 * time.Hour)) {
+		if since := time.Unix(0, times[0]); !since.After(time.Now()) {
 			return since, nil
 		}
-		return time.Time{}, invalid("%s is in the future, so no version would be kept for it; keep the last 1 if that is meant", text)
+		return time.Time{}, invalid("%s is in the future (a time without a zone is in UTC), so no version would be kept for it; keep the last 1 if that is meant", text)
 	}
 	// A bare number could be seconds, days, a year or a version.
 	age, err := stamp.ParseSpan(text, clock)
 	if err != nil || strings.Trim(text, "0123456789.eE+ ") == "" {
-		return time.Time{}, invalid("%.40q is neither a date, as in 2026-03-01, nor an age, as in 7d or 12h", text)
+		return time.Time{}, invalid("%.40q is neither a date, as in 2026-03-01, nor an age above zero, as in 7d or 12h", text)
 	}
 	return time.Now().Add(-time.Duration(age)), nil
 }
