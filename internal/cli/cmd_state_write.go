@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/internal/table"
@@ -115,7 +114,11 @@ func parseOrder(text string) (order []int, err error) {
 	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = text[1 : len(text)-1]
 	}
-	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	items := strings.FieldsSeq(text)
+	if strings.Contains(text, ",") {
+		items = strings.SplitSeq(text, ",")
+	}
+	for item := range items {
 		index, err := parseWhole[int]("index", item)
 		if err != nil {
 			return nil, err
