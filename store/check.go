@@ -41,7 +41,7 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 	// The other steps go through bbolt, which cannot be trusted on broken pages.
 	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.catalog, c.versions, c.tags, c.gaps, c.listChunks, c.entries, c.verifyChunks} {
+		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.listChunks, c.entries, c.verifyChunks} {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -120,7 +120,7 @@ func (c *checker) catalog() error {
 			c.problem("", "the catalog has lost %q from version %d", last, lastEnd)
 		}
 	}
-	err := c.each(tableCatalog, func(tx *bolt.Tx, k, v []byte) error {
+	err := c.each(tableCatalog, func(_ *bolt.Tx, k, v []byte) error {
 		name, end, row, err := readCatalogRow(k, v)
 		if err != nil {
 			return err
@@ -133,7 +133,7 @@ func (c *checker) catalog() error {
 			c.problem("", "the catalog has lost %q from version %d", name, lastEnd)
 		}
 		lastEnd = end
-		if row.Since > c.report.Version || c.kept.atOrAfter(row.Since) >= end {
+		if row.Since > c.report.Version || !c.kept.hasAny(row.Since, end) {
 			return nil
 		}
 		if row.Gone {
@@ -145,11 +145,9 @@ func (c *checker) catalog() error {
 		if row.present() {
 			o := c.object(row.Object)
 			o.name, o.where, o.needed = name, describe(name, row.Kind), max(o.needed, row.Seq)
-			gaps, err := gapsOf(tx, row.Object)
-			if gaps.has(row.Seq) {
+			if o.gaps.has(row.Seq) {
 				c.problem(o.where, "it was discarded at version %d, which is kept", c.kept.atOrAfter(row.Since))
 			}
-			return err
 		}
 		return nil
 	})

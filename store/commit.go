@@ -113,7 +113,7 @@ func (p *commitPlan) planChange(w *writer, name string, c *change) error {
 			return err
 		}
 	}
-	if err := p.fold(w, c, next.catalogRow, &next); err != nil {
+	if err := p.fold(w, c, &next); err != nil {
 		return err
 	}
 	if n := len(c.steps); n > 0 && c.steps[n-1].restore {

@@ -59,8 +59,8 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*load
 				out.near, newer = base, make([]Entry, 0, min(seq-base, 1<<12))
 			}
 		}
-		if seq == base || known != nil && known.seq == seq && known.near == base {
-			if known != nil && known.seq == seq && known.near == base {
+		if atKnown := known != nil && known.seq == seq && known.near == base; atKnown || seq == base {
+			if atKnown {
 				out.content = known.content
 			} else {
 				var err error

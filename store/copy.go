@@ -146,11 +146,7 @@ func (c *copier) entries() error {
 }
 
 func (c *copier) object(object uint64, l *lineage) error {
-	var gaps spans
-	err := c.db.view(func(tx *bolt.Tx) (err error) {
-		gaps, err = gapsOf(tx, object)
-		return err
-	})
+	gaps, err := c.db.gaps(object)
 	if err == nil && c.retrace {
 		var needed spans
 		needed, err = c.db.trace(c.ctx, object, l, c.kept.Floor)

@@ -81,9 +81,9 @@ func (tx *Tx) releaseClaims() {
 	}
 }
 
-// fold writes c's folds, and notes the last in h. after is the object that c's
-// steps were put on, at the sequence number before the first of them.
-func (p *commitPlan) fold(w *writer, c *change, after catalogRow, h *nameHead) error {
+// fold writes c's folds, and notes the last in h, which is the object that c's
+// steps are put on, at the sequence number before the first of them.
+func (p *commitPlan) fold(w *writer, c *change, h *nameHead) error {
 	put := func(object, seq uint64, manifest *Entry) error {
 		if manifest == nil || seq == 0 {
 			return nil
@@ -99,12 +99,12 @@ func (p *commitPlan) fold(w *writer, c *change, after catalogRow, h *nameHead) e
 		return p.reference(w, *manifest)
 	}
 	if c.manifest == nil {
-		if err := put(c.found.Object, c.found.Seq, c.fold); err != nil || after.Seq != c.found.Seq {
+		if err := put(c.found.Object, c.found.Seq, c.fold); err != nil || h.Seq != c.found.Seq {
 			return err
 		}
 	}
 	for i, step := range c.steps {
-		if err := put(after.Object, after.Seq+uint64(i)+1, step.fold); err != nil {
+		if err := put(h.Object, h.Seq+uint64(i)+1, step.fold); err != nil {
 			return err
 		}
 	}

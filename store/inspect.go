@@ -154,11 +154,7 @@ func (in *inspection) addHistory(ctx context.Context) error {
 		return in.snap.neverHad(in.name)
 	}
 	for object := range objects {
-		var gaps spans
-		err := db.view(func(tx *bolt.Tx) (err error) {
-			gaps, err = gapsOf(tx, object)
-			return err
-		})
+		gaps, err := db.gaps(object)
 		if err != nil {
 			return err
 		}

@@ -39,6 +39,9 @@ func (k *keptSet) atOrBefore(v Version) Version {
 
 func (k *keptSet) has(v Version) bool { return k.atOrAfter(v) == v }
 
+// hasAny reports whether a version from since up to, but not including, end is kept.
+func (k *keptSet) hasAny(since, end Version) bool { return k.atOrAfter(since) < end }
+
 // count is how many of the versions from 1 to head are kept.
 func (k *keptSet) count(head Version) int64 {
 	return int64(len(k.Spared)) + int64(head+1-max(k.Floor, 1))

@@ -54,7 +54,7 @@ func (db *DB) eachName(ctx context.Context, head Version, fn func(name string, r
 func (k *keptSet) prune(rows []endedRow) (left []endedRow) {
 	for _, row := range rows {
 		switch n := len(left); {
-		case k.atOrAfter(row.Since) < row.end:
+		case k.hasAny(row.Since, row.end):
 			left = append(left, row)
 		case n > 0 && left[n-1].Gone:
 			left[n-1].end = row.end
@@ -91,7 +91,7 @@ func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 			l = &lineage{where: describe(name, row.Kind)}
 			all[row.Object] = l
 		}
-		if l.last = max(l.last, row.Seq); k.atOrAfter(row.Since) >= row.end {
+		if l.last = max(l.last, row.Seq); !k.hasAny(row.Since, row.end) {
 			continue
 		}
 		if l.live = true; row.Since <= k.Floor || row.Seq == 0 {

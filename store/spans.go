@@ -99,3 +99,12 @@ func gapsOf(tx *bolt.Tx, object uint64) (gaps spans, err error) {
 	}
 	return gaps.with(), nil
 }
+
+// gaps is gapsOf in a read transaction of its own.
+func (db *DB) gaps(object uint64) (gaps spans, err error) {
+	err = db.view(func(tx *bolt.Tx) (err error) {
+		gaps, err = gapsOf(tx, object)
+		return err
+	})
+	return gaps, err
+}

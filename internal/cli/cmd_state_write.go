@@ -96,11 +96,8 @@ func (e *env) readOrder(arg string) ([]int, error) {
 		return nil, err
 	}
 	defer release()
-	var text []byte
-	if r, err = table.Decode(r); err == nil {
-		text, err = io.ReadAll(io.LimitReader(r, maxOrderBytes+1))
-	}
-	if err == nil && len(text) > maxOrderBytes {
+	text, tooLong, err := table.ReadText(r, maxOrderBytes)
+	if err == nil && tooLong {
 		err = fmt.Errorf("it has more than %d bytes", maxOrderBytes)
 	}
 	if err != nil {

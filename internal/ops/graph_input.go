@@ -103,3 +103,12 @@ func (p Progress) ofGraph() func(graph.Progress) {
 	}
 	return func(at graph.Progress) { p(at.Phase, at.Done, at.Total) }
 }
+
+// relationOf finds the relation that text names, or for "" the graph's only one.
+func relationOf(g *graph.Graph, text string) (graph.Relation, error) {
+	t, err := parseEdgeType(text)
+	if err != nil {
+		return graph.Relation{}, err
+	}
+	return g.Relation(t)
+}

@@ -98,15 +98,11 @@ func GraphExport(ctx context.Context, db *store.DB, req GraphExportRequest) (*Gr
 		return nil, err
 	}
 	defer release()
-	t, err := parseEdgeType(req.Type)
+	r, err := relationOf(g, req.Type)
 	if err != nil {
 		return nil, err
 	}
-	r, err := g.Relation(t)
-	if err != nil {
-		return nil, err
-	}
-	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: t, Format: req.Format, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
+	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: r.Type, Format: req.Format, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
 		return nil, err
 	}
 	reply := &GraphExportReply{Version: g.Version(), Name: req.Name, Type: r.Type.String(), Edges: r.Edges, IDs: ByType[string]{Flat: isFlat(g)}}

@@ -65,11 +65,7 @@ func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
 
 func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
 	l := req.Links
-	t, err := parseEdgeType(l.Type)
-	if err != nil {
-		return nil, err
-	}
-	r, err := g.Relation(t)
+	r, err := relationOf(g, l.Type)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"fmt"
-	"io"
 
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/internal/wholefile"
@@ -106,14 +105,11 @@ func readJSON(in Input, kind store.Kind) (any, error) {
 		return nil, err
 	}
 	defer release()
-	var text []byte
-	if r, err = table.Decode(r); err == nil {
-		text, err = io.ReadAll(io.LimitReader(r, maxJSONBytes+1))
-	}
+	text, tooLong, err := table.ReadText(r, maxJSONBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", in.Name, wholefile.Cause(err))
 	}
-	if len(text) > maxJSONBytes {
+	if tooLong {
 		return nil, invalid("%s has more than %d bytes, which is the limit for JSON", in.Name, maxJSONBytes)
 	}
 	v, err := mutlog.ParseJSON(text)

@@ -81,7 +81,7 @@ type Reader struct {
 
 // NewReader finds the encoding of src and reads up to its first row.
 func NewReader(src io.Reader) (*Reader, error) {
-	src, err := Decode(src)
+	src, err := decode(src)
 	if err != nil {
 		return nil, err
 	}
