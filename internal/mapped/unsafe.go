@@ -18,12 +18,26 @@ func bytesAt(p *byte, off, n uint64) []byte {
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 
 // Word is a type without pointers, whose memory may be seen as bytes.
-type Word interface{ ~uint32 | ~uint64 | ~int64 }
+type Word interface {
+	~bool | ~int8 | ~int16 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+}
 
 // Bytes is the memory of s, in this machine's byte order.
 func Bytes[T Word](s []T) []byte {
 	var zero T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(zero)))
+}
+
+// Words is the memory of b as whole words, unless it is not aligned for them.
+func Words[T Word](b []byte) (words []T, aligned bool) {
+	var zero T
+	if len(b) < int(unsafe.Sizeof(zero)) {
+		return []T{}, true
+	}
+	if Address(b)%unsafe.Alignof(zero) != 0 {
+		return nil, false
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero))), true
 }
 
 // wholePages widens b, which lies in a memory map, to start on a page boundary.

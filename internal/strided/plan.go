@@ -1,0 +1,113 @@
+package strided
+
+import (
+	"cmp"
+	"slices"
+)
+
+// callBytes is what a read or write costs besides its bytes.
+const callBytes = 8 << 10
+
+// A layout is a view with as few dimensions as it can have, but at least one.
+type layout struct {
+	size           int64
+	shape, strides []int64
+	byStride       []int // the dimensions, from the smallest stride
+}
+
+func simplify(v View) layout {
+	l := layout{size: int64(v.Size)}
+	for i, n := range v.Shape {
+		switch last := len(l.shape) - 1; {
+		case n == 1:
+		case last >= 0 && l.strides[last] == n*v.Strides[i]:
+			l.shape[last], l.strides[last] = l.shape[last]*n, v.Strides[i]
+		default:
+			l.shape, l.strides = append(l.shape, n), append(l.strides, v.Strides[i])
+		}
+	}
+	if len(l.shape) == 0 {
+		l.shape, l.strides = []int64{1}, []int64{1}
+	}
+	for d := range l.shape {
+		l.byStride = append(l.byStride, d)
+	}
+	slices.SortStableFunc(l.byStride, func(a, b int) int { return cmp.Compare(l.strides[a], l.strides[b]) })
+	return l
+}
+
+func product(sizes []int64) int64 {
+	n := int64(1)
+	for _, size := range sizes {
+		n *= size
+	}
+	return n
+}
+
+// reads says how a box is read: its first inner dimensions by stride with one call, of
+// span elements, and a call for each index of the others. A call passes over small gaps.
+func (l layout) reads(box []int64) (inner int, span, calls int64) {
+	span, calls = 1, 1
+	for i, d := range l.byStride {
+		if inner == i && (box[d] == 1 || l.strides[d] <= span+callBytes/l.size) {
+			inner, span = i+1, span+(box[d]-1)*l.strides[d]
+		} else {
+			calls *= box[d]
+		}
+	}
+	return inner, span, calls
+}
+
+// outer is the number of leading dimensions of a box that break it into runs of the result.
+func (l layout) outer(box []int64) int {
+	d := len(box) - 1
+	for d > 0 && box[d] == l.shape[d] {
+		d--
+	}
+	return d
+}
+
+// inOrder reports whether such boxes follow each other in the result.
+func (l layout) inOrder(box []int64) bool { return product(box[:l.outer(box)]) == 1 }
+
+func (l layout) fits(box []int64, buffer int64) bool {
+	_, span, calls := l.reads(box)
+	return product(box) <= buffer/l.size && span <= buffer/l.size/calls
+}
+
+// cost is about the bytes moved for each element.
+func (l layout) cost(box []int64) float64 {
+	_, span, calls := l.reads(box)
+	moved := float64(calls) * float64(span*l.size+callBytes)
+	if !l.inOrder(box) {
+		moved += float64(product(box[:l.outer(box)]))*callBytes + float64(3*product(box)*l.size)
+	}
+	return moved / float64(product(box))
+}
+
+// chooseBox halves the whole array until it fits the buffer. It tries that from the first
+// dimension on, which needs no scratch file, and by the cheapest cut at each step.
+func (l layout) chooseBox(buffer int64) []int64 {
+	halved := func(box []int64, d int) []int64 {
+		box = slices.Clone(box)
+		box[d] = (box[d] + 1) / 2
+		return box
+	}
+	ordered, greedy := l.shape, l.shape
+	for !l.fits(ordered, buffer) {
+		ordered = halved(ordered, slices.IndexFunc(ordered, func(n int64) bool { return n > 1 }))
+	}
+	for !l.fits(greedy, buffer) {
+		var best []int64
+		for d, n := range greedy {
+			if cut := halved(greedy, d); n > 1 && (best == nil || l.cost(cut) < l.cost(best)) {
+				best = cut
+			}
+		}
+		greedy = best
+	}
+	if l.cost(greedy) < l.cost(ordered) {
+		return greedy
+	}
+	return ordered
+}

@@ -1,0 +1,2 @@
+// Package tensor stores N-dimensional arrays, and reads them in place.
+package tensor

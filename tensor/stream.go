@@ -1,0 +1,157 @@
+package tensor
+
+import "io"
+
+// A Source is something to store: an Array, a Stream or a *Tensor.
+type Source interface{ Stream() Stream }
+
+// A Stream is a tensor that is read once, in order, so it may be larger than memory.
+type Stream struct {
+	DType DType
+	// Shape may start with UnknownRows.
+	Shape Shape
+	// Reader gives the elements in row-major order, little-endian, and then io.EOF.
+	Reader io.Reader
+}
+
+// UnknownRows, as the first size of a Stream, stands for as many rows as there are.
+const UnknownRows = -1
+
+// Stream returns s.
+func (s Stream) Stream() Stream { return s }
+
+// A Member is one tensor of a group.
+type Member struct {
+	Name string
+	Source
+}
+
+func (s Stream) unknown() bool { return len(s.Shape) > 0 && s.Shape[0] == UnknownRows }
+
+// shapeOf returns the stream's shape, given that it held size bytes.
+func (s Stream) shapeOf(size int64) (Shape, error) {
+	shape := append(Shape{}, s.Shape...)
+	if s.unknown() {
+		shape[0] = size / max(1, shape.row().elements()*int64(s.DType.Size()))
+	}
+	want, err := shape.Bytes(s.DType)
+	switch {
+	case err != nil || want == size:
+		return shape, err
+	case s.unknown():
+		return nil, invalid("the data ends within row %d", shape[0])
+	case size < want:
+		return nil, invalid("the data ends after %d bytes, but %v %v takes %d", size, s.DType, shape, want)
+	}
+	return nil, invalid("the data is longer than the %d bytes that %v %v takes", want, s.DType, shape)
+}
+
+// open checks a source, and returns it with a reader that stops just past its size.
+func open(src Source) (Stream, error) {
+	if src == nil {
+		return Stream{}, invalid("there is no data")
+	}
+	s := src.Stream()
+	shape := s.Shape
+	if s.unknown() {
+		shape = shape.row().times(0)
+	}
+	size, err := shape.Bytes(s.DType)
+	if s.unknown() && shape.row().elements() > 0 {
+		size = maxBytes
+	}
+	if err == nil && s.Reader == nil {
+		err = invalid("the stream has no reader")
+	}
+	s.Reader = io.LimitReader(s.Reader, size+1)
+	return s, err
+}
+
+// fill is io.ReadFull, but returns io.EOF for any short read that the reader did not
+// itself call an error.
+func fill(r io.Reader, buf []byte) (n int, err error) {
+	for n < len(buf) && err == nil {
+		var more int
+		more, err = r.Read(buf[n:])
+		n += more
+	}
+	return n, err
+}
+
+func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
+
+// ReadAll brings a source into memory. An Array is returned as it is.
+func ReadAll(src Source) (Array, error) {
+	if a, ok := src.(Array); ok {
+		return a, a.Check()
+	}
+	s, err := open(src)
+	if err != nil {
+		return Array{}, err
+	}
+	tooLarge := invalid("the data is larger than the %d GiB that can be read into memory", maxResultBytes>>30)
+	if !s.unknown() && s.Shape.elements()*int64(s.DType.Size()) > maxResultBytes {
+		return Array{}, tooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(s.Reader, maxResultBytes+1))
+	if err == nil && len(data) > maxResultBytes {
+		err = tooLarge
+	}
+	if err != nil {
+		return Array{}, err
+	}
+	shape, err := s.shapeOf(int64(len(data)))
+	return Array{DType: s.DType, Shape: shape, Data: data}, err
+}
+
+// Cast converts the elements as they are read, by the rules of Array.Cast.
+func (s Stream) Cast(to DType) Stream {
+	if to == s.DType {
+		return s
+	}
+	return Stream{DType: to, Shape: s.Shape, Reader: &castReader{from: s, to: to}}
+}
+
+type castReader struct {
+	from    Stream
+	to      DType
+	in, out []byte
+	ready   []byte // the part of out that is still to be read
+	done    int64  // elements
+	err     error
+}
+
+func (r *castReader) Read(p []byte) (int, error) {
+	for len(r.ready) == 0 && r.err == nil {
+		r.err = r.next()
+	}
+	n := copy(p, r.ready)
+	if r.ready = r.ready[n:]; len(r.ready) > 0 {
+		return n, nil
+	}
+	return n, r.err
+}
+
+func (r *castReader) next() error {
+	const step = 1 << 13
+	if r.in == nil {
+		if _, err := open(r.from); err != nil {
+			return err
+		}
+		if _, err := (Shape{}).Bytes(r.to); err != nil {
+			return err
+		}
+		r.in, r.out = make([]byte, step*r.from.DType.Size()), make([]byte, step*r.to.Size())
+	}
+	size, err := fill(r.from.Reader, r.in)
+	n := size / r.from.DType.Size()
+	if atEnd(err) && size%r.from.DType.Size() != 0 {
+		err = invalid("the data ends within an element")
+	}
+	out := r.out[:n*r.to.Size()]
+	if err := convert(out, r.to, Array{r.from.DType, r.from.Shape, r.in[:size]}, r.done); err != nil {
+		return err
+	}
+	r.ready, r.done = out, r.done+int64(n)
+	return err
+}
