@@ -6,6 +6,7 @@ import (
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // Kind is what the store calls a graph.
@@ -24,6 +25,7 @@ type Graph struct {
 	weighted  bool // some relation is
 
 	samplers sync.Pool
+	tensors  tensors
 }
 
 // Open opens the graph called name. It reads no array.
@@ -32,7 +34,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Graph{object: o}
+	g := &Graph{object: o, tensors: tensors{from: from, opened: map[string]*tensor.Tensor{}}}
 	if g.specs, err = replayObject(o); err != nil {
 		return nil, err
 	}

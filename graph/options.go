@@ -45,8 +45,8 @@ const (
 // All is the fan-out that takes every edge.
 const All = -1
 
-// SampleOptions say how to sample. Every field but Threads and EdgeTimes is part
-// of what determines the batch.
+// SampleOptions say how to sample. Every field but Threads, EdgeTimes and the
+// features is part of what determines the draws.
 //
 // A sample of a graph that has times is temporal: at every hop it takes only the
 // edges whose time, and whose source's time, are at most the time of the seed. It
@@ -80,6 +80,12 @@ type SampleOptions struct {
 	IgnoreTime bool
 	// EdgeTimes fills in EdgeSet.Time.
 	EdgeTimes bool
+	// NodeFeatures and EdgeFeatures name tensors to gather by a sample's nodes or edge ids,
+	// for each type; the zero type is the only one. They are read at the graph's version. A
+	// tensor that has keys is gathered by the nodes' keys. A reverse relation has the
+	// features of the one that it reverses.
+	NodeFeatures map[string][]string
+	EdgeFeatures map[EdgeType][]string
 
 	Seed uint64
 	// Threads is how many goroutines may share one large sample. Zero means one.
@@ -93,6 +99,7 @@ type plan struct {
 	SampleOptions
 	hops     int
 	temporal bool
+	features features
 }
 
 func (p *plan) fanout(r *relation, hop int) int64 {
@@ -126,7 +133,9 @@ func (g *Graph) plan(o SampleOptions) (p plan, err error) {
 	case o.Window > 0:
 		return p, g.errNotTemporal("a window")
 	}
-	p.hops, err = g.countHops(&o)
+	if p.hops, err = g.countHops(&o); err == nil {
+		p.features, err = g.planFeatures(&o)
+	}
 	return p, err
 }
 

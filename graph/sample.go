@@ -1,6 +1,10 @@
 package graph
 
-import "context"
+import (
+	"context"
+
+	"github.com/ladle/ladle/tensor"
+)
 
 // A Sample is a subgraph in PyG's layout. It shares no memory with the file.
 type Sample struct {
@@ -26,6 +30,8 @@ type NodeSet struct {
 	Batch []int64
 	// PerHop counts the seeds, and then the nodes that each hop added.
 	PerHop []int64
+	// Features has a row for each node from each of its type's NodeFeatures.
+	Features []tensor.Array
 }
 
 // An EdgeSet is the edges of one type in a sample.
@@ -39,6 +45,9 @@ type EdgeSet struct {
 	// PerHop counts the edges of each hop. The edges of a bidirectional or
 	// induced sample belong to no hop, and have a single count.
 	PerHop []int64
+	// Features has a row for each edge from each of its type's EdgeFeatures. An edge
+	// whose id is -1 gets zeros.
+	Features []tensor.Array
 }
 
 // Sample draws the neighbourhood of some seeds. An unknown node or type is
@@ -87,7 +96,11 @@ func (g *Graph) sample(ctx context.Context, out *Sample, seeds Seeds, p plan) er
 	}
 	s.ctx, s.out = nil, nil
 	g.samplers.Put(s)
-	return nil
+	err := g.gatherFeatures(ctx, out, p.features)
+	if err != nil {
+		out.clear()
+	}
+	return err
 }
 
 func (s *Sample) clear() {
@@ -104,7 +117,7 @@ func (s *Sample) reset(g *Graph) {
 	s.Nodes = resize(s.Nodes, len(g.nodeTypes))
 	for i, t := range g.nodeTypes {
 		set := &s.Nodes[i]
-		*set = NodeSet{Type: t.Name, Node: set.Node[:0], Batch: set.Batch[:0], PerHop: set.PerHop[:0]}
+		*set = NodeSet{Type: t.Name, Node: set.Node[:0], Batch: set.Batch[:0], PerHop: set.PerHop[:0], Features: set.Features[:0]}
 	}
 	s.Edges = resize(s.Edges, len(g.relations))
 	for i, r := range g.relations {
@@ -113,7 +126,7 @@ func (s *Sample) reset(g *Graph) {
 }
 
 func (e *EdgeSet) reset(t EdgeType) {
-	*e = EdgeSet{Type: t, Row: e.Row[:0], Col: e.Col[:0], Edge: e.Edge[:0], Time: e.Time[:0], PerHop: e.PerHop[:0]}
+	*e = EdgeSet{Type: t, Row: e.Row[:0], Col: e.Col[:0], Edge: e.Edge[:0], Time: e.Time[:0], PerHop: e.PerHop[:0], Features: e.Features[:0]}
 }
 
 func (e *EdgeSet) resize(n int, timed bool) {

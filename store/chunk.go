@@ -126,13 +126,14 @@ func (v *chunkValue) view(off, n int64) ([]byte, error) {
 	if off < 0 || n < 0 || off+n > v.size {
 		return nil, inconsistent("bytes %d to %d are wanted from chunk %d, which has %d", off, off+n, v.id, v.size)
 	}
-	for i := off / blockBytes; i*blockBytes < off+n; i++ {
+	for i, advise := off/blockBytes, v.inMap; i*blockBytes < off+n; i++ {
 		word, bit := &v.verified[i/64], uint64(1)<<(i%64)
 		if word.Load()&bit != 0 {
 			continue
 		}
-		if v.inMap {
-			mapped.WillNeed(v.block(v.value, i))
+		if advise {
+			mapped.WillNeed(v.value[i*blockBytes : min((off+n+blockBytes-1)&-blockBytes, v.size)])
+			advise = false
 		}
 		if v.blockSum(v.value, i) != binary.LittleEndian.Uint32(v.value[v.size+crc32.Size*i:]) {
 			return nil, inconsistent("chunk %d, block %d: wrong checksum", v.id, i)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sort"
 	"strconv"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/mapped"
 )
@@ -66,18 +67,22 @@ func (o *Object) ReadChunk(c Chunk) (data []byte, err error) {
 
 // Map lays a over chunks, taken end to end, without reading them. It serves the
 // kinds of this module, which alone can make an array.
-func (o *Object) Map(a *mapped.Array, chunks []Chunk) error {
+func (o *Object) Map(a mapped.Binder, chunks []Chunk) error {
 	starts := make([]int64, len(chunks)+1)
 	for i, c := range chunks {
 		starts[i+1] = starts[i] + c.size
 	}
-	err := a.Bind(starts[len(chunks)], func(off int64, n int) ([]byte, error) {
+	located := make([]atomic.Pointer[chunkValue], len(chunks))
+	err := a.Bind(starts[len(chunks)], func(off int64, n int) (_ []byte, err error) {
 		i := sort.Search(len(chunks), func(i int) bool { return starts[i+1] > off })
-		v, err := o.locate(chunks[i])
-		if err != nil {
-			return nil, err
+		v := located[i].Load()
+		if v == nil {
+			if v, err = o.locate(chunks[i]); err != nil {
+				return nil, err
+			}
+			located[i].Store(v)
 		}
-		return v.view(off-starts[i], int64(n))
+		return v.view(off-starts[i], min(int64(n), starts[i+1]-off))
 	})
 	if err != nil {
 		return o.Damaged("%v", err)

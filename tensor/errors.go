@@ -8,10 +8,14 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// Errors of Merge that an option avoids. Each is a store.ErrInvalid too.
+// These are for errors.Is, so that a front end can name the setting that helps. Each is a
+// store.ErrInvalid too.
 var (
-	ErrDuplicateKey = errs.New(store.ErrInvalid, "duplicate key")
-	ErrMissingKey   = errs.New(store.ErrInvalid, "missing key")
+	// ErrDType is rows whose dtype differs from that of the others.
+	ErrDType = invalid("wrong dtype")
+	// ErrDuplicateKey and ErrMissingKey come from Merge.
+	ErrDuplicateKey = invalid("duplicate key")
+	ErrMissingKey   = invalid("missing key")
 )
 
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }

@@ -1,5 +1,10 @@
 package tensor
 
+import (
+	"fmt"
+	"strconv"
+)
+
 // Keys name rows. They are integers or text, so only one of the two is set.
 type Keys struct {
 	Ints []int64
@@ -8,6 +13,21 @@ type Keys struct {
 
 // Len is the number of keys.
 func (k Keys) Len() int { return len(k.Ints) + len(k.Text) }
+
+func (k Keys) check() error {
+	if len(k.Ints) > 0 && len(k.Text) > 0 {
+		return invalid("keys must be integers or text, not both")
+	}
+	return nil
+}
+
+// spell gives key i for a message.
+func (k Keys) spell(i int) string {
+	if len(k.Text) > 0 {
+		return fmt.Sprintf("%.100q", k.Text[i])
+	}
+	return strconv.FormatInt(k.Ints[i], 10)
+}
 
 // A Shard is some rows for Merge, each with its key.
 type Shard struct {

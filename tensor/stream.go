@@ -1,6 +1,9 @@
 package tensor
 
-import "io"
+import (
+	"bytes"
+	"io"
+)
 
 // A Source is something to store: an Array, a Stream or a *Tensor.
 type Source interface{ Stream() Stream }
@@ -82,26 +85,48 @@ func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrap
 
 // ReadAll brings a source into memory. An Array is returned as it is.
 func ReadAll(src Source) (Array, error) {
-	if a, ok := src.(Array); ok {
+	a, ok := src.(Array)
+	if ok {
 		return a, a.Check()
 	}
+	err := a.Load(src)
+	return a, err
+}
+
+// Load copies a source into a, reusing its memory if that is large enough. After an
+// error a is empty.
+func (a *Array) Load(src Source) error {
 	s, err := open(src)
-	if err != nil {
-		return Array{}, err
-	}
-	tooLarge := invalid("the data is larger than the %d GiB that can be read into memory", maxResultBytes>>30)
-	if !s.unknown() && s.Shape.elements()*int64(s.DType.Size()) > maxResultBytes {
-		return Array{}, tooLarge
-	}
-	data, err := io.ReadAll(io.LimitReader(s.Reader, maxResultBytes+1))
-	if err == nil && len(data) > maxResultBytes {
-		err = tooLarge
+	if err == nil {
+		err = a.load(s)
 	}
 	if err != nil {
-		return Array{}, err
+		a.clear()
 	}
-	shape, err := s.shapeOf(int64(len(data)))
-	return Array{DType: s.DType, Shape: shape, Data: data}, err
+	return err
+}
+
+func (a *Array) load(s Stream) (err error) {
+	var size int64
+	if s.unknown() {
+		data := bytes.NewBuffer(a.Data[:0])
+		if size, err = data.ReadFrom(io.LimitReader(s.Reader, maxResultBytes+1)); size > maxResultBytes {
+			err = invalid("the data is larger than the limit of %d GiB for memory", maxResultBytes>>30)
+		}
+		a.Data = data.Bytes()
+	} else if err = a.Reset(s.DType, s.Shape.rows(), s.Shape.row()); err == nil {
+		var n int
+		if n, err = fill(s.Reader, a.Data); err == nil {
+			size, err = io.Copy(io.Discard, s.Reader)
+		}
+		size += int64(n)
+	}
+	if err != nil && !atEnd(err) {
+		return err
+	}
+	a.DType = s.DType
+	a.Shape, err = s.shapeOf(size)
+	return err
 }
 
 // Cast converts the elements as they are read, by the rules of Array.Cast.

@@ -20,9 +20,15 @@ const Slack = 8
 // together on first touch.
 const pageBytes = 64 << 10
 
-// A View returns n verified bytes from offset off of an array's storage, with
-// capacity for Slack more. They must stay valid while the array is read.
+// A View returns n verified bytes from offset off of an array's storage, or as many
+// as lie together, with capacity for Slack more. They must stay valid while the array
+// is read.
 type View func(off int64, n int) ([]byte, error)
+
+// A Binder is an *Array or a *Rows.
+type Binder interface {
+	Bind(size int64, view View) error
+}
 
 // An Array is a read-only sequence of records. It is safe for concurrent use.
 type Array struct {
@@ -46,8 +52,8 @@ func PageLen(stride int) int { return 1 << (bits.Len(uint(pageBytes/stride)) - 1
 
 // Bind attaches size bytes of storage, which must be exactly the array's size.
 func (a *Array) Bind(size int64, view View) error {
-	if hi, want := bits.Mul64(a.length, a.stride); hi != 0 || want != uint64(size) {
-		return fmt.Errorf("%d records of %d bytes are stored in %d bytes", a.length, a.stride, size)
+	if err := checkSize(a.length, a.stride, size); err != nil {
+		return err
 	}
 	a.pages = make([]atomic.Pointer[byte], (a.length+a.mask)>>a.shift)
 	a.view = view

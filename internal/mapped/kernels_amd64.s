@@ -97,3 +97,73 @@ test:
 	CMPQ DI, DX
 	JLT  loop
 	RET
+
+// COPY_ROW copies DX bytes from AX to DI, and prefetches as many at BX.
+#define COPY_ROW(STORE, lines, rest, last) \
+	XORQ       CX, CX             \
+	PREFETCHT0 -1(BX)(DX*1)       \
+lines:                            \
+	PREFETCHT0 (BX)(CX*1)         \
+	CMPQ       CX, R12            \
+	JGE        rest               \
+	MOVOU      (AX)(CX*1), X0     \
+	MOVOU      16(AX)(CX*1), X1   \
+	MOVOU      32(AX)(CX*1), X2   \
+	MOVOU      48(AX)(CX*1), X3   \
+	STORE      X0, (DI)(CX*1)     \
+	STORE      X1, 16(DI)(CX*1)   \
+	STORE      X2, 32(DI)(CX*1)   \
+	STORE      X3, 48(DI)(CX*1)   \
+	ADDQ       $64, CX            \
+	JMP        lines              \
+rest:                             \
+	CMPQ       CX, R13            \
+	JGE        last               \
+	MOVOU      (AX)(CX*1), X0     \
+	STORE      X0, (DI)(CX*1)     \
+	ADDQ       $16, CX            \
+	JMP        rest               \
+last:                             \
+	MOVOU      (AX)(R13*1), X0    \
+	STORE      X0, (DI)(R13*1)
+
+// func copyWideRows(dst []byte, from []*byte, stride uint64, ahead int, stream bool)
+TEXT ·copyWideRows(SB), NOSPLIT, $0-65
+	MOVQ    dst_base+0(FP), DI
+	MOVQ    from_base+24(FP), SI
+	MOVQ    from_len+32(FP), R8
+	MOVQ    stride+48(FP), DX
+	MOVQ    ahead+56(FP), R9
+	MOVBQZX stream+64(FP), R11
+	LEAQ    -64(DX), R12
+	LEAQ    -16(DX), R13
+	XORQ    R10, R10
+	JMP     test
+
+row:
+	MOVQ    (SI)(R10*8), AX
+	LEAQ    (R10)(R9*1), BX
+	CMPQ    BX, R8
+	CMOVQGE R10, BX
+	MOVQ    (SI)(BX*8), BX
+	TESTQ   R11, R11
+	JNZ     streaming
+	COPY_ROW(MOVOU, lines1, rest1, last1)
+	JMP     next
+
+streaming:
+	COPY_ROW(MOVNTO, lines2, rest2, last2)
+
+next:
+	ADDQ DX, DI
+	INCQ R10
+
+test:
+	CMPQ  R10, R8
+	JLT   row
+	TESTQ R11, R11
+	JZ    done
+	SFENCE
+
+done:
+	RET

@@ -10,3 +10,5 @@ func prefetchRecords(*Array, []int64) {}
 
 // PrefetchWords is a hint that this build does not give.
 func PrefetchWords([]uint32, []int64) {}
+
+func copyRows(dst []byte, from []*byte, stride uint64, _ bool) { copyRowsGo(dst, from, stride) }

@@ -14,6 +14,17 @@ func bytesAt(p *byte, off, n uint64) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(p), off)), n)
 }
 
+func add(p *byte, off uint64) *byte { return (*byte)(unsafe.Add(unsafe.Pointer(p), off)) }
+
+// copyWords fills dst with what each pointer points to.
+func copyWords[T [1]byte | [2]byte | [4]byte | [8]byte](dst []byte, from []*byte) {
+	var zero T
+	out := unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(dst))), len(dst)/len(zero))[:len(from)]
+	for i, p := range from {
+		out[i] = *(*T)(unsafe.Pointer(p))
+	}
+}
+
 // Address is where b starts in memory.
 func Address(b []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(b))) }
 

@@ -41,6 +41,13 @@ func NewSorter(opts SortOptions) *Sorter {
 	return &Sorter{SortOptions: opts, file: file{dir: opts.Dir}}
 }
 
+// Reserve makes room for so many records at once, if nothing has been added.
+func (s *Sorter) Reserve(records int64) {
+	if s.filling == nil {
+		s.filling = make([]uint64, 0, min(records*int64(s.Width), int64(s.RunWords)))
+	}
+}
+
 // Add copies whole records.
 func (s *Sorter) Add(records []uint64) error {
 	for len(records) > 0 {

@@ -18,7 +18,6 @@ func slowly(src []byte, v View) []byte {
 
 func TestAnyViewIsReadInRowMajorOrder(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	scratched := 0
 	for i := range 1500 {
 		v := View{Size: 1 << r.IntN(4)}
 		for range r.IntN(5) {
@@ -41,18 +40,25 @@ func TestAnyViewIsReadInRowMajorOrder(t *testing.T) {
 		src := make([]byte, (last+1)*int64(v.Size))
 		_, _ = rand.NewChaCha8([32]byte{byte(i)}).Read(src)
 		buffer := int64(1) << (3 + r.IntN(14))
-		if l := simplify(v); product(l.shape) > 0 && !l.inOrder(l.chooseBox(buffer)) {
-			scratched++
-		}
 		got, err := io.ReadAll(NewReader(t.Context(), bytes.NewReader(src), v, Options{Dir: t.TempDir(), Buffer: buffer}))
 		if err != nil || !bytes.Equal(got, slowly(src, v)) {
 			t.Fatalf("%+v with a buffer of %d: wrong elements, or %v", v, buffer, err)
 		}
-	}
-	if scratched < 20 {
-		t.Errorf("only %d views used a scratch file", scratched)
+		if l := simplify(v); product(l.shape) > 0 {
+			box, placed := make([]int64, len(l.shape)), make(memory, len(got))
+			for d, n := range l.shape {
+				box[d] = 1 + r.Int64N(n)
+			}
+			if err := newBoxes(t.Context(), bytes.NewReader(src), l, box).writeTo(placed); err != nil || !bytes.Equal(placed, got) {
+				t.Fatalf("%+v in boxes of %v: wrong elements, or %v", v, box, err)
+			}
+		}
 	}
 }
+
+type memory []byte
+
+func (m memory) WriteAt(p []byte, off int64) (int, error) { return copy(m[off:], p), nil }
 
 func TestALargeTranspositionMovesEachByteAFewTimes(t *testing.T) {
 	for _, shape := range [][2]int64{{1 << 30, 100}, {100, 1 << 30}, {1 << 18, 1 << 18}, {1 << 32, 4}, {1 << 24, 4096}} {

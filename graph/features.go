@@ -1,0 +1,156 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// tensors opens those that lie beside a graph, each once.
+type tensors struct {
+	mu     sync.Mutex
+	from   store.Reader
+	opened map[string]*tensor.Tensor
+}
+
+func (ts *tensors) open(name string) (t *tensor.Tensor, err error) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if t = ts.opened[name]; t == nil {
+		if t, err = tensor.Open(ts.from, name); err == nil {
+			ts.opened[name] = t
+		}
+	}
+	return t, err
+}
+
+// features has the tensors to gather, by the place of a node type and of a relation.
+type features struct{ nodes, edges map[int][]*tensor.Tensor }
+
+func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
+	if len(o.NodeFeatures)+len(o.EdgeFeatures) == 0 {
+		return f, nil
+	}
+	f = features{nodes: map[int][]*tensor.Tensor{}, edges: map[int][]*tensor.Tensor{}}
+	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
+		t, err := g.nodeType(name)
+		if err == nil {
+			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t.keyed(), fmt.Sprintf("nodes of the type %q", t.Name))
+		}
+		if err != nil {
+			return f, err
+		}
+	}
+	for name, tensors := range o.EdgeFeatures {
+		r, err := g.relation(name)
+		if err == nil {
+			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, false, "edge ids of the type "+r.edgeType().String())
+		}
+		if err != nil {
+			return f, err
+		}
+	}
+	for _, r := range g.relations {
+		if _, own := f.edges[r.place]; !own && r.Reverse && r.opposite != nil {
+			f.edges[r.place] = f.edges[r.opposite.place]
+		}
+	}
+	return f, nil
+}
+
+// addFeatures opens tensors that must have a row for each of count things.
+func (g *Graph) addFeatures(to map[int][]*tensor.Tensor, place int, names []string, count int64, keyed bool, what string) error {
+	if _, twice := to[place]; twice {
+		return invalid("the features for the %s are given both with and without its name", what)
+	}
+	to[place] = nil
+	for _, name := range names {
+		t, err := g.tensors.open(name)
+		switch {
+		case err != nil:
+			return err
+		case t.Keyed():
+		case len(t.Shape()) == 0 || t.Len() < count:
+			return invalid("%s has the shape %v, but %s has %d %s", t, t.Shape(), g.object, count, what)
+		case keyed && t.Len() > count: // its rows are probably numbered by something else
+			return invalid("%s has %d rows and no keys, but %s has %d %s, which are numbered as their keys first appeared; merge the rows with their keys, as sparse ones",
+				t, t.Len(), g.object, count, what)
+		}
+		to[place] = append(to[place], t)
+	}
+	return nil
+}
+
+func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) error {
+	for _, t := range g.nodeTypes {
+		set, tensors := &out.Nodes[t.place], f.nodes[t.place]
+		keys := tensor.Keys{Ints: set.Node}
+		if t.keyed() && slices.ContainsFunc(tensors, (*tensor.Tensor).Keyed) {
+			text, err := g.Keys(t.Name, set.Node)
+			if keys = (tensor.Keys{Text: text}); err != nil {
+				return err
+			}
+		}
+		set.Features = resize(set.Features, len(tensors))
+		for i, from := range tensors {
+			if err := gather(ctx, &set.Features[i], from, set.Node, keys); err != nil {
+				return err
+			}
+		}
+	}
+	reverses := out.Edges[len(g.relations):]
+	for _, r := range g.relations {
+		err := out.Edges[r.place].gather(ctx, f.edges[r.place])
+		if err == nil && len(reverses) > 0 && r.opposite == nil && r.src != r.dst {
+			err, reverses = reverses[0].gather(ctx, f.edges[r.place]), reverses[1:]
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gather goes by keys if the tensor has any.
+func gather(ctx context.Context, out *tensor.Array, from *tensor.Tensor, rows []int64, keys tensor.Keys) (err error) {
+	if from.Keyed() {
+		if rows, err = from.Find(keys); err != nil {
+			return err
+		}
+	}
+	return from.Gather(ctx, out, rows)
+}
+
+// gather gives zeros to the edges that have no id.
+func (e *EdgeSet) gather(ctx context.Context, tensors []*tensor.Tensor) error {
+	e.Features = resize(e.Features, len(tensors))
+	ids := e.Edge
+	if len(tensors) > 0 && slices.Contains(ids, -1) {
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return id < 0 })
+	}
+	for i, from := range tensors {
+		out := &e.Features[i]
+		if err := gather(ctx, out, from, ids, tensor.Keys{Ints: ids}); err != nil {
+			return err
+		}
+		if len(ids) == len(e.Edge) {
+			continue
+		}
+		known := slices.Clone(out.Data)
+		if err := out.Reset(out.DType, int64(len(e.Edge)), from.Shape()[1:]); err != nil {
+			return err
+		}
+		clear(out.Data)
+		for j, size := 0, len(out.Data)/len(e.Edge); j < len(e.Edge); j++ {
+			if e.Edge[j] >= 0 {
+				known = known[copy(out.Data[j*size:][:size], known):]
+			}
+		}
+	}
+	return nil
+}

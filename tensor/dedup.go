@@ -1,0 +1,251 @@
+package tensor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/store"
+)
+
+// A Numbering says how Dedup tells equal rows apart.
+type Numbering int
+
+// The choices of Numbering.
+const (
+	// Collision gives 0 to a unique row, and 1 to N to N equal rows, in order.
+	Collision Numbering = iota
+	// Arrival gives 0 to N-1 to N equal rows, in order, so later rows change no ID.
+	Arrival
+)
+
+var numberings = [...]string{Collision: "collision", Arrival: "arrival"}
+
+func (n Numbering) String() string {
+	if n < Collision || n > Arrival {
+		return fmt.Sprintf("Numbering(%d)", int(n))
+	}
+	return numberings[n]
+}
+
+// DedupOptions are the settings of Dedup.
+type DedupOptions struct {
+	Options
+	Numbering Numbering
+}
+
+// Collisions describes the equal rows that Dedup found.
+type Collisions struct {
+	// Distinct is the number of different rows.
+	Distinct int64
+	// Groups is the number of sets of two or more equal rows, and Rows that of the rows in them.
+	Groups, Rows int64
+	// Largest is the size of the largest set of equal rows.
+	Largest int64
+	// MaxSuffix is the largest value in the added column.
+	MaxSuffix int64
+}
+
+// Dedup stores the rows of an integer tensor of one or two dimensions as IDs: it adds a column
+// that makes each unique, and an index for Lookup. The rows keep their order, their keys and
+// their dtype, unless the new column needs a wider one.
+func Dedup(ctx context.Context, tx *store.Tx, name string, from *Tensor, opts DedupOptions) (Collisions, error) {
+	switch width := from.shape.row().elements(); {
+	case opts.Numbering < Collision || opts.Numbering > Arrival:
+		return Collisions{}, invalid("unknown %v", opts.Numbering)
+	case !from.dtype.IsInteger():
+		return Collisions{}, invalid("%s holds %v, but codes must be integers", from, from.dtype)
+	case len(from.shape) == 0 || len(from.shape) > 2 || width == 0:
+		return Collisions{}, invalid("%s has the shape %v, but codes must be a row for each item", from, from.shape)
+	case width > maxCodes || from.Len() > maxIDRows:
+		return Collisions{}, invalid("%s has the shape %v; the limit for codes is %v", from, from.shape, Shape{maxIDRows, maxCodes})
+	}
+	e, err := editNew(ctx, tx, name, opts.Options)
+	if err != nil {
+		return Collisions{}, err
+	}
+	d := &deduper{edit: e, codes: from.codeReader(), numbering: opts.Numbering, index: e.newRun(idEntryBytes), suffixes: e.newSorter()}
+	defer d.suffixes.Close()
+	for _, step := range [...]func() error{d.sort, d.write, func() error { return e.shareKeys(from) }, e.create} {
+		if err := step(); err != nil {
+			return Collisions{}, err
+		}
+	}
+	return d.stats, nil
+}
+
+// A deduper is one run of Dedup. It sorts the rows, which gives the index and the sets of
+// equal ones, and then sorts the suffixes that are not zero back into row order.
+type deduper struct {
+	*edit
+	codes     *codeReader
+	numbering Numbering
+	stats     Collisions
+
+	index    *runWriter
+	suffixes *spill.Sorter // row and suffix
+	// These wait to be passed on.
+	entries []uint32
+	pairs   []uint64
+
+	first, equal uint64 // the first row of the current set, and its size so far
+}
+
+func (d *deduper) sort() error {
+	p, err := d.codes.packing(d.ctx)
+	if err != nil {
+		return err
+	}
+	sorter := d.newSorter()
+	defer sorter.Close()
+	sorter.Reserve(d.codes.t.Len())
+	var records []uint64
+	err = d.codes.each(d.ctx, func(first int64, codes []uint64) error {
+		records = records[:0]
+		for row := uint64(first); len(codes) > 0; row, codes = row+1, codes[d.codes.width:] {
+			records = append(records, p.word(codes), row)
+		}
+		return sorter.Add(records)
+	})
+	if err != nil {
+		return err
+	}
+	var word uint64
+	var tied []int64 // the rows that have that word, if it is not all of a row
+	err = sorter.Drain(d.ctx, func(records []uint64) (err error) {
+		for whole := len(p) == d.codes.width; err == nil && len(records) > 0; word, records = records[0], records[2:] {
+			if whole {
+				d.take(records[1], records[0] == word && d.equal > 0)
+				continue
+			}
+			if records[0] != word {
+				err, tied = d.settle(tied), tied[:0]
+			}
+			tied = append(tied, int64(records[1]))
+		}
+		return cmp.Or(err, d.flush())
+	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.settle(tied), d.flush())
+}
+
+// settle orders, in memory, rows whose packed columns are equal.
+func (d *deduper) settle(rows []int64) error {
+	if len(rows) < 2 {
+		for _, row := range rows {
+			d.take(uint64(row), false)
+		}
+		return nil
+	}
+	return d.codes.t.read(func() {
+		all, width := d.codes.gather(rows), d.codes.width
+		inOrder(all, width, d.codes.t.dtype.flip(), func(i int, same bool) { d.take(uint64(rows[i]), same) })
+	})
+}
+
+// inOrder visits rows of codes by their values and then their places, and says whether each
+// equals the one before.
+func inOrder(codes []uint64, width int, flip uint64, visit func(i int, same bool)) {
+	compare := func(a, b int) int { return compareCodes(codes[a*width:][:width], codes[b*width:], flip) }
+	order := make([]int, len(codes)/width)
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(compare(a, b), a-b) })
+	for k, i := range order {
+		visit(i, k > 0 && compare(order[k-1], i) == 0)
+	}
+}
+
+// take gets the rows in sorted order.
+func (d *deduper) take(row uint64, same bool) {
+	if d.entries = append(d.entries, uint32(row)); !same {
+		d.first, d.equal = row, 1
+		d.stats.Distinct++
+		return
+	}
+	if d.equal++; d.equal == 2 {
+		if d.stats.Groups++; d.numbering == Collision {
+			d.pairs = append(d.pairs, d.first, 1)
+		}
+	}
+	suffix := d.equal
+	if d.numbering == Arrival {
+		suffix--
+	}
+	d.pairs = append(d.pairs, row, suffix)
+	d.stats.Largest, d.stats.MaxSuffix = max(d.stats.Largest, int64(d.equal)), max(d.stats.MaxSuffix, int64(suffix))
+}
+
+func (d *deduper) flush() error {
+	_, err := d.index.Write(mapped.Bytes(d.entries))
+	err = cmp.Or(err, d.suffixes.Add(d.pairs))
+	d.entries, d.pairs = d.entries[:0], d.pairs[:0]
+	return err
+}
+
+func (d *deduper) write() error {
+	from, width := d.codes.t, d.codes.width
+	d.stats.Rows, d.stats.Largest = from.Len()-d.stats.Distinct+d.stats.Groups, max(d.stats.Largest, min(from.Len(), 1))
+	dtype := from.dtype
+	for dtype.largest() < uint64(d.stats.MaxSuffix) {
+		dtype++ // the next size of the same sign
+	}
+	if err := d.startEmpty(dtype, Shape{int64(width) + 1}, ""); err != nil {
+		return err
+	}
+	if index := d.index.finish(); len(index) > 0 {
+		d.next.idIndex = []run{index}
+	}
+	w := d.dataWriter()
+	w.space(from.Len() * d.old.stride)
+	var ids []uint64 // a block that waits for its suffixes
+	var buf []byte
+	var first, end int64
+	reach := func(row int64) error {
+		for end <= row {
+			buf = dtype.appendNarrowed(buf[:0], ids)
+			if _, err := w.Write(buf); err != nil || end == from.Len() {
+				return err
+			}
+			codes, err := d.codes.block(d.ctx, end)
+			if err != nil {
+				return err
+			}
+			ids, first, end = withColumn(ids, codes, width), end, end+int64(len(codes)/width)
+		}
+		return nil
+	}
+	err := d.suffixes.Drain(d.ctx, func(pairs []uint64) error {
+		for ; len(pairs) > 0; pairs = pairs[2:] {
+			if err := reach(int64(pairs[0])); err != nil {
+				return err
+			}
+			ids[(int(int64(pairs[0])-first)+1)*(width+1)-1] = pairs[1]
+		}
+		return nil
+	})
+	if err == nil {
+		err = reach(from.Len())
+	}
+	d.next.data, d.next.Numbering = w.finish(), d.numbering.String()
+	return cmp.Or(err, d.grow(from.Len()))
+}
+
+// withColumn returns rows of codes with a zero after each, reusing buf.
+func withColumn(buf, codes []uint64, width int) []uint64 {
+	n := len(codes) / width * (width + 1)
+	buf = slices.Grow(buf[:0], n)[:n]
+	for out := buf; len(codes) > 0; out, codes = out[width+1:], codes[width:] {
+		for c, code := range codes[:width] {
+			out[c] = code
+		}
+		out[width] = 0
+	}
+	return buf
+}

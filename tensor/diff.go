@@ -1,0 +1,104 @@
+package tensor
+
+import (
+	"bytes"
+	"context"
+	"slices"
+)
+
+// A Difference says how the rows that two tensors both have differ.
+type Difference struct {
+	// Unlike says that their dtypes or the shapes of their rows differ, so nothing was compared.
+	Unlike bool
+	// Rows counts those with other bits, and First has the numbers of up to ten.
+	Rows  int64
+	First []int64
+	// Keys says that some row has another key.
+	Keys bool
+}
+
+// Diff compares two tensors. It does not read the chunks that they share.
+func Diff(ctx context.Context, a, b *Tensor) (d Difference, err error) {
+	if a.fits(b.dtype, b.shape) != nil {
+		return Difference{Unlike: true}, nil
+	}
+	rows := min(a.Len(), b.Len())
+	c := comparison{a: a, b: b, last: -1}
+	var off, offB int64
+	for chunks, chunksB := a.stored.data, b.stored.data; off < rows*a.stride; off, chunks = off+chunks[0].Size(), chunks[1:] {
+		for ; offB < off; chunksB = chunksB[1:] {
+			offB += chunksB[0].Size()
+		}
+		shared := offB == off && chunksB[0] == chunks[0]
+		if err := c.compare(off, min(chunks[0].Size(), rows*a.stride-off), shared); err != nil {
+			return d, err
+		}
+		if err := ctx.Err(); err != nil {
+			return d, err
+		}
+	}
+	c.Keys, err = keysDiffer(ctx, a, b, rows)
+	return c.Difference, err
+}
+
+type comparison struct {
+	Difference
+	a, b *Tensor
+	bufs [2][]byte
+	last int64 // the row last counted, which may lie in two chunks
+}
+
+func (c *comparison) compare(off, size int64, shared bool) error {
+	stride := c.a.stride
+	for _, t := range [...]*Tensor{c.a, c.b} {
+		if err := t.read(func() { shared = shared && !t.overlay.touches(off, size, stride) }); err != nil {
+			return err
+		}
+	}
+	if shared {
+		return nil
+	}
+	for i, t := range [...]*Tensor{c.a, c.b} {
+		c.bufs[i] = slices.Grow(c.bufs[i][:0], int(size))[:size]
+		if _, err := t.ReadAt(c.bufs[i], off); err != nil {
+			return err
+		}
+	}
+	if bytes.Equal(c.bufs[0], c.bufs[1]) {
+		return nil
+	}
+	for row := off / stride; row*stride < off+size; row++ {
+		from, to := max(row*stride-off, 0), min((row+1)*stride-off, size)
+		if row != c.last && !bytes.Equal(c.bufs[0][from:to], c.bufs[1][from:to]) {
+			if c.Rows, c.last = c.Rows+1, row; len(c.First) < 10 {
+				c.First = append(c.First, row)
+			}
+		}
+	}
+	return nil
+}
+
+func keysDiffer(ctx context.Context, a, b *Tensor, rows int64) (bool, error) {
+	if a.keys.kind != b.keys.kind || slices.Equal(a.stored.keys, b.stored.keys) && slices.Equal(a.stored.keyText, b.stored.keyText) {
+		return a.keys.kind != b.keys.kind, nil
+	}
+	var some []int64
+	for row := range rows {
+		if some = append(some, row); len(some) < 1024 && row < rows-1 {
+			continue
+		}
+		ours, err := a.Keys(some)
+		if err != nil {
+			return false, err
+		}
+		theirs, err := b.Keys(some)
+		if err != nil {
+			return false, err
+		}
+		if differ := !slices.Equal(ours.Ints, theirs.Ints) || !slices.Equal(ours.Text, theirs.Text); differ || ctx.Err() != nil {
+			return differ, ctx.Err()
+		}
+		some = some[:0]
+	}
+	return false, nil
+}

@@ -1,0 +1,207 @@
+package tensor
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"path/filepath"
+	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// Options are the settings of a call that makes a tensor.
+type Options struct {
+	// Overwrite replaces any object of that name. Chunks that are the same as before are
+	// not stored again.
+	Overwrite bool
+	// TempDir is where work that does not fit in memory is done. The default is the
+	// folder of the file.
+	TempDir string
+}
+
+// tuning has the sizes that tests shrink, so that small tensors take the paths of large
+// ones. Zero means the usual.
+type tuning struct {
+	cellBytes, bufferBytes int64
+}
+
+type tuningKey struct{}
+
+// foldEvery is the most records that Open applies, unless the tensor has many chunks.
+const foldEvery = 32
+
+// An edit builds a tensor's next layout, and keeps the first error of writing. It changes
+// nothing until create or commit.
+type edit struct {
+	tuning
+	ctx   context.Context
+	tx    *store.Tx
+	name  string
+	opts  Options
+	old   *Tensor
+	like  *Tensor // what a new tensor replaces; nil if that is no tensor
+	next  layout
+	spare []byte // the buffer of a run that is finished
+	err   error
+}
+
+func newEdit(ctx context.Context, tx *store.Tx, name string, opts Options) *edit {
+	t, _ := ctx.Value(tuningKey{}).(tuning)
+	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(tx.Path()))
+	t.cellBytes, t.bufferBytes = cmp.Or(t.cellBytes, 8<<20), cmp.Or(t.bufferBytes, 32<<20)
+	return &edit{tuning: t, ctx: ctx, tx: tx, name: name, opts: opts}
+}
+
+// editNew starts an object. It refuses a name that is taken before any work is done.
+func editNew(ctx context.Context, tx *store.Tx, name string, opts Options) (*edit, error) {
+	e := newEdit(ctx, tx, name, opts)
+	exists, err := tx.Exists(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case exists && !opts.Overwrite:
+		return nil, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+	case exists:
+		e.like, _ = Open(tx, name) // whatever it is, it can be replaced
+	}
+	return e, nil
+}
+
+// editOld starts a change of a tensor that has rows.
+func editOld(ctx context.Context, tx *store.Tx, name string, opts Options) (e *edit, err error) {
+	e = newEdit(ctx, tx, name, opts)
+	if e.old, err = Open(tx, name); err != nil {
+		return nil, err
+	}
+	e.next = e.old.stored
+	return e, e.old.needRows()
+}
+
+// startEmpty makes the old tensor one of no rows.
+func (e *edit) startEmpty(d DType, row Shape, keys keyKind) (err error) {
+	if _, err := row.times(0).Bytes(d); err != nil {
+		return err
+	}
+	e.next = layout{header: header{DType: d.String(), Shape: row.times(0), KeyKind: keys}}
+	e.old, err = openLayout(nil, "the new tensor", e.next)
+	return err
+}
+
+func (e *edit) put(data []byte) (c store.Chunk) {
+	if e.err == nil {
+		c, e.err = e.tx.Put(e.ctx, data)
+	}
+	return c
+}
+
+// dataWriter adds to the old tensor's rows.
+func (e *edit) dataWriter() *runWriter {
+	w := e.extend(e.old.stored.data, e.old.data, e.old.stride)
+	w.like = e.like
+	return w
+}
+
+// grow counts n more rows.
+func (e *edit) grow(n int64) error {
+	e.next.Shape = e.old.shape.row().times(e.old.Len() + n)
+	_, err := Shape(e.next.Shape).Bytes(e.old.dtype)
+	return err
+}
+
+// write makes the next layout that of a new tensor.
+func (e *edit) write(src Source) error {
+	s, err := open(src)
+	if err == nil {
+		err = e.startEmpty(s.DType, s.Shape.row(), "")
+	}
+	if err != nil {
+		return err
+	}
+	w := e.dataWriter()
+	size, err := w.ReadFrom(s.Reader)
+	if err == nil {
+		e.next.Shape, err = s.shapeOf(size)
+		e.next.data = w.finish()
+	}
+	return cmp.Or(err, e.err)
+}
+
+// addRows adds the rows of a dtype that fill writes and counts. The old tensor takes them.
+func (e *edit) addRows(d DType, fill func(io.Writer) (rows int64, err error)) error {
+	if e.old.stored.Numbering != "" {
+		return e.addCodes(d, fill)
+	}
+	w := e.dataWriter()
+	n, err := fill(w)
+	if err != nil {
+		return err
+	}
+	e.next.data = w.finish()
+	return cmp.Or(e.err, e.grow(n))
+}
+
+// takes checks rows that are to be added.
+func (t *Tensor) takes(d DType, shape Shape) error {
+	switch numbering := t.stored.Numbering; {
+	case numbering == "":
+		return t.fits(d, shape)
+	case numbering != Arrival.String():
+		return invalid("%s holds IDs in the %s numbering, which new rows would change; append to the codes and deduplicate them again, or use the %v numbering", t, numbering, Arrival)
+	case !d.IsInteger() || len(shape) == 0 || len(shape) > 2 || shape.row().elements() != t.shape[1]-1:
+		return invalid("%s holds IDs, so it takes rows of %d integer codes and adds the last column; these are %v %v", t, t.shape[1]-1, d, shape.row())
+	}
+	return nil
+}
+
+// fits checks that rows are like the tensor's own.
+func (t *Tensor) fits(d DType, shape Shape) error {
+	switch {
+	case len(shape) != len(t.shape) || !slices.Equal(shape.row(), t.shape.row()):
+		return invalid("data of shape %v does not fit %s, which has the shape %v", shape, t, t.shape)
+	case d != t.dtype:
+		return errs.New(ErrDType, "data of %v does not fit %s, which holds %v", d, t, t.dtype)
+	}
+	return nil
+}
+
+// create stores the next layout as a new tensor.
+func (e *edit) create() error {
+	manifest, err := e.next.entry(new(layout))
+	if err != nil {
+		return err
+	}
+	return e.replace(Kind, manifest)
+}
+
+func (e *edit) replace(kind store.Kind, manifest store.Entry) error {
+	exists, err := e.tx.Exists(e.name)
+	if err = cmp.Or(e.err, err); err == nil && exists {
+		err = e.tx.Remove(e.name)
+	}
+	if err != nil {
+		return err
+	}
+	return e.tx.Create(e.name, kind, manifest)
+}
+
+// commit adds the change to the old tensor's log, unless there is none.
+func (e *edit) commit() error {
+	change, err := e.next.entry(&e.old.stored)
+	if err = cmp.Or(e.err, err); err != nil || len(change.Chunks) == 0 && slices.Equal(e.next.Shape, e.old.shape) {
+		return err
+	}
+	if err := e.tx.Append(e.name, Kind, change); err != nil {
+		return err
+	}
+	// A large change folds too, so that the version does not hold on to what it replaced.
+	if len(e.old.object.Log()) < max(foldEvery, len(e.next.data)/16) && sizeOf(change.Chunks) < e.cellBytes/2 {
+		return nil
+	}
+	whole, err := e.next.entry(new(layout))
+	if err != nil {
+		return err
+	}
+	return e.tx.Fold(e.name, Kind, whole)
+}

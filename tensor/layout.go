@@ -1,0 +1,137 @@
+package tensor
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+// A run is bytes that lie in some chunks, taken end to end.
+type run = []store.Chunk
+
+// A layout is how one tensor is stored, as in docs/tensor-format.md.
+type layout struct {
+	header
+	data run
+	// patches has two runs for each patch, oldest first: row numbers, and those rows.
+	patches []run
+	// keys has each row's integer key, or where its text ends in keyText.
+	keys, keyText run
+	// An index has a run for each range of rows, in order.
+	keyIndex, idIndex []run
+}
+
+type header struct {
+	Name      string  `msgpack:"name,omitempty"` // within a group
+	DType     string  `msgpack:"dtype"`
+	Shape     []int64 `msgpack:"shape"`
+	KeyKind   keyKind `msgpack:"key_kind,omitempty"`
+	Numbering string  `msgpack:"numbering,omitempty"` // set if the rows are IDs
+}
+
+// A record says how a layout differs from the one before. A manifest is the record that
+// follows an empty layout. Its additions take the entry's chunks in the order of the fields.
+type record struct {
+	Header   header     `msgpack:",inline"`
+	Data     runChange  `msgpack:"data,omitempty"`
+	Keys     runChange  `msgpack:"keys,omitempty"`
+	KeyText  runChange  `msgpack:"key_text,omitempty"`
+	Patches  listChange `msgpack:"patches,omitempty"`
+	KeyIndex listChange `msgpack:"key_index,omitempty"`
+	IDIndex  listChange `msgpack:"id_index,omitempty"`
+}
+
+// A runChange keeps the first chunks of a run, and adds some.
+type runChange struct {
+	Keep int64 `msgpack:"keep,omitempty"`
+	Add  int64 `msgpack:"add,omitempty"`
+}
+
+// A listChange keeps the first runs of a list, and adds runs of so many chunks.
+type listChange struct {
+	Keep int64   `msgpack:"keep,omitempty"`
+	Add  []int64 `msgpack:"add,omitempty"`
+}
+
+// since describes l as a change of old, and adds the chunks that are new to it.
+func (l *layout) since(old *layout, chunks *[]store.Chunk) record {
+	ofRun := func(now, was run) runChange {
+		keep := 0
+		for keep < min(len(now), len(was)) && now[keep] == was[keep] {
+			keep++
+		}
+		*chunks = append(*chunks, now[keep:]...)
+		return runChange{Keep: int64(keep), Add: int64(len(now) - keep)}
+	}
+	ofList := func(now, was []run) (c listChange) {
+		for c.Keep < int64(min(len(now), len(was))) && slices.Equal(now[c.Keep], was[c.Keep]) {
+			c.Keep++
+		}
+		for _, r := range now[c.Keep:] {
+			c.Add = append(c.Add, ofRun(r, nil).Add)
+		}
+		return c
+	}
+	return record{
+		Header: l.header, Data: ofRun(l.data, old.data), Keys: ofRun(l.keys, old.keys), KeyText: ofRun(l.keyText, old.keyText),
+		Patches: ofList(l.patches, old.patches), KeyIndex: ofList(l.keyIndex, old.keyIndex), IDIndex: ofList(l.idIndex, old.idIndex),
+	}
+}
+
+func (l *layout) entry(old *layout) (e store.Entry, err error) {
+	e.Data, err = pack.Marshal(l.since(old, &e.Chunks))
+	return e, err
+}
+
+var errBeyond = errors.New("a record uses more chunks than there are")
+
+// apply changes l by r, which takes its chunks from the start of chunks.
+func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
+	toRun := func(was run, c runChange) run {
+		if c.Keep < 0 || c.Keep > int64(len(was)) || c.Add < 0 || c.Add > int64(len(*chunks)) {
+			err = errBeyond
+			return nil
+		}
+		was, *chunks = append(was[:c.Keep], (*chunks)[:c.Add]...), (*chunks)[c.Add:]
+		return was
+	}
+	toList := func(was []run, c listChange) []run {
+		if c.Keep < 0 || c.Keep > int64(len(was)) {
+			err = errBeyond
+			return nil
+		}
+		was = was[:c.Keep]
+		for _, n := range c.Add {
+			was = append(was, toRun(nil, runChange{Add: n}))
+		}
+		return was
+	}
+	*l = layout{
+		header: r.Header, data: toRun(l.data, r.Data), keys: toRun(l.keys, r.Keys), keyText: toRun(l.keyText, r.KeyText),
+		patches: toList(l.patches, r.Patches), keyIndex: toList(l.keyIndex, r.KeyIndex), idIndex: toList(l.idIndex, r.IDIndex),
+	}
+	return err
+}
+
+// layoutOf applies an object's manifest and then its log.
+func layoutOf(o *store.Object) (l layout, err error) {
+	for _, e := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
+		var r record
+		if err = pack.Unmarshal(e.Data, &r); err == nil {
+			err = l.apply(&r, &e.Chunks)
+		}
+		if err != nil {
+			return l, o.Damaged("its manifest cannot be decoded: %v", err)
+		}
+	}
+	return l, nil
+}
+
+func sizeOf(r run) (size int64) {
+	for _, c := range r {
+		size += c.Size()
+	}
+	return size
+}

@@ -1,0 +1,189 @@
+package tensor
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/intern"
+	"github.com/ladle/ladle/internal/spill"
+)
+
+// An intake holds the rows of a merge and their keys, in the order of arrival.
+type intake struct {
+	edit   *edit
+	dtype  DType
+	row    Shape
+	stride int64
+	count  int64
+	rows   spool
+	inputs []input
+
+	keys      *spill.Pairs // an integer and 0, or a number in text and 1
+	text      intern.Table
+	firstText string  // describes the first text key; "" if there is none
+	byRank    []int64 // the numbers in text, ordered by their bytes
+}
+
+// An input is the shards of one name.
+type input struct {
+	name  string
+	first int64 // arrival
+}
+
+func newIntake(e *edit) *intake {
+	return &intake{edit: e, rows: spool{dir: e.opts.TempDir, limit: e.bufferBytes}, keys: spill.NewPairs(e.opts.TempDir)}
+}
+
+func (in *intake) close() {
+	in.rows.close()
+	in.keys.Close()
+}
+
+// where says which row of which input an arrival is, counting from 1.
+func (in *intake) where(arrival int64) string {
+	i := in.inputs[sort.Search(len(in.inputs), func(i int) bool { return in.inputs[i].first > arrival })-1]
+	return fmt.Sprintf("row %d of %s", arrival-i.first+1, i.name)
+}
+
+func (in *intake) add(s Shard) error {
+	name := cmp.Or(s.Name, "the shards")
+	err := cmp.Or(s.Keys.check(), s.Rows.Check())
+	if err == nil && (len(s.Rows.Shape) == 0 || s.Rows.Shape[0] != int64(s.Keys.Len())) {
+		err = invalid("the number of keys is %d, but the rows have the shape %v", s.Keys.Len(), s.Rows.Shape)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	if s.Keys.Len() == 0 {
+		return nil
+	}
+	if n := len(in.inputs); n == 0 || in.inputs[n-1].name != name {
+		in.inputs = append(in.inputs, input{name, in.count})
+	}
+	if err := in.admit(s); err != nil {
+		return err
+	}
+	if err := in.addKeys(s.Keys); err != nil {
+		return err
+	}
+	if in.count += int64(s.Keys.Len()); in.count > maxSpoolRows {
+		return invalid("there are more rows to merge than the limit of %d", int64(maxSpoolRows))
+	}
+	return in.rows.add(s.Rows.Data)
+}
+
+// admit checks that a shard's rows are like the first's.
+func (in *intake) admit(s Shard) error {
+	d, row := s.Rows.DType, s.Rows.Shape.row()
+	switch here := fmt.Sprintf("the key %s, in %s", s.Keys.spell(0), in.where(in.count)); {
+	case in.count == 0:
+		in.dtype, in.row, in.stride = d, slices.Clone(row), row.elements()*int64(d.Size())
+		if t := in.edit.old; t != nil {
+			if err := t.takes(d, s.Rows.Shape); err != nil {
+				return fmt.Errorf("%s: %w", here, err)
+			}
+		}
+	case !slices.Equal(row, in.row):
+		return invalid("%s, has a row of shape %v, but the rows of %s have %v", here, row, in.inputs[0].name, in.row)
+	case d != in.dtype:
+		return errs.New(ErrDType, "%s, has a row of %v, but the rows of %s are %v", here, d, in.inputs[0].name, in.dtype)
+	}
+	return nil
+}
+
+func (in *intake) addKeys(keys Keys) error {
+	values, isText := keys.Ints, make([]int64, keys.Len())
+	if len(keys.Text) > 0 {
+		values = make([]int64, len(keys.Text))
+	}
+	for i, key := range keys.Text {
+		if key == "" || len(key) > maxKeyBytes || !utf8.ValidString(key) {
+			return invalid("the key %s, in %s, is not 1 to %d bytes of UTF-8", keys.spell(i), in.where(in.count+int64(i)), maxKeyBytes)
+		}
+		if in.firstText == "" {
+			in.firstText = fmt.Sprintf("the key %s, in %s,", keys.spell(i), in.where(in.count+int64(i)))
+		}
+		if values[i], isText[i] = in.text.Add([]byte(key)), 1; values[i] < 0 {
+			return errManyTextKeys
+		}
+	}
+	return in.keys.Add(values, isText)
+}
+
+var errManyTextKeys = invalid("there are more text keys than the limit of %d", int64(intern.MaxLen))
+
+// textOf returns a text key by its rank.
+func (in *intake) textOf(rank int64) []byte { return in.text.At(in.byRank[rank]) }
+
+// sorted passes on every key with its arrival, ordered by both. With asText, a key is its rank.
+func (in *intake) sorted(asText bool, fn func(keys, arrivals []int64) error) error {
+	const sign = 1 << 63
+	ctx, sorter := in.edit.ctx, in.edit.newSorter()
+	defer sorter.Close()
+	var ranks []int64
+	if asText {
+		if err := in.keys.Replay(ctx, in.spellInts); err != nil {
+			return err
+		}
+		ranks = in.rank()
+	}
+	var records []uint64
+	var arrival uint64
+	err := in.keys.Replay(ctx, func(_ int, keys, isText []int64) error {
+		if asText {
+			_ = in.spellInts(0, keys, isText) // it has passed once
+		}
+		records = records[:0]
+		for _, key := range keys {
+			if asText {
+				key = ranks[key]
+			}
+			records, arrival = append(records, uint64(key)^sign, arrival), arrival+1
+		}
+		return sorter.Add(records)
+	})
+	if err != nil {
+		return err
+	}
+	var keys, arrivals []int64
+	return sorter.Drain(ctx, func(records []uint64) error {
+		keys, arrivals = keys[:0], arrivals[:0]
+		for ; len(records) > 0; records = records[2:] {
+			keys, arrivals = append(keys, int64(records[0]^sign)), append(arrivals, int64(records[1]))
+		}
+		return fn(keys, arrivals)
+	})
+}
+
+// spellInts turns each integer among keys into the number of its spelling.
+func (in *intake) spellInts(_ int, keys, isText []int64) error {
+	var digits [20]byte
+	for i, key := range keys {
+		if isText[i] == 0 {
+			if keys[i] = in.text.Add(strconv.AppendInt(digits[:0], key, 10)); keys[i] < 0 {
+				return errManyTextKeys
+			}
+		}
+	}
+	return nil
+}
+
+// rank sets byRank, and returns its inverse.
+func (in *intake) rank() []int64 {
+	in.byRank = make([]int64, in.text.Len())
+	for i := range in.byRank {
+		in.byRank[i] = int64(i)
+	}
+	slices.SortFunc(in.byRank, func(a, b int64) int { return bytes.Compare(in.text.At(a), in.text.At(b)) })
+	ranks := make([]int64, len(in.byRank))
+	for rank, i := range in.byRank {
+		ranks[i] = int64(rank)
+	}
+	return ranks
+}

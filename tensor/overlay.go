@@ -1,0 +1,105 @@
+package tensor
+
+import (
+	"math/bits"
+	"sort"
+	"sync/atomic"
+
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// A patch replaces some rows. Their numbers ascend.
+type patch struct{ rows, data *mapped.Rows }
+
+func (p patch) row(i int64) int64 { return int64(p.rows.Uint(i)) }
+
+// search returns the place of the first of its rows from row on.
+func (p patch) search(row int64) int64 {
+	return int64(sort.Search(int(p.rows.Len()), func(i int) bool { return p.row(int64(i)) >= row }))
+}
+
+// An overlay is the patches of a tensor, oldest first.
+type overlay struct {
+	patches []patch
+	rows    int64 // in all, with repeats
+
+	searched atomic.Int64 // rows that were looked for without a filter
+	filter   atomic.Pointer[filter]
+}
+
+// A filter has a bit for each 1<<shift rows, which is set if any of them is patched.
+type filter struct {
+	shift uint
+	bits  []uint64
+}
+
+func (f *filter) mayHave(row int64) bool {
+	return f == nil || f.bits[row>>f.shift>>6]>>(row>>f.shift&63)&1 != 0
+}
+
+func (o *overlay) add(p patch) { o.patches, o.rows = append(o.patches, p), o.rows+p.rows.Len() }
+
+// touches reports whether any of size bytes from off is patched.
+func (o *overlay) touches(off, size, stride int64) bool {
+	for _, p := range o.patches {
+		if i := p.search(off / stride); i < p.rows.Len() && p.row(i)*stride < off+size {
+			return true
+		}
+	}
+	return false
+}
+
+// readAt patches dst, which has the tensor's bytes from off.
+func (o *overlay) readAt(dst []byte, off, stride int64) {
+	if len(dst) == 0 {
+		return
+	}
+	end := off + int64(len(dst))
+	for _, p := range o.patches {
+		for i := p.search(off / stride); i < p.rows.Len(); i++ {
+			start := p.row(i) * stride
+			if start >= end {
+				break
+			}
+			from, to := max(start, off), min(start+stride, end)
+			p.data.ReadAt(dst[from-off:to-off], i*stride+from-start)
+		}
+	}
+}
+
+// gather patches dst, which has some rows of a tensor of that length.
+func (o *overlay) gather(dst []byte, rows []int64, stride, length int64) {
+	if len(o.patches) == 0 {
+		return
+	}
+	f := o.filterFor(int64(len(rows)), length)
+	for j, row := range rows {
+		if !f.mayHave(row) {
+			continue
+		}
+		for k := len(o.patches) - 1; k >= 0; k-- {
+			p := o.patches[k]
+			if i := p.search(row); i < p.rows.Len() && p.row(i) == row {
+				p.data.Read(dst[int64(j)*stride:][:stride], i)
+				break
+			}
+		}
+	}
+}
+
+// filterFor returns nil until the searches so far have cost about what building one does.
+func (o *overlay) filterFor(searches, length int64) *filter {
+	if f := o.filter.Load(); f != nil || o.searched.Add(searches)*int64(16*len(o.patches)) < o.rows {
+		return f
+	}
+	f := &filter{shift: uint(bits.Len64(uint64(length / max(64*o.rows, 1))))}
+	f.bits = make([]uint64, length>>f.shift>>6+1)
+	for _, p := range o.patches {
+		for i := range p.rows.Len() {
+			bit := p.row(i) >> f.shift
+			f.bits[bit>>6] |= 1 << (bit & 63)
+		}
+	}
+	o.filter.Store(f)
+	return f
+}

@@ -1,0 +1,154 @@
+package tensor
+
+import (
+	"encoding/binary"
+	"io"
+	"math/bits"
+	"slices"
+
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// A runWriter adds bytes to a run. Runs are cut at the multiples of a cell, so that equal
+// content gives equal chunks. A full cell is one chunk; the last may be a few.
+type runWriter struct {
+	edit   *edit
+	cell   int64
+	chunks run
+	size   int64 // of chunks
+	buf    []byte
+
+	old *mapped.Rows // the run that it started with
+	// like has a run whose chunks are reused where they hold the same bytes.
+	like *Tensor
+}
+
+// extend starts with a run of the edit's old tensor.
+func (e *edit) extend(r run, old *mapped.Rows, stride int64) *runWriter {
+	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: sizeOf(r), old: old}
+}
+
+func (e *edit) newRun(stride int64) *runWriter { return e.extend(nil, nil, stride) }
+
+// space returns the free part of the buffer: n bytes or more, unless the cell ends first.
+func (w *runWriter) space(n int64) []byte {
+	room := w.cell - w.size%w.cell
+	if w.buf == nil {
+		w.buf, w.edit.spare = w.edit.spare[:0], nil
+	}
+	if used := int64(len(w.buf)); int64(cap(w.buf)) < min(used+n, room) {
+		w.buf = append(make([]byte, 0, min(max(used+n, 8*used, 512), w.cell)), w.buf...)
+	}
+	return w.buf[len(w.buf):min(int64(cap(w.buf)), room)]
+}
+
+// filled adds n bytes of space.
+func (w *runWriter) filled(n int) {
+	if w.buf = w.buf[:len(w.buf)+n]; (w.size+int64(len(w.buf)))%w.cell == 0 {
+		w.flush()
+	}
+}
+
+// Write returns the edit's first error.
+func (w *runWriter) Write(p []byte) (int, error) {
+	for rest := p; len(rest) > 0 && w.edit.err == nil; {
+		n := copy(w.space(int64(len(rest))), rest)
+		w.filled(n)
+		rest = rest[n:]
+	}
+	return len(p), w.edit.err
+}
+
+// add writes the low bytes of a number.
+func (w *runWriter) add(n uint64, width int) {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], n)
+	_, _ = w.Write(word[:width]) // the edit keeps the error
+}
+
+// ReadFrom spares a copy. It takes the limit of an *io.LimitedReader as a hint.
+func (w *runWriter) ReadFrom(r io.Reader) (total int64, err error) {
+	for err == nil && w.edit.err == nil {
+		want := int64(1)
+		if limited, ok := r.(*io.LimitedReader); ok && limited.N < maxBytes/2 {
+			want = max(limited.N, 1)
+		}
+		var n int
+		n, err = fill(r, w.space(want))
+		w.filled(n)
+		total += int64(n)
+	}
+	if err == nil || atEnd(err) {
+		err = w.edit.err
+	}
+	return total, err
+}
+
+func (w *runWriter) flush() {
+	data, e := w.buf, w.edit
+	if w.buf = w.buf[:0]; len(data) == 0 || e.err != nil {
+		return
+	}
+	// The chunks that the cell has so far come from the old run.
+	first := len(w.chunks)
+	for held := w.size % w.cell; first > 0 && w.chunks[first-1].Size() <= held; first-- {
+		held -= w.chunks[first-1].Size()
+	}
+	end := w.size + int64(len(data))
+	if end%w.cell != 0 {
+		first += keepBefore(len(w.chunks)-first, func(i int) int64 { return w.chunks[first+i].Size() }, int64(len(data)))
+	}
+	if merged := sizeOf(w.chunks[first:]); merged > 0 {
+		data = append(make([]byte, merged, merged+int64(len(data))), data...)
+		e.err = e.old.read(func() { w.old.ReadAt(data[:merged], w.size-merged) })
+	}
+	if w.chunks = w.chunks[:first]; w.isLike(data) {
+		w.chunks = append(w.chunks, w.like.stored.data[first])
+	} else {
+		w.chunks = append(w.chunks, e.put(data))
+	}
+	w.size = end
+}
+
+// isLike reports whether the next chunk of like holds data. Damage there only means no.
+func (w *runWriter) isLike(data []byte) (same bool) {
+	i := len(w.chunks)
+	if w.like == nil || i >= len(w.like.stored.data) || w.like.stored.data[i].Size() != int64(len(data)) {
+		return false
+	}
+	err := w.like.read(func() { same = w.like.data.Equal(data, sizeOf(w.like.stored.data[:i])) })
+	return same && err == nil
+}
+
+func (w *runWriter) finish() run {
+	if w.flush(); cap(w.buf) > cap(w.edit.spare) {
+		w.edit.spare = w.buf
+	}
+	return w.chunks
+}
+
+// keepBefore says how many of n items stay as they are when one of the given size is added.
+// The rest are merged into it. Sizes are classed by powers of four, and a list has at most
+// three of a class, so it stays short and an item is rewritten once for each class.
+func keepBefore(n int, size func(int) int64, added int64) int {
+	class := func(size int64) int { return (bits.Len64(uint64(size)) + 1) / 2 }
+	for {
+		take := 0
+		if n > 0 && class(size(n-1)) < class(added) {
+			take = 1
+		} else if n > 2 && class(size(n-3)) == class(added) {
+			take = 3
+		}
+		if take == 0 {
+			return n
+		}
+		for range take {
+			n, added = n-1, added+size(n-1)
+		}
+	}
+}
+
+// keepOfIndex is keepBefore for the runs of an index.
+func keepOfIndex(index []*mapped.Rows, added int64) int {
+	return keepBefore(len(index), func(i int) int64 { return index[i].Len() }, added)
+}
