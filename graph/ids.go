@@ -8,6 +8,7 @@ import (
 
 	"github.com/ladle/ladle/internal/edgefile"
 	"github.com/ladle/ladle/internal/intern"
+	"github.com/ladle/ladle/internal/table"
 )
 
 // IDs says what the ids of a node type are. Its first nodes fix the choice.
@@ -124,7 +125,7 @@ func (n *nodeIDs) checkedKey(key string) (int64, error) {
 	if n.kind != indexKind {
 		return n.handle([]byte(key))
 	}
-	id, ok := edgefile.ParseWhole([]byte(key))
+	id, ok := table.ParseWhole([]byte(key))
 	if !ok {
 		return 0, fmt.Errorf("%.40q is not an index, which the ids of the %ss are", key, n.old.noun())
 	}
@@ -164,7 +165,7 @@ func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
 func (n *nodeIDs) useWholeNumbers() bool {
 	var values []int64
 	for i := range n.texts.Len() {
-		v, ok := edgefile.ParseWhole(n.texts.At(i))
+		v, ok := table.ParseWhole(n.texts.At(i))
 		if !ok {
 			return false
 		}
@@ -229,7 +230,7 @@ func (n *nodeIDs) number(id int64) int64 {
 		return id
 	}
 	if id < 0 && n.kind == numberKind {
-		if v, ok := edgefile.ParseWhole(n.texts.At(-1 - id)); ok {
+		if v, ok := table.ParseWhole(n.texts.At(-1 - id)); ok {
 			id = v
 		}
 	}

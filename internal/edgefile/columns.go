@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/table"
 )
@@ -39,19 +38,9 @@ var endNames = [][2]string{
 // weakEndNames could as well be keys, so they choose among the columns of a header but do not reveal one.
 var weakEndNames = [][2]string{{"u", "v"}, {"i", "j"}, {"row", "col"}, {"row", "column"}, {"parent", "child"}}
 
-// squeeze drops the case and the punctuation of a column's name.
-func squeeze(name string) string {
-	return strings.Map(func(c rune) rune {
-		if strings.ContainsRune(" _-.:\u00a0", c) {
-			return -1
-		}
-		return c
-	}, strings.ToLower(strings.TrimPrefix(name, "# ")))
-}
-
 // stem reduces "FromNodeId", "from_id" and "From" to "from".
 func stem(name string) string {
-	name = squeeze(name)
+	name = table.Squeeze(name)
 	if strings.HasPrefix(name, "start") || strings.HasPrefix(name, "end") {
 		return name // alone, these name times
 	}
@@ -75,10 +64,6 @@ func findEnds(names []string, pairs [][2]string) (ends [2]int, ok bool) {
 	return ends, false
 }
 
-func sameName(a, b string) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
-}
-
 // wantedNames returns those of Src, Dst, Time and Weight that are names rather than numbers.
 func (o Options) wantedNames() []string {
 	return slices.DeleteFunc([]string{o.Src, o.Dst, o.Time, o.Weight}, func(choice string) bool {
@@ -90,7 +75,7 @@ func (o Options) wantedNames() []string {
 // hasWantedName reports whether a row has a column name that was asked for.
 func (o Options) hasWantedName(names []string) bool {
 	return slices.ContainsFunc(o.wantedNames(), func(wanted string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return sameName(name, wanted) })
+		return slices.ContainsFunc(names, func(name string) bool { return table.SameName(name, wanted) })
 	})
 }
 
@@ -108,7 +93,7 @@ func (o Options) chooseColumns(p *plan) error {
 		if choice == "" {
 			continue
 		}
-		index, err := findColumn(&p.Layout, choice)
+		index, err := table.FindColumn(&p.Layout, choice)
 		if err != nil {
 			return fmt.Errorf("%s: %w", flags[i], err)
 		}
@@ -156,7 +141,7 @@ func (o Options) defaultEnds(p *plan) [2]int {
 	if ends, ok := o.namedEnds(names); ok {
 		return ends
 	}
-	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && isIndexName(p.Names[0]) {
+	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && table.IsIndexName(p.Names[0]) {
 		free = free[1:]
 	}
 	if table.ArrowOf(p.arrow) == table.Leftward {
@@ -169,40 +154,4 @@ func (o Options) defaultEnds(p *plan) [2]int {
 func (o Options) hasUnknownEnds(p *plan) bool {
 	ends, ok := o.namedEnds(p.Names)
 	return p.Names != nil && (!ok || ends != [2]int(p.ends))
-}
-
-// isIndexName reports what pandas and R call a column of row numbers.
-func isIndexName(name string) bool {
-	return name == "" || name == "Unnamed: 0" || name == "...1" || name == "#"
-}
-
-func findColumn(l *table.Layout, choice string) (int, error) {
-	number, err := strconv.Atoi(strings.TrimSpace(choice))
-	isNumber := err == nil
-	if isNumber && number >= 1 && number <= l.Width {
-		return number - 1, nil
-	}
-	matches := func(name string) bool { return sameName(name, choice) }
-	i := slices.IndexFunc(l.Names, matches)
-	switch {
-	case isNumber && (i < 0 || number == 0):
-		return 0, fmt.Errorf("there is no column %d; the columns are numbered from 1 to %d", number, l.Width)
-	case l.Names == nil:
-		return 0, fmt.Errorf("there is no header in which to find %s; give a column number", table.Quote(choice))
-	case i < 0 && !utf8.ValidString(strings.Join(l.Names, " ")):
-		return 0, fmt.Errorf("there is no column %s, and the header is not UTF-8; save the file as UTF-8, or give a column number", table.Quote(choice))
-	case i < 0:
-		return 0, fmt.Errorf("there is no column %s among %s", table.Quote(choice), table.QuoteAll(l.Names))
-	case slices.ContainsFunc(l.Names[i+1:], matches):
-		return 0, fmt.Errorf("several columns are named %s; give a column number", table.Quote(choice))
-	}
-	return i, nil
-}
-
-// describeColumn names a column in a message.
-func describeColumn(l *table.Layout, i int) string {
-	if i < len(l.Names) && l.Names[i] != "" {
-		return fmt.Sprintf("column %d (%s)", i+1, table.Quote(l.Names[i]))
-	}
-	return fmt.Sprintf("column %d", i+1)
 }

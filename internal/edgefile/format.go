@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ladle/ladle/internal/inflate"
 	"github.com/ladle/ladle/internal/npy"
 )
 
@@ -32,8 +33,8 @@ var foreignBinary = []struct {
 	offset              int
 	magic, name, advice string
 }{
-	{0, gzipMagic, "gzip inside gzip", decompress},
-	{0, "\x28\xb5\x2f\xfd", "zstd", decompress},
+	{0, inflate.GzipMagic, "gzip inside gzip", decompress},
+	{0, inflate.ZstdMagic, "zstd", decompress},
 	{4, "1AY&SY", "bzip2", decompress},
 	{0, "\xfd7zXZ\x00", "xz", decompress},
 	{0, "\x04\x22\x4d\x18", "LZ4", decompress},

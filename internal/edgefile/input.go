@@ -9,11 +9,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/ladle/ladle/internal/inflate"
 )
 
 const (
-	gzipMagic    = "\x1f\x8b"
 	headBytes    = 512
 	progressStep = 1 << 20
 )
@@ -48,15 +47,15 @@ func (j *job) open(r io.Reader) (*input, error) {
 	} else {
 		r = meteredStream{r, m}
 	}
-	if err := in.start(r); err != nil || !bytes.HasPrefix(in.head, []byte(gzipMagic)) {
+	if err := in.start(r); err != nil || !bytes.HasPrefix(in.head, []byte(inflate.GzipMagic)) {
 		return in, err
 	}
-	z, err := gzip.NewReader(bufio.NewReaderSize(in.Reader, 64<<10))
+	z, err := inflate.Gzip(in.Reader)
 	if err != nil {
-		return nil, gzipError(err)
+		return nil, err
 	}
 	in.file = nil
-	return in, in.start(meteredStream{gunzip{z}, &meter{ctx: j.ctx}})
+	return in, in.start(meteredStream{z, &meter{ctx: j.ctx}})
 }
 
 func (in *input) start(r io.Reader) error {
@@ -70,24 +69,6 @@ func (in *input) start(r io.Reader) error {
 	}
 	in.Reader, in.head = buffered, bytes.Clone(head)
 	return nil
-}
-
-// gunzip names gzip in its errors, and keeps a truncated stream from passing for the end of the input.
-type gunzip struct{ z *gzip.Reader }
-
-func (g gunzip) Read(p []byte) (int, error) {
-	n, err := g.z.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		err = gzipError(err)
-	}
-	return n, err
-}
-
-func gzipError(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
-		return errors.New("the gzip file is truncated")
-	}
-	return fmt.Errorf("cannot undo gzip: %w", err)
 }
 
 // meter reports progress and notices cancellation as bytes are read.

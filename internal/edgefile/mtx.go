@@ -87,7 +87,9 @@ func (j *job) readMTX(r *table.Reader) error {
 const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero (--weight value reads them)"
 
 // namesValues reports whether a choice of Time or Weight means the values of a matrix.
-func namesValues(choice string) bool { return sameName(choice, "value") || sameName(choice, "data") }
+func namesValues(choice string) bool {
+	return table.SameName(choice, "value") || table.SameName(choice, "data")
+}
 
 // checkMatrixValues refuses a choice of Time or Weight that the matrix cannot meet.
 func (j *job) checkMatrixValues(m matrix) error {

@@ -259,7 +259,7 @@ func (p *plan) hasSecondHeader() bool {
 	}
 	for _, index := range p.ends {
 		if table.IsNumber(first[index]) || slices.ContainsFunc(p.Data[1:], func(row table.Row) bool {
-			return index < len(row.Fields) && !isInteger([]byte(row.Fields[index]))
+			return index < len(row.Fields) && !table.IsInteger([]byte(row.Fields[index]))
 		}) {
 			return false
 		}
@@ -294,7 +294,7 @@ func (j *job) explainEdges(p *plan) {
 		if p.Columns > p.used() {
 			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
 		}
-		j.notef("read edges from %s to %s%s (--src and --dst choose)", describeColumn(&p.Layout, p.ends[0]),
-			describeColumn(&p.Layout, p.ends[1]), ignored)
+		j.notef("read edges from %s to %s%s (--src and --dst choose)", table.DescribeColumn(&p.Layout, p.ends[0]),
+			table.DescribeColumn(&p.Layout, p.ends[1]), ignored)
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/table"
 )
 
 func TestPublicGraphs(t *testing.T) {
@@ -120,23 +122,10 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, e := range got.edges {
 			for end, id := range e {
-				index, plain := parsePlain([]byte(id))
+				index, plain := table.ParsePlain([]byte(id))
 				if id == "" || len(id) > MaxKeyBytes || !utf8.ValidString(id) || o.IDs[end] == IDsIndex && (!plain || index >= o.Limit[end] || got.keys[end] != nil) {
 					t.Fatalf("the sink was given %q", id)
 				}
-			}
-		}
-	})
-}
-
-func FuzzParseWhole(f *testing.F) {
-	f.Add("1.2340e+03")
-	f.Add("70,0e-1")
-	f.Fuzz(func(t *testing.T, id string) {
-		if got, ok := ParseWhole([]byte(id)); ok {
-			want, ok := new(big.Rat).SetString(strings.Replace(id, ",", ".", 1))
-			if !ok || want.Cmp(big.NewRat(got, 1)) != 0 {
-				t.Errorf("%q was taken as %d, and is %v", id, got, want)
 			}
 		}
 	})

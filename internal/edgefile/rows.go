@@ -100,7 +100,7 @@ func (t *textReader) row(fields [][]byte) error {
 	}
 	for _, index := range p.ends {
 		if len(fields[index]) == 0 {
-			return fmt.Errorf("the id in %s is missing%s", describeColumn(&p.Layout, index), t.rowHint())
+			return fmt.Errorf("the id in %s is missing%s", table.DescribeColumn(&p.Layout, index), t.rowHint())
 		}
 	}
 	for end, index := range p.ends {
@@ -114,7 +114,7 @@ func (t *textReader) row(fields [][]byte) error {
 			continue
 		}
 		if err := t.measure(measure(m), fields[min(index, len(fields)):]); err != nil {
-			return fmt.Errorf("%s: %w%s", describeColumn(&p.Layout, index), err, t.rowHint())
+			return fmt.Errorf("%s: %w%s", table.DescribeColumn(&p.Layout, index), err, t.rowHint())
 		}
 	}
 	return t.advance(1)
@@ -144,7 +144,7 @@ func (t *textReader) measure(m measure, fields [][]byte) error {
 
 // id returns the integer or the handle that stands for an id.
 func (t *textReader) id(end int, id []byte) (int64, error) {
-	v, ok := parsePlain(id)
+	v, ok := table.ParsePlain(id)
 	if !ok && t.IDs[end] != IDsIndex {
 		return t.key(end, id)
 	}
@@ -182,7 +182,7 @@ func (t *textReader) checkKey(end int, id []byte) error {
 		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass --ids key to take ids as they are written", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && table.ArrowOf(string(id)) != table.NoArrow && holdsArrow(string(id)):
 		return fmt.Errorf("the id %s is an arrow; write every row alike, or pass --ids key to take ids as they are written", table.Quote(id))
-	case t.IDs[end] == IDsKey, c == words && !isRounded(id), isInteger(id):
+	case t.IDs[end] == IDsKey, c == words && !table.IsRounded(id), table.IsInteger(id):
 		return nil
 	}
 	fault, damaged := diagnose(id)

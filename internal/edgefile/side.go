@@ -13,7 +13,7 @@ import (
 	"github.com/ladle/ladle/internal/table"
 )
 
-// The usual names of columns in a side file, as squeeze reduces them.
+// The usual names of columns in a side file, as table.Squeeze reduces them.
 var (
 	usualNames = [2][]string{
 		times:   {"time", "timestamp", "ts", "t", "date", "datetime", "year", "created", "createdat", "nodetime", "nodeyear", "edgetime", "edgeyear"},
@@ -136,7 +136,7 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 		p.Titles, p.Header, p.Names = lines[:top-1], &lines[top-1], lines[top-1].Fields[:1]
 	}
 	if choice := j.sideChoice(); choice != "" {
-		if _, err := findColumn(&p.Layout, choice); err != nil {
+		if _, err := table.FindColumn(&p.Layout, choice); err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +157,7 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 // belowUsualName moves top up to just below a usual name, so that a faulty first value does not pass for the header.
 func belowUsualName(lines []table.Row, top int, usual []string) int {
 	for i := top - 1; i >= 0; i-- {
-		if slices.Contains(usual, squeeze(lines[i].Fields[0])) {
+		if slices.Contains(usual, table.Squeeze(lines[i].Fields[0])) {
 			return i + 1
 		}
 		if lines[i].Gap {
@@ -191,7 +191,7 @@ func countsRows(lines []table.Row) bool {
 // named returns the columns that have one of the usual names.
 func named(names, usual []string) (columns []int) {
 	for i, name := range names {
-		if slices.Contains(usual, squeeze(name)) {
+		if slices.Contains(usual, table.Squeeze(name)) {
 			columns = append(columns, i)
 		}
 	}
@@ -235,9 +235,9 @@ func (j *job) planSideTable(r *table.Reader) (*plan, error) {
 	}
 	p.study(r.Separator)
 	if j.content == nodeTimes && (j.Src == "" || j.Time == "") {
-		j.notef("read ids from %s and times from %s", describeColumn(&p.Layout, p.ends[0]), describeColumn(&p.Layout, p.measures[m]))
+		j.notef("read ids from %s and times from %s", table.DescribeColumn(&p.Layout, p.ends[0]), table.DescribeColumn(&p.Layout, p.measures[m]))
 	} else if j.sideChoice() == "" {
-		j.notef("read %ss from %s", measureNames[m], describeColumn(&p.Layout, p.measures[m]))
+		j.notef("read %ss from %s", measureNames[m], table.DescribeColumn(&p.Layout, p.measures[m]))
 	}
 	return p, nil
 }
@@ -254,20 +254,20 @@ func (p *plan) findNumberedVector() {
 func (j *job) chooseSideColumns(p *plan, sep table.Separator) (err error) {
 	m, id := j.sideMeasure(), absent
 	if j.Src != "" {
-		if id, err = findColumn(&p.Layout, j.Src); err != nil {
+		if id, err = table.FindColumn(&p.Layout, j.Src); err != nil {
 			return err
 		}
 	} else if ids := named(p.Names, usualIDNames); len(ids) == 1 {
 		id = ids[0]
 	}
 	first := 0 // after any index
-	if len(p.Names) > 0 && isIndexName(p.Names[0]) {
+	if len(p.Names) > 0 && table.IsIndexName(p.Names[0]) {
 		first = 1
 	}
 	var value int
 	switch usual := named(p.Names, usualNames[m]); {
 	case j.sideChoice() != "":
-		if value, err = findColumn(&p.Layout, j.sideChoice()); err != nil {
+		if value, err = table.FindColumn(&p.Layout, j.sideChoice()); err != nil {
 			return err
 		}
 	case j.content != nodeTimes && p.Columns-first > 1:

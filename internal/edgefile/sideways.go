@@ -19,7 +19,7 @@ var numberedName = regexp.MustCompile(`^[VX]?\d+$`)
 // sample may be too short to tell how many rows there are.
 func (j *job) sidewaysRows(p *plan) int64 {
 	if j.Src != "" || j.Dst != "" || j.Time != "" || j.Weight != "" || len(p.Data) == 0 || len(p.Data) > 3 ||
-		slices.ContainsFunc(p.Names, func(name string) bool { return !isIndexName(name) && !numberedName.MatchString(name) }) {
+		slices.ContainsFunc(p.Names, func(name string) bool { return !table.IsIndexName(name) && !numberedName.MatchString(name) }) {
 		return 0
 	}
 	first := p.Data[0].Fields
@@ -30,7 +30,7 @@ func (j *job) sidewaysRows(p *plan) int64 {
 	}
 	labels := p.ends[0] // 1 after an index
 	if p.Columns-labels < 3 || slices.ContainsFunc(p.Data, func(row table.Row) bool {
-		return len(row.Fields) < p.Columns || slices.ContainsFunc(row.Fields[labels:p.Columns], func(id string) bool { return !isInteger([]byte(id)) })
+		return len(row.Fields) < p.Columns || slices.ContainsFunc(row.Fields[labels:p.Columns], func(id string) bool { return !table.IsInteger([]byte(id)) })
 	}) {
 		return 0
 	}
@@ -74,7 +74,7 @@ func refuseWideRow(text []byte, line int64) error {
 	}
 	n := 0
 	for field := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c == ' ' || c == '\t' || c == ',' || c == ';' }) {
-		if !isInteger(field) {
+		if !table.IsInteger(field) {
 			return nil
 		}
 		n++

@@ -4,19 +4,21 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/table"
 )
 
 // typeColumn returns the column that is named like a node type, or absent. One without a suffix comes first.
 func typeColumn(names []string, nodeType string) int {
-	want := squeeze(nodeType)
+	want := table.Squeeze(nodeType)
 	if want == "" {
 		return absent
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return squeeze(name) == want }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return table.Squeeze(name) == want }); i >= 0 {
 		return i
 	}
 	return slices.IndexFunc(names, func(name string) bool {
-		suffix, ok := strings.CutPrefix(squeeze(name), want)
+		suffix, ok := strings.CutPrefix(table.Squeeze(name), want)
 		return ok && stem(suffix) == ""
 	})
 }
@@ -35,13 +37,13 @@ func (o Options) namesTypes(names []string) bool {
 
 // explainCrossedEnds notes a column that was chosen for one end, but is named like the other's node type.
 func (j *job) explainCrossedEnds(p *plan) {
-	if squeeze(j.Types[0]) == squeeze(j.Types[1]) {
+	if table.Squeeze(j.Types[0]) == table.Squeeze(j.Types[1]) {
 		return
 	}
 	for end, choice := range [...]string{j.Src, j.Dst} {
 		if choice == "" && typeColumn(p.Names, j.Types[1-end]) == p.ends[end] {
 			j.notef("read %s as ids of the type %q, though it is named like %q (--src and --dst choose)",
-				describeColumn(&p.Layout, p.ends[end]), j.Types[end], j.Types[1-end])
+				table.DescribeColumn(&p.Layout, p.ends[end]), j.Types[end], j.Types[1-end])
 		}
 	}
 }

@@ -89,6 +89,9 @@ func (m *Marks) Add(d Decimal, text []byte, line int64) {
 	}
 }
 
+// PointIsDecimal reports that further numbers with a point need not be added.
+func (m *Marks) PointIsDecimal() bool { return m.point.decimal }
+
 // Check returns the line of a number whose mark may separate thousands, and the fault. A comma needs another number
 // to show that it is decimal. A point is doubted only among decimal commas.
 func (m *Marks) Check() (line int64, err error) {

@@ -14,9 +14,9 @@ import (
 
 var errBinary = errors.New("this is binary data in an unknown format, not text")
 
-// decode returns the text of src without a byte-order mark, converted to UTF-8 if it is UTF-16. Other bytes pass as
+// Decode returns the text of src without a byte-order mark, converted to UTF-8 if it is UTF-16. Other bytes pass as
 // they are, so that a legacy encoding matters only in the fields that are used.
-func decode(src io.Reader) (io.Reader, error) {
+func Decode(src io.Reader) (io.Reader, error) {
 	r := bufio.NewReader(src)
 	head, err := r.Peek(1024)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -121,9 +121,9 @@ func (d utf16Decoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, er
 	}
 }
 
-// ReadText returns the text of src as decode gives it. Past limit bytes it stops, and reports tooLong.
+// ReadText returns the text of src as Decode gives it. Past limit bytes it stops, and reports tooLong.
 func ReadText(src io.Reader, limit int) (text []byte, tooLong bool, err error) {
-	if src, err = decode(src); err == nil {
+	if src, err = Decode(src); err == nil {
 		text, err = io.ReadAll(io.LimitReader(src, int64(limit)+1))
 	}
 	return text, len(text) > limit, err

@@ -58,6 +58,8 @@ type Reader struct {
 	Line int64
 	// Quoted reports that a field of the current row was in quotes.
 	Quoted bool
+	// Quotes has the indexes of those fields.
+	Quotes []int
 	// Marked reports that the current row starts with an unquoted # or %.
 	Marked bool
 	// Blank is the line of the first blank row that Next passed on its way to the current row, or 0.
@@ -70,18 +72,19 @@ type Reader struct {
 	// Comments counts the comments passed below the first row, and FirstComment is the line of the first.
 	Comments, FirstComment int64
 
-	src      io.Reader
-	buf      []byte
-	data     []byte // the unread part of buf
-	eof      bool   // data runs to the end of the input
-	next     int64  // the line at which data starts
-	class    [256]class
-	unquoted []byte // backs the fields that had doubled quotes
+	keepBlank bool
+	src       io.Reader
+	buf       []byte
+	data      []byte // the unread part of buf
+	eof       bool   // data runs to the end of the input
+	next      int64  // the line at which data starts
+	class     [256]class
+	unquoted  []byte // backs the fields that had doubled quotes
 }
 
 // NewReader finds the encoding of src and reads up to its first row.
 func NewReader(src io.Reader) (*Reader, error) {
-	src, err := decode(src)
+	src, err := Decode(src)
 	if err != nil {
 		return nil, err
 	}
@@ -147,6 +150,9 @@ func (r *Reader) Next() error {
 	}
 }
 
+// KeepBlank makes Next stop at blank rows too.
+func (r *Reader) KeepBlank() { r.keepBlank = true }
+
 // errShort means that the buffer ends inside a row.
 var errShort = errors.New("incomplete row")
 
@@ -172,7 +178,7 @@ func (r *Reader) nextBuffered() error {
 		if err := r.split(start); err != nil {
 			return err
 		}
-		if Filled(r.Fields) > 0 {
+		if Filled(r.Fields) > 0 || r.keepBlank {
 			return nil
 		}
 		if r.Blank == 0 {
