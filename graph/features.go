@@ -11,6 +11,12 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
+// A Feature has a row of one tensor for each node or edge of a set.
+type Feature struct {
+	Name string
+	tensor.Array
+}
+
 // tensors opens those that lie beside a graph, each once.
 type tensors struct {
 	mu     sync.Mutex
@@ -30,13 +36,18 @@ func (ts *tensors) open(name string) (t *tensor.Tensor, err error) {
 }
 
 // features has the tensors to gather, by the place of a node type and of a relation.
-type features struct{ nodes, edges map[int][]*tensor.Tensor }
+type features struct{ nodes, edges map[int][]source }
+
+type source struct {
+	name string
+	*tensor.Tensor
+}
 
 func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	if len(o.NodeFeatures)+len(o.EdgeFeatures) == 0 {
 		return f, nil
 	}
-	f = features{nodes: map[int][]*tensor.Tensor{}, edges: map[int][]*tensor.Tensor{}}
+	f = features{nodes: map[int][]source{}, edges: map[int][]source{}}
 	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
 		t, err := g.nodeType(name)
 		if err == nil {
@@ -64,7 +75,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 }
 
 // addFeatures opens tensors that must have a row for each of count things.
-func (g *Graph) addFeatures(to map[int][]*tensor.Tensor, place int, names []string, count int64, keyed bool, what string) error {
+func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, keyed bool, what string) error {
 	if _, twice := to[place]; twice {
 		return invalid("the features for the %s are given both with and without its name", what)
 	}
@@ -74,6 +85,8 @@ func (g *Graph) addFeatures(to map[int][]*tensor.Tensor, place int, names []stri
 		switch {
 		case err != nil:
 			return err
+		case slices.Index(names, name) < len(to[place]):
+			return invalid("%s is named twice for the %s", t, what)
 		case t.Keyed():
 		case len(t.Shape()) == 0 || t.Len() < count:
 			return invalid("%s has the shape %v, but %s has %d %s", t, t.Shape(), g.object, count, what)
@@ -81,7 +94,7 @@ func (g *Graph) addFeatures(to map[int][]*tensor.Tensor, place int, names []stri
 			return invalid("%s has %d rows and no keys, but %s has %d %s, which are numbered as their keys first appeared; merge the rows with their keys, as sparse ones",
 				t, t.Len(), g.object, count, what)
 		}
-		to[place] = append(to[place], t)
+		to[place] = append(to[place], source{name, t})
 	}
 	return nil
 }
@@ -90,7 +103,7 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 	for _, t := range g.nodeTypes {
 		set, tensors := &out.Nodes[t.place], f.nodes[t.place]
 		keys := tensor.Keys{Ints: set.Node}
-		if t.keyed() && slices.ContainsFunc(tensors, (*tensor.Tensor).Keyed) {
+		if t.keyed() && slices.ContainsFunc(tensors, source.Keyed) {
 			text, err := g.Keys(t.Name, set.Node)
 			if keys = (tensor.Keys{Text: text}); err != nil {
 				return err
@@ -117,17 +130,17 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 }
 
 // gather goes by keys if the tensor has any.
-func gather(ctx context.Context, out *tensor.Array, from *tensor.Tensor, rows []int64, keys tensor.Keys) (err error) {
-	if from.Keyed() {
+func gather(ctx context.Context, out *Feature, from source, rows []int64, keys tensor.Keys) (err error) {
+	if out.Name = from.name; from.Keyed() {
 		if rows, err = from.Find(keys); err != nil {
 			return err
 		}
 	}
-	return from.Gather(ctx, out, rows)
+	return from.Gather(ctx, &out.Array, rows)
 }
 
 // gather gives zeros to the edges that have no id.
-func (e *EdgeSet) gather(ctx context.Context, tensors []*tensor.Tensor) error {
+func (e *EdgeSet) gather(ctx context.Context, tensors []source) error {
 	e.Features = resize(e.Features, len(tensors))
 	ids := e.Edge
 	if len(tensors) > 0 && slices.Contains(ids, -1) {

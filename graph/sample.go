@@ -1,10 +1,6 @@
 package graph
 
-import (
-	"context"
-
-	"github.com/ladle/ladle/tensor"
-)
+import "context"
 
 // A Sample is a subgraph in PyG's layout. It shares no memory with the file.
 type Sample struct {
@@ -31,7 +27,7 @@ type NodeSet struct {
 	// PerHop counts the seeds, and then the nodes that each hop added.
 	PerHop []int64
 	// Features has a row for each node from each of its type's NodeFeatures.
-	Features []tensor.Array
+	Features []Feature
 }
 
 // An EdgeSet is the edges of one type in a sample.
@@ -47,7 +43,7 @@ type EdgeSet struct {
 	PerHop []int64
 	// Features has a row for each edge from each of its type's EdgeFeatures. An edge
 	// whose id is -1 gets zeros.
-	Features []tensor.Array
+	Features []Feature
 }
 
 // Sample draws the neighbourhood of some seeds. An unknown node or type is

@@ -52,9 +52,9 @@ func (c Chunk) blockSum(data []byte, i int64) uint32 {
 	return tableChunks.checksum(key(c.id, uint64(i)), c.block(data, i))
 }
 
-// seal returns the chunk's stored value, with a copy of data.
-func (c Chunk) seal(data []byte) []byte {
-	v := append(make([]byte, 0, c.valueSize()), data...)
+// seal appends the chunk's stored value, with a copy of data, to v.
+func (c Chunk) seal(v, data []byte) []byte {
+	v = append(v, data...)
 	for i := range c.blocks() {
 		v = binary.LittleEndian.AppendUint32(v, c.blockSum(data, i))
 	}

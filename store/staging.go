@@ -20,16 +20,40 @@ type stager struct {
 	staged       []Chunk    // in the file, or on their way
 	flight       chan error // the batch on its way; nil if there is none
 	err          error      // why a batch was lost
+
+	// The memory of a batch that has landed serves the next, unless an Object may read it.
+	flying, spare [][]byte
+	lent          bool // of waiting
 }
 
 func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
 	c := Chunk{db: s.db, id: s.db.lastChunk.Add(1), size: int64(len(data))}
-	s.waiting = append(s.waiting, newChunkValue(c, c.seal(data), false))
+	s.waiting = append(s.waiting, newChunkValue(c, c.seal(s.buffer(c.valueSize()), data), false))
 	s.waitingBytes += len(data) + entryOverhead
 	if s.waitingBytes >= stageBytes {
 		s.launch(ctx)
 	}
 	return c, s.err
+}
+
+func (s *stager) buffer(size int64) []byte {
+	i := slices.IndexFunc(s.spare, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) < 2*size })
+	if i < 0 {
+		return make([]byte, 0, size)
+	}
+	b := s.spare[i]
+	s.spare = slices.Delete(s.spare, i, i+1)
+	return b[:0]
+}
+
+// lend returns the waiting chunks, for an Object to read.
+func (s *stager) lend() map[uint64]*chunkValue {
+	s.lent = s.lent || len(s.waiting) > 0
+	unsaved := make(map[uint64]*chunkValue, len(s.waiting))
+	for _, v := range s.waiting {
+		unsaved[v.id] = v
+	}
+	return unsaved
 }
 
 // launch starts writing the waiting chunks.
@@ -39,9 +63,13 @@ func (s *stager) launch(ctx context.Context) {
 	if s.wait() != nil || len(batch) == 0 {
 		return
 	}
+	s.spare, s.flying = s.flying, nil
 	for _, v := range batch {
-		s.staged = append(s.staged, v.Chunk)
+		if s.staged = append(s.staged, v.Chunk); !s.lent && v.size >= stageBytes/16 {
+			s.flying = append(s.flying, v.value)
+		}
 	}
+	s.lent = false
 	flight := make(chan error, 1)
 	s.flight = flight
 	go func() {

@@ -177,10 +177,7 @@ func (tx *Tx) Peek(name string, kind Kind) (*Object, error) {
 		return nil, err
 	}
 	h := c.history()
-	h.unsaved = make(map[uint64]*chunkValue, len(tx.chunks.waiting))
-	for _, v := range tx.chunks.waiting {
-		h.unsaved[v.id] = v
-	}
+	h.unsaved = tx.chunks.lend()
 	return h.open(tx.snap, describe(name, c.kind), h.last())
 }
 

@@ -27,14 +27,11 @@ type overlay struct {
 	filter   atomic.Pointer[filter]
 }
 
-// A filter has a bit for each 1<<shift rows, which is set if any of them is patched.
+// A filter says, for each 1<<shift rows, how many patches there are up to the newest that has
+// any of them. It takes at most 16 bytes for each patched row.
 type filter struct {
-	shift uint
-	bits  []uint64
-}
-
-func (f *filter) mayHave(row int64) bool {
-	return f == nil || f.bits[row>>f.shift>>6]>>(row>>f.shift&63)&1 != 0
+	shift  uint
+	counts []uint8
 }
 
 func (o *overlay) add(p patch) { o.patches, o.rows = append(o.patches, p), o.rows+p.rows.Len() }
@@ -74,10 +71,11 @@ func (o *overlay) gather(dst []byte, rows []int64, stride, length int64) {
 	}
 	f := o.filterFor(int64(len(rows)), length)
 	for j, row := range rows {
-		if !f.mayHave(row) {
-			continue
+		k := len(o.patches)
+		if f != nil {
+			k = int(f.counts[row>>f.shift])
 		}
-		for k := len(o.patches) - 1; k >= 0; k-- {
+		for k--; k >= 0; k-- {
 			p := o.patches[k]
 			if i := p.search(row); i < p.rows.Len() && p.row(i) == row {
 				p.data.Read(dst[int64(j)*stride:][:stride], i)
@@ -92,12 +90,11 @@ func (o *overlay) filterFor(searches, length int64) *filter {
 	if f := o.filter.Load(); f != nil || o.searched.Add(searches)*int64(16*len(o.patches)) < o.rows {
 		return f
 	}
-	f := &filter{shift: uint(bits.Len64(uint64(length / max(64*o.rows, 1))))}
-	f.bits = make([]uint64, length>>f.shift>>6+1)
-	for _, p := range o.patches {
+	f := &filter{shift: uint(bits.Len64(uint64(length / max(16*o.rows, 1))))}
+	f.counts = make([]uint8, length>>f.shift+1)
+	for k, p := range o.patches {
 		for i := range p.rows.Len() {
-			bit := p.row(i) >> f.shift
-			f.bits[bit>>6] |= 1 << (bit & 63)
+			f.counts[p.row(i)>>f.shift] = uint8(k + 1)
 		}
 	}
 	o.filter.Store(f)

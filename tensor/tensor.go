@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"math"
 	"slices"
 
 	"github.com/ladle/ladle/internal/mapped"
@@ -51,7 +52,7 @@ func openLayout(o *store.Object, where string, l layout) (*Tensor, error) {
 	t.stride = t.shape.row().elements() * int64(t.dtype.Size())
 	runs := &runOpener{object: o}
 	t.data = runs.open(l.data, t.Len(), t.stride)
-	runs.expect(len(l.patches)%2 == 0, "patches")
+	runs.expect(len(l.patches)%2 == 0 && len(l.patches)/2 <= math.MaxUint8, "patches")
 	for i := 0; i+1 < len(l.patches); i += 2 {
 		rows := runs.openAll(l.patches[i], 8)
 		t.overlay.add(patch{rows: rows, data: runs.open(l.patches[i+1], rows.Len(), t.stride)})
