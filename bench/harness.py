@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import resource
 import statistics
 import subprocess
@@ -57,6 +58,7 @@ class Bench:
     """Where the benchmarks run, and their figures so far."""
 
     binary: Path
+    driver: Path  # built from bench/driver
     cache: Path  # inputs, kept between runs
     scratch: Path  # Ladle files, removed afterwards
     figures: list[Figure] = field(default_factory=list)
@@ -65,13 +67,21 @@ class Bench:
         self.figures.append(figure)
         print(figure, flush=True)
 
-    def ladle(self, *args: object, watch_memory: bool = False) -> Run:
+    def ladle(self, *args: object, watch_memory: bool = False, threads: int = 0) -> Run:
         """Run a command. Its time includes starting the process."""
-        command = [str(self.binary), *map(str, args), "--json"]
+        return self._run([self.binary, *args, "--json"], watch_memory, threads)
+
+    def drive(self, *args: object) -> dict[str, float]:
+        """Run a job of the driver on one thread, and return its figures."""
+        return self._run([self.driver, *args], False, 1).reply
+
+    def _run(self, words: list[object], watch_memory: bool, threads: int) -> Run:
+        command, pipe = list(map(str, words)), subprocess.PIPE
+        env = os.environ | ({"GOMAXPROCS": str(threads)} if threads else {})
         peaks = [0]
         written = _written_by_children()
         start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env) as process:
             watcher = threading.Thread(target=lambda: peaks.append(_peak_anonymous(process.pid)))
             if watch_memory:
                 watcher.start()

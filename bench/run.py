@@ -20,6 +20,7 @@ import growth
 import importing
 import modes
 import sampling
+import tensors
 from harness import Bench
 
 PARTS = {
@@ -29,12 +30,16 @@ PARTS = {
     "temporal": modes.temporal,
     "weighted": modes.weighted,
     "growth": growth.run,
+    "gather": tensors.gather,
+    "dedup": tensors.dedup,
+    "npy": tensors.importing,
 }
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ladle", type=Path, required=True, help="the ladle binary")
+    parser.add_argument("--driver", type=Path, required=True, help="bench/driver, built")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for the inputs")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default all)")
     args = parser.parse_args()
@@ -45,7 +50,7 @@ def main() -> int:
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
-        bench = Bench(args.ladle.resolve(), args.cache, Path(scratch))
+        bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
         for name in args.parts or PARTS:
             PARTS[name](bench)
 

@@ -34,6 +34,8 @@ type runner func(e *env, args []string) error
 func commands() []command {
 	return slices.Concat([]command{
 		graphImportCommand, graphDeleteCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
+		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
+		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 	}, stateCommands(), []command{
 		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, compactCommand, backupCommand, checkCommand, versionCommand,

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 
@@ -41,9 +40,10 @@ var graphDeleteCommand = command{
 				return usagef("give either INPUT or --edge-ids")
 			}
 			err := f.needs(path != "", "INPUT", "src", "dst", "ids", "time", "time-file", "time-unit", "date-order", "format", "header", "no-header", "separator")
-			if err = cmp.Or(err, finish(e, path)); err != nil {
+			if err != nil {
 				return err
 			}
+			finish(e, path)
 			var erase func()
 			req.Name = args[1]
 			req.Progress, erase = e.progress()

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -26,6 +25,7 @@ var graphImportCommand = command{
 		f.text(&in.Type, "type", "SRC:REL:DST", "the edge type; a new one is added to the graph")
 		f.BoolVar(&req.Append, "append", false, "add the edges to those that are there")
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object, or with --type only that type's edges")
+		f.exclude("append", "overwrite")
 		f.BoolVar(&req.Undirected, "undirected", false, "add the reverse of every edge")
 		f.BoolVar(&req.Reverse, "reverse", false, "keep the reverses as the edge type DST:rev_REL:SRC")
 		finish := f.edgeList(&in)
@@ -36,12 +36,7 @@ var graphImportCommand = command{
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
-			if req.Append && req.Overwrite {
-				return usagef("--append cannot go with --overwrite")
-			}
-			if err := finish(e, args[2]); err != nil {
-				return err
-			}
+			finish(e, args[2])
 			for name, path := range timeFiles {
 				n := req.Nodes[name]
 				n.Times = e.input(path)
@@ -98,15 +93,13 @@ func importGraph(e *env, file string, req ops.GraphImportRequest, notes []string
 	r, err := call(e, file, creates, ops.GraphImport, req)
 	erase()
 	if ops.CodeOf(err) == ops.CodeExists && !req.Append && !req.Overwrite {
-		return fmt.Errorf("%w; --append adds to it, and --overwrite replaces it", err)
+		return hinted(err, hintExists)
 	}
 	if err != nil {
 		return hinted(err, hintEdgeType)
 	}
 	r.Notes = append(r.Notes, notes...)
-	for _, note := range r.Notes {
-		e.notef("%s", note)
-	}
+	e.notes(r.Notes)
 	return e.reply(r, func() {
 		printSummary(e, r.GraphSummary)
 		if req.Append && r.Added > 0 && len(req.Relations) == 1 {

@@ -18,7 +18,8 @@ import (
 // decimal, where pflag would read 010 as 8.
 type flags struct {
 	*pflag.FlagSet
-	required []string
+	required  [][]string // one of each list
+	exclusive [][]string // no two of each list
 }
 
 func newFlags() *flags {
@@ -57,12 +58,36 @@ func (f *flags) takesNext(arg string) bool {
 	return flag != nil && flag.NoOptDefVal == ""
 }
 
-func (f *flags) require(names ...string) { f.required = append(f.required, names...) }
+func (f *flags) require(names ...string) {
+	for _, name := range names {
+		f.required = append(f.required, []string{name})
+	}
+}
+
+// exclude allows no two of the flags.
+func (f *flags) exclude(names ...string) { f.exclusive = append(f.exclusive, names) }
+
+// oneOf needs exactly one of the flags.
+func (f *flags) oneOf(names ...string) {
+	f.required = append(f.required, names)
+	f.exclude(names...)
+}
 
 func (f *flags) checkRequired() error {
-	for _, name := range f.required {
-		if !f.Changed(name) {
-			return fmt.Errorf("--%s is needed", name)
+	given := func(names []string) []string {
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			flag := f.Lookup(name)
+			return !flag.Changed || flag.Value.Type() == "bool" && flag.Value.String() == "false"
+		})
+	}
+	for _, names := range f.required {
+		if len(given(names)) == 0 {
+			return fmt.Errorf("--%s is needed", strings.Join(names, " or --"))
+		}
+	}
+	for _, names := range f.exclusive {
+		if names = given(names); len(names) > 1 {
+			return fmt.Errorf("--%s cannot go with --%s", names[0], names[1])
 		}
 	}
 	return nil
@@ -104,7 +129,26 @@ func (f *flags) write(w *ops.Write) {
 }
 
 func (f *flags) tempDir(p *string) {
-	f.text(p, "temp-dir", "DIR", "sort large graphs here")
+	f.text(p, "temp-dir", "DIR", "keep what does not fit in memory here")
+}
+
+// header declares --header and --no-header. *p stays nil without them.
+func (f *flags) header(p **bool) {
+	for _, flag := range [...]struct {
+		name, usage string
+		means       bool
+	}{{"header", "the first row names the columns", true}, {"no-header", "the first row is data", false}} {
+		f.BoolFunc(flag.name, flag.usage, func(s string) error {
+			on, err := strconv.ParseBool(s)
+			*p = new(on == flag.means)
+			return err
+		})
+	}
+	f.exclude("header", "no-header")
+}
+
+func (f *flags) separator(p *string) {
+	f.text(p, "separator", "CHAR", "what separates the columns, if detection fails")
 }
 
 func (f *flags) seed(p **uint64) {

@@ -37,7 +37,7 @@ func (f *flags) byType(name, placeholder, usage string, parse func(typeName, val
 
 // edgeList declares the flags that say how to read an edge list. What it returns
 // completes in, once they are parsed.
-func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, path string) error {
+func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, path string) {
 	var timeFile string
 	f.text(&in.Src, "src", "COLUMN", "the column of sources, by name or by number from 1")
 	f.text(&in.Dst, "dst", "COLUMN", "the column of destinations")
@@ -45,21 +45,13 @@ func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, path string) error {
 	f.text(&timeFile, "time-file", "INPUT", "a file with the time of each edge")
 	f.dateOrder(&in.DateOrder)
 	f.choice(&in.Format, "format", "the format, if detection fails", "text", "csv", "tsv", "mtx", "npy", "npz")
-	header := f.Bool("header", false, "the first row names the columns")
-	noHeader := f.Bool("no-header", false, "the first row is an edge")
-	f.text(&in.Separator, "separator", "CHAR", "what separates the columns, if detection fails")
-	return func(e *env, path string) error {
-		if *header && *noHeader {
-			return usagef("--header cannot go with --no-header")
-		}
-		if *noHeader || f.Changed("header") {
-			in.Header = header
-		}
+	f.header(&in.Header)
+	f.separator(&in.Separator)
+	return func(e *env, path string) {
 		if path != "" {
 			in.Edges = *e.input(path)
 		}
 		in.TimeFile = e.input(timeFile)
-		return nil
 	}
 }
 
@@ -87,6 +79,15 @@ func (f *flags) sampling(s *ops.Sampling) {
 		return err
 	})
 	f.require("fanout")
+	s.NodeFeatures, s.EdgeFeatures = map[string][]string{}, map[string][]string{}
+	for what, names := range [...]map[string][]string{s.NodeFeatures, s.EdgeFeatures} {
+		f.byType([...]string{"node-features", "edge-features"}[what], "NAME,...", "tensors to gather by the sample's "+[...]string{"nodes", "edge ids"}[what],
+			func(typeName, text string) error {
+				tensors, err := parseList(text)
+				names[typeName] = append(names[typeName], tensors...)
+				return err
+			})
+	}
 	f.BoolVar(&s.Replace, "replace", false, "draw with replacement")
 	f.BoolVar(&s.Weighted, "weighted", false, "draw in proportion to the weights")
 	f.BoolVar(&s.Disjoint, "disjoint", false, "give each seed a subgraph of its own")

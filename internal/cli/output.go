@@ -60,6 +60,12 @@ func (e *env) notef(format string, args ...any) {
 	fmt.Fprintln(e.stderr, "ladle: note:", printable(fmt.Sprintf(format, args...)))
 }
 
+func (e *env) notes(notes []string) {
+	for _, note := range notes {
+		e.notef("%s", note)
+	}
+}
+
 // table prints rows in aligned columns.
 func (e *env) table(rows [][]any) {
 	var buf strings.Builder

@@ -33,7 +33,7 @@ func (e *env) progress() (report ops.Progress, erase func()) {
 			current, bar = phase, progressbar.NewOptions64(total,
 				progressbar.OptionSetWriter(e.stderr),
 				progressbar.OptionSetDescription(phase),
-				progressbar.OptionShowBytes(phase == "reading"),
+				progressbar.OptionShowBytes(phase == "reading" || phase == "writing"),
 				progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionSetSpinnerChangeInterval(0),
 				progressbar.OptionClearOnFinish(),

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/npy"
 )
 
@@ -12,7 +13,7 @@ import (
 var unbounded = [2]int64{-1, -1}
 
 // readNPY reads a file that is one edge index.
-func (j *job) readNPY(in *input) error {
+func (j *job) readNPY(in *infile.File) error {
 	if err := j.setFixedFormat("npy"); err != nil {
 		return err
 	}
@@ -30,29 +31,28 @@ func (j *job) readNPY(in *input) error {
 	half := h.DataBytes() / 2
 	var first, second io.Reader = in, nil
 	switch {
-	case in.file != nil:
-		stream := io.NewSectionReader(in.file, 0, in.file.Size())
+	case in.Whole != nil:
+		stream := io.NewSectionReader(in.Whole, 0, in.Whole.Size())
 		if _, err := npy.ReadHeader(stream); err != nil {
 			return err
 		}
 		start, _ := stream.Seek(0, io.SeekCurrent)
-		have := in.file.Size() - start
+		have := in.Whole.Size() - start
 		if have < h.DataBytes() {
 			return fmt.Errorf("%w: %d edges take %d bytes, and it has %d", npy.ErrTruncated, edges, h.DataBytes(), have)
 		}
 		if first = stream; split {
-			second = io.NewSectionReader(in.file, start+half, have-half)
+			second = io.NewSectionReader(in.Whole, start+half, have-half)
 		}
 	case split:
-		sources, size, err := j.spool(io.LimitReader(in, half))
+		sources, err := in.Spool(io.LimitReader(in, half))
 		if err != nil {
 			return err
 		}
-		defer sources.Close()
-		if size < half {
+		if size := sources.Size(); size < half {
 			return fmt.Errorf("edge %d: %w", size/int64(h.DType.Size), npy.ErrTruncated)
 		}
-		first, second = io.NewSectionReader(sources, 0, size), in
+		first, second = sources, in
 	}
 	return j.readEdgeIndex(h.DType, edges, first, second)
 }

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ladle/ladle/internal/inflate"
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/npy"
 )
 
@@ -33,8 +33,8 @@ var foreignBinary = []struct {
 	offset              int
 	magic, name, advice string
 }{
-	{0, inflate.GzipMagic, "gzip inside gzip", decompress},
-	{0, inflate.ZstdMagic, "zstd", decompress},
+	{0, "\x1f\x8b", "gzip inside another compression", decompress},
+	{0, "\x28\xb5\x2f\xfd", "zstd inside another compression", decompress},
 	{4, "1AY&SY", "bzip2", decompress},
 	{0, "\xfd7zXZ\x00", "xz", decompress},
 	{0, "\x04\x22\x4d\x18", "LZ4", decompress},
@@ -97,7 +97,7 @@ func sniff(head []byte, asked string) (string, error) {
 
 func refuseForeignText(text []byte) error {
 	for _, f := range foreignText {
-		if f.opening.Match(text[:min(len(text), headBytes)]) {
+		if f.opening.Match(text[:min(len(text), infile.HeadBytes)]) {
 			return fmt.Errorf("this looks like %s, which is not supported; %s, or pass --format text if it is a table", f.name, convert)
 		}
 	}

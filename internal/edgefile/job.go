@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
 )
@@ -71,7 +72,7 @@ func (j *job) run(r io.Reader) (Info, error) {
 	switch {
 	case err == nil:
 		return j.info, nil
-	case j.AllowEmpty && errors.Is(err, errEmpty):
+	case j.AllowEmpty && errors.Is(err, infile.ErrEmpty):
 		j.info.Notes = []string{j.Name + " is empty or has only comments, so it adds nothing"}
 		return j.info, nil
 	case j.sinkErr != nil:
@@ -92,11 +93,12 @@ func (j *job) read(r io.Reader) error {
 	if err := j.DateOrder.Check(); err != nil {
 		return err
 	}
-	in, err := j.open(r)
+	in, err := infile.Open(j.ctx, r, infile.Options{TempDir: j.TempDir, Progress: j.Progress})
 	if err != nil {
 		return err
 	}
-	format, err := sniff(in.head, j.Format)
+	defer in.Close()
+	format, err := sniff(in.Head, j.Format)
 	if err != nil {
 		return err
 	}
@@ -121,7 +123,7 @@ func (j *job) read(r io.Reader) error {
 	if j.content == edgeList && j.count() == 0 {
 		j.notef("the file has no edges")
 	}
-	in.meter.finish()
+	in.Finish()
 	return j.flush()
 }
 

@@ -8,13 +8,14 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/table"
 )
 
 // Some collections write the banner with one percent sign.
 var banner = regexp.MustCompile(`(?i)^ *%%?MatrixMarket\s`)
 
-func hasBanner(text []byte) bool { return banner.Match(text[:min(len(text), headBytes)]) }
+func hasBanner(text []byte) bool { return banner.Match(text[:min(len(text), infile.HeadBytes)]) }
 
 // matrix is what the top of a Matrix Market file declares.
 type matrix struct {

@@ -7,22 +7,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/table"
 )
 
-func (j *job) readNPZ(in *input) error {
+func (j *job) readNPZ(in *infile.File) error {
 	if err := j.setFixedFormat("npz"); err != nil {
 		return err
 	}
-	file := in.file
-	if file == nil {
-		copied, size, err := j.spool(in)
-		if err != nil {
-			return err
-		}
-		defer copied.Close()
-		file = io.NewSectionReader(meteredFile{copied, &meter{ctx: j.ctx}}, 0, size)
+	file, err := in.Section()
+	if err != nil {
+		return err
 	}
 	z, err := npy.OpenNPZ(file, file.Size())
 	switch {

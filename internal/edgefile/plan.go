@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
 )
@@ -39,7 +40,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 		return nil, err
 	}
 	if len(rows) == 0 && j.AllowEmpty {
-		return nil, errEmpty
+		return nil, infile.ErrEmpty
 	}
 	j.cutComments(rows, r.Separator)
 	p := &plan{numeric: !j.anyEnd(IDsKey) && mostlyNumeric(rows)}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
 )
@@ -116,7 +117,7 @@ const maxTopLines = 51
 func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 	switch {
 	case len(lines) == 0 && j.AllowEmpty:
-		return nil, errEmpty
+		return nil, infile.ErrEmpty
 	case len(lines) == 0:
 		return nil, fmt.Errorf("the file has no %ss, only blank lines or comments", measureNames[j.sideMeasure()])
 	case j.Header == HeaderNo:

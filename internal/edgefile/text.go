@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/table"
 )
 
 // readText reads any of the formats that are text.
-func (j *job) readText(in *input) error {
+func (j *job) readText(in *infile.File) error {
 	r, err := table.NewReader(in)
 	if err != nil {
 		return err

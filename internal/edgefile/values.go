@@ -6,12 +6,13 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/stamp"
 )
 
 // readSideNPY reads a file that is one array of times or weights.
-func (j *job) readSideNPY(in *input) error {
+func (j *job) readSideNPY(in *infile.File) error {
 	if err := j.setFixedFormat("npy"); err != nil {
 		return err
 	}

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 )
 
+const maxNameBytes = 1<<16 - 1 - len(".npy")
+
 // Archive writes an uncompressed .npz file. The same calls always give the same bytes.
 type Archive struct {
 	zip   *zip.Writer
@@ -23,9 +25,13 @@ func NewArchive(w io.Writer) *Archive {
 	return &Archive{zip: zip.NewWriter(w), names: map[string]bool{}}
 }
 
-func (a *Archive) create(name string, h Header) (io.Writer, error) {
+// Create starts an array. The caller writes its elements before the next call.
+func (a *Archive) Create(name string, h Header) (io.Writer, error) {
 	if a.names[name] {
 		return nil, fmt.Errorf("the archive already has an array %q", name)
+	}
+	if len(name) > maxNameBytes || strings.Contains(name, "\x00") {
+		return nil, fmt.Errorf("a .npz file cannot hold the name %.60q", name)
 	}
 	a.names[name] = true
 	earliest := time.Date(1980, 1, 1, 0, 0, 0, 0, time.UTC) // of zip dates; NumPy writes it too
@@ -42,7 +48,7 @@ func (a *Archive) Int64s(name string, shape []int64, v []int64) error {
 	if h.check() != nil || h.Len() != int64(len(v)) {
 		return fmt.Errorf("array %q: %d elements do not have the shape %v", name, len(v), shape)
 	}
-	w, err := a.create(name, h)
+	w, err := a.Create(name, h)
 	if err != nil {
 		return err
 	}
@@ -57,7 +63,7 @@ func (a *Archive) Int64s(name string, shape []int64, v []int64) error {
 
 // Uint64 adds a uint64 scalar.
 func (a *Archive) Uint64(name string, v uint64) error {
-	w, err := a.create(name, Header{DType: DType{Kind: Uint, Size: 8}})
+	w, err := a.Create(name, Header{DType: DType{Kind: Uint, Size: 8}})
 	if err != nil {
 		return err
 	}
@@ -74,7 +80,7 @@ func (a *Archive) Strings(name string, v []string) error {
 		}
 		chars = max(chars, utf8.RuneCountInString(s))
 	}
-	w, err := a.create(name, Header{DType: DType{Kind: Unicode, Size: 4 * chars}, Shape: []int64{int64(len(v))}})
+	w, err := a.Create(name, Header{DType: DType{Kind: Unicode, Size: 4 * chars}, Shape: []int64{int64(len(v))}})
 	if err != nil {
 		return err
 	}

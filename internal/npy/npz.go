@@ -15,16 +15,16 @@ import (
 )
 
 // MaxDirectoryBytes limits the zip directory of a .npz file, which is held in memory.
-const MaxDirectoryBytes = 4 << 20
+const MaxDirectoryBytes = 32 << 20
 
 // NPZ is an open .npz file.
 type NPZ struct {
-	arrays map[string]*zip.File
-	others []string
+	arrays        map[string]*zip.File
+	order, others []string
 }
 
-// OpenNPZ reads the directory of a zip file, whose members may be stored or deflated.
-func OpenNPZ(r io.ReaderAt, size int64) (*NPZ, error) {
+// OpenZip reads the directory of a zip file, whose members may be stored or deflated.
+func OpenZip(r io.ReaderAt, size int64) (*zip.Reader, error) {
 	metered := &meter{r: r, left: MaxDirectoryBytes}
 	z, err := zip.NewReader(metered, size)
 	if metered.left < 0 {
@@ -35,15 +35,32 @@ func OpenNPZ(r io.ReaderAt, size int64) (*NPZ, error) {
 	}
 	metered.left = math.MaxInt64
 	z.RegisterDecompressor(zip.Deflate, flate.NewReader)
+	return z, nil
+}
+
+// OpenNPZ is [OpenZip] and then [ArraysOf].
+func OpenNPZ(r io.ReaderAt, size int64) (*NPZ, error) {
+	z, err := OpenZip(r, size)
+	if err != nil {
+		return nil, err
+	}
+	return ArraysOf(z), nil
+}
+
+// ArraysOf finds the arrays of a zip file. Of two with one name, the last counts.
+func ArraysOf(z *zip.Reader) *NPZ {
 	n := &NPZ{arrays: map[string]*zip.File{}}
 	for _, f := range z.File {
 		if name, ok := strings.CutSuffix(f.Name, ".npy"); ok {
+			if !n.Has(name) {
+				n.order = append(n.order, name)
+			}
 			n.arrays[name] = f
 		} else {
 			n.others = append(n.others, f.Name)
 		}
 	}
-	return n, nil
+	return n
 }
 
 var errDirectory = fmt.Errorf("the zip directory is larger than the limit of %d MiB", MaxDirectoryBytes>>20)
@@ -63,6 +80,9 @@ func (m *meter) ReadAt(p []byte, off int64) (int, error) {
 
 // Names lists the arrays in sorted order.
 func (n *NPZ) Names() []string { return slices.Sorted(maps.Keys(n.arrays)) }
+
+// InOrder lists the arrays as the file does.
+func (n *NPZ) InOrder() []string { return n.order }
 
 // Others lists the members that are not arrays.
 func (n *NPZ) Others() []string { return n.others }
@@ -103,20 +123,33 @@ func (a Array) Text() (string, error) {
 	if a.Len() != 1 || d.Kind != Bytes && d.Kind != Unicode || d.Size > 4096 {
 		return "", fmt.Errorf("expected one short string, found dtype %s and shape %v", d, a.Shape)
 	}
-	raw := make([]byte, d.Size)
-	if _, err := io.ReadFull(a, raw); err != nil {
-		return "", truncated(err)
+	texts, err := a.Texts(1)
+	if err != nil {
+		return "", err
 	}
-	text := string(raw)
-	if d.Kind == Unicode {
-		var runes []rune
-		for char := range slices.Chunk(raw, 4) {
-			if d.BigEndian {
-				slices.Reverse(char)
-			}
-			runes = append(runes, rune(binary.LittleEndian.Uint32(char)))
+	return texts[0], ExpectEnd(a)
+}
+
+// Texts reads the next n elements of an array of kind [Bytes] or [Unicode].
+func (a Array) Texts(n int) ([]string, error) {
+	d := a.DType
+	raw, texts := make([]byte, d.Size), make([]string, n)
+	for i := range texts {
+		if _, err := io.ReadFull(a, raw); err != nil {
+			return nil, truncated(err)
 		}
-		text = string(runes)
+		text := string(raw)
+		if d.Kind == Unicode {
+			var runes []rune
+			for char := range slices.Chunk(raw, 4) {
+				if d.BigEndian {
+					slices.Reverse(char)
+				}
+				runes = append(runes, rune(binary.LittleEndian.Uint32(char)))
+			}
+			text = string(runes)
+		}
+		texts[i] = strings.TrimRight(text, "\x00")
 	}
-	return strings.TrimRight(text, "\x00"), ExpectEnd(a)
+	return texts, nil
 }

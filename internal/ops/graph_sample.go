@@ -28,6 +28,10 @@ type GraphSampleReply struct {
 	NumSampledNodes ByType[[]int64]  `json:"num_sampled_nodes"`
 	NumSampledEdges ByType[[]int64]  `json:"num_sampled_edges"`
 
+	// The features of each type are by the tensor's name.
+	NodeFeatures ByType[ByType[Array]] `json:"node_features,omitzero"`
+	EdgeFeatures ByType[ByType[Array]] `json:"edge_features,omitzero"`
+
 	// Times are as they are stored: nanoseconds since 1970, unless TimeUnit is "".
 	SeedTime []int64         `json:"seed_time,omitzero"`
 	EdgeTime ByType[[]int64] `json:"edge_time,omitzero"`
@@ -66,6 +70,7 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 		Version: g.Version(), Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
 		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat,
 	}
+	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat = flat.Flat, flat.Flat
 	if clock.Timed && !opts.IgnoreTime {
 		reply.SeedTime = orEmpty(s.Times)
 	}
@@ -79,6 +84,7 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bo
 	for i, t := range g.NodeTypes() {
 		set := s.Nodes[i]
 		r.Node.add(t.Name, orEmpty(set.Node))
+		addFeatures(&r.NodeFeatures, t.Name, set.Features)
 		if r.NumSampledNodes.add(t.Name, set.PerHop); disjoint {
 			r.Batch.add(t.Name, orEmpty(set.Batch))
 		}
@@ -100,9 +106,20 @@ func (r *GraphSampleReply) addEdges(g *graph.Graph, s *graph.Sample) {
 		r.Row.add(name, orEmpty(set.Row))
 		r.Col.add(name, orEmpty(set.Col))
 		r.Edge.add(name, orEmpty(set.Edge))
+		addFeatures(&r.EdgeFeatures, name, set.Features)
 		if r.NumSampledEdges.add(name, orEmpty(set.PerHop)); len(set.Time) > 0 || i < len(relations) && relations[i].Timed {
 			r.EdgeTime.add(name, orEmpty(set.Time))
 		}
+	}
+}
+
+func addFeatures(to *ByType[ByType[Array]], typeName string, features []graph.Feature) {
+	var byName ByType[Array]
+	for _, f := range features {
+		byName.add(f.Name, Array{f.Array})
+	}
+	if !byName.IsZero() {
+		to.add(typeName, byName)
 	}
 }
 

@@ -27,12 +27,15 @@ type Sampling struct {
 	DateOrder string
 	Seed      *uint64 // nil to have one chosen
 	Threads   int
+	// NodeFeatures and EdgeFeatures name tensors to gather, by type; "" is the only type.
+	NodeFeatures, EdgeFeatures map[string][]string
 }
 
 func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) {
 	opts = graph.SampleOptions{
 		Fanout: s.Fanout, Fanouts: map[graph.EdgeType][]int{}, Replace: s.Replace, Weighted: s.Weighted, Disjoint: s.Disjoint,
 		Before: s.Before, IgnoreTime: s.IgnoreTime, Seed: chooseSeed(s.Seed), Threads: s.Threads,
+		NodeFeatures: s.NodeFeatures, EdgeFeatures: map[graph.EdgeType][]string{},
 	}
 	var ok bool
 	if opts.Subgraph, ok = map[string]graph.Subgraph{
@@ -49,6 +52,13 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 			return opts, err
 		}
 		opts.Fanouts[t] = fanout
+	}
+	for text, names := range s.EdgeFeatures {
+		t, err := parseEdgeType(text)
+		if err != nil {
+			return opts, err
+		}
+		opts.EdgeFeatures[t] = names
 	}
 	switch {
 	case s.Window == "":

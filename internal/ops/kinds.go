@@ -7,6 +7,7 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // A kind is what the operations on the whole file need to know of one kind.
@@ -30,8 +31,10 @@ var kinds = map[store.Kind]kind{
 	graph.Kind: kindOf(graph.Open, diffGraphs, func(g *graph.Graph) (string, error) {
 		return counted(g.NumNodes(), "node") + ", " + counted(g.NumEdges(), "edge"), nil
 	}),
-	mutlog.DictKind: kindOf(mutlog.OpenDict, diffDicts, func(d *mutlog.Dict) (string, error) { return summarizeState(d, "key") }),
-	mutlog.ListKind: kindOf(mutlog.OpenList, diffLists, func(l *mutlog.List) (string, error) { return summarizeState(l, "item") }),
+	tensor.Kind:      kindOf(tensor.Open, diffTensors, func(t *tensor.Tensor) (string, error) { return summarizeTensor(t, "").Words(), nil }),
+	tensor.GroupKind: kindOf(tensor.OpenGroup, diffGroups, func(g *tensor.Group) (string, error) { return summarizeGroup(g, "").Words(), nil }),
+	mutlog.DictKind:  kindOf(mutlog.OpenDict, diffDicts, func(d *mutlog.Dict) (string, error) { return summarizeState(d, "key") }),
+	mutlog.ListKind:  kindOf(mutlog.OpenList, diffLists, func(l *mutlog.List) (string, error) { return summarizeState(l, "item") }),
 }
 
 type checkable interface{ Check(context.Context) error }

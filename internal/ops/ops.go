@@ -8,6 +8,8 @@ package ops
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
@@ -56,6 +58,23 @@ func CodeOf(err error) Code {
 type Progress func(phase string, done, total int64)
 
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }
+
+// about makes a refusal name the user's file, unless it does.
+func about(file string, err error) error {
+	if errors.Is(err, store.ErrInvalid) && !strings.HasPrefix(err.Error(), file) {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return err
+}
+
+// mustBeFree refuses a name that is taken.
+func mustBeFree(tx *store.Tx, name string) error {
+	exists, err := tx.Exists(name)
+	if err == nil && exists {
+		err = errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+	}
+	return err
+}
 
 // snapshot opens the version or tag at, or the newest if it is empty.
 func snapshot(db *store.DB, at string) (*store.Snapshot, error) {

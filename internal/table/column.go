@@ -59,3 +59,8 @@ func DescribeColumn(l *Layout, i int) string {
 	}
 	return fmt.Sprintf("column %d", i+1)
 }
+
+// IsKeyName reports what a column is called if it has the keys of a tensor's rows.
+func IsKeyName(name string) bool {
+	return slices.Contains([]string{"id", "ids", "key", "keys", "itemid", "itemids"}, Squeeze(name))
+}

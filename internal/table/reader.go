@@ -58,8 +58,6 @@ type Reader struct {
 	Line int64
 	// Quoted reports that a field of the current row was in quotes.
 	Quoted bool
-	// Quotes has the indexes of those fields.
-	Quotes []int
 	// Marked reports that the current row starts with an unquoted # or %.
 	Marked bool
 	// Blank is the line of the first blank row that Next passed on its way to the current row, or 0.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/store"
 )
 
 // A hint names the flag that resolves a class of errors.
@@ -19,6 +20,13 @@ var (
 	hintEdgeType = hint{ops.ErrWhichEdgeType, "pass --type"}
 	hintLinkType = hint{ops.ErrWhichEdgeType, "pass --link-type"}
 	hintMissing  = hint{ops.ErrNoEdge, "--ignore-missing skips what matches no edge"}
+
+	hintExists     = hint{store.ErrExists, "--append adds to it, and --overwrite replaces it"}
+	hintReplace    = hint{store.ErrExists, "--overwrite replaces it"}
+	hintMember     = hint{ops.ErrWhichTensor, "pass --key"}
+	hintDType      = hint{ops.ErrDType, "--dtype converts it"}
+	hintDuplicates = hint{ops.ErrDuplicateKey, "--duplicates first or last keeps one"}
+	hintGaps       = hint{ops.ErrMissingKey, "pass --sparse or --fill"}
 )
 
 // hinted adds the first of the hints that applies to err.

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/store"
+)
+
+var tensorImportCommand = command{
+	name:    "tensor import",
+	args:    "FILE NAME INPUT",
+	summary: "Store a tensor or a state_dict, or add rows to a tensor",
+	details: "INPUT is .npy, .npz, safetensors, PyTorch .pt, Parquet, CSV or JSON Lines; - is standard input. A\n" +
+		"file that names its tensors is stored as a group, unless --key takes one. FILE is created if it\n" +
+		"is missing.",
+	example: "ladle tensor import run.ladle x features.csv --dtype float32",
+	setup: func(f *flags) runner {
+		var req ops.TensorImportRequest
+		f.appendOrOverwrite(&req.Append, &req.Overwrite)
+		f.tensorReading(&req.TensorReading)
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			var erase func()
+			req.Name, req.Input = args[1], *e.input(args[2])
+			req.Progress, erase = e.progress()
+			r, err := call(e, args[0], creates, ops.TensorImport, req)
+			if erase(); err != nil {
+				return hinted(err, hintExists, hintMember, hintDType)
+			}
+			return replyWritten(e, r, r.TensorWriteReply, func() {
+				if r.Added != nil {
+					e.printf("added %s, with the numbers from %d on", counted(*r.Added, "row"), *r.FirstRow)
+				}
+			})
+		}
+	},
+}
+
+func (f *flags) appendOrOverwrite(add, overwrite *bool) {
+	f.BoolVar(add, "append", false, "add the rows to those that are there")
+	f.BoolVar(overwrite, "overwrite", false, "replace the object")
+	f.exclude("append", "overwrite")
+}
+
+// replyWritten prints what became of a tensor, and then more.
+func replyWritten(e *env, reply any, r ops.TensorWriteReply, more func()) error {
+	e.notes(r.Notes)
+	return e.reply(reply, func() {
+		printTensor(e, r.TensorSummary)
+		more()
+	})
+}
+
+var tensorSetCommand = command{
+	name:    "tensor set",
+	args:    "FILE NAME INPUT",
+	summary: "Overwrite some rows of a tensor",
+	details: "INPUT has a row for each of those named, in any format that 'tensor import' reads.",
+	example: "ladle tensor set run.ladle codes corrected.csv --rows 0,-1",
+	setup: func(f *flags) runner {
+		var req ops.TensorSetRequest
+		rowsFile := f.rowChoice(&req.RowChoice)
+		f.oneOf("rows", "ids", "rows-file")
+		f.tensorReading(&req.TensorReading)
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			req.Name, req.Input, req.RowsFile = args[1], *e.input(args[2]), e.input(*rowsFile)
+			r, err := call(e, args[0], changes, ops.TensorSet, req)
+			if err != nil {
+				return hinted(err, hintMember, hintDType)
+			}
+			return replyWritten(e, r, *r, func() {})
+		}
+	},
+}
+
+var tensorMergeCommand = command{
+	name:    "tensor merge",
+	args:    "FILE NAME INPUT...",
+	summary: "Put the keyed rows of many files into one tensor",
+	details: "Each INPUT has keys and rows: columns of Parquet, CSV or JSON Lines, or two arrays of a .npz, .pt or\n" +
+		"safetensors file. A folder stands for its files. Rows are ordered by key, so that with keys from 0\n" +
+		"on a row's number is its key. Text keys get a key index.",
+	example: "ladle tensor merge run.ladle items shard-0.jsonl shard-1.jsonl",
+	setup: func(f *flags) runner {
+		req := ops.TensorMergeRequest{Duplicates: "error"}
+		f.text(&req.ID, "id", "NAME", "the column or array of keys")
+		f.choice(&req.Duplicates, "duplicates", "which row a repeated key keeps", "error", "first", "last")
+		f.Var(value{placeholder: "VALUE", parse: func(s string) error {
+			fill, err := strconv.ParseFloat(s, 64)
+			if _, notInt := strconv.ParseInt(s, 10, 64); err != nil || notInt == nil && (fill >= 1<<53 || fill <= -1<<53) {
+				return errors.New("it must be a number, and an integer must be below 2^53")
+			}
+			req.Fill = &fill
+			return nil
+		}}, "fill", "give the rows of missing keys this value")
+		f.BoolVar(&req.Sparse, "sparse", false, "store only the rows that there are, with a key index")
+		f.exclude("fill", "sparse")
+		count(f, &req.Rows, "num-rows", 1, "the number of rows there must be, so that keys missing at the end are noticed")
+		f.appendOrOverwrite(&req.Append, &req.Overwrite)
+		f.tensorReading(&req.TensorReading)
+		f.write(&req.Write)
+		return func(e *env, args []string) (err error) {
+			if req.Inputs, err = e.shardInputs(args[2:]); err != nil {
+				return err
+			}
+			var erase func()
+			req.Name = args[1]
+			req.Progress, erase = e.progress()
+			r, err := call(e, args[0], creates, ops.TensorMerge, req)
+			if erase(); err != nil {
+				return hinted(err, hintExists, hintDType, hintDuplicates, hintGaps)
+			}
+			return replyWritten(e, r, r.TensorWriteReply, func() {
+				e.printf("read %s from %s; dropped %s and filled %s", counted(r.Read, "row"), counted(len(req.Inputs), "file"),
+					counted(r.Duplicates, "duplicate"), counted(r.Filled, "row"))
+			})
+		}
+	},
+}
+
+// shardInputs replaces each folder with its files, in the order of their names.
+func (e *env) shardInputs(paths []string) (inputs []ops.Input, err error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			inputs = append(inputs, *e.input(path))
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", path, wholefile.Cause(err))
+		}
+		before := len(inputs)
+		for _, entry := range entries {
+			switch name := entry.Name(); {
+			case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_"): // Spark's and Hadoop's markers
+			case entry.IsDir() || ops.TensorFormatOf(name) == "":
+				e.notef("%s was left out; name it to read it", filepath.Join(path, name))
+			default:
+				inputs = append(inputs, *e.input(filepath.Join(path, name)))
+			}
+		}
+		if len(inputs) == before {
+			return nil, errs.New(store.ErrNotFound, "%s has no file of tensors", path)
+		}
+	}
+	return inputs, nil
+}

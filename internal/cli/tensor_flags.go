@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+func (f *flags) tensorRef(ref *ops.TensorRef) {
+	f.text(&ref.Key, "key", "NAME", "one tensor of a group")
+	f.at(&ref.At)
+}
+
+// tensorReading declares the flags that say how to read a tensor's file.
+func (f *flags) tensorReading(r *ops.TensorReading) {
+	f.text(&r.Key, "key", "NAME", "the tensor to take from a file of several, or a table's columns")
+	f.text(&r.DType, "dtype", "DTYPE", "convert to this, such as float32")
+	f.choice(&r.Format, "format", "the format, if detection fails", ops.TensorFormats()...)
+	f.header(&r.Header)
+	f.separator(&r.Separator)
+	f.tempDir(&r.TempDir)
+}
+
+// rowChoice declares the three flags that name rows.
+func (f *flags) rowChoice(c *ops.RowChoice) (file *string) {
+	f.Var(value{placeholder: "N,...", parse: func(s string) error {
+		rows, err := parseInts(s)
+		c.Rows = append(c.Rows, rows...)
+		return err
+	}}, "rows", "the rows, by number; a negative one counts from the end")
+	f.list(&c.Keys, "ids", "KEY,...", "the rows, by the keys that they were merged with")
+	file = new(string)
+	f.text(file, "rows-file", "INPUT", "a file with the rows' numbers")
+	return file
+}
+
+// parseInts also takes a list as the commands print it.
+func parseInts(s string) (ints []int64, err error) {
+	for item := range strings.SplitSeq(strings.Trim(s, "[] "), ",") {
+		words := strings.Fields(item)
+		if len(words) == 0 {
+			return nil, errors.New("an item is empty")
+		}
+		for _, word := range words {
+			n, err := strconv.ParseInt(word, 10, 64)
+			if ints = append(ints, n); err != nil {
+				return nil, fmt.Errorf("%.40q is not a whole number", word)
+			}
+		}
+	}
+	return ints, nil
+}
+
+func (f *flags) slice(p *[]ops.Range) {
+	f.Var(value{placeholder: "A:B,...", parse: func(s string) (err error) {
+		*p, err = parseSlice(s)
+		return err
+	}}, "slice", "only a range of each of the first dimensions, as in Python: 10:20,:5")
+}
+
+func parseSlice(s string) (ranges []ops.Range, err error) {
+	for item := range strings.SplitSeq(s, ",") {
+		r := ops.Range{End: ops.End}
+		start, end, ok := strings.Cut(item, ":")
+		for bound, text := range map[*int64]string{&r.Start: strings.TrimSpace(start), &r.End: strings.TrimSpace(end)} {
+			if ok && text != "" {
+				*bound, err = strconv.ParseInt(text, 10, 64)
+				ok = err == nil
+			}
+		}
+		if ranges = append(ranges, r); !ok {
+			return nil, fmt.Errorf("%.40q is not START:END, either of which may be left out", item)
+		}
+	}
+	return ranges, nil
+}
+
+// tensorOutput completes o from the name of its file.
+func tensorOutput(o *ops.TensorOutput, path string) error {
+	ext := strings.ToLower(filepath.Ext(path))
+	if o.Gzip = ext == ".gz"; o.Format == "" {
+		o.Format = ops.TensorFormatOf(path)
+	}
+	switch {
+	case ext == ".zst" || ext == ".json":
+		return usagef("a %s file can be read but not written; use .jsonl, .csv or another format, and .gz to compress text", ext)
+	case o.Format == "":
+		return usagef("%q does not end in .%s, so --format is needed", path, strings.Join(ops.TensorFormats(), ", ."))
+	}
+	return nil
+}
+
+// outputTo runs fill with the file at path, or with standard output for "-".
+func (e *env) outputTo(path, ladleFile string, fill func(io.Writer) error) error {
+	if path != "-" {
+		return writeOutput(path, ladleFile, fill)
+	}
+	if e.json {
+		return usagef("--json cannot share standard output with the data")
+	}
+	return fill(e.stdout)
+}

@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+func printTensor(e *env, s ops.TensorSummary) {
+	e.printf("version %d: %s %s %s (%s)", s.Version, s.Name, map[bool]string{false: "is", true: "has"}[s.Tensors != nil], s.Words(), byteSize(s.Bytes))
+}
+
+// rowLabel gives a row's number, and key i if there are keys.
+func rowLabel(row int64, keys []string, i int) string {
+	if keys == nil {
+		return strconv.FormatInt(row, 10)
+	}
+	return fmt.Sprintf("%d %q", row, keys[i])
+}
+
+// printArray prints a line for each run of the last dimension, or for each element if there
+// is only one dimension. label, unless nil, names a row.
+func printArray(e *env, a ops.Array, label func(row int) string) {
+	if len(a.Shape) == 0 {
+		e.printf("%s", a.Spell(0))
+		return
+	}
+	elements, perLine := len(a.Data)/a.DType.Size(), 1
+	if elements == 0 {
+		return
+	}
+	if len(a.Shape) > 1 {
+		perLine = int(a.Shape[len(a.Shape)-1])
+	}
+	perRow, width, labelWidth := elements/int(a.Shape[0]), 0, 0
+	for i := range elements {
+		if width = max(width, len(a.Spell(i))); label != nil && i%perRow == 0 {
+			labelWidth = max(labelWidth, min(len(label(i/perRow))+1, 40))
+		}
+	}
+	for i := 0; i < elements; i += perLine {
+		var line strings.Builder
+		if label != nil {
+			fmt.Fprintf(&line, "%-*s ", labelWidth, when(i%perRow == 0, label(i/perRow)+":"))
+		} else if perRow > perLine && i > 0 && i%perRow == 0 {
+			e.printf("")
+		}
+		for j := range perLine {
+			fmt.Fprintf(&line, "%*s", width+min(j, 1), a.Spell(i+j))
+		}
+		e.printf("%s", &line)
+	}
+}

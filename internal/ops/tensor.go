@@ -1,0 +1,200 @@
+package ops
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/rowfile"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// These let a front end name the setting that helps.
+var (
+	ErrWhichTensor  = invalid("a tensor of the group must be named")
+	ErrDType        = tensor.ErrDType
+	ErrDuplicateKey = tensor.ErrDuplicateKey
+	ErrMissingKey   = tensor.ErrMissingKey
+)
+
+// TensorRef names a tensor or a group at a version or tag, or at the newest if At is empty.
+type TensorRef struct {
+	Name string
+	Key  string // one tensor of a group
+	At   string
+}
+
+// find returns a group only if Key does not choose one of its tensors.
+func (ref TensorRef) find(snap *store.Snapshot) (*tensor.Tensor, *tensor.Group, error) {
+	info, err := snap.Stat(ref.Name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if info.Kind != tensor.GroupKind && ref.Key == "" {
+		t, err := tensor.Open(snap, ref.Name)
+		return t, nil, err
+	}
+	g, err := tensor.OpenGroup(snap, ref.Name)
+	if err != nil || ref.Key == "" {
+		return nil, g, err
+	}
+	t, err := g.Tensor(ref.Key)
+	return t, nil, err
+}
+
+// only returns the tensor of a group that has just one.
+func only(g *tensor.Group) (*tensor.Tensor, error) {
+	names := g.Names()
+	if len(names) == 1 {
+		return g.Tensor(names[0])
+	}
+	return nil, errWhichMember(g.String(), names)
+}
+
+func errWhichMember(where string, names []string) error {
+	return errs.New(ErrWhichTensor, "%s has %s, so one must be named: %s", where, counted(len(names), "tensor"), listed(names))
+}
+
+func listed(names []string) string {
+	var quoted []string
+	for _, name := range names[:min(len(names), 8)] {
+		quoted = append(quoted, fmt.Sprintf("%.100q", name))
+	}
+	if len(names) > len(quoted) {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// open expects one tensor.
+func (ref TensorRef) open(db *store.DB) (t *tensor.Tensor, release func(), err error) {
+	snap, err := snapshot(db, ref.At)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, g, err := ref.find(snap)
+	if g != nil {
+		t, err = only(g)
+	}
+	if err != nil {
+		snap.Close()
+		return nil, nil, err
+	}
+	return t, snap.Close, nil
+}
+
+// A TensorSummary describes a tensor, or a group and its tensors.
+type TensorSummary struct {
+	Version store.Version `json:"version,omitzero"`
+	Name    string        `json:"name"`
+	DType   tensor.DType  `json:"dtype,omitzero"`
+	Shape   tensor.Shape  `json:"shape,omitzero"`
+	Bytes   int64         `json:"bytes"`
+	Keyed   bool          `json:"keyed,omitzero"`
+	// Numbering is set for the IDs that dedup made.
+	Numbering string            `json:"numbering,omitzero"`
+	Tensors   []TensorSummary   `json:"tensors,omitzero"`
+	Metadata  map[string]string `json:"metadata,omitempty"`
+}
+
+func summarizeTensor(t *tensor.Tensor, name string) TensorSummary {
+	s := TensorSummary{Name: name, DType: t.DType(), Shape: t.Shape(), Bytes: t.Bytes(), Keyed: t.Keyed()}
+	if numbering, ok := t.Numbering(); ok {
+		s.Numbering = numbering.String()
+	}
+	return s
+}
+
+func summarizeGroup(g *tensor.Group, name string) TensorSummary {
+	s := TensorSummary{Name: name, Tensors: []TensorSummary{}, Metadata: g.Metadata()}
+	for _, member := range g.Names() {
+		t, _ := g.Tensor(member) // it has just been listed
+		s.Tensors, s.Bytes = append(s.Tensors, summarizeTensor(t, member)), s.Bytes+t.Bytes()
+	}
+	return s
+}
+
+// summarizeWritten describes what a transaction has made of a name.
+func summarizeWritten(tx *store.Tx, name string) (TensorSummary, error) {
+	t, err := tensor.Open(tx, name)
+	if err == nil {
+		return summarizeTensor(t, name), nil
+	}
+	if !errors.Is(err, store.ErrInvalid) {
+		return TensorSummary{}, err
+	}
+	g, err := tensor.OpenGroup(tx, name)
+	if err != nil {
+		return TensorSummary{}, err
+	}
+	return summarizeGroup(g, name), nil
+}
+
+// Words says what it is, as in "float32 [4, 6]".
+func (s TensorSummary) Words() string {
+	if s.Tensors != nil {
+		return counted(len(s.Tensors), "tensor")
+	}
+	words := fmt.Sprint(s.DType, " ", s.Shape)
+	if s.Numbering != "" {
+		words += ", IDs"
+	}
+	if s.Keyed {
+		words += ", with keys"
+	}
+	return words
+}
+
+// An Array is a tensor in a reply. In JSON it is nested lists.
+type Array struct{ tensor.Array }
+
+// maxJSONElements bounds an Array in JSON, and the lists of one that has no elements.
+const maxJSONElements = 1 << 26
+
+// IsZero lets JSON leave out an absent one.
+func (a Array) IsZero() bool { return a.DType == 0 }
+
+// Spellable refuses an array that is too large to be written as text in memory.
+func (a Array) Spellable() error {
+	n := int64(1)
+	for _, size := range a.Shape {
+		if n *= size; n > maxJSONElements {
+			return invalid("a result of shape %v is too large to print; the limit is %d elements", a.Shape, maxJSONElements)
+		}
+	}
+	return nil
+}
+
+// MarshalJSON implements json.Marshaler.
+func (a Array) MarshalJSON() ([]byte, error) {
+	if err := a.Spellable(); err != nil {
+		return nil, err
+	}
+	return rowfile.AppendJSON(nil, a.Array), nil
+}
+
+// Spell gives one element as text.
+func (a Array) Spell(i int) string { return string(rowfile.AppendElement(nil, a.Array, i)) }
+
+// keysOf returns nil unless the tensor has keys.
+func keysOf(t *tensor.Tensor, rows []int64) ([]string, error) {
+	if !t.Keyed() {
+		return nil, nil
+	}
+	keys, err := t.Keys(rows)
+	for _, key := range keys.Ints {
+		keys.Text = append(keys.Text, strconv.FormatInt(key, 10))
+	}
+	return orEmpty(keys.Text), err
+}
+
+// parseDType returns zero for "".
+func parseDType(name string) (tensor.DType, error) {
+	if name == "" {
+		return 0, nil
+	}
+	return tensor.ParseDType(name)
+}

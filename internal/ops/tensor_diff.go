@@ -1,0 +1,131 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ladle/ladle/tensor"
+)
+
+// A TensorDiff says how a tensor has changed.
+type TensorDiff struct {
+	Before TensorSummary `json:"before"`
+	After  TensorSummary `json:"after"`
+	// ChangedRows counts those that both have and that differ, if the rows are alike. FirstRows
+	// has a few of their numbers.
+	ChangedRows int64   `json:"changed_rows"`
+	FirstRows   []int64 `json:"first_rows"`
+	OtherKeys   bool    `json:"other_keys"`
+}
+
+func diffTensors(ctx context.Context, before, after *tensor.Tensor) (Detail, error) {
+	d, err := compareTensors(ctx, before, after, "")
+	if d == nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// compareTensors returns nil if they are the same.
+func compareTensors(ctx context.Context, before, after *tensor.Tensor, name string) (*TensorDiff, error) {
+	diff, err := tensor.Diff(ctx, before, after)
+	d := &TensorDiff{
+		Before: summarizeTensor(before, name), After: summarizeTensor(after, name),
+		ChangedRows: diff.Rows, FirstRows: orEmpty(diff.First), OtherKeys: diff.Keys,
+	}
+	if err != nil || d.Summary() == "" {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Summary implements Detail.
+func (d *TensorDiff) Summary() string {
+	var parts []string
+	if before, after := d.Before.Words(), d.After.Words(); before != after {
+		parts = append(parts, before+" -> "+after)
+	} else if d.Before.Numbering != d.After.Numbering {
+		parts = append(parts, "now in the "+d.After.Numbering+" numbering")
+	}
+	if d.ChangedRows > 0 {
+		parts = append(parts, counted(d.ChangedRows, "row")+" changed")
+	}
+	if d.OtherKeys {
+		parts = append(parts, "other keys")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Lines implements Detail.
+func (d *TensorDiff) Lines() []string {
+	if d.ChangedRows == 0 {
+		return nil
+	}
+	line := "rows " + strings.Trim(tensor.Shape(d.FirstRows).String(), "[]")
+	if d.ChangedRows > int64(len(d.FirstRows)) {
+		line += ", ..."
+	}
+	return []string{line}
+}
+
+// A GroupDiff says which tensors of a group have changed.
+type GroupDiff struct {
+	Added         []string      `json:"added"`
+	Removed       []string      `json:"removed"`
+	Changed       []*TensorDiff `json:"changed"`
+	OtherMetadata bool          `json:"other_metadata"`
+}
+
+func diffGroups(ctx context.Context, before, after *tensor.Group) (Detail, error) {
+	lacking := func(of, in *tensor.Group) []string {
+		return slices.DeleteFunc(of.Names(), func(name string) bool {
+			t, _ := in.Tensor(name)
+			return t != nil
+		})
+	}
+	d := &GroupDiff{
+		Added: lacking(after, before), Removed: lacking(before, after), Changed: []*TensorDiff{},
+		OtherMetadata: !maps.Equal(before.Metadata(), after.Metadata()),
+	}
+	for _, name := range after.Names() {
+		was, _ := before.Tensor(name)
+		if now, _ := after.Tensor(name); was != nil {
+			change, err := compareTensors(ctx, was, now, name)
+			if err != nil {
+				return nil, err
+			}
+			if change != nil {
+				d.Changed = append(d.Changed, change)
+			}
+		}
+	}
+	if len(d.Lines()) == 0 {
+		return nil, nil
+	}
+	return d, nil
+}
+
+// Summary implements Detail.
+func (d *GroupDiff) Summary() string {
+	return fmt.Sprintf("tensors +%d -%d, %d changed", len(d.Added), len(d.Removed), len(d.Changed))
+}
+
+// Lines implements Detail.
+func (d *GroupDiff) Lines() (lines []string) {
+	for _, name := range d.Added {
+		lines = append(lines, "+ "+name)
+	}
+	for _, name := range d.Removed {
+		lines = append(lines, "- "+name)
+	}
+	for _, change := range d.Changed {
+		lines = append(lines, "~ "+change.After.Name+": "+change.Summary())
+	}
+	if d.OtherMetadata {
+		lines = append(lines, "other metadata")
+	}
+	return lines
+}

@@ -1,0 +1,234 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"strings"
+
+	"github.com/ladle/ladle/internal/infile"
+	"github.com/ladle/ladle/internal/rowfile"
+	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// TensorFormats lists the formats of tensors' files.
+func TensorFormats() []string {
+	return []string{"npy", "npz", "safetensors", "pt", "parquet", "csv", "tsv", "jsonl"}
+}
+
+// TensorFormatOf gives the format that a file's name implies, or "".
+func TensorFormatOf(name string) string {
+	arrays, _ := tensorfile.FormatOf(name)
+	table, _ := rowfile.FormatOf(name)
+	return cmp.Or(string(arrays), string(table))
+}
+
+func holdsArrays(format string) bool {
+	_, ok := tensorfile.FormatOf("." + format)
+	return ok
+}
+
+// TensorReading says how to read a user's file.
+type TensorReading struct {
+	Format string // "" to detect it
+	// Key chooses among a file's tensors, or is a list of a table's columns.
+	Key       string
+	DType     string // to convert to
+	Header    *bool  // nil to detect it
+	Separator string
+	TempDir   string
+}
+
+// A tensorReader reads users' files in one way, and gathers the notes.
+type tensorReader struct {
+	TensorReading
+	// textDType is what text is read as if no dtype is given.
+	textDType tensor.DType
+	notes     []string
+}
+
+// A sniffed is an open file.
+type sniffed struct {
+	*infile.File
+	release func()
+	arrays  bool // it is for tensorfile
+	dtype   tensor.DType
+}
+
+func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err error) {
+	if s.dtype, err = parseDType(r.DType); err != nil {
+		return s, err
+	}
+	src, release, err := in.Open()
+	if err != nil {
+		return s, err
+	}
+	if s.File, err = infile.Open(ctx, src, infile.Options{TempDir: r.TempDir}); err != nil {
+		release()
+		return s, in.fault(err)
+	}
+	s.release = func() { s.Close(); release() }
+	parquet := rowfile.IsParquet(s.Head)
+	if s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
+		s.arrays = holdsArrays(r.Format)
+	}
+	if !s.arrays && !parquet {
+		s.dtype = cmp.Or(s.dtype, r.textDType)
+	}
+	return s, nil
+}
+
+// fault names the file in an error from reading it.
+func (in Input) fault(err error) error {
+	var system *fs.PathError
+	switch atLine, ok := errors.AsType[*table.Error](err); {
+	case err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
+		return err
+	case errors.As(err, &system), errors.Is(err, store.ErrNotFound):
+		return fmt.Errorf("%s: %w", in.Name, err)
+	case ok:
+		return invalid("%s:%d: %w", in.Name, atLine.Line, atLine.Err)
+	}
+	return invalid("%s: %w", in.Name, err)
+}
+
+type faultReader struct {
+	io.Reader
+	in Input
+}
+
+func (r faultReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		err = r.in.fault(err)
+	}
+	return n, err
+}
+
+func (r *tensorReader) note(in Input, note string) { r.notes = append(r.notes, in.Name+": "+note) }
+
+func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
+	opts := rowfile.Options{
+		Name: in.Name, Format: rowfile.Format(r.Format), DType: s.dtype, Header: r.Header, Separator: r.Separator,
+		Note: func(note string) { r.note(in, note) },
+	}
+	if r.Key != "" {
+		opts.Columns = strings.Split(r.Key, ",")
+	}
+	return opts
+}
+
+// open returns a file's tensors, to be read in order.
+func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content, release func(), err error) {
+	s, err := r.sniff(ctx, in)
+	if err != nil {
+		return c, nil, err
+	}
+	if release = s.release; s.arrays {
+		var f *tensorfile.File
+		if f, err = tensorfile.Open(ctx, s.File, r.Key); err == nil {
+			c, release = f.Content, func() { f.Close(); s.release() }
+			for _, note := range f.Notes {
+				r.note(in, note)
+			}
+			castMembers(c, s.dtype)
+		}
+	} else {
+		var rows tensor.Stream
+		rows, err = rowfile.Open(s.File, r.tableOptions(in, s))
+		c.Members = []tensor.Member{{Source: rows}}
+	}
+	if err != nil {
+		release()
+		return c, nil, in.fault(err)
+	}
+	for i, m := range c.Members {
+		rows := m.Stream()
+		rows.Reader = faultReader{rows.Reader, in}
+		c.Members[i].Source = rows
+	}
+	return c, release, nil
+}
+
+// castMembers converts to a dtype, unless that is zero. As in PyTorch, a float dtype leaves
+// the integers and bools of a group alone.
+func castMembers(c tensorfile.Content, to tensor.DType) {
+	for i, m := range c.Members {
+		if s := m.Stream(); to != 0 && to != s.DType && (len(c.Members) == 1 || s.DType.IsFloat() || !to.IsFloat()) {
+			c.Members[i].Source = s.Cast(to)
+		}
+	}
+}
+
+// openOne expects a single tensor.
+func (r *tensorReader) openOne(ctx context.Context, in Input) (tensor.Source, func(), error) {
+	c, release, err := r.open(ctx, in)
+	if err == nil && len(c.Members) != 1 {
+		release()
+		err = errWhichMember(in.Name, memberNames(c))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.Members[0].Source, release, nil
+}
+
+func memberNames(c tensorfile.Content) (names []string) {
+	for _, m := range c.Members {
+		names = append(names, m.Name)
+	}
+	return names
+}
+
+// shards reads the keyed rows of some files, one file at a time.
+func (r *tensorReader) shards(ctx context.Context, inputs []Input, id string, progress Progress) iter.Seq2[tensor.Shard, error] {
+	return func(yield func(tensor.Shard, error) bool) {
+		var rows int64
+		for _, in := range inputs {
+			err := r.shardsOf(ctx, in, id, func(shard tensor.Shard) error {
+				if shard.Name = in.Name; !yield(shard, nil) {
+					return errStopped
+				}
+				rows += int64(shard.Keys.Len())
+				progress.report("merging", rows, 0)
+				return nil
+			})
+			if err != nil {
+				if !errors.Is(err, errStopped) {
+					yield(tensor.Shard{}, err)
+				}
+				return
+			}
+		}
+	}
+}
+
+var errStopped = errors.New("the merge has stopped")
+
+func (r *tensorReader) shardsOf(ctx context.Context, in Input, id string, use func(tensor.Shard) error) error {
+	s, err := r.sniff(ctx, in)
+	if errors.Is(err, infile.ErrEmpty) {
+		r.note(in, "the file is empty")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer s.release()
+	if !s.arrays {
+		return in.fault(rowfile.Shards(s.File, r.tableOptions(in, s), id, use))
+	}
+	return in.fault(tensorfile.Shards(ctx, s.File, id, r.Key, func(shard tensor.Shard) (err error) {
+		if shard.Rows, err = shard.Rows.Cast(cmp.Or(s.dtype, shard.Rows.DType)); err != nil {
+			return err
+		}
+		return use(shard)
+	}))
+}

@@ -1,0 +1,207 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// TensorShowRequest describes a tensor or a group.
+type TensorShowRequest struct {
+	TensorRef
+	Slice []Range // nil for a corner of the tensor
+}
+
+// TensorShowReply has, for a tensor, some of its values.
+type TensorShowReply struct {
+	TensorSummary
+	// Shown is the shape of Values, whose rows start at FirstRow and have the given Keys.
+	Shown    tensor.Shape `json:"shown,omitzero"`
+	FirstRow int64        `json:"first_row,omitzero"`
+	Values   Array        `json:"values,omitzero"`
+	Keys     []string     `json:"keys,omitzero"`
+}
+
+// TensorShow reads no more than it shows.
+func TensorShow(ctx context.Context, db *store.DB, req TensorShowRequest) (*TensorShowReply, error) {
+	snap, err := snapshot(db, req.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	t, g, err := req.find(snap)
+	if g != nil && req.Slice != nil {
+		t, err = only(g)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply := new(TensorShowReply)
+	if t == nil {
+		reply.TensorSummary = summarizeGroup(g, req.Name)
+	} else if reply.TensorSummary = summarizeTensor(t, req.Name); req.Slice == nil {
+		err = reply.read(ctx, t, corner(t.Shape()))
+	} else {
+		err = reply.read(ctx, t, req.Slice)
+	}
+	if err != nil {
+		return nil, err
+	}
+	reply.Version = snap.Version()
+	return reply, nil
+}
+
+// corner is all of a small tensor, and otherwise up to 100 elements.
+func corner(shape tensor.Shape) []Range {
+	ranges, all, room := make([]Range, len(shape)), int64(1), int64(100)
+	for d := len(shape) - 1; d >= 0; d-- {
+		ranges[d].End, all = min(shape[d], 10, room), all*max(shape[d], 1)
+		room /= max(ranges[d].End, 1)
+	}
+	if all <= 256 {
+		return nil
+	}
+	return ranges
+}
+
+func (r *TensorShowReply) read(ctx context.Context, t *tensor.Tensor, slice []Range) error {
+	s, err := t.Slice(ctx, slice...)
+	if err == nil {
+		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
+	}
+	if err == nil {
+		err = r.Values.Load(s)
+	}
+	if r.Shown, r.FirstRow = s.Shape, firstRow(t, slice); err == nil && t.Keyed() {
+		r.Keys, err = keysOf(t, consecutive(r.FirstRow, s.Shape[0]))
+	}
+	return err
+}
+
+// A RowChoice names rows in one of three ways.
+type RowChoice struct {
+	Rows     []int64
+	Keys     []string
+	RowsFile *Input // integers in one dimension
+}
+
+func (c RowChoice) rows(ctx context.Context, t *tensor.Tensor) ([]int64, error) {
+	switch {
+	case c.Keys != nil:
+		return t.Find(tensor.Keys{Text: c.Keys})
+	case c.RowsFile == nil:
+		return c.Rows, nil
+	}
+	a, err := readIndexes(ctx, *c.RowsFile)
+	if err == nil && (len(a.Shape) == 0 || int64(len(a.Data)) != 8*a.Shape[0]) {
+		err = invalid("%s has the shape %v, but rows must be one list of numbers", c.RowsFile.Name, a.Shape)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return tensor.Values[int64](a)
+}
+
+// readIndexes returns int64.
+func readIndexes(ctx context.Context, in Input) (tensor.Array, error) {
+	src, release, err := (&tensorReader{textDType: tensor.Int64}).openOne(ctx, in)
+	if err != nil {
+		return tensor.Array{}, err
+	}
+	defer release()
+	s := src.Stream()
+	if !s.DType.IsInteger() {
+		return tensor.Array{}, invalid("%s holds %v, but indexes must be integers", in.Name, s.DType)
+	}
+	a, err := tensor.ReadAll(s.Cast(tensor.Int64))
+	return a, about(in.Name, err)
+}
+
+// TensorGatherRequest reads chosen rows, or what lies at some locations.
+type TensorGatherRequest struct {
+	TensorRef
+	RowChoice
+	Locations *Input
+	Dims      int // how many columns of the locations to use; 0 for all
+}
+
+// TensorGatherReply has the result.
+type TensorGatherReply struct {
+	Version store.Version `json:"version"`
+	DType   tensor.DType  `json:"dtype"`
+	Shape   tensor.Shape  `json:"shape"`
+	Values  Array         `json:"values,omitzero"`
+}
+
+// TensorGather copies from one version.
+func TensorGather(ctx context.Context, db *store.DB, req TensorGatherRequest) (*TensorGatherReply, error) {
+	t, release, err := req.open(db)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	var out tensor.Array
+	if err := req.gather(ctx, t, &out); err != nil {
+		return nil, err
+	}
+	return &TensorGatherReply{Version: t.Version(), DType: out.DType, Shape: out.Shape, Values: Array{out}}, nil
+}
+
+func (req *TensorGatherRequest) gather(ctx context.Context, t *tensor.Tensor, out *tensor.Array) error {
+	if req.Locations == nil {
+		rows, err := req.rows(ctx, t)
+		if err != nil {
+			return err
+		}
+		return t.Gather(ctx, out, rows)
+	}
+	locations, err := readIndexes(ctx, *req.Locations)
+	if err != nil {
+		return err
+	}
+	if len(locations.Shape) == 1 {
+		locations.Shape = append(locations.Shape, 1)
+	}
+	if err := t.GatherAt(ctx, out, locations, req.Dims); err != nil {
+		return fmt.Errorf("%s: %w", req.Locations.Name, err)
+	}
+	return nil
+}
+
+// TensorLookupRequest finds the rows whose IDs start with a prefix.
+type TensorLookupRequest struct {
+	TensorRef
+	Prefix []int64
+	Limit  int // 0 for all
+}
+
+// TensorLookupReply has up to Limit of the Total rows, in the order of their IDs.
+type TensorLookupReply struct {
+	Version store.Version `json:"version"`
+	Total   int64         `json:"total"`
+	Rows    []int64       `json:"rows"`
+	IDs     Array         `json:"ids"`
+	Keys    []string      `json:"keys,omitzero"`
+}
+
+// TensorLookup goes through the index.
+func TensorLookup(ctx context.Context, db *store.DB, req TensorLookupRequest) (*TensorLookupReply, error) {
+	t, release, err := req.open(db)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	reply := &TensorLookupReply{Version: t.Version()}
+	if reply.Rows, reply.Total, err = t.Lookup(ctx, req.Prefix, req.Limit); err == nil {
+		err = t.Gather(ctx, &reply.IDs.Array, reply.Rows)
+	}
+	if err == nil {
+		reply.Keys, err = keysOf(t, reply.Rows)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}

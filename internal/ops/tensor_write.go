@@ -1,0 +1,201 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// TensorWriteReply describes a tensor or group as a change has left it.
+type TensorWriteReply struct {
+	TensorSummary
+	Notes []string `json:"notes"`
+}
+
+// writeTensor commits fn's change of one tensor or group.
+func (w Write) writeTensor(ctx context.Context, db *store.DB, name string, how TensorReading, fn func(*store.Tx, *tensorReader) error) (reply TensorWriteReply, err error) {
+	how.TempDir = cmp.Or(how.TempDir, filepath.Dir(db.Path()))
+	r := &tensorReader{TensorReading: how}
+	version, err := w.update(ctx, db, func(tx *store.Tx) (err error) {
+		if err = fn(tx, r); err == nil {
+			reply.TensorSummary, err = summarizeWritten(tx, name)
+		}
+		return err
+	}, name)
+	reply.Version, reply.Notes = version, orEmpty(r.notes)
+	return reply, err
+}
+
+// addTo reports whether there is a tensor to add to. Text is then read in its dtype.
+func (r *tensorReader) addTo(tx *store.Tx, name string) (exists bool, err error) {
+	t, err := tensor.Open(tx, name)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	if err == nil {
+		r.textDType = t.DType()
+	}
+	return true, err
+}
+
+// TensorImportRequest stores a file as a tensor, or as a group if it names its tensors.
+type TensorImportRequest struct {
+	Name  string
+	Input Input
+	TensorReading
+	Append, Overwrite bool
+	Write
+	Progress Progress
+}
+
+// TensorImportReply also says which rows an append has added.
+type TensorImportReply struct {
+	TensorWriteReply
+	Added    *int64 `json:"added,omitempty"`
+	FirstRow *int64 `json:"first_row,omitempty"`
+}
+
+// TensorImport makes one version.
+func TensorImport(ctx context.Context, db *store.DB, req TensorImportRequest) (reply *TensorImportReply, err error) {
+	if req.Append && req.Overwrite {
+		return nil, invalid("an import cannot both append and overwrite")
+	}
+	var first int64
+	written, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
+		first, err = req.store(ctx, tx, r)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if reply = (&TensorImportReply{TensorWriteReply: written}); req.Append && len(written.Shape) > 0 {
+		reply.Added, reply.FirstRow = new(written.Shape[0]-first), &first
+	}
+	return reply, nil
+}
+
+func (req *TensorImportRequest) store(ctx context.Context, tx *store.Tx, r *tensorReader) (first int64, err error) {
+	exists := false
+	if req.Append {
+		exists, err = r.addTo(tx, req.Name)
+	} else if !req.Overwrite {
+		err = mustBeFree(tx, req.Name) // before any input is read
+	}
+	if err != nil {
+		return 0, err
+	}
+	c, release, err := r.open(ctx, req.Input)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	req.Progress.watch("reading", c.Members)
+	switch {
+	case req.Append && len(c.Members) != 1:
+		return 0, errWhichMember(req.Input.Name, memberNames(c))
+	case exists:
+		first, err = tensor.Append(ctx, tx, req.Name, c.Members[0].Source)
+		return first, about(req.Input.Name, err)
+	case c.Grouped && !req.Append:
+		err = tensor.CreateGroup(ctx, tx, req.Name, c.Members, tensor.GroupOptions{Overwrite: req.Overwrite, Metadata: c.Metadata})
+	default:
+		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, tensor.Options{Overwrite: req.Overwrite})
+	}
+	return 0, about(req.Input.Name, err)
+}
+
+// TensorSetRequest overwrites the chosen rows with those of a file.
+type TensorSetRequest struct {
+	Name string
+	RowChoice
+	Input Input
+	TensorReading
+	Write
+}
+
+// TensorSet makes one version.
+func TensorSet(ctx context.Context, db *store.DB, req TensorSetRequest) (*TensorWriteReply, error) {
+	reply, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) error {
+		t, err := tensor.Open(tx, req.Name)
+		if err != nil {
+			return err
+		}
+		rows, err := req.rows(ctx, t)
+		if err != nil {
+			return err
+		}
+		r.textDType = t.DType()
+		values, release, err := r.openOne(ctx, req.Input)
+		if err != nil {
+			return err
+		}
+		defer release()
+		return about(req.Input.Name, tensor.SetRows(ctx, tx, req.Name, rows, values))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &reply, nil
+}
+
+// TensorMergeRequest stores the keyed rows of some files as one tensor.
+type TensorMergeRequest struct {
+	Name   string
+	Inputs []Input
+	TensorReading
+	ID         string   // the column or array of keys
+	Duplicates string   // "error" or empty, "first" or "last"
+	Fill       *float64 // for the rows of missing keys
+	Sparse     bool
+	Rows       int64
+
+	Append, Overwrite bool
+	Write
+	Progress Progress
+}
+
+// TensorMergeReply also counts rows.
+type TensorMergeReply struct {
+	TensorWriteReply
+	Read       int64 `json:"read"`
+	Added      int64 `json:"added"`
+	Filled     int64 `json:"filled"`
+	Duplicates int64 `json:"duplicates"`
+}
+
+// TensorMerge makes one version.
+func TensorMerge(ctx context.Context, db *store.DB, req TensorMergeRequest) (*TensorMergeReply, error) {
+	opts := tensor.MergeOptions{Options: tensor.Options{Overwrite: req.Overwrite, TempDir: req.TempDir}, Rows: req.Rows, Append: req.Append}
+	var ok bool
+	opts.Duplicates, ok = map[string]tensor.Duplicates{
+		"": tensor.RefuseDuplicates, "error": tensor.RefuseDuplicates, "first": tensor.KeepFirst, "last": tensor.KeepLast,
+	}[req.Duplicates]
+	switch {
+	case !ok:
+		return nil, invalid("the rule for duplicates must be error, first or last, not %.40q", req.Duplicates)
+	case req.Sparse && req.Fill != nil:
+		return nil, invalid("keys cannot be both sparse and filled")
+	case req.Sparse:
+		opts.Missing = tensor.Sparse
+	case req.Fill != nil:
+		opts.Missing, opts.Fill = tensor.FillMissing, *req.Fill
+	}
+	var s tensor.MergeSummary
+	written, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
+		if req.Append {
+			_, err = r.addTo(tx, req.Name)
+		}
+		if err == nil {
+			s, err = tensor.Merge(ctx, tx, req.Name, r.shards(ctx, req.Inputs, req.ID, req.Progress), opts)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &TensorMergeReply{TensorWriteReply: written, Read: s.Read, Added: s.Added, Filled: s.Filled, Duplicates: s.Duplicates}, nil
+}

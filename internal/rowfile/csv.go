@@ -1,0 +1,176 @@
+package rowfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/tensor"
+)
+
+const maxTitles = 50
+
+type csvRows struct {
+	r      *table.Reader
+	layout table.Layout
+	choice choice
+	skip   int64 // the last line of the titles and the header
+	row    textRow
+}
+
+func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
+	c := new(csvRows)
+	if c.r, err = table.NewReader(src); err != nil {
+		return nil, err
+	}
+	if err := c.separate(opts); err != nil {
+		return nil, err
+	}
+	sample, err := c.r.Sample()
+	if err != nil {
+		return nil, err
+	}
+	if len(sample) == 0 {
+		return nil, errors.New("the file has no rows")
+	}
+	c.arrange(sample, opts)
+	columns := make([]column, max(c.layout.Columns, 1))
+	for i, name := range c.layout.Names[:min(len(c.layout.Names), len(columns))] {
+		columns[i] = column{name: name, index: i == 0 && table.IsIndexName(name)}
+	}
+	if c.choice, err = choose(columns, c.layout.Names != nil, opts); len(c.choice.values) > 1 {
+		c.row.shape = tensor.Shape{int64(len(c.choice.values))}
+	}
+	c.r.KeepBlank()
+	return c, err
+}
+
+func (c *csvRows) separate(opts Options) error {
+	if opts.Separator != "" {
+		sep, err := table.ParseSeparator(opts.Separator)
+		c.r.SetSeparator(sep)
+		return err
+	}
+	if opts.Format == TSV {
+		c.r.SetSeparator(table.Tab)
+	}
+	// Where semicolons or tabs also do, the commas are decimal.
+	if rival := c.r.Detect(table.Detection{Known: opts.knows}); rival != 0 && rival != table.Comma {
+		return fmt.Errorf("both %v and %v may separate the columns; pass --separator", c.r.Separator, rival)
+	}
+	return nil
+}
+
+// knows recognises a header by the names that are asked for.
+func (o Options) knows(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		asked := func(word string) bool { return word != "" && !table.IsNumber(word) && table.SameName(name, word) }
+		return table.IsKeyName(name) || asked(o.id) || slices.ContainsFunc(o.Columns, asked)
+	})
+}
+
+// arrange finds the header and the data.
+func (c *csvRows) arrange(sample []table.Row, opts Options) {
+	header := table.HeaderAuto
+	if opts.Header != nil {
+		header = map[bool]table.Header{true: table.HeaderYes, false: table.HeaderNo}[*opts.Header]
+	}
+	l := &c.layout
+	if *l = table.FindLayout(sample, c.r.Preamble, header, opts.knows); l.Header == nil && header != table.HeaderNo {
+		findPlainHeader(l, header, opts.Note)
+	}
+	if l.Width == 0 {
+		l.Width, l.Columns = 1, 1
+	}
+	if len(l.Titles) > 0 {
+		c.skip = l.Titles[len(l.Titles)-1].Line
+		opts.Note(fmt.Sprintf("skipped the text above line %d", c.skip+1))
+	}
+	if l.Header != nil {
+		c.skip = l.Header.Line
+		if header == table.HeaderAuto && slices.ContainsFunc(l.Names, func(name string) bool { return strings.ContainsAny(name[:min(1, len(name))], "0123456789-.") }) &&
+			!table.IsIndexName(l.Names[0]) && !table.IsKeyName(l.Names[0]) {
+			opts.Note(fmt.Sprintf("took line %d as the header; --no-header reads it as a row", c.skip))
+		}
+	}
+}
+
+// findPlainHeader adds the cases that only a table of numbers has: one column, bools, and pandas' numbered columns.
+func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
+	mayBeValue := func(field string) bool {
+		_, isWord := parseWord(field)
+		return isWord || table.IsNumber(field) || field != "" && table.IsMissing(field)
+	}
+	above := slices.IndexFunc(l.Data, func(r table.Row) bool { return slices.ContainsFunc(r.Fields, mayBeValue) })
+	switch {
+	case above < 0 && len(l.Data) == 1, above == 0 && header == table.HeaderYes:
+		above = 1
+	case above == 0 && len(l.Data) > 1 && countsColumns(l.Data[0].Fields):
+		// pandas writes every float with a point, so these names cannot be one of its rows.
+		if slices.ContainsFunc(l.Data[1].Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") }) {
+			note(fmt.Sprintf("took line %d as a row; pass --header if it numbers the columns", l.Data[0].Line))
+			return
+		}
+		above = 1
+	case above <= 0 || above > maxTitles:
+		return
+	}
+	last := &l.Data[above-1]
+	if table.Filled(last.Fields) < l.Columns {
+		l.Titles, l.Data = slices.Concat(l.Titles, l.Data[:above]), l.Data[above:]
+		return
+	}
+	l.Titles, l.Header, l.Names, l.Data = slices.Concat(l.Titles, l.Data[:above-1]), last, last.Fields, l.Data[above:]
+}
+
+// countsColumns reports whether the fields are 0, 1, 2 and so on.
+func countsColumns(fields []string) bool {
+	for i, field := range fields {
+		if field != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return len(fields) > 1
+}
+
+func (c *csvRows) next() (*textRow, error) {
+	r, row := c.r, &c.row
+	for {
+		if err := r.Next(); err != nil {
+			return nil, err
+		}
+		// pandas writes a missing value that is alone in its row as "".
+		if r.Line > c.skip && (table.Filled(r.Fields) > 0 || r.Quoted && c.layout.Columns == 1) && !c.repeatsHeader() {
+			break
+		}
+	}
+	if filled := table.Filled(r.Fields); !c.layout.Fits(len(r.Fields), filled) || filled > c.layout.Columns {
+		return nil, table.Errorf(r.Line, "the rows are ragged: this has %d fields, but the table has %d, separated by %v",
+			filled, c.layout.Columns, r.Separator)
+	}
+	row.line, row.cells = r.Line, row.cells[:0]
+	for _, i := range c.choice.values {
+		row.cells = append(row.cells, r.Fields[i])
+	}
+	if c.choice.id >= 0 {
+		row.key = table.Unguard(r.Fields[c.choice.id])
+	}
+	return row, nil
+}
+
+// repeatsHeader is true where files were joined.
+func (c *csvRows) repeatsHeader() bool {
+	h := c.layout.Header
+	return h != nil && slices.EqualFunc(c.r.Fields, h.Fields, func(a []byte, b string) bool { return string(a) == b }) &&
+		slices.ContainsFunc(h.Fields, func(name string) bool { return !table.IsNumber(name) })
+}
+
+func (c *csvRows) place(i int) string {
+	return table.DescribeColumn(&c.choice.Layout, c.choice.values[i]) + ": "
+}
+
+func (c *csvRows) emptyShape() tensor.Shape { return c.row.shape }
