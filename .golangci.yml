@@ -61,6 +61,7 @@ linters:
             - "!${base-path}/internal/cli/**"
             - "!${base-path}/internal/server/**"
             - "!${base-path}/internal/ops/**"
+            - "!${base-path}/internal/parquetfile/**"
           deny:
             - *cli
             - *server
@@ -74,6 +75,11 @@ linters:
             - { pkg: github.com/schollz/progressbar, desc: too heavy for a public package }
             - { pkg: github.com/prometheus, desc: too heavy for a public package }
             - { pkg: github.com/parquet-go, desc: too heavy for a public package }
+        public-packages-stay-light:
+          files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**"]
+          deny:
+            - { pkg: github.com/ladle/ladle/internal/parquetfile, desc: too heavy for a public package }
+            - { pkg: github.com/ladle/ladle/internal/rowfile, desc: too heavy for a public package }
         store-knows-no-kind:
           files: ["${base-path}/store/**"]
           deny:

@@ -2,10 +2,11 @@
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PYTOOLS := .cache/python-tools
+INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 FUZZTIME ?= 20s
 
-.PHONY: build demo test lint cross fuzz bench
+.PHONY: build demo test test-integration lint cross fuzz bench
 
 build:
 	go build -o bin/ladle ./cmd/ladle
@@ -17,7 +18,11 @@ demo: build
 RACE ?= -race
 test:
 	go test $(RACE) ./...
-	go test -tags purego ./graph ./internal/mapped
+	go test -tags purego ./graph ./tensor ./internal/mapped
+
+# Tests against the real libraries. PyTorch from PyPI takes about 6 GB on Linux.
+test-integration: build $(INTEGRATION)/ready
+	$(INTEGRATION)/bin/pytest -q python/tests/integration
 
 lint: $(GOLANGCI) $(PYTOOLS)/ready
 	$(GOLANGCI) run ./...
@@ -38,14 +43,15 @@ fuzz:
 
 # BENCH names the parts to run; see "bench/run.py --help".
 bench: build $(PEERS)/bin/python
-	$(PEERS)/bin/python bench/run.py --ladle bin/ladle --cache .cache/bench $(BENCH)
+	go build -o bin/bench-driver ./bench/driver
+	$(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
-$(PYTOOLS)/ready: .ci/python-tools.txt
-	python3 -m venv $(PYTOOLS)
-	$(PYTOOLS)/bin/pip install --quiet --disable-pip-version-check -r $<
+.cache/python-%/ready: .ci/python-%.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
 $(PEERS)/bin/python:

@@ -28,8 +28,9 @@ func ladle(t *testing.T, line string) string {
 func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 	inputs := map[string][]byte{
 		"unfollows.csv": []byte("follower,followed\n4,6\n"), "config.json": []byte(`{"lr": 0.1}`), "tasks.json": []byte(`["a", "b", "c"]`),
+		"features.csv": []byte("0.5,1\n2,3\n"), "corrected.csv": []byte("1,2,3\n4,5,6\n"),
 	}
-	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv"} {
+	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl"} {
 		var err error
 		if inputs[name], err = os.ReadFile("../../examples/" + example); err != nil {
 			t.Fatal(err)
@@ -46,6 +47,8 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 			ladle(t, "ladle graph import run.ladle follows edges.csv")
 			ladle(t, "ladle dict import run.ladle config config.json")
 			ladle(t, "ladle list import run.ladle tasks tasks.json")
+			ladle(t, "ladle tensor merge run.ladle codes shard-0.jsonl shard-1.jsonl")
+			ladle(t, "ladle tensor dedup run.ladle codes ids")
 			help := ladle(t, "ladle help "+c.name)
 			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {
 				t.Error("the ways of asking for help disagree")

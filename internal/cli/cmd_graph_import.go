@@ -15,7 +15,7 @@ var graphImportCommand = command{
 	args:    "FILE NAME INPUT",
 	summary: "Build a graph from an edge list, or add to one",
 	details: "INPUT is SNAP text, CSV, TSV, Matrix Market, a NumPy edge index (.npy) or a SciPy matrix\n" +
-		"(.npz), gzipped or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
+		"(.npz), compressed or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
 		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated.",
 	example: "ladle graph import run.ladle shop orders.csv --type user:buys:item --time date --reverse",
 	setup: func(f *flags) runner {
@@ -33,6 +33,7 @@ var graphImportCommand = command{
 		f.text(&in.Weight, "weight", "COLUMN", "the column of weights")
 		f.text(&weightFile, "weight-file", "INPUT", "a file with the weight of each edge")
 		timeFiles := f.nodeSettings(req.Nodes)
+		edgesOnly := f.Bool("no-features", false, "leave out an OGB data set's features, labels and splits")
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
@@ -46,7 +47,7 @@ var graphImportCommand = command{
 			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
 			var notes []string
 			if info, err := os.Stat(args[2]); err == nil && info.IsDir() {
-				if notes, err = e.readFolder(&req, args[2]); err != nil {
+				if notes, err = e.readFolder(&req, args[2], !*edgesOnly); err != nil {
 					return err
 				}
 			}
@@ -109,6 +110,10 @@ func importGraph(e *env, file string, req ops.GraphImportRequest, notes []string
 			e.printf("%s ids are %s, because %s", name, pluralIDs(r.IDs.Get(name)), reason)
 		}
 		printTimes(e, r.Time)
+		for _, t := range r.Tensors {
+			t.Version = r.Version
+			printTensor(e, t)
+		}
 	})
 }
 

@@ -3,12 +3,15 @@ package cli
 import (
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/tensor"
 )
 
 // A sampleArray is one array of a sample. It has values or keys.
@@ -53,6 +56,21 @@ func sampleArrays(r *ops.GraphSampleReply) (arrays []sampleArray) {
 	return arrays
 }
 
+// sampleFeatures yields each gathered tensor, under a name such as node_features.x.
+func sampleFeatures(r *ops.GraphSampleReply) iter.Seq2[string, ops.Array] {
+	return func(yield func(string, ops.Array) bool) {
+		for i, features := range []ops.ByType[ops.ByType[ops.Array]]{r.NodeFeatures, r.EdgeFeatures} {
+			for t, byName := range features.All() {
+				for name, a := range byName.All() {
+					if !yield([]string{"node", "edge"}[i]+"_features."+when(!features.Flat, t+".")+name, a) {
+						return
+					}
+				}
+			}
+		}
+	}
+}
+
 // notAPath keeps the name of a type from naming a folder when an archive is unzipped.
 var notAPath = strings.NewReplacer("%", "%25", "/", "%2F", `\`, "%5C")
 
@@ -70,10 +88,32 @@ func writeSample(w io.Writer, r *ops.GraphSampleReply) error {
 			err = archive.Int64s(name, []int64{int64(len(a.values))}, a.values)
 		}
 	}
+	for name, a := range sampleFeatures(r) {
+		if err == nil {
+			err = writeFeature(archive, name, a)
+		}
+	}
 	if err != nil {
 		return err
 	}
 	return archive.Close()
+}
+
+func writeFeature(archive *npy.Archive, name string, a ops.Array) (err error) {
+	if a.DType == tensor.BFloat16 { // NumPy lacks it
+		if a.Array, err = a.Cast(tensor.Float32); err != nil {
+			return err
+		}
+	}
+	h, err := tensorfile.NumPyHeader(a.DType, a.Shape)
+	if err != nil {
+		return err
+	}
+	w, err := archive.Create(notAPath.Replace(name), h)
+	if err == nil {
+		_, err = w.Write(a.Data)
+	}
+	return err
 }
 
 // shownValues is how many values of an array are printed as text.
@@ -98,6 +138,9 @@ func printSample(e *env, r *ops.GraphSampleReply) {
 			parts, long = append(parts, "... and "+grouped(n-shownValues)+" more"), true
 		}
 		rows = append(rows, []any{a.name + when(a.typeName != "", " "+a.typeName), strings.Join(parts, " ")})
+	}
+	for name, a := range sampleFeatures(r) {
+		rows, long = append(rows, []any{name, a.DType.String() + " " + a.Shape.String()}), true
 	}
 	if e.table(rows); long {
 		e.notef("long arrays are cut short here; --json and -o give them whole")

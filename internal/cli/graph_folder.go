@@ -15,8 +15,11 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// readFolder replaces the one input of req with the relations of an OGB data set.
-func (e *env) readFolder(req *ops.GraphImportRequest, dir string) (notes []string, err error) {
+// readFolder replaces the one input of req with the relations of an OGB data set, and perhaps adds its tensors.
+func (e *env) readFolder(req *ops.GraphImportRequest, dir string, tensors bool) (notes []string, err error) {
+	if filepath.Base(dir) == "raw" { // the splits lie beside it
+		dir = filepath.Dir(filepath.Clean(dir))
+	}
 	set, err := ogb.Find(os.DirFS(dir), dir)
 	if err != nil {
 		return nil, err
@@ -54,6 +57,15 @@ func (e *env) readFolder(req *ops.GraphImportRequest, dir string) (notes []strin
 		n := req.Nodes[name]
 		n.Count = cmp.Or(n.Count, set.Nodes[name])
 		req.Nodes[name] = n
+	}
+	if len(set.Tensors) > 0 && tensors && req.Append {
+		return append(set.Notes, "--append leaves out the data set's features, labels and splits"), nil
+	}
+	for i := 0; tensors && i < len(set.Tensors); i++ {
+		t := set.Tensors[i]
+		req.Tensors = append(req.Tensors, ops.GraphTensor{
+			Name: req.Name + "/" + t.Name, Input: *e.input(filepath.Join(dir, filepath.FromSlash(t.Path))), Key: t.Key, Rows: t.Rows, Matrix: t.Matrix,
+		})
 	}
 	return set.Notes, nil
 }

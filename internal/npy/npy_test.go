@@ -233,7 +233,7 @@ func TestNPZChecksum(t *testing.T) {
 func TestDirectoryLimit(t *testing.T) {
 	var out bytes.Buffer
 	a := NewArchive(&out)
-	for i := range 80 {
+	for i := range 600 {
 		if err := a.Uint64(strings.Repeat("x", 60000+i), 0); err != nil {
 			t.Fatal(err)
 		}
@@ -242,7 +242,7 @@ func TestDirectoryLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := OpenNPZ(bytes.NewReader(out.Bytes()), int64(out.Len()))
-	wantError(t, err, "limit of 4 MiB")
+	wantError(t, err, "limit of 32 MiB")
 }
 
 func FuzzHeader(f *testing.F) {

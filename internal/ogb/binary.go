@@ -30,7 +30,7 @@ func (f folder) binary() (Dataset, error) {
 	if err != nil {
 		return Dataset{}, f.fault(r.Edges, err)
 	}
-	return f.withNotes(Dataset{Nodes: map[string]int64{"": nodes}, Relations: []Relation{r}}), nil
+	return f.complete(Dataset{Nodes: map[string]int64{"": nodes}, Relations: []Relation{r}}), nil
 }
 
 func withArchive(fsys fs.FS, file string, use func(*npy.NPZ) error) error {

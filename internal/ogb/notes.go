@@ -7,8 +7,9 @@ import (
 	"slices"
 )
 
-// withNotes tells of the times and the weights that the user could ask for.
-func (f folder) withNotes(d Dataset) Dataset {
+// complete finds the tensors, and tells of the times and the weights that the user could ask for.
+func (f folder) complete(d Dataset) Dataset {
+	d.Tensors = f.findTensors(d)
 	for _, side := range []struct{ name, flag string }{
 		{"edge_year", "--time"}, {"edge_time", "--time"}, {"edge_weight", "--weight"},
 	} {

@@ -1,5 +1,5 @@
 // Package ogb finds the files of an Open Graph Benchmark data set in its raw folder. It reads only the small ones,
-// which list the types and the counts; the edges and their side files are for package edgefile.
+// which list the types and the counts; the rest is for the readers of edges and of tensors.
 package ogb
 
 import (
@@ -28,6 +28,7 @@ type Relation struct {
 type Dataset struct {
 	Nodes     map[string]int64 // by type, which is "" in a plain data set
 	Relations []Relation
+	Tensors   []Tensor
 	Notes     []string // for the user to hear
 }
 
@@ -89,7 +90,7 @@ func (f folder) plain() (Dataset, error) {
 	if err != nil {
 		return Dataset{}, err
 	}
-	return f.withNotes(Dataset{Nodes: map[string]int64{"": nodes}, Relations: []Relation{r}}), nil
+	return f.complete(Dataset{Nodes: map[string]int64{"": nodes}, Relations: []Relation{r}}), nil
 }
 
 func (f folder) typed() (d Dataset, err error) {
@@ -116,7 +117,7 @@ func (f folder) typed() (d Dataset, err error) {
 		r.Src, r.Name, r.Dst = row.Fields[0], row.Fields[1], row.Fields[2]
 		d.Relations = append(d.Relations, r)
 	}
-	return f.withNotes(d), nil
+	return f.complete(d), nil
 }
 
 // checkTriplet refuses a row that is not a new relation between known types, and adds any other to seen.

@@ -73,6 +73,7 @@ func TestFind(t *testing.T) {
 		{plainSet, Dataset{
 			map[string]int64{"": 3},
 			[]Relation{{Edges: "raw/edge.csv.gz", Count: 1, Dir: "raw"}},
+			nil,
 			[]string{"the data set has edge_year, which --time edge_year reads", "the data set has edge_weight, which --weight edge_weight reads"},
 		}, "raw/edge_year.csv.gz"},
 		{typedSet, Dataset{
@@ -81,11 +82,13 @@ func TestFind(t *testing.T) {
 				{"author", "writes", "paper", "relations/author___writes___paper/edge.csv.gz", 1, "relations/author___writes___paper"},
 				{"paper", "cites", "paper", "relations/paper___cites___paper/edge.csv", -1, "relations/paper___cites___paper"},
 			},
+			nil,
 			[]string{"the data set has node_year, which --node-time paper=set/node-feat/paper/node_year.csv.gz reads"},
 		}, ""},
 		{binarySet(t, 3), Dataset{
 			map[string]int64{"": 3},
 			[]Relation{{Edges: "raw/data.npz", Count: 1, Dir: "raw"}},
+			nil,
 			[]string{"the data set has edge_year, which --time edge_year reads", "the data set has node_year, which --node-time set/raw/data.npz reads"},
 		}, "raw/data.npz"},
 	} {

@@ -17,6 +17,7 @@ type GraphImportRequest struct {
 	Relations []EdgeInput
 	// Nodes has settings by node type. The IDs and Count of "" are the defaults.
 	Nodes               map[string]NodeInput
+	Tensors             []GraphTensor
 	Undirected, Reverse bool
 	TimeUnit            string
 	// Without Append or Overwrite, only a new graph or a new edge type is taken.
@@ -43,8 +44,9 @@ type GraphImportReply struct {
 	FirstEdge int64 `json:"first_edge"`
 	// IDsReason says why ids were taken as they were, for each node type for which
 	// that had to be chosen.
-	IDsReason ByType[string] `json:"ids_reason,omitzero"`
-	Notes     []string       `json:"notes"`
+	IDsReason ByType[string]  `json:"ids_reason,omitzero"`
+	Tensors   []TensorSummary `json:"tensors,omitzero"`
+	Notes     []string        `json:"notes"`
 }
 
 // GraphImport makes one version.
@@ -57,6 +59,9 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 	}
 	reply := &GraphImportReply{Notes: []string{}}
 	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+		if err := req.checkTensorNames(tx); err != nil {
+			return err
+		}
 		timed := map[string]bool{}
 		for i := range req.Relations {
 			built, err := req.importRelation(ctx, tx, i, timed)
@@ -73,12 +78,17 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 				}
 			}
 		}
+		for _, t := range req.Tensors {
+			if err := req.importTensor(ctx, tx, t, reply); err != nil {
+				return err
+			}
+		}
 		g, err := graph.Open(tx, req.Name)
 		if err == nil {
 			reply.GraphSummary, reply.IDsReason.Flat = summarize(g, req.Name), isFlat(g)
 		}
 		return err
-	}, req.Name)
+	}, append(req.tensorNames(), req.Name)...)
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ type tensorReader struct {
 	// textDType is what text is read as if no dtype is given.
 	textDType tensor.DType
 	notes     []string
+	columns   []string // of the first table
 }
 
 // A sniffed is an open file.
@@ -117,7 +118,7 @@ func (r *tensorReader) note(in Input, note string) { r.notes = append(r.notes, i
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
 	opts := rowfile.Options{
 		Name: in.Name, Format: rowfile.Format(r.Format), DType: s.dtype, Header: r.Header, Separator: r.Separator,
-		Note: func(note string) { r.note(in, note) },
+		Order: &r.columns, Note: func(note string) { r.note(in, note) },
 	}
 	if r.Key != "" {
 		opts.Columns = strings.Split(r.Key, ",")

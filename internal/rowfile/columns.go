@@ -43,6 +43,7 @@ func choose(columns []column, named bool, opts Options) (c choice, err error) {
 	}
 	if opts.Columns == nil {
 		c.takeRest(columns, opts)
+		c.follow(opts.Order)
 	}
 	switch {
 	case len(c.values) == 0:
@@ -119,6 +120,29 @@ func (c *choice) takeRest(columns []column, opts Options) {
 		opts.Note("left out " + table.DescribeColumn(&c.Layout, left[0]) + hint)
 	} else if left != nil {
 		opts.Note("left out the columns " + table.QuoteAll(c.namesOf(left)) + hint)
+	}
+}
+
+// follow puts the values in an order, if they have the same names.
+func (c *choice) follow(order *[]string) {
+	if order == nil || c.Names == nil {
+		return
+	}
+	if *order == nil {
+		*order = c.namesOf(c.values)
+	}
+	places := map[string]int{}
+	for i, name := range *order {
+		places[table.Squeeze(name)] = i
+	}
+	ordered := slices.Repeat([]int{-1}, len(c.values))
+	for _, column := range c.values {
+		if i, ok := places[table.Squeeze(c.Names[column])]; ok && i < len(ordered) {
+			ordered[i] = column
+		}
+	}
+	if !slices.Contains(ordered, -1) {
+		c.values = ordered
 	}
 }
 

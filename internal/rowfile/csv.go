@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/tensor"
@@ -20,6 +21,8 @@ type csvRows struct {
 	choice choice
 	skip   int64 // the last line of the titles and the header
 	row    textRow
+	// textFirst says that some row has started with something other than a number.
+	textFirst bool
 }
 
 func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
@@ -40,7 +43,7 @@ func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
 	c.arrange(sample, opts)
 	columns := make([]column, max(c.layout.Columns, 1))
 	for i, name := range c.layout.Names[:min(len(c.layout.Names), len(columns))] {
-		columns[i] = column{name: name, index: i == 0 && table.IsIndexName(name)}
+		columns[i] = column{name: name, index: i == 0 && table.IsIndexName(name), other: isProse(c.layout.Data, i)}
 	}
 	if c.choice, err = choose(columns, c.layout.Names != nil, opts); len(c.choice.values) > 1 {
 		c.row.shape = tensor.Shape{int64(len(c.choice.values))}
@@ -49,13 +52,27 @@ func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
 	return c, err
 }
 
+// isProse reports a column with words, and nothing that might be a number.
+func isProse(rows []table.Row, column int) (words bool) {
+	for _, row := range rows {
+		if column < len(row.Fields) {
+			field := row.Fields[column]
+			if _, isWord := parseWord(field); isWord || strings.ContainsFunc(field, unicode.IsDigit) {
+				return false
+			}
+			words = words || !table.IsMissing(field)
+		}
+	}
+	return words
+}
+
 func (c *csvRows) separate(opts Options) error {
 	if opts.Separator != "" {
 		sep, err := table.ParseSeparator(opts.Separator)
 		c.r.SetSeparator(sep)
 		return err
 	}
-	if opts.Format == TSV {
+	if opts.Format == TSV || c.r.Separator == 0 && isOneColumn(c.r.Lines()) {
 		c.r.SetSeparator(table.Tab)
 	}
 	// Where semicolons or tabs also do, the commas are decimal.
@@ -63,6 +80,13 @@ func (c *csvRows) separate(opts Options) error {
 		return fmt.Errorf("both %v and %v may separate the columns; pass --separator", c.r.Separator, rival)
 	}
 	return nil
+}
+
+// isOneColumn sees past titles, whose spaces would pass for separators.
+func isOneColumn(lines []table.Row) bool {
+	first := slices.IndexFunc(lines, func(r table.Row) bool { return table.IsNumber(r.Fields[0]) })
+	isSplit := func(r table.Row) bool { return strings.ContainsAny(r.Fields[0], ",;|\t ") }
+	return first > 0 && len(lines) >= 2*first && !slices.ContainsFunc(lines[first:], isSplit)
 }
 
 // knows recognises a header by the names that are asked for.
@@ -92,8 +116,8 @@ func (c *csvRows) arrange(sample []table.Row, opts Options) {
 	}
 	if l.Header != nil {
 		c.skip = l.Header.Line
-		if header == table.HeaderAuto && slices.ContainsFunc(l.Names, func(name string) bool { return strings.ContainsAny(name[:min(1, len(name))], "0123456789-.") }) &&
-			!table.IsIndexName(l.Names[0]) && !table.IsKeyName(l.Names[0]) {
+		numeric := func(name string) bool { return strings.IndexAny(name, "0123456789-.") == 0 }
+		if header == table.HeaderAuto && slices.ContainsFunc(l.Names, numeric) && !table.IsIndexName(l.Names[0]) && !table.IsKeyName(l.Names[0]) {
 			opts.Note(fmt.Sprintf("took line %d as the header; --no-header reads it as a row", c.skip))
 		}
 	}
@@ -149,8 +173,13 @@ func (c *csvRows) next() (*textRow, error) {
 		}
 	}
 	if filled := table.Filled(r.Fields); !c.layout.Fits(len(r.Fields), filled) || filled > c.layout.Columns {
-		return nil, table.Errorf(r.Line, "the rows are ragged: this has %d fields, but the table has %d, separated by %v",
-			filled, c.layout.Columns, r.Separator)
+		return nil, table.Errorf(r.Line, "the rows are ragged: the table has %d columns, separated by %v, but this row has %d",
+			c.layout.Columns, r.Separator, filled)
+	}
+	if first := r.Fields[0]; !c.textFirst && (len(first) == 0 || first[0]-'0' > 9) {
+		if c.textFirst = true; row.line > 0 && slices.Contains([]string{"total", "totals", "sum", "grandtotal"}, table.Squeeze(string(first))) {
+			return nil, table.Errorf(r.Line, "%s seems to start a row of totals; remove it", table.Quote(first))
+		}
 	}
 	row.line, row.cells = r.Line, row.cells[:0]
 	for _, i := range c.choice.values {

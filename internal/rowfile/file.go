@@ -58,6 +58,8 @@ type Options struct {
 	Header    *bool        // nil to detect it
 	Separator string
 	Note      func(string)
+	// Order, unless nil, keeps the names of the first file's values, so that later files give them in that order.
+	Order *[]string
 
 	keyed bool
 	id    string // the column of keys; "" for the default

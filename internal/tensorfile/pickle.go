@@ -13,8 +13,8 @@ import (
 
 const (
 	maxProtocol    = 5
-	maxPickleBytes = 256 << 20
-	maxPickleSteps = 1 << 24
+	maxPickleBytes = 1 << 30
+	maxPickleSteps = 1 << 25
 )
 
 // The opcodes, as Python's pickletools documents them.
@@ -52,6 +52,7 @@ type (
 type vocabulary interface {
 	lookUp(name string) (any, error)
 	call(function global, args tuple) (any, error)
+	build(object, state any) error
 	load(id any) (any, error)
 }
 
@@ -66,7 +67,10 @@ type machine struct {
 	err   error
 }
 
-var errPickle = errors.New("its instructions do not fit together")
+var (
+	errPickle      = errors.New("its instructions do not fit together")
+	errLargePickle = fmt.Errorf("it is larger than the limit of %d GiB", maxPickleBytes>>30)
+)
 
 // unpickle reads one pickle, and returns how many bytes that took.
 func unpickle(r *bufio.Reader, words vocabulary) (value any, size int64, err error) {
@@ -99,7 +103,7 @@ func (m *machine) fail(err error) {
 // text allocates in step with what the pickle really holds.
 func (m *machine) text(n uint64) string {
 	if n > uint64(max(0, maxPickleBytes-m.read)) {
-		m.fail(fmt.Errorf("it is larger than the limit of %d MiB", maxPickleBytes>>20))
+		m.fail(errLargePickle)
 	}
 	var text strings.Builder
 	for left := int(n); left > 0 && m.err == nil; {
@@ -284,11 +288,9 @@ func (m *machine) object(op byte) bool {
 			m.fail(errPickle)
 		}
 		m.result(m.words.call(function, args))
-	case opBuild: // attributes, such as a state_dict's _metadata, which are not content
-		m.pop()
-		if _, ok := m.top().(*view); ok {
-			m.fail(errPickle)
-		}
+	case opBuild:
+		state := m.pop()
+		m.fail(m.words.build(m.top(), state))
 	case opPersistentID:
 		m.result(m.words.load(m.pop()))
 	default:

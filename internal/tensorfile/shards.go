@@ -2,6 +2,7 @@ package tensorfile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -57,7 +58,7 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 
 func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 	if !f.Grouped {
-		return ids, values, fmt.Errorf("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or use tensor import --append")
+		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or use tensor import --append")
 	}
 	named := func(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
 	i := slices.IndexFunc(f.entries, named(id))
@@ -67,7 +68,8 @@ func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 	if i < 0 {
 		return ids, values, fmt.Errorf("cannot find the keys among %s; --id names them", table.QuoteAll(f.names()))
 	}
-	ids, f.entries = f.entries[i], slices.Delete(f.entries, i, i+1)
+	ids = f.entries[i]
+	f.entries = slices.Delete(f.entries, i, i+1)
 	if i = slices.IndexFunc(f.entries, named(key)); key == "" && len(f.entries) == 1 {
 		i = 0
 	}

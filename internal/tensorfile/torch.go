@@ -36,12 +36,12 @@ func (f *File) listPT(whole *io.SectionReader, z *zip.Reader, folder string) err
 	if members[folder+"constants.pkl"] != nil {
 		return errors.New("this is a TorchScript program; load it in PyTorch and save its state_dict")
 	}
-	pickle, err := members[folder+"data.pkl"].Open()
+	pickle, err := openMember(whole, members[folder+"data.pkl"])
 	if err != nil {
 		return truncated(err)
 	}
-	storages := torchNames{}
-	root, _, err := unpickle(bufio.NewReader(pickle), storages)
+	names := newTorchNames()
+	root, _, err := unpickle(bufio.NewReader(pickle), names)
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (f *File) listPT(whole *io.SectionReader, z *zip.Reader, folder string) err
 	}
 	order := make([]byte, 3)
 	if m := members[folder+"byteorder"]; m != nil {
-		r, err := m.Open()
+		r, err := openMember(whole, m)
 		if err == nil {
 			_, err = io.ReadFull(r, order)
 		}
@@ -59,12 +59,12 @@ func (f *File) listPT(whole *io.SectionReader, z *zip.Reader, folder string) err
 		}
 	}
 	records, stored := map[string]*record{}, int64(0)
-	for key := range storages {
+	for key, s := range names.storages {
 		if m := members[folder+"data/"+key]; m != nil {
 			if records[key], err = recordOf(whole, m); err != nil {
 				return err
 			}
-			stored += min(records[key].size, storages[key].size)
+			stored += min(records[key].size, s.size)
 		}
 	}
 	return f.listViews(root, records, stored, string(order) == "big")
@@ -88,6 +88,17 @@ func recordOf(whole *io.SectionReader, m *zip.File) (*record, error) {
 	return r, nil
 }
 
+func openMember(whole *io.SectionReader, m *zip.File) (io.Reader, error) {
+	r, err := recordOf(whole, m)
+	switch {
+	case err != nil:
+		return nil, err
+	case r.member == nil:
+		return r.data, nil
+	}
+	return r.verified()
+}
+
 // listLegacyPT reads the older format: five pickles, of which the fourth is the content and the fifth lists the
 // storages that follow, each after its number of elements.
 func (f *File) listLegacyPT() error {
@@ -103,11 +114,11 @@ func (f *File) listLegacyPT() error {
 	if err != nil {
 		return err
 	}
-	r, storages := bufio.NewReader(whole), torchNames{}
+	r, names := bufio.NewReader(whole), newTorchNames()
 	var pickles [5]any
 	var at, size int64
 	for i := range pickles {
-		if pickles[i], size, err = unpickle(r, storages); err != nil {
+		if pickles[i], size, err = unpickle(r, names); err != nil {
 			return err
 		}
 		at += size
@@ -119,7 +130,7 @@ func (f *File) listLegacyPT() error {
 	records := map[string]*record{}
 	for _, item := range keys.items {
 		key, _ := item.(string)
-		s := storages[key]
+		s := names.storages[key]
 		var count int64
 		err := binary.Read(io.NewSectionReader(whole, at, 8), binary.LittleEndian, &count)
 		switch {
@@ -147,11 +158,16 @@ func (f *File) listViews(root any, records map[string]*record, stored int64, big
 	if t.left > 0 {
 		f.Notes = append(f.Notes, t.note())
 	}
-	_, single := root.(*view)
-	f.Grouped = !single
+	_, isView := root.(*view)
+	_, isArray := root.(*ndarray)
+	f.Grouped = !isView && !isArray
 	budget, seen := max(maxExpansion*min(stored, 1<<50), maxExpandedBytes), map[string]bool{}
 	for i, v := range t.views {
 		e, r := entry{name: t.names[i]}, records[v.storage.key]
+		swap := bigEndian
+		if s := v.storage; s.inline != nil {
+			r, swap = &record{size: s.size, data: io.NewSectionReader(s.inline, 0, s.size)}, s.bigEndian
+		}
 		size, err := v.check(r)
 		if budget -= size; budget < 0 {
 			err = fmt.Errorf("the tensors repeat the file's data more than %d times, which is the limit", maxExpansion)
@@ -164,7 +180,7 @@ func (f *File) listViews(root any, records map[string]*record, stored int64, big
 		}
 		e.rows = tensor.Stream{DType: v.dtype, Shape: v.shape, Reader: later(func() (io.Reader, error) {
 			data, err := f.openView(v, r, size)
-			if bigEndian {
+			if swap {
 				data = swapped(data, v.dtype.Size())
 			}
 			return data, err

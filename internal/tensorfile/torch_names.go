@@ -33,9 +33,9 @@ var (
 	parameterNames = []string{"torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"}
 	// opaqueNames make the settings that checkpoints carry beside their tensors.
 	opaqueNames = []string{
-		"torch.Tensor", "torch.device", "torch.torch_version.TorchVersion", "argparse.Namespace", "_codecs.encode",
-		"numpy.dtype", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar",
-		"__builtin__.set", "builtins.set", "__builtin__.dict", "builtins.dict",
+		"torch.Tensor", "torch.device", "torch.torch_version.TorchVersion", "argparse.Namespace",
+		"numpy.ndarray", "numpy.core.multiarray.scalar", "numpy._core.multiarray.scalar",
+		"__builtin__.set", "builtins.set", "__builtin__.dict", "builtins.dict", "__builtin__.bytes",
 	}
 )
 
@@ -44,6 +44,9 @@ type storage struct {
 	key   string
 	dtype tensor.DType
 	size  int64 // in bytes
+	// inline has the bytes of a NumPy array, which lie in the pickle.
+	inline    *strings.Reader
+	bigEndian bool
 }
 
 // A view is a tensor. Its offset and strides are in elements.
@@ -55,10 +58,18 @@ type view struct {
 	strides []int64
 }
 
-// torchNames is the vocabulary of torch.save. It has the storages met so far, by key.
-type torchNames map[string]*storage
+// torchNames is the vocabulary of torch.save.
+type torchNames struct {
+	storages map[string]*storage
+	encoded  int
+}
 
-func (torchNames) lookUp(name string) (any, error) {
+func newTorchNames() *torchNames { return &torchNames{storages: map[string]*storage{}} }
+
+var knownNames = slices.Concat(dictNames, parameterNames, opaqueNames, arrayNames,
+	[]string{rebuildV1, rebuildV2, rebuildV3, fromType, torchSize, numpyDType, latin1})
+
+func (*torchNames) lookUp(name string) (any, error) {
 	if short, ok := strings.CutPrefix(name, "torch."); ok {
 		if i := slices.Index(storageTypes, short); i > 0 && short != "" {
 			return tensor.DType(i), nil
@@ -70,14 +81,14 @@ func (torchNames) lookUp(name string) (any, error) {
 	if name == untypedStorage {
 		return tensor.Uint8, nil
 	}
-	if slices.Contains(slices.Concat(dictNames, parameterNames, opaqueNames, []string{rebuildV1, rebuildV2, rebuildV3, fromType, torchSize}), name) {
+	if slices.Contains(knownNames, name) {
 		return global(name), nil
 	}
 	return nil, fmt.Errorf("the name %s is unknown; only dense tensors of Ladle's dtypes, dicts, lists and plain values are read, "+
 		"so save a state_dict rather than an object", table.Quote(name))
 }
 
-func (t torchNames) load(id any) (any, error) {
+func (t *torchNames) load(id any) (any, error) {
 	fields, _ := id.(tuple)
 	// A sixth field, in the old format, is a view of a storage, which PyTorch 0.4 dropped.
 	if len(fields) < 5 || fields[0] != "storage" || len(fields) > 5 && fields[5] != nil {
@@ -87,16 +98,17 @@ func (t torchNames) load(id any) (any, error) {
 	key, isText := fields[2].(string)
 	count, isInt := fields[4].(int64)
 	size, err := tensor.Shape{count}.Bytes(dtype)
-	if t[key] == nil {
-		t[key] = &storage{key, dtype, size}
+	s := &storage{key: key, dtype: dtype, size: size}
+	if t.storages[key] == nil {
+		t.storages[key] = s
 	}
-	if err != nil || !isText || !isInt || t[key].size != size {
+	if err != nil || !isText || !isInt || t.storages[key].size != size {
 		return nil, fmt.Errorf("storage %s has no valid type and size", table.Quote(key))
 	}
-	return &storage{key, dtype, size}, nil
+	return s, nil
 }
 
-func (t torchNames) call(function global, args tuple) (any, error) {
+func (t *torchNames) call(function global, args tuple) (any, error) {
 	switch name := string(function); {
 	case name == rebuildV1, name == rebuildV2, name == rebuildV3:
 		return newView(name, args)
@@ -110,6 +122,12 @@ func (t torchNames) call(function global, args tuple) (any, error) {
 		return args[0], nil
 	case name == orderedDict && len(args) > 0:
 		return nil, errors.New("an OrderedDict is in Python 2's form; load the file and save it again")
+	case name == numpyDType && len(args) > 0:
+		return newArrayType(args), nil
+	case name == latin1 && len(args) > 0:
+		return t.encode(args)
+	case slices.Contains(arrayNames, name):
+		return new(ndarray), nil
 	case slices.Contains(dictNames, name):
 		return &collection{dict: true}, nil
 	case slices.Contains(opaqueNames, name):

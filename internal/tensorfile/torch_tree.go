@@ -37,6 +37,10 @@ func (t *tree) walk(v any, path string, depth int) (found bool, err error) {
 	case *view:
 		t.names, t.views = append(t.names, path), append(t.views, v)
 		return true, nil
+	case *ndarray:
+		if v.view != nil {
+			return t.walk(v.view, path, depth)
+		}
 	case tuple:
 		return t.walkItems(&collection{items: v}, path, depth)
 	case *collection:

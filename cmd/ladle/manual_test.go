@@ -1,0 +1,37 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+var consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
+
+// The console blocks of a page are one sitting, in a folder that has only the examples.
+func TestTheManualShowsWhatTheCommandsPrint(t *testing.T) {
+	for _, page := range []string{"tensor.md"} {
+		text, err := os.ReadFile(filepath.Join("../../docs", page))
+		if err != nil {
+			t.Fatal(err)
+		}
+		dir, steps := t.TempDir(), 0
+		if err := os.CopyFS(filepath.Join(dir, "examples"), os.DirFS("../../examples")); err != nil {
+			t.Fatal(err)
+		}
+		for _, block := range consoleBlock.FindAllStringSubmatch(string(text), -1) {
+			for _, step := range strings.Split(block[1], "$ ladle ")[1:] {
+				line, want, _ := strings.Cut(step, "\n")
+				if got, err := command(dir, strings.Fields(line)...).CombinedOutput(); err != nil || string(got) != want {
+					t.Errorf("%s: ladle %s: %v\n%s", page, line, err, got)
+				}
+				steps++
+			}
+		}
+		if steps == 0 {
+			t.Errorf("%s shows no command", page)
+		}
+	}
+}
