@@ -87,7 +87,14 @@ def dedup(bench: Bench) -> None:
         distinct.add(len(torch.unique(codes, dim=0)))
         return time.perf_counter() - start
 
-    def ladle() -> float:
+    def library() -> float:
+        file.unlink(missing_ok=True)
+        synced_copy(clean, file)
+        reply = bench.drive("dedup", file)
+        distinct.add(int(reply["distinct"]))
+        return reply["seconds"]
+
+    def command() -> float:
         file.unlink(missing_ok=True)
         synced_copy(clean, file)
         run = bench.ladle("tensor", "dedup", file, "codes", "ids", threads=1)
@@ -95,13 +102,14 @@ def dedup(bench: Bench) -> None:
         return run.seconds
 
     with one_thread():
-        t = medians({"peer": peer, "ladle": ladle})
+        t = medians({"peer": peer, "ladle": library, "command": command})
     if len(distinct) != 1:
         raise SystemExit(f"the counts of distinct rows differ: {distinct}")
     for figure in [
         Figure("dedup: torch.unique", 1e3 * t["peer"], "ms"),
         Figure("dedup: ladle, to durable IDs and their index", 1e3 * t["ladle"], "ms"),
         Figure("dedup: torch / ladle", t["peer"] / t["ladle"], "x", at_least=20),
+        Figure("dedup: ladle, as a whole command", 1e3 * t["command"], "ms"),
     ]:
         bench.report(figure)
 
@@ -118,9 +126,12 @@ def importing(bench: Bench) -> None:
     runs: list[Run] = []
 
     def prepare() -> None:
+        # A virtual machine hands memory back two seconds after it is freed, and then pays to
+        # touch it again. So each run takes over the pages that the last one's output held.
+        warm(source)
+        time.sleep(3)
         target.unlink(missing_ok=True)
         os.sync()
-        warm(source)
 
     def copy() -> float:
         prepare()

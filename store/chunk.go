@@ -3,6 +3,7 @@ package store
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"slices"
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
@@ -54,8 +55,10 @@ func (c Chunk) blockSum(data []byte, i int64) uint32 {
 
 // seal appends the chunk's stored value, with a copy of data, to v.
 func (c Chunk) seal(v, data []byte) []byte {
-	v = append(v, data...)
-	for i := range c.blocks() {
+	start := len(v)
+	v = slices.Grow(v, int(c.valueSize()))[:start+len(data)]
+	for i := range c.blocks() { // a block at a time, so that its checksum finds it in the cache
+		copy(c.block(v[start:], i), c.block(data, i))
 		v = binary.LittleEndian.AppendUint32(v, c.blockSum(data, i))
 	}
 	return binary.LittleEndian.AppendUint64(v, uint64(c.size))

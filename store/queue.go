@@ -55,7 +55,7 @@ func (db *DB) submit(ctx context.Context, r *request) error {
 	if db.submitted.Add(1) == 1 && !db.crowded.Load() && db.writing.TryLock() {
 		// A lone writer serves itself, which saves waking two goroutines.
 		defer db.writing.Unlock()
-		db.serve(&batch{requests: []*request{r}})
+		db.serve(&batch{requests: []*request{r}, bytes: r.bytes})
 		return located(r.err, db.path, "")
 	}
 	r.done = make(chan struct{})

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/mapped"
 )
 
 // stageBytes is how much a transaction gathers before it writes it. Larger
@@ -39,7 +41,7 @@ func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
 func (s *stager) buffer(size int64) []byte {
 	i := slices.IndexFunc(s.spare, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) < 2*size })
 	if i < 0 {
-		return make([]byte, 0, size)
+		return mapped.Bytes(mapped.Large(int(size+7) / 8))[:0]
 	}
 	b := s.spare[i]
 	s.spare = slices.Delete(s.spare, i, i+1)

@@ -67,7 +67,10 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 	// bbolt's own step of 16 MiB would be most of a small file.
-	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 16<<20)) &^ (pageSize - 1)
+	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
+	if b.bytes >= stageBytes/4 {
+		defer writeBehind(db.file)()
+	}
 	db.settled.Lock()
 	defer db.settled.Unlock()
 	if err := tx.Commit(); err != nil {

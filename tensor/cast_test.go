@@ -61,7 +61,7 @@ func TestACastIsExactOrRefused(t *testing.T) {
 		t.Errorf("%d values", len(got))
 	}
 	odd := Array{DType: Uint16, Shape: Shape{1}, Data: []byte{9, 9, 9, 9, 9, 9, 9, 9, 9, 1, 2}[9:]}
-	if must(Values[uint16](odd))[0] != 0x201 || must(Values[bool](Array{Bool, nil, []byte{2}}))[0] != true { //nolint:staticcheck // a 2 would not equal true
+	if must(Values[uint16](odd))[0] != 0x201 || must(Values[bool](Array{Bool, nil, []byte{2}}))[0] != true { // a 2 would not equal true
 		t.Error("a misaligned or odd element is misread")
 	}
 }

@@ -156,9 +156,26 @@ func (r *codeReader) packing(ctx context.Context) (p packing, err error) {
 	return p, err
 }
 
-func (p packing) word(row []uint64) (word uint64) {
-	for c, column := range p {
-		word = word<<column.bits | (row[c] - column.least)
+func (p packing) bits() (n uint) {
+	for _, column := range p {
+		n += column.bits
 	}
-	return word
+	return n
+}
+
+// appendRecords adds the word of each row, and its number: in the low bits if there are rowBits, or else after it.
+func (p packing) appendRecords(records, codes []uint64, width int, row uint64, rowBits uint) []uint64 {
+	for ; len(codes) > 0; row, codes = row+1, codes[width:] {
+		var word uint64
+		for c, code := range codes[:len(p)] {
+			// A column of 64 bits follows only empty ones.
+			word = word<<(p[c].bits&63) | (code - p[c].least)
+		}
+		if rowBits > 0 {
+			records = append(records, word<<(rowBits&63)|row)
+		} else {
+			records = append(records, word, row)
+		}
+	}
+	return records
 }

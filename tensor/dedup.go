@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/ladle/ladle/internal/mapped"
@@ -99,32 +100,37 @@ func (d *deduper) sort() error {
 	if err != nil {
 		return err
 	}
+	// A record is a row's word and its number, which share one word if they fit.
+	whole, rowBits := len(p) == d.codes.width, uint(bits.Len64(uint64(d.codes.t.Len())))
 	sorter := d.newSorter()
+	if whole && p.bits()+rowBits <= 64 {
+		sorter.Width, sorter.Shift = 1, rowBits
+	}
 	defer sorter.Close()
 	sorter.Reserve(d.codes.t.Len())
 	var records []uint64
 	err = d.codes.each(d.ctx, func(first int64, codes []uint64) error {
-		records = records[:0]
-		for row := uint64(first); len(codes) > 0; row, codes = row+1, codes[d.codes.width:] {
-			records = append(records, p.word(codes), row)
-		}
+		records = p.appendRecords(records[:0], codes, d.codes.width, uint64(first), sorter.Shift)
 		return sorter.Add(records)
 	})
 	if err != nil {
 		return err
 	}
-	var word uint64
-	var tied []int64 // the rows that have that word, if it is not all of a row
+	var last uint64
+	var tied []int64 // the rows that have the last word, if it is not all of a row
 	err = sorter.Drain(d.ctx, func(records []uint64) (err error) {
-		for whole := len(p) == d.codes.width; err == nil && len(records) > 0; word, records = records[0], records[2:] {
-			if whole {
-				d.take(records[1], records[0] == word && d.equal > 0)
-				continue
+		for width, shift := sorter.Width, sorter.Shift&63; err == nil && len(records) > 0; records = records[width:] {
+			word, row := records[0]>>shift, records[width-1]&(1<<(rowBits&63)-1)
+			switch {
+			case whole:
+				d.take(row, word == last && d.equal > 0)
+			case word != last:
+				err = d.settle(tied)
+				tied = append(tied[:0], int64(row))
+			default:
+				tied = append(tied, int64(row))
 			}
-			if records[0] != word {
-				err, tied = d.settle(tied), tied[:0]
-			}
-			tied = append(tied, int64(records[1]))
+			last = word
 		}
 		return cmp.Or(err, d.flush())
 	})
@@ -242,7 +248,7 @@ func withColumn(buf, codes []uint64, width int) []uint64 {
 	n := len(codes) / width * (width + 1)
 	buf = slices.Grow(buf[:0], n)[:n]
 	for out := buf; len(codes) > 0; out, codes = out[width+1:], codes[width:] {
-		for c, code := range codes[:width] {
+		for c, code := range codes[:width] { //nolint:staticcheck // a call of copy costs more than these few words
 			out[c] = code
 		}
 		out[width] = 0

@@ -19,7 +19,7 @@ type Difference struct {
 
 // Diff compares two tensors. It does not read the chunks that they share.
 func Diff(ctx context.Context, a, b *Tensor) (d Difference, err error) {
-	if a.fits(b.dtype, b.shape) != nil {
+	if unlike := a.fits(b.dtype, b.shape) != nil; unlike {
 		return Difference{Unlike: true}, nil
 	}
 	rows := min(a.Len(), b.Len())

@@ -124,7 +124,7 @@ func (m *merger) merge() error {
 		return err
 	}
 	p, err := m.plan()
-	defer p.added.Close()
+	defer func() { p.added.Close() }() // a plan that failed has it too
 	if err == nil && len(p.replaced) > 0 {
 		data := make([]byte, int64(len(p.replaced))*in.stride)
 		if err = in.rows.gather(data, p.replacing, in.stride); err == nil {

@@ -59,12 +59,12 @@ func (m *model) someRows(a Array, most int64) (rows []int64) {
 }
 
 func (m *model) change() {
-	switch row, n := m.now.Shape.row(), m.r.IntN(20); {
-	case n == 0:
+	switch row, n := m.now.Shape.row(), m.r.IntN(20); n {
+	case 0:
 		version := 1 + store.Version(m.r.IntN(int(m.db.Head())))
 		must(m.db.Rollback(m.ctx, version, store.RollbackOptions{}))
 		m.now = m.versions[version]
-	case n == 1:
+	case 1:
 		m.create("x", m.now)
 	default:
 		m.update(func(tx *store.Tx) (err error) {

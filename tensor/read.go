@@ -39,7 +39,7 @@ func (t *Tensor) Stream() Stream {
 // end, and one past either end stands for that end.
 type Range struct{ Start, End int64 }
 
-// End, as the End of a Range, is the end of any dimension.
+// End is the end of any dimension, in a Range.
 const End = math.MaxInt64
 
 // Slice reads a range of each of the first dimensions, and all of the others. The context

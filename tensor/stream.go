@@ -17,7 +17,7 @@ type Stream struct {
 	Reader io.Reader
 }
 
-// UnknownRows, as the first size of a Stream, stands for as many rows as there are.
+// UnknownRows stands for as many rows as there are, as the first size of a Stream.
 const UnknownRows = -1
 
 // Stream returns s.

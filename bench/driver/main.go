@@ -17,6 +17,7 @@ type job struct {
 
 var jobs = map[string]job{
 	"gather": {2, gather},
+	"dedup":  {1, dedup},
 }
 
 func main() {

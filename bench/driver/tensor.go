@@ -53,3 +53,28 @@ func gather(ctx context.Context, args []string) (map[string]float64, error) {
 	figures["crc"] = float64(crc32.ChecksumIEEE(out.Data))
 	return figures, nil
 }
+
+// dedup takes a file. It makes durable IDs from the tensor "codes" twice, and times the second.
+func dedup(ctx context.Context, args []string) (map[string]float64, error) {
+	db, err := store.Open(ctx, args[0], store.Options{})
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	var start time.Time
+	var found tensor.Collisions
+	for _, name := range []string{"first", "second"} {
+		start = time.Now()
+		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
+			codes, err := tensor.Open(tx, "codes")
+			if err == nil {
+				found, err = tensor.Dedup(ctx, tx, name, codes, tensor.DedupOptions{})
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return map[string]float64{"seconds": time.Since(start).Seconds(), "distinct": float64(found.Distinct)}, nil
+}

@@ -15,3 +15,13 @@ func WillNeed(b []byte) {
 		_ = unix.Madvise(b[:min(step, len(b))], unix.MADV_WILLNEED) // only a hint
 	}
 }
+
+const hugeBytes = 2 << 20
+
+// Large is make for a buffer that will be used throughout. Huge pages spare it most page faults and
+// misses of the TLB.
+func Large(words int) []uint64 {
+	buf := make([]uint64, words)
+	adviseHuge(Bytes(buf))
+	return buf
+}

@@ -56,3 +56,9 @@ func wholePages(b []byte, pageSize int) []byte {
 	before := int(Address(b) % uintptr(pageSize))
 	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), -before)), before+len(b))
 }
+
+// innerPages shrinks b to the pages that lie wholly within it.
+func innerPages(b []byte, page int) []byte {
+	b = b[min(len(b), int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))))&(page-1)):]
+	return b[:len(b)&-page]
+}

@@ -24,7 +24,7 @@ func each(one func(dst []byte) []byte) decoder {
 func (r *Reader) decoderOf(encoding format.Encoding, c cursor) (decoder, error) {
 	width, text, boolean := r.column.width, r.column.Text, r.column.physical == format.Boolean
 	switch {
-	case encoding == format.RLEDictionary, encoding == format.PlainDictionary:
+	case encoding == format.RLEDictionary, encoding == format.PlainDictionary: //nolint:staticcheck // old files have it
 		return r.lookUp(c), nil
 	case encoding == format.Plain && text:
 		return func(dst []byte, _ int) []byte { return append(dst, c.take(c.fixed(4))...) }, nil

@@ -151,18 +151,18 @@ type jsonWriter struct {
 
 func (j *jsonWriter) write(rows tensor.Array, keys *tensor.Keys) error {
 	for row, element := 0, 0; row < int(rows.Shape[0]); row, j.row = row+1, j.row+1 {
-		line := append(j.line[:0], `{"`+keyName+`":`...)
+		j.line = append(j.line[:0], `{"`+keyName+`":`...)
 		switch {
 		case keys == nil:
-			line = strconv.AppendInt(line, j.row, 10)
+			j.line = strconv.AppendInt(j.line, j.row, 10)
 		case len(keys.Text) == 0:
-			line = strconv.AppendInt(line, keys.Ints[row], 10)
+			j.line = strconv.AppendInt(j.line, keys.Ints[row], 10)
 		default:
 			quoted, _ := json.Marshal(keys.Text[row]) // text cannot fail
-			line = append(line, quoted...)
+			j.line = append(j.line, quoted...)
 		}
-		line, element = appendNested(append(line, `,"`+valueName+`":`...), rows, rows.Shape[1:], element)
-		j.line = append(line, "}\n"...)
+		j.line, element = appendNested(append(j.line, `,"`+valueName+`":`...), rows, rows.Shape[1:], element)
+		j.line = append(j.line, "}\n"...)
 		if _, err := j.w.Write(j.line); err != nil {
 			return err
 		}

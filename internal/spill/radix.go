@@ -3,6 +3,8 @@ package spill
 import (
 	"math"
 	"math/bits"
+
+	"github.com/ladle/ladle/internal/mapped"
 )
 
 const maxDigitBits = 12
@@ -19,11 +21,15 @@ func (s *Sorter) sort(records []uint64) []uint64 {
 	}
 	low = low >> s.Shift << s.Shift
 	if len(s.scratch) < len(records) {
-		s.scratch = make([]uint64, len(records))
+		s.scratch = mapped.Large(len(records))
 	}
 	from, to := records, s.scratch[:len(records)]
 	keyBits := uint(bits.Len64((high - low) >> s.Shift))
-	passes := (keyBits + maxDigitBits - 1) / maxDigitBits
+	widest := uint(maxDigitBits)
+	if s.Width == 1 {
+		widest = 8 // a pass is so cheap that it pays to keep its targets in the first cache
+	}
+	passes := (keyBits + widest - 1) / widest
 	for pass := range passes {
 		digitBits := (keyBits + passes - 1) / passes
 		distribute(from, to, s.Width, low, s.Shift+pass*digitBits, 1<<digitBits-1)
@@ -45,6 +51,14 @@ func distribute(from, to []uint64, width int, low uint64, shift uint, mask uint6
 	var at uint32
 	for digit, words := range next[:mask+1] {
 		next[digit], at = at, at+words
+	}
+	if width == 1 {
+		for _, word := range from {
+			p := &next[(word-low)>>shift&mask]
+			to[*p] = word
+			*p++
+		}
+		return
 	}
 	if width == 2 {
 		for ; len(from) >= 2; from = from[2:] {

@@ -2,12 +2,14 @@ package spill
 
 import (
 	"context"
+
+	"github.com/ladle/ladle/internal/mapped"
 )
 
 // SortOptions describe the records of a Sorter.
 type SortOptions struct {
 	Dir string // for the temporary file
-	// Width is the number of words in a record, at least two.
+	// Width is the number of words in a record.
 	Width int
 	// Shift is how many low bits of the first word are not part of the key.
 	Shift uint
@@ -44,7 +46,7 @@ func NewSorter(opts SortOptions) *Sorter {
 // Reserve makes room for so many records at once, if nothing has been added.
 func (s *Sorter) Reserve(records int64) {
 	if s.filling == nil {
-		s.filling = make([]uint64, 0, min(records*int64(s.Width), int64(s.RunWords)))
+		s.filling = mapped.Large(int(min(records*int64(s.Width), int64(s.RunWords))))[:0]
 	}
 }
 
@@ -71,7 +73,7 @@ func (s *Sorter) launch() error {
 		return err
 	}
 	if s.spare == nil {
-		s.spare = make([]uint64, s.RunWords)
+		s.spare = mapped.Large(s.RunWords)
 	}
 	run, flight := s.filling, make(chan error, 1)
 	s.filling, s.spare, s.flight = s.spare[:0], run, flight

@@ -70,7 +70,7 @@ func (b *boxes) load() (corner, box []int64, err error) {
 		if rest = rest[n:]; int64(n) == span*b.size {
 			return nil
 		}
-		if err == io.EOF { //nolint:errorlint // a reader returns it bare
+		if err == io.EOF {
 			return io.ErrUnexpectedEOF
 		}
 		return err

@@ -1,0 +1,32 @@
+package store
+
+import (
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// writeBehind keeps sending a file's dirty pages to the disk until stop is called, so that the sync
+// which ends a large write finds most of them there. It waits for nothing, and so leaves every error
+// to that sync.
+func writeBehind(f *os.File) (stop func()) {
+	fd, done, stopped := int(f.Fd()), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(stopped)
+		tick := time.NewTicker(time.Millisecond)
+		defer tick.Stop()
+		for {
+			select {
+			case <-tick.C:
+				_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+			case <-done:
+				return
+			}
+		}
+	}()
+	return func() {
+		close(done)
+		<-stopped
+	}
+}
