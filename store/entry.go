@@ -19,7 +19,10 @@ type Entry struct {
 // entryOverhead is charged against the limits for each entry, name and chunk.
 const entryOverhead = 32
 
-func (e Entry) bytes() int { return len(e.Data) + entryOverhead*(1+len(e.Chunks)) }
+// listedBytes is the most that a chunk's number and size take in an envelope.
+const listedBytes = 14
+
+func (e Entry) bytes() int { return len(e.Data) + entryOverhead + listedBytes*len(e.Chunks) }
 
 func (e Entry) clone() Entry { return Entry{Data: bytes.Clone(e.Data), Chunks: slices.Clone(e.Chunks)} }
 

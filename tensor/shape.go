@@ -10,7 +10,7 @@ import (
 const (
 	maxDims = 64
 	// maxBytes bounds a tensor, and the product of its sizes that are not zero.
-	maxBytes = 1 << 42
+	maxBytes = 1 << 41
 	// maxResultBytes bounds what one call returns in memory.
 	maxResultBytes = 1 << 35
 	maxKeyBytes    = 1 << 16 // a text key

@@ -140,7 +140,7 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		"complex64":                npyFile("<c8", "(1,)"),
 		`"F8_E4M3"`:                safetensorsFile(`{"a":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}`, 1),
 		"takes 8 bytes":            safetensorsFile(`{"a":{"dtype":"F32","shape":[2],"data_offsets":[0,4]}}`, 4),
-		"the limit is 4 TiB":       safetensorsFile(`{"a":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`, 0),
+		"the limit is 2 TiB":       safetensorsFile(`{"a":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`, 0),
 		"starts at byte 0":         safetensorsFile(`{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},"b":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}`, 1),
 		`"a" twice`:                safetensorsFile(`{"a":{"dtype":"U8","shape":[0],"data_offsets":[0,0]},"a":{}}`, 0),
 		`"os.system" is unknown`:   legacy("cos\nsystem\nU\x02ls\x85R"),
