@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/ladle/ladle/store"
@@ -51,7 +52,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
 		t, err := g.nodeType(name)
 		if err == nil {
-			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t.keyed(), fmt.Sprintf("nodes of the type %q", t.Name))
+			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name))
 		}
 		if err != nil {
 			return f, err
@@ -60,7 +61,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for name, tensors := range o.EdgeFeatures {
 		r, err := g.relation(name)
 		if err == nil {
-			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, false, "edge ids of the type "+r.edgeType().String())
+			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String())
 		}
 		if err != nil {
 			return f, err
@@ -75,7 +76,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 }
 
 // addFeatures opens tensors that must have a row for each of count things.
-func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, keyed bool, what string) error {
+func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, nodes *nodeType, what string) error {
 	if _, twice := to[place]; twice {
 		return invalid("the features for the %s are given both with and without its name", what)
 	}
@@ -90,13 +91,33 @@ func (g *Graph) addFeatures(to map[int][]source, place int, names []string, coun
 		case t.Keyed():
 		case len(t.Shape()) == 0 || t.Len() < count:
 			return invalid("%s has the shape %v, but %s has %d %s", t, t.Shape(), g.object, count, what)
-		case keyed && t.Len() > count: // its rows are probably numbered by something else
-			return invalid("%s has %d rows and no keys, but %s has %d %s, which are numbered as their keys first appeared; merge the rows with their keys, as sparse ones",
-				t, t.Len(), g.object, count, what)
+		case nodes != nil && nodes.keyed():
+			if err := g.checkUnkeyed(t, nodes, count, what); err != nil {
+				return err
+			}
 		}
 		to[place] = append(to[place], source{name, t})
 	}
 	return nil
+}
+
+// checkUnkeyed refuses a tensor whose rows may be numbered by the nodes' keys, as judged by some of those.
+func (g *Graph) checkUnkeyed(t *tensor.Tensor, nodes *nodeType, count int64, what string) error {
+	some := make([]int64, min(count, 256))
+	for i := range some {
+		some[i] = int64(i) * count / int64(len(some))
+	}
+	keys, err := g.Keys(nodes.Name, some)
+	areRows, differ := true, false
+	for i, key := range keys {
+		row, err := strconv.ParseInt(key, 10, 64)
+		areRows, differ = areRows && err == nil && row >= 0 && row < count, differ || row != some[i]
+	}
+	if err == nil && (t.Len() > count || areRows && differ) {
+		err = invalid("%s has %d rows and no keys, but %s has %d %s, which are numbered as their keys first appeared; merge the rows with their keys, as sparse ones",
+			t, t.Len(), g.object, count, what)
+	}
+	return err
 }
 
 func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) error {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/internal/infile"
@@ -51,8 +52,10 @@ type tensorReader struct {
 	TensorReading
 	// textDType is what text is read as if no dtype is given.
 	textDType tensor.DType
-	notes     []string
-	columns   []string // of the first table
+	// textRow is the shape that a row of one value is given, since CSV does not say.
+	textRow tensor.Shape
+	notes   []string
+	columns []string // of the first table
 }
 
 // A sniffed is an open file.
@@ -113,6 +116,13 @@ func (r faultReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// fit has text read as rows of t.
+func (r *tensorReader) fit(t *tensor.Tensor) {
+	if r.textDType = t.DType(); len(t.Shape()) == 2 && t.Shape()[1] == 1 {
+		r.textRow = tensor.Shape{1}
+	}
+}
+
 func (r *tensorReader) note(in Input, note string) { r.notes = append(r.notes, in.Name+": "+note) }
 
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
@@ -144,6 +154,9 @@ func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content
 	} else {
 		var rows tensor.Stream
 		rows, err = rowfile.Open(s.File, r.tableOptions(in, s))
+		if len(rows.Shape) == 1 {
+			rows.Shape = append(rows.Shape, r.textRow...)
+		}
 		c.Members = []tensor.Member{{Source: rows}}
 	}
 	if err != nil {
@@ -162,7 +175,7 @@ func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content
 // the integers and bools of a group alone.
 func castMembers(c tensorfile.Content, to tensor.DType) {
 	for i, m := range c.Members {
-		if s := m.Stream(); to != 0 && to != s.DType && (len(c.Members) == 1 || s.DType.IsFloat() || !to.IsFloat()) {
+		if s := m.Stream(); to != 0 && to != s.DType && (!c.Grouped || s.DType.IsFloat() || !to.IsFloat()) {
 			c.Members[i].Source = s.Cast(to)
 		}
 	}
@@ -194,7 +207,10 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, id string, pr
 		var rows int64
 		for _, in := range inputs {
 			err := r.shardsOf(ctx, in, id, func(shard tensor.Shard) error {
-				if shard.Name = in.Name; !yield(shard, nil) {
+				if len(shard.Rows.Shape) == 1 {
+					shard.Rows.Shape = append(shard.Rows.Shape, r.textRow...)
+				}
+				if shard.Name, shard.Keys = in.Name, asIntegers(shard.Keys); !yield(shard, nil) {
 					return errStopped
 				}
 				rows += int64(shard.Keys.Len())
@@ -209,6 +225,18 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, id string, pr
 			}
 		}
 	}
+}
+
+// asIntegers reads text keys that are all plainly spelled integers. Beside other text a merge spells them the same again.
+func asIntegers(keys tensor.Keys) tensor.Keys {
+	for _, text := range keys.Text {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || strconv.FormatInt(n, 10) != text {
+			return tensor.Keys{Text: keys.Text}
+		}
+		keys.Ints = append(keys.Ints, n)
+	}
+	return tensor.Keys{Ints: keys.Ints}
 }
 
 var errStopped = errors.New("the merge has stopped")

@@ -37,7 +37,7 @@ func (r *tensorReader) addTo(tx *store.Tx, name string) (exists bool, err error)
 		return false, nil
 	}
 	if err == nil {
-		r.textDType = t.DType()
+		r.fit(t)
 	}
 	return true, err
 }
@@ -128,7 +128,7 @@ func TensorSet(ctx context.Context, db *store.DB, req TensorSetRequest) (*Tensor
 		if err != nil {
 			return err
 		}
-		r.textDType = t.DType()
+		r.fit(t)
 		values, release, err := r.openOne(ctx, req.Input)
 		if err != nil {
 			return err

@@ -12,6 +12,12 @@ import (
 
 const fixedShapeTensor = "arrow.fixed_shape_tensor"
 
+// A Range numbers the rows.
+type Range struct {
+	Name        string
+	Start, Step int64
+}
+
 // annotate adds to the columns what pandas and Arrow have left in the metadata. What cannot be read is ignored.
 func (f *File) annotate() {
 	named := map[string]*Column{}
@@ -19,11 +25,14 @@ func (f *File) annotate() {
 		named[f.Columns[i].Name] = &f.Columns[i]
 	}
 	var pandas struct {
-		Indexes []any `json:"index_columns"`
+		Indexes []json.RawMessage `json:"index_columns"`
 	}
 	if json.Unmarshal([]byte(f.Metadata["pandas"]), &pandas) == nil {
 		for _, index := range pandas.Indexes {
-			if name, ok := index.(string); ok && named[name] != nil {
+			var name string
+			if r := new(Range); json.Unmarshal(index, r) == nil && r.Name != "" {
+				f.Range = r
+			} else if json.Unmarshal(index, &name) == nil && named[name] != nil {
 				named[name].Index = true
 			}
 		}

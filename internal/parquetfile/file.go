@@ -62,6 +62,8 @@ type File struct {
 	Columns  []Column
 	Rows     int64
 	Metadata map[string]string
+	// Range is the index of a pandas frame if that has a name and even steps, and so no column.
+	Range *Range
 
 	src    io.ReaderAt
 	end    int64 // of the pages

@@ -43,7 +43,7 @@ func choose(columns []column, named bool, opts Options) (c choice, err error) {
 	}
 	if opts.Columns == nil {
 		c.takeRest(columns, opts)
-		c.follow(opts.Order)
+		c.follow(opts.Order, opts.Note)
 	}
 	switch {
 	case len(c.values) == 0:
@@ -124,7 +124,7 @@ func (c *choice) takeRest(columns []column, opts Options) {
 }
 
 // follow puts the values in an order, if they have the same names.
-func (c *choice) follow(order *[]string) {
+func (c *choice) follow(order *[]string, note func(string)) {
 	if order == nil || c.Names == nil {
 		return
 	}
@@ -143,6 +143,8 @@ func (c *choice) follow(order *[]string) {
 	}
 	if !slices.Contains(ordered, -1) {
 		c.values = ordered
+	} else if names := c.namesOf(c.values); len(names) == len(*order) && !slices.Equal(names, *order) {
+		note(fmt.Sprintf("took the columns %s as the first file's %s, in that order", table.QuoteAll(names), table.QuoteAll(*order)))
 	}
 }
 

@@ -23,10 +23,13 @@ type csvRows struct {
 	row    textRow
 	// textFirst says that some row has started with something other than a number.
 	textFirst bool
+	// hollow is the first line that has only separators, until a row follows it; then -1.
+	hollow int64
+	note   func(string)
 }
 
 func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
-	c := new(csvRows)
+	c := &csvRows{note: opts.Note}
 	if c.r, err = table.NewReader(src); err != nil {
 		return nil, err
 	}
@@ -133,9 +136,11 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 	switch {
 	case above < 0 && len(l.Data) == 1, above == 0 && header == table.HeaderYes:
 		above = 1
+	case above == 0 && slices.Equal(l.Data[0].Fields, []string{"", "0"}): // a series with its index
+		above = 1
 	case above == 0 && len(l.Data) > 1 && countsColumns(l.Data[0].Fields):
 		// pandas writes every float with a point, so these names cannot be one of its rows.
-		if slices.ContainsFunc(l.Data[1].Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") }) {
+		if l.Columns <= 1 || slices.ContainsFunc(l.Data[1].Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") }) {
 			note(fmt.Sprintf("took line %d as a row; pass --header if it numbers the columns", l.Data[0].Line))
 			return
 		}
@@ -158,7 +163,7 @@ func countsColumns(fields []string) bool {
 			return false
 		}
 	}
-	return len(fields) > 1
+	return true
 }
 
 func (c *csvRows) next() (*textRow, error) {
@@ -171,6 +176,13 @@ func (c *csvRows) next() (*textRow, error) {
 		if r.Line > c.skip && (table.Filled(r.Fields) > 0 || r.Quoted && c.layout.Columns == 1) && !c.repeatsHeader() {
 			break
 		}
+		if r.Line > c.skip && c.hollow == 0 && len(r.Fields) > 1 && table.Filled(r.Fields) == 0 {
+			c.hollow = r.Line
+		}
+	}
+	if c.hollow > 0 && c.choice.id < 0 {
+		c.note(fmt.Sprintf("skipped line %d, and any other with only separators; if it is a row of missing values, write them as nan", c.hollow))
+		c.hollow = -1
 	}
 	if filled := table.Filled(r.Fields); !c.layout.Fits(len(r.Fields), filled) || filled > c.layout.Columns {
 		return nil, table.Errorf(r.Line, "the rows are ragged: the table has %d columns, separated by %v, but this row has %d",

@@ -36,6 +36,9 @@ func openParquet(whole *io.SectionReader, opts Options) (s source, err error) {
 	for _, c := range p.file.Columns {
 		columns = append(columns, column{name: c.Name, list: c.Depth > 0, other: c.DType == 0, index: c.Index})
 	}
+	if r := p.file.Range; r != nil && opts.keyed {
+		columns = append(columns, column{name: r.Name, index: true})
+	}
 	if p.choice, err = choose(columns, true, opts); err != nil {
 		return s, err
 	}
@@ -47,6 +50,9 @@ func openParquet(whole *io.SectionReader, opts Options) (s source, err error) {
 }
 
 func (p *parquetRows) start(dtype tensor.DType) error {
+	if slices.Contains(p.values, len(p.file.Columns)) {
+		return errors.New("the index can only be the keys")
+	}
 	first := p.file.Columns[p.values[0]]
 	p.dtype = cmp.Or(dtype, first.DType)
 	for _, i := range p.values {
@@ -61,7 +67,7 @@ func (p *parquetRows) start(dtype tensor.DType) error {
 		}
 		p.readers = append(p.readers, p.file.Reader(i))
 	}
-	if p.id >= 0 {
+	if p.id >= 0 && p.id < len(p.file.Columns) {
 		if c := p.file.Columns[p.id]; c.Depth > 0 || !c.Text && (c.DType == 0 || c.DType == tensor.Bool) {
 			return fmt.Errorf("the keys, in %s, are neither integers nor text", table.DescribeColumn(&p.Layout, p.id))
 		}
@@ -126,6 +132,10 @@ func (p *parquetRows) next(dst []byte, keys *tensor.Keys) (_ []byte, err error) 
 }
 
 func (p *parquetRows) nextKey(keys *tensor.Keys) (err error) {
+	if r := p.file.Range; p.keys == nil {
+		keys.Ints = append(keys.Ints, r.Start+p.row*r.Step)
+		return nil
+	}
 	if p.scratch, err = p.keys.Next(p.scratch[:0]); err != nil {
 		return err
 	}

@@ -37,6 +37,8 @@ type rowWriter interface {
 	close() error
 }
 
+const maxEmptyRows = 1 << 24
+
 // Write writes a table. A scalar is one row.
 func Write(ctx context.Context, dst io.Writer, format Format, t Table) error {
 	s := t.Rows
@@ -47,6 +49,9 @@ func Write(ctx context.Context, dst io.Writer, format Format, t Table) error {
 	rowBytes, err := row.Bytes(s.DType)
 	if err != nil {
 		return err
+	}
+	if rowBytes == 0 && total > maxEmptyRows {
+		return fmt.Errorf("a table cannot have %d rows without values; the limit is %d", total, maxEmptyRows)
 	}
 	keys, err := t.keys(0, min(total, 1))
 	if err != nil {

@@ -63,7 +63,10 @@ func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 	named := func(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
 	i := slices.IndexFunc(f.entries, named(id))
 	if id == "" {
-		i = slices.IndexFunc(f.entries, func(e entry) bool { return table.IsKeyName(e.name) && e.name != key })
+		isKeys := func(e entry) bool { return table.IsKeyName(e.name) && e.name != key }
+		if i = slices.IndexFunc(f.entries, isKeys); slices.ContainsFunc(f.entries[i+1:], isKeys) {
+			return ids, values, fmt.Errorf("more than one of %s may be the keys; --id names one", table.QuoteAll(f.names()))
+		}
 	}
 	if i < 0 {
 		return ids, values, fmt.Errorf("cannot find the keys among %s; --id names them", table.QuoteAll(f.names()))

@@ -78,6 +78,9 @@ func (*torchNames) lookUp(name string) (any, error) {
 			return d, nil
 		}
 	}
+	if lower := strings.ToLower(name); strings.HasPrefix(lower, "torch.float") || strings.HasPrefix(lower, "torch.complex") {
+		return nil, fmt.Errorf("a tensor is of %s, which is not one of Ladle's dtypes; convert it or leave it out before saving", table.Quote(name))
+	}
 	if name == untypedStorage {
 		return tensor.Uint8, nil
 	}

@@ -254,3 +254,46 @@ def test_a_binary_ogb_set_and_its_sample(cli):
     sample = np.load("out.npz")
     assert facts(sample["node_features.g%2Fx"]) == facts(x[[0, 1, 3]])
     assert sample["node_features.g%2Fy"].tolist() == [[0], [1], [3]]
+
+
+def test_integer_keys_saved_as_text_or_as_a_range(cli):
+    ids, values = [str(i) for i in range(12)], list(range(12))
+    pq.write_table(pa.table({"id": ids, "v": values}), "text.parquet")
+    np.savez("text.npz", id=np.array(ids), v=values)
+    index = {"kind": "range", "name": "item", "start": 11, "stop": -1, "step": -1}
+    metadata = {"pandas": json.dumps({"index_columns": [index]})}
+    pq.write_table(pa.table({"v": values[::-1]}, metadata=metadata), "range.parquet")
+    for name in "text.parquet", "text.npz", "range.parquet":
+        cli(f"tensor merge f t {name} --overwrite")
+        assert stored(cli, "t").tolist() == values
+    np.savez("two.npz", id=values, item_id=values, v=values)
+    assert "--id names one" in cli("tensor merge f u two.npz --key v", fails=True)
+
+
+def test_a_float_dtype_leaves_the_only_integer_of_a_group(cli):
+    torch.save({"step": torch.tensor([16777217])}, "in.pt")
+    cli("tensor import f g in.pt --dtype bfloat16")
+    assert stored(cli, "g")["step"].tolist() == [16777217]
+    torch.save({"z": torch.zeros(2, dtype=torch.complex64)}, "in.pt")
+    assert "not one of Ladle's dtypes" in cli("tensor import f z in.pt", fails=True)
+
+
+def test_one_column_and_no_columns_in_tables(cli):
+    np.save("y.npy", [[1], [2]])
+    cli("tensor import f y y.npy")
+    cli("tensor export f y y.csv")
+    assert cli("tensor import f y y.csv --append")["shape"] == [4, 1]
+    np.save("none.npy", np.empty((2**40, 0), "u1"))
+    cli("tensor import f none none.npy")
+    assert "without values" in cli("tensor export f none none.jsonl", fails=True)
+
+
+def test_rows_that_may_be_numbered_by_the_keys_of_nodes(cli):
+    Path("e.csv").write_text("src,dst\n2,0\n0,1\n")
+    Path("x.csv").write_text("id,v\n0,100\n1,101\n2,102\n")
+    cli("graph import f g e.csv --ids key")
+    cli("tensor merge f x x.csv")
+    sample = "graph sample f g --nodes 2 --fanout 5 --node-features x"
+    assert "as sparse ones" in cli(sample, fails=True)
+    cli("tensor merge f x x.csv --sparse --overwrite")
+    assert cli(sample)["node_features"] == {"x": [102]}
