@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/wholefile"
 )
@@ -31,7 +33,8 @@ type Copy struct {
 // file that appears whole or not at all. Commits go on meanwhile. It verifies all
 // that it copies, and fails on damage.
 func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
-	return db.copyTo(ctx, path, opts, func(*copier) {})
+	_ = db.residences().flush(ctx) // a file that can take no more writes can still be saved
+	return db.copyTo(ctx, path, opts, func(*copier) error { return nil })
 }
 
 // Fork is Backup for the snapshot's version alone, with the tags that name it. The
@@ -42,13 +45,20 @@ func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (C
 		return Copy{}, err
 	}
 	defer own.Close()
-	return s.db.copyTo(ctx, path, opts, func(c *copier) {
+	return s.db.copyTo(ctx, path, opts, func(c *copier) error {
 		c.state.Head, c.kept, c.retrace = s.version, &keptSet{Floor: s.version}, true
 		c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version != s.version })
+		return s.db.view(func(tx *bolt.Tx) error {
+			st, err := stateOf(tx)
+			if err != nil {
+				return err
+			}
+			return s.db.checkWhole(tx, st, s.version)
+		})
 	})
 }
 
-func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier)) (Copy, error) {
+func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier) error) (Copy, error) {
 	done, err := db.maintain(ctx)
 	if err != nil {
 		return Copy{}, err
@@ -60,10 +70,12 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 	}
 	defer func() { _ = locked.Close() }() // it may be nil
 	c, err := db.newCopier(ctx)
+	if err == nil {
+		err = narrow(c)
+	}
 	if err != nil {
 		return Copy{}, err
 	}
-	narrow(c)
 	temp, result, err := c.writeBeside(target)
 	if err != nil {
 		return Copy{}, err

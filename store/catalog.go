@@ -24,6 +24,8 @@ type catalogRow struct {
 	Seq    uint64  `msgpack:"s,omitempty"`
 	// Gone stands for the rows of versions that were discarded.
 	Gone bool `msgpack:"g,omitempty"`
+	// Expired stands for the rows of states that Residence.Expire discarded. It has no Seq.
+	Expired bool `msgpack:"x,omitempty"`
 }
 
 func (r catalogRow) present() bool { return r.Object != 0 }

@@ -36,12 +36,12 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 	defer done()
 	c := &checker{
 		db: db, ctx: ctx, kept: db.kept.Load(), report: Report{Version: db.Head()},
-		objects: map[uint64]*checkedObject{}, chunks: map[uint64]*checkedChunk{},
+		objects: map[uint64]*checkedObject{}, chunks: map[uint64]*checkedChunk{}, expired: map[string]spans{},
 	}
 	// The other steps go through bbolt, which cannot be trusted on broken pages.
 	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.listChunks, c.entries, c.verifyChunks} {
+		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.listChunks, c.entries, c.verifyChunks} {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -63,7 +63,8 @@ type checker struct {
 	report  Report
 	objects map[uint64]*checkedObject
 	chunks  map[uint64]*checkedChunk
-	changes int // catalog rows that start at a checked version
+	expired map[string]spans // versions, by name
+	changes int              // catalog rows that start at a checked version
 }
 
 type checkedObject struct {
@@ -139,6 +140,10 @@ func (c *checker) catalog() error {
 		if row.Gone {
 			c.problem("", "the catalog has lost %q at version %d", name, c.kept.atOrAfter(row.Since))
 		}
+		if row.Expired {
+			c.expired[name] = append(c.expired[name], span{uint64(row.Since), uint64(end - 1)})
+			return nil
+		}
 		if row.Since > 0 && c.kept.has(row.Since) {
 			c.changes++
 		}
@@ -180,8 +185,15 @@ func (c *checker) versions() error {
 		if err := tableVersions.unseal(k, v, &row); err != nil {
 			return err
 		}
-		if v := Version(number(k, 0)); v <= c.report.Version && c.kept.has(v) {
-			found, changes = found+1, changes+len(row.Changes)
+		last := Version(number(k, 0))
+		if last > c.report.Version {
+			return nil
+		}
+		found += c.kept.countWithin(row.first(last), last)
+		for _, change := range row.Changes {
+			if c.kept.has(last) && !c.expired[change.Name].has(uint64(last)) {
+				changes++
+			}
 		}
 		return nil
 	})
@@ -202,8 +214,23 @@ func (c *checker) tags() error {
 		if c.db.checkVersion(tag.Version, c.db.Head()) != nil {
 			c.problem("", "the tag %q names version %d, which does not exist", tag.Name, tag.Version)
 		}
+		for name, versions := range c.expired {
+			if versions.has(uint64(tag.Version)) {
+				c.problem("", "the tag %q names version %d, at which %q has expired", tag.Name, tag.Version, name)
+			}
+		}
 	}
 	return err
+}
+
+func (c *checker) residents() error {
+	return c.db.view(func(tx *bolt.Tx) error {
+		st, err := stateOf(tx)
+		if err == nil {
+			_, err = allResidents(tx, st)
+		}
+		return err
+	})
 }
 
 func (c *checker) gaps() error {

@@ -20,16 +20,42 @@ func (tx *Tx) Commit(ctx context.Context, message string) (Version, error) {
 	return version, err
 }
 
-func (tx *Tx) commit(ctx context.Context, message string) (Version, error) {
+func (tx *Tx) commit(ctx context.Context, message string) (version Version, err error) {
 	if err := checkMessage(message); err != nil {
 		return 0, err
 	}
+	if len(tx.tags) > 0 {
+		if err := tx.snap.db.residences().flush(ctx); err != nil {
+			return 0, err
+		}
+	}
+	suspended := tx.affected()
+	if err := suspended.suspend(ctx); err != nil {
+		return 0, err
+	}
+	current := map[*Residence]bool{}
+	defer suspended.resume(func(r *Residence) bool { return !current[r] })
+	if err := tx.writeJoined(ctx); err != nil {
+		return 0, err
+	}
+	if version, err = tx.publish(ctx, message, len(suspended)); err != nil {
+		return 0, err
+	}
+	for _, j := range tx.joined {
+		j.committed(version)
+		current[j.Residence] = true
+	}
+	return version, nil
+}
+
+func (tx *Tx) publish(ctx context.Context, message string, suspended int) (Version, error) {
 	if err := tx.chunks.settle(ctx); err != nil {
 		return 0, err
 	}
 	// The commit may delete staged chunks, so no reader may be left.
 	tx.snap.gate.shut()
 	p := newCommitPlan(tx, message)
+	p.suspended = suspended
 	if err := tx.snap.db.submit(ctx, &request{plan: p.plan, bytes: tx.bytes + tx.chunks.waitingBytes, usesHeads: true}); err != nil {
 		return 0, err
 	}
@@ -38,13 +64,14 @@ func (tx *Tx) commit(ctx context.Context, message string) (Version, error) {
 
 // A commitPlan turns a transaction into writes, given the head that it meets.
 type commitPlan struct {
-	tx      *Tx
-	message string
-	names   []string
-	alters  bool
-	own     map[uint64]int64 // sizes of the chunks that tx put
-	used    map[uint64]bool  // which of those a written entry lists
-	version Version
+	tx        *Tx
+	message   string
+	names     []string
+	alters    bool
+	own       map[uint64]int64 // sizes of the chunks that tx put
+	used      map[uint64]bool  // which of those a written entry lists
+	version   Version
+	suspended int // how many residents are
 }
 
 func newCommitPlan(tx *Tx, message string) *commitPlan {
@@ -58,6 +85,9 @@ func newCommitPlan(tx *Tx, message string) *commitPlan {
 func (p *commitPlan) plan(w *writer) error {
 	if p.version = p.tx.snap.version; len(p.own) > 0 {
 		p.used = map[uint64]bool{}
+	}
+	if len(p.tx.affected()) != p.suspended {
+		return errs.New(ErrConflict, "cannot commit to %s: %w", p.tx.Path(), errNewResident)
 	}
 	var changes []changeRow
 	for _, name := range p.names {
@@ -87,8 +117,7 @@ func (p *commitPlan) planChange(w *writer, name string, c *change) error {
 		return err
 	}
 	if p.alters && (c.read && !head.unchangedSince(c.found) || c.alters() && head.Object != c.found.Object) {
-		return errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d",
-			name, p.tx.Path(), head.Since, p.tx.snap.version)
+		return p.tx.errConflict(name, head.Since)
 	}
 	next := head
 	switch {
@@ -125,6 +154,10 @@ func (p *commitPlan) planChange(w *writer, name string, c *change) error {
 		w.setHead(name, next)
 	}
 	return nil
+}
+
+func (tx *Tx) errConflict(name string, by Version) error {
+	return errs.New(ErrConflict, "%q in %s was changed by version %d, after this transaction began at version %d", name, tx.Path(), by, tx.snap.version)
 }
 
 // reference checks that an entry lists only the transaction's own chunks and

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +19,9 @@ type CompactReport struct{ Before, After int64 }
 
 // Compact writes the file again without its free pages, and puts the new one in
 // its place atomically. It discards no version, needs room for the new file beside
-// the old, and fails on damage. Commits wait for it. Reads go on, and snapshots and
+// the old, and fails on damage. Commits and open replay buffers wait for it. Other reads go on, and snapshots and
 // transactions stay valid; the old file's space is freed when they have ended.
-func (db *DB) Compact(ctx context.Context) (CompactReport, error) {
+func (db *DB) Compact(ctx context.Context) (report CompactReport, err error) {
 	if db.queue == nil {
 		return CompactReport{}, db.errReadOnly()
 	}
@@ -29,14 +30,22 @@ func (db *DB) Compact(ctx context.Context) (CompactReport, error) {
 		return CompactReport{}, err
 	}
 	defer done()
+	err = db.whileSuspended(ctx, func(*Residence) bool { return true }, func(confirm func() error) error {
+		report, err = db.compact(ctx, confirm)
+		return err
+	})
+	return report, err
+}
+
+func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport, error) {
 	if !db.gate.enter() {
 		return CompactReport{}, ErrClosed
 	}
 	defer db.gate.leave()
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	if db.failed != nil {
-		return CompactReport{}, db.failed
+	if err := cmp.Or(db.failed, confirm()); err != nil {
+		return CompactReport{}, err
 	}
 	c, err := db.newCopier(ctx)
 	if err == nil {

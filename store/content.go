@@ -125,6 +125,11 @@ func (r *recents) remember(object uint64, l *loaded) {
 	}
 }
 
+func (r *recents) forget(object uint64) {
+	r.bytes -= r.byObject[object].bytes()
+	delete(r.byObject, object)
+}
+
 // load reads an object at a sequence number, and keeps gc from discarding what
 // that needs until the snapshot is closed.
 func (s *Snapshot) load(where string, object, seq uint64) (content, error) {

@@ -15,11 +15,12 @@ import (
 // that it copies. It reads in brief transactions, so commits may go on, but it
 // needs its turn at maintenance.
 type copier struct {
-	db    *DB
-	ctx   context.Context
-	state state // of the copy
-	kept  *keptSet
-	tags  []Tag
+	db       *DB
+	ctx      context.Context
+	state    state // of the copy
+	kept     *keptSet
+	tags     []Tag
+	reserved map[string]int64
 	// retrace leaves out the sequence numbers that the kept versions do not need.
 	retrace bool
 	staged  []Chunk // to copy as staged
@@ -117,8 +118,8 @@ func (c *copier) versions() error {
 	for v := c.kept.atOrAfter(1); v <= c.state.Head; {
 		err := c.db.view(func(tx *bolt.Tx) error {
 			for i := 0; i < 512 && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
-				var row versionRow
-				if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
+				last, row, err := versionRowOf(tx, v)
+				if v = last; err != nil {
 					return err
 				}
 				if err := c.put(tableVersions, key(uint64(v)), row); err != nil {
@@ -218,6 +219,11 @@ func (c *copier) finish() error {
 			return err
 		}
 	}
+	for name, n := range c.reserved {
+		if err := c.put(tableResidents, []byte(name), n); err != nil {
+			return err
+		}
+	}
 	err := errors.Join(c.put(tableKept, []byte(keyKept), c.kept), c.put(tableMeta, []byte(keyState), c.state))
 	if err == nil {
 		err = c.commit()
@@ -234,6 +240,9 @@ func (db *DB) newCopier(ctx context.Context) (*copier, error) {
 	err := db.viewSettled(func(tx *bolt.Tx) (err error) {
 		if c.state, err = stateOf(tx); err == nil {
 			c.tags, err = allTags(tx, c.state)
+		}
+		if err == nil {
+			c.reserved, err = allResidents(tx, c.state)
 		}
 		return err
 	})

@@ -36,7 +36,8 @@ type DB struct {
 	head      atomic.Uint64
 	kept      atomic.Pointer[keptSet] // changed under mu
 	lastChunk atomic.Uint64
-	counted   atomic.Bool // confirmNames has passed
+	counted   atomic.Bool                // confirmNames has passed
+	residing  atomic.Pointer[residences] // changed under mu
 
 	queue     chan *request // nil when read-only
 	drained   chan struct{} // closed when the queue's goroutine has ended
@@ -65,13 +66,21 @@ type DB struct {
 // Path is the name that the file was opened by.
 func (db *DB) Path() string { return db.path }
 
-// Head is the newest version.
+// Head is the newest version. Unlike Resolve, it does not flush buffered writes.
 func (db *DB) Head() Version { return Version(db.head.Load()) }
 
-// Close waits for the reads and commits under way, then releases the file.
+// Close flushes buffered writes, waits for the reads and commits under way, then
+// releases the file.
 // Snapshots and transactions still open return ErrClosed from then on. Closing
 // twice does nothing.
-func (db *DB) Close() error {
+func (db *DB) Close() (err error) {
+	for _, r := range db.residences() {
+		if lost := r.resident.Suspend(context.Background()); lost != nil {
+			err = errors.Join(err, lost)
+		} else {
+			defer r.resident.Resume(true)
+		}
+	}
 	if !db.gate.shut() {
 		return nil
 	}
@@ -85,7 +94,7 @@ func (db *DB) Close() error {
 		_ = old.close() // nothing in it is needed any more
 	}
 	clear(db.oldMaps)
-	return errors.Join(unix.Munmap(db.metaMap), db.bolt.Close())
+	return errors.Join(err, unix.Munmap(db.metaMap), db.bolt.Close())
 }
 
 func (db *DB) errReadOnly() error { return errs.New(ErrReadOnly, "%s is open read-only", db.path) }

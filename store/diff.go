@@ -21,7 +21,8 @@ type Difference struct {
 
 // Diff lists, by name, the objects that were written between the snapshot and
 // another of the same file. One that a rollback has made the same again is left
-// out, but not one that was written with the same content. It reads no object.
+// out, but not one that was written with the same content, or that has expired. It
+// reads no object.
 func (s *Snapshot) Diff(ctx context.Context, to *Snapshot) ([]Difference, error) {
 	if to.db != s.db {
 		return nil, errs.New(ErrInvalid, "the two snapshots do not come from one opening of %s", s.db.path)
@@ -70,6 +71,9 @@ func (s *Snapshot) Diff(ctx context.Context, to *Snapshot) ([]Difference, error)
 
 // sameContent reports whether two rows mean one state of one object.
 func sameContent(tx *bolt.Tx, a, b catalogRow) (bool, error) {
+	if a.Expired || b.Expired {
+		return false, nil
+	}
 	if a.Object != b.Object || a.Seq == b.Seq {
 		return a.Object == b.Object, nil
 	}

@@ -12,8 +12,8 @@ import (
 var (
 	// ErrNotFound is a missing file, object, version, tag or item.
 	ErrNotFound = errors.New("not found")
-	// ErrDiscarded is a version or revision that gc has discarded. It is an
-	// ErrNotFound too.
+	// ErrDiscarded is a version or revision that gc has discarded, or a state that
+	// has expired. It is an ErrNotFound too.
 	ErrDiscarded = errs.New(ErrNotFound, "discarded")
 	// ErrExists is a name that is taken.
 	ErrExists = errors.New("already exists")

@@ -91,8 +91,8 @@ func (db *DB) scopeStart(ctx context.Context, opts GCOptions) (Version, error) {
 	for v, found := kept.atOrAfter(1), opts.KeepSince.IsZero(); !found && v < from; {
 		err := db.view(func(tx *bolt.Tx) error {
 			for i := 0; i < 512 && v < from; i, v = i+1, kept.atOrAfter(v+1) {
-				commit, err := readCommit(tx, v)
-				if found = err != nil || !commit.Time.Before(opts.KeepSince); found {
+				_, row, err := versionRowOf(tx, v)
+				if found = err != nil || !time.Unix(0, row.Time).Before(opts.KeepSince); found {
 					from = v
 					return err
 				}

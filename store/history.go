@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -45,6 +46,27 @@ type versionRow struct {
 	Message  string      `msgpack:"m,omitempty"`
 	Changes  []changeRow `msgpack:"c,omitempty"`
 	Restores *Version    `msgpack:"r,omitempty"`
+	// From is set if the row stands for all versions from this one to its own, each of which
+	// only wrote a state that has expired.
+	From Version `msgpack:"f,omitempty"`
+}
+
+// first is the first version of the row whose key has last.
+func (row versionRow) first(last Version) Version { return cmp.Or(row.From, last) }
+
+// versionRowOf returns the row that covers a version, and the last that it covers.
+func versionRowOf(tx *bolt.Tx, v Version) (last Version, row versionRow, err error) {
+	want := key(uint64(v))
+	k, value, err := tableVersions.seek(tx, want)
+	if err == nil && k != nil {
+		if err = tableVersions.unseal(k, value, &row); err == nil {
+			last = Version(number(k, 0))
+		}
+	}
+	if err == nil && (last < v || row.first(last) > v) {
+		err = inconsistent("%s, key %.48x: missing", tableVersions, want)
+	}
+	return last, row, err
 }
 
 type changeRow struct {
@@ -61,10 +83,10 @@ func (w *writer) finishVersion(row *versionRow) {
 }
 
 // confirmCount notices names that damage has hidden from a walk of the catalog.
-func confirmCount(tx *bolt.Tx, v Version, found int) error {
+func confirmCount(tx *bolt.Tx, v Version, found int) (err error) {
 	var row versionRow
 	if v > 0 {
-		if err := tableVersions.get(tx, key(uint64(v)), &row); err != nil {
+		if _, row, err = versionRowOf(tx, v); err != nil {
 			return err
 		}
 	}
@@ -72,12 +94,6 @@ func confirmCount(tx *bolt.Tx, v Version, found int) error {
 		return inconsistent("version %d has %d objects, but the catalog shows %d", v, row.Live, found)
 	}
 	return nil
-}
-
-func readCommit(tx *bolt.Tx, v Version) (Commit, error) {
-	var row versionRow
-	err := tableVersions.get(tx, key(uint64(v)), &row)
-	return row.commit(v), err
 }
 
 func (row versionRow) commit(v Version) Commit {
@@ -96,7 +112,8 @@ type LogOptions struct {
 	Limit int
 }
 
-// Log returns the kept commits up to the snapshot's version, newest first.
+// Log returns the kept commits up to the snapshot's version, newest first. It leaves
+// out those that have no message and only wrote a state that has expired.
 func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 	if opts.Limit < 0 {
 		return nil, errs.New(ErrInvalid, "the limit is %d; it cannot be negative", opts.Limit)
@@ -112,7 +129,9 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 			if err != nil {
 				return nil, err
 			}
-			v, named = row.Since, named || row.Since > 0
+			if v, named = row.Since, named || row.Since > 0; row.Expired {
+				continue
+			}
 		}
 		if v == 0 {
 			break
@@ -121,8 +140,10 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 			if !s.db.kept.Load().has(v) { // asked here, since gc may be running
 				return nil
 			}
-			c, err := readCommit(tx, v)
-			commits = append(commits, c)
+			_, row, err := versionRowOf(tx, v)
+			if v = row.first(v); row.From == 0 {
+				commits = append(commits, row.commit(v))
+			}
 			return err
 		})
 		if err != nil {

@@ -85,7 +85,7 @@ func (in *inspection) add(c Chunk) *ChunkUsage {
 // mark calls fn once for each chunk that the object has at version v.
 func (in *inspection) mark(v Version, fn func(*ChunkUsage)) (content, error) {
 	row, err := in.snap.rowAt(in.name, v)
-	if err != nil || !row.present() {
+	if err != nil || !row.present() || row.Expired {
 		return content{}, err
 	}
 	var o *loaded

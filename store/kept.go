@@ -47,6 +47,13 @@ func (k *keptSet) count(head Version) int64 {
 	return int64(len(k.Spared)) + int64(head+1-max(k.Floor, 1))
 }
 
+// countWithin is how many of the versions from first to last are kept.
+func (k *keptSet) countWithin(first, last Version) int64 {
+	lo, _ := slices.BinarySearch(k.Spared, first)
+	hi, _ := slices.BinarySearch(k.Spared, last+1)
+	return int64(hi-lo) + max(0, int64(last)+1-int64(max(first, k.Floor)))
+}
+
 // checkVersion refuses a version that is not there to read.
 func (db *DB) checkVersion(v, head Version) error {
 	kept := db.kept.Load()

@@ -32,11 +32,12 @@ const (
 	tableStaging   table = "staging"   // chunk -> its size, until it is published
 	tableKept      table = "kept"      // keyKept -> keptSet
 	tableGaps      table = "gaps"      // object -> its discarded sequence numbers
+	tableResidents table = "residents" // name -> how many ids it has reserved
 )
 
 var tables = []table{
 	tableMeta, tableVersions, tableTags, tableCatalog, tableRetired,
-	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps,
+	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps, tableResidents,
 }
 
 const (
@@ -50,6 +51,7 @@ type state struct {
 	Live       uint64  `msgpack:"live"`  // objects at Head
 	Names      uint64  `msgpack:"names"` // in the catalog, of removed objects too
 	Tags       uint64  `msgpack:"tags"`
+	Residents  uint64  `msgpack:"residents,omitempty"`
 	LastObject uint64  `msgpack:"object"`
 	LastChunk  uint64  `msgpack:"chunk"`
 	// Sweeping says that a gc has not finished, so some chunks may belong to nothing.
@@ -130,15 +132,6 @@ func (t table) in(tx *bolt.Tx) *bolt.Bucket { return tx.Bucket([]byte(t)) }
 // get decodes the row at k, which must exist.
 func (t table) get(tx *bolt.Tx, k []byte, row any) error {
 	v := t.value(tx, k, t.in(tx).Get(k))
-	if v == nil && t == tableVersions {
-		found, waiting, err := t.seek(tx, k)
-		if err != nil {
-			return err
-		}
-		if string(found) == string(k) {
-			v = waiting
-		}
-	}
 	if v == nil {
 		return inconsistent("%s, key %.48x: missing", t, k)
 	}

@@ -75,7 +75,7 @@ func (k *keptSet) forgets(rows []endedRow) bool {
 type lineage struct {
 	where string
 	last  uint64   // its highest sequence number
-	roots []uint64 // those that kept versions have, unless the floor keeps them anyway
+	roots []uint64 // those that kept versions have
 	live  bool     // some kept version has it
 }
 
@@ -94,7 +94,7 @@ func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 		if l.last = max(l.last, row.Seq); !k.hasAny(row.Since, row.end) {
 			continue
 		}
-		if l.live = true; row.Since <= k.Floor || row.Seq == 0 {
+		if l.live = true; !row.Expired {
 			l.roots = append(l.roots, row.Seq)
 		}
 	}

@@ -16,7 +16,8 @@ type RollbackOptions struct {
 
 // Rollback commits a new version whose objects are as they were at an older
 // one; an object that did not exist then is removed. It copies no chunk and
-// discards no version, so it can itself be rolled back. Tags do not move.
+// discards no version, so it can itself be rolled back. Tags do not move. It fails
+// with ErrDiscarded if one of the objects has expired at that version.
 func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (Commit, error) {
 	if err := checkMessage(opts.Message); err != nil {
 		return Commit{}, err
@@ -31,7 +32,7 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		return Commit{}, err
 	}
 	var commit Commit
-	err := db.write(ctx, 0, func(w *writer) error {
+	plan := func(w *writer) error {
 		if err := db.checkVersion(to, w.state.Head); err != nil {
 			return err
 		}
@@ -53,6 +54,17 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		w.finishVersion(&r.row)
 		commit = r.row.commit(w.state.Head)
 		return nil
+	}
+	changed := func(r *Residence) bool {
+		return slices.ContainsFunc(commit.Changes, func(c Change) bool { return c.Name == r.name })
+	}
+	err := db.whileSuspended(ctx, changed, func(confirm func() error) error {
+		return db.write(ctx, 0, func(w *writer) error {
+			if err := confirm(); err != nil {
+				return err
+			}
+			return plan(w)
+		})
 	})
 	if err != nil {
 		return Commit{}, err
@@ -89,6 +101,9 @@ func (r *rollback) all() error {
 // one rolls back a name, and returns its rows at the old version and the head.
 func (r *rollback) one(name string) (then, now catalogRow, err error) {
 	if then, err = lookup(r.tx, name, r.to); err != nil {
+		return then, now, err
+	}
+	if err := r.db.unexpired(name, then, r.to); err != nil {
 		return then, now, err
 	}
 	if now, err = lookup(r.tx, name, r.state.Head); err != nil {

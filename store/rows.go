@@ -29,6 +29,9 @@ func (r catalogRow) appendTo(dst []byte) []byte {
 	if r.Gone {
 		dst = append(m.Key(dst, "g"), 0xc3)
 	}
+	if r.Expired {
+		dst = append(m.Key(dst, "x"), 0xc3)
+	}
 	return dst
 }
 
@@ -146,6 +149,9 @@ func (r versionRow) appendTo(dst []byte) []byte {
 	}
 	if r.Restores != nil {
 		dst = pack.AppendUint(m.Key(dst, "r"), uint64(*r.Restores))
+	}
+	if r.From != 0 {
+		dst = pack.AppendUint(m.Key(dst, "f"), uint64(r.From))
 	}
 	return dst
 }

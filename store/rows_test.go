@@ -24,11 +24,11 @@ func randomRows(r *rand.Rand) []rowAppender {
 		}
 		log.Records = append(log.Records, env)
 	}
-	version := versionRow{Time: int64(number()) * pick[int64](r, 1, -1), Live: number(), Message: text(), Restores: pick(r, nil, new(Version(number())))}
+	version := versionRow{Time: int64(number()) * pick[int64](r, 1, -1), Live: number(), Message: text(), Restores: pick(r, nil, new(Version(number()))), From: Version(number())}
 	for range count() {
 		version.Changes = append(version.Changes, changeRow{text(), Kind(text()), Action(text())})
 	}
-	return []rowAppender{log, version, catalogRow{Version(number()), number(), Kind(text()), number(), r.IntN(4) == 0}}
+	return []rowAppender{log, version, catalogRow{Version(number()), number(), Kind(text()), number(), r.IntN(4) == 0, r.IntN(4) == 0}}
 }
 
 // readsAlike reports whether the short cut accepts body, and fails unless it then
@@ -59,7 +59,7 @@ func TestRowCodecsAgreeWithReflection(t *testing.T) {
 				same(t, readsAlike(t, body, new(logRow), new(logRow)), true)
 				same(t, readsAlike(t, body[:r.IntN(len(body))], new(logRow), new(logRow)), false)
 			case catalogRow:
-				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Gone && len(row.Kind) < 32)
+				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Gone && !row.Expired && len(row.Kind) < 32)
 			}
 		}
 	}

@@ -31,10 +31,23 @@ type Info struct {
 	Kind Kind
 	// Changed is the version that last changed the object.
 	Changed Version
+	// Expired says that the object cannot be read at this version. Changed is then the first
+	// version of the states that expired with this one.
+	Expired bool
 }
 
-// Snapshot opens the newest version.
-func (db *DB) Snapshot() (*Snapshot, error) { return db.openSnapshot(db.Head) }
+// Snapshot opens the newest version, once buffered writes are flushed.
+func (db *DB) Snapshot() (*Snapshot, error) {
+	db.flushedHead()
+	return db.openSnapshot(db.Head)
+}
+
+// flushedHead is Head for a reader, who is served even if nothing more can be written. A
+// resident reports such a loss to its own callers.
+func (db *DB) flushedHead() Version {
+	_ = db.residences().flush(context.Background())
+	return db.Head()
+}
 
 // SnapshotAt opens any kept version. One that gc has discarded is ErrDiscarded.
 func (db *DB) SnapshotAt(v Version) (*Snapshot, error) {
@@ -77,6 +90,11 @@ func (s *Snapshot) Version() Version { return s.version }
 // does nothing.
 func (s *Snapshot) Close() {
 	s.gate.shut()
+	s.release()
+}
+
+// release stops keeping the version alive.
+func (s *Snapshot) release() {
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
 	delete(s.db.snapshots, s)
@@ -131,14 +149,13 @@ func (s *Snapshot) List(ctx context.Context) ([]Info, error) {
 	return list, nil
 }
 
-func (r catalogRow) info(name string) Info { return Info{Name: name, Kind: r.Kind, Changed: r.Since} }
+func (r catalogRow) info(name string) Info {
+	return Info{Name: name, Kind: r.Kind, Changed: r.Since, Expired: r.Expired}
+}
 
 // Stat identifies the object called name.
 func (s *Snapshot) Stat(name string) (Info, error) {
-	row, err := s.row(name)
-	if err == nil {
-		err = s.expect(name, row, "")
-	}
+	row, err := s.existing(name, "")
 	if err != nil {
 		return Info{}, err
 	}
@@ -147,11 +164,23 @@ func (s *Snapshot) Stat(name string) (Info, error) {
 
 // Object opens the object called name, which must be of the given kind.
 func (s *Snapshot) Object(name string, kind Kind) (*Object, error) {
+	row, err := s.existing(name, kind)
+	if err != nil {
+		return nil, err
+	}
+	return s.open(name, row)
+}
+
+func (s *Snapshot) existing(name string, kind Kind) (catalogRow, error) {
 	row, err := s.row(name)
 	if err == nil {
 		err = s.expect(name, row, kind)
 	}
-	if err != nil {
+	return row, err
+}
+
+func (s *Snapshot) open(name string, row catalogRow) (*Object, error) {
+	if err := s.db.unexpired(name, row, s.version); err != nil {
 		return nil, err
 	}
 	return history{object: row.Object, stored: row.Seq}.open(s, describe(name, row.Kind), row.Seq)

@@ -138,7 +138,13 @@ func forget(w *writer, name string, rows []endedRow) error {
 
 func (c *collection) deleteVersions() error {
 	return c.db.scanUntil(c.ctx, tableVersions, key(uint64(c.kept.Floor)), func(_ *bolt.Tx, k, v []byte) error {
-		if !c.kept.has(Version(number(k, 0))) {
+		last := Version(number(k, 0))
+		if c.kept.has(last) {
+			return nil
+		}
+		var row versionRow
+		_ = tableVersions.unseal(k, v, &row) // a damaged row can go too
+		if !c.kept.hasAny(row.first(last), last) {
 			c.planRemoval(tableVersions, k, v)
 		}
 		return nil

@@ -79,13 +79,24 @@ type TagOptions struct {
 	Message string
 }
 
-// Tag names a version, and returns the tag as it then stands.
+// Newest stands, in DB.Tag, for the version that has every write made so far.
+const Newest = forever
+
+// Tag names a version, and returns the tag as it then stands. A version at which an object
+// has expired is ErrDiscarded.
 func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (Tag, error) {
 	if err := cmp.Or(checkTag(tag), checkMessage(opts.Message)); err != nil {
 		return Tag{}, err
 	}
+	if err := db.residences().flush(ctx); err != nil {
+		return Tag{}, err
+	}
 	var row tagRow
 	err := db.write(ctx, 0, func(w *writer) error {
+		v := v
+		if v == Newest {
+			v = w.state.Head
+		}
 		row = tagRow{Version: v, Message: opts.Message}
 		switch old, found, err := readTag(w.tx, tag); {
 		case err != nil && !opts.Move: // moving a damaged tag repairs it
@@ -96,12 +107,15 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 			row.Message = cmp.Or(row.Message, old.Message)
 		}
 		w.setTag(tag, row)
-		return db.checkVersion(v, w.state.Head)
+		if err := db.checkVersion(v, w.state.Head); err != nil {
+			return err
+		}
+		return db.checkWhole(w.tx, w.state, v)
 	})
 	if err != nil {
 		return Tag{}, err
 	}
-	return Tag{Name: tag, Version: v, Message: row.Message}, nil
+	return Tag{Name: tag, Version: row.Version, Message: row.Message}, nil
 }
 
 // DeleteTag removes a tag and returns the version that it named.
@@ -147,11 +161,11 @@ func (db *DB) Tags() (tags []Tag, err error) {
 }
 
 // Resolve returns the version that ref means: a decimal number, a tag, or the
-// newest if ref is empty.
+// newest, with any buffered writes, if ref is empty.
 func (db *DB) Resolve(ref string) (v Version, err error) {
 	switch {
 	case ref == "":
-		return db.Head(), nil
+		return db.flushedHead(), nil
 	case isNumber(ref):
 		n, err := strconv.ParseUint(ref, 10, 64)
 		if err != nil {

@@ -21,6 +21,8 @@ type Tx struct {
 	tags     []string
 	claims   []uint64 // the objects that it was told to fold
 	borrowed []*Snapshot
+	owner    *Residence // set if a resident began it
+	joined   []joinedWrite
 	writes   uint64
 	bytes    int // of entries, against maxTxBytes
 	ended    bool
@@ -45,12 +47,19 @@ type change struct {
 // alters reports whether the change belongs in a version.
 func (c *change) alters() bool { return c.removed || c.manifest != nil || len(c.steps) > 0 }
 
-// Begin starts a transaction at the newest version.
+// Begin starts a transaction at the newest version, once buffered writes are flushed.
 func (db *DB) Begin() (*Tx, error) {
+	if err := db.residences().flush(context.Background()); err != nil {
+		return nil, err
+	}
+	return db.beginTx()
+}
+
+func (db *DB) beginTx() (*Tx, error) {
 	if db.queue == nil {
 		return nil, db.errReadOnly()
 	}
-	snap, err := db.Snapshot()
+	snap, err := db.openSnapshot(db.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +98,7 @@ func (tx *Tx) end(published bool) {
 		}
 		tx.releaseClaims()
 		tx.chunks.release(published)
-		tx.chunks, tx.changes = stager{}, nil
+		tx.chunks, tx.changes, tx.joined = stager{}, nil, nil
 	}
 }
 

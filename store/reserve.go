@@ -1,0 +1,54 @@
+package store
+
+import (
+	"context"
+	"math"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// Reserve durably takes n numbers, counted from 0, that the name has never been given and
+// never will be again, whatever is rolled back or replaced. It returns the first.
+func (r *Residence) Reserve(ctx context.Context, n int64) (first int64, err error) {
+	err = r.db.write(ctx, 0, func(w *writer) error {
+		if first, err = w.reserved(r.name); err != nil {
+			return err
+		}
+		if n < 0 || first > math.MaxInt64-n {
+			return errs.New(ErrInvalid, "%s has used up its ids", describe(r.name, r.kind))
+		}
+		w.put(tableResidents, []byte(r.name), first+n)
+		return nil
+	})
+	return first, err
+}
+
+// reserved returns how many numbers a name has taken. The caller must then put its row.
+func (w *writer) reserved(name string) (int64, error) {
+	if k := []byte(name); tableResidents.in(w.tx).Get(k) != nil {
+		var n int64
+		err := tableResidents.get(w.tx, k, &n)
+		return n, err
+	}
+	_, err := allResidents(w.tx, w.state) // so that a lost row is not taken for a new name
+	w.state.Residents++
+	return 0, err
+}
+
+// allResidents returns how many numbers each name has taken. Every name that has reserved
+// any, or has expired states, is among them.
+func allResidents(tx *bolt.Tx, st state) (map[string]int64, error) {
+	all := map[string]int64{}
+	err := tableResidents.in(tx).ForEach(func(k, v []byte) error {
+		var n int64
+		err := tableResidents.unseal(k, v, &n)
+		all[string(k)] = n
+		return err
+	})
+	if err == nil && uint64(len(all)) != st.Residents {
+		err = inconsistent("%s: %d of %d rows are readable", tableResidents, len(all), st.Residents)
+	}
+	return all, err
+}
