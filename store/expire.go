@@ -44,6 +44,7 @@ func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err e
 type expiry struct {
 	*writer
 	*Residence
+	object uint64
 	ledger ledger
 	rows   []endedRow // of the name
 }
@@ -51,6 +52,10 @@ type expiry struct {
 func (e *expiry) plan(budget int64) (err error) {
 	if e.rows, err = rowsOf(e.tx, e.name); err != nil {
 		return err
+	}
+	head := e.rows[len(e.rows)-1]
+	if e.object = head.Object; head.Kind != e.kind {
+		return nil
 	}
 	if err := e.ledger.read(e.tx, e.object); err != nil {
 		return err

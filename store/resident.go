@@ -23,14 +23,12 @@ type Resident interface {
 }
 
 // A Residence is how a Resident reaches its object. The resident must not call two of
-// Load, Update and Expire at once, nor any while it is suspended, except Load from a
-// write that it has joined to a transaction.
+// Update and Expire at once, nor either between Suspend and Resume.
 type Residence struct {
 	db       *DB
 	name     string
 	kind     Kind
 	resident Resident
-	object   uint64 // the one that was loaded
 }
 
 // Reside returns the resident of a name, which the first call makes with create. It stays
@@ -79,7 +77,6 @@ func (r *Residence) Load() (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.object = row.Object
 	return s.open(r.name, row)
 }
 

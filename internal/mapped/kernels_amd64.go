@@ -30,3 +30,14 @@ func copyRows(dst []byte, from []*byte, stride uint64, stream bool) {
 //
 //go:noescape
 func copyWideRows(dst []byte, from []*byte, stride uint64, ahead int, stream bool)
+
+// PrefetchCells starts loading the byte at i*step of table for each i of index. It is only a
+// hint, so that may be out of range.
+//
+//go:noescape
+func PrefetchCells(table []uint64, index []int64, step int64)
+
+// PrefetchRows starts loading the first 256 bytes of each row.
+//
+//go:noescape
+func PrefetchRows(rows [][]byte)

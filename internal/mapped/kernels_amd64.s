@@ -98,6 +98,53 @@ test:
 	JLT  loop
 	RET
 
+// func PrefetchCells(table []uint64, index []int64, step int64)
+TEXT ·PrefetchCells(SB), NOSPLIT, $0-56
+	MOVQ table_base+0(FP), R8
+	MOVQ index_base+24(FP), SI
+	MOVQ index_len+32(FP), DX
+	MOVQ step+48(FP), R9
+	XORQ DI, DI
+	JMP  test
+
+loop:
+	MOVQ       (SI)(DI*8), AX
+	IMULQ      R9, AX
+	PREFETCHT0 (R8)(AX*1)
+	INCQ       DI
+
+test:
+	CMPQ DI, DX
+	JLT  loop
+	RET
+
+// func PrefetchRows(rows [][]byte)
+TEXT ·PrefetchRows(SB), NOSPLIT, $0-24
+	MOVQ rows_base+0(FP), SI
+	MOVQ rows_len+8(FP), DX
+	MOVQ $256, R8
+	JMP  test
+
+row:
+	MOVQ    (SI), AX
+	MOVQ    8(SI), BX
+	CMPQ    BX, R8
+	CMOVQGT R8, BX
+	ADDQ    AX, BX
+	ANDQ    $-64, AX
+
+line:
+	PREFETCHT0 (AX)
+	ADDQ       $64, AX
+	CMPQ       AX, BX
+	JCS        line
+	ADDQ       $24, SI
+
+test:
+	DECQ DX
+	JGE  row
+	RET
+
 // COPY_ROW copies DX bytes from AX to DI, and prefetches as many at BX.
 #define COPY_ROW(STORE, lines, rest, last) \
 	XORQ       CX, CX             \

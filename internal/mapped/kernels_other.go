@@ -12,3 +12,9 @@ func prefetchRecords(*Array, []int64) {}
 func PrefetchWords([]uint32, []int64) {}
 
 func copyRows(dst []byte, from []*byte, stride uint64, _ bool) { copyRowsGo(dst, from, stride) }
+
+// PrefetchCells is a hint that this build does not give.
+func PrefetchCells([]uint64, []int64, int64) {}
+
+// PrefetchRows is a hint that this build does not give.
+func PrefetchRows([][]byte) {}

@@ -138,6 +138,14 @@ func (r *Rows) Read(dst []byte, i int64) {
 	}
 }
 
+// At returns record i where it lies. The storage must not be cut within it.
+func (r *Rows) At(i int64) []byte {
+	if p := r.touch(uint64(i)); p != nil {
+		return bytesAt(p, (uint64(i)&r.mask)*r.stride, r.stride)
+	}
+	return r.part(i*int64(r.stride), int(r.stride))[:r.stride]
+}
+
 // Uint reads a record of at most eight bytes as a little-endian number.
 func (r *Rows) Uint(i int64) uint64 {
 	if p := r.touch(uint64(i)); p != nil && r.stride == 8 {

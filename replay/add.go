@@ -1,0 +1,230 @@
+package replay
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// Rows are what one call adds.
+type Rows struct {
+	// Fields has every field of the buffer, in its own dtype. Each has the field's shape for one
+	// row, or one more dimension in front for any number.
+	Fields map[string]tensor.Array
+	// Priorities has one for each row, or is nil for the buffer's largest. That is 1 while no
+	// priority is above zero.
+	Priorities []float64
+}
+
+// columns has the values of some rows, by field.
+type columns [][]byte
+
+func (c columns) value(f *placed, i int64) []byte { return c[f.index][i*f.size:][:f.size] }
+
+func (c columns) integer(f *placed, i int64) uint64 {
+	if f == nil {
+		return 0
+	}
+	return integer(c.value(f, i))
+}
+
+func (c columns) flag(f *placed, i int64) bool { return f != nil && f.isSet(c.value(f, i)) }
+
+// count checks the dtype and shape given for a field, and returns the number of rows.
+func (f *placed) count(d tensor.DType, shape tensor.Shape) (int64, error) {
+	switch {
+	case d != f.DType:
+		return 0, errs.New(tensor.ErrDType, "the field %q is %v, but was given %v", f.Name, f.DType, d)
+	case slices.Equal(shape, f.Shape):
+		return 1, nil
+	case len(shape) == 0 || shape[0] < 0 || !slices.Equal(shape[1:], f.Shape):
+		return 0, invalid("the field %q has the shape %v in each row, but was given %v", f.Name, f.Shape, shape)
+	}
+	return shape[0], nil
+}
+
+// countRows checks what is given for each field, as describe tells it, and returns the number of rows.
+func countRows[T any](l *layout, given map[string]T, describe func(*placed, T) (tensor.DType, tensor.Shape)) (n int64, err error) {
+	for i := range l.fields {
+		f := &l.fields[i]
+		value, ok := given[f.Name]
+		if !ok {
+			return 0, errMissing(l, f, given)
+		}
+		rows, err := f.count(describe(f, value))
+		if err != nil {
+			return 0, err
+		}
+		if i > 0 && rows != n {
+			return 0, invalid("the field %q was given %d rows, but %q was given %d", f.Name, rows, l.fields[0].Name, n)
+		}
+		n = rows
+	}
+	if len(given) > len(l.fields) {
+		return 0, unknownField(l, given)
+	}
+	return n, nil
+}
+
+func errMissing[T any](l *layout, f *placed, given map[string]T) error {
+	if err := unknownField(l, given); err != nil {
+		return invalid("the field %q is missing, and %w", f.Name, err)
+	}
+	return invalid("the field %q is missing", f.Name)
+}
+
+func unknownField[T any](l *layout, given map[string]T) error {
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		if _, err := l.field(name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// arrange checks rows and puts their values into in, which has a place for each field.
+func (l *layout) arrange(in columns, rows Rows) (int64, error) {
+	n, err := countRows(l, rows.Fields, func(f *placed, a tensor.Array) (tensor.DType, tensor.Shape) {
+		in[f.index] = a.Data
+		return a.DType, a.Shape
+	})
+	if err != nil {
+		return 0, err
+	}
+	for i, data := range in {
+		if f := &l.fields[i]; n > int64(len(data)) || n*f.size != int64(len(data)) {
+			return 0, invalid("the field %v, was given %d bytes for %d rows", f, len(data), n)
+		}
+	}
+	if rows.Priorities != nil && int64(len(rows.Priorities)) != n {
+		return 0, invalid("there are %d priorities for %d rows", len(rows.Priorities), n)
+	}
+	return n, l.checkValues(in, n, rows.Priorities, 0)
+}
+
+// checkValues takes the number of the first row, for messages.
+func (l *layout) checkValues(in columns, n int64, priorities []float64, first int64) error {
+	for _, w := range l.windows {
+		for i := int64(0); i < n && w.next != nil && w.frames > 2; i++ {
+			if shared := w.of.size - w.size; !bytes.Equal(in.value(w.of, i)[w.size:], in.value(w.next, i)[:shared]) {
+				return invalid("in row %d, %q is not %q moved on by one frame; the frames must be stacked in the first dimension, oldest first",
+					first+i, w.next.Name, w.of.Name)
+			}
+		}
+	}
+	return l.checkPriorities(priorities, first)
+}
+
+func (l *layout) checkPriorities(priorities []float64, first int64) error {
+	for i, p := range priorities {
+		if !within(p, 0, l.largest) {
+			return invalid("the priority at index %d is %g; it must be from 0 to %.0e", first+int64(i), p, l.largest)
+		}
+	}
+	return nil
+}
+
+// add appends n checked rows, with the ids from id on. It does not read the file, and cannot fail.
+func (s *state) add(in columns, n int64, priorities []float64, id int64) {
+	if n == 0 {
+		return
+	}
+	priority := s.seen
+	if priorities == nil && s.LargestHeld && s.len() > 0 {
+		priority = s.index(choice{raw: true}).tree.Max()
+	}
+	if priority == 0 {
+		priority = 1
+	}
+	s.number(s.rows.count, id)
+	s.resize(min(s.rows.count+n, s.Capacity))
+	for i := range n {
+		if s.len() == s.Capacity {
+			if s.Episodes != nil {
+				s.tails.dropBefore(s.tails.first + tailsOf(s.links[s.slot(s.rows.first)]))
+			}
+			s.dropBefore(s.rows.first + 1)
+		}
+		row := s.rows.push()
+		for k := range s.fields {
+			if f := &s.fields[k]; f.window == nil {
+				copy(row[f.offset:], in.value(f, i))
+			}
+		}
+		for _, w := range s.windows {
+			copy(row[w.offset:][:w.size], in.value(w.of, i))
+		}
+		if priorities != nil {
+			priority = priorities[i]
+		}
+		s.setPriority(s.slot(s.rows.count-1), priority)
+		if s.Episodes != nil {
+			s.join(in, i)
+		}
+	}
+}
+
+// resize makes the arrays by slot n long.
+func (s *state) resize(n int64) {
+	if s.priorities = extend(s.priorities, n, s.Capacity); s.Episodes != nil {
+		s.links, s.ways = extend(s.links, n, s.Capacity), extend(s.ways, n, s.Capacity)
+	}
+	for int64(len(s.journal.pages))*pageSlots < n {
+		s.journal.pages = append(s.journal.pages, page{})
+	}
+}
+
+func (s *state) setPriority(slot int64, priority float64) {
+	if s.priorities[slot] = math.Abs(priority); priority > s.seen {
+		s.seen = priority
+	}
+	s.journal.pages[slot/pageSlots].dirty = true
+}
+
+// checkUpdate takes any ids: one that was never given out is as gone as one that was dropped.
+func (l *layout) checkUpdate(ids []int64, priorities []float64) error {
+	if len(ids) != len(priorities) {
+		return invalid("there are %d priorities for %d ids", len(priorities), len(ids))
+	}
+	if i := slices.IndexFunc(ids, func(id int64) bool { return id < 0 }); i >= 0 {
+		return invalid("the id at index %d is %d; no id is negative", i, ids[i])
+	}
+	return l.checkPriorities(priorities, 0)
+}
+
+// update sets checked priorities, and returns how many of the ids are live.
+func (s *state) update(ids []int64, priorities []float64) int {
+	slots, values, m := sized(s.scratch.slots, len(ids))[:0], sized(s.scratch.numbers, len(ids))[:0], s.slots()
+	for i, id := range ids {
+		if position, live := s.positionOf(id); live {
+			slots, values = append(slots, m.of(position)), append(values, priorities[i])
+		}
+	}
+	words, _ := mapped.Words[uint64](mapped.Bytes(s.priorities))
+	mapped.PrefetchCells(words, slots, 8)
+	s.scratch.slots, s.scratch.numbers = slots, values
+	for _, x := range s.indexes {
+		x.update(s, slots, values)
+	}
+	for i, slot := range slots {
+		s.setPriority(slot, values[i])
+	}
+	s.journal.noteUpdates(slots, s.len())
+	return len(slots)
+}
+
+// explain names the buffer in a refusal.
+func (s *state) explain(err error) error {
+	if !errors.Is(err, store.ErrInvalid) {
+		return err
+	}
+	return fmt.Errorf("%v: %w", s.object, err)
+}

@@ -1,0 +1,308 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ladle/ladle/store"
+)
+
+// CreateOptions are the settings of Create.
+type CreateOptions struct {
+	// Overwrite replaces any object of that name. The ids go on from those that the name has had.
+	Overwrite bool
+}
+
+// Create stores an empty buffer. It can be opened once the transaction has committed.
+func Create(tx *store.Tx, name string, spec Spec, opts CreateOptions) error {
+	l, err := newLayout(spec)
+	if err != nil {
+		return err
+	}
+	manifest, err := (&entry{record: record{Spec: newState(l).storedSpec()}}).encode()
+	if err != nil {
+		return err
+	}
+	if opts.Overwrite {
+		if err := tx.Remove(name); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	return tx.Create(name, Kind, manifest)
+}
+
+// Options are the settings of Open. With the zero value each write is durable on return.
+type Options struct {
+	// Buffered makes writes return at once. They are durable at Flush or Close, at the file's next
+	// snapshot, transaction, tag, rollback or closing, or else once a flush that starts within
+	// FlushInterval has ended. A crash loses only the newest of them.
+	Buffered bool
+	// FlushInterval is 250 ms if it is zero.
+	FlushInterval time.Duration
+}
+
+// A Buffer writes to, and draws from, the newest state of the buffer that has some name. It follows
+// rollbacks and replacements. It is safe for concurrent use, and all that are open on one name see
+// each other's writes at once.
+type Buffer struct {
+	live     *live
+	interval time.Duration // zero unless it is buffered
+	// live.mu guards these.
+	closed bool
+	losses int // of those that live counts, how many it has been told of
+}
+
+// Open opens a buffer of a file that is open for writing.
+func Open(db *store.DB, name string, opts Options) (*Buffer, error) {
+	if opts.FlushInterval < 0 || opts.FlushInterval > 0 && !opts.Buffered {
+		return nil, invalid("a flush interval must be above zero, and is for buffered writes")
+	}
+	resident, err := db.Reside(name, Kind, func(home *store.Residence) store.Resident { return newLive(home, name) })
+	if err != nil {
+		return nil, err
+	}
+	l, ok := resident.(*live)
+	if !ok {
+		return nil, invalid("replay %q is held by another package", name)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, err := l.load(); err != nil {
+		return nil, err
+	}
+	b := &Buffer{live: l, losses: l.losses}
+	if l.handles++; opts.Buffered {
+		b.interval = cmp.Or(opts.FlushInterval, 250*time.Millisecond)
+	}
+	return b, nil
+}
+
+// state needs mu. A buffered handle fails once after writes were lost.
+func (b *Buffer) state() (*state, error) {
+	switch l := b.live; {
+	case b.closed:
+		return nil, store.ErrClosed
+	case b.interval > 0 && b.losses != l.losses:
+		b.losses = l.losses
+		return nil, l.loss
+	}
+	return b.live.load()
+}
+
+// with runs fn on the state, alone.
+func (b *Buffer) with(fn func(*state) error) error {
+	b.live.mu.Lock()
+	defer b.live.mu.Unlock()
+	s, err := b.state()
+	if err != nil {
+		return err
+	}
+	return s.explain(fn(s))
+}
+
+// Spec returns what the buffer was created with.
+func (b *Buffer) Spec() (spec Spec, err error) {
+	err = b.with(func(s *state) error {
+		spec = s.Spec.clone()
+		return nil
+	})
+	return spec, err
+}
+
+// Len is the number of rows.
+func (b *Buffer) Len() (n int64, err error) {
+	err = b.with(func(s *state) error {
+		n = s.len()
+		return nil
+	})
+	return n, err
+}
+
+// Added describes an add. Its rows have the ids from First up to First+Count, which the buffer's
+// name has never had before.
+type Added struct {
+	First, Count int64
+	// Version is 0 if the rows are not yet durable.
+	Version store.Version
+}
+
+// Add appends rows, all or none, and drops the oldest beyond the capacity. ctx can end only the
+// wait for SamplesPerInsert, so the result is never in doubt.
+func (b *Buffer) Add(ctx context.Context, rows Rows) (Added, error) {
+	added, wait, err := b.add(ctx, rows)
+	if wait != nil {
+		added.Version, err = b.await(wait)
+	}
+	if err != nil {
+		return Added{}, err
+	}
+	return added, nil
+}
+
+func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, err error) {
+	l := b.live
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for {
+		s, err := b.state()
+		if err != nil {
+			return added, nil, err
+		}
+		in := sized(s.scratch.columns, len(s.fields))
+		s.scratch.columns = in
+		if added.Count, err = s.arrange(in, rows); err != nil || added.Count == 0 {
+			added.Version = b.durableVersion()
+			return added, nil, s.explain(err)
+		}
+		if !l.limiter.mayAdd(s) {
+			if err := l.limiter.wait(ctx, &l.mu); err != nil {
+				return added, nil, err
+			}
+			continue
+		}
+		if added.First, err = l.takeIDs(context.WithoutCancel(ctx), added.Count); err != nil {
+			return added, nil, err
+		}
+		s.add(in, added.Count, rows.Priorities, added.First)
+		clear(in)
+		l.limiter.added(s, added.Count)
+		return added, b.changed(s), nil
+	}
+}
+
+// changed returns the flush that a write must wait for, or nil. It needs mu.
+func (b *Buffer) changed(s *state) *flush {
+	switch unsaved := s.unsavedBytes(); {
+	case b.interval == 0 || unsaved >= 4*flushBytes:
+		return b.live.changed(0)
+	case unsaved >= flushBytes:
+		b.live.changed(time.Nanosecond)
+	default:
+		b.live.changed(b.interval)
+	}
+	return nil
+}
+
+func (b *Buffer) await(f *flush) (store.Version, error) {
+	err := b.live.await(context.Background(), f)
+	return f.version, err
+}
+
+// durableVersion needs mu.
+func (b *Buffer) durableVersion() store.Version {
+	if b.live.pending.Load() != nil {
+		return 0
+	}
+	return b.live.version
+}
+
+// Updated describes an update.
+type Updated struct {
+	// Skipped counts the ids of items that are gone.
+	Applied, Skipped int
+	// Version is 0 if the priorities are not yet durable.
+	Version store.Version
+}
+
+// Update sets the priorities of the items that are still there. Of an id given twice the last counts.
+func (b *Buffer) Update(ids []int64, priorities []float64) (u Updated, err error) {
+	var wait *flush
+	err = b.with(func(s *state) error {
+		if err := s.checkUpdate(ids, priorities); err != nil {
+			return err
+		}
+		if u.Applied = s.update(ids, priorities); u.Applied > 0 {
+			wait = b.changed(s)
+			b.live.limiter.wake()
+		}
+		u.Skipped, u.Version = len(ids)-u.Applied, b.durableVersion()
+		return nil
+	})
+	if wait != nil {
+		u.Version, err = b.await(wait)
+	}
+	if err != nil {
+		return Updated{}, err
+	}
+	return u, nil
+}
+
+// Sample draws a batch into out, whose memory it reuses.
+func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) error {
+	l := b.live
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for starved := 0; ; {
+		s, err := b.state()
+		if err != nil {
+			return err
+		}
+		c, err := s.choose(opts)
+		if err != nil {
+			return s.explain(err)
+		}
+		x, err := s.ready(c)
+		switch {
+		case err == nil && l.limiter.mayDraw(s):
+			if err := s.sample(out, x, opts); err != nil {
+				return s.explain(err)
+			}
+			out.Version = b.durableVersion()
+			l.limiter.drawn(s, opts.BatchSize)
+			return nil
+		case err == nil:
+			starved = 0
+		case !opts.Wait && s.SamplesPerInsert == 0:
+			return s.explain(err)
+		case starved == 0:
+			starved = 1
+			l.limiter.wake() // the adds may now go on
+		}
+		l.limiter.starved += starved
+		err = l.limiter.wait(ctx, &l.mu)
+		if l.limiter.starved -= starved; err != nil {
+			return err
+		}
+	}
+}
+
+// Stats describes the buffer, with the top items of highest priority.
+func (b *Buffer) Stats(top int) (stats Stats, err error) {
+	err = b.with(func(s *state) (err error) {
+		stats, err = s.stats(top)
+		stats.Version = b.durableVersion()
+		return err
+	})
+	return stats, err
+}
+
+// Flush makes every write so far durable, and returns a version that has them. It also reports
+// whether an earlier flush has failed.
+func (b *Buffer) Flush(ctx context.Context) (version store.Version, err error) {
+	if err := b.live.Flush(ctx); err != nil && (ctx.Err() != nil || b.interval == 0) {
+		return 0, err // any other is a loss, which the state reports
+	}
+	err = b.with(func(*state) error {
+		version = b.live.version
+		return nil
+	})
+	return version, err
+}
+
+// Close flushes, and ends the calls that wait. The last on a name frees its memory. Closing twice
+// does nothing.
+func (b *Buffer) Close() error {
+	l := b.live
+	err := l.Flush(context.Background())
+	l.turn <- struct{}{}
+	err = cmp.Or(err, l.hold())
+	if !b.closed {
+		if b.closed, l.handles = true, l.handles-1; b.interval > 0 && b.losses != l.losses {
+			err = l.loss
+		}
+	}
+	l.Resume(l.handles == 0)
+	return err
+}

@@ -1,0 +1,99 @@
+package replay
+
+import (
+	"sync"
+
+	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/store"
+)
+
+// A column is a queue of records of one size, numbered from its creation. They lie in segments of
+// equal length. A full segment becomes a chunk, and is then read in place.
+type column struct {
+	size         int64 // of a record
+	shift        uint  // a segment has 1<<shift
+	first, count int64 // those from first up to count are live
+	base         int64 // the number of segments[0]
+	segments     []*segment
+	spare        sync.Pool // of *[]byte, each the memory of a segment
+}
+
+type segment struct {
+	memory []byte // nil once it is in the file
+	chunk  store.Chunk
+	rows   *mapped.Rows // over chunk, from the first read
+}
+
+func (c *column) mask() int64 { return 1<<c.shift - 1 }
+
+func (c *column) segmentBytes() int64 { return c.size << c.shift }
+
+// push adds a record with any content, and returns it.
+func (c *column) push() []byte {
+	i := c.count & c.mask()
+	if c.size == 0 { // such records are only counted
+		c.count++
+		return nil
+	}
+	if i == 0 {
+		s := new(segment)
+		if spare, ok := c.spare.Get().(*[]byte); ok {
+			s.memory = *spare
+		} else {
+			s.memory = make([]byte, c.segmentBytes())
+		}
+		c.segments = append(c.segments, s)
+	}
+	c.count++
+	return c.segments[len(c.segments)-1].memory[i*c.size:][:c.size]
+}
+
+// dropBefore makes first the oldest live record.
+func (c *column) dropBefore(first int64) {
+	for c.first = first; c.base < first>>c.shift && len(c.segments) > 0; c.base++ {
+		c.segments[0], c.segments = nil, c.segments[1:]
+	}
+	c.base = first >> c.shift
+}
+
+// at returns a live record. It must run within o.Read.
+func (c *column) at(o *store.Object, i int64) []byte {
+	s := c.segments[i>>c.shift-c.base]
+	if i &= c.mask(); s.memory != nil {
+		return s.memory[i*c.size:][:c.size]
+	}
+	if s.rows == nil {
+		rows := mapped.NewRows(1<<c.shift, c.size)
+		if err := o.Map(rows, []store.Chunk{s.chunk}); err != nil {
+			mapped.Fail(err)
+		}
+		s.rows = rows
+	}
+	return s.rows.At(i)
+}
+
+// fullSince returns the live segments that have been filled since there were count records.
+func (c *column) fullSince(count int64) []*segment {
+	if c.size == 0 {
+		return nil
+	}
+	return c.segments[max(count>>c.shift-c.base, 0) : c.count>>c.shift-c.base]
+}
+
+// openSince returns the records of the segment being filled, from count on. Later pushes leave
+// them as they are.
+func (c *column) openSince(count int64) []byte {
+	start := c.count &^ c.mask()
+	if start == c.count || c.size == 0 {
+		return nil
+	}
+	return c.segments[len(c.segments)-1].memory[max(count-start, 0)*c.size : (c.count-start)*c.size]
+}
+
+// stored lets go of the memory of a segment whose chunk has been put.
+func (c *column) stored(s *segment, chunk store.Chunk) {
+	if memory := s.memory; memory != nil {
+		c.spare.Put(&memory)
+	}
+	s.memory, s.chunk = nil, chunk
+}

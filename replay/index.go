@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/ladle/ladle/replay/segtree"
+)
+
+// maxIndexes is how many ways of drawing a state keeps a tree for.
+const maxIndexes = 4
+
+// A choice is a way of drawing: which rows may be drawn, and by what weights.
+type choice struct {
+	// ahead is how many steps must follow a row. With orClosed, fewer do if its episode is over.
+	ahead    int64
+	orClosed bool
+	uniform  bool
+	raw      bool // the leaves are the priorities themselves
+}
+
+// An index is a tree by slot for one choice. It takes in new rows when it is next used, so that
+// an add does not touch it. A row that may be drawn stays so while it lives.
+type index struct {
+	choice
+	tree     *segtree.Tree
+	upTo     int64    // the position from which rows are still to be taken in
+	eligible []uint64 // a bit for each slot; nil if all are
+	slots    []int64
+	leaves   []float64
+}
+
+// index returns the tree for a choice, up to date.
+func (s *state) index(c choice) *index {
+	i := slices.IndexFunc(s.indexes, func(x *index) bool { return x.choice == c })
+	if i < 0 {
+		s.indexes = append(s.indexes[:min(len(s.indexes), maxIndexes-1)], &index{choice: c})
+		i = len(s.indexes) - 1
+	}
+	x := s.indexes[i]
+	copy(s.indexes[1:], s.indexes[:i]) // the most recently used comes first
+	s.indexes[0] = x
+	if behind := s.rows.count - x.upTo; x.tree == nil || x.tree.Len() < s.len() || behind*(4+x.ahead) > s.len() {
+		x.build(s)
+	} else if behind > 0 {
+		x.catchUp(s)
+	}
+	return x
+}
+
+func (x *index) leaf(s *state, slot int64, priority float64) float64 {
+	switch {
+	case x.eligible != nil && x.eligible[slot/64]>>(slot%64)&1 == 0:
+		return 0
+	case x.uniform:
+		return 1
+	case x.raw:
+		return priority
+	}
+	return pow(priority+s.Epsilon, s.Alpha)
+}
+
+func (x *index) admit(slot int64) { x.eligible[slot/64] |= 1 << (slot % 64) }
+
+// build starts afresh. Empty leaves on the right change no sum, so the size of the tree changes no draw.
+func (x *index) build(s *state) {
+	if x.tree == nil || x.tree.Len() < s.len() {
+		x.tree = nil
+		x.tree, _ = segtree.New(int64(cap(s.priorities)), segtree.Options{SkipZeros: true})
+	}
+	if x.upTo = s.rows.count; x.ahead > 0 {
+		x.eligible = make([]uint64, (x.tree.Len()+63)/64)
+		following := make([]uint32, s.len())
+		for position := s.rows.count - 1; position >= s.rows.first; position-- {
+			slot := s.slot(position)
+			if next, ok := s.next(position); ok {
+				following[slot] = following[s.slot(next)] + 1
+			} else if x.orClosed && s.ways[slot] != 0 {
+				following[slot] = uint32(x.ahead)
+			}
+			if int64(following[slot]) >= x.ahead {
+				x.admit(slot)
+			}
+		}
+	}
+	const step = 4096
+	for first := int64(0); first < s.len(); first += step {
+		priorities := s.priorities[first:min(first+step, s.len())]
+		x.leaves = sized(x.leaves, len(priorities))
+		for i, priority := range priorities {
+			x.leaves[i] = x.leaf(s, first+int64(i), priority)
+		}
+		_ = x.tree.SetRange(first, x.leaves) // every priority has been checked
+	}
+}
+
+func (x *index) catchUp(s *state) {
+	x.slots, x.leaves = x.slots[:0], x.leaves[:0]
+	for position := x.upTo; position < s.rows.count; position++ {
+		slot := s.slot(position)
+		if x.slots = append(x.slots, slot); x.eligible == nil {
+			continue
+		}
+		x.eligible[slot/64] &^= 1 << (slot % 64)
+		l := s.links[slot]
+		x.lookBack(s, position, x.orClosed && l&ends != 0)
+		if cut := position - int64(l&distance); x.orClosed && l&cuts != 0 && cut >= s.rows.first {
+			x.lookBack(s, cut, true)
+		}
+	}
+	for _, slot := range x.slots {
+		x.leaves = append(x.leaves, x.leaf(s, slot, s.priorities[slot]))
+	}
+	x.upTo = s.rows.count
+	_ = x.tree.SetBatch(x.slots, x.leaves)
+}
+
+// lookBack admits the row that lies ahead steps before a position, or with all each on the way.
+func (x *index) lookBack(s *state, position int64, all bool) {
+	for steps, ok := int64(0), true; ok && steps <= x.ahead; steps++ {
+		if all || steps == x.ahead {
+			x.admit(s.slot(position))
+			x.slots = append(x.slots, s.slot(position))
+		}
+		position, ok = s.previous(position)
+	}
+}
+
+// update follows a change of priorities. The leaf of a row that is still to be taken in does not matter.
+func (x *index) update(s *state, slots []int64, priorities []float64) {
+	if x.uniform || x.tree == nil {
+		return
+	}
+	if x.tree.Len() < s.len() {
+		x.tree = nil // it has to grow
+		return
+	}
+	x.leaves = sized(x.leaves, len(slots))
+	for i, slot := range slots {
+		x.leaves[i] = x.leaf(s, slot, priorities[i])
+	}
+	_ = x.tree.SetBatch(slots, x.leaves)
+}

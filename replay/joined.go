@@ -1,0 +1,184 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// join has the commit of tx run change, and write what that has changed.
+func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (changed bool, err error), committed func(store.Version)) error {
+	l := b.live
+	return l.home.Join(tx, func(ctx context.Context) error {
+		s, err := l.load()
+		if err != nil {
+			return err
+		}
+		if changed, err := change(ctx, s); err != nil || !changed {
+			return s.explain(err)
+		}
+		// Nothing reads the new chunks before the commit, and if that fails the state is dropped.
+		d := s.cut()
+		if err := d.write(ctx, tx, l.name); err != nil {
+			return err
+		}
+		d.settle()
+		l.written += d.written
+		return nil
+	}, func(v store.Version) {
+		l.version = max(l.version, v)
+		committed(v)
+	})
+}
+
+// AddTx is Add as part of a transaction. It copies the rows, which go after all that others have
+// added by the commit, and waits for no limiter. The transaction's own reads do not see them. The
+// result is filled in when it has committed.
+func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
+	own := Streams{Fields: map[string]tensor.Source{}}
+	err := b.with(func(s *state) error {
+		_, err := s.arrange(make(columns, len(s.fields)), rows)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for name, a := range rows.Fields {
+		own.Fields[name] = tensor.Array{DType: a.DType, Shape: slices.Clone(a.Shape), Data: bytes.Clone(a.Data)}
+	}
+	if rows.Priorities != nil {
+		own.Priorities = tensor.Of(slices.Clone(rows.Priorities))
+	}
+	return b.Import(tx, own)
+}
+
+// Streams are Rows that need not fit in memory. All are read together.
+type Streams struct {
+	Fields map[string]tensor.Source
+	// Priorities may be nil, and of any dtype.
+	Priorities tensor.Source
+}
+
+// Import is AddTx for rows that are read, in bounded memory, while the transaction commits. The
+// buffer's other callers wait meanwhile.
+func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
+	if err := b.with(func(*state) error { return nil }); err != nil {
+		return nil, err
+	}
+	l, result := b.live, new(Added)
+	var added Added
+	var into *state
+	err := b.join(tx, func(ctx context.Context, s *state) (_ bool, err error) {
+		into = s
+		in, err := openStreams(s.layout, rows)
+		if err != nil {
+			return false, err
+		}
+		added.Count = in.rows
+		if added.First, err = l.takeIDs(ctx, in.rows); err == nil {
+			err = in.addTo(ctx, tx, l, added.First)
+		}
+		return in.rows > 0, err
+	}, func(v store.Version) {
+		*result, result.Version = added, v
+		l.limiter.added(into, added.Count)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// UpdateTx is Update as part of a transaction, in the way of AddTx.
+func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Updated, error) {
+	if err := b.with(func(s *state) error { return s.checkUpdate(ids, priorities) }); err != nil {
+		return nil, err
+	}
+	ids, priorities = slices.Clone(ids), slices.Clone(priorities)
+	result, applied := new(Updated), 0
+	err := b.join(tx, func(_ context.Context, s *state) (bool, error) {
+		if err := s.checkUpdate(ids, priorities); err != nil { // the name may have meant another buffer then
+			return false, err
+		}
+		applied = s.update(ids, priorities)
+		return applied > 0, nil
+	}, func(v store.Version) { *result = Updated{applied, len(ids) - applied, v} })
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// An intake is Streams that have been opened and checked.
+type intake struct {
+	rows       int64
+	fields     []tensor.Stream
+	priorities *tensor.Stream
+}
+
+func openStreams(l *layout, rows Streams) (in intake, err error) {
+	in.fields = make([]tensor.Stream, len(l.fields))
+	in.rows, err = countRows(l, rows.Fields, func(f *placed, src tensor.Source) (tensor.DType, tensor.Shape) {
+		if src != nil {
+			in.fields[f.index] = src.Stream()
+		}
+		return in.fields[f.index].DType, in.fields[f.index].Shape
+	})
+	if err != nil || rows.Priorities == nil {
+		return in, err
+	}
+	p := rows.Priorities.Stream()
+	if !slices.Equal(p.Shape, tensor.Shape{in.rows}) && !slices.Equal(p.Shape, tensor.Shape{in.rows, 1}) && (in.rows != 1 || len(p.Shape) > 0) {
+		return in, invalid("the priorities have the shape %v, but there are %d rows", p.Shape, in.rows)
+	}
+	in.priorities = new(p.Cast(tensor.Float64))
+	return in, nil
+}
+
+func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id int64) (err error) {
+	s := l.state
+	arrays, values := make([]tensor.Array, len(in.fields)+1), make(columns, len(in.fields))
+	for first, n := int64(0), int64(0); first < in.rows; first += n {
+		n = min(in.rows-first, max(1, flushBytes/(s.valueBytes+8)))
+		read := func(to *tensor.Array, from tensor.Stream, row tensor.Shape) error {
+			from.Shape = append(tensor.Shape{n}, row...)
+			if size, _ := from.Shape.Bytes(from.DType); first+n < in.rows { // the last read goes on, to any checksum
+				from.Reader = io.LimitReader(from.Reader, size)
+			}
+			return to.Load(from)
+		}
+		for i, f := range s.Fields {
+			if err := read(&arrays[i], in.fields[i], f.Shape); err != nil {
+				return fmt.Errorf("the field %q: %w", f.Name, err)
+			}
+			values[i] = arrays[i].Data
+		}
+		var priorities []float64
+		if last := &arrays[len(in.fields)]; in.priorities != nil {
+			if err = read(last, *in.priorities, nil); err == nil {
+				priorities, err = tensor.Values[float64](*last)
+			}
+		}
+		if err = cmp.Or(err, ctx.Err(), s.checkValues(values, n, priorities, first)); err != nil {
+			return err
+		}
+		s.add(values, n, priorities, id+first)
+		put := func(data []byte) (store.Chunk, error) {
+			if in.rows-first-n >= s.Capacity { // the rest will push these rows out
+				return store.Chunk{}, nil
+			}
+			l.written += int64(len(data))
+			return tx.Put(ctx, data)
+		}
+		if err := s.storeFull(put); err != nil {
+			return err
+		}
+	}
+	return nil
+}

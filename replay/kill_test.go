@@ -1,0 +1,117 @@
+package replay
+
+import (
+	"bufio"
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+var kills = flag.Int("kills", 30, "how many times TestKills kills a writer, in each mode")
+
+func TestMain(m *testing.M) {
+	if path := os.Getenv("REPLAY_TEST_WRITER"); path != "" {
+		writeUntilKilled(path, os.Args[1] == "true")
+	}
+	os.Exit(m.Run())
+}
+
+// The workload is fixed by its position: call 2k adds the rows from 7k on, and call 2k+1 gives the
+// newest and an older one the priority 2k+1. So a file shows how many calls it has.
+const killRows, killCapacity, killWidth = 7, 300, 200
+
+func writeUntilKilled(path string, buffered bool) {
+	ctx, opts := context.Background(), Options{Buffered: buffered}
+	if buffered {
+		opts.FlushInterval = time.Millisecond
+	}
+	db := must(store.Open(ctx, path, store.Options{}))
+	b := must(Open(db, "buf", opts))
+	ids := must(OpenView(must(db.Snapshot()), "buf")).IDs()
+	for call := callsIn(must(b.Stats(0))); ; call++ {
+		if call%2 == 1 {
+			must(b.Update([]int64{ids[len(ids)-1], ids[max(0, len(ids)-100)]}, []float64{float64(call), float64(call)}))
+		} else {
+			values := make([]int64, killRows*killWidth)
+			for i := range values {
+				values[i] = call/2*killRows + int64(i/killWidth)
+			}
+			added := must(b.Add(ctx, Rows{map[string]tensor.Array{"x": tensor.Of(values, killRows, killWidth)}, make([]float64, killRows)}))
+			ids = append(ids, count(int(added.First), killRows)...)
+			fmt.Println("ids", added.First)
+		}
+		if !buffered || call%9 == 0 {
+			must(b.Flush(ctx))
+			fmt.Println("durable", call+1)
+		}
+	}
+}
+
+func callsIn(s Stats) int64 { return max(2*s.Added/killRows-1, int64(s.Largest)+min(s.Added, 1), 0) }
+
+func TestKills(t *testing.T) {
+	for _, buffered := range []bool{false, true} {
+		r := rand.New(rand.NewPCG(1, 0))
+		f := newFile(t, Spec{Capacity: killCapacity, Alpha: 1, Fields: []Field{{"x", tensor.Int64, tensor.Shape{killWidth}}}}, Options{})
+		var acknowledged, nextID int64
+		for range *kills {
+			ok(f.db.Close())
+			cmd := exec.Command(os.Args[0], fmt.Sprint(buffered))
+			cmd.Env, cmd.Stderr = append(os.Environ(), "REPLAY_TEST_WRITER="+f.db.Path()), os.Stderr
+			out, printed := bufio.NewReader(must(cmd.StdoutPipe())), ""
+			ok(cmd.Start())
+			for range 1 + r.IntN(100) {
+				printed += must(out.ReadString('\n'))
+			}
+			time.Sleep(time.Duration(r.IntN(3000)) * time.Microsecond)
+			ok(cmd.Process.Kill())
+			printed += string(must(io.ReadAll(out)))
+			f.same(cmd.Wait(), "signal: killed")
+			for line := range strings.Lines(printed) {
+				var word string
+				var n int64
+				if must(fmt.Sscan(line, &word, &n)); word == "durable" {
+					acknowledged = n
+				} else if n < nextID {
+					t.Fatalf("the id %d was given twice", n)
+				} else {
+					nextID = n + killRows
+				}
+			}
+			f.reopen()
+			must(f.db.Check(t.Context()))
+			f.view("", func(v *View) { verifyCalls(f, v, acknowledged) })
+		}
+	}
+}
+
+// verifyCalls checks that a view has exactly the first so many calls, and at least the acknowledged.
+func verifyCalls(f *file, v *View, acknowledged int64) {
+	stats := must(v.Stats(0))
+	calls := callsIn(stats)
+	if calls < acknowledged || stats.Added%killRows != 0 {
+		f.Fatalf("%d calls were acknowledged, but the file has %d, with %d rows", acknowledged, calls, stats.Added)
+	}
+	want := make([]float64, stats.Added)
+	for call := int64(1); call < calls; call += 2 {
+		rows := (call + 1) / 2 * killRows
+		want[rows-1], want[max(0, rows-100)] = float64(call), float64(call)
+	}
+	first := stats.Added - stats.Len
+	f.same(v.Priorities(), want[first:])
+	for i, x := range ints(must(v.Field(f.Context(), "x"))) {
+		if x != first+int64(i/killWidth) {
+			f.Fatalf("row %d has %d", i/killWidth, x)
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package replay
+
+import (
+	"fmt"
+	"maps"
+	"math/bits"
+	"slices"
+
+	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/tensor"
+)
+
+// A layout is a checked Spec, and where each field lies in a stored row.
+type layout struct {
+	Spec
+	fields  []placed
+	windows []*window
+	// Rows and tails have these sizes. A tail is the rest of each window after a row's own frames.
+	rowBytes, tailBytes int64
+	valueBytes          int64   // of all fields together
+	largest             float64 // priority
+
+	stream, episode, terminated, truncated, reward *placed // nil if there is none
+}
+
+// A placed is a field with its place.
+type placed struct {
+	Field
+	index       int
+	size        int64   // of a value
+	offset      int64   // in a row, unless it has a window
+	window      *window // which it is part of
+	frame       int64   // the first of the window that it has
+	fromLastRow bool    // in an n-step draw
+}
+
+// A window is the frames that a field, and perhaps its next value, span together. A row stores the
+// first, and those of the rows that follow it give the others.
+type window struct {
+	of, next     *placed // next may be nil
+	frames, size int64   // size is that of a frame
+	offset, tail int64   // in a row, and in a tail
+}
+
+func newLayout(spec Spec) (*layout, error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	l := &layout{Spec: spec.clone(), largest: spec.maxPriority()}
+	for i, f := range l.Fields {
+		size, err := f.Shape.Bytes(f.DType)
+		if err != nil {
+			return nil, fmt.Errorf("the field %q: %w", f.Name, err)
+		}
+		if l.valueBytes += size; l.valueBytes > maxRowBytes {
+			return nil, invalid("with the field %v, a row passes the limit of %d MiB", f, maxRowBytes>>20)
+		}
+		l.fields = append(l.fields, placed{Field: f, index: i, size: size})
+	}
+	if l.Episodes != nil {
+		if err := l.assignRoles(); err != nil {
+			return nil, err
+		}
+	}
+	for i := range l.fields {
+		if f := &l.fields[i]; f.window == nil {
+			f.offset, l.rowBytes = l.rowBytes, l.rowBytes+f.size
+		} else if w := f.window; w.of == f {
+			w.offset, l.rowBytes = l.rowBytes, l.rowBytes+w.size
+			w.tail, l.tailBytes = l.tailBytes, l.tailBytes+(w.frames-1)*w.size
+			l.windows = append(l.windows, w)
+		}
+	}
+	return l, nil
+}
+
+func (l *layout) field(name string) (*placed, error) {
+	if i := slices.IndexFunc(l.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
+		return &l.fields[i], nil
+	}
+	var names []string
+	for _, f := range l.Fields {
+		names = append(names, f.Name)
+	}
+	return nil, invalid("there is no field %.80q; the fields are %s", name, table.QuoteAll(names))
+}
+
+func (l *layout) assignRoles() (err error) {
+	e, taken := l.Episodes, map[string]string{}
+	claim := func(name, role, need string, fits func(*placed) bool) (f *placed) {
+		if err != nil {
+			return nil
+		}
+		switch f, err = l.field(name); {
+		case err != nil:
+		case taken[name] != "" && (taken[name] != "stacked" || role != "followed"):
+			err = invalid("the field %q cannot be both %s and %s", name, taken[name], role)
+		case !fits(f):
+			err = invalid("the field %v, cannot be %s: it must be %s", f, role, need)
+		}
+		taken[name] = role
+		return f
+	}
+	single := func(f *placed) bool { return f.size == int64(f.DType.Size()) }
+	integer := func(f *placed) bool { return single(f) && f.DType.IsInteger() }
+	float := func(f *placed) bool { return f.DType == tensor.Float32 || f.DType == tensor.Float64 }
+	for _, r := range []struct {
+		to               **placed
+		name, role, need string
+		fits             func(*placed) bool
+	}{
+		{&l.stream, e.Stream, "the stream", "one integer", integer},
+		{&l.episode, e.Episode, "the episode", "one integer", integer},
+		{&l.terminated, e.Terminated, "the terminated flag", "one number or bool", single},
+		{&l.truncated, e.Truncated, "the truncated flag", "one number or bool", single},
+		{&l.reward, e.Reward, "the reward", "float32 or float64", float},
+	} {
+		if r.name != "" {
+			*r.to = claim(r.name, r.role, r.need, r.fits)
+		}
+	}
+	for _, name := range e.Stacked {
+		f := claim(name, "stacked", "two frames or more", func(f *placed) bool { return len(f.Shape) > 0 && f.Shape[0] > 1 })
+		if err == nil {
+			f.window = &window{of: f, frames: f.Shape[0], size: f.size / f.Shape[0]}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Next)) {
+		of := claim(e.Next[name], "followed", "", func(*placed) bool { return true })
+		next := claim(name, "a next value", fmt.Sprint("like ", of), func(f *placed) bool { return f.DType == of.DType && slices.Equal(f.Shape, of.Shape) })
+		if err != nil {
+			return err
+		}
+		if next.fromLastRow = true; e.DeriveNext {
+			if of.window == nil {
+				of.window = &window{of: of, frames: 1, size: of.size}
+			}
+			of.window.frames++
+			next.window, next.frame, of.window.next = of.window, 1, next
+		}
+	}
+	if err == nil && e.DeriveNext && len(e.Next) == 0 {
+		err = invalid("no field is named as a next value, so none can be derived")
+	}
+	for _, f := range []*placed{l.terminated, l.truncated} {
+		if f != nil {
+			f.fromLastRow = true
+		}
+	}
+	return err
+}
+
+// segmentLen chooses how many records of a size share a chunk: a power of two, so few that the
+// partly dead and partly filled segments hardly count, and so many that the manifest stays small.
+func (l *layout) segmentLen(size int64) int64 {
+	if size == 0 {
+		return 1
+	}
+	bytes := min(max(l.Capacity*l.rowBytes/256, 16<<10), max(1<<20, min(16*size, 16<<20)))
+	return 1 << (bits.Len64(uint64(min(max(bytes/size, 1), l.Capacity))) - 1)
+}
+
+// integer reads a field of one integer. Only its equality with others matters.
+func integer(value []byte) (n uint64) {
+	for i, b := range value {
+		n |= uint64(b) << (8 * i)
+	}
+	return n
+}
+
+// isSet reads a field of one number as a flag.
+func (f *placed) isSet(value []byte) bool {
+	if n := integer(value); f.DType.IsFloat() {
+		return n<<(65-8*len(value)) != 0 // without the sign
+	}
+	return integer(value) != 0
+}

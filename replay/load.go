@@ -1,0 +1,242 @@
+package replay
+
+import (
+	"bytes"
+	"encoding/binary"
+	"maps"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+func newState(l *layout) *state {
+	s := &state{layout: l, episodes: episodes{streams: map[uint64]*stream{}}}
+	s.rows.size, s.rows.shift = l.rowBytes, uint(bits.TrailingZeros64(uint64(l.segmentLen(l.rowBytes))))
+	s.tails.size, s.tails.shift = l.tailBytes, uint(bits.TrailingZeros64(uint64(l.segmentLen(l.tailBytes))))
+	return s
+}
+
+func malformed(what string) { mapped.Fail(mapped.Inconsistent("a record has " + what)) }
+
+// load reads the priorities, the links and the segment being filled, but no other row.
+func load(o *store.Object) (s *state, err error) {
+	err = o.Read(func() error {
+		manifest := decode(o.Manifest())
+		s = stateOf(manifest.Spec)
+		s.object = o
+		s.apply(manifest, o.Manifest().Chunks)
+		s.journal.logBytes, s.journal.foldedRows = 0, s.rows.count
+		for _, e := range o.Log() {
+			s.apply(decode(e), e.Chunks)
+		}
+		s.journal.rows, s.journal.tails = s.rows.count, s.tails.count
+		if s.checkPriorities(s.priorities, 0) != nil || !within(s.seen, 0, s.largest) {
+			malformed("an impossible priority")
+		}
+		if s.Episodes != nil {
+			s.relink()
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func decode(e store.Entry) (r record) {
+	if err := pack.Unmarshal(e.Data, &r); err != nil {
+		malformed("no valid form: " + err.Error())
+	}
+	return r
+}
+
+func stateOf(spec *storedSpec) *state {
+	if spec == nil {
+		malformed("no settings")
+	}
+	l, err := newLayout(spec.spec())
+	if err != nil {
+		malformed("impossible settings: " + err.Error())
+	}
+	if max(spec.RowShift, spec.TailShift) > 30 || max(l.rowBytes<<spec.RowShift, l.tailBytes<<spec.TailShift) > maxRowBytes {
+		malformed("segments that are too large")
+	}
+	s := newState(l)
+	s.rows.shift, s.tails.shift = uint(spec.RowShift), uint(spec.TailShift)
+	return s
+}
+
+// A reader hands out a record's chunks and then its body, and fails if there is too little.
+type reader struct {
+	chunks []store.Chunk
+	body   []byte
+}
+
+func (in *reader) take(n int64) (chunks []store.Chunk) {
+	if n < 0 || n > int64(len(in.chunks)) {
+		malformed("too few chunks")
+	}
+	chunks, in.chunks = in.chunks[:n], in.chunks[n:]
+	return chunks
+}
+
+func (in *reader) bytes(count, size int64) (b []byte) {
+	if count < 0 || size > 0 && count > int64(len(in.body))/size {
+		malformed("too short a body")
+	}
+	b, in.body = in.body[:count*size], in.body[count*size:]
+	return b
+}
+
+// fill reads chunks, which must be exactly as long as the parts together.
+func (s *state) fill(chunks []store.Chunk, parts ...[]byte) {
+	var size, offset int64
+	for _, part := range parts {
+		size += int64(len(part))
+	}
+	data := mapped.NewRows(size, 1)
+	if err := s.object.Map(data, chunks); err != nil {
+		mapped.Fail(err)
+	}
+	for _, part := range parts {
+		data.ReadAt(part, offset)
+		offset += int64(len(part))
+	}
+}
+
+func sizeOf(chunks []store.Chunk) (n int64) {
+	for _, c := range chunks {
+		n += c.Size()
+	}
+	return n
+}
+
+func (s *state) apply(r record, chunks []store.Chunk) {
+	added, first := r.Rows-s.rows.count, max(0, r.Rows-s.Capacity)
+	if r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
+		r.FirstTail < s.tails.first || r.FirstTail > r.Tails {
+		malformed("impossible counts")
+	}
+	in := &reader{chunks: chunks, body: r.Body}
+	full := [...][]store.Chunk{in.take(s.rows.filledBy(first, r.Rows)), in.take(s.tails.filledBy(r.FirstTail, r.Tails))}
+	pages := in.take(int64(len(r.Pages)))
+	if len(in.chunks) > 0 {
+		in.body = make([]byte, sizeOf(in.chunks))
+		s.fill(in.chunks, in.body)
+	}
+	s.journal.logBytes += int64(len(in.body)) + recordCost
+	if grown := r.Rows - first - s.len(); grown*s.slotBytes() > sizeOf(pages)+int64(len(in.body)) {
+		malformed("too few priorities")
+	}
+	s.rows.load(first, r.Rows, full[0], in)
+	s.tails.load(r.FirstTail, r.Tails, full[1], in)
+	s.loadIDs(r.IDs)
+	s.dropBefore(first)
+	s.resize(s.len())
+	if s.seen = r.Seen; len(pages) == 0 {
+		s.loadPriorities(in, min(added, s.len()), r.Updates)
+	}
+	for i, number := range r.Pages {
+		parts := s.pageData(number)
+		s.fill(pages[i:i+1], parts[:]...)
+		s.journal.pages[number] = page{chunk: pages[i]}
+	}
+	le := binary.LittleEndian
+	for range r.Streams {
+		b := in.bytes(1, s.streamBytes())
+		one := &stream{id: le.Uint64(b), episode: le.Uint64(b[8:]), position: int64(le.Uint64(b[16:])), tail: bytes.Clone(b[24:])}
+		if s.streams[one.id] = one; s.Episodes == nil || one.position < first || one.position >= r.Rows {
+			malformed("an impossible stream")
+		}
+	}
+	if len(in.body) > 0 {
+		malformed("too long a body")
+	}
+}
+
+// filledBy is how many live segments a record fills.
+func (c *column) filledBy(first, count int64) int64 {
+	if c.size == 0 {
+		return 0
+	}
+	return count>>c.shift - max(c.count, first)>>c.shift
+}
+
+// load moves the column on to count records: by full segments, and then by records from the body.
+func (c *column) load(first, count int64, full []store.Chunk, in *reader) {
+	if c.size == 0 {
+		c.first, c.count = first, count
+		return
+	}
+	if start := count &^ c.mask(); start > c.count {
+		if last := len(c.segments) - 1; c.count&c.mask() != 0 {
+			c.stored(c.segments[last], store.Chunk{})
+			c.segments = c.segments[:last]
+		}
+		c.count = start
+	}
+	c.dropBefore(first)
+	for _, chunk := range full {
+		if chunk.Size() != c.segmentBytes() {
+			malformed("a segment of the wrong size")
+		}
+		c.segments = append(c.segments, &segment{chunk: chunk})
+	}
+	for open := in.bytes(count-c.count, c.size); len(open) > 0; {
+		open = open[copy(c.push(), open):]
+	}
+}
+
+func (s *state) loadIDs(flat []int64) {
+	for pair := range slices.Chunk(flat, 2) {
+		run := idRun{pair[0], pair[1]}
+		if n := len(s.ids); run.position < 0 || run.position >= s.rows.count || run.id < 0 ||
+			n > 0 && (run.position <= s.ids[n-1].position || run.id <= s.idOf(run.position)) {
+			malformed("ids that do not ascend")
+		}
+		s.ids = append(s.ids, run)
+	}
+	if s.len() > 0 && (len(s.ids) == 0 || s.ids[0].position > s.rows.first) {
+		malformed("rows without ids")
+	}
+}
+
+func (s *state) loadPriorities(in *reader, added, updates int64) {
+	for part := range 2 {
+		s.eachStretch(added, func(lo, hi int64) {
+			to := s.slotData(lo, hi)[part]
+			copy(to, in.bytes(1, int64(len(to))))
+			for number := lo / pageSlots; number*pageSlots < hi; number++ {
+				s.journal.pages[number].dirty = true
+			}
+		})
+	}
+	le := binary.LittleEndian
+	for b := in.bytes(updates, updateBytes); len(b) > 0; b = b[updateBytes:] {
+		s.setPriority(int64(le.Uint32(b)), math.Float64frombits(le.Uint64(b[4:])))
+	}
+}
+
+// relink derives the ways from the links.
+func (s *state) relink() {
+	tail := s.tails.first
+	for position := s.rows.first; position < s.rows.count; position++ {
+		s.lead(position, tail)
+		tail += tailsOf(s.links[s.slot(position)])
+	}
+	maps.DeleteFunc(s.streams, func(_ uint64, one *stream) bool { return !s.isOpen(one.position) })
+	open := 0
+	for _, w := range s.ways {
+		if w == 0 {
+			open++
+		}
+	}
+	if tail != s.tails.count || open != len(s.streams) {
+		malformed("episodes that do not join")
+	}
+}

@@ -1,0 +1,257 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/store"
+)
+
+const (
+	maxInlineBytes = 16 << 10 // a larger body goes into chunks
+	bodyChunkBytes = 4 << 20
+	// recordCost is what a record counts for besides its size, as it slows the next opening.
+	recordCost  = 512
+	updateBytes = 12
+)
+
+// A journal is what a state has changed since its last record, and since its last manifest.
+type journal struct {
+	rows, tails int64    // how many there were at the last record
+	updated     []uint32 // slots, with repeats
+	overflowed  bool     // there were too many to list
+	streams     []*stream
+
+	pages      []page
+	logBytes   int64
+	foldedRows int64
+}
+
+type page struct {
+	chunk store.Chunk
+	dirty bool
+}
+
+func (j *journal) noteUpdates(slots []int64, size int64) {
+	if j.overflowed = j.overflowed || int64(len(j.updated)+len(slots)) > size/3; !j.overflowed {
+		for _, slot := range slots {
+			j.updated = append(j.updated, uint32(slot))
+		}
+	}
+}
+
+// unsavedBytes is about the memory that rows take until they are flushed.
+func (s *state) unsavedBytes() int64 {
+	return (s.rows.count-s.journal.rows)*s.rowBytes + (s.tails.count-s.journal.tails)*s.tailBytes
+}
+
+// A draft is a record, and perhaps a manifest, cut from a state. It can be written while the state
+// goes on changing.
+type draft struct {
+	record, manifest *entry // manifest is nil unless the log is folded
+	blobs            []*blob
+	written          int64 // bytes
+}
+
+type entry struct {
+	record
+	chunks []*blob
+}
+
+// A blob is a chunk, or data that is to become one.
+type blob struct {
+	data   []byte
+	chunk  store.Chunk
+	stored func(store.Chunk) // tells the state
+}
+
+// pageMemory has *[]byte.
+var pageMemory sync.Pool
+
+// shouldFold reports whether the log has come to cost half of what a manifest would, or names
+// many rows that are gone.
+func (s *state) shouldFold() bool {
+	j := &s.journal
+	cost := int64(len(s.rows.openSince(0))+len(s.tails.openSince(0))+8*(len(s.rows.segments)+len(s.tails.segments))+16*len(s.ids)) +
+		int64(len(s.streams))*s.streamBytes()
+	for i, p := range j.pages {
+		if p.dirty {
+			cost += min(pageSlots, s.len()-int64(i)*pageSlots) * s.slotBytes()
+		}
+	}
+	log := j.logBytes + (s.rows.count-j.rows)*s.slotBytes() + int64(len(j.updated))*updateBytes
+	return j.overflowed || log >= cost/2 || s.rows.first-max(j.foldedRows-s.Capacity, 0) > max(s.Capacity/8, s.rows.mask())
+}
+
+// cut takes the changes since the last record. Until the draft is settled, no other may be cut.
+func (s *state) cut() *draft {
+	j, d, fold := &s.journal, new(draft), s.shouldFold()
+	fresh := map[*segment]*blob{}
+	d.record = s.entrySince(d, j.rows, j.tails, fresh)
+	body := s.openSince(j.rows, j.tails)
+	if !fold {
+		body = s.appendPriorities(body, d.record)
+	} else {
+		d.manifest = s.entrySince(d, 0, 0, fresh)
+		d.manifest.Spec = s.storedSpec()
+		s.cutPages(d)
+		d.finish(d.manifest, s.appendStreams(s.openSince(0, 0), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
+	}
+	body = s.appendStreams(body, d.record, j.streams)
+	d.finish(d.record, body)
+	if j.logBytes += int64(len(body)) + recordCost; fold {
+		j.logBytes, j.foldedRows = 0, s.rows.count
+	}
+	clear(j.streams)
+	j.rows, j.tails, j.updated, j.overflowed, j.streams = s.rows.count, s.tails.count, j.updated[:0], false, j.streams[:0]
+	return d
+}
+
+func byPosition(a, b *stream) int { return cmp.Compare(a.position, b.position) }
+
+// entrySince starts an entry with the ids and full segments that came after so many rows and tails.
+func (s *state) entrySince(d *draft, rows, tails int64, fresh map[*segment]*blob) *entry {
+	e := &entry{record: record{Rows: s.rows.count, Tails: s.tails.count, FirstTail: s.tails.first, Seen: s.seen}}
+	first := len(s.ids)
+	for first > 0 && s.ids[first-1].position >= rows {
+		first--
+	}
+	for _, run := range s.ids[first:] {
+		e.IDs = append(e.IDs, run.position, run.id)
+	}
+	for i, c := range [...]*column{&s.rows, &s.tails} {
+		for _, seg := range c.fullSince([...]int64{rows, tails}[i]) {
+			b := fresh[seg]
+			if b == nil && seg.memory != nil {
+				b = d.add(seg.memory, func(chunk store.Chunk) { c.stored(seg, chunk) })
+				fresh[seg] = b
+			} else if b == nil {
+				b = &blob{chunk: seg.chunk}
+			}
+			e.chunks = append(e.chunks, b)
+		}
+	}
+	return e
+}
+
+func (s *state) openSince(rows, tails int64) []byte {
+	return slices.Concat(s.rows.openSince(rows), s.tails.openSince(tails))
+}
+
+func (s *state) appendPriorities(body []byte, e *entry) []byte {
+	j, le := &s.journal, binary.LittleEndian
+	for part := range 2 {
+		s.eachStretch(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
+	}
+	body, e.Updates = slices.Grow(body, len(j.updated)*updateBytes), int64(len(j.updated))
+	for _, slot := range j.updated {
+		body = le.AppendUint64(le.AppendUint32(body, slot), math.Float64bits(s.priorities[slot]))
+	}
+	return body
+}
+
+func (s *state) appendStreams(body []byte, e *entry, streams []*stream) []byte {
+	le := binary.LittleEndian
+	for _, one := range streams {
+		if s.isOpen(one.position) {
+			body = le.AppendUint64(le.AppendUint64(le.AppendUint64(body, one.id), one.episode), uint64(one.position))
+			body, e.Streams = append(body, one.tail...), e.Streams+1
+		}
+	}
+	return body
+}
+
+// cutPages lists the pages that have changed in the record, and all in the manifest.
+func (s *state) cutPages(d *draft) {
+	for i, p := range s.journal.pages {
+		b := &blob{chunk: p.chunk}
+		if p.dirty {
+			memory, ok := pageMemory.Get().(*[]byte)
+			if !ok {
+				memory = new([]byte)
+			}
+			parts := s.pageData(int64(i))
+			*memory = append(append((*memory)[:0], parts[0]...), parts[1]...)
+			b = d.add(*memory, func(chunk store.Chunk) {
+				s.journal.pages[i].chunk = chunk
+				pageMemory.Put(memory)
+			})
+			s.journal.pages[i].dirty = false
+			d.record.Pages, d.record.chunks = append(d.record.Pages, int64(i)), append(d.record.chunks, b)
+		}
+		d.manifest.Pages, d.manifest.chunks = append(d.manifest.Pages, int64(i)), append(d.manifest.chunks, b)
+	}
+}
+
+func (d *draft) add(data []byte, stored func(store.Chunk)) *blob {
+	d.blobs, d.written = append(d.blobs, &blob{data: data, stored: stored}), d.written+int64(len(data))
+	return d.blobs[len(d.blobs)-1]
+}
+
+func (d *draft) finish(e *entry, body []byte) {
+	if d.written += recordCost + 8*int64(len(e.chunks)); len(body) <= maxInlineBytes {
+		e.Body, d.written = body, d.written+int64(len(body))
+		return
+	}
+	for part := range slices.Chunk(body, bodyChunkBytes) {
+		e.chunks = append(e.chunks, d.add(part, func(store.Chunk) {}))
+	}
+}
+
+// write does not touch the state.
+func (d *draft) write(ctx context.Context, tx *store.Tx, name string) (err error) {
+	for _, b := range d.blobs {
+		if b.chunk, err = tx.Put(ctx, b.data); err != nil {
+			return err
+		}
+	}
+	e, err := d.record.encode()
+	if err == nil {
+		err = tx.Append(name, Kind, e)
+	}
+	if err != nil || d.manifest == nil {
+		return err
+	}
+	if e, err = d.manifest.encode(); err != nil {
+		return err
+	}
+	return tx.Fold(name, Kind, e)
+}
+
+// settle has the state use the chunks of a draft that was written.
+func (d *draft) settle() {
+	for _, b := range d.blobs {
+		b.stored(b.chunk)
+	}
+}
+
+func (e *entry) encode() (out store.Entry, err error) {
+	for _, b := range e.chunks {
+		out.Chunks = append(out.Chunks, b.chunk)
+	}
+	out.Data, err = pack.Marshal(&e.record)
+	return out, err
+}
+
+// storeFull passes to put the full segments that are in memory, for a write that may not fit there.
+func (s *state) storeFull(put func([]byte) (store.Chunk, error)) error {
+	for _, c := range [...]*column{&s.rows, &s.tails} {
+		for _, seg := range slices.Backward(c.fullSince(0)) {
+			if seg.memory == nil {
+				break
+			}
+			chunk, err := put(seg.memory)
+			if err != nil {
+				return err
+			}
+			c.stored(seg, chunk)
+		}
+	}
+	return nil
+}

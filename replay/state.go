@@ -1,0 +1,106 @@
+package replay
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/ladle/ladle/store"
+)
+
+// A state is a buffer in memory: all but its full segments. It is not safe for concurrent use.
+//
+// A row's position counts the rows added before it, and its slot is that modulo the capacity.
+type state struct {
+	*layout
+	object      *store.Object
+	rows, tails column
+	lap         int64     // see slotMap
+	priorities  []float64 // by slot
+	seen        float64   // the largest priority there has been
+	ids         []idRun
+	episodes    // empty without Spec.Episodes
+	indexes     []*index
+	journal     journal
+	scratch     scratch
+}
+
+// An idRun gives consecutive ids to the rows from a position up to the next run's. Both ascend.
+type idRun struct{ position, id int64 }
+
+// scratch is memory that calls reuse.
+type scratch struct {
+	positions, slots []int64
+	numbers          []float64
+	columns          [][]byte
+	rows             [][]byte
+}
+
+// sized returns s with length n and any content.
+func sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// extend makes an array by slot n long, never taking more room than the capacity needs.
+func extend[T any](s []T, n, capacity int64) []T {
+	if n > int64(cap(s)) {
+		s = append(make([]T, 0, min(capacity, max(n, 2*int64(cap(s)), 1024))), s...)
+	}
+	return s[:n]
+}
+
+func (s *state) len() int64 { return s.rows.count - s.rows.first }
+
+// slot takes a live position.
+func (s *state) slot(position int64) int64 { return s.slots().of(position) }
+
+// A slotMap turns live positions into slots and back, without dividing.
+type slotMap struct{ lap, first, capacity int64 } // lap is the position of slot 0 in the oldest row's round
+
+func (s *state) slots() slotMap { return slotMap{s.lap, s.rows.first, s.Capacity} }
+
+func (m slotMap) of(position int64) int64 {
+	slot := position - m.lap - m.capacity
+	return slot + slot>>63&m.capacity
+}
+
+func (m slotMap) position(slot int64) int64 {
+	position := m.lap + slot
+	return position + (position-m.first)>>63&m.capacity
+}
+
+// dropBefore forgets the rows before a position.
+func (s *state) dropBefore(first int64) {
+	if s.rows.dropBefore(first); first-s.lap >= s.Capacity {
+		s.lap = first - first%s.Capacity
+	}
+	for len(s.ids) > 1 && s.ids[1].position <= first {
+		s.ids = s.ids[1:]
+	}
+}
+
+// number gives the rows from a position on the ids from id on.
+func (s *state) number(position, id int64) {
+	if n := len(s.ids); n == 0 || s.ids[n-1].id-s.ids[n-1].position != id-position {
+		s.ids = append(s.ids, idRun{position, id})
+	}
+}
+
+func (s *state) idOf(position int64) int64 {
+	run := s.ids[len(s.ids)-1]
+	if position < run.position {
+		run = s.ids[sort.Search(len(s.ids), func(i int) bool { return s.ids[i].position > position })-1]
+	}
+	return run.id + position - run.position
+}
+
+// positionOf finds the row that has an id, if it is live.
+func (s *state) positionOf(id int64) (position int64, live bool) {
+	i, end := len(s.ids)-1, s.rows.count
+	if i >= 0 && id < s.ids[i].id {
+		i = sort.Search(i, func(i int) bool { return s.ids[i].id > id }) - 1
+		end = s.ids[i+1].position
+	}
+	if i < 0 || id-s.ids[i].id >= end-s.ids[i].position {
+		return 0, false
+	}
+	position = s.ids[i].position + id - s.ids[i].id
+	return position, position >= s.rows.first
+}
