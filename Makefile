@@ -42,7 +42,7 @@ fuzz:
 	done; done
 
 # BENCH names the parts to run; see "bench/run.py --help".
-bench: build $(PEERS)/bin/python
+bench: build $(PEERS)/ready
 	go build -o bin/bench-driver ./bench/driver
 	$(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
@@ -54,7 +54,11 @@ $(GOLANGCI):
 	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
+$(PEERS)/ready: bench/peers.txt | $(PEERS)/bin/python
+	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
 $(PEERS)/bin/python:
 	@command -v micromamba >/dev/null || { echo "make bench needs micromamba, to install the peers from conda-forge" >&2; exit 1; }
 	micromamba create --quiet -y -p "$(abspath $(PEERS))" -c conda-forge \
-		python=3.11 pyg-lib=0.4.0 pytorch_sparse pytorch_geometric "pytorch=*=cpu*"
+		python=3.11 pyg-lib=0.4.0 pytorch_sparse pytorch_geometric pip "pytorch=*=cpu*"

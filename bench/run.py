@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import importlib.metadata
 import json
 import os
 import platform
@@ -11,11 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import pyg_lib
-import torch
-import torch_geometric
-import torch_sparse
-
+import buffers
 import growth
 import importing
 import modes
@@ -23,6 +20,7 @@ import sampling
 import tensors
 from harness import Bench
 
+PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchrl", "tokenizers"]
 PARTS = {
     "import": importing.run,
     "sampling": sampling.run,
@@ -33,6 +31,9 @@ PARTS = {
     "gather": tensors.gather,
     "dedup": tensors.dedup,
     "npy": tensors.importing,
+    "replay": buffers.vectors,
+    "frames": buffers.frames,
+    "commits": buffers.row_by_row,
 }
 
 
@@ -46,7 +47,7 @@ def main() -> int:
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
 
-    versions = {m.__name__: m.__version__ for m in (torch, torch_geometric, pyg_lib, torch_sparse)}
+    versions = {name: importlib.metadata.version(name) for name in PEERS}
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:

@@ -18,6 +18,10 @@ type job struct {
 var jobs = map[string]job{
 	"gather": {2, gather},
 	"dedup":  {1, dedup},
+
+	"replay-add":    replayJob((*replayRun).adds),
+	"replay-step":   replayJob((*replayRun).steps),
+	"replay-reopen": {1, reopen},
 }
 
 func main() {

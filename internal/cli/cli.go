@@ -36,6 +36,7 @@ func commands() []command {
 		graphImportCommand, graphDeleteCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
 		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
+		replayCreateCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,
 	}, stateCommands(), []command{
 		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, compactCommand, backupCommand, checkCommand, versionCommand,

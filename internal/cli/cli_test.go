@@ -30,7 +30,7 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 		"unfollows.csv": []byte("follower,followed\n4,6\n"), "config.json": []byte(`{"lr": 0.1}`), "tasks.json": []byte(`["a", "b", "c"]`),
 		"features.csv": []byte("0.5,1\n2,3\n"), "corrected.csv": []byte("1,2,3\n4,5,6\n"),
 	}
-	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl"} {
+	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl", "steps.npz": "steps.npz"} {
 		var err error
 		if inputs[name], err = os.ReadFile("../../examples/" + example); err != nil {
 			t.Fatal(err)
@@ -49,6 +49,8 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 			ladle(t, "ladle list import run.ladle tasks tasks.json")
 			ladle(t, "ladle tensor merge run.ladle codes shard-0.jsonl shard-1.jsonl")
 			ladle(t, "ladle tensor dedup run.ladle codes ids")
+			ladle(t, "ladle replay create run.ladle steps --capacity 9 --field obs:float32:2 --field next_obs:float32:2 --field reward:float32 --field done:bool")
+			ladle(t, "ladle replay add run.ladle steps steps.npz")
 			help := ladle(t, "ladle help "+c.name)
 			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {
 				t.Error("the ways of asking for help disagree")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,6 +171,46 @@ func count[T int | int64](f *flags, p *T, name string, least T, usage string) {
 		}
 		return nil
 	}}, name, usage)
+}
+
+// number declares a finite number, whose default is *p.
+func (f *flags) number(p *float64, name, usage string) {
+	f.Var(value{placeholder: "X", initial: fmt.Sprint(*p), parse: func(s string) (err error) {
+		if *p, err = strconv.ParseFloat(s, 64); err != nil || math.IsNaN(*p) || math.IsInf(*p, 0) {
+			return errors.New("it must be a number, such as 0.5")
+		}
+		return nil
+	}}, name, usage)
+}
+
+// numbers declares a list of them. Repeating the flag adds to it.
+func numbers[T any](f *flags, p *[]T, name, placeholder, usage string, parse func(string) ([]T, error)) {
+	f.Var(value{placeholder: placeholder, parse: func(s string) error {
+		more, err := parse(s)
+		*p = append(*p, more...)
+		return err
+	}}, name, usage)
+}
+
+func parseInts(s string) ([]int64, error) {
+	return parseNumbers(s, "a whole number", func(word string) (int64, error) { return strconv.ParseInt(word, 10, 64) })
+}
+
+// parseNumbers also takes a list as the commands print it.
+func parseNumbers[T any](s, what string, parse func(string) (T, error)) (all []T, err error) {
+	for item := range strings.SplitSeq(strings.Trim(s, "[] "), ",") {
+		words := strings.Fields(item)
+		if len(words) == 0 {
+			return nil, errors.New("an item is empty")
+		}
+		for _, word := range words {
+			n, err := parse(word)
+			if all = append(all, n); err != nil {
+				return nil, fmt.Errorf("%.40q is not %s", word, what)
+			}
+		}
+	}
+	return all, nil
 }
 
 // choice declares one of a few words, whose default is *p.

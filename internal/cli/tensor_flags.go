@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -28,32 +27,11 @@ func (f *flags) tensorReading(r *ops.TensorReading) {
 
 // rowChoice declares the three flags that name rows.
 func (f *flags) rowChoice(c *ops.RowChoice) (file *string) {
-	f.Var(value{placeholder: "N,...", parse: func(s string) error {
-		rows, err := parseInts(s)
-		c.Rows = append(c.Rows, rows...)
-		return err
-	}}, "rows", "the rows, by number; a negative one counts from the end")
+	numbers(f, &c.Rows, "rows", "N,...", "the rows, by number; a negative one counts from the end", parseInts)
 	f.list(&c.Keys, "ids", "KEY,...", "the rows, by the keys that they were merged with")
 	file = new(string)
 	f.text(file, "rows-file", "INPUT", "a file with the rows' numbers")
 	return file
-}
-
-// parseInts also takes a list as the commands print it.
-func parseInts(s string) (ints []int64, err error) {
-	for item := range strings.SplitSeq(strings.Trim(s, "[] "), ",") {
-		words := strings.Fields(item)
-		if len(words) == 0 {
-			return nil, errors.New("an item is empty")
-		}
-		for _, word := range words {
-			n, err := strconv.ParseInt(word, 10, 64)
-			if ints = append(ints, n); err != nil {
-				return nil, fmt.Errorf("%.40q is not a whole number", word)
-			}
-		}
-	}
-	return ints, nil
 }
 
 func (f *flags) slice(p *[]ops.Range) {

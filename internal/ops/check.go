@@ -50,7 +50,7 @@ func checkObjects(ctx context.Context, db *store.DB, at string, reply *CheckRepl
 	reply.Version, reply.Objects = snap.Version(), len(infos)
 	for _, info := range infos {
 		k, ok := kinds[info.Kind]
-		if !ok {
+		if !ok || info.Expired {
 			continue
 		}
 		if err := k.check(ctx, snap, info.Name); errors.Is(err, store.ErrDamaged) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/mutlog"
+	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -33,6 +34,7 @@ var kinds = map[store.Kind]kind{
 	}),
 	tensor.Kind:      kindOf(tensor.Open, diffTensors, func(t *tensor.Tensor) (string, error) { return summarizeTensor(t, "").Words(), nil }),
 	tensor.GroupKind: kindOf(tensor.OpenGroup, diffGroups, func(g *tensor.Group) (string, error) { return summarizeGroup(g, "").Words(), nil }),
+	replay.Kind:      kindOf(replay.OpenView, diffReplays, summarizeReplay),
 	mutlog.DictKind:  kindOf(mutlog.OpenDict, diffDicts, func(d *mutlog.Dict) (string, error) { return summarizeState(d, "key") }),
 	mutlog.ListKind:  kindOf(mutlog.OpenList, diffLists, func(l *mutlog.List) (string, error) { return summarizeState(l, "item") }),
 }

@@ -40,7 +40,9 @@ func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error
 	reply := &ListReply{Version: snap.Version(), Objects: []Object{}}
 	for _, info := range infos {
 		o := Object{Name: info.Name, Kind: info.Kind, Changed: info.Changed}
-		if k, ok := kinds[info.Kind]; ok {
+		if k, ok := kinds[info.Kind]; info.Expired {
+			o.Summary = "expired"
+		} else if ok {
 			if o.Summary, err = k.summarize(snap, info.Name); err != nil {
 				return nil, err
 			}

@@ -23,9 +23,12 @@ type Tag struct {
 
 // SetTag names a version.
 func SetTag(ctx context.Context, db *store.DB, req TagRequest) (*Tag, error) {
-	v, err := db.Resolve(req.At)
-	if err != nil {
-		return nil, err
+	v := store.Newest
+	if req.At != "" {
+		var err error
+		if v, err = db.Resolve(req.At); err != nil {
+			return nil, err
+		}
 	}
 	tag, err := db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message})
 	if err != nil {

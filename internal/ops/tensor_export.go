@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/ladle/ladle/internal/rowfile"
 	"github.com/ladle/ladle/internal/tensorfile"
@@ -42,7 +43,14 @@ func (o TensorOutput) WriteArray(ctx context.Context, a Array) error {
 	return o.write(ctx, tensorfile.Content{Members: []tensor.Member{{Source: a.Array}}}, nil)
 }
 
-func (o TensorOutput) takesGroups() bool { return holdsArrays(o.Format) && o.Format != "npy" }
+func (o TensorOutput) takesGroups() bool { return slices.Contains(NamedFormats(), o.Format) }
+
+func (o TensorOutput) writeNamed(ctx context.Context, c tensorfile.Content) error {
+	if !o.takesGroups() {
+		return invalid("the format must be one of %s, not %.40q", strings.Join(NamedFormats(), ", "), o.Format)
+	}
+	return o.write(ctx, c, nil)
+}
 
 // A Range is part of a dimension.
 type Range = tensor.Range

@@ -24,6 +24,9 @@ func TensorFormats() []string {
 	return []string{"npy", "npz", "safetensors", "pt", "parquet", "csv", "tsv", "jsonl"}
 }
 
+// NamedFormats lists those that hold several arrays, by name.
+func NamedFormats() []string { return []string{"npz", "safetensors", "pt"} }
+
 // TensorFormatOf gives the format that a file's name implies, or "".
 func TensorFormatOf(name string) string {
 	arrays, _ := tensorfile.FormatOf(name)
@@ -53,9 +56,10 @@ type tensorReader struct {
 	// textDType is what text is read as if no dtype is given.
 	textDType tensor.DType
 	// textRow is the shape that a row of one value is given, since CSV does not say.
-	textRow tensor.Shape
-	notes   []string
-	columns []string // of the first table
+	textRow    tensor.Shape
+	onlyArrays bool // no table is read
+	notes      []string
+	columns    []string // of the first table
 }
 
 // A sniffed is an open file.
@@ -80,7 +84,7 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 	}
 	s.release = func() { s.Close(); release() }
 	parquet := rowfile.IsParquet(s.Head)
-	if s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
+	if s.arrays = r.onlyArrays || tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
 		s.arrays = holdsArrays(r.Format)
 	}
 	if !s.arrays && !parquet {
@@ -192,6 +196,17 @@ func (r *tensorReader) openOne(ctx context.Context, in Input) (tensor.Source, fu
 		return nil, nil, err
 	}
 	return c.Members[0].Source, release, nil
+}
+
+// openNamed expects a file that names its arrays.
+func (r *tensorReader) openNamed(ctx context.Context, in Input) (tensorfile.Content, func(), error) {
+	r.onlyArrays = true
+	c, release, err := r.open(ctx, in)
+	if err == nil && !c.Grouped {
+		release()
+		err = invalid("%s has one array and no name for it; save each field under its name in a .npz, safetensors or .pt file", in.Name)
+	}
+	return c, release, err
 }
 
 func memberNames(c tensorfile.Content) (names []string) {

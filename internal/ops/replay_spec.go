@@ -1,0 +1,97 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/ladle/ladle/replay"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// A ReplaySpec is a replay.Spec, with the names that it has in JSON.
+type ReplaySpec struct {
+	Capacity         int64           `json:"capacity"`
+	Fields           []ReplayField   `json:"fields"`
+	Alpha            float64         `json:"alpha"`
+	Epsilon          float64         `json:"epsilon"`
+	LargestHeld      bool            `json:"largest_held"`
+	Episodes         *ReplayEpisodes `json:"episodes"`
+	MinSize          int64           `json:"min_size"`
+	SamplesPerInsert float64         `json:"samples_per_insert"`
+	Slack            float64         `json:"slack"`
+}
+
+// A ReplayField is a replay.Field.
+type ReplayField struct {
+	Name  string       `json:"name"`
+	DType tensor.DType `json:"dtype"`
+	Shape tensor.Shape `json:"shape"`
+}
+
+// ReplayEpisodes is a replay.Episodes.
+type ReplayEpisodes struct {
+	Stream     string            `json:"stream,omitempty"`
+	Episode    string            `json:"episode,omitempty"`
+	Terminated string            `json:"terminated,omitempty"`
+	Truncated  string            `json:"truncated,omitempty"`
+	Reward     string            `json:"reward,omitempty"`
+	Next       map[string]string `json:"next,omitempty"`
+	DeriveNext bool              `json:"derive_next,omitempty"`
+	Stacked    []string          `json:"stacked,omitempty"`
+}
+
+// DefaultReplaySpec has what a front end fills in.
+func DefaultReplaySpec() ReplaySpec { return ReplaySpec{Alpha: 0.6, Epsilon: 1e-6} }
+
+func (s ReplaySpec) spec() replay.Spec {
+	out := replay.Spec{
+		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, Episodes: (*replay.Episodes)(s.Episodes),
+		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack,
+	}
+	for _, f := range s.Fields {
+		out.Fields = append(out.Fields, replay.Field(f))
+	}
+	return out
+}
+
+func describeSpec(s replay.Spec) ReplaySpec {
+	out := ReplaySpec{
+		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, Episodes: (*ReplayEpisodes)(s.Episodes),
+		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack,
+	}
+	for _, f := range s.Fields {
+		out.Fields = append(out.Fields, ReplayField{f.Name, f.DType, orEmpty(f.Shape)})
+	}
+	return out
+}
+
+func summarizeReplay(v *replay.View) (string, error) {
+	return fmt.Sprintf("%d of %s", v.Len(), counted(v.Spec().Capacity, "row")), nil
+}
+
+// ReplayCreateRequest stores an empty buffer.
+type ReplayCreateRequest struct {
+	Name string
+	ReplaySpec
+	Overwrite bool
+	Write
+}
+
+// ReplayCreateReply describes it.
+type ReplayCreateReply struct {
+	Version store.Version `json:"version"`
+	Name    string        `json:"name"`
+	ReplaySpec
+}
+
+// ReplayCreate makes one version.
+func ReplayCreate(ctx context.Context, db *store.DB, req ReplayCreateRequest) (*ReplayCreateReply, error) {
+	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+		return replay.Create(tx, req.Name, req.spec(), replay.CreateOptions{Overwrite: req.Overwrite})
+	}, req.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &ReplayCreateReply{version, req.Name, describeSpec(req.spec())}, nil
+}
