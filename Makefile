@@ -18,7 +18,7 @@ demo: build
 RACE ?= -race
 test:
 	go test $(RACE) ./...
-	go test -tags purego ./graph ./tensor ./internal/mapped
+	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
 
 # Tests against the real libraries. PyTorch from PyPI takes about 6 GB on Linux.
 test-integration: build $(INTEGRATION)/ready

@@ -65,7 +65,9 @@ def each(calls: int, call: Callable[[int], object]) -> float:
 class Cpprb:
     def __init__(self, setting: Setting) -> None:
         fields = {k: {"dtype": np.dtype(d), "shape": s} for k, (d, s) in setting.fields.items()}
-        self.buffer = cpprb.PrioritizedReplayBuffer(setting.capacity, fields, alpha=ALPHA, eps=EPSILON)
+        self.buffer = cpprb.PrioritizedReplayBuffer(
+            setting.capacity, fields, alpha=ALPHA, eps=EPSILON
+        )
         rows = setting.rows(4096)
         for _ in range(setting.capacity // 4096):
             self.buffer.add(**rows)
@@ -156,5 +158,7 @@ def row_by_row(bench: Bench) -> None:
     VECTORS.create(bench, file)
     bench.drive("replay-add", file, "durable", VECTORS.capacity)
     reopen(bench, "replay, reopen after a commit for each row", file)
-    bench.report(Figure("replay, file after a commit for each row", file.stat().st_size / 2**20, "MiB"))
+    bench.report(
+        Figure("replay, file after a commit for each row", file.stat().st_size / 2**20, "MiB")
+    )
     file.unlink()

@@ -105,7 +105,7 @@ func (b *Buffer) with(fn func(*state) error) error {
 // Spec returns what the buffer was created with.
 func (b *Buffer) Spec() (spec Spec, err error) {
 	err = b.with(func(s *state) error {
-		spec = s.Spec.clone()
+		spec = s.clone()
 		return nil
 	})
 	return spec, err

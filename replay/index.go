@@ -47,16 +47,22 @@ func (s *state) index(c choice) *index {
 	return x
 }
 
-func (x *index) leaf(s *state, slot int64, priority float64) float64 {
+// weigh turns x.leaves from priorities into leaves.
+func (x *index) weigh(s *state, slotOf func(i int) int64) {
 	switch {
-	case x.eligible != nil && x.eligible[slot/64]>>(slot%64)&1 == 0:
-		return 0
 	case x.uniform:
-		return 1
-	case x.raw:
-		return priority
+		raise(x.leaves, 0)
+	case !x.raw:
+		for i := range x.leaves {
+			x.leaves[i] += s.Epsilon
+		}
+		raise(x.leaves, s.Alpha)
 	}
-	return pow(priority+s.Epsilon, s.Alpha)
+	for i := 0; x.eligible != nil && i < len(x.leaves); i++ {
+		if slot := slotOf(i); x.eligible[slot/64]>>(slot%64)&1 == 0 {
+			x.leaves[i] = 0
+		}
+	}
 }
 
 func (x *index) admit(slot int64) { x.eligible[slot/64] |= 1 << (slot % 64) }
@@ -84,11 +90,8 @@ func (x *index) build(s *state) {
 	}
 	const step = 4096
 	for first := int64(0); first < s.len(); first += step {
-		priorities := s.priorities[first:min(first+step, s.len())]
-		x.leaves = sized(x.leaves, len(priorities))
-		for i, priority := range priorities {
-			x.leaves[i] = x.leaf(s, first+int64(i), priority)
-		}
+		x.leaves = append(x.leaves[:0], s.priorities[first:min(first+step, s.len())]...)
+		x.weigh(s, func(i int) int64 { return first + int64(i) })
 		_ = x.tree.SetRange(first, x.leaves) // every priority has been checked
 	}
 }
@@ -108,8 +111,9 @@ func (x *index) catchUp(s *state) {
 		}
 	}
 	for _, slot := range x.slots {
-		x.leaves = append(x.leaves, x.leaf(s, slot, s.priorities[slot]))
+		x.leaves = append(x.leaves, s.priorities[slot])
 	}
+	x.weigh(s, func(i int) int64 { return x.slots[i] })
 	x.upTo = s.rows.count
 	_ = x.tree.SetBatch(x.slots, x.leaves)
 }
@@ -134,9 +138,7 @@ func (x *index) update(s *state, slots []int64, priorities []float64) {
 		x.tree = nil // it has to grow
 		return
 	}
-	x.leaves = sized(x.leaves, len(slots))
-	for i, slot := range slots {
-		x.leaves[i] = x.leaf(s, slot, priorities[i])
-	}
+	x.leaves = append(x.leaves[:0], priorities...)
+	x.weigh(s, func(i int) int64 { return slots[i] })
 	_ = x.tree.SetBatch(slots, x.leaves)
 }

@@ -39,6 +39,24 @@ func pow(x, y float64) float64 {
 	return exp2(float64(y * log2(x)))
 }
 
+// raise is pow for each of xs. Two short loops let the processor overlap more of them.
+func raise(xs []float64, y float64) {
+	if y == 0 || y == 1 || y == 0.5 {
+		for i, x := range xs {
+			xs[i] = pow(x, y)
+		}
+		return
+	}
+	for i, x := range xs {
+		if xs[i] = math.Inf(-1); x > 0 {
+			xs[i] = y * log2(x)
+		}
+	}
+	for i, x := range xs {
+		xs[i] = exp2(x)
+	}
+}
+
 func log2(x float64) float64 {
 	const fraction, one = 1<<52 - 1, 1023 << 52
 	bias := int64(1023)

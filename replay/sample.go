@@ -161,7 +161,11 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 		least = x.tree.Min()
 	}
 	for i, leaf := range leaves {
-		out.Probability[i], out.Weight[i] = leaf/total, min(pow(least/leaf, o.Beta), 1)
+		out.Probability[i], out.Weight[i] = leaf/total, least/leaf
+	}
+	raise(out.Weight, o.Beta)
+	for i, w := range out.Weight {
+		out.Weight[i] = min(w, 1)
 	}
 	return nil
 }

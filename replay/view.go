@@ -40,7 +40,7 @@ func (v *View) String() string { return v.state.object.String() }
 func (v *View) Version() store.Version { return v.state.object.Version() }
 
 // Spec returns what the buffer was created with.
-func (v *View) Spec() Spec { return v.state.Spec.clone() }
+func (v *View) Spec() Spec { return v.state.clone() }
 
 // Len is the number of rows.
 func (v *View) Len() int64 { return v.state.len() }

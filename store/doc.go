@@ -17,5 +17,6 @@
 //   - What was opened from a Snapshot or a Tx returns [ErrClosed] once that ends.
 //   - Copying a file while a process writes to it does not give a sound copy; use
 //     [DB.Backup].
-//   - Every version is kept until [DB.GC] discards it, which cannot be undone.
+//   - Every version is kept until [DB.GC] discards it, which cannot be undone. Only the
+//     old, untagged states of a replay buffer expire by themselves.
 package store

@@ -20,7 +20,7 @@ type Difference struct {
 // Diff compares two tensors. It does not read the chunks that they share.
 func Diff(ctx context.Context, a, b *Tensor) (d Difference, err error) {
 	if unlike := a.fits(b.dtype, b.shape) != nil; unlike {
-		return Difference{Unlike: true}, nil
+		return Difference{Unlike: true}, nil //nolint:nilerr // a refusal to append is the answer
 	}
 	rows := min(a.Len(), b.Len())
 	c := comparison{a: a, b: b, last: -1}

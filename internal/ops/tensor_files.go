@@ -84,8 +84,12 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 	}
 	s.release = func() { s.Close(); release() }
 	parquet := rowfile.IsParquet(s.Head)
-	if s.arrays = r.onlyArrays || tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
+	if s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
 		s.arrays = holdsArrays(r.Format)
+	}
+	if !s.arrays && r.onlyArrays {
+		s.release()
+		return s, invalid("%s is not a .npz, safetensors or .pt file", in.Name)
 	}
 	if !s.arrays && !parquet {
 		s.dtype = cmp.Or(s.dtype, r.textDType)

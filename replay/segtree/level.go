@@ -13,7 +13,7 @@ const (
 	cached = 1 << 12
 )
 
-// A cell is the bits of a number, with the sign bit if it is set. Fresh memory is then unset,
+// A cell is the bits of a number, negated if it is set. Fresh memory is then unset,
 // and integer comparisons give the extremes: an unset cell is the largest as an int64, and
 // the least as a uint64.
 type cell = uint64
@@ -30,7 +30,15 @@ func least(c cell) float64 {
 }
 
 // A level has a multiple of fan nodes. For the leaves the three are one slice.
-type level struct{ sum, min, max []cell }
+type level struct {
+	sum, min, max []cell
+	negated       []float64 // the memory of sum
+}
+
+func newLevel(sums, minima, maxima []cell) level {
+	negated, _ := mapped.Words[float64](mapped.Bytes(sums))
+	return level{sums, minima, maxima, negated}
+}
 
 func children(cells []cell, node int64) *[fan]cell { return (*[fan]cell)(cells[node*fan:]) }
 
@@ -42,38 +50,41 @@ func (l *level) prefetch(nodes []int64) {
 	}
 }
 
+// numbers is the children as they are stored: negated.
+func numbers(sums []float64, node int64) *[fan]float64 { return (*[fan]float64)(sums[node*fan:]) }
+
 // combine computes a node from the level below. It adds in the order that descend does.
 func (l *level) combine(below *level, node int64) {
-	c := children(below.sum, node)
-	l.sum[node] = math.Float64bits(value(c[0]) + value(c[1]) + value(c[2]) + value(c[3]) + value(c[4]) + value(c[5]) + value(c[6]) + value(c[7]))
-	c = children(below.min, node)
+	f := numbers(below.negated, node)
+	l.negated[node] = f[0] + f[1] + f[2] + f[3] + f[4] + f[5] + f[6] + f[7]
+	c := children(below.min, node)
 	l.min[node] = cell(min(min(int64(c[0]), int64(c[1]), int64(c[2]), int64(c[3])), min(int64(c[4]), int64(c[5]), int64(c[6]), int64(c[7]))))
 	c = children(below.max, node)
 	l.max[node] = max(max(c[0], c[1], c[2], c[3]), max(c[4], c[5], c[6], c[7]))
 }
 
-// descend moves each node to the child, among sums, in which the rest of its prefix lies.
-func descend(sums []cell, nodes []int64, rest []float64) {
-	if len(sums) > cached {
-		mapped.PrefetchCells(sums, nodes, 8*fan)
+// descend moves each node to the child, on this level, in which the rest of its prefix lies.
+func (l *level) descend(nodes []int64, rest []float64) {
+	if len(l.sum) > cached {
+		mapped.PrefetchCells(l.sum, nodes, 8*fan)
 	}
+	var after [fan]float64 // what is left of the prefix at each child; it is negative from some child on
+	rest = rest[:len(nodes)]
 	for i, node := range nodes {
-		c := children(sums, node)
-		// Sums that are not negative order as their bits do, which needs no branch.
-		var before [fan]float64
-		before[1] = value(c[0])
-		before[2] = before[1] + value(c[1])
-		before[3] = before[2] + value(c[2])
-		before[4] = before[3] + value(c[3])
-		before[5] = before[4] + value(c[4])
-		before[6] = before[5] + value(c[5])
-		before[7] = before[6] + value(c[6])
-		r := math.Float64bits(rest[i]) &^ set
-		past := func(k int) uint64 { return (r - math.Float64bits(before[k])) >> 63 }
-		k := (fan - 1 - (past(1) + past(2) + past(3) + past(4) + past(5) + past(6) + past(7))) % fan
-		for c[k]&^set == 0 { // rounding has carried the prefix beyond the last child that counts
+		c, r := numbers(l.negated, node), rest[i]
+		s2 := c[0] + c[1]
+		s3 := s2 + c[2]
+		s4 := s3 + c[3]
+		s5 := s4 + c[4]
+		s6 := s5 + c[5]
+		a1, a2, a3, a4, a5, a6, a7 := r+c[0], r+s2, r+s3, r+s4, r+s5, r+s6, r+(s6+c[6])
+		after[0], after[1], after[2], after[3], after[4], after[5], after[6], after[7] = r, a1, a2, a3, a4, a5, a6, a7
+		k := (fan - 1 - (sign(a1) + sign(a2) + sign(a3) + sign(a4) + sign(a5) + sign(a6) + sign(a7))) % fan
+		for c[k] == 0 { // rounding has carried the prefix beyond the last child that counts
 			k--
 		}
-		nodes[i], rest[i] = node*fan+int64(k), rest[i]-before[k]
+		nodes[i], rest[i] = node*fan+int64(k), after[k]
 	}
 }
+
+func sign(f float64) uint64 { return math.Float64bits(f) >> 63 }

@@ -50,13 +50,13 @@ func New(n int64, opts Options) (*Tree, error) {
 	}
 	cells := func(n int64) []cell { return mapped.Large(int((n + fan - 1) / fan * fan)) }
 	leaves := cells(n)
-	t := &Tree{n: n, levels: []level{{leaves, leaves, leaves}}}
+	t := &Tree{n: n, levels: []level{newLevel(leaves, leaves, leaves)}}
 	if !opts.SkipZeros {
 		t.zero = set
 	}
 	for n > 1 {
 		n = (n + fan - 1) / fan
-		t.levels = append(t.levels, level{cells(n), cells(n), cells(n)})
+		t.levels = append(t.levels, newLevel(cells(n), cells(n), cells(n)))
 	}
 	return t, nil
 }
@@ -224,9 +224,11 @@ func (t *Tree) FindBatch(found []int64, prefixes []float64) error {
 	var rest [stride]float64
 	for i := 0; i < len(found); i += stride {
 		nodes := found[i:][:copy(rest[:], prefixes[i:])]
-		clear(nodes)
+		for k := range nodes {
+			nodes[k], rest[k] = 0, math.Abs(rest[k]) // it may be -0
+		}
 		for depth := len(t.levels) - 2; depth >= 0; depth-- {
-			descend(t.levels[depth].sum, nodes, rest[:len(nodes)])
+			t.levels[depth].descend(nodes, rest[:len(nodes)])
 		}
 	}
 	return nil
