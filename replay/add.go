@@ -22,6 +22,9 @@ type Rows struct {
 	// Priorities has one for each row, or is nil for the buffer's largest. That is 1 while no
 	// priority is above zero.
 	Priorities []float64
+	// NewEpisodes makes the first of these rows in each stream start an episode, as is right when
+	// a restart has reset the environments.
+	NewEpisodes bool
 }
 
 // columns has the values of some rows, by field.
@@ -132,8 +135,16 @@ func (l *layout) checkPriorities(priorities []float64, first int64) error {
 	return nil
 }
 
+// cutBefore is the position before which no row may be followed by one of the next add.
+func (s *state) cutBefore(newEpisodes bool) int64 {
+	if newEpisodes {
+		return s.rows.count
+	}
+	return 0
+}
+
 // add appends n checked rows, with the ids from id on. It does not read the file, and cannot fail.
-func (s *state) add(in columns, n int64, priorities []float64, id int64) {
+func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int64) {
 	if n == 0 {
 		return
 	}
@@ -167,7 +178,7 @@ func (s *state) add(in columns, n int64, priorities []float64, id int64) {
 		}
 		s.setPriority(s.slot(s.rows.count-1), priority)
 		if s.Episodes != nil {
-			s.join(in, i)
+			s.join(in, i, cutBefore)
 		}
 	}
 }

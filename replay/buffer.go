@@ -79,13 +79,12 @@ func Open(db *store.DB, name string, opts Options) (*Buffer, error) {
 	return b, nil
 }
 
-// state needs mu. A buffered handle fails once after writes were lost.
+// state needs mu. After writes were lost, a buffered handle fails until it is flushed.
 func (b *Buffer) state() (*state, error) {
 	switch l := b.live; {
 	case b.closed:
 		return nil, store.ErrClosed
 	case b.interval > 0 && b.losses != l.losses:
-		b.losses = l.losses
 		return nil, l.loss
 	}
 	return b.live.load()
@@ -165,7 +164,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 		if added.First, err = l.takeIDs(context.WithoutCancel(ctx), added.Count); err != nil {
 			return added, nil, err
 		}
-		s.add(in, added.Count, rows.Priorities, added.First)
+		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
 		clear(in)
 		l.limiter.added(s, added.Count)
 		return added, b.changed(s), nil
@@ -195,7 +194,7 @@ func (b *Buffer) durableVersion() store.Version {
 	if b.live.pending.Load() != nil {
 		return 0
 	}
-	return b.live.version
+	return b.live.home.Head()
 }
 
 // Updated describes an update.
@@ -278,30 +277,41 @@ func (b *Buffer) Stats(top int) (stats Stats, err error) {
 	return stats, err
 }
 
-// Flush makes every write so far durable, and returns a version that has them. It also reports
-// whether an earlier flush has failed.
+// Flush makes every write so far durable, and returns a version that has them. If buffered writes
+// have been lost it says so, once. Until then a buffered handle's other calls fail, and so do the
+// file's tags, transactions and closing.
 func (b *Buffer) Flush(ctx context.Context) (version store.Version, err error) {
-	if err := b.live.Flush(ctx); err != nil && (ctx.Err() != nil || b.interval == 0) {
-		return 0, err // any other is a loss, which the state reports
+	l := b.live
+	if err = l.Flush(ctx); ctx.Err() != nil && err != nil {
+		return 0, err
 	}
-	err = b.with(func(*state) error {
-		version = b.live.version
-		return nil
-	})
-	return version, err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err = cmp.Or(b.takeLoss(), err); err == nil {
+		_, err = b.state()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return l.home.Head(), nil
+}
+
+// takeLoss needs mu.
+func (b *Buffer) takeLoss() (err error) {
+	if l := b.live; !b.closed && (l.untold.Swap(false) || b.interval > 0 && b.losses != l.losses) {
+		b.losses, err = l.losses, l.loss
+	}
+	return err
 }
 
 // Close flushes, and ends the calls that wait. The last on a name frees its memory. Closing twice
 // does nothing.
 func (b *Buffer) Close() error {
 	l := b.live
-	err := l.Flush(context.Background())
 	l.turn <- struct{}{}
-	err = cmp.Or(err, l.hold())
-	if !b.closed {
-		if b.closed, l.handles = true, l.handles-1; b.interval > 0 && b.losses != l.losses {
-			err = l.loss
-		}
+	err := l.hold()
+	if err = cmp.Or(b.takeLoss(), err); !b.closed {
+		b.closed, l.handles = true, l.handles-1
 	}
 	l.Resume(l.handles == 0)
 	return err

@@ -63,6 +63,24 @@ func TestBufferedWritesAreVisibleAtOnceAndDurableWhenPromised(t *testing.T) {
 	}
 }
 
+func TestADrawNamesAVersionThatIsKept(t *testing.T) {
+	f := newFile(t, numbered(4, 1), Options{})
+	f.put(count(0, 1))
+	newest := f.setStep(1)
+	must(f.db.GC(t.Context(), store.GCOptions{KeepLast: 1}))
+	f.same([]any{f.draw(SampleOptions{BatchSize: 1}).Version, must(f.Flush(t.Context()))}, []any{newest, newest})
+}
+
+func TestNewEpisodesDoNotGoOnWithOpenOnes(t *testing.T) {
+	spec := numbered(9, 1)
+	spec.Episodes = &Episodes{}
+	f, rows := newFile(t, spec, Options{}), xs(count(100, 2))
+	f.put(count(0, 2))
+	rows.NewEpisodes = true
+	must(f.Add(t.Context(), rows))
+	f.same(f.drawn(SampleOptions{Length: 2}), []int{0, 100})
+}
+
 func TestAHandleFollowsItsName(t *testing.T) {
 	f := newFile(t, numbered(4, 1), patient)
 	tx := must(f.db.Begin())
@@ -88,11 +106,19 @@ func TestAFailedFlushIsReportedAndLosesOnlyWhatWasUnflushed(t *testing.T) {
 	f.Buffer = must(Open(f.db, "buf", patient))
 	f.put(count(0, 200_000))
 	must(f.db.Snapshot()).Close()
-	f.expectError(errOf(f.Len()), store.ErrInvalid, "were lost")
+	for _, err := range []error{
+		errOf(f.Len()), errOf(f.Len()), errOf(f.db.Begin()), errOf(f.db.Tag(t.Context(), "t", store.Newest, store.TagOptions{})), errOf(f.Flush(t.Context())),
+	} {
+		f.expectError(err, store.ErrInvalid, "were lost")
+	}
 	f.put(count(0, 1))
 	f.same([]any{must(f.Flush(t.Context())), f.durable()}, "[3 6]")
 	f.expectError(errOf(must(Open(f.db, "buf", Options{})).Add(t.Context(), xs(count(0, 200_000)))), store.ErrInvalid, "cannot grow")
 	f.same(f.durable(), 6)
+	f.put(count(0, 200_000))
+	must(f.db.Snapshot()).Close()
+	f.expectError(f.db.Close(), store.ErrInvalid, "were lost")
+	f.reopen()
 }
 
 func TestTheLimiterKeepsAddsAndDrawsInStep(t *testing.T) {

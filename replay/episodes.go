@@ -44,7 +44,7 @@ func (s *state) isOpen(position int64) bool {
 }
 
 // join links the newest row, whose values are row i of in, into its stream.
-func (s *state) join(in columns, i int64) {
+func (s *state) join(in columns, i, cutBefore int64) {
 	position, id, episode := s.rows.count-1, in.integer(s.stream, i), in.integer(s.episode, i)
 	var l link
 	last := s.streams[id]
@@ -52,7 +52,7 @@ func (s *state) join(in columns, i int64) {
 		last = s.newStream(id)
 	} else if s.isOpen(last.position) && last.position < position {
 		l = link(position - last.position)
-		if last.episode != episode || !s.goesOn(last.tail, in, i) {
+		if last.position < cutBefore || last.episode != episode || !s.goesOn(last.tail, in, i) {
 			l |= cuts
 			copy(s.tails.push(), last.tail)
 		}

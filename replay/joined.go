@@ -31,17 +31,14 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 		d.settle()
 		l.written += d.written
 		return nil
-	}, func(v store.Version) {
-		l.version = max(l.version, v)
-		committed(v)
-	})
+	}, committed)
 }
 
 // AddTx is Add as part of a transaction. It copies the rows, which go after all that others have
 // added by the commit, and waits for no limiter. The transaction's own reads do not see them. The
 // result is filled in when it has committed.
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
-	own := Streams{Fields: map[string]tensor.Source{}}
+	own := Streams{Fields: map[string]tensor.Source{}, NewEpisodes: rows.NewEpisodes}
 	err := b.with(func(s *state) error {
 		_, err := s.arrange(make(columns, len(s.fields)), rows)
 		return err
@@ -62,7 +59,8 @@ func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
 type Streams struct {
 	Fields map[string]tensor.Source
 	// Priorities may be nil, and of any dtype.
-	Priorities tensor.Source
+	Priorities  tensor.Source
+	NewEpisodes bool
 }
 
 // Import is AddTx for rows that are read, in bounded memory, while the transaction commits. The
@@ -82,7 +80,7 @@ func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
 		}
 		added.Count = in.rows
 		if added.First, err = l.takeIDs(ctx, in.rows); err == nil {
-			err = in.addTo(ctx, tx, l, added.First)
+			err = in.addTo(ctx, tx, l, added.First, s.cutBefore(rows.NewEpisodes))
 		}
 		return in.rows > 0, err
 	}, func(v store.Version) {
@@ -141,7 +139,7 @@ func openStreams(l *layout, rows Streams) (in intake, err error) {
 	return in, nil
 }
 
-func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id int64) (err error) {
+func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore int64) (err error) {
 	s := l.state
 	arrays, values := make([]tensor.Array, len(in.fields)+1), make(columns, len(in.fields))
 	for first, n := int64(0), int64(0); first < in.rows; first += n {
@@ -168,7 +166,7 @@ func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id int64) (er
 		if err = cmp.Or(err, ctx.Err(), s.checkValues(values, n, priorities, first)); err != nil {
 			return err
 		}
-		s.add(values, n, priorities, id+first)
+		s.add(values, n, priorities, id+first, cutBefore)
 		put := func(data []byte) (store.Chunk, error) {
 			if in.rows-first-n >= s.Capacity { // the rest will push these rows out
 				return store.Chunk{}, nil

@@ -46,7 +46,7 @@ func writeUntilKilled(path string, buffered bool) {
 			for i := range values {
 				values[i] = call/2*killRows + int64(i/killWidth)
 			}
-			added := must(b.Add(ctx, Rows{map[string]tensor.Array{"x": tensor.Of(values, killRows, killWidth)}, make([]float64, killRows)}))
+			added := must(b.Add(ctx, Rows{Fields: map[string]tensor.Array{"x": tensor.Of(values, killRows, killWidth)}, Priorities: make([]float64, killRows)}))
 			ids = append(ids, count(int(added.First), killRows)...)
 			fmt.Println("ids", added.First)
 		}

@@ -14,7 +14,7 @@ const (
 	// With this many bytes of rows unflushed a flush starts, and with four times that a writer waits.
 	flushBytes = 4 << 20
 	// Old versions may take a third of the rows' size, and at least this.
-	leastHistoryBytes = 256 << 10
+	leastHistoryBytes = 128 << 10
 	maxReservedIDs    = 1 << 24
 )
 
@@ -26,16 +26,16 @@ type live struct {
 
 	turn    chan struct{}         // held by whoever is flushing; taken before mu
 	pending atomic.Pointer[flush] // the newest that has writes, until it has ended
+	untold  atomic.Bool           // no Flush or Close has reported the last loss
 	// The turn guards these: what has been written since old versions were expired, and when they next are.
 	written, expireAt int64
 
 	mu      sync.Mutex // guards the rest
 	state   *state     // nil until it is needed
-	version store.Version
-	next    *flush // which the next write joins; nil if none is unflushed
+	next    *flush     // which the next write joins; nil if none is unflushed
 	handles int
-	losses  int   // how many flushes have failed
-	loss    error // why the last did
+	losses  int   // how many times buffered writes were lost
+	loss    error // why they last were
 
 	nextID, endID, idsTaken int64
 	limiter                 limiter
@@ -65,7 +65,6 @@ func (l *live) load() (s *state, err error) {
 		if l.state, err = load(o); err != nil {
 			return nil, err
 		}
-		l.version = o.Version()
 	}
 	return l.state, nil
 }
@@ -144,11 +143,15 @@ func (l *live) flush(run func(write func())) {
 	})
 	if f.err == nil {
 		d.settle()
-		l.version, l.written = f.version, l.written+d.written
+		l.written += d.written
 	} else {
-		l.state, l.losses, l.loss = nil, l.losses+1, fmt.Errorf("the unflushed writes to replay %q were lost: %w", l.name, f.err)
-		if later := l.next; later != nil {
-			l.next, later.err = nil, f.err
+		later := l.next
+		if l.state, l.next = nil, nil; f.timer != nil || later != nil && later.timer != nil {
+			l.losses, l.loss = l.losses+1, fmt.Errorf("buffered writes to replay %q were lost: %w", l.name, f.err)
+			l.untold.Store(true)
+		}
+		if later != nil {
+			later.err = f.err
 			l.end(later)
 		}
 	}
@@ -174,10 +177,16 @@ func (l *live) expire(s *state) {
 
 // Flush is for the store.
 func (l *live) Flush(ctx context.Context) error {
+	var err error
 	if f := l.pending.Load(); f != nil {
-		return l.await(ctx, f)
+		err = l.await(ctx, f)
 	}
-	return nil
+	if l.untold.Load() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		return l.loss
+	}
+	return err
 }
 
 // Suspend is for the store.
@@ -202,6 +211,7 @@ func (l *live) hold() error {
 		return nil
 	}
 	l.flush(func(write func()) { write() })
+	l.expire(l.state)
 	return f.err
 }
 

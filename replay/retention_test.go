@@ -33,7 +33,7 @@ func TestTheFileStaysWithinThreeTimesTheRows(t *testing.T) {
 		capacity, bytes, each int64
 		opts                  Options
 	}{
-		{20_000, 168, 10, patient}, {10_000, 168, 100, Options{}}, {2000, 7056, 20, Options{}}, {5000, 1000, 1000, Options{}},
+		{20_000, 168, 10, patient}, {10_000, 168, 100, Options{}}, {2000, 7056, 20, Options{}}, {5000, 1000, 1000, Options{}}, {10_000, 45, 40, patient},
 	} {
 		f, rows := newFile(t, wide(c.capacity, c.bytes), c.opts), blank(c.each, c.bytes)
 		for n := c.each; n <= 20*c.capacity; n += c.each {
@@ -48,6 +48,27 @@ func TestTheFileStaysWithinThreeTimesTheRows(t *testing.T) {
 		ratio := float64(must(os.Stat(f.db.Path())).Size()) / float64(c.capacity*c.bytes)
 		if t.Logf("%+v: %.2f times", c, ratio); ratio > 3 {
 			t.Fail()
+		}
+	}
+}
+
+func TestAFlushByClosingOrRollingBackExpiresToo(t *testing.T) {
+	for _, rollsBack := range []bool{false, true} {
+		f := newFile(t, wide(2000, 1000), patient)
+		must(f.Add(t.Context(), blank(2000, 1000)))
+		full := must(f.Flush(t.Context()))
+		if rollsBack {
+			f.tag("full")
+		}
+		for range 60 {
+			if must(f.Add(t.Context(), blank(400, 1000))); rollsBack {
+				must(f.db.Rollback(t.Context(), full, store.RollbackOptions{}))
+			} else {
+				f.reopen()
+			}
+		}
+		if size := must(os.Stat(f.db.Path())).Size(); size > 3*2000*1000 {
+			t.Errorf("rolling back: %v; the file has %d bytes", rollsBack, size)
 		}
 	}
 }
@@ -68,7 +89,7 @@ func TestOldVersionsExpireUnlessTaggedOrOpen(t *testing.T) {
 	defer open.Close()
 	head := write(200)
 	ok(must(OpenView(open, "buf")).Check(ctx))
-	for _, at := range []any{"kept", head - 3} {
+	for _, at := range []any{"kept", head - 2} {
 		f.view(fmt.Sprint(at), func(v *View) { ok(v.Check(ctx)) })
 	}
 	expired := func() {
@@ -97,7 +118,7 @@ func TestOldVersionsExpireUnlessTaggedOrOpen(t *testing.T) {
 	if f.same(all[len(all)-4:], []store.Version{open.Version(), tagged, shared, 1}); len(all) > 40 {
 		t.Errorf("the log has %d commits", len(all))
 	}
-	f.same(own, all[:len(all)-2])
+	f.same(own, append(all[:len(all)-2], 1))
 	must(f.db.Compact(ctx))
 	expired()
 	must(f.db.Rollback(ctx, plain, store.RollbackOptions{Names: []string{"state"}}))

@@ -192,7 +192,7 @@ func TestBadCallsNameTheirCauseAndChangeNothing(t *testing.T) {
 		if fields[name] = a; a.DType == 0 {
 			delete(fields, name)
 		}
-		return errOf(f.Add(t.Context(), Rows{fields, priorities}))
+		return errOf(f.Add(t.Context(), Rows{Fields: fields, Priorities: priorities}))
 	}
 	sample := func(o SampleOptions) error { return f.Sample(t.Context(), out, o) }
 	f.expectError(sample(SampleOptions{BatchSize: 1}), ErrNotReady, `replay "buf": it is empty`)

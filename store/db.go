@@ -74,6 +74,7 @@ func (db *DB) Head() Version { return Version(db.head.Load()) }
 // Snapshots and transactions still open return ErrClosed from then on. Closing
 // twice does nothing.
 func (db *DB) Close() (err error) {
+	err = db.residences().flush(context.Background())
 	for _, r := range db.residences() {
 		if lost := r.resident.Suspend(context.Background()); lost != nil {
 			err = errors.Join(err, lost)

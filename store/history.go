@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -124,13 +125,14 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
+		expired := false // then the catalog no longer says which versions changed the name
 		if v = s.db.kept.Load().atOrBefore(v); opts.Name != "" {
 			row, err := s.rowAt(opts.Name, v)
 			if err != nil {
 				return nil, err
 			}
-			if v, named = row.Since, named || row.Since > 0; row.Expired {
-				continue
+			if expired, named = row.Expired, named || row.Since > 0; !expired {
+				v = row.Since
 			}
 		}
 		if v == 0 {
@@ -141,7 +143,7 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 				return nil
 			}
 			_, row, err := versionRowOf(tx, v)
-			if v = row.first(v); row.From == 0 {
+			if v = row.first(v); row.From == 0 && (!expired || slices.ContainsFunc(row.Changes, func(c changeRow) bool { return c.Name == opts.Name })) {
 				commits = append(commits, row.commit(v))
 			}
 			return err

@@ -13,7 +13,8 @@ import (
 // It is for writing a kind.
 type Resident interface {
 	// Flush makes durable all that the resident has accepted. It is called before each
-	// snapshot, transaction, tag and rollback, so it must be quick when there is nothing.
+	// snapshot, transaction, tag and rollback, so it must be quick when there is nothing. It
+	// fails for as long as the resident's callers have not been told of an earlier loss.
 	Flush(ctx context.Context) error
 	// Suspend flushes, and unless that fails holds off the resident's callers until Resume.
 	// It comes before anything else changes the object or moves its chunks.
@@ -79,6 +80,9 @@ func (r *Residence) Load() (*Object, error) {
 	}
 	return s.open(r.name, row)
 }
+
+// Head is the file's newest version.
+func (r *Residence) Head() Version { return r.db.Head() }
 
 // Update is DB.Update for the resident's own writes, and flushes no other.
 func (r *Residence) Update(ctx context.Context, fn func(*Tx) error) (Version, error) {

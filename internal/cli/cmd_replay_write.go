@@ -103,6 +103,7 @@ var replayAddCommand = command{
 	setup: func(f *flags) runner {
 		var req ops.ReplayAddRequest
 		f.BoolVar(&req.Cast, "cast", false, "convert each array to the dtype of its field")
+		f.BoolVar(&req.NewEpisodes, "new-episodes", false, "do not go on with the episodes that are open")
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {

@@ -29,10 +29,11 @@ func (w Write) changeReplay(ctx context.Context, db *store.DB, name string, fn f
 
 // ReplayAddRequest adds the rows of a file that has an array for each field.
 type ReplayAddRequest struct {
-	Name    string
-	Input   Input
-	Cast    bool // convert each array to its field's dtype
-	TempDir string
+	Name        string
+	Input       Input
+	Cast        bool // convert each array to its field's dtype
+	NewEpisodes bool
+	TempDir     string
 	Write
 	Progress Progress
 }
@@ -81,7 +82,7 @@ func ReplayAdd(ctx context.Context, db *store.DB, req ReplayAddRequest) (*Replay
 }
 
 func (req *ReplayAddRequest) streams(spec replay.Spec, members []tensor.Member) replay.Streams {
-	rows := replay.Streams{Fields: map[string]tensor.Source{}}
+	rows := replay.Streams{Fields: map[string]tensor.Source{}, NewEpisodes: req.NewEpisodes}
 	for _, m := range members {
 		rows.Fields[m.Name] = m.Source
 	}
