@@ -62,6 +62,7 @@ linters:
             - "!${base-path}/internal/server/**"
             - "!${base-path}/internal/ops/**"
             - "!${base-path}/internal/parquetfile/**"
+            - "!${base-path}/internal/textfile/**"
           deny:
             - *cli
             - *server

@@ -18,6 +18,7 @@ import importing
 import modes
 import sampling
 import tensors
+import texts
 from harness import Bench
 
 PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchrl", "tokenizers"]
@@ -33,8 +34,10 @@ PARTS = {
     "npy": tensors.importing,
     "replay": buffers.vectors,
     "frames": buffers.frames,
+    "text": texts.run,
     "commits": buffers.row_by_row,
 }
+SLOW = {"commits"}  # run only if they are named
 
 
 def main() -> int:
@@ -42,7 +45,7 @@ def main() -> int:
     parser.add_argument("--ladle", type=Path, required=True, help="the ladle binary")
     parser.add_argument("--driver", type=Path, required=True, help="bench/driver, built")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for the inputs")
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default all)")
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default most)")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
@@ -52,7 +55,7 @@ def main() -> int:
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
-        for name in args.parts or PARTS:
+        for name in args.parts or [name for name in PARTS if name not in SLOW]:
             PARTS[name](bench)
 
     results = {"versions": versions, "figures": [dataclasses.asdict(f) for f in bench.figures]}

@@ -16,8 +16,9 @@ type job struct {
 }
 
 var jobs = map[string]job{
-	"gather": {2, gather},
-	"dedup":  {1, dedup},
+	"gather":   {2, gather},
+	"dedup":    {1, dedup},
+	"tokenize": {2, tokenize},
 
 	"replay-add":    replayJob((*replayRun).adds),
 	"replay-step":   replayJob((*replayRun).steps),

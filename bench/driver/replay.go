@@ -94,6 +94,7 @@ func replayJob(work func(*replayRun, int) float64) job {
 		var memory runtime.MemStats
 		r.batch = replay.Batch{}
 		runtime.GC()
+		runtime.GC() // the first only retires the pools of spare memory
 		runtime.ReadMemStats(&memory)
 		figures["heap"] = float64(memory.HeapAlloc) / float64(r.spec.Capacity)
 		return figures, errors.Join(r.err, r.db.Close())

@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
 )
 
-func TestBirdStrikesMakeADatedGraph(t *testing.T) {
+func publicData(t *testing.T) string {
 	root := os.Getenv("LADLE_TESTDATA")
 	if root == "" {
 		t.Skip("LADLE_TESTDATA does not name a folder of public data sets")
 	}
-	content, err := os.ReadFile(filepath.Join(root, "data", "graphs", "birdstrikes.csv"))
+	return filepath.Join(root, "data")
+}
+
+func TestBirdStrikesMakeADatedGraph(t *testing.T) {
+	content, err := os.ReadFile(filepath.Join(publicData(t), "graphs", "birdstrikes.csv"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,4 +87,19 @@ func field(v any, path ...string) any {
 		v = v.(map[string]any)[name]
 	}
 	return v
+}
+
+func TestPublicTextsImportWithTheirCounts(t *testing.T) {
+	root, dir := publicData(t), t.TempDir()
+	for name, want := range map[string]string{
+		"wnut17train.conll": `"documents":3394,.*"spans":1975,`, "en_ewt-ud-dev.iob2": `"documents":2001,.*"spans":966,`,
+		"fashion_brands_training.jsonl": `"documents":1235,.*"spans":527,`, "synth_dataset_v2.json": `"documents":1500,.*"spans":2863,.*"classes":\{([^,}]*,){16}[^,}]*\}`,
+		"emerging.test.conll": `emerging.test.conll:212: the tag .* seems to be several`,
+	} {
+		out, _ := command(dir, "text", "import", "f", name, filepath.Join(root, "text", name), "--json",
+			"--tokenizer", filepath.Join(root, "tokenizers", "bert-base-cased.json")).Output()
+		if !regexp.MustCompile(want).Match(out) {
+			t.Errorf("%s: %s", name, out)
+		}
+	}
 }

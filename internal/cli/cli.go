@@ -8,11 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/term"
 
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -37,6 +39,7 @@ func commands() []command {
 		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,
+		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, compactCommand, backupCommand, checkCommand, versionCommand,
@@ -50,13 +53,18 @@ type env struct {
 	stdout  *bufio.Writer
 	stderr  io.Writer
 	json    bool
+	colours bool // stdout is a terminal that wants them
 	wait    time.Duration
 	replied bool   // the one JSON object has been printed
 	changed string // says that a write is durable, for an error that follows it
 }
 
 func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env {
-	return &env{ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(patientWriter{ctx, stdout}, 64<<10), stderr: stderr}
+	f, isFile := stdout.(*os.File)
+	return &env{
+		ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(patientWriter{ctx, stdout}, 64<<10), stderr: stderr,
+		colours: isFile && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+	}
 }
 
 // Run runs the command that args spell, and returns its exit code.

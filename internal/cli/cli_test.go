@@ -30,7 +30,7 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 		"unfollows.csv": []byte("follower,followed\n4,6\n"), "config.json": []byte(`{"lr": 0.1}`), "tasks.json": []byte(`["a", "b", "c"]`),
 		"features.csv": []byte("0.5,1\n2,3\n"), "corrected.csv": []byte("1,2,3\n4,5,6\n"),
 	}
-	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl", "steps.npz": "steps.npz"} {
+	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl", "steps.npz": "steps.npz", "notes.jsonl": "notes.jsonl", "tokenizer.json": "tokenizer.json"} {
 		var err error
 		if inputs[name], err = os.ReadFile("../../examples/" + example); err != nil {
 			t.Fatal(err)
@@ -51,6 +51,7 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 			ladle(t, "ladle tensor dedup run.ladle codes ids")
 			ladle(t, "ladle replay create run.ladle steps --capacity 9 --field obs:float32:2 --field next_obs:float32:2 --field reward:float32 --field done:bool")
 			ladle(t, "ladle replay add run.ladle steps steps.npz")
+			ladle(t, "ladle text import run.ladle notes notes.jsonl --tokenizer tokenizer.json")
 			help := ladle(t, "ladle help "+c.name)
 			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {
 				t.Error("the ways of asking for help disagree")

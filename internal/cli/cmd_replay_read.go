@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
@@ -48,10 +47,7 @@ var replaySampleCommand = command{
 
 // namedOutput is tensorOutput for several arrays.
 func namedOutput(o *ops.TensorOutput, path string) error {
-	if o.Format == "" && !slices.Contains(ops.NamedFormats(), ops.TensorFormatOf(path)) {
-		return usagef("%q does not end in .%s", path, strings.Join(ops.NamedFormats(), ", ."))
-	}
-	return tensorOutput(o, path)
+	return outputAmong(o, path, ops.NamedFormats())
 }
 
 func sampleReplay(e *env, file, path string, out ops.TensorOutput, req ops.ReplaySampleRequest) error {

@@ -25,6 +25,7 @@ var (
 	hintReplace    = hint{store.ErrExists, "--overwrite replaces it"}
 	hintMember     = hint{ops.ErrWhichTensor, "pass --key"}
 	hintDType      = hint{ops.ErrDType, "--dtype converts it"}
+	hintUnit       = hint{ops.ErrOffsetUnit, "pass --offset-unit"}
 	hintCast       = hint{ops.ErrDType, "--cast converts it"}
 	hintDuplicates = hint{ops.ErrDuplicateKey, "--duplicates first or last keeps one"}
 	hintGaps       = hint{ops.ErrMissingKey, "pass --sparse or --fill"}

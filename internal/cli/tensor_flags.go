@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -71,6 +72,14 @@ func tensorOutput(o *ops.TensorOutput, path string) error {
 		return usagef("%q does not end in .%s, so --format is needed", path, strings.Join(ops.TensorFormats(), ", ."))
 	}
 	return nil
+}
+
+// outputAmong is tensorOutput for only some formats.
+func outputAmong(o *ops.TensorOutput, path string, formats []string) error {
+	if o.Format == "" && !slices.Contains(formats, ops.TensorFormatOf(path)) {
+		return usagef("%q does not end in .%s", path, strings.Join(formats, ", ."))
+	}
+	return tensorOutput(o, path)
 }
 
 // outputTo runs fill with the file at path, or with standard output for "-".

@@ -9,6 +9,7 @@ import (
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
+	"github.com/ladle/ladle/text"
 )
 
 // A kind is what the operations on the whole file need to know of one kind.
@@ -35,6 +36,7 @@ var kinds = map[store.Kind]kind{
 	tensor.Kind:      kindOf(tensor.Open, diffTensors, func(t *tensor.Tensor) (string, error) { return summarizeTensor(t, "").Words(), nil }),
 	tensor.GroupKind: kindOf(tensor.OpenGroup, diffGroups, func(g *tensor.Group) (string, error) { return summarizeGroup(g, "").Words(), nil }),
 	replay.Kind:      kindOf(replay.OpenView, diffReplays, summarizeReplay),
+	text.Kind:        kindOf(text.Open, diffTexts, summarizeText),
 	mutlog.DictKind:  kindOf(mutlog.OpenDict, diffDicts, func(d *mutlog.Dict) (string, error) { return summarizeState(d, "key") }),
 	mutlog.ListKind:  kindOf(mutlog.OpenList, diffLists, func(l *mutlog.List) (string, error) { return summarizeState(l, "item") }),
 }

@@ -23,19 +23,27 @@ type TensorOutput struct {
 
 // write takes the keys of a single tensor's rows, or nil.
 func (o TensorOutput) write(ctx context.Context, c tensorfile.Content, keys func(first, n int64) (tensor.Keys, error)) error {
-	switch {
-	case !slices.Contains(TensorFormats(), o.Format):
+	if !slices.Contains(TensorFormats(), o.Format) {
 		return invalid("unknown format %.40q", o.Format)
-	case o.Gzip:
-		w := gzip.NewWriter(o.Output)
-		if err := (TensorOutput{Output: w, Format: o.Format}).write(ctx, c, keys); err != nil {
-			return err
-		}
-		return w.Close()
-	case holdsArrays(o.Format):
-		return tensorfile.Write(ctx, o.Output, tensorfile.Format(o.Format), c)
 	}
-	return rowfile.Write(ctx, o.Output, rowfile.Format(o.Format), rowfile.Table{Rows: c.Members[0].Stream(), Keys: keys})
+	return o.compressed(func(w io.Writer) error {
+		if holdsArrays(o.Format) {
+			return tensorfile.Write(ctx, w, tensorfile.Format(o.Format), c)
+		}
+		return rowfile.Write(ctx, w, rowfile.Format(o.Format), rowfile.Table{Rows: c.Members[0].Stream(), Keys: keys})
+	})
+}
+
+// compressed has fill write the content, through gzip if that is wanted.
+func (o TensorOutput) compressed(fill func(io.Writer) error) error {
+	if !o.Gzip {
+		return fill(o.Output)
+	}
+	w := gzip.NewWriter(o.Output)
+	if err := fill(w); err != nil {
+		return err
+	}
+	return w.Close()
 }
 
 // WriteArray writes the array of a reply.

@@ -23,6 +23,8 @@ type Reader struct {
 	Shape tensor.Shape
 	// Ends has, for a column of text, where each value of the last row ends in the slice that Next returned.
 	Ends []int
+	// Nulls makes Next leave out a null, which still counts in Shape if it is an item, instead of failing.
+	Nulls bool
 
 	file   *File
 	column *Column
@@ -120,7 +122,7 @@ func (r *Reader) place(repetition int, definition uint32, n int) error {
 		}
 		r.items[depth] = 1
 	}
-	if definition < c.defined {
+	if definition < c.defined && !r.Nulls {
 		return errNull
 	}
 	return nil

@@ -24,12 +24,15 @@ type Field struct {
 	Name  string
 	DType tensor.DType // 0 for text, which takes no Row; not BFloat16
 	Row   tensor.Shape
+	// Ragged makes each row a list of values of that shape, of the length that Values.Lengths gives.
+	Ragged bool
 }
 
 // Values are a field's share of a row group: Data as a tensor.Array holds it, or Text.
 type Values struct {
-	Data []byte
-	Text []string
+	Data    []byte
+	Text    []string
+	Lengths []int // each at least 1
 }
 
 // A Writer writes a file from start to end, in plain pages with Snappy and checksums. It keeps the first error.
@@ -61,6 +64,14 @@ func NewWriter(dst io.Writer, fields []Field, metadata map[string]string) *Write
 	return w
 }
 
+// times is the field as it is in a row of some length.
+func (f Field) times(length int) Field {
+	if f.Ragged {
+		f.Row = append(tensor.Shape{int64(length)}, f.Row...)
+	}
+	return f
+}
+
 func (f Field) physical() format.Type {
 	if f.DType == 0 {
 		return format.ByteArray
@@ -72,7 +83,7 @@ func (f Field) physical() format.Type {
 func (f Field) schema() (elements []format.SchemaElement) {
 	optional, one := thrift.New(format.Optional), thrift.New[int32](1)
 	leaf := format.SchemaElement{Name: f.Name, Type: thrift.New(f.physical()), RepetitionType: optional}
-	for range f.Row {
+	for range f.times(0).Row {
 		elements = append(elements, format.SchemaElement{
 			Name: leaf.Name, RepetitionType: optional, NumChildren: one,
 			ConvertedType: thrift.New(deprecated.List), LogicalType: format.LogicalType{Value: &format.ListType{}},
@@ -137,6 +148,9 @@ func (w *Writer) writeChunk(f Field, rows int, v Values) format.ColumnMetaData {
 		Type: f.physical(), Encoding: []format.Encoding{format.Plain, format.RLE}, Codec: format.Snappy,
 		NumValues: int64(rows * entries), DataPageOffset: w.offset,
 	}
+	if f.Ragged {
+		return w.writeRagged(meta, f, v)
+	}
 	rowBytes, step := len(v.Data)/rows, max(pageBytes/(entries*storage[f.DType].width+len(repetitions)), 1)
 	for first, n := 0, 0; first < rows && w.err == nil; first += n {
 		if n = min(step, rows-first); f.DType == 0 {
@@ -154,6 +168,25 @@ func (w *Writer) writeChunk(f Field, rows int, v Values) format.ColumnMetaData {
 		}
 		w.page = appendPlain(page, v.Data[first*rowBytes:][:n*rowBytes], f.DType)
 		meta.TotalUncompressedSize += w.writePage(n * entries)
+	}
+	meta.TotalCompressedSize = w.offset - meta.DataPageOffset
+	return meta
+}
+
+func (w *Writer) writeRagged(meta format.ColumnMetaData, f Field, v Values) format.ColumnMetaData {
+	meta.NumValues = 0
+	for lengths, data := v.Lengths, v.Data; len(lengths) > 0 && w.err == nil; {
+		var repetitions []byte
+		var entries, definition int
+		for ; len(lengths) > 0 && entries*storage[f.DType].width < pageBytes; lengths = lengths[1:] {
+			row, n, level := f.times(lengths[0]).levels()
+			repetitions, entries, definition = append(repetitions, row...), entries+n, level
+		}
+		size := entries * f.DType.Size()
+		page := appendSized(appendSized(w.page[:0], repetitions), appendRun(nil, entries, definition))
+		w.page, data = appendPlain(page, data[:size], f.DType), data[size:]
+		meta.TotalUncompressedSize += w.writePage(entries)
+		meta.NumValues += int64(entries)
 	}
 	meta.TotalCompressedSize = w.offset - meta.DataPageOffset
 	return meta

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+var textImportCommand = command{
+	name:    "text import",
+	args:    "FILE NAME INPUT...",
+	summary: "Store annotated text as labelled windows",
+	details: "Each INPUT is JSON Lines or a JSON array, as Prodigy, spaCy, doccano, Label Studio and Presidio write\n" +
+		"them, or CoNLL or Parquet; - is standard input. Without a tokenizer, each record needs its input_ids\n" +
+		"and offsets. An append keeps the tokenizer and the settings. FILE is created if it is missing.",
+	example: "ladle text import run.ladle more notes.jsonl --tokenizer tokenizer.json --max-length 16 --overlap 4",
+	setup: func(f *flags) runner {
+		req := ops.TextImportRequest{OffsetUnit: "codepoints"}
+		var tokenizer, labels string
+		f.text(&tokenizer, "tokenizer", "PATH", "a Hugging Face tokenizer.json, or the folder that has it")
+		count(f, &req.MaxLength, "max-length", 1, "the most tokens in a window, with the special ones (default 512)")
+		count(f, &req.Overlap, "overlap", 0, "how many tokens a window shares with the next")
+		count(f, &req.OverlapFrequency, "overlap-frequency", 0, "start a window after 1/N of the one before, or after half for 1")
+		f.exclude("overlap", "overlap-frequency")
+		f.BoolVar(&req.BILOU, "bilou", false, "also mark a span's last token with L-, or its only one with U-")
+		f.BoolVar(&req.FirstPiece, "first-piece", false, "label only the first token of a word, and give -100 to the rest")
+		f.list(&req.Ignore, "ignore", "CLASS,...", "classes whose tokens are O")
+		f.BoolVar(&req.MaskIgnored, "mask-ignored", false, "give those -100 instead")
+		f.text(&labels, "labels", "O,...|PATH", "the labels in the order of their ids, or a file that has them")
+		f.text(&req.LabelsFrom, "labels-from", "NAME", "take the labels of another dataset")
+		f.exclude("labels", "labels-from")
+		var pad int
+		count(f, &pad, "pad-id", 0, "what batches are padded with, if not the tokenizer's own")
+		f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
+		f.textReading(&req.Reading)
+		f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")
+		count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
+		f.tempDir(&req.TempDir)
+		f.appendOrOverwrite(&req.Append, &req.Overwrite)
+		f.write(&req.Write)
+		return func(e *env, args []string) (err error) {
+			if info, err := os.Stat(tokenizer); err == nil && info.IsDir() {
+				tokenizer = filepath.Join(tokenizer, "tokenizer.json")
+			}
+			req.Name, req.Tokenizer, req.PadID = args[1], e.input(tokenizer), int32(min(pad, math.MaxInt32))
+			if _, missing := os.Stat(labels); missing == nil || !strings.Contains(labels, ",") && labels != "O" {
+				req.LabelsFile = e.input(labels)
+			} else if req.Labels, err = parseList(labels); err != nil {
+				return usagef("--labels: %v", err)
+			}
+			for _, path := range args[2:] {
+				req.Inputs = append(req.Inputs, *e.input(path))
+			}
+			return importText(e, args[0], req)
+		}
+	},
+}
+
+func (f *flags) textReading(r *ops.TextReading) {
+	f.choice(&r.Format, "format", "the format, if detection fails", ops.TextFormats()...)
+	f.text(&r.Text, "text-field", "NAME", "the field that has a record's text")
+	f.text(&r.ID, "id-field", "NAME", "its id")
+	f.text(&r.Spans, "spans-field", "NAME", "its spans")
+	f.text(&r.Start, "start-field", "NAME", "a span's start")
+	f.text(&r.End, "end-field", "NAME", "its end")
+	f.text(&r.Class, "class-field", "NAME", "its class")
+	f.text(&r.Words, "words-field", "NAME|N", "a record's words, or their column of CoNLL")
+	f.text(&r.Tags, "tags-field", "NAME|N", "their tags")
+	f.list(&r.TagNames, "tag-names", "O,...", "what tags that are integers stand for, if not the labels")
+}
+
+func importText(e *env, file string, req ops.TextImportRequest) error {
+	var erase func()
+	req.Progress, erase = e.progress()
+	r, err := call(e, file, creates, ops.TextImport, req)
+	if erase(); err != nil {
+		return hinted(err, hintExists, hintUnit)
+	}
+	for _, bad := range r.BadRecords {
+		e.notef("skipped %s:%d: %s", bad.File, bad.Line, bad.Message)
+	}
+	if more := r.Bad - int64(len(r.BadRecords)); more > 0 {
+		e.notef("skipped %s more", grouped(more))
+	}
+	e.notes(r.Notes)
+	return e.reply(r, func() {
+		e.printf("version %d: stored %s in %s", r.Version, textSize(r.TextCounts), r.Name)
+		printTextCounts(e, r.TextCounts, r.Labels)
+	})
+}
+
+func textSize(c ops.TextCounts) string {
+	return counted(c.Documents, "document") + " as " + counted(c.Windows, "window") + " of " + counted(c.Tokens, "token")
+}
+
+func printTextCounts(e *env, c ops.TextCounts, labels []string) {
+	e.printf("%s: %s widened, %s cut, %s dropped, %s split between windows%s", counted(c.Spans, "span"),
+		grouped(c.Widened), grouped(c.Cut), grouped(c.Dropped), grouped(c.Split), when(c.Ignored > 0, ", "+grouped(c.Ignored)+" ignored"))
+	if c.Blank+c.Rejected+c.Bad > 0 {
+		e.printf("records left out: %s blank, %s rejected, %s bad", grouped(c.Blank), grouped(c.Rejected), grouped(c.Bad))
+	}
+	e.printf("labels: %s%s", strings.Join(labels[:min(len(labels), 100)], " "), when(len(labels) > 100, " ..."))
+}

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+var textStatsCommand = command{
+	name:    "text stats",
+	args:    "FILE NAME",
+	summary: "Describe a text dataset, its classes and its windows",
+	example: "ladle text stats run.ladle notes",
+	setup: func(f *flags) runner {
+		var req ops.TextRef
+		f.at(&req.At)
+		return func(e *env, args []string) error {
+			req.Name = args[1]
+			r, err := call(e, args[0], reads, ops.TextStats, req)
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { printTextStats(e, r) })
+		}
+	},
+}
+
+func printTextStats(e *env, r *ops.TextStatsReply) {
+	e.printf("%s at version %d: %s", r.Name, r.Version, textSize(r.TextCounts))
+	printTextCounts(e, r.TextCounts, r.Labels)
+	if rows := [][]any{{}, {"class", "spans"}}; r.Spans > 0 {
+		largest := slices.Max(slices.Collect(maps.Values(r.Classes)))
+		for _, class := range slices.Sorted(maps.Keys(r.Classes)) {
+			rows = append(rows, []any{class, grouped(r.Classes[class]), bar(r.Classes[class], largest)})
+		}
+		e.table(rows)
+	}
+	rows, parts := [][]any{{}, {"tokens", "windows"}}, len(r.Lengths)
+	for i, n := range r.Lengths {
+		if low, high := (i*r.MaxLength+parts-1)/parts+1, ((i+1)*r.MaxLength+parts-1)/parts; low <= high {
+			rows = append(rows, []any{fmt.Sprint(low, " - ", high), grouped(n), bar(n, slices.Max(r.Lengths[:]))})
+		}
+	}
+	e.table(rows)
+}
+
+var textShowCommand = command{
+	name:    "text show",
+	args:    "FILE NAME [N...]",
+	summary: "Print some documents with their spans",
+	details: "Documents are numbered from 0. On a terminal the spans are coloured, and elsewhere in brackets.",
+	example: "ladle text show run.ladle notes 1 --tokens",
+	setup: func(f *flags) runner {
+		req, colour := ops.TextShowRequest{Limit: 5}, "auto"
+		count(f, &req.Limit, "limit", 1, "without any N, print the first so many")
+		f.BoolVar(&req.Tokens, "tokens", false, "also print each window's tokens and labels")
+		f.choice(&colour, "color", "when to use colours", "auto", "always", "never")
+		f.at(&req.At)
+		return func(e *env, args []string) (err error) {
+			if req.Name = args[1]; len(args) > 2 {
+				if req.Documents, err = parseInts(strings.Join(args[2:], ",")); err != nil {
+					return usagef("N must be the number of a document: %v", err)
+				}
+			}
+			r, err := call(e, args[0], reads, ops.TextShow, req)
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { printDocuments(e, r, colour == "always" || colour == "auto" && e.colours) })
+		}
+	},
+}
+
+var textSampleCommand = command{
+	name:    "text sample",
+	args:    "FILE NAME",
+	summary: "Read a padded batch of windows",
+	details: "It is batch --batch of epoch --epoch, as a shuffling loader with that seed and batch size gives it.",
+	example: "ladle text sample run.ladle notes --batch-size 2 --seed 1",
+	setup: func(f *flags) runner {
+		req := ops.TextSampleRequest{BatchSize: 8}
+		count(f, &req.BatchSize, "batch-size", 1, "the number of windows")
+		f.seed(&req.Seed)
+		count(f, &req.Epoch, "epoch", 0, "the epoch, from 0")
+		count(f, &req.Batch, "batch", 0, "the batch of that epoch, from 0")
+		numbers(f, &req.Windows, "windows", "N,...", "read these windows instead", parseInts)
+		count(f, &req.PadToMultiple, "pad-to-multiple", 1, "pad to a multiple of this length")
+		f.at(&req.At)
+		output := f.StringP("output", "o", "", "write the arrays to `OUT`: .npz, .safetensors or .pt")
+		return func(e *env, args []string) (err error) {
+			var out ops.TensorOutput
+			if err = f.needs(req.Windows == nil, "a shuffled batch, not with --windows", "batch-size", "seed", "epoch", "batch"); err == nil && f.Changed("output") {
+				err = namedOutput(&out, *output)
+			}
+			if err != nil {
+				return err
+			}
+			req.Name = args[1]
+			return sampleText(e, args[0], *output, out, req)
+		}
+	},
+}
+
+func sampleText(e *env, file, path string, out ops.TensorOutput, req ops.TextSampleRequest) error {
+	r, err := call(e, file, reads, ops.TextSample, req)
+	if err != nil {
+		return err
+	}
+	shape := r.InputIDs.Shape
+	if path != "" {
+		err = writeOutput(path, file, func(w io.Writer) error {
+			out.Output = w
+			return r.Write(e.ctx, out)
+		})
+		r.InputIDs, r.AttentionMask, r.Labels, r.WordIDs, r.Offsets = ops.Array{}, ops.Array{}, ops.Array{}, ops.Array{}, ops.Array{}
+	}
+	if err != nil {
+		return err
+	}
+	return e.reply(r, func() {
+		seed := ""
+		if r.Seed != nil {
+			seed = fmt.Sprint(", seed ", *r.Seed)
+		}
+		e.printf("version %d%s: %s of %s%s", r.Version, seed, counted(shape[0], "window"), counted(shape[1], "token"), when(path != "", ", written to "+path))
+		for i, a := range []ops.Array{r.InputIDs, r.Labels} {
+			if path == "" {
+				e.printf("%s", []string{"input_ids", "labels"}[i])
+				printArray(e, a, func(row int) string { return fmt.Sprint(r.Window[row]) })
+			}
+		}
+	})
+}
+
+var textExportCommand = command{
+	name:    "text export",
+	args:    "FILE NAME OUT",
+	summary: "Write every window to a file that Hugging Face's datasets loads",
+	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output.",
+	example: "ladle text export run.ladle notes windows.parquet",
+	setup: func(f *flags) runner {
+		var req ops.TextExportRequest
+		f.choice(&req.Format, "format", "the format, whatever OUT ends in", ops.TextExportFormats()...)
+		f.at(&req.At)
+		return func(e *env, args []string) error {
+			if args[2] == "-" && req.Format == "" {
+				req.Format = "jsonl"
+			}
+			if err := outputAmong(&req.TensorOutput, args[2], ops.TextExportFormats()); err != nil {
+				return err
+			}
+			var r *ops.TextExportReply
+			err := e.outputTo(args[2], args[0], func(w io.Writer) (err error) {
+				var erase func()
+				req.Name, req.Output = args[1], w
+				req.Progress, erase = e.progress()
+				defer erase()
+				r, err = call(e, args[0], reads, ops.TextExport, req)
+				return err
+			})
+			if err != nil || args[2] == "-" {
+				return err
+			}
+			return e.reply(r, func() {
+				e.printf("wrote %s of %s at version %d to %s", counted(r.Windows, "window"), req.Name, r.Version, args[2])
+			})
+		}
+	},
+}

@@ -1,0 +1,43 @@
+package ops
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/ladle/ladle/internal/textfile"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/text"
+)
+
+// TextExportFormats lists the formats that windows are written in.
+func TextExportFormats() []string { return []string{"jsonl", "parquet"} }
+
+// TextExportRequest writes every window.
+type TextExportRequest struct {
+	TextRef
+	TensorOutput
+	Progress Progress
+}
+
+// TextExportReply has the label map that goes with them.
+type TextExportReply struct {
+	Version store.Version `json:"version"`
+	Windows int64         `json:"windows"`
+	Labels  []string      `json:"labels"`
+}
+
+// TextExport streams to the output.
+func TextExport(ctx context.Context, db *store.DB, req TextExportRequest) (*TextExportReply, error) {
+	if !slices.Contains(TextExportFormats(), req.Format) {
+		return nil, invalid("the format must be jsonl or parquet, not %.40q", req.Format)
+	}
+	return withText(db, req.TextRef, func(d *text.Dataset) (*TextExportReply, error) {
+		return &TextExportReply{d.Version(), d.Len(), d.Settings().Labels}, req.compressed(func(w io.Writer) error {
+			return textfile.Write(w, req.Format, d, func(done int64) error {
+				req.Progress.report("writing", done, d.Len())
+				return ctx.Err()
+			})
+		})
+	})
+}

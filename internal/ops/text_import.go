@@ -1,0 +1,282 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/infile"
+	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/internal/textfile"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/text"
+	"github.com/ladle/ladle/text/tokenizer"
+)
+
+// ErrOffsetUnit lets a front end name the setting that helps.
+var ErrOffsetUnit = text.ErrUnit
+
+// TextFormats lists the formats of annotated text.
+func TextFormats() []string { return textfile.Formats() }
+
+// OffsetUnits lists the names of text.Unit, in order.
+func OffsetUnits() []string { return []string{"codepoints", "utf16", "bytes"} }
+
+// maxListed is how many bad records a reply lists.
+const maxListed = 1000
+
+// TextSettings is a text.Settings, with the names that it has in JSON.
+type TextSettings struct {
+	MaxLength        int      `json:"max_length"`
+	Overlap          int      `json:"overlap"`
+	OverlapFrequency int      `json:"overlap_frequency"`
+	BILOU            bool     `json:"bilou"`
+	FirstPiece       bool     `json:"first_piece"`
+	Ignore           []string `json:"ignore"`
+	MaskIgnored      bool     `json:"mask_ignored"`
+	Labels           []string `json:"labels"`
+	PadID            int32    `json:"pad_id"`
+}
+
+func settingsOf(d *text.Dataset) TextSettings {
+	s := TextSettings(d.Settings())
+	s.Ignore = orEmpty(s.Ignore)
+	return s
+}
+
+// TextCounts is a text.Counts.
+type TextCounts struct {
+	Documents int64            `json:"documents"`
+	Windows   int64            `json:"windows"`
+	Tokens    int64            `json:"tokens"`
+	Blank     int64            `json:"blank"`
+	Rejected  int64            `json:"rejected"`
+	Bad       int64            `json:"bad"`
+	Spans     int64            `json:"spans"`
+	Ignored   int64            `json:"ignored"`
+	Widened   int64            `json:"widened"`
+	Cut       int64            `json:"cut"`
+	Dropped   int64            `json:"dropped"`
+	Split     int64            `json:"split"`
+	Classes   map[string]int64 `json:"classes"`
+	Lengths   [8]int64         `json:"lengths"`
+}
+
+// TextReading says how to read annotated text.
+type TextReading = textfile.Options
+
+// TextImportRequest stores the records of some files as windows.
+type TextImportRequest struct {
+	Name      string
+	Inputs    []Input
+	Tokenizer *Input
+	TextSettings
+	// The labels may come from a file instead, or from another dataset.
+	LabelsFile *Input
+	LabelsFrom string
+	Reading    TextReading
+	OffsetUnit string
+	SkipBad    bool
+	Threads    int
+	TempDir    string
+
+	Append, Overwrite bool
+	Write
+	Progress Progress
+}
+
+// TextImportReply counts what this import has read.
+type TextImportReply struct {
+	Version store.Version `json:"version"`
+	Name    string        `json:"name"`
+	TextCounts
+	TextSettings
+	BadRecords []BadRecord `json:"bad_records"`
+	Notes      []string    `json:"notes"`
+}
+
+// A BadRecord was skipped.
+type BadRecord struct {
+	File    string `json:"file"`
+	Line    int64  `json:"line"`
+	Message string `json:"message"`
+}
+
+// TextImport makes one version.
+func TextImport(ctx context.Context, db *store.DB, req TextImportRequest) (*TextImportReply, error) {
+	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(db.Path()))
+	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}, Notes: []string{}}
+	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+		opts, err := req.options(tx)
+		if err != nil {
+			return err
+		}
+		if req.SkipBad {
+			opts.Skip = func(bad *text.BadRecord) {
+				if len(reply.BadRecords) < maxListed {
+					reply.BadRecords = append(reply.BadRecords, BadRecord{bad.Source, bad.Line, bad.Err.Error()})
+				}
+			}
+		}
+		reader := textfile.NewReader(req.Reading)
+		opts.Parse = reader.Parse
+		counts, err := text.Import(ctx, tx, req.Name, req.records(ctx, reader, &reply.Notes), opts)
+		if err != nil {
+			return err
+		}
+		d, err := text.Open(tx, req.Name)
+		if err == nil {
+			reply.TextCounts, reply.TextSettings = TextCounts(counts), settingsOf(d)
+		}
+		return err
+	}, req.Name)
+	if err != nil {
+		return nil, err
+	}
+	reply.Version = version
+	reply.remark(req.Ignore)
+	return reply, nil
+}
+
+// remark notes what may be a mistake in naming a field or a class.
+func (r *TextImportReply) remark(ignore []string) {
+	if r.Spans == 0 && r.Documents > 0 {
+		r.Notes = append(r.Notes, "no record has a span, so every label is O; --spans-field or --tags-field names them")
+	}
+	for _, class := range ignore {
+		if r.Classes[class] == 0 {
+			r.Notes = append(r.Notes, fmt.Sprintf("no span has the ignored class %q", class))
+		}
+	}
+	spellings := map[string]string{}
+	for _, class := range slices.Sorted(maps.Keys(r.Classes)) {
+		plain := strings.ToLower(strings.TrimSpace(class))
+		if other, ok := spellings[plain]; ok {
+			r.Notes = append(r.Notes, fmt.Sprintf("%q and %q are taken as two classes", other, class))
+		}
+		spellings[plain] = class
+	}
+}
+
+// options also completes req.Reading.
+func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err error) {
+	opts = text.Options{Settings: text.Settings(req.TextSettings), Append: req.Append, Overwrite: req.Overwrite, Workers: req.Threads}
+	if opts.Unit = text.Unit(slices.Index(OffsetUnits(), cmp.Or(req.OffsetUnit, "codepoints"))); opts.Unit < 0 {
+		return opts, invalid("the unit of offsets must be one of %s, not %.40q", strings.Join(OffsetUnits(), ", "), req.OffsetUnit)
+	}
+	if f := req.Reading.Format; f != "" && !slices.Contains(TextFormats(), f) {
+		return opts, invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), f)
+	}
+	err = errors.Join(
+		readWhole(req.Tokenizer, tokenizer.MaxFileBytes, func(data []byte) (err error) {
+			opts.Tokenizer, err = tokenizer.Parse(data)
+			return err
+		}),
+		readWhole(req.LabelsFile, 16<<20, func(data []byte) (err error) {
+			opts.Labels, err = parseLabels(data)
+			return err
+		}))
+	if err == nil && req.LabelsFrom != "" {
+		var other *text.Dataset
+		if other, err = text.Open(tx, req.LabelsFrom); err == nil {
+			opts.Labels = other.Settings().Labels
+		}
+	}
+	if req.Reading.Tokens = opts.Tokenizer == nil; req.Reading.TagNames == nil {
+		req.Reading.TagNames = opts.Labels
+	}
+	return opts, err
+}
+
+// readWhole passes the text of a small file to use, unless in is nil.
+func readWhole(in *Input, limit int, use func([]byte) error) error {
+	if in == nil {
+		return nil
+	}
+	src, release, err := in.Open()
+	if err != nil {
+		return err
+	}
+	defer release()
+	data, tooLong, err := table.ReadText(src, limit)
+	if tooLong {
+		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
+	}
+	if err == nil {
+		err = use(data)
+	}
+	return in.fault(err)
+}
+
+// parseLabels reads a name on each line, a JSON list, a map between names and ids, or a model's config.json.
+func parseLabels(data []byte) (labels []string, err error) {
+	var config struct {
+		Names map[string]any `json:"id2label"`
+	}
+	switch first := strings.TrimSpace(string(data)); {
+	case strings.HasPrefix(first, "["):
+		err = json.Unmarshal(data, &labels)
+	case !strings.HasPrefix(first, "{"):
+		for line := range strings.FieldsFuncSeq(first, func(r rune) bool { return r == '\n' || r == '\r' }) {
+			if line = strings.TrimSpace(line); line != "" {
+				labels = append(labels, line)
+			}
+		}
+	case json.Unmarshal(data, &config) != nil || config.Names == nil:
+		err = json.Unmarshal(data, &config.Names)
+	}
+	if config.Names != nil {
+		labels = make([]string, len(config.Names))
+	}
+	for key, value := range config.Names {
+		name, isName := value.(string)
+		if !isName {
+			name, key = key, fmt.Sprint(value)
+		}
+		if id, wrong := strconv.Atoi(key); wrong == nil && id >= 0 && id < len(labels) {
+			labels[id] = name
+		}
+	}
+	if err != nil || len(labels) == 0 || slices.Contains(labels, "") {
+		return nil, errors.New("labels must be a name on each line, a JSON list of names, or a JSON object of names and all the ids from 0 on")
+	}
+	return labels, nil
+}
+
+func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Reader, notes *[]string) iter.Seq2[text.Record, error] {
+	return func(yield func(text.Record, error) bool) {
+		more := true
+		read := func(in Input) error {
+			src, release, err := in.Open()
+			if err != nil {
+				return err
+			}
+			defer release()
+			f, err := infile.Open(ctx, src, infile.Options{TempDir: req.TempDir, Progress: func(read, total int64) {
+				req.Progress.report("reading", read, total)
+			}})
+			if err != nil {
+				return in.fault(err)
+			}
+			defer f.Close()
+			return in.fault(reader.Read(f, in.Name, func(note string) { *notes = append(*notes, in.Name+": "+note) }, func(r text.Record, err error) bool {
+				more = yield(r, err)
+				return more
+			}))
+		}
+		for i := 0; more && i < len(req.Inputs); i++ {
+			if err := read(req.Inputs[i]); err != nil && more {
+				yield(text.Record{}, err)
+				return
+			}
+		}
+	}
+}

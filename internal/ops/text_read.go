@@ -1,0 +1,272 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/store/loader"
+	"github.com/ladle/ladle/tensor"
+	"github.com/ladle/ladle/text"
+)
+
+// TextRef names a dataset at a version or tag, or at the newest if At is empty.
+type TextRef struct {
+	Name string
+	At   string
+}
+
+// withText runs fn on the dataset.
+func withText[T any](db *store.DB, ref TextRef, fn func(*text.Dataset) (*T, error)) (*T, error) {
+	snap, err := snapshot(db, ref.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	d, err := text.Open(snap, ref.Name)
+	if err != nil {
+		return nil, err
+	}
+	return fn(d)
+}
+
+func summarizeText(d *text.Dataset) (string, error) {
+	return counted(d.Counts().Documents, "document") + ", " + counted(d.Len(), "window"), nil
+}
+
+// TextStatsReply counts what all its imports have read.
+type TextStatsReply struct {
+	Version store.Version `json:"version"`
+	Name    string        `json:"name"`
+	TextCounts
+	TextSettings
+}
+
+// TextStats reads no text.
+func TextStats(_ context.Context, db *store.DB, req TextRef) (*TextStatsReply, error) {
+	return withText(db, req, func(d *text.Dataset) (*TextStatsReply, error) {
+		return &TextStatsReply{d.Version(), req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
+	})
+}
+
+// TextShowRequest asks for some documents by number, or else for the first Limit.
+type TextShowRequest struct {
+	TextRef
+	Documents []int64
+	Limit     int64
+	Tokens    bool // also give their windows
+}
+
+// TextShowReply has the documents.
+type TextShowReply struct {
+	Version   store.Version  `json:"version"`
+	Labels    []string       `json:"labels"`
+	Documents []TextDocument `json:"documents"`
+}
+
+// A TextDocument is a record as it was imported.
+type TextDocument struct {
+	Document    int64        `json:"document"`
+	ID          string       `json:"id"`
+	Text        string       `json:"text"`
+	Spans       []TextSpan   `json:"spans"`
+	FirstWindow int64        `json:"first_window"`
+	NumWindows  int64        `json:"num_windows"`
+	Windows     []TextWindow `json:"windows,omitempty"`
+}
+
+// A TextSpan is a text.Span.
+type TextSpan struct {
+	Start int    `json:"start"`
+	End   int    `json:"end"`
+	Class string `json:"class"`
+	Text  string `json:"text"`
+}
+
+func spansOf(spans []text.Span) []TextSpan {
+	all := []TextSpan{}
+	for _, s := range spans {
+		all = append(all, TextSpan(s))
+	}
+	return all
+}
+
+// A TextWindow has its tokens as the vocabulary spells them, or as their ids if there is none.
+type TextWindow struct {
+	Tokens   []string   `json:"tokens"`
+	InputIDs []int64    `json:"input_ids"`
+	Labels   []int64    `json:"labels"`
+	Offsets  [][2]int64 `json:"offsets"`
+}
+
+// maxShownBytes bounds a reply of documents.
+const maxShownBytes = 1 << 30
+
+// TextShow reads documents.
+func TextShow(ctx context.Context, db *store.DB, req TextShowRequest) (*TextShowReply, error) {
+	return withText(db, req.TextRef, func(d *text.Dataset) (*TextShowReply, error) {
+		reply, size := &TextShowReply{Version: d.Version(), Labels: d.Settings().Labels, Documents: []TextDocument{}}, 0
+		if req.Documents == nil {
+			req.Documents = consecutive(0, max(0, min(req.Limit, d.Counts().Documents, maxShownBytes/256)))
+		}
+		for _, i := range req.Documents {
+			doc, err := d.Document(i)
+			shown := TextDocument{i, doc.ID, doc.Text, spansOf(doc.Spans), doc.FirstWindow, doc.Windows, nil}
+			for k := int64(0); req.Tokens && err == nil && k < doc.Windows && size <= maxShownBytes; k++ {
+				var w TextWindow
+				w, err = showWindow(d, doc.FirstWindow+k)
+				shown.Windows, size = append(shown.Windows, w), size+64*len(w.Tokens)
+			}
+			if size += 256 + len(doc.Text) + 64*len(doc.Spans); size > maxShownBytes {
+				err = invalid("the documents pass the limit of %d GiB for one reply", maxShownBytes>>30)
+			}
+			if err = cmp.Or(err, ctx.Err()); err != nil {
+				return nil, err
+			}
+			reply.Documents = append(reply.Documents, shown)
+		}
+		return reply, nil
+	})
+}
+
+func showWindow(d *text.Dataset, i int64) (TextWindow, error) {
+	var w text.Window
+	t, err := d.Tokenizer()
+	if err == nil {
+		err = d.Window(i, &w)
+	}
+	shown := TextWindow{InputIDs: w.InputIDs, Labels: w.Labels, Offsets: w.Offsets}
+	for _, id := range w.InputIDs {
+		if t != nil {
+			shown.Tokens = append(shown.Tokens, t.Spelling(int32(id)))
+		} else {
+			shown.Tokens = append(shown.Tokens, fmt.Sprint(id))
+		}
+	}
+	return shown, err
+}
+
+// TextSampleRequest asks for some windows by number, or else for one batch of a shuffling loader.
+type TextSampleRequest struct {
+	TextRef
+	Windows       []int64
+	BatchSize     int
+	Seed          *uint64 // nil to have one chosen
+	Epoch, Batch  int64
+	PadToMultiple int
+}
+
+// TextSampleReply is a batch.
+type TextSampleReply struct {
+	Version store.Version `json:"version"`
+	Seed    *uint64       `json:"seed,omitempty"`
+	// LabelNames is the label map.
+	LabelNames    []string `json:"label_names"`
+	Window        []int64  `json:"window"`
+	Document      []int64  `json:"document"`
+	ChunkID       []int64  `json:"chunk_id"`
+	InputIDs      Array    `json:"input_ids,omitzero"`
+	AttentionMask Array    `json:"attention_mask,omitzero"`
+	Labels        Array    `json:"labels,omitzero"`
+	WordIDs       Array    `json:"word_ids,omitzero"`
+	Offsets       Array    `json:"offsets,omitzero"`
+}
+
+// TextSample reads one batch.
+func TextSample(ctx context.Context, db *store.DB, req TextSampleRequest) (*TextSampleReply, error) {
+	return withText(db, req.TextRef, func(d *text.Dataset) (_ *TextSampleReply, err error) {
+		var b text.Batch
+		reply, opts := &TextSampleReply{Version: d.Version(), LabelNames: d.Settings().Labels}, text.BatchOptions{PadToMultiple: req.PadToMultiple}
+		switch {
+		case req.Windows != nil:
+			err = d.Batch(ctx, &b, req.Windows, opts)
+		case d.Len() == 0:
+			err = invalid("%v has no windows", d)
+		default:
+			reply.Seed = new(chooseSeed(req.Seed))
+			var l *loader.Loader[text.Batch]
+			if l, err = d.NewLoader(opts, loader.Options{BatchSize: req.BatchSize, Shuffle: true, Seed: *reply.Seed}); err == nil {
+				err = l.Load(ctx, req.Epoch, req.Batch, &b)
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+		reply.fill(&b)
+		return reply, nil
+	})
+}
+
+func (r *TextSampleReply) fill(b *text.Batch) {
+	rows, length := int64(len(b.Windows)), int64(b.Length)
+	r.Window, r.Document, r.ChunkID = orEmpty(b.Windows), orEmpty(b.Documents), orEmpty(b.Chunks)
+	r.InputIDs, r.AttentionMask = Array{tensor.Of(b.InputIDs, rows, length)}, Array{tensor.Of(b.AttentionMask, rows, length)}
+	r.Labels, r.WordIDs = Array{tensor.Of(b.Labels, rows, length)}, Array{tensor.Of(b.WordIDs, rows, length)}
+	r.Offsets = Array{tensor.Of(flatten(make([]int64, 0, 2*len(b.Offsets)), b.Offsets), rows, length, 2)}
+}
+
+func flatten(dst []int64, pairs [][2]int64) []int64 {
+	for _, pair := range pairs {
+		dst = append(dst, pair[0], pair[1])
+	}
+	return dst
+}
+
+// Write writes the batch's arrays under their JSON keys.
+func (r *TextSampleReply) Write(ctx context.Context, o TensorOutput) error {
+	return o.writeNamed(ctx, tensorfile.Content{Grouped: true, Members: []tensor.Member{
+		{Name: "window", Source: tensor.Of(r.Window)}, {Name: "document", Source: tensor.Of(r.Document)}, {Name: "chunk_id", Source: tensor.Of(r.ChunkID)},
+		{Name: "input_ids", Source: r.InputIDs}, {Name: "attention_mask", Source: r.AttentionMask}, {Name: "labels", Source: r.Labels},
+		{Name: "word_ids", Source: r.WordIDs}, {Name: "offsets", Source: r.Offsets},
+	}})
+}
+
+// A TextDiff counts the documents that differ, matched by number.
+type TextDiff struct {
+	Added   int64 `json:"added"`
+	Removed int64 `json:"removed"`
+	// Changed documents have another id, text, spans or windows.
+	Changed       int64 `json:"changed"`
+	OtherSettings bool  `json:"other_settings"`
+}
+
+func diffTexts(ctx context.Context, before, after *text.Dataset) (Detail, error) {
+	was, now := before.Counts().Documents, after.Counts().Documents
+	d := TextDiff{Added: max(now-was, 0), Removed: max(was-now, 0), OtherSettings: !reflect.DeepEqual(before.Settings(), after.Settings())}
+	var v, w text.Window
+	for i := range min(was, now) {
+		a, errA := before.Document(i)
+		b, errB := after.Document(i)
+		err, same := cmp.Or(errA, errB, ctx.Err()), a.ID == b.ID && a.Text == b.Text && slices.Equal(a.Spans, b.Spans) && a.Windows == b.Windows
+		for k := int64(0); err == nil && same && k < a.Windows; k++ {
+			err = cmp.Or(before.Window(a.FirstWindow+k, &v), after.Window(b.FirstWindow+k, &w))
+			same = slices.Equal(v.InputIDs, w.InputIDs) && slices.Equal(v.Labels, w.Labels) && slices.Equal(v.Offsets, w.Offsets)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !same {
+			d.Changed++
+		}
+	}
+	if d == (TextDiff{}) {
+		return nil, nil
+	}
+	return d, nil
+}
+
+// Summary implements Detail.
+func (d TextDiff) Summary() string {
+	summary := fmt.Sprintf("documents +%d -%d, %d changed", d.Added, d.Removed, d.Changed)
+	if d.OtherSettings {
+		summary += "; other settings or labels"
+	}
+	return summary
+}
+
+// Lines implements Detail.
+func (TextDiff) Lines() []string { return nil }

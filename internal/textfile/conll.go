@@ -1,0 +1,146 @@
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/text"
+	"github.com/ladle/ladle/text/tokenizer"
+)
+
+// The columns are told from so many lines or bytes.
+const sampleLines, sampleBytes = 5000, 4 << 20
+
+// scanLines also ends a line at a lone carriage return.
+func scanLines(data []byte, atEOF bool) (int, []byte, error) {
+	i := bytes.IndexAny(data, "\r\n")
+	switch {
+	case i < 0 && atEOF && len(data) > 0:
+		return len(data), data, nil
+	case i < 0, data[i] == '\r' && i+1 == len(data) && !atEOF:
+		return 0, nil, nil
+	case bytes.HasPrefix(data[i:], []byte("\r\r\n")):
+		return i + 3, data[:i], nil
+	case bytes.HasPrefix(data[i:], []byte("\r\n")):
+		return i + 2, data[:i], nil
+	}
+	return i + 1, data[:i], nil
+}
+
+func (s source) readCoNLL(in io.Reader) error {
+	in, err := table.Decode(in)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(in)
+	lines.Buffer(make([]byte, 64<<10), table.MaxLineBytes)
+	lines.Split(scanLines)
+	var sample []string
+	for size := 0; len(sample) < sampleLines && size < sampleBytes && lines.Scan(); size += len(lines.Bytes()) {
+		sample = append(sample, lines.Text())
+	}
+	c := conll{source: s, line: int64(len(sample))}
+	if err = lines.Err(); err == nil {
+		c.line = 0
+		c.layout, err = s.findLayout(sample)
+	}
+	for i := 0; err == nil && i < len(sample); i++ {
+		err = c.add(sample[i])
+	}
+	for err == nil && lines.Scan() {
+		err = c.add(lines.Text())
+	}
+	if err = cmp.Or(err, lines.Err()); errors.Is(err, bufio.ErrTooLong) {
+		return &table.Error{Line: c.line + 1, Err: table.ErrLongLine}
+	}
+	if err != nil {
+		return err
+	}
+	return c.end()
+}
+
+// A conll gathers one sentence at a time.
+type conll struct {
+	source
+	layout
+	line, first int64
+	sentence    text.Record
+	group       string // the value of the column that numbers the sentences
+	bytes       int
+	bad         error
+	fields      []string
+}
+
+func (c *conll) add(line string) error {
+	c.line++
+	c.fields = c.split(c.fields[:0], line)
+	f := c.fields
+	switch {
+	case c.line <= c.skip:
+		return nil
+	case len(f) == 0, strings.HasPrefix(strings.ToUpper(f[0]), "-DOCSTART-"):
+		return c.end()
+	case c.isComment(line, f):
+		if name, id, _ := strings.Cut(line[1:], "="); strings.TrimSpace(name) == "sent_id" && c.sentence.Words == nil {
+			c.sentence.ID = strings.TrimSpace(id)
+		}
+		return nil
+	case c.counted && strings.ContainsAny(f[0], "-.") && strings.Trim(f[0], "0123456789-.") == "": // CoNLL-U's ranges and empty nodes
+		return nil
+	case c.groups >= 0 && c.groups < len(f) && f[c.groups] != "" && f[c.groups] != c.group:
+		if err := c.end(); err != nil {
+			return err
+		}
+		c.group = f[c.groups]
+	}
+	if c.bad != nil {
+		return nil
+	}
+	if c.sentence.Words == nil {
+		c.first = c.line
+	}
+	word, tag, err := c.read(f)
+	if c.bytes += len(line); c.bytes > tokenizer.MaxTextBytes {
+		err = fmt.Errorf("the sentence passes the limit of %d MiB; an empty line ends one", tokenizer.MaxTextBytes>>20)
+	}
+	if c.sentence.Words, c.sentence.Tags = append(c.sentence.Words, word), append(c.sentence.Tags, tag); err != nil {
+		c.bad, c.first = err, c.line
+	}
+	return nil
+}
+
+func (c *conll) read(f []string) (word, tag string, err error) {
+	// Only spaces leave it open which column one more belongs to.
+	if len(f) <= max(c.words, c.tags) || c.separator == ' ' && len(f) != c.width {
+		return "", "", fmt.Errorf("the line has %d columns, but the others have %d", len(f), c.width)
+	}
+	word, tag = f[c.words], tagIn(f[c.tags])
+	if !utf8.ValidString(word) {
+		return "", "", errors.New("the text is not UTF-8; save the file as UTF-8")
+	}
+	if n, err := strconv.Atoi(tag); err == nil && c.numbered {
+		tag, err = nameOf(n, c.opts.TagNames)
+		return word, tag, err
+	}
+	if err = text.CheckTag(tag); err == nil && c.prefixed && !isTag(tag) {
+		err = fmt.Errorf("the tag %s lacks the B- or I- that the others have", table.Quote(tag))
+	}
+	return word, tag, err
+}
+
+func (c *conll) end() (err error) {
+	if c.sentence.Words != nil {
+		err = c.give(c.sentence, c.first, c.bad)
+		c.sentence = text.Record{}
+	}
+	c.bad, c.bytes = nil, 0
+	return err
+}

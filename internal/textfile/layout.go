@@ -1,0 +1,219 @@
+package textfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/table"
+)
+
+// A layout is how the lines of a CoNLL file are arranged.
+type layout struct {
+	separator   byte // a space stands for any run of spaces and tabs
+	width       int
+	words, tags int
+	groups      int   // a column that changes with each sentence, or -1
+	skip        int64 // lines of titles and header
+	counted     bool  // the first column numbers the words
+	// The tags are integers, or they have prefixes such as B-, or neither.
+	numbered, prefixed bool
+}
+
+// split leaves out the empty fields at the end.
+func (l *layout) split(fields []string, line string) []string {
+	if l.separator == ' ' {
+		return slices.AppendSeq(fields, strings.FieldsFuncSeq(line, func(r rune) bool { return r == ' ' || r == '\t' }))
+	}
+	for more := true; more; {
+		var field string
+		if end := closingQuote(line); l.separator != '\t' && end > 0 && (end+1 == len(line) || line[end+1] == l.separator) {
+			field, more = strings.ReplaceAll(line[1:end], `""`, `"`), end+1 < len(line)
+			line = line[min(end+2, len(line)):]
+		} else {
+			field, line, more = strings.Cut(line, string(l.separator))
+		}
+		fields = append(fields, strings.Trim(field, " "))
+	}
+	return fields[:table.Filled(fields)]
+}
+
+// closingQuote returns where a field that starts with a quote ends, or 0.
+func closingQuote(line string) int {
+	for i := 1; i < len(line) && line[0] == '"'; i++ {
+		if strings.HasPrefix(line[i:], `""`) {
+			i++
+		} else if line[i] == '"' {
+			return i
+		}
+	}
+	return 0
+}
+
+// tagIn takes a tag out of CoNLL-U's last column.
+func tagIn(field string) string {
+	if strings.Contains(field, "=") {
+		for part := range strings.SplitSeq(field, "|") {
+			if name, tag, _ := strings.Cut(part, "="); slices.Contains([]string{"ner", "ne", "name"}, strings.ToLower(name)) {
+				return tag
+			}
+		}
+	}
+	return field
+}
+
+// isTag reports O, or what starts like B-PER.
+func isTag(field string) bool {
+	return field == "O" || field == "o" || len(field) > 2 && strings.Contains("BILUESMbiluesm", field[:1]) && (field[1] == '-' || field[1] == '_')
+}
+
+// isComment lets a word start with #.
+func (l *layout) isComment(line string, fields []string) bool {
+	if !strings.HasPrefix(line, "#") {
+		return false
+	}
+	if len(fields) <= max(l.words, l.tags) || l.counted || l.separator == ' ' && len(fields) != l.width {
+		return true
+	}
+	return fields[0] != "#" && strings.HasPrefix(line, "# ") || l.prefixed && fields[0] == "#" && !isTag(tagIn(fields[l.tags]))
+}
+
+// findLayout tries each separator until there is a column of tags.
+func (s source) findLayout(sample []string) (layout, error) {
+	if !slices.ContainsFunc(sample, func(line string) bool { return strings.TrimSpace(line) != "" }) {
+		return layout{separator: ' ', groups: -1}, nil
+	}
+	tabs := func(line string) bool { return strings.Contains(strings.Trim(line, " \t"), "\t") }
+	separators := "\t ,;|"
+	if !slices.ContainsFunc(sample, tabs) {
+		separators = separators[1:]
+	}
+	var first error
+	for _, separator := range []byte(separators) {
+		l := layout{separator: separator, groups: -1}
+		err := s.arrange(&l, sample)
+		if first = cmp.Or(first, err); err == nil {
+			return l, nil
+		}
+	}
+	return layout{}, first
+}
+
+var errNoTags = errors.New("it is not JSON or Parquet, and has no column of tags such as O and B-PER; --words-field and --tags-field give the columns by number")
+
+func (s source) arrange(l *layout, sample []string) (err error) {
+	var rows [][]string
+	var lines []int
+	widths := map[int]int{}
+	for i, line := range sample {
+		if f := l.split(nil, line); len(f) > 0 && !(line[0] == '#' && (len(f) == 1 || f[0] == "#" && len(f) > 2 || strings.HasPrefix(f[0], "# "))) {
+			rows, lines = append(rows, f), append(lines, i)
+			if widths[len(f)]++; widths[len(f)] > widths[l.width] || widths[len(f)] == widths[l.width] && len(f) > l.width {
+				l.width = len(f)
+			}
+		}
+	}
+	if l.width < 2 {
+		return errNoTags
+	}
+	share := func(column int, test func(string) bool) float64 {
+		n := 0
+		for _, row := range rows {
+			if column < len(row) && test(tagIn(row[column])) {
+				n++
+			}
+		}
+		return float64(n) / float64(len(rows))
+	}
+	isNumber := func(field string) bool { return field != "" && strings.Trim(field, "0123456789-.") == "" }
+	top := slices.IndexFunc(rows[:min(len(rows), 10)], func(row []string) bool { return len(row) > 1 && s.isHeader(row) })
+	var header []string
+	if top >= 0 {
+		header, l.skip, rows, lines = rows[top], int64(lines[top]+1), rows[top+1:], lines[top+1:]
+		l.groups = slices.IndexFunc(header, func(name string) bool { return strings.HasPrefix(table.Squeeze(name), "sent") })
+	}
+	if l.counted = l.width > 2 && l.groups != 0 && share(0, isNumber) > 0.9; l.counted {
+		l.words = 1
+	}
+	l.words = max(l.words, slices.IndexFunc(header, isWordsName))
+	if l.words, err = column(s.opts.Words, header, l.width, l.words); err != nil {
+		return err
+	}
+	var found []int
+	for _, test := range []func(int) bool{
+		func(i int) bool {
+			return share(i, isTag) >= 0.5 && share(i, func(f string) bool { return f == "B-NP" || f == "I-NP" }) == 0
+		},
+		func(i int) bool { return share(i, isTag) >= 0.5 },
+		func(i int) bool { return share(i, func(f string) bool { return f == "O" }) > 0.1 },
+		func(i int) bool { return s.opts.TagNames != nil && i == l.width-1 && share(i, isNumber) > 0.9 },
+	} {
+		for i, before := l.words+1, len(found); i < l.width && before == 0; i++ {
+			if test(i) {
+				found = append(found, i)
+			}
+		}
+	}
+	if len(found) == 0 && s.opts.Tags == "" {
+		return errNoTags
+	}
+	if l.tags, err = column(s.opts.Tags, header, l.width, append(found, 0)[0]); err != nil {
+		return err
+	}
+	if len(found) > 1 && s.opts.Tags == "" {
+		s.note(fmt.Sprintf("took the tags from column %d; --tags-field %d takes the next that has some", found[0]+1, found[1]+1))
+	}
+	l.numbered = s.opts.TagNames != nil && share(l.tags, isNumber) > 0.9
+	l.prefixed = share(l.tags, func(f string) bool { return len(f) > 1 && isTag(f) }) > share(l.tags, func(f string) bool { return !isTag(f) })
+	s.skipTitles(l, sample, lines)
+	return nil
+}
+
+// skipTitles takes a few lines that cannot be words, above an empty line or a header, for a title.
+func (s source) skipTitles(l *layout, sample []string, lines []int) {
+	if len(lines) == 0 || l.skip > 0 {
+		return
+	}
+	for i := lines[0]; i < min(len(sample), lines[0]+5); i++ {
+		f := l.split(nil, sample[i])
+		if len(f) == 0 {
+			l.skip = int64(i)
+			s.note(fmt.Sprintf("skipped the text above line %d", i+1))
+		}
+		if len(f) == 0 || len(f) > l.tags && (!l.prefixed && len(f) == l.width || isTag(tagIn(f[l.tags]))) {
+			return
+		}
+	}
+}
+
+func isWordsName(name string) bool {
+	return slices.Contains([]string{"word", "words", "token", "tokens", "form", "text"}, table.Squeeze(name))
+}
+
+func (s source) isHeader(row []string) bool {
+	named := func(chosen string, usual func(string) bool) bool {
+		return slices.ContainsFunc(row, func(name string) bool {
+			return usual(name) || !table.IsNumber(chosen) && chosen != "" && table.SameName(name, chosen)
+		})
+	}
+	return named(s.opts.Words, isWordsName) && named(s.opts.Tags, func(name string) bool {
+		return slices.Contains([]string{"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "ne", "iob", "bio"}, table.Squeeze(name))
+	})
+}
+
+// column finds the one that a user chose, if any.
+func column(choice string, header []string, width, usual int) (int, error) {
+	if choice == "" {
+		return usual, nil
+	}
+	if i := slices.IndexFunc(header, func(name string) bool { return table.SameName(name, choice) }); i >= 0 {
+		return i, nil
+	}
+	if n, err := strconv.Atoi(choice); err == nil && n >= 1 && n <= width {
+		return n - 1, nil
+	}
+	return 0, fmt.Errorf("there is no column %s; the columns are numbered from 1 to %d", table.Quote(choice), width)
+}

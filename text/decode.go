@@ -1,0 +1,131 @@
+package text
+
+import (
+	"encoding/binary"
+	"slices"
+	"strconv"
+
+	"github.com/ladle/ladle/internal/mapped"
+)
+
+// All of this runs within Object.Read.
+
+func malformed() { mapped.Fail(mapped.Inconsistent("a document or window is malformed")) }
+
+// item reads one into buf. It also returns the second number of its entry in the index, and of the one before.
+func (d *Dataset) item(buf []byte, data, index int, i int64) (_ []byte, before, own int64) {
+	var entries [2 * entryBytes]byte
+	if i > 0 {
+		d.data[index].Read(entries[:entryBytes], i-1)
+	}
+	d.data[index].Read(entries[entryBytes:], i)
+	number := func(k int) int64 { return int64(binary.LittleEndian.Uint64(entries[8*k:])) }
+	start, end := number(0), number(2)
+	if start < 0 || start > end || end > d.data[data].Size() {
+		malformed()
+	}
+	buf = sized(buf, int(end-start))
+	d.data[data].ReadAt(buf, start)
+	return buf, number(1), number(3)
+}
+
+// sized returns s with length n and any content.
+func sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+// A decoder reads what appendInts and appendText write.
+type decoder struct {
+	data []byte
+	at   int
+}
+
+func (in *decoder) uint() uint64 {
+	if b := in.data[in.at]; b < 0x80 {
+		in.at++
+		return uint64(b)
+	}
+	return in.long()
+}
+
+func (in *decoder) long() uint64 {
+	n, size := binary.Uvarint(in.data[in.at:])
+	if in.at += size; size <= 0 || n > 1<<40 {
+		malformed()
+	}
+	return n
+}
+
+func (in *decoder) signed() int64 {
+	n := in.uint()
+	return int64(n>>1) ^ -int64(n&1)
+}
+
+// count reads a number of things that each take a byte or more.
+func (in *decoder) count() int {
+	n := in.uint()
+	if n > uint64(len(in.data)-in.at) {
+		malformed()
+	}
+	return int(n)
+}
+
+func (in *decoder) text() string {
+	n := in.count()
+	in.at += n
+	return string(in.data[in.at-n : in.at])
+}
+
+func (d *Dataset) readDocument(i int64) (doc Document) {
+	data, first, end := d.item(nil, documentData, documentIndex, i)
+	if first < 0 || first >= end || end > d.Len() {
+		malformed()
+	}
+	in := decoder{data: data}
+	if doc = (Document{ID: in.text(), Text: in.text(), FirstWindow: first, Windows: end - first}); doc.ID == "" {
+		doc.ID = strconv.FormatInt(i, 10)
+	}
+	var r ruler
+	for k := range in.count() {
+		if k == 0 {
+			r.reset(doc.Text)
+		}
+		s := Span{Start: int(in.uint()), End: int(in.uint()), Class: in.text()}
+		s.Text = r.slice(s.Start, s.End)
+		doc.Spans = append(doc.Spans, s)
+	}
+	return doc
+}
+
+// openWindow reads all of a window but its tokens, and returns how many it has.
+func (d *Dataset) openWindow(i int64, w *Window) (in decoder, length int) {
+	w.stored, _, w.Document = d.item(w.stored, windowData, windowIndex, i)
+	in = decoder{data: w.stored}
+	w.Chunk, w.first, w.before = int64(in.uint()), int(in.uint()), in.count()
+	length, w.after = in.count(), in.count()
+	if length += w.before + w.after; length > int(d.header.MaxLength) || w.Document < 0 || w.Document >= d.counts.Documents {
+		malformed()
+	}
+	return in, length
+}
+
+func (d *Dataset) readWindow(i int64, w *Window) {
+	in, n := d.openWindow(i, w)
+	w.InputIDs, w.Labels, w.WordIDs, w.Offsets = sized(w.InputIDs, n), sized(w.Labels, n), sized(w.WordIDs, n), sized(w.Offsets, n)
+	d.readTokens(in, w)
+}
+
+// readTokens fills slices of the right length.
+func (d *Dataset) readTokens(in decoder, w *Window) {
+	var end, word int64
+	for k, n := 0, len(w.InputIDs); k < n; k++ {
+		if w.InputIDs[k] = int64(in.uint()); k < w.before || k >= n-w.after {
+			w.Labels[k], w.WordIDs[k], w.Offsets[k] = Masked, -1, [2]int64{}
+			continue
+		}
+		start := end + in.signed()
+		end = start + in.signed()
+		word += in.signed()
+		if w.Labels[k], w.WordIDs[k], w.Offsets[k] = d.labels.ids[in.uint()], word, [2]int64{start, end}; w.Labels[k] == -1 || min(start, end) < 0 {
+			malformed()
+		}
+	}
+}

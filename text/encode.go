@@ -1,0 +1,146 @@
+package text
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+)
+
+// An output is the stored form of some records. docs/text-format.md describes it.
+type output struct {
+	documents, windows []byte
+	// These have where each ends in those, and for a document how many windows there are up to it.
+	documentEnds [][2]int
+	windowEnds   []int
+	counts       Counts
+	textIDs      bool // some id is not an integer
+	bad          []*BadRecord
+}
+
+// process adds a record to out, or else only counts it or returns why it is bad.
+func (w *worker) process(r *Record, out *output) (err error) {
+	if r.Raw != nil && w.opts.Parse != nil {
+		err = w.opts.Parse(r)
+	}
+	if err == nil {
+		err = w.prepare(r)
+	}
+	switch {
+	case errors.Is(err, ErrRejected):
+		out.counts.Rejected++
+		return nil
+	case errors.Is(err, errBlank):
+		out.counts.Blank++
+		return nil
+	case err != nil:
+		return err
+	}
+	counts, size, windows := out.counts, len(out.windows), len(out.windowEnds)
+	if err := w.addWindows(out, &counts); err != nil {
+		out.windows, out.windowEnds = out.windows[:size], out.windowEnds[:windows]
+		return err
+	}
+	out.counts = counts
+	w.addDocument(out, r)
+	return nil
+}
+
+func (w *worker) addWindows(out *output, c *Counts) error {
+	special, n := len(w.before)+len(w.after), len(w.tokens)
+	content, step, err := w.settings.stride(special)
+	if err != nil {
+		return err
+	}
+	windows := 1 + (max(n-content, 0)+step-1)/step
+	if windows > 1 && windows > maxWindowed/w.settings.MaxLength {
+		return fmt.Errorf("its %d tokens make %d windows, which pass the limit of %d tokens; split the text, or overlap less", n, windows, maxWindowed)
+	}
+	w.claimTokens(c)
+	w.skipPieces()
+	if err := w.numberClasses(); err != nil {
+		return err
+	}
+	for _, one := range w.claims {
+		if one.end > min(one.first/step, windows-1)*step+content {
+			c.Split++
+		}
+	}
+	for chunk := range windows {
+		first, end := chunk*step, min(chunk*step+content, n)
+		if w.label(first, end); w.classes.fixed {
+			if err := w.checkCodes(); err != nil {
+				return err
+			}
+		}
+		out.windows = w.appendWindow(out.windows, chunk, first)
+		out.windowEnds = append(out.windowEnds, len(out.windows))
+		c.Lengths[(end-first+special-1)*len(c.Lengths)/w.settings.MaxLength]++
+	}
+	c.Documents, c.Windows, c.Tokens = c.Documents+1, c.Windows+int64(windows), c.Tokens+int64(n)
+	return nil
+}
+
+// numberClasses sets w.numbers for the claims. The class of a dropped span gets labels too.
+func (w *worker) numberClasses() (err error) {
+	w.names = w.names[:0]
+	for _, one := range w.claims {
+		w.names = append(w.names, one.class)
+	}
+	for _, s := range w.spans {
+		if !w.ignored[s.Class] {
+			w.names = append(w.names, s.Class)
+		}
+	}
+	if len(w.names) > 0 {
+		w.numbers, err = w.classes.numbers(w.numbers[:0], w.names)
+	}
+	return err
+}
+
+func (w *worker) checkCodes() error {
+	for _, c := range w.codes {
+		if w.classes.ids[c] == -1 {
+			c -= firstCode
+			return fmt.Errorf(`it needs the label "%c-%s", which is not among those given`, prefixes[c%code(places)], w.classes.classes[c/code(places)])
+		}
+	}
+	return nil
+}
+
+func appendInts[T int | int32](dst []byte, numbers ...T) []byte {
+	for _, n := range numbers {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	return dst
+}
+
+func appendText(dst []byte, text string) []byte { return append(appendInts(dst, len(text)), text...) }
+
+func (w *worker) appendWindow(dst []byte, chunk, first int) []byte {
+	dst = appendInts(dst, chunk, first, len(w.before), len(w.codes), len(w.after))
+	dst = appendInts(dst, w.before...)
+	var end, word int32
+	for i, c := range w.codes {
+		t := w.tokens[first+i]
+		dst = binary.AppendUvarint(dst, uint64(t.ID))
+		dst = binary.AppendVarint(dst, int64(t.Start-end))
+		dst = binary.AppendVarint(dst, int64(t.End-t.Start))
+		dst = binary.AppendVarint(dst, int64(t.Word-word))
+		dst = binary.AppendUvarint(dst, uint64(c))
+		end, word = t.End, t.Word
+	}
+	return appendInts(dst, w.after...)
+}
+
+func (w *worker) addDocument(out *output, r *Record) {
+	dst := appendInts(appendText(appendText(out.documents, r.ID), r.Text), len(w.spans))
+	for _, s := range w.spans {
+		dst = appendText(appendInts(dst, s.Start, s.End), s.Class)
+		out.counts.Classes[s.Class]++
+	}
+	out.documents, out.documentEnds = dst, append(out.documentEnds, [2]int{len(dst), len(out.windowEnds)})
+	if n, err := strconv.ParseInt(r.ID, 10, 64); r.ID != "" && (err != nil || strconv.FormatInt(n, 10) != r.ID) {
+		out.textIDs = true
+	}
+}

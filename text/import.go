@@ -1,0 +1,243 @@
+package text
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"runtime"
+	"sync"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/text/tokenizer"
+)
+
+// Options are the settings of Import.
+type Options struct {
+	Settings
+	// Tokenizer may be nil for an append, or if the records have their tokens.
+	Tokenizer *tokenizer.Tokenizer
+	// Unit is that of the records' offsets.
+	Unit Unit
+	// Append adds to the dataset if it exists. Overwrite replaces any object of that name.
+	Append, Overwrite bool
+
+	// Parse, unless nil, fills in each record that has Raw. It runs on many goroutines at once.
+	Parse func(*Record) error
+	// Skip, unless nil, hears of each bad record, in order, and the import goes on without it.
+	Skip func(*BadRecord)
+	// Workers is zero for one on each core. It changes no window.
+	Workers int
+}
+
+// A job is what the workers of an import share.
+type job struct {
+	opts      Options
+	settings  Settings
+	tokenizer *tokenizer.Tokenizer
+	ignored   map[string]bool
+	classes   *classList
+}
+
+// Import stores records, in bounded memory, and counts what became of them. An error among the
+// records that is a *BadRecord counts as a bad one. After an error the transaction is as it was.
+func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Record, error], opts Options) (Counts, error) {
+	switch {
+	case opts.Append && opts.Overwrite:
+		return Counts{}, invalid("an import cannot both append and overwrite")
+	case opts.Unit < CodePoints || opts.Unit > Bytes || opts.Workers < 0:
+		return Counts{}, invalid("the unit of offsets is unknown, or the number of workers is negative")
+	}
+	exists, err := tx.Exists(name)
+	var old *Dataset
+	switch {
+	case err != nil:
+	case exists && opts.Append:
+		old, err = Open(tx, name)
+	case exists && !opts.Overwrite:
+		err = errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+	}
+	if err != nil {
+		return Counts{}, err
+	}
+	j, err := newJob(old, opts)
+	if err != nil {
+		return Counts{}, err
+	}
+	w := newWriter(ctx, tx, old)
+	if err := j.run(ctx, records, w); err != nil {
+		return Counts{}, err
+	}
+	if err := w.finish(name, j, exists); err != nil {
+		return Counts{}, err
+	}
+	return w.counts, nil
+}
+
+func newJob(old *Dataset, opts Options) (j *job, err error) {
+	j = &job{opts: opts, settings: opts.withDefaults(), tokenizer: opts.Tokenizer, ignored: map[string]bool{}}
+	j.classes = &classList{fixed: len(opts.Labels) > 0}
+	var classes []string
+	if old != nil {
+		if j.tokenizer, err = old.agree(opts); err != nil {
+			return nil, fmt.Errorf("cannot append to %v: %w", old, err)
+		}
+		j.settings, j.classes.fixed, classes = old.Settings(), old.header.FixedLabels, old.header.Classes
+	} else if !j.classes.fixed {
+		j.settings.Labels = []string{"O"}
+	}
+	if err := j.settings.check(); err != nil {
+		return nil, err
+	}
+	if j.classes.labelMap, err = newLabelMap(j.settings.Labels, classes); err != nil {
+		return nil, err
+	}
+	j.classes.known, j.settings.BILOU = len(j.classes.classes), j.settings.BILOU || j.classes.isBILOU()
+	for _, class := range j.settings.Ignore {
+		j.ignored[class] = true
+	}
+	if j.tokenizer != nil {
+		before, after := j.tokenizer.Template()
+		j.settings.PadID = cmp.Or(j.settings.PadID, j.tokenizer.PadID())
+		_, _, err = j.settings.stride(len(before) + len(after))
+	}
+	return j, err
+}
+
+// agree returns the dataset's tokenizer, if the options fit it.
+func (d *Dataset) agree(opts Options) (*tokenizer.Tokenizer, error) {
+	if err := d.Settings().agree(opts.Settings); err != nil {
+		return nil, err
+	}
+	if opts.Tokenizer == nil {
+		return d.Tokenizer()
+	}
+	source, err := d.tokenizerFile()
+	if err == nil && !bytes.Equal(source, opts.Tokenizer.JSON()) {
+		err = invalid("it was not made with this tokenizer")
+	}
+	return opts.Tokenizer, err
+}
+
+const (
+	batchBytes    = 256 << 10
+	maxQueueBytes = 32 << 20
+)
+
+// A batch is some records on their way through a worker.
+type batch struct {
+	records []Record
+	faults  map[int]*BadRecord // of those that came as errors
+	raw     []byte
+	bytes   int
+	out     output
+	panic   any
+	done    chan struct{}
+}
+
+func (b *batch) add(r Record) {
+	if start := len(b.raw); r.Raw != nil {
+		b.raw = append(b.raw, r.Raw...)
+		r.Raw = b.raw[start:len(b.raw):len(b.raw)]
+	}
+	b.records, b.bytes = append(b.records, r), b.bytes+256+len(r.Raw)+len(r.Text)+16*(len(r.Words)+len(r.Tokens)+len(r.Spans))
+}
+
+// reuse empties a batch.
+func (b *batch) reuse() *batch {
+	clear(b.records)
+	o := &b.out
+	return &batch{
+		records: b.records[:0], raw: b.raw[:0], faults: map[int]*BadRecord{}, done: make(chan struct{}),
+		out: output{
+			documents: o.documents[:0], windows: o.windows[:0], documentEnds: o.documentEnds[:0], windowEnds: o.windowEnds[:0],
+			counts: Counts{Classes: map[string]int64{}},
+		},
+	}
+}
+
+func (w *worker) serve(b *batch) {
+	defer close(b.done)
+	defer func() { b.panic = recover() }()
+	for i := range b.records {
+		r, bad := &b.records[i], b.faults[i]
+		if bad == nil {
+			if err := w.process(r, &b.out); err != nil {
+				bad = &BadRecord{r.Source, r.Line, err}
+			}
+		}
+		if bad != nil {
+			if b.out.bad = append(b.out.bad, bad); w.opts.Skip == nil {
+				return
+			}
+		}
+	}
+}
+
+// run reads and writes on the caller's goroutine, in order, while workers do the rest.
+func (j *job) run(ctx context.Context, records iter.Seq2[Record, error], w *writer) error {
+	workers := min(cmp.Or(j.opts.Workers, runtime.GOMAXPROCS(0)), 256)
+	work := make(chan *batch, 2*workers)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer close(work)
+	for range workers {
+		one := &worker{job: j}
+		if j.tokenizer != nil {
+			one.before, one.after = j.tokenizer.Template()
+		}
+		running.Go(func() {
+			for b := range work {
+				one.serve(b)
+			}
+		})
+	}
+	var queue []*batch
+	next, queued, number := new(batch).reuse(), 0, int64(0)
+	// send passes on the next batch, and writes those that are more than so many behind it.
+	send := func(keep int) error {
+		work <- next
+		queue, queued, next = append(queue, next), queued+next.bytes, new(batch)
+		for len(queue) > keep || queued > maxQueueBytes {
+			next, queue, queued = queue[0], queue[1:], queued-queue[0].bytes
+			if err := cmp.Or(j.collect(next, w), ctx.Err()); err != nil {
+				return err
+			}
+		}
+		next = next.reuse()
+		return nil
+	}
+	for r, err := range records {
+		if number++; r.Line == 0 {
+			r.Line = number
+		}
+		if bad, ok := errors.AsType[*BadRecord](err); ok {
+			next.faults[len(next.records)] = bad
+		} else if err != nil {
+			return cmp.Or(send(0), err) // an earlier record may be bad
+		}
+		if next.add(r); next.bytes >= batchBytes {
+			if err := send(cap(work) - 1); err != nil {
+				return err
+			}
+		}
+	}
+	return send(0)
+}
+
+func (j *job) collect(b *batch, w *writer) error {
+	if <-b.done; b.panic != nil {
+		panic(b.panic) // on the caller's goroutine, where it can be recovered
+	}
+	for _, bad := range b.out.bad {
+		if j.opts.Skip == nil {
+			return bad
+		}
+		j.opts.Skip(bad)
+		b.out.counts.Bad++
+	}
+	return w.add(&b.out)
+}

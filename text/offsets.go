@@ -1,0 +1,159 @@
+package text
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/errs"
+)
+
+// A Unit is what offsets count.
+type Unit int
+
+// The units.
+const (
+	CodePoints Unit = iota
+	UTF16           // as in JavaScript, and so in many tools for annotating
+	Bytes           // of UTF-8
+)
+
+func (u Unit) String() string {
+	switch u {
+	case UTF16:
+		return "UTF-16 units"
+	case Bytes:
+		return "bytes"
+	}
+	return "code points"
+}
+
+// ErrUnit is a span whose quote fits in another unit.
+var ErrUnit = errors.New("the offsets are in another unit")
+
+// A ruler measures one text.
+type ruler struct {
+	text   string
+	length int     // in code points
+	starts []int32 // the byte of each code point, and of the end; empty if the text is ASCII
+	// points has, for each unit but the first and once it is needed, the code point at each offset, or -1 within one.
+	points [3][]int32
+}
+
+func (r *ruler) reset(text string) {
+	r.text, r.length, r.starts = text, utf8.RuneCountInString(text), r.starts[:0]
+	if r.points[UTF16], r.points[Bytes] = r.points[UTF16][:0], r.points[Bytes][:0]; r.length < len(text) {
+		for i := range text {
+			r.starts = append(r.starts, int32(i))
+		}
+		r.starts = append(r.starts, int32(len(text)))
+	}
+}
+
+// slice takes code points.
+func (r *ruler) slice(start, end int) string {
+	if len(r.starts) == 0 {
+		return r.text[start:end]
+	}
+	return r.text[r.starts[start]:r.starts[end]]
+}
+
+func (r *ruler) isSpace(point int) bool {
+	c, _ := utf8.DecodeRuneInString(r.slice(point, point+1))
+	return unicode.IsSpace(c)
+}
+
+// trim moves the ends of a range past any spaces.
+func (r *ruler) trim(start, end int) (int, int) {
+	for start < end && r.isSpace(start) {
+		start++
+	}
+	for start < end && r.isSpace(end-1) {
+		end--
+	}
+	return start, end
+}
+
+// table returns nil if offsets in a unit are code points.
+func (r *ruler) table(u Unit) []int32 {
+	if u == CodePoints || len(r.starts) == 0 {
+		return nil
+	}
+	if len(r.points[u]) == 0 {
+		point := int32(0)
+		for _, c := range r.text {
+			size := utf8.RuneLen(c)
+			if u == UTF16 {
+				size = utf16.RuneLen(c)
+			}
+			r.points[u], point = append(r.points[u], []int32{point, -1, -1, -1}[:size]...), point+1
+		}
+		r.points[u] = append(r.points[u], point)
+	}
+	return r.points[u]
+}
+
+// convert turns a range into code points. With widens, it takes in a character that an end lies within.
+func (r *ruler) convert(start, end int, u Unit, widens bool) (int, int, error) {
+	table, length := r.table(u), r.length
+	if table != nil {
+		length = len(table) - 1
+	}
+	switch {
+	case start < 0:
+		return 0, 0, errors.New("starts before the text")
+	case end < start:
+		return 0, 0, errors.New("ends before it starts")
+	case end > length:
+		return 0, 0, fmt.Errorf("ends past the text, which has %d %v", length, u)
+	case table == nil:
+		return start, end, nil
+	}
+	for widens && table[start] < 0 {
+		start--
+	}
+	for widens && table[end] < 0 {
+		end++
+	}
+	if table[start] < 0 || table[end] < 0 {
+		return 0, 0, fmt.Errorf("starts or ends within a character, counted in %v", u)
+	}
+	return int(table[start]), int(table[end]), nil
+}
+
+// quotes allows for spaces at the ends, and for Label Studio's spelling of a line break.
+func (r *ruler) quotes(start, end int, quote string) bool {
+	there := strings.TrimSpace(r.slice(start, end))
+	return there == strings.TrimSpace(quote) || there == strings.TrimSpace(strings.ReplaceAll(quote, `\n`, "\n"))
+}
+
+// locate checks a span, and returns it in code points.
+func (r *ruler) locate(s Span, u Unit) (Span, error) {
+	start, end, err := r.convert(s.Start, s.End, u, false)
+	switch {
+	case err != nil:
+	case start == end:
+		err = errors.New("is empty")
+	case s.Text != "" && !r.quotes(start, end, s.Text):
+		err = fmt.Errorf("has %.60q, but quotes %.60q", r.slice(start, end), s.Text)
+	default:
+		return Span{Start: start, End: end, Class: s.Class}, checkClass(s.Class)
+	}
+	err = fmt.Errorf("the span from %d to %d %w", s.Start, s.End, err)
+	fits := func(u Unit, end int) bool {
+		start, end, err := r.convert(s.Start, end, u, false)
+		return s.Text != "" && err == nil && r.quotes(start, end, s.Text)
+	}
+	for other := range Bytes + 1 {
+		if fits(other, s.End) {
+			return s, errs.New(ErrUnit, "%w; it would fit if the offsets were %v", err, other)
+		}
+	}
+	if fits(u, s.End+1) {
+		err = fmt.Errorf("%w; its end must be one past its last character", err)
+	}
+	return s, err
+}
