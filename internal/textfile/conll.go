@@ -101,20 +101,23 @@ func (c *conll) add(line string) error {
 		}
 		c.group = f[c.groups]
 	}
-	if c.bad != nil {
-		return nil
+	if c.bad == nil {
+		c.addWord(f, len(line))
 	}
+	return nil
+}
+
+func (c *conll) addWord(f []string, size int) {
 	if c.sentence.Words == nil {
 		c.first = c.line
 	}
 	word, tag, err := c.read(f)
-	if c.bytes += len(line); c.bytes > tokenizer.MaxTextBytes {
+	if c.bytes += size; c.bytes > tokenizer.MaxTextBytes {
 		err = fmt.Errorf("the sentence passes the limit of %d MiB; an empty line ends one", tokenizer.MaxTextBytes>>20)
 	}
 	if c.sentence.Words, c.sentence.Tags = append(c.sentence.Words, word), append(c.sentence.Tags, tag); err != nil {
 		c.bad, c.first = err, c.line
 	}
-	return nil
 }
 
 func (c *conll) read(f []string) (word, tag string, err error) {

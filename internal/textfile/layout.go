@@ -14,6 +14,7 @@ import (
 // A layout is how the lines of a CoNLL file are arranged.
 type layout struct {
 	separator   byte // a space stands for any run of spaces and tabs
+	quotes      bool // fields may be quoted as in CSV; otherwise a quote is a word
 	width       int
 	words, tags int
 	groups      int   // a column that changes with each sentence, or -1
@@ -30,7 +31,7 @@ func (l *layout) split(fields []string, line string) []string {
 	}
 	for more := true; more; {
 		var field string
-		if end := closingQuote(line); l.separator != '\t' && end > 0 && (end+1 == len(line) || line[end+1] == l.separator) {
+		if end := closingQuote(line); l.quotes && end > 0 && (end+1 == len(line) || line[end+1] == l.separator) {
 			field, more = strings.ReplaceAll(line[1:end], `""`, `"`), end+1 < len(line)
 			line = line[min(end+2, len(line)):]
 		} else {
@@ -67,7 +68,7 @@ func tagIn(field string) string {
 
 // isTag reports O, or what starts like B-PER.
 func isTag(field string) bool {
-	return field == "O" || field == "o" || len(field) > 2 && strings.Contains("BILUESMbiluesm", field[:1]) && (field[1] == '-' || field[1] == '_')
+	return field == "O" || field == "o" || len(field) > 2 && strings.IndexByte("BILUESMbiluesm", field[0]) >= 0 && (field[1] == '-' || field[1] == '_')
 }
 
 // isComment lets a word start with #.
@@ -81,19 +82,25 @@ func (l *layout) isComment(line string, fields []string) bool {
 	return fields[0] != "#" && strings.HasPrefix(line, "# ") || l.prefixed && fields[0] == "#" && !isTag(tagIn(fields[l.tags]))
 }
 
+// seemsComment is for before the columns are known.
+func seemsComment(f []string) bool {
+	return strings.HasPrefix(f[0], "#") && (len(f) == 1 || f[0] == "#" && len(f) > 2 || strings.HasPrefix(f[0], "# "))
+}
+
 // findLayout tries each separator until there is a column of tags.
 func (s source) findLayout(sample []string) (layout, error) {
 	if !slices.ContainsFunc(sample, func(line string) bool { return strings.TrimSpace(line) != "" }) {
 		return layout{separator: ' ', groups: -1}, nil
 	}
 	tabs := func(line string) bool { return strings.Contains(strings.Trim(line, " \t"), "\t") }
+	quotedTag := func(line string) bool { return strings.Contains(line, "\"\t\"O\"") }
 	separators := "\t ,;|"
 	if !slices.ContainsFunc(sample, tabs) {
 		separators = separators[1:]
 	}
 	var first error
 	for _, separator := range []byte(separators) {
-		l := layout{separator: separator, groups: -1}
+		l := layout{separator: separator, groups: -1, quotes: separator != '\t' || slices.ContainsFunc(sample, quotedTag)}
 		err := s.arrange(&l, sample)
 		if first = cmp.Or(first, err); err == nil {
 			return l, nil
@@ -109,7 +116,7 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 	var lines []int
 	widths := map[int]int{}
 	for i, line := range sample {
-		if f := l.split(nil, line); len(f) > 0 && !(line[0] == '#' && (len(f) == 1 || f[0] == "#" && len(f) > 2 || strings.HasPrefix(f[0], "# "))) {
+		if f := l.split(nil, line); len(f) > 0 && !seemsComment(f) {
 			rows, lines = append(rows, f), append(lines, i)
 			if widths[len(f)]++; widths[len(f)] > widths[l.width] || widths[len(f)] == widths[l.width] && len(f) > l.width {
 				l.width = len(f)
@@ -138,7 +145,9 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 	if l.counted = l.width > 2 && l.groups != 0 && share(0, isNumber) > 0.9; l.counted {
 		l.words = 1
 	}
-	l.words = max(l.words, slices.IndexFunc(header, isWordsName))
+	if i := slices.IndexFunc(header, isWordsName); i >= 0 {
+		l.words = i
+	}
 	if l.words, err = column(s.opts.Words, header, l.width, l.words); err != nil {
 		return err
 	}
@@ -151,8 +160,8 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 		func(i int) bool { return share(i, func(f string) bool { return f == "O" }) > 0.1 },
 		func(i int) bool { return s.opts.TagNames != nil && i == l.width-1 && share(i, isNumber) > 0.9 },
 	} {
-		for i, before := l.words+1, len(found); i < l.width && before == 0; i++ {
-			if test(i) {
+		for i, before := 0, len(found); i < l.width && before == 0; i++ {
+			if i != l.words && test(i) {
 				found = append(found, i)
 			}
 		}

@@ -94,11 +94,11 @@ func (l *leaf) appendValue(dst, values []byte) []byte {
 		numbers, _ = tensor.Values[int64](a)
 	}
 	inner := 1
-	for _, size := range l.Reader.Shape[min(1, l.Depth):] {
+	for _, size := range l.Shape[min(1, l.Depth):] {
 		inner *= int(size)
 	}
 	// Without its nulls, a list no longer lines up with its neighbours.
-	if n == 0 || l.Depth > 0 && n != int(l.Reader.Shape[0])*inner {
+	if n == 0 || l.Depth > 0 && n != int(l.Shape[0])*inner {
 		return append(dst, "null"...)
 	}
 	dst = append(dst, "[["[:l.Depth]...)

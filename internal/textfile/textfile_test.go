@@ -77,6 +77,7 @@ var wordForms = []string{
 	"-DOCSTART- -X- -X- O\n\nto TO B-PP O\nOslo NNP B-NP B-P\n\n# SYM I-NP O\n",
 	"# sent_id = a\n# text = to O\n1\tto\tO\t-\n2\tOslo\tB-P\t-\n\n1\t#\tO\t-\n",
 	"1-2\ttoOslo\t_\t_\n1\tto\t_\tNER=O\n2\tOslo\t_\tSpaceAfter=No|NER=B-P\n\n1\t#\t_\tNER=O\n",
+	"tag\tword\nO\tto\nB-P\tOslo\n\nO\t#\n", "\"to\"\t\"O\"\n\"Oslo\"\t\"B-P\"\n\n\"#\"\t\"O\"\n",
 	"Word;Tag\nto;O\n\"Oslo\";B-P\n;\n#;O\n", "Sentence #,Word,POS,Tag\nSentence: 1,to,TO,O\n,Oslo,NNP,B-P\nSentence: 2,#,SYM,O\n",
 	"\xff\xfet\x00o\x00 \x00O\x00\n\x00O\x00s\x00l\x00o\x00 \x00B\x00-\x00P\x00\n\x00\n\x00#\x00 \x00O\x00",
 	`{"tokens": ["to", "Oslo"], "ner_tags": [0, 1]}` + "\n\n" + `{"words": ["#"], "labels": ["O"]}`, "to 0\nOslo 1\n\n# 0\n",

@@ -104,6 +104,7 @@ func readObject(p *jsonrec.Parser, v any, large func(name string) bool) {
 
 func readFile(data []byte) (*file, error) {
 	f, p := new(file), new(jsonrec.Parser)
+	room := min(len(data)/24, 1<<18) // about what a compact file has of each
 	p.Reset(data)
 	readObject(p, f, func(name string) bool {
 		if name != "model" || p.Kind() != jsonrec.Object {
@@ -113,9 +114,9 @@ func readFile(data []byte) (*file, error) {
 		readObject(p, f.model, func(name string) bool {
 			switch name {
 			case "vocab":
-				f.model.readVocabulary(p)
+				f.model.readVocabulary(p, room)
 			case "merges":
-				f.model.readMerges(p)
+				f.model.readMerges(p, room)
 			}
 			return name == "vocab" || name == "merges"
 		})
@@ -124,8 +125,8 @@ func readFile(data []byte) (*file, error) {
 	return f, p.End()
 }
 
-func (m *modelFile) readVocabulary(p *jsonrec.Parser) {
-	m.vocabulary = nil
+func (m *modelFile) readVocabulary(p *jsonrec.Parser, room int) {
+	m.vocabulary = slices.Grow(m.vocabulary[:0], room)
 	add := func(e entry, err error) {
 		if m.vocabulary = append(m.vocabulary, e); err != nil || e.id < 0 || e.id > maxID || len(e.text) > maxTokenBytes {
 			p.Fail(fmt.Errorf("the token %.40q must have at most %d bytes, an id from 0 to %d, and a finite score if any", e.text, maxTokenBytes, maxID))
@@ -151,8 +152,8 @@ func (m *modelFile) readVocabulary(p *jsonrec.Parser) {
 	}
 }
 
-func (m *modelFile) readMerges(p *jsonrec.Parser) {
-	m.merges = [][2][]byte{}
+func (m *modelFile) readMerges(p *jsonrec.Parser, room int) {
+	m.merges = slices.Grow(m.merges[:0], room+1)
 	for range p.Items() {
 		var pair [2][]byte
 		if p.Kind() == jsonrec.List {
