@@ -89,6 +89,13 @@ func TestCounts(t *testing.T) {
 	f.same([]any{f.open().Counts(), f.open().Settings().Labels, spell(f.open())}, []any{c, "[O B-A I-A B-B I-B B-C I-C]", ". B-A I-A B-B . | . B-B O ."})
 }
 
+// Quadratic work would take hours on this.
+func TestManySpansOverManySpaces(t *testing.T) {
+	const n = 300_000
+	f, blank := newFile(t), strings.Repeat(" ", n)
+	f.same(f.tags(Options{}, spanned(blank+"in"+blank, slices.Repeat([]Span{{1, 2*n + 1, "X", "in"}}, n)...)), ". B-X .")
+}
+
 func TestPublicTokenizers(t *testing.T) {
 	f, roberta, bert := newFile(t), public(t, "roberta-base.json"), public(t, "bert-base-cased.json")
 	for _, start := range []int{2, 3, 4} {

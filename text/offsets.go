@@ -41,10 +41,12 @@ type ruler struct {
 	starts []int32 // the byte of each code point, and of the end; empty if the text is ASCII
 	// points has, for each unit but the first and once it is needed, the code point at each offset, or -1 within one.
 	points [3][]int32
+	// blanks has, once a long run of spaces has been met, where the run of each space starts and ends.
+	blanks [][2]int32
 }
 
 func (r *ruler) reset(text string) {
-	r.text, r.length, r.starts = text, utf8.RuneCountInString(text), r.starts[:0]
+	r.text, r.length, r.starts, r.blanks = text, utf8.RuneCountInString(text), r.starts[:0], nil
 	if r.points[UTF16], r.points[Bytes] = r.points[UTF16][:0], r.points[Bytes][:0]; r.length < len(text) {
 		for i := range text {
 			r.starts = append(r.starts, int32(i))
@@ -68,13 +70,33 @@ func (r *ruler) isSpace(point int) bool {
 
 // trim moves the ends of a range past any spaces.
 func (r *ruler) trim(start, end int) (int, int) {
-	for start < end && r.isSpace(start) {
-		start++
+	for n := 0; start < end && r.isSpace(start); n++ {
+		if start++; n == 16 {
+			start = min(int(r.runAt(start - 1)[1]), end)
+		}
 	}
-	for start < end && r.isSpace(end-1) {
-		end--
+	for n := 0; start < end && r.isSpace(end-1); n++ {
+		if end--; n == 16 {
+			end = int(r.runAt(end)[0])
+		}
 	}
 	return start, end
+}
+
+// runAt keeps many spans from each going through one long run of spaces.
+func (r *ruler) runAt(point int) [2]int32 {
+	if r.blanks == nil {
+		r.blanks = make([][2]int32, r.length)
+		for start, end := 0, 0; start < r.length; start = end + 1 {
+			for end = start; end < r.length && r.isSpace(end); {
+				end++
+			}
+			for i := start; i < end; i++ {
+				r.blanks[i] = [2]int32{int32(start), int32(end)}
+			}
+		}
+	}
+	return r.blanks[point]
 }
 
 // table returns nil if offsets in a unit are code points.
@@ -126,7 +148,7 @@ func (r *ruler) convert(start, end int, u Unit, widens bool) (int, int, error) {
 
 // quotes allows for spaces at the ends, and for Label Studio's spelling of a line break.
 func (r *ruler) quotes(start, end int, quote string) bool {
-	there := strings.TrimSpace(r.slice(start, end))
+	there := r.slice(r.trim(start, end))
 	return there == strings.TrimSpace(quote) || there == strings.TrimSpace(strings.ReplaceAll(quote, `\n`, "\n"))
 }
 

@@ -27,6 +27,9 @@ func isNothing(json []byte) bool {
 }
 
 func (f *fields) set(k key, json []byte) {
+	if k.role == roleSpans && bytes.HasPrefix(json, []byte("{")) && !bytes.ContainsAny(json, "0123456789") {
+		json = []byte("{}") // groups, all empty
+	}
 	if old := &f[k.role]; old.json == nil || isNothing(old.json) && !isNothing(json) || k.rank < old.rank && !isNothing(json) {
 		old.json, old.rank = json, k.rank
 	}
@@ -162,7 +165,7 @@ func (p *parser) fill(r *text.Record, f *fields) {
 	}
 	hasWords := f.kindOfItems(roleWords) == '"'
 	switch kind := f.kindOfItems(roleLabels); {
-	case kind == '[' || kind == '{':
+	case kind == '[' || kind == '{' || holdsSpans(f[roleLabels].json):
 		f.set(key{roleSpans, math.MaxInt}, f[roleLabels].json)
 	case kind != 0 && hasWords && !f.has(roleIDs):
 		f.set(key{roleTags, math.MaxInt}, f[roleLabels].json)
@@ -184,6 +187,11 @@ func (p *parser) fill(r *text.Record, f *fields) {
 	if p.opts.Tokens && f[roleIDs].json != nil {
 		r.Tokens = p.tokens(f)
 	}
+}
+
+// holdsSpans tells an object of lists, or JSON within text, from the class of a whole text.
+func holdsSpans(json []byte) bool {
+	return bytes.HasPrefix(json, []byte(`"[[`)) || bytes.HasPrefix(json, []byte(`"[{`)) || bytes.HasPrefix(json, []byte("{")) && bytes.Contains(json, []byte("["))
 }
 
 func quoted(name string) string {

@@ -43,7 +43,7 @@ var (
 	spanKeys = map[role]string{
 		roleStart: "start start_offset start_position start_char begin", roleEnd: "end end_offset end_position end_char",
 		roleClass: "category label entity_type entity_group labels entity tag class", roleType: "type", rolePosition: "position",
-		roleQuote: "text entity_value", roleValue: "value", roleResult: "result", roleCancelled: "was_cancelled",
+		roleQuote: "text entity_value", roleValue: "value", roleResult: "result", roleCancelled: "was_cancelled", roleAnswer: "answer",
 	}
 )
 

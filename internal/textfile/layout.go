@@ -54,7 +54,7 @@ func closingQuote(line string) int {
 	return 0
 }
 
-// tagIn takes a tag out of CoNLL-U's last column.
+// tagIn takes a tag out of CoNLL-U's last column, and turns PER-B around.
 func tagIn(field string) string {
 	if strings.Contains(field, "=") {
 		for part := range strings.SplitSeq(field, "|") {
@@ -62,6 +62,9 @@ func tagIn(field string) string {
 				return tag
 			}
 		}
+	}
+	if n := len(field); n > 2 && (field[n-2:] == "-B" || field[n-2:] == "-I") && !isTag(field) {
+		return field[n-1:] + "-" + field[:n-2]
 	}
 	return field
 }
@@ -136,14 +139,21 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 		return float64(n) / float64(len(rows))
 	}
 	isNumber := func(field string) bool { return field != "" && strings.Trim(field, "0123456789-.") == "" }
-	top := slices.IndexFunc(rows[:min(len(rows), 10)], func(row []string) bool { return len(row) > 1 && s.isHeader(row) })
+	top := slices.IndexFunc(rows[:min(len(rows), 10)], func(row []string) bool { return len(row) > 1 && !slices.ContainsFunc(row, isTag) && s.isHeader(row) })
 	var header []string
 	if top >= 0 {
 		header, l.skip, rows, lines = rows[top], int64(lines[top]+1), rows[top+1:], lines[top+1:]
-		l.groups = slices.IndexFunc(header, func(name string) bool { return strings.HasPrefix(table.Squeeze(name), "sent") })
+		l.groups = slices.IndexFunc(header, func(name string) bool {
+			return strings.HasPrefix(table.Squeeze(name), "sentence") || table.Squeeze(name) == "sentid"
+		})
 	}
 	if l.counted = l.width > 2 && l.groups != 0 && share(0, isNumber) > 0.9; l.counted {
 		l.words = 1
+		for i := 1; i < len(rows) && l.groups < 0; i++ {
+			if lines[i] == lines[i-1]+1 && rows[i][0] == rows[i-1][0] { // the numbers are those of sentences
+				l.groups = 0
+			}
+		}
 	}
 	if i := slices.IndexFunc(header, isWordsName); i >= 0 {
 		l.words = i

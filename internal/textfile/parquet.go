@@ -20,6 +20,7 @@ type leaf struct {
 	parquetfile.Column
 	outer, inner string   // inner is "" unless it lies in a struct
 	names        []string // that its integers stand for
+	optional     bool     // a span can do without it
 }
 
 func (s source) readParquet(in *infile.File) error {
@@ -36,11 +37,14 @@ func (s source) readParquet(in *infile.File) error {
 		outer, inner, _ := strings.Cut(c.Name, ".")
 		k := lookUp(s.record, outer)
 		wanted := k.role != roleNone && (k.role < roleIDs || s.opts.Tokens) && c.Depth <= 2
+		if k.role == roleSpans && strings.HasPrefix(inner, "result.") {
+			return errors.New("Label Studio's annotations are read from its JSON, not from Parquet")
+		}
 		if inner != "" {
 			wanted = wanted && (k.role == roleSpans || k.role == roleLabels) && lookUp(s.span, inner).role != roleNone || k.role == roleData
 		}
 		if wanted && (c.Text || c.DType != 0) {
-			l := leaf{f.Reader(i), c, outer, inner, classNames(f.Metadata["huggingface"], outer, inner)}
+			l := leaf{f.Reader(i), c, outer, inner, classNames(f.Metadata["huggingface"], outer, inner), inner != "" && lookUp(s.span, inner).role > rolePosition}
 			l.Nulls, leaves = true, append(leaves, l)
 		}
 	}
@@ -98,7 +102,10 @@ func (l *leaf) appendValue(dst, values []byte) []byte {
 		inner *= int(size)
 	}
 	// Without its nulls, a list no longer lines up with its neighbours.
-	if n == 0 || l.Depth > 0 && n != int(l.Shape[0])*inner {
+	switch holes := l.Depth > 0 && n != int(l.Shape[0])*inner; {
+	case holes && !l.optional:
+		return append(dst, "[null]"...)
+	case holes || n == 0:
 		return append(dst, "null"...)
 	}
 	dst = append(dst, "[["[:l.Depth]...)

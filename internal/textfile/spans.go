@@ -24,7 +24,7 @@ func (p *parser) spans(all []text.Span, json []byte, depth int) []text.Span {
 		case jsonrec.Object:
 			all = p.columns(all, in)
 		default:
-			annotated := false
+			annotated, cancelled := false, false
 			for range in.Items() {
 				var f fields
 				if in.Kind() == jsonrec.List {
@@ -37,7 +37,12 @@ func (p *parser) spans(all []text.Span, json []byte, depth int) []text.Span {
 					all = p.addSpan(all, &f, depth > 0)
 				case !annotated && string(f[roleCancelled].json) != "true": // Label Studio has one for each annotator
 					all, annotated = p.spans(all, f[roleResult].json, depth+1), true
+				default:
+					cancelled = true
 				}
+			}
+			if cancelled && !annotated {
+				p.fail("%w", text.ErrRejected)
 			}
 		}
 	})
@@ -83,6 +88,9 @@ func (p *parser) columns(all []text.Span, in *jsonrec.Parser) []text.Span {
 // addSpan passes over Label Studio's relations and choices, which come among its results.
 func (p *parser) addSpan(all []text.Span, f *fields, mixed bool) []text.Span {
 	if mixed && f.has(roleType) && !f.has(roleStart) && !f.has(rolePosition) || mixed && string(f[roleType].json) == `"textarea"` {
+		return all
+	}
+	if string(f[roleAnswer].json) == `"reject"` {
 		return all
 	}
 	var s text.Span
