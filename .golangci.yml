@@ -60,6 +60,7 @@ linters:
             - "!${base-path}/examples/**"
             - "!${base-path}/internal/cli/**"
             - "!${base-path}/internal/server/**"
+            - "!${base-path}/internal/client/**"
             - "!${base-path}/internal/ops/**"
             - "!${base-path}/internal/parquetfile/**"
             - "!${base-path}/internal/textfile/**"

@@ -39,9 +39,12 @@ func (ts *tensors) open(name string) (t *tensor.Tensor, err error) {
 // features has the tensors to gather, by the place of a node type and of a relation.
 type features struct{ nodes, edges map[int][]source }
 
+type allocator = func(bytes int64) ([]byte, error)
+
 type source struct {
 	name string
 	*tensor.Tensor
+	allocate allocator
 }
 
 func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
@@ -52,7 +55,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
 		t, err := g.nodeType(name)
 		if err == nil {
-			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name))
+			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name), o.Allocate)
 		}
 		if err != nil {
 			return f, err
@@ -61,7 +64,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for name, tensors := range o.EdgeFeatures {
 		r, err := g.relation(name)
 		if err == nil {
-			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String())
+			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String(), o.Allocate)
 		}
 		if err != nil {
 			return f, err
@@ -76,7 +79,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 }
 
 // addFeatures opens tensors that must have a row for each of count things.
-func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, nodes *nodeType, what string) error {
+func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, nodes *nodeType, what string, allocate allocator) error {
 	if _, twice := to[place]; twice {
 		return invalid("the features for the %s are given both with and without its name", what)
 	}
@@ -96,7 +99,7 @@ func (g *Graph) addFeatures(to map[int][]source, place int, names []string, coun
 				return err
 			}
 		}
-		to[place] = append(to[place], source{name, t})
+		to[place] = append(to[place], source{name, t, allocate})
 	}
 	return nil
 }
@@ -152,6 +155,11 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 
 // gather goes by keys if the tensor has any.
 func gather(ctx context.Context, out *Feature, from source, rows []int64, keys tensor.Keys) (err error) {
+	if from.allocate != nil {
+		if out.Data, err = from.allocate(from.Bytes() / max(from.Len(), 1) * int64(len(rows))); err != nil {
+			return err
+		}
+	}
 	if out.Name = from.name; from.Keyed() {
 		if rows, err = from.Find(keys); err != nil {
 			return err

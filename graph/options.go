@@ -88,6 +88,8 @@ type SampleOptions struct {
 	EdgeFeatures map[EdgeType][]string
 
 	Seed uint64
+	// Allocate, unless nil, gives the memory for each feature, or refuses it.
+	Allocate func(bytes int64) ([]byte, error)
 	// Threads is how many goroutines may share one large sample. Zero means one.
 	// A loader, which gives each a batch of its own, uses cores better.
 	Threads int

@@ -84,7 +84,7 @@ func (b *Buffer) state() (*state, error) {
 	switch l := b.live; {
 	case b.closed:
 		return nil, store.ErrClosed
-	case b.interval > 0 && b.losses != l.losses:
+	case b.interval > 0 && (b.losses != l.losses || l.untold.Load()):
 		return nil, l.loss
 	}
 	return b.live.load()
@@ -167,7 +167,9 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
 		clear(in)
 		l.limiter.added(s, added.Count)
-		return added, b.changed(s), nil
+		wait = b.changed(s)
+		l.remember(ctx, added.First, added.Count)
+		return added, wait, nil
 	}
 }
 
@@ -206,7 +208,8 @@ type Updated struct {
 }
 
 // Update sets the priorities of the items that are still there. Of an id given twice the last counts.
-func (b *Buffer) Update(ids []int64, priorities []float64) (u Updated, err error) {
+// ctx gives only a store.RetryKey.
+func (b *Buffer) Update(ctx context.Context, ids []int64, priorities []float64) (u Updated, err error) {
 	var wait *flush
 	err = b.with(func(s *state) error {
 		if err := s.checkUpdate(ids, priorities); err != nil {
@@ -214,6 +217,7 @@ func (b *Buffer) Update(ids []int64, priorities []float64) (u Updated, err error
 		}
 		if u.Applied = s.update(ids, priorities); u.Applied > 0 {
 			wait = b.changed(s)
+			b.live.remember(ctx)
 			b.live.limiter.wake()
 		}
 		u.Skipped, u.Version = len(ids)-u.Applied, b.durableVersion()

@@ -38,7 +38,7 @@ func TestBufferedWritesAreVisibleAtOnceAndDurableWhenPromised(t *testing.T) {
 		},
 		"a durable write": func() {
 			other := must(Open(f.db, "buf", Options{}))
-			must(other.Update([]int64{must(other.Stats(0)).NewestID}, []float64{2}))
+			must(other.Update(t.Context(), []int64{must(other.Stats(0)).NewestID}, []float64{2}))
 			ok(other.Close())
 		},
 	} {
@@ -199,7 +199,7 @@ func TestManyCallersBesideUpkeep(t *testing.T) {
 						t.Errorf("the row of %d has %d", x, copies[100*j])
 					}
 				}
-				must(b.Update(out.IDs, out.Probability))
+				must(b.Update(t.Context(), out.IDs, out.Probability))
 			}
 			ok(b.Close())
 		})

@@ -43,7 +43,7 @@ func Example() {
 		}})
 		check(err)
 		check(buf.Sample(ctx, &batch, replay.SampleOptions{BatchSize: 4, Beta: 0.4, Seed: uint64(step)}))
-		_, err = buf.Update(batch.IDs, []float64{0.5, 1, 2, 4}) // the errors of a model
+		_, err = buf.Update(ctx, batch.IDs, []float64{0.5, 1, 2, 4}) // the errors of a model
 		check(err)
 	}
 	_, err = db.Tag(ctx, "step-500", store.Newest, store.TagOptions{})

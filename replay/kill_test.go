@@ -40,7 +40,7 @@ func writeUntilKilled(path string, buffered bool) {
 	ids := must(OpenView(must(db.Snapshot()), "buf")).IDs()
 	for call := callsIn(must(b.Stats(0))); ; call++ {
 		if call%2 == 1 {
-			must(b.Update([]int64{ids[len(ids)-1], ids[max(0, len(ids)-100)]}, []float64{float64(call), float64(call)}))
+			must(b.Update(ctx, []int64{ids[len(ids)-1], ids[max(0, len(ids)-100)]}, []float64{float64(call), float64(call)}))
 		} else {
 			values := make([]int64, killRows*killWidth)
 			for i := range values {

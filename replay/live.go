@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,6 +44,7 @@ type live struct {
 
 // A flush makes some writes durable together.
 type flush struct {
+	receipts []store.Receipt
 	timer    *time.Timer
 	interval time.Duration // that the timer was set to
 	due      time.Time
@@ -104,6 +106,13 @@ func (l *live) changed(interval time.Duration) *flush {
 	return f
 }
 
+// remember has the next flush store the context's retry key, if it has one. It needs mu.
+func (l *live) remember(ctx context.Context, numbers ...int64) {
+	if key := store.RetryKey(ctx); key != "" {
+		l.next.receipts = append(l.next.receipts, store.Receipt{Key: key, Numbers: slices.Clone(numbers)})
+	}
+}
+
 // await returns when a flush has ended, making it if nobody else does.
 func (l *live) await(ctx context.Context, f *flush) error {
 	select {
@@ -139,7 +148,12 @@ func (l *live) flush(run func(write func())) {
 	}
 	run(func() {
 		ctx := context.Background()
-		f.version, f.err = l.home.Update(ctx, func(tx *store.Tx) error { return d.write(ctx, tx, l.name) })
+		f.version, f.err = l.home.Update(ctx, func(tx *store.Tx) error {
+			for _, r := range f.receipts {
+				_ = tx.Remember(r) // a key that is no name is not worth the writes
+			}
+			return d.write(ctx, tx, l.name)
+		})
 	})
 	if f.err == nil {
 		d.settle()

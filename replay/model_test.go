@@ -256,7 +256,7 @@ func (m *model) act() {
 		m.added(steps, rows, must(m.Add(ctx, rows)))
 	case k < 50:
 		ids, priorities := m.randomUpdate()
-		m.updated(ids, priorities, must(m.Update(ids, priorities)))
+		m.updated(ids, priorities, must(m.Update(ctx, ids, priorities)))
 	case k < 72:
 		o, b := m.randomDraw(), new(Batch)
 		m.verifyBatch(m.world, o, b, m.Sample(ctx, b, o))

@@ -39,7 +39,7 @@ func TestTheFileStaysWithinThreeTimesTheRows(t *testing.T) {
 		for n := c.each; n <= 20*c.capacity; n += c.each {
 			if must(f.Add(t.Context(), rows)); n%200 == 0 {
 				b := f.draw(SampleOptions{BatchSize: 64, Seed: uint64(n)})
-				must(f.Update(b.IDs, b.Probability))
+				must(f.Update(t.Context(), b.IDs, b.Probability))
 			}
 			if n%1000 == 0 {
 				f.setStep(n)

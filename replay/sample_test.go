@@ -105,7 +105,7 @@ func TestFaultsOfOtherBuffers(t *testing.T) {
 	t.Run("an overwritten item is skipped", func(t *testing.T) {
 		f := newFile(t, numbered(2, 1), Options{})
 		f.put(count(0, 3))
-		f.same(must(f.Update([]int64{0, 1}, []float64{9, 3})), Updated{Applied: 1, Skipped: 1, Version: 3})
+		f.same(must(f.Update(t.Context(), []int64{0, 1}, []float64{9, 3})), Updated{Applied: 1, Skipped: 1, Version: 3})
 		f.reopen()
 		f.put(count(3, 1), 5)
 		f.view("3", func(v *View) { f.same(v.Priorities(), []float64{3, 1}) })
@@ -161,7 +161,7 @@ func TestAResumedRunDrawsTheSameRows(t *testing.T) {
 			for i, x := range ints(b.Fields["x"]) {
 				b.Weight[i] = float64(x%97) / 7
 			}
-			must(f.Update(b.IDs, b.Weight))
+			must(f.Update(t.Context(), b.IDs, b.Weight))
 		}
 		return batches
 	}
@@ -208,9 +208,9 @@ func TestBadCallsNameTheirCauseAndChangeNothing(t *testing.T) {
 		"index 1 is NaN":                                   add("x", good["x"], 1, math.NaN()),
 		"index 1 is +Inf":                                  add("x", good["x"], 1, math.Inf(1)),
 		"1 priorities for 2 rows":                          add("x", good["x"], 1),
-		"index 1 is -1; it must":                           errOf(f.Update([]int64{0, 1}, []float64{5, -1})),
-		"no id is negative":                                errOf(f.Update([]int64{0, -1}, []float64{5, 5})),
-		"1 priorities for 2 ids":                           errOf(f.Update([]int64{0, 1}, []float64{5})),
+		"index 1 is -1; it must":                           errOf(f.Update(t.Context(), []int64{0, 1}, []float64{5, -1})),
+		"no id is negative":                                errOf(f.Update(t.Context(), []int64{0, -1}, []float64{5, 5})),
+		"1 priorities for 2 ids":                           errOf(f.Update(t.Context(), []int64{0, 1}, []float64{5})),
 		"is sampled from 3 on":                             sample(SampleOptions{BatchSize: 1}),
 		"batch size":                                       sample(SampleOptions{}),
 		"passes the limit":                                 sample(SampleOptions{BatchSize: math.MaxInt}),

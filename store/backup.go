@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,56 +59,83 @@ func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (C
 	})
 }
 
-func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier) error) (Copy, error) {
+func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier) error) (result Copy, err error) {
 	done, err := db.maintain(ctx)
 	if err != nil {
 		return Copy{}, err
 	}
 	defer done()
-	target, locked, err := db.claimTarget(ctx, path, opts)
+	own, _ := db.file.Stat()
+	err = placeCopy(ctx, own, path, opts, func(target string) (temp string, err error) {
+		c, err := db.newCopier(ctx)
+		if err == nil {
+			err = narrow(c)
+		}
+		if err == nil {
+			temp, result, err = c.writeBeside(target)
+		}
+		return temp, err
+	})
+	return result, err
+}
+
+// ReceiveBackup is Backup of the file at original, for a copy that fill gets from the process that holds that file.
+func ReceiveBackup(ctx context.Context, original, path string, opts BackupOptions, fill func(io.Writer) error) error {
+	own, _ := os.Stat(original)
+	return placeCopy(ctx, own, path, opts, func(target string) (string, error) {
+		f, err := tempLike(own, target)
+		if err != nil {
+			return "", err
+		}
+		if err = fill(f); err == nil {
+			err = f.Sync()
+		}
+		if err = errors.Join(err, f.Close()); err != nil {
+			_ = os.Remove(f.Name())
+		}
+		return f.Name(), err
+	})
+}
+
+// placeCopy has write make a durable copy of own beside the target, and moves that to path.
+func placeCopy(ctx context.Context, own os.FileInfo, path string, opts BackupOptions, write func(target string) (temp string, err error)) error {
+	target, locked, err := claimTarget(ctx, own, path, opts)
 	if err != nil {
-		return Copy{}, err
+		return err
 	}
 	defer func() { _ = locked.Close() }() // it may be nil
-	c, err := db.newCopier(ctx)
-	if err == nil {
-		err = narrow(c)
-	}
+	temp, err := write(target)
 	if err != nil {
-		return Copy{}, err
-	}
-	temp, result, err := c.writeBeside(target)
-	if err != nil {
-		return Copy{}, err
+		return err
 	}
 	defer os.Remove(temp)
 	if locked == nil {
 		err = linkIntoPlace(temp, target)
 	}
 	if errors.Is(err, fs.ErrExist) && !opts.Overwrite {
-		return Copy{}, errs.New(ErrExists, "%s already exists", path)
+		return errs.New(ErrExists, "%s already exists", path)
 	}
 	if errors.Is(err, fs.ErrExist) { // it was made meanwhile, and may be open
-		if target, locked, err = db.claimTarget(ctx, path, opts); err != nil {
-			return Copy{}, err
+		if target, locked, err = claimTarget(ctx, own, path, opts); err != nil {
+			return err
 		}
 		err = os.Rename(temp, target)
 	} else if locked != nil {
 		err = os.Rename(temp, target)
 	}
 	if err != nil {
-		return Copy{}, fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
+		return fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
 	}
-	return result, wholefile.SyncDir(target)
+	return wholefile.SyncDir(target)
 }
 
 // claimTarget follows any link at path, and locks the file there if there is one.
-func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) (target string, locked *os.File, err error) {
+func claimTarget(ctx context.Context, own os.FileInfo, path string, opts BackupOptions) (target string, locked *os.File, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return path, nil, nil // creating it will say what is wrong, if anything is
 	}
-	switch own, _ := db.file.Stat(); {
+	switch {
 	case os.SameFile(own, info):
 		return "", nil, errs.New(ErrInvalid, "%s is the Ladle file itself; choose another name for the copy", path)
 	case !info.Mode().IsRegular():
@@ -126,15 +154,24 @@ func (db *DB) claimTarget(ctx context.Context, path string, opts BackupOptions) 
 	return target, locked, err
 }
 
-// writeBeside makes the copy under a temporary name, readable by those who can
-// read the original.
-func (c *copier) writeBeside(path string) (temp string, result Copy, err error) {
+// tempLike creates a file beside path, readable by those who can read the original.
+func tempLike(original os.FileInfo, path string) (*os.File, error) {
 	f, err := wholefile.Temp(path)
 	if err != nil {
-		return "", Copy{}, fmt.Errorf("cannot create a file in the folder of %s: %w", path, errors.Unwrap(err))
+		return nil, fmt.Errorf("cannot create a file in the folder of %s: %w", path, errors.Unwrap(err))
 	}
-	if info, err := c.db.file.Stat(); err == nil {
-		_ = f.Chmod(info.Mode().Perm() | 0o200) // some file systems have no modes
+	if original != nil {
+		_ = f.Chmod(original.Mode().Perm() | 0o200) // some file systems have no modes
+	}
+	return f, nil
+}
+
+// writeBeside makes the copy under a temporary name.
+func (c *copier) writeBeside(path string) (temp string, result Copy, err error) {
+	own, _ := c.db.file.Stat()
+	f, err := tempLike(own, path)
+	if err != nil {
+		return "", Copy{}, err
 	}
 	var info os.FileInfo
 	if err = c.writeTo(f); err == nil {

@@ -41,7 +41,7 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 	// The other steps go through bbolt, which cannot be trusted on broken pages.
 	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.listChunks, c.entries, c.verifyChunks} {
+		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.receipts, c.listChunks, c.entries, c.verifyChunks} {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -231,6 +231,10 @@ func (c *checker) residents() error {
 		}
 		return err
 	})
+}
+
+func (c *checker) receipts() error {
+	return c.each(tableRetries, func(_ *bolt.Tx, k, v []byte) error { return tableRetries.unseal(k, v, new(Receipt)) })
 }
 
 func (c *checker) gaps() error {

@@ -55,7 +55,7 @@ func (tx *Tx) publish(ctx context.Context, message string, suspended int) (Versi
 	// The commit may delete staged chunks, so no reader may be left.
 	tx.snap.gate.shut()
 	p := newCommitPlan(tx, message)
-	p.suspended = suspended
+	p.ctx, p.suspended = ctx, suspended
 	if err := tx.snap.db.submit(ctx, &request{plan: p.plan, bytes: tx.bytes + tx.chunks.waitingBytes, usesHeads: true}); err != nil {
 		return 0, err
 	}
@@ -64,6 +64,7 @@ func (tx *Tx) publish(ctx context.Context, message string, suspended int) (Versi
 
 // A commitPlan turns a transaction into writes, given the head that it meets.
 type commitPlan struct {
+	ctx       context.Context
 	tx        *Tx
 	message   string
 	names     []string
@@ -103,6 +104,9 @@ func (p *commitPlan) plan(w *writer) error {
 	if p.alters {
 		w.finishVersion(&versionRow{Message: p.message, Changes: changes})
 		p.version = w.state.Head
+		if err := w.remember(p.ctx, p.tx.receipts); err != nil {
+			return err
+		}
 	}
 	for _, tag := range p.tx.tags {
 		w.setTag(tag, tagRow{Version: p.version})

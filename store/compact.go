@@ -44,7 +44,7 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 	defer db.gate.leave()
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	if err := cmp.Or(db.failed, confirm()); err != nil {
+	if err := cmp.Or(db.Failure(), confirm()); err != nil {
 		return CompactReport{}, err
 	}
 	c, err := db.newCopier(ctx)
@@ -70,7 +70,7 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 // returns the old one's size.
 func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	old, err := db.file.Stat()
-	if named, _ := os.Stat(db.realPath); err != nil || !os.SameFile(old, named) {
+	if err != nil || !db.InPlace() {
 		return 0, fmt.Errorf("cannot compact %s: it was moved or deleted while open", db.path)
 	}
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
@@ -80,6 +80,8 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	if err != nil {
 		return 0, located(err, temp, "")
 	}
+	db.replacing.Store(true)
+	defer db.replacing.Store(false)
 	if err := os.Rename(temp, db.realPath); err != nil {
 		return 0, errors.Join(fmt.Errorf("cannot replace %s: %w", db.path, wholefile.Cause(err)), next.Close())
 	}
@@ -87,8 +89,8 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	db.state = st
 	if err := wholefile.SyncDir(db.realPath); err != nil {
 		// A power cut could bring back the old file, and lose what went to the new.
-		db.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, err)
-		return 0, db.failed
+		db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, err)))
+		return 0, db.Failure()
 	}
 	return old.Size(), nil
 }

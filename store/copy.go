@@ -21,6 +21,7 @@ type copier struct {
 	kept     *keptSet
 	tags     []Tag
 	reserved map[string]int64
+	receipts []Receipt
 	// retrace leaves out the sequence numbers that the kept versions do not need.
 	retrace bool
 	staged  []Chunk // to copy as staged
@@ -219,6 +220,13 @@ func (c *copier) finish() error {
 			return err
 		}
 	}
+	c.receipts = slices.DeleteFunc(c.receipts, func(r Receipt) bool { return r.Version > c.state.Head })
+	c.state.Retries = uint64(len(c.receipts))
+	for _, r := range c.receipts {
+		if err := c.put(tableRetries, []byte(RetrySlot(r.Key)), r); err != nil {
+			return err
+		}
+	}
 	for name, n := range c.reserved {
 		if err := c.put(tableResidents, []byte(name), n); err != nil {
 			return err
@@ -243,6 +251,9 @@ func (db *DB) newCopier(ctx context.Context) (*copier, error) {
 		}
 		if err == nil {
 			c.reserved, err = allResidents(tx, c.state)
+		}
+		if err == nil {
+			c.receipts, err = allReceipts(tx)
 		}
 		return err
 	})

@@ -37,6 +37,8 @@ type DB struct {
 	kept      atomic.Pointer[keptSet] // changed under mu
 	lastChunk atomic.Uint64
 	counted   atomic.Bool                // confirmNames has passed
+	replacing atomic.Bool                // Compact has its new file under the name, and has yet to adopt it
+	failure   atomic.Pointer[error]      // after which nothing more is written; set under writing
 	residing  atomic.Pointer[residences] // changed under mu
 
 	queue     chan *request // nil when read-only
@@ -47,9 +49,8 @@ type DB struct {
 	// The locks are taken in this order.
 	maintenance chan struct{} // see maintain
 	loading     sync.RWMutex  // read-held from reading an object until it is pinned
-	writing     sync.Mutex    // held while requests are served, and guards the next two
+	writing     sync.Mutex    // held while requests are served, and guards the next
 	state       state
-	failed      error        // the I/O error after which nothing more is written
 	settled     sync.RWMutex // write-held while a bbolt commit is under way
 	mapping     sync.RWMutex // read-held by each brief read transaction
 
@@ -65,6 +66,23 @@ type DB struct {
 
 // Path is the name that the file was opened by.
 func (db *DB) Path() string { return db.path }
+
+// Failure is the error after which the file refuses writes, or nil.
+func (db *DB) Failure() error {
+	if err := db.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+// InPlace reports whether the path that the file was opened by still leads to it.
+func (db *DB) InPlace() bool {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	own, _ := db.file.Stat()
+	named, _ := os.Stat(db.realPath)
+	return db.replacing.Load() || os.SameFile(own, named)
+}
 
 // Head is the newest version. Unlike Resolve, it does not flush buffered writes.
 func (db *DB) Head() Version { return Version(db.head.Load()) }

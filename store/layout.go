@@ -32,12 +32,13 @@ const (
 	tableStaging   table = "staging"   // chunk -> its size, until it is published
 	tableKept      table = "kept"      // keyKept -> keptSet
 	tableGaps      table = "gaps"      // object -> its discarded sequence numbers
+	tableRetries   table = "retries"   // a retry key, up to its last slash -> Receipt
 	tableResidents table = "residents" // name -> how many ids it has reserved
 )
 
 var tables = []table{
 	tableMeta, tableVersions, tableTags, tableCatalog, tableRetired,
-	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps, tableResidents,
+	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps, tableResidents, tableRetries,
 }
 
 const (
@@ -52,6 +53,7 @@ type state struct {
 	Names      uint64  `msgpack:"names"` // in the catalog, of removed objects too
 	Tags       uint64  `msgpack:"tags"`
 	Residents  uint64  `msgpack:"residents,omitempty"`
+	Retries    uint64  `msgpack:"retries,omitempty"` // about how many receipts there are
 	LastObject uint64  `msgpack:"object"`
 	LastChunk  uint64  `msgpack:"chunk"`
 	// Sweeping says that a gc has not finished, so some chunks may belong to nothing.

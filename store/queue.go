@@ -119,19 +119,19 @@ func (db *DB) drainQueue() {
 
 // serve sets the error of every request.
 func (db *DB) serve(b *batch) {
-	err := db.failed
+	err := db.Failure()
 	if err == nil {
 		err = mapped.Guard(func() error { return db.commitGroup(b) })
 	}
 	switch {
 	case err == nil:
 		return
-	case db.failed != nil:
+	case db.Failure() != nil:
 	case !errors.Is(err, bolterrors.ErrMaxSizeReached):
 		// After a failed sync the kernel may have dropped the unwritten pages,
 		// and a later sync would succeed without them.
-		db.failed = fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))
-		err = db.failed
+		db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))))
+		err = db.Failure()
 	case len(b.requests) > 1:
 		for i := range b.requests {
 			db.serve(&batch{requests: b.requests[i : i+1]})

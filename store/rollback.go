@@ -53,7 +53,7 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		}
 		w.finishVersion(&r.row)
 		commit = r.row.commit(w.state.Head)
-		return nil
+		return w.remember(ctx, nil)
 	}
 	changed := func(r *Residence) bool {
 		return slices.ContainsFunc(commit.Changes, func(c Change) bool { return c.Name == r.name })

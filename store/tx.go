@@ -22,6 +22,7 @@ type Tx struct {
 	claims   []uint64 // the objects that it was told to fold
 	borrowed []*Snapshot
 	owner    *Residence // set if a resident began it
+	receipts []Receipt
 	joined   []joinedWrite
 	writes   uint64
 	bytes    int // of entries, against maxTxBytes
@@ -85,6 +86,12 @@ func (db *DB) Update(ctx context.Context, message string, fn func(*Tx) error) (V
 
 // Path is the name of the file that the transaction writes to.
 func (tx *Tx) Path() string { return tx.snap.db.path }
+
+// Version is the one that the transaction began at.
+func (tx *Tx) Version() Version { return tx.snap.version }
+
+// Writes counts the transaction's writes, so a caller can tell whether a call that failed had made any.
+func (tx *Tx) Writes() uint64 { return tx.writes }
 
 // Abort discards the transaction. After Commit or Abort it does nothing.
 func (tx *Tx) Abort() { tx.end(false) }

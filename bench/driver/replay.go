@@ -71,7 +71,7 @@ func (r *replayRun) steps(n int) float64 {
 	return r.timed(n, func(i int) error {
 		err := r.buf.Sample(r.ctx, &r.batch, replay.SampleOptions{BatchSize: replayBatch, Beta: 0.4, Stratified: true, Seed: seed + uint64(i)})
 		if err == nil {
-			_, err = r.buf.Update(r.batch.IDs, priorities[i%64*replayBatch:][:replayBatch])
+			_, err = r.buf.Update(r.ctx, r.batch.IDs, priorities[i%64*replayBatch:][:replayBatch])
 		}
 		return err
 	})

@@ -42,7 +42,7 @@ func commands() []command {
 		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
-		gcCommand, compactCommand, backupCommand, checkCommand, versionCommand,
+		gcCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
 	})
 }
 

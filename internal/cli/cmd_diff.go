@@ -27,10 +27,8 @@ func printDiff(e *env, r *ops.DiffReply) {
 			if d.Replaced {
 				action = "replaced"
 			}
-			if e.printf("%s %s %s%s", action, d.Kind, d.Name, when(d.Summary != "", ": "+d.Summary)); d.Detail == nil {
-				continue
-			}
-			for _, line := range d.Detail.Lines() {
+			e.printf("%s %s %s%s", action, d.Kind, d.Name, when(d.Summary != "", ": "+d.Summary))
+			for _, line := range d.Lines {
 				e.printf("  %s", line)
 			}
 		}

@@ -15,7 +15,8 @@ var replaySampleCommand = command{
 	details: "Items are drawn with replacement. The same content, flags and seed always give the same batch.",
 	example: "ladle replay sample run.ladle steps --batch-size 2 --beta 0.4 --seed 1",
 	setup: func(f *flags) runner {
-		req, normalize := ops.ReplaySampleRequest{Beta: 0.4, Gamma: 0.99}, "buffer"
+		req, normalize := ops.ReplaySampleRequest{Gamma: 0.99, Unpaced: true}, "buffer"
+		req.SetDefaults()
 		count(f, &req.BatchSize, "batch-size", 1, "the number of items")
 		f.require("batch-size")
 		f.number(&req.Beta, "beta", "the exponent of the importance weights")
@@ -106,7 +107,8 @@ var replayStatsCommand = command{
 	summary: "Describe a replay buffer and its priorities",
 	example: "ladle replay stats run.ladle steps --top 3",
 	setup: func(f *flags) runner {
-		req := ops.ReplayStatsRequest{Top: 10}
+		var req ops.ReplayStatsRequest
+		req.SetDefaults()
 		count(f, &req.Top, "top", 0, "list this many items of the highest priority")
 		f.at(&req.At)
 		return func(e *env, args []string) error {

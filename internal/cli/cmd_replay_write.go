@@ -19,7 +19,8 @@ var replayCreateCommand = command{
 		"--stream to --stacked, makes the rows steps of episodes. FILE is created if it is missing.",
 	example: "ladle replay create run.ladle buf --capacity 1000 --field obs:float32:17 --field reward:float32",
 	setup: func(f *flags) runner {
-		req := ops.ReplayCreateRequest{ReplaySpec: ops.DefaultReplaySpec()}
+		var req ops.ReplayCreateRequest
+		req.SetDefaults()
 		count(f, &req.Capacity, "capacity", 1, "the number of rows beyond which the oldest are dropped")
 		f.Var(value{placeholder: "NAME:DTYPE[:SHAPE]", parse: func(s string) error {
 			field, err := parseField(s)
@@ -108,7 +109,7 @@ var replayAddCommand = command{
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
 			var erase func()
-			req.Name, req.Input = args[1], *e.input(args[2])
+			req.Name, req.Input = args[1], e.input(args[2])
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.ReplayAdd, req)
 			if erase(); err != nil {

@@ -69,7 +69,7 @@ func (e *env) parseEdits(verb string, words, args []string) (edits []ops.Edit, e
 		case "KEY":
 			edit.Key = arg
 		case "JSON":
-			edit.Value = arg
+			edit.Value = ops.JSON(arg)
 		case "INDEX":
 			edit.Index, err = parseWhole[int]("index", arg)
 		case "REVISION":

@@ -33,7 +33,7 @@ var textImportCommand = command{
 		f.text(&req.LabelsFrom, "labels-from", "NAME", "take the labels of another dataset")
 		f.exclude("labels", "labels-from")
 		var pad int
-		count(f, &pad, "pad-id", 0, "what batches are padded with, if not the tokenizer's own")
+		count(f, &pad, "pad-id", 1, "what batches are padded with, if not the tokenizer's own or else 0")
 		f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
 		f.textReading(&req.Reading)
 		f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")

@@ -55,7 +55,8 @@ var textShowCommand = command{
 	details: "Documents are numbered from 0. On a terminal the spans are coloured, and elsewhere in brackets.",
 	example: "ladle text show run.ladle notes 1 --tokens",
 	setup: func(f *flags) runner {
-		req, colour := ops.TextShowRequest{Limit: 5}, "auto"
+		req, colour := ops.TextShowRequest{}, "auto"
+		req.SetDefaults()
 		count(f, &req.Limit, "limit", 1, "without any N, print the first so many")
 		f.BoolVar(&req.Tokens, "tokens", false, "also print each window's tokens and labels")
 		f.choice(&colour, "color", "when to use colours", "auto", "always", "never")
@@ -82,7 +83,8 @@ var textSampleCommand = command{
 	details: "It is batch --batch of epoch --epoch, as a shuffling loader with that seed and batch size gives it.",
 	example: "ladle text sample run.ladle notes --batch-size 2 --seed 1",
 	setup: func(f *flags) runner {
-		req := ops.TextSampleRequest{BatchSize: 8}
+		var req ops.TextSampleRequest
+		req.SetDefaults()
 		count(f, &req.BatchSize, "batch-size", 1, "the number of windows")
 		f.seed(&req.Seed)
 		count(f, &req.Epoch, "epoch", 0, "the epoch, from 0")

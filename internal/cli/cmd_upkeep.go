@@ -78,6 +78,7 @@ var backupCommand = command{
 			if err != nil {
 				return err
 			}
+			r.Path = req.Path
 			return e.reply(r, func() {
 				e.printf("wrote %s: %s, up to version %d, in %s", r.Path, counted(r.Versions, "version"), r.Version, byteSize(r.Bytes))
 			})

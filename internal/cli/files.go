@@ -14,38 +14,6 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// access is what a command may do to its Ladle file.
-type access int
-
-const (
-	reads   access = iota // never changes or creates it
-	changes               // needs it to exist
-	creates               // creates it if it is missing
-)
-
-// call runs one operation on the Ladle file at path.
-func call[Request, Reply any](e *env, path string, mode access, op func(context.Context, *store.DB, Request) (Reply, error), req Request) (reply Reply, err error) {
-	opts := store.Options{ReadOnly: mode == reads, NoCreate: mode != creates, LockTimeout: e.wait}
-	if e.wait == 0 {
-		opts.LockTimeout = -1
-	}
-	_, err = os.Lstat(path)
-	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
-	db, err := store.Open(e.ctx, path, opts)
-	if err != nil {
-		return reply, err
-	}
-	defer db.Close() // every write is durable by now
-	if reply, err = op(e.ctx, db, req); err != nil && isNew && db.Head() == 0 {
-		// Still under the lock; a process that is waiting for it starts again.
-		_ = os.Remove(path)
-	}
-	if err == nil && mode != reads {
-		e.changed = fmt.Sprintf("the change to %s was made (it is at version %d)", path, db.Head())
-	}
-	return reply, err
-}
-
 // openInput opens a user's file, or standard input for "-".
 func (e *env) openInput(path string) (r io.Reader, release func(), err error) {
 	if path == "-" {

@@ -53,7 +53,7 @@ func (f *flags) usages() string {
 		placeholder, usage := pflag.UnquoteUsage(flag)
 		if flag.Value.Type() != "bool" {
 			line += " " + placeholder
-			if flag.DefValue != "" && flag.DefValue != "0" {
+			if flag.DefValue != "" && flag.DefValue != "0" && flag.DefValue != "0s" {
 				usage += " (default " + flag.DefValue + ")"
 			}
 		}

@@ -44,7 +44,10 @@ type File struct {
 func Open(ctx context.Context, r io.Reader, opts Options) (*File, error) {
 	m := &meter{ctx: ctx, report: opts.Progress}
 	in := &File{meter: m, tempDir: opts.TempDir}
-	if f, ok := r.(*os.File); ok {
+	if part, ok := r.(*io.SectionReader); ok && part.Size() > 0 {
+		m.total = part.Size()
+		in.Whole = io.NewSectionReader(meteredFile{part, m}, 0, m.total)
+	} else if f, ok := r.(*os.File); ok {
 		if stat, err := f.Stat(); err == nil && stat.IsDir() {
 			return nil, errors.New("this is a directory, not a file")
 		} else if err == nil && stat.Mode().IsRegular() && stat.Size() > 0 {

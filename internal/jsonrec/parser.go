@@ -74,6 +74,12 @@ func (p *Parser) take(c byte) bool {
 	return found
 }
 
+// Failed reports whether the parser has stopped.
+func (p *Parser) Failed() bool { return p.err != nil }
+
+// First is the first byte of what comes next, or 0.
+func (p *Parser) First() byte { return p.peek() }
+
 // Kind tells what comes next.
 func (p *Parser) Kind() Kind {
 	if k := Kind(p.peek()); k == Object || k == List || k == Text {

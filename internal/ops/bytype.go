@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/wire"
 )
 
 // A ByType has a value for some of a graph's node types or edge types. In JSON it
@@ -45,6 +46,21 @@ func (b ByType[T]) Get(name string) (value T) {
 
 // IsZero lets JSON leave out one that has no value.
 func (b ByType[T]) IsZero() bool { return len(b.Values) == 0 }
+
+// MarshalWire implements wire.Marshaler.
+func (b ByType[T]) MarshalWire(e *wire.Encoder) any {
+	switch {
+	case e.Verbatim:
+		return nil
+	case b.Flat && len(b.Values) == 1:
+		return b.Values[0]
+	}
+	object := wire.Object{}
+	for name, value := range b.All() {
+		object = append(object, wire.Item{Key: name, Value: value})
+	}
+	return object
+}
 
 // MarshalJSON implements json.Marshaler.
 func (b ByType[T]) MarshalJSON() ([]byte, error) {

@@ -1,7 +1,10 @@
 package ops
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"fmt"
 	"slices"
 
 	"github.com/ladle/ladle/store"
@@ -26,11 +29,13 @@ type DiffReply struct {
 
 // A Difference is one object's part in a diff.
 type Difference struct {
-	Name     string     `json:"name"`
-	Kind     store.Kind `json:"kind"`
-	Summary  string     `json:"summary"`
-	Replaced bool       `json:"replaced,omitempty"`
-	Detail   Detail     `json:"detail,omitempty"`
+	Name     string          `json:"name"`
+	Kind     store.Kind      `json:"kind"`
+	Summary  string          `json:"summary"`
+	Replaced bool            `json:"replaced,omitempty"`
+	Detail   json.RawMessage `json:"detail,omitempty"`
+	// Lines say it in full.
+	Lines []string `json:"lines,omitempty"`
 }
 
 // Diff compares two versions.
@@ -102,10 +107,16 @@ func appendWhole(list []Difference, snap *store.Snapshot, name string, kind stor
 func (r *DiffReply) addChange(ctx context.Context, from, to *store.Snapshot, d store.Difference) (err error) {
 	change := Difference{Name: d.Name, Kind: d.After, Replaced: d.Replaced}
 	if k, ok := kinds[d.After]; ok {
-		if change.Detail, err = k.diff(ctx, from, to, d.Name); err != nil || change.Detail == nil {
+		detail, err := k.diff(ctx, from, to, d.Name)
+		if err != nil || detail == nil {
 			return err
 		}
-		change.Summary = change.Detail.Summary()
+		var text bytes.Buffer
+		enc := json.NewEncoder(&text)
+		if enc.SetEscapeHTML(false); enc.Encode(detail) != nil {
+			return fmt.Errorf("cannot describe the change of %q", d.Name)
+		}
+		change.Summary, change.Lines, change.Detail = detail.Summary(), detail.Lines(), text.Bytes()
 	}
 	r.Changed = append(r.Changed, change)
 	return nil

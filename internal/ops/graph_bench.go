@@ -39,7 +39,7 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 	if req.BatchSize < 1 || req.Batches < 1 || req.Warmup < 0 {
 		return nil, invalid("the batch size and the number of batches must be at least 1, and the warm-up at least 0")
 	}
-	g, release, err := req.open(db)
+	g, release, err := req.open(ctx, db)
 	if err != nil {
 		return nil, err
 	}

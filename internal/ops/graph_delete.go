@@ -17,7 +17,7 @@ type GraphDeleteRequest struct {
 	TimeUnit      string
 	IgnoreMissing bool
 	Write
-	TempDir  string
+	TempDir  string `wire:"-"`
 	Progress Progress
 }
 

@@ -25,7 +25,7 @@ type GraphImportRequest struct {
 	// is named: then only the edges of that type go.
 	Append, Overwrite bool
 	Write
-	TempDir  string
+	TempDir  string `wire:"-"`
 	Progress Progress
 }
 

@@ -1,16 +1,8 @@
 package ops
 
 import (
-	"io"
-
 	"github.com/ladle/ladle/graph"
 )
-
-// An Input is a user's file, which is opened only when it is needed.
-type Input struct {
-	Name string
-	Open func() (r io.Reader, release func(), err error)
-}
 
 // An EdgeInput is an edge list of one type, and how to read it.
 type EdgeInput struct {

@@ -14,16 +14,27 @@ type GraphRef struct {
 	At   string
 }
 
-func (ref GraphRef) open(db *store.DB) (g *graph.Graph, release func(), err error) {
-	snap, err := snapshot(db, ref.At)
+// open is for a caller that gives the graph's own version in its reply.
+func (ref GraphRef) open(ctx context.Context, db *store.DB) (g *graph.Graph, release func(), err error) {
+	v, err := openView(ctx, db, ref.At)
 	if err != nil {
 		return nil, nil, err
 	}
-	if g, err = graph.Open(snap, ref.Name); err != nil {
-		snap.Close()
+	if g, err = graph.Open(v, ref.Name); err != nil {
+		v.Close()
 		return nil, nil, err
 	}
-	return g, snap.Close, nil
+	return g, v.Close, nil
+}
+
+// GraphDescribe reads no array.
+func GraphDescribe(ctx context.Context, db *store.DB, req GraphRef) (*GraphSummary, error) {
+	g, release, err := req.open(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return new(summarize(g, req.Name)), nil
 }
 
 // GraphStatsReply describes a graph.
@@ -50,7 +61,7 @@ type DegreeBin struct {
 
 // GraphStats describes a graph.
 func GraphStats(ctx context.Context, db *store.DB, req GraphRef) (*GraphStatsReply, error) {
-	g, release, err := req.open(db)
+	g, release, err := req.open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +89,7 @@ type GraphExportRequest struct {
 	Output  io.Writer
 	Format  string
 	Gzip    bool
-	TempDir string
+	TempDir string `wire:"-"`
 }
 
 // GraphExportReply says what was written.
@@ -93,7 +104,7 @@ type GraphExportReply struct {
 
 // GraphExport writes a graph's edges in the order of their ids.
 func GraphExport(ctx context.Context, db *store.DB, req GraphExportRequest) (*GraphExportReply, error) {
-	g, release, err := req.open(db)
+	g, release, err := req.open(ctx, db)
 	if err != nil {
 		return nil, err
 	}

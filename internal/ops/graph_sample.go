@@ -2,6 +2,9 @@ package ops
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"sync"
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/store"
@@ -47,11 +50,12 @@ type GraphSampleReply struct {
 
 // GraphSample draws one batch.
 func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*GraphSampleReply, error) {
-	g, release, err := req.open(db)
+	o, err := openNamed(ctx, db, req.At, req.Name, graph.Open, req.featureNames()...)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
+	defer o.release()
+	g := o.object
 	opts, err := req.options(g)
 	if err != nil {
 		return nil, err
@@ -60,14 +64,17 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes = true
-	s, err := g.Sample(ctx, seeds, opts)
+	opts.EdgeTimes, opts.Allocate = true, callOf(ctx).Allocate
+	s := newSample(ctx)
+	if err = reserve(ctx, req.estimate(g)); err == nil {
+		err = g.SampleInto(ctx, s, seeds, opts)
+	}
 	if err != nil {
 		return nil, err
 	}
 	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
 	reply := &GraphSampleReply{
-		Version: g.Version(), Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
+		Version: o.version, Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
 		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat,
 	}
 	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat = flat.Flat, flat.Flat
@@ -78,6 +85,59 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 		reply.addLinks(s.Links, req.Links.Triplet)
 	}
 	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil)
+}
+
+var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
+
+// newSample reuses the memory of one that has been sent, but for its features, which were the call's.
+func newSample(ctx context.Context) *graph.Sample {
+	s, _ := samples.Get().(*graph.Sample)
+	c := callOf(ctx)
+	c.Sent = append(c.Sent, func() {
+		for i := range s.Nodes {
+			s.Nodes[i].Features = nil
+		}
+		for i := range s.Edges {
+			s.Edges[i].Features = nil
+		}
+		samples.Put(s)
+	})
+	return s
+}
+
+// estimate is about how large the arrays of a sample are, without its features.
+func (req *GraphSampleRequest) estimate(g *graph.Graph) (bytes float64) {
+	var frontier, edges float64
+	for _, some := range req.Nodes {
+		frontier += float64(len(some.IDs))
+	}
+	if l := req.Links; l != nil {
+		frontier = 2 * float64(len(l.Src)) * (1 + max(l.Negatives, 0))
+	}
+	bytes = 16 * frontier
+	fanouts := append(slices.Collect(maps.Values(req.Fanouts)), req.Fanout)
+	degree, shares := float64(g.NumEdges())/float64(max(g.NumNodes(), 1)), !req.Disjoint && (!g.Clock().Timed || req.IgnoreTime)
+	for hop := 0; slices.ContainsFunc(fanouts, func(f []int) bool { return hop < len(f) }); hop++ {
+		each := 0.0
+		for _, f := range fanouts {
+			switch {
+			case hop >= len(f):
+			case f[hop] < 0:
+				each = max(each, degree)
+			case req.Replace:
+				each = max(each, float64(f[hop]))
+			default:
+				each = max(each, min(float64(f[hop]), degree))
+			}
+		}
+		if frontier, edges = frontier*each, edges+frontier*each; shares {
+			frontier = min(frontier, float64(g.NumNodes()))
+		}
+	}
+	if shares && !req.Replace {
+		edges = min(edges, float64(g.NumEdges()))
+	}
+	return bytes + 32*edges
 }
 
 func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bool) error {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -31,10 +32,16 @@ type Sampling struct {
 	NodeFeatures, EdgeFeatures map[string][]string
 }
 
+func (s Sampling) featureNames() []string {
+	names := slices.Concat(append(slices.Collect(maps.Values(s.NodeFeatures)), slices.Collect(maps.Values(s.EdgeFeatures))...)...)
+	slices.Sort(names)
+	return names
+}
+
 func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) {
 	opts = graph.SampleOptions{
 		Fanout: s.Fanout, Fanouts: map[graph.EdgeType][]int{}, Replace: s.Replace, Weighted: s.Weighted, Disjoint: s.Disjoint,
-		Before: s.Before, IgnoreTime: s.IgnoreTime, Seed: chooseSeed(s.Seed), Threads: s.Threads,
+		Before: s.Before, IgnoreTime: s.IgnoreTime, Seed: chooseSeed(s.Seed), Threads: min(s.Threads, 1024),
 		NodeFeatures: s.NodeFeatures, EdgeFeatures: map[graph.EdgeType][]string{},
 	}
 	var ok bool

@@ -6,7 +6,6 @@
 package ops
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -14,44 +13,6 @@ import (
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
-
-// A Code is the stable name of a class of error.
-type Code string
-
-// The codes.
-const (
-	CodeNotFound Code = "not_found"
-	CodeExists   Code = "exists"
-	CodeInvalid  Code = "invalid"
-	CodeConflict Code = "conflict"
-	CodeLocked   Code = "locked"
-	CodeFormat   Code = "format"
-	CodeDamaged  Code = "damaged"
-	CodeCanceled Code = "canceled"
-	CodeFailed   Code = "failed"
-)
-
-// CodeOf classifies an error.
-func CodeOf(err error) Code {
-	for _, class := range []struct {
-		err  error
-		code Code
-	}{
-		{store.ErrDamaged, CodeDamaged},
-		{store.ErrLocked, CodeLocked},
-		{store.ErrNotFound, CodeNotFound},
-		{store.ErrExists, CodeExists},
-		{store.ErrInvalid, CodeInvalid},
-		{store.ErrConflict, CodeConflict},
-		{store.ErrFormat, CodeFormat},
-		{context.Canceled, CodeCanceled},
-	} {
-		if errors.Is(err, class.err) {
-			return class.code
-		}
-	}
-	return CodeFailed
-}
 
 // Progress hears how far one phase of a long operation has come. total is 0 if
 // it is unknown.

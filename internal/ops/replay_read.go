@@ -2,8 +2,12 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
+	"sync"
 
 	"github.com/ladle/ladle/internal/tensorfile"
 	"github.com/ladle/ladle/replay"
@@ -17,17 +21,25 @@ type ReplayRef struct {
 	At   string
 }
 
-func (ref ReplayRef) view(db *store.DB, fn func(*replay.View) error) error {
-	snap, err := snapshot(db, ref.At)
+func (ref ReplayRef) view(ctx context.Context, db *store.DB, fn func(*replay.View, store.Version) error) error {
+	o, err := openNamed(ctx, db, ref.At, ref.Name, replay.OpenView)
 	if err != nil {
 		return err
 	}
-	defer snap.Close()
-	v, err := replay.OpenView(snap, ref.Name)
-	if err != nil {
-		return err
+	defer o.release()
+	return fn(o.object, o.version)
+}
+
+// live returns the buffer as its writers have it, or nil if the call must read a version.
+func (ref ReplayRef) live(ctx context.Context, db *store.DB) (*replay.Buffer, error) {
+	if c := callOf(ctx); ref.At != "" || c.Session == nil || c.Transaction != nil {
+		return nil, nil
 	}
-	return fn(v)
+	buf, err := replay.Open(db, ref.Name, replay.Options{})
+	if errors.Is(err, store.ErrReadOnly) {
+		return nil, nil
+	}
+	return buf, err
 }
 
 // ReplaySampleRequest draws one batch.
@@ -42,7 +54,12 @@ type ReplaySampleRequest struct {
 	Steps            int
 	Gamma            float64
 	Length           int
+	// Wait waits for rows that can be drawn. Unpaced reads the newest version instead, flushing first, and so never waits.
+	Wait, Unpaced bool
 }
+
+// SetDefaults implements wire.Defaulter.
+func (r *ReplaySampleRequest) SetDefaults() { r.Beta = 0.4 }
 
 // ReplaySampleReply is a batch.
 type ReplaySampleReply struct {
@@ -57,23 +74,68 @@ type ReplaySampleReply struct {
 }
 
 // ReplaySample draws one batch.
-func ReplaySample(_ context.Context, db *store.DB, req ReplaySampleRequest) (reply *ReplaySampleReply, err error) {
+func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (reply *ReplaySampleReply, err error) {
 	opts := replay.SampleOptions{
 		BatchSize: req.BatchSize, Seed: chooseSeed(req.Seed), Beta: req.Beta, NormalizeByBatch: req.NormalizeByBatch,
-		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Gamma: req.Gamma, Length: req.Length,
+		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Gamma: req.Gamma, Length: req.Length, Wait: req.Wait,
 	}
-	err = req.view(db, func(v *replay.View) error {
-		var b replay.Batch
-		if err := v.Sample(&b, opts); err != nil {
+	draw := func(spec replay.Spec, sample func(*replay.Batch) error) error {
+		rowBytes := 40.0
+		for _, f := range spec.Fields {
+			size, _ := f.Shape.Bytes(f.DType) // the buffer has this field
+			rowBytes += float64(size)
+		}
+		b, c := newBatch(), callOf(ctx)
+		c.Sent = append(c.Sent, func() { batches.Put(b) })
+		if err := reserve(ctx, rowBytes*float64(max(req.BatchSize, 0))*float64(max(req.Length, 1))); err != nil {
+			return err
+		}
+		if err := sample(b); err != nil {
 			return err
 		}
 		reply = &ReplaySampleReply{Version: b.Version, Seed: opts.Seed, IDs: b.IDs, Probability: b.Probability, Weight: b.Weight, Steps: b.Steps, Discount: b.Discount}
-		for _, f := range v.Spec().Fields {
-			reply.Fields.add(f.Name, Array{b.Fields[f.Name]})
+		for _, name := range slices.Concat(namesOf(spec), slices.Sorted(maps.Keys(b.Fields))) { // it may have been replaced meanwhile
+			if a, ok := b.Fields[name]; ok {
+				reply.Fields.add(name, Array{a})
+				delete(b.Fields, name)
+			}
 		}
 		return nil
-	})
+	}
+	var buf *replay.Buffer
+	if !req.Unpaced {
+		buf, err = req.live(ctx, db)
+	}
+	if buf != nil {
+		var spec replay.Spec
+		if spec, err = buf.Spec(); err == nil {
+			err = draw(spec, func(b *replay.Batch) error { return buf.Sample(ctx, b, opts) })
+		}
+	} else if err == nil {
+		err = req.view(ctx, db, func(v *replay.View, version store.Version) error {
+			return draw(v.Spec(), func(b *replay.Batch) error {
+				defer func() { b.Version = version }()
+				return v.Sample(b, opts)
+			})
+		})
+	}
 	return reply, err
+}
+
+var batches sync.Pool
+
+func newBatch() *replay.Batch {
+	if b, ok := batches.Get().(*replay.Batch); ok {
+		return b
+	}
+	return new(replay.Batch)
+}
+
+func namesOf(spec replay.Spec) (names []string) {
+	for _, f := range spec.Fields {
+		names = append(names, f.Name)
+	}
+	return names
 }
 
 // Write writes the batch's arrays under their JSON keys, and each field as fields.NAME.
@@ -100,6 +162,9 @@ type ReplayStatsRequest struct {
 	ReplayRef
 	Top int
 }
+
+// SetDefaults implements wire.Defaulter.
+func (r *ReplayStatsRequest) SetDefaults() { r.Top = 10 }
 
 // ReplayStatsReply describes a buffer.
 type ReplayStatsReply struct {
@@ -139,9 +204,10 @@ type ReplayItem struct {
 }
 
 // ReplayStats reads every priority, and no row.
-func ReplayStats(_ context.Context, db *store.DB, req ReplayStatsRequest) (reply *ReplayStatsReply, err error) {
-	err = req.view(db, func(v *replay.View) error {
+func ReplayStats(ctx context.Context, db *store.DB, req ReplayStatsRequest) (reply *ReplayStatsReply, err error) {
+	err = req.view(ctx, db, func(v *replay.View, version store.Version) error {
 		s, err := v.Stats(req.Top)
+		s.Version = version
 		reply = describeReplay(req.Name, v.Spec(), s)
 		return err
 	})
@@ -180,7 +246,7 @@ type ReplayExportReply struct {
 
 // ReplayExport streams to the output.
 func ReplayExport(ctx context.Context, db *store.DB, req ReplayExportRequest) (reply *ReplayExportReply, err error) {
-	err = req.view(db, func(v *replay.View) error {
+	err = req.view(ctx, db, func(v *replay.View, version store.Version) error {
 		c := tensorfile.Content{Grouped: true}
 		for _, f := range v.Spec().Fields {
 			rows, err := v.Field(ctx, f.Name)
@@ -191,7 +257,7 @@ func ReplayExport(ctx context.Context, db *store.DB, req ReplayExportRequest) (r
 		}
 		c.Members = append(c.Members, tensor.Member{Name: priorityArray, Source: tensor.Of(v.Priorities())}, tensor.Member{Name: idsArray, Source: tensor.Of(v.IDs())})
 		req.Progress.watch("writing", c.Members)
-		reply = &ReplayExportReply{v.Version(), v.Len()}
+		reply = &ReplayExportReply{version, v.Len()}
 		return req.writeNamed(ctx, c)
 	})
 	return reply, err

@@ -41,9 +41,6 @@ type ReplayEpisodes struct {
 	Stacked    []string          `json:"stacked,omitempty"`
 }
 
-// DefaultReplaySpec has what a front end fills in.
-func DefaultReplaySpec() ReplaySpec { return ReplaySpec{Alpha: 0.6, Epsilon: 1e-6} }
-
 func (s ReplaySpec) spec() replay.Spec {
 	out := replay.Spec{
 		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, Episodes: (*replay.Episodes)(s.Episodes),
@@ -77,6 +74,9 @@ type ReplayCreateRequest struct {
 	Overwrite bool
 	Write
 }
+
+// SetDefaults implements wire.Defaulter.
+func (r *ReplayCreateRequest) SetDefaults() { r.Alpha, r.Epsilon = 0.6, 1e-6 }
 
 // ReplayCreateReply describes it.
 type ReplayCreateReply struct {

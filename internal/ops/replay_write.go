@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 
+	"github.com/ladle/ladle/internal/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -17,25 +19,51 @@ const (
 	idsArray      = "ids"
 )
 
-// changeReplay commits fn's change of a buffer. Its handle is left open, so that the next operation
-// finds the buffer loaded.
-func (w Write) changeReplay(ctx context.Context, db *store.DB, name string, fn func(*store.Tx, *replay.Buffer) error) (store.Version, error) {
-	buf, err := replay.Open(db, name, replay.Options{})
-	if err != nil {
-		return 0, err
-	}
-	return w.update(ctx, db, func(tx *store.Tx) error { return fn(tx, buf) }, name)
+// A ReplayWrite is what every write to a buffer takes.
+type ReplayWrite struct {
+	Name string
+	// Buffered replies before the write is durable.
+	Buffered bool
+	Write
 }
 
-// ReplayAddRequest adds the rows of a file that has an array for each field.
+// open leaves its handle open, so that the next operation finds the buffer loaded. It also reports whether the
+// write needs a transaction, rather than sharing a commit with others.
+func (w ReplayWrite) open(ctx context.Context, db *store.DB, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
+	if alone = fromFile || w.Write != (Write{}) || callOf(ctx).Transaction != nil; alone && w.Buffered {
+		return nil, false, invalid("a buffered write cannot have a file, a message, a condition or a transaction")
+	}
+	buf, err = replay.Open(db, w.Name, replay.Options{Buffered: w.Buffered})
+	return buf, alone, err
+}
+
+// join commits fn's write, or has the call's transaction do so. It returns result, if that is known by now.
+func join[T any](ctx context.Context, db *store.DB, w ReplayWrite, bytes int, fn func(*store.Tx) error, result func() *T) (*T, error) {
+	t := callOf(ctx).Transaction
+	if t != nil {
+		if err := t.hold(bytes); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := w.update(ctx, db, fn, w.Name); err != nil {
+		return nil, err
+	}
+	if t != nil {
+		t.results = append(t.results, func() any { return result() })
+	}
+	return result(), nil
+}
+
+// ReplayAddRequest adds Rows, or those of a file that has an array for each field.
 type ReplayAddRequest struct {
-	Name        string
-	Input       Input
+	ReplayWrite
+	Rows        map[string]GivenArray
+	Priorities  []float64
+	Input       *Input
 	Cast        bool // convert each array to its field's dtype
 	NewEpisodes bool
-	TempDir     string
-	Write
-	Progress Progress
+	TempDir     string `wire:"-"`
+	Progress    Progress
 }
 
 // ReplayAddReply has the new rows' ids.
@@ -53,32 +81,89 @@ type IDRange struct{ First, Count int64 }
 // MarshalJSON implements json.Marshaler.
 func (r IDRange) MarshalJSON() ([]byte, error) { return json.Marshal(consecutive(r.First, r.Count)) }
 
-// ReplayAdd makes one version.
+// MarshalWire implements wire.Marshaler.
+func (r IDRange) MarshalWire(e *wire.Encoder) any {
+	if e.Verbatim {
+		return nil
+	}
+	return consecutive(r.First, r.Count)
+}
+
+// ReplayAdd makes one version, which rows that came as arrays may share with other writes.
 func ReplayAdd(ctx context.Context, db *store.DB, req ReplayAddRequest) (*ReplayAddReply, error) {
-	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(db.Path()))}}
-	c, release, err := r.openNamed(ctx, req.Input)
+	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || callOf(ctx).Transaction != nil) {
+		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
+	}
+	buf, alone, err := req.open(ctx, db, req.Input != nil)
 	if err != nil {
 		return nil, err
+	}
+	added, notes := new(replay.Added), []string{}
+	result := func() *ReplayAddReply {
+		size, _ := buf.Len() // the rows are stored, whatever has become of the buffer since
+		return &ReplayAddReply{added.Version, IDRange{added.First, added.Count}, added.Count, size, notes}
+	}
+	if req.Input != nil {
+		if added, notes, err = req.addFile(ctx, db, buf); err != nil {
+			return nil, err
+		}
+		return result(), nil
+	}
+	rows, bytes, err := req.rows(buf)
+	if err == nil && alone {
+		return join(ctx, db, req.ReplayWrite, bytes, func(tx *store.Tx) (err error) {
+			added, err = buf.AddTx(tx, rows)
+			return err
+		}, result)
+	}
+	if err == nil {
+		*added, err = buf.Add(ctx, rows)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result(), nil
+}
+
+func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes int, err error) {
+	rows = replay.Rows{Fields: make(map[string]tensor.Array, len(req.Rows)), Priorities: req.Priorities, NewEpisodes: req.NewEpisodes}
+	converts := req.Cast
+	for name, a := range req.Rows {
+		rows.Fields[name], bytes, converts = a.Array, bytes+len(a.Data), converts || a.loose
+	}
+	if !converts {
+		return rows, bytes, nil
+	}
+	spec, err := buf.Spec()
+	for _, f := range spec.Fields {
+		if a, ok := req.Rows[f.Name]; ok && (a.loose || req.Cast) {
+			if rows.Fields[f.Name], err = a.Cast(f.DType); err != nil {
+				return rows, 0, fmt.Errorf("the field %q: %w", f.Name, err)
+			}
+		}
+	}
+	return rows, bytes, err
+}
+
+func (req *ReplayAddRequest) addFile(ctx context.Context, db *store.DB, buf *replay.Buffer) (added *replay.Added, notes []string, err error) {
+	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(db.Path()))}}
+	c, release, err := r.openNamed(ctx, *req.Input)
+	if err != nil {
+		return nil, nil, err
 	}
 	defer release()
 	req.Progress.watch("reading", c.Members)
-	var added *replay.Added
-	var buffer *replay.Buffer
-	version, err := req.changeReplay(ctx, db, req.Name, func(tx *store.Tx, buf *replay.Buffer) error {
+	_, err = req.update(ctx, db, func(tx *store.Tx) error {
 		spec, err := buf.Spec()
-		if buffer = buf; err == nil {
+		if err == nil {
 			added, err = buf.Import(tx, req.streams(spec, c.Members))
 		}
 		return err
-	})
+	}, req.Name)
 	if err != nil && added != nil { // the rows were being read
 		err = about(req.Input.Name, err)
 	}
-	if err != nil {
-		return nil, err
-	}
-	size, _ := buffer.Len() // the rows are stored, whatever has become of the buffer since
-	return &ReplayAddReply{version, IDRange{added.First, added.Count}, added.Count, size, orEmpty(r.notes)}, nil
+	return added, orEmpty(r.notes), err
 }
 
 func (req *ReplayAddRequest) streams(spec replay.Spec, members []tensor.Member) replay.Streams {
@@ -99,10 +184,9 @@ func (req *ReplayAddRequest) streams(spec replay.Spec, members []tensor.Member) 
 
 // ReplayUpdateRequest sets priorities.
 type ReplayUpdateRequest struct {
-	Name       string
+	ReplayWrite
 	IDs        []int64
 	Priorities []float64
-	Write
 }
 
 // ReplayUpdateReply counts the ids whose items were there, and those that were gone.
@@ -114,13 +198,41 @@ type ReplayUpdateReply struct {
 
 // ReplayUpdate makes a version, unless every item is gone.
 func ReplayUpdate(ctx context.Context, db *store.DB, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
-	var u *replay.Updated
-	version, err := req.changeReplay(ctx, db, req.Name, func(tx *store.Tx, buf *replay.Buffer) (err error) {
-		u, err = buf.UpdateTx(tx, req.IDs, req.Priorities)
-		return err
-	})
+	buf, alone, err := req.open(ctx, db, false)
 	if err != nil {
 		return nil, err
 	}
-	return &ReplayUpdateReply{version, u.Applied, u.Skipped}, nil
+	u := new(replay.Updated)
+	result := func() *ReplayUpdateReply { return &ReplayUpdateReply{u.Version, u.Applied, u.Skipped} }
+	if alone {
+		return join(ctx, db, req.ReplayWrite, 16*len(req.IDs), func(tx *store.Tx) (err error) {
+			u, err = buf.UpdateTx(tx, req.IDs, req.Priorities)
+			return err
+		}, result)
+	}
+	if *u, err = buf.Update(ctx, req.IDs, req.Priorities); err != nil {
+		return nil, err
+	}
+	return result(), nil
+}
+
+// ReplayFlushRequest names a buffer.
+type ReplayFlushRequest struct{ Name string }
+
+// ReplayFlushReply has a version with every write so far.
+type ReplayFlushReply struct {
+	Version store.Version `json:"version"`
+	Size    int64         `json:"size"`
+}
+
+// ReplayFlush also reports the loss of buffered writes.
+func ReplayFlush(ctx context.Context, db *store.DB, req ReplayFlushRequest) (reply *ReplayFlushReply, err error) {
+	buf, err := replay.Open(db, req.Name, replay.Options{})
+	if reply = new(ReplayFlushReply); err == nil {
+		reply.Version, err = buf.Flush(ctx)
+	}
+	if err == nil {
+		reply.Size, err = buf.Len()
+	}
+	return reply, err
 }

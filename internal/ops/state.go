@@ -23,7 +23,7 @@ type state interface {
 
 // StateRef names a dict or a list, at a version or tag and at a revision up to that.
 type StateRef struct {
-	Kind     store.Kind
+	Kind     store.Kind `wire:"-"`
 	Name     string
 	At       string // empty for the newest
 	Revision *int64 // nil for the version's own
@@ -48,8 +48,8 @@ func openState(from store.Reader, kind store.Kind, name string, revision *int64)
 }
 
 // read describes the state, and lets fn read it.
-func (ref StateRef) read(db *store.DB, fn func(state) error) (StateReply, error) {
-	snap, err := snapshot(db, ref.At)
+func (ref StateRef) read(ctx context.Context, db *store.DB, fn func(state) error) (StateReply, error) {
+	snap, err := openView(ctx, db, ref.At)
 	if err != nil {
 		return StateReply{}, err
 	}

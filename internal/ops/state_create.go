@@ -13,7 +13,7 @@ import (
 // StateCreateRequest makes a dict or a list. Its revision 0 is the JSON in Content, or
 // what From has, or else empty.
 type StateCreateRequest struct {
-	Kind    store.Kind
+	Kind    store.Kind `wire:"-"`
 	Name    string
 	Content *Input
 	From    *StateRef
@@ -62,7 +62,7 @@ func StateCreate(ctx context.Context, db *store.DB, req StateCreateRequest) (*St
 func (req StateCreateRequest) derive(ctx context.Context, db *store.DB, tx *store.Tx) error {
 	from := *req.From
 	from.Kind = req.Kind
-	_, err := from.read(db, func(base state) (err error) {
+	_, err := from.read(ctx, db, func(base state) (err error) {
 		if d, ok := base.(*mutlog.Dict); ok {
 			_, err = mutlog.DeriveDict(ctx, tx, req.Name, d)
 		} else {

@@ -25,7 +25,7 @@ type StateGetReply struct {
 // StateGet reads from a dict or a list.
 func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGetReply, error) {
 	var value json.RawMessage
-	reply, err := req.read(db, func(s state) (err error) {
+	reply, err := req.read(ctx, db, func(s state) (err error) {
 		switch d, isDict := s.(*mutlog.Dict); {
 		case isDict && req.Index != nil || !isDict && req.Key != nil:
 			err = invalid("a dict has keys, and a list has indexes")
@@ -89,7 +89,7 @@ func StateHistory(ctx context.Context, db *store.DB, req StateHistoryRequest) (_
 		return nil, invalid("the limit cannot be negative, and only a dict has keys")
 	}
 	reply := &StateHistoryReply{Records: []Record{}}
-	reply.StateReply, err = req.read(db, func(s state) error {
+	reply.StateReply, err = req.read(ctx, db, func(s state) error {
 		base, err := s.Base()
 		if reply.Base = (*StateBase)(base); err != nil {
 			return err

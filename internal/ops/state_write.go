@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/ladle/ladle/internal/wire"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
@@ -17,7 +18,10 @@ func (w Write) updateState(ctx context.Context, db *store.DB, kind store.Kind, n
 	if err != nil {
 		return nil, err
 	}
-	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(db, func(state) error { return nil })
+	if callOf(ctx).Transaction != nil {
+		return &StateReply{Name: name}, nil
+	}
+	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(ctx, db, func(state) error { return nil })
 	if err != nil {
 		return nil, fmt.Errorf("version %d was made, but cannot be read back: %w", version, err)
 	}
@@ -27,18 +31,21 @@ func (w Write) updateState(ctx context.Context, db *store.DB, kind store.Kind, n
 // StateEditRequest makes some edits of a dict or a list in one commit, or none of them.
 // An edit that adds a value creates one that is missing.
 type StateEditRequest struct {
-	Kind  store.Kind
+	Kind  store.Kind `wire:"-"`
 	Name  string
 	Edits []Edit
 	Write
 }
+
+// JSON is a value as text.
+type JSON = wire.JSON
 
 // An Edit is one record to write.
 type Edit struct {
 	Op       string // "set", "del" or "rollback"; for a list also "insert", "append" or "permute"
 	Key      string
 	Index    int
-	Value    string // JSON
+	Value    JSON
 	Order    []int
 	Revision int64
 }
@@ -68,7 +75,7 @@ func (e Edit) apply(s state, kind store.Kind) (err error) {
 	var value any
 	if e.Op == "set" || e.adds(kind) {
 		if value, err = mutlog.ParseJSON([]byte(e.Value)); err != nil {
-			return fmt.Errorf("the value %.40q is not JSON: %w%s", e.Value, err, quotingAdvice(e.Value))
+			return fmt.Errorf("the value %.40q is not JSON: %w%s", e.Value, err, quotingAdvice(string(e.Value)))
 		}
 	}
 	d, _ := s.(*mutlog.Dict)

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -25,24 +26,6 @@ type TensorRef struct {
 	Name string
 	Key  string // one tensor of a group
 	At   string
-}
-
-// find returns a group only if Key does not choose one of its tensors.
-func (ref TensorRef) find(snap *store.Snapshot) (*tensor.Tensor, *tensor.Group, error) {
-	info, err := snap.Stat(ref.Name)
-	if err != nil {
-		return nil, nil, err
-	}
-	if info.Kind != tensor.GroupKind && ref.Key == "" {
-		t, err := tensor.Open(snap, ref.Name)
-		return t, nil, err
-	}
-	g, err := tensor.OpenGroup(snap, ref.Name)
-	if err != nil || ref.Key == "" {
-		return nil, g, err
-	}
-	t, err := g.Tensor(ref.Key)
-	return t, nil, err
 }
 
 // only returns the tensor of a group that has just one.
@@ -70,20 +53,47 @@ func listed(names []string) string {
 }
 
 // open expects one tensor.
-func (ref TensorRef) open(db *store.DB) (t *tensor.Tensor, release func(), err error) {
-	snap, err := snapshot(db, ref.At)
+func (ref TensorRef) open(ctx context.Context, db *store.DB) (o opening[*tensor.Tensor], err error) {
+	found, err := ref.openEither(ctx, db)
 	if err != nil {
-		return nil, nil, err
+		return o, err
 	}
-	t, g, err := ref.find(snap)
-	if g != nil {
-		t, err = only(g)
+	o = opening[*tensor.Tensor]{version: found.version, release: found.release}
+	if o.object = found.object.tensor; o.object == nil {
+		if o.object, err = only(found.object.group); err != nil {
+			o.release()
+		}
+	}
+	return o, err
+}
+
+type either struct {
+	tensor *tensor.Tensor
+	group  *tensor.Group
+}
+
+// openEither gives a group only if Key does not choose one of its tensors.
+func (ref TensorRef) openEither(ctx context.Context, db *store.DB) (opening[either], error) {
+	o, err := openObject(ctx, db, ref.At, func(from store.Reader) (e either, err error) {
+		e.group, err = tensor.OpenGroup(from, ref.Name)
+		if errors.Is(err, store.ErrInvalid) { // it is of another kind
+			e.tensor, err = tensor.Open(from, ref.Name)
+		}
+		return e, err
+	}, ref.Name)
+	switch {
+	case err != nil || ref.Key == "":
+		return o, err
+	case o.object.group == nil:
+		err = invalid("%q in %s is a tensor, not a group", ref.Name, db.Path())
+	default:
+		o.object.tensor, err = o.object.group.Tensor(ref.Key)
+		o.object.group = nil
 	}
 	if err != nil {
-		snap.Close()
-		return nil, nil, err
+		o.release()
 	}
-	return t, snap.Close, nil
+	return o, err
 }
 
 // A TensorSummary describes a tensor, or a group and its tensors.

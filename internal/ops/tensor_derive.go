@@ -13,19 +13,20 @@ type Derivation struct {
 	From      TensorRef
 	Name      string
 	Overwrite bool
-	TempDir   string
+	TempDir   string `wire:"-"`
 	Write
 }
 
 func (d Derivation) run(ctx context.Context, db *store.DB, fn func(*store.Tx, *tensor.Tensor, tensor.Options) error) (TensorWriteReply, error) {
-	from, release, err := d.From.open(db)
+	o, err := d.From.open(ctx, db)
 	if err != nil {
 		return TensorWriteReply{}, err
 	}
-	defer release()
+	defer o.release()
+	from := o.object
 	return d.writeTensor(ctx, db, d.Name, TensorReading{}, func(tx *store.Tx, _ *tensorReader) error {
 		if d.From.Name == d.Name && d.From.At == "" { // a change made meanwhile would be lost
-			if err := tx.Expect(d.Name, from.Version()); err != nil {
+			if err := tx.Expect(d.Name, o.version); err != nil {
 				return err
 			}
 		}

@@ -87,12 +87,12 @@ func TensorExport(ctx context.Context, db *store.DB, req TensorExportRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	snap, err := snapshot(db, req.At)
+	o, err := req.openEither(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	defer snap.Close()
-	t, g, err := req.find(snap)
+	defer o.release()
+	t, g := o.object.tensor, o.object.group
 	if g != nil && (!req.takesGroups() || req.Slice != nil) {
 		t, err = only(g)
 	}
@@ -116,7 +116,7 @@ func TensorExport(ctx context.Context, db *store.DB, req TensorExportRequest) (*
 	}
 	castMembers(c, dtype)
 	reply.describe(c)
-	reply.Version = snap.Version()
+	reply.Version = o.version
 	req.Progress.watch("writing", c.Members)
 	return reply, req.write(ctx, c, keys)
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/rowfile"
 	"github.com/ladle/ladle/internal/table"
@@ -47,7 +48,7 @@ type TensorReading struct {
 	DType     string // to convert to
 	Header    *bool  // nil to detect it
 	Separator string
-	TempDir   string
+	TempDir   string `wire:"-"`
 }
 
 // A tensorReader reads users' files in one way, and gathers the notes.
@@ -103,6 +104,8 @@ func (in Input) fault(err error) error {
 	switch atLine, ok := errors.AsType[*table.Error](err); {
 	case err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return err
+	case errors.Is(err, ErrTooLarge), errors.Is(err, ErrBusy):
+		return err
 	case errors.As(err, &system), errors.Is(err, store.ErrNotFound):
 		return fmt.Errorf("%s: %w", in.Name, err)
 	case ok:
@@ -146,6 +149,14 @@ func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
 
 // open returns a file's tensors, to be read in order.
 func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content, release func(), err error) {
+	if in.arrays != nil {
+		dtype, err := parseDType(r.DType)
+		if c = in.arrays.content(r.Key, cmp.Or(dtype, r.textDType)); len(c.Members) == 0 && !c.Grouped {
+			err = errs.New(store.ErrNotFound, "%s has no array %q", in.Name, r.Key)
+		}
+		castMembers(c, dtype)
+		return c, func() {}, err
+	}
 	s, err := r.sniff(ctx, in)
 	if err != nil {
 		return c, nil, err

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -26,12 +27,12 @@ type TensorShowReply struct {
 
 // TensorShow reads no more than it shows.
 func TensorShow(ctx context.Context, db *store.DB, req TensorShowRequest) (*TensorShowReply, error) {
-	snap, err := snapshot(db, req.At)
+	o, err := req.openEither(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	defer snap.Close()
-	t, g, err := req.find(snap)
+	defer o.release()
+	t, g := o.object.tensor, o.object.group
 	if g != nil && req.Slice != nil {
 		t, err = only(g)
 	}
@@ -49,7 +50,7 @@ func TensorShow(ctx context.Context, db *store.DB, req TensorShowRequest) (*Tens
 	if err != nil {
 		return nil, err
 	}
-	reply.Version = snap.Version()
+	reply.Version = o.version
 	return reply, nil
 }
 
@@ -70,6 +71,9 @@ func (r *TensorShowReply) read(ctx context.Context, t *tensor.Tensor, slice []Ra
 	s, err := t.Slice(ctx, slice...)
 	if err == nil {
 		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
+	}
+	if size, _ := s.Shape.Bytes(s.DType); err == nil {
+		r.Values.Data, err = allocate(ctx, size, 1)
 	}
 	if err == nil {
 		err = r.Values.Load(s)
@@ -137,22 +141,26 @@ type TensorGatherReply struct {
 
 // TensorGather copies from one version.
 func TensorGather(ctx context.Context, db *store.DB, req TensorGatherRequest) (*TensorGatherReply, error) {
-	t, release, err := req.open(db)
+	o, err := req.open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
+	defer o.release()
+	t := o.object
 	var out tensor.Array
 	if err := req.gather(ctx, t, &out); err != nil {
 		return nil, err
 	}
-	return &TensorGatherReply{Version: t.Version(), DType: out.DType, Shape: out.Shape, Values: Array{out}}, nil
+	return &TensorGatherReply{Version: o.version, DType: out.DType, Shape: out.Shape, Values: Array{out}}, nil
 }
 
 func (req *TensorGatherRequest) gather(ctx context.Context, t *tensor.Tensor, out *tensor.Array) error {
 	if req.Locations == nil {
 		rows, err := req.rows(ctx, t)
 		if err != nil {
+			return err
+		}
+		if out.Data, err = allocate(ctx, t.Bytes()/max(t.Len(), 1), int64(len(rows))); err != nil {
 			return err
 		}
 		return t.Gather(ctx, out, rows)
@@ -163,6 +171,12 @@ func (req *TensorGatherRequest) gather(ctx context.Context, t *tensor.Tensor, ou
 	}
 	if len(locations.Shape) == 1 {
 		locations.Shape = append(locations.Shape, 1)
+	}
+	if shape := t.Shape(); len(locations.Shape) == 2 {
+		each, _ := shape[min(len(shape), max(0, cmp.Or(req.Dims, int(locations.Shape[1])))):].Bytes(t.DType())
+		if out.Data, err = allocate(ctx, each, locations.Shape[0]); err != nil {
+			return err
+		}
 	}
 	if err := t.GatherAt(ctx, out, locations, req.Dims); err != nil {
 		return fmt.Errorf("%s: %w", req.Locations.Name, err)
@@ -188,12 +202,13 @@ type TensorLookupReply struct {
 
 // TensorLookup goes through the index.
 func TensorLookup(ctx context.Context, db *store.DB, req TensorLookupRequest) (*TensorLookupReply, error) {
-	t, release, err := req.open(db)
+	o, err := req.open(ctx, db)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-	reply := &TensorLookupReply{Version: t.Version()}
+	defer o.release()
+	t := o.object
+	reply := &TensorLookupReply{Version: o.version}
 	if reply.Rows, reply.Total, err = t.Lookup(ctx, req.Prefix, req.Limit); err == nil {
 		err = t.Gather(ctx, &reply.IDs.Array, reply.Rows)
 	}

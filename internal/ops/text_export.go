@@ -32,8 +32,8 @@ func TextExport(ctx context.Context, db *store.DB, req TextExportRequest) (*Text
 	if !slices.Contains(TextExportFormats(), req.Format) {
 		return nil, invalid("the format must be jsonl or parquet, not %.40q", req.Format)
 	}
-	return withText(db, req.TextRef, func(d *text.Dataset) (*TextExportReply, error) {
-		return &TextExportReply{d.Version(), d.Len(), d.Settings().Labels}, req.compressed(func(w io.Writer) error {
+	return withText(ctx, db, req.TextRef, func(d *text.Dataset, version store.Version) (*TextExportReply, error) {
+		return &TextExportReply{version, d.Len(), d.Settings().Labels}, req.compressed(func(w io.Writer) error {
 			return textfile.Write(w, req.Format, d, func(done int64) error {
 				req.Progress.report("writing", done, d.Len())
 				return ctx.Err()

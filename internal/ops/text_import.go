@@ -86,7 +86,7 @@ type TextImportRequest struct {
 	OffsetUnit string
 	SkipBad    bool
 	Threads    int
-	TempDir    string
+	TempDir    string `wire:"-"`
 
 	Append, Overwrite bool
 	Write

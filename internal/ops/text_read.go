@@ -20,18 +20,14 @@ type TextRef struct {
 	At   string
 }
 
-// withText runs fn on the dataset.
-func withText[T any](db *store.DB, ref TextRef, fn func(*text.Dataset) (*T, error)) (*T, error) {
-	snap, err := snapshot(db, ref.At)
+// withText runs fn on the dataset, with the version that it is read at.
+func withText[T any](ctx context.Context, db *store.DB, ref TextRef, fn func(*text.Dataset, store.Version) (*T, error)) (*T, error) {
+	o, err := openNamed(ctx, db, ref.At, ref.Name, text.Open)
 	if err != nil {
 		return nil, err
 	}
-	defer snap.Close()
-	d, err := text.Open(snap, ref.Name)
-	if err != nil {
-		return nil, err
-	}
-	return fn(d)
+	defer o.release()
+	return fn(o.object, o.version)
 }
 
 func summarizeText(d *text.Dataset) (string, error) {
@@ -47,9 +43,9 @@ type TextStatsReply struct {
 }
 
 // TextStats reads no text.
-func TextStats(_ context.Context, db *store.DB, req TextRef) (*TextStatsReply, error) {
-	return withText(db, req, func(d *text.Dataset) (*TextStatsReply, error) {
-		return &TextStatsReply{d.Version(), req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
+func TextStats(ctx context.Context, db *store.DB, req TextRef) (*TextStatsReply, error) {
+	return withText(ctx, db, req, func(d *text.Dataset, version store.Version) (*TextStatsReply, error) {
+		return &TextStatsReply{version, req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
 	})
 }
 
@@ -60,6 +56,9 @@ type TextShowRequest struct {
 	Limit     int64
 	Tokens    bool // also give their windows
 }
+
+// SetDefaults implements wire.Defaulter.
+func (r *TextShowRequest) SetDefaults() { r.Limit = 5 }
 
 // TextShowReply has the documents.
 type TextShowReply struct {
@@ -108,8 +107,8 @@ const maxShownBytes = 1 << 30
 
 // TextShow reads documents.
 func TextShow(ctx context.Context, db *store.DB, req TextShowRequest) (*TextShowReply, error) {
-	return withText(db, req.TextRef, func(d *text.Dataset) (*TextShowReply, error) {
-		reply, size := &TextShowReply{Version: d.Version(), Labels: d.Settings().Labels, Documents: []TextDocument{}}, 0
+	return withText(ctx, db, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
+		reply, size := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}, 0
 		if req.Documents == nil {
 			req.Documents = consecutive(0, max(0, min(req.Limit, d.Counts().Documents, maxShownBytes/256)))
 		}
@@ -160,6 +159,9 @@ type TextSampleRequest struct {
 	PadToMultiple int
 }
 
+// SetDefaults implements wire.Defaulter.
+func (r *TextSampleRequest) SetDefaults() { r.BatchSize = 8 }
+
 // TextSampleReply is a batch.
 type TextSampleReply struct {
 	Version store.Version `json:"version"`
@@ -178,10 +180,15 @@ type TextSampleReply struct {
 
 // TextSample reads one batch.
 func TextSample(ctx context.Context, db *store.DB, req TextSampleRequest) (*TextSampleReply, error) {
-	return withText(db, req.TextRef, func(d *text.Dataset) (_ *TextSampleReply, err error) {
+	return withText(ctx, db, req.TextRef, func(d *text.Dataset, version store.Version) (_ *TextSampleReply, err error) {
 		var b text.Batch
-		reply, opts := &TextSampleReply{Version: d.Version(), LabelNames: d.Settings().Labels}, text.BatchOptions{PadToMultiple: req.PadToMultiple}
-		switch {
+		reply, opts := &TextSampleReply{Version: version, LabelNames: d.Settings().Labels}, text.BatchOptions{PadToMultiple: req.PadToMultiple}
+		rows, length := min(float64(req.BatchSize), float64(d.Len())), max(d.Settings().MaxLength, req.PadToMultiple)
+		if req.Windows != nil {
+			rows = float64(len(req.Windows))
+		}
+		switch err = reserve(ctx, 64*rows*float64(min(int64(length), max(d.Counts().Tokens+64, int64(req.PadToMultiple))))); {
+		case err != nil:
 		case req.Windows != nil:
 			err = d.Batch(ctx, &b, req.Windows, opts)
 		case d.Len() == 0:
@@ -223,6 +230,27 @@ func (r *TextSampleReply) Write(ctx context.Context, o TensorOutput) error {
 		{Name: "input_ids", Source: r.InputIDs}, {Name: "attention_mask", Source: r.AttentionMask}, {Name: "labels", Source: r.Labels},
 		{Name: "word_ids", Source: r.WordIDs}, {Name: "offsets", Source: r.Offsets},
 	}})
+}
+
+// TextSpansRequest has the labels predicted for some windows of one document, from FirstWindow on.
+type TextSpansRequest struct {
+	TextRef
+	FirstWindow int64
+	Predicted   [][]int64
+}
+
+// TextSpansReply has their spans.
+type TextSpansReply struct {
+	Version store.Version `json:"version"`
+	Spans   []TextSpan    `json:"spans"`
+}
+
+// TextSpans turns predictions into spans.
+func TextSpans(ctx context.Context, db *store.DB, req TextSpansRequest) (*TextSpansReply, error) {
+	return withText(ctx, db, req.TextRef, func(d *text.Dataset, version store.Version) (*TextSpansReply, error) {
+		spans, err := d.Spans(req.FirstWindow, req.Predicted...)
+		return &TextSpansReply{version, spansOf(spans)}, err
+	})
 }
 
 // A TextDiff counts the documents that differ, matched by number.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -85,11 +88,13 @@ func Compact(ctx context.Context, db *store.DB, _ struct{}) (*CompactReply, erro
 	return &CompactReply{Version: db.Head(), BytesBefore: r.Before, BytesAfter: r.After}, nil
 }
 
-// BackupRequest copies the file, or if At is set just that version.
+// BackupRequest copies the file, or if At is set just that version. Without a Path it goes to Output.
 type BackupRequest struct {
-	Path      string
 	At        string
-	Overwrite bool
+	Path      string `wire:"-"`
+	Overwrite bool   `wire:"-"`
+	Output    io.Writer
+	TempDir   string `wire:"-"`
 }
 
 // BackupReply describes the copy.
@@ -111,9 +116,35 @@ func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply,
 		defer snap.Close()
 		write = snap.Fork
 	}
-	c, err := write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite})
+	var c store.Copy
+	var err error
+	if req.Path != "" {
+		c, err = write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite})
+	} else {
+		c, err = req.stream(func(path string) (store.Copy, error) { return write(ctx, path, store.BackupOptions{}) })
+	}
 	if err != nil {
 		return nil, err
 	}
 	return &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}, nil
+}
+
+// stream sends a copy only once it is whole, so that a slow reader holds up nothing.
+func (req BackupRequest) stream(write func(path string) (store.Copy, error)) (store.Copy, error) {
+	dir, err := os.MkdirTemp(req.TempDir, ".ladle-*.tmp")
+	if err != nil {
+		return store.Copy{}, fmt.Errorf("cannot keep the copy while it is sent: %w", err)
+	}
+	path := filepath.Join(dir, "copy")
+	c, err := write(path)
+	var f *os.File
+	if err == nil {
+		f, err = os.Open(path)
+	}
+	if _ = os.RemoveAll(dir); err != nil {
+		return c, err
+	}
+	defer f.Close()
+	_, err = io.Copy(req.Output, f)
+	return c, err
 }

@@ -15,9 +15,9 @@ type Write struct {
 	UnchangedSince string
 }
 
-// update commits fn's changes of some objects.
+// update commits fn's changes of some objects. In a transaction it only makes them, and returns version 0.
 func (w Write) update(ctx context.Context, db *store.DB, fn func(*store.Tx) error, names ...string) (store.Version, error) {
-	return db.Update(ctx, w.Message, func(tx *store.Tx) error {
+	guarded := func(tx *store.Tx) error {
 		if w.UnchangedSince == "" {
 			return fn(tx)
 		}
@@ -33,5 +33,12 @@ func (w Write) update(ctx context.Context, db *store.DB, fn func(*store.Tx) erro
 			return err
 		}
 		return fn(tx)
-	})
+	}
+	if t := callOf(ctx).Transaction; t != nil {
+		return 0, t.write(guarded)
+	}
+	return db.Update(ctx, w.Message, guarded)
 }
+
+// Repeatable reports whether a write that has met a conflict may simply be run again.
+func (w Write) Repeatable() bool { return w.UnchangedSince == "" }

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/server"
+	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/store"
+)
+
+var serveCommand = command{
+	name:    "serve",
+	args:    "FILE",
+	summary: "Share the file among many processes",
+	details: "It listens on a Unix socket that only you can use, and other commands then work through it. TCP needs\n" +
+		"a token, from --token-file or LADLE_TOKEN. It logs JSON lines to standard error, and on SIGTERM or\n" +
+		"Ctrl-C finishes its calls and exits. FILE is created if it is missing.",
+	example: "ladle serve run.ladle --print-socket",
+	setup: func(f *flags) runner {
+		opts, level := server.Options{Limits: server.DefaultLimits()}, "info"
+		var tokenFile, cert, key string
+		f.text(&opts.Listen, "listen", "HOST:PORT", "also listen on TCP")
+		f.text(&tokenFile, "token-file", "PATH", "a file with the token that TCP's clients must give")
+		f.text(&cert, "tls-cert", "PATH", "a certificate in PEM, to use TLS there")
+		f.text(&key, "tls-key", "PATH", "its key")
+		f.BoolVar(&opts.Insecure, "insecure", false, "allow TCP beyond loopback without TLS")
+		f.BoolVar(&opts.ReadOnly, "read-only", false, "change no byte, and share the file with other readers")
+		f.DurationVar(&opts.ExitAfter, "exit-when-idle", 0, "exit once there has been no client for this long")
+		f.DurationVar(&opts.Drain, "drain", 10*time.Second, "how long calls may take to finish when it stops")
+		f.DurationVar(&opts.Stall, "stall", opts.Stall, "drop a client that leaves a request half sent, or a reply unread, for this long")
+		count(f, &opts.Connections, "max-connections", 1, "refuse more connections than this")
+		f.mebibytes(&opts.Request, "max-request", "refuse a larger request, not counting its files")
+		f.mebibytes(&opts.Reply, "max-reply", "refuse to make a larger reply, not counting a file")
+		f.mebibytes(&opts.Memory, "max-memory", "refuse large calls while those under way take this much")
+		f.tempDir(&opts.TempDir)
+		f.choice(&level, "log-level", "the least that is logged; debug has every call", "debug", "info", "warn", "error")
+		printSocket := f.Bool("print-socket", false, "only print the path of the socket")
+		return func(e *env, args []string) (err error) {
+			if err = f.needs(opts.Listen != "", "--listen", "token-file", "tls-cert", "tls-key", "insecure"); err != nil {
+				return err
+			}
+			if opts.Stall <= 0 || opts.Drain < 0 || opts.ExitAfter < 0 || (cert == "") != (key == "") {
+				return usagef("a time cannot be negative, nor --stall zero, and --tls-cert goes with --tls-key")
+			}
+			if *printSocket {
+				if opts.Socket, err = socketOf(args[0]); err != nil {
+					return err
+				}
+				return e.reply(map[string]string{"socket": opts.Socket}, func() { e.printf("%s", opts.Socket) })
+			}
+			if err := secure(&opts, tokenFile, cert, key); err != nil {
+				return err
+			}
+			var least slog.Level
+			_ = least.UnmarshalText([]byte(level)) // it is one of the choices
+			opts.Log = slog.New(slog.NewJSONHandler(e.stderr, &slog.HandlerOptions{Level: least}))
+			return serve(e, args[0], opts)
+		}
+	},
+}
+
+func (f *flags) mebibytes(p *int64, name, usage string) {
+	f.Var(value{placeholder: "MIB", initial: fmt.Sprint(*p >> 20), parse: func(s string) error {
+		n, err := strconv.ParseInt(s, 10, 64)
+		if *p = n << 20; err != nil || n < 1 || n > 1<<20 {
+			return errors.New("it must be a whole number of MiB, from 1 to 1048576")
+		}
+		return nil
+	}}, name, usage)
+}
+
+func socketOf(path string) (string, error) {
+	socket, err := wire.SocketPath(path)
+	if err != nil {
+		return "", errs.New(store.ErrNotFound, "cannot find the folder of %s: %w", path, wholefile.Cause(err))
+	}
+	return socket, nil
+}
+
+// secure reads the token and the certificate, and checks them before the file is touched.
+func secure(opts *server.Options, tokenFile, cert, key string) error {
+	if opts.Token = os.Getenv("LADLE_TOKEN"); tokenFile != "" {
+		token, err := os.ReadFile(tokenFile)
+		if opts.Token = strings.TrimPrefix(string(token), "\ufeff"); err != nil {
+			return fmt.Errorf("cannot read %s: %w", tokenFile, wholefile.Cause(err))
+		}
+	}
+	if opts.Token = strings.TrimSpace(opts.Token); cert != "" {
+		pair, err := tls.LoadX509KeyPair(cert, key)
+		if err != nil {
+			return fmt.Errorf("cannot use %s and %s for TLS: %w", cert, key, err)
+		}
+		opts.TLS = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	if err := opts.Check(); err != nil {
+		return usagef("%v", err)
+	}
+	return nil
+}
+
+func serve(e *env, path string, opts server.Options) error {
+	signal.Ignore(syscall.SIGPIPE) // whoever reads the log may leave first
+	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly, LockTimeout: cmp.Or(e.wait, -1)})
+	if err != nil {
+		return err
+	}
+	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(path))
+	if opts.Socket, err = socketOf(path); err == nil {
+		err = server.Serve(e.ctx, db, opts)
+	}
+	if err = errors.Join(err, db.Close()); err != nil {
+		return err
+	}
+	opts.Log.Info("stopped", "version", db.Head())
+	return e.reply(map[string]any{"version": db.Head()}, func() {})
+}

@@ -1,0 +1,144 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/tensor"
+)
+
+// An Input is a user's file, which is opened only when it is needed.
+type Input struct {
+	Name string
+	Open func() (r io.Reader, release func(), err error)
+
+	arrays *inlineArrays // set if it came as arrays in a request
+}
+
+// Parts carries the inputs of one request, as the User of a wire.Encoder or wire.Decoder.
+type Parts struct {
+	// Add names an input that the service may ask for.
+	Add func(Input) string
+	// Open gives one that the client has named.
+	Open func(part string) (io.Reader, error)
+}
+
+// MarshalWire implements wire.Marshaler.
+func (in Input) MarshalWire(e *wire.Encoder) any {
+	if in.Open == nil {
+		return (*struct{})(nil)
+	}
+	return wire.Object{{Key: "name", Value: in.Name}, {Key: "part", Value: e.User.(Parts).Add(in)}}
+}
+
+// UnmarshalWire implements wire.Unmarshaler. A name is only for messages and for its ending: nothing opens it.
+func (in *Input) UnmarshalWire(d *wire.Decoder) {
+	var given struct {
+		Name     string
+		Text     *string
+		Bytes    []byte
+		JSON     wire.JSON
+		Part     string
+		Array    *GivenArray
+		Arrays   *namedArrays
+		Metadata map[string]string
+	}
+	if k := d.Kind(); k == wire.List || k == wire.Extension {
+		d.Decode(&given.Array)
+	} else if k == wire.Map {
+		d.Decode(&given)
+	}
+	in.Name, in.arrays = cmp.Or(given.Name, given.Part, "the input"), nil
+	var open func() (io.Reader, error)
+	ways := 0
+	way := func(given bool, fn func() (io.Reader, error)) {
+		if given {
+			ways, open = ways+1, fn
+		}
+	}
+	parts, _ := d.User.(Parts)
+	way(given.Text != nil, func() (io.Reader, error) { return strings.NewReader(*given.Text), nil })
+	way(given.JSON != "", func() (io.Reader, error) { return strings.NewReader(string(given.JSON)), nil })
+	way(given.Bytes != nil, func() (io.Reader, error) { return bytes.NewReader(given.Bytes), nil })
+	way(given.Part != "" && parts.Open != nil, func() (io.Reader, error) { return parts.Open(given.Part) })
+	way(given.Array != nil, func() (io.Reader, error) { return npyOf(given.Array.Array) })
+	way(given.Arrays != nil, func() (io.Reader, error) { return nil, invalid("%s cannot be several arrays", in.Name) })
+	switch {
+	case ways != 1:
+		d.Fail(errors.New("an input is an array, or an object with one of text, json, bytes, part, array and arrays; the service opens no path"))
+	case given.Array != nil:
+		in.arrays = &inlineArrays{all: namedArrays{{value: *given.Array}}}
+	case given.Arrays != nil:
+		in.arrays = &inlineArrays{all: *given.Arrays, grouped: true, metadata: given.Metadata}
+	}
+	in.Open = func() (io.Reader, func(), error) {
+		r, err := open()
+		return r, func() {}, err
+	}
+}
+
+func npyOf(a tensor.Array) (io.Reader, error) {
+	var file bytes.Buffer
+	err := tensorfile.Write(context.Background(), &file, "npy", tensorfile.Content{Members: []tensor.Member{{Source: a}}})
+	return &file, err
+}
+
+// A GivenArray is an array in a request.
+type GivenArray struct {
+	tensor.Array
+	loose bool // it came as lists, and so takes the dtype that is needed
+}
+
+// MarshalWire implements wire.Marshaler.
+func (a GivenArray) MarshalWire(*wire.Encoder) any { return a.Array }
+
+// UnmarshalWire implements wire.Unmarshaler.
+func (a *GivenArray) UnmarshalWire(d *wire.Decoder) { a.Array, a.loose = d.Array() }
+
+// MarshalWire implements wire.Marshaler.
+func (a Array) MarshalWire(*wire.Encoder) any { return a.Array }
+
+// UnmarshalWire implements wire.Unmarshaler.
+func (a *Array) UnmarshalWire(d *wire.Decoder) { a.Array, _ = d.Array() }
+
+// namedArrays keep the order that they were given in.
+type namedArrays []struct {
+	name  string
+	value GivenArray
+}
+
+func (n *namedArrays) UnmarshalWire(d *wire.Decoder) {
+	d.Fields(func(key []byte) {
+		*n = append(*n, namedArrays{{name: string(key)}}...)
+		if d.Decode(&(*n)[len(*n)-1].value); len(*n) > 1<<18 {
+			d.Fail(errors.New("there are too many arrays"))
+		}
+	})
+}
+
+type inlineArrays struct {
+	all      namedArrays
+	grouped  bool
+	metadata map[string]string
+}
+
+// content gives the arrays as a file would. The loose ones get a dtype, unless that is zero.
+func (a *inlineArrays) content(key string, loose tensor.DType) (c tensorfile.Content) {
+	for _, one := range a.all {
+		s := one.value.Stream()
+		if one.value.loose && loose != 0 {
+			s = s.Cast(loose)
+		}
+		if key == "" || key == one.name {
+			c.Members = append(c.Members, tensor.Member{Name: one.name, Source: s})
+		}
+	}
+	c.Grouped, c.Metadata = a.grouped && key == "", a.metadata
+	return c
+}

@@ -1,0 +1,177 @@
+package ops
+
+import (
+	"context"
+	"io"
+	"reflect"
+	"slices"
+	"sync"
+
+	"github.com/ladle/ladle/mutlog"
+	"github.com/ladle/ladle/store"
+)
+
+// A Route is one operation as the service offers it.
+type Route struct {
+	Name, Summary string
+	Traits
+	Request, Reply reflect.Type
+	// New returns a pointer to a request, for Run.
+	New func() any
+	Run func(ctx context.Context, db *store.DB, request any) (reply any, err error)
+
+	kind store.Kind // that it sets in its request
+}
+
+// Traits say how a route may be used.
+type Traits uint8
+
+// The traits.
+const (
+	Writes  Traits = 1 << iota
+	Joins          // it may be part of a transaction
+	Heavy          // it takes much memory besides its reply
+	Streams        // it writes a file
+	Surveys        // it looks at which versions are in use
+)
+
+// Has reports a trait.
+func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
+
+func route[Request, Reply any](name string, traits Traits, op func(context.Context, *store.DB, Request) (*Reply, error), summary string) Route {
+	return Route{
+		Name: name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
+		New: func() any { return new(Request) },
+		Run: func(ctx context.Context, db *store.DB, request any) (any, error) {
+			return op(ctx, db, *request.(*Request))
+		},
+	}
+}
+
+// stateRoutes are those of dicts or of lists.
+func stateRoutes(kind store.Kind) []Route {
+	name := string(kind)
+	routes := []Route{
+		route(name+"/create", Writes|Joins, StateCreate, "Store a "+name+", empty or with content, or derive it from another."),
+		route(name+"/edit", Writes|Joins, StateEdit, "Make some edits, all or none."),
+		route(name+"/get", Joins, StateGet, "Read one value, or all."),
+		route(name+"/history", Joins, StateHistory, "List the records."),
+	}
+	for i, r := range routes {
+		routes[i].kind, routes[i].New = kind, func() any {
+			request := r.New()
+			reflect.ValueOf(request).Elem().FieldByName("Kind").SetString(name)
+			return request
+		}
+	}
+	return routes
+}
+
+// Routes lists every operation.
+var Routes = sync.OnceValue(func() []Route {
+	const imports = Writes | Joins | Heavy
+	return slices.Concat([]Route{
+		route("graph/import", imports, GraphImport, "Build a graph from edge lists, or add to it."),
+		route("graph/delete-edges", imports, GraphDelete, "Delete edges by their ids or their ends."),
+		route("graph/describe", Joins, GraphDescribe, "Give a graph's types and sizes."),
+		route("graph/stats", Joins, GraphStats, "Also give its degrees."),
+		route("graph/sample", Joins, GraphSample, "Sample around nodes or links."),
+		route("graph/bench", Heavy, GraphBench, "Time a loader within the service."),
+		route("graph/export", Joins|Heavy|Streams, GraphExport, "Write the edges of one type."),
+
+		route("tensor/import", imports, TensorImport, "Store a tensor or a group, or append rows."),
+		route("tensor/set", Writes|Joins, TensorSet, "Overwrite rows."),
+		route("tensor/merge", imports, TensorMerge, "Put keyed rows into one tensor."),
+		route("tensor/dedup", imports, TensorDedup, "Make rows of codes unique."),
+		route("tensor/transpose", imports, TensorTranspose, "Swap two dimensions."),
+		route("tensor/show", Joins, TensorShow, "Describe a tensor or a group, and read a slice."),
+		route("tensor/gather", Joins, TensorGather, "Read rows, or what lies at locations."),
+		route("tensor/lookup", Joins, TensorLookup, "Find rows by a semantic ID or a prefix."),
+		route("tensor/export", Joins|Streams, TensorExport, "Write a tensor or a group."),
+
+		route("replay/create", Writes|Joins, ReplayCreate, "Store an empty buffer."),
+		route("replay/add", Writes|Joins, ReplayAdd, "Add rows, from arrays or a file."),
+		route("replay/update", Writes|Joins, ReplayUpdate, "Set priorities."),
+		route("replay/flush", Writes, ReplayFlush, "Make buffered writes durable."),
+		route("replay/sample", Joins, ReplaySample, "Draw a batch."),
+		route("replay/stats", Joins, ReplayStats, "Describe a buffer and its priorities."),
+		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
+
+		route("text/import", imports, TextImport, "Store annotated text as windows."),
+		route("text/stats", Joins, TextStats, "Describe a dataset."),
+		route("text/show", Joins, TextShow, "Read documents."),
+		route("text/sample", Joins, TextSample, "Read a padded batch."),
+		route("text/spans", Joins, TextSpans, "Turn predicted labels back into spans."),
+		route("text/export", Joins|Streams, TextExport, "Write every window."),
+	}, stateRoutes(mutlog.DictKind), stateRoutes(mutlog.ListKind), []Route{
+		route("ls", 0, List, "List the objects."),
+		route("rm", Writes|Joins, Remove, "Remove objects."),
+		route("log", 0, Log, "List the commits."),
+		route("diff", Heavy, Diff, "Compare two versions."),
+		route("tag/set", Writes, SetTag, "Name a version."),
+		route("tag/delete", Writes, DeleteTag, "Delete a tag."),
+		route("tag/list", 0, Tags, "List the tags."),
+		route("rollback", Writes, Rollback, "Restore an older version as a new one."),
+		route("inspect", Surveys, Inspect, "Say how objects are stored."),
+		route("check", Heavy, Check, "Look for damage."),
+		route("gc", Surveys|Heavy, GC, "Discard old versions. Unless it is a dry run, it writes."),
+		route("compact", Writes|Surveys|Heavy, Compact, "Shrink the file."),
+		route("backup", Heavy|Streams, Backup, "Write a copy of the file, or of one version."),
+		route("version", 0, func(context.Context, *store.DB, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),
+
+		route("transaction/begin", Writes, Begin, "Start a transaction on this connection."),
+		route("transaction/commit", Writes, CommitTransaction, "Commit it."),
+		route("transaction/abort", 0, Abort, "Discard it."),
+		route("snapshot/open", 0, Pin, "Keep a version while this connection lasts."),
+		route("snapshot/close", 0, Unpin, "Let it go."),
+	})
+})
+
+// RouteOf finds the route that takes a request and gives a type of reply, or nil.
+func RouteOf(request any, reply reflect.Type) *Route {
+	v, routes := reflect.ValueOf(request), Routes()
+	for i := range routes {
+		if r := &routes[i]; r.Request == v.Type() && r.Reply == reply && (r.kind == "" || string(r.kind) == v.FieldByName("Kind").String()) {
+			return r
+		}
+	}
+	return nil
+}
+
+// Connect gives a request what cannot be sent. Any of them may be zero.
+func Connect(request any, output io.Writer, progress Progress, tempDir string) {
+	v := reflect.ValueOf(request).Elem()
+	for name, value := range map[string]any{"Output": output, "Progress": progress, "TempDir": tempDir} {
+		if f := v.FieldByName(name); f.IsValid() && value != nil {
+			f.Set(reflect.ValueOf(value))
+		}
+	}
+}
+
+// Connections returns what Connect would set.
+func Connections(request any) (output io.Writer, progress Progress) {
+	v := reflect.ValueOf(request)
+	if f := v.FieldByName("Output"); f.IsValid() {
+		output, _ = f.Interface().(io.Writer)
+	}
+	if f := v.FieldByName("Progress"); f.IsValid() {
+		progress, _ = f.Interface().(Progress)
+	}
+	return output, progress
+}
+
+// A RepeatedReply is what a write gets that was made before the service last started.
+type RepeatedReply struct {
+	Version  store.Version `json:"version"`
+	Repeated bool          `json:"repeated"`
+	IDs      *IDRange      `json:"ids,omitempty"` // of rows added to a replay buffer
+}
+
+// Repeated describes a write by its receipt.
+func Repeated(r store.Receipt) *RepeatedReply {
+	reply := &RepeatedReply{Version: r.Version, Repeated: true}
+	if len(r.Numbers) == 2 {
+		reply.IDs = &IDRange{r.Numbers[0], r.Numbers[1]}
+	}
+	return reply
+}

@@ -1,0 +1,254 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/store"
+)
+
+// A Call is what a service adds to one operation, through its context. Without one, an operation makes its own
+// commit, opens what it reads, and takes what memory it needs.
+type Call struct {
+	Session     *Session
+	Transaction *Transaction // that it is part of, or nil
+	Cache       *Cache
+	// Reserve hears how large the reply will be, and may refuse that. Allocate gives memory for one of its arrays.
+	Reserve  func(bytes int64) error
+	Allocate func(bytes int64) ([]byte, error)
+
+	// Sent is to be run once the reply has been.
+	Sent []func()
+}
+
+type callKey struct{}
+
+// Context returns one that has the call.
+func (c *Call) Context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callKey{}, c)
+}
+
+func callOf(ctx context.Context) *Call {
+	if c, ok := ctx.Value(callKey{}).(*Call); ok {
+		return c
+	}
+	return new(Call)
+}
+
+func reserve(ctx context.Context, bytes float64) error {
+	if c := callOf(ctx); c.Reserve != nil {
+		return c.Reserve(int64(min(bytes, 1<<62)))
+	}
+	return nil
+}
+
+// allocate returns nil outside a service.
+func allocate(ctx context.Context, each, count int64) ([]byte, error) {
+	if c := callOf(ctx); c.Allocate != nil {
+		return c.Allocate(int64(min(float64(each)*float64(count), 1<<62)))
+	}
+	return nil, nil
+}
+
+// Limits of a Session.
+const (
+	maxTransactions = 64
+	maxSnapshots    = 4096
+	maxHeldBytes    = 256 << 20 // of what a transaction holds for replay buffers
+)
+
+// A Session has one connection's transactions and snapshots. It is not safe for concurrent use.
+type Session struct {
+	transactions map[uint64]*Transaction
+	snapshots    map[uint64]*store.Snapshot
+}
+
+// Open counts what the session has.
+func (s *Session) Open() (transactions, snapshots int) { return len(s.transactions), len(s.snapshots) }
+
+// Close ends all of it.
+func (s *Session) Close() {
+	for id := range s.transactions {
+		s.end(id)
+	}
+	for _, snap := range s.snapshots {
+		snap.Close()
+	}
+	clear(s.snapshots)
+}
+
+// Transaction finds one.
+func (s *Session) Transaction(id uint64) (*Transaction, error) {
+	if t := s.transactions[id]; t != nil {
+		return t, nil
+	}
+	return nil, errs.New(store.ErrNotFound, "this connection has no transaction %d; one ends with the connection that began it", id)
+}
+
+func (s *Session) end(id uint64) {
+	if t := s.transactions[id]; t != nil {
+		t.tx.Abort()
+		delete(s.transactions, id)
+	}
+}
+
+// A Transaction spans several operations.
+type Transaction struct {
+	tx     *store.Tx
+	failed error
+	held   int64
+	// results are read once it has committed.
+	results []func() any
+}
+
+// write runs fn. If that fails after writing something, the transaction can only be aborted.
+func (t *Transaction) write(fn func(*store.Tx) error) error {
+	if t.failed != nil {
+		return t.failed
+	}
+	before := t.tx.Writes()
+	err := fn(t.tx)
+	if err != nil && t.tx.Writes() != before {
+		t.failed = invalid("the transaction must be aborted, since part of a write in it failed: %v", err)
+	}
+	return err
+}
+
+func (t *Transaction) hold(bytes int) error {
+	if t.held+int64(bytes) > maxHeldBytes {
+		return errs.New(ErrTooLarge, "a transaction's writes to replay buffers pass the limit of %d MiB", maxHeldBytes>>20)
+	}
+	t.held += int64(bytes)
+	return nil
+}
+
+// sessionIDs tells the connections' numbers apart, so that one used on the wrong connection means nothing there.
+var sessionIDs atomic.Uint64
+
+func sessionOf(ctx context.Context) (*Session, error) {
+	s := callOf(ctx).Session
+	if s == nil {
+		return nil, errors.New("transactions and snapshots need a connection to a service")
+	}
+	if s.transactions == nil {
+		s.transactions, s.snapshots = map[uint64]*Transaction{}, map[uint64]*store.Snapshot{}
+	}
+	if len(s.transactions) >= maxTransactions || len(s.snapshots) >= maxSnapshots {
+		return s, errs.New(ErrTooLarge, "a connection can have %d transactions and %d snapshots open", maxTransactions, maxSnapshots)
+	}
+	return s, nil
+}
+
+// BeginReply names a transaction, and the version that it reads.
+type BeginReply struct {
+	Transaction uint64        `json:"transaction"`
+	Version     store.Version `json:"version"`
+}
+
+// Begin starts a transaction.
+func Begin(ctx context.Context, db *store.DB, _ struct{}) (*BeginReply, error) {
+	s, err := sessionOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tx, err := db.Begin()
+	if err != nil {
+		return nil, err
+	}
+	id := sessionIDs.Add(1)
+	s.transactions[id] = &Transaction{tx: tx}
+	return &BeginReply{id, tx.Version()}, nil
+}
+
+// CommitRequest ends a transaction, and sets or moves some tags with it.
+type CommitRequest struct {
+	Transaction uint64
+	Message     string
+	Tags        []string
+}
+
+// CommitReply has the version, and the reply to each write to a replay buffer, in order.
+type CommitReply struct {
+	Version store.Version `json:"version"`
+	Replay  []any         `json:"replay"`
+}
+
+// CommitTransaction ends the transaction even if it fails.
+func CommitTransaction(ctx context.Context, _ *store.DB, req CommitRequest) (reply *CommitReply, err error) {
+	s, t, err := transactionOf(ctx, req.Transaction)
+	if err != nil {
+		return nil, err
+	}
+	defer s.end(req.Transaction)
+	err, reply = t.failed, &CommitReply{Replay: []any{}}
+	for _, tag := range req.Tags {
+		err = cmp.Or(err, t.tx.Tag(tag))
+	}
+	if err == nil {
+		reply.Version, err = t.tx.Commit(ctx, req.Message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, result := range t.results {
+		reply.Replay = append(reply.Replay, result())
+	}
+	return reply, nil
+}
+
+func transactionOf(ctx context.Context, id uint64) (*Session, *Transaction, error) {
+	s := cmp.Or(callOf(ctx).Session, new(Session))
+	t, err := s.Transaction(id)
+	return s, t, err
+}
+
+// AbortRequest names the transaction to discard.
+type AbortRequest struct{ Transaction uint64 }
+
+// Abort discards a transaction.
+func Abort(ctx context.Context, _ *store.DB, req AbortRequest) (*struct{}, error) {
+	s, _, err := transactionOf(ctx, req.Transaction)
+	s.end(req.Transaction)
+	return &struct{}{}, err
+}
+
+// PinRequest asks for a version or tag, or the newest, to be kept.
+type PinRequest struct{ At string }
+
+// PinReply names a snapshot, and the version to read with it.
+type PinReply struct {
+	Snapshot uint64        `json:"snapshot"`
+	Version  store.Version `json:"version"`
+}
+
+// Pin keeps a version from gc and from expiring.
+func Pin(ctx context.Context, db *store.DB, req PinRequest) (*PinReply, error) {
+	s, err := sessionOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snap, err := snapshot(db, req.At)
+	if err != nil {
+		return nil, err
+	}
+	id := sessionIDs.Add(1)
+	s.snapshots[id] = snap
+	return &PinReply{id, snap.Version()}, nil
+}
+
+// UnpinRequest names the snapshot to close.
+type UnpinRequest struct{ Snapshot uint64 }
+
+// Unpin lets a version go.
+func Unpin(ctx context.Context, _ *store.DB, req UnpinRequest) (*struct{}, error) {
+	s := cmp.Or(callOf(ctx).Session, new(Session))
+	if s.snapshots[req.Snapshot] == nil {
+		return nil, errs.New(store.ErrNotFound, "this connection has no snapshot %d", req.Snapshot)
+	}
+	s.snapshots[req.Snapshot].Close()
+	delete(s.snapshots, req.Snapshot)
+	return &struct{}{}, nil
+}

@@ -1,0 +1,222 @@
+package server
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/store"
+)
+
+const minTokenBytes = 16
+
+// Check refuses settings that would leave the service open to others.
+func (o Options) Check() error {
+	if o.Listen == "" {
+		return nil
+	}
+	address, err := net.ResolveTCPAddr("tcp", o.Listen)
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot listen on %q, which must be HOST:PORT: %w", o.Listen, err)
+	case len(o.Token) < minTokenBytes:
+		return fmt.Errorf("TCP needs a token of at least %d characters, in --token-file or LADLE_TOKEN", minTokenBytes)
+	case !address.IP.IsLoopback() && o.TLS == nil && !o.Insecure:
+		return fmt.Errorf("%s can be reached from other machines, so it needs --tls-cert and --tls-key, or else --insecure", o.Listen)
+	}
+	return nil
+}
+
+func (s *server) listen() (all []net.Listener, err error) {
+	if err := s.Check(); err != nil {
+		return nil, err
+	}
+	if s.Listen != "" {
+		l, err := net.Listen("tcp", s.Listen)
+		if err != nil {
+			return nil, err
+		}
+		s.Listen, all = l.Addr().String(), append(all, &listener{l, s})
+		if s.TLS != nil {
+			all[0] = tls.NewListener(all[0], s.TLS)
+		}
+	}
+	l, err := s.listenUnix()
+	if err != nil {
+		for _, other := range all {
+			_ = other.Close()
+		}
+		return nil, err
+	}
+	return append(all, &listener{l, s}), nil
+}
+
+// listenUnix takes the place of a socket that nothing answers on.
+func (s *server) listenUnix() (net.Listener, error) {
+	if err := os.MkdirAll(filepath.Dir(s.Socket), 0o700); err != nil {
+		return nil, err
+	}
+	if err := wire.CheckFolder(s.Socket); err != nil {
+		return nil, err
+	}
+	// Read-only services do not shut each other out of the file, so they take turns here.
+	dir, err := os.Open(filepath.Dir(s.Socket))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	for range 200 {
+		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	// One that answers and then finds that its file is gone takes its socket away.
+	for try := 0; ; try++ {
+		other, err := net.Dial("unix", s.Socket)
+		if err != nil {
+			break
+		}
+		if _ = other.Close(); try == 5 {
+			return nil, errs.New(store.ErrLocked, "%s already has a service, on %s", s.db.Path(), s.Socket)
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	_ = os.Remove(s.Socket)
+	l, err := net.Listen("unix", s.Socket)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Chmod(s.Socket, 0o600); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// A listener counts its connections, and turns away those past the limit.
+type listener struct {
+	net.Listener
+	s *server
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	for {
+		raw, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		c := &conn{Conn: raw, s: l.s}
+		if c.unix, _ = raw.(*net.UnixConn); l.s.confirmFile() && l.s.admit(c) {
+			return c, nil
+		}
+		_ = raw.Close()
+	}
+}
+
+// refusedConnections is how many more than the limit are let in, to be told so.
+const refusedConnections = 64
+
+func (s *server) admit(c *conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c.extra = len(s.conns) >= s.Connections; s.draining || len(s.conns) >= s.Connections+refusedConnections {
+		return false
+	}
+	s.conns[c] = struct{}{}
+	s.running.Add(1)
+	return true
+}
+
+// A conn is one client's connection, and what lasts as long as that.
+type conn struct {
+	net.Conn
+	s     *server
+	unix  *net.UnixConn // nil for TCP
+	extra bool          // it is past the limit
+
+	// These belong to the call under way, or else to whoever closes the connection.
+	session ops.Session
+	regions regions
+
+	mu                    sync.Mutex // guards the rest
+	busy, leaving, closed bool
+}
+
+// begin starts a call, unless the connection is closed.
+func (c *conn) begin() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.busy = c.busy || !c.closed
+	return !c.closed
+}
+
+// end reports whether another call may follow.
+func (c *conn) end() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.busy && c.closed {
+		c.release()
+	}
+	c.busy = false
+	return !c.closed && !c.leaving
+}
+
+func (c *conn) isLeaving() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.leaving
+}
+
+func (c *conn) closeWhenIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.leaving = true; !c.busy {
+		_ = c.Conn.Close() // whoever reads it then calls Close
+	}
+}
+
+// Close ends the transactions and snapshots, as soon as no call uses them.
+func (c *conn) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed {
+		return nil
+	}
+	if c.closed = true; !c.busy {
+		c.release()
+	}
+	return c.Conn.Close()
+}
+
+func (c *conn) release() {
+	c.session.Close()
+	c.regions.close(&c.s.shared)
+	s := c.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if delete(s.conns, c); len(s.conns) == 0 && s.idle != nil {
+		s.idle.Reset(s.ExitAfter)
+	}
+	s.running.Done()
+}
+
+// Write gives up on a client that has stopped reading.
+func (c *conn) Write(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		var more int
+		_ = c.Conn.SetWriteDeadline(time.Now().Add(c.s.Stall))
+		more, err = c.Conn.Write(p[n:min(n+1<<20, len(p))])
+		n += more
+	}
+	return n, err
+}

@@ -1,0 +1,178 @@
+// Package server offers every operation of package ops on one file, by HTTP and by frames. docs/service.md
+// describes it.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/store"
+)
+
+// Options are the settings of Serve.
+type Options struct {
+	// Socket is the path of the Unix socket.
+	Socket string
+	// Listen is a TCP address, or empty. It needs Token, and beyond loopback TLS or Insecure.
+	Listen, Token string
+	TLS           *tls.Config
+	Insecure      bool
+	ReadOnly      bool
+	// ExitAfter, unless zero, ends the service once it has had no client for so long.
+	ExitAfter time.Duration
+	// Drain is how long the calls under way may take once the service is told to stop.
+	Drain   time.Duration
+	TempDir string
+	Limits
+	Log *slog.Logger
+}
+
+// Limits are what the service refuses past.
+type Limits struct {
+	Connections int
+	// These are in bytes: of a request without its parts, of a reply without its output, and of all the
+	// requests and replies under way.
+	Request, Reply, Memory int64
+	// Stall is how long a client may leave a request half sent, or a reply unread.
+	Stall time.Duration
+}
+
+// DefaultLimits are those of the command.
+func DefaultLimits() Limits {
+	return Limits{Connections: 1024, Request: 256 << 20, Reply: 2 << 30, Memory: 4 << 30, Stall: time.Minute}
+}
+
+type server struct {
+	Options
+	db      *store.DB
+	routes  map[string]*route
+	cache   ops.Cache
+	memory  budget
+	shared  budget
+	retries retries
+	metrics *metrics
+	// conflicts is held by a write that is run again after a conflict, so that one of them wins.
+	conflicts chan struct{}
+
+	stop    context.CancelCauseFunc
+	calls   context.Context // ends when draining has taken too long
+	running sync.WaitGroup  // connections
+
+	mu       sync.Mutex // guards the rest
+	conns    map[*conn]struct{}
+	draining bool
+	idle     *time.Timer
+}
+
+var (
+	errIdle  = errors.New("the last client has left")
+	errMoved = errors.New("the file was moved or deleted")
+)
+
+// firstClientWait is the least that a service which exits by itself waits for its first client.
+const firstClientWait = 10 * time.Second
+
+// Serve runs until ctx ends, or the service ends itself. The caller then closes the file.
+func Serve(ctx context.Context, db *store.DB, opts Options) error {
+	s := &server{Options: opts, db: db, conns: map[*conn]struct{}{}, conflicts: make(chan struct{}, 1)}
+	s.memory.limit, s.shared.limit = opts.Memory, opts.Memory
+	s.metrics = newMetrics(s)
+	s.routes = newRoutes(s.metrics)
+	listeners, err := s.listen()
+	if err != nil {
+		return err
+	}
+	ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
+	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	if s.calls = calls; opts.ExitAfter > 0 {
+		s.idle = time.AfterFunc(max(opts.ExitAfter, firstClientWait), s.stopIfIdle)
+		defer s.idle.Stop()
+	}
+	web := s.newHTTP()
+	var accepting sync.WaitGroup
+	for _, l := range listeners {
+		accepting.Go(func() {
+			if err := web.Serve(l); !errors.Is(err, net.ErrClosed) {
+				s.stop(err)
+			}
+		})
+	}
+	s.Log.Info("serving", "file", db.Path(), "socket", opts.Socket, "tcp", s.Listen, "read_only", opts.ReadOnly, "version", db.Head())
+	s.watch(ctx)
+	s.Log.Info("stopping", "cause", context.Cause(ctx).Error())
+	for _, l := range listeners {
+		_ = l.Close()
+	}
+	accepting.Wait()
+	s.drain(cancel)
+	s.cache.Clear()
+	if cause := context.Cause(ctx); errors.Is(cause, errMoved) || errors.As(cause, new(*net.OpError)) {
+		return cause
+	}
+	return nil
+}
+
+// watch returns when the service is to stop.
+func (s *server) watch(ctx context.Context) {
+	tick := time.NewTicker(time.Minute)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case now := <-tick.C:
+			_ = os.Chtimes(s.Socket, now, now) // or a cleaner of /tmp may take it for unused
+			s.confirmFile()
+		}
+	}
+}
+
+// confirmFile stops the service if clients that look for its path would mean another file.
+func (s *server) confirmFile() bool {
+	ok := s.db.InPlace()
+	if !ok {
+		s.stop(errMoved)
+	}
+	return ok
+}
+
+func (s *server) stopIfIdle() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.conns) == 0 {
+		s.draining = true
+		s.stop(errIdle)
+	}
+}
+
+// drain ends each connection once its call has, and all of them after a while.
+func (s *server) drain(cancel func()) {
+	each := func(fn func(*conn)) {
+		s.mu.Lock()
+		s.draining = true
+		all := slices.Collect(maps.Keys(s.conns))
+		s.mu.Unlock()
+		for _, c := range all {
+			fn(c)
+		}
+	}
+	each((*conn).closeWhenIdle)
+	late := time.AfterFunc(s.Drain, func() {
+		cancel()
+		time.Sleep(100 * time.Millisecond) // for the replies that say so
+		each(func(c *conn) { _ = c.Conn.Close() })
+	})
+	defer late.Stop()
+	s.running.Wait()
+}

@@ -1,0 +1,117 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// maxRetryRows bounds the retry keys that a file keeps. Beyond it the older half go.
+const maxRetryRows = 1 << 16
+
+// A Receipt says that a commit was made under a retry key.
+type Receipt struct {
+	Key     string  `msgpack:"k"`
+	Version Version `msgpack:"v"`
+	// Numbers are for the kind that was written.
+	Numbers []int64 `msgpack:"n,omitempty"`
+}
+
+type retryKey struct{}
+
+// WithRetryKey makes a commit or a rollback that is given the context store a key with its version, for
+// DB.Receipt. Keeping two callers from using one key at once is left to them.
+//
+// A key is a name of up to 255 bytes. It takes the place of any that is the same up to its last slash, so a
+// client that numbers its writes as CLIENT/N takes no more room. Otherwise at least the newest 32,768 are kept.
+func WithRetryKey(ctx context.Context, key string) context.Context {
+	return context.WithValue(ctx, retryKey{}, key)
+}
+
+// RetryKey returns that of a context, or "".
+func RetryKey(ctx context.Context) string {
+	key, _ := ctx.Value(retryKey{}).(string)
+	return key
+}
+
+// RetrySlot is what a key has in common with those whose place it takes.
+func RetrySlot(key string) string {
+	if i := strings.LastIndexByte(key, '/'); i >= 0 {
+		return key[:i+1]
+	}
+	return key
+}
+
+// Remember has the commit store a receipt, besides that of its context. It is for writing a kind.
+func (tx *Tx) Remember(r Receipt) error {
+	err := checkName("retry key", r.Key)
+	if err == nil {
+		tx.receipts = append(tx.receipts, r)
+	}
+	return err
+}
+
+// Receipt finds the commit that was made under a key. If there is none, its Key is empty.
+func (db *DB) Receipt(key string) (r Receipt, err error) {
+	if err := checkName("retry key", key); err != nil {
+		return r, err
+	}
+	err = db.view(func(tx *bolt.Tx) error {
+		k := []byte(RetrySlot(key))
+		if tableRetries.in(tx).Get(k) == nil {
+			_, err := tableRetries.confirmAbsent(tx, k, new(Receipt))
+			return err
+		}
+		return tableRetries.get(tx, k, &r)
+	})
+	if err != nil || r.Key != key || r.Version > db.Head() {
+		return Receipt{}, err
+	}
+	return r, nil
+}
+
+// remember plans to store receipts with the version just made.
+func (w *writer) remember(ctx context.Context, receipts []Receipt) error {
+	if key := RetryKey(ctx); key != "" {
+		if err := checkName("retry key", key); err != nil {
+			return err
+		}
+		receipts = append([]Receipt{{Key: key}}, receipts...)
+	}
+	for _, r := range receipts {
+		k := []byte(RetrySlot(r.Key))
+		if tableRetries.in(w.tx).Get(k) == nil {
+			w.state.Retries++
+		}
+		if w.state.Retries > maxRetryRows {
+			w.forgetReceipts()
+		}
+		r.Version = w.state.Head
+		w.put(tableRetries, k, r)
+	}
+	return nil
+}
+
+func (w *writer) forgetReceipts() {
+	all, _ := allReceipts(w.tx) // a damaged one stays, for check to report
+	slices.SortFunc(all, func(a, b Receipt) int { return cmp.Compare(b.Version, a.Version) })
+	for _, r := range all[min(len(all), maxRetryRows/2):] {
+		w.delete(tableRetries, []byte(RetrySlot(r.Key)))
+	}
+	w.state.Retries = maxRetryRows / 2
+}
+
+func allReceipts(tx *bolt.Tx) (all []Receipt, err error) {
+	err = tableRetries.in(tx).ForEach(func(k, v []byte) error {
+		var r Receipt
+		err := tableRetries.unseal(k, v, &r)
+		if err == nil {
+			all = append(all, r)
+		}
+		return err
+	})
+	return all, err
+}
