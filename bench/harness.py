@@ -98,17 +98,20 @@ def _written_by_children() -> int:
     return 512 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
+def anonymous_bytes(pid: int) -> int:
+    """Return a process's anonymous memory. Needs Linux, and raises OSError once it is gone."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon:"))
+
+
 def _peak_anonymous(pid: int) -> int:
-    """Poll a process's anonymous memory until it ends. Needs Linux."""
+    """Poll a process's anonymous memory until it ends."""
     peak = 0
     while True:
         try:
-            status = Path(f"/proc/{pid}/status").read_text()
+            peak = max(peak, anonymous_bytes(pid))
         except OSError:
             return peak
-        for line in status.splitlines():
-            if line.startswith("RssAnon:"):
-                peak = max(peak, 1024 * int(line.split()[1]))
         time.sleep(0.005)
 
 

@@ -17,6 +17,7 @@ import growth
 import importing
 import modes
 import sampling
+import service
 import tensors
 import texts
 from harness import Bench
@@ -35,6 +36,7 @@ PARTS = {
     "replay": buffers.vectors,
     "frames": buffers.frames,
     "text": texts.run,
+    "serve": service.run,
     "commits": buffers.row_by_row,
 }
 SLOW = {"commits"}  # run only if they are named

@@ -23,6 +23,10 @@ var jobs = map[string]job{
 	"replay-add":    replayJob((*replayRun).adds),
 	"replay-step":   replayJob((*replayRun).steps),
 	"replay-reopen": {1, reopen},
+
+	"served-graph": {3, servedGraph},
+	"served-adds":  {2, servedAdds},
+	"served-mixed": {1, servedMixed},
 }
 
 func main() {
