@@ -22,6 +22,9 @@ func (s *sampler) addReverses() error {
 	if 2*s.edges > maxSampleSize {
 		return errTooLarge
 	}
+	if err := s.reserve(s.edges); err != nil {
+		return err
+	}
 	p, out := &s.pairs, s.out
 	own, other := &p.drawn[0], &p.drawn[1]
 	for _, r := range s.graph.relations {

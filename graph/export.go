@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/ladle/ladle/internal/edgefile"
 	"github.com/ladle/ladle/internal/spill"
@@ -89,6 +90,9 @@ func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) err
 	r, err := g.relation(opts.Type)
 	if err != nil {
 		return err
+	}
+	if !slices.Contains([]string{"", "csv", "tsv", "text", "mtx", "npy"}, opts.Format) {
+		return invalid("cannot write the format %.40q; choose csv, tsv, text, mtx or npy", opts.Format)
 	}
 	edges := edgefile.Edges{
 		Nodes: [2]int64{r.src.count, r.dst.count}, Count: r.count,

@@ -28,7 +28,7 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 		if s.Strategy == Last && r.timed() && fanout != All {
 			h.columns.keepLast(fanout)
 		}
-		if err := h.makeRoom(fanout, maxSampleSize-s.edges); err != nil {
+		if err := h.makeRoom(fanout, s); err != nil {
 			return err
 		}
 		if err := s.fill(h); err != nil {
@@ -44,9 +44,17 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 
 var errTooLarge = invalid("the sample would have more than %d edges: use fewer seeds or smaller fan-outs", maxSampleSize)
 
+// reserve asks for the memory of some edges or seeds, each with its node.
+func (s *sampler) reserve(n int) error {
+	if s.Reserve == nil {
+		return nil
+	}
+	return s.Reserve(32 * int64(n))
+}
+
 // makeRoom counts the edges first, so that a sample past the limit is refused
 // before it takes any memory.
-func (h *hop) makeRoom(fanout int64, limit int) error {
+func (h *hop) makeRoom(fanout int64, s *sampler) error {
 	lo, hi := h.columns.lo, h.columns.hi
 	h.offsets = resize(h.offsets[:0], len(lo)+1)
 	most := min(uint64(fanout), maxSampleSize+1) // All becomes the largest
@@ -60,8 +68,12 @@ func (h *hop) makeRoom(fanout int64, limit int) error {
 		}
 	}
 	h.offsets[len(lo)] = int64(total)
-	if total-uint64(len(h.out.Edge)) > uint64(limit) {
+	more := total - uint64(len(h.out.Edge))
+	if more > uint64(maxSampleSize-s.edges) {
 		return errTooLarge
+	}
+	if err := s.reserve(int(more)); err != nil {
+		return err
 	}
 	h.out.resize(int(total), h.timed)
 	return nil

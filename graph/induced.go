@@ -1,5 +1,7 @@
 package graph
 
+import "cmp"
+
 // An inducer tests edges in steps, and keeps those whose source is in the sample.
 type inducer struct {
 	*sampler
@@ -119,5 +121,5 @@ func (in *inducer) keep() error {
 	if in.held, in.edges = 0, in.edges+n-had; in.edges > maxSampleSize {
 		return errTooLarge
 	}
-	return in.ctx.Err()
+	return cmp.Or(in.reserve(n-had), in.ctx.Err())
 }

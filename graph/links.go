@@ -91,6 +91,9 @@ func (l Links) plant(s *sampler) error {
 	if 2*(float64(n)+negatives) > maxSampleSize {
 		return errTooManySeeds
 	}
+	if err := s.reserve(2 * (n + int(negatives))); err != nil {
+		return err
+	}
 	k := &s.links
 	if err := k.draw(s, r, l, int(negatives)); err != nil {
 		return err

@@ -88,6 +88,8 @@ type SampleOptions struct {
 	EdgeFeatures map[EdgeType][]string
 
 	Seed uint64
+	// Reserve, unless nil, hears of the memory for seeds and edges before it is taken, and may refuse it.
+	Reserve func(bytes int64) error
 	// Allocate, unless nil, gives the memory for each feature, or refuses it.
 	Allocate func(bytes int64) ([]byte, error)
 	// Threads is how many goroutines may share one large sample. Zero means one.

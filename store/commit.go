@@ -104,12 +104,15 @@ func (p *commitPlan) plan(w *writer) error {
 	if p.alters {
 		w.finishVersion(&versionRow{Message: p.message, Changes: changes})
 		p.version = w.state.Head
-		if err := w.remember(p.ctx, p.tx.receipts); err != nil {
-			return err
-		}
 	}
 	for _, tag := range p.tx.tags {
 		w.setTag(tag, tagRow{Version: p.version})
+	}
+	if p.alters {
+		return w.remember(p.ctx, p.tx.receipts)
+	}
+	if len(p.tx.tags) > 0 {
+		return w.remember(p.ctx, nil, int64(p.version))
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/errs"
 )
 
 // maxRetryRows bounds the retry keys that a file keeps. Beyond it the older half go.
@@ -16,17 +18,17 @@ const maxRetryRows = 1 << 16
 type Receipt struct {
 	Key     string  `msgpack:"k"`
 	Version Version `msgpack:"v"`
-	// Numbers are for the kind that was written.
+	// Numbers are for the kind that was written. After a change of a tag they have the version that it names or named.
 	Numbers []int64 `msgpack:"n,omitempty"`
 }
 
 type retryKey struct{}
 
-// WithRetryKey makes a commit or a rollback that is given the context store a key with its version, for
+// WithRetryKey makes a commit, a rollback or a change of a tag that is given the context store a key with its version, for
 // DB.Receipt. Keeping two callers from using one key at once is left to them.
 //
-// A key is a name of up to 255 bytes. It takes the place of any that is the same up to its last slash, so a
-// client that numbers its writes as CLIENT/N takes no more room. Otherwise at least the newest 32,768 are kept.
+// A key is a name of up to 255 bytes. One that ends in a slash and a number, as CLIENT/N, takes the place of that
+// client's earlier ones, and so needs no more room. Otherwise at least the newest 32,768 are kept.
 func WithRetryKey(ctx context.Context, key string) context.Context {
 	return context.WithValue(ctx, retryKey{}, key)
 }
@@ -39,10 +41,19 @@ func RetryKey(ctx context.Context) string {
 
 // RetrySlot is what a key has in common with those whose place it takes.
 func RetrySlot(key string) string {
-	if i := strings.LastIndexByte(key, '/'); i >= 0 {
-		return key[:i+1]
+	if i := strings.LastIndexByte(key, '/') + 1; i > 0 && isNumber(key[i:]) {
+		return key[:i] + "0"
 	}
 	return key
+}
+
+// CheckRetryOrder refuses a key whose place a later one has taken, since nothing says any more whether its write was made.
+func CheckRetryOrder(key, kept string) error {
+	number := func(key string) string { return strings.TrimLeft(key[strings.LastIndexByte(key, '/')+1:], "0") }
+	if a, b := number(key), number(kept); RetrySlot(key) == RetrySlot(kept) && cmp.Or(len(a)-len(b), strings.Compare(a, b)) < 0 {
+		return errs.New(ErrInvalid, "the retry key %q is out of order: %q has taken its place", key, kept)
+	}
+	return nil
 }
 
 // Remember has the commit store a receipt, besides that of its context. It is for writing a kind.
@@ -68,18 +79,18 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 		return tableRetries.get(tx, k, &r)
 	})
 	if err != nil || r.Key != key || r.Version > db.Head() {
-		return Receipt{}, err
+		return Receipt{}, cmp.Or(err, CheckRetryOrder(key, r.Key))
 	}
 	return r, nil
 }
 
-// remember plans to store receipts with the version just made.
-func (w *writer) remember(ctx context.Context, receipts []Receipt) error {
+// remember plans to store receipts with the newest version, and the context's with some numbers.
+func (w *writer) remember(ctx context.Context, receipts []Receipt, numbers ...int64) error {
 	if key := RetryKey(ctx); key != "" {
 		if err := checkName("retry key", key); err != nil {
 			return err
 		}
-		receipts = append([]Receipt{{Key: key}}, receipts...)
+		receipts = append([]Receipt{{Key: key, Numbers: numbers}}, receipts...)
 	}
 	for _, r := range receipts {
 		k := []byte(RetrySlot(r.Key))

@@ -110,7 +110,10 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 		if err := db.checkVersion(v, w.state.Head); err != nil {
 			return err
 		}
-		return db.checkWhole(w.tx, w.state, v)
+		if err := db.checkWhole(w.tx, w.state, v); err != nil {
+			return err
+		}
+		return w.remember(ctx, nil, int64(v))
 	})
 	if err != nil {
 		return Tag{}, err
@@ -126,8 +129,10 @@ func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) 
 	err = db.write(ctx, 0, func(w *writer) (err error) {
 		v, err = db.existingTag(w.tx, w.state, tag)
 		w.delete(tableTags, []byte(tag))
-		w.state.Tags--
-		return err
+		if w.state.Tags--; err != nil {
+			return err
+		}
+		return w.remember(ctx, nil, int64(v))
 	})
 	return v, err
 }

@@ -11,7 +11,8 @@ var graphBenchCommand = command{
 		"none get a random one from the graph's range.",
 	example: "ladle graph bench run.ladle follows --fanout 15,10 --batch-size 1024 --batches 100 --threads 2",
 	setup: func(f *flags) runner {
-		req := ops.GraphBenchRequest{BatchSize: 1024, Batches: 100}
+		var req ops.GraphBenchRequest
+		req.SetDefaults()
 		f.text(&req.NodeType, "node-type", "TYPE", "the type of the seeds, if the graph has several")
 		f.sampling(&req.Sampling)
 		count(f, &req.BatchSize, "batch-size", 1, "seeds in a batch")

@@ -15,7 +15,7 @@ var replaySampleCommand = command{
 	details: "Items are drawn with replacement. The same content, flags and seed always give the same batch.",
 	example: "ladle replay sample run.ladle steps --batch-size 2 --beta 0.4 --seed 1",
 	setup: func(f *flags) runner {
-		req, normalize := ops.ReplaySampleRequest{Gamma: 0.99, Unpaced: true}, "buffer"
+		req, normalize, gamma := ops.ReplaySampleRequest{Unpaced: true}, "buffer", ops.DefaultGamma
 		req.SetDefaults()
 		count(f, &req.BatchSize, "batch-size", 1, "the number of items")
 		f.require("batch-size")
@@ -24,7 +24,7 @@ var replaySampleCommand = command{
 		f.BoolVar(&req.Uniform, "uniform", false, "ignore the priorities")
 		f.BoolVar(&req.Stratified, "stratified", false, "draw one item from each of so many equal parts of the probability")
 		count(f, &req.Steps, "n-step", 1, "draw transitions of this many steps")
-		f.number(&req.Gamma, "gamma", "their discount")
+		f.number(&gamma, "gamma", "their discount")
 		count(f, &req.Length, "length", 1, "draw sequences of this many steps")
 		f.exclude("n-step", "length")
 		f.seed(&req.Seed)
@@ -38,8 +38,8 @@ var replaySampleCommand = command{
 			if err != nil {
 				return err
 			}
-			if req.Name, req.NormalizeByBatch = args[1], normalize == "batch"; req.Steps == 0 {
-				req.Gamma = 0
+			if req.Name, req.NormalizeByBatch = args[1], normalize == "batch"; req.Steps > 0 {
+				req.Gamma = &gamma
 			}
 			return sampleReplay(e, args[0], *output, out, req)
 		}

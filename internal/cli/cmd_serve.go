@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ladle/ladle/internal/client"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/server"
 	"github.com/ladle/ladle/internal/wholefile"
@@ -114,6 +115,12 @@ func secure(opts *server.Options, tokenFile, cert, key string) error {
 func serve(e *env, path string, opts server.Options) error {
 	signal.Ignore(syscall.SIGPIPE) // whoever reads the log may leave first
 	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly, LockTimeout: cmp.Or(e.wait, -1)})
+	if errors.Is(err, store.ErrLocked) {
+		if other, failed := client.Dial(e.ctx, path); failed == nil {
+			other.Close()
+			err = fmt.Errorf("%s already has a service: %w", path, err)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -67,13 +67,15 @@ func (e *env) parseEdits(verb string, words, args []string) (edits []ops.Edit, e
 		}
 		switch edit := &edits[len(edits)-1]; strings.TrimSuffix(words[i%len(words)], "...") {
 		case "KEY":
-			edit.Key = arg
+			edit.Key = &arg
 		case "JSON":
 			edit.Value = ops.JSON(arg)
 		case "INDEX":
-			edit.Index, err = parseWhole[int]("index", arg)
+			edit.Index = new(int)
+			*edit.Index, err = parseWhole[int]("index", arg)
 		case "REVISION":
-			edit.Revision, err = parseWhole[int64]("revision", arg)
+			edit.Revision = new(int64)
+			*edit.Revision, err = parseWhole[int64]("revision", arg)
 		case "ORDER":
 			edit.Order, err = e.readOrder(arg)
 		}

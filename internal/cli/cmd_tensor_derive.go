@@ -47,7 +47,8 @@ var tensorTransposeCommand = command{
 	details: "A tensor that is larger than memory passes through a temporary file of its own size.",
 	example: "ladle tensor transpose run.ladle ids by-level --dims 0,1",
 	setup: func(f *flags) runner {
-		req := ops.TensorTransposeRequest{Dims: [2]int{-2, -1}}
+		var req ops.TensorTransposeRequest
+		req.SetDefaults()
 		f.Var(value{placeholder: "A,B", initial: "-2,-1", parse: func(s string) error {
 			dims, err := parseInts(s)
 			if err != nil || len(dims) != 2 {

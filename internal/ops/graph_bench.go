@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"sync"
 	"time"
 
 	"github.com/ladle/ladle/graph"
@@ -22,6 +23,9 @@ type GraphBenchRequest struct {
 	Batches   int
 	Warmup    int // batches drawn before the clock starts
 }
+
+// SetDefaults implements wire.Defaulter.
+func (r *GraphBenchRequest) SetDefaults() { r.BatchSize, r.Batches = 1024, 100 }
 
 // GraphBenchReply counts what the timed batches held.
 type GraphBenchReply struct {
@@ -63,7 +67,7 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 		seeds.Times = randomTimes(c, t.Count, opts.Seed)
 	}
 	reply := &GraphBenchReply{Version: g.Version(), Seed: opts.Seed, Threads: cmp.Or(req.Threads, runtime.GOMAXPROCS(0)), Batches: req.Batches}
-	opts.Seed, opts.Threads = 0, 0
+	opts.Seed, opts.Threads, opts.Reserve = 0, 0, reserveLargest(ctx, reply.Threads)
 	l, err := g.NewLoader(ctx, seeds, opts, loader.Options{
 		BatchSize: req.BatchSize, Shuffle: true, DropLast: int64(req.BatchSize) <= t.Count,
 		Seed: reply.Seed, Workers: reply.Threads,
@@ -88,6 +92,22 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 		return nil, err
 	}
 	return reply, nil
+}
+
+// reserveLargest is for batches that reuse their memory: it counts their largest hop, twice for each worker.
+func reserveLargest(ctx context.Context, workers int) func(int64) error {
+	var mu sync.Mutex
+	var largest int64
+	return func(bytes int64) (err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if bytes > largest {
+			if err = reserve(ctx, 2*float64(workers)*float64(bytes-largest)); err == nil {
+				largest = bytes
+			}
+		}
+		return err
+	}
 }
 
 func randomTimes(c graph.Clock, n int64, seed uint64) []int64 {

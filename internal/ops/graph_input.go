@@ -31,7 +31,7 @@ func (o *opened) open(in Input, opts graph.FileOptions) graph.SideFile {
 	f := graph.SideFile{Name: in.Name, Options: opts}
 	if o.err == nil {
 		var release func()
-		if f.Reader, release, o.err = in.Open(); o.err == nil {
+		if f.Reader, release, o.err = in.open(); o.err == nil {
 			o.releases = append(o.releases, release)
 		}
 	}

@@ -2,8 +2,6 @@ package ops
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 
 	"github.com/ladle/ladle/graph"
@@ -64,12 +62,9 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes, opts.Allocate = true, callOf(ctx).Allocate
+	opts.EdgeTimes, opts.Reserve, opts.Allocate = true, callOf(ctx).Reserve, callOf(ctx).Allocate
 	s := newSample(ctx)
-	if err = reserve(ctx, req.estimate(g)); err == nil {
-		err = g.SampleInto(ctx, s, seeds, opts)
-	}
-	if err != nil {
+	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
 		return nil, err
 	}
 	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
@@ -103,41 +98,6 @@ func newSample(ctx context.Context) *graph.Sample {
 		samples.Put(s)
 	})
 	return s
-}
-
-// estimate is about how large the arrays of a sample are, without its features.
-func (req *GraphSampleRequest) estimate(g *graph.Graph) (bytes float64) {
-	var frontier, edges float64
-	for _, some := range req.Nodes {
-		frontier += float64(len(some.IDs))
-	}
-	if l := req.Links; l != nil {
-		frontier = 2 * float64(len(l.Src)) * (1 + max(l.Negatives, 0))
-	}
-	bytes = 16 * frontier
-	fanouts := append(slices.Collect(maps.Values(req.Fanouts)), req.Fanout)
-	degree, shares := float64(g.NumEdges())/float64(max(g.NumNodes(), 1)), !req.Disjoint && (!g.Clock().Timed || req.IgnoreTime)
-	for hop := 0; slices.ContainsFunc(fanouts, func(f []int) bool { return hop < len(f) }); hop++ {
-		each := 0.0
-		for _, f := range fanouts {
-			switch {
-			case hop >= len(f):
-			case f[hop] < 0:
-				each = max(each, degree)
-			case req.Replace:
-				each = max(each, float64(f[hop]))
-			default:
-				each = max(each, min(float64(f[hop]), degree))
-			}
-		}
-		if frontier, edges = frontier*each, edges+frontier*each; shares {
-			frontier = min(frontier, float64(g.NumNodes()))
-		}
-	}
-	if shares && !req.Replace {
-		edges = min(edges, float64(g.NumEdges()))
-	}
-	return bytes + 32*edges
 }
 
 func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bool) error {

@@ -21,6 +21,13 @@ type Input struct {
 	arrays *inlineArrays // set if it came as arrays in a request
 }
 
+func (in Input) open() (r io.Reader, release func(), err error) {
+	if in.Open == nil {
+		return nil, func() {}, invalid("the request lacks an input")
+	}
+	return in.Open()
+}
+
 // Parts carries the inputs of one request, as the User of a wire.Encoder or wire.Decoder.
 type Parts struct {
 	// Add names an input that the service may ask for.

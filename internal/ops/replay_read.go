@@ -52,7 +52,7 @@ type ReplaySampleRequest struct {
 	Uniform          bool
 	Stratified       bool
 	Steps            int
-	Gamma            float64
+	Gamma            *float64 // nil for DefaultGamma
 	Length           int
 	// Wait waits for rows that can be drawn. Unpaced reads the newest version instead, flushing first, and so never waits.
 	Wait, Unpaced bool
@@ -73,11 +73,22 @@ type ReplaySampleReply struct {
 	Fields      ByType[Array] `json:"fields,omitzero"`
 }
 
+// MayWait reports whether the call can be held up until another client adds.
+func (r *ReplaySampleRequest) MayWait() bool { return !r.Unpaced }
+
+// DefaultGamma discounts n-step returns.
+const DefaultGamma = 0.99
+
 // ReplaySample draws one batch.
 func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (reply *ReplaySampleReply, err error) {
 	opts := replay.SampleOptions{
 		BatchSize: req.BatchSize, Seed: chooseSeed(req.Seed), Beta: req.Beta, NormalizeByBatch: req.NormalizeByBatch,
-		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Gamma: req.Gamma, Length: req.Length, Wait: req.Wait,
+		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Length: req.Length, Wait: req.Wait,
+	}
+	if req.Gamma != nil {
+		opts.Gamma = *req.Gamma
+	} else if req.Steps > 0 {
+		opts.Gamma = DefaultGamma
 	}
 	draw := func(spec replay.Spec, sample func(*replay.Batch) error) error {
 		rowBytes := 40.0

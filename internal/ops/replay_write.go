@@ -27,6 +27,9 @@ type ReplayWrite struct {
 	Write
 }
 
+// IsBuffered reports whether the reply comes before the write is durable.
+func (w ReplayWrite) IsBuffered() bool { return w.Buffered }
+
 // open leaves its handle open, so that the next operation finds the buffer loaded. It also reports whether the
 // write needs a transaction, rather than sharing a commit with others.
 func (w ReplayWrite) open(ctx context.Context, db *store.DB, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
@@ -65,6 +68,9 @@ type ReplayAddRequest struct {
 	TempDir     string `wire:"-"`
 	Progress    Progress
 }
+
+// MayWait reports whether the call can be held up until another client draws.
+func (req *ReplayAddRequest) MayWait() bool { return req.Input == nil && req.Write == Write{} }
 
 // ReplayAddReply has the new rows' ids.
 type ReplayAddReply struct {

@@ -32,6 +32,7 @@ const (
 	Joins          // it may be part of a transaction
 	Heavy          // it takes much memory besides its reply
 	Streams        // it writes a file
+	Opens          // its reply names something of this connection, so a retry cannot get the same
 	Surveys        // it looks at which versions are in use
 )
 
@@ -119,7 +120,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("backup", Heavy|Streams, Backup, "Write a copy of the file, or of one version."),
 		route("version", 0, func(context.Context, *store.DB, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),
 
-		route("transaction/begin", Writes, Begin, "Start a transaction on this connection."),
+		route("transaction/begin", Writes|Opens, Begin, "Start a transaction on this connection."),
 		route("transaction/commit", Writes, CommitTransaction, "Commit it."),
 		route("transaction/abort", 0, Abort, "Discard it."),
 		route("snapshot/open", 0, Pin, "Keep a version while this connection lasts."),
@@ -170,7 +171,10 @@ type RepeatedReply struct {
 // Repeated describes a write by its receipt.
 func Repeated(r store.Receipt) *RepeatedReply {
 	reply := &RepeatedReply{Version: r.Version, Repeated: true}
-	if len(r.Numbers) == 2 {
+	switch len(r.Numbers) {
+	case 1:
+		reply.Version = store.Version(r.Numbers[0])
+	case 2:
 		reply.IDs = &IDRange{r.Numbers[0], r.Numbers[1]}
 	}
 	return reply

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/errs"
@@ -126,7 +127,12 @@ func (t *Transaction) hold(bytes int) error {
 }
 
 // sessionIDs tells the connections' numbers apart, so that one used on the wrong connection means nothing there.
-var sessionIDs atomic.Uint64
+// They start at random, for the same reason after a restart.
+var sessionIDs = func() *atomic.Uint64 {
+	ids := new(atomic.Uint64)
+	ids.Store(rand.Uint64N(1 << 40))
+	return ids
+}()
 
 func sessionOf(ctx context.Context) (*Session, error) {
 	s := callOf(ctx).Session

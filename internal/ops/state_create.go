@@ -100,7 +100,7 @@ func appendContent(tx *store.Tx, kind store.Kind, name string, content any) erro
 
 // readJSON reads an object for a dict, or an array for a list.
 func readJSON(in Input, kind store.Kind) (any, error) {
-	r, release, err := in.Open()
+	r, release, err := in.open()
 	if err != nil {
 		return nil, err
 	}

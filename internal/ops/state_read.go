@@ -40,7 +40,7 @@ func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGet
 		}
 		return err
 	})
-	if err != nil {
+	if err = cmp.Or(err, reserve(ctx, float64(len(value)))); err != nil {
 		return nil, err
 	}
 	return &StateGetReply{reply, value}, nil

@@ -21,7 +21,10 @@ func (w Write) updateState(ctx context.Context, db *store.DB, kind store.Kind, n
 	if callOf(ctx).Transaction != nil {
 		return &StateReply{Name: name}, nil
 	}
-	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(ctx, db, func(state) error { return nil })
+	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(context.WithoutCancel(ctx), db, func(state) error { return nil })
+	if errors.Is(err, store.ErrDiscarded) { // by a gc, already
+		return &StateReply{Version: version, Name: name, Revision: -1}, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("version %d was made, but cannot be read back: %w", version, err)
 	}
@@ -43,11 +46,11 @@ type JSON = wire.JSON
 // An Edit is one record to write.
 type Edit struct {
 	Op       string // "set", "del" or "rollback"; for a list also "insert", "append" or "permute"
-	Key      string
-	Index    int
+	Key      *string
+	Index    *int
 	Value    JSON
 	Order    []int
-	Revision int64
+	Revision *int64
 }
 
 // StateEdit makes one version.
@@ -72,6 +75,14 @@ func (e Edit) adds(kind store.Kind) bool {
 }
 
 func (e Edit) apply(s state, kind store.Kind) (err error) {
+	switch place := e.Op == "set" || e.Op == "del" || e.Op == "insert"; {
+	case place && kind == mutlog.DictKind && e.Key == nil:
+		return invalid("the edit %q needs a key", e.Op)
+	case place && kind == mutlog.ListKind && e.Index == nil:
+		return invalid("the edit %q needs an index", e.Op)
+	case e.Op == "rollback" && e.Revision == nil:
+		return invalid("the edit %q needs a revision", e.Op)
+	}
 	var value any
 	if e.Op == "set" || e.adds(kind) {
 		if value, err = mutlog.ParseJSON([]byte(e.Value)); err != nil {
@@ -82,17 +93,17 @@ func (e Edit) apply(s state, kind store.Kind) (err error) {
 	l, _ := s.(*mutlog.List)
 	switch string(kind) + " " + e.Op {
 	case "dict rollback", "list rollback":
-		return s.Rollback(e.Revision)
+		return s.Rollback(*e.Revision)
 	case "dict set":
-		return d.Set(e.Key, value)
+		return d.Set(*e.Key, value)
 	case "dict del":
-		return d.Delete(e.Key)
+		return d.Delete(*e.Key)
 	case "list set":
-		return l.Set(e.Index, value)
+		return l.Set(*e.Index, value)
 	case "list del":
-		return l.Delete(e.Index)
+		return l.Delete(*e.Index)
 	case "list insert":
-		return l.Insert(e.Index, value)
+		return l.Insert(*e.Index, value)
 	case "list append":
 		return l.Append(value)
 	case "list permute":

@@ -40,6 +40,9 @@ type TensorTransposeRequest struct {
 	Dims [2]int
 }
 
+// SetDefaults implements wire.Defaulter.
+func (r *TensorTransposeRequest) SetDefaults() { r.Dims = [2]int{-2, -1} }
+
 // TensorTranspose makes one version.
 func TensorTranspose(ctx context.Context, db *store.DB, req TensorTransposeRequest) (*TensorWriteReply, error) {
 	var lost []string

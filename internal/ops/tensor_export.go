@@ -24,7 +24,7 @@ type TensorOutput struct {
 // write takes the keys of a single tensor's rows, or nil.
 func (o TensorOutput) write(ctx context.Context, c tensorfile.Content, keys func(first, n int64) (tensor.Keys, error)) error {
 	if !slices.Contains(TensorFormats(), o.Format) {
-		return invalid("unknown format %.40q", o.Format)
+		return invalid("the format must be one of %s, not %.40q", strings.Join(TensorFormats(), ", "), o.Format)
 	}
 	return o.compressed(func(w io.Writer) error {
 		if holdsArrays(o.Format) {
@@ -61,7 +61,18 @@ func (o TensorOutput) writeNamed(ctx context.Context, c tensorfile.Content) erro
 }
 
 // A Range is part of a dimension.
-type Range = tensor.Range
+type Range tensor.Range
+
+// SetDefaults implements wire.Defaulter.
+func (r *Range) SetDefaults() { r.End = End }
+
+func sliceOf(ctx context.Context, t *tensor.Tensor, slice []Range) (tensor.Stream, error) {
+	ranges := make([]tensor.Range, len(slice))
+	for i, r := range slice {
+		ranges[i] = tensor.Range(r)
+	}
+	return t.Slice(ctx, ranges...)
+}
 
 // End is the end of any dimension.
 const End = tensor.End
@@ -105,7 +116,7 @@ func TensorExport(ctx context.Context, db *store.DB, req TensorExportRequest) (*
 	if t == nil {
 		c, reply.TensorSummary = contentOf(g), summarizeGroup(g, req.Name)
 	} else {
-		s, err := t.Slice(ctx, req.Slice...)
+		s, err := sliceOf(ctx, t, req.Slice)
 		if err != nil {
 			return nil, err
 		}

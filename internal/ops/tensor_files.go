@@ -75,7 +75,7 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 	if s.dtype, err = parseDType(r.DType); err != nil {
 		return s, err
 	}
-	src, release, err := in.Open()
+	src, release, err := in.open()
 	if err != nil {
 		return s, err
 	}

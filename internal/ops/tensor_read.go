@@ -68,7 +68,7 @@ func corner(shape tensor.Shape) []Range {
 }
 
 func (r *TensorShowReply) read(ctx context.Context, t *tensor.Tensor, slice []Range) error {
-	s, err := t.Slice(ctx, slice...)
+	s, err := sliceOf(ctx, t, slice)
 	if err == nil {
 		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
 	}

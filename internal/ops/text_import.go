@@ -112,6 +112,9 @@ type BadRecord struct {
 
 // TextImport makes one version.
 func TextImport(ctx context.Context, db *store.DB, req TextImportRequest) (*TextImportReply, error) {
+	if len(req.Inputs) == 0 {
+		return nil, invalid("the request lacks an input")
+	}
 	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(db.Path()))
 	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}, Notes: []string{}}
 	version, err := req.update(ctx, db, func(tx *store.Tx) error {
@@ -201,7 +204,7 @@ func readWhole(in *Input, limit int, use func([]byte) error) error {
 	if in == nil {
 		return nil
 	}
-	src, release, err := in.Open()
+	src, release, err := in.open()
 	if err != nil {
 		return err
 	}
@@ -255,7 +258,7 @@ func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Read
 	return func(yield func(text.Record, error) bool) {
 		more := true
 		read := func(in Input) error {
-			src, release, err := in.Open()
+			src, release, err := in.open()
 			if err != nil {
 				return err
 			}

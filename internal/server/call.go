@@ -7,6 +7,8 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/ladle/ladle/internal/errs"
@@ -71,12 +73,17 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			reply, err = nil, fmt.Errorf("internal error, please report it: %v", r)
+			c.s.Log.Error("internal error", "stack", string(debug.Stack()))
+		}
+		if errors.Is(err, context.Canceled) && c.s.stopping.Err() != nil {
+			err = errs.New(context.Canceled, "the service is stopping")
 		}
 	}()
 	s, r := c.s, c.route
 	switch id := c.CallOptions.Transaction; {
 	case s.ReadOnly && r.Has(ops.Writes):
 		err = errs.New(store.ErrReadOnly, "%s is served read-only", s.db.Path())
+	case strings.HasPrefix(r.Name, "transaction/"): // which has the number among its arguments
 	case id != 0 && !r.Has(ops.Joins):
 		err = invalid("%s cannot be part of a transaction", r.Name)
 	case id != 0 && c.RetryKey != "":
@@ -93,11 +100,18 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	if r.Has(ops.Surveys) {
 		s.cache.Clear()
 	}
+	if w, ok := request.(interface{ MayWait() bool }); ok && w.MayWait() { // for clients that a drain shuts out
+		var cancel func()
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(s.stopping, cancel)()
+	}
 	ops.Connect(request, c.output, c.progress, s.TempDir)
-	if ctx = c.Context(ctx); c.RetryKey == "" || !r.Has(ops.Writes) {
+	if ctx = c.Context(ctx); c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)
 	}
-	return s.retries.once(ctx, s.db, c.RetryKey, r.Name, func() (any, error) { return c.attempt(store.WithRetryKey(ctx, c.RetryKey), request) })
+	b, ok := request.(interface{ IsBuffered() bool })
+	return s.retries.once(ctx, s.db, c.RetryKey, r.Name, ok && b.IsBuffered(), func() (any, error) { return c.attempt(store.WithRetryKey(ctx, c.RetryKey), request) })
 }
 
 // attempt runs a write again after a conflict, as the lock on the file would have kept commands apart.

@@ -146,7 +146,6 @@ var statuses = map[ops.Code]int{
 func (x *exchange) serve(name string) error {
 	request, err := x.read(name)
 	if err != nil {
-		x.w.Header().Set("Connection", "close") // rather than read the rest
 		return err
 	}
 	if x.output = x; !x.msgpack {
@@ -179,11 +178,6 @@ func (x *exchange) Write(p []byte) (int, error) {
 
 func (x *exchange) read(name string) (request any, err error) {
 	r, control := x.r, http.NewResponseController(x.w)
-	if x.RetryKey = r.Header.Get("Idempotency-Key"); r.Header.Get("Ladle-Transaction") != "" {
-		if x.CallOptions.Transaction, err = strconv.ParseUint(r.Header.Get("Ladle-Transaction"), 10, 64); err != nil || x.CallOptions.Transaction == 0 {
-			return nil, invalid("the header Ladle-Transaction must be the number that transaction/begin gave")
-		}
-	}
 	var body []byte
 	in := patientReader{r.Body, x.s.Stall, control.SetReadDeadline}
 	kind, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
@@ -193,9 +187,15 @@ func (x *exchange) read(name string) (request any, err error) {
 		body, err = x.account.read(in, r.ContentLength)
 	}
 	if err != nil {
+		x.w.Header().Set("Connection", "close") // rather than read the rest
 		return nil, malformed(err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
+	if x.RetryKey = r.Header.Get("Idempotency-Key"); r.Header.Get("Ladle-Transaction") != "" {
+		if x.CallOptions.Transaction, err = strconv.ParseUint(r.Header.Get("Ladle-Transaction"), 10, 64); err != nil || x.CallOptions.Transaction == 0 {
+			return nil, invalid("the header Ladle-Transaction must be the number that transaction/begin gave")
+		}
+	}
 	d := wire.FromMsgpack(body)
 	if len(body) == 0 {
 		d = wire.FromJSON([]byte("{}"))

@@ -129,8 +129,15 @@ const refusedConnections = 64
 func (s *server) admit(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c.extra = len(s.conns) >= s.Connections; s.draining || len(s.conns) >= s.Connections+refusedConnections {
+	open := len(s.conns) - s.byTCP // each has its own limit, so that strangers cannot shut the owner out
+	if c.unix == nil {
+		open = s.byTCP
+	}
+	if c.extra = open >= s.Connections; s.draining || open >= s.Connections+refusedConnections {
 		return false
+	}
+	if c.unix == nil {
+		s.byTCP++
 	}
 	s.conns[c] = struct{}{}
 	s.running.Add(1)
@@ -204,6 +211,9 @@ func (c *conn) release() {
 	s := c.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if c.unix == nil {
+		s.byTCP--
+	}
 	if delete(s.conns, c); len(s.conns) == 0 && s.idle != nil {
 		s.idle.Reset(s.ExitAfter)
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
@@ -20,7 +21,8 @@ type retries struct {
 type attempt struct {
 	key, route string
 	done       chan struct{}
-	reply      any // nil if it failed
+	reply      any         // nil if it failed
+	lost       atomic.Bool // it was buffered, and its flush failed
 }
 
 // claim returns the attempt that has a key, which is new if it is the caller's to make.
@@ -34,7 +36,7 @@ func (r *retries) claim(key, route string) (a *attempt, isNew bool) {
 	if a != nil {
 		select {
 		case <-a.done:
-			if a.key == key && a.reply != nil {
+			if a.reply != nil && !a.lost.Load() && (a.key == key || store.CheckRetryOrder(key, a.key) != nil) {
 				return a, false
 			}
 		default:
@@ -56,8 +58,17 @@ func (r *retries) claim(key, route string) (a *attempt, isNew bool) {
 	return r.newer[slot], true
 }
 
+// isDurable flushes buffered writes, as opening a snapshot does, and looks for the receipt of one.
+func isDurable(db *store.DB, key string) bool {
+	if snap, err := db.Snapshot(); err == nil {
+		snap.Close()
+	}
+	receipt, _ := db.Receipt(key) // the next attempt meets an error again
+	return receipt.Key != ""
+}
+
 // once runs a write unless one with its key has been made, and waits for one that is under way.
-func (r *retries) once(ctx context.Context, db *store.DB, key, route string, write func() (any, error)) (any, error) {
+func (r *retries) once(ctx context.Context, db *store.DB, key, route string, buffered bool, write func() (any, error)) (any, error) {
 	a, isNew := r.claim(key, route)
 	for ; !isNew; a, isNew = r.claim(key, route) {
 		select {
@@ -65,10 +76,17 @@ func (r *retries) once(ctx context.Context, db *store.DB, key, route string, wri
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
-		if a.key == key && a.reply != nil && a.route != route {
+		switch {
+		case a.reply == nil:
+		case a.key != key:
+			if err := store.CheckRetryOrder(key, a.key); err != nil {
+				return nil, err
+			}
+		case a.route != route:
 			return nil, invalid("the retry key %q was used for %s", key, a.route)
-		}
-		if a.key == key && a.reply != nil {
+		case buffered && !isDurable(db, key):
+			a.lost.Store(true)
+		default:
 			return a.reply, nil
 		}
 	}

@@ -63,19 +63,22 @@ type server struct {
 	// conflicts is held by a write that is run again after a conflict, so that one of them wins.
 	conflicts chan struct{}
 
-	stop    context.CancelCauseFunc
-	calls   context.Context // ends when draining has taken too long
-	running sync.WaitGroup  // connections
+	stop     context.CancelCauseFunc
+	stopping context.Context // ends when draining starts
+	calls    context.Context // ends when draining has taken too long
+	running  sync.WaitGroup  // connections
 
 	mu       sync.Mutex // guards the rest
 	conns    map[*conn]struct{}
+	byTCP    int // of those
 	draining bool
 	idle     *time.Timer
 }
 
 var (
-	errIdle  = errors.New("the last client has left")
-	errMoved = errors.New("the file was moved or deleted")
+	errIdle     = errors.New("the last client has left")
+	errNoSocket = errors.New("the socket was deleted")
+	errMoved    = errors.New("the file was moved or deleted")
 )
 
 // firstClientWait is the least that a service which exits by itself waits for its first client.
@@ -93,6 +96,7 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	}
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
+	s.stopping = ctx
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	if s.calls = calls; opts.ExitAfter > 0 {
@@ -117,7 +121,7 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	accepting.Wait()
 	s.drain(cancel)
 	s.cache.Clear()
-	if cause := context.Cause(ctx); errors.Is(cause, errMoved) || errors.As(cause, new(*net.OpError)) {
+	if cause := context.Cause(ctx); errors.Is(cause, errMoved) || errors.Is(cause, errNoSocket) || errors.As(cause, new(*net.OpError)) {
 		return cause
 	}
 	return nil
@@ -132,7 +136,10 @@ func (s *server) watch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case now := <-tick.C:
-			_ = os.Chtimes(s.Socket, now, now) // or a cleaner of /tmp may take it for unused
+			// Touched, or a cleaner of /tmp may take it for unused.
+			if errors.Is(os.Chtimes(s.Socket, now, now), os.ErrNotExist) {
+				s.stop(errNoSocket)
+			}
 			s.confirmFile()
 		}
 	}
