@@ -2,11 +2,12 @@
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PYTOOLS := .cache/python-tools
+PYCORE := .cache/python-core
 INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 FUZZTIME ?= 20s
 
-.PHONY: build demo test test-integration lint cross fuzz bench
+.PHONY: build demo test test-python test-integration lint cross fuzz bench
 
 build:
 	go build -o bin/ladle ./cmd/ladle
@@ -19,6 +20,10 @@ RACE ?= -race
 test:
 	go test $(RACE) ./...
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
+	$(MAKE) test-python
+
+test-python: build $(PYCORE)/ready
+	$(PYCORE)/bin/pytest -q python/tests/core
 
 # Tests against the real libraries. PyTorch from PyPI takes about 6 GB on Linux.
 test-integration: build $(INTEGRATION)/ready

@@ -122,5 +122,8 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 	if c.notes = append(c.notes, info.Notes...); info.Times != nil {
 		c.spelled = info.Times
 	}
+	if errors.Is(err, edgefile.ErrContent) {
+		err = invalid("%w", err)
+	}
 	return info, err
 }

@@ -146,12 +146,18 @@ func (tx *Tx) existing(name string, kind Kind) (*change, error) {
 
 // Exists reports whether there is an object called name.
 func (tx *Tx) Exists(name string) (bool, error) {
+	kind, err := tx.Kind(name)
+	return kind != "", err
+}
+
+// Kind is that of the object called name, or empty if there is none. Asking counts as a read.
+func (tx *Tx) Kind(name string) (Kind, error) {
 	c, err := tx.touch(name)
 	if err != nil {
-		return false, err
+		return "", err
 	}
 	c.read = true
-	return c.kind != "", nil
+	return c.kind, nil
 }
 
 // Expect fails with ErrConflict if what name means has changed after a version,

@@ -100,7 +100,7 @@ func TestBadAndLargeRequestsAreRefused(t *testing.T) {
 	c.wants(400, "opens no path", "tensor/import", `{"name":"t","input":{"name":"x.npy"}}`)
 	c.wants(400, "path", "backup", `{"path":"copy"}`)
 	c.wants(400, "temp_dir", "graph/import", `{"name":"h","temp_dir":"."}`)
-	c.wants(400, "nmae", "dict/get", `{"nmae":"d"}`)
+	c.wants(400, "nam_e", "dict/get", `{"nam_e":"d"}`)
 	c.wants(400, "ragged", "tensor/import", `{"name":"t","input":[[1],[2,3]]}`)
 	c.wants(400, `"invalid"`, "tensor/import", `{"name":"t","input":`+strings.Repeat("[", 100000))
 	c.wants(400, "format", "graph/export", `{"name":"g","format":"xml"}`)

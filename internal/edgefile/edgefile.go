@@ -8,6 +8,7 @@ package edgefile
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/ladle/ladle/internal/stamp"
@@ -91,6 +92,9 @@ type Info struct {
 	Times     *stamp.Column // nil unless times were asked for
 	Notes     []string      // what was assumed, for the user to hear
 }
+
+// ErrContent is the class of the errors that lie in what an input holds.
+var ErrContent = errors.New("the input is not as expected")
 
 // Read sends the edges of r to sink. Errors from sink and from ctx are returned as they are; every other error starts
 // with the name of the input. A regular file is read from its current offset, which does not move.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"slices"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/internal/table"
@@ -69,6 +71,7 @@ func newJob(ctx context.Context, o Options, sink Sink, c content) *job {
 func (j *job) run(r io.Reader) (Info, error) {
 	err := j.read(r)
 	var atLine *table.Error
+	var system *fs.PathError
 	switch {
 	case err == nil:
 		return j.info, nil
@@ -79,10 +82,12 @@ func (j *job) run(r io.Reader) (Info, error) {
 		return Info{}, j.sinkErr
 	case j.ctx.Err() != nil:
 		return Info{}, j.ctx.Err()
-	case errors.As(err, &atLine):
-		return Info{}, fmt.Errorf("%s:%d: %w", j.Name, atLine.Line, atLine.Err)
-	default:
+	case errors.As(err, &system):
 		return Info{}, fmt.Errorf("%s: %w", j.Name, err)
+	case errors.As(err, &atLine):
+		return Info{}, errs.New(ErrContent, "%s:%d: %w", j.Name, atLine.Line, atLine.Err)
+	default:
+		return Info{}, errs.New(ErrContent, "%s: %w", j.Name, err)
 	}
 }
 

@@ -24,6 +24,8 @@ type GraphImportRequest struct {
 	// Overwrite replaces the whole object, unless that is a graph and one edge type
 	// is named: then only the edges of that type go.
 	Append, Overwrite bool
+	// New takes the lists for a whole graph, even if they name edge types that one of that name lacks.
+	New bool
 	Write
 	TempDir  string `wire:"-"`
 	Progress Progress
@@ -51,7 +53,7 @@ type GraphImportReply struct {
 
 // GraphImport makes one version.
 func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*GraphImportReply, error) {
-	if req.Append && req.Overwrite {
+	if req.Append && (req.Overwrite || req.New) {
 		return nil, invalid("an import cannot both append and overwrite")
 	}
 	if len(req.Relations) == 0 {
@@ -147,7 +149,7 @@ type builder = func(context.Context, *store.Tx, string, graph.Source, graph.Buil
 func (req *GraphImportRequest) chooseBuild(tx *store.Tx) (builder, error) {
 	exists, err := tx.Exists(req.Name)
 	switch {
-	case err != nil || !exists:
+	case err != nil || !exists || req.New:
 		return graph.Create, err
 	case req.Append:
 		return graph.Append, nil

@@ -2,10 +2,13 @@ package ops
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/wire"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // GraphSampleRequest draws one batch, around nodes or around links.
@@ -14,6 +17,8 @@ type GraphSampleRequest struct {
 	Sampling
 	Nodes []SeedNodes
 	Links *SeedLinks
+	// EdgeIndex gives the rows and columns as one array. The other two spare what the caller has no use for.
+	EdgeIndex, NoKeys, NoEdgeTimes bool
 }
 
 // GraphSampleReply is a batch in PyG's layout.
@@ -22,8 +27,9 @@ type GraphSampleReply struct {
 	Seed            uint64           `json:"seed"`
 	Node            ByType[[]int64]  `json:"node"`
 	Key             ByType[[]string] `json:"key,omitzero"`
-	Row             ByType[[]int64]  `json:"row"`
-	Col             ByType[[]int64]  `json:"col"`
+	Row             ByType[[]int64]  `json:"row,omitzero"`
+	Col             ByType[[]int64]  `json:"col,omitzero"`
+	EdgeIndex       ByType[Array]    `json:"edge_index,omitzero"`
 	Edge            ByType[[]int64]  `json:"edge"`
 	Batch           ByType[[]int64]  `json:"batch,omitzero"`
 	NumSampledNodes ByType[[]int64]  `json:"num_sampled_nodes"`
@@ -39,11 +45,22 @@ type GraphSampleReply struct {
 	TimeUnit string          `json:"time_unit,omitempty"`
 
 	// Links have the first two, or with triplet negatives the other three.
-	EdgeLabelIndex [][]int64 `json:"edge_label_index,omitzero"`
-	EdgeLabel      []int64   `json:"edge_label,omitzero"`
-	SrcIndex       []int64   `json:"src_index,omitzero"`
-	DstPosIndex    []int64   `json:"dst_pos_index,omitzero"`
-	DstNegIndex    [][]int64 `json:"dst_neg_index,omitzero"`
+	EdgeLabelIndex Matrix  `json:"edge_label_index,omitzero"`
+	EdgeLabel      []int64 `json:"edge_label,omitzero"`
+	SrcIndex       []int64 `json:"src_index,omitzero"`
+	DstPosIndex    []int64 `json:"dst_pos_index,omitzero"`
+	DstNegIndex    Matrix  `json:"dst_neg_index,omitzero"`
+}
+
+// A Matrix is rows of equal length. In msgpack it is one array.
+type Matrix [][]int64
+
+// MarshalWire implements wire.Marshaler.
+func (m Matrix) MarshalWire(e *wire.Encoder) any {
+	if e.Verbatim || len(m) == 0 {
+		return nil
+	}
+	return tensor.Of(slices.Concat(m...), int64(len(m)), int64(len(m[0])))
 }
 
 // GraphSample draws one batch.
@@ -62,7 +79,7 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes, opts.Reserve, opts.Allocate = true, callOf(ctx).Reserve, callOf(ctx).Allocate
+	opts.EdgeTimes, opts.Reserve, opts.Allocate = !req.NoEdgeTimes, callOf(ctx).Reserve, callOf(ctx).Allocate
 	s := newSample(ctx)
 	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
 		return nil, err
@@ -72,14 +89,17 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 		Version: o.version, Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
 		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat,
 	}
-	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat = flat.Flat, flat.Flat
+	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat, reply.EdgeIndex.Flat = flat.Flat, flat.Flat, flat.Flat
 	if clock.Timed && !opts.IgnoreTime {
 		reply.SeedTime = orEmpty(s.Times)
 	}
-	if reply.addEdges(g, s); req.Links != nil {
+	if err := reply.addEdges(ctx, g, s, &req); err != nil {
+		return nil, err
+	}
+	if req.Links != nil {
 		reply.addLinks(s.Links, req.Links.Triplet)
 	}
-	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil)
+	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil, !req.NoKeys)
 }
 
 var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
@@ -100,7 +120,7 @@ func newSample(ctx context.Context) *graph.Sample {
 	return s
 }
 
-func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bool) error {
+func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint, withKeys bool) error {
 	for i, t := range g.NodeTypes() {
 		set := s.Nodes[i]
 		r.Node.add(t.Name, orEmpty(set.Node))
@@ -108,7 +128,7 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bo
 		if r.NumSampledNodes.add(t.Name, set.PerHop); disjoint {
 			r.Batch.add(t.Name, orEmpty(set.Batch))
 		}
-		if t.Keyed {
+		if t.Keyed && withKeys {
 			keys, err := g.Keys(t.Name, set.Node)
 			if err != nil {
 				return err
@@ -119,18 +139,29 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bo
 	return nil
 }
 
-func (r *GraphSampleReply) addEdges(g *graph.Graph, s *graph.Sample) {
+func (r *GraphSampleReply) addEdges(ctx context.Context, g *graph.Graph, s *graph.Sample, req *GraphSampleRequest) error {
 	relations := g.Relations()
 	for i, set := range s.Edges {
 		name := set.Type.String()
-		r.Row.add(name, orEmpty(set.Row))
-		r.Col.add(name, orEmpty(set.Col))
+		if req.EdgeIndex {
+			data, err := allocate(ctx, 16, int64(len(set.Row)))
+			if err != nil {
+				return err
+			}
+			data = append(append(data[:0], tensor.Of(set.Row).Data...), tensor.Of(set.Col).Data...)
+			r.EdgeIndex.add(name, Array{tensor.Array{DType: tensor.Int64, Shape: tensor.Shape{2, int64(len(set.Row))}, Data: data}})
+		} else {
+			r.Row.add(name, orEmpty(set.Row))
+			r.Col.add(name, orEmpty(set.Col))
+		}
 		r.Edge.add(name, orEmpty(set.Edge))
 		addFeatures(&r.EdgeFeatures, name, set.Features)
-		if r.NumSampledEdges.add(name, orEmpty(set.PerHop)); len(set.Time) > 0 || i < len(relations) && relations[i].Timed {
+		r.NumSampledEdges.add(name, orEmpty(set.PerHop))
+		if !req.NoEdgeTimes && (len(set.Time) > 0 || i < len(relations) && relations[i].Timed) {
 			r.EdgeTime.add(name, orEmpty(set.Time))
 		}
 	}
+	return nil
 }
 
 func addFeatures(to *ByType[ByType[Array]], typeName string, features []graph.Feature) {

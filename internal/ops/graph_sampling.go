@@ -26,8 +26,10 @@ type Sampling struct {
 	// Times has a time for each seed, or one for all, spelled as in a file.
 	Times     []string
 	DateOrder string
-	Seed      *uint64 // nil to have one chosen
-	Threads   int
+	// SeedTime has one for each seed instead, as it is stored and as a reply gives it.
+	SeedTime []int64
+	Seed     *uint64 // nil to have one chosen
+	Threads  int
 	// NodeFeatures and EdgeFeatures name tensors to gather, by type; "" is the only type.
 	NodeFeatures, EdgeFeatures map[string][]string
 }
@@ -84,6 +86,10 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 // seedTimes returns one for each of n seeds, or nil if none was given.
 func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 	switch {
+	case len(s.SeedTime) > 0 && (len(s.Times) > 0 || len(s.SeedTime) != n):
+		return nil, invalid("seed_time must have a time for each of the %s, and goes with no other times", counted(n, "seed"))
+	case len(s.SeedTime) > 0:
+		return s.SeedTime, nil
 	case len(s.Times) == 0:
 		return nil, nil
 	case !g.Clock().Timed:

@@ -15,15 +15,18 @@ import (
 type SeedNodes struct {
 	Type string // empty for the graph's only one
 	IDs  []string
+	// Indexes gives the nodes by their numbers instead, even if they have keys.
+	Indexes []int64
 }
 
 // SeedLinks are seeds for link prediction, with ids as in SeedNodes.
 type SeedLinks struct {
-	Type             string
-	Src, Dst         []string
-	Negatives        float64
-	Triplet, Checked bool
-	Exclude          bool
+	Type                   string
+	Src, Dst               []string
+	SrcIndexes, DstIndexes []int64
+	Negatives              float64
+	Triplet, Checked       bool
+	Exclude                bool
 }
 
 func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
@@ -37,7 +40,7 @@ func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
 	total := 0
 	for _, some := range req.Nodes {
 		some = some.rejoined(g)
-		nodes, err := resolveNodes(g, req.Name, some.Type, some.IDs)
+		nodes, err := resolveNodes(g, req.Name, some.Type, some.IDs, some.Indexes)
 		if err != nil {
 			return nil, err
 		}
@@ -60,7 +63,7 @@ func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
 	if _, err := g.Lookup("", key); err != nil {
 		return s
 	}
-	return SeedNodes{IDs: slices.Concat(key, s.IDs[1:])}
+	return SeedNodes{IDs: slices.Concat(key, s.IDs[1:]), Indexes: s.Indexes}
 }
 
 func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
@@ -70,23 +73,29 @@ func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
 		return nil, err
 	}
 	links := graph.Links{Type: r.Type, Negatives: graph.Negatives{Amount: l.Negatives, Triplet: l.Triplet, Checked: l.Checked}, Exclude: l.Exclude}
-	if links.Src, err = resolveNodes(g, req.Name, r.Type.Src, l.Src); err != nil {
+	if links.Src, err = resolveNodes(g, req.Name, r.Type.Src, l.Src, l.SrcIndexes); err != nil {
 		return nil, err
 	}
-	if links.Dst, err = resolveNodes(g, req.Name, r.Type.Dst, l.Dst); err != nil {
+	if links.Dst, err = resolveNodes(g, req.Name, r.Type.Dst, l.Dst, l.DstIndexes); err != nil {
 		return nil, err
 	}
-	links.Times, err = req.seedTimes(g, len(l.Src))
+	links.Times, err = req.seedTimes(g, len(links.Src))
 	return links, err
 }
 
-func resolveNodes(g *graph.Graph, name, nodeType string, ids []string) ([]int64, error) {
+func resolveNodes(g *graph.Graph, name, nodeType string, ids []string, indexes []int64) ([]int64, error) {
 	t, err := g.NodeType(nodeType)
 	if err != nil && nodeType == "" {
 		return nil, fmt.Errorf("%w; write the seeds as TYPE=ID,ID", err)
 	}
 	if err != nil {
 		return nil, err
+	}
+	if len(indexes) > 0 && len(ids) > 0 {
+		return nil, invalid("the seeds must be ids or indexes, not both")
+	}
+	if len(indexes) > 0 {
+		return indexes, nil
 	}
 	if t.Keyed {
 		return g.Lookup(nodeType, ids)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
 
@@ -50,6 +51,37 @@ func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error
 		reply.Objects = append(reply.Objects, o)
 	}
 	return reply, nil
+}
+
+// StatRequest asks what a name means.
+type StatRequest struct {
+	Name string
+	At   string
+}
+
+// StatReply has the object's kind, and outside a transaction the version that last changed it.
+type StatReply struct {
+	Version store.Version `json:"version"`
+	Kind    store.Kind    `json:"kind"`
+	Changed store.Version `json:"changed,omitzero"`
+}
+
+// Stat opens no object.
+func Stat(ctx context.Context, db *store.DB, req StatRequest) (*StatReply, error) {
+	if t := callOf(ctx).Transaction; t != nil && req.At == "" {
+		kind, err := t.tx.Kind(req.Name)
+		if err == nil && kind == "" {
+			err = errs.New(store.ErrNotFound, "%s has no object %q in this transaction", db.Path(), req.Name)
+		}
+		return &StatReply{Version: t.tx.Version(), Kind: kind}, err
+	}
+	snap, err := snapshot(db, req.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	info, err := snap.Stat(req.Name)
+	return &StatReply{snap.Version(), info.Kind, info.Changed}, err
 }
 
 // RemoveRequest names the objects to remove, all or none.

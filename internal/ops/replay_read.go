@@ -42,6 +42,31 @@ func (ref ReplayRef) live(ctx context.Context, db *store.DB) (*replay.Buffer, er
 	return buf, err
 }
 
+// ReplayDescribeReply has a buffer's settings, and how many rows it holds.
+type ReplayDescribeReply struct {
+	Name string `json:"name"`
+	ReplaySpec
+	Size int64 `json:"size"`
+}
+
+// ReplayDescribe neither flushes nor reads a priority.
+func ReplayDescribe(ctx context.Context, db *store.DB, req ReplayRef) (*ReplayDescribeReply, error) {
+	var spec replay.Spec
+	var size int64
+	buf, err := req.live(ctx, db)
+	if buf != nil {
+		if spec, err = buf.Spec(); err == nil {
+			size, err = buf.Len()
+		}
+	} else if err == nil {
+		err = req.view(ctx, db, func(v *replay.View, _ store.Version) error {
+			spec, size = v.Spec(), v.Len()
+			return nil
+		})
+	}
+	return &ReplayDescribeReply{req.Name, describeSpec(spec), size}, err
+}
+
 // ReplaySampleRequest draws one batch.
 type ReplaySampleRequest struct {
 	ReplayRef

@@ -94,6 +94,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/add", Writes|Joins, ReplayAdd, "Add rows, from arrays or a file."),
 		route("replay/update", Writes|Joins, ReplayUpdate, "Set priorities."),
 		route("replay/flush", Writes, ReplayFlush, "Make buffered writes durable."),
+		route("replay/describe", Joins, ReplayDescribe, "Give a buffer's settings and size."),
 		route("replay/sample", Joins, ReplaySample, "Draw a batch."),
 		route("replay/stats", Joins, ReplayStats, "Describe a buffer and its priorities."),
 		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
@@ -106,6 +107,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("text/export", Joins|Streams, TextExport, "Write every window."),
 	}, stateRoutes(mutlog.DictKind), stateRoutes(mutlog.ListKind), []Route{
 		route("ls", 0, List, "List the objects."),
+		route("stat", Joins, Stat, "Give the kind of one."),
 		route("rm", Writes|Joins, Remove, "Remove objects."),
 		route("log", 0, Log, "List the commits."),
 		route("diff", Heavy, Diff, "Compare two versions."),
@@ -120,6 +122,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("backup", Heavy|Streams, Backup, "Write a copy of the file, or of one version."),
 		route("version", 0, func(context.Context, *store.DB, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),
 
+		route("loader/plan", 0, LoaderPlan, "Say which items some batches of a loader have, and their seeds."),
 		route("transaction/begin", Writes|Opens, Begin, "Start a transaction on this connection."),
 		route("transaction/commit", Writes, CommitTransaction, "Commit it."),
 		route("transaction/abort", 0, Abort, "Discard it."),

@@ -9,11 +9,12 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// StateGetRequest reads one Key of a dict or one Index of a list, or else the whole.
+// StateGetRequest reads one Key of a dict or one Index of a list, or its Length, or else the whole.
 type StateGetRequest struct {
 	StateRef
-	Key   *string
-	Index *int
+	Key    *string
+	Index  *int
+	Length bool
 }
 
 // StateGetReply has the value, as mutlog.AppendJSON spells it.
@@ -29,6 +30,11 @@ func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGet
 		switch d, isDict := s.(*mutlog.Dict); {
 		case isDict && req.Index != nil || !isDict && req.Key != nil:
 			err = invalid("a dict has keys, and a list has indexes")
+		case req.Length && (req.Key != nil || req.Index != nil):
+			err = invalid("the length is that of the whole, so it goes with no key or index")
+		case req.Length:
+			n, failed := s.Len()
+			value, err = asJSON(int64(n), failed)
 		case req.Key != nil:
 			value, err = asJSON(d.Get(*req.Key))
 		case isDict:

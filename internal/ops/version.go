@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 
@@ -15,9 +16,12 @@ type VersionReply struct {
 	Platform string `json:"platform"`
 }
 
+// release is set by the linker when a wheel is built.
+var release string
+
 // Version describes this build. It needs no file.
 func Version() *VersionReply {
-	reply := &VersionReply{Ladle: "devel", Format: store.Format, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	reply := &VersionReply{Ladle: cmp.Or(release, "devel"), Format: store.Format, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		reply.Ladle = info.Main.Version
 	}

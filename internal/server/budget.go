@@ -90,7 +90,7 @@ func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 		buf = append(aligned(room)[:0], buf...)
 		for int64(len(buf)) < room {
 			n, err := r.Read(buf[len(buf):room])
-			if buf = buf[:len(buf)+n]; err == io.EOF && (size < 0 || int64(len(buf)) == size) { //nolint:errorlint // as readers give it
+			if buf = buf[:len(buf)+n]; err == io.EOF && (size < 0 || int64(len(buf)) == size) {
 				return buf, nil
 			} else if err != nil {
 				return nil, err

@@ -138,7 +138,7 @@ func (c *call) finish(err error) {
 		fn()
 	}
 	c.parts.close()
-	c.account.close()
+	c.close()
 	name, code, level := "unknown", "ok", slog.LevelDebug
 	if err != nil {
 		if code = string(ops.CodeOf(err)); code == string(ops.CodeFailed) || code == string(ops.CodeDamaged) {

@@ -50,7 +50,7 @@ func FuzzRequest(f *testing.F) {
 			if c.used > int64(1<<20+1024*len(message)) {
 				t.Errorf("%d bytes took %d", len(message), c.used)
 			}
-			c.account.close()
+			c.close()
 		}
 		for name := range s.routes {
 			for _, d := range []*wire.Decoder{wire.FromJSON(bytes.Clone(message)), wire.FromMsgpack(message)} {

@@ -46,7 +46,7 @@ func describeType(t reflect.Type, depth int) string {
 	switch name, _, _ := strings.Cut(t.Name(), "["); name {
 	case "Input":
 		return "input"
-	case "Array", "GivenArray":
+	case "Array", "GivenArray", "Matrix":
 		return "array"
 	case "JSON", "RawMessage":
 		return "value"

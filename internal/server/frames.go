@@ -151,14 +151,14 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 	d, name, i := wire.FromMsgpack(message), "", 0
 	d.Outside, d.Grow = outside, c.take
 	d.Items(func() {
-		switch i++; {
-		case i == 1:
+		switch i++; i {
+		case 1:
 			d.Decode(&name)
-		case i == 2:
+		case 2:
 			d.Decode(&c.CallOptions)
 			c.Share = c.Share && c.conn.unix != nil
 			c.conn.regions.release(&c.s.shared, c.Release, c.Forget)
-		case i == 3:
+		case 3:
 			if request, err = c.decode(name, d, open); err != nil {
 				d.Skip()
 			}
@@ -173,7 +173,7 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 }
 
 func (f *framer) prepare(c *call) {
-	if c.output = f; !c.CallOptions.Progress {
+	if c.output = f; !c.Progress {
 		return
 	}
 	var last atomic.Int64

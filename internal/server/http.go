@@ -255,7 +255,7 @@ func (x *exchange) send(status int, reply any) error {
 			break // the client has gone
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // the call itself has succeeded
 }
 
 // upgrade serves frames until the connection ends.

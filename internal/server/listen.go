@@ -224,7 +224,7 @@ func (c *conn) release() {
 func (c *conn) Write(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		var more int
-		_ = c.Conn.SetWriteDeadline(time.Now().Add(c.s.Stall))
+		_ = c.SetWriteDeadline(time.Now().Add(c.s.Stall))
 		more, err = c.Conn.Write(p[n:min(n+1<<20, len(p))])
 		n += more
 	}

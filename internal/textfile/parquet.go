@@ -38,7 +38,7 @@ func (s source) readParquet(in *infile.File) error {
 		k := lookUp(s.record, outer)
 		wanted := k.role != roleNone && (k.role < roleIDs || s.opts.Tokens) && c.Depth <= 2
 		if k.role == roleSpans && strings.HasPrefix(inner, "result.") {
-			return errors.New("Label Studio's annotations are read from its JSON, not from Parquet")
+			return errors.New("annotations of Label Studio are read from its JSON, not from Parquet")
 		}
 		if inner != "" {
 			wanted = wanted && (k.role == roleSpans || k.role == roleLabels) && lookUp(s.span, inner).role != roleNone || k.role == roleData

@@ -270,6 +270,12 @@ func (d *Decoder) fromArray(v reflect.Value) {
 		*to, err = tensor.Values[float64](a)
 	case *[]int64:
 		*to, err = tensor.Values[int64](a)
+	case *[]int:
+		var wide []int64
+		wide, err = tensor.Values[int64](a)
+		for *to = []int{}; len(wide) > 0; wide = wide[1:] {
+			*to = append(*to, int(wide[0]))
+		}
 	case *[]string:
 		var ids []int64
 		ids, err = tensor.Values[int64](a)

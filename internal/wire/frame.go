@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 )
 
 // Upgrade is the protocol that an HTTP request for FramesPath switches to.
@@ -108,7 +109,7 @@ func Size(parts [][]byte) (n int64) {
 // Frame returns the parts of a frame. A small one is a single part.
 func Frame(h Header, message, outside [][]byte) [][]byte {
 	h.Message, h.Outside = Size(message), Size(outside)
-	rest := append(message, outside...)
+	rest := slices.Concat(message, outside)
 	if h.Message+h.Outside > 16<<10 {
 		return append([][]byte{h.Append(nil)}, rest...)
 	}

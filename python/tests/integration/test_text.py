@@ -118,7 +118,9 @@ def test_parquet_with_spans_or_class_labels(cli):
     assert exported(cli, "in.parquet") == exported(cli, "in.json")
 
     pq.write_table(pa.table({"tokens": [["a", "b"]], "tags": [["B-X", None]]}), "null.parquet")
-    assert "null.parquet:1" in cli(f"text import f t null.parquet --tokenizer {EXAMPLES}", fails=True)
+    assert "null.parquet:1" in cli(
+        f"text import f t null.parquet --tokenizer {EXAMPLES}", fails=True
+    )
 
     words = {"id": ["a"], "tokens": [["to", "New", "York"]], "ner_tags": [[2, 1, 0]]}
     tags = datasets.List(datasets.ClassLabel(names=["I-LOC", "B-LOC", "O"]))

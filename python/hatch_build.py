@@ -1,0 +1,45 @@
+"""Builds the `ladle` command into the wheel."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+# The command is static, so it does not depend on Python or on a C library.
+PLATFORMS = {
+    "linux amd64": "linux_x86_64",
+    "linux arm64": "linux_aarch64",
+    "darwin amd64": "macosx_12_0_x86_64",
+    "darwin arm64": "macosx_12_0_arm64",
+}
+
+
+class GoBuild(BuildHookInterface):
+    """GOOS and GOARCH choose another platform than this one."""
+
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if shutil.which("go") is None:
+            raise SystemExit("building Ladle needs Go 1.26 or later on the PATH; a wheel does not")
+        target = " ".join(
+            subprocess.check_output(["go", "env", "GOOS", "GOARCH"], text=True).split()
+        )
+        if target not in PLATFORMS:
+            raise SystemExit(f"Ladle is built for {', '.join(PLATFORMS)}, not for {target}")
+        self.folder = tempfile.TemporaryDirectory()
+        binary = f"{self.folder.name}/ladle"
+        flags = (
+            f"-s -w -X github.com/ladle/ladle/internal/ops.release={self.metadata.version}"
+        )
+        command = ["go", "build", "-trimpath", "-buildvcs=false", "-ldflags", flags, "-o", binary]
+        env = os.environ | {"CGO_ENABLED": "0"}
+        subprocess.run([*command, "./cmd/ladle"], cwd=self.root, env=env, check=True)
+        build_data["shared_scripts"] = {binary: "ladle"}
+        build_data["pure_python"], build_data["tag"] = False, f"py3-none-{PLATFORMS[target]}"
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.folder.cleanup()

@@ -1,0 +1,68 @@
+"""One crash-safe, versioned file for an experiment's graphs, buffers, tensors, text and state.
+
+`ladle.open` gives a `Database`. The adapters are `ladle.pyg`, `ladle.sb3`, `ladle.torchrl` and
+`ladle.hf`, each of which needs its framework.
+"""
+
+from ._checkpoint import Checkpoint
+from ._database import Database, Snapshot, Transaction, connect, open
+from ._errors import (
+    BusyError,
+    ConflictError,
+    DamagedError,
+    DiscardedError,
+    Error,
+    ExistsError,
+    FormatError,
+    InvalidError,
+    LockedError,
+    Note,
+    NotFoundError,
+    NotReadyError,
+    ReadOnlyError,
+    ServiceError,
+    TooLargeError,
+    UnauthorizedError,
+)
+from ._graph import Graph
+from ._graph_sample import Sample
+from ._loader import Loader
+from ._replay import Replay, ReplayBatch
+from ._state import Dict, List
+from ._tensor import Group, Tensor
+from ._text import Text
+
+__all__ = [
+    "BusyError",
+    "Checkpoint",
+    "ConflictError",
+    "DamagedError",
+    "Database",
+    "Dict",
+    "DiscardedError",
+    "Error",
+    "ExistsError",
+    "FormatError",
+    "Graph",
+    "Group",
+    "InvalidError",
+    "List",
+    "Loader",
+    "LockedError",
+    "NotFoundError",
+    "NotReadyError",
+    "Note",
+    "ReadOnlyError",
+    "Replay",
+    "ReplayBatch",
+    "Sample",
+    "ServiceError",
+    "Snapshot",
+    "Tensor",
+    "Text",
+    "TooLargeError",
+    "Transaction",
+    "UnauthorizedError",
+    "connect",
+    "open",
+]

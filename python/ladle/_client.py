@@ -1,0 +1,79 @@
+"""What all of a process's handles on one file share."""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from typing import Any
+
+from ._connection import Call
+from ._errors import NotFoundError
+from ._outbox import Outbox
+from ._pins import Pins
+from ._pool import Address, Pool
+
+
+class Client:
+    def __init__(self, address: Address) -> None:
+        self.pool = Pool(address)
+        self.outbox, self.pins = Outbox(self.pool), Pins(self.pool)
+        self.users: weakref.WeakSet[object] = weakref.WeakSet()  # those not yet closed
+
+    def settle(self) -> None:
+        """Do what must come before any other call."""
+        outbox = self.outbox
+        if outbox.waiting or outbox.failure is not None:
+            outbox.send()
+        if self.pins.dropped:
+            self.pins.release()
+        if self.pool.doubted:
+            self.pool.report_doubts()
+
+    def call(self, call: Call) -> Any:
+        self.settle()
+        return self.pool.call(call)
+
+    def flush(self, *names: str) -> Any:
+        """Make this process's buffered writes durable, to the buffers named or else to all."""
+        self.settle()
+        reply = None
+        for name in names or list(self.pool.unflushed):
+            try:
+                reply = self.pool.call(Call("replay/flush", {"name": name}))
+            except NotFoundError:  # it has been removed since
+                if names:
+                    raise
+            self.pool.unflushed.discard(name)
+        return reply
+
+    def leave(self, user: object) -> None:
+        with _lock:
+            self.users.discard(user)
+            if not self.users:
+                self.pool.close()
+
+
+_lock = threading.RLock()
+_clients: weakref.WeakValueDictionary[Address, Client] = weakref.WeakValueDictionary()
+
+
+def join(address: Address, user: object) -> Client:
+    with _lock:
+        client = _clients.get(address)
+        if client is None:
+            client = _clients[address] = Client(address)
+        client.users.add(user)
+        return client
+
+
+def _start_afresh() -> None:
+    """After a fork the locks may be held, and the waiting writes are the parent's to send."""
+    global _lock
+    _lock = threading.RLock()
+    for client in list(_clients.values()):
+        client.pool.reset()
+        client.outbox.reset()
+
+
+os.register_at_fork(after_in_child=_start_afresh)

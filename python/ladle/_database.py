@@ -1,0 +1,224 @@
+"""A file, its snapshots and its transactions."""
+
+from __future__ import annotations
+
+import builtins
+import datetime
+import errno
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from ._inputs import PathLike
+from ._local import Local
+from ._outputs import whole_file
+from ._pool import Address
+from ._reader import Reader
+from ._remote import Remote
+from ._scope import Frozen, Live, Pending
+from ._writer import Writer
+
+Reply: TypeAlias = dict[str, Any]
+Replies: TypeAlias = list[dict[str, Any]]
+
+
+class _Version(Reader):
+    """What can be asked of a whole version."""
+
+    def ls(self) -> Replies:
+        """List the objects, each with its `name`, `kind`, `changed` and `summary`."""
+        return [*self._ask("ls")["objects"]]
+
+    def log(self, name: str | None = None, *, limit: int | None = None) -> Replies:
+        """List the commits, or those that changed one object, newest first."""
+        return [*self._ask("log", name=name, limit=limit)["commits"]]
+
+    def inspect(self, name: str | None = None) -> Reply:
+        """Say how the objects are stored, as `ladle inspect` does."""
+        return {**self._ask("inspect", name=name)}
+
+    def backup(self, path: PathLike, *, overwrite: bool = False) -> int:
+        """Copy the file, or a snapshot's one version, and return the copy's newest version."""
+        with whole_file(path, overwrite=overwrite, backup=True) as sink:
+            return int(self._stream("backup", sink)["version"])
+
+
+class Snapshot(_Version):
+    """One version, which gc spares until the snapshot is closed or nothing refers to it."""
+
+    _scope: Frozen
+
+    @property
+    def version(self) -> int:
+        return self._scope.version
+
+    def close(self) -> None:
+        self._scope.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<ladle.Snapshot of {self._scope.live.address} at version {self.version}>"
+
+
+class Transaction(Writer):
+    """Changes that become one version, or none. It reads its own writes, but for buffers'.
+
+    Leaving its `with` block commits it, or with an exception aborts it. It holds up no other
+    writer: the commit raises ConflictError if an object that it has read has changed since.
+    """
+
+    _scope: Pending
+
+    def __init__(self, db: Database, message: str, tags: Iterable[str]) -> None:
+        super().__init__(Pending(db._scope), db._convert)
+        self.message = message
+        self._tags = [tags] if isinstance(tags, str) else [*tags]
+        # The version that it has made, once it has committed.
+        self.version: int | None = None
+
+    def tag(self, tag: str) -> None:
+        """Have the commit set or move a tag, in the same step."""
+        self._tags.append(tag)
+
+    def commit(self) -> int:
+        """End it, and return its version."""
+        self.version = version = int(self._scope.commit(self.message, self._tags)["version"])
+        return version
+
+    def abort(self) -> None:
+        """End it, and discard its writes."""
+        self._scope.abort()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        try:
+            if failure is None and self._scope.open:
+                self.commit()
+        finally:
+            self.abort()
+
+
+class Database(Writer, _Version):
+    """A file, through its service. Each call reads the newest version, or makes one."""
+
+    _scope: Live
+
+    @property
+    def version(self) -> int:
+        """The newest version."""
+        return int(self._ask("log", limit=1)["version"])
+
+    def at(self, version: int | str | None = None) -> Snapshot:
+        """Return a snapshot of a version or a tag, or else of the newest version."""
+        return Snapshot(Frozen(self._scope, version), self._convert)
+
+    def transaction(self, message: str = "", *, tags: Iterable[str] = ()) -> Transaction:
+        """Begin a transaction, whose commit sets or moves the tags too."""
+        return Transaction(self, message, tags)
+
+    def tag(
+        self, tag: str, at: int | str | None = None, *, move: bool = False, message: str = ""
+    ) -> int:
+        """Name a version, the newest by default, and return it. gc spares a tagged version."""
+        return int(self._write("tag/set", tag=tag, at=at, move=move, message=message)["version"])
+
+    def delete_tag(self, tag: str) -> None:
+        self._write("tag/delete", tag=tag)
+
+    def tags(self) -> builtins.dict[str, int]:
+        """Return the version of each tag."""
+        return {tag["tag"]: tag["version"] for tag in self._ask("tag/list")["tags"]}
+
+    def rollback(self, to: int | str, *names: str, message: str = "") -> int:
+        """Make a version in which the objects named, or all, are as at an older one."""
+        return int(self._write("rollback", to=to, names=names, message=message)["version"])
+
+    def diff(
+        self, before: int | str | None = None, after: int | str | None = None, *names: str
+    ) -> Reply:
+        """Compare two versions, by default the last two: `added`, `removed` and `changed`."""
+        return {**self._ask("diff", **{"from": before}, to=after, names=names)}
+
+    def gc(
+        self,
+        *,
+        keep_last: int | None = None,
+        keep_since: str | datetime.datetime | datetime.timedelta | None = None,
+        dry_run: bool = False,
+    ) -> Reply:
+        """Discard all versions but the last so many, those since a date or age, and tagged ones."""
+        if isinstance(keep_since, datetime.timedelta):
+            keep_since = f"{keep_since // datetime.timedelta(microseconds=1)}us"
+        elif isinstance(keep_since, datetime.datetime):
+            keep_since = keep_since.astimezone().isoformat()
+        call = self._ask if dry_run else self._write
+        return {**call("gc", keep_last=keep_last, keep_since=keep_since, dry_run=dry_run)}
+
+    def compact(self) -> Reply:
+        """Shrink the file, and return its `bytes_before` and `bytes_after`."""
+        return {**self._write("compact")}
+
+    def check(self) -> Reply:
+        """Read the whole file for damage, and return `ok` and the `problems`."""
+        return {**self._ask("check")}
+
+    def flush(self) -> None:
+        """Make this process's buffered writes durable."""
+        self._scope.client().flush()
+
+    def close(self) -> None:
+        """Flush, and end this handle and those that came from it."""
+        self._scope.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<ladle.Database {self._scope.address}>"
+
+
+def _open(address: Address, read_only: bool) -> Database:
+    live = Live(address, read_only)
+    live.client().pool.open()
+    return Database(live)
+
+
+def open(path: PathLike, *, read_only: bool = False, timeout: float = 10) -> Database:
+    """Open a file, creating it if need be. This joins its service, or starts one.
+
+    A `read_only` handle refuses writes, and needs the file to exist. `timeout` is how many seconds
+    to wait while another program has the file locked, or the service is busy.
+    """
+    real = Path(path).resolve()
+    if not (real if read_only else real.parent).exists():
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
+    return _open(Local(real, timeout), read_only)
+
+
+def connect(
+    url: str,
+    *,
+    token: str | None = None,
+    ca_file: PathLike | None = None,
+    read_only: bool = False,
+    timeout: float = 10,
+) -> Database:
+    """Reach `ladle serve --listen` at `http://HOST:PORT` or `https://HOST:PORT`.
+
+    The token is LADLE_TOKEN by default; one that is given here goes into pickled handles.
+    `ca_file` has the certificates to trust in place of the system's. `timeout` is how many seconds
+    to wait for a service that is away or busy.
+    """
+    certificates = None if ca_file is None else str(Path(ca_file).resolve(strict=True))
+    return _open(Remote(url, token, certificates, timeout), read_only)

@@ -1,0 +1,247 @@
+"""Graphs."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import _graph_edges
+from ._arrays import DTYPES, Array, NDArray, ids, numbers, vector
+from ._errors import InvalidError
+from ._graph_edges import EdgeOptions, EdgeType, type_name, type_of
+from ._graph_sample import (
+    Fanout,
+    LinkOptions,
+    Sample,
+    SampleOptions,
+    feature_names,
+    request_of,
+    sample_of,
+    sendable,
+    times_of,
+)
+from ._inputs import PathLike
+from ._loader import Loader, LoaderOptions
+from ._outputs import FileSink
+from ._scope import Object, Scope, version_of, warn_of
+
+
+class NodeLoaderOptions(SampleOptions, LoaderOptions, total=False):
+    """The options of a sample and of a loader."""
+
+
+class LinkLoaderOptions(LinkOptions, LoaderOptions, total=False):
+    """The options of a sample around links and of a loader."""
+
+
+class Graph(Object):
+    """A graph, sampled in place. A node's neighbours are the sources of the edges to it.
+
+    Nodes are given by their keys if the graph has any, and otherwise by their numbers. With
+    `indexes=True` they are numbers even so. A sample's `node` always has numbers.
+    """
+
+    def describe(self) -> dict[str, Any]:
+        """Return its sizes and types, with the keys of `ladle graph import --json`."""
+        return dict(self._ask("graph/describe", name=self.name))
+
+    def stats(self) -> dict[str, Any]:
+        """Return those and its degrees, for which it reads every node."""
+        return dict(self._ask("graph/stats", name=self.name))
+
+    @property
+    def num_nodes(self) -> int:
+        return int(self.describe()["nodes"])
+
+    @property
+    def num_edges(self) -> int:
+        return int(self.describe()["edges"])
+
+    @property
+    def node_types(self) -> list[str]:
+        return list(self.describe()["node_types"])
+
+    @property
+    def edge_types(self) -> list[EdgeType]:
+        return [type_of(name) for name in self.describe()["edge_types"]]
+
+    def sample(
+        self,
+        nodes: Any,
+        fanout: Fanout,
+        *,
+        seed: int | None = None,
+        indexes: bool = False,
+        **options: Unpack[SampleOptions],
+    ) -> Sample:
+        """Draw the neighbourhood of some nodes, given in a list or in a dict by node type.
+
+        `fanout` has how many edges to draw for a node at each hop, -1 for all. It may be a dict
+        by edge type, with the default under None. Without a seed, one is chosen and reported.
+        """
+        by_type = nodes if isinstance(nodes, Mapping) else {"": nodes}
+        key, read = ("indexes", vector) if indexes else ("ids", ids)
+        seeds = [{"type": name, key: read(some, "nodes")} for name, some in by_type.items()]
+        args = request_of(fanout, options, SampleOptions) | {"nodes": seeds}
+        return self._sample(args, seed, options.get("time"))
+
+    def sample_links(
+        self,
+        src: Any,
+        dst: Any,
+        fanout: Fanout,
+        *,
+        seed: int | None = None,
+        indexes: bool = False,
+        **options: Unpack[LinkOptions],
+    ) -> Sample:
+        """Draw around the ends of some links, which need not be edges, and of their negatives."""
+        args = request_of(fanout, options, LinkOptions)
+        suffix, read = ("_indexes", vector) if indexes else ("", ids)
+        args["links"] |= {"src" + suffix: read(src, "src"), "dst" + suffix: read(dst, "dst")}
+        return self._sample(args, seed, options.get("time"))
+
+    def _sample(self, args: dict[str, Any], seed: int | None, time: Any = None) -> Sample:
+        times = None if time is None else sendable(times_of(time))
+        return sample_of(self._read("graph/sample", name=self.name, seed=seed, times=times, **args))
+
+    def loader(
+        self,
+        nodes: Any,
+        fanout: Fanout,
+        *,
+        node_type: str = "",
+        indexes: bool = False,
+        **options: Unpack[NodeLoaderOptions],
+    ) -> Loader[Sample]:
+        """Go through some nodes in batches: a list, a mask, or None for all of the type."""
+        if nodes is None:
+            ends: dict[str, Any] = {}
+        elif getattr(nodes, "dtype", None) is not None and "bool" in str(nodes.dtype):
+            ends = {"indexes": np.flatnonzero(numbers(nodes, "nodes"))}
+        else:
+            ends = {"indexes": vector(nodes, "nodes")} if indexes else {"ids": ids(nodes, "nodes")}
+        return _GraphLoader(self, fanout, ends, node_type, dict(options))
+
+    def link_loader(
+        self,
+        src: Any,
+        dst: Any,
+        fanout: Fanout,
+        *,
+        indexes: bool = False,
+        **options: Unpack[LinkLoaderOptions],
+    ) -> Loader[Sample]:
+        """Go through some links in batches."""
+        suffix, read = ("_indexes", vector) if indexes else ("", ids)
+        ends = {"src" + suffix: read(src, "src"), "dst" + suffix: read(dst, "dst")}
+        return _GraphLoader(self, fanout, ends, None, dict(options))
+
+    def append(self, edges: Any, *, message: str = "", **options: Unpack[EdgeOptions]) -> range:
+        """Add edges, given as to `create_graph`, and return their ids (of the last type given)."""
+        args = _graph_edges.import_request(edges, options, new=False)
+        reply = self._write("graph/import", name=self.name, append=True, message=message, **args)
+        if _graph_edges.has_files(edges):
+            warn_of(reply)
+        first = reply.get("first_edge", 0)
+        return range(first, first + reply.get("added", 0))
+
+    def delete_edges(
+        self,
+        edges: Any = None,
+        *,
+        edge_ids: Any = None,
+        ignore_missing: bool = False,
+        message: str = "",
+        **options: Unpack[EdgeOptions],
+    ) -> int | None:
+        """Delete edges of one type by their ends or by their ids, and return the version."""
+        args: dict[str, Any] = {key: options.get(key) for key in ("ids", "time_unit")}
+        args |= {"type": type_name(options.get("type")), "ignore_missing": ignore_missing}
+        if edge_ids is not None:
+            args["edge_ids"] = vector(edge_ids, "edge_ids")
+            if edges is None and not len(args["edge_ids"]):
+                return None
+        if edges is not None:
+            relation, *others = _graph_edges.relations(edges, options)
+            if others:
+                raise InvalidError("one call deletes the edges of one type")
+            args |= relation
+        reply = self._write("graph/delete-edges", name=self.name, message=message, **args)
+        return version_of(reply)
+
+    def edge_index(self, type: EdgeType | str | None = None) -> Array:
+        """Return the edges of one type as int64 [2, E]: in order of id, then any added reverses."""
+        file = io.BytesIO()
+        args = {"name": self.name, "type": type_name(type), "format": "npy"}
+        self._stream("graph/export", FileSink(file), **args)
+        file.seek(0)
+        return self._convert(np.ascontiguousarray(np.load(file)), DTYPES["int64"])
+
+    def export(
+        self, path: PathLike, *, type: EdgeType | str | None = None, format: str | None = None
+    ) -> None:
+        """Write the edges of one type, in the format that the file's name implies."""
+        self._export("graph/export", path, format, name=self.name, type=type_name(type))
+
+
+class _GraphLoader(Loader[Sample]):
+    _source: Graph
+
+    def __init__(
+        self,
+        graph: Graph,
+        fanout: Fanout,
+        ends: Mapping[str, Any],
+        node_type: str | None,  # None for links
+        options: dict[str, Any],
+    ) -> None:
+        own = options.keys() & LoaderOptions.__annotations__.keys()
+        super().__init__(graph, **{key: options.pop(key) for key in own})
+        self._args = request_of(
+            fanout, options, LinkOptions if node_type is None else SampleOptions
+        )
+        self._node_type = node_type
+        self._ends = {
+            key: np.array(some, object if isinstance(some, list) else None)
+            for key, some in ends.items()
+        }
+        self._times = None if options.get("time") is None else times_of(options["time"]).copy()
+        sizes = {len(some) for some in self._ends.values()}
+        if self._times is not None and len(self._times) != 1:
+            sizes.add(len(self._times))
+        if len(sizes) > 1:
+            raise InvalidError(f"the seeds and their times differ in length: {sorted(sizes)}")
+
+    def _count(self, view: Scope) -> int:
+        for some in self._ends.values():
+            return len(some)
+        types = self._source._within(view).describe()["node_types"]
+        name = self._node_type or (next(iter(types)) if len(types) == 1 else "")
+        if name not in types:
+            raise InvalidError(f"node_type must be one of {', '.join(types)}")
+        if self._times is not None and len(self._times) not in (1, types[name]["nodes"]):
+            raise InvalidError(
+                f"there are {len(self._times)} times for {types[name]['nodes']} nodes"
+            )
+        return int(types[name]["nodes"])
+
+    def _load(self, view: Scope, items: NDArray, seed: int) -> Sample:
+        ends = {
+            key: some[items].tolist() if some.dtype == object else some[items]
+            for key, some in self._ends.items()
+        }
+        if self._node_type is None:
+            seeds: dict[str, Any] = {"links": self._args["links"] | ends}
+        else:
+            seeds = {"nodes": [{"type": self._node_type, **(ends or {"indexes": items})}]}
+        times = self._times if self._times is None or len(self._times) == 1 else self._times[items]
+        sample = self._source._within(view)._sample(self._args | seeds, seed, times)
+        sample.input_id = self._source._convert(items, DTYPES["int64"])
+        return sample
+
+    def _reads(self) -> list[str]:
+        return [self._source.name, *feature_names(self._args)]

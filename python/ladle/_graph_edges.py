@@ -1,0 +1,141 @@
+"""Edges as callers give them, turned into the requests that import or delete them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+
+from . import _inputs
+from ._arrays import has_text, ids, integers, numbers
+from ._errors import InvalidError
+
+EdgeType: TypeAlias = tuple[str, str, str]
+
+
+class EdgeOptions(TypedDict, total=False):
+    """How to take edges. Each is the flag of `ladle graph import` that has its name.
+
+    `time` and `weight` have a value for each edge, or name a file's column. `node_time` has one
+    for each node, or is a file. These and `num_nodes` and `ids` may be dicts by type.
+    """
+
+    type: EdgeType | str | None
+    num_nodes: int | Mapping[str, int] | None
+    time: Any
+    weight: Any
+    node_time: Any
+    undirected: bool
+    reverse: bool
+    ids: str | Mapping[str, str] | None
+    time_unit: str | None
+    format: str
+    src: str
+    dst: str
+    header: bool
+    separator: str
+    date_order: str
+
+
+_READING = "format", "src", "dst", "header", "separator", "date_order"
+
+
+def type_name(edge_type: EdgeType | str | None) -> str:
+    if edge_type is None or isinstance(edge_type, str):
+        return edge_type or ""
+    if len(edge_type) != 3 or any(":" in name for name in edge_type):
+        raise InvalidError(f"an edge type is three names without colons, not {edge_type!r}")
+    return ":".join(edge_type)
+
+
+def type_of(name: str) -> EdgeType:
+    src, relation, dst = name.split(":")
+    return src, relation, dst
+
+
+def _quoted(key: object) -> str:
+    return '"' + str(key).replace('"', '""') + '"'
+
+
+def _is_keyed(edges: Any) -> bool:
+    return has_text(edges) or (isinstance(edges, list | tuple) and any(map(has_text, edges)))
+
+
+def _edge_list(edges: Any, what: str) -> dict[str, Any]:
+    if _inputs.is_path(edges):
+        return {"edges": _inputs.of_path(edges)}
+    if not _is_keyed(edges):
+        index = integers(edges, what)
+        if index.ndim != 2 or len(index) != 2:
+            raise InvalidError(f"{what} must have the shape [2, E], not {list(index.shape)}")
+        return {"edges": _inputs.of_npy(what, index)}
+    if len(edges) != 2 or any(isinstance(end, str) or len(end) != len(edges[0]) for end in edges):
+        raise InvalidError(f"{what} must be a list of sources and as long a list of destinations")
+    rows = [("src", "dst"), *zip(ids(edges[0], what), ids(edges[1], what), strict=True)]
+    part = _inputs.of_lines(what, rows, lambda row: f"{_quoted(row[0])},{_quoted(row[1])}")
+    return {"edges": part, "format": "csv", "header": True, "separator": ","}
+
+
+def _values(values: Any, what: str) -> _inputs.Part:
+    """Return a file with a time or a weight for each edge or node."""
+    if _inputs.is_path(values):
+        return _inputs.of_path(values)
+    array = np.asarray(values) if isinstance(values, list | tuple) else values
+    kind = getattr(getattr(array, "dtype", None), "kind", "")
+    if kind in ("U", "O"):
+        return _inputs.of_lines(what, ["time", *array], _quoted)
+    return _inputs.of_npy(what, np.asarray(array) if kind == "M" else numbers(array, what))
+
+
+def _by_edge_type(value: Any, names: list[str], what: str) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        if len(names) > 1 and not (value is None or isinstance(value, str)):
+            raise InvalidError(f"with several edge types, {what} must be a dict by type")
+        return dict.fromkeys(names, value)
+    by_name = {type_name(key): item for key, item in value.items()}
+    if unknown := by_name.keys() - set(names):
+        raise InvalidError(f"{what} is given for {min(unknown)}, which has no edges here")
+    return by_name
+
+
+def relations(edges: Any, options: EdgeOptions) -> list[dict[str, Any]]:
+    """Return the edge lists of a request."""
+    if unknown := options.keys() - EdgeOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    lists = edges if isinstance(edges, Mapping) else {options.get("type"): edges}
+    names = [type_name(key) for key in lists]
+    sides = {what: _by_edge_type(options.get(what), names, what) for what in ("time", "weight")}
+    result = []
+    for name, one in zip(names, lists.values(), strict=True):
+        suffix = f"[{json.dumps(name, ensure_ascii=False)}]" if len(names) > 1 else ""
+        relation = {key: options.get(key) for key in _READING} | {"type": name}
+        relation |= _edge_list(one, "edges" + suffix)
+        for what, by_name in sides.items():
+            if isinstance(side := by_name.get(name), str):
+                relation[what] = side
+            elif side is not None:
+                relation[what + "_file"] = _values(side, what + suffix)
+        result.append(relation)
+    return result
+
+
+def import_request(edges: Any, options: EdgeOptions, *, new: bool) -> dict[str, Any]:
+    """Return the arguments of graph/import. A new graph's integers are indexes by default."""
+    nodes: dict[str, dict[str, Any]] = {}
+    lists = edges.values() if isinstance(edges, Mapping) else [edges]
+    if new and not any(_inputs.is_path(one) for one in lists):
+        keyed = {_is_keyed(one) for one in lists}
+        nodes[""] = {"ids": "auto" if len(keyed) > 1 else "key" if True in keyed else "index"}
+    for option, key in ("num_nodes", "count"), ("ids", "ids"), ("node_time", "times"):
+        value = options.get(option)
+        for name, item in (value if isinstance(value, Mapping) else {"": value}).items():
+            if item is not None:
+                nodes.setdefault(name, {})[key] = _values(item, option) if key == "times" else item
+    flags = {key: options.get(key) for key in ("undirected", "reverse", "time_unit")}
+    return {"relations": relations(edges, options), "nodes": nodes, **flags}
+
+
+def has_files(edges: Any) -> bool:
+    return any(map(_inputs.is_path, edges.values() if isinstance(edges, Mapping) else [edges]))

@@ -1,0 +1,115 @@
+"""Files and large arrays, which are streamed beside a request."""
+
+from __future__ import annotations
+
+import errno
+import io
+import json
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, TypeGuard
+
+import numpy as np
+
+from ._arrays import Given, NDArray, chunks
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Chunks: TypeAlias = Iterable[bytes | memoryview]
+
+# Larger arrays are streamed, which the service pays for with a temporary file.
+INLINE_BYTES = 32 << 20
+
+
+@dataclass
+class Part:
+    """An input. Its name is for messages, and its ending tells the format."""
+
+    name: str
+    read: Callable[[], Chunks]
+    repeatable: bool = True  # whether it can be read a second time
+    started: bool = False
+
+
+def is_path(value: object) -> TypeGuard[PathLike]:
+    return isinstance(value, str | os.PathLike)
+
+
+def of_path(given: PathLike) -> Part:
+    path = Path(given)
+    path.stat()  # so that a missing file fails before the call
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+
+    def read() -> Iterator[bytes]:
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(1 << 20):
+                yield chunk
+
+    return Part(os.fsencode(path).decode(errors="replace"), read, path.is_file())
+
+
+def of_bytes(name: str, data: bytes) -> Part:
+    return Part(name, lambda: [data])
+
+
+def of_lines(name: str, items: Iterable[Any], spell: Callable[[Any], str]) -> Part:
+    """Write a line for each item."""
+
+    def read() -> Iterator[bytes]:
+        text = io.StringIO()
+        for item in items:
+            text.write(spell(item) + "\n")
+            if text.tell() > 1 << 20:
+                yield text.getvalue().encode(errors="surrogatepass")
+                text = io.StringIO()
+        yield text.getvalue().encode(errors="surrogatepass")
+
+    return Part(name, read, not isinstance(items, Iterator))
+
+
+def of_npy(name: str, array: NDArray) -> Part:
+    def read() -> Iterator[bytes | memoryview]:
+        header = io.BytesIO()
+        fields = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+        np.lib.format.write_array_header_1_0(header, fields)
+        yield header.getvalue()
+        yield from chunks(array, array.dtype)
+
+    return Part(name, read)
+
+
+def of_safetensors(
+    name: str, arrays: Mapping[str, Given], metadata: Mapping[str, str] | None = None
+) -> Part:
+    def read() -> Iterator[bytes | memoryview]:
+        fields: dict[str, Any] = {"__metadata__": dict(metadata)} if metadata else {}
+        end = 0
+        for key, array in arrays.items():
+            start, end = end, end + array.bits.nbytes
+            kind, shape = array.dtype.safetensors, array.bits.shape
+            fields[key] = {"dtype": kind, "shape": shape, "data_offsets": [start, end]}
+        header = json.dumps(fields).encode()
+        yield struct.pack("<Q", len(header)) + header
+        for array in arrays.values():
+            yield from array.chunks()
+
+    return Part(name, read)
+
+
+def of_array(name: str, array: Given) -> dict[str, Any]:
+    """Return the `input` of a request for one tensor, with what else is needed to read it."""
+    if array.bits.nbytes <= INLINE_BYTES:
+        return {"input": {"name": name, "array": array}}
+    return {"input": of_safetensors(name, {"0": array}), "format": "safetensors", "key": "0"}
+
+
+def of_arrays(
+    name: str, arrays: Mapping[str, Given], metadata: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """Do the same for a group."""
+    if sum(array.bits.nbytes for array in arrays.values()) <= INLINE_BYTES:
+        return {"input": {"name": name, "arrays": arrays, "metadata": metadata}}
+    return {"input": of_safetensors(name, arrays, metadata), "format": "safetensors"}

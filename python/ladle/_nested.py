@@ -1,0 +1,78 @@
+"""Nested state, such as an optimizer's, as plain values and a flat group of arrays."""
+
+from __future__ import annotations
+
+from collections import Counter, OrderedDict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ._arrays import DType, Given, NDArray, given, is_torch, to_numpy, to_torch
+from ._errors import FormatError
+
+Bits = tuple[NDArray, DType]
+
+
+def flatten(value: Any, what: str) -> tuple[Any, dict[str, Given]]:
+    """Return a value's outline and its arrays, which are named by their paths.
+
+    In the outline anything but a plain value is a list that starts with its sort.
+    """
+    arrays: dict[str, Given] = {}
+
+    def outline(value: Any, path: str) -> Any:
+        def within(key: object, item: Any) -> Any:
+            return outline(item, f"{path}.{key}" if path else str(key))
+
+        if is_torch(value) or isinstance(value, np.ndarray | np.generic):
+            name = path or "value"
+            while name in arrays or name == "__metadata__":
+                name += "'"
+            arrays[name] = given(value, f"{what}: {name}")
+            sort = "numpy" if isinstance(value, np.ndarray) else "number"
+            return ["torch" if is_torch(value) else sort, name]
+        if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
+            return ["int", hex(value)]
+        if value is None or isinstance(value, str | bytes | int | float):
+            return value
+        if isinstance(value, Mapping):
+            pairs = [[outline(key, path), within(key, item)] for key, item in value.items()]
+            if hasattr(value, "_metadata"):  # the versions of a module's layers
+                return ["module", pairs, outline(value._metadata, path)]
+            return ["counter" if isinstance(value, Counter) else "dict", pairs]
+        for kind in list, tuple, set:
+            if isinstance(value, kind):
+                return [kind.__name__, [within(i, item) for i, item in enumerate(value)]]
+        raise TypeError(
+            f"{what}: {path or 'it'} is a {type(value).__name__}, which cannot be saved"
+        )
+
+    return outline(value, ""), arrays
+
+
+def rebuild(outline: Any, arrays: Mapping[str, Bits]) -> Any:
+    """Undo `flatten`. It runs nothing that the file names."""
+    if not isinstance(outline, list):
+        return outline
+    sort, content, *rest = outline
+    match sort:
+        case "torch":
+            return to_torch(*arrays[content])
+        case "numpy":
+            return to_numpy(*arrays[content])
+        case "number":
+            return to_numpy(*arrays[content])[()]
+        case "int":
+            return int(content, 16)
+        case "list" | "tuple" | "set":
+            kind = {"list": list, "tuple": tuple, "set": set}[sort]
+            return kind(rebuild(item, arrays) for item in content)
+        case "dict" | "counter" | "module":
+            items = {rebuild(key, arrays): rebuild(item, arrays) for key, item in content}
+            if sort != "module":
+                return Counter(items) if sort == "counter" else items
+            module = OrderedDict(items)
+            module._metadata = rebuild(rest[0], arrays)  # type: ignore[attr-defined]
+            return module
+    raise FormatError(f"the checkpoint has a value of the unknown sort {sort!r}")

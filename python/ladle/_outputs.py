@@ -1,0 +1,128 @@
+"""Where the bytes of an export or a backup go."""
+
+from __future__ import annotations
+
+import fcntl
+import io
+import json
+import os
+import secrets
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from ._arrays import DTYPES, Convert, DType, NDArray
+from ._errors import ExistsError, InvalidError, LockedError
+from ._inputs import PathLike
+
+_BY_SHORT_NAME = {dtype.safetensors: dtype for dtype in DTYPES.values()}
+_ENDINGS = {"pth": "pt", "ckpt": "pt", "pq": "parquet", "ndjson": "jsonl", "json": "jsonl"}
+_ENDINGS |= dict.fromkeys(["txt", "edges", "edgelist", "el"], "text")
+_BOLT_MAGIC = slice(16, 20), struct.pack("<I", 0xED0CDAED)
+
+
+class Sink(Protocol):
+    def restart(self) -> None:
+        """Forget what has been written, since the call is being made again."""
+
+    def write(self, data: memoryview) -> None: ...
+
+
+class FileSink:
+    def __init__(self, file: io.BufferedIOBase) -> None:
+        self.file = file
+
+    def restart(self) -> None:
+        self.file.seek(0)
+        self.file.truncate()
+
+    def write(self, data: memoryview) -> None:
+        self.file.write(data)
+
+
+class TensorSink:
+    """Reads the service's safetensors straight into an array for each."""
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._arrays: dict[str, tuple[NDArray, DType]] = {}
+        self._places = self._lay_out()
+        self._room = next(self._places)
+
+    def _lay_out(self) -> Iterator[memoryview]:
+        yield memoryview(size := bytearray(8))
+        yield memoryview(header := bytearray(int.from_bytes(size, "little")))
+        fields = json.loads(header)
+        fields.pop("__metadata__", None)
+        for name, field in fields.items():
+            dtype = _BY_SHORT_NAME[field["dtype"]]
+            self._arrays[name] = np.empty(field["shape"], dtype.carrier), dtype
+        for name in sorted(fields, key=lambda name: fields[name]["data_offsets"]):
+            yield self._arrays[name][0].ravel().view(np.uint8).data
+        yield memoryview(b"")
+
+    def write(self, data: memoryview) -> None:
+        while data:
+            n = min(len(data), len(self._room))
+            self._room[:n] = data[:n]
+            if not (room := self._room[n:]):
+                room = next(self._places)
+            self._room, data = room, data[n:]
+
+    def arrays(self, convert: Convert) -> dict[str, Any]:
+        return {name: convert(*array) for name, array in self._arrays.items()}
+
+
+def format_of(path: PathLike, chosen: str | None) -> dict[str, Any]:
+    """Return the keys of an export that the name of its file implies."""
+    name = Path(path).name.lower()
+    ending = Path(name.removesuffix(".gz")).suffix[1:]
+    if not (chosen or ending):
+        raise InvalidError(f"{path} has no ending that tells its format; give format=")
+    return {"format": chosen or _ENDINGS.get(ending, ending), "gzip": name.endswith(".gz")}
+
+
+def _check_replaceable(path: Path, backup: bool) -> None:
+    if not path.is_file():
+        raise InvalidError(f"{path} is not a regular file")
+    with path.open("rb") as file:
+        if file.read(32)[_BOLT_MAGIC[0]] != _BOLT_MAGIC[1]:
+            return
+        if not backup:
+            raise InvalidError(f"{path} is a Ladle file, which an export does not replace")
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise LockedError(f"{path} is in use, so it cannot be replaced") from None
+
+
+@contextmanager
+def whole_file(given: PathLike, *, overwrite: bool = True, backup: bool = False) -> Iterator[Sink]:
+    """Write a file that appears whole or not at all. Only a backup replaces a Ladle file."""
+    path = Path(given).resolve()
+    if path.exists():
+        if not overwrite:
+            raise ExistsError(f"{given} exists; give overwrite=True to replace it")
+        _check_replaceable(path, backup)
+    partial = path.with_name(f".ladle-{secrets.token_hex(8)}.tmp")
+    try:
+        with partial.open("xb") as file:
+            yield FileSink(file)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except FileNotFoundError as missing:
+        raise FileNotFoundError(missing.errno, missing.strerror, str(given)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

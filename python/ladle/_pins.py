@@ -1,0 +1,67 @@
+"""Keeping versions from gc and from expiring while a handle reads them."""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections import deque
+from typing import Any
+
+from ._connection import Call, Connection, Lost
+from ._errors import ServiceError
+from ._pool import Pool
+
+
+class Pin:
+    """Keeps a version for as long as anything refers to it."""
+
+    def __init__(self, version: int, dropped: deque[tuple[Connection, int]]) -> None:
+        self.version, self._dropped = version, dropped
+        self.connection: Connection | None = None
+        self.number = 0
+
+    def __del__(self) -> None:
+        # This can run in the middle of any call, so it must not make one.
+        if self.connection is not None:
+            self._dropped.append((self.connection, self.number))
+
+
+class Pins:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._by_version: weakref.WeakValueDictionary[int, Pin] = weakref.WeakValueDictionary()
+        self.dropped: deque[tuple[Connection, int]] = deque()
+
+    def _open(self, at: int | str | None) -> tuple[Connection, Any]:
+        for _ in range(3):
+            anchor = self._pool.anchor()
+            try:
+                return anchor, anchor.call(Call("snapshot/open", {"at": at}))
+            except Lost:
+                self._pool.lose()
+                self._pool.report_doubts()
+        raise ServiceError(f"the connection to {self._pool.address} keeps failing")
+
+    def pin(self, at: int | str | None) -> Pin:
+        with self._pool.anchor_lock:
+            connection, reply = self._open(at)
+            version = reply["version"]
+            pin = self._by_version.setdefault(version, Pin(version, self.dropped))
+            if pin.connection is connection:
+                self.dropped.append((connection, reply["snapshot"]))
+            else:
+                pin.connection, pin.number = connection, reply["snapshot"]
+            return pin
+
+    def renew(self, pin: Pin) -> None:
+        """Pin again after a fork, an interrupt or a restart of the service."""
+        if pin.connection is None or pin.connection.closed:
+            self.pin(pin.version)
+
+    def release(self) -> None:
+        with self._pool.anchor_lock:
+            while self.dropped:
+                connection, number = self.dropped.popleft()
+                if not connection.closed:
+                    with contextlib.suppress(Lost):
+                        connection.call(Call("snapshot/close", {"snapshot": number}))

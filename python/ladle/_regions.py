@@ -1,0 +1,103 @@
+"""Shared memory that holds large replies, and when the service may use it again."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import threading
+import weakref
+
+import numpy as np
+
+from ._arrays import NDArray
+
+_MAP_FIXED = 0x10  # on Linux and macOS
+_mmap = ctypes.CDLL(None, use_errno=True).mmap
+_mmap.restype = ctypes.c_void_p
+_mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
+
+_lock = threading.RLock()  # guards _all, and keeps a fork from meeting a region half lent
+_all: weakref.WeakSet[_Region] = weakref.WeakSet()
+
+
+class _Region(mmap.mmap):
+    """A mapping. Every array of a reply is a view of one loan, and so keeps that alive."""
+
+    descriptor: int
+    loan: weakref.ref[NDArray] | None = None
+    private = False
+
+    def __del__(self, close: object = os.close) -> None:
+        if hasattr(self, "descriptor"):
+            close(self.descriptor)  # type: ignore[operator]
+
+    def make_private(self) -> None:
+        """Keep this process's writes from the other side of a fork, and that one's from it."""
+        if self.private or self.loan is None or (loan := self.loan()) is None:
+            return
+        self.private = True
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
+        flags |= getattr(mmap, "MAP_NORESERVE", 0x4000 if hasattr(os, "memfd_create") else 0)
+        start = loan.ctypes.data
+        if _mmap(start, len(self), access, flags, self.descriptor, 0) != start:
+            raise OSError(ctypes.get_errno(), "cannot keep a batch apart from a forked process")
+
+
+class Regions:
+    """Those of one connection, by their numbers."""
+
+    def __init__(self) -> None:
+        self._mapped: dict[int, _Region] = {}
+
+    def add(self, number: int, descriptor: int) -> None:
+        """Take over a descriptor."""
+        try:
+            region = _Region(descriptor, 0)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        region.descriptor, self._mapped[number] = descriptor, region
+        with _lock:
+            _all.add(region)
+
+    def lend(self, number: int) -> NDArray:
+        with _lock:
+            region = self._mapped[number]
+            loan = np.frombuffer(region, np.uint8)
+            region.loan = weakref.ref(loan)
+            return loan
+
+    def give_back(self, options: dict[str, object]) -> None:
+        """Tell a request which regions are free again, and which never will be."""
+        release, forget = [], []
+        with _lock:
+            for number, region in list(self._mapped.items()):
+                if region.private:
+                    forget.append(number)
+                    del self._mapped[number]
+                elif region.loan is not None and region.loan() is None:
+                    release.append(number)
+                    region.loan = None
+        if release or forget:
+            options.update(release=release, forget=forget)
+
+    def clear(self) -> None:
+        """Let go of them. One that is lent stays mapped until its last array has gone."""
+        self._mapped = {}
+
+
+def _before_fork() -> None:
+    _lock.acquire()
+    for region in _all:
+        region.make_private()
+
+
+def _in_child() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(
+    before=_before_fork, after_in_parent=lambda: _lock.release(), after_in_child=_in_child
+)

@@ -1,0 +1,215 @@
+"""Prioritized replay buffers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _inputs
+from ._arrays import DTYPES, Array, Given, vector
+from ._connection import Call
+from ._errors import InvalidError
+from ._inputs import PathLike
+from ._replay_rows import Layout
+from ._scope import Handle, Live, Object, Pending, version_of, warn_of
+
+_SETTINGS = [
+    "capacity",
+    "fields",
+    "alpha",
+    "epsilon",
+    "largest_held",
+    "episodes",
+    "min_size",
+    "samples_per_insert",
+    "slack",
+]
+_REQUEST_BYTES = 128 << 20  # more rows than this are streamed as a file
+
+
+@dataclass(slots=True, eq=False)
+class ReplayBatch(Mapping[str, Array]):
+    """Each field's rows by its name. `version` is None if the draw saw unflushed writes."""
+
+    fields: dict[str, Array]
+    ids: Array
+    weight: Array
+    probability: Array
+    seed: int
+    version: int | None
+    # For n steps. The target is reward + discount * value(next_obs).
+    steps: Array = None
+    discount: Array = None
+
+    def __getitem__(self, name: str) -> Array:
+        return self.fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.fields)
+
+    def __len__(self) -> int:
+        return len(self.fields)
+
+
+class Replay(Object):
+    """A buffer of fixed capacity. Writes are durable on return, unless it is `buffered`.
+
+    Buffered writes are checked and copied at once, and every later call of this process sees
+    them. They are durable after `flush`, a tag, a transaction or closing, or within about 300 ms.
+    """
+
+    def __init__(
+        self,
+        parent: Handle,
+        name: str,
+        *,
+        buffered: bool = False,
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        super().__init__(parent, name)
+        self.buffered = buffered
+        # Asking within a transaction would make it conflict with every other writer.
+        scope = self._scope.live if isinstance(self._scope, Pending) else self._scope
+        spec = settings or scope.call(Call("replay/describe", {"name": name}))
+        # What it was created with: `capacity`, `fields`, `alpha` and so on.
+        self.settings: dict[str, Any] = {key: spec[key] for key in _SETTINGS}
+        self._layout = Layout(name, spec)
+
+    @property
+    def capacity(self) -> int:
+        return int(self.settings["capacity"])
+
+    def __len__(self) -> int:
+        return int(self._ask("replay/describe", name=self.name)["size"])
+
+    def __bool__(self) -> bool:
+        return True
+
+    def stats(self, top: int = 10) -> dict[str, Any]:
+        """Flush, and return what `ladle replay stats` does, for which it reads every priority."""
+        return dict(self._ask("replay/stats", name=self.name, top=top))
+
+    def add(
+        self,
+        rows: Mapping[str, Any] | None = None,
+        /,
+        *,
+        priority: Any = None,
+        new_episodes: bool = False,
+        **fields: Any,
+    ) -> Array | None:
+        """Add one row or several, as keywords or in a dict, and return their ids.
+
+        Values are converted to their field's dtype if that holds them. A row without a priority
+        gets the largest so far. `new_episodes` keeps the rows from going on with open episodes.
+        There are no ids if the handle is buffered or in a transaction.
+        """
+        if rows is not None:
+            fields = {**rows, **fields}
+        layout, scope = self._layout, self._scope
+        if self.buffered and isinstance(scope, Live):
+            count, copies = layout.copies(fields)
+            if count * layout.row_bytes <= _REQUEST_BYTES:
+                given = None if priority is None else layout.priorities(priority, count)
+                self._queue_rows(scope, (count, copies, given, new_episodes))
+                return None
+        arrays = layout.arrays(fields)
+        named, count = layout.named(arrays), len(arrays[0])
+        priorities = None if priority is None else layout.priorities(priority, count)
+        args: dict[str, Any] = {"rows": named, "priorities": priorities}
+        if count * layout.row_bytes > _REQUEST_BYTES and isinstance(scope, Live):
+            if priorities is not None:
+                named["priority"] = Given(priorities, DTYPES["float64"])
+            args = {"input": _inputs.of_safetensors("rows.safetensors", named)}
+        args |= {"name": self.name, "new_episodes": new_episodes}
+        reply = scope.call(Call("replay/add", args, self._convert, True))
+        return reply.get("ids") if isinstance(scope, Live) else None
+
+    def _queue_rows(self, scope: Live, item: tuple[int, list[bytes], Any, bool]) -> None:
+        outbox, (count, _, priorities, new_episodes) = scope.client(True).outbox, item
+        sort = None if new_episodes else (self._layout, priorities is None)
+        if count:
+            outbox.put(sort, self._spell_rows, item, count * self._layout.row_bytes)
+        if self._layout.paced:  # it is the caller who must wait
+            outbox.send()
+
+    def _spell_rows(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
+        counts, copies, priorities, new_episodes = zip(*items, strict=True)
+        return "replay/add", {
+            "name": self.name,
+            "buffered": True,
+            "rows": self._layout.joined(sum(counts), list(copies)),
+            "priorities": None if priorities[0] is None else np.concatenate(priorities),
+            "new_episodes": new_episodes[0],
+        }
+
+    def add_file(self, path: PathLike, *, cast: bool = False, new_episodes: bool = False) -> Array:
+        """Add the rows of a `.npz`, safetensors or `.pt` file durably, and return their ids."""
+        args = {"input": _inputs.of_path(path), "cast": cast, "new_episodes": new_episodes}
+        reply = self._scope.call(
+            Call("replay/add", {"name": self.name, **args}, self._convert, True)
+        )
+        warn_of(reply)
+        return reply.get("ids")
+
+    def update_priorities(self, ids: Any, priorities: Any) -> int | None:
+        """Set priorities, and return how many ids were skipped because their rows are gone.
+
+        That is None if the handle is buffered or in a transaction.
+        """
+        ids = vector(ids, "ids").copy()
+        priorities = self._layout.priorities(priorities, len(ids))
+        args = {"name": self.name, "ids": ids, "priorities": priorities}
+        if self.buffered and isinstance(self._scope, Live):
+            self._scope.client(True).outbox.put(None, _spell_update, args, 16 * len(ids))
+            return None
+        reply = self._write("replay/update", **args)
+        return reply.get("skipped") if isinstance(self._scope, Live) else None
+
+    def sample(
+        self,
+        batch_size: int,
+        *,
+        beta: float = 0.4,
+        seed: int | None = None,
+        normalize: str = "buffer",
+        uniform: bool = False,
+        stratified: bool = False,
+        n_step: int | None = None,
+        gamma: float | None = None,
+        length: int | None = None,
+        wait: bool = False,
+    ) -> ReplayBatch:
+        """Draw rows, n-step transitions or sequences of `length`; see docs/replay.md.
+
+        Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
+        it raises NotReadyError, or with `wait` waits for them.
+        """
+        if normalize not in ("buffer", "batch"):
+            raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')
+        args = {"name": self.name, "batch_size": batch_size, "beta": beta, "seed": seed}
+        if normalize == "batch" or uniform or stratified or wait:
+            args |= {"normalize_by_batch": normalize == "batch", "uniform": uniform}
+            args |= {"stratified": stratified, "wait": wait}
+        if n_step is not None or length is not None or gamma is not None:
+            args |= {"steps": n_step, "gamma": gamma, "length": length}
+        r = self._scope.call(Call("replay/sample", args, self._convert))
+        drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
+        return ReplayBatch(*drawn, r.get("steps"), r.get("discount"))
+
+    def flush(self) -> int:
+        """Make every write so far durable, and return a version that has them."""
+        if not isinstance(self._scope, Live):
+            raise InvalidError("a buffer cannot be flushed in a snapshot or a transaction")
+        return int(self._scope.client(True).flush(self.name)["version"])
+
+    def export(self, path: PathLike, *, format: str | None = None) -> None:
+        """Write every row with its `priority` and `ids`, as `.npz`, safetensors or `.pt`."""
+        self._export("replay/export", path, format, name=self.name)
+
+
+def _spell_update(items: list[Any]) -> tuple[str, dict[str, Any]]:
+    return "replay/update", {**items[0], "buffered": True}

@@ -1,0 +1,211 @@
+"""Where a handle's calls go: to the newest version, to an older one, or into a transaction."""
+
+from __future__ import annotations
+
+import copy
+import threading
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+from . import _client
+from ._arrays import Convert, to_list, to_numpy, to_torch
+from ._connection import Call, Connection, Lost
+from ._errors import InvalidError, Note, NotFoundError, ReadOnlyError, ServiceError
+from ._inputs import PathLike
+from ._outputs import Sink, format_of, whole_file
+from ._pins import Pin
+from ._pool import Address
+
+
+class Scope(ABC):
+    live: Live
+
+    @abstractmethod
+    def call(self, call: Call) -> Any: ...
+
+    def freeze(self) -> Scope:
+        """Return a scope whose reads do not change."""
+        return self
+
+
+class Live(Scope):
+    def __init__(self, address: Address, read_only: bool) -> None:
+        self.address, self.read_only, self.closed = address, read_only, False
+        self._client = _client.join(address, self)
+
+    @property
+    def live(self) -> Live:  # type: ignore[override]
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Live, (self.address, self.read_only)
+
+    def client(self, write: bool = False) -> _client.Client:
+        if self.closed:
+            raise InvalidError(f"the handle on {self.address} is closed")
+        if write and self.read_only:
+            raise ReadOnlyError(f"{self.address} was opened read-only")
+        return self._client
+
+    def call(self, call: Call) -> Any:
+        return self.client(call.write).call(call)
+
+    def freeze(self) -> Scope:
+        return Frozen(self, None)
+
+    def close(self) -> None:
+        if not self.closed:
+            try:
+                self._client.flush()
+            finally:
+                self.closed = True
+                self._client.leave(self)
+
+
+class Frozen(Scope):
+    def __init__(self, live: Live, at: int | str | None) -> None:
+        self.live, client = live, live.client()
+        client.settle()
+        self._pin: Pin | None = client.pins.pin(at)
+        self.version: int = self._pin.version
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frozen, (self.live, self.version)
+
+    def call(self, call: Call) -> Any:
+        if call.write:
+            raise ReadOnlyError(f"version {self.version} of {self.live.address} cannot be changed")
+        if (pin := self._pin) is None:
+            raise InvalidError(f"the snapshot of version {self.version} is closed")
+        client = self.live.client()
+        client.pins.renew(pin)
+        call.args = {"at": self.version, **call.args}
+        return client.call(call)
+
+    def close(self) -> None:
+        self._pin = None
+        if not self.live.closed:
+            self.live.client().pins.release()
+
+
+class Pending(Scope):
+    """A transaction, on a connection of its own."""
+
+    def __init__(self, live: Live) -> None:
+        self.live, self._client = live, live.client(write=True)
+        self._client.settle()
+        connection, reply = self._client.pool.keep(Call("transaction/begin", {}))
+        self._connection: Connection | None = connection
+        self._number: int = reply["transaction"]
+        self.base: int = reply["version"]
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a transaction, and a handle made in one, cannot be pickled")
+
+    @property
+    def open(self) -> bool:
+        return self._connection is not None
+
+    def _usable(self) -> Connection:
+        if self._connection is None:
+            raise InvalidError("the transaction has ended; ask the database for a new handle")
+        if self._connection.closed:
+            raise ServiceError("an interrupt, a fork or a lost connection aborted the transaction")
+        return self._connection
+
+    def call(self, call: Call) -> Any:
+        with self._lock:
+            connection, call.transaction = self._usable(), self._number
+            try:
+                return connection.call(call)
+            except Lost as cause:
+                self._client.pool.lose()
+                raise ServiceError(f"the transaction is aborted: {cause}") from None
+
+    def commit(self, message: str, tags: list[str]) -> Any:
+        with self._lock:
+            connection, pool = self._usable(), self._client.pool
+            args = {"transaction": self._number, "message": message, "tags": tags}
+            call = Call("transaction/commit", args, write=True, retry_key=connection.keys.next())
+            self._connection = None
+            try:
+                self._client.settle()
+                reply = connection.call(call)
+            except Lost:
+                pool.lose()
+            except BaseException:
+                connection.close()
+                raise
+            else:
+                pool.give(connection)
+                return reply
+            try:
+                return pool.call(call)  # which finds its receipt, if it was made
+            except NotFoundError:
+                raise ServiceError("the service went away before the commit was made") from None
+
+    def abort(self) -> None:
+        with self._lock:
+            connection, self._connection = self._connection, None
+            if connection is not None:
+                connection.close()
+
+
+class Handle:
+    """Anything that reads through a scope. It pickles, and threads and forks can share it."""
+
+    def __init__(self, scope: Scope, convert: Convert = to_numpy) -> None:
+        self._scope, self._convert = scope, convert
+
+    def as_torch(self) -> Self:
+        """Return a handle that gives torch tensors in place of NumPy arrays, without copying."""
+        other = copy.copy(self)
+        other._convert = to_torch
+        return other
+
+    def _within(self, scope: Scope) -> Self:
+        other = copy.copy(self)
+        other._scope = scope
+        return other
+
+    def _ask(self, route: str, /, **args: Any) -> Any:
+        """Read something that is given as plain lists and dicts."""
+        return self._scope.call(Call(route, args))
+
+    def _read(self, route: str, /, **args: Any) -> Any:
+        return self._scope.call(Call(route, args, self._convert))
+
+    def _write(self, route: str, /, **args: Any) -> Any:
+        return self._scope.call(Call(route, args, to_list, True))
+
+    def _stream(self, route: str, sink: Sink, /, **args: Any) -> Any:
+        return self._scope.call(Call(route, args, sink=sink))
+
+    def _export(self, route: str, path: PathLike, format: str | None, /, **args: Any) -> None:
+        args |= format_of(path, format)
+        with whole_file(path) as sink:
+            reply = self._stream(route, sink, **args)
+        warn_of(reply, 4)
+
+
+class Object(Handle):
+    """A handle on a named object."""
+
+    def __init__(self, parent: Handle, name: str) -> None:
+        super().__init__(parent._scope, parent._convert)
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"<ladle.{type(self).__name__} {self.name!r} in {self._scope.live.address}>"
+
+
+def warn_of(reply: dict[str, Any], stacklevel: int = 3) -> None:
+    for note in reply.get("notes") or ():
+        warnings.warn(note, Note, stacklevel=stacklevel)
+
+
+def version_of(reply: dict[str, Any]) -> int | None:
+    """Return the version that a write has made, which one in a transaction has not."""
+    return reply.get("version") or None

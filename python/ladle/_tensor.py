@@ -1,0 +1,255 @@
+"""Tensors, and groups of them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from . import _inputs
+from ._arrays import Array, NDArray, dtype_name, given, ids, integers, numbers, to_numpy, vector
+from ._errors import InvalidError, NotFoundError
+from ._inputs import PathLike
+from ._outputs import TensorSink
+from ._scope import Handle, Object, version_of, warn_of
+
+
+class FileOptions(TypedDict, total=False):
+    """How to read a file. Each is the flag of `ladle tensor import` that has its name."""
+
+    format: str
+    key: str
+    header: bool
+    separator: str
+
+
+def input_of(values: Any, dtype: object, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the arguments that bring a tensor from a file or from an array."""
+    if unknown := options.keys() - FileOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    args = {**options, "dtype": None if dtype is None else dtype_name(dtype)}
+    if _inputs.is_path(values):
+        return args | {"input": _inputs.of_path(values)}
+    return args | _inputs.of_array("the array", given(values, "the array"))
+
+
+def _range(index: slice) -> dict[str, int]:
+    ends = {"start": index.start, "end": index.stop}
+    limit = (1 << 63) - 1
+    return {k: max(-limit, min(operator.index(v), limit)) for k, v in ends.items() if v is not None}
+
+
+def _is_range(index: object) -> bool:
+    return isinstance(index, slice) and index.step in (None, 1)
+
+
+class Tensor(Object):
+    """An array that is read in place. Index it as in NumPy; only the rows chosen are read."""
+
+    def __init__(self, parent: Handle, name: str, key: str = "") -> None:
+        super().__init__(parent, name)
+        self._key = key  # within a group
+
+    def describe(self) -> dict[str, Any]:
+        """Return its `dtype`, `shape` and `bytes`, and whether it is `keyed`."""
+        reply = self._ask("tensor/show", name=self.name, key=self._key)
+        if "dtype" not in reply:
+            raise InvalidError(f"{self.name!r} is a group of tensors")
+        return {k: v for k, v in reply.items() if k not in ("shown", "values", "keys")}
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.describe().get("shape", ()))
+
+    @property
+    def dtype(self) -> str:
+        """Its name, such as "float32"."""
+        return str(self.describe()["dtype"])
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise TypeError(f"{self.name!r} has no dimensions")
+        return shape[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __iter__(self) -> Iterator[Array]:
+        frozen = self._within(self._scope.freeze())
+        rows = len(frozen)
+        step = max(1, (4 << 20) * rows // max(frozen.describe()["bytes"], rows, 1))
+        for start in range(0, rows, step):
+            yield from frozen[start : start + step]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        sink = TensorSink()
+        self._stream("tensor/export", sink, name=self.name, key=self._key, format="safetensors")
+        (array,) = sink.arrays(to_numpy).values()
+        return np.asarray(array, dtype)
+
+    def read(self) -> Array:
+        """Return all of it."""
+        return self._slice(())
+
+    def _slice(self, ranges: Sequence[slice]) -> Array:
+        args = {"slice": [_range(one) for one in ranges] or None, "format": "safetensors"}
+        self._stream("tensor/export", sink := TensorSink(), name=self.name, key=self._key, **args)
+        (array,) = sink.arrays(self._convert).values()
+        return array
+
+    def __getitem__(self, index: Any) -> Array:
+        first, *rest = (index or (...,)) if isinstance(index, tuple) else (index,)
+        if first is None or first is ...:
+            return self.read()[index]
+        if _is_range(first):
+            if all(map(_is_range, rest)):
+                return self._slice([first, *rest])
+            return self._slice([first])[:, *rest]
+        rows = self._rows(first)
+        found = self._gather(rows=rows.reshape(-1))
+        if rest and not isinstance(first, slice):
+            return found[np.arange(rows.size).reshape(rows.shape), *rest]
+        if rest:
+            return found[:, *rest]
+        if rows.ndim == 1:
+            return found
+        return found.reshape((*rows.shape, *found.shape[1:])) if rows.ndim else found[0]
+
+    def _rows(self, index: Any) -> NDArray:
+        if isinstance(index, slice):
+            return np.arange(*index.indices(len(self)))
+        rows = numbers(index, "the index")
+        if rows.dtype != bool:
+            return integers(rows, "the index")
+        if rows.shape != (count := len(self),):
+            raise NotFoundError(f"a mask of shape {list(rows.shape)} does not fit {count} rows")
+        return np.flatnonzero(rows)
+
+    def _gather(self, **args: Any) -> Array:
+        return self._read("tensor/gather", name=self.name, key=self._key, **args)["values"]
+
+    def by_keys(self, keys: Any) -> Array:
+        """Return the rows that have these keys, of a tensor that was merged with keys."""
+        return self._gather(keys=ids(keys, "keys"))
+
+    def keys(self, start: int = 0, stop: int | None = None) -> list[str]:
+        """Return the keys of a range of rows, as text."""
+        about = self.describe()
+        if not about.get("keyed"):
+            raise InvalidError(f"{self.name!r} has no keys")
+        ranges = [_range(slice(start, stop)), {"end": 0}][: len(about["shape"])]
+        return list(self._read("tensor/show", name=self.name, slice=ranges).get("keys", ()))
+
+    def at_locations(self, locations: Any, dims: int | None = None) -> Array:
+        """Use the first `dims` columns of integers [L, D] as indexes into the first dimensions."""
+        array = {"name": "locations", "array": integers(locations, "locations")}
+        return self._gather(locations=array, dims=dims)
+
+    def _own(self) -> str:
+        if self._key:
+            raise InvalidError(f"the group {self.name!r} can only be replaced whole")
+        return self.name
+
+    def _fitted(self, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Lists and numbers take the tensor's dtype, and an array must have it."""
+        loose = isinstance(values, list | tuple | int | float)
+        return input_of(values, self.dtype if loose else None, options)
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        """Overwrite whole rows, as one version. The values are broadcast as in NumPy."""
+        if isinstance(index, tuple):
+            raise InvalidError("only whole rows can be overwritten")
+        rows, shape = self._rows(slice(None) if index is ... else index), self.shape
+        array = given(values, "the rows")
+        try:
+            bits = np.broadcast_to(array.bits, rows.shape + shape[1:])
+        except ValueError:
+            raise InvalidError(
+                f"values of shape {list(array.bits.shape)} do not fit"
+                f" {rows.size} rows of shape {list(shape[1:])}"
+            ) from None
+        array = type(array)(bits.reshape((rows.size, *shape[1:])), array.dtype)
+        args = input_of(array, self.dtype if isinstance(values, list | int | float) else None, {})
+        self._write("tensor/set", name=self._own(), rows=rows.reshape(-1), **args)
+
+    def set_by_keys(self, keys: Any, values: Any, *, message: str = "") -> int | None:
+        """Overwrite the rows that have these keys, and return the version."""
+        args = self._fitted(values, {}) | {"keys": ids(keys, "keys"), "message": message}
+        return version_of(self._write("tensor/set", name=self._own(), **args))
+
+    def append(self, values: Any, *, message: str = "", **options: Unpack[FileOptions]) -> range:
+        """Add the rows of an array or a file, and return their numbers."""
+        args = self._fitted(values, options) | {"append": True, "message": message}
+        reply = self._write("tensor/import", name=self._own(), **args)
+        warn_of(reply)
+        first = reply.get("first_row", 0)
+        return range(first, first + reply.get("added", 0))
+
+    def _derive(self, route: str, name: str, **args: Any) -> dict[str, Any]:
+        args["from"] = {"name": self.name, "key": self._key}
+        reply = self._write(route, name=name, **args)
+        warn_of(reply, 4)
+        return dict(reply)
+
+    def transpose(
+        self, name: str, dim0: int = -2, dim1: int = -1, *, overwrite: bool = False
+    ) -> Tensor:
+        """Store it under a name with two dimensions swapped."""
+        self._derive("tensor/transpose", name, dims=[dim0, dim1], overwrite=overwrite)
+        return Tensor(self, name)
+
+    def dedup(
+        self,
+        name: str,
+        *,
+        numbering: str = "collision",
+        codebook_size: int | None = None,
+        overwrite: bool = False,
+    ) -> tuple[Tensor, dict[str, Any]]:
+        """Store its rows of codes with a column that makes them unique. Also give statistics."""
+        args = {"numbering": numbering, "codebook_size": codebook_size, "overwrite": overwrite}
+        return Tensor(self, name), self._derive("tensor/dedup", name, **args)
+
+    def lookup(self, prefix: Any, *, limit: int | None = None) -> dict[str, Any]:
+        """Find the IDs that start so, after `dedup`: `total`, `rows`, `ids` and any `keys`."""
+        args = {"prefix": vector(prefix, "the prefix"), "limit": limit}
+        return dict(self._read("tensor/lookup", name=self.name, key=self._key, **args))
+
+    def export(self, path: PathLike, *, format: str | None = None, dtype: object = None) -> None:
+        """Write it in the format that the file's name implies."""
+        name = None if dtype is None else dtype_name(dtype)
+        self._export("tensor/export", path, format, name=self.name, key=self._key, dtype=name)
+
+
+class Group(Object, Mapping[str, Tensor]):
+    """Tensors by name, such as a `state_dict`, which are stored and replaced as one."""
+
+    def describe(self) -> dict[str, Any]:
+        """Return its `tensors`, `bytes` and `metadata`."""
+        reply = self._ask("tensor/show", name=self.name)
+        if "tensors" not in reply:
+            raise InvalidError(f"{self.name!r} is a tensor, not a group")
+        return {"metadata": {}, **reply}
+
+    def __iter__(self) -> Iterator[str]:
+        return (member["name"] for member in self.describe()["tensors"])
+
+    def __len__(self) -> int:
+        return len(self.describe()["tensors"])
+
+    def __getitem__(self, key: str) -> Tensor:
+        tensor = Tensor(self, self.name, key)
+        tensor.describe()
+        return tensor
+
+    def read(self) -> dict[str, Array]:
+        """Return all of it, in order and from one version."""
+        self._stream("tensor/export", sink := TensorSink(), name=self.name, format="safetensors")
+        return sink.arrays(self._convert)
+
+    def export(self, path: PathLike, *, format: str | None = None, dtype: object = None) -> None:
+        """Write it as `.npz`, safetensors or `.pt`. A float dtype leaves the integers alone."""
+        name = None if dtype is None else dtype_name(dtype)
+        self._export("tensor/export", path, format, name=self.name, dtype=name)

@@ -1,0 +1,241 @@
+"""Creating and removing objects, in a database or a transaction."""
+
+from __future__ import annotations
+
+import io
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from . import _graph_edges, _inputs, _text, _values
+from ._arrays import BFLOAT16, DTYPES, Given, dtype_name, given, ids
+from ._errors import ExistsError, InvalidError
+from ._graph import Graph
+from ._graph_edges import EdgeOptions
+from ._reader import Reader
+from ._replay import Replay
+from ._scope import version_of, warn_of
+from ._state import Dict, List
+from ._tensor import FileOptions, Group, Tensor, input_of
+from ._text import Text, TextOptions
+
+
+class Writer(Reader):
+    """A name that is taken raises ExistsError, unless `overwrite` is given."""
+
+    def create_graph(
+        self,
+        name: str,
+        edges: Any,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[EdgeOptions],
+    ) -> Graph:
+        """Store a graph.
+
+        `edges` is integers of shape [2, E], a pair of lists of keys, or the path of an edge list;
+        or a dict of those by `(src, relation, dst)`.
+        """
+        args = _graph_edges.import_request(edges, options, new=True)
+        args |= {"new": True, "overwrite": overwrite, "message": message}
+        reply = self._write("graph/import", name=name, **args)
+        if _graph_edges.has_files(edges):
+            warn_of(reply)
+        return Graph(self, name)
+
+    def create_tensor(
+        self,
+        name: str,
+        values: Any,
+        *,
+        dtype: object = None,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[FileOptions],
+    ) -> Tensor:
+        """Store an array, a torch tensor or a file's, with its bits kept unless `dtype` differs."""
+        args = input_of(values, dtype, options) | {"overwrite": overwrite, "message": message}
+        reply = self._write("tensor/import", name=name, **args)
+        warn_of(reply)
+        return Tensor(self, name)
+
+    def put_tensors(
+        self,
+        name: str,
+        tensors: Mapping[str, Any] | _inputs.PathLike,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        message: str = "",
+    ) -> Group:
+        """Store or replace a group: a `state_dict`, or a `.npz`, safetensors or `.pt` file.
+
+        Tensors that have not changed are not stored again.
+        """
+        if _inputs.is_path(tensors):
+            args: dict[str, Any] = {"input": _inputs.of_path(tensors)}
+        elif not isinstance(tensors, Mapping):
+            raise TypeError("the tensors must be a dict by name, such as a state_dict()")
+        else:
+            arrays = {_values.key(key): given(one, repr(key)) for key, one in tensors.items()}
+            args = _inputs.of_arrays("the tensors", arrays, metadata)
+        warn_of(self._write("tensor/import", name=name, overwrite=True, message=message, **args))
+        return Group(self, name)
+
+    def merge_tensor(
+        self,
+        name: str,
+        shards: Iterable[Any],
+        *,
+        id: str | None = None,
+        duplicates: str = "error",
+        fill: float | None = None,
+        sparse: bool = False,
+        num_rows: int | None = None,
+        dtype: object = None,
+        append: bool = False,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[FileOptions],
+    ) -> Tensor:
+        """Put keyed rows into one tensor. Each shard is a file, or a pair of keys and rows."""
+        shards = [shards] if _inputs.is_path(shards) else shards
+        inputs = [_shard(shard, f"shard {i}") for i, shard in enumerate(shards)]
+        args = {"id": id, "duplicates": duplicates, "fill": fill, "sparse": sparse}
+        args |= {"rows": num_rows, "dtype": None if dtype is None else dtype_name(dtype)}
+        args |= {"append": append, "overwrite": overwrite, "message": message}
+        warn_of(self._write("tensor/merge", name=name, inputs=inputs, **args, **options))
+        return Tensor(self, name)
+
+    def create_replay(
+        self,
+        name: str,
+        capacity: int,
+        fields: Mapping[str, Any],
+        *,
+        alpha: float = 0.6,
+        epsilon: float = 1e-6,
+        largest_held: bool = False,
+        stream: str | None = None,
+        episode: str | None = None,
+        terminated: str | None = None,
+        truncated: str | None = None,
+        reward: str | None = None,
+        next: Mapping[str, str] | None = None,
+        derive_next: bool = False,
+        stacked: Sequence[str] = (),
+        min_size: int = 0,
+        samples_per_insert: float = 0,
+        slack: float = 0,
+        buffered: bool = False,
+        exist_ok: bool = False,
+        overwrite: bool = False,
+        message: str = "",
+    ) -> Replay:
+        """Store an empty buffer. Each field is `(dtype, shape)`, or only a dtype for a number.
+
+        The settings are those of `ladle replay create`. With `exist_ok`, a buffer that is there is
+        kept with its rows if it has the same settings, and refused if not.
+        """
+        roles = {"stream": stream, "episode": episode, "terminated": terminated}
+        roles |= {"truncated": truncated, "reward": reward}
+        more = {"next": dict(next or {}), "derive_next": derive_next, "stacked": [*stacked]}
+        spec = {"capacity": capacity, "fields": [_field(*field) for field in fields.items()]}
+        spec |= {"alpha": alpha, "epsilon": epsilon, "largest_held": largest_held}
+        spec |= {"episodes": {k: v for k, v in (roles | more).items() if v} or None}
+        spec |= {"min_size": min_size, "samples_per_insert": samples_per_insert, "slack": slack}
+        try:
+            self._write("replay/create", name=name, overwrite=overwrite, message=message, **spec)
+        except ExistsError:
+            if not exist_ok:
+                raise
+            found = Replay(self, name, buffered=buffered)
+            for key, value in spec.items():
+                if found.settings[key] != value:
+                    raise ExistsError(
+                        f"the buffer {name!r} exists with {key}={found.settings[key]}, not {value}"
+                    ) from None
+            return found
+        return Replay(self, name, buffered=buffered, settings=spec)
+
+    def create_text(
+        self,
+        name: str,
+        records: Any,
+        tokenizer: Any = None,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[TextOptions],
+    ) -> Text:
+        """Store annotated text as labelled windows.
+
+        `records` is a file, a list of files, or dicts as they would stand in JSON Lines.
+        `tokenizer` is the path of a tokenizer.json, or a fast tokenizer of Hugging Face.
+        """
+        args = _text.import_request(records, tokenizer, options)
+        reply = self._write("text/import", name=name, overwrite=overwrite, message=message, **args)
+        skipped = reply.get("bad_records") or ()
+        notes = [f"skipped {bad['file']}:{bad['line']}: {bad['message']}" for bad in skipped]
+        warn_of({"notes": [*reply.get("notes", ()), *notes[:10]]})
+        return Text(self, name)
+
+    def create_dict(
+        self,
+        name: str,
+        content: Mapping[str, Any] | None = None,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+    ) -> Dict:
+        """Store a dict. If the content is a Dict of this file, it is derived from that."""
+        self._create_state("dict", name, content, overwrite=overwrite, message=message)
+        return Dict(self, name)
+
+    def create_list(
+        self,
+        name: str,
+        content: Iterable[Any] | None = None,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+    ) -> List:
+        """Store a list. If the content is a List of this file, it is derived from that."""
+        items = content if content is None or isinstance(content, List) else [*content]
+        self._create_state("list", name, items, overwrite=overwrite, message=message)
+        return List(self, name)
+
+    def _create_state(self, kind: str, name: str, content: Any, **args: Any) -> None:
+        own = isinstance(content, Dict | List)
+        if own and content._scope.live.address == self._scope.live.address:
+            args["from"] = content._source()
+        elif content is not None:
+            text = _values.encode(content.read() if own else content)
+            args["content"] = {"name": "the content", "text": text}
+        self._write(f"{kind}/create", name=name, **args)
+
+    def remove(self, *names: str, message: str = "") -> int | None:
+        """Remove objects in one version, and return that. Older versions keep them."""
+        return version_of(self._write("rm", names=names, message=message))
+
+
+def _field(name: str, field: Any) -> dict[str, Any]:
+    dtype, shape = field if isinstance(field, tuple | list) else (field, ())
+    sizes = shape if isinstance(shape, Iterable) else [shape]
+    return {"name": name, "dtype": dtype_name(dtype), "shape": [*map(operator.index, sizes)]}
+
+
+def _shard(shard: Any, name: str) -> _inputs.Part:
+    if _inputs.is_path(shard):
+        return _inputs.of_path(shard)
+    keys, rows = ids(shard[0], name), given(shard[1], name)
+    if rows.bits.shape[:1] != (len(keys),):
+        raise InvalidError(f"{name} has {len(keys)} keys for rows of shape {[*rows.bits.shape]}")
+    if not isinstance(keys, list):
+        return _inputs.of_safetensors(name, {"id": Given(keys, DTYPES["int64"]), "rows": rows})
+    if rows.dtype is BFLOAT16:
+        raise InvalidError(f'{name}: with text keys, give float32 rows and dtype="bfloat16"')
+    np.savez(file := io.BytesIO(), id=np.array(keys, str), rows=rows.bits)
+    return _inputs.of_bytes(name, file.getvalue())

@@ -1,0 +1,93 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import ladle
+
+EDGES = np.random.default_rng(0).integers(0, 50, (2, 600))
+
+
+@pytest.fixture
+def make(db):
+    g = db.create_graph("g", EDGES)
+    return lambda **more: g.loader(None, [3, 2], **{"batch_size": 8, "shuffle": True} | more)
+
+
+def drawn(batches):
+    return [(b.input_id.tolist(), b.edge.tolist()) for b in batches]
+
+
+def test_batches_depend_on_the_seed_and_the_epoch_alone(make):
+    loader = make(seed=1)
+    first, second = drawn(loader), drawn(loader)
+    assert len(first) == len(loader) == 7
+    assert sorted(i for ids, _ in first for i in ids) == list(range(50))
+    assert first != second
+    assert drawn(make(seed=1, workers=0)) == first != drawn(make(seed=2))
+    assert drawn([loader.load(1, 3)]) == [second[3]]
+    assert len(drawn(make(drop_last=True))) == 6
+
+
+@pytest.mark.parametrize("taken", [0, 3, 7])
+def test_resuming(db, make, taken):
+    loader, whole = make(seed=1), make(seed=1)
+    epochs = [drawn(whole), drawn(whole)]
+    batches = iter(loader)
+    seen = drawn(next(batches) for _ in range(taken))
+    db.dict("d")["loader"] = loader.state_dict()
+    copy, other = pickle.loads(pickle.dumps(loader)), make()
+    other.load_state_dict(db.dict("d")["loader"])
+    other.set_epoch(0)
+    assert [seen + drawn(other), drawn(other)] == epochs
+    assert seen + drawn(copy) == epochs[0]
+
+
+def test_an_epoch_that_is_left_is_followed_by_a_whole_one(make):
+    loader = make()
+    next(iter(loader))
+    assert len(drawn(loader)) == 7
+    assert loader.epoch == 2
+
+
+def test_an_epoch_reads_one_version(db, make):
+    loader, want = make(seed=1, workers=0), drawn(make(seed=1))
+    batches = iter(loader)
+    seen = drawn([next(batches)])
+    db.graph("g").append(EDGES + 30)
+    db.gc(keep_last=1)
+    assert seen + drawn(batches) == want
+    assert len(drawn(loader)) == 10
+
+
+def test_resuming_after_gc(db, make):
+    loader, want = make(seed=1, workers=0), drawn(make(seed=1))
+    seen, state = drawn([next(iter(loader))]), loader.state_dict()
+    del loader
+    db.dict("d")["k"] = 1
+    assert db.gc(keep_last=1)["spared"] == []
+    loader = make(workers=0)
+    loader.load_state_dict(state)
+    assert seen + drawn(loader) == want
+    db.graph("g").append([[0], [1]])
+    with pytest.raises(ladle.DiscardedError):
+        loader.load_state_dict(state)
+    with pytest.raises(ValueError, match="batch_size=8"):
+        make(batch_size=9).load_state_dict(state | {"version": db.version})
+
+
+def test_ranks(make, monkeypatch):
+    shards = [drawn(make(rank=rank, world_size=3)) for rank in range(3)]
+    assert [len(shard) for shard in shards] == [3, 3, 3]
+    assert sorted(i for shard in shards for ids, _ in shard for i in ids) == list(range(50))
+    for name, value in {"TORCHELASTIC_RUN_ID": "x", "RANK": "2", "WORLD_SIZE": "3"}.items():
+        monkeypatch.setenv(name, value)
+    assert drawn(make()) == shards[2]
+    assert len(make(world_size=1)) == 7
+
+
+def test_links_with_times(db):
+    g = db.create_graph("g", EDGES, time=np.arange(600))
+    for b in g.link_loader(*EDGES, [5], time=np.arange(600), before=True, batch_size=100):
+        assert (b.node[b.edge_label_index] == EDGES[:, b.input_id]).all()
+        assert (b.edge_time < b.input_id[b.batch[b.col]]).all()

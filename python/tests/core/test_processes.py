@@ -1,0 +1,235 @@
+import fcntl
+import json
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ladle
+from services import ask, eventually, kill, pid_of
+
+ROWS = np.arange(1 << 17).reshape(4, -1)  # each comes through shared memory
+TOKEN = "sixteen characters"
+
+
+def shared_bytes():
+    lines = ask("run.ladle", "/metrics").splitlines()
+    return next(float(x.split()[1]) for x in lines if x.startswith("ladle_shared_bytes"))
+
+
+def is_free(path):
+    with Path(path).open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
+
+
+def test_racing_processes_share_one_service_which_then_exits(cli):
+    script = "import ladle, sys; print(); input(); ladle.open('run.ladle').list('l').append(1)"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    racers = [subprocess.Popen([sys.executable, "-uc", script], **pipes) for _ in range(6)]
+    [racer.stdout.readline() for racer in racers]
+    [os.write(racer.stdin.fileno(), b"\n") for racer in racers]
+    [racer.communicate() for racer in racers]
+    assert [racer.returncode for racer in racers] == [0] * 6
+    eventually(lambda: is_free("run.ladle"))
+    assert cli("list get run.ladle l")["value"] == [1] * 6
+
+
+def test_what_cannot_be_opened(tmp_path):
+    (tmp_path / "notes.txt").write_text("not a Ladle file\n" * 1000)
+    with pytest.raises(ladle.FormatError, match=r"notes\.txt"):
+        ladle.open(tmp_path / "notes.txt")
+    for path, read_only in ("no/run.ladle", False), ("run.ladle", True):
+        with pytest.raises(FileNotFoundError):
+            ladle.open(tmp_path / path, read_only=read_only)
+    with (tmp_path / "notes.txt").open() as file, pytest.raises(ladle.LockedError):
+        fcntl.flock(file, fcntl.LOCK_EX)
+        ladle.open(file.name, timeout=0.1)
+
+
+def test_a_file_that_was_deleted_starts_afresh(db):
+    db.dict("d")["k"] = 1
+    Path("link").symlink_to("run.ladle")
+    assert ladle.open("link").version == 1
+    Path("run.ladle").unlink()
+    assert ladle.open("run.ladle").ls() == []
+
+
+def work(task):
+    x, buf, i = task
+    buf.add(x=i)
+    return x[i].sum()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_handles_work_in_workers(db, method):
+    x = db.create_tensor("x", ROWS)
+    buf = db.create_replay("buf", 10, {"x": "int64"}, buffered=True)
+    old = db.at().tensor("x")
+    x[0] = 0
+    buf.add(x=9)
+    pool = multiprocessing.get_context(method).Pool(2)
+    assert pool.map(work, [(old, buf, i) for i in range(4)]) == ROWS.sum(1).tolist()
+    pool.close()
+    pool.join()
+    assert len(buf) == 5
+    with db.transaction() as tx, pytest.raises(TypeError, match="transaction"):
+        pickle.dumps(tx.dict("d"))
+
+
+def test_threads_share_a_handle(db):
+    x = db.create_tensor("x", ROWS)
+    with ThreadPoolExecutor(8) as threads:
+        assert all(threads.map(lambda i: (x[i % 4] == ROWS[i % 4]).all(), range(400)))
+
+
+def test_an_array_never_changes_under_its_owner(db):
+    x = db.create_tensor("x", ROWS)
+    for _ in range(50):
+        x[0]
+    assert shared_bytes() == ROWS[0].nbytes, "memory that was let go is used again"
+    views = [(i % 4, memoryview(x[i % 4][5:])) for i in range(40)]  # more than there are regions
+    db.close()
+    assert all((np.asarray(view) == ROWS[i, 5:]).all() for i, view in views)
+
+
+def test_nor_across_a_fork(db):
+    x = db.create_tensor("x", ROWS)
+    theirs, ours = x[0], x[1]
+    context = multiprocessing.get_context("fork")
+    step = context.Barrier(2)
+
+    def child(theirs, ours):
+        ours[:] = -1
+        step.wait(30)
+        step.wait(30)
+        sys.exit(int(not ((theirs == ROWS[0]).all() and (x[2] == ROWS[2]).all())))
+
+    process = context.Process(target=child, args=(theirs, ours))
+    process.start()
+    step.wait(30)
+    theirs[0] = -1
+    del theirs
+    for _ in range(20):
+        x[3]
+    step.wait(30)
+    process.join()
+    assert process.exitcode == 0
+    assert (ours == ROWS[1]).all()
+
+
+def test_replies_are_copied_where_they_cannot_be_mapped(db):
+    db.create_tensor("x", ROWS)
+    script = """if True:
+        import ladle, resource
+        x = ladle.open("run.ladle").tensor("x")
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 29),) * 2)
+        print(x[1].sum())"""
+    if sys.platform != "linux":
+        pytest.skip("it needs Linux's limit on address space")
+    assert int(subprocess.check_output([sys.executable, "-c", script])) == ROWS[1].sum()
+
+
+def interrupt_soon(seconds):
+    timer = threading.Timer(seconds, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
+    timer.start()
+    return timer
+
+
+def test_ctrl_c_leaves_the_handle_usable(db):
+    buf = db.create_replay("buf", 10, {"x": "int64"})
+    with pytest.raises(KeyboardInterrupt):
+        interrupt_soon(0.1)
+        buf.sample(1, wait=True)
+    buf.add(x=5)
+    assert buf.sample(1)["x"].tolist() == [5]
+
+
+def test_ctrl_c_at_any_moment_neither_drops_nor_repeats_a_row(db):
+    x = db.create_tensor("x", ROWS)
+    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
+    tried, added = 0, set()
+    for seconds in np.random.default_rng(0).uniform(0.001, 0.01, 60):
+        with pytest.raises(KeyboardInterrupt):
+            interrupt_soon(seconds)
+            while True:
+                buf.add(x=(tried := tried + 1))
+                added.add(tried)
+                assert (x[tried % 4] == ROWS[tried % 4]).all()
+    buf.export("rows.npz")
+    rows = np.load("rows.npz")["x"]
+    assert (np.diff(rows) > 0).all()
+    assert added <= set(rows)
+
+
+def test_calls_outlast_kills_and_are_applied_once(db):
+    items, stop = db.create_list("l"), threading.Event()
+    first = db.at()
+
+    def append():
+        count = 0
+        while not stop.is_set():
+            items.append(count := count + 1)
+        return count
+
+    with ThreadPoolExecutor(1) as thread:
+        appended = thread.submit(append)
+        for _ in range(8):
+            eventually(lambda goal=len(items) + 5: appended.done() or len(items) > goal)
+            kill()
+        stop.set()
+    assert items == list(range(1, appended.result() + 1))
+    assert len(first.list("l")) == 0
+    assert db.gc(keep_last=1)["spared"] == [first.version]
+
+
+def test_a_transaction_ends_with_its_service(db):
+    with pytest.raises(ladle.ServiceError, match="before the commit"), db.transaction() as tx:
+        tx.dict("d")["k"] = 1
+        pid = pid_of()
+        kill()
+        eventually(lambda: is_free("run.ladle"))
+    assert (db.version, pid_of() != pid) == (0, True)
+
+
+@pytest.fixture
+def url(tmp_path):
+    command = [os.environ["LADLE_BINARY"], "serve", tmp_path / "far.ladle", "--max-request", "1"]
+    env = os.environ | {"LADLE_TOKEN": TOKEN}
+    with subprocess.Popen(
+        [*command, "--listen", "127.0.0.1:0"], env=env, stderr=subprocess.PIPE
+    ) as service:
+        try:
+            yield "http://" + json.loads(service.stderr.readline())["tcp"]
+        finally:
+            service.terminate()
+
+
+def test_a_remote_service(url, monkeypatch):
+    with pytest.raises(PermissionError):
+        ladle.connect(url, token="wrong")
+    with pytest.raises(ConnectionError):
+        ladle.connect(url.replace("http", "https"), token=TOKEN)
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        ladle.connect("run.ladle")
+    monkeypatch.setenv("LADLE_TOKEN", TOKEN)
+    with ladle.connect(url) as db:
+        pickled = pickle.dumps(db.create_tensor("x", ROWS[:2]))
+        assert TOKEN.encode() not in pickled
+        with pytest.raises(ladle.TooLargeError):
+            db.create_tensor("y", np.zeros(3 << 20))
+        assert (pickle.loads(pickled)[[1, 0]] == ROWS[[1, 0]]).all()
+    with pytest.raises(ladle.InvalidError, match="closed"):
+        db.ls()

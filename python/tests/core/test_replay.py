@@ -1,0 +1,140 @@
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+import ladle
+from services import eventually, kill
+
+FIELDS = {"obs": ("float32", (3,)), "act": np.int8, "rew": ("float32", 1), "done": bool}
+
+
+def row(i):
+    return {"obs": np.full(3, i, np.float32), "act": i % 100, "rew": i / 2, "done": False}
+
+
+@pytest.fixture(params=[False, True], ids=["durable", "buffered"])
+def buf(db, request):
+    return db.create_replay("buf", 1000, FIELDS, buffered=request.param)
+
+
+def test_a_draw_is_the_commands(buf, cli):
+    for i in range(20):
+        ids = buf.add(**row(i), priority=1 + i if i % 3 else None)
+        assert ids is None if buf.buffered else ids.tolist() == [i]
+    buf.add({key: [value, value] for key, value in row(20).items()})
+    buf.update_priorities([0, 1], np.array([[50], [0]], np.float32))
+    b = buf.sample(16, beta=0.7, seed=3, stratified=True)
+    want = cli("replay sample run.ladle buf --batch-size 16 --beta 0.7 --seed 3 --stratified")
+    assert {key: rows.tolist() for key, rows in b.items()} == want["fields"]
+    assert (b.ids.tolist(), b.weight.tolist()) == (want["ids"], want["weight"])
+    assert (b["obs"][:, 0] == np.minimum(b.ids, 20)).all()
+    assert len(buf) == 22
+    assert buf.stats(top=1)["top"][0]["priority"] == 50
+
+
+def test_rows_are_copied_at_once(buf):
+    one = row(1)
+    buf.add(one)
+    one["obs"][:] = 9
+    assert buf.sample(1)["obs"].tolist() == [[1, 1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"obs": np.zeros(4)}, r"'obs' has the shape \[3\]"),
+        ({"obs": np.zeros((2, 3))}, "'act' has 1 rows"),
+        ({"obs": np.full(3, 1e300)}, "cannot hold"),
+        ({"act": 1.5}, "cannot hold 1.5"),
+        ({"act": 128}, "cannot hold 128"),
+        ({"done": 2}, "cannot hold 2"),
+        ({"act": "up"}, "'act'"),
+        ({"act": None}, "'act'"),
+        ({"other": 1}, "no field 'other'"),
+        ({"priority": np.nan}, "nan"),
+        ({"priority": -1}, "-1"),
+        ({"priority": np.inf}, "inf"),
+        ({"priority": [1, 2]}, "do not fit"),
+    ],
+)
+def test_a_bad_row_is_refused_at_its_own_call(buf, change, words):
+    buf.add(row(0))
+    with pytest.raises(ladle.InvalidError, match=words):
+        buf.add(**row(1) | change)
+    with pytest.raises(ladle.InvalidError, match="'act' is missing"):
+        buf.add(obs=np.zeros(3))
+    assert len(buf) == 1
+
+
+def test_episodes(db):
+    fields = {"obs": "int64", "next_obs": "int64", "rew": "float64", "done": "bool"}
+    roles = {"terminated": "done", "reward": "rew", "next": {"next_obs": "obs"}}
+    buf = db.create_replay("buf", 10, fields, **roles, derive_next=True, buffered=True)
+    with pytest.raises(ladle.NotReadyError):
+        buf.sample(1)
+    for i in range(4):
+        buf.add(obs=i, next_obs=i + 1, rew=1, done=False, new_episodes=i == 1)
+    b = buf.sample(64, n_step=3, gamma=0.5, seed=0)
+    drawn = zip(b["obs"], b["next_obs"], b["rew"], b.discount, strict=True)
+    assert set(drawn) == {(0, 1, 1, 0.5), (1, 4, 1.75, 0.125)}
+    assert buf.sample(1, length=3)["obs"].tolist() == [[1, 2, 3]]
+    assert len(db.create_replay("buf", 10, fields, **roles, derive_next=True, exist_ok=True)) == 4
+    with pytest.raises(ladle.ExistsError, match="capacity=10"):
+        db.create_replay("buf", 11, fields, exist_ok=True)
+
+
+def test_one_commit_with_other_objects(db, buf):
+    with db.transaction() as tx:
+        assert tx.replay("buf").add(row(1)) is None
+        tx.dict("state")["step"] = 1
+        buf.add(row(0))
+    assert [c["name"] for c in db.log(limit=1)[0]["changes"]] == ["buf", "state"]
+    buf.export("rows.npz")
+    assert np.load("rows.npz")["act"].tolist() == [0, 1]
+    assert len(buf.add_file("rows.npz")) == 2
+
+
+def test_buffered_writes_arrive_without_another_call(db, cli):
+    db.create_replay("buf", 10, FIELDS, buffered=True).add(row(0))
+    eventually(lambda: cli("replay stats run.ladle buf")["size"] == 1)
+    script = "import ladle; ladle.open('run.ladle').replay('buf', buffered=True)"
+    script += ".add(obs=[1, 2, 3], act=1, rew=1, done=True)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert len(db.replay("buf")) == 2
+
+
+def test_threads_lose_no_row(buf):
+    def act(first):
+        for i in range(first, first + 100):
+            buf.add(row(i))
+            if i % 7 == 0:
+                buf.sample(4)
+
+    threads = [threading.Thread(target=act, args=[100 * i]) for i in range(4)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    buf.export("rows.npz")
+    assert sorted(np.load("rows.npz")["obs"][:, 0]) == list(range(400))
+
+
+def test_a_loss_of_buffered_writes_is_told_once(db):
+    buf = db.create_replay("buf", 10, FIELDS, buffered=True)
+    buf.add(row(0))
+    buf.flush()
+    kill()
+    buf.add(row(1))
+    assert len(buf) == 2
+    kill()
+    with pytest.raises(ladle.ServiceError, match="'buf' may be lost"):
+        db.tag("all-is-well")
+    assert db.tags() == {}
+    buf.add(row(2))
+    len(buf)
+    db.remove("buf")
+    buf.add(row(3))
+    with pytest.raises(KeyError, match="buffered writes were dropped"):
+        db.ls()
+    assert db.ls() == []
