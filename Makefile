@@ -9,8 +9,9 @@ FUZZTIME ?= 20s
 
 .PHONY: build demo test test-python test-integration lint cross fuzz bench
 
+# The flags are the wheel's, so that the two share what is compiled.
 build:
-	go build -o bin/ladle ./cmd/ladle
+	CGO_ENABLED=0 go build -trimpath -o bin/ladle ./cmd/ladle
 
 demo: build
 	@examples/demo.sh bin/ladle
@@ -49,7 +50,7 @@ fuzz:
 # BENCH names the parts to run; see "bench/run.py --help".
 bench: build $(PEERS)/ready
 	go build -o bin/bench-driver ./bench/driver
-	$(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
+	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

@@ -121,6 +121,15 @@ def medians(contenders: Mapping[str, Callable[[], float]]) -> dict[str, float]:
     return {name: statistics.median(times[name] for times in rounds) for name in contenders}
 
 
+def public_file(name: str) -> Path | None:
+    """Find a public data set, or say that it is left out."""
+    path = Path(os.environ.get("LADLE_TESTDATA", "")) / "data" / name
+    if not path.exists():
+        print(f"{path.name} is left out: LADLE_TESTDATA has no data/{name}")
+        return None
+    return path
+
+
 def warm(path: Path) -> None:
     """Bring a file into the page cache."""
     with path.open("rb", buffering=0) as file:

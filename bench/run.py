@@ -16,6 +16,7 @@ import buffers
 import growth
 import importing
 import modes
+import python_client
 import sampling
 import service
 import tensors
@@ -37,6 +38,9 @@ PARTS = {
     "frames": buffers.frames,
     "text": texts.run,
     "serve": service.run,
+    "python-graphs": python_client.graphs,
+    "python-replay": python_client.replay,
+    "cora": python_client.accuracy,
     "commits": buffers.row_by_row,
 }
 SLOW = {"commits"}  # run only if they are named
@@ -54,6 +58,7 @@ def main() -> int:
 
     versions = {name: importlib.metadata.version(name) for name in PEERS}
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
+    os.environ["LADLE_BINARY"] = str(args.ladle.resolve())
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))

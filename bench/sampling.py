@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,16 +13,14 @@ from torch_geometric.sampler.utils import to_csc
 
 from contenders import Contest, fanout_flag
 from graphs import NODES, cached_graph
-from harness import Bench, Figure
+from harness import Bench, Figure, public_file
 
 
 def run(bench: Bench) -> None:
     large = cached_graph(bench.cache, NODES)
     _compare(bench, "large", large, torch.from_numpy(np.load(large)), 20, floors=(5, 3))
 
-    wiki = Path(os.environ.get("LADLE_TESTDATA", "")) / "data" / "graphs" / "Wiki-Vote.txt"
-    if not wiki.exists():
-        print("Wiki-Vote is left out: LADLE_TESTDATA has no data/graphs/Wiki-Vote.txt")
+    if (wiki := public_file("graphs/Wiki-Vote.txt")) is None:
         return
     edges = torch.from_numpy(np.loadtxt(wiki, dtype=np.int64).T.copy())
     _compare(bench, "Wiki-Vote", wiki, edges, 200, floors=(1, 1))

@@ -35,3 +35,16 @@ func TestTheManualShowsWhatTheCommandsPrint(t *testing.T) {
 		}
 	}
 }
+
+func TestTheReadmesGoIsPartOfAnExample(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	example, otherErr := os.ReadFile("../../graph/example_test.go")
+	if err != nil || otherErr != nil {
+		t.Fatal(err, otherErr)
+	}
+	block := regexp.MustCompile("(?s)```go\n(.*?)```").FindSubmatch(readme)
+	words := func(code []byte) string { return strings.Join(strings.Fields(string(code)), " ") }
+	if block == nil || !strings.Contains(words(example), words(block[1])) {
+		t.Error("the README's Go is not that of graph/example_test.go")
+	}
+}

@@ -97,7 +97,8 @@ def test_growth_and_files(db, root):
     g.delete_edges([[50], [0]])
     assert (g.num_edges, before.graph("g").num_edges) == (598, 600)
     g.export("g.csv.gz")
-    assert (db.create_graph("again", "g.csv.gz").edge_index() == EDGES[:, 2:]).all()
+    with pytest.warns(ladle.Note, match="header"):
+        assert (db.create_graph("again", "g.csv.gz").edge_index() == EDGES[:, 2:]).all()
 
 
 @pytest.mark.parametrize(

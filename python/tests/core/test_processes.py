@@ -187,7 +187,8 @@ def test_calls_outlast_kills_and_are_applied_once(db):
     with ThreadPoolExecutor(1) as thread:
         appended = thread.submit(append)
         for _ in range(8):
-            eventually(lambda goal=len(items) + 5: appended.done() or len(items) > goal)
+            goal = len(items) + 5
+            eventually(lambda goal=goal: appended.done() or len(items) > goal)
             kill()
         stop.set()
     assert items == list(range(1, appended.result() + 1))
