@@ -79,6 +79,11 @@ func (f *framer) send(h wire.Header, message any, outside ...[]byte) error {
 	return f.write(wire.Frame(h, parts, outside), nil)
 }
 
+// A frame of up to joinedBytes is copied, to go in one system call.
+const joinedBytes = shareBytes + 16<<10
+
+var joinings = sync.Pool{New: func() any { return new([]byte) }}
+
 // write sends a descriptor with the first byte, unless that is nil.
 func (f *framer) write(parts [][]byte, descriptor []byte) (err error) {
 	f.mu.Lock()
@@ -87,6 +92,15 @@ func (f *framer) write(parts [][]byte, descriptor []byte) (err error) {
 		_ = f.stream.SetWriteDeadline(time.Now().Add(f.s.Stall))
 		_, _, err = f.unix.WriteMsgUnix(parts[0][:1], descriptor, nil)
 		parts[0] = parts[0][1:]
+	}
+	if wire.Size(parts) <= joinedBytes && len(parts) > 1 {
+		joined, _ := joinings.Get().(*[]byte)
+		defer joinings.Put(joined)
+		*joined = (*joined)[:0]
+		for _, part := range parts {
+			*joined = append(*joined, part...)
+		}
+		parts = append(parts[:0], *joined)
 	}
 	for i := 0; err == nil && i < len(parts); i++ {
 		_, err = f.stream.Write(parts[i])

@@ -110,7 +110,7 @@ func Size(parts [][]byte) (n int64) {
 func Frame(h Header, message, outside [][]byte) [][]byte {
 	h.Message, h.Outside = Size(message), Size(outside)
 	rest := slices.Concat(message, outside)
-	if h.Message+h.Outside > 16<<10 {
+	if h.Message+h.Outside > 4<<10 {
 		return append([][]byte{h.Append(nil)}, rest...)
 	}
 	whole := h.Append(make([]byte, 0, HeaderBytes+h.Message+h.Outside))

@@ -81,7 +81,9 @@ class Given:
     def __init__(self, bits: NDArray, dtype: DType) -> None:
         self.bits, self.dtype = bits, dtype
 
-    def whole(self) -> memoryview:
+    def whole(self) -> bytes | memoryview:
+        if self.bits.nbytes < 1 << 16 and self.bits.dtype is self.dtype.carrier:
+            return self.bits.tobytes()  # which is quicker
         return raw(self.bits, self.dtype.carrier)
 
     def chunks(self) -> Iterator[memoryview]:
@@ -117,6 +119,8 @@ def given(value: Any, what: str) -> Given:
             dtype = DTYPES[dtype_name(bits.dtype)]
             return Given(bits.view(np.int16) if dtype is BFLOAT16 else bits, dtype)
         torch, dtype = sys.modules["torch"], DTYPES[dtype_name(value.dtype)]
+        if value.is_nested:
+            raise InvalidError("it is nested; pad it first")
         if value.layout != torch.strided:
             raise InvalidError("it is sparse; call to_dense() first")
         tensor = value.detach().cpu().resolve_neg().as_subclass(torch.Tensor)
@@ -127,6 +131,8 @@ def given(value: Any, what: str) -> Given:
 
 def numbers(value: Any, what: str) -> NDArray:
     """Return what `given` takes as a NumPy array."""
+    if type(value) is np.ndarray and value.dtype in _BY_NUMPY:
+        return value
     array = given(value, what)
     return to_numpy(array.bits, array.dtype)
 
@@ -134,6 +140,8 @@ def numbers(value: Any, what: str) -> NDArray:
 def integers(value: Any, what: str) -> NDArray:
     """Return int64 of any shape. An empty list passes, though NumPy makes floats of it."""
     array = numbers(value, what)
+    if array.dtype == np.int64:
+        return array
     if array.size and array.dtype.kind not in "iu":
         raise InvalidError(f"{what} must be integers, not {array.dtype}")
     if array.size and array.dtype.name == "uint64" and array.max() >= 1 << 63:

@@ -7,7 +7,6 @@ import json
 import os
 import secrets
 import socket
-import struct
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,11 +17,10 @@ import numpy as np
 from ._arrays import Convert, to_list
 from ._errors import Error, ServiceError, from_reply
 from ._inputs import Part
-from ._messages import Encoder, decode
+from ._messages import HEADER, Encoder, decode, failure
 from ._outputs import Sink
 from ._regions import Regions
 
-_HEADER = struct.Struct("<cxHIQ")
 _BUFFER = 256 << 10
 _RIGHTS = socket.CMSG_SPACE(4)
 _RECEIVE_FLAGS = getattr(socket, "MSG_CMSG_CLOEXEC", 0)
@@ -45,6 +43,10 @@ class Call:
     sink: Sink | None = None
     retry_key: str = ""
     transaction: int = 0
+    # A write without parts that goes first, in the same packet. It gets its reply or its error as
+    # its outcome.
+    ahead: Call | None = None
+    outcome: Any = None
 
 
 class Keys:
@@ -135,28 +137,29 @@ class Connection:
     def _exchange(self, call: Call, options: dict[str, object]) -> Any:
         """Return the reply, or an exception that has left the connection in step."""
         try:
-            message, outside, size, parts = self._encoder.encode((call.route, options, call.args))
+            frames, parts = self._encoder.frame(call.route, options, call.args)
+            if ahead := call.ahead:
+                key = {"retry_key": ahead.retry_key}
+                frames = self._encoder.frame(ahead.route, key, ahead.args)[0] + frames
         except (Error, TypeError) as refusal:
             if "release" in options:  # which the service must still hear of
                 self._exchange(Call("version", {}), options)
             return refusal
-        head = _HEADER.pack(b"Q", 0, len(message), size) + message
         try:
-            if size < _BUFFER:
-                head, outside = b"".join([head, *outside]), []
-            self._send(head)
-            for data in outside:
+            for data in [b"".join(frames)] if sum(map(len, frames)) < _BUFFER else frames:
                 self._send(data)
         except Lost:
             refused = self._receive(call, parts)  # as one that is too large is, half way
             self.close()
             return refused
+        if ahead:
+            ahead.outcome, call.ahead = self._receive(ahead, []), None
         return self._receive(call, parts)
 
     def _receive(self, call: Call, parts: list[Part]) -> Any:
         unreadable = None
         while True:
-            kind, region, size, outside = _HEADER.unpack(self._take(16))
+            kind, region, size, outside = HEADER.unpack(self._take(16))
             message = self._take(size)
             if kind == b"R":
                 if region:
@@ -201,15 +204,15 @@ class Connection:
             part.started = True
             for chunk in part.read():
                 if chunk:
-                    self._send(_HEADER.pack(b"D", 0, 0, len(chunk)))
+                    self._send(HEADER.pack(b"D", 0, 0, len(chunk)))
                     self._send(chunk)
         except Lost:
             return None  # the service's last frame may say why
         except Exception as cause:
-            message = self._encoder.encode({"code": "failed", "message": repr(cause)})[0]
-            self._send(_HEADER.pack(b"E", 0, len(message), 0) + message)
+            message = failure(repr(cause))
+            self._send(HEADER.pack(b"E", 0, len(message), 0) + message)
             return cause
-        self._send(_HEADER.pack(b"D", 0, 0, 0))
+        self._send(HEADER.pack(b"D", 0, 0, 0))
         return None
 
     def _send(self, data: bytes | memoryview) -> None:

@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 import msgpack
 import numpy as np
 
 from . import _values
-from ._arrays import BY_NUMBER, Convert, Given, NDArray, given, is_torch
+from ._arrays import BY_NUMBER, Convert, DType, Given, NDArray, given, is_torch
 from ._errors import InvalidError
 from ._inputs import Part
 
+HEADER = struct.Struct("<cxHIQ")
 _ARRAY, _JSON = 1, 2
-_PADDING = memoryview(bytes(64))
+_PADDING = bytes(64)
+_Frames = list[bytes | memoryview]
 
 
-@cache
-def _words(count: int) -> struct.Struct:
-    return struct.Struct(f"<{count}Q")
+# Calls in a loop have the same arrays in the same places, so both ways are worth remembering.
+@lru_cache(1024)
+def _extension(offset: int, number: int, shape: tuple[int, ...]) -> Any:
+    return msgpack.ExtType(_ARRAY, struct.pack(f"<{2 + len(shape)}Q", offset, number, *shape))
+
+
+@lru_cache(1024)
+def _placement(words: bytes) -> tuple[int, DType, tuple[int, ...]]:
+    offset, number, *shape = struct.unpack(f"<{len(words) >> 3}Q", words)
+    return offset, BY_NUMBER[number], tuple(shape)
 
 
 class Encoder:
@@ -29,18 +38,19 @@ class Encoder:
 
     def __init__(self) -> None:
         self._packer = msgpack.Packer(default=self._spell)
-        self._outside: list[memoryview] = []
+        self._outside: _Frames = []
         self._size = 0
         self._parts: list[Part] = []
 
-    def encode(self, message: object) -> tuple[bytes, list[memoryview], int, list[Part]]:
-        """Return the message, the bytes outside it, their size, and the parts that it names."""
+    def frame(self, route: str, options: object, args: object) -> tuple[_Frames, list[Part]]:
+        """Return the bytes of a request, and the parts that it names."""
         try:
-            return self._packer.pack(message), self._outside, self._size, self._parts
+            message = self._packer.pack((route, options, args))
+            head = HEADER.pack(b"Q", 0, len(message), self._size) + message
+            return [head, *self._outside], self._parts
         except (UnicodeEncodeError, OverflowError) as cause:
             raise InvalidError(f"an argument cannot be sent: {cause}") from None
         finally:
-            self._packer.reset()
             self._outside, self._size, self._parts = [], 0, []
 
     def _spell(self, value: Any) -> Any:
@@ -62,11 +72,15 @@ class Encoder:
     def _place(self, array: Given) -> Any:
         if gap := -self._size & 63:
             self._outside.append(_PADDING[:gap])
-        offset, shape = self._size + gap, array.bits.shape
-        self._outside.append(array.whole())
-        self._size = offset + array.bits.nbytes
-        words = _words(2 + len(shape)).pack(offset, array.dtype.number, *shape)
-        return msgpack.ExtType(_ARRAY, words)
+        offset, data = self._size + gap, array.whole()
+        self._outside.append(data)
+        self._size = offset + len(data)
+        return _extension(offset, array.dtype.number, array.bits.shape)
+
+
+def failure(text: str) -> bytes:
+    """Return the message that ends a part which cannot be read."""
+    return bytes(msgpack.packb({"code": "failed", "message": text}, unicode_errors="replace"))
 
 
 def decode(message: bytes | memoryview, outside: NDArray | None, convert: Convert) -> Any:
@@ -75,8 +89,7 @@ def decode(message: bytes | memoryview, outside: NDArray | None, convert: Conver
     def extension(kind: int, data: bytes) -> Any:
         if kind == _JSON:
             return _values.decode(data)
-        offset, number, *shape = _words(len(data) >> 3).unpack(data)
-        dtype = BY_NUMBER[number]
+        offset, dtype, shape = _placement(data)
         if 0 in shape:
             return convert(np.empty(shape, dtype.carrier), dtype)
         return convert(np.ndarray(shape, dtype.carrier, outside, offset), dtype)

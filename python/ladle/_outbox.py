@@ -89,22 +89,51 @@ class Outbox:
         if failure is not None:
             raise failure
 
+    def send_with(self, read: Call) -> Any:
+        """Make a read that never waits in one round trip with the last waiting write."""
+        with self._sending:
+            self._drain_locked(spare=1)
+            self.report()
+            if len(self.waiting) != 1:  # another thread has been quicker, either way
+                self._drain_locked()
+                self.report()
+                return self._pool.call(read)
+            self._pool.report_doubts()
+            read.ahead = write = self._first()
+            try:
+                return self._pool.call(read)
+            finally:
+                if isinstance(write.outcome, Error):
+                    self._fail(write.outcome)
+                elif write.outcome is not None:
+                    self._sent(write)
+                self.report()
+
     def _drain(self) -> None:
         with self._sending:
-            self._bytes = 0
-            for _ in range(len(self.waiting)):
-                with self._lock:
-                    write = self.waiting[0]
-                    write.key = write.key or self._keys.next()
-                route, args = write.spell(write.items)
-                try:
-                    self._pool.report_doubts()
-                    self._pool.call(Call(route, args, to_numpy, True, retry_key=write.key))
-                except Error as cause:
-                    self._fail(cause)
-                    return
-                self._pool.unflushed.add(args["name"])
-                self.waiting.popleft()
+            self._drain_locked()
+
+    def _drain_locked(self, spare: int = 0) -> None:
+        self._bytes = 0
+        for _ in range(len(self.waiting) - spare):
+            write = self._first()
+            try:
+                self._pool.report_doubts()
+                self._pool.call(write)
+            except Error as cause:
+                self._fail(cause)
+                return
+            self._sent(write)
+
+    def _first(self) -> Call:
+        with self._lock:
+            write = self.waiting[0]
+            write.key = write.key or self._keys.next()
+        return Call(*write.spell(write.items), to_numpy, True, retry_key=write.key)
+
+    def _sent(self, write: Call) -> None:
+        self._pool.unflushed.add(write.args["name"])
+        self.waiting.popleft()
 
     def _fail(self, cause: Error) -> None:
         with self._lock:

@@ -196,7 +196,12 @@ class Replay(Object):
             args |= {"stratified": stratified, "wait": wait}
         if n_step is not None or length is not None or gamma is not None:
             args |= {"steps": n_step, "gamma": gamma, "length": length}
-        r = self._scope.call(Call("replay/sample", args, self._convert))
+        call, scope = Call("replay/sample", args, self._convert), self._scope
+        outbox = scope.client().outbox if isinstance(scope, Live) else None
+        if outbox and outbox.waiting and not (wait or self._layout.paced):
+            r = outbox.send_with(call)
+        else:
+            r = scope.call(call)
         drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
         return ReplayBatch(*drawn, r.get("steps"), r.get("discount"))
 

@@ -9,7 +9,18 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from . import _inputs
-from ._arrays import Array, NDArray, dtype_name, given, ids, integers, numbers, to_numpy, vector
+from ._arrays import (
+    Array,
+    NDArray,
+    dtype_name,
+    given,
+    ids,
+    integers,
+    is_torch,
+    numbers,
+    to_numpy,
+    vector,
+)
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._outputs import TensorSink
@@ -100,7 +111,10 @@ class Tensor(Object):
         return array
 
     def __getitem__(self, index: Any) -> Array:
-        first, *rest = (index or (...,)) if isinstance(index, tuple) else (index,)
+        index = (index or (...,)) if isinstance(index, tuple) else (index,)
+        # NumPy would take a tensor of one element for a number.
+        index = tuple(numbers(one, "the index") if is_torch(one) else one for one in index)
+        first, *rest = index
         if first is None or first is ...:
             return self.read()[index]
         if _is_range(first):

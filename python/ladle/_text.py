@@ -63,6 +63,15 @@ def _record(record: Any) -> str:
     return json.dumps(record, default=plain)
 
 
+def _tag_names(records: Any, field: str | None) -> list[str] | None:
+    """Return what the integer tags of a Hugging Face `Dataset` stand for."""
+    features = getattr(records, "features", None) or {}
+    for key in [field] if field else ["ner_tags", "ner", "tags", "labels"]:
+        if key in features:
+            return getattr(getattr(features[key], "feature", None), "names", None)
+    return None
+
+
 def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments of text/import."""
     if unknown := options.keys() - TextOptions.__annotations__.keys():
@@ -82,6 +91,8 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
     else:
         args["inputs"] = [_inputs.of_lines("records", records, _record)]
         args["reading"]["format"] = "json"
+        if names := _tag_names(records, options.get("tags_field")):
+            args["reading"].setdefault("tag_names", names)
     if _inputs.is_path(tokenizer):
         args["tokenizer"] = _inputs.of_path(tokenizer)
     elif tokenizer is not None:

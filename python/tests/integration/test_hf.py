@@ -254,6 +254,7 @@ def test_import_of_a_dataset_with_class_labels(db):
     words = words.cast_column("ner_tags", datasets.List(datasets.ClassLabel(names=names)))
     text = db.create_text("t", words, TOKENIZER, labels=words.features["ner_tags"].feature.names)
     assert text.labels == names
+    assert db.create_text("own", words, TOKENIZER).document(0) == text.document(0)
     assert text.document(0)["spans"] == [
         {"start": 3, "end": 11, "class": "LOC", "text": "New York"}
     ]
