@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,6 +25,7 @@ from harness import Bench, Figure, medians, public_file
 from tensors import one_thread
 
 FANOUT = [15, 10, 5]
+WARMUP = 6
 
 
 def graphs(bench: Bench) -> None:
@@ -53,28 +53,29 @@ def _samples(bench: Bench, data: Data, graph: ladle.Graph) -> None:
 
 
 def _loaders(bench: Bench, data: Data, stored: ladle.pyg.StoredData) -> None:
-    contest = Contest(bench, "Python, loader with 100 features", NODES, 20)
+    contest = Contest(bench, "Python, loader with 100 features", NODES, 18)
 
-    def timed(loader: Iterable[Data], batches: int) -> float:
-        # Starting workers is left out. So that those do not run ahead meanwhile, the clock
-        # starts at a batch that was itself waited for.
-        edges, start = 0, 0.0
-        for i, batch in enumerate(itertools.islice(loader, 10 + batches), -9):
+    def timed(kind: Any, source: Any, batches: int, **more: Any) -> float:
+        """Time an epoch, but for its first batches, during which any workers start."""
+        seeds = torch.randperm(NODES)[: (WARMUP + batches) * BATCH_SIZE]
+        loader, edges, start = kind(source, FANOUT, seeds, batch_size=BATCH_SIZE, **more), 0, 0.0
+        for i, batch in enumerate(loader, 1 - WARMUP):
             if i == 0:
                 start = time.perf_counter()
             edges += batch.num_edges * (i > 0)
             float(batch.x[-1, -1])
+            seconds = time.perf_counter() - start
         contest.edges.append(edges / batches)
-        return 1e3 * (time.perf_counter() - start) / batches
+        return 1e3 * seconds / batches
 
-    how: dict[str, Any] = {"batch_size": BATCH_SIZE, "shuffle": True}
     sampler = NeighborLoader(data, FANOUT, num_workers=1).node_sampler
-    entries: dict[str, Callable[[], float]] = {}
-    for workers in range(min(os.cpu_count() or 1, 8) + 2):
-        theirs = NeighborLoader(data, FANOUT, neighbor_sampler=sampler, num_workers=workers, **how)
-        entries[f"PyG, {workers} workers"] = partial(timed, theirs, contest.batches)
-    ours = ladle.pyg.NeighborLoader(stored, FANOUT, **how)
-    ms = contest.run(entries | {"ladle": partial(timed, ours, 3 * contest.batches)})
+    theirs = partial(timed, NeighborLoader, data, contest.batches, neighbor_sampler=sampler)
+    entries: dict[str, Callable[[], float]] = {
+        f"PyG, {workers} workers": partial(theirs, num_workers=workers)
+        for workers in range(min(os.cpu_count() or 1, 8) + 2)
+    }
+    ours = partial(timed, ladle.pyg.NeighborLoader, stored, 5 * contest.batches)
+    ms = contest.run(entries | {"ladle": ours})
     ratio = min(ms[name] for name in entries) / ms["ladle"]
     bench.report(Figure(f"{contest.name}: PyG's best / ladle", ratio, "x", at_least=3))
 

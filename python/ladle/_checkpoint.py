@@ -93,7 +93,7 @@ class Checkpoint:
             for thing in self._buffers.values()
         ]
         for address, name in places:
-            if str(address) != str(self._db._scope.address):
+            if address != self._db._scope.address:
                 raise InvalidError(f"the buffer {name!r} is in {address}, not in this file")
         return [name for _, name in places]
 

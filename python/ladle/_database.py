@@ -190,7 +190,7 @@ class Database(Writer, _Version):
 
 def _open(address: Address, read_only: bool) -> Database:
     live = Live(address, read_only)
-    live.client().pool.open()
+    live.client().pool.open(address)
     return Database(live)
 
 

@@ -13,7 +13,7 @@ import socket
 import stat
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
@@ -47,7 +47,7 @@ class Local:
     """A file, by its absolute path without links."""
 
     path: Path
-    timeout: float
+    timeout: float = field(compare=False)
 
     def __str__(self) -> str:
         return str(self.path)

@@ -41,9 +41,10 @@ class Pool:
             self._anchor = self.address.connect()
         return self._anchor
 
-    def open(self) -> None:
+    def open(self, address: Address) -> None:
         """Connect afresh, which makes a service notice that its file has been replaced."""
-        connection = self.address.connect(first=True)
+        connection = address.connect(first=True)
+        self.address = address  # with the latest timeout
         with self.anchor_lock:
             if self._anchor is None or self._anchor.closed:
                 self._anchor = connection

@@ -18,7 +18,7 @@ class Remote:
     url: str
     token: str | None = field(repr=False)  # None for that of the environment
     ca_file: str | None
-    timeout: float
+    timeout: float = field(compare=False)
 
     def __post_init__(self) -> None:
         try:

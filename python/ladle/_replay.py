@@ -116,6 +116,13 @@ class Replay(Object):
                 given = None if priority is None else layout.priorities(priority, count)
                 self._queue_rows(scope, (count, copies, given, new_episodes))
                 return None
+        return self._add_now(fields, priority, new_episodes)
+
+    def _add_now(
+        self, fields: Mapping[str, Any], priority: Any, new_episodes: bool = False
+    ) -> Array | None:
+        """Send rows at once, and so learn their ids even if they are buffered."""
+        layout, scope = self._layout, self._scope
         arrays = layout.arrays(fields)
         named, count = layout.named(arrays), len(arrays[0])
         priorities = None if priority is None else layout.priorities(priority, count)
@@ -124,8 +131,11 @@ class Replay(Object):
             if priorities is not None:
                 named["priority"] = Given(priorities, DTYPES["float64"])
             args = {"input": _inputs.of_safetensors("rows.safetensors", named)}
-        args |= {"name": self.name, "new_episodes": new_episodes}
+        buffered = self.buffered and isinstance(scope, Live) and "rows" in args
+        args |= {"name": self.name, "new_episodes": new_episodes, "buffered": buffered}
         reply = scope.call(Call("replay/add", args, self._convert, True))
+        if buffered:
+            scope.live.client().pool.unflushed.add(self.name)
         return reply.get("ids") if isinstance(scope, Live) else None
 
     def _queue_rows(self, scope: Live, item: tuple[int, list[bytes], Any, bool]) -> None:

@@ -65,7 +65,7 @@ class PrioritizedReplayBuffer(TensorDictReplayBuffer):
     gives the fields. An index is a row's id, which no later row gets, so a late update of a row
     that has been overwritten is skipped.
 
-    Adds are durable on return, and so are priority updates unless it is `buffered`. A pickle or a
+    Adds and priority updates are durable on return, unless it is `buffered`. A pickle or a
     `state_dict` refers to the rows, and has none.
     """
 
@@ -218,8 +218,7 @@ class _Storage(Storage):
                 raise InvalidError(
                     f"each item's {name!r} has the shape {shapes[name]}, not {given[name][1]}"
                 )
-        # Only a handle that is not buffered returns ids.
-        return Replay(self.db, self.name, settings=replay.settings).add(rows, priority=priority)
+        return replay._add_now(rows, priority)
 
     def get(self, index: object) -> Any:
         drawn, self.drawn = self.drawn, None

@@ -166,7 +166,6 @@ def test_seeds(db):
 
 
 def test_a_checkpoint_rolls_it_back(db):
-    # With another timeout the two handles share no queue of buffered writes.
     with ladle.open("run.ladle", timeout=20) as other:
         buffer = ReplayBuffer(50, BOX, TWO, db="run.ladle", seed=0)
         checkpoint = ladle.Checkpoint(other, buffer=buffer)
