@@ -20,7 +20,8 @@ type Route struct {
 	New func() any
 	Run func(ctx context.Context, db *store.DB, request any) (reply any, err error)
 
-	kind store.Kind // that it sets in its request
+	kind      store.Kind // that it sets in its request
+	connected [3][]int   // where the request has the fields that Connect sets
 }
 
 // Traits say how a route may be used.
@@ -40,8 +41,14 @@ const (
 func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
 
 func route[Request, Reply any](name string, traits Traits, op func(context.Context, *store.DB, Request) (*Reply, error), summary string) Route {
+	var connected [3][]int
+	for i, name := range [...]string{"Output", "Progress", "TempDir"} {
+		f, _ := reflect.TypeFor[Request]().FieldByName(name)
+		connected[i] = f.Index
+	}
 	return Route{
-		Name: name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
+		connected: connected,
+		Name:      name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
 		New: func() any { return new(Request) },
 		Run: func(ctx context.Context, db *store.DB, request any) (any, error) {
 			return op(ctx, db, *request.(*Request))
@@ -143,11 +150,10 @@ func RouteOf(request any, reply reflect.Type) *Route {
 }
 
 // Connect gives a request what cannot be sent. Any of them may be zero.
-func Connect(request any, output io.Writer, progress Progress, tempDir string) {
-	v := reflect.ValueOf(request).Elem()
-	for name, value := range map[string]any{"Output": output, "Progress": progress, "TempDir": tempDir} {
-		if f := v.FieldByName(name); f.IsValid() && value != nil {
-			f.Set(reflect.ValueOf(value))
+func (r *Route) Connect(request any, output io.Writer, progress Progress, tempDir string) {
+	for i, value := range [...]any{output, progress, tempDir} {
+		if r.connected[i] != nil && value != nil {
+			reflect.ValueOf(request).Elem().FieldByIndex(r.connected[i]).Set(reflect.ValueOf(value))
 		}
 	}
 }

@@ -106,7 +106,7 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
 	}
-	ops.Connect(request, c.output, c.progress, s.TempDir)
+	r.Connect(request, c.output, c.progress, s.TempDir)
 	if ctx = c.Context(ctx); c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,7 +27,8 @@ type framer struct {
 	stream net.Conn // the conn, or TLS over it
 	in     *bufio.Reader
 	cancel context.CancelFunc
-	broken bool // the two ends are out of step
+	broken bool   // the two ends are out of step
+	held   []byte // a reply that goes with the next frame; mu guards it
 
 	watcher *time.Timer
 	watched chan struct{}
@@ -51,6 +53,7 @@ func serveFrames(c *conn, stream net.Conn, in *bufio.Reader) {
 		f.serve(ctx)
 		more = c.end() && !f.broken
 	}
+	_ = f.write(nil, nil) // what is held
 }
 
 // unwatch must follow each start of the watcher, before anything else reads.
@@ -88,7 +91,12 @@ var joinings = sync.Pool{New: func() any { return new([]byte) }}
 func (f *framer) write(parts [][]byte, descriptor []byte) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if descriptor != nil {
+	if len(f.held) > 0 && descriptor != nil {
+		_, err = f.stream.Write(f.held)
+	} else if len(f.held) > 0 {
+		parts = slices.Insert(parts, 0, f.held)
+	}
+	if f.held = nil; descriptor != nil && err == nil {
 		_ = f.stream.SetWriteDeadline(time.Now().Add(f.s.Stall))
 		_, _, err = f.unix.WriteMsgUnix(parts[0][:1], descriptor, nil)
 		parts[0] = parts[0][1:]
@@ -252,5 +260,20 @@ func (f *framer) reply(c *call, reply any) error {
 			return f.write(wire.Frame(h, e.Encode(reply), nil), r.lend())
 		}
 	}
-	return f.write(wire.Frame(h, message, outside.Parts), nil)
+	frame := wire.Frame(h, message, outside.Parts)
+	if c.More && len(frame) == 1 && f.hold(frame[0]) {
+		return nil
+	}
+	return f.write(frame, nil)
+}
+
+// hold keeps a reply back if no other is, and the next request has begun to arrive.
+func (f *framer) hold(frame []byte) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.held != nil || f.in.Buffered() == 0 {
+		return false
+	}
+	f.held = frame
+	return true
 }

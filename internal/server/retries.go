@@ -22,6 +22,7 @@ type attempt struct {
 	key, route string
 	done       chan struct{}
 	reply      any         // nil if it failed
+	follows    bool        // it has taken the place of an earlier key, so the file has no receipt of it
 	lost       atomic.Bool // it was buffered, and its flush failed
 }
 
@@ -54,7 +55,7 @@ func (r *retries) claim(key, route string) (a *attempt, isNew bool) {
 		}
 		r.newer, r.older = running, r.newer
 	}
-	r.newer[slot] = &attempt{key: key, route: route, done: make(chan struct{})}
+	r.newer[slot] = &attempt{key: key, route: route, done: make(chan struct{}), follows: a != nil && a.reply != nil && !a.lost.Load()}
 	return r.newer[slot], true
 }
 
@@ -91,9 +92,15 @@ func (r *retries) once(ctx context.Context, db *store.DB, key, route string, buf
 		}
 	}
 	defer close(a.done)
-	receipt, err := db.Receipt(key)
-	var reply any = ops.Repeated(receipt)
-	if err == nil && receipt.Key == "" {
+	var receipt store.Receipt
+	var reply any
+	var err error
+	if !a.follows {
+		receipt, err = db.Receipt(key)
+	}
+	if receipt.Key != "" {
+		reply = ops.Repeated(receipt)
+	} else if err == nil {
 		reply, err = write()
 	}
 	if err != nil {

@@ -59,6 +59,8 @@ type CallOptions struct {
 	RetryKey    string `json:"retry_key,omitempty"`
 	Transaction uint64 `json:"transaction,omitempty"`
 	Progress    bool   `json:"progress,omitempty"`
+	// More lets a small reply wait for that of the request which has been sent after this one.
+	More bool `json:"more,omitempty"`
 	// Verbatim asks for the reply as Ladle's own command decodes it.
 	Verbatim bool `json:"verbatim,omitempty"`
 	// Share allows a reply in shared memory. Release has the regions that the client no longer reads, and Forget

@@ -30,6 +30,7 @@ DTYPES = {
     for i, (name, short) in enumerate(zip(_NAMES.split(), _SHORT.split(), strict=True), 1)
 }
 BFLOAT16 = DTYPES["bfloat16"]
+_INT64 = DTYPES["int64"].carrier
 BY_NUMBER = {dtype.number: dtype for dtype in DTYPES.values()}
 _BY_NUMPY = {dtype.carrier: dtype for dtype in DTYPES.values() if dtype is not BFLOAT16}
 
@@ -140,7 +141,7 @@ def numbers(value: Any, what: str) -> NDArray:
 def integers(value: Any, what: str) -> NDArray:
     """Return int64 of any shape. An empty list passes, though NumPy makes floats of it."""
     array = numbers(value, what)
-    if array.dtype == np.int64:
+    if array.dtype is _INT64:
         return array
     if array.size and array.dtype.kind not in "iu":
         raise InvalidError(f"{what} must be integers, not {array.dtype}")
@@ -151,6 +152,8 @@ def integers(value: Any, what: str) -> NDArray:
 
 def vector(value: Any, what: str) -> NDArray:
     """Return a list of integers, or one, as int64 in one dimension."""
+    if type(value) is np.ndarray and value.dtype is _INT64 and value.ndim == 1:
+        return value
     array = integers(value, what)
     if array.ndim > 1:
         raise InvalidError(f"{what} must have one dimension, not the shape {list(array.shape)}")

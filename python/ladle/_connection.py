@@ -139,7 +139,7 @@ class Connection:
         try:
             frames, parts = self._encoder.frame(call.route, options, call.args)
             if ahead := call.ahead:
-                key = {"retry_key": ahead.retry_key}
+                key = {"retry_key": ahead.retry_key, "more": True}
                 frames = self._encoder.frame(ahead.route, key, ahead.args)[0] + frames
         except (Error, TypeError) as refusal:
             if "release" in options:  # which the service must still hear of
@@ -164,7 +164,9 @@ class Connection:
             if kind == b"R":
                 if region:
                     return decode(message, self._shared(region), call.convert)
-                return decode(bytes(message), self._outside(outside), call.convert)
+                return decode(
+                    bytes(message), self._outside(outside) if outside else None, call.convert
+                )
             if kind == b"E":
                 return unreadable or from_reply(decode(message, None, to_list))
             if kind == b"W":
@@ -190,8 +192,6 @@ class Connection:
             raise CannotShare from None
 
     def _outside(self, size: int) -> Any:
-        if not size:
-            return None
         array = np.empty(size, np.uint8)
         self._read_into(array.data)
         return array
@@ -250,7 +250,8 @@ class Connection:
         if size > _BUFFER:
             self._read_into(large := memoryview(bytearray(size)))
             return large
-        self._fill(size)
+        if self._end - self._start < size:
+            self._fill(size)
         self._start += size
         return self._buffer[self._start - size : self._start]
 

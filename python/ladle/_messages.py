@@ -11,7 +11,7 @@ import msgpack
 import numpy as np
 
 from . import _values
-from ._arrays import BY_NUMBER, Convert, DType, Given, NDArray, given, is_torch
+from ._arrays import BFLOAT16, BY_NUMBER, Convert, DType, Given, NDArray, given, is_torch, to_numpy
 from ._errors import InvalidError
 from ._inputs import Part
 
@@ -92,6 +92,7 @@ def decode(message: bytes | memoryview, outside: NDArray | None, convert: Conver
         offset, dtype, shape = _placement(data)
         if 0 in shape:
             return convert(np.empty(shape, dtype.carrier), dtype)
-        return convert(np.ndarray(shape, dtype.carrier, outside, offset), dtype)
+        bits = np.ndarray(shape, dtype.carrier, outside, offset)
+        return bits if convert is to_numpy and dtype is not BFLOAT16 else convert(bits, dtype)
 
     return msgpack.unpackb(message, ext_hook=extension, unicode_errors="surrogateescape")

@@ -92,13 +92,15 @@ class Outbox:
     def send_with(self, read: Call) -> Any:
         """Make a read that never waits in one round trip with the last waiting write."""
         with self._sending:
-            self._drain_locked(spare=1)
-            self.report()
+            if len(self.waiting) > 1 or self.failure is not None:
+                self._drain_locked(spare=1)
+                self.report()
             if len(self.waiting) != 1:  # another thread has been quicker, either way
                 self._drain_locked()
                 self.report()
                 return self._pool.call(read)
-            self._pool.report_doubts()
+            if self._pool.doubted:
+                self._pool.report_doubts()
             read.ahead = write = self._first()
             try:
                 return self._pool.call(read)
@@ -132,6 +134,7 @@ class Outbox:
         return Call(*write.spell(write.items), to_numpy, True, retry_key=write.key)
 
     def _sent(self, write: Call) -> None:
+        self._bytes = 0
         self._pool.unflushed.add(write.args["name"])
         self.waiting.popleft()
 

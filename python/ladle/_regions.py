@@ -70,6 +70,8 @@ class Regions:
 
     def give_back(self, options: dict[str, object]) -> None:
         """Tell a request which regions are free again, and which never will be."""
+        if not self._mapped:
+            return
         release, forget = [], []
         with _lock:
             for number, region in list(self._mapped.items()):

@@ -72,6 +72,7 @@ class Layout:
         self.row_bytes = sum(field.size for field in self.fields)
         self.paced = bool(spec["samples_per_insert"])
         self._largest = _MAX_PRIORITY ** (1 / max(spec["alpha"], 1))
+        self._largest_bits = np.float64(self._largest).view(np.uint64)
 
     def arrays(self, values: Mapping[str, Any]) -> list[NDArray]:
         """Return each field's rows, of which there are equally many."""
@@ -133,9 +134,11 @@ class Layout:
             array = np.full(count, array)
         if array.size != count or len(array) != count:
             raise InvalidError(f"priorities of shape {list(array.shape)} do not fit {count} items")
-        array = array.reshape(-1)
-        if count and not (array.min() >= 0 and array.max() <= self._largest):
-            i = np.flatnonzero(~((array >= 0) & (array <= self._largest)))[0]
+        array = array.ravel()
+        # As bits, NaN and the negative numbers are larger than any other.
+        if not count or np.maximum.reduce(array.view(np.uint64)) <= self._largest_bits:
+            return array
+        for i in np.flatnonzero(~((array >= 0) & (array <= self._largest))):
             raise InvalidError(
                 f"priority {i} is {array[i]}; it must be from 0 to {self._largest:.3g}"
             )
