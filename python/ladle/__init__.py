@@ -32,6 +32,7 @@ from ._state import Dict, List
 from ._tensor import Group, Tensor
 from ._text import Text
 
+__version__ = "0.1.0"
 __all__ = [
     "BusyError",
     "Checkpoint",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 
 from ._database import Database, Snapshot
 from ._errors import InvalidError, NotFoundError
+from ._loader import Loader
 from ._nested import flatten, rebuild
 from ._replay import Replay
 from ._tensor import Group
@@ -79,6 +81,7 @@ class Checkpoint:
         self._db, self.name = db, name
         self._parts = {_GLOBALS: _Part(_get_globals, _set_globals)}
         self._buffers: dict[str, Any] = {}
+        self._loaders = [thing for thing in parts.values() if isinstance(thing, Loader)]
         for key, thing in parts.items():
             if isinstance(thing, Replay) or hasattr(thing, "_ladle_buffer"):
                 self._buffers[key] = thing
@@ -98,10 +101,30 @@ class Checkpoint:
         return [name for _, name in places]
 
     def save(self, tag: str | None = None, *, message: str = "") -> int:
-        """Commit it all and set or move the tag, which is its name by default. Give the version."""
+        """Commit it all, move the tag of its name and any other there, and return the version."""
         self._buffer_names()
+        tags = sorted({self.name, tag or self.name})
+        kept = self._keep_epochs(tags)
+        version = self._commit(tags, message)
+        for old in self._db.tags().keys() - kept:
+            if re.fullmatch(rf"({'|'.join(map(re.escape, tags))})@epoch-at-\d+", old):
+                self._db.delete_tag(old)
+        return version
+
+    def _keep_epochs(self, tags: list[str]) -> set[str]:
+        """Tag the version of each epoch under way whose data has changed since it began."""
+        kept, newest = set(), self._db._scope
+        for loader in self._loaders:
+            version, is_ours = loader.version, loader._source._scope.live.address == newest.address
+            if version is not None and is_ours and loader._changed_since(version, newest):
+                for name in (f"{tag}@epoch-at-{version}" for tag in tags):
+                    self._db.tag(name, version, move=True)
+                    kept.add(name)
+        return kept
+
+    def _commit(self, tags: list[str], message: str) -> int:
         flat = {key: flatten(part.get(), key) for key, part in self._parts.items()}
-        with self._db.transaction(message, tags=[tag or self.name]) as tx:
+        with self._db.transaction(message, tags=tags) as tx:
             index = {key: [outline, bool(arrays)] for key, (outline, arrays) in flat.items()}
             if self.name in tx and _GLOBALS not in tx.dict(self.name):
                 raise InvalidError(f"{self.name!r} is not a checkpoint; give this one another name")

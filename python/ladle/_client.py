@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import os
+import sys
 import threading
 import weakref
 from typing import Any
@@ -25,6 +27,8 @@ class Client:
         outbox = self.outbox
         if outbox.waiting or outbox.failure is not None:
             outbox.send()
+        if self.pins.carrier is not None and self.pins.carrier.closed:
+            self.pins.renew_all()
         if self.pins.dropped:
             self.pins.release()
         if self.pool.doubted:
@@ -76,4 +80,11 @@ def _start_afresh() -> None:
         client.outbox.reset()
 
 
+def _report_at_exit() -> None:
+    for client in list(_clients.values()):
+        if client.outbox.failure is not None:
+            print(f"ladle: {client.outbox.failure}", file=sys.stderr)
+
+
+atexit.register(_report_at_exit)
 os.register_at_fork(after_in_child=_start_afresh)

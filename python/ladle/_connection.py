@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
 import secrets
@@ -53,11 +54,10 @@ class Keys:
     """Retry keys for writes that are made one after another."""
 
     def __init__(self) -> None:
-        self._prefix, self._count = secrets.token_hex(10), 0
+        self._prefix, self._count = secrets.token_hex(10), itertools.count(1)
 
     def next(self) -> str:
-        self._count += 1
-        return f"{self._prefix}/{self._count}"
+        return f"{self._prefix}/{next(self._count)}"
 
 
 _open: weakref.WeakSet[Connection] = weakref.WeakSet()
@@ -65,6 +65,8 @@ _open: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 class Connection:
     """Anything but an error from the service closes it, which also cancels its call."""
+
+    busy = False  # which its own thread sees only from a signal handler
 
     def __init__(self, stream: socket.socket, token: str | None = None) -> None:
         self._socket, self.closed = stream, False
@@ -88,7 +90,9 @@ class Connection:
         while self._descriptors:
             os.close(self._descriptors.pop())
 
-    __del__ = close
+    def __del__(self) -> None:
+        with contextlib.suppress(AttributeError):  # it was interrupted while being made
+            self.close()
 
     def _upgrade(self, token: str | None) -> None:
         lines = ["GET /v1/frames HTTP/1.1", "Host: ladle", "Connection: Upgrade"]
@@ -122,8 +126,10 @@ class Connection:
         elif self.shares and not call.write:
             options["share"] = True
         try:
+            self.busy = True
             self._regions.give_back(options)
             reply = self._exchange(call, options)
+            self.busy = False
         except BaseException:
             self.close()
             raise

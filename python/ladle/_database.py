@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from ._errors import InvalidError
 from ._inputs import PathLike
 from ._local import Local
 from ._outputs import whole_file
@@ -159,6 +160,7 @@ class Database(Writer, _Version):
             keep_since = f"{keep_since // datetime.timedelta(microseconds=1)}us"
         elif isinstance(keep_since, datetime.datetime):
             keep_since = keep_since.astimezone().isoformat()
+        self._ask("version")  # if the service has gone, snapshots are renewed after this
         call = self._ask if dry_run else self._write
         return {**call("gc", keep_last=keep_last, keep_since=keep_since, dry_run=dry_run)}
 
@@ -167,7 +169,7 @@ class Database(Writer, _Version):
         return {**self._write("compact")}
 
     def check(self) -> Reply:
-        """Read the whole file for damage, and return `ok` and the `problems`."""
+        """Read the whole file for damage, and return `ok`, the `problems` and what is `lost`."""
         return {**self._ask("check")}
 
     def flush(self) -> None:
@@ -200,6 +202,8 @@ def open(path: PathLike, *, read_only: bool = False, timeout: float = 10) -> Dat
     A `read_only` handle refuses writes, and needs the file to exist. `timeout` is how many seconds
     to wait while another program has the file locked, or the service is busy.
     """
+    if os.fspath(path).lower().startswith(("http://", "https://")):
+        raise InvalidError(f"{path} is a URL, for ladle.connect")
     real = Path(path).resolve()
     if not (real if read_only else real.parent).exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))

@@ -37,6 +37,12 @@ class LinkLoaderOptions(LinkOptions, LoaderOptions, total=False):
     """The options of a sample around links and of a loader."""
 
 
+def _seeds(nodes: Any, indexes: bool) -> dict[str, Any]:
+    if "bool" in str(getattr(nodes, "dtype", "")):
+        return {"indexes": np.flatnonzero(numbers(nodes, "nodes"))}
+    return {"indexes": vector(nodes, "nodes")} if indexes else {"ids": ids(nodes, "nodes")}
+
+
 class Graph(Object):
     """A graph, sampled in place. A node's neighbours are the sources of the edges to it.
 
@@ -77,14 +83,13 @@ class Graph(Object):
         indexes: bool = False,
         **options: Unpack[SampleOptions],
     ) -> Sample:
-        """Draw the neighbourhood of some nodes, given in a list or in a dict by node type.
+        """Draw the neighbourhood of some nodes, given as a list or a mask, or a dict by type.
 
         `fanout` has how many edges to draw for a node at each hop, -1 for all. It may be a dict
         by edge type, with the default under None. Without a seed, one is chosen and reported.
         """
         by_type = nodes if isinstance(nodes, Mapping) else {"": nodes}
-        key, read = ("indexes", vector) if indexes else ("ids", ids)
-        seeds = [{"type": name, key: read(some, "nodes")} for name, some in by_type.items()]
+        seeds = [{"type": name, **_seeds(some, indexes)} for name, some in by_type.items()]
         args = request_of(fanout, options, SampleOptions) | {"nodes": seeds}
         return self._sample(args, seed, options.get("time"))
 
@@ -118,12 +123,7 @@ class Graph(Object):
         **options: Unpack[NodeLoaderOptions],
     ) -> Loader[Sample]:
         """Go through some nodes in batches: a list, a mask, or None for all of the type."""
-        if nodes is None:
-            ends: dict[str, Any] = {}
-        elif getattr(nodes, "dtype", None) is not None and "bool" in str(nodes.dtype):
-            ends = {"indexes": np.flatnonzero(numbers(nodes, "nodes"))}
-        else:
-            ends = {"indexes": vector(nodes, "nodes")} if indexes else {"ids": ids(nodes, "nodes")}
+        ends = {} if nodes is None else _seeds(nodes, indexes)
         return _GraphLoader(self, fanout, ends, node_type, dict(options))
 
     def link_loader(

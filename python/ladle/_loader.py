@@ -16,8 +16,8 @@ import numpy as np
 
 from ._arrays import NDArray, to_numpy
 from ._connection import Call
-from ._errors import DiscardedError, InvalidError
-from ._scope import Frozen, Live, Object, Scope
+from ._errors import DiscardedError, InvalidError, NotFoundError
+from ._scope import Frozen, Object, Scope
 
 Batch = TypeVar("Batch")
 
@@ -209,16 +209,23 @@ class Loader(ABC, Generic[Batch]):
         self.seed = state["seed"]
         self._move(state["epoch"], state["batch"], view)
 
+    def _changed_since(self, version: int, view: Scope) -> bool:
+        try:
+            stats = [view.call(Call("stat", {"name": name})) for name in self._reads()]
+        except NotFoundError:
+            return True
+        return any(stat.get("changed", 0) > version for stat in stats)
+
     def _view_at(self, version: int) -> Scope:
         """If gc has discarded the version, a later one with the same objects will do."""
-        scope = self._source._scope
+        live = self._source._scope.live
         try:
-            return Frozen(scope.live, version)
+            return Frozen(live, version)
         except DiscardedError:
-            view = scope.freeze() if isinstance(scope, Live) else scope
-            for name in self._reads():
-                if view.call(Call("stat", {"name": name})).get("changed", 0) > version:
-                    raise
+            tagged = [tag["version"] for tag in live.call(Call("tag/list", {}))["tags"]]
+            view = Frozen(live, min((v for v in tagged if v > version), default=None))
+            if self._changed_since(version, view):
+                raise
             return view
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,6 +36,10 @@ def flatten(value: Any, what: str) -> tuple[Any, dict[str, Given]]:
             return ["int", hex(value)]
         if value is None or isinstance(value, str | bytes | int | float):
             return value
+        if path and (isinstance(value, defaultdict) or hasattr(value, "_fields")):
+            raise TypeError(f"{what}: {path} would not come back as a {type(value).__name__}")
+        if isinstance(value, deque):
+            return ["deque", [within(i, item) for i, item in enumerate(value)], value.maxlen]
         if isinstance(value, Mapping):
             pairs = [[outline(key, path), within(key, item)] for key, item in value.items()]
             if hasattr(value, "_metadata"):  # the versions of a module's layers
@@ -63,6 +67,8 @@ def rebuild(outline: Any, arrays: Mapping[str, Bits]) -> Any:
             return to_numpy(*arrays[content])
         case "number":
             return to_numpy(*arrays[content])[()]
+        case "deque":
+            return deque((rebuild(item, arrays) for item in content), rest[0])
         case "int":
             return int(content, 16)
         case "list" | "tuple" | "set":

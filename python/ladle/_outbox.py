@@ -1,32 +1,52 @@
-"""Buffered writes to replay buffers that this process has not yet sent."""
+"""Buffered writes to replay buffers that this process has not yet sent.
+
+A signal handler can call in between any two lines of this, so nothing here waits for a lock that
+its own thread may hold, and each step can be made twice.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from ._arrays import to_numpy
 from ._connection import Call, Keys
-from ._errors import Error
+from ._errors import Error, ServiceError
 from ._pool import Pool
 
 _INTERVAL = 0.05  # seconds for which a write may wait here
 _MAX_BYTES = 1 << 20
 
+Spell: TypeAlias = Callable[[list[Any]], tuple[str, dict[str, Any]]]
 
-@dataclass(slots=True)
+
 class _Write:
     """Items that go in one call, since they have the same `sort`."""
 
-    sort: object
-    spell: Callable[[list[Any]], tuple[str, dict[str, Any]]]
-    items: list[Any] = field(default_factory=list)
-    # Once it has a key it takes no more items, and can be sent again after an interrupt.
-    key: str = ""
+    def __init__(self, name: str, sort: object, spell: Spell, item: object) -> None:
+        self.name, self.sort, self.spell, self.items = name, sort, spell, [item]
+        self.fixed: dict[str, Any] = {}
+
+    def seal(self) -> list[Any]:
+        """Return the items that it has for good, so that it can be sent more than once."""
+        self.sort = None
+        sealed: list[Any] = self.fixed.setdefault("items", self.items[:])
+        return sealed
+
+    def call(self, keys: Keys) -> Call:
+        key = self.fixed.setdefault("key", keys.next())
+        return Call(*self.spell(self.seal()), to_numpy, True, retry_key=key)
+
+
+def _may_be_terminated() -> bool:
+    """Report whether this is a daemon process, such as a Pool's worker. None exits in order."""
+    module = sys.modules.get("multiprocessing")
+    return module is not None and bool(module.current_process().daemon)
 
 
 class Outbox:
@@ -39,50 +59,45 @@ class Outbox:
     def reset(self) -> None:
         self.waiting: deque[_Write] = deque()
         self.failure: Error | None = None
-        self._bytes, self._keys = 0, Keys()
-        self._lock = threading.Lock()  # guards the end of waiting, and _timer
-        self._sending = threading.Lock()
-        self._timer: threading.Thread | None = None
+        self._bytes, self._keys, self._ticking = 0, Keys(), False
+        self._sending = threading.RLock()
 
-    def put(
-        self,
-        sort: object,
-        spell: Callable[[list[Any]], tuple[str, dict[str, Any]]],
-        item: object,
-        size: int,
-    ) -> None:
+    def put(self, name: str, sort: object, spell: Spell, item: object, size: int) -> None:
         """Queue an item, with those before it unless `sort` is None."""
         if self.failure is not None:
             self.report()
-        with self._lock:
-            last = self.waiting[-1] if self.waiting else None
-            if last is not None and sort is not None and last.sort == sort and not last.key:
-                last.items.append(item)
-            else:
-                self.waiting.append(_Write(sort, spell, [item]))
-            self._bytes += size + 64
-            if self._timer is None:
-                # It is no daemon, so that the process waits for it before exiting.
-                timer = threading.Thread(target=self._tick, name="ladle-outbox", daemon=False)
-                timer.start()
-                self._timer = timer
-        if self._bytes > _MAX_BYTES:
+        if sort is None or not self._join_last(sort, item):
+            self.waiting.append(_Write(name, sort, spell, item))
+        self._bytes += size + 64
+        if self._bytes > _MAX_BYTES or (not self._ticking and _may_be_terminated()):
             self.send()
+        elif not self._ticking:
+            # It is no daemon, so that the process waits for it before exiting.
+            threading.Thread(target=self._tick, name="ladle-outbox", daemon=False).start()
+
+    def _join_last(self, sort: object, item: object) -> bool:
+        try:
+            last = self.waiting[-1]
+        except IndexError:
+            return False
+        if last.sort != sort:
+            return False
+        last.items.append(item)
+        return last.sort is not None or any(one is item for one in last.seal())
 
     def _tick(self) -> None:
-        while True:
-            time.sleep(_INTERVAL)
-            with self._lock:
-                if not self.waiting:
-                    self._timer = None
-                    return
-            self._drain()
+        while self.waiting:
+            self._ticking = True
+            try:
+                time.sleep(_INTERVAL)
+                self._drain()
+            finally:
+                self._ticking = False
 
     def send(self) -> None:
         """Send what is waiting, and raise what has gone wrong since the last call."""
         self._drain()
-        if self.failure is not None:
-            self.report()
+        self.report()
 
     def report(self) -> None:
         failure, self.failure = self.failure, None
@@ -92,54 +107,54 @@ class Outbox:
     def send_with(self, read: Call) -> Any:
         """Make a read that never waits in one round trip with the last waiting write."""
         with self._sending:
-            if len(self.waiting) > 1 or self.failure is not None:
-                self._drain_locked(spare=1)
-                self.report()
-            if len(self.waiting) != 1:  # another thread has been quicker, either way
-                self._drain_locked()
-                self.report()
+            writes = list(self.waiting.copy())
+            for write in writes[:-1]:
+                self._send(write)
+            self.report()
+            self._pool.report_doubts()
+            if not writes or not self._is_first(writes[-1]):
                 return self._pool.call(read)
-            if self._pool.doubted:
-                self._pool.report_doubts()
-            read.ahead = write = self._first()
+            read.ahead = ahead = writes[-1].call(self._keys)
             try:
                 return self._pool.call(read)
             finally:
-                if isinstance(write.outcome, Error):
-                    self._fail(write.outcome)
-                elif write.outcome is not None:
-                    self._sent(write)
+                if ahead.outcome is not None:
+                    self._settle(writes[-1], ahead.outcome)
                 self.report()
 
     def _drain(self) -> None:
         with self._sending:
-            self._drain_locked()
+            for write in self.waiting.copy():
+                self._send(write)
 
-    def _drain_locked(self, spare: int = 0) -> None:
-        self._bytes = 0
-        for _ in range(len(self.waiting) - spare):
-            write = self._first()
+    def _is_first(self, write: _Write) -> bool:
+        try:
+            return self.waiting[0] is write
+        except IndexError:
+            return False
+
+    def _send(self, write: _Write) -> None:
+        if self._is_first(write):
             try:
                 self._pool.report_doubts()
-                self._pool.call(write)
+                outcome = self._pool.call(write.call(self._keys))
             except Error as cause:
-                self._fail(cause)
-                return
-            self._sent(write)
+                outcome = cause
+            self._settle(write, outcome)
 
-    def _first(self) -> Call:
-        with self._lock:
-            write = self.waiting[0]
-            write.key = write.key or self._keys.next()
-        return Call(*write.spell(write.items), to_numpy, True, retry_key=write.key)
-
-    def _sent(self, write: Call) -> None:
-        self._bytes = 0
-        self._pool.unflushed.add(write.args["name"])
-        self.waiting.popleft()
-
-    def _fail(self, cause: Error) -> None:
-        with self._lock:
-            self.waiting.clear()  # so that only a suffix is lost
-        cause.args = (f"buffered writes were dropped: {cause}",)
-        self.failure = self.failure or cause
+    def _settle(self, write: _Write, outcome: object) -> None:
+        if not self._is_first(write):  # a signal handler has sent it meanwhile
+            return
+        self._bytes, done = 0, [write]
+        if isinstance(outcome, Error):
+            # Its buffer's later writes go too, so that only a suffix is lost.
+            every = isinstance(outcome, ServiceError)
+            done = [other for other in self.waiting.copy() if every or other.name == write.name]
+            outcome.args = (f"buffered writes were dropped: {outcome}",)
+            self.failure = self.failure or outcome
+        else:
+            self._pool.unflushed.add(write.name)
+        for other in done:
+            other.seal()
+            with contextlib.suppress(ValueError):
+                self.waiting.remove(other)

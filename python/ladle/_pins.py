@@ -8,7 +8,7 @@ from collections import deque
 from typing import Any
 
 from ._connection import Call, Connection, Lost
-from ._errors import ServiceError
+from ._errors import DiscardedError, ServiceError
 from ._pool import Pool
 
 
@@ -31,10 +31,12 @@ class Pins:
         self._pool = pool
         self._by_version: weakref.WeakValueDictionary[int, Pin] = weakref.WeakValueDictionary()
         self.dropped: deque[tuple[Connection, int]] = deque()
+        self.carrier: Connection | None = None  # if it closes, all need renewing
 
     def _open(self, at: int | str | None) -> tuple[Connection, Any]:
         for _ in range(3):
-            anchor = self._pool.anchor()
+            if (anchor := self._pool.anchor()).busy:
+                anchor = self._pool.address.connect()
             try:
                 return anchor, anchor.call(Call("snapshot/open", {"at": at}))
             except Lost:
@@ -51,6 +53,8 @@ class Pins:
                 self.dropped.append((connection, reply["snapshot"]))
             else:
                 pin.connection, pin.number = connection, reply["snapshot"]
+            if self.carrier is None:
+                self.carrier = connection
             return pin
 
     def renew(self, pin: Pin) -> None:
@@ -58,9 +62,16 @@ class Pins:
         if pin.connection is None or pin.connection.closed:
             self.pin(pin.version)
 
+    def renew_all(self) -> None:
+        for pin in list(self._by_version.values()):
+            with contextlib.suppress(DiscardedError):  # which its next read reports
+                self.renew(pin)
+        carriers = [pin.connection for pin in self._by_version.values() if pin.connection]
+        self.carrier = next((one for one in carriers if not one.closed), None)
+
     def release(self) -> None:
         with self._pool.anchor_lock:
-            while self.dropped:
+            while self.dropped and (self.dropped[0][0].closed or not self.dropped[0][0].busy):
                 connection, number = self.dropped.popleft()
                 if not connection.closed:
                     with contextlib.suppress(Lost):

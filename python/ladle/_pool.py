@@ -86,7 +86,7 @@ class Pool:
         self._drop_idle()
         with self.anchor_lock:
             try:
-                if self._anchor is not None and not self._anchor.closed:
+                if self._anchor is not None and not (self._anchor.closed or self._anchor.busy):
                     self._anchor.call(Call("version", {}))
             except (Lost, ServiceError):
                 self.close()

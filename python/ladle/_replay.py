@@ -110,13 +110,18 @@ class Replay(Object):
         if rows is not None:
             fields = {**rows, **fields}
         layout, scope = self._layout, self._scope
-        if self.buffered and isinstance(scope, Live):
-            count, copies = layout.copies(fields)
-            if count * layout.row_bytes <= _REQUEST_BYTES:
-                given = None if priority is None else layout.priorities(priority, count)
-                self._queue_rows(scope, (count, copies, given, new_episodes))
-                return None
-        return self._add_now(fields, priority, new_episodes)
+        if not (self.buffered and isinstance(scope, Live)):
+            return self._add_now(fields, priority, new_episodes)
+        count, copies = layout.copies(fields)
+        size = count * layout.row_bytes
+        if layout.paced or size > _REQUEST_BYTES:  # a paced add must hold up only its caller
+            self._add_now(fields, priority, new_episodes)
+        elif count:
+            priorities = None if priority is None else layout.priorities(priority, count)
+            sort = None if new_episodes else (layout, priorities is None)
+            item = count, copies, priorities, new_episodes
+            scope.client(True).outbox.put(self.name, sort, self._spell_rows, item, size)
+        return None
 
     def _add_now(
         self, fields: Mapping[str, Any], priority: Any, new_episodes: bool = False
@@ -137,14 +142,6 @@ class Replay(Object):
         if buffered:
             scope.live.client().pool.unflushed.add(self.name)
         return reply.get("ids") if isinstance(scope, Live) else None
-
-    def _queue_rows(self, scope: Live, item: tuple[int, list[bytes], Any, bool]) -> None:
-        outbox, (count, _, priorities, new_episodes) = scope.client(True).outbox, item
-        sort = None if new_episodes else (self._layout, priorities is None)
-        if count:
-            outbox.put(sort, self._spell_rows, item, count * self._layout.row_bytes)
-        if self._layout.paced:  # it is the caller who must wait
-            outbox.send()
 
     def _spell_rows(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
         counts, copies, priorities, new_episodes = zip(*items, strict=True)
@@ -174,7 +171,7 @@ class Replay(Object):
         priorities = self._layout.priorities(priorities, len(ids))
         args = {"name": self.name, "ids": ids, "priorities": priorities}
         if self.buffered and isinstance(self._scope, Live):
-            self._scope.client(True).outbox.put(None, _spell_update, args, 16 * len(ids))
+            self._scope.client(True).outbox.put(self.name, None, _spell_update, args, 16 * len(ids))
             return None
         reply = self._write("replay/update", **args)
         return reply.get("skipped") if isinstance(self._scope, Live) else None

@@ -135,7 +135,7 @@ class Tensor(Object):
         if isinstance(index, slice):
             return np.arange(*index.indices(len(self)))
         rows = numbers(index, "the index")
-        if rows.dtype != bool:
+        if rows.dtype != bool or not rows.ndim:
             return integers(rows, "the index")
         if rows.shape != (count := len(self),):
             raise NotFoundError(f"a mask of shape {list(rows.shape)} does not fit {count} rows")
@@ -166,10 +166,15 @@ class Tensor(Object):
             raise InvalidError(f"the group {self.name!r} can only be replaced whole")
         return self.name
 
+    def _dtype_for(self, values: Any) -> str | None:
+        """Lists and numbers take the tensor's dtype, as does NumPy's stand-in for bfloat16."""
+        if isinstance(values, list | tuple | int | float):
+            return self.dtype
+        widened = isinstance(values, np.ndarray | np.generic) and values.dtype == np.float32
+        return "bfloat16" if widened and self.dtype == "bfloat16" else None
+
     def _fitted(self, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        """Lists and numbers take the tensor's dtype, and an array must have it."""
-        loose = isinstance(values, list | tuple | int | float)
-        return input_of(values, self.dtype if loose else None, options)
+        return input_of(values, self._dtype_for(values), options)
 
     def __setitem__(self, index: Any, values: Any) -> None:
         """Overwrite whole rows, as one version. The values are broadcast as in NumPy."""
@@ -185,7 +190,7 @@ class Tensor(Object):
                 f" {rows.size} rows of shape {list(shape[1:])}"
             ) from None
         array = type(array)(bits.reshape((rows.size, *shape[1:])), array.dtype)
-        args = input_of(array, self.dtype if isinstance(values, list | int | float) else None, {})
+        args = input_of(array, self._dtype_for(values), {})
         self._write("tensor/set", name=self._own(), rows=rows.reshape(-1), **args)
 
     def set_by_keys(self, keys: Any, values: Any, *, message: str = "") -> int | None:

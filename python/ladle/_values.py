@@ -22,6 +22,8 @@ def encode(value: Any) -> str:
 
 
 def _plain(value: Any, depth: int) -> Any:
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
+        raise InvalidError("an integer must fit 64 bits")
     if value is None or isinstance(value, str | int | float):
         return value
     if depth > _MAX_DEPTH:

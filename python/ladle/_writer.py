@@ -74,6 +74,8 @@ class Writer(Reader):
 
         Tensors that have not changed are not stored again.
         """
+        if name in self and (kind := self.kind(name)) != "group":
+            raise ExistsError(f"{name!r} is a {kind}, which put_tensors does not replace")
         if _inputs.is_path(tensors):
             args: dict[str, Any] = {"input": _inputs.of_path(tensors)}
         elif not isinstance(tensors, Mapping):

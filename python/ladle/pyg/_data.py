@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import torch
 from torch_geometric.data import Data, HeteroData
 
 from .._arrays import to_torch, vector
 from .._connection import Call
+from .._errors import InvalidError
 from .._graph import Graph
 from .._graph_edges import EdgeType, type_of
 from .._reader import Reader
@@ -84,12 +86,14 @@ class _Store:
                 "x",
                 "y",
                 "pos",
+                "time",
                 "edge_attr",
                 "edge_weight",
             ):
                 return None  # as in a Data
             raise AttributeError(
-                f"{self._owner or self._data.graph.name!r} has no attribute {key!r}"
+                f"{self._owner or self._data.graph.name!r} has no attribute {key!r};"
+                " to_data() gives a whole Data"
             )
         return self[key]
 
@@ -140,7 +144,8 @@ class StoredData(_Store):
         self._owner, self._cache = "", {}
         self._graph = Graph(Handle(scope, to_torch), name)
 
-    _cache: dict[tuple[str, str], tuple[int, Any]]
+    # The version at which each last changed, its value, and how often torch had written to that.
+    _cache: dict[tuple[str, str], tuple[int, Any, int | None]]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cache": {}}
@@ -165,9 +170,30 @@ class StoredData(_Store):
         name = attribute.tensor if attribute else graph.name
         changed = graph._scope.call(Call("stat", {"name": name})).get("changed")
         if self._cache.get((owner, key), (-1,))[0] != changed:
-            value = read_rows(graph, attribute) if attribute else graph.edge_index(owner)
-            self._cache[owner, key] = changed, value
+            with torch.inference_mode(False):
+                value = read_rows(graph, attribute) if attribute else graph.edge_index(owner)
+            shared = attribute is not None and attribute.level == WHOLE  # with each batch
+            self._cache[owner, key] = changed, value, None if shared else value._version
+        self._check_unchanged()
         return self._cache[owner, key][1]
+
+    def _check_unchanged(self) -> None:
+        for place, (_, value, writes) in list(self._cache.items()):
+            if writes is not None and value._version != writes:
+                del self._cache[place]
+                raise InvalidError(
+                    f"{place[1]!r} was changed in place, which no batch would show; clone it"
+                    " first, or change the Data before put_data"
+                )
+
+    def to(self, device: Any, *keys: str, **_: Any) -> StoredData:
+        """It stays in the file, so only the CPU is taken."""
+        if torch.device(device).type != "cpu":
+            raise InvalidError(f"stored data stays in its file; move each batch to {device}")
+        return self
+
+    def cpu(self) -> StoredData:
+        return self
 
     def __getitem__(self, key: Any) -> Any:
         schema = self._schema
@@ -179,7 +205,12 @@ class StoredData(_Store):
     def __getattr__(self, key: str) -> Any:
         if key.endswith("_dict") and not key.startswith("_") and self._schema.hetero:
             stores = {name: self[name] for name in [*self.node_types, *self.edge_types]}
-            return {name: s[key[:-5]] for name, s in stores.items() if key[:-5] in s}
+            own = key.removesuffix("_dict")
+            if own in ("num_nodes", "num_edges"):
+                types = self.node_types if own == "num_nodes" else self.edge_types
+                return {name: getattr(stores[name], own) for name in types}
+            if found := {name: store[own] for name, store in stores.items() if own in store}:
+                return found
         return super().__getattr__(key)
 
     @property

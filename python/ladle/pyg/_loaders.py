@@ -15,7 +15,7 @@ from .._graph_edges import type_of
 from .._loader import Loader
 from .._scope import Scope
 from ._batches import Assembler
-from ._sampler import Drawn, NeighborSampler, check_negatives, stored
+from ._sampler import Drawn, NeighborSampler, check_negatives, draw_seed, stored
 
 # These arguments of a DataLoader concern worker processes, and there are none.
 _UNUSED = {
@@ -64,21 +64,22 @@ class _Loader(Loader[Any]):
             )
         options = {key: value for key, value in options.items() if key not in _UNUSED}
         if generator is not None and options.get("seed") is None:
-            options["seed"] = generator.initial_seed()
+            options["seed"] = draw_seed(generator)
         if sampler is not None:
             if options.get("shuffle"):
                 raise InvalidError("a sampler cannot go with shuffle")
             options.setdefault("world_size", 1)  # it takes its own shard
         options.setdefault("workers", num_workers or None)
         super().__init__(drawer._data.graph, **options)
-        self.data, self.sampler = drawer._data, sampler
+        self.data, self.sampler, self.num_workers = drawer._data, sampler, num_workers
+        drawer._seed = self.seed
         self.transform, self.transform_sampler_output = transform, transform_sampler_output
         self.pin_memory = pin_memory and torch.cuda.is_available()
         self._drawer, self._assembler = drawer, Assembler(self.data, drawer.time_attr)
         self._order: Any = None  # the sampler's, for the epoch under way
 
     def _default_seed(self) -> int:
-        return int(torch.initial_seed())
+        return draw_seed()
 
     @abstractmethod
     def _inputs(self, view: Scope) -> int: ...
@@ -92,7 +93,13 @@ class _Loader(Loader[Any]):
     def _count(self, view: Scope) -> int:
         return self._inputs(view) if self.sampler is None else len(self.sampler)
 
+    @property
+    def dataset(self) -> range:
+        """The places of the inputs."""
+        return range(self._inputs(self._view or self._source._scope))
+
     def _begin(self) -> None:
+        self.data._check_unchanged()
         if self.sampler is not None:
             self._order = _copy(vector(list(self.sampler), "the sampler"))
 
@@ -131,7 +138,7 @@ class NeighborLoader(_Loader):
     """PyG's loader, with its arguments and its batches, for data from `put_data` or `get_data`.
 
     It is also a `ladle.Loader`, and takes that one's `seed`, `rank` and `world_size`. The seed is
-    by default the one given to `torch.manual_seed`. `num_workers` counts threads.
+    by default drawn from torch's generator, once. `num_workers` counts threads.
     """
 
     def __init__(
@@ -159,7 +166,7 @@ class NeighborLoader(_Loader):
         if input_time is not None and time_attr is None:
             raise InvalidError("input_time needs a time_attr")
         how = subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr
-        drawer = NeighborSampler(stored(data), num_neighbors, *how, directed=directed)
+        drawer = NeighborSampler(stored(data), num_neighbors, *how, directed=directed, seed=0)
         kwargs["neighbor_sampler"] = neighbor_sampler
         super().__init__(drawer, transform, transform_sampler_output, **kwargs)
         schema, given_type = self.data._schema, None
@@ -231,7 +238,7 @@ class LinkNeighborLoader(_Loader):
         if (edge_label_time is None) != (time_attr is None):
             raise InvalidError("edge_label_time and time_attr must be given together")
         how = subgraph_type, replace, disjoint, temporal_strategy, time_attr, weight_attr
-        drawer = NeighborSampler(stored(data), num_neighbors, *how, directed=directed)
+        drawer = NeighborSampler(stored(data), num_neighbors, *how, directed=directed, seed=0)
         kwargs["neighbor_sampler"] = neighbor_sampler
         super().__init__(drawer, transform, transform_sampler_output, **kwargs)
         if neg_sampling_ratio:

@@ -37,6 +37,11 @@ class Drawn:
     reply: dict[str, Any]  # with each array by its type's name, even if there is one type
 
 
+def draw_seed(generator: Any = None) -> int:
+    """Take one number from torch, so that `manual_seed` repeats it and no two loaders share it."""
+    return int(torch.randint(1 << 53, (), generator=generator, device="cpu"))
+
+
 def stored(data: Any) -> StoredData:
     if isinstance(data, tuple) and len(data) == 2 and isinstance(data[1], GraphStore):
         return StoredData(data[1]._graph._scope, data[1]._graph.name)
@@ -72,7 +77,7 @@ class NeighborSampler(BaseSampler):
     ) -> None:
         self._data = stored(data)
         self._schema = schema = self._data._schema
-        self._seed, self._calls = torch.initial_seed() if seed is None else seed, 0
+        self._seed, self._calls = draw_seed() if seed is None else seed, 0
         self.time_attr = time_attr
         for what, key in ("time_attr", time_attr), ("weight_attr", weight_attr):
             if key and schema.declared and key != getattr(schema, what):

@@ -1,3 +1,4 @@
+import collections
 import datetime
 import pickle
 import random
@@ -83,6 +84,26 @@ def test_a_checkpoint(db):
         ladle.Checkpoint(db, odd={"a": go_on}).save()
     with pytest.raises(ValueError, match="g"):
         ladle.Checkpoint(db, "g").save()
+
+
+def test_gc_spares_the_epoch_that_a_checkpoint_is_in(db):
+    g = db.create_graph("g", [range(9), range(9)])
+    recent = {"returns": collections.deque([1.5], 3)}
+    for grows_first in True, False:
+        loader = g.loader(None, [1], workers=0)
+        checkpoint, batches = ladle.Checkpoint(db, loader=loader, recent=recent), iter(loader)
+        next(batches)
+        if grows_first:
+            g.append([[g.num_nodes], [0]])
+        checkpoint.save("best")
+        g.append([[g.num_nodes], [0]])
+        rest = len(list(batches))
+        db.gc(keep_last=1)
+        assert checkpoint.restore()
+        assert (len(list(loader)), recent["returns"].maxlen) == (rest, 3)
+    assert list(db.tags()) == ["best", "checkpoint"]
+    with pytest.raises(ladle.ExistsError, match="graph"):
+        db.put_tensors("g", {"w": [1]})
 
 
 def test_text(db, root, cli):

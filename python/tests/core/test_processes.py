@@ -79,10 +79,8 @@ def test_handles_work_in_workers(db, method):
     old = db.at().tensor("x")
     x[0] = 0
     buf.add(x=9)
-    pool = multiprocessing.get_context(method).Pool(2)
-    assert pool.map(work, [(old, buf, i) for i in range(4)]) == ROWS.sum(1).tolist()
-    pool.close()
-    pool.join()
+    with multiprocessing.get_context(method).Pool(2) as pool:  # which ends by terminating them
+        assert pool.map(work, [(old, buf, i) for i in range(4)]) == ROWS.sum(1).tolist()
     assert len(buf) == 5
     with db.transaction() as tx, pytest.raises(TypeError, match="transaction"):
         pickle.dumps(tx.dict("d"))
@@ -174,6 +172,28 @@ def test_ctrl_c_at_any_moment_neither_drops_nor_repeats_a_row(db):
     assert added <= set(rows)
 
 
+def test_a_signal_handler_can_use_the_handle(db):
+    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
+    checkpoint, saved, added = ladle.Checkpoint(db, buffer=buf), [], 0
+
+    def save(*_):
+        with db.at():
+            saved.append(checkpoint.save())
+        signal.setitimer(signal.ITIMER_REAL, 0.001 * (len(saved) < 100))
+
+    before = signal.signal(signal.SIGALRM, save)
+    signal.setitimer(signal.ITIMER_REAL, 0.001)
+    while len(saved) < 100:
+        buf.add(x=added)
+        buf.add(x=added + 1)
+        buf.update_priorities(buf.sample(4).ids, 1)
+        if (added := added + 2) % 10 == 0:
+            db.at().close()
+    signal.signal(signal.SIGALRM, before)
+    buf.export("rows.npz")
+    assert np.load("rows.npz")["x"].tolist() == list(range(added))
+
+
 def test_calls_outlast_kills_and_are_applied_once(db):
     items, stop = db.create_list("l"), threading.Event()
     first = db.at()
@@ -192,8 +212,9 @@ def test_calls_outlast_kills_and_are_applied_once(db):
             kill()
         stop.set()
     assert items == list(range(1, appended.result() + 1))
-    assert len(first.list("l")) == 0
+    kill()
     assert db.gc(keep_last=1)["spared"] == [first.version]
+    assert len(first.list("l")) == 0
 
 
 def test_a_transaction_ends_with_its_service(db):

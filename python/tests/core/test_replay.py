@@ -134,7 +134,21 @@ def test_a_loss_of_buffered_writes_is_told_once(db):
     buf.add(row(2))
     len(buf)
     db.remove("buf")
-    buf.add(row(3))
+    other = db.create_replay("other", 10, FIELDS, buffered=True)
     with pytest.raises(KeyError, match="buffered writes were dropped"):
+        other.add(row(3))
+        buf.add(row(3))
         db.ls()
-    assert db.ls() == []
+    assert len(other) == 1
+
+
+def test_an_actor_and_a_learner_pace_each_other(db):
+    pace = {"min_size": 4, "samples_per_insert": 4, "slack": 8}
+    buf = db.create_replay("buf", 1000, FIELDS, buffered=True, **pace)
+    actor = threading.Thread(target=lambda: [buf.add(row(i)) for i in range(104)])
+    actor.start()
+    for drawn in range(100):
+        buf.update_priorities(buf.sample(4, wait=True).ids, 1)
+        assert len(buf) <= drawn + 9
+    actor.join()
+    assert len(buf) == 104

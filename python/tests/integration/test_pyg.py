@@ -138,6 +138,8 @@ def test_typed_batches_are_pygs(db, how):
         assert torch.stack(ends).equal(data[WRITES].edge_index[:, b[WRITES].e_id])
         if how:
             assert (b["paper"].time <= b["paper"].time[b["paper"].batch]).all()
+    assert stored.num_nodes_dict == data.num_nodes_dict
+    assert len(loader.dataset) == 30
     assert stored["paper"].x.equal(stored.x_dict["paper"])
     assert stored["writes"].share.equal(data[WRITES].share)
 
@@ -212,8 +214,11 @@ def test_the_seed_and_the_position(db):
     want = drawn(make(1))
     assert want == drawn(make(1, num_workers=3, persistent_workers=True)) != drawn(make(2))
     assert want == drawn(make(1, transform_sampler_output=lambda out: out))
-    own = stored.graph.loader(None, [2], batch_size=8, shuffle=True, seed=1, ignore_time=True)
+    own = stored.graph.loader(
+        None, [2], batch_size=8, shuffle=True, seed=make(1).seed, ignore_time=True
+    )
     assert [b.edge.tolist() for b in own] == [edges for edges, _ in want]
+    assert make(1).seed != pyg.NeighborLoader(stored, [2]).seed
     loader, other = make(1), make(2)
     first = drawn([next(iter(loader))])
     db.tensor("g/x")[:] = 0
@@ -297,4 +302,7 @@ def test_refusals(db):
     ]:
         with pytest.raises(error, match=words):
             call()
+    stored.to("cpu").y[0] = -1
+    with pytest.raises(ValueError, match="'y' was changed in place"):
+        iter(pyg.NeighborLoader(stored, [1]))
     assert db.version == 1
