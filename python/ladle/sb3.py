@@ -71,6 +71,7 @@ class ReplayBuffer(buffers.ReplayBuffer):
         self._seed = int(np.random.randint(1 << 63)) if seed is None else operator.index(seed)
         self._draws = 0
         self._opened: Database | None = None
+        self._had_file = False
         self._replay: Replay | None = None
         self._new_episodes = True
 
@@ -85,6 +86,9 @@ class ReplayBuffer(buffers.ReplayBuffer):
     def _db(self) -> Database:
         if self._opened is None:
             place = self._place  # which may be a handle that gives torch tensors
+            if isinstance(place, Path) and self._had_file:
+                place.stat()  # a copy must not start afresh where its rows have been moved from
+            self._had_file = True
             self._opened = (
                 _database.open(place) if isinstance(place, Path) else Database(place._scope)
             )
