@@ -21,6 +21,9 @@ type BackupOptions struct {
 	// Overwrite replaces a file at the path, unless a process has it open as a
 	// Ladle file. Otherwise one that is there is ErrExists.
 	Overwrite bool
+	// Salvage copies what is sound of a damaged file. In the copy an object is absent from the
+	// versions at which it was not whole. It is not for a Fork.
+	Salvage bool
 }
 
 // A Copy describes a file that was written whole.
@@ -28,11 +31,14 @@ type Copy struct {
 	Head     Version
 	Versions int64
 	Bytes    int64
+	// Lost has the objects that a salvage has left out, and Notes what else it could not find.
+	Lost  []Loss
+	Notes []string
 }
 
 // Backup writes every kept version and tag, as they are when it starts, to a new
 // file that appears whole or not at all. Commits go on meanwhile. It verifies all
-// that it copies, and fails on damage.
+// that it copies, and fails on damage unless it is to salvage.
 func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
 	_ = db.residences().flush(ctx) // a file that can take no more writes can still be saved
 	return db.copyTo(ctx, path, opts, func(*copier) error { return nil })
@@ -41,6 +47,9 @@ func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy
 // Fork is Backup for the snapshot's version alone, with the tags that name it. The
 // version keeps its number, and gives the same batches.
 func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
+	if opts.Salvage {
+		return Copy{}, errs.New(ErrInvalid, "a salvage takes the whole file, not one version")
+	}
 	own, err := s.reopen()
 	if err != nil {
 		return Copy{}, err
@@ -67,12 +76,16 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 	defer done()
 	own, _ := db.file.Stat()
 	err = placeCopy(ctx, own, path, opts, func(target string) (temp string, err error) {
+		if opts.Salvage {
+			temp, result, err = db.salvageBeside(ctx, target)
+			return temp, err
+		}
 		c, err := db.newCopier(ctx)
 		if err == nil {
 			err = narrow(c)
 		}
 		if err == nil {
-			temp, result, err = c.writeBeside(target)
+			temp, result, err = c.writeBeside(target, c.steps()...)
 		}
 		return temp, err
 	})
@@ -167,14 +180,14 @@ func tempLike(original os.FileInfo, path string) (*os.File, error) {
 }
 
 // writeBeside makes the copy under a temporary name.
-func (c *copier) writeBeside(path string) (temp string, result Copy, err error) {
+func (c *copier) writeBeside(path string, steps ...func() error) (temp string, result Copy, err error) {
 	own, _ := c.db.file.Stat()
 	f, err := tempLike(own, path)
 	if err != nil {
 		return "", Copy{}, err
 	}
 	var info os.FileInfo
-	if err = c.writeTo(f); err == nil {
+	if err = c.writeTo(f, steps); err == nil {
 		info, err = os.Stat(f.Name())
 	}
 	if err != nil {

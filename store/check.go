@@ -21,6 +21,8 @@ type Report struct {
 	ChunkBytes int64
 	// Problems describes the damage found, up to 100 places.
 	Problems []string
+	// Lost has the objects and versions that it has taken.
+	Lost []Loss
 }
 
 const maxProblems = 100
@@ -51,6 +53,18 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 		return c.report, err
 	}
 	if len(c.report.Problems) > 0 {
+		err := db.withWreck(ctx, func(w *wreck) error {
+			c.report.Version, c.report.Lost = w.state.Head, w.lost
+			for _, note := range w.notes {
+				if !slices.Contains(c.report.Problems, note) {
+					c.report.Problems = append(c.report.Problems, note)
+				}
+			}
+			return nil
+		})
+		if err := c.note("", err); err != nil {
+			return c.report, err
+		}
 		return c.report, errs.New(ErrDamaged, "%s is damaged: %s", db.path, c.report.Problems[0])
 	}
 	return c.report, nil
@@ -108,7 +122,7 @@ func (c *checker) each(t table, fn func(tx *bolt.Tx, k, v []byte) error) error {
 func (c *checker) pages(r *pageReader) error {
 	for i, m := range r.metas {
 		if !m.valid {
-			c.problem("", "meta page %d is invalid, so the newest commit may have been lost", i)
+			c.problem("", "meta page %d is invalid", i)
 		}
 	}
 	return r.check(c.ctx)

@@ -54,7 +54,7 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 	if err != nil {
 		return CompactReport{}, err
 	}
-	temp, result, err := c.writeBeside(db.realPath)
+	temp, result, err := c.writeBeside(db.realPath, c.steps()...)
 	if err != nil {
 		return CompactReport{}, err
 	}

@@ -35,7 +35,7 @@ type copier struct {
 }
 
 // writeTo fills an empty file durably, and closes it.
-func (c *copier) writeTo(f *os.File) (err error) {
+func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 	if c.to, err = newBolt(f); err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func (c *copier) writeTo(f *os.File) (err error) {
 	if c.batch, err = c.to.Begin(true); err != nil {
 		return err
 	}
-	for _, step := range []func() error{c.catalog, c.versions, c.entries, c.copyChunks, c.finish} {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
@@ -60,6 +60,11 @@ func (c *copier) writeTo(f *os.File) (err error) {
 		return err
 	}
 	return f.Sync()
+}
+
+// steps are those that copy a sound file.
+func (c *copier) steps() []func() error {
+	return []func() error{c.catalog, c.versions, c.entries, c.copyChunks, c.finish}
 }
 
 // wrote starts a new batch if this one is full.

@@ -215,16 +215,24 @@ func TestAWriterRefusesALivePageListedAsFree(t *testing.T) {
 	}
 }
 
-func TestCheckReportsADamagedNewestMetaPage(t *testing.T) {
+func TestADamagedNewestMetaPageIsNotPassedOver(t *testing.T) {
 	s := newSpecimen(t)
+	for bit := range uint64(8 * boltMetaSize) {
+		for _, page := range []uint64{s.meta.txid % 2, 1 - s.meta.txid%2} {
+			what, image := s.flipped(page*pageSize+boltPageHeader+bit/8, bit%8)
+			metas := must(readMetaPages(bytes.NewReader(image)))
+			if isNewest, inNumber := page == s.meta.txid%2, bit/64 == 6; newestMayBeLost(metas) != (isNewest || inNumber) {
+				t.Errorf("%s: it is the newest: %t, but that may be lost: %t", what, isNewest, newestMayBeLost(metas))
+			}
+		}
+	}
 	_, image := s.flipped(s.meta.txid%2*pageSize+boltPageHeader+20, 0)
 	ok(t, os.WriteFile(s.path, image, 0o600))
-	db := must(Open(ctx, s.path, Options{ReadOnly: true}))
+	wantWords(t, errOf(Open(ctx, s.path, Options{ReadOnly: true})), "the newest commit may be lost")
+	db := must(Open(ctx, s.path, Options{Damaged: true}))
 	defer db.Close()
-	same(t, db.Head(), s.head-1)
-	_, err := db.Check(ctx)
-	wantErr(t, err, ErrDamaged)
-	wantWords(t, err, "the newest commit may have been lost")
+	copied := must(db.Backup(ctx, tempPath(t), BackupOptions{Salvage: true}))
+	same(t, []any{copied.Head, len(copied.Lost), len(copied.Notes)}, []any{s.head - 1, 0, 1})
 }
 
 func TestCheckNoticesAMissingRow(t *testing.T) {

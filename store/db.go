@@ -24,6 +24,8 @@ type DB struct {
 	path     string
 	realPath string // absolute and without links
 	gate     gate
+	// unreadable is the damage in spite of which the file was opened. It then has no bolt.
+	unreadable error
 
 	// Compact replaces these three and held, holding maintenance, writing, mapping
 	// and mu. Any one of those is enough to read them.
@@ -102,6 +104,9 @@ func (db *DB) Close() (err error) {
 	}
 	if !db.gate.shut() {
 		return nil
+	}
+	if db.unreadable != nil {
+		return db.file.Close()
 	}
 	if db.queue != nil {
 		close(db.queue)

@@ -106,11 +106,15 @@ func (t table) seal(k []byte, row any) (body []byte, err error) {
 
 // verify returns a value without its checksum.
 func (t table) verify(k, v []byte) ([]byte, error) {
-	n := len(v) - crc32.Size
-	if n < 0 || t.checksum(k, v[:n]) != binary.LittleEndian.Uint32(v[n:]) {
+	if !t.verifies(k, v) {
 		return nil, inconsistent("%s, key %.48x: wrong checksum", t, k)
 	}
-	return v[:n], nil
+	return v[:len(v)-crc32.Size], nil
+}
+
+func (t table) verifies(k, v []byte) bool {
+	n := len(v) - crc32.Size
+	return n >= 0 && t.checksum(k, v[:n]) == binary.LittleEndian.Uint32(v[n:])
 }
 
 // unseal verifies a value and decodes it into row, copying what it keeps.

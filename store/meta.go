@@ -32,6 +32,8 @@ type metaPage struct {
 	freelist     uint64
 	pages        uint64
 	txid         uint64
+	// later says that it would be valid with the number of two transactions on.
+	later bool
 }
 
 func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
@@ -41,8 +43,11 @@ func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
 		if _, err := f.ReadAt(b[:], int64(i*pageSize+boltPageHeader)); err != nil && !errors.Is(err, io.EOF) {
 			return metas, err
 		}
-		sum := fnv.New64a()
-		sum.Write(b[:56])
+		sums := func() bool {
+			sum := fnv.New64a()
+			sum.Write(b[:56])
+			return sum.Sum64() == le.Uint64(b[56:])
+		}
 		m := metaPage{
 			magic:    le.Uint32(b[:]) == boltMagic,
 			pageSize: uint64(le.Uint32(b[8:])),
@@ -51,7 +56,9 @@ func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
 			pages:    le.Uint64(b[40:]),
 			txid:     le.Uint64(b[48:]),
 		}
-		m.valid = m.magic && le.Uint32(b[4:]) == 2 && sum.Sum64() == le.Uint64(b[56:])
+		m.valid = m.magic && le.Uint32(b[4:]) == 2 && sums()
+		le.PutUint64(b[48:], m.txid+2)
+		m.later = sums()
 		metas[i] = m
 	}
 	return metas, nil
@@ -62,6 +69,20 @@ func newest(metas [2]metaPage) metaPage {
 		return metas[1]
 	}
 	return metas[0]
+}
+
+func older(metas [2]metaPage) metaPage {
+	if newest(metas) == metas[0] {
+		return metas[1]
+	}
+	return metas[0]
+}
+
+// newestMayBeLost reports an invalid meta page that is not plainly the older one. bbolt would take the other
+// without a word. A power cut cannot cause it, since a meta page lies within one sector.
+func newestMayBeLost(metas [2]metaPage) bool {
+	other := older(metas)
+	return !other.valid && (other.txid+1 != newest(metas).txid || other.later)
 }
 
 // probe returns the meta pages, or refuses what bbolt would mishandle: it turns
@@ -86,6 +107,8 @@ func probe(f *os.File, path string) (metas [2]metaPage, err error) {
 		err = errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
 	case m.pages > uint64(info.Size())/pageSize:
 		err = inconsistent("it was cut short: it has %d of its %d bytes", info.Size(), m.pages*pageSize)
+	case newestMayBeLost(metas):
+		err = inconsistent("a meta page is invalid, so the newest commit may be lost")
 	}
 	return metas, err
 }
@@ -94,6 +117,9 @@ func probe(f *os.File, path string) (metas [2]metaPage, err error) {
 // locks, and a fault there would leave them held for ever. So they are touched
 // here first, where a file that was emptied while open is only an error.
 func (db *DB) begin(writable bool) (*bolt.Tx, error) {
+	if db.unreadable != nil {
+		return nil, db.unreadable
+	}
 	le := binary.LittleEndian
 	second, first := le.Uint32(db.metaMap[pageSize+boltPageHeader:]), le.Uint32(db.metaMap[boltPageHeader:])
 	if first != boltMagic && second != boltMagic {

@@ -24,6 +24,9 @@ import (
 type Options struct {
 	// ReadOnly changes no byte, and shares the file with other readers.
 	ReadOnly bool
+	// Damaged is ReadOnly, but also opens a file that is too damaged to be read. That one serves
+	// only Check and a Backup that salvages.
+	Damaged bool
 	// NoCreate makes a missing file ErrNotFound. ReadOnly implies it.
 	NoCreate bool
 	// LockTimeout is how long to wait for another process to release the
@@ -49,7 +52,7 @@ const (
 // branch pages, and reads neither the arrays nor the history. Opening for writing
 // also frees whatever a crash left staged. ctx ends only the wait for the lock.
 func Open(ctx context.Context, path string, opts Options) (*DB, error) {
-	if opts.LockTimeout == 0 {
+	if opts.ReadOnly = opts.ReadOnly || opts.Damaged; opts.LockTimeout == 0 {
 		opts.LockTimeout = defaultLockTimeout
 	}
 	if opts.MaxSize != 0 && opts.MaxSize < leastMaxSize || opts.MaxSize > largestMaxSize {
@@ -81,6 +84,9 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	// bbolt may write to a file as it opens it for writing, so even a writer
 	// first looks at the file read-only.
 	db, _, err := attach(ctx, path, true, 0)
+	if opts.Damaged && errors.Is(located(err, path, ""), ErrDamaged) {
+		return attachDamaged(ctx, path, err)
+	}
 	if err != nil || opts.ReadOnly {
 		return db, err
 	}
@@ -130,16 +136,32 @@ func spareAddressSpace() uint64 {
 	return limit.Cur - min(limit.Cur, pages*uint64(os.Getpagesize()))
 }
 
+func newDB(path string, f *os.File) *DB {
+	return &DB{
+		path: path, realPath: resolve(path), file: f, maintenance: make(chan struct{}, 1),
+		snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
+	}
+}
+
+// attachDamaged only locks the file.
+func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) {
+	f, err := openLocked(ctx, path, true)
+	if err != nil {
+		return nil, err
+	}
+	db := newDB(path, f)
+	db.unreadable = damage
+	db.kept.Store(new(keptSet))
+	return db, nil
+}
+
 // attach locks, probes and maps the file, and reads its state.
 func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB, state, error) {
 	f, err := openLocked(ctx, path, readOnly)
 	if err != nil {
 		return nil, state{}, err
 	}
-	db := &DB{
-		path: path, realPath: resolve(path), file: f, maintenance: make(chan struct{}, 1),
-		snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
-	}
+	db := newDB(path, f)
 	var st state
 	var kept keptSet
 	err = mapped.Guard(func() error {

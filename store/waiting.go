@@ -49,25 +49,34 @@ func putWaiting(tx *bolt.Tx, rows []waitingRow) error {
 func eachWaiting(tx *bolt.Tx, fn func(waitingRow)) error {
 	k := []byte(keyWaiting)
 	body, err := tableMeta.verify(k, tableMeta.in(tx).Get(k))
-	take := func() (part []byte) {
-		n, used := binary.Uvarint(body)
-		if used <= 0 || n > uint64(len(body)-used) {
-			return nil
-		}
-		part, body = body[used:][:n:n], body[used:][n:]
-		return part
-	}
 	for len(body) > 0 {
-		which := int(body[0])
-		body = body[1:]
-		row := waitingRow{k: take(), v: take()}
-		if which >= len(waitingTables) || row.k == nil || row.v == nil {
+		row, n := cutWaiting(body)
+		if row.table == "" {
 			return inconsistent("the waiting rows are malformed")
 		}
-		row.table = waitingTables[which]
+		body = body[n:]
 		fn(row)
 	}
 	return err
+}
+
+// cutWaiting returns the first row and its length, which is 0 if it is cut short. The table is empty unless all is well.
+func cutWaiting(body []byte) (row waitingRow, n int) {
+	if len(body) == 0 {
+		return row, 0
+	}
+	rest := body[1:]
+	for _, part := range [...]*[]byte{&row.k, &row.v} {
+		size, used := binary.Uvarint(rest)
+		if used <= 0 || size > uint64(len(rest)-used) {
+			return waitingRow{}, 0
+		}
+		*part, rest = rest[used:][:size:size], rest[used:][size:]
+	}
+	if int(body[0]) < len(waitingTables) {
+		row.table = waitingTables[body[0]]
+	}
+	return row, len(body) - len(rest)
 }
 
 // waitingFrom returns the table's waiting rows from a key on, in order.

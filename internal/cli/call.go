@@ -19,9 +19,10 @@ import (
 type access int
 
 const (
-	reads   access = iota // never changes or creates it
-	changes               // needs it to exist
-	creates               // creates it if it is missing
+	examines access = iota // reads it, however damaged it is
+	reads                  // never changes or creates it
+	changes                // needs it to exist
+	creates                // creates it if it is missing
 )
 
 // call runs one operation on the Ladle file at path, through its service if it has one.
@@ -41,7 +42,7 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 		// Still under the lock; a process that is waiting for it starts again.
 		_ = os.Remove(path)
 	}
-	if err == nil && mode != reads {
+	if err == nil && mode > reads {
 		e.changed = fmt.Sprintf("the change to %s was made (it is at version %d)", path, db.Head())
 	}
 	return reply, err
@@ -56,7 +57,7 @@ func (e *env) reach(path string, mode access) (*client.Conn, *store.DB, error) {
 			return service, nil, err
 		}
 		left := time.Until(deadline)
-		db, err := store.Open(e.ctx, path, store.Options{ReadOnly: mode == reads, NoCreate: mode != creates, LockTimeout: cmp.Or(min(left, step), -1)})
+		db, err := store.Open(e.ctx, path, store.Options{Damaged: mode == examines, ReadOnly: mode == reads, NoCreate: mode != creates, LockTimeout: cmp.Or(min(left, step), -1)})
 		if !errors.Is(err, store.ErrLocked) || left <= step {
 			return nil, db, err
 		}
@@ -74,9 +75,9 @@ func callService[Reply any](e *env, service *client.Conn, path string, mode acce
 		reply, err = client.Call[Reply](e.ctx, service, req)
 	}
 	switch {
-	case errors.Is(err, client.ErrLost) && mode != reads:
+	case errors.Is(err, client.ErrLost) && mode > reads:
 		err = fmt.Errorf("%w; 'ladle log' shows whether the change was made", err)
-	case err == nil && mode != reads:
+	case err == nil && mode > reads:
 		e.changed = fmt.Sprintf("the change to %s was made", path)
 	}
 	return reply, err

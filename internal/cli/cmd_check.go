@@ -16,7 +16,7 @@ var checkCommand = command{
 		var req ops.CheckRequest
 		f.at(&req.At)
 		return func(e *env, args []string) error {
-			r, err := call(e, args[0], reads, ops.Check, req)
+			r, err := call(e, args[0], examines, ops.Check, req)
 			if err != nil {
 				return err
 			}
@@ -24,13 +24,16 @@ var checkCommand = command{
 				for _, problem := range r.Problems {
 					e.printf("%s", problem)
 				}
+				for _, loss := range r.Lost {
+					e.printf("lost: %s", loss)
+				}
 				if r.OK {
 					e.printf("ok: %s at version %d; %s verified (%s)",
 						counted(r.Objects, "object"), r.Version, counted(r.Chunks, "chunk"), byteSize(r.Bytes))
 				}
 			})
 			if err == nil && !r.OK {
-				err = errs.New(store.ErrDamaged, "%s is damaged: %s found", args[0], counted(len(r.Problems), "problem"))
+				err = errs.New(store.ErrDamaged, "%s is damaged: %s found; 'ladle backup --salvage' copies what is sound", args[0], counted(len(r.Problems), "problem"))
 			}
 			return err
 		}

@@ -67,11 +67,19 @@ var backupCommand = command{
 		var req ops.BackupRequest
 		f.text(&req.At, "at", "VERSION|TAG", "copy only this version, which keeps its number")
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace OUT if it exists")
+		f.BoolVar(&req.Salvage, "salvage", false, "copy what is sound of a damaged file, and list what is not")
 		return func(e *env, args []string) error {
 			if req.Path = args[1]; req.Path == "-" {
 				return usagef("OUT must be a file, not standard output")
 			}
-			r, err := call(e, args[0], reads, ops.Backup, req)
+			mode := reads
+			if req.Salvage {
+				mode = examines
+			}
+			r, err := call(e, args[0], mode, ops.Backup, req)
+			if ops.CodeOf(err) == ops.CodeDamaged && !req.Salvage {
+				return fmt.Errorf("%w; --salvage copies what is sound", err)
+			}
 			if ops.CodeOf(err) == ops.CodeExists {
 				return fmt.Errorf("%w; --overwrite replaces it", err)
 			}
@@ -81,6 +89,12 @@ var backupCommand = command{
 			r.Path = req.Path
 			return e.reply(r, func() {
 				e.printf("wrote %s: %s, up to version %d, in %s", r.Path, counted(r.Versions, "version"), r.Version, byteSize(r.Bytes))
+				for _, loss := range r.Lost {
+					e.printf("left out: %s", loss)
+				}
+				for _, note := range r.Notes {
+					e.printf("%s", note)
+				}
 			})
 		}
 	},

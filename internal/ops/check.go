@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/ladle/ladle/store"
 )
@@ -21,12 +23,37 @@ type CheckReply struct {
 	Chunks   int           `json:"chunks"`
 	Bytes    int64         `json:"bytes"`
 	Problems []string      `json:"problems"`
+	Lost     []Loss        `json:"lost"`
+}
+
+// A Loss is some versions of one object that damage has taken.
+type Loss struct {
+	Name  string        `json:"name"`
+	Kind  store.Kind    `json:"kind"`
+	First store.Version `json:"first"`
+	Last  store.Version `json:"last"`
+}
+
+func (l Loss) String() string {
+	versions := fmt.Sprintf("versions %d to %d", l.First, l.Last)
+	if l.First == l.Last {
+		versions = fmt.Sprint("version ", l.First)
+	}
+	return fmt.Sprintf("%s %q at %s", cmp.Or(l.Kind, "object"), l.Name, versions)
+}
+
+func lossesOf(lost []store.Loss) []Loss {
+	all := []Loss{}
+	for _, l := range lost {
+		all = append(all, Loss(l))
+	}
+	return all
 }
 
 // Check looks for damage. Finding some is a reply, not an error.
 func Check(ctx context.Context, db *store.DB, req CheckRequest) (*CheckReply, error) {
 	report, err := db.Check(ctx)
-	reply := &CheckReply{Version: report.Version, Chunks: report.Chunks, Bytes: report.ChunkBytes, Problems: orEmpty(report.Problems)}
+	reply := &CheckReply{Version: report.Version, Chunks: report.Chunks, Bytes: report.ChunkBytes, Problems: orEmpty(report.Problems), Lost: lossesOf(report.Lost)}
 	if err == nil {
 		err = checkObjects(ctx, db, req.At, reply)
 	}

@@ -91,6 +91,7 @@ func Compact(ctx context.Context, db *store.DB, _ struct{}) (*CompactReply, erro
 // BackupRequest copies the file, or if At is set just that version. Without a Path it goes to Output.
 type BackupRequest struct {
 	At        string
+	Salvage   bool   // what is sound of a damaged file
 	Path      string `wire:"-"`
 	Overwrite bool   `wire:"-"`
 	Output    io.Writer
@@ -103,10 +104,15 @@ type BackupReply struct {
 	Versions int64         `json:"versions"`
 	Path     string        `json:"path"`
 	Bytes    int64         `json:"bytes"`
+	Lost     []Loss        `json:"lost,omitzero"`
+	Notes    []string      `json:"notes,omitzero"`
 }
 
 // Backup writes a new Ladle file.
 func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply, error) {
+	if req.Salvage && req.At != "" {
+		return nil, invalid("a salvage takes the whole file, not one version")
+	}
 	write := db.Backup
 	if req.At != "" {
 		snap, err := snapshot(db, req.At)
@@ -119,14 +125,20 @@ func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply,
 	var c store.Copy
 	var err error
 	if req.Path != "" {
-		c, err = write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite})
+		c, err = write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite, Salvage: req.Salvage})
 	} else {
-		c, err = req.stream(func(path string) (store.Copy, error) { return write(ctx, path, store.BackupOptions{}) })
+		c, err = req.stream(func(path string) (store.Copy, error) {
+			return write(ctx, path, store.BackupOptions{Salvage: req.Salvage})
+		})
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}, nil
+	reply := &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}
+	if req.Salvage {
+		reply.Lost, reply.Notes = lossesOf(c.Lost), orEmpty(c.Notes)
+	}
+	return reply, nil
 }
 
 // stream sends a copy only once it is whole, so that a slow reader holds up nothing.

@@ -1,0 +1,223 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+)
+
+// lostReservation is beyond any id that a resident whose count is lost can have given.
+const lostReservation = 1 << 48
+
+// A salvager writes a wreck as a sound file.
+type salvager struct {
+	*copier
+	*wreck
+	// starts has the catalog's rows by the version from which they hold.
+	starts map[Version][]start
+}
+
+type start struct {
+	name        string
+	before, row catalogRow
+}
+
+// salvageBeside is writeBeside for what is left of the file.
+func (db *DB) salvageBeside(ctx context.Context, path string) (temp string, result Copy, err error) {
+	err = db.withWreck(ctx, func(w *wreck) error {
+		c := &copier{db: db, ctx: ctx, state: w.state, kept: w.kept, reserved: map[string]int64{}}
+		s := &salvager{copier: c, wreck: w, starts: map[Version][]start{}}
+		temp, result, err = c.writeBeside(path, s.putCatalog, s.putVersions, s.putObjects, s.putChunks, s.collectRest, c.finish)
+		result.Lost, result.Notes = w.lost, w.notes
+		return err
+	})
+	return temp, result, err
+}
+
+func (s *salvager) putCatalog() error {
+	st := &s.copier.state
+	st.Names, st.Live = 0, 0
+	for _, name := range slices.Sorted(maps.Keys(s.wreck.catalog)) {
+		var before catalogRow
+		rows := s.wreck.catalog[name]
+		if !slices.ContainsFunc(rows, func(row endedRow) bool { return row.present() }) {
+			continue
+		}
+		for _, row := range rows {
+			if o := s.wreck.objects[row.Object]; row.Expired && (o == nil || !o.used) {
+				row.catalogRow = catalogRow{Since: row.Since}
+			} else if row.Expired {
+				s.reserved[name] = lostReservation
+			}
+			if err := s.put(tableCatalog, catalogKey(name, row.end), row.catalogRow); err != nil {
+				return err
+			}
+			if row.Since > 0 {
+				s.starts[row.Since] = append(s.starts[row.Since], start{name, before, row.catalogRow})
+			}
+			before = row.catalogRow
+		}
+		if st.Names++; before.present() {
+			st.Live++
+		}
+	}
+	return nil
+}
+
+// putVersions keeps each version's time and message, and makes its changes agree with the catalog.
+func (s *salvager) putVersions() error {
+	var live uint64
+	var stamp int64
+	known, points, kept := s.wreck.versions, slices.Sorted(maps.Keys(s.starts)), s.wreck.kept
+	expired := map[string]bool{}
+	for v := kept.atOrAfter(1); v <= s.wreck.state.Head; v = kept.atOrAfter(v + 1) {
+		for ; len(points) > 0 && points[0] <= v; points = points[1:] {
+			for _, one := range s.starts[points[0]] {
+				live, expired[one.name] = live+countPresent(one.row)-countPresent(one.before), one.row.Expired
+			}
+		}
+		for len(known) > 0 && known[0].last < v {
+			known = known[1:]
+		}
+		row := versionRow{Time: stamp, Message: "(the description of this version was lost)"}
+		if len(known) > 0 && known[0].first <= v {
+			row = versionRow{}
+			s.get(tableVersions, string(key(uint64(known[0].last))), &row)
+		}
+		was := row.Changes
+		row.Changes = slices.DeleteFunc(slices.Clone(was), func(c changeRow) bool { return !expired[c.Name] })
+		for _, one := range s.starts[v] {
+			if !one.row.Expired {
+				row.Changes = append(row.Changes, one.change(was))
+			}
+		}
+		slices.SortFunc(row.Changes, func(a, b changeRow) int { return cmp.Compare(a.Name, b.Name) })
+		if merged := row.From != 0; merged && len(row.Changes) == 0 {
+			if row.From, v = v, known[0].last; len(points) > 0 {
+				v = min(v, points[0]-1)
+			}
+		} else {
+			row.From = 0
+		}
+		row.Live, stamp = live, row.Time
+		if err := cmp.Or(s.put(tableVersions, key(uint64(v)), row), s.ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func countPresent(row catalogRow) uint64 {
+	if row.present() {
+		return 1
+	}
+	return 0
+}
+
+// change says what a version did to a name, in its own words where those still hold.
+func (s start) change(was []changeRow) changeRow {
+	c := changeRow{Name: s.name, Kind: cmp.Or(s.row.Kind, s.before.Kind), Action: Changed}
+	if i := slices.IndexFunc(was, func(c changeRow) bool { return c.Name == s.name }); i >= 0 {
+		c.Kind, c.Action = cmp.Or(c.Kind, was[i].Kind), was[i].Action
+	}
+	switch {
+	case !s.row.present():
+		c.Action = Removed
+	case !s.before.present() && !s.before.Gone && c.Action != Restored:
+		c.Action = Created
+	}
+	return c
+}
+
+func (s *salvager) putObjects() error {
+	for _, id := range slices.Sorted(maps.Keys(s.wreck.objects)) {
+		if o := s.wreck.objects[id]; o.used {
+			if err := cmp.Or(s.putObject(id, o), s.ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *salvager) putObject(id uint64, o *wreckedObject) (err error) {
+	gaps := o.sound.missing(o.last)
+	keep := func(t table, k []byte, entries content) {
+		entries.eachChunk(func(c Chunk) { s.copier.chunks[c.id] = c })
+		err = cmp.Or(err, s.putSealed(t, k, s.value(t, string(k))))
+	}
+	next, runs := uint64(1), spans{}
+	for _, last := range o.runs {
+		if run, failed := s.run(id, last); failed == nil && run.first >= next && last <= o.last && !gaps.covers(run.first, last) {
+			keep(tableLogs, key(id, last), content{log: run.kept(gaps)})
+			next, runs = last+1, append(runs, span{run.first, last})
+		}
+	}
+	logged := spans{}.with(runs...)
+	for _, seq := range o.manifests {
+		if e, failed := s.manifest(id, seq); failed == nil && seq <= o.last && o.sound.has(seq) {
+			keep(tableManifests, manifestKey(id, seq), content{manifest: e})
+			if seq > 0 && !logged.has(seq) { // its record is never read, since a gap comes before
+				err = cmp.Or(err, s.put(tableLogs, key(id, seq), logRow{Version: s.firstAt(id, seq), Parent: seq - 1, Records: make([]envelope, 1)}))
+			}
+		}
+	}
+	if len(gaps) > 0 {
+		err = cmp.Or(err, s.put(tableGaps, key(id), gaps.row()))
+	}
+	if !o.current {
+		err = cmp.Or(err, s.put(tableRetired, key(id), o.last))
+	}
+	return err
+}
+
+// firstAt returns the first version at which an object has come as far as seq.
+func (s *salvager) firstAt(id, seq uint64) Version {
+	first := s.wreck.state.Head
+	for v, starts := range s.starts {
+		if slices.ContainsFunc(starts, func(one start) bool { return one.row.Object == id && one.row.Seq >= seq }) {
+			first = min(first, v)
+		}
+	}
+	return first
+}
+
+func (s *salvager) putChunks() error {
+	for _, id := range slices.Sorted(maps.Keys(s.copier.chunks)) {
+		value, err := s.read(s.remains.chunks[id])
+		c, ok := chunkOf(key(id), value)
+		if err == nil && !ok {
+			err = inconsistent("chunk %d has changed while it was being salvaged", id)
+		}
+		if err == nil {
+			err = c.store(s.batch, value)
+		}
+		if err = cmp.Or(err, s.ctx.Err(), s.wrote(len(value))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collectRest finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.
+func (s *salvager) collectRest() error {
+	for _, name := range s.keys(tableTags) {
+		var row tagRow
+		if s.get(tableTags, name, &row) && row.Version <= s.wreck.state.Head && s.wreck.kept.has(row.Version) {
+			s.tags = append(s.tags, Tag{Name: name, Version: row.Version, Message: row.Message})
+		}
+	}
+	if !s.counted || s.wreck.state.Residents != uint64(len(s.rows[tableResidents])) {
+		for name := range s.wreck.catalog {
+			s.reserved[name] = lostReservation
+		}
+	}
+	for name := range s.rows[tableResidents] {
+		if n := int64(0); s.get(tableResidents, name, &n) {
+			s.reserved[name] = n
+		}
+	}
+	s.copier.state.Residents = uint64(len(s.reserved))
+	return nil
+}
