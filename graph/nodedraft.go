@@ -195,7 +195,13 @@ func (d *nodeDraft) placeTimes(g *Graph) error {
 	}
 	for at, ok := range placed {
 		if !ok {
-			return g.read(func() error { return invalid("%s has no time for %s", c.name, d.describe(d.timesFrom+int64(at))) })
+			spelling := ""
+			if first := c.info.FirstText[0]; first != "" {
+				spelling = "; ids are compared as they are written, and " + first
+			}
+			return g.read(func() error {
+				return invalid("%s has no time for %s%s", c.name, d.describe(d.timesFrom+int64(at)), spelling)
+			})
 		}
 	}
 	return nil

@@ -64,6 +64,9 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header",
 			table.QuoteAll(p.Data[0].Fields))
 	}
+	if err := j.refuseTitle(p); err != nil {
+		return nil, err
+	}
 	p.study(r.Separator)
 	if j.anyEnd(IDsAuto) && p.hasSecondHeader() {
 		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass --ids key if it is an edge",

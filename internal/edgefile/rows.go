@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/table"
@@ -86,7 +85,7 @@ func (t *textReader) row(fields [][]byte) error {
 	if !p.Fits(len(fields), table.Filled(fields)) || t.ends > 0 && slices.Max(p.ends) >= len(fields) {
 		return t.wrongWidth(fields)
 	}
-	if t.ends > 0 && isTotal(fields[0]) {
+	if t.ends > 0 && table.IsTotal(fields[0]) {
 		t.totals.add(t.r.Line)
 		t.lastTotal = t.count() + 1
 	}
@@ -229,22 +228,9 @@ func (t *textReader) repeatsHeader(fields [][]byte) (bool, error) {
 	return false, nil
 }
 
-func isTotal(field []byte) bool {
-	if len(field) < 3 || len(field) > 12 || strings.IndexByte("tsg", field[0]|0x20) < 0 {
-		return false
-	}
-	field = bytes.TrimSuffix(field, []byte(":"))
-	for _, word := range []string{"total", "totals", "sum", "subtotal", "grand total"} {
-		if len(field) == len(word) && bytes.EqualFold(field, []byte(word)) {
-			return true
-		}
-	}
-	return false
-}
-
 // rowHint adds what the current row seems to be to a message about it.
 func (t *textReader) rowHint() string {
-	if isTotal(t.r.Fields[0]) {
+	if table.IsTotal(t.r.Fields[0]) {
 		return " (the row looks like a footer of totals)"
 	}
 	return ""

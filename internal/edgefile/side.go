@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/ladle/ladle/internal/infile"
 	"github.com/ladle/ladle/internal/stamp"
@@ -127,7 +126,10 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 	default:
 		top = belowUsualName(lines, top, usualNames[j.sideMeasure()])
 	}
-	if top > 0 && j.Header == HeaderAuto && holdsNumber(lines[top-1].Fields[0]) {
+	if top > 0 && j.content == nodeTimes && j.Time == "" && namesIDs(lines[top-1].Fields[0]) {
+		return nil, table.Errorf(lines[top-1].Line, "the file has ids below %s, but no times beside them", table.Quote(lines[top-1].Fields[0]))
+	}
+	if top > 0 && j.Header == HeaderAuto && table.HoldsNumber(lines[top-1].Fields[0]) {
 		return nil, table.Errorf(lines[top-1].Line, "cannot tell whether %s is a header or a faulty %s; correct it, or name the column %q",
 			table.Quote(lines[top-1].Fields[0]), measureNames[j.sideMeasure()], measureNames[j.sideMeasure()])
 	}
@@ -155,6 +157,14 @@ func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
 	return p, nil
 }
 
+// namesIDs reports a header whose first name is usual for ids.
+func namesIDs(line string) bool {
+	if end := strings.IndexAny(line, ",;|\t"); end >= 0 {
+		line = line[:end]
+	}
+	return slices.Contains(usualIDNames, table.Squeeze(line))
+}
+
 // belowUsualName moves top up to just below a usual name, so that a faulty first value does not pass for the header.
 func belowUsualName(lines []table.Row, top int, usual []string) int {
 	for i := top - 1; i >= 0; i-- {
@@ -166,13 +176,6 @@ func belowUsualName(lines []table.Row, top int, usual []string) int {
 		}
 	}
 	return top
-}
-
-// holdsNumber reports a line with a word that starts with a digit, such as "about 5" or "5kg".
-func holdsNumber(line string) bool {
-	return slices.ContainsFunc(strings.Fields(line), func(word string) bool {
-		return strings.IndexFunc(strings.TrimLeft(word, "+-.~<>$'"), unicode.IsDigit) == 0
-	})
 }
 
 // countsRows reports whether several lines start with consecutive numbers from 0 or 1, each before a comma.

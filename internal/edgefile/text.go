@@ -1,6 +1,7 @@
 package edgefile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -22,6 +23,9 @@ func (j *job) readText(in *infile.File) error {
 	}
 	if hasBanner(r.Peek()) {
 		return fmt.Errorf("--format is %s, but the content is mtx", j.Format)
+	}
+	if top := r.Peek()[:min(len(r.Peek()), 4096)]; j.Format == "" && !j.anyEnd(IDsKey) && bytes.Contains(top, []byte("%%MatrixMarket")) {
+		return errors.New("a title or other text comes before %%MatrixMarket, which must start the file; remove it")
 	}
 	if j.Format == "" && len(r.Preamble) == 0 {
 		if err := refuseForeignText(r.Peek()); err != nil {

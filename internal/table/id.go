@@ -111,5 +111,5 @@ func MayBeRounded(id []byte) bool { return roundedNumber.Match(id) }
 
 // IsRounded reports an id that a spreadsheet has cut short. It is cheap for an ordinary key.
 func IsRounded(id []byte) bool {
-	return id[0]-'0' <= 9 && bytes.Contains(id, []byte("E+")) && !IsInteger(id) && roundedNumber.Match(id)
+	return len(id) > 0 && id[0]-'0' <= 9 && bytes.Contains(id, []byte("E+")) && !IsInteger(id) && roundedNumber.Match(id)
 }

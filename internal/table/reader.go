@@ -78,6 +78,7 @@ type Reader struct {
 	next      int64  // the line at which data starts
 	class     [256]class
 	unquoted  []byte // backs the fields that had doubled quotes
+	quoted    []int  // the fields of the current row that were in quotes
 }
 
 // NewReader finds the encoding of src and reads up to its first row.
@@ -115,8 +116,8 @@ func (r *Reader) readPreamble() error {
 			}
 			text = bytes.TrimLeft(text, "#% ")
 			r.Preamble = append(r.Preamble, Comment{r.next, string(text[:min(len(text), keptCommentBytes)])})
-		case r.Separator == 0 && declaredSeparator(line) != 0:
-			r.SetSeparator(declaredSeparator(line))
+		case r.Separator == 0 && DeclaredSeparator(line) != 0:
+			r.SetSeparator(DeclaredSeparator(line))
 		default:
 			return nil
 		}
@@ -147,6 +148,9 @@ func (r *Reader) Next() error {
 		}
 	}
 }
+
+// QuotedAlone reports that field i of the current row was in quotes, and no other was.
+func (r *Reader) QuotedAlone(i int) bool { return r.Quoted && len(r.quoted) == 1 && r.quoted[0] == i }
 
 // KeepBlank makes Next stop at blank rows too.
 func (r *Reader) KeepBlank() { r.keepBlank = true }

@@ -66,8 +66,8 @@ func (s Separator) String() string {
 	}
 }
 
-// declaredSeparator reads Excel's "sep=;" line. It returns 0 for any other line.
-func declaredSeparator(line []byte) Separator {
+// DeclaredSeparator reads Excel's "sep=;" line. It returns 0 for any other line.
+func DeclaredSeparator(line []byte) Separator {
 	line = bytes.Trim(line, `"`)
 	if len(line) != 5 || !bytes.EqualFold(line[:4], []byte("sep=")) {
 		return 0

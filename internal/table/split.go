@@ -81,7 +81,7 @@ func countLines(text []byte) int64 {
 // split consumes one row, whose first field starts at offset i. On an error it consumes nothing.
 func (r *Reader) split(i int) (err error) {
 	data, spaces := r.data, r.Separator == Spaces
-	r.Fields, r.unquoted, r.Quoted = r.Fields[:0], r.unquoted[:0], false
+	r.Fields, r.unquoted, r.quoted, r.Quoted = r.Fields[:0], r.unquoted[:0], r.quoted[:0], false
 	for {
 		for i < len(data) && (r.class[data[i]] == padding || spaces && r.class[data[i]] == separator) {
 			i++
@@ -174,6 +174,6 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 		}
 		field = r.unquoted[from:]
 	}
-	r.Quoted = true
+	r.quoted, r.Quoted = append(r.quoted, len(r.Fields)), true
 	return field, i, nil
 }

@@ -1,9 +1,12 @@
 package table
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 )
 
 var (
@@ -56,4 +59,25 @@ func QuoteAll(names []string) string {
 		parts = append(parts, fmt.Sprintf("and %d more", len(names)-limit))
 	}
 	return strings.Join(parts, ", ")
+}
+
+// IsTotal reports a word that labels a row of totals.
+func IsTotal(field []byte) bool {
+	if len(field) < 3 || len(field) > 12 || strings.IndexByte("tsg", field[0]|0x20) < 0 {
+		return false
+	}
+	field = bytes.TrimSuffix(field, []byte(":"))
+	for _, word := range []string{"total", "totals", "sum", "subtotal", "grand total"} {
+		if len(field) == len(word) && bytes.EqualFold(field, []byte(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+// HoldsNumber reports a line with a word that starts with a digit, such as "about 5" or "5kg".
+func HoldsNumber(line string) bool {
+	return slices.ContainsFunc(strings.Fields(line), func(word string) bool {
+		return strings.IndexFunc(strings.TrimLeft(word, "+-.~<>$'"), unicode.IsDigit) == 0
+	})
 }
