@@ -23,7 +23,9 @@ type csvRows struct {
 	row    textRow
 	// textFirst says that some row has started with something other than a number.
 	textFirst bool
-	// hollow is the first line that has only separators, until a row follows it; then -1.
+	// totals counts the rows that start with a word such as Total, and lastTotal is the line of the last.
+	totals, lastTotal int64
+	// hollow is the first line that may be a row of missing values, until a row follows it; then -1.
 	hollow int64
 	note   func(string)
 }
@@ -33,6 +35,7 @@ func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
 	if c.r, err = table.NewReader(src); err != nil {
 		return nil, err
 	}
+	guessed := c.r.Separator == 0 && opts.Separator == ""
 	if err := c.separate(opts); err != nil {
 		return nil, err
 	}
@@ -44,6 +47,9 @@ func newCSVRows(src io.Reader, opts Options) (_ textRows, err error) {
 		return nil, errors.New("the file has no rows")
 	}
 	c.arrange(sample, opts)
+	if err := c.refuseDoubts(guessed, opts.Header == nil); err != nil {
+		return nil, err
+	}
 	columns := make([]column, max(c.layout.Columns, 1))
 	for i, name := range c.layout.Names[:min(len(c.layout.Names), len(columns))] {
 		columns[i] = column{name: name, index: i == 0 && table.IsIndexName(name), other: isProse(c.layout.Data, i)}
@@ -126,6 +132,39 @@ func (c *csvRows) arrange(sample []table.Row, opts Options) {
 	}
 }
 
+// refuseDoubts stops where a guess at the separator or the header could change the values.
+func (c *csvRows) refuseDoubts(separatorGuessed, headerGuessed bool) error {
+	l := &c.layout
+	if separatorGuessed && c.r.Separator == table.Comma && splitsDecimals(l) {
+		return table.Errorf(l.Data[0].Line, "cannot tell whether %s has decimal commas; pass --separator ';' if each line is one number, "+
+			"or --separator ',' if the commas separate the columns", table.Quote(strings.Join(l.Data[0].Fields, ",")))
+	}
+	if headerGuessed && l.Columns == 1 && l.Header != nil && table.HoldsNumber(l.Names[0]) {
+		return table.Errorf(l.Header.Line, "cannot tell whether %s is a header or a faulty value; correct it, or name the column without a number",
+			table.Quote(l.Names[0]))
+	}
+	return nil
+}
+
+// splitsDecimals reports rows whose fields pair up as the halves of numbers such as 1,5, if more speaks for that: half
+// as many names right above them, or a second half with a leading zero.
+func splitsDecimals(l *table.Layout) bool {
+	if l.Header != nil || len(l.Data) == 0 {
+		return false
+	}
+	last := len(l.Titles) - 1
+	likely := last >= 0 && !l.Data[0].Gap && 2*len(l.Titles[last].Fields) == l.Width
+	for _, row := range l.Data {
+		for pair := range slices.Chunk(row.Fields, 2) {
+			if _, ok := table.ParseDecimal([]byte(strings.Join(pair, ","))); !ok || row.Quoted {
+				return false
+			}
+			likely = likely || len(pair) == 2 && l.Width == 2 && len(pair[1]) > 1 && pair[1][0] == '0'
+		}
+	}
+	return likely
+}
+
 // findPlainHeader adds the cases that only a table of numbers has: one column, bools, and pandas' numbered columns.
 func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 	mayBeValue := func(field string) bool {
@@ -169,30 +208,36 @@ func countsColumns(fields []string) bool {
 func (c *csvRows) next() (*textRow, error) {
 	r, row := c.r, &c.row
 	for {
-		if err := r.Next(); err != nil {
+		if err := r.Next(); errors.Is(err, io.EOF) {
+			return nil, c.finish()
+		} else if err != nil {
 			return nil, err
 		}
 		// pandas writes a missing value that is alone in its row as "".
 		if r.Line > c.skip && (table.Filled(r.Fields) > 0 || r.Quoted && c.layout.Columns == 1) && !c.repeatsHeader() {
 			break
 		}
-		if r.Line > c.skip && c.hollow == 0 && len(r.Fields) > 1 && table.Filled(r.Fields) == 0 {
+		if r.Line > c.skip && c.hollow == 0 && (len(r.Fields) > 1 || c.layout.Columns == 1 && row.line > 0) && table.Filled(r.Fields) == 0 {
 			c.hollow = r.Line
 		}
 	}
 	if c.hollow > 0 && c.choice.id < 0 {
-		c.note(fmt.Sprintf("skipped line %d, and any other with only separators; if it is a row of missing values, write them as nan", c.hollow))
+		c.note(fmt.Sprintf("skipped line %d, and any other without values; if it is a row of missing values, write them as nan", c.hollow))
 		c.hollow = -1
 	}
 	if filled := table.Filled(r.Fields); !c.layout.Fits(len(r.Fields), filled) || filled > c.layout.Columns {
 		return nil, table.Errorf(r.Line, "the rows are ragged: the table has %d columns, separated by %v, but this row has %d",
 			c.layout.Columns, r.Separator, filled)
 	}
-	if first := r.Fields[0]; !c.textFirst && (len(first) == 0 || first[0]-'0' > 9) {
-		if c.textFirst = true; row.line > 0 && slices.Contains([]string{"total", "totals", "sum", "grandtotal"}, table.Squeeze(string(first))) {
+	// A program that quotes all text also quotes the header, and then the quotes say nothing.
+	row.textKey = r.QuotedAlone(max(c.choice.id, 0)) && (c.layout.Header == nil || !c.layout.Header.Quoted)
+	first := r.Fields[0]
+	if !row.textKey && row.line > 0 && table.IsTotal(first) {
+		if c.totals, c.lastTotal = c.totals+1, r.Line; !c.textFirst {
 			return nil, table.Errorf(r.Line, "%s seems to start a row of totals; remove it", table.Quote(first))
 		}
 	}
+	c.textFirst = c.textFirst || len(first) == 0 || first[0]-'0' > 9
 	row.line, row.cells = r.Line, row.cells[:0]
 	for _, i := range c.choice.values {
 		row.cells = append(row.cells, r.Fields[i])
@@ -201,6 +246,17 @@ func (c *csvRows) next() (*textRow, error) {
 		row.key = table.Unguard(r.Fields[c.choice.id])
 	}
 	return row, nil
+}
+
+// finish makes the checks that need the whole file, and returns io.EOF if it passes.
+func (c *csvRows) finish() error {
+	if c.totals == 1 && c.lastTotal == c.row.line {
+		return table.Errorf(c.lastTotal, "the last row seems to be a row of totals; remove it, or move it up if it is data")
+	}
+	if c.r.Comments > 0 {
+		c.note(fmt.Sprintf("skipped line %d as a comment, and any other like it", c.r.FirstComment))
+	}
+	return io.EOF
 }
 
 // repeatsHeader is true where files were joined.

@@ -98,7 +98,8 @@ func describeField(name string, value []byte) column {
 	var p jsonrec.Parser
 	p.Reset(value[max(0, slices.IndexFunc(value, func(c byte) bool { return c != '[' && c > ' ' })):])
 	if c.other = p.Kind() == jsonrec.Object; p.Kind() == jsonrec.Text {
-		c.other = !isSpelledValue(p.Text())
+		text := p.Text()
+		c.other = !isSpelledValue(text) && (!c.list || !table.IsMissing(string(text)))
 	}
 	return c
 }

@@ -35,7 +35,7 @@ type survey struct {
 	marks                  table.Marks
 }
 
-// add takes marks to say that a point or a comma may be either a decimal mark or a thousands separator.
+// add takes marks to say that a point may separate thousands, as a comma always may.
 func (s *survey) add(cell []byte, line int64, marks bool) error {
 	d, ok := table.ParseDecimal(cell)
 	if !ok {
@@ -48,7 +48,7 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 		return nil
 	}
 	if s.numbers = true; d.Mark != 0 || len(cell) > len(d.Whole)+1 && bytes.ContainsAny(cell, "eE") {
-		if s.floats = true; marks && (d.Mark == ',' || !s.marks.PointIsDecimal()) {
+		if s.floats = true; d.Mark == ',' || marks && !s.marks.PointIsDecimal() {
 			s.marks.Add(d, cell, line)
 		}
 		return nil

@@ -70,9 +70,10 @@ func openText(whole *io.SectionReader, opts Options, start func(io.Reader, Optio
 // surveyText finds the dtype and the shape, and whether every key is an integer.
 func surveyText(rows textRows, opts Options) (s source, wholeKeys bool, err error) {
 	var values survey
+	var keys keySurvey
 	var firstLine int64
 	_, marks := rows.(*csvRows)
-	s.shape, wholeKeys = append(tensor.Shape{0}, rows.emptyShape()...), true
+	s.shape = append(tensor.Shape{0}, rows.emptyShape()...)
 	for ; ; s.shape[0]++ {
 		row, err := rows.next()
 		if errors.Is(err, io.EOF) {
@@ -94,11 +95,13 @@ func surveyText(rows textRows, opts Options) (s source, wholeKeys bool, err erro
 			}
 		}
 		if opts.keyed {
-			whole, err := checkKey(row)
-			if wholeKeys = wholeKeys && whole; err != nil {
-				return s, false, &table.Error{Line: row.line, Err: err}
+			if err := keys.add(row); err != nil {
+				return s, false, err
 			}
 		}
+	}
+	if wholeKeys, err = keys.finish(s.shape[0], opts.Note); err != nil {
+		return s, false, err
 	}
 	if line, err := values.marks.Check(); err != nil {
 		return s, false, &table.Error{Line: line, Err: err}
@@ -118,16 +121,4 @@ func describeRow(row *textRow, i int64) string {
 		return "that of the key " + table.Quote(row.key)
 	}
 	return fmt.Sprintf("row %d", i)
-}
-
-func checkKey(row *textRow) (whole bool, err error) {
-	if len(row.key) == 0 {
-		return false, errors.New("the row has no key")
-	}
-	if _, whole = parseKey(row.key); row.textKey {
-		_, whole = table.ParsePlain(row.key)
-	} else if !whole && table.IsRounded(row.key) {
-		err = fmt.Errorf("the key %s seems to have been rounded by a spreadsheet; save the keys as text", table.Quote(row.key))
-	}
-	return whole, err
 }

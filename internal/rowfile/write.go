@@ -130,7 +130,8 @@ func newCSVWriter(dst io.Writer, sep table.Separator, width int, keyed bool) (ro
 func (c *csvWriter) write(rows tensor.Array, keys *tensor.Keys) error {
 	for row := range int(rows.Shape[0]) {
 		if keys != nil && len(keys.Text) > 0 {
-			c.w.Text([]byte(keys.Text[row]), false)
+			c.cell = append(c.cell[:0], keys.Text[row]...)
+			c.w.Text(c.cell, needsMark(c.cell))
 		} else if keys != nil {
 			c.w.Int(keys.Ints[row])
 		}
