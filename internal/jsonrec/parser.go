@@ -151,6 +151,10 @@ func (p *Parser) Word() []byte {
 		p.expected("a number or another plain value")
 		return nil
 	}
+	if size < len(rest) && rest[size-1] == '0' && rest[size]-'0' <= 9 {
+		p.Fail(fmt.Errorf("invalid JSON: the number at %s has a leading zero; remove it, or put an id in quotes", excerpt(rest)))
+		return nil
+	}
 	p.at += size
 	return rest[:size]
 }

@@ -14,6 +14,9 @@ import (
 // MaxRecordBytes limits one record.
 const MaxRecordBytes = 64 << 20
 
+// bom comes before a record where two files were joined.
+const bom = "\ufeff"
+
 // ErrAfterArray is what follows an array that was taken for the whole file.
 var ErrAfterArray = errors.New("more follows the end of the array")
 
@@ -93,6 +96,13 @@ func (r *Reader) peek() int {
 // Next returns a record that lasts until the next call, or [io.EOF] after the last.
 func (r *Reader) Next() ([]byte, error) {
 	c := r.peek()
+	if c == int(bom[0]) && len(r.data) < len(bom) {
+		r.fill()
+	}
+	if rest, joined := bytes.CutPrefix(r.data, []byte(bom)); joined {
+		r.data = rest
+		c = r.peek()
+	}
 	if r.array && r.count > 0 && c == ',' {
 		r.data = r.data[1:]
 		c = r.peek()

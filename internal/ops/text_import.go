@@ -228,10 +228,8 @@ func parseLabels(data []byte) (labels []string, err error) {
 	case strings.HasPrefix(first, "["):
 		err = json.Unmarshal(data, &labels)
 	case !strings.HasPrefix(first, "{"):
-		for line := range strings.FieldsFuncSeq(first, func(r rune) bool { return r == '\n' || r == '\r' }) {
-			if line = strings.TrimSpace(line); line != "" {
-				labels = append(labels, line)
-			}
+		if labels, err = textfile.LabelLines(first); err != nil {
+			return nil, err
 		}
 	case json.Unmarshal(data, &config) != nil || config.Names == nil:
 		err = json.Unmarshal(data, &config.Names)

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -74,6 +74,7 @@ type conll struct {
 	line, first int64
 	sentence    text.Record
 	group       string // the value of the column that numbers the sentences
+	noted       bool   // a sentence has been split despite that column
 	bytes       int
 	bad         error
 	fields      []string
@@ -81,30 +82,49 @@ type conll struct {
 
 func (c *conll) add(line string) error {
 	c.line++
+	line = trimMark(line)
 	c.fields = c.split(c.fields[:0], line)
 	f := c.fields
 	switch {
 	case c.line <= c.skip:
 		return nil
-	case len(f) == 0, strings.HasPrefix(strings.ToUpper(f[0]), "-DOCSTART-"):
+	case len(f) == 0, strings.HasPrefix(strings.ToUpper(f[0]), "-DOCSTART-"), slices.EqualFunc(f, c.header, strings.EqualFold):
 		return c.end()
 	case c.isComment(line, f):
 		if name, id, _ := strings.Cut(line[1:], "="); strings.TrimSpace(name) == "sent_id" && c.sentence.Words == nil {
 			c.sentence.ID = strings.TrimSpace(id)
 		}
 		return nil
-	case c.counted && strings.ContainsAny(f[0], "-.") && strings.Trim(f[0], "0123456789-.") == "": // CoNLL-U's ranges and empty nodes
+	case c.ranges && isRange(f[0]):
 		return nil
-	case c.groups >= 0 && c.groups < len(f) && f[c.groups] != "" && f[c.groups] != c.group:
+	case c.groups < 0 || c.groups >= len(f) || f[c.groups] == "":
+	case plainWhole(f[c.groups]) != c.group:
 		if err := c.end(); err != nil {
 			return err
 		}
-		c.group = f[c.groups]
+		c.group = plainWhole(f[c.groups])
+	case c.sentence.Words == nil && !c.noted:
+		c.noted = true
+		c.note(fmt.Sprintf("line %d starts a sentence, since an empty line or a header is above it, though it has the number of the one before", c.line))
 	}
 	if c.bad == nil {
 		c.addWord(f, len(line))
 	}
 	return nil
+}
+
+// trimMark drops the byte-order mark that joining two files leaves at the start of a line, unless it is the whole word.
+func trimMark(line string) string {
+	if rest, ok := strings.CutPrefix(line, "\ufeff"); ok && strings.IndexAny(rest, " \t") != 0 {
+		return rest
+	}
+	return line
+}
+
+// isRange reports CoNLL-U's ranges, 1-2, and its empty nodes, 1.1. The number 1.0 is neither.
+func isRange(field string) bool {
+	i := strings.IndexAny(field, "-.")
+	return i > 0 && isNumber(field) && strings.Trim(field[i+1:], "0") != ""
 }
 
 func (c *conll) addWord(f []string, size int) {
@@ -116,7 +136,9 @@ func (c *conll) addWord(f []string, size int) {
 		err = fmt.Errorf("the sentence passes the limit of %d MiB; an empty line ends one", tokenizer.MaxTextBytes>>20)
 	}
 	if c.sentence.Words, c.sentence.Tags = append(c.sentence.Words, word), append(c.sentence.Tags, tag); err != nil {
-		c.bad, c.first = err, c.line
+		if c.bad, c.first = err, c.line; c.line == c.top {
+			c.bad = fmt.Errorf("%w; if it is a title or a header, remove the line", err)
+		}
 	}
 }
 
@@ -129,8 +151,8 @@ func (c *conll) read(f []string) (word, tag string, err error) {
 	if !utf8.ValidString(word) {
 		return "", "", errors.New("the text is not UTF-8; save the file as UTF-8")
 	}
-	if n, err := strconv.Atoi(tag); err == nil && c.numbered {
-		tag, err = nameOf(n, c.opts.TagNames)
+	if c.numbered && isNumber(tag) {
+		tag, err = numberedTag(tag, c.opts.TagNames)
 		return word, tag, err
 	}
 	if err = text.CheckTag(tag); err == nil && c.prefixed && !isTag(tag) {

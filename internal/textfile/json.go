@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/ladle/ladle/internal/jsonrec"
@@ -88,7 +89,7 @@ func gather(in *jsonrec.Parser, f *fields, keys map[string]key, inner role) {
 	}
 }
 
-// word returns text, or a number as it is spelled.
+// word returns text, or a number as [wordOf] spells it.
 func (p *parser) word(json []byte, what string) (s string) {
 	if isNothing(json) {
 		return ""
@@ -97,11 +98,22 @@ func (p *parser) word(json []byte, what string) (s string) {
 	return s
 }
 
+// wordOf spells 7.0 as 7, unless it is in quotes.
 func wordOf(in *jsonrec.Parser) string {
 	if in.Kind() == jsonrec.Word {
-		return string(in.Word())
+		return plainWhole(string(in.Word()))
 	}
 	return string(in.Text())
+}
+
+// plainWhole drops the fraction of a whole number such as 7.0, and leaves any other text alone.
+func plainWhole(field string) string {
+	if strings.ContainsAny(field, ".,") {
+		if n, ok := table.ParseWhole([]byte(field)); ok {
+			return strconv.FormatInt(n, 10)
+		}
+	}
+	return field
 }
 
 // integerOf takes 7, 7.0 and "7". With null it returns -1.
@@ -211,17 +223,28 @@ func (p *parser) words(r *text.Record, f *fields) {
 		r.Tags = []string{}
 		p.read(json, "the tags", func(in *jsonrec.Parser) {
 			for range in.Items() {
-				if in.Kind() != jsonrec.Word {
-					r.Tags = append(r.Tags, string(in.Text()))
-					continue
+				var tag string
+				var err error
+				if in.Kind() == jsonrec.Word {
+					tag, err = nameOf(integerOf(in, false), p.opts.TagNames)
+				} else if tag = string(in.Text()); isNumber(tag) {
+					tag, err = numberedTag(tag, p.opts.TagNames)
 				}
-				tag, err := nameOf(integerOf(in, false), p.opts.TagNames)
 				if r.Tags = append(r.Tags, tag); err != nil {
 					in.Fail(err)
 				}
 			}
 		})
 	}
+}
+
+// numberedTag gives the name of a tag that is spelled as a number.
+func numberedTag(tag string, names []string) (string, error) {
+	n, err := strconv.Atoi(plainWhole(tag))
+	if err != nil {
+		return "", fmt.Errorf("the tag %s is not a whole number", table.Quote(tag))
+	}
+	return nameOf(n, names)
 }
 
 func nameOf(tag int, names []string) (string, error) {

@@ -19,7 +19,10 @@ type layout struct {
 	words, tags int
 	groups      int   // a column that changes with each sentence, or -1
 	skip        int64 // lines of titles and header
-	counted     bool  // the first column numbers the words
+	top         int64 // the first line of words, if no header is above it
+	header      []string
+	counted     bool // the first column numbers the words
+	ranges      bool // most of those numbers are whole, so that the others are CoNLL-U's
 	// The tags are integers, or they have prefixes such as B-, or neither.
 	numbered, prefixed bool
 }
@@ -27,10 +30,17 @@ type layout struct {
 // split leaves out the empty fields at the end.
 func (l *layout) split(fields []string, line string) []string {
 	if l.separator == ' ' {
-		return slices.AppendSeq(fields, strings.FieldsFuncSeq(line, func(r rune) bool { return r == ' ' || r == '\t' }))
+		for field := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ' ' || r == '\t' }) {
+			if l.quotes && isQuoted(field) {
+				field = unescapeQuotes.Replace(field[1 : len(field)-1])
+			}
+			fields = append(fields, field)
+		}
+		return fields
 	}
 	for more := true; more; {
 		var field string
+		line = strings.TrimLeft(line, " ")
 		if end := closingQuote(line); l.quotes && end > 0 && (end+1 == len(line) || line[end+1] == l.separator) {
 			field, more = strings.ReplaceAll(line[1:end], `""`, `"`), end+1 < len(line)
 			line = line[min(end+2, len(line)):]
@@ -40,6 +50,30 @@ func (l *layout) split(fields []string, line string) []string {
 		fields = append(fields, strings.Trim(field, " "))
 	}
 	return fields[:table.Filled(fields)]
+}
+
+// unescapeQuotes reads a quote within quotes as CSV and R write it.
+var unescapeQuotes = strings.NewReplacer(`""`, `"`, `\"`, `"`)
+
+func isQuoted(field string) bool {
+	return len(field) > 2 && field[0] == '"' && field[len(field)-1] == '"'
+}
+
+// hasQuotedFields tells a table that a program has quoted from CoNLL, in which a quote is a word. Such a program quotes
+// most lines, or else only words with a quote in them, and never leaves one bare.
+func hasQuotedFields(sample []string) bool {
+	lines, quoted, doubled, bare := 0, 0, false, false
+	for _, line := range sample {
+		f := strings.Fields(line)
+		if len(f) > 0 {
+			lines++
+		}
+		if slices.ContainsFunc(f, isQuoted) {
+			quoted++
+		}
+		doubled, bare = doubled || slices.Contains(f, `""""`), bare || slices.Contains(f, `"`)
+	}
+	return 2*quoted > lines || doubled && !bare
 }
 
 // closingQuote returns where a field that starts with a quote ends, or 0.
@@ -74,6 +108,11 @@ func isTag(field string) bool {
 	return field == "O" || field == "o" || len(field) > 2 && strings.IndexByte("BILUESMbiluesm", field[0]) >= 0 && (field[1] == '-' || field[1] == '_')
 }
 
+// isNumber reports digits with any marks, as in 7, 7.0, 7,0 and 1-2.
+func isNumber(field string) bool {
+	return strings.Trim(field, "0123456789-.,") == "" && strings.ContainsAny(field, "0123456789")
+}
+
 // isComment lets a word start with #.
 func (l *layout) isComment(line string, fields []string) bool {
 	if !strings.HasPrefix(line, "#") {
@@ -90,26 +129,46 @@ func seemsComment(f []string) bool {
 	return strings.HasPrefix(f[0], "#") && (len(f) == 1 || f[0] == "#" && len(f) > 2 || strings.HasPrefix(f[0], "# "))
 }
 
-// findLayout tries each separator until there is a column of tags.
+// findLayout tries each separator until there is a column of tags. It blanks a sep= line in the sample.
 func (s source) findLayout(sample []string) (layout, error) {
 	if !slices.ContainsFunc(sample, func(line string) bool { return strings.TrimSpace(line) != "" }) {
 		return layout{separator: ' ', groups: -1}, nil
 	}
-	tabs := func(line string) bool { return strings.Contains(strings.Trim(line, " \t"), "\t") }
-	quotedTag := func(line string) bool { return strings.Contains(line, "\"\t\"O\"") }
-	separators := "\t ,;|"
-	if !slices.ContainsFunc(sample, tabs) {
-		separators = separators[1:]
+	separators, quoted := likelySeparators(sample), hasQuotedFields(sample)
+	if declared := table.DeclaredSeparator([]byte(sample[0])); declared != 0 {
+		separators, sample[0] = string(rune(declared)), ""
 	}
 	var first error
 	for _, separator := range []byte(separators) {
-		l := layout{separator: separator, groups: -1, quotes: separator != '\t' || slices.ContainsFunc(sample, quotedTag)}
+		l := layout{separator: separator, groups: -1, quotes: quoted || separator != '\t' && separator != ' '}
 		err := s.arrange(&l, sample)
 		if first = cmp.Or(first, err); err == nil {
 			return l, nil
 		}
 	}
 	return layout{}, first
+}
+
+// likelySeparators gives them in the order in which to try them. Semicolons come before commas, which may be decimal.
+func likelySeparators(sample []string) string {
+	const usual = " ;|,"
+	if slices.ContainsFunc(sample, func(line string) bool { return strings.Contains(strings.Trim(line, " \t"), "\t") }) {
+		return "\t" + usual
+	}
+	for _, mark := range []string{";", "|", ","} {
+		padded, others := 0, 0
+		for _, line := range sample {
+			if strings.Index(line, mark+" ") > 0 {
+				padded++
+			} else if strings.Trim(line, usual) != "" {
+				others++
+			}
+		}
+		if padded > 4*others { // as in "Oslo, B-LOC"
+			return mark + usual
+		}
+	}
+	return usual
 }
 
 var errNoTags = errors.New("it is not JSON or Parquet, and has no column of tags such as O and B-PER; --words-field and --tags-field give the columns by number")
@@ -138,19 +197,19 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 		}
 		return float64(n) / float64(len(rows))
 	}
-	isNumber := func(field string) bool { return field != "" && strings.Trim(field, "0123456789-.") == "" }
 	top := slices.IndexFunc(rows[:min(len(rows), 10)], func(row []string) bool { return len(row) > 1 && !slices.ContainsFunc(row, isTag) && s.isHeader(row) })
 	var header []string
 	if top >= 0 {
 		header, l.skip, rows, lines = rows[top], int64(lines[top]+1), rows[top+1:], lines[top+1:]
+		l.header = header
 		l.groups = slices.IndexFunc(header, func(name string) bool {
 			return strings.HasPrefix(table.Squeeze(name), "sentence") || table.Squeeze(name) == "sentid"
 		})
 	}
-	if l.counted = l.width > 2 && l.groups != 0 && share(0, isNumber) > 0.9; l.counted {
-		l.words = 1
+	if l.counted = l.width > 2 && l.groups != 0 && startWithNumbers(rows); l.counted {
+		l.words, l.ranges = 1, share(0, isRange) < 0.5
 		for i := 1; i < len(rows) && l.groups < 0; i++ {
-			if lines[i] == lines[i-1]+1 && rows[i][0] == rows[i-1][0] { // the numbers are those of sentences
+			if lines[i] == lines[i-1]+1 && plainWhole(rows[i][0]) == plainWhole(rows[i-1][0]) { // the numbers are those of sentences
 				l.groups = 0
 			}
 		}
@@ -186,9 +245,37 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 		s.note(fmt.Sprintf("took the tags from column %d; --tags-field %d takes the next that has some", found[0]+1, found[1]+1))
 	}
 	l.numbered = s.opts.TagNames != nil && share(l.tags, isNumber) > 0.9
-	l.prefixed = share(l.tags, func(f string) bool { return len(f) > 1 && isTag(f) }) > share(l.tags, func(f string) bool { return !isTag(f) })
-	s.skipTitles(l, sample, lines)
+	prefixed := share(l.tags, func(f string) bool { return len(f) > 1 && isTag(f) })
+	l.prefixed = prefixed > 0 && prefixed >= share(l.tags, func(f string) bool { return !isTag(f) })
+	if s.skipTitles(l, sample, lines); l.skip == 0 && len(rows) > 1 {
+		l.top = int64(lines[0] + 1)
+		s.doubtFirstRow(l, rows)
+	}
 	return nil
+}
+
+// startWithNumbers reports that nearly all the rows do, not counting any title above the first tag.
+func startWithNumbers(rows [][]string) bool {
+	first := slices.IndexFunc(rows[:min(len(rows), 10)], func(row []string) bool { return slices.ContainsFunc(row, isTag) })
+	rows = rows[max(first, 0):]
+	numbers := 0
+	for _, row := range rows {
+		if isNumber(row[0]) {
+			numbers++
+		}
+	}
+	return 10*numbers > 9*len(rows)
+}
+
+// doubtFirstRow notes a first line that may be a title or a header, where tags have no prefixes to tell it by.
+func (s source) doubtFirstRow(l *layout, rows [][]string) {
+	if l.prefixed || l.numbered || len(rows[0]) <= l.tags {
+		return
+	}
+	tag := tagIn(rows[0][l.tags])
+	if !isTag(tag) && !slices.ContainsFunc(rows[1:], func(row []string) bool { return len(row) > l.tags && tagIn(row[l.tags]) == tag }) {
+		s.note(fmt.Sprintf("took line %d as a word with the rare tag %s; if it is a title or a header, remove the line", l.top, table.Quote(tag)))
+	}
 }
 
 // skipTitles takes a few lines that cannot be words, above an empty line or a header, for a title.
@@ -212,15 +299,17 @@ func isWordsName(name string) bool {
 	return slices.Contains([]string{"word", "words", "token", "tokens", "form", "text"}, table.Squeeze(name))
 }
 
+func isTagsName(name string) bool {
+	return slices.Contains([]string{"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "ne", "iob", "bio"}, table.Squeeze(name))
+}
+
 func (s source) isHeader(row []string) bool {
 	named := func(chosen string, usual func(string) bool) bool {
 		return slices.ContainsFunc(row, func(name string) bool {
 			return usual(name) || !table.IsNumber(chosen) && chosen != "" && table.SameName(name, chosen)
 		})
 	}
-	return named(s.opts.Words, isWordsName) && named(s.opts.Tags, func(name string) bool {
-		return slices.Contains([]string{"tag", "tags", "label", "labels", "ner", "nertag", "nertags", "ne", "iob", "bio"}, table.Squeeze(name))
-	})
+	return named(s.opts.Words, isWordsName) && named(s.opts.Tags, isTagsName)
 }
 
 // column finds the one that a user chose, if any.
