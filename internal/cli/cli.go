@@ -53,7 +53,8 @@ type env struct {
 	stdout  *bufio.Writer
 	stderr  io.Writer
 	json    bool
-	colours bool // stdout is a terminal that wants them
+	screen  bool // stdout is a terminal
+	colours bool // and wants them
 	wait    time.Duration
 	replied bool   // the one JSON object has been printed
 	changed string // says that a write is durable, for an error that follows it
@@ -61,9 +62,10 @@ type env struct {
 
 func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env {
 	f, isFile := stdout.(*os.File)
+	screen := isFile && term.IsTerminal(int(f.Fd()))
 	return &env{
 		ctx: ctx, stdin: stdin, stdout: bufio.NewWriterSize(patientWriter{ctx, stdout}, 64<<10), stderr: stderr,
-		colours: isFile && term.IsTerminal(int(f.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+		screen: screen, colours: screen && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
 	}
 }
 

@@ -32,9 +32,11 @@ var graphExportCommand = command{
 			if e.json {
 				return usagef("--json cannot share standard output with the edges")
 			}
-			req.Output = e.stdout
-			_, err := call(e, args[0], reads, ops.GraphExport, req)
-			return hinted(err, hintEdgeType)
+			return e.printData(func(w io.Writer) error {
+				req.Output = w
+				_, err := call(e, args[0], reads, ops.GraphExport, req)
+				return hinted(err, hintEdgeType)
+			})
 		}
 	},
 }

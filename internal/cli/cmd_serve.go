@@ -67,7 +67,7 @@ var serveCommand = command{
 			}
 			var least slog.Level
 			_ = least.UnmarshalText([]byte(level)) // it is one of the choices
-			opts.Log = slog.New(slog.NewJSONHandler(e.stderr, &slog.HandlerOptions{Level: least}))
+			opts.Log = slog.New(slog.NewJSONHandler(inertJSON{e.stderr}, &slog.HandlerOptions{Level: least}))
 			return serve(e, args[0], opts)
 		}
 	},

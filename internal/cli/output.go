@@ -50,6 +50,54 @@ func writeInert(w io.Writer, text []byte) error {
 	return nil
 }
 
+// inertJSON passes whole JSON values through writeInert.
+type inertJSON struct{ w io.Writer }
+
+func (j inertJSON) Write(text []byte) (int, error) {
+	var line bytes.Buffer
+	_ = writeInert(&line, text) // a bytes.Buffer cannot fail
+	if _, err := j.w.Write(line.Bytes()); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// printData lets fill write an export to standard output. A pipe or a file gets the exact bytes, and a terminal gets
+// none that it would obey.
+func (e *env) printData(fill func(io.Writer) error) error {
+	if !e.screen {
+		return fill(e.stdout)
+	}
+	w := &screenWriter{w: e.stdout}
+	if err := fill(w); err != nil {
+		return err
+	}
+	return w.show(len(w.pending))
+}
+
+// A screenWriter makes text printable, apart from its tabs and line feeds.
+type screenWriter struct {
+	w       io.Writer
+	pending []byte // may end inside a character
+}
+
+func (s *screenWriter) Write(b []byte) (int, error) {
+	s.pending = append(s.pending, b...)
+	whole := 0
+	for whole < len(s.pending) && utf8.FullRune(s.pending[whole:]) {
+		_, size := utf8.DecodeRune(s.pending[whole:])
+		whole += size
+	}
+	return len(b), s.show(whole)
+}
+
+// show writes the first n pending bytes.
+func (s *screenWriter) show(n int) error {
+	_, err := io.WriteString(s.w, printableBut("\t\n", string(s.pending[:n])))
+	s.pending = append(s.pending[:0], s.pending[n:]...)
+	return err
+}
+
 // printf prints one line. Nothing in it can steer the terminal.
 func (e *env) printf(format string, args ...any) {
 	fmt.Fprintln(e.stdout, printable(fmt.Sprintf(format, args...)))
@@ -88,11 +136,14 @@ func steersTerminal(r rune) bool {
 
 // printable spells out the characters that a terminal would obey, and bytes that
 // are not UTF-8.
-func printable(s string) string {
+func printable(s string) string { return printableBut("", s) }
+
+// printableBut leaves the characters of kept as they are.
+func printableBut(kept, s string) string {
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
-		if steersTerminal(r) || r == utf8.RuneError && size == 1 {
+		if steersTerminal(r) && !strings.ContainsRune(kept, r) || r == utf8.RuneError && size == 1 {
 			out.WriteString(strings.Trim(strconv.QuoteToASCII(s[:size]), `"`))
 		} else {
 			out.WriteString(s[:size])

@@ -90,5 +90,5 @@ func (e *env) outputTo(path, ladleFile string, fill func(io.Writer) error) error
 	if e.json {
 		return usagef("--json cannot share standard output with the data")
 	}
-	return fill(e.stdout)
+	return e.printData(fill)
 }
