@@ -108,7 +108,7 @@ func (e *env) readOrder(arg string) ([]int, error) {
 	return parseOrder(string(text))
 }
 
-// parseOrder takes 2,0,1 and [2, 0, 1], and indexes with white space between them.
+// parseOrder takes 2,0,1 and [2, 0, 1], and indexes with white space between them. An index may be spelled 2.0 or "2".
 func parseOrder(text string) (order []int, err error) {
 	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = text[1 : len(text)-1]
@@ -118,6 +118,11 @@ func parseOrder(text string) (order []int, err error) {
 		items = strings.SplitSeq(text, ",")
 	}
 	for item := range items {
+		item = strings.Trim(strings.TrimSpace(item), `"`)
+		if whole, ok := table.ParseWhole([]byte(item)); ok {
+			order = append(order, int(whole))
+			continue
+		}
 		index, err := parseWhole[int]("index", item)
 		if err != nil {
 			return nil, err
