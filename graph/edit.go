@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/store"
 )
 
@@ -37,6 +38,9 @@ type edit struct {
 func newEdit(ctx context.Context, tx *store.Tx, old *Graph, dir string, progress func(Progress), t tuning) *edit {
 	if progress == nil {
 		progress = func(Progress) {}
+	}
+	if n := chunking.ChunkBytes(ctx); n > 0 {
+		t.pagesPerChunk = max(1, n>>16)
 	}
 	return &edit{
 		workspace: workspace{ctx: ctx, dir: cmp.Or(dir, filepath.Dir(tx.Path())), progress: progress},

@@ -4,7 +4,10 @@ import (
 	"flag"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"testing"
+
+	"github.com/ladle/ladle/internal/powercut"
 )
 
 var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")
@@ -13,9 +16,10 @@ var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")
 func cutWorkload(t *testing.T, mode string, n int) (failures []error, whileStaging int) {
 	path := tempPath(t)
 	ok(t, must(Open(ctx, path, Options{})).Close())
-	rec, r := record(t, path, "workload", path, "40", mode), rand.New(rand.NewPCG(1, 0))
+	path = must(filepath.EvalSymlinks(path))
+	rec, r := powercut.Record(t, path, child(t, nil, "workload", path, "40", mode, "compact")), rand.New(rand.NewPCG(1, 0))
 	for range n {
-		image, printed := rec.cut(r)
+		image, printed := rec.Cut(r)
 		ok(t, os.WriteFile(path, image, 0o600))
 		staged, err := verifyWorkload(path, printed)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 )
@@ -50,7 +51,7 @@ type edit struct {
 func newEdit(ctx context.Context, tx *store.Tx, name string, opts Options) *edit {
 	t, _ := ctx.Value(tuningKey{}).(tuning)
 	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(tx.Path()))
-	t.cellBytes, t.bufferBytes = cmp.Or(t.cellBytes, 1<<20), cmp.Or(t.bufferBytes, 32<<20)
+	t.cellBytes, t.bufferBytes = cmp.Or(t.cellBytes, int64(chunking.ChunkBytes(ctx)), 1<<20), cmp.Or(t.bufferBytes, 32<<20)
 	return &edit{tuning: t, ctx: ctx, tx: tx, name: name, opts: opts}
 }
 

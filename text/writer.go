@@ -6,10 +6,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/store"
 )
-
-const chunkBytes = 1 << 20
 
 // A writer adds outputs to the streams of a dataset.
 type writer struct {
@@ -20,6 +19,8 @@ type writer struct {
 	counts  Counts
 	textIDs bool
 	err     error
+
+	chunkBytes int
 }
 
 type streamWriter struct {
@@ -34,6 +35,7 @@ func newWriter(ctx context.Context, tx *store.Tx, old *Dataset) *writer {
 		old = new(Dataset)
 	}
 	w := &writer{ctx: ctx, tx: tx, old: old, textIDs: old.header.TextIDs, counts: Counts{Classes: map[string]int64{}}}
+	w.chunkBytes = cmp.Or(chunking.ChunkBytes(ctx), 1<<20)
 	for i, chunks := range old.chunks {
 		w.streams[i] = streamWriter{kept: len(chunks), size: sizeOf(chunks)}
 	}
@@ -50,8 +52,8 @@ func sizeOf(chunks []store.Chunk) (n int64) {
 func (w *writer) write(stream int, data []byte) {
 	s := &w.streams[stream]
 	for s.size += int64(len(data)); len(data) > 0; {
-		n := min(len(data), chunkBytes-len(s.buf))
-		if s.buf, data = append(s.buf, data[:n]...), data[n:]; len(s.buf) == chunkBytes {
+		n := min(len(data), w.chunkBytes-len(s.buf))
+		if s.buf, data = append(s.buf, data[:n]...), data[n:]; len(s.buf) == w.chunkBytes {
 			w.flush(s)
 		}
 	}
@@ -92,7 +94,7 @@ func (w *writer) add(out *output) error {
 func (w *writer) close(stream int) {
 	s, old := &w.streams[stream], w.old.chunks[stream]
 	for w.err == nil && len(s.chunks) == 0 && len(s.buf) > 0 && s.kept > 0 {
-		if size := old[s.kept-1].Size(); size > 2*int64(len(s.buf)) || size+int64(len(s.buf)) > chunkBytes {
+		if size := old[s.kept-1].Size(); size > 2*int64(len(s.buf)) || size+int64(len(s.buf)) > int64(w.chunkBytes) {
 			break
 		}
 		var data []byte

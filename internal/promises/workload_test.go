@@ -1,0 +1,107 @@
+package promises
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/mutlog"
+	"github.com/ladle/ladle/replay"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// librarySteps do what no command can. Each makes one version.
+var librarySteps = map[string]func(context.Context, *store.DB) error{
+	"one commit of several kinds": func(ctx context.Context, db *store.DB) error {
+		buf, err := replay.Open(db, "buf", replay.Options{})
+		if err != nil {
+			return err
+		}
+		_, err = db.Update(ctx, "", func(tx *store.Tx) error {
+			d, err := mutlog.OpenDict(tx, "config")
+			if err != nil {
+				return err
+			}
+			_, added := buf.AddTx(tx, step(1))
+			_, linked := graph.Append(ctx, tx, "follows", graph.FromSlices([]int64{1, 2}, []int64{3, 7}), graph.BuildOptions{})
+			set := tensor.SetRows(ctx, tx, "x", []int64{3}, tensor.Of(make([]float32, 32), 1, 32))
+			return errors.Join(added, linked, set, d.Set("lr", 7.0), tx.Tag("later"))
+		})
+		return err
+	},
+	"buffered writes": func(ctx context.Context, db *store.DB) error {
+		buf, err := replay.Open(db, "buf", replay.Options{Buffered: true, FlushInterval: time.Hour})
+		for i := 0; err == nil && i < 5; i++ {
+			var added replay.Added
+			if added, err = buf.Add(ctx, step(float32(i))); err == nil {
+				_, err = buf.Update(ctx, []int64{added.First}, []float64{float64(i)})
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return buf.Close()
+	},
+}
+
+func step(x float32) replay.Rows {
+	return replay.Rows{Fields: map[string]tensor.Array{
+		"obs": tensor.Of([]float32{x, x}, 1, 2), "next_obs": tensor.Of([]float32{x + 1, x + 1}, 1, 2),
+		"reward": tensor.Of([]float32{x}), "done": tensor.Of([]bool{x == 4}),
+	}}
+}
+
+func withLibrary(ctx context.Context, file string, step func(context.Context, *store.DB) error) error {
+	db, err := store.Open(ctx, file, store.Options{})
+	if err != nil {
+		return err
+	}
+	return errors.Join(step(ctx, db), db.Close())
+}
+
+// workload is the recipe, and then a tensor that is large enough to be staged.
+var workload = slices.Concat(recipe, []string{
+	"one commit of several kinds", "buffered writes",
+	"tensor import FILE large large.npy", "rm FILE large", "gc FILE --keep-last 1", "compact FILE", "list append FILE tasks 4",
+})
+
+const readLarge = "tensor gather FILE large --rows 0,1000000,-1"
+
+// rehearse makes the inputs, and returns what the reads give before the workload and after each step of it.
+// It calls before with the file ahead of each.
+func rehearse(t *testing.T, before func(step int, file string)) (file string, views []view) {
+	file = folder(t, 1)
+	large := make([]int64, 17<<20/8)
+	for i := range large {
+		large[i] = int64(i)
+	}
+	writeArray("large.npy", tensor.Of(large))
+	rehearsal := file + ".rehearsal"
+	must(0, withLibrary(t.Context(), rehearsal, func(context.Context, *store.DB) error { return nil }))
+	for i, step := range workload {
+		views = append(views, observe(t.Context(), rehearsal, readLarge))
+		before(i, rehearsal)
+		mustRun(t, rehearsal, step)
+	}
+	return file, append(views, observe(t.Context(), rehearsal, readLarge))
+}
+
+// recovered says what is wrong with a file on which so many steps were acknowledged, or returns "". It also
+// reports whether the next step is there.
+func recovered(ctx context.Context, file string, views []view, acknowledged int) (fault string, next bool) {
+	if r := run(ctx, file, "check FILE"); r.code != 0 {
+		return r.output, false
+	}
+	got := observe(ctx, file, readLarge)
+	if fault = got.differs(views[acknowledged]); fault != "" && acknowledged < len(workload) {
+		if other := got.differs(views[acknowledged+1]); other != "" {
+			return "before the step, " + fault + "; after it, " + other, false
+		}
+		return "", true
+	}
+	return fault, false
+}
