@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ class Run:
 
     reply: dict[str, Any]
     seconds: float
+    cpu_seconds: float  # user and system, on all threads
     peak_anonymous_bytes: int
     written_bytes: int  # to the disk, as the kernel counts them
 
@@ -71,15 +72,19 @@ class Bench:
         """Run a command. Its time includes starting the process."""
         return self._run([self.binary, *args, "--json"], watch_memory, threads)
 
+    def ladle_unread(self, *args: object, under: Sequence[str] = ()) -> Run:
+        """Run a command without --json, perhaps under one that execs it, and watch its memory."""
+        return self._run([*under, self.binary, *args], True, 0, read=False)
+
     def drive(self, *args: object) -> dict[str, float]:
         """Run a job of the driver on one thread, and return its figures."""
         return self._run([self.driver, *args], False, 1).reply
 
-    def _run(self, words: list[object], watch_memory: bool, threads: int) -> Run:
+    def _run(self, words: list[object], watch_memory: bool, threads: int, read: bool = True) -> Run:
         command, pipe = list(map(str, words)), subprocess.PIPE
         env = os.environ | ({"GOMAXPROCS": str(threads)} if threads else {})
         peaks = [0]
-        written = _written_by_children()
+        written, cpu = _written_by_children(), _cpu_of_children()
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env) as process:
             watcher = threading.Thread(target=lambda: peaks.append(_peak_anonymous(process.pid)))
@@ -90,8 +95,14 @@ class Bench:
         if watch_memory:
             watcher.join()
         if process.returncode != 0:
-            raise SystemExit(f"{' '.join(command)}: {errors.decode()}")
-        return Run(json.loads(output), seconds, max(peaks), _written_by_children() - written)
+            raise SystemExit(f"{' '.join(command):.500} gave {process.returncode}: {errors.decode()}")
+        written, cpu = _written_by_children() - written, _cpu_of_children() - cpu
+        return Run(json.loads(output) if read else {}, seconds, cpu, max(peaks), written)
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _written_by_children() -> int:

@@ -3,45 +3,40 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import importlib.metadata
 import json
 import os
+import pkgutil
 import platform
 import sys
 import tempfile
 from pathlib import Path
 
-import buffers
-import growth
-import importing
-import modes
-import python_client
-import sampling
-import service
-import tensors
-import texts
 from harness import Bench
 
 PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchrl", "tokenizers"]
+# A part is imported when it is to run, so it needs only its own peers.
 PARTS = {
-    "import": importing.run,
-    "sampling": sampling.run,
-    "hetero": modes.hetero,
-    "temporal": modes.temporal,
-    "weighted": modes.weighted,
-    "growth": growth.run,
-    "gather": tensors.gather,
-    "dedup": tensors.dedup,
-    "npy": tensors.importing,
-    "replay": buffers.vectors,
-    "frames": buffers.frames,
-    "text": texts.run,
-    "serve": service.run,
-    "python-graphs": python_client.graphs,
-    "python-replay": python_client.replay,
-    "cora": python_client.accuracy,
-    "commits": buffers.row_by_row,
+    "import": "importing:run",
+    "sampling": "sampling:run",
+    "hetero": "modes:hetero",
+    "temporal": "modes:temporal",
+    "weighted": "modes:weighted",
+    "growth": "growth:run",
+    "gather": "tensors:gather",
+    "dedup": "tensors:dedup",
+    "npy": "tensors:importing",
+    "replay": "buffers:vectors",
+    "frames": "buffers:frames",
+    "text": "texts:run",
+    "scale": "scale:run",
+    "serve": "service:run",
+    "python-graphs": "python_client:graphs",
+    "python-replay": "python_client:replay",
+    "cora": "python_client:accuracy",
+    "commits": "buffers:row_by_row",
 }
 SLOW = {"commits"}  # run only if they are named
 
@@ -56,14 +51,19 @@ def main() -> int:
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
 
-    versions = {name: importlib.metadata.version(name) for name in PEERS}
+    names = args.parts or [name for name in PARTS if name not in SLOW]
+    parts = [pkgutil.resolve_name(PARTS[name]) for name in names]
+    versions = {}
+    for peer in PEERS:
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[peer] = importlib.metadata.version(peer)
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
     os.environ["LADLE_BINARY"] = str(args.ladle.resolve())
     args.cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
-        for name in args.parts or [name for name in PARTS if name not in SLOW]:
-            PARTS[name](bench)
+        for part in parts:
+            part(bench)
 
     results = {"versions": versions, "figures": [dataclasses.asdict(f) for f in bench.figures]}
     (args.cache / "results.json").write_text(json.dumps(results, indent=1))

@@ -1,0 +1,190 @@
+"""Each kind at a usual size and at ten times that, and a graph larger than the memory allowed."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import random
+import shutil
+import statistics
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from graphs import NODES, cached_graph
+from harness import Bench, Figure, Run, warm
+
+ROUNDS = 3
+CAP = 96 << 20
+# Ten times the job may take twice its share: it sorts, and outgrows the CPU's caches.
+MOST_CPU, MOST_MEMORY = 20, 12
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+# A kind writes its inputs to a folder, at 1 or 10 times the usual size, and names its commands.
+# They run in order, and the first makes the file.
+Commands = dict[str, list[object]]
+Kind = Callable[[Bench, Path, int], Commands]
+
+
+def graph(bench: Bench, file: Path, times: int) -> Commands:
+    source = cached_graph(bench.cache, NODES // 10 * times)
+    warm(source)
+    flags = ["--fanout", "15,10", "--batches", 50 * times, "--threads", 1, "--seed", 0]
+    return {
+        "graph import": ["graph", "import", file, "g", source],
+        "graph sampling": ["graph", "bench", file, "g", *flags],
+    }
+
+
+def tensor(_: Bench, file: Path, times: int) -> Commands:
+    rng, rows = np.random.default_rng(0), 240_000 * times
+    source, chosen, out = (file.with_name(name) for name in ("x.npy", "rows.npy", "out.npy"))
+    np.save(source, rng.random((rows, 100), dtype=np.float32))
+    np.save(chosen, rng.integers(0, rows, rows // 6))
+    return {
+        "tensor import": ["tensor", "import", file, "x", source],
+        "tensor gather": ["tensor", "gather", file, "x", "--rows-file", chosen, "-o", out],
+    }
+
+
+def replay(_: Bench, file: Path, times: int) -> Commands:
+    rows, source, out = 200_000 * times, file.with_name("rows.npz"), file.with_name("out.npz")
+    np.savez(source, obs=np.random.default_rng(0).random((rows, 42), dtype=np.float32))
+    flags = ["--batch-size", rows // 10, "--seed", 0, "-o", out]
+    return {
+        "": ["replay", "create", file, "b", "--capacity", rows, "--field", "obs:float32:42"],
+        "replay add": ["replay", "add", file, "b", source],
+        "replay sample": ["replay", "sample", file, "b", *flags],
+    }
+
+
+def text(_: Bench, file: Path, times: int) -> Commands:
+    draw, source = random.Random(0), file.with_name("notes.jsonl")
+    words = (EXAMPLES / "notes.jsonl").read_text().replace('"', " ").split()
+    bodies = [" ".join(draw.choices(words, k=150)) for _ in range(1000)]
+    spans = [{"category": "PLACE", "position": [0, 5]}]
+    with source.open("w") as out:
+        for i in range(10_000 * times):
+            print(json.dumps({"text": f"depot {i} {bodies[i % 1000]}", "spans": spans}), file=out)
+    tokenizer = EXAMPLES / "tokenizer.json"
+    flags = ["--batch-size", 1000 * times, "--seed", 0, "-o", file.with_name("out.npz")]
+    return {
+        "text import": ["text", "import", file, "t", source, "--tokenizer", tokenizer],
+        "text sample": ["text", "sample", file, "t", *flags],
+    }
+
+
+def dicts(_: Bench, file: Path, times: int) -> Commands:
+    keys, source = list(range(200_000 * times)), file.with_name("dict.json")
+    random.Random(0).shuffle(keys)
+    source.write_text(json.dumps({f"key-{key}": key / 7 for key in keys}))
+    return {
+        "dict import": ["dict", "import", file, "d", source],
+        "dict get, one key": ["dict", "get", file, "d", "key-12345"],
+        "dict get, all": ["dict", "get", file, "d"],
+    }
+
+
+def lists(_: Bench, file: Path, times: int) -> Commands:
+    source = file.with_name("list.json")
+    source.write_text(json.dumps([f"item-{i}" for i in range(500_000 * times)]))
+    return {
+        "list import": ["list", "import", file, "l", source],
+        "list get, one item": ["list", "get", file, "l", 12345],
+        "list get, all": ["list", "get", file, "l"],
+    }
+
+
+def measure(bench: Bench, kind: Kind, times: int) -> dict[str, list[Run]]:
+    folder = bench.scratch / "scale"
+    folder.mkdir()
+    file = folder / "scale.ladle"
+    commands = kind(bench, file, times)
+    runs: dict[str, list[Run]] = {name: [] for name in commands}
+    for _ in range(ROUNDS):
+        file.unlink(missing_ok=True)
+        for name, args in commands.items():
+            runs[name].append(bench.ladle_unread(*args))
+    if kind is graph and times == 10:
+        larger_than_memory(bench, file)
+    shutil.rmtree(folder)
+    return {name: rounds for name, rounds in runs.items() if name}
+
+
+def compare(bench: Bench, name: str, usual: list[Run], large: list[Run]) -> None:
+    measures: list[tuple[str, str, Callable[[Run], float], float | None]] = [
+        ("CPU time", "s", lambda run: run.cpu_seconds, MOST_CPU),
+        ("wall time", "s", lambda run: run.seconds, None),
+        ("peak anonymous memory", "MiB", lambda run: run.peak_anonymous_bytes / 2**20, MOST_MEMORY),
+    ]
+    for what, unit, value, most in measures:
+        one, ten = (statistics.median(map(value, runs)) for runs in (usual, large))
+        bench.report(Figure(f"scale: {name}: {what}, usual", one, unit))
+        bench.report(Figure(f"scale: {name}: {what}, ten times", ten, unit))
+        # Memory is polled, which misses the peak of a command that ends at once.
+        if unit == "s" or one >= 8:
+            bench.report(Figure(f"scale: {name}: {what}, ratio", ten / one, "x", at_most=most))
+
+
+@contextlib.contextmanager
+def memory_cap(size: int) -> Iterator[tuple[str, list[str]]]:
+    """Give the name of a cap, and the words that run a command under it.
+
+    A cgroup also bounds the page cache. It is made inside this process's own, whose limits
+    therefore still hold.
+    """
+    lines = Path("/proc/self/cgroup").read_text().splitlines()
+    own = {name: path for _, name, path in (line.split(":", 2) for line in lines)}
+    if "memory" in own:
+        parent, limit = f"/sys/fs/cgroup/memory{own['memory']}", "memory.limit_in_bytes"
+    else:
+        parent, limit = f"/sys/fs/cgroup{own.get('', '')}", "memory.max"
+    group = Path(parent, f"ladle-bench-{os.getpid()}")
+    with contextlib.ExitStack() as cleanup:
+        try:
+            group.mkdir()
+            cleanup.callback(group.rmdir)
+            with (group / limit).open("r+") as setting:
+                setting.write(str(size))
+            cap = "a cgroup", ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(group)]
+        except OSError as error:
+            # Go's runtime maps more than it touches, and that counts here.
+            size += 160 << 20
+            print(f"no cgroup ({error.strerror}): RLIMIT_DATA does not bound the page cache")
+            cap = "RLIMIT_DATA", ["sh", "-c", f'ulimit -d {size >> 10} && exec "$@"', "sh"]
+        yield f"{cap[0]} of {size >> 20} MiB", cap[1]
+
+
+def evict(path: Path) -> None:
+    """Drop a file from the page cache, so that its next reader is charged for the pages."""
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def larger_than_memory(bench: Bench, file: Path) -> None:
+    seeds = ",".join(map(str, random.Random(0).sample(range(NODES), 1024)))
+    args = ["graph", "sample", file, "g", "--nodes", seeds, "--fanout", "15,10,5", "--seed", 0]
+    free, capped = file.with_name("free.npz"), file.with_name("capped.npz")
+    evict(file)
+    runs = {"no cap": bench.ladle_unread(*args, "-o", free)}
+    evict(file)
+    with memory_cap(CAP) as (cap, under):
+        runs[cap] = bench.ladle_unread(*args, "-o", capped, under=under)
+    with np.load(free) as a, np.load(capped) as b:
+        same = a.files == b.files and all(np.array_equal(a[key], b[key]) for key in a.files)
+    bench.report(Figure("scale: the graph's file", file.stat().st_size / 2**20, "MiB"))
+    for name, run in runs.items():
+        what = f"scale: a cold batch, {name}"
+        bench.report(Figure(f"{what}: CPU time", run.cpu_seconds, "s"))
+        bench.report(Figure(f"{what}: wall time", run.seconds, "s"))
+        bench.report(Figure(f"{what}: peak anonymous", run.peak_anonymous_bytes / 2**20, "MiB"))
+    bench.report(Figure("scale: the capped batch equals the other", same, "", at_least=1))
+
+
+def run(bench: Bench) -> None:
+    for kind in graph, tensor, replay, text, dicts, lists:
+        usual, large = measure(bench, kind, 1), measure(bench, kind, 10)
+        for name in usual:
+            compare(bench, name, usual[name], large[name])
