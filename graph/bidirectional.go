@@ -26,6 +26,9 @@ func (s *sampler) addReverses() error {
 		return err
 	}
 	p, out := &s.pairs, s.out
+	if err := checkGrowth(p.byRow, 2*s.edges, pairBytes/2); err != nil {
+		return err
+	}
 	own, other := &p.drawn[0], &p.drawn[1]
 	for _, r := range s.graph.relations {
 		if r.opposite != nil && r.opposite.place < r.place {

@@ -20,6 +20,9 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 	out, frontier := &s.out.Edges[r.place], s.labels[r.dst.place].frontier()
 	had := len(out.Edge)
 	if fanout != 0 && frontier.end > frontier.start {
+		if err := checkGrowth(s.hop.offsets, frontier.end-frontier.start, frontierBytes); err != nil {
+			return err
+		}
 		h := &s.hop
 		*h = hop{
 			columns: s.findColumns(r, frontier), out: out, first: frontier.start, offsets: h.offsets, seed: seed,
@@ -73,6 +76,13 @@ func (h *hop) makeRoom(fanout int64, s *sampler) error {
 		return errTooLarge
 	}
 	if err := s.reserve(int(more)); err != nil {
+		return err
+	}
+	each := edgeBytes
+	if h.timed {
+		each += wordBytes
+	}
+	if err := checkGrowth(h.out.Edge, int(total), each); err != nil {
 		return err
 	}
 	h.out.resize(int(total), h.timed)

@@ -105,6 +105,9 @@ func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err err
 func (in *inducer) keep() error {
 	edges, out, held := in.columns.reader, in.set, in.held
 	rows, had := in.rows[:held], len(out.Edge)
+	if err := checkGrowth(out.Edge, had+held, 2*edgeBytes); err != nil {
+		return err
+	}
 	out.Edge = extend(out.Edge, held)
 	edges.gather(in.pos[:held], rows, out.Edge[had:])
 	in.labels[in.r.src.place].places(rows)

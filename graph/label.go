@@ -75,6 +75,21 @@ type harvest struct {
 	taken      int     // scratch
 }
 
+// checkRoom asks for the memory that relabel will take.
+func (l *labeller) checkRoom(all []harvest) error {
+	n, each := len(l.set.Node), wordBytes+hashedBytes
+	for _, h := range all {
+		n += len(h.rows)
+	}
+	switch {
+	case l.useDense:
+		n, each = min(n, len(l.set.Node)+int(l.nodes)), wordBytes
+	case l.disjoint: // the table holds one subgraph
+		each = 2*wordBytes + hashedBytes/max(l.levels[0].end, 1)
+	}
+	return checkGrowth(l.set.Node, n, each)
+}
+
 // relabel turns the sources into places in Node, and appends those that are new.
 func (l *labeller) relabel(all []harvest) {
 	set, n, edges := l.set, len(l.set.Node), 0

@@ -1,5 +1,7 @@
 package graph
 
+import "github.com/ladle/ladle/internal/memory"
+
 // Limits. Past one, a call fails with store.ErrInvalid and changes nothing.
 const (
 	maxNodes     = 1<<32 - 1 // of one type
@@ -15,3 +17,21 @@ const (
 	maxNegatives = 1 << 24
 	maxThreads   = 1024
 )
+
+// About how much memory each thing in a sample takes, with its scratch and the room that resize leaves.
+const (
+	wordBytes     = 9
+	edgeBytes     = 3 * wordBytes
+	frontierBytes = 6 * wordBytes
+	hashedBytes   = 6 * wordBytes  // a node's share of a hashTable
+	pairBytes     = 16 * wordBytes // an edge and its reverse
+	linkBytes     = 13 * wordBytes // twice that in a disjoint sample
+)
+
+// checkGrowth asks for the memory of n things, unless have shows that an earlier sample left it.
+func checkGrowth[T any](have []T, n, each int) error {
+	if n <= cap(have) {
+		return nil
+	}
+	return memory.Check(int64(n) * int64(each))
+}

@@ -94,7 +94,13 @@ func (l Links) plant(s *sampler) error {
 	if err := s.reserve(2 * (n + int(negatives))); err != nil {
 		return err
 	}
-	k := &s.links
+	k, each := &s.links, linkBytes
+	if s.Disjoint {
+		each *= 2
+	}
+	if err := checkGrowth(k.src, n+int(negatives), each); err != nil {
+		return err
+	}
 	if err := k.draw(s, r, l, int(negatives)); err != nil {
 		return err
 	}

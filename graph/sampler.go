@@ -48,7 +48,9 @@ func (s *sampler) run(seeds Seeds) error {
 				return err
 			}
 		}
-		s.relabel(i)
+		if err := s.relabel(i); err != nil {
+			return err
+		}
 	}
 	if err := s.shapeSubgraph(); err != nil {
 		return err
@@ -88,7 +90,7 @@ func (s *sampler) findColumns(r *relation, part span) *columns {
 }
 
 // relabel ends a hop.
-func (s *sampler) relabel(hop int) {
+func (s *sampler) relabel(hop int) error {
 	for i, t := range s.graph.nodeTypes {
 		s.harvests = s.harvests[:0]
 		for _, r := range t.outgoing {
@@ -97,9 +99,13 @@ func (s *sampler) relabel(hop int) {
 				s.harvests = append(s.harvests, harvest{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
 			}
 		}
+		if err := s.labels[i].checkRoom(s.harvests); err != nil {
+			return err
+		}
 		s.labels[i].relabel(s.harvests)
 		s.labels[i].endHop()
 	}
+	return nil
 }
 
 func (s *sampler) shapeSubgraph() (err error) {

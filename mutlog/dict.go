@@ -1,11 +1,13 @@
 package mutlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
 	"math/rand/v2"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store"
 )
 
@@ -37,6 +39,10 @@ func OpenDict(from store.Reader, name string) (*Dict, error) {
 
 // CreateDict adds a dict whose revision 0 is content.
 func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*Dict, error) {
+	if err := memory.Check(storedKeyBytes * int64(len(content))); err != nil {
+		return nil, err
+	}
+	var meter memory.Meter
 	d, s := newDict(name), &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, touched: make(map[string]*touch, len(content))}
 	for _, item := range content {
 		m, err := d.put(item.Key, item.Value)
@@ -44,7 +50,7 @@ func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*D
 			err = invalid("the key %.100q occurs twice in the content of %s", item.Key, &d.j)
 		}
 		if err == nil {
-			err = s.apply(m)
+			err = cmp.Or(s.apply(m), meter.Add(len(m.key)+cap(m.value)))
 		}
 		if err != nil {
 			return nil, err

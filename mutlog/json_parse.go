@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // ParseJSON reads one JSON value, with the spellings of AppendJSON and Python's bare
@@ -17,6 +19,9 @@ func ParseJSON(text []byte) (any, error) {
 	p := parser{text: bytes.TrimPrefix(text, []byte("\ufeff"))}
 	if p.skipSpace(); p.at == len(p.text) {
 		return nil, p.errorAt(0, "there is no JSON: it is empty")
+	}
+	if err := memory.Check(int64(len(text))); err != nil { // its strings are copied
+		return nil, err
 	}
 	v, err := p.value(0)
 	if p.skipSpace(); err == nil && p.at < len(p.text) {
@@ -35,6 +40,8 @@ type parser struct {
 	text []byte
 	at   int
 	tags int // how many values are a tagged
+
+	meter memory.Meter
 }
 
 func (p *parser) errorAt(at int, format string, args ...any) error {
@@ -133,7 +140,13 @@ func (p *parser) array(depth int) ([]any, error) {
 				return nil, err
 			}
 		}
+		if len(items) == maxValueBytes { // more than a list or a value can have
+			return nil, p.errorAt(p.at, "the array is too long: a list has at most %d items, and a value %d bytes", maxItems, maxValueBytes)
+		}
 		v, err := p.value(depth + 1)
+		if err == nil {
+			err = p.meter.Add(parsedItemBytes)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -163,6 +176,9 @@ func (p *parser) object(depth int) (Map, error) {
 			return nil, p.unexpected("a colon")
 		}
 		v, err := p.value(depth + 1)
+		if err == nil {
+			err = p.meter.Add(parsedKeyBytes)
+		}
 		if err != nil {
 			return nil, err
 		}

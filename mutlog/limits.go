@@ -15,6 +15,13 @@ const (
 	maxItems      = 10_000_000 // of a list, so that any permutation fits a record
 )
 
+// About how much memory an item of a list and a key of a dict take besides their text, once
+// they are parsed, and while they are being stored.
+const (
+	parsedItemBytes, parsedKeyBytes = 24, 64
+	storedItemBytes, storedKeyBytes = 32, 256
+)
+
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }
 
 func notFound(format string, args ...any) error { return errs.New(store.ErrNotFound, format, args...) }

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store"
 )
 
@@ -31,11 +32,18 @@ func CreateList(ctx context.Context, tx *store.Tx, name string, content []any) (
 	if len(content) > maxItems {
 		return nil, l.errFull()
 	}
+	if err := memory.Check(storedItemBytes * int64(len(content))); err != nil {
+		return nil, err
+	}
+	var meter memory.Meter
 	items := make([][]byte, len(content))
 	for i, v := range content {
 		var err error
 		if items[i], err = encodeValue(v); err != nil {
 			return nil, invalid("item %d of %s is refused: %v", i, &l.j, err)
+		}
+		if err := meter.Add(cap(items[i])); err != nil {
+			return nil, err
 		}
 	}
 	s := new(listState)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/rng"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -170,11 +171,18 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 	return nil
 }
 
+// drawBytes is about what a row of a batch takes besides its fields: its id, its weights and scratch.
+const drawBytes = 64
+
 // reset sizes the batch, reusing its memory.
 func (b *Batch) reset(l *layout, o SampleOptions) error {
 	n := o.BatchSize
 	if rows := int64(n) * int64(max(o.Length, 1)); rows*l.valueBytes > maxBatchBytes {
 		return invalid("a batch of %d rows passes the limit of %d GiB", rows, maxBatchBytes>>30)
+	} else if n > cap(b.IDs) {
+		if err := memory.Check(rows * (l.valueBytes + drawBytes)); err != nil {
+			return err
+		}
 	}
 	b.IDs, b.Probability, b.Weight = sized(b.IDs, n), sized(b.Probability, n), sized(b.Weight, n)
 	b.Steps, b.Discount = sized(b.Steps, n*min(o.Steps, 1)), sized(b.Discount, n*min(o.Steps, 1))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // An Array is a tensor in memory. It shares none with the file.
@@ -76,6 +77,9 @@ func (a *Array) Reset(d DType, rows int64, row Shape) error {
 	size, err := a.Shape.Bytes(d)
 	if err == nil && size > maxResultBytes {
 		err = invalid("a result of %v %v takes %d bytes; the limit is %d GiB", d, a.Shape, size, maxResultBytes>>30)
+	}
+	if err == nil && int64(cap(a.Data)) < size {
+		err = memory.Check(size)
 	}
 	if err != nil {
 		a.clear()

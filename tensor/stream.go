@@ -3,6 +3,8 @@ package tensor
 import (
 	"bytes"
 	"io"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // A Source is something to store: an Array, a Stream or a *Tensor.
@@ -110,7 +112,7 @@ func (a *Array) load(s Stream) (err error) {
 	var size int64
 	if s.unknown() {
 		data := bytes.NewBuffer(a.Data[:0])
-		if size, err = data.ReadFrom(io.LimitReader(s.Reader, maxResultBytes+1)); size > maxResultBytes {
+		if size, err = data.ReadFrom(memory.Metered(io.LimitReader(s.Reader, maxResultBytes+1))); size > maxResultBytes {
 			err = invalid("the data is larger than the limit of %d GiB for memory", maxResultBytes>>30)
 		}
 		a.Data = data.Bytes()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store/loader"
 )
 
@@ -61,6 +62,9 @@ func (o BatchOptions) check() error {
 	return nil
 }
 
+// cellBytes is what a token of a batch takes.
+const cellBytes = 6 * 8
+
 // openBatch sizes a batch, and returns the length of each window.
 func (d *Dataset) openBatch(b *Batch, windows []int64, multiple int) (lengths []int, err error) {
 	rows := len(windows)
@@ -78,6 +82,11 @@ func (d *Dataset) openBatch(b *Batch, windows []int64, multiple int) (lengths []
 		}
 	}
 	n := rows * b.Length
+	if n > cap(b.InputIDs) {
+		if err := memory.Check(int64(n) * cellBytes); err != nil {
+			return nil, err
+		}
+	}
 	b.InputIDs, b.AttentionMask, b.Labels, b.WordIDs = sized(b.InputIDs, n), sized(b.AttentionMask, n), sized(b.Labels, n), sized(b.WordIDs, n)
 	b.Offsets = sized(b.Offsets, n)
 	return lengths, nil

@@ -33,7 +33,12 @@ type service struct {
 }
 
 func launch(dir, file string, flags ...string) (*service, error) {
-	s := &service{dir: dir, file: file, cmd: command(dir, append([]string{"serve", file}, flags...)...), ended: make(chan struct{})}
+	return launchCommand(dir, file, command(dir, append([]string{"serve", file}, flags...)...))
+}
+
+// launchCommand runs a command that serves the file, and waits until it listens.
+func launchCommand(dir, file string, cmd *exec.Cmd) (*service, error) {
+	s := &service{dir: dir, file: file, cmd: cmd, ended: make(chan struct{})}
 	pipe, _ := s.cmd.StderrPipe()
 	if err := s.cmd.Start(); err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 )
 
@@ -71,6 +72,7 @@ func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env
 
 // Run runs the command that args spell, and returns its exit code.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	memory.TellCollector()
 	e := newEnv(ctx, stdin, stdout, stderr)
 	// Known before parsing, so that a usage error is JSON too.
 	e.json = slices.Contains(args, "--json")

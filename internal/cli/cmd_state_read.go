@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
 )
@@ -79,10 +80,10 @@ func (k stateKind) getCommand() command {
 	})
 }
 
-// indented puts a short value on one line, and spreads a long one out.
+// indented puts a short value on one line, and spreads a long one out if there is memory for that.
 func indented(value json.RawMessage) []byte {
 	var out bytes.Buffer
-	if len(value) <= 80 || json.Indent(&out, value, "", "  ") != nil {
+	if len(value) <= 80 || memory.Check(4*int64(len(value))) != nil || json.Indent(&out, value, "", "  ") != nil {
 		return append(value, '\n')
 	}
 	return append(out.Bytes(), '\n')

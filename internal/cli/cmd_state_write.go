@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/internal/table"
 )
@@ -98,7 +99,7 @@ func (e *env) readOrder(arg string) ([]int, error) {
 		return nil, err
 	}
 	defer release()
-	text, tooLong, err := table.ReadText(r, maxOrderBytes)
+	text, tooLong, err := table.ReadText(memory.Metered(r), maxOrderBytes)
 	if err == nil && tooLong {
 		err = fmt.Errorf("it has more than %d bytes", maxOrderBytes)
 	}

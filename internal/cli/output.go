@@ -5,11 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // reply prints v as JSON if that was asked for, and otherwise calls text.
@@ -22,14 +25,20 @@ func (e *env) reply(v any, text func()) error {
 }
 
 func (e *env) printJSON(v any) error {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return err
+	if err := memory.Check(jsonCopies * jsonSize(reflect.ValueOf(v))); err != nil {
+		return fmt.Errorf("cannot print the result as JSON: %w", err)
 	}
-	e.replied = true
-	return writeInert(e.stdout, buf.Bytes())
+	enc := json.NewEncoder(jsonOutput{e})
+	enc.SetEscapeHTML(false)
+	return enc.Encode(v)
+}
+
+// jsonOutput takes the one write of an encoder, which comes only if all is well.
+type jsonOutput struct{ e *env }
+
+func (o jsonOutput) Write(text []byte) (int, error) {
+	o.e.replied = true
+	return len(text), writeInert(o.e.stdout, text)
 }
 
 // writeInert writes JSON, escaping the characters that a terminal obeys and that JSON

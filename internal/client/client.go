@@ -21,6 +21,7 @@ import (
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/internal/wire"
@@ -188,6 +189,9 @@ func (x *exchange) await(reply any) error {
 }
 
 func (x *exchange) read(h wire.Header) (*wire.Decoder, error) {
+	if err := memory.Check(int64(h.Message) + int64(h.Outside)); err != nil {
+		return nil, err
+	}
 	message, outside := make([]byte, h.Message), mapped.Bytes(make([]uint64, (h.Outside+7)/8))[:h.Outside]
 	for _, part := range [][]byte{message, outside} {
 		if _, err := io.ReadFull(x.in, part); err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/rng"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
@@ -59,6 +60,11 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 	if t.Count == 0 {
 		return nil, invalid("graph %q has no nodes to sample", req.Name)
 	}
+	if g.Clock().Timed { // the seeds' times, and the loader's copy
+		if err := memory.Check(16 * t.Count); err != nil {
+			return nil, err
+		}
+	}
 	seeds := graph.Nodes{Type: t.Name}
 	if seeds.Times, err = req.seedTimes(g, int(t.Count)); err != nil {
 		return nil, err
@@ -102,7 +108,8 @@ func reserveLargest(ctx context.Context, workers int) func(int64) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if bytes > largest {
-			if err = reserve(ctx, 2*float64(workers)*float64(bytes-largest)); err == nil {
+			more := 2 * int64(workers) * (bytes - largest)
+			if err = cmp.Or(reserve(ctx, float64(more)), memory.Check(more)); err == nil {
 				largest = bytes
 			}
 		}

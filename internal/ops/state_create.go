@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/mutlog"
@@ -105,7 +106,7 @@ func readJSON(in Input, kind store.Kind) (any, error) {
 		return nil, err
 	}
 	defer release()
-	text, tooLong, err := table.ReadText(r, maxJSONBytes)
+	text, tooLong, err := table.ReadText(memory.Metered(r), maxJSONBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", in.Name, wholefile.Cause(err))
 	}

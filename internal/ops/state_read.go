@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"iter"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
@@ -38,11 +40,11 @@ func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGet
 		case req.Key != nil:
 			value, err = asJSON(d.Get(*req.Key))
 		case isDict:
-			value, err = asJSON(d.Content(ctx))
+			value, err = dictAsJSON(ctx, d)
 		case req.Index != nil:
 			value, err = asJSON(s.(*mutlog.List).Get(*req.Index))
 		default:
-			value, err = asJSON(s.(*mutlog.List).Content(ctx))
+			value, err = joinJSON('[', s.(*mutlog.List).All(ctx), mutlog.AppendJSON, ']')
 		}
 		return err
 	})
@@ -50,6 +52,41 @@ func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGet
 		return nil, err
 	}
 	return &StateGetReply{reply, value}, nil
+}
+
+func dictAsJSON(ctx context.Context, d *mutlog.Dict) (json.RawMessage, error) {
+	if n, err := d.Len(); err != nil || n == 1 { // a lone key may need escaping as "$map"
+		return asJSON(d.Content(ctx))
+	}
+	return joinJSON('{', d.All(ctx), func(dst []byte, item mutlog.Item) ([]byte, error) {
+		dst, err := mutlog.AppendJSON(dst, item.Key)
+		if err != nil {
+			return nil, err
+		}
+		return mutlog.AppendJSON(append(dst, ':'), item.Value)
+	}, '}')
+}
+
+// joinJSON spells items as they come, so that only their text is held.
+func joinJSON[T any](open byte, items iter.Seq2[T, error], spell func([]byte, T) ([]byte, error), end byte) (json.RawMessage, error) {
+	var meter memory.Meter
+	text := []byte{open}
+	for item, err := range items {
+		had := len(text)
+		if had > 1 {
+			text = append(text, ',')
+		}
+		if err == nil {
+			text, err = spell(text, item)
+		}
+		if err == nil {
+			err = meter.Add(len(text) - had)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return append(text, end), nil
 }
 
 // StateHistoryRequest lists the records of a dict or a list, or of one Key.

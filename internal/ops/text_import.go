@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/infile"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/internal/textfile"
 	"github.com/ladle/ladle/store"
@@ -209,7 +210,7 @@ func readWhole(in *Input, limit int, use func([]byte) error) error {
 		return err
 	}
 	defer release()
-	data, tooLong, err := table.ReadText(src, limit)
+	data, tooLong, err := table.ReadText(memory.Metered(src), limit)
 	if tooLong {
 		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	}

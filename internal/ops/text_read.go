@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/tensorfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
@@ -200,7 +201,7 @@ func TextSample(ctx context.Context, db *store.DB, req TextSampleRequest) (*Text
 				err = l.Load(ctx, req.Epoch, req.Batch, &b)
 			}
 		}
-		if err != nil {
+		if err = cmp.Or(err, memory.Check(16*int64(len(b.Offsets)))); err != nil { // fill copies those
 			return nil, err
 		}
 		reply.fill(&b)

@@ -12,6 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // maxBlockRatio is the most that Snappy or LZ4 can shrink anything.
@@ -27,6 +29,11 @@ type codecs struct {
 
 // expand appends the size bytes that src holds. It allocates in step with what src really gives.
 func (c *codecs) expand(dst, src []byte, codec format.CompressionCodec, size int) ([]byte, error) {
+	if need := len(dst) + size; need > cap(dst) {
+		if err := memory.Check(int64(need)); err != nil {
+			return nil, err
+		}
+	}
 	var stream io.Reader
 	var err error
 	out := bytes.NewBuffer(dst)

@@ -13,6 +13,8 @@ import (
 	"math"
 
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // What a file starts and ends with.
@@ -130,6 +132,9 @@ func (f *File) countRows() error {
 // read returns bytes that last until the next call.
 func (f *File) read(offset, n int64) ([]byte, error) {
 	if int64(cap(f.stored)) < n {
+		if err := memory.Check(n + n/8); err != nil {
+			return nil, err
+		}
 		f.stored = make([]byte, n, n+n/8)
 	}
 	got, err := f.src.ReadAt(f.stored[:n], offset)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 )
 
@@ -57,7 +58,10 @@ func (a *account) takeReply(n int64) error {
 		return errs.New(ops.ErrTooLarge, "the reply would pass the limit of %d MiB; ask for less, or see --max-reply", a.s.Reply>>20)
 	}
 	a.reply += n
-	return a.take(n * (1 + a.growth))
+	if err := a.take(n * (1 + a.growth)); err != nil {
+		return err
+	}
+	return memory.Check(n * a.growth)
 }
 
 func (a *account) close() {
@@ -85,6 +89,9 @@ func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 			return nil, a.s.errRequest()
 		}
 		if err := a.take(room - int64(len(buf))); err != nil {
+			return nil, err
+		}
+		if err := memory.Check(room); err != nil {
 			return nil, err
 		}
 		buf = append(aligned(room)[:0], buf...)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/internal/wire"
@@ -41,9 +42,12 @@ func (c *call) allocate(n int64) ([]byte, error) {
 	if err := c.takeReply(n); err != nil {
 		return nil, err
 	}
+	if err := memory.Check(n); err != nil {
+		return nil, err
+	}
 	if c.Share && n >= shareBytes {
-		if memory := c.conn.regions.allocate(c.s, n); memory != nil {
-			return memory, nil
+		if shared := c.conn.regions.allocate(c.s, n); shared != nil {
+			return shared, nil
 		}
 	}
 	return aligned(n), nil

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/npy"
 )
 
@@ -15,6 +16,7 @@ const (
 	maxProtocol    = 5
 	maxPickleBytes = 1 << 30
 	maxPickleSteps = 1 << 25
+	stepBytes      = 24 // about what an instruction leaves in memory
 )
 
 // The opcodes, as Python's pickletools documents them.
@@ -64,6 +66,7 @@ type machine struct {
 	stack []any
 	marks []int
 	memo  map[uint64]any
+	meter memory.Meter
 	err   error
 }
 
@@ -80,7 +83,7 @@ func unpickle(r *bufio.Reader, words vocabulary) (value any, size int64, err err
 		if steps > maxPickleSteps {
 			m.fail(fmt.Errorf("it has more than the limit of %d instructions", maxPickleSteps))
 		}
-		if op == opStop {
+		if m.fail(m.meter.Add(stepBytes)); op == opStop {
 			value = m.pop()
 			break
 		}
@@ -109,6 +112,7 @@ func (m *machine) text(n uint64) string {
 	for left := int(n); left > 0 && m.err == nil; {
 		part, err := m.r.Peek(min(left, m.r.Size()))
 		m.fail(truncated(err))
+		m.fail(m.meter.Add(len(part)))
 		text.Write(part)
 		_, _ = m.r.Discard(len(part)) // they are in the buffer
 		left, m.read = left-len(part), m.read+int64(len(part))

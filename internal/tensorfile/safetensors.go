@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/tensor"
@@ -34,6 +35,9 @@ type placement struct {
 	name    string
 }
 
+// headerGrowth is about how much memory each byte of a header becomes.
+const headerGrowth = 8
+
 func (f *File) listSafetensors() error {
 	whole, err := f.in.Section()
 	if err != nil {
@@ -45,6 +49,9 @@ func (f *File) listSafetensors() error {
 		return fmt.Errorf("the safetensors header takes %d bytes; the limit is %d MB", size, maxJSONBytes/1_000_000)
 	case size > whole.Size()-8:
 		return fmt.Errorf("%w: it ends within its header", npy.ErrTruncated)
+	}
+	if err := memory.Check(headerGrowth * size); err != nil {
+		return err
 	}
 	placements, err := f.readPlacements(json.NewDecoder(io.NewSectionReader(whole, 8, size)))
 	if err != nil {
