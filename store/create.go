@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/wholefile"
 )
 
@@ -27,7 +27,7 @@ func create(path string) error {
 		err = b.Close()
 	}
 	if err == nil {
-		err = linkIntoPlace(f.Name(), path)
+		err = dbfile.LinkIntoPlace(f.Name(), path)
 	}
 	if err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("cannot create %s: %w", path, wholefile.Cause(err))
@@ -67,23 +67,4 @@ func newBolt(f *os.File) (*bolt.DB, error) {
 		return nil, errors.Join(err, b.Close())
 	}
 	return b, nil
-}
-
-// linkIntoPlace fails with fs.ErrExist rather than replace a file.
-func linkIntoPlace(temp, path string) error {
-	err := os.Link(temp, path)
-	if err == nil || errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	// The file system has no hard links. Renaming would replace a file that
-	// another process made meanwhile, so creators take turns.
-	unlock, err := lockFolderOf(path)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		return cmp.Or(err, fs.ErrExist)
-	}
-	return os.Rename(temp, path)
 }

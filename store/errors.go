@@ -11,21 +11,21 @@ import (
 // The classes of error, for errors.Is. The kinds use them too.
 var (
 	// ErrNotFound is a missing file, object, version, tag or item.
-	ErrNotFound = errors.New("not found")
+	ErrNotFound = errs.ErrNotFound
 	// ErrDiscarded is a version or revision that gc has discarded, or a state that
 	// has expired. It is an ErrNotFound too.
 	ErrDiscarded = errs.New(ErrNotFound, "discarded")
 	// ErrExists is a name that is taken.
-	ErrExists = errors.New("already exists")
+	ErrExists = errs.ErrExists
 	// ErrInvalid is an argument that is malformed or past a limit.
-	ErrInvalid = errors.New("invalid argument")
+	ErrInvalid = errs.ErrInvalid
 	// ErrConflict is a commit refused because something it read has changed.
 	// Nothing was written, and the transaction may be run again.
 	ErrConflict = errors.New("conflict")
 	// ErrLocked is a file that another process holds.
-	ErrLocked = errors.New("file is locked")
+	ErrLocked = errs.ErrLocked
 	// ErrFormat is a file that is not Ladle's, or is of a newer format.
-	ErrFormat = errors.New("unknown format")
+	ErrFormat = errs.ErrFormat
 	// ErrDamaged is stored data that fails its checksum or contradicts itself.
 	ErrDamaged = errors.New("file is damaged")
 	// ErrReadOnly is a write to a file that was opened read-only.

@@ -10,14 +10,15 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/errs"
 )
 
 // bbolt's page layout. It uses the machine's byte order, and Ladle runs on
 // little-endian machines.
 const (
-	boltMagic       = 0xed0cdaed
-	boltPageHeader  = 16 // id, flags, count, overflow
+	boltMagic       = dbfile.BoltMagic
+	boltPageHeader  = dbfile.BoltPageHeader
 	boltElementSize = 16
 	boltMetaSize    = 64
 	boltNoFreelist  = 1<<64 - 1 // in place of the page that lists the free ones

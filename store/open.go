@@ -15,6 +15,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
+	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
 )
@@ -40,9 +41,8 @@ type Options struct {
 }
 
 const (
-	defaultLockTimeout = 2 * time.Second
-	defaultMaxSize     = 1 << 40
-	largestMaxSize     = 1 << 46
+	defaultMaxSize = 1 << 40
+	largestMaxSize = 1 << 46
 	// bbolt moves a map that is no larger than its step of growth.
 	leastMaxSize = 1 << 20
 )
@@ -53,7 +53,7 @@ const (
 // also frees whatever a crash left staged. ctx ends only the wait for the lock.
 func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 	if opts.ReadOnly = opts.ReadOnly || opts.Damaged; opts.LockTimeout == 0 {
-		opts.LockTimeout = defaultLockTimeout
+		opts.LockTimeout = dbfile.LockTimeout
 	}
 	if opts.MaxSize != 0 && opts.MaxSize < leastMaxSize || opts.MaxSize > largestMaxSize {
 		return nil, errs.New(ErrInvalid, "MaxSize is %d; it must be 0, or from %d to %d", opts.MaxSize, leastMaxSize, int64(largestMaxSize))
@@ -63,10 +63,10 @@ func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 	defer cancel()
 	for {
 		db, err := openOnce(ctx, path, opts)
-		if !errors.Is(err, errReplaced) {
+		if !errors.Is(err, dbfile.ErrReplaced) {
 			return db, located(err, path, "")
 		}
-		if time.Now().After(deadline.Add(defaultLockTimeout)) {
+		if time.Now().After(deadline.Add(dbfile.LockTimeout)) {
 			return nil, errs.New(ErrLocked, "%s keeps being replaced by another process", path)
 		}
 	}
@@ -145,7 +145,7 @@ func newDB(path string, f *os.File) *DB {
 
 // attachDamaged only locks the file.
 func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) {
-	f, err := openLocked(ctx, path, true)
+	f, err := dbfile.OpenLocked(ctx, path, true)
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) 
 
 // attach locks, probes and maps the file, and reads its state.
 func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB, state, error) {
-	f, err := openLocked(ctx, path, readOnly)
+	f, err := dbfile.OpenLocked(ctx, path, readOnly)
 	if err != nil {
 		return nil, state{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/internal/client"
+	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
 )
@@ -66,7 +67,7 @@ func (e *env) reach(path string, mode access) (*client.Conn, *store.DB, error) {
 
 func callService[Reply any](e *env, service *client.Conn, path string, mode access, req any) (reply *Reply, err error) {
 	if backup, ok := req.(ops.BackupRequest); ok { // the service takes no path
-		err = store.ReceiveBackup(e.ctx, path, backup.Path, store.BackupOptions{Overwrite: backup.Overwrite}, func(w io.Writer) (err error) {
+		err = dbfile.ReceiveCopy(e.ctx, path, backup.Path, backup.Overwrite, func(w io.Writer) (err error) {
 			backup.Output = w
 			reply, err = client.Call[Reply](e.ctx, service, backup)
 			return err

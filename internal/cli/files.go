@@ -9,6 +9,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/store"
@@ -91,20 +92,8 @@ func writeOutput(path, ladleFile string, fill func(io.Writer) error) error {
 	if in, _ := os.Stat(ladleFile); os.SameFile(in, out) {
 		return fmt.Errorf("%s is the Ladle file itself; choose another name for the output", path)
 	}
-	if out != nil && out.Mode().IsRegular() && isDatabase(path) {
+	if out != nil && out.Mode().IsRegular() && dbfile.IsBolt(path) {
 		return fmt.Errorf("%s is a Ladle file; choose another name for the output", path)
 	}
 	return wholefile.Write(path, fill)
-}
-
-// isDatabase looks for the number that follows the first page header of a bbolt file.
-func isDatabase(path string) bool {
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	var magic [4]byte
-	_, err = f.ReadAt(magic[:], 16)
-	return err == nil && string(magic[:]) == "\xed\xda\x0c\xed"
 }

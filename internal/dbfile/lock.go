@@ -1,4 +1,4 @@
-package store
+package dbfile
 
 import (
 	"context"
@@ -16,15 +16,18 @@ import (
 	"github.com/ladle/ladle/internal/wholefile"
 )
 
-// errReplaced means that the path stopped naming the file while it was being
-// locked, and that opening must start again.
-var errReplaced = errors.New("file was replaced")
+// LockTimeout is how long to wait for another process to release a file, unless the user says otherwise.
+const LockTimeout = 2 * time.Second
 
-// openLocked opens a regular file and takes the lock that bbolt would.
-func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
+// ErrReplaced means that the path stopped naming the file while it was being
+// locked, and that opening must start again.
+var ErrReplaced = errors.New("file was replaced")
+
+// OpenLocked opens a regular file and takes the lock that bbolt would.
+func OpenLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
-		return nil, errs.New(ErrFormat, "%s is not a Ladle file: it is a folder or a device", path)
+		return nil, errs.New(errs.ErrFormat, "%s is not a Ladle file: it is a folder or a device", path)
 	}
 	flag, how := os.O_RDWR, unix.LOCK_EX
 	if readOnly {
@@ -33,9 +36,9 @@ func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 	f, err := os.OpenFile(path, flag, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		if target, err := os.Readlink(path); err == nil {
-			return nil, errs.New(ErrNotFound, "%s is a link to %s, which does not exist", path, target)
+			return nil, errs.New(errs.ErrNotFound, "%s is a link to %s, which does not exist", path, target)
 		}
-		return nil, errReplaced
+		return nil, ErrReplaced
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
@@ -43,7 +46,7 @@ func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 	if err = lock(ctx, f, how); err == nil {
 		locked, _ := f.Stat()
 		if named, _ := os.Stat(path); !os.SameFile(locked, named) {
-			err = errReplaced
+			err = ErrReplaced
 		}
 	}
 	if err != nil {
@@ -54,7 +57,7 @@ func openLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 }
 
 // lock tries at least once, and until ctx ends. If the cause of that is
-// ErrLocked, the error names the holder.
+// errs.ErrLocked, the error names the holder.
 func lock(ctx context.Context, f *os.File, how int) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB)
@@ -63,8 +66,8 @@ func lock(ctx context.Context, f *os.File, how int) error {
 			return nil
 		case !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR):
 			return fmt.Errorf("cannot lock %s: %w", f.Name(), err)
-		case errors.Is(context.Cause(ctx), ErrLocked):
-			return errs.New(ErrLocked, "%s is locked by %s", f.Name(), holder(f))
+		case errors.Is(context.Cause(ctx), errs.ErrLocked):
+			return errs.New(errs.ErrLocked, "%s is locked by %s", f.Name(), holder(f))
 		case ctx.Err() != nil:
 			return ctx.Err()
 		}
@@ -77,7 +80,7 @@ func lockFolderOf(path string) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(context.Background(), defaultLockTimeout, ErrLocked)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), LockTimeout, errs.ErrLocked)
 	defer cancel()
 	if err := lock(ctx, dir, unix.LOCK_EX); err != nil {
 		return nil, errors.Join(err, dir.Close())
