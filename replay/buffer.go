@@ -208,7 +208,7 @@ type Updated struct {
 }
 
 // Update sets the priorities of the items that are still there. Of an id given twice the last counts.
-// ctx gives only a store.RetryKey.
+// ctx gives only the key of store.WithRetryKey.
 func (b *Buffer) Update(ctx context.Context, ids []int64, priorities []float64) (u Updated, err error) {
 	var wait *flush
 	err = b.with(func(s *state) error {

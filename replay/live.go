@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ladle/ladle/internal/retrykey"
 	"github.com/ladle/ladle/store"
 )
 
@@ -108,7 +109,7 @@ func (l *live) changed(interval time.Duration) *flush {
 
 // remember has the next flush store the context's retry key, if it has one. It needs mu.
 func (l *live) remember(ctx context.Context, numbers ...int64) {
-	if key := store.RetryKey(ctx); key != "" {
+	if key := retrykey.Of(ctx); key != "" {
 		l.next.receipts = append(l.next.receipts, store.Receipt{Key: key, Numbers: slices.Clone(numbers)})
 	}
 }

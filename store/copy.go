@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/retrykey"
 )
 
 // A copier writes the kept versions up to a head into a new file, and verifies all
@@ -228,7 +230,7 @@ func (c *copier) finish() error {
 	c.receipts = slices.DeleteFunc(c.receipts, func(r Receipt) bool { return r.Version > c.state.Head })
 	c.state.Retries = uint64(len(c.receipts))
 	for _, r := range c.receipts {
-		if err := c.put(tableRetries, []byte(RetrySlot(r.Key)), r); err != nil {
+		if err := c.put(tableRetries, []byte(retrykey.Slot(r.Key)), r); err != nil {
 			return err
 		}
 	}

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/retrykey"
 )
 
 // maxRetryRows bounds the retry keys that a file keeps. Beyond it the older half go.
@@ -22,38 +21,13 @@ type Receipt struct {
 	Numbers []int64 `msgpack:"n,omitempty"`
 }
 
-type retryKey struct{}
-
 // WithRetryKey makes a commit, a rollback or a change of a tag that is given the context store a key with its version, for
 // DB.Receipt. Keeping two callers from using one key at once is left to them.
 //
 // A key is a name of up to 255 bytes. One that ends in a slash and a number, as CLIENT/N, takes the place of that
 // client's earlier ones, and so needs no more room. Otherwise at least the newest 32,768 are kept.
 func WithRetryKey(ctx context.Context, key string) context.Context {
-	return context.WithValue(ctx, retryKey{}, key)
-}
-
-// RetryKey returns that of a context, or "".
-func RetryKey(ctx context.Context) string {
-	key, _ := ctx.Value(retryKey{}).(string)
-	return key
-}
-
-// RetrySlot is what a key has in common with those whose place it takes.
-func RetrySlot(key string) string {
-	if i := strings.LastIndexByte(key, '/') + 1; i > 0 && isNumber(key[i:]) {
-		return key[:i] + "0"
-	}
-	return key
-}
-
-// CheckRetryOrder refuses a key whose place a later one has taken, since nothing says any more whether its write was made.
-func CheckRetryOrder(key, kept string) error {
-	number := func(key string) string { return strings.TrimLeft(key[strings.LastIndexByte(key, '/')+1:], "0") }
-	if a, b := number(key), number(kept); RetrySlot(key) == RetrySlot(kept) && cmp.Or(len(a)-len(b), strings.Compare(a, b)) < 0 {
-		return errs.New(ErrInvalid, "the retry key %q is out of order: %q has taken its place", key, kept)
-	}
-	return nil
+	return retrykey.With(ctx, key)
 }
 
 // Remember has the commit store a receipt, besides that of its context. It is for writing a kind.
@@ -71,7 +45,7 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 		return r, err
 	}
 	err = db.view(func(tx *bolt.Tx) error {
-		k := []byte(RetrySlot(key))
+		k := []byte(retrykey.Slot(key))
 		if tableRetries.in(tx).Get(k) == nil {
 			_, err := tableRetries.confirmAbsent(tx, k, new(Receipt))
 			return err
@@ -79,21 +53,21 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 		return tableRetries.get(tx, k, &r)
 	})
 	if err != nil || r.Key != key || r.Version > db.Head() {
-		return Receipt{}, cmp.Or(err, CheckRetryOrder(key, r.Key))
+		return Receipt{}, cmp.Or(err, retrykey.CheckOrder(key, r.Key))
 	}
 	return r, nil
 }
 
 // remember plans to store receipts with the newest version, and the context's with some numbers.
 func (w *writer) remember(ctx context.Context, receipts []Receipt, numbers ...int64) error {
-	if key := RetryKey(ctx); key != "" {
+	if key := retrykey.Of(ctx); key != "" {
 		if err := checkName("retry key", key); err != nil {
 			return err
 		}
 		receipts = append([]Receipt{{Key: key, Numbers: numbers}}, receipts...)
 	}
 	for _, r := range receipts {
-		k := []byte(RetrySlot(r.Key))
+		k := []byte(retrykey.Slot(r.Key))
 		if tableRetries.in(w.tx).Get(k) == nil {
 			w.state.Retries++
 		}
@@ -110,7 +84,7 @@ func (w *writer) forgetReceipts() {
 	all, _ := allReceipts(w.tx) // a damaged one stays, for check to report
 	slices.SortFunc(all, func(a, b Receipt) int { return cmp.Compare(b.Version, a.Version) })
 	for _, r := range all[min(len(all), maxRetryRows/2):] {
-		w.delete(tableRetries, []byte(RetrySlot(r.Key)))
+		w.delete(tableRetries, []byte(retrykey.Slot(r.Key)))
 	}
 	w.state.Retries = maxRetryRows / 2
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/retrykey"
 	"github.com/ladle/ladle/store"
 )
 
@@ -30,14 +31,14 @@ type attempt struct {
 func (r *retries) claim(key, route string) (a *attempt, isNew bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	slot := store.RetrySlot(key)
+	slot := retrykey.Slot(key)
 	if a = r.newer[slot]; a == nil {
 		a = r.older[slot]
 	}
 	if a != nil {
 		select {
 		case <-a.done:
-			if a.reply != nil && !a.lost.Load() && (a.key == key || store.CheckRetryOrder(key, a.key) != nil) {
+			if a.reply != nil && !a.lost.Load() && (a.key == key || retrykey.CheckOrder(key, a.key) != nil) {
 				return a, false
 			}
 		default:
@@ -80,7 +81,7 @@ func (r *retries) once(ctx context.Context, db *store.DB, key, route string, buf
 		switch {
 		case a.reply == nil:
 		case a.key != key:
-			if err := store.CheckRetryOrder(key, a.key); err != nil {
+			if err := retrykey.CheckOrder(key, a.key); err != nil {
 				return nil, err
 			}
 		case a.route != route:
