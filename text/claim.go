@@ -1,6 +1,10 @@
 package text
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/ladle/ladle/internal/bilou"
+)
 
 // A claim is the tokens that a span has got, from first up to end.
 type claim struct {
@@ -92,7 +96,7 @@ func (w *worker) label(first, end int) {
 	open, at := int32(nobody), 0 // the claim of the last labelled token, and its place in codes
 	finish := func() {
 		if open >= 0 && w.settings.BILOU {
-			w.codes[at] = codeOf(w.numbers[open], only-place(w.codes[at]-codeOf(w.numbers[open], begins)))
+			w.codes[at] = codeOf(w.numbers[open], bilou.Only-bilou.Place(w.codes[at]-codeOf(w.numbers[open], bilou.Begins)))
 		}
 	}
 	for i := first; i < end; i++ {
@@ -103,9 +107,9 @@ func (w *worker) label(first, end int) {
 		}
 		switch {
 		case owner >= 0 && owner == open:
-			c = codeOf(w.numbers[owner], inside)
+			c = codeOf(w.numbers[owner], bilou.Inside)
 		case owner >= 0:
-			c = codeOf(w.numbers[owner], begins)
+			c = codeOf(w.numbers[owner], bilou.Begins)
 		case owner == hidden:
 			c = codeMasked
 		}

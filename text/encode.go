@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+
+	"github.com/ladle/ladle/internal/bilou"
 )
 
 // An output is the stored form of some records. docs/text-format.md describes it.
@@ -102,7 +104,7 @@ func (w *worker) checkCodes() error {
 	for _, c := range w.codes {
 		if w.classes.ids[c] == -1 {
 			c -= firstCode
-			return fmt.Errorf(`it needs the label "%c-%s", which is not among those given`, prefixes[c%code(places)], w.classes.classes[c/code(places)])
+			return fmt.Errorf(`it needs the label "%c-%s", which is not among those given`, bilou.Prefixes[c%code(bilou.Places)], w.classes.classes[c/code(bilou.Places)])
 		}
 	}
 	return nil

@@ -5,24 +5,9 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/bilou"
 )
-
-// A place is where in its span a token lies.
-type place uint32
-
-const (
-	begins place = iota
-	inside
-	last
-	only
-	places
-	bare    = places // of a label that is just a class
-	outside = bare + 1
-)
-
-const prefixes = "BILU"
 
 // A code is a label as it is stored: codeO, codeMasked, or else codeOf a class and a place. So an id
 // can be chosen once every class is known.
@@ -34,41 +19,8 @@ const (
 	firstCode
 )
 
-func codeOf(class int, p place) code { return firstCode + code(class)*code(places) + code(p) }
-
-// parseTag splits a tag such as B-PER. The class of O is empty.
-func parseTag(tag string) (p place, class string, err error) {
-	if tag == "O" || tag == "o" {
-		return outside, "", nil
-	}
-	p, class = bare, tag
-	if len(tag) > 1 && (tag[1] == '-' || tag[1] == '_') {
-		if i := strings.IndexByte("BILUbiluMESmes", tag[0]); i >= 8 {
-			p, class = inside+place(i-8)%3, tag[2:]
-		} else if i >= 0 {
-			p, class = place(i)%places, tag[2:]
-		}
-	}
-	if strings.ContainsAny(tag, ",|") {
-		return 0, "", fmt.Errorf("the tag %.80q seems to be several; a word can have only one", tag)
-	}
-	if checkClass(class) != nil || tag == "-" || tag == "_" || tag == "0" {
-		return 0, "", fmt.Errorf("the tag %.80q is neither O nor that of a class, as B-PER is", tag)
-	}
-	return p, class, nil
-}
-
-// CheckTag says why a word cannot have a tag, if it cannot.
-func CheckTag(tag string) error {
-	_, _, err := parseTag(tag)
-	return err
-}
-
-func checkClass(class string) error {
-	if strings.TrimSpace(class) == "" || len(class) > maxNameBytes || !utf8.ValidString(class) || strings.ContainsFunc(class, unicode.IsControl) {
-		return fmt.Errorf("a class must be 1 to %d bytes of UTF-8 without control characters, not %.80q", maxNameBytes, class)
-	}
-	return nil
+func codeOf(class int, p bilou.Place) code {
+	return firstCode + code(class)*code(bilou.Places) + code(p)
 }
 
 // A labelMap gives ids to the codes of some classes.
@@ -82,13 +34,13 @@ type labelMap struct {
 
 // A meaning is what a label says.
 type meaning struct {
-	place place
+	place bilou.Place
 	class string
 }
 
 // newLabelMap numbers any further classes of the labels after the given ones.
 func newLabelMap(names, classes []string) (*labelMap, error) {
-	if len(names) > maxClasses*int(places)+1 {
+	if len(names) > maxClasses*int(bilou.Places)+1 {
 		return nil, invalid("there are %d labels; the limit is %d classes", len(names), maxClasses)
 	}
 	m := &labelMap{names: names, ids: []int64{-1, Masked}, number: map[string]int{}}
@@ -97,9 +49,9 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 	}
 	seen := map[meaning]bool{}
 	for id, name := range names {
-		p, class, err := parseTag(name)
-		if len(name) > 2 && name[1] == '-' && strings.Contains(prefixes, name[:1]) { // a span's class may have any characters
-			p, class, err = place(strings.Index(prefixes, name[:1])), name[2:], checkClass(name[2:])
+		p, class, err := bilou.Parse(name)
+		if len(name) > 2 && name[1] == '-' && strings.Contains(bilou.Prefixes, name[:1]) { // a span's class may have any characters
+			p, class, err = bilou.Place(strings.Index(bilou.Prefixes, name[:1])), name[2:], bilou.CheckClass(name[2:])
 		}
 		if err != nil {
 			return nil, invalid("label %d: %w", id, err)
@@ -107,12 +59,12 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 		if m.meaning = append(m.meaning, meaning{p, class}); seen[m.meaning[id]] {
 			return nil, invalid("the label %q comes twice", name)
 		}
-		if seen[m.meaning[id]] = true; p == outside {
+		if seen[m.meaning[id]] = true; p == bilou.Outside {
 			m.ids[codeO] = int64(id)
 			continue
 		}
-		for k, number := place(0), m.numberOf(class); k < places; k++ {
-			if to := &m.ids[codeOf(number, k)]; k == p || p == bare && *to < 0 {
+		for k, number := bilou.Place(0), m.numberOf(class); k < bilou.Places; k++ {
+			if to := &m.ids[codeOf(number, k)]; k == p || p == bilou.Bare && *to < 0 {
 				*to = int64(id)
 			}
 		}
@@ -133,7 +85,7 @@ func (m *labelMap) numberOf(class string) int {
 }
 
 func (m *labelMap) isBILOU() bool {
-	return slices.ContainsFunc(m.meaning, func(one meaning) bool { return one.place == last || one.place == only })
+	return slices.ContainsFunc(m.meaning, func(one meaning) bool { return one.place == bilou.Last || one.place == bilou.Only })
 }
 
 // A classList numbers the classes that an import meets. It is safe for concurrent use.
@@ -170,10 +122,10 @@ func (l *classList) numbers(dst []int, classes []string) ([]int, error) {
 }
 
 // allNames returns the labels, with those of the new classes.
-func (l *classList) allNames(bilou bool) []string {
-	names, used := slices.Clone(l.names), prefixes[:2]
-	if bilou {
-		used = prefixes
+func (l *classList) allNames(withEnds bool) []string {
+	names, used := slices.Clone(l.names), bilou.Prefixes[:2]
+	if withEnds {
+		used = bilou.Prefixes
 	}
 	for _, class := range slices.Sorted(slices.Values(l.classes[l.known:])) {
 		for _, prefix := range used {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/bilou"
 	"github.com/ladle/ladle/internal/errs"
 )
 
@@ -162,7 +163,7 @@ func (r *ruler) locate(s Span, u Unit) (Span, error) {
 	case s.Text != "" && !r.quotes(start, end, s.Text):
 		err = fmt.Errorf("has %.60q, but quotes %.60q", r.slice(start, end), s.Text)
 	default:
-		return Span{Start: start, End: end, Class: s.Class}, checkClass(s.Class)
+		return Span{Start: start, End: end, Class: s.Class}, bilou.CheckClass(s.Class)
 	}
 	err = fmt.Errorf("the span from %d to %d %w", s.Start, s.End, err)
 	fits := func(u Unit, end int) bool {

@@ -1,5 +1,7 @@
 package text
 
+import "github.com/ladle/ladle/internal/bilou"
+
 // A guess is the label that counts for one token of a document.
 type guess struct {
 	label  int64
@@ -34,18 +36,18 @@ func (d *Dataset) Spans(first int64, predicted ...[]int64) ([]Span, error) {
 			}
 			continue
 		}
-		m := meaning{place: outside}
+		m := meaning{place: bilou.Outside}
 		if g.label != Masked {
 			m = d.labels.meaning[g.label]
 		}
 		switch {
-		case m.place == outside:
-		case open && m.place != begins && m.place != only && spans[n-1].Class == m.class:
+		case m.place == bilou.Outside:
+		case open && m.place != bilou.Begins && m.place != bilou.Only && spans[n-1].Class == m.class:
 			spans[n-1].End = max(spans[n-1].End, end)
 		default:
 			spans = append(spans, Span{Start: start, End: end, Class: m.class})
 		}
-		open, within, word = m.place == begins || m.place == inside || m.place == bare, m.place != outside, g.word
+		open, within, word = m.place == bilou.Begins || m.place == bilou.Inside || m.place == bilou.Bare, m.place != bilou.Outside, g.word
 	}
 	var r ruler
 	r.reset(doc.Text)

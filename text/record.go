@@ -19,7 +19,6 @@ const Masked = -100
 const (
 	maxLength     = 1 << 20 // of a window
 	maxClasses    = 1 << 14
-	maxNameBytes  = 255     // of a class
 	maxIDBytes    = 1 << 16 // of a record
 	maxWindowed   = 1 << 26 // tokens in the windows of one record
 	maxBatchRows  = 1 << 20

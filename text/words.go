@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/bilou"
 	"github.com/ladle/ladle/text/tokenizer"
 )
 
@@ -34,18 +35,18 @@ func findWords(places [][2]int, text string, words []string) (_ [][2]int, found 
 func spansOfTags(spans []Span, words [][2]int, tags []string) ([]Span, error) {
 	open := false
 	for i, tag := range tags {
-		p, class, err := parseTag(tag)
+		p, class, err := bilou.Parse(tag)
 		if err != nil {
 			return nil, fmt.Errorf("word %d: %w", i+1, err)
 		}
 		switch n := len(spans); {
-		case p == outside:
-		case open && p != begins && p != only && spans[n-1].Class == class:
+		case p == bilou.Outside:
+		case open && p != bilou.Begins && p != bilou.Only && spans[n-1].Class == class:
 			spans[n-1].End = words[i][1]
 		default:
 			spans = append(spans, Span{Start: words[i][0], End: words[i][1], Class: class})
 		}
-		open = p == begins || p == inside || p == bare
+		open = p == bilou.Begins || p == bilou.Inside || p == bilou.Bare
 	}
 	return spans, nil
 }

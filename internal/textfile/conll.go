@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/bilou"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/text"
 	"github.com/ladle/ladle/text/tokenizer"
@@ -155,7 +156,7 @@ func (c *conll) read(f []string) (word, tag string, err error) {
 		tag, err = numberedTag(tag, c.opts.TagNames)
 		return word, tag, err
 	}
-	if err = text.CheckTag(tag); err == nil && c.prefixed && !isTag(tag) {
+	if _, _, err = bilou.Parse(tag); err == nil && c.prefixed && !isTag(tag) {
 		err = fmt.Errorf("the tag %s lacks the B- or I- that the others have", table.Quote(tag))
 	}
 	return word, tag, err
