@@ -47,7 +47,7 @@ type source struct {
 	allocate allocator
 }
 
-func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
+func (g *Graph) planFeatures(o *SampleOptions, allocate allocator) (f features, err error) {
 	if len(o.NodeFeatures)+len(o.EdgeFeatures) == 0 {
 		return f, nil
 	}
@@ -55,7 +55,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
 		t, err := g.nodeType(name)
 		if err == nil {
-			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name), o.Allocate)
+			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name), allocate)
 		}
 		if err != nil {
 			return f, err
@@ -64,7 +64,7 @@ func (g *Graph) planFeatures(o *SampleOptions) (f features, err error) {
 	for name, tensors := range o.EdgeFeatures {
 		r, err := g.relation(name)
 		if err == nil {
-			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String(), o.Allocate)
+			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String(), allocate)
 		}
 		if err != nil {
 			return f, err

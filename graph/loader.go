@@ -33,7 +33,7 @@ func (g *Graph) NewLoader(ctx context.Context, seeds Seeds, sample SampleOptions
 	for t, own := range sample.Fanouts {
 		sample.Fanouts[t] = slices.Clone(own)
 	}
-	p, err := g.plan(sample)
+	p, err := g.plan(ctx, sample)
 	if err == nil {
 		seeds, err = seeds.own(ctx, g, p.temporal)
 	}

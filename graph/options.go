@@ -2,9 +2,12 @@ package graph
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // Subgraph says which edges among its nodes a sample returns.
@@ -88,10 +91,6 @@ type SampleOptions struct {
 	EdgeFeatures map[EdgeType][]string
 
 	Seed uint64
-	// Reserve, unless nil, hears of the memory for seeds and edges before it is taken, and may refuse it.
-	Reserve func(bytes int64) error
-	// Allocate, unless nil, gives the memory for each feature, or refuses it.
-	Allocate func(bytes int64) ([]byte, error)
 	// Threads is how many goroutines may share one large sample. Zero means one.
 	// A loader, which gives each a batch of its own, uses cores better.
 	Threads int
@@ -104,6 +103,7 @@ type plan struct {
 	hops     int
 	temporal bool
 	features features
+	budget   memory.Budget
 }
 
 func (p *plan) fanout(r *relation, hop int) int64 {
@@ -115,8 +115,8 @@ func (p *plan) fanout(r *relation, hop int) int64 {
 	return int64(p.Fanout[hop])
 }
 
-func (g *Graph) plan(o SampleOptions) (p plan, err error) {
-	p = plan{SampleOptions: o, temporal: g.timed && !o.IgnoreTime}
+func (g *Graph) plan(ctx context.Context, o SampleOptions) (p plan, err error) {
+	p = plan{SampleOptions: o, temporal: g.timed && !o.IgnoreTime, budget: memory.BudgetOf(ctx)}
 	p.Disjoint = p.Disjoint || p.temporal
 	switch {
 	case o.Subgraph < Directional || o.Subgraph > Induced:
@@ -138,7 +138,7 @@ func (g *Graph) plan(o SampleOptions) (p plan, err error) {
 		return p, g.errNotTemporal("a window")
 	}
 	if p.hops, err = g.countHops(&o); err == nil {
-		p.features, err = g.planFeatures(&o)
+		p.features, err = g.planFeatures(&o, p.budget.Allocate)
 	}
 	return p, err
 }

@@ -59,7 +59,7 @@ func (g *Graph) Sample(ctx context.Context, seeds Seeds, opts SampleOptions) (*S
 // SampleInto is Sample, reusing the slices of out, which is faster. The seeds must
 // not be among those. After an error out is empty.
 func (g *Graph) SampleInto(ctx context.Context, out *Sample, seeds Seeds, opts SampleOptions) error {
-	p, err := g.planFor(seeds, opts)
+	p, err := g.planFor(ctx, seeds, opts)
 	if err != nil {
 		out.clear()
 		return err
@@ -67,11 +67,11 @@ func (g *Graph) SampleInto(ctx context.Context, out *Sample, seeds Seeds, opts S
 	return g.sample(ctx, out, seeds, p)
 }
 
-func (g *Graph) planFor(seeds Seeds, opts SampleOptions) (plan, error) {
+func (g *Graph) planFor(ctx context.Context, seeds Seeds, opts SampleOptions) (plan, error) {
 	if seeds == nil {
 		return plan{}, errNoSeeds
 	}
-	p, err := g.plan(opts)
+	p, err := g.plan(ctx, opts)
 	if err != nil {
 		return p, err
 	}

@@ -92,7 +92,7 @@ func TestLabelsSurviveTheirCounterWrapping(t *testing.T) {
 	src, dst := skewed(rand.New(rand.NewPCG(2, 2)), 300, 3000)
 	g := create(t, newDB(t), FromSlices(src, dst), BuildOptions{})
 	opts := SampleOptions{Fanout: []int{4, 4}}
-	s := &sampler{graph: g, ctx: t.Context(), plan: must(g.plan(opts)), out: new(Sample), labels: make([]labeller, 1)}
+	s := &sampler{graph: g, ctx: t.Context(), plan: must(g.plan(t.Context(), opts)), out: new(Sample), labels: make([]labeller, 1)}
 	want := must(g.Sample(t.Context(), Nodes{IDs: []int64{1, 2}}, opts))
 	for _, next := range []uint32{0, math.MaxUint32 - 2*maxSampleSize, math.MaxUint32 - 3, 0} {
 		s.labels[0].next = max(s.labels[0].next, next)

@@ -73,8 +73,9 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 		seeds.Times = randomTimes(c, t.Count, opts.Seed)
 	}
 	reply := &GraphBenchReply{Version: g.Version(), Seed: opts.Seed, Threads: cmp.Or(req.Threads, runtime.GOMAXPROCS(0)), Batches: req.Batches}
-	opts.Seed, opts.Threads, opts.Reserve = 0, 0, reserveLargest(ctx, reply.Threads)
-	l, err := g.NewLoader(ctx, seeds, opts, loader.Options{
+	opts.Seed, opts.Threads = 0, 0
+	budget := memory.Budget{Reserve: reserveLargest(ctx, reply.Threads)}
+	l, err := g.NewLoader(memory.WithBudget(ctx, budget), seeds, opts, loader.Options{
 		BatchSize: req.BatchSize, Shuffle: true, DropLast: int64(req.BatchSize) <= t.Count,
 		Seed: reply.Seed, Workers: reply.Threads,
 	})

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -79,9 +80,10 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes, opts.Reserve, opts.Allocate = !req.NoEdgeTimes, callOf(ctx).Reserve, callOf(ctx).Allocate
+	opts.EdgeTimes = !req.NoEdgeTimes
+	budget := memory.Budget{Reserve: callOf(ctx).Reserve, Allocate: callOf(ctx).Allocate}
 	s := newSample(ctx)
-	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
+	if err := g.SampleInto(memory.WithBudget(ctx, budget), s, seeds, opts); err != nil {
 		return nil, err
 	}
 	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
