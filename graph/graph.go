@@ -128,7 +128,7 @@ func (g *Graph) Relation(t EdgeType) (Relation, error) {
 
 func (r *relation) public() Relation {
 	return Relation{
-		Type: r.edgeType(), Edges: r.count, NextID: r.IDs,
+		Type: r.edgeType(), Edges: r.count,
 		Undirected: r.Undirected, Timed: r.Timed, Weighted: r.Weighted, Reverse: r.Reverse,
 	}
 }

@@ -52,9 +52,7 @@ type NodeType struct {
 type Relation struct {
 	Type EdgeType
 	// Edges counts directed edges, so most of an undirected relation's count twice.
-	Edges int64
-	// NextID is the id that the next appended edge will get.
-	NextID     int64
+	Edges      int64
 	Undirected bool
 	Timed      bool
 	Weighted   bool

@@ -20,14 +20,6 @@ type Item struct {
 // A Map is a JSON object that keeps the order of its keys. None may occur twice.
 type Map []Item
 
-// Get returns the value of a key, and whether there is one.
-func (m Map) Get(key string) (any, bool) {
-	if i := slices.IndexFunc(m, func(item Item) bool { return item.Key == key }); i >= 0 {
-		return m[i].Value, true
-	}
-	return nil, false
-}
-
 // repeatedKey returns the place of the first key that has occurred before, or -1.
 func (m Map) repeatedKey() int {
 	seen := make(map[string]bool, min(len(m), 8))

@@ -67,9 +67,6 @@ type Session struct {
 	snapshots    map[uint64]*store.Snapshot
 }
 
-// Open counts what the session has.
-func (s *Session) Open() (transactions, snapshots int) { return len(s.transactions), len(s.snapshots) }
-
 // Close ends all of it.
 func (s *Session) Close() {
 	for id := range s.transactions {
