@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/spill"
 	"github.com/ladle/ladle/internal/stamp"
 )
@@ -56,9 +57,9 @@ func (c *collector) collect(s Source) error {
 	}
 	switch n := c.pairs.Len(); {
 	case s.timed && c.times.Len() != n:
-		return invalid("%s has %s, but %s has %s", c.timesName, counted(c.times.Len(), "time"), c.name, counted(n, "edge"))
+		return invalid("%s has %s, but %s has %s", c.timesName, plural.Count(c.times.Len(), "time"), c.name, plural.Count(n, "edge"))
 	case s.weighted && c.weights.Len() != n:
-		return invalid("%s has %s, but %s has %s", c.weightsName, counted(c.weights.Len(), "weight"), c.name, counted(n, "edge"))
+		return invalid("%s has %s, but %s has %s", c.weightsName, plural.Count(c.weights.Len(), "weight"), c.name, plural.Count(n, "edge"))
 	}
 	return nil
 }

@@ -1,8 +1,6 @@
 package graph
 
 import (
-	"fmt"
-
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/store"
@@ -26,11 +24,3 @@ func notFound(format string, args ...any) error { return errs.New(store.ErrNotFo
 
 // inconsistent ends a read of the map, which returns store.ErrDamaged.
 func inconsistent(what string) { mapped.Fail(mapped.Inconsistent(what)) }
-
-// counted spells a number of things whose plural ends in s.
-func counted[T int | int64](n T, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}

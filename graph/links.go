@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/plural"
 )
 
 // Links are seeds for link prediction: pairs of nodes, which need not be edges of
@@ -58,13 +59,13 @@ func (l Links) check(g *Graph, temporal bool) error {
 	case err != nil:
 		return err
 	case len(l.Src) != len(l.Dst):
-		return invalid("the links have %s but %s", counted(len(l.Src), "source"), counted(len(l.Dst), "destination"))
+		return invalid("the links have %s but %s", plural.Count(len(l.Src), "source"), plural.Count(len(l.Dst), "destination"))
 	case len(l.Times) > 0 && !temporal:
 		return g.errNotTemporal("the time of a link")
 	case len(l.Times) == 0 && len(l.Src) > 0 && temporal:
 		return errs.New(ErrNoSeedTime, "%s has times, but the links have none: give a seed time for each, or ignore time", g.object)
 	case len(l.Times) > 0 && len(l.Times) != len(l.Src):
-		return invalid("the request has %s for %s", counted(len(l.Times), "seed time"), counted(len(l.Src), "link"))
+		return invalid("the request has %s for %s", plural.Count(len(l.Times), "seed time"), plural.Count(len(l.Src), "link"))
 	case !(n.Amount >= 0 && n.Amount <= maxNegatives):
 		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxNegatives)
 	case n.Triplet && (n.Amount < 1 || n.Amount != math.Trunc(n.Amount)):

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/plural"
 )
 
 // NodeOptions are the settings for one node type of an import.
@@ -74,7 +75,7 @@ func (d *nodeDraft) readTimes(w workspace) (err error) {
 		return invalid("%s has times without ids, but the %ss have keys: give each time its key", d.table.name, d.old.noun())
 	}
 	if d.kind = indexKind; d.table.times.Len() > d.limit {
-		return invalid("%s has %d times, but the graph has only %s", d.table.name, d.table.times.Len(), counted(d.limit, d.old.noun()))
+		return invalid("%s has %d times, but the graph has only %s", d.table.name, d.table.times.Len(), plural.Count(d.limit, d.old.noun()))
 	}
 	return nil
 }
@@ -83,7 +84,7 @@ func (d *nodeDraft) takeSlices() error {
 	o, c := d.opts, d.table
 	c.name = "the slice of times"
 	if n := len(o.Indexes) + len(o.Keys); (o.Indexes != nil || o.Keys != nil) && n != len(o.Times) || len(o.Indexes) > 0 && len(o.Keys) > 0 {
-		return invalid("the %ss have %s, for %d by index and %d by key", d.old.noun(), counted(len(o.Times), "time"), len(o.Indexes), len(o.Keys))
+		return invalid("the %ss have %s, for %d by index and %d by key", d.old.noun(), plural.Count(len(o.Times), "time"), len(o.Indexes), len(o.Keys))
 	}
 	if len(o.Indexes) > 0 && d.kind != "" && d.kind != indexKind {
 		return invalid("the %ss have keys, so their times must be given by key", d.old.noun())
@@ -136,7 +137,7 @@ func (d *nodeDraft) countNodes(declared, edges int64) error {
 	case d.count > maxNodes:
 		return invalid("the graph would have %d %ss; the limit is %d", d.count, noun, int64(maxNodes))
 	case added > free && added/perRow > rows:
-		return invalid("the graph would have %d %ss for only %s: import its ids as keys, or give the number of nodes to confirm it", d.count, noun, counted(edges, "edge"))
+		return invalid("the graph would have %d %ss for only %s: import its ids as keys, or give the number of nodes to confirm it", d.count, noun, plural.Count(edges, "edge"))
 	}
 	return nil
 }

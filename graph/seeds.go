@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/plural"
 )
 
 // Seeds is what a sample starts from: Nodes, Mixed or Links.
@@ -46,7 +47,7 @@ func (n Nodes) check(g *Graph, temporal bool) error {
 	case len(n.Times) > 0 && !temporal:
 		return g.errNotTemporal("a seed time")
 	case len(n.Times) > 0 && len(n.Times) != len(n.IDs):
-		return invalid("the request has %s for %s", counted(len(n.Times), "seed time"), counted(len(n.IDs), "seed"))
+		return invalid("the request has %s for %s", plural.Count(len(n.Times), "seed time"), plural.Count(len(n.IDs), "seed"))
 	case len(n.Times) == 0 && len(n.IDs) > 0 && temporal && !t.Timed:
 		return errNoSeedTimes(g, t)
 	}

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/plural"
 )
 
 // A Source is a sequence of edges, which is read once.
@@ -22,7 +23,7 @@ type feed func(*collector) error
 func FromSlices(src, dst []int64) Source {
 	return Source{ids: IndexIDs, feeds: []feed{func(c *collector) error {
 		if len(src) != len(dst) {
-			return invalid("the edges have %s but %s", counted(len(src), "source"), counted(len(dst), "destination"))
+			return invalid("the edges have %s but %s", plural.Count(len(src), "source"), plural.Count(len(dst), "destination"))
 		}
 		for at := 0; at < len(src); at += scanBlock {
 			end := min(at+scanBlock, len(src))

@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/internal/pack"
 	"github.com/ladle/ladle/store"
@@ -109,13 +110,6 @@ func (s *state) fill(chunks []store.Chunk, parts ...[]byte) {
 	}
 }
 
-func sizeOf(chunks []store.Chunk) (n int64) {
-	for _, c := range chunks {
-		n += c.Size()
-	}
-	return n
-}
-
 func (s *state) apply(r record, chunks []store.Chunk) {
 	added, first := r.Rows-s.rows.count, max(0, r.Rows-s.Capacity)
 	if r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
@@ -126,11 +120,11 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	full := [...][]store.Chunk{in.take(s.rows.filledBy(first, r.Rows)), in.take(s.tails.filledBy(r.FirstTail, r.Tails))}
 	pages := in.take(int64(len(r.Pages)))
 	if len(in.chunks) > 0 {
-		in.body = make([]byte, sizeOf(in.chunks))
+		in.body = make([]byte, chunking.Size(in.chunks))
 		s.fill(in.chunks, in.body)
 	}
 	s.journal.logBytes += int64(len(in.body)) + recordCost
-	if grown := r.Rows - first - s.len(); grown*s.slotBytes() > sizeOf(pages)+int64(len(in.body)) {
+	if grown := r.Rows - first - s.len(); grown*s.slotBytes() > chunking.Size(pages)+int64(len(in.body)) {
 		malformed("too few priorities")
 	}
 	s.rows.load(first, r.Rows, full[0], in)

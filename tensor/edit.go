@@ -197,7 +197,7 @@ func (e *edit) commit() error {
 		return err
 	}
 	// A large change folds too, so that the version does not hold on to what it replaced.
-	if len(e.old.object.Log()) < max(foldEvery, len(e.next.data)/16) && sizeOf(change.Chunks) < e.cellBytes/2 {
+	if len(e.old.object.Log()) < max(foldEvery, len(e.next.data)/16) && chunking.Size(change.Chunks) < e.cellBytes/2 {
 		return nil
 	}
 	whole, err := e.next.entry(new(layout))

@@ -128,10 +128,3 @@ func layoutOf(o *store.Object) (l layout, err error) {
 	}
 	return l, nil
 }
-
-func sizeOf(r run) (size int64) {
-	for _, c := range r {
-		size += c.Size()
-	}
-	return size
-}

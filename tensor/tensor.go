@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/store"
 )
@@ -90,7 +91,7 @@ func (o *runOpener) open(r run, records, stride int64) *mapped.Rows {
 }
 
 func (o *runOpener) openAll(r run, stride int64) *mapped.Rows {
-	return o.open(r, sizeOf(r)/stride, stride)
+	return o.open(r, chunking.Size(r)/stride, stride)
 }
 
 // openIndex expects an entry for each row.

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/mapped"
 )
 
@@ -25,7 +26,7 @@ type runWriter struct {
 
 // extend starts with a run of the edit's old tensor.
 func (e *edit) extend(r run, old *mapped.Rows, stride int64) *runWriter {
-	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: sizeOf(r), old: old}
+	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), old: old}
 }
 
 func (e *edit) newRun(stride int64) *runWriter { return e.extend(nil, nil, stride) }
@@ -98,7 +99,7 @@ func (w *runWriter) flush() {
 	if end%w.cell != 0 {
 		first += keepBefore(len(w.chunks)-first, func(i int) int64 { return w.chunks[first+i].Size() }, int64(len(data)))
 	}
-	if merged := sizeOf(w.chunks[first:]); merged > 0 {
+	if merged := chunking.Size(w.chunks[first:]); merged > 0 {
 		data = append(make([]byte, merged, merged+int64(len(data))), data...)
 		e.err = e.old.read(func() { w.old.ReadAt(data[:merged], w.size-merged) })
 	}
@@ -116,7 +117,7 @@ func (w *runWriter) isLike(data []byte) (same bool) {
 	if w.like == nil || i >= len(w.like.stored.data) || w.like.stored.data[i].Size() != int64(len(data)) {
 		return false
 	}
-	err := w.like.read(func() { same = w.like.data.Equal(data, sizeOf(w.like.stored.data[:i])) })
+	err := w.like.read(func() { same = w.like.data.Equal(data, chunking.Size(w.like.stored.data[:i])) })
 	return same && err == nil
 }
 

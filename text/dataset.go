@@ -8,6 +8,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
 	"github.com/ladle/ladle/internal/pack"
@@ -47,7 +48,7 @@ func Open(from store.Reader, name string) (*Dataset, error) {
 	}
 	d.counts, d.tokenizer = d.header.counts(), sync.OnceValues(d.parseTokenizer)
 	for i, chunks := range d.chunks {
-		if d.data[i] = mapped.NewRows(sizeOf(chunks), 1); i == documentIndex {
+		if d.data[i] = mapped.NewRows(chunking.Size(chunks), 1); i == documentIndex {
 			d.data[i] = mapped.NewRows(d.counts.Documents, entryBytes)
 		} else if i == windowIndex {
 			d.data[i] = mapped.NewRows(d.counts.Windows, entryBytes)

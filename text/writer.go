@@ -37,16 +37,9 @@ func newWriter(ctx context.Context, tx *store.Tx, old *Dataset) *writer {
 	w := &writer{ctx: ctx, tx: tx, old: old, textIDs: old.header.TextIDs, counts: Counts{Classes: map[string]int64{}}}
 	w.chunkBytes = cmp.Or(chunking.ChunkBytes(ctx), 1<<20)
 	for i, chunks := range old.chunks {
-		w.streams[i] = streamWriter{kept: len(chunks), size: sizeOf(chunks)}
+		w.streams[i] = streamWriter{kept: len(chunks), size: chunking.Size(chunks)}
 	}
 	return w
-}
-
-func sizeOf(chunks []store.Chunk) (n int64) {
-	for _, c := range chunks {
-		n += c.Size()
-	}
-	return n
 }
 
 func (w *writer) write(stream int, data []byte) {

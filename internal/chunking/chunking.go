@@ -1,7 +1,12 @@
-// Package chunking lets a test of several kinds choose the size of their chunks, which must change no result.
+// Package chunking has what the kinds share about the size of their chunks. A test of several kinds
+// can choose that size, which must change no result.
 package chunking
 
-import "context"
+import (
+	"context"
+
+	"github.com/ladle/ladle/store"
+)
 
 type key struct{}
 
@@ -13,5 +18,13 @@ func WithChunkBytes(ctx context.Context, n int) context.Context {
 // ChunkBytes is that size, or 0 for the usual one.
 func ChunkBytes(ctx context.Context) int {
 	n, _ := ctx.Value(key{}).(int)
+	return n
+}
+
+// Size is that of some chunks together.
+func Size(chunks []store.Chunk) (n int64) {
+	for _, c := range chunks {
+		n += c.Size()
+	}
 	return n
 }

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/plural"
 )
 
 // reply prints v as JSON if that was asked for, and otherwise calls text.
@@ -173,13 +174,7 @@ func grouped[T int | int64](n T) string {
 
 // counted writes a count with its noun, as in "1 edge" and "2,000 edges".
 func counted[T int | int64](n T, noun string) string {
-	if n != 1 {
-		if strings.HasSuffix(noun, "ch") {
-			noun += "e"
-		}
-		noun += "s"
-	}
-	return grouped(n) + " " + noun
+	return grouped(n) + " " + plural.Noun(n, noun)
 }
 
 func byteSize(n int64) string {

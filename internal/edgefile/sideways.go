@@ -5,7 +5,6 @@ import (
 	"errors"
 	"regexp"
 	"slices"
-	"strconv"
 
 	"github.com/ladle/ladle/internal/table"
 )
@@ -34,19 +33,10 @@ func (j *job) sidewaysRows(p *plan) int64 {
 	}) {
 		return 0
 	}
-	if len(p.Data) == 3 && p.Names == nil && p.Columns > 3 && countsColumns(first) {
+	if len(p.Data) == 3 && p.Names == nil && p.Columns > 3 && table.CountsColumns(first) {
 		return 3 // the first is the header of pandas
 	}
 	return 2
-}
-
-func countsColumns(fields []string) bool {
-	for i, field := range fields {
-		if field != strconv.Itoa(i) {
-			return false
-		}
-	}
-	return true
 }
 
 // refuseSideways refuses a table that has turned out to have the rows of a [2, E] matrix.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/stamp"
 )
 
@@ -87,7 +88,7 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 	switch {
 	case len(s.SeedTime) > 0 && (len(s.Times) > 0 || len(s.SeedTime) != n):
-		return nil, invalid("seed_time must have a time for each of the %s, and goes with no other times", counted(n, "seed"))
+		return nil, invalid("seed_time must have a time for each of the %s, and goes with no other times", plural.Count(n, "seed"))
 	case len(s.SeedTime) > 0:
 		return s.SeedTime, nil
 	case len(s.Times) == 0:

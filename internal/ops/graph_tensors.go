@@ -5,6 +5,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -47,7 +48,7 @@ func (req *GraphImportRequest) importTensor(ctx context.Context, tx *store.Tx, t
 	} else {
 		s := c.Members[0].Stream()
 		if t.Rows >= 0 && (len(s.Shape) == 0 || s.Shape[0] != t.Rows) {
-			return invalid("%s has the shape %v, but its data set declares %s", t.Input.Name, s.Shape, counted(t.Rows, "row"))
+			return invalid("%s has the shape %v, but its data set declares %s", t.Input.Name, s.Shape, plural.Count(t.Rows, "row"))
 		}
 		if t.Matrix && len(s.Shape) == 1 {
 			s.Shape = tensor.Shape{s.Shape[0], 1}

@@ -2,9 +2,9 @@ package ops
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
@@ -31,7 +31,7 @@ type Detail interface {
 
 var kinds = map[store.Kind]kind{
 	graph.Kind: kindOf(graph.Open, diffGraphs, func(g *graph.Graph) (string, error) {
-		return counted(g.NumNodes(), "node") + ", " + counted(g.NumEdges(), "edge"), nil
+		return plural.Count(g.NumNodes(), "node") + ", " + plural.Count(g.NumEdges(), "edge"), nil
 	}),
 	tensor.Kind:      kindOf(tensor.Open, diffTensors, func(t *tensor.Tensor) (string, error) { return summarizeTensor(t, "").Words(), nil }),
 	tensor.GroupKind: kindOf(tensor.OpenGroup, diffGroups, func(g *tensor.Group) (string, error) { return summarizeGroup(g, "").Words(), nil }),
@@ -73,11 +73,4 @@ func kindOf[T checkable](
 			return diff(ctx, before, after)
 		},
 	}
-}
-
-func counted[T int | int64](n T, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -64,7 +65,7 @@ func describeSpec(s replay.Spec) ReplaySpec {
 }
 
 func summarizeReplay(v *replay.View) (string, error) {
-	return fmt.Sprintf("%d of %s", v.Len(), counted(v.Spec().Capacity, "row")), nil
+	return fmt.Sprintf("%d of %s", v.Len(), plural.Count(v.Spec().Capacity, "row")), nil
 }
 
 // ReplayCreateRequest stores an empty buffer.

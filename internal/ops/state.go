@@ -8,6 +8,7 @@ import (
 	"iter"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
@@ -76,7 +77,7 @@ func summarizeState(s state, noun string) (string, error) {
 	n, lenErr := s.Len()
 	revision, err := s.Revision()
 	base, baseErr := s.Base()
-	summary := fmt.Sprintf("%s, revision %d", counted(n, noun), revision)
+	summary := fmt.Sprintf("%s, revision %d", plural.Count(n, noun), revision)
 	if base != nil {
 		summary += fmt.Sprintf(", from %s at version %d", base.Name, base.Version)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/rowfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -38,7 +39,7 @@ func only(g *tensor.Group) (*tensor.Tensor, error) {
 }
 
 func errWhichMember(where string, names []string) error {
-	return errs.New(ErrWhichTensor, "%s has %s, so one must be named: %s", where, counted(len(names), "tensor"), listed(names))
+	return errs.New(ErrWhichTensor, "%s has %s, so one must be named: %s", where, plural.Count(len(names), "tensor"), listed(names))
 }
 
 func listed(names []string) string {
@@ -146,7 +147,7 @@ func summarizeWritten(tx *store.Tx, name string) (TensorSummary, error) {
 // Words says what it is, as in "float32 [4, 6]".
 func (s TensorSummary) Words() string {
 	if s.Tensors != nil {
-		return counted(len(s.Tensors), "tensor")
+		return plural.Count(len(s.Tensors), "tensor")
 	}
 	words := fmt.Sprint(s.DType, " ", s.Shape)
 	if s.Numbering != "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -51,7 +52,7 @@ func (d *TensorDiff) Summary() string {
 		parts = append(parts, "now in the "+d.After.Numbering+" numbering")
 	}
 	if d.ChangedRows > 0 {
-		parts = append(parts, counted(d.ChangedRows, "row")+" changed")
+		parts = append(parts, plural.Count(d.ChangedRows, "row")+" changed")
 	}
 	if d.OtherKeys {
 		parts = append(parts, "other keys")

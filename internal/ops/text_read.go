@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/tensorfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
@@ -32,7 +33,7 @@ func withText[T any](ctx context.Context, db *store.DB, ref TextRef, fn func(*te
 }
 
 func summarizeText(d *text.Dataset) (string, error) {
-	return counted(d.Counts().Documents, "document") + ", " + counted(d.Len(), "window"), nil
+	return plural.Count(d.Counts().Documents, "document") + ", " + plural.Count(d.Len(), "window"), nil
 }
 
 // TextStatsReply counts what all its imports have read.

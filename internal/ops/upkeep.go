@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/stamp"
 	"github.com/ladle/ladle/store"
 )
@@ -44,7 +45,7 @@ func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
 	}
 	r, err := db.GC(ctx, opts)
 	if r.Versions > 0 && errors.Is(err, context.Canceled) { // which would otherwise say that nothing was changed
-		return nil, fmt.Errorf("interrupted after %s had been discarded; run gc again to free the space", counted(r.Versions, "version"))
+		return nil, fmt.Errorf("interrupted after %s had been discarded; run gc again to free the space", plural.Count(r.Versions, "version"))
 	}
 	if err != nil {
 		return nil, err

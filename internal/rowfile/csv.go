@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -177,7 +176,7 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 		above = 1
 	case above == 0 && slices.Equal(l.Data[0].Fields, []string{"", "0"}): // a series with its index
 		above = 1
-	case above == 0 && len(l.Data) > 1 && countsColumns(l.Data[0].Fields):
+	case above == 0 && len(l.Data) > 1 && table.CountsColumns(l.Data[0].Fields):
 		// pandas writes every float with a point, so these names cannot be one of its rows.
 		if l.Columns <= 1 || slices.ContainsFunc(l.Data[1].Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") }) {
 			note(fmt.Sprintf("took line %d as a row; pass --header if it numbers the columns", l.Data[0].Line))
@@ -193,16 +192,6 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 		return
 	}
 	l.Titles, l.Header, l.Names, l.Data = slices.Concat(l.Titles, l.Data[:above-1]), last, last.Fields, l.Data[above:]
-}
-
-// countsColumns reports whether the fields are 0, 1, 2 and so on.
-func countsColumns(fields []string) bool {
-	for i, field := range fields {
-		if field != strconv.Itoa(i) {
-			return false
-		}
-	}
-	return true
 }
 
 func (c *csvRows) next() (*textRow, error) {

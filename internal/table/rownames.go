@@ -94,3 +94,13 @@ func distinctFirsts(rows []Row) bool {
 	}
 	return len(seen) == len(rows)
 }
+
+// CountsColumns reports whether the fields are 0, 1, 2 and so on.
+func CountsColumns(fields []string) bool {
+	for i, field := range fields {
+		if field != strconv.Itoa(i) {
+			return false
+		}
+	}
+	return true
+}
