@@ -330,7 +330,9 @@ func tryServiceLimits(t *testing.T, s *service) {
 	c.wants(400, "not enough memory", "graph/sample", `{"name":"g","nodes":[{"ids":[0]}],"fanout":[2000000],"replace":true}`)
 	c.wants(400, "128", "dict/edit", `{"name":"d","edits":[{"op":"set","key":"k","value":`+nested(129)+`}]}`)
 	c.wants(400, "255", "dict/edit", `{"name":"d","edits":[{"op":"set","key":"k","value":1}]}`, "Idempotency-Key", letters(256))
-	s.caller(t).wants(431, "", "dict/get", get, "Padding", letters(32<<10))
+	if status, _, _ := s.caller(t).try("POST", "/v1/dict/get", get, "Padding", letters(32<<10)); status != 431 { // a reset may cut the body
+		t.Errorf("a long header gives %d", status)
+	}
 	for route, most := range map[string]int{"transaction/begin": 64, "snapshot/open": 4096} {
 		c := s.caller(t)
 		for range most {

@@ -110,6 +110,8 @@ func (f folder) typed() (d Dataset, err error) {
 		if err := checkTriplet(row.Fields, d.Nodes, seen); err != nil {
 			return Dataset{}, f.fault(file, &table.Error{Line: row.Line, Err: err})
 		}
+	}
+	for _, row := range rows {
 		r, err := f.relation(path.Join(f.dir, "relations", strings.Join(row.Fields, "___")))
 		if err != nil {
 			return Dataset{}, err

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/ladle/ladle/store"
@@ -66,7 +67,9 @@ func Inspect(ctx context.Context, db *store.DB, req InspectRequest) (*InspectRep
 	}
 	for _, name := range file.Names {
 		u, err := snap.Inspect(ctx, name)
-		if err != nil {
+		if req.Name == "" && errors.Is(err, store.ErrNotFound) {
+			continue // gc has left nothing of it but its name
+		} else if err != nil {
 			return nil, err
 		}
 		reply.Objects = append(reply.Objects, storageOf(u))

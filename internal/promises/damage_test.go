@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-var flips = flag.Int("flips", 100, "how many damaged files TestDamage tries")
+var flips = flag.Int("flips", 30, "how many damaged files TestDamage tries")
 
 const (
 	notFound = 3

@@ -32,12 +32,14 @@ func TestPowerCuts(t *testing.T) {
 		if fault, _ := recovered(t.Context(), file, views, acknowledged); fault != "" {
 			t.Fatalf("a cut during %s: %s", step, fault)
 		}
-		if !strings.Contains(run(t.Context(), file, "inspect FILE").output, `"staged_bytes":0`) {
+		if r := run(t.Context(), file, "inspect FILE"); r.code != 0 {
+			t.Fatalf("a cut during %s: %s", step, r.output)
+		} else if !strings.Contains(r.output, `"staged_bytes":0`) {
 			during["staging"]++
 		}
 		mustRun(t, file, "dict set FILE after cut 1", "check FILE")
 		if out := run(t.Context(), file, "inspect FILE").output; !strings.Contains(out, `"staged_bytes":0`) {
-			t.Fatalf("a cut during %s leaves chunks staged", step)
+			t.Fatalf("a cut during %s leaves %.300s", step, out)
 		}
 	}
 	t.Logf("%d images, by what was under way: %v", *cuts, during)
