@@ -14,7 +14,7 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// librarySteps do what no command can. Each makes one version.
+// librarySteps do what no command can.
 var librarySteps = map[string]func(context.Context, *store.DB) error{
 	"one commit of several kinds": func(ctx context.Context, db *store.DB) error {
 		buf, err := replay.Open(db, "buf", replay.Options{})
@@ -45,6 +45,37 @@ var librarySteps = map[string]func(context.Context, *store.DB) error{
 			return err
 		}
 		return buf.Close()
+	},
+	"a commit under a retry key": func(ctx context.Context, db *store.DB) error {
+		_, err := db.Update(store.WithRetryKey(ctx, "trainer/7"), "", func(tx *store.Tx) error {
+			_, err := mutlog.CreateList(ctx, tx, "retried", []any{nil, true, []byte{1}})
+			return err
+		})
+		return err
+	},
+	"the retry key is known": func(_ context.Context, db *store.DB) error {
+		r, err := db.Receipt("trainer/7")
+		if err == nil && r.Version == 0 {
+			err = errors.New("its receipt has no version")
+		}
+		return err
+	},
+	"a buffer that expires": func(ctx context.Context, db *store.DB) error {
+		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
+			spec := replay.Spec{Capacity: 3, Fields: []replay.Field{{Name: "x", DType: tensor.Float32, Shape: tensor.Shape{2048}}}}
+			return errors.Join(replay.Create(tx, "brief", spec, replay.CreateOptions{}), tx.Tag("before-expiry"))
+		})
+		if err != nil {
+			return err
+		}
+		buf, err := replay.Open(db, "brief", replay.Options{})
+		if err != nil {
+			return err
+		}
+		for i := 0; err == nil && i < 60; i++ {
+			_, err = buf.Add(ctx, replay.Rows{Fields: map[string]tensor.Array{"x": tensor.Of(slices.Repeat([]float32{float32(i)}, 2048), 1, 2048)}})
+		}
+		return errors.Join(err, buf.Close())
 	},
 }
 

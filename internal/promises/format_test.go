@@ -1,0 +1,111 @@
+package promises
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ladle/ladle/store"
+)
+
+var freeze = flag.Bool("freeze", false, "keep a file of this format in testdata, if there is none")
+
+// An answer is what a read gave in the release that wrote the file.
+type answer struct {
+	Read  string
+	Code  int
+	Gives any `json:",omitempty"`
+}
+
+func answerTo(t *testing.T, file, read string) answer {
+	r := run(t.Context(), file, read)
+	a := answer{Read: read, Code: r.code}
+	if r.code == 0 {
+		d := json.NewDecoder(strings.NewReader(r.output))
+		d.UseNumber()
+		must(0, d.Decode(&a.Gives))
+	}
+	return a
+}
+
+func freezeFormat(t *testing.T, dir string) {
+	must(0, os.Mkdir(dir, 0o755))
+	file := folder(t, 1)
+	steps := slices.Concat(recipe, []string{"one commit of several kinds", "buffered writes", "a commit under a retry key", "a buffer that expires"})
+	mustRun(t, file, steps...)
+	all := []string{"log FILE", "tag FILE", "diff FILE baseline", "replay export FILE brief OUT.safetensors"}
+	for _, read := range reads {
+		all = append(all, read, read+" --at baseline")
+	}
+	for _, c := range answerTo(t, file, "log FILE").Gives.(map[string]any)["commits"].([]any) {
+		all = append(all, fmt.Sprint("ls FILE --at ", c.(map[string]any)["version"]))
+	}
+	all = append(all, "ls FILE --at 1", "replay stats FILE brief --at before-expiry", "replay stats FILE brief --at 40")
+	var answers []byte
+	for _, read := range all {
+		answers = append(append(answers, must(json.Marshal(answerTo(t, file, read)))...), '\n')
+	}
+	write(filepath.Join(dir, "answers.jsonl"), answers)
+	write(filepath.Join(dir, "recipe.txt"), []byte("# These steps made run.ladle. Those that are no commands are in workload_test.go.\n"+strings.Join(steps, "\n")+"\n"))
+	var packed bytes.Buffer
+	z := gzip.NewWriter(&packed)
+	must(z.Write(must(os.ReadFile(file))))
+	must(0, z.Close())
+	write(filepath.Join(dir, "run.ladle.gz"), packed.Bytes())
+}
+
+// holds allows got further keys, and other words in what is meant for people.
+func holds(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		got, ok := got.(map[string]any)
+		for key, value := range want {
+			inner, there := got[key]
+			ok = ok && there && (key == "summary" || key == "lines" || holds(inner, value))
+		}
+		return ok
+	case []any:
+		got, ok := got.([]any)
+		return ok && slices.EqualFunc(got, want, holds)
+	}
+	return got == want
+}
+
+func TestReleasedFormatsOpenWhole(t *testing.T) {
+	for format := 1; format <= store.Format; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) {
+			dir := must(filepath.Abs(fmt.Sprint("testdata/format-", format)))
+			if _, err := os.Stat(dir); err != nil && *freeze {
+				t.Run("freeze", func(t *testing.T) { freezeFormat(t, dir) })
+			}
+			file, answers := folder(t, 1), linesOf(string(must(os.ReadFile(filepath.Join(dir, "answers.jsonl")))))
+			packed := must(os.ReadFile(filepath.Join(dir, "run.ladle.gz")))
+			write(file, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed))))))
+			for _, first := range []string{"check FILE", "compact FILE"} {
+				mustRun(t, file, first)
+				for _, line := range answers {
+					var want answer
+					d := json.NewDecoder(strings.NewReader(line))
+					d.UseNumber()
+					must(0, d.Decode(&want))
+					if got := answerTo(t, file, want.Read); got.Code != want.Code || !holds(got.Gives, want.Gives) {
+						t.Errorf("after %s, %s gives %.500s, not %.500s", first, want.Read, must(json.Marshal(got)), line)
+					}
+				}
+			}
+			mustRun(t, file, "the retry key is known",
+				"graph import FILE routes routes.csv --weight weight --append", "tensor import FILE x rows.npy --append",
+				"replay add FILE buf examples/steps.npz", "text import FILE notes examples/notes.jsonl --append",
+				"dict set FILE config lr 1", "list append FILE tasks 4", "rollback FILE baseline",
+				"dict create FILE gone", "rm FILE gone", "gc FILE --keep-last 1", "inspect FILE", "check FILE")
+		})
+	}
+}
