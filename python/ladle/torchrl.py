@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
-from urllib.parse import unquote
 
 import numpy as np
 import torch
-from tensordict import TensorDict, TensorDictBase, is_tensor_collection
-from tensordict.utils import expand_as_right, is_non_tensor
+from tensordict import TensorDictBase
+from tensordict.utils import expand_as_right
 from torchrl.data import TensorDictReplayBuffer
 from torchrl.data.replay_buffers import RoundRobinWriter, Sampler, Storage
 
@@ -20,6 +18,7 @@ from ._errors import ExistsError, InvalidError, NotFoundError, NotReadyError
 from ._inputs import PathLike
 from ._pool import Address
 from ._replay import Replay, ReplayBatch
+from ._tensordicts import from_fields, to_fields
 
 __all__ = ["PrioritizedReplayBuffer"]
 
@@ -206,12 +205,12 @@ class _Storage(Storage):
 
     def append(self, data: Any, priority: Any, priority_key: Any) -> Any:
         data = data.exclude(_INDEX, _WEIGHT)
-        rows = _to_fields(data)
+        rows = to_fields(data)
         given = {name: (value.dtype, [*value.shape[1:]]) for name, value in rows.items()}
         replay = self.find() or self._create(dict(sorted(given.items())), exist_ok=True)
         shapes = {field["name"]: field["shape"] for field in replay.settings["fields"]}
         if rows.keys() - shapes.keys():  # a priority need not be a field
-            kept = _to_fields(data.exclude(priority_key))
+            kept = to_fields(data.exclude(priority_key))
             rows = {name: value for name, value in rows.items() if name in kept or name in shapes}
         for name in rows.keys() & shapes.keys():
             if given[name][1] != shapes[name]:
@@ -224,7 +223,7 @@ class _Storage(Storage):
         drawn, self.drawn = self.drawn, None
         if drawn is None:
             raise NotImplementedError("a Ladle buffer cannot be read by index; call sample")
-        data = _from_fields(drawn)
+        data = from_fields(drawn)
         return data.set(_INDEX, expand_as_right(drawn.ids, data))  # for the transforms to see
 
     def __len__(self) -> int:
@@ -330,45 +329,3 @@ class _Writer(RoundRobinWriter):
 
 def _as_drawn(data: Any) -> Any:
     return data
-
-
-# A field's name is the keys of its path, joined by dots. A tensordict with N batch dimensions more
-# than its parent has "[N]" after its key, and items with N of their own start with that alone:
-# "next.agents[1].reward", "[1].obs". Characters that would be ambiguous or refused are %-escaped.
-_ESCAPED = re.compile(r"[%.\[\x00-\x1f\x7f-\x9f]|^(?:p(?=riority$)|i(?=ds$))")
-_STEP = re.compile(r"(.*?)(?:\[(\d+)\])?")
-
-
-def _to_fields(data: Any) -> dict[str, Any]:
-    return dict(_leaves(data, f"[{data.ndim - 1}]." if data.ndim > 1 else ""))
-
-
-def _leaves(data: Any, prefix: str) -> Iterator[tuple[str, Any]]:
-    for key, value in data.items():
-        if not key:
-            raise InvalidError("a key of the tensordict is empty")
-        name = prefix + _ESCAPED.sub(lambda c: "%" + c[0].encode().hex("%").upper(), key)
-        if isinstance(value, torch.Tensor) and not value.is_nested:
-            yield name, value
-        elif is_tensor_collection(value) and not is_non_tensor(value):
-            more = value.ndim - data.ndim
-            yield from _leaves(value, f"{name}[{more}]." if more else f"{name}.")
-        else:
-            raise InvalidError(f"{name!r} is not a plain tensor; exclude it before adding")
-
-
-def _from_fields(fields: Mapping[str, Any]) -> Any:
-    root = None
-    for name, value in fields.items():
-        *path, leaf = name.split(".")
-        steps = [(m[1], int(m[2] or 0)) for step in path if (m := _STEP.fullmatch(step))]
-        own = steps.pop(0)[1] if steps and not steps[0][0] else 0
-        if root is None:
-            root = TensorDict(batch_size=value.shape[: 1 + own], device="cpu")
-        node = root
-        for key, more in steps:
-            if node.get(key := unquote(key), None) is None:
-                node.set(key, TensorDict(batch_size=value.shape[: node.ndim + more], device="cpu"))
-            node = node.get(key)
-        node.set(unquote(leaf), value)
-    return root
