@@ -7,7 +7,7 @@ INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 FUZZTIME ?= 20s
 
-.PHONY: build demo test test-python test-integration lint cross fuzz bench
+.PHONY: build demo test test-python test-integration lint cross fuzz bench chart
 
 # The flags are the wheel's, so that the two share what is compiled.
 build:
@@ -17,9 +17,11 @@ demo: build
 	@examples/demo.sh bin/ladle
 
 # The race detector needs a C compiler; without one, run "make test RACE=".
+# The promises open hundreds of crashed and damaged files, which is too slow with it.
 RACE ?= -race
 test:
-	go test $(RACE) ./...
+	go test $(RACE) $$(go list ./... | grep -v /internal/promises)
+	go test ./internal/promises
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
 	$(MAKE) test-python
 
@@ -51,6 +53,9 @@ fuzz:
 bench: build $(PEERS)/ready
 	go build -o bin/bench-driver ./bench/driver
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
+
+chart:
+	python3 bench/chart.py .cache/bench/results.json docs/speed.svg
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

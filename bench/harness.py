@@ -95,7 +95,9 @@ class Bench:
         if watch_memory:
             watcher.join()
         if process.returncode != 0:
-            raise SystemExit(f"{' '.join(command):.500} gave {process.returncode}: {errors.decode()}")
+            raise SystemExit(
+                f"{' '.join(command):.500} gave {process.returncode}: {errors.decode()}"
+            )
         written, cpu = _written_by_children() - written, _cpu_of_children() - cpu
         return Run(json.loads(output) if read else {}, seconds, cpu, max(peaks), written)
 
