@@ -144,7 +144,7 @@ func (s *salvager) putObjects() error {
 func (s *salvager) putObject(id uint64, o *wreckedObject) (err error) {
 	gaps := o.sound.missing(o.last)
 	keep := func(t table, k []byte, entries content) {
-		entries.eachChunk(func(c Chunk) { s.copier.chunks[c.id] = c })
+		entries.eachChunk(func(c Chunk) { s.chunks[c.id] = c })
 		err = cmp.Or(err, s.putSealed(t, k, s.value(t, string(k))))
 	}
 	next, runs := uint64(1), spans{}
@@ -184,7 +184,7 @@ func (s *salvager) firstAt(id, seq uint64) Version {
 }
 
 func (s *salvager) putChunks() error {
-	for _, id := range slices.Sorted(maps.Keys(s.copier.chunks)) {
+	for _, id := range slices.Sorted(maps.Keys(s.chunks)) {
 		value, err := s.read(s.remains.chunks[id])
 		c, ok := chunkOf(key(id), value)
 		if err == nil && !ok {

@@ -50,7 +50,7 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 	seen := map[meaning]bool{}
 	for id, name := range names {
 		p, class, err := bilou.Parse(name)
-		if len(name) > 2 && name[1] == '-' && strings.Contains(bilou.Prefixes, name[:1]) { // a span's class may have any characters
+		if len(name) > 2 && name[1] == '-' && strings.IndexByte(bilou.Prefixes, name[0]) >= 0 { // a span's class may have any characters
 			p, class, err = bilou.Place(strings.Index(bilou.Prefixes, name[:1])), name[2:], bilou.CheckClass(name[2:])
 		}
 		if err != nil {

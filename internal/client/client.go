@@ -189,7 +189,7 @@ func (x *exchange) await(reply any) error {
 }
 
 func (x *exchange) read(h wire.Header) (*wire.Decoder, error) {
-	if err := memory.Check(int64(h.Message) + int64(h.Outside)); err != nil {
+	if err := memory.Check(h.Message + h.Outside); err != nil {
 		return nil, err
 	}
 	message, outside := make([]byte, h.Message), mapped.Bytes(make([]uint64, (h.Outside+7)/8))[:h.Outside]

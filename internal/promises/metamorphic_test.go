@@ -22,7 +22,7 @@ type setting struct {
 }
 
 // serve returns once the file has a service.
-func serve(t *testing.T, ctx context.Context, file string) (stop func()) {
+func serve(ctx context.Context, t *testing.T, file string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan result, 1)
 	go func() { ended <- run(ctx, file, "serve FILE") }()
@@ -44,7 +44,7 @@ func (s setting) play(t *testing.T, file string) view {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(s.threads))
 	ctx, r := chunking.WithChunkBytes(t.Context(), s.chunkBytes), rand.New(rand.NewPCG(uint64(s.threads), 0))
 	if s.served {
-		defer serve(t, ctx, file)()
+		defer serve(ctx, t, file)()
 	}
 	for _, step := range recipe {
 		if got := run(ctx, file, step); got.code != 0 {

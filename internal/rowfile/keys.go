@@ -34,13 +34,13 @@ func (s *keySurvey) add(row *textRow) error {
 	case row.textKey:
 	case table.IsRounded(key):
 		return table.Errorf(row.line, "the key %s seems to have been rounded by a spreadsheet; save the keys as text", table.Quote(key))
-	case s.damaged != nil:
+	case s.damaged != nil: // the first is the one reported
 	case isNumber && table.MayBeRounded(key):
 		s.damaged = table.Errorf(row.line, "the key %s may have lost digits to rounding; save the keys as integers", table.Quote(key))
 	case table.IsMissing(string(key)):
 		s.damaged = table.Errorf(row.line, "the key %s stands for a missing value; correct it", table.Quote(key))
 	}
-	return nil
+	return nil //nolint:nilerr // whether a doubt is an error depends on the other keys
 }
 
 // finish reports whether all the keys are integers. It explains why not, if most are numbers.
