@@ -6,22 +6,27 @@ PYCORE := .cache/python-core
 INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 FUZZTIME ?= 20s
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# The wheel's settings, for every Go command, so that all share what is compiled.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 .PHONY: build demo test test-python test-integration lint cross fuzz bench chart
 
-# The flags are the wheel's, so that the two share what is compiled.
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/ladle ./cmd/ladle
+	go build -o bin/ladle ./cmd/ladle
 
 demo: build
 	@examples/demo.sh bin/ladle
 
 # The race detector needs a C compiler; without one, run "make test RACE=".
-# The promises open hundreds of crashed and damaged files, which is too slow with it.
+# It is for the packages that start goroutines or share memory; the rest are slow with it.
 RACE ?= -race
+CONCURRENT := /(store|graph|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill)$$
 test:
-	go test $(RACE) $$(go list ./... | grep -v /internal/promises)
-	go test ./internal/promises
+	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)')
+	go test $$(go list ./... | grep -vE '$(CONCURRENT)')
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
 	$(MAKE) test-python
 
@@ -40,9 +45,9 @@ lint: $(GOLANGCI) $(PYTOOLS)/ready
 	$(PYTOOLS)/bin/mypy
 
 cross:
-	for os in linux darwin; do for arch in amd64 arm64; do \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go vet ./... || exit 1; \
-	done; done
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet -gcflags=all='-N -l' ./... || exit 1; \
+	done
 
 fuzz:
 	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
@@ -62,7 +67,7 @@ $(GOLANGCI):
 
 .cache/python-%/ready: .ci/python-%.txt
 	python3 -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(@D)/bin/pip install --no-compile --quiet --disable-pip-version-check -r $<
 	touch $@
 
 $(PEERS)/ready: bench/peers.txt | $(PEERS)/bin/python

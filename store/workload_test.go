@@ -62,8 +62,8 @@ func commitStep(db *DB, v Version) error {
 // acknowledged.
 func workloadChild(args []string) {
 	db := must(Open(ctx, args[0], Options{}))
-	db.bolt.NoSync = args[2] == "nosync"
 	for range must(strconv.Atoi(args[1])) {
+		db.bolt.NoSync = args[2] == "nosync" // each time, since compacting reopens the file
 		v := db.Head() + 1
 		must(0, commitStep(db, v))
 		fmt.Printf("version %d\n", v)
