@@ -25,7 +25,7 @@ demo: build
 RACE ?= -race
 CONCURRENT := /(store|graph|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill)$$
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) go test $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)')
+	CGO_ENABLED=$(if $(RACE),1,0) GORACE=atexit_sleep_ms=0 go test $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)')
 	go test $$(go list ./... | grep -vE '$(CONCURRENT)')
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
 	$(MAKE) test-python
@@ -34,8 +34,9 @@ test-python: build $(PYCORE)/ready
 	$(PYCORE)/bin/pytest -q python/tests/core
 
 # Tests against the real libraries. PyTorch from PyPI takes about 6 GB on Linux.
+# pip compiles none of it, so Python must be free to keep the bytecode of what it imports.
 test-integration: build $(INTEGRATION)/ready
-	$(INTEGRATION)/bin/pytest -q python/tests/integration
+	PYTHONDONTWRITEBYTECODE= $(INTEGRATION)/bin/pytest -q python/tests/integration
 
 lint: $(GOLANGCI) $(PYTOOLS)/ready
 	$(GOLANGCI) run ./...
