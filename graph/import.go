@@ -223,7 +223,14 @@ func (im *importer) numberNodes() error {
 			return err
 		}
 	}
-	return nil
+	return im.old.read(func() error {
+		for _, d := range im.types {
+			if note := d.twinNote(); note != "" {
+				im.edges.notes = append(im.edges.notes, note)
+			}
+		}
+		return nil
+	})
 }
 
 func (im *importer) settleTimes() (err error) {

@@ -102,7 +102,7 @@ func (c *checker) note(where string, err error) error {
 	if where != "" {
 		cause = mapped.Inconsistent(where+": ") + cause
 	}
-	if len(c.report.Problems) < maxProblems {
+	if len(c.report.Problems) < maxProblems && !slices.Contains(c.report.Problems, string(cause)) {
 		c.report.Problems = append(c.report.Problems, string(cause))
 	}
 	return nil

@@ -259,6 +259,21 @@ func TestFilesThatCouldBeMisread(t *testing.T) {
 		{"conll", "word,tag\na,O\nWORD,TAG\nb,B-X\n", "1 window\n  [b X]\n", ""},
 		{"conll", "Wort,Etikett\na,O\nb,B-X\n", refused, "if it is a title or a header"},
 		{"conll", "Wort,Etikett\na,O\nb,X\nc,O\n", "[b X]", "if it is a title or a header"},
+		{"conll", "1\t1\tNew\tB-L\n1\t2\tYork\tI-L\n", "[New York L]", "words from column 3"},
+		{"conll", "1-1\t0-3\tNew\tB-L\n1-2\t4-8\tYork\tI-L\n", "[New York L]", "words from column 3"},
+		{"conll", "a\tNew\tB-L\na\tYork\tI-L\nb\tgo\tO\n", "  [New York L]\n", "words from column 2"},
+		{"conll", "bc/cnn_01 0 0 New NNP B-L\nbc/cnn_01 0 1 York NNP I-L\n\nbc/cnn_01 0 0 go VB O\n", "  [New York L]\n", "words from column 4"},
+		{"conll", "7 B-N\n7 I-N\n", "[7 7 N]", ""},
+		{"conll", "doc,sent,word,tag\n1,1,New,B-L\n1,1,York,I-L\n1,2,go,O\n", "  [New York L]\n", ""},
+		{"conll", "My notes\n{\"text\":\"a\"}\n", refused, "remove the title"},
+		{"keyed edges", "Source,Target\nann,bo\nsource,target\nbo,cy\n", refused, "header is repeated"},
+		{"keyed edges", "| src | dst |\n|:--|---|\n| ann | bo |\n", refused, "part of a rule"},
+		{"keyed edges", "Export, March\nfollower,followed\nann,bo\nbo,cy\n", refused, "if it is a title"},
+		{"matrix", "2022,2023\n5,3\n", "[2022,2023]", "pass --header"},
+		{"matrix", "10,20\n1.5,2.5\n", "[10.0,20.0]", "pass --header"},
+		{"json shard", `{"id":0,"b":2}` + "\n" + `{"id":1,"a":[1],"b":3}`, refused, `a number in "a"`},
+		{"json shard", `{"id":0,"a":"n/a","b":2}` + "\n" + `{"id":1,"a":-1,"b":3}`, refused, `a number in "a"`},
+		{"json shard", `{"id":0,"b":2}` + "\n" + `{"id":1,"a":"word","b":3}`, `"value":3`, ""},
 		{"labels", "label\nO\nB-P\nI-P\n", refused, "a title or a header"},
 		{"labels", "PAD\nO\nB-P\nI-P\n", "labels: PAD O", ""},
 	}
@@ -270,4 +285,26 @@ func TestFilesThatCouldBeMisread(t *testing.T) {
 		}
 	}
 	t.Logf("%d cases", len(cases))
+}
+
+func TestKeysThatSpellOneNumberAreNoted(t *testing.T) {
+	for _, c := range []struct{ first, second, flags, twins string }{
+		{"A17,1001", "1001.0,5.0", "", `"1001.0" and "1001"`},
+		{"01001,02002", "1001,5", "", `"1001" and "01001"`},
+		{"1001,2002", "5,01001", "", `"01001" and "1001"`},
+		{"a,b", "2.0,00\n3,2", "", `"2.0" and "2"`},
+		{"a,b", "0,000", "", `"0" and "000"`},
+		{"01001,02002", "1001,5", " --ids key", ""},
+		{"01001,02002", "01001,3003", "", ""},
+		{"1001,2002", "1001.0,03\n7.0,8", "", ""},
+	} {
+		f := newFolder(t)
+		f.write("first", "src,dst\n"+c.first)
+		f.write("second", "src,dst\n"+c.second)
+		f.run("graph import ./f g ./first")
+		_, said, code := f.try("graph import ./f g ./second --append" + c.flags)
+		if code != 0 || !strings.Contains(said, c.twins) || strings.Contains(said, "same number") != (c.twins != "") {
+			t.Errorf("%q after %q: %q, want a note on %q", c.second, c.first, said, c.twins)
+		}
+	}
 }

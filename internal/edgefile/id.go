@@ -47,6 +47,11 @@ func diagnose(id []byte) (fault string, damaged bool) {
 	}
 }
 
+// isRule reports a piece of the line that is drawn below a header, as in Markdown.
+func isRule(id []byte) bool {
+	return len(id) > 2 && (id[1] == '-' || id[1] == '=') && len(bytes.Trim(id, "-=:")) == 0
+}
+
 // column is what the first rows show about a column of ids.
 type column int
 

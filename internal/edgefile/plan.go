@@ -61,7 +61,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 		}
 		p.Basis = table.Unknown
 	} else if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
-		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header",
+		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header, or remove it if it is a title",
 			table.QuoteAll(p.Data[0].Fields))
 	}
 	if err := j.refuseTitle(p); err != nil {

@@ -181,6 +181,8 @@ func (t *textReader) checkKey(end int, id []byte) error {
 		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass --ids key to take ids as they are written", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && table.ArrowOf(string(id)) != table.NoArrow && holdsArrow(string(id)):
 		return fmt.Errorf("the id %s is an arrow; write every row alike, or pass --ids key to take ids as they are written", table.Quote(id))
+	case t.IDs[end] != IDsKey && !t.r.Quoted && isRule(id):
+		return fmt.Errorf("the id %s looks like part of a rule; remove the line, or pass --ids key to take ids as they are written", table.Quote(id))
 	case t.IDs[end] == IDsKey, c == words && !table.IsRounded(id), table.IsInteger(id):
 		return nil
 	}
@@ -202,7 +204,7 @@ func (t *textReader) repeatsHeader(fields [][]byte) (bool, error) {
 	}
 	// named reports whether field i is the name of column k. A number is never taken for a name.
 	named := func(i, k int) bool {
-		return i < len(fields) && string(fields[i]) == p.Names[k] && !table.IsNumber(p.Names[k])
+		return i < len(fields) && bytes.EqualFold(fields[i], []byte(p.Names[k])) && !table.IsNumber(p.Names[k])
 	}
 	if t.ends < 2 {
 		index := p.measures[t.sideMeasure()]

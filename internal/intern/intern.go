@@ -37,20 +37,32 @@ func (t *Table) Add(s []byte) int64 {
 		t.grow()
 	}
 	hash := maphash.Bytes(t.seed, s)
+	n, slot := t.probe(s, hash)
+	if n >= 0 || t.Len() == MaxLen {
+		return n
+	}
+	t.bytes = append(t.bytes, s...)
+	t.ends = append(t.ends, int64(len(t.bytes)))
+	t.slots[slot] = hash<<32 | uint64(len(t.ends))
+	return t.Len() - 1
+}
+
+// Find returns the number of s, or -1.
+func (t *Table) Find(s []byte) int64 {
+	if len(t.slots) == 0 {
+		return -1
+	}
+	n, _ := t.probe(s, maphash.Bytes(t.seed, s))
+	return n
+}
+
+// probe returns the number of s, or else -1 and the free slot for it.
+func (t *Table) probe(s []byte, hash uint64) (n int64, free uint64) {
 	mask := uint64(len(t.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		slot := t.slots[i]
-		if slot == 0 {
-			if t.Len() == MaxLen {
-				return -1
-			}
-			t.bytes = append(t.bytes, s...)
-			t.ends = append(t.ends, int64(len(t.bytes)))
-			t.slots[i] = hash<<32 | uint64(len(t.ends))
-			return t.Len() - 1
-		}
-		if n := int64(uint32(slot)) - 1; slot>>32 == hash&math.MaxUint32 && bytes.Equal(t.At(n), s) {
-			return n
+		if n = int64(uint32(slot)) - 1; slot == 0 || slot>>32 == hash&math.MaxUint32 && bytes.Equal(t.At(n), s) {
+			return n, i
 		}
 	}
 }

@@ -34,20 +34,41 @@ func spoil(r *rand.Rand, sound []byte) (what string, image []byte) {
 	return fmt.Sprintf("bit %d of byte %d", bit, at), image
 }
 
+type loss struct {
+	Name        string
+	First, Last int
+}
+
 type lossReport struct {
 	Version int
 	Notes   []string
-	Lost    []struct{ Name string }
+	Lost    []loss
 }
 
-func (l lossReport) names(line string) bool {
-	return slices.ContainsFunc(l.Lost, func(lost struct{ Name string }) bool { return slices.Contains(strings.Fields(line), lost.Name) })
+// names reports that a read is of an object that was lost at that version.
+func (l lossReport) names(line string, version int) bool {
+	return slices.ContainsFunc(l.Lost, func(lost loss) bool {
+		return slices.Contains(strings.Fields(line), lost.Name) && lost.First <= version && version <= lost.Last
+	})
+}
+
+// admits reports a note that some names, or tags, may be lost.
+func (l lossReport) admits(what string) bool {
+	return slices.ContainsFunc(l.Notes, func(note string) bool { return strings.Contains(note, what) })
+}
+
+// versionOf returns the version that a listing is of.
+func versionOf(listing result) int {
+	var ls struct{ Version int }
+	must(0, json.Unmarshal([]byte(listing.output), &ls))
+	return ls.Version
 }
 
 func TestDamage(t *testing.T) {
 	file, r := folder(t, 1), rand.New(rand.NewPCG(1, 0))
 	mustRun(t, file, recipe...)
 	sound, want, counts := must(os.ReadFile(file)), observe(t.Context(), file), map[string]int{}
+	write("sound.ladle", sound)
 	for range *flips {
 		what, image := spoil(r, sound)
 		write(file, image)
@@ -82,15 +103,26 @@ func salvage(t *testing.T, what, file string, checked result, want view) string 
 		t.Fatalf("%s: check names %v, but the salvage %v", what, named.Lost, left.Lost)
 	}
 	mustRun(t, "saved.ladle", "check FILE")
+	head, baseline := versionOf(want["ls FILE"]), versionOf(want["ls FILE --at baseline"])
+	if left.Version != head && !left.admits("commit") && !left.admits("versions after") {
+		t.Fatalf("%s: the salvage ends early without a note: %s", what, copied.output)
+	}
 	for line, got := range observe(t.Context(), "saved.ladle") {
-		got.output = strings.ReplaceAll(got.output, "saved.ladle", "FILE")
-		mayLack := left.names(line) || len(left.Notes) > 0
-		switch lists := strings.HasPrefix(line, "ls ") || strings.HasPrefix(line, "tag ") || strings.Contains(line, "history"); {
-		case got == want[line], mayLack && got.code == notFound:
-		case lists && got.code == 0 && (mayLack || strings.HasPrefix(line, "ls ") && len(left.Lost) > 0):
-		case len(left.Notes) > 0 && !strings.Contains(want["ls FILE"].output, fmt.Sprintf(`{"version":%d,`, left.Version)): // it is an older one
+		right, version, tagged := want[line], left.Version, strings.HasSuffix(line, "baseline")
+		if tagged {
+			version = baseline
+		} else if version != head && line != "tag FILE" {
+			right = run(t.Context(), "sound.ladle", fmt.Sprint(line, " --at ", version))
+		}
+		listing := strings.HasPrefix(line, "ls ")
+		mayLack := left.names(line, version) || left.admits("names") || tagged && (left.admits("tags") || left.Version < baseline)
+		switch got.output = strings.ReplaceAll(got.output, "saved.ladle", "FILE"); {
+		case got == right, mayLack && got.code == notFound:
+		case got.code == 0 && listing && (mayLack || len(left.Lost) > 0):
+		case got.code == 0 && line == "tag FILE" && (left.admits("tags") || left.Version != head):
+		case got.code == 0 && strings.Contains(line, "history") && slices.ContainsFunc(left.Lost, func(l loss) bool { return left.names(line, l.First) }):
 		default:
-			t.Fatalf("%s: after %s, %s gives %.300v, not %.300v", what, copied.output, line, got, want[line])
+			t.Fatalf("%s: after %s, %s gives %.300v, not %.300v", what, copied.output, line, got, right)
 		}
 	}
 	mustRun(t, "saved.ladle", "dict set FILE after salvage 1", "gc FILE --keep-last 1", "check FILE")

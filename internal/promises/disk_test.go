@@ -39,10 +39,10 @@ func TestAFailingDisk(t *testing.T) {
 				}
 				what, cmd := fmt.Sprintf("%s from call %d of %s", fault.errno, nth, workload[step]), child(t, file, workload[step])
 				inject := fmt.Sprintf("inject=%s:error=%s:when=%d+", fault.calls, fault.errno, nth)
-				strace := exec.CommandContext(t.Context(), "strace", append([]string{"-f", "-qq", "-o", os.DevNull, "-e", "trace=" + fault.calls, "-e", inject}, cmd.Args...)...)
+				strace := exec.CommandContext(t.Context(), "strace", append([]string{"-f", "-qq", "-o", "trace", "-e", "trace=" + fault.calls, "-e", inject}, cmd.Args...)...)
 				strace.Env = cmd.Env
 				out, err := strace.CombinedOutput()
-				if exit := new(exec.ExitError); err == nil && nth > 1 {
+				if exit := new(exec.ExitError); err == nil && nth > 1 && !strings.Contains(string(must(os.ReadFile("trace"))), "INJECTED") {
 					break // it makes fewer calls
 				} else if !errors.As(err, &exit) || exit.ExitCode() != 1 || !strings.Contains(string(out), fault.words) {
 					t.Fatalf("%s: %v: %s", what, err, out)

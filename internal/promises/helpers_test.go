@@ -104,6 +104,8 @@ type result struct {
 	output string
 }
 
+func (r result) String() string { return fmt.Sprintf("exit code %d and %s", r.code, r.output) }
+
 // run runs a command, or one of libraryStep.
 func run(ctx context.Context, file, line string) result {
 	if step := librarySteps[line]; step != nil {

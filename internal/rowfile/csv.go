@@ -178,11 +178,14 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 		above = 1
 	case above == 0 && len(l.Data) > 1 && table.CountsColumns(l.Data[0].Fields):
 		// pandas writes every float with a point, so these names cannot be one of its rows.
-		if l.Columns <= 1 || slices.ContainsFunc(l.Data[1].Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") }) {
+		if l.Columns <= 1 || hasInteger(l.Data[1]) {
 			note(fmt.Sprintf("took line %d as a row; pass --header if it numbers the columns", l.Data[0].Line))
 			return
 		}
 		above = 1
+	case above == 0 && mayNameColumns(l.Data):
+		note(fmt.Sprintf("took line %d as a row; pass --header if it names the columns", l.Data[0].Line))
+		return
 	case above <= 0 || above > maxTitles:
 		return
 	}
@@ -192,6 +195,23 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 		return
 	}
 	l.Titles, l.Header, l.Names, l.Data = slices.Concat(l.Titles, l.Data[:above-1]), last, last.Fields, l.Data[above:]
+}
+
+func hasInteger(row table.Row) bool {
+	return slices.ContainsFunc(row.Fields, func(field string) bool { return !strings.ContainsAny(field, ".,en") })
+}
+
+// mayNameColumns reports a first row of rising integers that are years, or that stand above nothing but fractions.
+func mayNameColumns(rows []table.Row) bool {
+	years, last := true, int64(-1)
+	for _, field := range rows[0].Fields {
+		v, ok := table.ParsePlain([]byte(field))
+		if !ok || v <= last {
+			return false
+		}
+		years, last = years && v >= 1900 && v <= 2100, v
+	}
+	return len(rows) > 1 && len(rows[0].Fields) > 1 && (years || !slices.ContainsFunc(rows[1:], hasInteger))
 }
 
 func (c *csvRows) next() (*textRow, error) {

@@ -1,6 +1,7 @@
 package rowfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +21,7 @@ type jsonRows struct {
 	choice  *choice        // nil for bare values
 	columns map[string]int // of the first record
 	slots   []int          // where each column goes among the values, or -1
+	prose   []bool         // the first record has no number in that column
 	seen    []bool
 	flat    [][]byte
 	row     textRow
@@ -80,6 +82,7 @@ func (j *jsonRows) start(record []byte) error {
 		}
 		j.columns[string(name)] = len(columns)
 		columns = append(columns, describeField(string(name), p.Skip()))
+		j.prose = append(j.prose, columns[len(columns)-1].other)
 	}
 	if err := p.End(); err != nil {
 		return err
@@ -117,7 +120,7 @@ func (j *jsonRows) fields() {
 		i, known := j.columns[string(name)]
 		switch {
 		case !known || i != c.id && j.slots[i] < 0:
-			p.Skip()
+			j.skip(string(name), !known || j.prose[i])
 			continue
 		case j.seen[i]:
 			p.Fail(fmt.Errorf("the record has %s twice", table.Quote(name)))
@@ -137,6 +140,14 @@ func (j *jsonRows) fields() {
 	}
 	if len(c.values) > 1 {
 		j.row.cells, j.row.shape = append(j.row.cells, j.flat...), append(j.row.shape, int64(len(j.flat)))
+	}
+}
+
+// skip passes over a field that is not read. If that is only because of the first record, it must have no numbers.
+func (j *jsonRows) skip(name string, byFirst bool) {
+	value := bytes.TrimLeft(j.p.Skip(), "[ \t\r\n")
+	if byFirst && j.opts.Columns == nil && len(value) > 0 && (value[0] == '-' || value[0]-'0' <= 9) {
+		j.p.Fail(fmt.Errorf("the record has a number in %s, but the first has none there; correct that, or choose the fields with --key", table.Quote(name)))
 	}
 }
 

@@ -61,7 +61,7 @@ func TestUntidyTablesGiveTheCleanResult(t *testing.T) {
 		"a,b\n1.5,-2\n3,4\n", "Export of today\n\nA;B\n1,5;-2\n3;4\n", "# a b\n1.5 -2\n3 4\n", "\"1.5\",\"-2\"\n\"3\",\"4\"\n",
 		"sep=|\n1.5|-2\n3|4\n", ",0,1\n0,1.5,-2\n1,3,4\n", "0,1\n1.5,-2.0\n3.0,4.0\n", "1.5,-2,\n3,4,\n", "ID,a,b\n7,1.5,-2\n9,3,4\n",
 		"a,b\n1.5,-2\na,b\n3,4\n", "\"a\",\"b\"\n\"1\",1.5,-2\n\"2\",3,4\n", "\xff\xfe1\x00.\x005\x00,\x00-\x002\x00\n\x003\x00,\x004\x00",
-		"[[1.5, -2], [3, 4]]", "[1.5, -2]\n[3, 4]\n", `[{"a": 1.5, "b": -2}, {"b": 4, "a": "3", "c": 0}]`,
+		"[[1.5, -2], [3, 4]]", "[1.5, -2]\n[3, 4]\n", `[{"a": 1.5, "b": -2}, {"b": 4, "a": "3", "c": "note"}]`,
 		"{\"id\": 1, \"name\": \"x\", \"v\": [1.5, -2]}\n\n{\"id\": 0, \"name\": \"y\", \"v\": [3, 4]}",
 	} {
 		if a, _, err := read(t, content, Options{}); err != nil || spell(a) != "float64 [[1.5,-2.0],[3.0,4.0]]" {
@@ -106,7 +106,7 @@ func TestTextIsReadExactlyOrRefused(t *testing.T) {
 		{"[[[],1]]", 0, "ragged"},
 		{"[1,null]", 0, `"null" is not a number`},
 		{`{"a":[1],"b":2}`, 0, `choose one of "a", "b" with --key`},
-		{"{\"a\":1}\n{\"b\":1}", 0, `line 2: the record lacks "a"`},
+		{"{\"a\":1}\n{}", 0, `line 2: the record lacks "a"`},
 		{"{\"a\":1}\n{\"a\":1", 0, "line 2: invalid JSON"},
 	} {
 		a, notes, err := read(t, c.content, Options{DType: c.dtype})

@@ -28,6 +28,9 @@ func (s source) findLayout(sample []string) (layout, error) {
 			return l, nil
 		}
 	}
+	if i := slices.IndexFunc(sample[:min(len(sample), 10)], func(line string) bool { return strings.HasPrefix(strings.TrimLeft(line, "[ "), `{"`) }); i > 0 {
+		return layout{}, table.Errorf(int64(i+1), "JSON starts here; remove the title above it")
+	}
 	return layout{}, first
 }
 
@@ -84,9 +87,7 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 	if top >= 0 {
 		header, l.skip, rows, lines = rows[top], int64(lines[top]+1), rows[top+1:], lines[top+1:]
 		l.header = header
-		l.groups = slices.IndexFunc(header, func(name string) bool {
-			return strings.HasPrefix(table.Squeeze(name), "sentence") || table.Squeeze(name) == "sentid"
-		})
+		l.groups = slices.IndexFunc(header, isSentencesName)
 	}
 	if l.counted = l.width > 2 && l.groups != 0 && startWithNumbers(rows); l.counted {
 		l.words, l.ranges = 1, share(0, isRange) < 0.5
@@ -98,6 +99,8 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 	}
 	if i := slices.IndexFunc(header, isWordsName); i >= 0 {
 		l.words = i
+	} else if s.opts.Words == "" {
+		s.passOverIDs(l, rows, lines)
 	}
 	if l.words, err = column(s.opts.Words, header, l.width, l.words); err != nil {
 		return err
@@ -175,10 +178,6 @@ func (s source) skipTitles(l *layout, sample []string, lines []int) {
 			return
 		}
 	}
-}
-
-func isWordsName(name string) bool {
-	return slices.Contains([]string{"word", "words", "token", "tokens", "form", "text"}, table.Squeeze(name))
 }
 
 func isTagsName(name string) bool {
