@@ -16,10 +16,11 @@ BARS = [
     ("a loader with features, from Python", "PyG", r"Python, loader .*: PyG's best / ladle"),
     ("gathering rows", "PyTorch", r"gather: torch / ladle"),
     ("deduplicating IDs", "PyTorch", r"dedup: torch / ladle"),
-    ("a prioritized replay step", "cpprb", r"replay, sample.*: cpprb / buffered"),
+    ("a prioritized replay step, buffered", "cpprb", r"replay, sample.*: cpprb / buffered"),
     ("the same, from Python", "cpprb", r"Python, sample and update 256: cpprb / ladle"),
-    ("adding a row", "cpprb", r"replay, .*add.*: cpprb / buffered"),
+    ("adding a row, buffered", "cpprb", r"replay, single add: cpprb / buffered"),
     ("the same, from Python", "cpprb", r"Python, single add: cpprb / ladle"),
+    ("adding a row of frames, buffered", "cpprb", r"frames, single add: cpprb / buffered"),
     ("tokenizing", "tokenizers", r".* MB: ladle / tokenizers"),
 ]
 WIDTH, LEFT, RIGHT, TOP, ROW = 720, 250, 130, 34, 26
