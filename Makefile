@@ -61,7 +61,7 @@ bench: build $(PEERS)/ready
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
 chart:
-	python3 bench/chart.py .cache/bench/results.json docs/speed.svg
+	python3 bench/chart.py .cache/bench/results docs/speed.svg
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)

@@ -63,12 +63,13 @@ def draw(figures: dict[str, float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, help="the results.json that run.py has written")
+    parser.add_argument("results", type=Path, help="the folder with each part's latest results")
     parser.add_argument("chart", type=Path, help="the SVG file to write")
     args = parser.parse_args()
     try:
-        figures = json.loads(args.results.read_text())["figures"]
-        args.chart.write_text(draw({f["name"]: f["value"] for f in figures}))
+        parts = [json.loads(path.read_text()) for path in sorted(args.results.glob("*.json"))]
+        figures = {f["name"]: f["value"] for part in parts for f in part["figures"]}
+        args.chart.write_text(draw(figures))
     except (OSError, ValueError, LookupError) as error:
         parser.exit(1, f"{args.results}: {error}\n")
 

@@ -45,7 +45,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ladle", type=Path, required=True, help="the ladle binary")
     parser.add_argument("--driver", type=Path, required=True, help="bench/driver, built")
-    parser.add_argument("--cache", type=Path, required=True, help="a folder for the inputs")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder for inputs and results")
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default most)")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
@@ -59,14 +59,17 @@ def main() -> int:
             versions[peer] = importlib.metadata.version(peer)
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {versions}")
     os.environ["LADLE_BINARY"] = str(args.ladle.resolve())
-    args.cache.mkdir(parents=True, exist_ok=True)
+    results = args.cache / "results"
+    results.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
         bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
-        for part in parts:
+        for name, part in zip(names, parts, strict=True):
+            first = len(bench.figures)
             part(bench)
+            figures = [dataclasses.asdict(figure) for figure in bench.figures[first:]]
+            result = json.dumps({"versions": versions, "figures": figures}, indent=1)
+            (results / f"{name}.json").write_text(result)
 
-    results = {"versions": versions, "figures": [dataclasses.asdict(f) for f in bench.figures]}
-    (args.cache / "results.json").write_text(json.dumps(results, indent=1))
     return int(any(figure.missed for figure in bench.figures))
 
 
