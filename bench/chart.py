@@ -49,10 +49,11 @@ def draw(figures: dict[str, float]) -> str:
     ]
     for i, ((what, peer, _), value) in enumerate(zip(BARS, ratios, strict=True)):
         y, length = TOP + ROW * i, value * scale
+        label = f"{value:.{int(value < 10)}f}\u00d7 {peer}"
         parts += [
             text(LEFT - 8, y + 14, what, "end"),
             f'<rect x="{LEFT}" y="{y}" width="{length:.1f}" height="18" fill="#3b76af"/>',
-            text(LEFT + length + 6, y + 14, f"{value:.{int(value < 10)}f}\u00d7 {peer}"),
+            text(LEFT + max(length, scale) + 6, y + 14, label),
         ]
     parts += [
         f'<path d="M{LEFT + scale:.1f} {TOP - 4}V{bottom}" stroke="#222" stroke-dasharray="2"/>',
