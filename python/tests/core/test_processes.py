@@ -140,13 +140,19 @@ def test_replies_are_copied_where_they_cannot_be_mapped(db):
     assert int(subprocess.check_output([sys.executable, "-c", script])) == ROWS[1].sum()
 
 
-def interrupt_soon(seconds):
-    timer = threading.Timer(seconds, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
-    timer.start()
-    return timer
+@pytest.fixture
+def interrupt_soon():
+    def start(seconds):
+        thread = threading.get_ident()
+        threading.Timer(seconds, signal.pthread_kill, [thread, signal.SIGINT]).start()
+
+    # A shell's background job inherits an ignored SIGINT, and Python leaves it so.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield start
+    signal.signal(signal.SIGINT, before)
 
 
-def test_ctrl_c_leaves_the_handle_usable(db):
+def test_ctrl_c_leaves_the_handle_usable(db, interrupt_soon):
     buf = db.create_replay("buf", 10, {"x": "int64"})
     with pytest.raises(KeyboardInterrupt):
         interrupt_soon(0.1)
@@ -155,7 +161,7 @@ def test_ctrl_c_leaves_the_handle_usable(db):
     assert buf.sample(1)["x"].tolist() == [5]
 
 
-def test_ctrl_c_at_any_moment_neither_drops_nor_repeats_a_row(db):
+def test_ctrl_c_at_any_moment_neither_drops_nor_repeats_a_row(db, interrupt_soon):
     x = db.create_tensor("x", ROWS)
     buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
     tried, added = 0, set()
