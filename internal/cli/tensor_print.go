@@ -35,21 +35,25 @@ func printArray(e *env, a ops.Array, label func(row int) string) {
 		perLine = int(a.Shape[len(a.Shape)-1])
 	}
 	perRow, width, labelWidth := elements/int(a.Shape[0]), 0, 0
+	var cell []byte
 	for i := range elements {
-		if width = max(width, len(a.Spell(i))); label != nil && i%perRow == 0 {
+		cell = a.AppendElement(cell[:0], i)
+		if width = max(width, len(cell)); label != nil && i%perRow == 0 {
 			labelWidth = max(labelWidth, min(len(label(i/perRow))+1, 40))
 		}
 	}
+	var line []byte
+	spaces := strings.Repeat(" ", width+1)
 	for i := 0; i < elements; i += perLine {
-		var line strings.Builder
-		if label != nil {
-			fmt.Fprintf(&line, "%-*s ", labelWidth, when(i%perRow == 0, label(i/perRow)+":"))
+		if line = line[:0]; label != nil {
+			line = append(line, printable(fmt.Sprintf("%-*s ", labelWidth, when(i%perRow == 0, label(i/perRow)+":")))...)
 		} else if perRow > perLine && i > 0 && i%perRow == 0 {
 			e.printf("")
 		}
 		for j := range perLine {
-			fmt.Fprintf(&line, "%*s", width+min(j, 1), a.Spell(i+j))
+			cell = a.AppendElement(cell[:0], i+j)
+			line = append(append(line, spaces[:width+min(j, 1)-len(cell)]...), cell...)
 		}
-		e.printf("%s", &line)
+		fmt.Fprintf(e.stdout, "%s\n", line)
 	}
 }

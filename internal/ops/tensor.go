@@ -188,7 +188,10 @@ func (a Array) MarshalJSON() ([]byte, error) {
 }
 
 // Spell gives one element as text.
-func (a Array) Spell(i int) string { return string(rowfile.AppendElement(nil, a.Array, i)) }
+func (a Array) Spell(i int) string { return string(a.AppendElement(nil, i)) }
+
+// AppendElement is Spell into dst.
+func (a Array) AppendElement(dst []byte, i int) []byte { return rowfile.AppendElement(dst, a.Array, i) }
 
 // keysOf returns nil unless the tensor has keys.
 func keysOf(t *tensor.Tensor, rows []int64) ([]string, error) {
