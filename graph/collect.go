@@ -131,14 +131,13 @@ func (c *collector) number(g *Graph) error {
 	defer ids.Close()
 	c.pairs = spill.NewPairs(c.dir)
 	return ids.Replay(c.ctx, func(_ int, a, b []int64) error {
-		err := g.read(func() error {
-			for i := range a {
-				a[i] = src.number(a[i])
-				if b[i] = dst.number(b[i]); a[i] < 0 || b[i] < 0 {
-					return errTooManyNodes
+		err := g.read(func() (err error) {
+			for i := 0; err == nil && i < len(a); i++ {
+				if a[i], err = src.number(a[i]); err == nil {
+					b[i], err = dst.number(b[i])
 				}
 			}
-			return nil
+			return err
 		})
 		if err != nil {
 			return err

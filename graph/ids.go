@@ -8,6 +8,7 @@ import (
 
 	"github.com/ladle/ladle/internal/edgefile"
 	"github.com/ladle/ladle/internal/intern"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 )
 
@@ -92,11 +93,8 @@ func (n *nodeIDs) spelling() edgefile.IDs {
 }
 
 func (n *nodeIDs) handle(text []byte) (int64, error) {
-	i := n.texts.Add(text)
-	if i < 0 {
-		return 0, errTooManyNodes
-	}
-	return -1 - i, nil
+	i, err := n.texts.Add(text)
+	return -1 - i, err
 }
 
 func (n *nodeIDs) see(ids []int64) {
@@ -138,7 +136,11 @@ func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
 	if n.kind != "" {
 		return "", nil
 	}
-	if !n.useWholeNumbers() {
+	whole, err := n.useWholeNumbers()
+	if err != nil {
+		return "", err
+	}
+	if !whole {
 		n.kind = keyKind
 		for _, c := range from {
 			for end, ids := range c.ends {
@@ -162,18 +164,21 @@ func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
 
 // useWholeNumbers takes the texts as integers if every one is a whole number, as
 // when a spreadsheet or numpy.savetxt has written 7 as 7.0.
-func (n *nodeIDs) useWholeNumbers() bool {
+func (n *nodeIDs) useWholeNumbers() (_ bool, err error) {
 	var values []int64
 	for i := range n.texts.Len() {
 		v, ok := table.ParseWhole(n.texts.At(i))
 		if !ok {
-			return false
+			return false, nil
+		}
+		if values, err = memory.Grow(values, 1); err != nil {
+			return false, err
 		}
 		values = append(values, v)
 	}
 	n.values = values
 	n.see(values)
-	return true
+	return true, nil
 }
 
 // halfOccur reports whether at least half of 0 to the largest id occur.
@@ -185,6 +190,9 @@ func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
 	missing := n.largest/2 + 1
 	if missing > 2*rows || n.largest >= maxNodes {
 		return false, nil
+	}
+	if err := memory.Check(n.largest / 8); err != nil {
+		return false, err
 	}
 	seen := make([]uint64, n.largest/64+1)
 	errEnough := errors.New("enough")
@@ -220,14 +228,13 @@ func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
 // areNumbers reports whether number would change no id.
 func (n *nodeIDs) areNumbers() bool { return n.kind == indexKind && n.texts.Len() == 0 }
 
-// number returns the node that has an id, making one for a new key. It returns -1
-// if there is no room for that. It reads the map.
-func (n *nodeIDs) number(id int64) int64 {
+// number returns the node that has an id, making one for a new key. It reads the map.
+func (n *nodeIDs) number(id int64) (_ int64, err error) {
 	if id < 0 && n.kind == indexKind {
-		return n.values[-1-id]
+		return n.values[-1-id], nil
 	}
 	if n.kind == indexKind {
-		return id
+		return id, nil
 	}
 	if id < 0 && n.kind == numberKind {
 		if v, ok := table.ParseWhole(n.texts.At(-1 - id)); ok {
@@ -237,24 +244,30 @@ func (n *nodeIDs) number(id int64) int64 {
 	text := -1 - id
 	if id >= 0 {
 		var digits [20]byte
-		if text = n.texts.Add(strconv.AppendInt(digits[:0], id, 10)); text < 0 {
-			return -1
+		if text, err = n.texts.Add(strconv.AppendInt(digits[:0], id, 10)); err != nil {
+			return 0, err
 		}
 	}
-	for int64(len(n.nodes)) <= text {
-		n.nodes = append(n.nodes, 0)
+	if int64(len(n.nodes)) <= text {
+		if n.nodes, err = memory.Grow(n.nodes, int(n.texts.Len())-len(n.nodes)); err != nil {
+			return 0, err
+		}
+		n.nodes = n.nodes[:n.texts.Len()]
 	}
 	if n.nodes[text] == 0 {
 		node := n.old.find(n.texts.At(text))
 		if node < 0 {
 			if node = n.old.count + int64(len(n.fresh)); node == maxNodes {
-				return -1
+				return 0, errTooManyNodes
+			}
+			if n.fresh, err = memory.Grow(n.fresh, 1); err != nil {
+				return 0, err
 			}
 			n.fresh = append(n.fresh, uint32(text))
 		}
 		n.nodes[text] = uint32(node + 1)
 	}
-	return int64(n.nodes[text]) - 1
+	return int64(n.nodes[text]) - 1, nil
 }
 
 // newKey is the key of a node that the input added.

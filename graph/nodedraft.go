@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/plural"
 )
 
@@ -160,7 +161,11 @@ func (d *nodeDraft) placeTimes(g *Graph) error {
 		})
 	}
 	// With fewer rows than nodes, one of the first few has no time.
-	d.times = make([]int64, min(d.count-d.timesFrom, c.times.Len()+1))
+	n := min(d.count-d.timesFrom, c.times.Len()+1)
+	if err := memory.Check(n * (8 + 1)); err != nil {
+		return err
+	}
+	d.times = make([]int64, n)
 	placed := make([]bool, len(d.times))
 	var times, nodes []int64
 	for block, row := 0, int64(0); row < c.times.Len(); block++ {
@@ -249,6 +254,9 @@ func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
 	}
 	part := nodePartSpec{Count: d.count - first}
 	if d.kind != indexKind {
+		if err := memory.Check(8 * part.Count); err != nil { // to sort them
+			return spec, err
+		}
 		part.Keys = c.keys(part.Count, func(place int64) []byte {
 			if first+place < old.count {
 				return keys[ends[place]:ends[place+1]]

@@ -2,6 +2,7 @@ package mutlog
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ladle/ladle/internal/pack"
 	"github.com/ladle/ladle/store"
@@ -19,8 +20,13 @@ type leafWriter struct {
 }
 
 func (w *leafWriter) add(items [][]byte) {
+	if len(w.run) == 0 {
+		w.run = slices.Clip(items) // a whole list is not copied
+	} else {
+		w.run = append(w.run, items...)
+	}
 	for _, item := range items {
-		w.run, w.weight = append(w.run, item), w.weight+len(item)+itemWeight
+		w.weight += len(item) + itemWeight
 	}
 }
 

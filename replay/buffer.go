@@ -161,6 +161,9 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 			}
 			continue
 		}
+		if err := s.checkAdd(added.Count); err != nil {
+			return added, nil, s.explain(err)
+		}
 		if added.First, err = l.takeIDs(context.WithoutCancel(ctx), added.Count); err != nil {
 			return added, nil, err
 		}

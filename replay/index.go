@@ -3,6 +3,7 @@ package replay
 import (
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/replay/segtree"
 )
 
@@ -45,6 +46,14 @@ func (s *state) index(c choice) *index {
 		x.catchUp(s)
 	}
 	return x
+}
+
+// checkIndex asks for the memory of a choice's tree, unless that has been made.
+func (s *state) checkIndex(c choice) error {
+	if slices.ContainsFunc(s.indexes, func(x *index) bool { return x.choice == c && x.tree != nil && x.tree.Len() >= s.len() }) {
+		return nil
+	}
+	return memory.Check(int64(cap(s.priorities)) * (treeBytes + min(c.ahead, 1)*wayBytes))
 }
 
 // weigh turns x.leaves from priorities into leaves.

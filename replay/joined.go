@@ -75,6 +75,9 @@ func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
 	err := b.join(tx, func(ctx context.Context, s *state) (_ bool, err error) {
 		into = s
 		in, err := openStreams(s.layout, rows)
+		if err == nil {
+			err = s.checkAdd(in.rows)
+		}
 		if err != nil {
 			return false, err
 		}
@@ -163,7 +166,7 @@ func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore
 				priorities, err = tensor.Values[float64](*last)
 			}
 		}
-		if err = cmp.Or(err, ctx.Err(), s.checkValues(values, n, priorities, first)); err != nil {
+		if err = cmp.Or(err, ctx.Err(), s.checkValues(values, n, priorities, first), s.checkAdd(n)); err != nil {
 			return err
 		}
 		s.add(values, n, priorities, id+first, cutBefore)

@@ -131,6 +131,9 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	s.tails.load(r.FirstTail, r.Tails, full[1], in)
 	s.loadIDs(r.IDs)
 	s.dropBefore(first)
+	if err := s.checkResize(s.len(), 0); err != nil {
+		mapped.Fail(err)
+	}
 	s.resize(s.len())
 	if s.seen = r.Seen; len(pages) == 0 {
 		s.loadPriorities(in, min(added, s.len()), r.Updates)

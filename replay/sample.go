@@ -97,6 +97,9 @@ func (s *state) ready(c choice) (*index, error) {
 	case c.uniform && c.ahead == 0:
 		return nil, nil
 	}
+	if err := s.checkIndex(c); err != nil {
+		return nil, err
+	}
 	switch x := s.index(c); {
 	case x.tree.Sum() > 0:
 		return x, nil

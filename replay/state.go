@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store"
 )
 
@@ -41,9 +42,36 @@ func sized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 // extend makes an array by slot n long, never taking more room than the capacity needs.
 func extend[T any](s []T, n, capacity int64) []T {
 	if n > int64(cap(s)) {
-		s = append(make([]T, 0, min(capacity, max(n, 2*int64(cap(s)), 1024))), s...)
+		s = append(make([]T, 0, slotsFor(n, int64(cap(s)), capacity)), s...)
 	}
 	return s[:n]
+}
+
+// slotsFor is the size of an array that must grow to hold n.
+func slotsFor(n, had, capacity int64) int64 { return min(capacity, max(n, 2*had, 1024)) }
+
+// About how much memory a slot takes in a tree, and for episodes besides what is stored.
+const treeBytes, wayBytes = 12, 4
+
+// checkResize asks for the memory that resize would take, and for so much more for each slot.
+func (s *state) checkResize(n, more int64) error {
+	had := int64(cap(s.priorities))
+	if n <= had {
+		return nil
+	}
+	if s.Episodes != nil {
+		more += wayBytes
+	}
+	return memory.Check(slotsFor(n, had, s.Capacity) * (s.slotBytes() + more))
+}
+
+// checkAdd asks for the memory of n more slots, and of the copy that a flush makes of them.
+func (s *state) checkAdd(n int64) error {
+	more := s.slotBytes()
+	if s.LargestHeld {
+		more += treeBytes
+	}
+	return s.checkResize(min(s.rows.count+n, s.Capacity), more)
 }
 
 func (s *state) len() int64 { return s.rows.count - s.rows.first }

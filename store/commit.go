@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // Commit ends the transaction and returns its version once that is durable. One
@@ -22,6 +23,9 @@ func (tx *Tx) Commit(ctx context.Context, message string) (Version, error) {
 
 func (tx *Tx) commit(ctx context.Context, message string) (version Version, err error) {
 	if err := checkMessage(message); err != nil {
+		return 0, err
+	}
+	if err := memory.Check(entryCopies*int64(tx.bytes) + writeBytes*int64(tx.writes)); err != nil {
 		return 0, err
 	}
 	if len(tx.tags) > 0 {

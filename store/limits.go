@@ -17,6 +17,9 @@ const (
 	maxTxBytes      = 256 << 20 // the manifests and records of one transaction
 )
 
+// A commit takes about so many copies of its manifests and records, and so many bytes for each.
+const entryCopies, writeBytes = 3, 64
+
 // checkName accepts text that prints on one line. what is the name's role.
 func checkName(what, name string) error {
 	switch {

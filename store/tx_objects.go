@@ -2,9 +2,9 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // Object opens the object called name, with the transaction's writes so far.
@@ -122,11 +122,13 @@ func (tx *Tx) Append(name string, kind Kind, record Entry) error {
 	if err != nil {
 		return err
 	}
+	if len(c.steps) == cap(c.steps) { // append alone would copy a long run more often
+		if c.steps, err = memory.Grow(c.steps, 2*len(c.steps)); err != nil {
+			return err
+		}
+	}
 	if record, err = tx.admit(record); err != nil {
 		return err
-	}
-	if len(c.steps) == cap(c.steps) {
-		c.steps = slices.Grow(c.steps, 2*len(c.steps)) // append alone would copy a long run more often
 	}
 	c.steps, c.backlog = append(c.steps, step{record: record}), c.backlog+1
 	tx.wrote(c)

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store"
 )
 
@@ -126,10 +127,7 @@ func (m *merger) merge() error {
 	p, err := m.plan()
 	defer func() { p.added.Close() }() // a plan that failed has it too
 	if err == nil && len(p.replaced) > 0 {
-		data := make([]byte, int64(len(p.replaced))*in.stride)
-		if err = in.rows.gather(data, p.replacing, in.stride); err == nil {
-			err = m.setRows(p.replaced, data, m.summary.Added == 0)
-		}
+		err = m.replaceRows(p)
 	}
 	if err == nil && m.summary.Added > 0 {
 		err = m.addRows(in.dtype, func(w io.Writer) (int64, error) { return m.summary.Added, m.writeRows(w, p) })
@@ -141,6 +139,18 @@ func (m *merger) merge() error {
 		return err
 	}
 	return finish()
+}
+
+func (m *merger) replaceRows(p *mergePlan) error {
+	size := int64(len(p.replaced)) * m.intake.stride
+	if err := memory.Check(size); err != nil {
+		return err
+	}
+	data := make([]byte, size)
+	if err := m.intake.rows.gather(data, p.replacing, m.intake.stride); err != nil {
+		return err
+	}
+	return m.setRows(p.replaced, data, m.summary.Added == 0)
 }
 
 // keyKind decides what the keys are, and checks that against the options and any old tensor.

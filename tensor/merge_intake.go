@@ -11,6 +11,7 @@ import (
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/intern"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/spill"
 )
 
@@ -97,7 +98,7 @@ func (in *intake) admit(s Shard) error {
 	return nil
 }
 
-func (in *intake) addKeys(keys Keys) error {
+func (in *intake) addKeys(keys Keys) (err error) {
 	values, isText := keys.Ints, make([]int64, keys.Len())
 	if len(keys.Text) > 0 {
 		values = make([]int64, len(keys.Text))
@@ -109,14 +110,13 @@ func (in *intake) addKeys(keys Keys) error {
 		if in.firstText == "" {
 			in.firstText = fmt.Sprintf("the key %s, in %s,", keys.spell(i), in.where(in.count+int64(i)))
 		}
-		if values[i], isText[i] = in.text.Add([]byte(key)), 1; values[i] < 0 {
-			return errManyTextKeys
+		if values[i], err = in.text.Add([]byte(key)); err != nil {
+			return err
 		}
+		isText[i] = 1
 	}
 	return in.keys.Add(values, isText)
 }
-
-var errManyTextKeys = invalid("there are more text keys than the limit of %d", int64(intern.MaxLen))
 
 // textOf returns a text key by its rank.
 func (in *intake) textOf(rank int64) []byte { return in.text.At(in.byRank[rank]) }
@@ -131,13 +131,18 @@ func (in *intake) sorted(asText bool, fn func(keys, arrivals []int64) error) err
 		if err := in.keys.Replay(ctx, in.spellInts); err != nil {
 			return err
 		}
+		if err := memory.Check(2 * 8 * in.text.Len()); err != nil {
+			return err
+		}
 		ranks = in.rank()
 	}
 	var records []uint64
 	var arrival uint64
 	err := in.keys.Replay(ctx, func(_ int, keys, isText []int64) error {
 		if asText {
-			_ = in.spellInts(0, keys, isText) // it has passed once
+			if err := in.spellInts(0, keys, isText); err != nil {
+				return err
+			}
 		}
 		records = records[:0]
 		for _, key := range keys {
@@ -162,12 +167,12 @@ func (in *intake) sorted(asText bool, fn func(keys, arrivals []int64) error) err
 }
 
 // spellInts turns each integer among keys into the number of its spelling.
-func (in *intake) spellInts(_ int, keys, isText []int64) error {
+func (in *intake) spellInts(_ int, keys, isText []int64) (err error) {
 	var digits [20]byte
 	for i, key := range keys {
 		if isText[i] == 0 {
-			if keys[i] = in.text.Add(strconv.AppendInt(digits[:0], key, 10)); keys[i] < 0 {
-				return errManyTextKeys
+			if keys[i], err = in.text.Add(strconv.AppendInt(digits[:0], key, 10)); err != nil {
+				return err
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/wholefile"
 )
 
@@ -26,8 +27,10 @@ type spool struct {
 
 func (s *spool) add(rows []byte) (err error) {
 	if int64(len(s.held)+len(rows)) <= s.limit {
-		s.held = append(s.held, rows...)
-		return nil
+		if s.held, err = memory.Grow(s.held, len(rows)); err == nil {
+			s.held = append(s.held, rows...)
+		}
+		return err
 	}
 	if s.file == nil {
 		if s.file, err = wholefile.Scratch(s.dir); err != nil {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/ladle/ladle/internal/bilou"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // An output is the stored form of some records. docs/text-format.md describes it.
@@ -69,6 +70,10 @@ func (w *worker) addWindows(out *output, c *Counts) error {
 		}
 	}
 	for chunk := range windows {
+		// Ask for all that are to come at their smallest, so that they are seldom moved.
+		if out.windows, err = memory.Grow(out.windows, min(n, content)*(mostTokenBytes+leastTokenBytes*(windows-1-chunk))); err != nil {
+			return err
+		}
 		first, end := chunk*step, min(chunk*step+content, n)
 		if w.label(first, end); w.classes.fixed {
 			if err := w.checkCodes(); err != nil {
@@ -118,6 +123,9 @@ func appendInts[T int | int32](dst []byte, numbers ...T) []byte {
 }
 
 func appendText(dst []byte, text string) []byte { return append(appendInts(dst, len(text)), text...) }
+
+// A token of a window is five varints.
+const leastTokenBytes, mostTokenBytes = 5, 5 * binary.MaxVarintLen32
 
 func (w *worker) appendWindow(dst []byte, chunk, first int) []byte {
 	dst = appendInts(dst, chunk, first, len(w.before), len(w.codes), len(w.after))

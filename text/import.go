@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
 )
@@ -125,6 +126,9 @@ func (d *Dataset) agree(opts Options) (*tokenizer.Tokenizer, error) {
 const (
 	batchBytes    = 256 << 10
 	maxQueueBytes = 32 << 20
+	// recordGrowth is how many times its size a record may take in a worker. Prose takes about 30,
+	// and one long word the most.
+	recordGrowth = 160
 )
 
 // A batch is some records on their way through a worker.
@@ -214,6 +218,14 @@ func (j *job) run(ctx context.Context, records iter.Seq2[Record, error], w *writ
 		if number++; r.Line == 0 {
 			r.Line = number
 		}
+		if size := r.size(); err == nil && size >= batchBytes && memory.Check(recordGrowth*int64(queued+size)) != nil {
+			if err := send(0); err != nil { // it may fit alone
+				return err
+			}
+			if err := memory.Check(recordGrowth * int64(size)); err != nil {
+				return fmt.Errorf("%s: %w", place(r.Source, r.Line), err)
+			}
+		}
 		if bad, ok := errors.AsType[*BadRecord](err); ok {
 			next.faults[len(next.records)] = bad
 		} else if err != nil {
@@ -233,6 +245,9 @@ func (j *job) collect(b *batch, w *writer) error {
 		panic(b.panic) // on the caller's goroutine, where it can be recovered
 	}
 	for _, bad := range b.out.bad {
+		if errors.Is(bad, memory.ErrShort) { // which must not decide what a dataset holds
+			return fmt.Errorf("%s: %w", place(bad.Source, bad.Line), bad.Err)
+		}
 		if j.opts.Skip == nil {
 			return bad
 		}

@@ -52,6 +52,15 @@ type Record struct {
 	Raw []byte
 }
 
+// size is about that of the record as a text.
+func (r *Record) size() int {
+	n := len(r.Raw) + len(r.Text) + len(r.Words) + len(r.Spans) + len(r.Tokens)
+	for _, word := range r.Words {
+		n += len(word)
+	}
+	return n
+}
+
 // A BadRecord is why a record cannot be imported. It is a store.ErrInvalid too.
 type BadRecord struct {
 	Source string
@@ -59,11 +68,13 @@ type BadRecord struct {
 	Err    error
 }
 
-func (b *BadRecord) Error() string {
-	if b.Source == "" {
-		return fmt.Sprintf("record %d: %v", b.Line, b.Err)
+func (b *BadRecord) Error() string { return fmt.Sprintf("%s: %v", place(b.Source, b.Line), b.Err) }
+
+func place(source string, line int64) string {
+	if source == "" {
+		return fmt.Sprint("record ", line)
 	}
-	return fmt.Sprintf("%s:%d: %v", b.Source, b.Line, b.Err)
+	return fmt.Sprintf("%s:%d", source, line)
 }
 
 func (b *BadRecord) Unwrap() []error { return []error{b.Err, store.ErrInvalid} }

@@ -101,6 +101,11 @@ func series(n int, format, separator string) string {
 	return strings.Join(items, separator)
 }
 
+// numbered is a series of lines.
+func numbered(n int, format string) input {
+	return func(f *os.File) error { return literal(series(n, format, "\n"))(f) }
+}
+
 // repeated is head, n times unit, and tail.
 func repeated(head, unit string, n int, tail string) input {
 	return func(f *os.File) error { return literal(head, strings.Repeat(unit, n), tail)(f) }

@@ -173,6 +173,15 @@ func beyondTheCap() []limitCase {
 		{name: "replay batch", args: "replay sample f b --batch-size 100000 -o out.npz"},
 		{name: "text batch", args: "text sample f t --pad-to-multiple 1048576 -o out.npz --windows 0" + strings.Repeat(",0", 7)},
 		{name: "list", args: "list import f new in.json", input: repeated("[", "0,", 9_000_000, "0]")},
+		{name: "list append", args: "list import f l in.json --append", input: repeated("[", "0,", 1_500_000, "0]")},
+		{name: "node keys", args: "graph import f new in.csv --no-header", input: numbered(30_000, "a,"+letters(4000)+"%d")},
+		{name: "row keys", args: "tensor merge f new in.jsonl", input: numbered(2000, `{"v":[1],"id":"`+letters(60_000)+`%d"}`)},
+		{name: "json row", args: "tensor import f new in.jsonl", input: repeated("[", "1,", 8<<20, "1]")},
+		{name: "replay rows", args: "replay add f long in.npz", input: zipped("a.npy", npyHead("|u1", "16000000,")+letters(16_000_000))},
+		{name: "text record", args: importText + "--skip-bad", input: repeated(`{"spans":[],"text":"`, ".,", 4<<20, `"}`)},
+		{name: "text windows", args: importText + "--skip-bad --max-length 16384 --overlap 16381", input: repeated(`{"spans":[],"text":"`, "the ", 20_000, `"}`)},
+		{name: "sentence", args: "text import f new in.conll --tokenizer tokenizer.json --skip-bad", input: repeated("", "a O\n", 4<<20, "")},
+		{name: "tokenizer", args: "text import f new notes.jsonl --tokenizer in.json", input: repeated(`{"model":{"vocab":{`, `"a":0,`, 4<<20, `"b":1}}}`)},
 	}
 }
 
@@ -196,6 +205,8 @@ func newCappedLadle(t *testing.T) *cappedLadle {
 	setup := []limitCase{
 		{args: "graph import f g in.csv", input: literal("0,1\n1,0\n")},
 		{args: "dict create f d"},
+		{args: "list create f l"},
+		{args: "replay create f long --capacity 16000000 --alpha 1 --field a:uint8"},
 		{args: "text import f t notes.jsonl --tokenizer tokenizer.json"},
 		{args: "replay create f b --capacity 9 --alpha 1 --field a:uint8:4096"},
 		{args: "replay add f b in.npz", input: row("|u1", "1, 4096", 4096)},

@@ -6,10 +6,13 @@ import (
 	"bytes"
 	"hash/maphash"
 	"math"
+
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/memory"
 )
 
-// MaxLen is the most strings that a Table holds.
-const MaxLen = math.MaxUint32
+// maxLen is the most strings that a Table holds.
+const maxLen int64 = math.MaxUint32
 
 // A Table is a set of numbered strings. The zero value is empty.
 type Table struct {
@@ -30,21 +33,33 @@ func (t *Table) At(i int64) []byte {
 	return t.bytes[t.ends[i-1]:t.ends[i]]
 }
 
-// Add returns the number of s, adding a copy if it is new. It returns -1 if the
-// table is full.
-func (t *Table) Add(s []byte) int64 {
+// Add returns the number of s, adding a copy if it is new. It fails if the
+// table or the memory is full.
+func (t *Table) Add(s []byte) (_ int64, err error) {
 	if len(t.ends) >= len(t.slots)/4*3 {
+		if err := memory.Check(2 * 8 * int64(len(t.slots))); err != nil {
+			return 0, err
+		}
 		t.grow()
 	}
 	hash := maphash.Bytes(t.seed, s)
 	n, slot := t.probe(s, hash)
-	if n >= 0 || t.Len() == MaxLen {
-		return n
+	if n >= 0 {
+		return n, nil
+	}
+	if t.Len() == maxLen {
+		return 0, errs.New(errs.ErrInvalid, "there are more keys than the limit of %d", maxLen)
+	}
+	if t.bytes, err = memory.Grow(t.bytes, len(s)); err == nil {
+		t.ends, err = memory.Grow(t.ends, 1)
+	}
+	if err != nil {
+		return 0, err
 	}
 	t.bytes = append(t.bytes, s...)
 	t.ends = append(t.ends, int64(len(t.bytes)))
 	t.slots[slot] = hash<<32 | uint64(len(t.ends))
-	return t.Len() - 1
+	return t.Len() - 1, nil
 }
 
 // Find returns the number of s, or -1.

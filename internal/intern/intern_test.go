@@ -14,8 +14,8 @@ func TestNumbersFollowFirstAppearance(t *testing.T) {
 		if _, ok := want[s]; !ok {
 			want[s] = int64(len(want))
 		}
-		if got := table.Add([]byte(s)); got != want[s] || string(table.At(got)) != s || table.Len() != int64(len(want)) {
-			t.Fatalf("%q is number %d of %d, want %d of %d", s, got, table.Len(), want[s], len(want))
+		if got, err := table.Add([]byte(s)); err != nil || got != want[s] || string(table.At(got)) != s || table.Len() != int64(len(want)) {
+			t.Fatalf("%q is number %d of %d, want %d of %d: %v", s, got, table.Len(), want[s], len(want), err)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // MaxDepth limits the nesting of lists and objects.
@@ -206,11 +208,15 @@ func (p *Parser) Text() []byte {
 		}
 		text := rest[:n]
 		if rest[n] == '\\' {
-			p.unescaped = utf8.AppendRune(append(p.unescaped, text...), p.escape())
+			if p.keep(text) {
+				p.unescaped = utf8.AppendRune(p.unescaped, p.escape())
+			}
 			continue
 		}
 		if p.at++; len(p.unescaped) > from {
-			p.unescaped = append(p.unescaped, text...)
+			if !p.keep(text) {
+				break
+			}
 			text = p.unescaped[from:]
 		}
 		if utf8.Valid(text) {
@@ -219,6 +225,17 @@ func (p *Parser) Text() []byte {
 		p.Fail(errNotUTF8)
 	}
 	return nil
+}
+
+// keep adds to a string that has escapes, and leaves room for the next.
+func (p *Parser) keep(text []byte) bool {
+	grown, err := memory.Grow(p.unescaped, len(text)+utf8.UTFMax)
+	if err != nil {
+		p.Fail(err)
+		return false
+	}
+	p.unescaped = append(grown, text...)
+	return true
 }
 
 // plainSize counts the bytes that stand for themselves in a string.

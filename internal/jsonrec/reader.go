@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 )
 
@@ -68,7 +69,11 @@ func (r *Reader) fill() bool {
 		return false
 	}
 	if 2*len(r.data) > len(r.buf) {
-		r.buf = make([]byte, min(2*len(r.buf), MaxRecordBytes+1))
+		size := min(2*len(r.buf), MaxRecordBytes+1)
+		if r.err = memory.Check(int64(size)); r.err != nil {
+			return false
+		}
+		r.buf = make([]byte, size)
 	}
 	had := copy(r.buf, r.data)
 	n := had

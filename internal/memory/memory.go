@@ -7,17 +7,22 @@
 package memory
 
 import (
+	"errors"
 	"io"
 	"math"
 	"os"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"sync"
 
 	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/store"
 )
+
+// ErrShort is every refusal here. It says nothing against the input.
+var ErrShort = errors.New("there is not enough memory")
 
 // small is what anything may take without a look at the bounds.
 const small = 4 << 20
@@ -55,7 +60,7 @@ func runtimeBytes() (used, idle int64) {
 	return int64(s[0].Value.Uint64()) - idle, idle
 }
 
-// Check returns store.ErrInvalid unless there is room for n more bytes.
+// Check returns ErrShort, as an errs.ErrInvalid, unless there is room for n more bytes.
 func Check(n int64) error {
 	if n < small {
 		return nil
@@ -72,11 +77,34 @@ func check(n int64, bounds []bound) error {
 			runtime.GC()
 		}
 		if room := b.room(); n > room {
-			return errs.New(store.ErrInvalid, "there is not enough memory: this needs about %d MiB more, and %d are free of the %d MiB that %s allows",
-				(n-1)>>20+1, max(room, 0)>>20, b.bytes>>20, b.setBy)
+			return errs.New(errs.ErrInvalid, "%w: this needs about %d MiB more, and %d are free of the %d MiB that %s allows",
+				ErrShort, (n-1)>>20+1, max(room, 0)>>20, b.bytes>>20, b.setBy)
 		}
 	}
 	return nil
+}
+
+// Grow is slices.Grow if there is room for that. Otherwise it returns s as it is.
+func Grow[S ~[]E, E any](s S, n int) (S, error) {
+	if n <= cap(s)-len(s) {
+		return s, nil
+	}
+	return grow(s, n)
+}
+
+// growing keeps two large slices from both being given the same room.
+var growing sync.Mutex
+
+func grow[S ~[]E, E any](s S, n int) (S, error) {
+	size := int64(len(s)+n) * int64(reflect.TypeFor[E]().Size())
+	if size += size / 4; size >= small { // append takes up to so much more
+		growing.Lock()
+		defer growing.Unlock()
+		if err := Check(size); err != nil {
+			return s, err
+		}
+	}
+	return slices.Grow(s, n), nil
 }
 
 // A Meter follows something whose size is known only once it has grown.

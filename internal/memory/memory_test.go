@@ -6,14 +6,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/internal/errs"
 )
 
 func TestWhatIsHeldCountsAndGarbageDoesNot(t *testing.T) {
 	capped := []bound{{bytes: 256 << 20, setBy: "the test"}}
 	held := make([]byte, 128<<20)
 	err := check(128<<20, capped)
-	if !errors.Is(err, store.ErrInvalid) || !strings.Contains(err.Error(), "256 MiB that the test allows") {
+	if !errors.Is(err, errs.ErrInvalid) || !errors.Is(err, ErrShort) || !strings.Contains(err.Error(), "256 MiB that the test allows") {
 		t.Errorf("with half of it held: %v", err)
 	}
 	runtime.KeepAlive(held)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/jsonrec"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/tensor"
 )
@@ -49,6 +50,9 @@ func (j *jsonRows) next() (*textRow, error) {
 	}
 	if !j.started {
 		j.started, err = true, j.start(record)
+	}
+	if err == nil && len(record) > table.MaxLineBytes { // its cells could be many
+		j.row.cells, err = memory.Grow(j.row.cells[:0], 1+bytes.Count(record, []byte(",")))
 	}
 	if err == nil {
 		j.p.Reset(record)

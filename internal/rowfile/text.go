@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/tensor"
 )
@@ -50,6 +51,9 @@ func openText(whole *io.SectionReader, opts Options, start func(io.Reader, Optio
 		}
 		if err != nil {
 			return nil, err
+		}
+		if dst, err = memory.Grow(dst, len(row.cells)*s.dtype.Size()); err != nil {
+			return nil, &table.Error{Line: row.line, Err: err}
 		}
 		for i, cell := range row.cells {
 			if dst, err = appendValue(dst, cell, s.dtype); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // SortOptions describe the records of a Sorter.
@@ -43,11 +44,23 @@ func NewSorter(opts SortOptions) *Sorter {
 	return &Sorter{SortOptions: opts, file: file{dir: opts.Dir}}
 }
 
-// Reserve makes room for so many records at once, if nothing has been added.
+// Reserve makes room for so many records at once, if nothing has been added and they fit.
 func (s *Sorter) Reserve(records int64) {
 	if s.filling == nil {
-		s.filling = mapped.Large(int(min(records*int64(s.Width), int64(s.RunWords))))[:0]
+		buf, _ := atLeast(nil, int(min(records*int64(s.Width), int64(s.RunWords)))) // or else Add says so
+		s.filling = buf[:0]
 	}
+}
+
+// atLeast returns buf, or a new buffer if that has fewer words.
+func atLeast(buf []uint64, words int) ([]uint64, error) {
+	if words <= cap(buf) {
+		return buf, nil
+	}
+	if err := memory.Check(8 * int64(words)); err != nil {
+		return buf, err
+	}
+	return mapped.Large(words), nil
 }
 
 // Add copies whole records.
@@ -60,7 +73,11 @@ func (s *Sorter) Add(records []uint64) error {
 		}
 		n := min(len(records), s.RunWords-len(s.filling))
 		if need := len(s.filling) + n; need > cap(s.filling) {
-			s.filling = append(make([]uint64, 0, min(4*need, s.RunWords)), s.filling...)
+			words := min(4*need, s.RunWords)
+			if err := memory.Check(8 * int64(words)); err != nil {
+				return err
+			}
+			s.filling = append(make([]uint64, 0, words), s.filling...)
 		}
 		s.filling, records = append(s.filling, records[:n]...), records[n:]
 	}
@@ -69,11 +86,15 @@ func (s *Sorter) Add(records []uint64) error {
 
 // launch sorts and writes the filled run in the background.
 func (s *Sorter) launch() error {
-	if err := s.wait(); err != nil {
-		return err
+	err := s.wait()
+	if err == nil {
+		s.scratch, err = atLeast(s.scratch, s.RunWords)
 	}
-	if s.spare == nil {
-		s.spare = mapped.Large(s.RunWords)
+	if err == nil {
+		s.spare, err = atLeast(s.spare, s.RunWords)
+	}
+	if err != nil {
+		return err
 	}
 	run, flight := s.filling, make(chan error, 1)
 	s.filling, s.spare, s.flight = s.spare[:0], run, flight
@@ -93,8 +114,11 @@ func (s *Sorter) wait() (err error) {
 }
 
 // Drain passes every record to fn, in order and in blocks. Call it once.
-func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) error {
+func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) (err error) {
 	if s.spare == nil { // everything is in memory
+		if s.scratch, err = atLeast(s.scratch, len(s.filling)); err != nil {
+			return err
+		}
 		return s.emit(ctx, s.sort(s.filling), fn)
 	}
 	if err := s.launch(); err != nil {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/bilou"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/table"
 	"github.com/ladle/ladle/text"
 	"github.com/ladle/ladle/text/tokenizer"
@@ -19,6 +20,9 @@ import (
 
 // The columns are told from so many lines or bytes.
 const sampleLines, sampleBytes = 5000, 4 << 20
+
+// wordBytes is the memory that a word and its tag take besides their line.
+const wordBytes = 32
 
 // scanLines also ends a line at a lone carriage return.
 func scanLines(data []byte, atEOF bool) (int, []byte, error) {
@@ -77,6 +81,7 @@ type conll struct {
 	group       string // the value of the column that numbers the sentences
 	noted       bool   // a sentence has been split despite that column
 	bytes       int
+	meter       memory.Meter
 	bad         error
 	fields      []string
 }
@@ -108,9 +113,13 @@ func (c *conll) add(line string) error {
 		c.noted = true
 		c.note(fmt.Sprintf("line %d starts a sentence, since an empty line or a header is above it, though it has the number of the one before", c.line))
 	}
-	if c.bad == nil {
-		c.addWord(f, len(line))
+	if c.bad != nil {
+		return nil
 	}
+	if err := c.meter.Add(len(line) + wordBytes); err != nil {
+		return &table.Error{Line: c.line, Err: err}
+	}
+	c.addWord(f, len(line))
 	return nil
 }
 
@@ -167,6 +176,6 @@ func (c *conll) end() (err error) {
 		err = c.give(c.sentence, c.first, c.bad)
 		c.sentence = text.Record{}
 	}
-	c.bad, c.bytes = nil, 0
+	c.bad, c.bytes, c.meter = nil, 0, memory.Meter{}
 	return err
 }

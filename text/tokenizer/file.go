@@ -9,10 +9,14 @@ import (
 	"strconv"
 
 	"github.com/ladle/ladle/internal/jsonrec"
+	"github.com/ladle/ladle/internal/memory"
 )
 
 // maxTokenBytes bounds a token, and so the work at each byte of a text.
 const maxTokenBytes = 4096
+
+// fileGrowth is about how many times its size a file takes in memory while it is read.
+const fileGrowth = 16
 
 // A file is a tokenizer.json.
 type file struct {
@@ -65,6 +69,9 @@ func Parse(data []byte) (*Tokenizer, error) {
 		return nil, fmt.Errorf("it is larger than the limit of %d MiB", MaxFileBytes>>20)
 	case bytes.HasPrefix(data, []byte("version https://git-lfs")):
 		return nil, errors.New("this is a Git LFS pointer, not the file itself; run git lfs pull")
+	}
+	if err := memory.Check(fileGrowth * int64(len(data))); err != nil {
+		return nil, err
 	}
 	f, err := readFile(data)
 	if err == nil && (f.model == nil || len(f.model.vocabulary) == 0) {
