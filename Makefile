@@ -21,12 +21,12 @@ demo: build
 	@examples/demo.sh bin/ladle
 
 # The race detector needs a C compiler; without one, run "make test RACE=".
-# It is for the packages that start goroutines or share memory; the rest are slow with it.
+# It is ten times as slow, so it gets the short tests of the packages that start goroutines or share memory.
 RACE ?= -race
 CONCURRENT := /(store|graph|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill)$$
 test:
-	CGO_ENABLED=$(if $(RACE),1,0) GORACE=atexit_sleep_ms=0 go test $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)')
-	go test $$(go list ./... | grep -vE '$(CONCURRENT)')
+	go test ./...
+	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -short $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)'))
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
 	$(MAKE) test-python
 
@@ -47,7 +47,7 @@ lint: $(GOLANGCI) $(PYTOOLS)/ready
 
 cross:
 	for platform in $(PLATFORMS); do \
-		GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet -gcflags=all='-N -l' ./... || exit 1; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet -gcflags=all='-N -l -dwarf=false' ./... || exit 1; \
 	done
 
 fuzz:

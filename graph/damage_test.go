@@ -13,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 )
 
@@ -47,6 +48,7 @@ func TestDamageIsReportedOnlyWhereItLies(t *testing.T) {
 
 // Whichever chunk has a wrong checksum, a sample is an error or is unchanged.
 func TestDamageNeverChangesASample(t *testing.T) {
+	short.Skip(t)
 	db := newDB(t)
 	sound := smallShop(t, db)
 	var want []*Sample
@@ -133,6 +135,7 @@ func smallKeyedGraph(t testing.TB, db *store.DB) *Graph {
 // Only in a graph that has deleted edges may a wrong byte pass, and only one that
 // nothing reads.
 func TestCheckNoticesEveryWrongByte(t *testing.T) {
+	short.Skip(t)
 	for name, build := range map[string]func(testing.TB, *store.DB) *Graph{"plain": smallKeyedGraph, "shop": smallShop} {
 		t.Run(name, func(t *testing.T) {
 			db := newDB(t)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 )
 
@@ -118,6 +119,7 @@ func sameDiff(t *testing.T, what string, earlier, later *Graph, want Diff) {
 }
 
 func TestDiffAgreesWithCounting(t *testing.T) {
+	short.Skip(t)
 	for name, h := range map[string]*diffHistory{
 		"plain":      {spread: 1},
 		"wide":       {spread: scanBlock/2 + 1},

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 )
 
@@ -84,7 +85,7 @@ func auditRequest(t *testing.T, w world, g *Graph, req request) *Sample {
 // Three files get the same history. One never folds its changes, one does at every
 // step and one now and then, and all must draw alike.
 func TestHistoriesAgreeWithABruteForceModel(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range short.Seeds(uint64(24)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			steps := 14

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 )
 
@@ -31,7 +32,7 @@ type world struct {
 }
 
 func TestModel(t *testing.T) {
-	for seed := range *modelSeeds {
+	for seed := range short.Seeds(*modelSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			w := &world{t: t, r: rand.New(rand.NewPCG(seed, 0)), tags: map[string]store.Version{}}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -292,7 +293,7 @@ func (m *model) act() {
 }
 
 func TestModel(t *testing.T) {
-	for seed := range uint64(*modelRuns) {
+	for seed := range short.Seeds(uint64(*modelRuns)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			r := rand.New(rand.NewPCG(seed, 6))

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -29,6 +30,7 @@ func (f *file) setStep(step int64) store.Version {
 }
 
 func TestTheFileStaysWithinThreeTimesTheRows(t *testing.T) {
+	short.Skip(t)
 	for _, c := range []struct {
 		capacity, bytes, each int64
 		opts                  Options

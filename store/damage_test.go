@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/ladle/ladle/internal/short"
 )
 
 var (
@@ -132,6 +134,7 @@ func (s *specimen) with(offset, value uint64) []byte {
 }
 
 func TestBitFlips(t *testing.T) {
+	short.Skip(t)
 	s, r := newSpecimen(t), rand.New(rand.NewPCG(1, 0))
 	noticed := 0
 	for range *flips {

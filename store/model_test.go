@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"github.com/ladle/ladle/internal/short"
 )
 
 // A model applies seeded random operations both to a file and to plain maps.
@@ -287,7 +289,7 @@ func (m *model) verifyRevisions(s *Snapshot) {
 var modelSeeds = flag.Uint64("seeds", 5, "how many histories TestEveryVersionMatchesTheModel tries")
 
 func TestEveryVersionMatchesTheModel(t *testing.T) {
-	for seed := range *modelSeeds {
+	for seed := range short.Seeds(*modelSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := newModel(t, seed)
 			m.run(300)

@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 	"testing"
+
+	"github.com/ladle/ladle/internal/short"
 )
 
 // worlds reads every kept version.
@@ -84,6 +86,7 @@ func TestASalvageOfASoundFileLosesNothing(t *testing.T) {
 }
 
 func TestASalvageKeepsWhatIsSound(t *testing.T) {
+	short.Skip(t)
 	s, r := newSpecimen(t), rand.New(rand.NewPCG(5, 0))
 	want, all, missing, failed := s.worlds(t), 0, 0, 0
 	for _, w := range want {
@@ -115,6 +118,7 @@ func TestASalvageKeepsWhatIsSound(t *testing.T) {
 }
 
 func TestASalvageOfTheWaitingRows(t *testing.T) {
+	short.Skip(t)
 	s := newSpecimen(t)
 	want, found := s.worlds(t), must(scavenge(ctx, bytes.NewReader(s.image), int64(len(s.image)), s.meta))
 	for at := found.waiting.off; at < found.waiting.off+found.waiting.size; at += int64(40000 / *flips + 1) {

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 )
 
 // Random changes of a tensor give, at every version, what they give in memory.
 func TestModel(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range short.Seeds(uint64(24)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			m := &model{file: newFile(t, tuning{cellBytes: 64 << r.IntN(12), bufferBytes: 64 << r.IntN(8)}), r: r, versions: map[store.Version]Array{}}

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ladle/ladle/internal/short"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
 )
 
 func TestVectors(t *testing.T) {
+	short.Skip(t)
 	source, f := must(os.Open(shared(t, "vectors/labels.jsonl"))), newFile(t)
 	defer source.Close()
 	tokenizers, cases := map[string]*tokenizer.Tokenizer{}, 0
