@@ -229,12 +229,12 @@ func (p *Parser) Text() []byte {
 
 // keep adds to a string that has escapes, and leaves room for the next.
 func (p *Parser) keep(text []byte) bool {
-	grown, err := memory.Grow(p.unescaped, len(text)+utf8.UTFMax)
-	if err != nil {
+	var err error
+	if p.unescaped, err = memory.Grow(p.unescaped, len(text)+utf8.UTFMax); err != nil {
 		p.Fail(err)
 		return false
 	}
-	p.unescaped = append(grown, text...)
+	p.unescaped = append(p.unescaped, text...)
 	return true
 }
 

@@ -113,13 +113,12 @@ func (c *conll) add(line string) error {
 		c.noted = true
 		c.note(fmt.Sprintf("line %d starts a sentence, since an empty line or a header is above it, though it has the number of the one before", c.line))
 	}
-	if c.bad != nil {
-		return nil
+	if c.bad == nil {
+		if err := c.meter.Add(len(line) + wordBytes); err != nil {
+			return &table.Error{Line: c.line, Err: err}
+		}
+		c.addWord(f, len(line))
 	}
-	if err := c.meter.Add(len(line) + wordBytes); err != nil {
-		return &table.Error{Line: c.line, Err: err}
-	}
-	c.addWord(f, len(line))
 	return nil
 }
 
