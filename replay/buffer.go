@@ -260,7 +260,7 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 			return nil
 		case err == nil:
 			starved = 0
-		case !opts.Wait && s.SamplesPerInsert == 0:
+		case !opts.Wait && s.SamplesPerInsert == 0, !errors.Is(err, ErrNotReady):
 			return s.explain(err)
 		case starved == 0:
 			starved = 1

@@ -25,8 +25,10 @@ func (tx *Tx) commit(ctx context.Context, message string) (version Version, err 
 	if err := checkMessage(message); err != nil {
 		return 0, err
 	}
-	if err := memory.Check(entryCopies*int64(tx.bytes) + writeBytes*int64(tx.writes)); err != nil {
-		return 0, err
+	if tx.bytes >= stageBytes/4 { // a resident's flush is smaller, and refusing it would lose writes
+		if err := memory.Check(entryCopies*int64(tx.bytes) + writeBytes*int64(tx.writes)); err != nil {
+			return 0, err
+		}
 	}
 	if len(tx.tags) > 0 {
 		if err := tx.snap.db.residences().flush(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/ladle/ladle/internal/chunking"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/pack"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
@@ -19,13 +20,15 @@ import (
 // A Dataset reads one version of some documents and their windows, until its snapshot or transaction
 // ends. Both are numbered from 0 in the order of import. It is safe for concurrent use.
 type Dataset struct {
-	object    *store.Object
-	header    header
-	counts    Counts
-	labels    *labelMap
-	chunks    [streams][]store.Chunk
-	data      [streams]*mapped.Rows
-	tokenizer func() (*tokenizer.Tokenizer, error)
+	object *store.Object
+	header header
+	counts Counts
+	labels *labelMap
+	chunks [streams][]store.Chunk
+	data   [streams]*mapped.Rows
+
+	mu        sync.Mutex // guards tokenizer
+	tokenizer *tokenizer.Tokenizer
 }
 
 // Open opens the dataset called name. It reads no text.
@@ -46,7 +49,7 @@ func Open(from store.Reader, name string) (*Dataset, error) {
 	if err != nil {
 		return nil, o.Damaged("%v", err)
 	}
-	d.counts, d.tokenizer = d.header.counts(), sync.OnceValues(d.parseTokenizer)
+	d.counts = d.header.counts()
 	for i, chunks := range d.chunks {
 		if d.data[i] = mapped.NewRows(chunking.Size(chunks), 1); i == documentIndex {
 			d.data[i] = mapped.NewRows(d.counts.Documents, entryBytes)
@@ -95,7 +98,14 @@ func (d *Dataset) Counts() Counts { return d.header.counts() }
 func (d *Dataset) IntegerIDs() bool { return !d.header.TextIDs }
 
 // Tokenizer returns the one that made the windows, or nil if the records had their tokens.
-func (d *Dataset) Tokenizer() (*tokenizer.Tokenizer, error) { return d.tokenizer() }
+func (d *Dataset) Tokenizer() (_ *tokenizer.Tokenizer, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tokenizer == nil {
+		d.tokenizer, err = d.parseTokenizer()
+	}
+	return d.tokenizer, err
+}
 
 func (d *Dataset) tokenizerFile() (data []byte, err error) {
 	err = d.object.Read(func() error {
@@ -112,6 +122,9 @@ func (d *Dataset) parseTokenizer() (*tokenizer.Tokenizer, error) {
 		return nil, err
 	}
 	t, err := tokenizer.Parse(data)
+	if errors.Is(err, memory.ErrShort) {
+		return nil, fmt.Errorf("the tokenizer of %v: %w", d, err)
+	}
 	if err != nil {
 		return nil, d.object.Damaged("its tokenizer: %v", err)
 	}

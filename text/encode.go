@@ -24,10 +24,10 @@ type output struct {
 // process adds a record to out, or else only counts it or returns why it is bad.
 func (w *worker) process(r *Record, out *output) (err error) {
 	if r.Raw != nil && w.opts.Parse != nil {
-		err = w.opts.Parse(r)
+		err = w.room.with(rawGrowth, len(r.Raw), func() error { return w.opts.Parse(r) })
 	}
 	if err == nil {
-		err = w.prepare(r)
+		err = w.room.with(textGrowth, r.size(), func() error { return w.add(r, out) })
 	}
 	switch {
 	case errors.Is(err, ErrRejected):
@@ -36,7 +36,12 @@ func (w *worker) process(r *Record, out *output) (err error) {
 	case errors.Is(err, errBlank):
 		out.counts.Blank++
 		return nil
-	case err != nil:
+	}
+	return err
+}
+
+func (w *worker) add(r *Record, out *output) error {
+	if err := w.prepare(r); err != nil {
 		return err
 	}
 	counts, size, windows := out.counts, len(out.windows), len(out.windowEnds)

@@ -41,6 +41,7 @@ type job struct {
 	tokenizer *tokenizer.Tokenizer
 	ignored   map[string]bool
 	classes   *classList
+	room      *room
 }
 
 // Import stores records, in bounded memory, and counts what became of them. An error among the
@@ -79,7 +80,7 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 }
 
 func newJob(old *Dataset, opts Options) (j *job, err error) {
-	j = &job{opts: opts, settings: opts.withDefaults(), tokenizer: opts.Tokenizer, ignored: map[string]bool{}}
+	j = &job{opts: opts, settings: opts.withDefaults(), tokenizer: opts.Tokenizer, ignored: map[string]bool{}, room: newRoom()}
 	j.classes = &classList{fixed: len(opts.Labels) > 0}
 	var classes []string
 	if old != nil {
@@ -126,9 +127,6 @@ func (d *Dataset) agree(opts Options) (*tokenizer.Tokenizer, error) {
 const (
 	batchBytes    = 256 << 10
 	maxQueueBytes = 32 << 20
-	// recordGrowth is how many times its size a record may take in a worker. Prose takes about 30,
-	// and one long word the most.
-	recordGrowth = 160
 )
 
 // A batch is some records on their way through a worker.
@@ -218,18 +216,13 @@ func (j *job) run(ctx context.Context, records iter.Seq2[Record, error], w *writ
 		if number++; r.Line == 0 {
 			r.Line = number
 		}
-		if size := r.size(); err == nil && size >= batchBytes && memory.Check(recordGrowth*int64(queued+size)) != nil {
-			if err := send(0); err != nil { // it may fit alone
-				return err
-			}
-			if err := memory.Check(recordGrowth * int64(size)); err != nil {
-				return fmt.Errorf("%s: %w", place(r.Source, r.Line), err)
-			}
-		}
 		if bad, ok := errors.AsType[*BadRecord](err); ok {
 			next.faults[len(next.records)] = bad
 		} else if err != nil {
 			return cmp.Or(send(0), err) // an earlier record may be bad
+		}
+		if next.raw, err = memory.Grow(next.raw, len(r.Raw)); err != nil {
+			return cmp.Or(send(0), fmt.Errorf("%s: %w", place(r.Source, r.Line), err))
 		}
 		if next.add(r); next.bytes >= batchBytes {
 			if err := send(cap(work) - 1); err != nil {

@@ -52,9 +52,9 @@ type Record struct {
 	Raw []byte
 }
 
-// size is about that of the record as a text.
+// size is about that of the record as a text, once it is parsed.
 func (r *Record) size() int {
-	n := len(r.Raw) + len(r.Text) + len(r.Words) + len(r.Spans) + len(r.Tokens)
+	n := len(r.Text) + len(r.Words) + len(r.Spans) + len(r.Tokens)
 	for _, word := range r.Words {
 		n += len(word)
 	}

@@ -178,7 +178,7 @@ func beyondTheCap() []limitCase {
 		{name: "row keys", args: "tensor merge f new in.jsonl", input: numbered(2000, `{"v":[1],"id":"`+letters(60_000)+`%d"}`)},
 		{name: "json row", args: "tensor import f new in.jsonl", input: repeated("[", "1,", 8<<20, "1]")},
 		{name: "replay rows", args: "replay add f long in.npz", input: zipped("a.npy", npyHead("|u1", "16000000,")+letters(16_000_000))},
-		{name: "text record", args: importText + "--skip-bad", input: repeated(`{"spans":[],"text":"`, ".,", 4<<20, `"}`)},
+		{name: "text record", args: importText + "--skip-bad", input: repeated(`{"spans":[],"text":"`, ".,", 1<<20, `"}`)},
 		{name: "text windows", args: importText + "--skip-bad --max-length 16384 --overlap 16381", input: repeated(`{"spans":[],"text":"`, "the ", 20_000, `"}`)},
 		{name: "sentence", args: "text import f new in.conll --tokenizer tokenizer.json --skip-bad", input: repeated("", "a O\n", 4<<20, "")},
 		{name: "tokenizer", args: "text import f new notes.jsonl --tokenizer in.json", input: repeated(`{"model":{"vocab":{`, `"a":0,`, 4<<20, `"b":1}}}`)},
@@ -217,13 +217,18 @@ func newCappedLadle(t *testing.T) *cappedLadle {
 	for _, n := range []int64{4096, 4097, 32768, 32769, 1 << 21, 1<<21 + 1} {
 		setup = append(setup, limitCase{args: fmt.Sprintf("tensor import f row%d in.npy", n), input: zeros("|u1", fmt.Sprint("1,", n), n)})
 	}
+	l.prepare(t, setup...)
+	return l
+}
+
+// prepare changes what f is before each case.
+func (l *cappedLadle) prepare(t *testing.T, setup ...limitCase) {
 	for _, c := range setup {
 		if code, message := l.run(t, 1024, c); code != "0" {
 			t.Fatalf("%s: %s", c.args, message)
 		}
 	}
 	l.file = l.read(t)
-	return l
 }
 
 func (l *cappedLadle) read(t *testing.T) []byte {
@@ -318,6 +323,10 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 	l.try(t, "at", 1024, passes, cheapLimits(0))
 	l.try(t, "past", 1024, meetsItsLimit, slices.Concat(cheapLimits(1), largeLimits(1), excesses()))
 	l.try(t, "cap", 256, meetsTheCap, beyondTheCap())
+	l.try(t, "fits", 512, passes, []limitCase{
+		{name: "unread field", args: importText, input: repeated(`{"text":"the","spans":[],"image":"`, "x", 8<<20, `"}`)},
+		{name: "records in turn", args: importText, input: repeated("", `{"spans":[],"text":"`+strings.Repeat(".,", 1<<19)+`"}`+"\n", 4, "")},
+	})
 	if *costlyLimits {
 		costly := slices.Concat(largeLimits(0), slowLimits(0))
 		l.try(t, "costly at", 16<<10, passes, costly)
@@ -330,6 +339,20 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 		l.try(t, "cap", 256, meetsTheCap, beyondTheCap())
 		tryServiceLimits(t, s)
 	})
+	t.Run("stored", func(t *testing.T) { tryLargeObjects(t, l) })
+}
+
+// tryLargeObjects shows that a lack of memory passes neither for damage nor for a buffer that is not ready.
+func tryLargeObjects(t *testing.T, l *cappedLadle) {
+	tokenizer, err := os.ReadFile("../../examples/tokenizer.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	l.prepare(t,
+		limitCase{args: "text import f padded notes.jsonl --tokenizer in.json", input: repeated(string(tokenizer), " ", 12<<20, "")},
+		limitCase{args: "replay add f long in.npz", input: zipped("a.npy", npyHead("|u1", "10000000,")+letters(10_000_000))})
+	l.try(t, "cap", 256, meetsTheCap, []limitCase{{name: "tokenizer", args: "text import f padded notes.jsonl --append"}})
+	l.serve(t, 288).caller(t).wants(400, "not enough memory", "replay/sample", `{"name":"long","batch_size":1,"wait":true}`)
 }
 
 // tryServiceLimits passes those that no flag lowers, and those of the flags at their defaults.
