@@ -30,6 +30,9 @@ type index struct {
 	leaves   []float64
 }
 
+// needsTree reports that there is none, or that the rows have outgrown it.
+func (x *index) needsTree(s *state) bool { return x.tree == nil || x.tree.Len() < s.len() }
+
 // index returns the tree for a choice, up to date.
 func (s *state) index(c choice) *index {
 	i := slices.IndexFunc(s.indexes, func(x *index) bool { return x.choice == c })
@@ -40,7 +43,7 @@ func (s *state) index(c choice) *index {
 	x := s.indexes[i]
 	copy(s.indexes[1:], s.indexes[:i]) // the most recently used comes first
 	s.indexes[0] = x
-	if behind := s.rows.count - x.upTo; x.tree == nil || x.tree.Len() < s.len() || behind*(4+x.ahead) > s.len() {
+	if behind := s.rows.count - x.upTo; x.needsTree(s) || behind*(4+x.ahead) > s.len() {
 		x.build(s)
 	} else if behind > 0 {
 		x.catchUp(s)
@@ -50,7 +53,7 @@ func (s *state) index(c choice) *index {
 
 // checkIndex asks for the memory of a choice's tree, unless that has been made.
 func (s *state) checkIndex(c choice) error {
-	if slices.ContainsFunc(s.indexes, func(x *index) bool { return x.choice == c && x.tree != nil && x.tree.Len() >= s.len() }) {
+	if slices.ContainsFunc(s.indexes, func(x *index) bool { return x.choice == c && !x.needsTree(s) }) {
 		return nil
 	}
 	return memory.Check(int64(cap(s.priorities)) * (treeBytes + min(c.ahead, 1)*wayBytes))
@@ -78,7 +81,7 @@ func (x *index) admit(slot int64) { x.eligible[slot/64] |= 1 << (slot % 64) }
 
 // build starts afresh. Empty leaves on the right change no sum, so the size of the tree changes no draw.
 func (x *index) build(s *state) {
-	if x.tree == nil || x.tree.Len() < s.len() {
+	if x.needsTree(s) {
 		x.tree = nil
 		x.tree, _ = segtree.New(int64(cap(s.priorities)), segtree.Options{SkipZeros: true})
 	}
@@ -140,10 +143,10 @@ func (x *index) lookBack(s *state, position int64, all bool) {
 
 // update follows a change of priorities. The leaf of a row that is still to be taken in does not matter.
 func (x *index) update(s *state, slots []int64, priorities []float64) {
-	if x.uniform || x.tree == nil {
+	if x.uniform {
 		return
 	}
-	if x.tree.Len() < s.len() {
+	if x.needsTree(s) {
 		x.tree = nil // it has to grow
 		return
 	}
