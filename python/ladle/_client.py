@@ -6,11 +6,11 @@ import atexit
 import os
 import sys
 import threading
-import weakref
 from typing import Any
 
 from ._connection import Call
 from ._errors import NotFoundError
+from ._finalizers import WeakValues
 from ._outbox import Outbox
 from ._pins import Pins
 from ._pool import Address, Pool
@@ -20,7 +20,7 @@ class Client:
     def __init__(self, address: Address) -> None:
         self.pool = Pool(address)
         self.outbox, self.pins = Outbox(self.pool), Pins(self.pool)
-        self.users: weakref.WeakSet[object] = weakref.WeakSet()  # those not yet closed
+        self.users: WeakValues[object] = WeakValues()  # those not yet closed
 
     def settle(self) -> None:
         """Do what must come before any other call."""
@@ -54,19 +54,17 @@ class Client:
     def leave(self, user: object) -> None:
         with _lock:
             self.users.discard(user)
-            if not self.users:
+            if not self.users.values():
                 self.pool.close()
 
 
 _lock = threading.RLock()
-_clients: weakref.WeakValueDictionary[Address, Client] = weakref.WeakValueDictionary()
+_clients: WeakValues[Client] = WeakValues()  # by address
 
 
 def join(address: Address, user: object) -> Client:
     with _lock:
-        client = _clients.get(address)
-        if client is None:
-            client = _clients[address] = Client(address)
+        client = _clients.setdefault(address, Client(address))
         client.users.add(user)
         return client
 
@@ -75,13 +73,13 @@ def _start_afresh() -> None:
     """After a fork the locks may be held, and the waiting writes are the parent's to send."""
     global _lock
     _lock = threading.RLock()
-    for client in list(_clients.values()):
+    for client in _clients.values():
         client.pool.reset()
         client.outbox.reset()
 
 
 def _report_at_exit() -> None:
-    for client in list(_clients.values()):
+    for client in _clients.values():
         if client.outbox.failure is not None:
             print(f"ladle: {client.outbox.failure}", file=sys.stderr)
 

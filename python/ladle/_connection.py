@@ -8,7 +8,6 @@ import json
 import os
 import secrets
 import socket
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ import numpy as np
 
 from ._arrays import Convert, to_list
 from ._errors import Error, ServiceError, from_reply
+from ._finalizers import Descriptor, Finalizer, WeakValues
 from ._inputs import Part
 from ._messages import HEADER, Encoder, decode, failure
 from ._outputs import Sink
@@ -60,7 +60,7 @@ class Keys:
         return f"{self._prefix}/{next(self._count)}"
 
 
-_open: weakref.WeakSet[Connection] = weakref.WeakSet()
+_open: WeakValues[Connection] = WeakValues()
 
 
 class Connection:
@@ -70,10 +70,11 @@ class Connection:
 
     def __init__(self, stream: socket.socket, token: str | None = None) -> None:
         self._socket, self.closed = stream, False
+        self._closer = Finalizer(socket.SocketType.close, stream)
         self._local = self.shares = stream.family == socket.AF_UNIX
         self._buffer = memoryview(bytearray(_BUFFER))
         self._start = self._end = 0  # of what is unread in it
-        self._descriptors: list[int] = []
+        self._descriptors: list[Descriptor] = []
         self._regions, self._encoder, self.keys = Regions(), Encoder(), Keys()
         _open.add(self)
         try:
@@ -87,12 +88,7 @@ class Connection:
         self.closed = True
         self._socket.close()
         self._regions.clear()
-        while self._descriptors:
-            os.close(self._descriptors.pop())
-
-    def __del__(self) -> None:
-        with contextlib.suppress(AttributeError):  # it was interrupted while being made
-            self.close()
+        self._descriptors.clear()
 
     def _upgrade(self, token: str | None) -> None:
         lines = ["GET /v1/frames HTTP/1.1", "Host: ladle", "Connection: Upgrade"]
@@ -232,7 +228,7 @@ class Connection:
             if self._local:
                 n, extras, _, _ = self._socket.recvmsg_into([into], _RIGHTS, _RECEIVE_FLAGS)
                 for _, _, data in extras:
-                    self._descriptors += memoryview(data).cast("i")
+                    self._descriptors += map(Descriptor, memoryview(data).cast("i"))
             else:
                 n = self._socket.recv_into(into)
         except OSError as cause:
@@ -276,7 +272,7 @@ def _lost(cause: OSError) -> Exception:
 
 def _close_in_child() -> None:
     """A child's copy would keep the parent's transactions open after the parent has died."""
-    for connection in list(_open):
+    for connection in _open.values():
         connection.close()
 
 

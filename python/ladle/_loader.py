@@ -9,7 +9,6 @@ import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Generic, TypedDict, TypeVar
 
 import numpy as np
@@ -18,6 +17,7 @@ from ._arrays import NDArray, to_numpy
 from ._connection import Call
 from ._errors import DiscardedError, InvalidError, NotFoundError
 from ._scope import Frozen, Object, Scope
+from ._threads import Job, Workers
 
 Batch = TypeVar("Batch")
 
@@ -175,17 +175,14 @@ class Loader(ABC, Generic[Batch]):
         if not self.workers:
             yield from (self._load(view, *batch) for batch in batches)
             return
-        threads = ThreadPoolExecutor(self.workers, "ladle-loader")
-        coming: deque[Future[Any]] = deque()
-        try:
-            for batch in batches:
-                coming.append(threads.submit(self._load, view, *batch))
-                if len(coming) > self.workers:
-                    yield coming.popleft().result()
-            while coming:
+        threads = Workers(self.workers, "ladle-loader")
+        coming: deque[Job] = deque()
+        for batch in batches:
+            coming.append(threads.submit(self._load, view, *batch))
+            if len(coming) > self.workers:
                 yield coming.popleft().result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        while coming:
+            yield coming.popleft().result()
 
     def _settings(self, view: Scope | None) -> dict[str, Any]:
         names = "batch_size", "shuffle", "drop_last", "world_size"

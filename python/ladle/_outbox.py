@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from . import _threads
 from ._arrays import to_numpy
 from ._connection import Call, Keys
 from ._errors import Error, ServiceError
@@ -72,8 +73,7 @@ class Outbox:
         if self._bytes > _MAX_BYTES or (not self._ticking and _may_be_terminated()):
             self.send()
         elif not self._ticking:
-            # It is no daemon, so that the process waits for it before exiting.
-            threading.Thread(target=self._tick, name="ladle-outbox", daemon=False).start()
+            _threads.start(self._tick, "ladle-outbox")
 
     def _join_last(self, sort: object, item: object) -> bool:
         try:

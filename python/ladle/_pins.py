@@ -3,33 +3,28 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from collections import deque
 from typing import Any
 
 from ._connection import Call, Connection, Lost
 from ._errors import DiscardedError, ServiceError
+from ._finalizers import Finalizer, WeakValues
 from ._pool import Pool
 
 
 class Pin:
     """Keeps a version for as long as anything refers to it."""
 
-    def __init__(self, version: int, dropped: deque[tuple[Connection, int]]) -> None:
-        self.version, self._dropped = version, dropped
+    def __init__(self, version: int) -> None:
+        self.version = version
         self.connection: Connection | None = None
-        self.number = 0
-
-    def __del__(self) -> None:
-        # This can run in the middle of any call, so it must not make one.
-        if self.connection is not None:
-            self._dropped.append((self.connection, self.number))
+        self.hold: Finalizer | None = None  # on the connection's snapshot
 
 
 class Pins:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._by_version: weakref.WeakValueDictionary[int, Pin] = weakref.WeakValueDictionary()
+        self._by_version: WeakValues[Pin] = WeakValues()
         self.dropped: deque[tuple[Connection, int]] = deque()
         self.carrier: Connection | None = None  # if it closes, all need renewing
 
@@ -47,12 +42,11 @@ class Pins:
     def pin(self, at: int | str | None) -> Pin:
         with self._pool.anchor_lock:
             connection, reply = self._open(at)
-            version = reply["version"]
-            pin = self._by_version.setdefault(version, Pin(version, self.dropped))
-            if pin.connection is connection:
-                self.dropped.append((connection, reply["snapshot"]))
-            else:
-                pin.connection, pin.number = connection, reply["snapshot"]
+            # It can be let go in the middle of any call, so a later one closes the snapshot.
+            hold = Finalizer(self.dropped.append, (connection, reply["snapshot"]))
+            pin = self._by_version.setdefault(reply["version"], Pin(reply["version"]))
+            if pin.connection is not connection:
+                pin.connection, pin.hold = connection, hold
             if self.carrier is None:
                 self.carrier = connection
             return pin
@@ -63,7 +57,7 @@ class Pins:
             self.pin(pin.version)
 
     def renew_all(self) -> None:
-        for pin in list(self._by_version.values()):
+        for pin in self._by_version.values():
             with contextlib.suppress(DiscardedError):  # which its next read reports
                 self.renew(pin)
         carriers = [pin.connection for pin in self._by_version.values() if pin.connection]

@@ -36,20 +36,24 @@ class Pool:
         self.doubted: set[str] = set()
 
     def anchor(self) -> Connection:
-        """It needs the lock."""
+        """A call on it needs the lock."""
         if self._anchor is None or self._anchor.closed:
-            self._anchor = self.address.connect()
+            return self._offer(self.address.connect())
+        return self._anchor
+
+    def _offer(self, connection: Connection) -> Connection:
+        """Make a connection the anchor unless there is one by now, and return the anchor."""
+        if self._anchor is None or self._anchor.closed:  # one step, since it calls nothing
+            self._anchor = connection
+        else:
+            self.give(connection)
         return self._anchor
 
     def open(self, address: Address) -> None:
         """Connect afresh, which makes a service notice that its file has been replaced."""
         connection = address.connect(first=True)
         self.address = address  # with the latest timeout
-        with self.anchor_lock:
-            if self._anchor is None or self._anchor.closed:
-                self._anchor = connection
-                return
-        self.give(connection)
+        self._offer(connection)
 
     def close(self) -> None:
         with self.anchor_lock:
@@ -68,8 +72,7 @@ class Pool:
         try:
             connection = self._idle.pop()
         except IndexError:
-            with self.anchor_lock:
-                self.anchor()
+            self.anchor()  # no lock: a signal handler may have it, and be waiting for this thread
             connection = self.address.connect()
         connection.shares &= self._shares
         return connection

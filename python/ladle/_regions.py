@@ -11,6 +11,7 @@ import weakref
 import numpy as np
 
 from ._arrays import NDArray
+from ._finalizers import Descriptor, WeakValues
 
 _MAP_FIXED = 0x10  # on Linux and macOS
 _mmap = ctypes.CDLL(None, use_errno=True).mmap
@@ -18,29 +19,25 @@ _mmap.restype = ctypes.c_void_p
 _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
 _lock = threading.RLock()  # guards _all, and keeps a fork from meeting a region half lent
-_all: weakref.WeakSet[_Region] = weakref.WeakSet()
+_all: WeakValues[_Region] = WeakValues()
 
 
 class _Region(mmap.mmap):
     """A mapping. Every array of a reply is a view of one loan, and so keeps that alive."""
 
-    descriptor: int
+    descriptor: Descriptor
     loan: weakref.ref[NDArray] | None = None
     private = False
 
-    def __del__(self, close: object = os.close) -> None:
-        if hasattr(self, "descriptor"):
-            close(self.descriptor)  # type: ignore[operator]
-
     def make_private(self) -> None:
         """Keep this process's writes from the other side of a fork, and that one's from it."""
-        if self.private or self.loan is None or (loan := self.loan()) is None:
+        if self.private or (lent := self.loan) is None or (loan := lent()) is None:
             return
         self.private = True
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
         flags |= getattr(mmap, "MAP_NORESERVE", 0x4000 if hasattr(os, "memfd_create") else 0)
         start = loan.ctypes.data
-        if _mmap(start, len(self), access, flags, self.descriptor, 0) != start:
+        if _mmap(start, len(self), access, flags, self.descriptor.number, 0) != start:
             raise OSError(ctypes.get_errno(), "cannot keep a batch apart from a forked process")
 
 
@@ -50,13 +47,8 @@ class Regions:
     def __init__(self) -> None:
         self._mapped: dict[int, _Region] = {}
 
-    def add(self, number: int, descriptor: int) -> None:
-        """Take over a descriptor."""
-        try:
-            region = _Region(descriptor, 0)
-        except BaseException:
-            os.close(descriptor)
-            raise
+    def add(self, number: int, descriptor: Descriptor) -> None:
+        region = _Region(descriptor.number, 0)
         region.descriptor, self._mapped[number] = descriptor, region
         with _lock:
             _all.add(region)
@@ -73,14 +65,15 @@ class Regions:
         if not self._mapped:
             return
         release, forget = [], []
-        with _lock:
-            for number, region in list(self._mapped.items()):
-                if region.private:
-                    forget.append(number)
-                    del self._mapped[number]
-                elif region.loan is not None and region.loan() is None:
-                    release.append(number)
-                    region.loan = None
+        for number, region in list(self._mapped.items()):
+            # In this order it needs no lock: once the loan has ended, no fork makes it private.
+            ended = region.loan is not None and region.loan() is None
+            if region.private:
+                forget.append(number)
+                del self._mapped[number]
+            elif ended:
+                release.append(number)
+                region.loan = None
         if release or forget:
             options.update(release=release, forget=forget)
 
@@ -91,7 +84,7 @@ class Regions:
 
 def _before_fork() -> None:
     _lock.acquire()
-    for region in _all:
+    for region in _all.values():
         region.make_private()
 
 

@@ -3,7 +3,6 @@ import json
 import multiprocessing
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
@@ -140,66 +139,6 @@ def test_replies_are_copied_where_they_cannot_be_mapped(db):
     assert int(subprocess.check_output([sys.executable, "-c", script])) == ROWS[1].sum()
 
 
-@pytest.fixture
-def interrupt_soon():
-    def start(seconds):
-        thread = threading.get_ident()
-        threading.Timer(seconds, signal.pthread_kill, [thread, signal.SIGINT]).start()
-
-    # A shell's background job inherits an ignored SIGINT, and Python leaves it so.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield start
-    signal.signal(signal.SIGINT, before)
-
-
-def test_ctrl_c_leaves_the_handle_usable(db, interrupt_soon):
-    buf = db.create_replay("buf", 10, {"x": "int64"})
-    with pytest.raises(KeyboardInterrupt):
-        interrupt_soon(0.1)
-        buf.sample(1, wait=True)
-    buf.add(x=5)
-    assert buf.sample(1)["x"].tolist() == [5]
-
-
-def test_ctrl_c_at_any_moment_neither_drops_nor_repeats_a_row(db, interrupt_soon):
-    x = db.create_tensor("x", ROWS)
-    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
-    tried, added = 0, set()
-    for seconds in np.random.default_rng(0).uniform(0.001, 0.01, 60):
-        with pytest.raises(KeyboardInterrupt):
-            interrupt_soon(seconds)
-            while True:
-                buf.add(x=(tried := tried + 1))
-                added.add(tried)
-                assert (x[tried % 4] == ROWS[tried % 4]).all()
-    buf.export("rows.npz")
-    rows = np.load("rows.npz")["x"]
-    assert (np.diff(rows) > 0).all()
-    assert added <= set(rows)
-
-
-def test_a_signal_handler_can_use_the_handle(db):
-    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
-    checkpoint, saved, added = ladle.Checkpoint(db, buffer=buf), [], 0
-
-    def save(*_):
-        with db.at():
-            saved.append(checkpoint.save())
-        signal.setitimer(signal.ITIMER_REAL, 0.001 * (len(saved) < 100))
-
-    before = signal.signal(signal.SIGALRM, save)
-    signal.setitimer(signal.ITIMER_REAL, 0.001)
-    while len(saved) < 100:
-        buf.add(x=added)
-        buf.add(x=added + 1)
-        buf.update_priorities(buf.sample(4).ids, 1)
-        if (added := added + 2) % 10 == 0:
-            db.at().close()
-    signal.signal(signal.SIGALRM, before)
-    buf.export("rows.npz")
-    assert np.load("rows.npz")["x"].tolist() == list(range(added))
-
-
 def test_calls_outlast_kills_and_are_applied_once(db):
     items, stop = db.create_list("l"), threading.Event()
     first = db.at()
@@ -212,11 +151,13 @@ def test_calls_outlast_kills_and_are_applied_once(db):
 
     with ThreadPoolExecutor(1) as thread:
         appended = thread.submit(append)
-        for _ in range(8):
-            goal = len(items) + 5
-            eventually(lambda goal=goal: appended.done() or len(items) > goal)
-            kill()
-        stop.set()
+        try:
+            for _ in range(8):
+                goal = len(items) + 5
+                eventually(lambda goal=goal: appended.done() or len(items) > goal)
+                kill()
+        finally:
+            stop.set()
     assert items == list(range(1, appended.result() + 1))
     kill()
     assert db.gc(keep_last=1)["spared"] == [first.version]

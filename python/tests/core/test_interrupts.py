@@ -1,0 +1,156 @@
+import gc
+import inspect
+import itertools
+import signal
+import sys
+import threading
+import traceback
+
+import numpy as np
+import pytest
+
+import ladle
+from services import eventually
+
+ROWS = np.arange(1 << 17).reshape(4, -1)  # each comes through shared memory
+
+
+def at_place(place, handler, work):
+    """Do the work as if a signal came at one place, and return its stack, if the work got there.
+
+    The places are where Python looks for signals: at a function's start, and after a built-in.
+    """
+    places, stack = itertools.count(), []
+
+    def watch(frame, event, _):
+        starts = event == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR
+        if (starts or event == "c_return") and next(places) == place:
+            stack.extend(traceback.format_stack(frame, 4))
+            handler()
+
+    gc.disable()  # or it would run the finalizers of other code's garbage
+    try:
+        sys.setprofile(watch)
+        work()
+    finally:
+        sys.setprofile(None)
+        gc.enable()
+    return "".join(stack)
+
+
+def interrupt_everywhere(work, between=lambda: None):
+    """Repeat the work with a Ctrl-C at each place in turn, which must reach the caller."""
+    work()
+    for place in itertools.count():
+        between()
+        try:
+            stack = at_place(place, lambda: signal.default_int_handler(signal.SIGINT, None), work)
+        except KeyboardInterrupt:
+            continue
+        assert not stack, f"a Ctrl-C was lost at\n{stack}"
+        assert place > 10
+        return threads_end()
+
+
+def threads_end():
+    """The process could not exit otherwise."""
+    eventually(lambda: not any(one.name.startswith("ladle") for one in threading.enumerate()))
+
+
+def test_ctrl_c_cancels_a_call_that_waits(db):
+    buf = db.create_replay("buf", 10, {"x": "int64"})
+    # A shell's background job inherits an ignored SIGINT, and Python leaves it so.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
+        buf.sample(1, wait=True)
+    signal.signal(signal.SIGINT, before)
+    buf.add(x=5)
+    assert buf.sample(1)["x"].tolist() == [5]
+
+
+@pytest.mark.parametrize("then", ["nothing", "a read", "a draw"])
+def test_ctrl_c_neither_drops_nor_repeats_a_row(db, then):
+    x = db.create_tensor("x", ROWS)
+    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
+    numbers, added = itertools.count(), set()
+
+    def work():
+        buf.add(x=(i := next(numbers)))
+        added.add(i)
+        if then == "a read":
+            assert (x[i % 4] == ROWS[i % 4]).all()
+        elif then == "a draw":
+            buf.sample(1)
+
+    interrupt_everywhere(work, threads_end if then == "nothing" else work)
+    buf.export("rows.npz")
+    rows = np.load("rows.npz")["x"]
+    assert (np.diff(rows) > 0).all()
+    assert added <= set(rows)
+
+
+def test_ctrl_c_while_handles_come_and_go(db):
+    db.create_tensor("x", ROWS)
+
+    def work():
+        other = ladle.open("run.ladle")
+        assert other.at().tensor("x")[1][0] == ROWS[1, 0]
+        other.transaction()  # which takes the connection with it
+
+    interrupt_everywhere(work, db.ls)
+    gc.collect()
+    db.remove("x")
+    eventually(lambda: db.gc(keep_last=1)["spared"] == [])
+
+
+def test_ctrl_c_in_an_epoch(db):
+    g = db.create_graph("g", [range(3), range(3)])
+
+    def work():
+        assert [b.input_id.tolist() for b in g.loader(None, [1], workers=2)] == [[0], [1], [2]]
+
+    interrupt_everywhere(work)
+
+
+def test_a_signal_handler_can_use_the_handle(db):
+    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
+    checkpoint, saved, added = ladle.Checkpoint(db, buffer=buf), [], 0
+
+    def save(*_):
+        with db.at():
+            saved.append(checkpoint.save())
+        signal.setitimer(signal.ITIMER_REAL, 0.001 * (len(saved) < 100))
+
+    before = signal.signal(signal.SIGALRM, save)
+    signal.setitimer(signal.ITIMER_REAL, 0.001)
+    while len(saved) < 100:
+        buf.add(x=added)
+        buf.add(x=added + 1)
+        buf.update_priorities(buf.sample(4).ids, 1)
+        if (added := added + 2) % 10 == 0:
+            db.at().close()
+    signal.signal(signal.SIGALRM, before)
+    buf.export("rows.npz")
+    assert np.load("rows.npz")["x"].tolist() == list(range(added))
+
+
+@pytest.mark.parametrize("connection", ["a new one", "one with shared memory"])
+def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatch, connection):
+    """Or the handler's next call, which waits for them, would wait for ever."""
+    monkeypatch.setattr("ladle._outbox._INTERVAL", 0)
+    x = db.create_tensor("x", ROWS)
+    buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
+    transactions = []
+
+    def handler():
+        x[0]
+        if connection == "a new one":
+            transactions[:] = [db.transaction(), db.transaction()]  # which take the idle ones
+        buf.add(x=1)
+        threads_end()
+
+    place = 0
+    while at_place(place, handler, lambda: db.at().tensor("x")[1]):
+        place += 1
+    assert len(buf) == place > 10
