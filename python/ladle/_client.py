@@ -10,7 +10,7 @@ from typing import Any
 
 from ._connection import Call
 from ._errors import NotFoundError
-from ._finalizers import WeakValues
+from ._finalizers import WeakSet
 from ._outbox import Outbox
 from ._pins import Pins
 from ._pool import Address, Pool
@@ -20,13 +20,15 @@ class Client:
     def __init__(self, address: Address) -> None:
         self.pool = Pool(address)
         self.outbox, self.pins = Outbox(self.pool), Pins(self.pool)
-        self.users: WeakValues[object] = WeakValues()  # those not yet closed
+        self.users: WeakSet[object] = WeakSet()  # those not yet closed
 
     def settle(self) -> None:
         """Do what must come before any other call."""
         outbox = self.outbox
         if outbox.waiting or outbox.failure is not None:
             outbox.send()
+        if self.pool.losses != self.pool.probed:
+            self.pool.probe()
         if self.pins.carrier is not None and self.pins.carrier.closed:
             self.pins.renew_all()
         if self.pins.dropped:
@@ -54,17 +56,21 @@ class Client:
     def leave(self, user: object) -> None:
         with _lock:
             self.users.discard(user)
-            if not self.users.values():
+            if not self.users.members():
                 self.pool.close()
 
 
 _lock = threading.RLock()
-_clients: WeakValues[Client] = WeakValues()  # by address
+_clients: WeakSet[Client] = WeakSet()
 
 
 def join(address: Address, user: object) -> Client:
     with _lock:
-        client = _clients.setdefault(address, Client(address))
+        for client in _clients.members():
+            if client.pool.address == address:
+                break
+        else:
+            _clients.add(client := Client(address))
         client.users.add(user)
         return client
 
@@ -73,13 +79,13 @@ def _start_afresh() -> None:
     """After a fork the locks may be held, and the waiting writes are the parent's to send."""
     global _lock
     _lock = threading.RLock()
-    for client in _clients.values():
+    for client in _clients.members():
         client.pool.reset()
         client.outbox.reset()
 
 
 def _report_at_exit() -> None:
-    for client in _clients.values():
+    for client in _clients.members():
         if client.outbox.failure is not None:
             print(f"ladle: {client.outbox.failure}", file=sys.stderr)
 

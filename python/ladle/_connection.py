@@ -16,7 +16,7 @@ import numpy as np
 
 from ._arrays import Convert, to_list
 from ._errors import Error, ServiceError, from_reply
-from ._finalizers import Descriptor, Finalizer, WeakValues
+from ._finalizers import Descriptor, Finalizer, WeakSet
 from ._inputs import Part
 from ._messages import HEADER, Encoder, decode, failure
 from ._outputs import Sink
@@ -60,7 +60,7 @@ class Keys:
         return f"{self._prefix}/{next(self._count)}"
 
 
-_open: WeakValues[Connection] = WeakValues()
+_open: WeakSet[Connection] = WeakSet()
 
 
 class Connection:
@@ -272,7 +272,7 @@ def _lost(cause: OSError) -> Exception:
 
 def _close_in_child() -> None:
     """A child's copy would keep the parent's transactions open after the parent has died."""
-    for connection in _open.values():
+    for connection in _open.members():
         connection.close()
 
 

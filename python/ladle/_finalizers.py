@@ -1,14 +1,13 @@
 """Cleaning up after objects without running any Python code.
 
 Python discards what a finalizer or a weak reference's callback raises. A Ctrl-C that came during a
-`__del__` method, or the upkeep of a `WeakSet`, would be lost, so the package uses these instead.
+`__del__` method, or the upkeep of a `weakref.WeakSet`, would be lost.
 """
 
 from __future__ import annotations
 
 import os
 import weakref
-from collections.abc import Hashable
 from functools import partial
 from typing import Generic, TypeVar
 
@@ -28,27 +27,17 @@ class Descriptor:
         self.number, self._closer = number, Finalizer(os.close, number)
 
 
-class WeakValues(Generic[Value]):
-    """Values by key, which it does not keep alive."""
+class WeakSet(Generic[Value]):
+    """Objects that it does not keep alive. They must compare by identity."""
 
     def __init__(self) -> None:
-        self._references: dict[Hashable, weakref.ref[Value]] = {}
-
-    def setdefault(self, key: Hashable, value: Value) -> Value:
-        reference = self._references.get(key)
-        if reference is not None and (known := reference()) is not None:
-            return known
-        self._references[key] = weakref.ref(value, partial(self._references.pop, key))
-        return value
+        self._references: set[weakref.ref[Value]] = set()
 
     def add(self, value: Value) -> None:
-        """Put in a value that needs no key."""
-        self.setdefault(id(value), value)
+        self._references.add(weakref.ref(value, self._references.discard))
 
     def discard(self, value: Value) -> None:
-        """Take out a value that `add` has put in."""
-        self._references.pop(id(value), None)
+        self._references.discard(weakref.ref(value))
 
-    def values(self) -> list[Value]:
-        found = [reference() for reference in self._references.copy().values()]
-        return [value for value in found if value is not None]
+    def members(self) -> list[Value]:
+        return [value for one in self._references.copy() if (value := one()) is not None]

@@ -73,7 +73,10 @@ class Outbox:
         if self._bytes > _MAX_BYTES or (not self._ticking and _may_be_terminated()):
             self.send()
         elif not self._ticking:
-            _threads.start(self._tick, "ladle-outbox")
+            # It is no daemon, so that the process waits for it before exiting.
+            _threads.start(
+                lambda: threading.Thread(target=self._tick, name="ladle-outbox", daemon=False)
+            )
 
     def _join_last(self, sort: object, item: object) -> bool:
         try:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._connection import Call, Connection, Lost
 from ._errors import DiscardedError, ServiceError
-from ._finalizers import Finalizer, WeakValues
+from ._finalizers import Finalizer, WeakSet
 from ._pool import Pool
 
 
@@ -24,7 +24,7 @@ class Pin:
 class Pins:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._by_version: WeakValues[Pin] = WeakValues()
+        self._held: WeakSet[Pin] = WeakSet()
         self.dropped: deque[tuple[Connection, int]] = deque()
         self.carrier: Connection | None = None  # if it closes, all need renewing
 
@@ -44,7 +44,11 @@ class Pins:
             connection, reply = self._open(at)
             # It can be let go in the middle of any call, so a later one closes the snapshot.
             hold = Finalizer(self.dropped.append, (connection, reply["snapshot"]))
-            pin = self._by_version.setdefault(reply["version"], Pin(reply["version"]))
+            for pin in self._held.members():
+                if pin.version == reply["version"]:
+                    break
+            else:
+                self._held.add(pin := Pin(reply["version"]))
             if pin.connection is not connection:
                 pin.connection, pin.hold = connection, hold
             if self.carrier is None:
@@ -57,10 +61,10 @@ class Pins:
             self.pin(pin.version)
 
     def renew_all(self) -> None:
-        for pin in self._by_version.values():
+        for pin in self._held.members():
             with contextlib.suppress(DiscardedError):  # which its next read reports
                 self.renew(pin)
-        carriers = [pin.connection for pin in self._by_version.values() if pin.connection]
+        carriers = [pin.connection for pin in self._held.members() if pin.connection]
         self.carrier = next((one for one in carriers if not one.closed), None)
 
     def release(self) -> None:

@@ -29,7 +29,10 @@ class Pool:
         self._idle: list[Connection] = []
         # This one carries the snapshots, and keeps a service that was started on demand alive.
         self._anchor: Connection | None = None
+        # No call through the pool waits for it: a signal handler's thread may have it, while the
+        # handler waits for that call.
         self.anchor_lock = threading.RLock()
+        self.losses = self.probed = 0  # connections lost: so far, and by the last probe
         # The buffers that have been sent writes since their last flush, and those of them whose
         # service has gone away since.
         self.unflushed: set[str] = set()
@@ -72,7 +75,7 @@ class Pool:
         try:
             connection = self._idle.pop()
         except IndexError:
-            self.anchor()  # no lock: a signal handler may have it, and be waiting for this thread
+            self.anchor()
             connection = self.address.connect()
         connection.shares &= self._shares
         return connection
@@ -86,13 +89,22 @@ class Pool:
     def lose(self) -> None:
         """Note that a connection has failed. The others are likely to have, too."""
         self.doubted, self.unflushed = self.doubted | self.unflushed, set()
+        self.losses += 1
         self._drop_idle()
+
+    def probe(self) -> None:
+        """Close the anchor if it has been lost with the others."""
         with self.anchor_lock:
-            try:
-                if self._anchor is not None and not (self._anchor.closed or self._anchor.busy):
-                    self._anchor.call(Call("version", {}))
-            except (Lost, ServiceError):
-                self.close()
+            losses, anchor = self.losses, self._anchor
+            if anchor is not None and not anchor.closed:
+                if anchor.busy:
+                    return
+                try:
+                    anchor.call(Call("version", {}))
+                except (Lost, ServiceError):
+                    self._drop_idle()
+                    anchor.close()
+            self.probed = losses
 
     def report_doubts(self, more: str = "") -> None:
         """Raise, once, if buffered writes may have been lost."""

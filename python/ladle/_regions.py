@@ -11,7 +11,7 @@ import weakref
 import numpy as np
 
 from ._arrays import NDArray
-from ._finalizers import Descriptor, WeakValues
+from ._finalizers import Descriptor, WeakSet
 
 _MAP_FIXED = 0x10  # on Linux and macOS
 _mmap = ctypes.CDLL(None, use_errno=True).mmap
@@ -19,7 +19,7 @@ _mmap.restype = ctypes.c_void_p
 _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
 _lock = threading.RLock()  # guards _all, and keeps a fork from meeting a region half lent
-_all: WeakValues[_Region] = WeakValues()
+_all: WeakSet[_Region] = WeakSet()
 
 
 class _Region(mmap.mmap):
@@ -84,7 +84,7 @@ class Regions:
 
 def _before_fork() -> None:
     _lock.acquire()
-    for region in _all.values():
+    for region in _all.members():
         region.make_private()
 
 

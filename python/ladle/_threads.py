@@ -1,20 +1,23 @@
 """Threads whose caller can be interrupted at any moment.
 
 `Thread.start` and `concurrent.futures` take locks in Python code. A Ctrl-C there can leave one
-held, and so a thread that keeps the process from exiting. These wait on built-in queues only.
+held, and so a thread that keeps the process from exiting. These wait on built-in queues only, and
+with no timeout: before Python 3.13, one that several threads share can then wait for ever.
 """
 
 from __future__ import annotations
 
 import _thread
-import contextlib
+import atexit
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any
 
-_LINGER = 0.05  # seconds for which an idle worker stays
+from ._finalizers import Finalizer
+
+_exiting = False
 
 
 class Job:
@@ -30,6 +33,7 @@ class Job:
             self._results.append(self._function())
         except BaseException as failure:
             self._ending.put(failure)
+            del self  # or a failure that nobody collects would keep its job in a cycle
         else:
             self._ending.put(None)
 
@@ -43,34 +47,53 @@ class Job:
         return self._results.pop()
 
 
-def start(target: Callable[[], object], name: str) -> None:
-    """Start a thread that the process waits for before exiting."""
-    job = Job(lambda: threading.Thread(target=target, name=name, daemon=False).start())
-    _thread.start_new_thread(job.run, ())  # signals are handled on the main thread only
+def start(make: Callable[[], threading.Thread]) -> None:
+    """Make and start a thread, from another that handles no signals."""
+    job = Job(lambda: make().start())
+    _thread.start_new_thread(job.run, ())
     job.result()
 
 
+class _Worker(threading.Thread):
+    """Runs a queue's jobs up to a None, which it leaves there for the next worker."""
+
+    def __init__(self, jobs: SimpleQueue[Job | None], name: str) -> None:
+        super().__init__(name=name, daemon=True)
+        self.jobs = jobs
+
+    def run(self) -> None:
+        while (job := self.jobs.get()) is not None:
+            job.run()
+            del job
+        self.jobs.put(None)
+
+
 class Workers:
-    """Up to so many threads. They need no closing, since they end when they have no jobs."""
+    """Up to so many threads, which end when nothing refers to this."""
 
     def __init__(self, count: int, name: str) -> None:
-        self._name = name
-        self._jobs: SimpleQueue[Job] = SimpleQueue()
-        self._vacancies = [None] * count
+        self._unstarted, self._name = count, name
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        self._closer = Finalizer(self._jobs.put, None)
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Job:
-        self._jobs.put(job := Job(partial(function, *args)))
-        if self._vacancies:
-            start(self._work, self._name)
+        job = Job(partial(function, *args))
+        if _exiting:
+            job.run()
+            return job
+        self._jobs.put(job)
+        if self._unstarted:
+            start(partial(_Worker, self._jobs, self._name))
+            self._unstarted -= 1
         return job
 
-    def _work(self) -> None:
-        while not self._jobs.empty():  # one may have come just as this thread was leaving
-            try:
-                self._vacancies.pop()
-            except IndexError:
-                return
-            with contextlib.suppress(Empty):
-                while True:
-                    self._jobs.get(timeout=_LINGER).run()
-            self._vacancies.append(None)
+
+@atexit.register
+def _end_workers() -> None:
+    """A daemon thread that is inside PyTorch when Python ends would abort the process."""
+    global _exiting
+    _exiting = True
+    for thread in threading.enumerate():
+        if isinstance(thread, _Worker) and thread.is_alive():
+            thread.jobs.put(None)
+            thread.join()

@@ -1,13 +1,16 @@
 import collections
 import datetime
+import gc
 import pickle
 import random
+import weakref
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import ladle
+from services import kill
 
 
 def test_a_transaction_is_one_version_or_none(db):
@@ -53,6 +56,18 @@ def test_snapshots_tags_rollback_and_upkeep(db):
         assert (copy.version, copy.dict("d")["i"]) == (3, 3)
         with pytest.raises(ladle.ReadOnlyError):
             copy.remove("d")
+
+
+def test_a_snapshot_that_is_opened_as_its_twin_is_collected_outlasts_a_kill(db):
+    db.dict("d")["i"] = 1
+    cycle, opened = collections.UserList(), []
+    watch = weakref.ref(cycle, lambda _: opened.append(db.at()))
+    cycle += [cycle, db.at()]
+    del cycle
+    gc.collect()
+    kill()
+    db.dict("d")["i"] = 2
+    assert (watch(), db.gc(keep_last=1)["spared"]) == (None, [opened[0].version])
 
 
 def test_a_checkpoint(db):

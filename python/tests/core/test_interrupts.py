@@ -2,6 +2,7 @@ import gc
 import inspect
 import itertools
 import signal
+import socket
 import sys
 import threading
 import traceback
@@ -49,12 +50,13 @@ def interrupt_everywhere(work, between=lambda: None):
             continue
         assert not stack, f"a Ctrl-C was lost at\n{stack}"
         assert place > 10
-        return threads_end()
+        gc.collect()
+        return threads_end("ladle")
 
 
-def threads_end():
+def threads_end(name="ladle-outbox"):
     """The process could not exit otherwise."""
-    eventually(lambda: not any(one.name.startswith("ladle") for one in threading.enumerate()))
+    eventually(lambda: not any(one.name.startswith(name) for one in threading.enumerate()))
 
 
 def test_ctrl_c_cancels_a_call_that_waits(db):
@@ -99,7 +101,6 @@ def test_ctrl_c_while_handles_come_and_go(db):
         other.transaction()  # which takes the connection with it
 
     interrupt_everywhere(work, db.ls)
-    gc.collect()
     db.remove("x")
     eventually(lambda: db.gc(keep_last=1)["spared"] == [])
 
@@ -135,7 +136,7 @@ def test_a_signal_handler_can_use_the_handle(db):
     assert np.load("rows.npz")["x"].tolist() == list(range(added))
 
 
-@pytest.mark.parametrize("connection", ["a new one", "one with shared memory"])
+@pytest.mark.parametrize("connection", ["a new one", "one with shared memory", "a lost one"])
 def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatch, connection):
     """Or the handler's next call, which waits for them, would wait for ever."""
     monkeypatch.setattr("ladle._outbox._INTERVAL", 0)
@@ -147,6 +148,9 @@ def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatc
         x[0]
         if connection == "a new one":
             transactions[:] = [db.transaction(), db.transaction()]  # which take the idle ones
+        elif connection == "a lost one":
+            db.flush()
+            db._scope.client().pool._idle[-1]._socket.shutdown(socket.SHUT_RDWR)
         buf.add(x=1)
         threads_end()
 

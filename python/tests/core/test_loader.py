@@ -1,9 +1,15 @@
+import gc
 import pickle
+import subprocess
+import sys
+import threading
+import time
 
 import numpy as np
 import pytest
 
 import ladle
+from services import eventually
 
 EDGES = np.random.default_rng(0).integers(0, 50, (2, 600))
 
@@ -58,6 +64,52 @@ def test_an_epoch_reads_one_version(db, make):
     db.gc(keep_last=1)
     assert seen + drawn(batches) == want
     assert len(drawn(loader)) == 10
+
+
+def test_a_failed_epoch_lets_go_of_its_version(db, make):
+    gc.disable()
+    try:
+        with pytest.raises(KeyError, match="missing"):
+            list(make(workers=2, node_features=["missing"]))
+        db.remove("g")
+        eventually(lambda: db.gc(keep_last=1)["spared"] == [])
+    finally:
+        gc.enable()
+
+
+def test_a_slow_loop_keeps_its_workers_until_it_is_left(make):
+    before, seen = set(threading.enumerate()), set()
+    for i, _ in enumerate(make(workers=2)):
+        seen |= set(threading.enumerate()) - before
+        time.sleep(0.1)
+        if i == 3:
+            break
+    assert len(seen) == 2
+    eventually(lambda: not any(thread.is_alive() for thread in seen))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "batches = iter(loader); next(batches)",
+        "threading.Thread(target=train, daemon=True).start(); begun.wait()",
+        "late.append(iter(loader)); next(late[0]); want = 6",
+    ],
+    ids=["half way", "in a daemon thread", "in an exit handler"],
+)
+def test_an_epoch_under_way_lets_the_process_exit(make, ending):
+    script = """if True:
+        import atexit, threading
+        late, want, begun = [], 0, threading.Event()
+        atexit.register(lambda: print(sum(len(list(one)) for one in late) == want))
+        import ladle
+        loader = ladle.open("run.ladle").graph("g").loader(None, [3], batch_size=8, workers=2)
+        def train():
+            while True:
+                for _ in loader:
+                    begun.set()
+        """
+    assert subprocess.check_output([sys.executable, "-c", script + ending], timeout=60) == b"True\n"
 
 
 def test_resuming_after_gc(db, make):
