@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import atexit
 import os
-import sys
 import threading
 from typing import Any
 
@@ -67,7 +65,7 @@ _clients: WeakSet[Client] = WeakSet()
 def join(address: Address, user: object) -> Client:
     with _lock:
         for client in _clients.members():
-            if client.pool.address == address:
+            if client.pool.address == address and not client.pool.closed:
                 break
         else:
             _clients.add(client := Client(address))
@@ -84,11 +82,4 @@ def _start_afresh() -> None:
         client.outbox.reset()
 
 
-def _report_at_exit() -> None:
-    for client in _clients.members():
-        if client.outbox.failure is not None:
-            print(f"ladle: {client.outbox.failure}", file=sys.stderr)
-
-
-atexit.register(_report_at_exit)
 os.register_at_fork(after_in_child=_start_afresh)

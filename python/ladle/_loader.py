@@ -177,12 +177,15 @@ class Loader(ABC, Generic[Batch]):
             return
         threads = Workers(self.workers, "ladle-loader")
         coming: deque[Job] = deque()
-        for batch in batches:
-            coming.append(threads.submit(self._load, view, *batch))
-            if len(coming) > self.workers:
+        try:
+            for batch in batches:
+                coming.append(threads.submit(self._load, view, *batch))
+                if len(coming) > self.workers:
+                    yield coming.popleft().result()
+            while coming:
                 yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
+        finally:
+            del threads, coming  # or an exception that is kept would keep them
 
     def _settings(self, view: Scope | None) -> dict[str, Any]:
         names = "batch_size", "shuffle", "drop_last", "world_size"

@@ -6,7 +6,9 @@ its own thread may hold, and each step can be made twice.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
+import os
 import sys
 import threading
 import time
@@ -18,12 +20,16 @@ from . import _threads
 from ._arrays import to_numpy
 from ._connection import Call, Keys
 from ._errors import Error, ServiceError
+from ._finalizers import WeakSet
 from ._pool import Pool
 
 _INTERVAL = 0.05  # seconds for which a write may wait here
 _MAX_BYTES = 1 << 20
 
 Spell: TypeAlias = Callable[[list[Any]], tuple[str, dict[str, Any]]]
+
+_all: WeakSet[Outbox] = WeakSet()
+_unreported: dict[Keys, str] = {}  # each outbox's failure, which may outlive it
 
 
 class _Write:
@@ -56,6 +62,7 @@ class Outbox:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self.reset()
+        _all.add(self)
 
     def reset(self) -> None:
         self.waiting: deque[_Write] = deque()
@@ -70,13 +77,14 @@ class Outbox:
         if sort is None or not self._join_last(sort, item):
             self.waiting.append(_Write(name, sort, spell, item))
         self._bytes += size + 64
-        if self._bytes > _MAX_BYTES or (not self._ticking and _may_be_terminated()):
+        if self._bytes > _MAX_BYTES or _threads.exiting or not (self._ticking or self._defer()):
             self.send()
-        elif not self._ticking:
-            # It is no daemon, so that the process waits for it before exiting.
-            _threads.start(
-                lambda: threading.Thread(target=self._tick, name="ladle-outbox", daemon=False)
-            )
+
+    def _defer(self) -> bool:
+        """Start a thread that sends them, if the process will wait for it before exiting."""
+        return not _may_be_terminated() and _threads.start(
+            lambda: threading.Thread(target=self._tick, name="ladle-outbox", daemon=False)
+        )
 
     def _join_last(self, sort: object, item: object) -> bool:
         try:
@@ -105,6 +113,7 @@ class Outbox:
     def report(self) -> None:
         failure, self.failure = self.failure, None
         if failure is not None:
+            _unreported.pop(self._keys, None)
             raise failure
 
     def send_with(self, read: Call) -> Any:
@@ -154,6 +163,7 @@ class Outbox:
             every = isinstance(outcome, ServiceError)
             done = [other for other in self.waiting.copy() if every or other.name == write.name]
             outcome.args = (f"buffered writes were dropped: {outcome}",)
+            _unreported.setdefault(self._keys, str(outcome))
             self.failure = self.failure or outcome
         else:
             self._pool.unflushed.add(write.name)
@@ -161,3 +171,16 @@ class Outbox:
             other.seal()
             with contextlib.suppress(ValueError):
                 self.waiting.remove(other)
+
+
+@atexit.register
+def _send_at_exit() -> None:
+    """Python has waited for its threads by now, but not for those that exit handlers start."""
+    for outbox in _all.members():
+        if outbox.waiting:
+            outbox._drain()
+    for message in _unreported.copy().values():
+        print(f"ladle: {message}", file=sys.stderr)
+
+
+os.register_at_fork(after_in_child=_unreported.clear)

@@ -22,7 +22,7 @@ class Pool:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._shares = True
+        self._shares, self.closed = True, False
         self.reset()
 
     def reset(self) -> None:
@@ -59,6 +59,8 @@ class Pool:
         self._offer(connection)
 
     def close(self) -> None:
+        """A call that is still under way, such as a loader's, closes it again when it ends."""
+        self.closed = True
         with self.anchor_lock:
             self._drop_idle()
             if self._anchor is not None:
@@ -85,6 +87,8 @@ class Pool:
             self._idle.append(connection)
         else:
             connection.close()
+        if self.closed:
+            self.close()
 
     def lose(self) -> None:
         """Note that a connection has failed. The others are likely to have, too."""

@@ -82,17 +82,15 @@ class Regions:
         self._mapped = {}
 
 
-def _before_fork() -> None:
-    _lock.acquire()
+def _make_all_private() -> None:
     for region in _all.members():
         region.make_private()
 
 
-def _in_child() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
+os.register_at_fork(before=_make_all_private)
+# Registered later, so it comes first. A Ctrl-C cannot keep a built-in hook from running.
 os.register_at_fork(
-    before=_before_fork, after_in_parent=lambda: _lock.release(), after_in_child=_in_child
+    before=_lock.acquire,
+    after_in_parent=_lock.release,
+    after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
 )

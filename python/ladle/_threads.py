@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import _thread
 import atexit
+import os
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -17,14 +18,14 @@ from typing import Any
 
 from ._finalizers import Finalizer
 
-_exiting = False
+exiting = False  # once it is set, nothing would wait for a new thread
 
 
 class Job:
     """A call that another thread makes."""
 
     def __init__(self, function: Callable[[], Any]) -> None:
-        self._function = function
+        self._function, self._pid = function, os.getpid()
         self._results: list[Any] = []
         self._ending: SimpleQueue[BaseException | None] = SimpleQueue()
 
@@ -39,6 +40,8 @@ class Job:
 
     def result(self) -> Any:
         """Wait for it, and hand over what it has returned or raised. This works once."""
+        if self._pid != os.getpid():  # a fork has left its thread behind
+            return self._function()
         if (failure := self._ending.get()) is not None:
             try:
                 raise failure
@@ -47,11 +50,19 @@ class Job:
         return self._results.pop()
 
 
-def start(make: Callable[[], threading.Thread]) -> None:
-    """Make and start a thread, from another that handles no signals."""
+def start(make: Callable[[], threading.Thread]) -> bool:
+    """Make and start a thread, from another that handles no signals, unless it is too late."""
+    if exiting:
+        return False
     job = Job(lambda: make().start())
-    _thread.start_new_thread(job.run, ())
-    job.result()
+    try:
+        _thread.start_new_thread(job.run, ())
+        job.result()
+    except RuntimeError as refusal:
+        if "interpreter shutdown" not in str(refusal):  # Python 3.12's, in an exit handler
+            raise
+        return False
+    return True
 
 
 class _Worker(threading.Thread):
@@ -69,30 +80,33 @@ class _Worker(threading.Thread):
 
 
 class Workers:
-    """Up to so many threads, which end when nothing refers to this."""
+    """Up to so many threads, which end when nothing refers to this.
+
+    Where there can be none, at exit or after a fork, a job is run as it is submitted.
+    """
 
     def __init__(self, count: int, name: str) -> None:
-        self._unstarted, self._name = count, name
+        self._count, self._started, self._name, self._pid = count, 0, name, os.getpid()
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._closer = Finalizer(self._jobs.put, None)
 
     def submit(self, function: Callable[..., Any], *args: Any) -> Job:
         job = Job(partial(function, *args))
-        if _exiting:
+        usable = not exiting and self._pid == os.getpid()
+        if usable and self._started < self._count:
+            self._started += start(partial(_Worker, self._jobs, self._name))
+        if usable and self._started:
+            self._jobs.put(job)
+        else:
             job.run()
-            return job
-        self._jobs.put(job)
-        if self._unstarted:
-            start(partial(_Worker, self._jobs, self._name))
-            self._unstarted -= 1
         return job
 
 
 @atexit.register
 def _end_workers() -> None:
     """A daemon thread that is inside PyTorch when Python ends would abort the process."""
-    global _exiting
-    _exiting = True
+    global exiting
+    exiting = True
     for thread in threading.enumerate():
         if isinstance(thread, _Worker) and thread.is_alive():
             thread.jobs.put(None)

@@ -1,6 +1,8 @@
+import contextlib
 import gc
 import inspect
 import itertools
+import os
 import signal
 import socket
 import sys
@@ -112,6 +114,31 @@ def test_ctrl_c_in_an_epoch(db):
         assert [b.input_id.tolist() for b in g.loader(None, [1], workers=2)] == [[0], [1], [2]]
 
     interrupt_everywhere(work)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_ctrl_c_in_a_fork_holds_up_no_other_thread(db):
+    x, parent = db.create_tensor("x", ROWS), os.getpid()
+
+    def interrupt():
+        if os.getpid() == parent:
+            raise KeyboardInterrupt
+
+    def fork():
+        if child := os.fork():
+            os.waitpid(child, 0)
+        else:
+            os._exit(0)
+
+    for place in itertools.count():
+        with contextlib.suppress(KeyboardInterrupt):
+            if not at_place(place, interrupt, fork):
+                break
+        reader = threading.Thread(target=lambda: x[0], daemon=True)
+        reader.start()
+        reader.join(60)
+        assert not reader.is_alive()
+    assert place > 3
 
 
 def test_a_signal_handler_can_use_the_handle(db):

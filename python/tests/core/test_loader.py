@@ -1,4 +1,5 @@
 import gc
+import multiprocessing
 import pickle
 import subprocess
 import sys
@@ -77,6 +78,25 @@ def test_a_failed_epoch_lets_go_of_its_version(db, make):
         gc.enable()
 
 
+def test_an_error_that_is_kept_keeps_no_workers(make):
+    before = set(threading.enumerate())
+    with pytest.raises(KeyError) as kept:
+        list(make(workers=2, node_features=["missing"]))
+    eventually(lambda: set(threading.enumerate()) <= before)
+    assert kept.match("missing")
+
+
+def test_an_epoch_goes_on_at_both_sides_of_a_fork(make):
+    want, batches = drawn(make(seed=1))[1:], iter(make(seed=1, workers=2))
+    next(batches)
+    fork = multiprocessing.get_context("fork")
+    child = fork.Process(target=lambda: sys.exit(drawn(batches) != want), daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    assert drawn(batches) == want
+
+
 def test_a_slow_loop_keeps_its_workers_until_it_is_left(make):
     before, seen = set(threading.enumerate()), set()
     for i, _ in enumerate(make(workers=2)):
@@ -94,14 +114,18 @@ def test_a_slow_loop_keeps_its_workers_until_it_is_left(make):
         "batches = iter(loader); next(batches)",
         "threading.Thread(target=train, daemon=True).start(); begun.wait()",
         "late.append(iter(loader)); next(late[0]); want = 6",
+        "atexit.register(lambda: late.append(list(loader))); want = 7",
     ],
-    ids=["half way", "in a daemon thread", "in an exit handler"],
+    ids=["half way", "in a daemon thread", "in an exit handler", "begun in an exit handler"],
 )
 def test_an_epoch_under_way_lets_the_process_exit(make, ending):
     script = """if True:
         import atexit, threading
         late, want, begun = [], 0, threading.Event()
-        atexit.register(lambda: print(sum(len(list(one)) for one in late) == want))
+        @atexit.register
+        def after_ladle():
+            left = [one for one in threading.enumerate() if one.name == "ladle-loader"]
+            print(sum(len(list(one)) for one in late) == want and (begun.is_set() or not left))
         import ladle
         loader = ladle.open("run.ladle").graph("g").loader(None, [3], batch_size=8, workers=2)
         def train():

@@ -45,6 +45,49 @@ def test_racing_processes_share_one_service_which_then_exits(cli):
     assert cli("list get run.ladle l")["value"] == [1] * 6
 
 
+def test_a_call_that_outlasts_its_handle_lets_go_of_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    db = ladle.open("run.ladle")
+    buf = db.create_replay("buf", 10, {"x": "int64"})
+    pool = db._scope.client().pool
+    with ThreadPoolExecutor(1) as thread:
+        drawn = thread.submit(buf.sample, 1, wait=True)
+        eventually(lambda: not pool._idle)
+        db.close()
+        add = "import ladle; ladle.open('run.ladle').replay('buf').add(x=5)"
+        subprocess.run([sys.executable, "-c", add], check=True)
+    assert drawn.result()["x"].tolist() == [5]
+    eventually(lambda: is_free("run.ladle"))
+
+
+def test_buffered_writes_of_exit_handlers_are_sent(db):
+    buf = db.create_replay("buf", 10, {"x": "int64"})
+    script = """if True:
+        import atexit
+        add = lambda x: ladle.open("run.ladle").replay("buf", buffered=True).add(x=x)
+        """
+    before_ladles = "import ladle; atexit.register(add, 1)"
+    after_ladles = "atexit.register(add, 1); import ladle"
+    for count, ending in enumerate([before_ladles, after_ladles], 1):
+        subprocess.run([sys.executable, "-c", script + ending], check=True, timeout=60)
+        assert len(buf) == count
+
+
+def test_writes_that_are_dropped_after_the_last_call_are_reported_at_exit(db):
+    db.create_replay("buf", 10, {"x": "int64"})
+    script = """if True:
+        import gc, ladle, threading
+        db = ladle.open("run.ladle")
+        buf = db.replay("buf", buffered=True)
+        db.remove("buf")
+        buf.add(x=1)
+        del db, buf
+        [one.join() for one in threading.enumerate() if one.name == "ladle-outbox"]
+        gc.collect()"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    assert ended.stderr.startswith(b"ladle: buffered writes were dropped")
+
+
 def test_what_cannot_be_opened(tmp_path):
     (tmp_path / "notes.txt").write_text("not a Ladle file\n" * 1000)
     with pytest.raises(ladle.FormatError, match=r"notes\.txt"):
