@@ -65,21 +65,21 @@ _clients: WeakSet[Client] = WeakSet()
 def join(address: Address, user: object) -> Client:
     with _lock:
         for client in _clients.members():
-            if client.pool.address == address and not client.pool.closed:
+            if client.pool.address == address:
                 break
         else:
             _clients.add(client := Client(address))
         client.users.add(user)
+        client.pool.closed = False
         return client
 
 
 def _start_afresh() -> None:
-    """After a fork the locks may be held, and the waiting writes are the parent's to send."""
+    """After a fork the locks may be held, and the connections are the parent's."""
     global _lock
     _lock = threading.RLock()
     for client in _clients.members():
         client.pool.reset()
-        client.outbox.reset()
 
 
 os.register_at_fork(after_in_child=_start_afresh)

@@ -183,4 +183,11 @@ def _send_at_exit() -> None:
         print(f"ladle: {message}", file=sys.stderr)
 
 
-os.register_at_fork(after_in_child=_unreported.clear)
+def _start_afresh() -> None:
+    """After a fork the waiting writes are the parent's to send, and to report."""
+    _unreported.clear()
+    for outbox in _all.members():
+        outbox.reset()
+
+
+os.register_at_fork(after_in_child=_start_afresh)

@@ -59,12 +59,16 @@ class Pool:
         self._offer(connection)
 
     def close(self) -> None:
-        """A call that is still under way, such as a loader's, closes it again when it ends."""
+        """A call that is still under way, such as a loader's, hangs up when it ends."""
         self.closed = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         with self.anchor_lock:
-            self._drop_idle()
-            if self._anchor is not None:
-                self._anchor.close()
+            if self.closed:  # a new handle may have come meanwhile
+                self._drop_idle()
+                if self._anchor is not None:
+                    self._anchor.close()
 
     def _drop_idle(self) -> None:
         try:
@@ -88,7 +92,7 @@ class Pool:
         else:
             connection.close()
         if self.closed:
-            self.close()
+            self._hang_up()
 
     def lose(self) -> None:
         """Note that a connection has failed. The others are likely to have, too."""

@@ -50,16 +50,22 @@ class Job:
         return self._results.pop()
 
 
+def _in_exit_handler() -> bool:
+    # The public way, the main thread's is_alive, marks that thread as ended if it is interrupted.
+    ending = getattr(threading, "_SHUTTING_DOWN", False)
+    return ending and threading.get_ident() == threading.main_thread().ident
+
+
 def start(make: Callable[[], threading.Thread]) -> bool:
     """Make and start a thread, from another that handles no signals, unless it is too late."""
-    if exiting:
+    if exiting or _in_exit_handler():
         return False
     job = Job(lambda: make().start())
     try:
         _thread.start_new_thread(job.run, ())
         job.result()
     except RuntimeError as refusal:
-        if "interpreter shutdown" not in str(refusal):  # Python 3.12's, in an exit handler
+        if "interpreter shutdown" not in str(refusal):  # Python 3.12's, once main has ended
             raise
         return False
     return True

@@ -2,6 +2,7 @@ import contextlib
 import gc
 import inspect
 import itertools
+import multiprocessing
 import os
 import signal
 import socket
@@ -116,9 +117,8 @@ def test_ctrl_c_in_an_epoch(db):
     interrupt_everywhere(work)
 
 
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
-def test_ctrl_c_in_a_fork_holds_up_no_other_thread(db):
-    x, parent = db.create_tensor("x", ROWS), os.getpid()
+def interrupt_forks(x):
+    parent = os.getpid()
 
     def interrupt():
         if os.getpid() == parent:
@@ -139,6 +139,15 @@ def test_ctrl_c_in_a_fork_holds_up_no_other_thread(db):
         reader.join(60)
         assert not reader.is_alive()
     assert place > 3
+
+
+def test_ctrl_c_in_a_fork_holds_up_no_other_thread(db):
+    """It has a process of its own, since other modules' fork hooks do leave locks held."""
+    x = db.create_tensor("x", ROWS)
+    process = multiprocessing.get_context("fork").Process(target=interrupt_forks, args=[x])
+    process.start()
+    process.join()
+    assert process.exitcode == 0
 
 
 def test_a_signal_handler_can_use_the_handle(db):

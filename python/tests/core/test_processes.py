@@ -63,14 +63,28 @@ def test_a_call_that_outlasts_its_handle_lets_go_of_the_file(tmp_path, monkeypat
 def test_buffered_writes_of_exit_handlers_are_sent(db):
     buf = db.create_replay("buf", 10, {"x": "int64"})
     script = """if True:
-        import atexit
-        add = lambda x: ladle.open("run.ladle").replay("buf", buffered=True).add(x=x)
+        import atexit, threading
+        def add():
+            import ladle
+            ladle.open("run.ladle").replay("buf", buffered=True).add(x=1)
         """
-    before_ladles = "import ladle; atexit.register(add, 1)"
-    after_ladles = "atexit.register(add, 1); import ladle"
-    for count, ending in enumerate([before_ladles, after_ladles], 1):
+    endings = "import ladle; atexit.register(add)", "atexit.register(add); import ladle"
+    for count, ending in enumerate([*endings, "atexit.register(add)"], 1):
         subprocess.run([sys.executable, "-c", script + ending], check=True, timeout=60)
         assert len(buf) == count
+
+
+def test_a_child_leaves_the_writes_of_a_dropped_handle_to_its_parent(db):
+    db.create_replay("buf", 10, {"x": "int64"}).add(x=1)
+    script = """if True:
+        import ladle, os, sys
+        ladle._outbox._INTERVAL = 0.3
+        ladle.open("run.ladle").replay("buf", buffered=True).update_priorities([0], 5)
+        if child := os.fork():
+            os.waitpid(child, 0)
+        else:
+            sys.addaudithook(lambda event, _: event == "socket.connect" and print(event))"""
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=60) == b""
 
 
 def test_writes_that_are_dropped_after_the_last_call_are_reported_at_exit(db):
