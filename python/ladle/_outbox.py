@@ -175,7 +175,7 @@ class Outbox:
 
 @atexit.register
 def _send_at_exit() -> None:
-    """Python has waited for its threads by now, but not for those that exit handlers start."""
+    """Python has waited for its threads by now, but not for any that have started since."""
     for outbox in _all.members():
         if outbox.waiting:
             outbox._drain()

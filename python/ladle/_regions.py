@@ -18,7 +18,7 @@ _mmap = ctypes.CDLL(None, use_errno=True).mmap
 _mmap.restype = ctypes.c_void_p
 _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
-_lock = threading.RLock()  # guards _all, and keeps a fork from meeting a region half lent
+_lock = threading.RLock()  # keeps a fork from meeting a region half lent
 _all: WeakSet[_Region] = WeakSet()
 
 
@@ -50,8 +50,7 @@ class Regions:
     def add(self, number: int, descriptor: Descriptor) -> None:
         region = _Region(descriptor.number, 0)
         region.descriptor, self._mapped[number] = descriptor, region
-        with _lock:
-            _all.add(region)
+        _all.add(region)
 
     def lend(self, number: int) -> NDArray:
         with _lock:
