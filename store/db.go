@@ -51,8 +51,9 @@ type DB struct {
 	// The locks are taken in this order.
 	maintenance chan struct{} // see maintain
 	loading     sync.RWMutex  // read-held from reading an object until it is pinned
-	writing     sync.Mutex    // held while requests are served, and guards the next
+	writing     sync.Mutex    // held while requests are served, and guards the next two
 	state       state
+	upgraded    bool         // a write has marked the file with Format
 	settled     sync.RWMutex // write-held while a bbolt commit is under way
 	mapping     sync.RWMutex // read-held by each brief read transaction
 

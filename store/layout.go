@@ -11,7 +11,7 @@ import (
 
 // Format is the number of the file format that this package writes, and the
 // newest that it reads. docs/format.md describes it.
-const Format = 1
+const Format = 2
 
 // pageSize is fixed, because bbolt's default follows the operating system.
 const pageSize = 4096

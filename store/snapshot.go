@@ -29,6 +29,9 @@ type Reader interface {
 type Info struct {
 	Name string
 	Kind Kind
+	// Object tells the object from any other that has had its name. Replacing an
+	// object gives a new number, and changing it does not.
+	Object uint64
 	// Changed is the version that last changed the object.
 	Changed Version
 	// Expired says that the object cannot be read at this version. Changed is then the first
@@ -150,7 +153,7 @@ func (s *Snapshot) List(ctx context.Context) ([]Info, error) {
 }
 
 func (r catalogRow) info(name string) Info {
-	return Info{Name: name, Kind: r.Kind, Changed: r.Since, Expired: r.Expired}
+	return Info{Name: name, Kind: r.Kind, Object: r.Object, Changed: r.Since, Expired: r.Expired}
 }
 
 // Stat identifies the object called name.

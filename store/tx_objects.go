@@ -31,6 +31,10 @@ func (tx *Tx) Peek(name string, kind Kind) (*Object, error) {
 	return h.open(tx.snap, describe(name, c.kind), h.last())
 }
 
+// Original opens the object that had a name when the transaction began, even if the
+// transaction has replaced it since. New entries may list its chunks.
+func (tx *Tx) Original(name string, kind Kind) (*Object, error) { return tx.snap.Object(name, kind) }
+
 func (c *change) history() history {
 	h := history{created: c.manifest, steps: c.steps}
 	if c.manifest == nil {

@@ -66,6 +66,12 @@ func (db *DB) commitGroup(b *batch) error {
 	if err := tableMeta.put(tx, []byte(keyState), st); err != nil {
 		return err
 	}
+	// A file of an older format stays readable by older releases until it is first written.
+	if !db.upgraded {
+		if err := tableMeta.put(tx, []byte(keyFormat), Format); err != nil {
+			return err
+		}
+	}
 	// bbolt's own step of 16 MiB would be most of a small file.
 	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
 	if b.bytes >= stageBytes/4 {
@@ -76,7 +82,7 @@ func (db *DB) commitGroup(b *batch) error {
 	if err := tx.Commit(); err != nil {
 		return err
 	}
-	db.state = st
+	db.state, db.upgraded = st, true
 	db.publishHeads(w.changed)
 	db.head.Store(uint64(st.Head))
 	return nil

@@ -102,7 +102,7 @@ func TestGoldenOrder(t *testing.T) {
 
 func TestShuffleIsUniform(t *testing.T) {
 	orders, all := map[string]int{}, map[string]float64{}
-	small, large := newPlan(5, Options{BatchSize: 5, Ranks: 1, Shuffle: true}), newPlan(1000, Options{BatchSize: 2, Ranks: 1, Shuffle: true})
+	small, large := newPlan(5, 0, Options{BatchSize: 5, Ranks: 1, Shuffle: true}), newPlan(1000, 0, Options{BatchSize: 2, Ranks: 1, Shuffle: true})
 	firsts, gaps := map[int64]int{}, map[int64]int{}
 	for epoch := range int64(30000) {
 		items, _ := small.batch(nil, epoch, 0)

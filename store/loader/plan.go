@@ -7,45 +7,99 @@ import (
 )
 
 // A plan says which items each batch of one rank has. The rank's shard is every
-// Ranks-th place of the epoch's order, starting at Rank.
+// Ranks-th place of the epoch's order, starting at skipped + Rank.
 type plan struct {
 	Options
-	items   int64 // in all shards
-	shard   int64 // in this one
+	items   int64 // in the epoch
+	skipped int64 // places that were handed out on another number of ranks
 	batches int64
+	// The first longer ranks have shard + 1 places, and the others have shard.
+	shard, longer int64
 }
 
-func newPlan(items int64, opts Options) plan {
-	size, ranks := int64(opts.BatchSize), int64(opts.Ranks)
-	p := plan{Options: opts, items: items, shard: items / ranks}
-	if opts.DropLast || size == 1 {
+func newPlan(items, skipped int64, opts Options) plan {
+	size, ranks, left := int64(opts.BatchSize), int64(opts.Ranks), items-skipped
+	p := plan{Options: opts, items: items, skipped: skipped, shard: left / ranks}
+	if opts.DropLast || size == 1 && skipped == 0 {
 		p.batches = p.shard / size
 		p.shard = p.batches * size
 		return p
 	}
-	longest := p.shard + min(items%ranks, 1)
+	p.longer = left % ranks
+	longest := p.shard + min(p.longer, 1)
 	p.batches = longest/size + min(longest%size, 1)
-	if int64(opts.Rank) < items%ranks {
-		p.shard++
-	}
 	return p
+}
+
+func (p *plan) check(epoch, batch int64) error {
+	if epoch < 0 || batch < 0 || batch >= p.batches {
+		return invalid("there is no batch %d of epoch %d; an epoch has %d", batch, epoch, p.batches)
+	}
+	return nil
+}
+
+// start is how many places of a shard come before a batch. A short shard would run
+// out one batch early, so every batch leaves at least one for each that follows.
+func (p *plan) start(shard, batch int64) int64 {
+	return max(0, min(batch*int64(p.BatchSize), shard-(p.batches-batch)))
+}
+
+// done counts the places that all ranks have had before a batch. Those are always the
+// first of the epoch's order, because only the first ranks can be a place ahead.
+func (p *plan) done(batch int64) int64 {
+	return p.skipped + p.longer*p.start(p.shard+1, batch) + (int64(p.Ranks)-p.longer)*p.start(p.shard, batch)
+}
+
+// fingerprint hashes what a resumed loader must have in common with the one before. It is never zero.
+func (p *plan) fingerprint() uint64 {
+	hash := rng.Derive(rng.Derive(rng.Derive(rng.Root(p.Seed), uint64(p.items)), uint64(p.BatchSize)), uint64(max(p.Strata, 1)))
+	for _, flag := range [...]bool{p.Shuffle, p.DropLast} {
+		if hash = rng.Mix(hash); flag {
+			hash++
+		}
+	}
+	return rng.Mix(hash) | 1
 }
 
 // batch appends the items of a batch to dst, and returns the seed of its draws.
 func (p *plan) batch(dst []int64, epoch, batch int64) ([]int64, uint64) {
-	// A short shard would run out one batch early, so every batch leaves at
-	// least one item for each that follows.
-	start := func(batch int64) int64 { return min(batch*int64(p.BatchSize), p.shard-(p.batches-batch)) }
+	ranks, rank, shard := int64(p.Ranks), int64(p.Rank), p.shard
+	if rank < p.longer {
+		shard++
+	}
 	epochSeed := rng.Derive(rng.Root(p.Seed), uint64(epoch))
-	order := newPermutation(uint64(p.items), rng.Derive(epochSeed, 0))
-	for i, end := start(batch), start(batch+1); i < end; i++ {
-		item := i*int64(p.Ranks) + int64(p.Rank)
+	order := newOrder(p.items, int64(max(p.Strata, 1)), rng.Derive(epochSeed, 0))
+	for i, end := p.start(shard, batch), p.start(shard, batch+1); i < end; i++ {
+		item := p.skipped + i*ranks + rank
 		if p.Shuffle {
-			item = int64(order.at(uint64(item)))
+			item = order.at(item)
 		}
 		dst = append(dst, item)
 	}
-	return dst, rng.Derive(rng.Derive(epochSeed, 1), uint64(batch*int64(p.Ranks)+int64(p.Rank)))
+	return dst, rng.Derive(rng.Derive(epochSeed, 1), uint64(p.skipped+batch*ranks+rank))
+}
+
+// An order is a shuffle of some items that keeps each in its stratum.
+type order struct {
+	items, strata int64
+	seed          uint64
+	stratum       int64 // that within belongs to
+	within        permutation
+}
+
+func newOrder(items, strata int64, seed uint64) order {
+	return order{items: items, strata: strata, seed: seed, stratum: -1}
+}
+
+func (o *order) at(place int64) int64 {
+	if stratum := place % o.strata; stratum != o.stratum {
+		size, seed := (o.items-stratum-1)/o.strata+1, o.seed
+		if o.strata > 1 {
+			seed = rng.Derive(^seed, uint64(stratum))
+		}
+		o.stratum, o.within = stratum, newPermutation(uint64(size), seed)
+	}
+	return int64(o.within.at(uint64(place/o.strata)))*o.strata + o.stratum
 }
 
 // A permutation of 0 to n-1 is a Feistel network over the next power of four,

@@ -20,9 +20,10 @@ type slot[T any] struct {
 // break, the next call carries on from State.
 func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
-		epoch, first, end := l.state.Epoch, l.state.Batch, l.Len()
+		p := l.planFrom(l.state.Skipped)
+		epoch, first, end := l.state.Epoch, l.state.Batch, p.batches
 		if end == 0 {
-			l.state.Epoch++
+			l.advance(&p, epoch, 0)
 			return
 		}
 		// One for each worker, one in the loop's hands, and one so that a worker
@@ -51,7 +52,7 @@ func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 		for range l.workers {
 			workers.Go(func() {
 				for s := range jobs {
-					s.done <- l.fill(ctx, s, epoch)
+					s.done <- l.fill(ctx, &p, s, epoch)
 				}
 			})
 		}
@@ -69,9 +70,7 @@ func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 				yield(nil, err)
 				return
 			}
-			if l.state.Epoch, l.state.Batch = epoch, batch+1; batch+1 == end {
-				l.state.Epoch, l.state.Batch = epoch+1, 0
-			}
+			l.advance(&p, epoch, batch)
 			if !yield(&s.value, nil) {
 				return
 			}
@@ -82,7 +81,7 @@ func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 
 // fill makes a slot's batch. A panic on a worker could not be recovered by the
 // caller, so it becomes the batch's error.
-func (l *Loader[T]) fill(ctx context.Context, s *slot[T], epoch int64) (err error) {
+func (l *Loader[T]) fill(ctx context.Context, p *plan, s *slot[T], epoch int64) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -92,6 +91,6 @@ func (l *Loader[T]) fill(ctx context.Context, s *slot[T], epoch int64) (err erro
 		}
 	}()
 	var seed uint64
-	s.items, seed = l.plan.batch(s.items[:0], epoch, s.batch)
+	s.items, seed = p.batch(s.items[:0], epoch, s.batch)
 	return l.source.Load(ctx, s.items, seed, &s.value)
 }
