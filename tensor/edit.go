@@ -20,6 +20,8 @@ type Options struct {
 	// TempDir is where work that does not fit in memory is done. The default is the
 	// folder of the file.
 	TempDir string
+	// By records what the rows stand for, if the tensor belongs to a graph.
+	By By
 }
 
 // tuning has the sizes that tests shrink, so that small tensors take the paths of large
@@ -62,6 +64,8 @@ func editNew(ctx context.Context, tx *store.Tx, name string, opts Options) (*edi
 	switch {
 	case err != nil:
 		return nil, err
+	case !opts.By.valid():
+		return nil, invalid("a tensor can go by node, edge or graph, not by %.40q", opts.By)
 	case exists && !opts.Overwrite:
 		return nil, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
 	case exists:
@@ -169,6 +173,9 @@ func (t *Tensor) fits(d DType, shape Shape) error {
 
 // create stores the next layout as a new tensor.
 func (e *edit) create() error {
+	if e.next.By = e.opts.By; len(e.next.Shape) == 0 && (e.opts.By == ByNode || e.opts.By == ByEdge) {
+		return invalid("a scalar has no rows, so it cannot go by %s", e.opts.By)
+	}
 	manifest, err := e.next.entry(new(layout))
 	if err != nil {
 		return err

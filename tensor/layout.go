@@ -29,6 +29,7 @@ type header struct {
 	Shape     []int64 `msgpack:"shape"`
 	KeyKind   keyKind `msgpack:"key_kind,omitempty"`
 	Numbering string  `msgpack:"numbering,omitempty"` // set if the rows are IDs
+	By        By      `msgpack:"by,omitempty"`
 }
 
 // A record says how a layout differs from the one before. A manifest is the record that
