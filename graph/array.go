@@ -71,6 +71,7 @@ type chunkWriter struct {
 	ctx           context.Context
 	tx            *store.Tx
 	pagesPerChunk int
+	reusable      *reusable // nil unless a graph is being replaced
 	err           error
 }
 
@@ -139,7 +140,7 @@ func (w *arrayWriter) addPairs(a, b []int64) {
 func (w *arrayWriter) flush() {
 	if c := w.to; c.err == nil && w.used > 0 {
 		var chunk store.Chunk
-		chunk, c.err = c.tx.Put(c.ctx, w.buf[:w.used])
+		chunk, c.err = c.put(w.buf[:w.used])
 		w.spec.chunks = append(w.spec.chunks, chunk)
 	}
 	w.spec.Len, w.used = w.spec.Len+int64(w.used/w.stride), 0

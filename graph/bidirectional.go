@@ -16,7 +16,7 @@ type pair struct{ row, col, from int32 }
 // Where PyG keeps any, this keeps the first drawn, or failing that the reverse
 // of the first.
 //
-// A reverse goes to the relation named as the reverse, or else to its own if that
+// A reverse goes to the opposite relation, or else to its own if that
 // has one node type, or else to a new set.
 func (s *sampler) addReverses() error {
 	if 2*s.edges > maxSampleSize {
@@ -34,16 +34,20 @@ func (s *sampler) addReverses() error {
 		if r.opposite != nil && r.opposite.place < r.place {
 			continue
 		}
-		sources, targets, timed := len(out.Nodes[r.src.place].Node), len(out.Nodes[r.dst.place].Node), s.wantsTimes(r)
+		sources, targets := len(out.Nodes[r.src.place].Node), len(out.Nodes[r.dst.place].Node)
+		how := reversal{values: s.valuesOf(r), sameIDs: true}
 		own.copy(&out.Edges[r.place])
 		switch rev := r.opposite; {
 		case rev != nil:
 			other.copy(&out.Edges[rev.place])
-			sameIDs := rev.Reverse || r.Reverse
-			p.merge(&out.Edges[r.place], own, other, sources, targets, timed, sameIDs)
-			p.merge(&out.Edges[rev.place], other, own, targets, sources, s.wantsTimes(rev), sameIDs)
+			// An added reverse has no time or weight unless both relations have one.
+			theirs := s.valuesOf(rev)
+			how = reversal{values: values{time: how.time && theirs.time, weight: how.weight && theirs.weight}, sameIDs: r.sharesIDs()}
+			p.merge(&out.Edges[r.place], own, other, sources, targets, how)
+			p.merge(&out.Edges[rev.place], other, own, targets, sources, how)
 		case r.src == r.dst:
-			p.merge(&out.Edges[r.place], own, own, sources, targets, timed, true)
+			how.undirected = r.Undirected
+			p.merge(&out.Edges[r.place], own, own, sources, targets, how)
 		default:
 			t := r.edgeType().Reversed()
 			for s.graph.findRelation(t) != nil { // it is paired with another
@@ -52,8 +56,8 @@ func (s *sampler) addReverses() error {
 			out.Edges = resize(out.Edges, len(out.Edges)+1)
 			reverses := &out.Edges[len(out.Edges)-1]
 			reverses.reset(t)
-			p.merge(&out.Edges[r.place], own, &EdgeSet{}, sources, targets, timed, true)
-			p.merge(reverses, &EdgeSet{}, own, targets, sources, timed, true)
+			p.merge(&out.Edges[r.place], own, &EdgeSet{}, sources, targets, how)
+			p.merge(reverses, &EdgeSet{}, own, targets, sources, how)
 		}
 	}
 	return nil
@@ -61,34 +65,42 @@ func (s *sampler) addReverses() error {
 
 func (e *EdgeSet) copy(from *EdgeSet) {
 	e.Row, e.Col = append(e.Row[:0], from.Row...), append(e.Col[:0], from.Col...)
-	e.Edge, e.Time = append(e.Edge[:0], from.Edge...), append(e.Time[:0], from.Time...)
+	e.Edge, e.Time, e.Weight = append(e.Edge[:0], from.Edge...), append(e.Time[:0], from.Time...), append(e.Weight[:0], from.Weight...)
 }
 
-// merge fills out with the edges of own and the reverses of other's. Unless the
-// two have the same ids, those get the id -1.
-func (p *pairSorter) merge(out, own, other *EdgeSet, sources, targets int, timed, sameIDs bool) {
+// A reversal says what an added reverse takes from its edge.
+type reversal struct {
+	values
+	sameIDs    bool // otherwise it gets the id -1
+	undirected bool // the relation stores it too, under the neighbouring id
+}
+
+// merge fills out with the edges of own and the reverses of other's.
+func (p *pairSorter) merge(out, own, other *EdgeSet, sources, targets int, how reversal) {
 	p.sort(own, other, sources, targets)
-	out.resize(len(p.byColumn), timed)
+	out.Time, out.Weight = out.Time[:0], out.Weight[:0]
+	out.resize(len(p.byColumn), how.values)
 	n := 0
 	for i, e := range p.byColumn {
 		if i > 0 && e.row == p.byColumn[i-1].row && e.col == p.byColumn[i-1].col {
 			continue
 		}
-		set, at, known := own, int(e.from), true
-		if at >= len(own.Edge) {
-			set, at, known = other, at-len(own.Edge), sameIDs
+		set, at := own, int(e.from)
+		added := at >= len(own.Edge)
+		if added {
+			set, at = other, at-len(own.Edge)
 		}
-		if out.Row[n], out.Col[n], out.Edge[n] = int64(e.row), int64(e.col), set.Edge[at]; !known {
+		out.Row[n], out.Col[n], out.Edge[n] = int64(e.row), int64(e.col), set.Edge[at]
+		switch {
+		case added && !how.sameIDs:
 			out.Edge[n] = -1
+		case added && how.undirected:
+			out.Edge[n] ^= 1
 		}
-		if timed {
-			if out.Time[n] = 0; len(set.Time) > 0 {
-				out.Time[n] = set.Time[at]
-			}
-		}
+		out.copyValues(n, set, at, how.values)
 		n++
 	}
-	out.resize(n, timed)
+	out.resize(n, how.values)
 }
 
 // sort makes two stable counting sorts.

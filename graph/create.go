@@ -23,9 +23,17 @@ type BuildOptions struct {
 	// Undirected adds the reverse of every edge but a self-loop, with its id.
 	// Between two node types it means Reverse.
 	Undirected bool
+	// Interleave makes a new relation undirected as OGB's loader does: a self-loop gets a
+	// reverse too, and Graph.Edges lists each reverse right after its edge.
+	Interleave bool
 	// Reverse keeps the relation Type.Reversed() beside this one, with the same
 	// ids, times and weights. Both choices also hold for later edges.
 	Reverse bool
+	// ReverseName implies Reverse, and names that relation in place of "rev_" and this one's name.
+	ReverseName string
+	// Alone appends to one relation of a pair and parts the two. It is for a caller that
+	// appends to the other as well, and then calls PairReverses.
+	Alone bool
 	// TimeUnit says what a file's bare numbers count, as in Clock.Unit. Without it
 	// they are in the graph's unit, which its first times settle. Numbers that land
 	// before 1973, among times that are all later, need the graph's unit here.
@@ -69,18 +77,16 @@ type IDChoice struct {
 }
 
 // Create builds a graph called name, with one relation. Self-loops and parallel
-// edges are kept. Edges are sorted on disk, so there may be more than fit in
+// edges are kept. Arrays that a replaced graph has too are not stored again. Edges are sorted on disk, so there may be more than fit in
 // memory; keys and the times of nodes are held in memory until they are written.
 func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts BuildOptions) (Summary, error) {
-	exists, err := tx.Exists(name)
+	exists, err := checkFree(tx, name, opts.Overwrite)
 	if err != nil {
 		return Summary{}, err
 	}
-	if exists && !opts.Overwrite {
-		return Summary{}, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
-	}
 	opts.Type = cmp.Or(opts.Type, plain)
 	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, opts.TempDir, opts.Progress, opts.tuning)
+	e.chunks.reuseFrom(name)
 	summary, err := e.importEdges(edges, opts)
 	if err == nil {
 		err = e.create(name, exists)
@@ -89,6 +95,14 @@ func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 		return Summary{}, err
 	}
 	return summary, nil
+}
+
+// checkFree refuses a name that is taken, unless its object may be replaced.
+func checkFree(tx *store.Tx, name string, overwrite bool) (exists bool, err error) {
+	if exists, err = tx.Exists(name); exists && !overwrite {
+		err = errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+	}
+	return exists, err
 }
 
 // Append adds edges to a relation of the graph called name, or adds the relation.
@@ -108,6 +122,9 @@ func Append(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 		opts.Type = r.edgeType()
 	}
 	e := newEdit(ctx, tx, g, opts.TempDir, opts.Progress, opts.tuning)
+	if opts.Overwrite || g.findRelation(opts.Type) == nil {
+		e.chunks.reuseFrom(name)
+	}
 	summary, err := e.importEdges(edges, opts)
 	if err == nil {
 		err = e.commit(name)

@@ -53,16 +53,19 @@ func deleteFound(ctx context.Context, tx *store.Tx, name string, opts DeleteOpti
 	if err != nil {
 		return 0, err
 	}
+	e := newEdit(ctx, tx, g, opts.TempDir, opts.Progress, opts.tuning)
+	if err := e.pairByName(r); err != nil {
+		return 0, err
+	}
 	if r.Reverse {
 		return 0, errMirror(g, r)
 	}
-	e := newEdit(ctx, tx, g, opts.TempDir, opts.Progress, opts.tuning)
 	v := revision{spec: r.relationSpec, old: r, inOrder: true}
 	if v.deleted, err = find(e, r); err != nil || v.deleted.len() == 0 {
 		return 0, err
 	}
-	if err = e.revise(v); err == nil && r.mirror() != nil {
-		err = e.revise(v.mirrored())
+	if err = e.revise(v); err == nil && r.paired() {
+		err = e.deleteReverses(r, v.deleted)
 	}
 	if err == nil {
 		err = e.commit(name)

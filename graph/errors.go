@@ -14,6 +14,8 @@ var (
 	// ErrWhichNodeType and ErrWhichEdgeType are a type left out where there are several.
 	ErrWhichNodeType = invalid("a node type must be named")
 	ErrWhichEdgeType = invalid("an edge type must be named")
+	// ErrNodeOrder is a tensor without keys that is gathered for nodes with keys.
+	ErrNodeOrder = invalid("the order of the rows is not known")
 	// ErrNoEdge is an edge to delete that the graph does not have.
 	ErrNoEdge = notFound("there is no such edge")
 )

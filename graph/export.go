@@ -8,8 +8,10 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/spill"
 	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/tensor"
 )
 
 // ExportOptions are the settings of Graph.Export and Graph.Edges.
@@ -19,6 +21,9 @@ type ExportOptions struct {
 	// three have keys, times and weights. The others have the nodes' numbers, and
 	// "mtx" has weights.
 	Format string
+	// Column, if it is "id", "time" or "weight", makes "npy" hold that for each edge
+	// in place of its ends.
+	Column string
 	Gzip   bool
 	// TempDir is where a large graph is sorted. Empty means the system's
 	// temporary folder.
@@ -34,7 +39,7 @@ type EdgeBlock struct {
 
 // Edges passes every edge of a relation to fn, in blocks that it must not keep.
 // They come in order of id, and the reverses of an undirected relation follow the
-// last, in the same order.
+// last, in the same order, unless it was made with BuildOptions.Interleave.
 func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(EdgeBlock) error) error {
 	r, err := g.relation(opts.Type)
 	if err != nil {
@@ -49,7 +54,7 @@ func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(EdgeBlock
 	err = g.edgesOf(ctx, r)(func(b *block) error {
 		records = records[:0]
 		for i, place := range b.id {
-			if r.Undirected {
+			if r.Undirected && !r.Interleaved {
 				place = place>>1 + place&1*r.IDs
 			}
 			records = append(records, uint64(place), uint64(b.src[i])<<32|uint64(b.dst[i]))
@@ -70,7 +75,9 @@ func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(EdgeBlock
 		b = EdgeBlock{Src: b.Src[:0], Dst: b.Dst[:0], ID: b.ID[:0], Time: b.Time[:0], Weight: b.Weight[:0]}
 		for ; len(records) > 0; records = records[width:] {
 			id := int64(records[0])
-			if id >= r.IDs {
+			if r.Interleaved {
+				id >>= 1
+			} else if id >= r.IDs {
 				id -= r.IDs
 			}
 			b.ID, b.Src, b.Dst = append(b.ID, id), append(b.Src, int64(records[1]>>32)), append(b.Dst, int64(records[1]&math.MaxUint32))
@@ -94,6 +101,9 @@ func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) err
 	if !slices.Contains([]string{"", "csv", "tsv", "text", "mtx", "npy"}, opts.Format) {
 		return invalid("cannot write the format %.40q; choose csv, tsv, text, mtx or npy", opts.Format)
 	}
+	if opts.Column != "" {
+		return g.exportColumn(ctx, w, r, opts)
+	}
 	edges := edgefile.Edges{
 		Nodes: [2]int64{r.src.count, r.dst.count}, Count: r.count,
 		Timed: r.Timed, Weighted: r.Weighted, Unit: stamp.Unit(g.specs.TimeUnit),
@@ -116,4 +126,28 @@ func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) err
 		}
 	}
 	return edgefile.Write(w, cmp.Or(opts.Format, "csv"), opts.Gzip, edges)
+}
+
+func (g *Graph) exportColumn(ctx context.Context, w io.Writer, r *relation, opts ExportOptions) error {
+	has, known := map[string]bool{"id": true, "time": r.Timed, "weight": r.Weighted}[opts.Column]
+	switch {
+	case !known:
+		return invalid("the column must be id, time or weight, not %.40q", opts.Column)
+	case !has:
+		return invalid("the %s edges of %s have no %ss", r.edgeType(), g.object, opts.Column)
+	case opts.Format != "npy" || opts.Gzip:
+		return invalid("one column can only be written as .npy, without gzip")
+	}
+	header := npy.Header{DType: npy.Int64, Shape: []int64{r.count}}
+	if opts.Column == "weight" {
+		header.DType = npy.DType{Kind: npy.Float, Size: 4}
+	}
+	if err := npy.WriteHeader(w, header); err != nil {
+		return err
+	}
+	return g.Edges(ctx, opts, func(b EdgeBlock) error {
+		column := map[string]tensor.Array{"id": tensor.Of(b.ID), "time": tensor.Of(b.Time), "weight": tensor.Of(b.Weight)}[opts.Column]
+		_, err := w.Write(column.Data)
+		return err
+	})
 }

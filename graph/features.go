@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -54,34 +54,49 @@ func (g *Graph) planFeatures(o *SampleOptions, allocate allocator) (f features, 
 	f = features{nodes: map[int][]source{}, edges: map[int][]source{}}
 	for _, name := range slices.Sorted(maps.Keys(o.NodeFeatures)) {
 		t, err := g.nodeType(name)
-		if err == nil {
-			err = g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], t.count, t, fmt.Sprintf("nodes of the type %q", t.Name), allocate)
-		}
 		if err != nil {
+			return f, err
+		}
+		rows := featureRows{by: tensor.ByNode, count: t.count, what: fmt.Sprintf("nodes of the type %q", t.Name), needKeys: t.keyed() && !o.NodeOrder}
+		if err := g.addFeatures(f.nodes, t.place, o.NodeFeatures[name], rows, allocate); err != nil {
 			return f, err
 		}
 	}
 	for name, tensors := range o.EdgeFeatures {
 		r, err := g.relation(name)
-		if err == nil {
-			err = g.addFeatures(f.edges, r.place, tensors, r.IDs, nil, "edge ids of the type "+r.edgeType().String(), allocate)
-		}
 		if err != nil {
+			return f, err
+		}
+		if len(tensors) > 0 && o.Subgraph == Bidirectional && r.opposite != nil && !r.sharesIDs() {
+			return f, invalid("a bidirectional sample has no features for the %s edges: it adds the reverses of %s, which has ids of its own",
+				r.edgeType(), r.opposite.edgeType())
+		}
+		rows := featureRows{by: tensor.ByEdge, count: r.IDs, what: "edge ids of the type " + r.edgeType().String()}
+		if err := g.addFeatures(f.edges, r.place, tensors, rows, allocate); err != nil {
 			return f, err
 		}
 	}
 	for _, r := range g.relations {
-		if _, own := f.edges[r.place]; !own && r.Reverse && r.opposite != nil {
+		if _, own := f.edges[r.place]; !own && r.Reverse && r.sharesIDs() {
 			f.edges[r.place] = f.edges[r.opposite.place]
 		}
 	}
 	return f, nil
 }
 
-// addFeatures opens tensors that must have a row for each of count things.
-func (g *Graph) addFeatures(to map[int][]source, place int, names []string, count int64, nodes *nodeType, what string, allocate allocator) error {
+// featureRows describes the things that a tensor must have a row for.
+type featureRows struct {
+	by    tensor.By
+	count int64
+	what  string // for messages
+	// needKeys says that their numbers mean nothing to the tensor's maker, unless the tensor says so.
+	needKeys bool
+}
+
+// addFeatures opens the tensors of one node type or relation.
+func (g *Graph) addFeatures(to map[int][]source, place int, names []string, rows featureRows, allocate allocator) error {
 	if _, twice := to[place]; twice {
-		return invalid("the features for the %s are given both with and without its name", what)
+		return invalid("the features for the %s are given both with and without its name", rows.what)
 	}
 	to[place] = nil
 	for _, name := range names {
@@ -90,37 +105,19 @@ func (g *Graph) addFeatures(to map[int][]source, place int, names []string, coun
 		case err != nil:
 			return err
 		case slices.Index(names, name) < len(to[place]):
-			return invalid("%s is named twice for the %s", t, what)
+			return invalid("%s is named twice for the %s", t, rows.what)
+		case t.By() != "" && t.By() != rows.by:
+			return invalid("%s goes by %s, so it has no rows for the %s", t, t.By(), rows.what)
 		case t.Keyed():
-		case len(t.Shape()) == 0 || t.Len() < count:
-			return invalid("%s has the shape %v, but %s has %d %s", t, t.Shape(), g.object, count, what)
-		case nodes != nil && nodes.keyed():
-			if err := g.checkUnkeyed(t, nodes, count, what); err != nil {
-				return err
-			}
+		case len(t.Shape()) == 0 || t.Len() < rows.count:
+			return invalid("%s has the shape %v, but %s has %d %s", t, t.Shape(), g.object, rows.count, rows.what)
+		case rows.needKeys && t.By() == "":
+			return errs.New(ErrNodeOrder, "%s has no keys, but the %s of %s do, and are numbered as their keys first appeared; "+
+				"merge the rows with their keys, as sparse ones, or say that they are in node order", t, rows.what, g.object)
 		}
 		to[place] = append(to[place], source{name, t, allocate})
 	}
 	return nil
-}
-
-// checkUnkeyed refuses a tensor whose rows may be numbered by the nodes' keys, as judged by some of those.
-func (g *Graph) checkUnkeyed(t *tensor.Tensor, nodes *nodeType, count int64, what string) error {
-	some := make([]int64, min(count, 256))
-	for i := range some {
-		some[i] = int64(i) * count / int64(len(some))
-	}
-	keys, err := g.Keys(nodes.Name, some)
-	areRows, differ := true, false
-	for i, key := range keys {
-		row, err := strconv.ParseInt(key, 10, 64)
-		areRows, differ = areRows && err == nil && row >= 0 && row < count, differ || row != some[i]
-	}
-	if err == nil && (t.Len() > count || areRows && differ) {
-		err = invalid("%s has %d rows and no keys, but %s has %d %s, which are numbered as their keys first appeared; merge the rows with their keys, as sparse ones",
-			t, t.Len(), g.object, count, what)
-	}
-	return err
 }
 
 func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) error {
@@ -168,30 +165,11 @@ func gather(ctx context.Context, out *Feature, from source, rows []int64, keys t
 	return from.Gather(ctx, &out.Array, rows)
 }
 
-// gather gives zeros to the edges that have no id.
 func (e *EdgeSet) gather(ctx context.Context, tensors []source) error {
 	e.Features = resize(e.Features, len(tensors))
-	ids := e.Edge
-	if len(tensors) > 0 && slices.Contains(ids, -1) {
-		ids = slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return id < 0 })
-	}
 	for i, from := range tensors {
-		out := &e.Features[i]
-		if err := gather(ctx, out, from, ids, tensor.Keys{Ints: ids}); err != nil {
+		if err := gather(ctx, &e.Features[i], from, e.Edge, tensor.Keys{Ints: e.Edge}); err != nil {
 			return err
-		}
-		if len(ids) == len(e.Edge) {
-			continue
-		}
-		known := slices.Clone(out.Data)
-		if err := out.Reset(out.DType, int64(len(e.Edge)), from.Shape()[1:]); err != nil {
-			return err
-		}
-		clear(out.Data)
-		for j, size := 0, len(out.Data)/len(e.Edge); j < len(e.Edge); j++ {
-			if e.Edge[j] >= 0 {
-				known = known[copy(out.Data[j*size:][:size], known):]
-			}
 		}
 	}
 	return nil

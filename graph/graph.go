@@ -39,7 +39,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 		return nil, err
 	}
 	arrays := &arrayOpener{object: o}
-	arrays.expect(len(g.specs.Relations) > 0 && stamp.Unit(g.specs.TimeUnit).Valid(), "content")
+	arrays.expect(len(g.specs.NodeTypes) > 0 && stamp.Unit(g.specs.TimeUnit).Valid(), "content")
 	for place, spec := range g.specs.NodeTypes {
 		g.nodeTypes, g.timed = append(g.nodeTypes, arrays.openNodeType(spec, place)), g.timed || spec.Timed
 	}
@@ -55,7 +55,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 	if arrays.err != nil {
 		return nil, arrays.err
 	}
-	g.pairReverses()
+	g.findOpposites()
 	return g, nil
 }
 
@@ -69,6 +69,10 @@ func (g *Graph) read(fn func() error) error {
 
 // Version is the version of the file that the graph was opened at.
 func (g *Graph) Version() store.Version { return g.object.Version() }
+
+// Overwrites counts the times that Append has replaced the edges of a relation. While it
+// stays the same, an edge id keeps its meaning.
+func (g *Graph) Overwrites() int64 { return g.specs.Overwrites }
 
 // NumNodes is the number of nodes, of all types.
 func (g *Graph) NumNodes() (n int64) {
@@ -127,10 +131,14 @@ func (g *Graph) Relation(t EdgeType) (Relation, error) {
 }
 
 func (r *relation) public() Relation {
-	return Relation{
-		Type: r.edgeType(), Edges: r.count,
+	p := Relation{
+		Type: r.edgeType(), Edges: r.count, IDs: r.IDs,
 		Undirected: r.Undirected, Timed: r.Timed, Weighted: r.Weighted, Reverse: r.Reverse,
 	}
+	if r.opposite != nil {
+		p.Opposite, p.SharesIDs, p.Paired = r.opposite.edgeType(), r.sharesIDs(), r.paired()
+	}
+	return p
 }
 
 func (g *Graph) findNodeType(name string) *nodeType {
@@ -175,6 +183,9 @@ func (g *Graph) relation(t EdgeType) (*relation, error) {
 
 func (g *Graph) errNoRelation(t EdgeType) error {
 	known := listed(g.relations, func(r *relation) string { return r.edgeType().String() })
+	if len(g.relations) == 0 {
+		return notFound("%s has no edge types", g.object)
+	}
 	if t == (EdgeType{}) {
 		return errs.New(ErrWhichEdgeType, "%s has several edge types, so one must be named: %s", g.object, known)
 	}

@@ -11,8 +11,9 @@ type hop struct {
 	// offsets has where each node's edges start in the output, and then their end.
 	offsets []int64
 
-	seed                     uint64
-	replace, weighted, timed bool
+	seed              uint64
+	replace, weighted bool
+	values            values
 }
 
 // expand makes a hop, leaving the sources' own numbers in Row.
@@ -26,7 +27,7 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 		h := &s.hop
 		*h = hop{
 			columns: s.findColumns(r, frontier), out: out, first: frontier.start, offsets: h.offsets, seed: seed,
-			replace: s.Replace && fanout != All, weighted: s.Weighted && r.weighted, timed: s.wantsTimes(r),
+			replace: s.Replace && fanout != All, weighted: s.Weighted && r.weighted, values: s.valuesOf(r),
 		}
 		if s.Strategy == Last && r.timed() && fanout != All {
 			h.columns.keepLast(fanout)
@@ -79,13 +80,13 @@ func (h *hop) makeRoom(fanout int64, s *sampler) error {
 		return err
 	}
 	each := edgeBytes
-	if h.timed {
-		each += wordBytes
+	if h.values != (values{}) {
+		each += 2 * wordBytes
 	}
 	if err := checkGrowth(h.out.Edge, int(total), each); err != nil {
 		return err
 	}
-	h.out.resize(int(total), h.timed)
+	h.out.resize(int(total), h.values)
 	return nil
 }
 
@@ -118,13 +119,12 @@ const stepEdges = 64
 func (s *sampler) fillRange(h *hop, d *drawer, lo, hi int) error {
 	r, out := h.columns.reader, h.out
 	read := func(from, to int64) {
-		if h.timed {
-			r.gatherTimes(out.Edge[from:to], out.Time[from:to])
+		if h.values != (values{}) {
+			r.gatherValues(out.Edge[from:to], h.values, out, int(from))
 		}
 		r.gather(out.Edge[from:to], out.Row[from:to], out.Edge[from:to])
 	}
-	first := h.offsets[lo]
-	unread, checked := first, first
+	unread, checked := h.offsets[lo], h.offsets[lo]
 	for lo < hi {
 		from, end := h.offsets[lo], lo+1
 		for end < hi && h.offsets[end]-from < stepEdges {
@@ -146,7 +146,6 @@ func (s *sampler) fillRange(h *hop, d *drawer, lo, hi int) error {
 		}
 	}
 	read(unread, h.offsets[hi])
-	r.decodeIDs(out.Edge[first:h.offsets[hi]])
 	return nil
 }
 
@@ -159,10 +158,9 @@ func (h *hop) dropUnfilled() {
 		if out.Col[i] == unfilled {
 			continue
 		}
-		if out.Row[n], out.Col[n], out.Edge[n] = out.Row[i], out.Col[i], out.Edge[i]; h.timed {
-			out.Time[n] = out.Time[i]
-		}
+		out.Row[n], out.Col[n], out.Edge[n] = out.Row[i], out.Col[i], out.Edge[i]
+		out.copyValues(n, out, i, h.values)
 		n++
 	}
-	out.resize(n, h.timed)
+	out.resize(n, h.values)
 }

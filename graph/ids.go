@@ -27,6 +27,9 @@ const (
 	// appearance, an edge's source before its destination. It also lets a file have
 	// ids that look damaged, such as 1.23457E+11, in that call alone.
 	KeyIDs
+	// NodeIDs takes the ids as the numbers of nodes that the graph has already, even if
+	// those have keys. It adds no node.
+	NodeIDs
 )
 
 var errTooManyNodes = invalid("a node type can have at most %d nodes", int64(maxNodes))
@@ -41,6 +44,8 @@ type nodeIDs struct {
 	// verbatim says that this call asked for keys, and so vouches for ids that look
 	// damaged.
 	verbatim bool
+	// fixed says that the ids are the numbers of old nodes, whatever the type's own kind is.
+	fixed bool
 
 	texts   intern.Table // text i has the handle -1-i
 	largest int64        // of the integers, or -1
@@ -53,8 +58,15 @@ type nodeIDs struct {
 // nothing was.
 func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
 	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1, verbatim: cmp.Or(asked, fallback) == KeyIDs}
-	if asked < AutoIDs || asked > KeyIDs {
+	if asked < AutoIDs || asked > NodeIDs {
 		return nil, invalid("unknown IDs %d", asked)
+	}
+	if asked == NodeIDs {
+		if old.IDs == "" || count > 0 {
+			return nil, invalid("the ids can be the numbers of %ss only if the graph has those already, and their number is not set", old.noun())
+		}
+		n.kind, n.limit, n.fixed = indexKind, old.count, true
+		return n, nil
 	}
 	if asked == AutoIDs && count > 0 && old.count == 0 {
 		asked = IndexIDs

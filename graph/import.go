@@ -15,6 +15,7 @@ type importer struct {
 	opts    BuildOptions
 	spec    relationSpec // of the relation, as it will be
 	current *relation    // whose edges stay; nil if there is none
+	reverse EdgeType     // of the relation that mirrors it; zero if none will
 	types   []*nodeDraft // the relation's first
 	edges   *collector
 	summary Summary
@@ -66,29 +67,26 @@ func (im *importer) planRelation(edges Source) error {
 	if err := cmp.Or(t.validate(), validateUnit(o.TimeUnit)); err != nil {
 		return err
 	}
+	o.Undirected, o.Reverse = o.Undirected || o.Interleave, o.Reverse || o.ReverseName != ""
 	if o.Undirected && t.Src != t.Dst {
-		o.Undirected, o.Reverse = false, true
+		o.Undirected, o.Interleave, o.Reverse = false, false, true
 	}
-	im.spec = relationSpec{Src: t.Src, Name: t.Name, Dst: t.Dst, Undirected: o.Undirected, Timed: edges.timed, Weighted: edges.weighted}
-	r, rev := g.findRelation(t), g.findRelation(t.Reversed())
-	if r != nil && r.Reverse {
-		return errMirror(g, r)
+	im.spec = relationSpec{
+		Src: t.Src, Name: t.Name, Dst: t.Dst, Undirected: o.Undirected, Interleaved: o.Interleave, Timed: edges.timed, Weighted: edges.weighted,
 	}
-	if o.Reverse && rev != nil && !rev.Reverse {
-		return errs.New(store.ErrExists, "%s already has the edge type %s, with edges of its own", g.object, t.Reversed())
+	r := g.findRelation(t)
+	if err := im.planPair(r); err != nil {
+		return err
 	}
-	if o.Reverse = o.Reverse || rev != nil && rev.Reverse; o.Reverse {
-		if err := t.Reversed().validate(); err != nil {
-			return err
-		}
-	}
-	if r == nil && len(g.relations)+2 > maxRelations {
+	switch {
+	case r == nil && len(g.relations)+2 > maxRelations:
 		return invalid("a graph can have at most %d edge types", maxRelations)
-	}
-	if r != nil && !o.Overwrite {
-		if o.Undirected && !r.Undirected {
-			return invalid("%s has directed %s edges, so the new ones cannot be undirected", g.object, t)
-		}
+	case r == nil:
+	case o.Overwrite:
+		im.record.Overwrites = g.specs.Overwrites + 1
+	case o.Undirected && !r.Undirected:
+		return invalid("%s has directed %s edges, so the new ones cannot be undirected", g.object, t)
+	default:
 		im.current, im.spec = r, r.relationSpec
 	}
 	if im.spec.Undirected && o.Reverse {
@@ -97,11 +95,41 @@ func (im *importer) planRelation(edges Source) error {
 	return nil
 }
 
-func errMirror(g *Graph, r *relation) error {
-	if r.opposite == nil {
-		return g.object.Damaged("%s is the reverse of no relation", r.edgeType())
+// planPair decides which relation, if any, gets the reverses of the new edges. r is nil
+// if they are the first of their type.
+func (im *importer) planPair(r *relation) error {
+	g, o, t := im.old, &im.opts, im.opts.Type
+	if r != nil && o.Alone {
+		im.unpair(r)
+	} else if r != nil && !o.Overwrite {
+		if err := im.pairByName(r); err != nil {
+			return err
+		}
 	}
-	return invalid("the %s edges of %s are the reverses of %s: change those instead", r.edgeType(), g.object, r.opposite.edgeType())
+	switch {
+	case r != nil && r.Reverse:
+		return errMirror(g, r)
+	case r != nil && r.mirror() != nil:
+		o.Reverse, im.reverse = true, r.mirror().edgeType()
+		if o.ReverseName != "" && o.ReverseName != im.reverse.Name {
+			return errs.New(store.ErrExists, "the %s edges of %s already have their reverses in %s", t, g.object, im.reverse)
+		}
+		return nil
+	case r != nil && r.paired():
+		return invalid("%s has the reverses of its %s edges in %s, with other times or weights: give the edges of both in one call",
+			g.object, t, r.opposite.edgeType())
+	case !o.Reverse:
+		return nil
+	}
+	im.reverse = t.Reversed()
+	im.reverse.Name = cmp.Or(o.ReverseName, im.reverse.Name)
+	if im.reverse == t {
+		return invalid("the reverses of the %s edges need another name, or else the edges can be undirected", t)
+	}
+	if g.findRelation(im.reverse) != nil {
+		return errs.New(store.ErrExists, "%s already has the edge type %s, with edges of its own", g.object, im.reverse)
+	}
+	return im.reverse.validate()
 }
 
 func (im *importer) planNodes(fallback IDs) error {
@@ -268,18 +296,18 @@ func (im *importer) writeEdges() error {
 	added := im.edges.edges(im.summary.FirstID)
 	forward := revision{spec: im.spec, old: im.current, added: added, adding: im.summary.Added, inOrder: true}
 	if im.spec.Undirected {
-		forward.added, forward.adding = added.bothWays(), 2*forward.adding
+		forward.added, forward.adding = added.bothWays(im.spec.Interleaved), 2*forward.adding
 	}
 	revisions := []revision{forward}
 	if im.opts.Reverse {
-		back := forward.mirrored()
+		back := forward.mirrored(im.reverse)
 		if im.current != nil && back.old == nil { // the reverse is asked for only now
 			back.added, back.adding, back.inOrder = g.edgesOf(im.ctx, im.current).then(added).reversed(), back.adding+im.current.count, false
 		}
 		revisions = append(revisions, back)
 	}
 	for _, r := range g.relations {
-		if own := r.edgeType(); own != t && (own != t.Reversed() || !im.opts.Reverse) {
+		if own := r.edgeType(); own != t && own != im.reverse {
 			revisions = append(revisions, revision{spec: r.relationSpec, old: r})
 		}
 	}
@@ -292,15 +320,4 @@ func (im *importer) writeEdges() error {
 		}
 	}
 	return nil
-}
-
-// mirrored is the same revision of the reverse relation.
-func (v revision) mirrored() revision {
-	t := v.spec.edgeType().Reversed()
-	v.spec.Src, v.spec.Name, v.spec.Dst, v.spec.Reverse = t.Src, t.Name, t.Dst, true
-	if v.added = v.added.reversed(); v.old != nil {
-		v.old = v.old.mirror()
-	}
-	v.deleted.reverse()
-	return v
 }

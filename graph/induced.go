@@ -5,9 +5,9 @@ import "cmp"
 // An inducer tests edges in steps, and keeps those whose source is in the sample.
 type inducer struct {
 	*sampler
-	r     *relation
-	set   *EdgeSet
-	timed bool
+	r      *relation
+	set    *EdgeSet
+	values values
 
 	hubs    hubs
 	hubFrom int64 // the eligible edges that make a hub, in the current subgraph
@@ -19,8 +19,8 @@ type inducer struct {
 // induce replaces the drawn edges of a relation with every eligible one between
 // two nodes of the same subgraph.
 func (s *sampler) induce(r *relation) error {
-	in := inducer{sampler: s, r: r, set: &s.out.Edges[r.place], timed: s.wantsTimes(r)}
-	in.set.resize(0, in.timed)
+	in := inducer{sampler: s, r: r, set: &s.out.Edges[r.place], values: s.valuesOf(r)}
+	in.set.resize(0, in.values)
 	src, dst := &s.labels[r.src.place], &s.labels[r.dst.place]
 	if len(src.set.Node) == 0 || len(dst.set.Node) == 0 {
 		return nil
@@ -48,7 +48,6 @@ func (s *sampler) induce(r *relation) error {
 			}
 		}
 	}
-	r.decodeIDs(in.set.Edge)
 	return nil
 }
 
@@ -117,10 +116,14 @@ func (in *inducer) keep() error {
 		out.Row[n], out.Col[n], out.Edge[n], in.kept[n-had] = row, in.cols[i], out.Edge[had+i], in.pos[i]
 		n += int(^uint64(row) >> 63)
 	}
-	if out.resize(n, false); in.timed {
+	out.resize(n, values{})
+	if in.values.time {
 		out.Time = extend(out.Time, n-had)
-		edges.gatherTimes(in.kept[:n-had], out.Time[had:])
 	}
+	if in.values.weight {
+		out.Weight = extend(out.Weight, n-had)
+	}
+	edges.gatherValues(in.kept[:n-had], in.values, out, had)
 	if in.held, in.edges = 0, in.edges+n-had; in.edges > maxSampleSize {
 		return errTooLarge
 	}

@@ -9,7 +9,7 @@ const (
 	maxNodeTypes = 1 << 12
 	maxRelations = 1 << 15
 	maxNameBytes = 255
-	maxHops      = 64
+	maxHops      = 1024
 	// maxSampleSize bounds the seeds of a sample, and its edges. At 24 bytes an
 	// edge that is 6 GiB.
 	maxSampleSize = 1 << 28

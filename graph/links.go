@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -16,12 +17,17 @@ import (
 type Links struct {
 	// Type may be zero if the graph has only one relation.
 	Type EdgeType
+	// LabelOnly says that Type is no relation of the graph, which has only its two node types.
+	LabelOnly bool
 	// Src and Dst are the numbers of nodes. For a loader, nil means all the edges
 	// of the type in the order of Graph.Edges, with their times.
 	Src, Dst []int64
 	// Times has a time for each link, which a temporal sample needs.
 	Times     []int64
 	Negatives Negatives
+	// SrcWeights and DstWeights, unless empty, have a weight for each node of that end. The
+	// negatives' ends are then drawn in proportion to them. Each batch adds them up anew.
+	SrcWeights, DstWeights []float32
 	// Exclude keeps out of the sample every edge between the ends of a link, in
 	// either direction, in its relation and in the reverse of that.
 	Exclude bool
@@ -53,8 +59,23 @@ type LinkSet struct {
 	NegativeDst []int64
 }
 
+// relation finds that of the links. For LabelOnly ones it has nothing but its names and its ends.
+func (l Links) relation(g *Graph) (r *relation, err error) {
+	if !l.LabelOnly {
+		return g.relation(l.Type)
+	}
+	if l.Exclude || l.Negatives.Checked {
+		return nil, invalid("%s has no %s edges, so there are none to exclude or to check negatives against", g.object, l.Type)
+	}
+	r = &relation{relationSpec: relationSpec{Src: l.Type.Src, Name: l.Type.Name, Dst: l.Type.Dst}}
+	if r.src, err = g.nodeType(l.Type.Src); err == nil {
+		r.dst, err = g.nodeType(l.Type.Dst)
+	}
+	return r, err
+}
+
 func (l Links) check(g *Graph, temporal bool) error {
-	r, err := g.relation(l.Type)
+	r, err := l.relation(g)
 	switch n := l.Negatives; {
 	case err != nil:
 		return err
@@ -73,14 +94,12 @@ func (l Links) check(g *Graph, temporal bool) error {
 	case n.Checked && n.Amount == 0:
 		return invalid("the negatives are to be checked, but their amount is 0")
 	}
-	if err := g.checkNodes(r.src, l.Src); err != nil {
-		return err
-	}
-	return g.checkNodes(r.dst, l.Dst)
+	return cmp.Or(g.checkNodes(r.src, l.Src), g.checkNodes(r.dst, l.Dst),
+		checkNodeWeights(r.src, l.SrcWeights), checkNodeWeights(r.dst, l.DstWeights))
 }
 
 func (l Links) plant(s *sampler) error {
-	r, err := s.graph.relation(l.Type)
+	r, err := l.relation(s.graph)
 	if err != nil {
 		return err
 	}
@@ -197,6 +216,7 @@ func (s *Sample) groupByLink() {
 func (l Links) own(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
 	all := l.Src == nil && l.Dst == nil
 	l.Src, l.Dst, l.Times = slices.Clone(l.Src), slices.Clone(l.Dst), slices.Clone(l.Times)
+	l.SrcWeights, l.DstWeights = slices.Clone(l.SrcWeights), slices.Clone(l.DstWeights)
 	if !all {
 		return l, nil
 	}

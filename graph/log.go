@@ -62,7 +62,7 @@ func replayObject(o *store.Object) (*replay, error) {
 
 // apply replaces what the record names, and adds what is new.
 func (r *replay) apply(record *manifest) (err error) {
-	r.TimeUnit = cmp.Or(record.TimeUnit, r.TimeUnit)
+	r.TimeUnit, r.Overwrites = cmp.Or(record.TimeUnit, r.TimeUnit), max(record.Overwrites, r.Overwrites)
 	for _, t := range record.NodeTypes {
 		old := slotFor(&r.NodeTypes, r.nodeTypeAt, t.Name)
 		err = errors.Join(err, t.Parts.follow(old.Parts))

@@ -5,9 +5,11 @@ import "github.com/ladle/ladle/store"
 // A manifest describes a graph, as in docs/graph-format.md. A log record is a
 // manifest too, of only the node types and relations that it changes.
 type manifest struct {
-	TimeUnit  string         `msgpack:"time_unit,omitempty"`
-	NodeTypes []nodeTypeSpec `msgpack:"node_types"`
-	Relations []relationSpec `msgpack:"relations"`
+	TimeUnit string `msgpack:"time_unit,omitempty"`
+	// Overwrites counts the times that a relation's edges have been replaced.
+	Overwrites int64          `msgpack:"overwrites,omitempty"`
+	NodeTypes  []nodeTypeSpec `msgpack:"node_types"`
+	Relations  []relationSpec `msgpack:"relations"`
 }
 
 // A list keeps the first Keep items of the one that it replaces, and adds Items.
@@ -67,9 +69,17 @@ type relationSpec struct {
 	// Undirected says that every edge but a self-loop is stored in both
 	// directions. A stored id is then twice the id, plus one for the reverse.
 	Undirected bool `msgpack:"undirected,omitempty"`
-	Timed      bool `msgpack:"timed,omitempty"`
-	Weighted   bool `msgpack:"weighted,omitempty"`
-	Reverse    bool `msgpack:"reverse,omitempty"`
+	// Interleaved says that an undirected relation stores self-loops twice too, and
+	// lists each reverse right after its edge.
+	Interleaved bool `msgpack:"interleaved,omitempty"`
+	Timed       bool `msgpack:"timed,omitempty"`
+	Weighted    bool `msgpack:"weighted,omitempty"`
+	// Of is the name of the relation whose edges this one has, reversed. Reverse says
+	// that it has their times and weights too, and OwnIDs that it numbers them
+	// differently. In format 1, Of is left out, and Name is it with "rev_" in front.
+	Of      string `msgpack:"of,omitempty"`
+	Reverse bool   `msgpack:"reverse,omitempty"`
+	OwnIDs  bool   `msgpack:"own_ids,omitempty"`
 	// Digest is the sum of a hash of each edge, for Check.
 	Digest uint64 `msgpack:"digest"`
 

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 
@@ -18,7 +19,8 @@ type linker struct {
 	// i modulo their number.
 	src, dst []int64
 	pools    [2]pool
-	sizes    [][2]int64 // for each link, how much of each pool exists by its time
+	sums     [2][]float64 // of the weights up to each rank of a pool; empty if it has none
+	sizes    [][2]int64   // for each link, how much of each pool exists by its time
 
 	pending []negative // not yet known to be non-edges
 	given   []uint64   // the links, as sorted dst<<32|src
@@ -85,6 +87,8 @@ const (
 	// blindRounds is how often a negative is drawn blindly before the non-edges are
 	// listed. It changes which are drawn, but not their distribution.
 	blindRounds = 32
+	// weightedRounds is how often a weighted negative is drawn before the sample fails.
+	weightedRounds = 4096
 )
 
 func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
@@ -94,7 +98,7 @@ func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
 	if negatives == 0 {
 		return nil
 	}
-	if err := k.sizePools(l.Times, min(n, negatives)); err != nil {
+	if err := k.sizePools(l, min(n, negatives)); err != nil {
 		return err
 	}
 	seed := rng.Derive(rng.Root(s.Seed), negativeStream)
@@ -116,27 +120,59 @@ func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
 		if err := k.keepEdges(); err != nil || len(k.pending) == 0 {
 			return err
 		}
-		if round == blindRounds {
+		switch weighted := len(k.sums[0])+len(k.sums[1]) > 0; {
+		case !weighted && round == blindRounds:
 			return k.drawExactly()
+		case round == weightedRounds:
+			return invalid("no negative was found for link %d in %d draws: nearly every pair that the weights favour is an edge",
+				k.pending[0].at%k.links, weightedRounds)
 		}
 		k.drawBlindly()
 	}
 }
 
-func (k *linker) sizePools(times []int64, links int) error {
+func checkNodeWeights(t *nodeType, weights []float32) error {
+	if len(weights) > 0 && int64(len(weights)) != t.count {
+		return invalid("the negatives have %d weights for %d %ss", len(weights), t.count, t.noun())
+	}
+	for node, w := range weights {
+		if !(w >= 0 && w <= math.MaxFloat32) {
+			return invalid("the weight of %s %d as a negative is %v; it must be finite and not negative", t.noun(), node, w)
+		}
+	}
+	return nil
+}
+
+// sumWeights adds up the weights of a pool's nodes, in its order.
+func (p pool) sumWeights(sums []float64, weights []float32) []float64 {
+	sums = resize(sums[:0], len(weights))
+	var total float64
+	for rank := range sums {
+		total += float64(weights[p.node(int64(rank))])
+		sums[rank] = total
+	}
+	return sums
+}
+
+func (k *linker) sizePools(l Links, links int) error {
 	k.pools = [2]pool{{nodeType: k.r.src}, newPool(k.r.dst, k.s.temporal)}
+	k.sums[0], k.sums[1] = k.sums[0][:0], k.pools[1].sumWeights(k.sums[1], l.DstWeights)
 	if !k.triplet {
 		k.pools[0] = newPool(k.r.src, k.s.temporal)
+		k.sums[0] = k.pools[0].sumWeights(k.sums[0], l.SrcWeights)
 	}
 	k.sizes = resize(k.sizes[:0], links)
 	for i := range k.sizes {
 		var until cutoff
 		if k.s.temporal {
-			until = k.s.until(times[i])
+			until = k.s.until(l.Times[i])
 		}
 		for end, p := range k.pools {
 			if k.sizes[i][end] = p.size(until); k.sizes[i][end] == 0 {
 				return invalid("no negative can be drawn for link %d: no %s exists by its time", i, p.noun())
+			}
+			if sums := k.sums[end]; len(sums) > 0 && sums[k.sizes[i][end]-1] == 0 {
+				return invalid("no negative can be drawn for link %d: every %s that it could have has the weight 0", i, p.noun())
 			}
 		}
 	}
@@ -147,14 +183,27 @@ func (k *linker) drawBlindly() {
 	for i := range k.pending {
 		p := &k.pending[i]
 		link := p.at % k.links
-		var rank uint64
-		if k.src[p.at] = k.src[link]; !k.triplet {
-			p.stream, rank = p.stream.Below(uint64(k.sizes[link][0]))
-			k.src[p.at] = k.pools[0].node(int64(rank))
+		if k.triplet {
+			k.src[p.at] = k.src[link]
+		} else {
+			k.src[p.at] = k.drawEnd(&p.stream, 0, link)
 		}
-		p.stream, rank = p.stream.Below(uint64(k.sizes[link][1]))
-		k.dst[p.at] = k.pools[1].node(int64(rank))
+		k.dst[p.at] = k.drawEnd(&p.stream, 1, link)
 	}
+}
+
+// drawEnd draws a source (end 0) or a destination (end 1) for a negative of a link.
+func (k *linker) drawEnd(stream *rng.Stream, end, link int) int64 {
+	size, sums := k.sizes[link][end], k.sums[end]
+	var n uint64
+	if len(sums) == 0 {
+		*stream, n = stream.Below(uint64(size))
+		return k.pools[end].node(int64(n))
+	}
+	// The point lies above 0 and at most at the total, so it never falls on a weight of 0.
+	*stream, n = stream.Below(1 << 53)
+	rank, _ := slices.BinarySearch(sums[:size], float64(n+1)/(1<<53)*sums[size-1])
+	return k.pools[end].node(int64(rank))
 }
 
 // keepEdges leaves pending those that are edges or links. It reads each column

@@ -114,6 +114,11 @@ func (d *nodeDraft) takeSlices() error {
 func (d *nodeDraft) countNodes(declared, edges int64) error {
 	noun := d.old.noun()
 	switch given := d.opts.Count; {
+	case d.fixed && max(d.largest+1, declared) > d.old.count:
+		return invalid("there is no %s %d, since the graph has %d", noun, max(d.largest, declared-1), d.old.count)
+	case d.fixed:
+		d.count, d.kind = d.old.count, d.old.IDs
+		return nil
 	case d.kind != indexKind:
 		d.count = d.old.count + int64(len(d.fresh))
 		return nil

@@ -133,6 +133,27 @@ func (g *Graph) Lookup(nodeType string, keys []string) ([]int64, error) {
 	return nodes, nil
 }
 
+// NodeTimes returns the times of the given nodes of a type, as they are stored.
+func (g *Graph) NodeTimes(nodeType string, nodes []int64) ([]int64, error) {
+	t, err := g.nodeType(nodeType)
+	if err != nil {
+		return nil, err
+	}
+	if !t.Timed {
+		return nil, invalid("%s has no times for its %ss", g.object, t.noun())
+	}
+	if err := g.checkNodes(t, nodes); err != nil {
+		return nil, err
+	}
+	times := make([]int64, len(nodes))
+	return times, g.read(func() error {
+		for i, node := range nodes {
+			times[i] = t.time(node)
+		}
+		return nil
+	})
+}
+
 // Keys returns the keys of the given nodes of a type.
 func (g *Graph) Keys(nodeType string, nodes []int64) ([]string, error) {
 	t, err := g.keyedType(nodeType)

@@ -48,8 +48,8 @@ const (
 // All is the fan-out that takes every edge.
 const All = -1
 
-// SampleOptions say how to sample. Every field but Threads, EdgeTimes and the
-// features is part of what determines the draws.
+// SampleOptions say how to sample. Threads changes no draw, and nor do the fields
+// that add to the result.
 //
 // A sample of a graph that has times is temporal: at every hop it takes only the
 // edges whose time, and whose source's time, are at most the time of the seed. It
@@ -81,14 +81,18 @@ type SampleOptions struct {
 	Window int64
 	// IgnoreTime samples as if the graph had no times.
 	IgnoreTime bool
-	// EdgeTimes fills in EdgeSet.Time.
-	EdgeTimes bool
+	// These fill in EdgeSet.Time, Weight and Place, and NodeSet.Time. After a delete, or
+	// with self-loops in an undirected relation, a Graph reads the relation once for the places.
+	EdgeTimes, EdgeWeights, EdgePlaces, NodeTimes bool
 	// NodeFeatures and EdgeFeatures name tensors to gather by a sample's nodes or edge ids,
 	// for each type; the zero type is the only one. They are read at the graph's version. A
 	// tensor that has keys is gathered by the nodes' keys. A reverse relation has the
 	// features of the one that it reverses.
 	NodeFeatures map[string][]string
 	EdgeFeatures map[EdgeType][]string
+	// NodeOrder says that row i of each of NodeFeatures that has no keys belongs to node
+	// number i. Nodes that have keys need this, unless the tensor was made with tensor.ByNode.
+	NodeOrder bool
 
 	Seed uint64
 	// Threads is how many goroutines may share one large sample. Zero means one.
@@ -103,6 +107,7 @@ type plan struct {
 	hops     int
 	temporal bool
 	features features
+	listings []*listing // for each relation, if EdgePlaces is set
 	budget   memory.Budget
 }
 
@@ -139,6 +144,11 @@ func (g *Graph) plan(ctx context.Context, o SampleOptions) (p plan, err error) {
 	}
 	if p.hops, err = g.countHops(&o); err == nil {
 		p.features, err = g.planFeatures(&o, p.budget.Allocate)
+	}
+	for i := 0; err == nil && o.EdgePlaces && i < len(g.relations); i++ {
+		var l *listing
+		l, err = g.listingOf(ctx, g.relations[i])
+		p.listings = append(p.listings, l)
 	}
 	return p, err
 }

@@ -1,7 +1,7 @@
 package graph
 
 import (
-	"slices"
+	"math"
 
 	"github.com/ladle/ladle/internal/mapped"
 )
@@ -25,6 +25,7 @@ type relation struct {
 	changes        int64 // edges in those
 	addedAt        int64
 	overlay        lazy[*overlay]
+	listing        listingCache
 }
 
 // tombstoneShape is what a deleted edge keeps: just what finds it in its column.
@@ -48,27 +49,6 @@ func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeT
 
 // baseNodes is how many destinations there were when the base was written.
 func (r *relation) baseNodes() int64 { return r.base.columns.Len() - 1 }
-
-// pairReverses pairs each relation with the one named as its reverse.
-func (g *Graph) pairReverses() {
-	// Shortest first, so that x takes rev_x before rev_x can take rev_rev_x.
-	for _, r := range slices.SortedStableFunc(slices.Values(g.relations), func(a, b *relation) int { return len(a.Name) - len(b.Name) }) {
-		if rev := g.findRelation(r.edgeType().Reversed()); rev != nil && (r.opposite == nil || rev.Reverse) {
-			if r.opposite != nil {
-				r.opposite.opposite = nil
-			}
-			r.opposite, rev.opposite = rev, r
-		}
-	}
-}
-
-// mirror returns the relation that was made as r's reverse, or nil.
-func (r *relation) mirror() *relation {
-	if r.opposite != nil && r.opposite.Reverse {
-		return r.opposite
-	}
-	return nil
-}
 
 // decodeIDs turns stored ids into edge ids.
 func (r *relation) decodeIDs(ids []int64) {
@@ -104,13 +84,20 @@ func (r reader) gather(pos, src, ids []int64) {
 	}
 }
 
-// gatherTimes reads the edges' own times.
-func (r reader) gatherTimes(pos, times []int64) {
-	for i, p := range pos {
-		if p < r.addedAt {
-			times[i] = r.base.own.at(p)
+// gatherValues reads the edges' own times and their weights into out, from place at on.
+func (r reader) gatherValues(pos []int64, want values, out *EdgeSet, at int) {
+	for i := 0; want.time && i < len(pos); i++ {
+		if p := pos[i]; p < r.addedAt {
+			out.Time[at+i] = r.base.own.at(p)
 		} else {
-			times[i] = r.overlay.added.own[p-r.addedAt]
+			out.Time[at+i] = r.overlay.added.own[p-r.addedAt]
+		}
+	}
+	for i := 0; want.weight && i < len(pos); i++ {
+		if p := pos[i]; p < r.addedAt {
+			out.Weight[at+i] = math.Float32frombits(uint32(r.base.weights.at(p)))
+		} else {
+			out.Weight[at+i] = math.Float32frombits(uint32(r.overlay.added.weight[p-r.addedAt]))
 		}
 	}
 }

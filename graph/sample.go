@@ -24,6 +24,8 @@ type NodeSet struct {
 	// Batch has, in a disjoint sample, the place of each node's seed among all
 	// the seeds, or of its link among the links.
 	Batch []int64
+	// Time has each node's own, if the type has times and they were asked for.
+	Time []int64
 	// PerHop counts the seeds, and then the nodes that each hop added.
 	PerHop []int64
 	// Features has a row for each node from each of its type's NodeFeatures.
@@ -36,13 +38,16 @@ type EdgeSet struct {
 	// Edge i runs from Node[Row[i]] of the source type, the neighbour, to
 	// Node[Col[i]] of the destination type, and has the id Edge[i].
 	Row, Col, Edge []int64
-	// Time has each edge's own, if the relation has times and they were asked for.
-	Time []int64
+	// Time and Weight have each edge's own, if the relation has them and they were asked for.
+	Time   []int64
+	Weight []float32
+	// Place has, if it was asked for, where each edge comes in Graph.Edges. That differs
+	// from its id after a delete, and for the reverses of an undirected relation.
+	Place []int64
 	// PerHop counts the edges of each hop. The edges of a bidirectional or
 	// induced sample belong to no hop, and have a single count.
 	PerHop []int64
-	// Features has a row for each edge from each of its type's EdgeFeatures. An edge
-	// whose id is -1 gets zeros.
+	// Features has a row for each edge from each of its type's EdgeFeatures.
 	Features []Feature
 }
 
@@ -113,7 +118,7 @@ func (s *Sample) reset(g *Graph) {
 	s.Nodes = resize(s.Nodes, len(g.nodeTypes))
 	for i, t := range g.nodeTypes {
 		set := &s.Nodes[i]
-		*set = NodeSet{Type: t.Name, Node: set.Node[:0], Batch: set.Batch[:0], PerHop: set.PerHop[:0], Features: set.Features[:0]}
+		*set = NodeSet{Type: t.Name, Node: set.Node[:0], Batch: set.Batch[:0], Time: set.Time[:0], PerHop: set.PerHop[:0], Features: set.Features[:0]}
 	}
 	s.Edges = resize(s.Edges, len(g.relations))
 	for i, r := range g.relations {
@@ -122,12 +127,28 @@ func (s *Sample) reset(g *Graph) {
 }
 
 func (e *EdgeSet) reset(t EdgeType) {
-	*e = EdgeSet{Type: t, Row: e.Row[:0], Col: e.Col[:0], Edge: e.Edge[:0], Time: e.Time[:0], PerHop: e.PerHop[:0], Features: e.Features[:0]}
+	*e = EdgeSet{
+		Type: t, Row: e.Row[:0], Col: e.Col[:0], Edge: e.Edge[:0], Time: e.Time[:0], Weight: e.Weight[:0], Place: e.Place[:0],
+		PerHop: e.PerHop[:0], Features: e.Features[:0],
+	}
 }
 
-func (e *EdgeSet) resize(n int, timed bool) {
+func (e *EdgeSet) resize(n int, v values) {
 	e.Row, e.Col, e.Edge = resize(e.Row, n), resize(e.Col, n), resize(e.Edge, n)
-	if timed {
+	if v.time {
 		e.Time = resize(e.Time, n)
+	}
+	if v.weight {
+		e.Weight = resize(e.Weight, n)
+	}
+}
+
+// copyValues gives edge i the values of edge j of another set, or of this one.
+func (e *EdgeSet) copyValues(i int, from *EdgeSet, j int, v values) {
+	if v.time {
+		e.Time[i] = from.Time[j]
+	}
+	if v.weight {
+		e.Weight[i] = from.Weight[j]
 	}
 }

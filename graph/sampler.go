@@ -55,6 +55,7 @@ func (s *sampler) run(seeds Seeds) error {
 	if err := s.shapeSubgraph(); err != nil {
 		return err
 	}
+	s.finish()
 	s.out.groupByLink()
 	return nil
 }
@@ -127,5 +128,29 @@ func (s *sampler) shapeSubgraph() (err error) {
 	return err
 }
 
-// wantsTimes says whether the sample has the times of a relation's edges.
-func (s *sampler) wantsTimes(r *relation) bool { return s.EdgeTimes && r.Timed }
+// values says what a set of edges has besides their ends and ids.
+type values struct{ time, weight bool }
+
+// valuesOf says what the sample has of a relation's edges.
+func (s *sampler) valuesOf(r *relation) values {
+	return values{time: s.EdgeTimes && r.Timed, weight: s.EdgeWeights && r.Weighted}
+}
+
+// finish turns stored ids into edge ids, and adds the places and the nodes' times if they are wanted.
+func (s *sampler) finish() {
+	for i, r := range s.graph.relations {
+		set := &s.out.Edges[i]
+		if s.EdgePlaces {
+			set.Place = s.listings[i].appendPlaces(set.Place, set.Edge)
+		}
+		r.decodeIDs(set.Edge)
+	}
+	for i, t := range s.graph.nodeTypes {
+		if set := &s.out.Nodes[i]; s.NodeTimes && t.Timed {
+			set.Time = resize(set.Time, len(set.Node))
+			for j, node := range set.Node {
+				set.Time[j] = t.time(node)
+			}
+		}
+	}
+}

@@ -48,16 +48,16 @@ func (s edgeStream) then(next edgeStream) edgeStream {
 	}
 }
 
-// bothWays follows each edge but a self-loop with its reverse, and gives them
-// the stored ids of an undirected relation.
-func (s edgeStream) bothWays() edgeStream {
+// bothWays follows each edge with its reverse, and gives them the stored ids of an
+// undirected relation. A self-loop gets one only if loopsToo is set.
+func (s edgeStream) bothWays(loopsToo bool) edgeStream {
 	var both block
 	return s.each(func(b *block) {
 		both.reset()
 		for i, src := range b.src {
 			dst, id := b.dst[i], 2*b.id[i]
 			both.src, both.dst, both.id = append(both.src, src), append(both.dst, dst), append(both.id, id)
-			if src != dst {
+			if src != dst || loopsToo {
 				both.src, both.dst, both.id = append(both.src, dst), append(both.dst, src), append(both.id, id+1)
 			}
 			for len(b.own) > 0 && len(both.own) < both.len() {

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -31,13 +32,17 @@ func (t EdgeType) String() string { return t.Src + ":" + t.Name + ":" + t.Dst }
 func (t EdgeType) Reversed() EdgeType { return EdgeType{Src: t.Dst, Name: "rev_" + t.Name, Dst: t.Src} }
 
 func (t EdgeType) validate() error {
-	for _, name := range [...]string{t.Src, t.Name, t.Dst} {
-		if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) || name != strings.TrimSpace(name) ||
-			strings.ContainsAny(name, `:=,"`) || strings.ContainsFunc(name, unicode.IsControl) {
-			return invalid(`the edge type %.100q is malformed: each of its three names is 1 to %d bytes of text, without : = , " or a space at either end`, t, maxNameBytes)
-		}
+	if !validName(t.Src) || !validName(t.Name) || !validName(t.Dst) {
+		return invalid("the edge type %.100q is malformed: each of its three names %s", t, nameRule)
 	}
 	return nil
+}
+
+var nameRule = fmt.Sprintf(`is 1 to %d bytes of text, without : = , " or a space at either end`, maxNameBytes)
+
+func validName(name string) bool {
+	return name != "" && len(name) <= maxNameBytes && utf8.ValidString(name) && name == strings.TrimSpace(name) &&
+		!strings.ContainsAny(name, `:=,"`) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 // A NodeType describes the nodes of one type. They are numbered from 0.
@@ -52,12 +57,19 @@ type NodeType struct {
 type Relation struct {
 	Type EdgeType
 	// Edges counts directed edges, so most of an undirected relation's count twice.
-	Edges      int64
+	Edges int64
+	// IDs counts the edge ids given out, which includes those of deleted edges.
+	IDs        int64
 	Undirected bool
 	Timed      bool
 	Weighted   bool
 	// Reverse says that this relation mirrors another, and changes with it.
 	Reverse bool
+	// Opposite is the relation that holds the reverses of these edges, if any does.
+	// Paired says that the two are kept in step, and SharesIDs that an edge and its
+	// reverse have one id. Otherwise only its name makes it the opposite.
+	Opposite          EdgeType
+	Paired, SharesIDs bool
 }
 
 // listed joins a few names for a message.

@@ -1,0 +1,171 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/store"
+)
+
+// NewNodes are nodes of one type, which have no edges yet.
+type NewNodes struct {
+	// Type may be empty if the graph has only one. One that the graph lacks is added.
+	Type string
+	// Count is how many there are of a type that has indexes. One that has keys takes Keys
+	// instead, each of which must be new.
+	Count int64
+	Keys  iter.Seq[string]
+	// Times, or else TimeFile, has a time for each, which a type with times needs.
+	// TimeUnit is as in BuildOptions.
+	Times    []int64
+	TimeFile *SideFile
+	TimeUnit string
+}
+
+// CreateNodes builds a graph called name, with some nodes and no relation. With overwrite it
+// replaces any object of that name.
+func CreateNodes(ctx context.Context, tx *store.Tx, name string, nodes NewNodes, overwrite bool) error {
+	exists, err := checkFree(tx, name, overwrite)
+	if err != nil {
+		return err
+	}
+	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, "", nil, tuning{})
+	e.chunks.reuseFrom(name)
+	nodes.Type = cmp.Or(nodes.Type, plain.Src)
+	if _, err := e.addNodes(nodes); err != nil {
+		return err
+	}
+	return e.create(name, exists)
+}
+
+// AddNodes adds nodes to the graph called name, and returns the number of the first.
+func AddNodes(ctx context.Context, tx *store.Tx, name string, nodes NewNodes) (first int64, err error) {
+	g, err := Open(tx, name)
+	if err != nil {
+		return 0, err
+	}
+	e := newEdit(ctx, tx, g, "", nil, tuning{})
+	if nodes.Type == "" {
+		only, err := g.nodeType("")
+		if err != nil {
+			return 0, err
+		}
+		nodes.Type = only.Name
+	} else if g.findNodeType(nodes.Type) == nil {
+		e.chunks.reuseFrom(name)
+	}
+	if first, err = e.addNodes(nodes); err != nil {
+		return 0, err
+	}
+	return first, e.commit(name)
+}
+
+func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
+	g := e.old
+	old := g.findNodeType(nodes.Type)
+	if old == nil {
+		if !validName(nodes.Type) {
+			return 0, invalid("the node type %.100q is malformed: a name %s", nodes.Type, nameRule)
+		}
+		if len(g.nodeTypes) >= maxNodeTypes {
+			return 0, invalid("a graph can have at most %d node types", maxNodeTypes)
+		}
+		old = &nodeType{nodeTypeSpec: nodeTypeSpec{Name: nodes.Type}}
+	}
+	d, err := e.draftNodes(old, nodes)
+	if err != nil {
+		return 0, err
+	}
+	if nodes.Times != nil || nodes.TimeFile != nil {
+		d.table = e.newCollector(d.nodeIDs, d.nodeIDs)
+		defer d.table.close()
+		if err := e.timeNodes(d, nodes); err != nil {
+			return 0, err
+		}
+	} else if err := d.placeTimes(g); err != nil {
+		return 0, err
+	}
+	if old.IDs != "" && d.count == old.count {
+		return old.count, nil
+	}
+	spec, err := d.write(g, e.chunks)
+	e.record.NodeTypes, e.drafts[old.Name] = append(e.record.NodeTypes, spec), d
+	// The relations that start at the type's first nodes are empty, and now need their times.
+	for i := 0; err == nil && d.retimed() && i < len(old.outgoing); i++ {
+		err = e.revise(revision{spec: old.outgoing[i].relationSpec, old: old.outgoing[i]})
+	}
+	return old.count, err
+}
+
+// draftNodes numbers the new nodes.
+func (e *edit) draftNodes(old *nodeType, nodes NewNodes) (*nodeDraft, error) {
+	g := e.old
+	d := &nodeDraft{nodeIDs: &nodeIDs{old: old, kind: indexKind, limit: maxNodes}, timesFrom: old.count}
+	switch {
+	case nodes.Keys != nil && nodes.Count != 0:
+		return nil, invalid("give either the keys of the new nodes or their number")
+	case nodes.Count < 0 || nodes.Count > maxNodes-old.count:
+		return nil, invalid("cannot add %d %ss to %d; the limit is %d", nodes.Count, old.noun(), old.count, int64(maxNodes))
+	case old.count > 0 && old.keyed() && nodes.Count > 0:
+		return nil, invalid("%s has keys for its %ss, so new ones need keys too", g.object, old.noun())
+	case old.count > 0 && !old.keyed() && nodes.Keys != nil:
+		return nil, invalid("%s has indexes for its %ss, so new ones cannot have keys", g.object, old.noun())
+	case nodes.Keys == nil:
+		d.count = old.count + nodes.Count
+		return d, nil
+	}
+	if d.kind = keyKind; old.count > 0 {
+		d.kind = old.IDs
+	}
+	d.count = old.count
+	for key := range nodes.Keys {
+		id, err := d.checkedKey(key)
+		if err != nil {
+			return nil, invalid("new node %d: %v", d.count-old.count, err)
+		}
+		err = g.read(func() error {
+			node, err := d.number(id)
+			if err == nil && node != d.count {
+				return errs.New(store.ErrExists, "the key %.100q is taken, by %s %d", key, old.noun(), node)
+			}
+			return cmp.Or(err, e.ctx.Err())
+		})
+		if err != nil {
+			return nil, err
+		}
+		d.count++
+	}
+	return d, nil
+}
+
+// timeNodes reads the times of the new nodes into the draft.
+func (e *edit) timeNodes(d *nodeDraft, nodes NewNodes) (err error) {
+	g, c := e.old, d.table
+	switch {
+	case !d.old.Timed && d.old.count > 0:
+		return invalid("the %ss of %s have no times, so new ones cannot", d.old.noun(), g.object)
+	case nodes.TimeFile == nil:
+		c.name = "the slice of times"
+		err = c.Times(nodes.Times, nodes.Times)
+	case nodes.Times != nil:
+		return invalid("the times of the %ss are given twice", d.old.noun())
+	default:
+		c.name = nodes.TimeFile.Name
+		_, err = nodes.TimeFile.read(c, edgefile.ReadTimes)
+	}
+	if err = cmp.Or(err, validateUnit(nodes.TimeUnit)); err != nil {
+		return err
+	}
+	if added := d.count - d.old.count; c.times.Len() != added {
+		return invalid("%s has %s for %s", c.name, plural.Count(c.times.Len(), "time"), plural.Count(added, "new node"))
+	}
+	e.record.TimeUnit, err = g.readyTimes(nodes.TimeUnit, []*collector{c}, nil)
+	for block := 0; err == nil && int64(len(d.times)) < c.times.Len(); block++ {
+		d.times, err = c.timesAt(d.times, block)
+	}
+	return err
+}
