@@ -36,7 +36,8 @@ type runner func(e *env, args []string) error
 // commands is in the order of the help.
 func commands() []command {
 	return slices.Concat([]command{
-		graphImportCommand, graphDeleteCommand, graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
+		graphImportCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
+		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
 		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,

@@ -22,6 +22,7 @@ var graphExportCommand = command{
 		var req ops.GraphExportRequest
 		f.edgeType(&req.Type)
 		f.choice(&req.Format, "format", "the format, whatever OUT ends in", "text", "csv", "tsv", "mtx", "npy")
+		f.choice(&req.Column, "column", "write only this for each edge, as .npy", "id", "time", "weight")
 		f.tempDir(&req.TempDir)
 		f.at(&req.At)
 		return func(e *env, args []string) error {

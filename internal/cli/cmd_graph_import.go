@@ -28,6 +28,7 @@ var graphImportCommand = command{
 		f.exclude("append", "overwrite")
 		f.BoolVar(&req.Undirected, "undirected", false, "add the reverse of every edge")
 		f.BoolVar(&req.Reverse, "reverse", false, "keep the reverses as the edge type DST:rev_REL:SRC")
+		f.text(&req.ReverseName, "reverse-name", "REL", "keep them as DST:REL:SRC instead")
 		finish := f.edgeList(&in)
 		f.timeUnit(&req.TimeUnit)
 		f.text(&in.Weight, "weight", "COLUMN", "the column of weights")
@@ -59,10 +60,10 @@ var graphImportCommand = command{
 // nodeSettings declares the flags for node types. It returns where the paths of
 // their times will be.
 func (f *flags) nodeSettings(nodes map[string]ops.NodeInput) (timeFiles map[string]string) {
-	f.byType("ids", "WORD", "what the node ids are: auto, index, key (default auto)", func(name, word string) error {
+	f.byType("ids", "WORD", "what the node ids are: auto, index, key, node (default auto)", func(name, word string) error {
 		n := nodes[name]
-		if n.IDs = strings.ToLower(word); !slices.Contains([]string{"auto", "index", "key"}, n.IDs) {
-			return errors.New("it must be one of: auto, index, key")
+		if n.IDs = strings.ToLower(word); !slices.Contains([]string{"auto", "index", "key", "node"}, n.IDs) {
+			return errors.New("it must be one of: auto, index, key, node")
 		}
 		nodes[name] = n
 		return nil

@@ -88,6 +88,7 @@ func (f *flags) sampling(s *ops.Sampling) {
 				return err
 			})
 	}
+	f.BoolVar(&s.NodeOrder, "node-order", false, "take row i of each node feature for node number i, though the nodes have keys")
 	f.BoolVar(&s.Replace, "replace", false, "draw with replacement")
 	f.BoolVar(&s.Weighted, "weighted", false, "draw in proportion to the weights")
 	f.BoolVar(&s.Disjoint, "disjoint", false, "give each seed a subgraph of its own")

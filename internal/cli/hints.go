@@ -15,11 +15,14 @@ type hint struct {
 }
 
 var (
-	hintSeedTime = hint{ops.ErrNoSeedTime, "pass --time or --ignore-time"}
-	hintNodeType = hint{ops.ErrWhichNodeType, "pass --node-type"}
-	hintEdgeType = hint{ops.ErrWhichEdgeType, "pass --type"}
-	hintLinkType = hint{ops.ErrWhichEdgeType, "pass --link-type"}
-	hintMissing  = hint{ops.ErrNoEdge, "--ignore-missing skips what matches no edge"}
+	hintSeedTime  = hint{ops.ErrNoSeedTime, "pass --time or --ignore-time"}
+	hintNodeType  = hint{ops.ErrWhichNodeType, "pass --node-type"}
+	hintSeedType  = hint{ops.ErrWhichNodeType, "write the seeds as TYPE=ID,ID"}
+	hintOwnType   = hint{ops.ErrWhichNodeType, "pass --type"}
+	hintNodeOrder = hint{ops.ErrNodeOrder, "pass --node-order, or import the tensor with --by node"}
+	hintEdgeType  = hint{ops.ErrWhichEdgeType, "pass --type"}
+	hintLinkType  = hint{ops.ErrWhichEdgeType, "pass --link-type"}
+	hintMissing   = hint{ops.ErrNoEdge, "--ignore-missing skips what matches no edge"}
 
 	hintExists     = hint{store.ErrExists, "--append adds to it, and --overwrite replaces it"}
 	hintReplace    = hint{store.ErrExists, "--overwrite replaces it"}

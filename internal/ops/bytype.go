@@ -19,7 +19,7 @@ type ByType[T any] struct {
 }
 
 // isFlat reports whether a graph has just one type of each kind.
-func isFlat(g *graph.Graph) bool { return len(g.NodeTypes()) == 1 && len(g.Relations()) == 1 }
+func isFlat(g *graph.Graph) bool { return len(g.NodeTypes()) == 1 && len(g.Relations()) <= 1 }
 
 func (b *ByType[T]) add(name string, value T) {
 	b.Types, b.Values = append(b.Types, name), append(b.Values, value)

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ladle/ladle/graph"
@@ -68,5 +69,6 @@ func (req *GraphDeleteRequest) delete(ctx context.Context, tx *store.Tx, opts gr
 	if files.err != nil {
 		return 0, files.err
 	}
-	return graph.DeleteEdges(ctx, tx, req.Name, edges, opts)
+	n, err := graph.DeleteEdges(ctx, tx, req.Name, edges, opts)
+	return n, cmp.Or(files.err, err)
 }

@@ -7,5 +7,6 @@ var (
 	ErrNoSeedTime    = graph.ErrNoSeedTime
 	ErrWhichNodeType = graph.ErrWhichNodeType
 	ErrWhichEdgeType = graph.ErrWhichEdgeType
+	ErrNodeOrder     = graph.ErrNodeOrder
 	ErrNoEdge        = graph.ErrNoEdge
 )

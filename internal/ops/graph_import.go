@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,12 @@ type GraphImportRequest struct {
 	Name      string
 	Relations []EdgeInput
 	// Nodes has settings by node type. The IDs and Count of "" are the defaults.
-	Nodes               map[string]NodeInput
-	Tensors             []GraphTensor
-	Undirected, Reverse bool
-	TimeUnit            string
+	Nodes   map[string]NodeInput
+	Tensors []GraphTensor
+	// These are as in graph.BuildOptions.
+	Undirected, Interleave, Reverse bool
+	ReverseName                     string
+	TimeUnit                        string
 	// Without Append or Overwrite, only a new graph or a new edge type is taken.
 	// Overwrite replaces the whole object, unless that is a graph and one edge type
 	// is named: then only the edges of that type go.
@@ -33,7 +36,7 @@ type GraphImportRequest struct {
 
 // A NodeInput is the settings of one node type.
 type NodeInput struct {
-	IDs   string // "auto" or empty, "index" or "key"
+	IDs   string // "auto" or empty, "index", "key" or "node"
 	Count int64
 	Times *Input
 }
@@ -64,9 +67,10 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 		if err := req.checkTensorNames(tx); err != nil {
 			return err
 		}
-		timed := map[string]bool{}
-		for i := range req.Relations {
-			built, err := req.importRelation(ctx, tx, i, timed)
+		timed, pairs := map[string]bool{}, req.pairsNamedWhole(tx)
+		for i, in := range req.Relations {
+			_, alone := pairs[in.Type]
+			built, err := req.importRelation(ctx, tx, i, timed, alone)
 			if err != nil {
 				return err
 			}
@@ -79,6 +83,9 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 					reply.IDsReason.add(choice.NodeType, choice.Reason)
 				}
 			}
+		}
+		if err := req.pairReverses(ctx, tx, pairs); err != nil {
+			return err
 		}
 		for _, t := range req.Tensors {
 			if err := req.importTensor(ctx, tx, t, reply); err != nil {
@@ -99,10 +106,11 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 }
 
 // importRelation notes in timed the node types whose times it has read.
-func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx, i int, timed map[string]bool) (built graph.Summary, err error) {
+func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx, i int, timed map[string]bool, alone bool) (built graph.Summary, err error) {
 	in := req.Relations[i]
 	opts := graph.BuildOptions{
-		NumNodes: req.Nodes[""].Count, Nodes: map[string]graph.NodeOptions{}, Undirected: req.Undirected, Reverse: req.Reverse,
+		NumNodes: req.Nodes[""].Count, Nodes: map[string]graph.NodeOptions{}, Alone: alone,
+		Undirected: req.Undirected, Interleave: req.Interleave, Reverse: req.Reverse, ReverseName: req.ReverseName,
 		TimeUnit: req.TimeUnit, Overwrite: req.Overwrite, TempDir: req.TempDir, Progress: req.Progress.ofGraph(),
 	}
 	if opts.Type, err = parseEdgeType(in.Type); err != nil {
@@ -137,10 +145,58 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 	if files.err != nil {
 		return built, files.err
 	}
-	if built, err = build(ctx, tx, req.Name, edges, opts); err == nil && in.Declared != nil && built.Added != *in.Declared {
+	built, err = build(ctx, tx, req.Name, edges, opts)
+	if err = cmp.Or(files.err, err); err == nil && in.Declared != nil && built.Added != *in.Declared {
 		err = invalid("the number of edges in %s is %d, but its data set declares %d", in.Edges.Name, built.Added, *in.Declared)
 	}
 	return built, err
+}
+
+// pairsNamedWhole returns, by type, the relations to append to whose opposites the request has edges for too.
+func (req *GraphImportRequest) pairsNamedWhole(tx *store.Tx) map[string]graph.Relation {
+	if !req.Append || len(req.Relations) < 2 {
+		return nil
+	}
+	g, err := graph.Open(tx, req.Name)
+	if err != nil {
+		return nil // the import makes the graph, or reports this
+	}
+	named, pairs := map[string]bool{}, map[string]graph.Relation{}
+	for _, in := range req.Relations {
+		named[in.Type] = true
+	}
+	for _, r := range g.Relations() {
+		if named[r.Type.String()] && named[r.Opposite.String()] {
+			pairs[r.Type.String()] = r
+		}
+	}
+	return pairs
+}
+
+// pairReverses looks for pairs when a request has given all of a graph's edges, or both halves of some
+// pairs. Those that were pairs must still be.
+func (req *GraphImportRequest) pairReverses(ctx context.Context, tx *store.Tx, before map[string]graph.Relation) error {
+	if len(req.Relations) < 2 {
+		return nil
+	}
+	g, err := graph.Open(tx, req.Name)
+	if err != nil || len(before) == 0 && len(g.Relations()) > len(req.Relations) {
+		return err
+	}
+	if err := graph.PairReverses(ctx, tx, req.Name); err != nil {
+		return err
+	}
+	if g, err = graph.Open(tx, req.Name); err != nil {
+		return err
+	}
+	for _, now := range g.Relations() {
+		was := before[now.Type.String()]
+		if was.Paired && (!now.Paired || was.SharesIDs && !now.SharesIDs || was.Reverse && !now.Reverse) {
+			return invalid("graph %q keeps %s and %s as each other's reverses, but the new edges of the two differ in their ends, order, times or weights",
+				req.Name, was.Type, was.Opposite)
+		}
+	}
+	return nil
 }
 
 type builder = func(context.Context, *store.Tx, string, graph.Source, graph.BuildOptions) (graph.Summary, error)

@@ -9,7 +9,7 @@ type EdgeInput struct {
 	Type                 string // SRC:REL:DST, or empty
 	Edges                Input
 	TimeFile, WeightFile *Input
-	Format               string
+	Format               string // as the command takes it, or "keys" for a list of keys with two for each edge
 	Src, Dst             string
 	Time, Weight         string // columns of Edges, or of their own files if they have those
 	Header               *bool  // nil to detect it
@@ -57,6 +57,9 @@ func (in EdgeInput) source(files *opened) graph.Source {
 	}
 	f := files.open(in.Edges, opts)
 	s := graph.FromReader(f.Reader, f.Name, f.Options)
+	if in.Format == "keys" {
+		s = graph.FromKeys(keyPairs(f.Reader, f.Name, &files.err))
+	}
 	if in.TimeFile != nil {
 		s = s.WithTimeFile(files.open(*in.TimeFile, graph.FileOptions{Time: in.Time, DateOrder: in.DateOrder}))
 	}
@@ -75,9 +78,9 @@ func parseEdgeType(text string) (graph.EdgeType, error) {
 }
 
 func parseIDs(word string) (graph.IDs, error) {
-	ids, ok := map[string]graph.IDs{"": graph.AutoIDs, "auto": graph.AutoIDs, "index": graph.IndexIDs, "key": graph.KeyIDs}[word]
+	ids, ok := map[string]graph.IDs{"": graph.AutoIDs, "auto": graph.AutoIDs, "index": graph.IndexIDs, "key": graph.KeyIDs, "node": graph.NodeIDs}[word]
 	if !ok {
-		return 0, invalid("ids must be auto, index or key, not %q", word)
+		return 0, invalid("ids must be auto, index, key or node, not %q", word)
 	}
 	return ids, nil
 }

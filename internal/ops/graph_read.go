@@ -88,6 +88,7 @@ type GraphExportRequest struct {
 	Type    string // empty for the graph's only one
 	Output  io.Writer
 	Format  string
+	Column  string // as in graph.ExportOptions
 	Gzip    bool
 	TempDir string `wire:"-"`
 }
@@ -113,7 +114,7 @@ func GraphExport(ctx context.Context, db *store.DB, req GraphExportRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: r.Type, Format: req.Format, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
+	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: r.Type, Format: req.Format, Column: req.Column, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
 		return nil, err
 	}
 	reply := &GraphExportReply{Version: g.Version(), Name: req.Name, Type: r.Type.String(), Edges: r.Edges, IDs: ByType[string]{Flat: isFlat(g)}}

@@ -20,6 +20,8 @@ type GraphSampleRequest struct {
 	Links *SeedLinks
 	// EdgeIndex gives the rows and columns as one array. The other two spare what the caller has no use for.
 	EdgeIndex, NoKeys, NoEdgeTimes bool
+	// EdgeWeights and NodeTimes add those to the reply. EdgePlaces gives each edge's place in an export instead of its id.
+	EdgeWeights, NodeTimes, EdgePlaces bool
 }
 
 // GraphSampleReply is a batch in PyG's layout.
@@ -43,7 +45,10 @@ type GraphSampleReply struct {
 	// Times are as they are stored: nanoseconds since 1970, unless TimeUnit is "".
 	SeedTime []int64         `json:"seed_time,omitzero"`
 	EdgeTime ByType[[]int64] `json:"edge_time,omitzero"`
+	NodeTime ByType[[]int64] `json:"node_time,omitzero"`
 	TimeUnit string          `json:"time_unit,omitempty"`
+
+	EdgeWeight ByType[Array] `json:"edge_weight,omitzero"`
 
 	// Links have the first two, or with triplet negatives the other three.
 	EdgeLabelIndex Matrix  `json:"edge_label_index,omitzero"`
@@ -80,7 +85,7 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes = !req.NoEdgeTimes
+	opts.EdgeTimes, opts.EdgeWeights, opts.NodeTimes, opts.EdgePlaces = !req.NoEdgeTimes, req.EdgeWeights, req.NodeTimes, req.EdgePlaces
 	budget := memory.Budget{Reserve: callOf(ctx).Reserve, Allocate: callOf(ctx).Allocate}
 	s := newSample(ctx)
 	if err := g.SampleInto(memory.WithBudget(ctx, budget), s, seeds, opts); err != nil {
@@ -89,9 +94,9 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
 	reply := &GraphSampleReply{
 		Version: o.version, Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
-		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat,
+		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat, NodeTime: flat,
 	}
-	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat, reply.EdgeIndex.Flat = flat.Flat, flat.Flat, flat.Flat
+	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat, reply.EdgeIndex.Flat, reply.EdgeWeight.Flat = flat.Flat, flat.Flat, flat.Flat, flat.Flat
 	if clock.Timed && !opts.IgnoreTime {
 		reply.SeedTime = orEmpty(s.Times)
 	}
@@ -101,7 +106,7 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if req.Links != nil {
 		reply.addLinks(s.Links, req.Links.Triplet)
 	}
-	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil, !req.NoKeys)
+	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil, &req)
 }
 
 var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
@@ -122,7 +127,7 @@ func newSample(ctx context.Context) *graph.Sample {
 	return s
 }
 
-func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint, withKeys bool) error {
+func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bool, req *GraphSampleRequest) error {
 	for i, t := range g.NodeTypes() {
 		set := s.Nodes[i]
 		r.Node.add(t.Name, orEmpty(set.Node))
@@ -130,7 +135,10 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint, w
 		if r.NumSampledNodes.add(t.Name, set.PerHop); disjoint {
 			r.Batch.add(t.Name, orEmpty(set.Batch))
 		}
-		if t.Keyed && withKeys {
+		if t.Timed && req.NodeTimes {
+			r.NodeTime.add(t.Name, orEmpty(set.Time))
+		}
+		if t.Keyed && !req.NoKeys {
 			keys, err := g.Keys(t.Name, set.Node)
 			if err != nil {
 				return err
@@ -156,11 +164,21 @@ func (r *GraphSampleReply) addEdges(ctx context.Context, g *graph.Graph, s *grap
 			r.Row.add(name, orEmpty(set.Row))
 			r.Col.add(name, orEmpty(set.Col))
 		}
-		r.Edge.add(name, orEmpty(set.Edge))
+		stored := i < len(relations)
+		if req.EdgePlaces && stored {
+			r.Edge.add(name, orEmpty(set.Place))
+		} else {
+			r.Edge.add(name, orEmpty(set.Edge))
+		}
 		addFeatures(&r.EdgeFeatures, name, set.Features)
 		r.NumSampledEdges.add(name, orEmpty(set.PerHop))
-		if !req.NoEdgeTimes && (len(set.Time) > 0 || i < len(relations) && relations[i].Timed) {
+		// A set without edges has the arrays that its relation has. Any other has them if the sampler gave them.
+		empty := len(set.Edge) == 0 && stored
+		if len(set.Time) > 0 || empty && !req.NoEdgeTimes && relations[i].Timed {
 			r.EdgeTime.add(name, orEmpty(set.Time))
+		}
+		if len(set.Weight) > 0 || empty && req.EdgeWeights && relations[i].Weighted {
+			r.EdgeWeight.add(name, Array{tensor.Of(set.Weight)})
 		}
 	}
 	return nil

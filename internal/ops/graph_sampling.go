@@ -4,7 +4,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/graph"
@@ -33,6 +32,7 @@ type Sampling struct {
 	Threads  int
 	// NodeFeatures and EdgeFeatures name tensors to gather, by type; "" is the only type.
 	NodeFeatures, EdgeFeatures map[string][]string
+	NodeOrder                  bool // as in graph.SampleOptions
 }
 
 func (s Sampling) featureNames() []string {
@@ -45,7 +45,7 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 	opts = graph.SampleOptions{
 		Fanout: s.Fanout, Fanouts: map[graph.EdgeType][]int{}, Replace: s.Replace, Weighted: s.Weighted, Disjoint: s.Disjoint,
 		Before: s.Before, IgnoreTime: s.IgnoreTime, Seed: chooseSeed(s.Seed), Threads: min(s.Threads, 1024),
-		NodeFeatures: s.NodeFeatures, EdgeFeatures: map[graph.EdgeType][]string{},
+		NodeFeatures: s.NodeFeatures, NodeOrder: s.NodeOrder, EdgeFeatures: map[graph.EdgeType][]string{},
 	}
 	var ok bool
 	if opts.Subgraph, ok = map[string]graph.Subgraph{
@@ -100,27 +100,14 @@ func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 	case len(s.Times) != 1 && len(s.Times) != n:
 		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", len(s.Times), n)
 	}
-	times, err := stamp.ParseAll(respellStored(s.Times, clockOf(g).Unit), stamp.Order(s.DateOrder), clockOf(g))
+	times, err := parseTimes(g, s.Times, s.DateOrder)
 	if err != nil {
-		return nil, invalid("the seed time: %v", err)
+		return nil, err
 	}
 	for len(times) < n {
 		times = append(times, times[0])
 	}
 	return times[:n], nil
-}
-
-// respellStored turns the nanoseconds of a reply into dates. From 1973 on they are
-// out of range in every coarser unit, so they can mean nothing else.
-func respellStored(times []string, unit stamp.Unit) []string {
-	const from = 1e17
-	times = slices.Clone(times)
-	for i, text := range times {
-		if n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && unit != stamp.Plain && (n >= from || n <= -from) {
-			times[i] = SpellTime(n, string(stamp.Date))
-		}
-	}
-	return times
 }
 
 // chooseSeed picks a seed that every JSON reader keeps exactly.

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // SeedNodes are seeds of one type: keys if it has them, or else decimal indexes.
@@ -27,6 +27,9 @@ type SeedLinks struct {
 	Negatives              float64
 	Triplet, Checked       bool
 	Exclude                bool
+	// These are as in graph.Links.
+	LabelOnly              bool
+	SrcWeights, DstWeights *Array
 }
 
 func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
@@ -68,26 +71,50 @@ func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
 
 func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
 	l := req.Links
-	r, err := relationOf(g, l.Type)
+	links := graph.Links{
+		LabelOnly: l.LabelOnly, Negatives: graph.Negatives{Amount: l.Negatives, Triplet: l.Triplet, Checked: l.Checked}, Exclude: l.Exclude,
+	}
+	var err error
+	if links.Type, err = parseEdgeType(l.Type); err == nil && !l.LabelOnly {
+		var r graph.Relation
+		r, err = g.Relation(links.Type)
+		links.Type = r.Type
+	}
 	if err != nil {
 		return nil, err
 	}
-	links := graph.Links{Type: r.Type, Negatives: graph.Negatives{Amount: l.Negatives, Triplet: l.Triplet, Checked: l.Checked}, Exclude: l.Exclude}
-	if links.Src, err = resolveNodes(g, req.Name, r.Type.Src, l.Src, l.SrcIndexes); err != nil {
+	if links.SrcWeights, err = nodeWeights(l.SrcWeights); err != nil {
 		return nil, err
 	}
-	if links.Dst, err = resolveNodes(g, req.Name, r.Type.Dst, l.Dst, l.DstIndexes); err != nil {
+	if links.DstWeights, err = nodeWeights(l.DstWeights); err != nil {
+		return nil, err
+	}
+	if links.Src, err = resolveNodes(g, req.Name, links.Type.Src, l.Src, l.SrcIndexes); err != nil {
+		return nil, err
+	}
+	if links.Dst, err = resolveNodes(g, req.Name, links.Type.Dst, l.Dst, l.DstIndexes); err != nil {
 		return nil, err
 	}
 	links.Times, err = req.seedTimes(g, len(links.Src))
 	return links, err
 }
 
+func nodeWeights(given *Array) ([]float32, error) {
+	if given == nil {
+		return nil, nil
+	}
+	a := given.Array
+	if a.DType != tensor.Float32 {
+		var err error
+		if a, err = a.Cast(tensor.Float32); err != nil {
+			return nil, err
+		}
+	}
+	return tensor.Values[float32](a)
+}
+
 func resolveNodes(g *graph.Graph, name, nodeType string, ids []string, indexes []int64) ([]int64, error) {
 	t, err := g.NodeType(nodeType)
-	if err != nil && nodeType == "" {
-		return nil, fmt.Errorf("%w; write the seeds as TYPE=ID,ID", err)
-	}
 	if err != nil {
 		return nil, err
 	}

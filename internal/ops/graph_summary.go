@@ -16,21 +16,29 @@ type GraphSummary struct {
 	NodeTypes ByType[NodeTypeInfo] `json:"node_types"`
 	EdgeTypes ByType[EdgeTypeInfo] `json:"edge_types"`
 	Time      *TimeInfo            `json:"time,omitempty"`
+	// Overwrites counts the times that the edges of a type have been replaced.
+	Overwrites int64 `json:"overwrites,omitzero"`
 }
 
 // A NodeTypeInfo describes the nodes of one type.
 type NodeTypeInfo struct {
 	Nodes int64 `json:"nodes"`
 	Timed bool  `json:"timed"`
+	Keyed bool  `json:"keyed"`
 }
 
 // An EdgeTypeInfo describes the edges of one type.
 type EdgeTypeInfo struct {
 	Edges      int64 `json:"edges"`
+	IDs        int64 `json:"edge_ids"` // given out so far
 	Undirected bool  `json:"undirected"`
 	Reverse    bool  `json:"reverse"`
 	Timed      bool  `json:"timed"`
 	Weighted   bool  `json:"weighted"`
+	// These are as in graph.Relation.
+	Opposite  string `json:"opposite,omitempty"`
+	Paired    bool   `json:"paired,omitzero"`
+	SharesIDs bool   `json:"shares_ids,omitzero"`
 }
 
 // A TimeInfo bounds a graph's times, in the spelling that a seed time takes.
@@ -41,13 +49,20 @@ type TimeInfo struct {
 }
 
 func summarize(g *graph.Graph, name string) GraphSummary {
-	s := GraphSummary{Version: g.Version(), Name: name, Nodes: g.NumNodes(), Edges: g.NumEdges(), IDs: ByType[string]{Flat: isFlat(g)}}
+	s := GraphSummary{Version: g.Version(), Name: name, Nodes: g.NumNodes(), Edges: g.NumEdges(), Overwrites: g.Overwrites(), IDs: ByType[string]{Flat: isFlat(g)}}
 	for _, t := range g.NodeTypes() {
 		s.IDs.add(t.Name, idsName(t.Keyed))
-		s.NodeTypes.add(t.Name, NodeTypeInfo{Nodes: t.Count, Timed: t.Timed})
+		s.NodeTypes.add(t.Name, NodeTypeInfo{Nodes: t.Count, Timed: t.Timed, Keyed: t.Keyed})
 	}
 	for _, r := range g.Relations() {
-		s.EdgeTypes.add(r.Type.String(), EdgeTypeInfo{Edges: r.Edges, Undirected: r.Undirected, Reverse: r.Reverse, Timed: r.Timed, Weighted: r.Weighted})
+		info := EdgeTypeInfo{
+			Edges: r.Edges, IDs: r.IDs, Undirected: r.Undirected, Reverse: r.Reverse, Timed: r.Timed, Weighted: r.Weighted,
+			Paired: r.Paired, SharesIDs: r.SharesIDs,
+		}
+		if r.Opposite != (graph.EdgeType{}) {
+			info.Opposite = r.Opposite.String()
+		}
+		s.EdgeTypes.add(r.Type.String(), info)
 	}
 	if c := g.Clock(); c.First <= c.Last {
 		s.Time = &TimeInfo{Unit: c.Unit, First: SpellTime(c.First, c.Unit), Last: SpellTime(c.Last, c.Unit)}

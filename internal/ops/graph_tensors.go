@@ -18,6 +18,7 @@ type GraphTensor struct {
 	// Rows, unless negative, is how many there must be. Matrix gives one column two dimensions.
 	Rows   int64
 	Matrix bool
+	By     string // as in an import of a tensor
 }
 
 func (req *GraphImportRequest) tensorNames() (names []string) {
@@ -56,7 +57,7 @@ func (req *GraphImportRequest) importTensor(ctx context.Context, tx *store.Tx, t
 		if s.DType == tensor.Float64 && !holdsArrays(TensorFormatOf(t.Input.Name)) { // as OGB reads its text
 			s = s.Cast(tensor.Float32)
 		}
-		err = tensor.Create(ctx, tx, t.Name, s, tensor.Options{Overwrite: req.Overwrite})
+		err = tensor.Create(ctx, tx, t.Name, s, tensor.Options{Overwrite: req.Overwrite, By: tensor.By(t.By)})
 	}
 	if err != nil {
 		return about(t.Input.Name, err)

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/ladle/ladle/store"
@@ -9,21 +10,25 @@ import (
 
 // LoaderPlanRequest asks which of Items things Count batches of a loader have, from Batch of Epoch on.
 type LoaderPlanRequest struct {
-	Items             int64
-	BatchSize         int
-	Shuffle, DropLast bool
-	Seed              uint64
-	Rank, Ranks       int
-	Epoch, Batch      int64
-	Count             int64 // it stops at the epoch's end
+	Items               int64
+	BatchSize           int
+	Shuffle, DropLast   bool
+	Seed                uint64
+	Rank, Ranks, Strata int
+	// Skipped counts the items that were handed out on another number of ranks. Batch counts from there.
+	Skipped      int64
+	Epoch, Batch int64
+	Count        int64 // it stops at the epoch's end
 }
 
-// LoaderPlanReply has the items of those batches end to end, and for each its size and the seed of its draws.
+// LoaderPlanReply has the items of those batches end to end, and for each its size, the seed of its draws,
+// and how many items all the ranks have had after it.
 type LoaderPlanReply struct {
-	Batches int64    `json:"batches"` // in an epoch
+	Batches int64    `json:"batches"` // in an epoch, or in what is left of one
 	Items   []int64  `json:"items"`
 	Sizes   []int64  `json:"sizes"`
 	Seeds   []uint64 `json:"seeds"`
+	Done    []int64  `json:"done"`
 }
 
 // LoaderPlan lets a client make the batches that a loader of the library would. It reads nothing.
@@ -31,23 +36,30 @@ func LoaderPlan(ctx context.Context, _ *store.DB, req LoaderPlanRequest) (*Loade
 	if req.Epoch < 0 || req.Batch < 0 || req.Count < 0 {
 		return nil, invalid("the epoch, the batch and the count cannot be negative")
 	}
-	l, err := loader.New(loader.Source[LoaderPlanReply]{
-		Len: req.Items,
-		Load: func(ctx context.Context, items []int64, seed uint64, r *LoaderPlanReply) error {
-			r.Items, r.Sizes, r.Seeds = append(r.Items, items...), append(r.Sizes, int64(len(items))), append(r.Seeds, seed)
-			return ctx.Err()
-		},
-	}, loader.Options{BatchSize: req.BatchSize, Shuffle: req.Shuffle, DropLast: req.DropLast, Seed: req.Seed, Rank: req.Rank, Ranks: req.Ranks})
-	if err != nil {
-		return nil, err
-	}
-	reply, count := &LoaderPlanReply{l.Len(), []int64{}, []int64{}, []uint64{}}, max(0, min(req.Count, l.Len()-req.Batch))
-	err = reserve(ctx, 32*float64(count)*(2+float64(min(int64(req.BatchSize), req.Items))))
-	for i := int64(0); err == nil && i < count; i++ {
-		err = l.Load(ctx, req.Epoch, req.Batch+i, reply)
+	l, err := loader.New(loader.Source[struct{}]{Len: req.Items, Load: func(context.Context, []int64, uint64, *struct{}) error { return nil }},
+		loader.Options{BatchSize: req.BatchSize, Shuffle: req.Shuffle, DropLast: req.DropLast, Seed: req.Seed, Rank: req.Rank, Ranks: req.Ranks, Strata: req.Strata})
+	state := loader.State{Epoch: req.Epoch, Done: req.Skipped, Skipped: req.Skipped}
+	if err == nil {
+		err = l.Resume(state)
 	}
 	if err != nil {
 		return nil, err
+	}
+	reply := &LoaderPlanReply{Batches: l.Left(), Items: []int64{}, Sizes: []int64{}, Seeds: []uint64{}, Done: []int64{}}
+	count := min(req.Count, reply.Batches-req.Batch)
+	if count <= 0 {
+		return reply, nil
+	}
+	state.Batch = req.Batch
+	if err := cmp.Or(l.Resume(state), reserve(ctx, 32*float64(count)*(2+float64(min(int64(req.BatchSize), req.Items))))); err != nil {
+		return nil, err
+	}
+	for step := range l.Steps(count) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		reply.Items, reply.Sizes = append(reply.Items, step.Items...), append(reply.Sizes, int64(len(step.Items)))
+		reply.Seeds, reply.Done = append(reply.Seeds, step.Seed), append(reply.Done, step.Done)
 	}
 	return reply, nil
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/store"
@@ -11,6 +12,8 @@ import (
 // ListRequest asks for the objects at a version.
 type ListRequest struct {
 	At string
+	// Prefix keeps only the names that start with it.
+	Prefix string
 }
 
 // ListReply has the objects, sorted by name.
@@ -40,6 +43,9 @@ func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error
 	}
 	reply := &ListReply{Version: snap.Version(), Objects: []Object{}}
 	for _, info := range infos {
+		if !strings.HasPrefix(info.Name, req.Prefix) {
+			continue
+		}
 		o := Object{Name: info.Name, Kind: info.Kind, Changed: info.Changed}
 		if k, ok := kinds[info.Kind]; info.Expired {
 			o.Summary = "expired"
@@ -59,11 +65,13 @@ type StatRequest struct {
 	At   string
 }
 
-// StatReply has the object's kind, and outside a transaction the version that last changed it.
+// StatReply has the object's kind, and outside a transaction the version that last changed it
+// and a number that changes only when it is replaced.
 type StatReply struct {
 	Version store.Version `json:"version"`
 	Kind    store.Kind    `json:"kind"`
 	Changed store.Version `json:"changed,omitzero"`
+	Object  uint64        `json:"object,omitzero"`
 }
 
 // Stat opens no object.
@@ -81,7 +89,7 @@ func Stat(ctx context.Context, db *store.DB, req StatRequest) (*StatReply, error
 	}
 	defer snap.Close()
 	info, err := snap.Stat(req.Name)
-	return &StatReply{snap.Version(), info.Kind, info.Changed}, err
+	return &StatReply{snap.Version(), info.Kind, info.Changed, info.Object}, err
 }
 
 // RemoveRequest names the objects to remove, all or none.

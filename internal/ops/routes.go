@@ -81,6 +81,9 @@ var Routes = sync.OnceValue(func() []Route {
 	return slices.Concat([]Route{
 		route("graph/import", imports, GraphImport, "Build a graph from edge lists, or add to it."),
 		route("graph/delete-edges", imports, GraphDelete, "Delete edges by their ids or their ends."),
+		route("graph/add-nodes", imports, GraphAddNodes, "Add nodes that have no edges yet."),
+		route("graph/nodes", Joins, GraphNodes, "Give the numbers, keys and times of some nodes."),
+		route("graph/times", Joins, GraphTimes, "Read seed times as a sample would, and give them as they are stored."),
 		route("graph/describe", Joins, GraphDescribe, "Give a graph's types and sizes."),
 		route("graph/stats", Joins, GraphStats, "Also give its degrees."),
 		route("graph/sample", Joins, GraphSample, "Sample around nodes or links."),

@@ -17,6 +17,7 @@ type Call struct {
 	Session     *Session
 	Transaction *Transaction // that it is part of, or nil
 	Cache       *Cache
+	Locks       *Locks
 	// Reserve hears how large the reply will be, and may refuse that. Allocate gives memory for one of its arrays.
 	Reserve  func(bytes int64) error
 	Allocate func(bytes int64) ([]byte, error)
@@ -89,6 +90,7 @@ func (s *Session) Transaction(id uint64) (*Transaction, error) {
 func (s *Session) end(id uint64) {
 	if t := s.transactions[id]; t != nil {
 		t.tx.Abort()
+		t.unlock()
 		delete(s.transactions, id)
 	}
 }
@@ -96,6 +98,7 @@ func (s *Session) end(id uint64) {
 // A Transaction spans several operations.
 type Transaction struct {
 	tx     *store.Tx
+	unlock func() // lets the next one that asked for the same lock begin
 	failed error
 	held   int64
 	// results are read once it has committed.
@@ -145,6 +148,13 @@ func sessionOf(ctx context.Context) (*Session, error) {
 	return s, nil
 }
 
+// BeginRequest starts a transaction.
+type BeginRequest struct {
+	// Lock, unless empty, makes it wait until no other transaction that named the same lock is open.
+	// Writers that would conflict can thus take turns, and see what the one before has stored.
+	Lock string
+}
+
 // BeginReply names a transaction, and the version that it reads.
 type BeginReply struct {
 	Transaction uint64        `json:"transaction"`
@@ -152,17 +162,22 @@ type BeginReply struct {
 }
 
 // Begin starts a transaction.
-func Begin(ctx context.Context, db *store.DB, _ struct{}) (*BeginReply, error) {
+func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, error) {
 	s, err := sessionOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := callOf(ctx).Locks.take(ctx, req.Lock)
 	if err != nil {
 		return nil, err
 	}
 	tx, err := db.Begin()
 	if err != nil {
+		unlock()
 		return nil, err
 	}
 	id := sessionIDs.Add(1)
-	s.transactions[id] = &Transaction{tx: tx}
+	s.transactions[id] = &Transaction{tx: tx, unlock: unlock}
 	return &BeginReply{id, tx.Version()}, nil
 }
 

@@ -105,6 +105,7 @@ type TensorSummary struct {
 	Shape   tensor.Shape  `json:"shape,omitzero"`
 	Bytes   int64         `json:"bytes"`
 	Keyed   bool          `json:"keyed,omitzero"`
+	By      tensor.By     `json:"by,omitzero"`
 	// Numbering is set for the IDs that dedup made.
 	Numbering string            `json:"numbering,omitzero"`
 	Tensors   []TensorSummary   `json:"tensors,omitzero"`
@@ -112,7 +113,7 @@ type TensorSummary struct {
 }
 
 func summarizeTensor(t *tensor.Tensor, name string) TensorSummary {
-	s := TensorSummary{Name: name, DType: t.DType(), Shape: t.Shape(), Bytes: t.Bytes(), Keyed: t.Keyed()}
+	s := TensorSummary{Name: name, DType: t.DType(), Shape: t.Shape(), Bytes: t.Bytes(), Keyed: t.Keyed(), By: t.By()}
 	if numbering, ok := t.Numbering(); ok {
 		s.Numbering = numbering.String()
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -232,11 +233,15 @@ func memberNames(c tensorfile.Content) (names []string) {
 }
 
 // shards reads the keyed rows of some files, one file at a time.
-func (r *tensorReader) shards(ctx context.Context, inputs []Input, id string, progress Progress) iter.Seq2[tensor.Shard, error] {
+func (r *tensorReader) shards(ctx context.Context, inputs []Input, keys []*Input, id string, progress Progress) iter.Seq2[tensor.Shard, error] {
 	return func(yield func(tensor.Shard, error) bool) {
 		var rows int64
-		for _, in := range inputs {
-			err := r.shardsOf(ctx, in, id, func(shard tensor.Shard) error {
+		for i, in := range inputs {
+			var listed *Input
+			if i < len(keys) {
+				listed = keys[i]
+			}
+			err := r.shardsOf(ctx, in, listed, id, func(shard tensor.Shard) error {
 				if len(shard.Rows.Shape) == 1 {
 					shard.Rows.Shape = append(shard.Rows.Shape, r.textRow...)
 				}
@@ -271,7 +276,10 @@ func asIntegers(keys tensor.Keys) tensor.Keys {
 
 var errStopped = errors.New("the merge has stopped")
 
-func (r *tensorReader) shardsOf(ctx context.Context, in Input, id string, use func(tensor.Shard) error) error {
+func (r *tensorReader) shardsOf(ctx context.Context, in Input, keys *Input, id string, use func(tensor.Shard) error) error {
+	if keys != nil {
+		return r.listedShard(ctx, in, *keys, use)
+	}
 	s, err := r.sniff(ctx, in)
 	if errors.Is(err, infile.ErrEmpty) {
 		r.note(in, "the file is empty")
@@ -290,4 +298,26 @@ func (r *tensorReader) shardsOf(ctx context.Context, in Input, id string, use fu
 		}
 		return use(shard)
 	}))
+}
+
+// listedShard reads the rows of one tensor, and a list of their keys.
+func (r *tensorReader) listedShard(ctx context.Context, rows, keys Input, use func(tensor.Shard) error) error {
+	list, release, err := keys.open()
+	if err != nil {
+		return err
+	}
+	var shard tensor.Shard
+	shard.Keys.Text = slices.Collect(listedKeys(list, keys.Name, &err))
+	if release(); err != nil {
+		return err
+	}
+	values, release, err := r.openOne(ctx, rows)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if shard.Rows, err = tensor.ReadAll(values); err != nil {
+		return about(rows.Name, err)
+	}
+	return use(shard)
 }

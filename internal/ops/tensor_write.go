@@ -48,6 +48,8 @@ type TensorImportRequest struct {
 	Input Input
 	TensorReading
 	Append, Overwrite bool
+	// By records what a new tensor's rows stand for in a graph: "node", "edge" or "graph".
+	By string
 	Write
 	Progress Progress
 }
@@ -97,13 +99,15 @@ func (req *TensorImportRequest) store(ctx context.Context, tx *store.Tx, r *tens
 	switch {
 	case req.Append && len(c.Members) != 1:
 		return 0, errWhichMember(req.Input.Name, memberNames(c))
+	case req.By != "" && (exists || c.Grouped && !req.Append):
+		return 0, invalid("--by applies only to a new tensor, not to a group or to rows that are appended")
 	case exists:
 		first, err = tensor.Append(ctx, tx, req.Name, c.Members[0].Source)
 		return first, about(req.Input.Name, err)
 	case c.Grouped && !req.Append:
 		err = tensor.CreateGroup(ctx, tx, req.Name, c.Members, tensor.GroupOptions{Overwrite: req.Overwrite, Metadata: c.Metadata})
 	default:
-		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, tensor.Options{Overwrite: req.Overwrite})
+		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, tensor.Options{Overwrite: req.Overwrite, By: tensor.By(req.By)})
 	}
 	return 0, about(req.Input.Name, err)
 }
@@ -146,6 +150,8 @@ func TensorSet(ctx context.Context, db *store.DB, req TensorSetRequest) (*Tensor
 type TensorMergeRequest struct {
 	Name   string
 	Inputs []Input
+	// Keys has, for each input that holds only rows, a list of their keys. The others have none.
+	Keys []*Input
 	TensorReading
 	ID         string   // the column or array of keys
 	Duplicates string   // "error" or empty, "first" or "last"
@@ -190,7 +196,7 @@ func TensorMerge(ctx context.Context, db *store.DB, req TensorMergeRequest) (*Te
 			_, err = r.addTo(tx, req.Name)
 		}
 		if err == nil {
-			s, err = tensor.Merge(ctx, tx, req.Name, r.shards(ctx, req.Inputs, req.ID, req.Progress), opts)
+			s, err = tensor.Merge(ctx, tx, req.Name, r.shards(ctx, req.Inputs, req.Keys, req.ID, req.Progress), opts)
 		}
 		return err
 	})

@@ -34,7 +34,7 @@ type call struct {
 
 func (c *conn) newCall() *call {
 	one := &call{conn: c, account: account{s: c.s}, start: time.Now(), parts: spool{dir: c.s.TempDir}}
-	one.Call = ops.Call{Session: &c.session, Cache: &c.s.cache, Reserve: one.takeReply, Allocate: one.allocate}
+	one.Call = ops.Call{Session: &c.session, Cache: &c.s.cache, Locks: &c.s.locks, Reserve: one.takeReply, Allocate: one.allocate}
 	return one
 }
 

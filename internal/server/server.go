@@ -56,6 +56,7 @@ type server struct {
 	db      *store.DB
 	routes  map[string]*route
 	cache   ops.Cache
+	locks   ops.Locks
 	memory  budget
 	shared  budget
 	retries retries
