@@ -36,7 +36,7 @@ type runner func(e *env, args []string) error
 // commands is in the order of the help.
 func commands() []command {
 	return slices.Concat([]command{
-		graphImportCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
+		graphImportCommand, graphLayoutCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
 		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
 		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
@@ -140,7 +140,7 @@ func (e *env) run(c command, args []string) error {
 	f := newFlags()
 	run := c.setup(f)
 	f.BoolVar(&e.json, "json", false, "print one JSON object")
-	if c.args != "" {
+	if strings.Contains(c.args, "FILE") {
 		f.DurationVar(&e.wait, "wait", 2*time.Second, "how long to wait if another process holds FILE")
 	}
 	err := f.Parse(f.sortArgs(args))

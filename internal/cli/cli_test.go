@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"unicode/utf8"
 )
 
@@ -43,6 +44,9 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 				if err := os.WriteFile(name, content, 0o600); err != nil {
 					t.Fatal(err)
 				}
+			}
+			if err := os.CopyFS("ogbl_collab/raw", fstest.MapFS{"edge.csv": {}, "edge_year.csv": {}, "num-node-list.csv": {Data: []byte("2")}}); err != nil {
+				t.Fatal(err)
 			}
 			ladle(t, "ladle graph import run.ladle follows edges.csv")
 			ladle(t, "ladle dict import run.ladle config config.json")

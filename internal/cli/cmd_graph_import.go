@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/ogb"
 	"github.com/ladle/ladle/internal/ops"
 )
 
@@ -26,40 +27,63 @@ var graphImportCommand = command{
 		f.BoolVar(&req.Append, "append", false, "add the edges to those that are there")
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object, or with --type only that type's edges")
 		f.exclude("append", "overwrite")
-		f.BoolVar(&req.Undirected, "undirected", false, "add the reverse of every edge")
+		direction := f.direction(&req.Undirected)
 		f.BoolVar(&req.Reverse, "reverse", false, "keep the reverses as the edge type DST:rev_REL:SRC")
 		f.text(&req.ReverseName, "reverse-name", "REL", "keep them as DST:REL:SRC instead")
 		finish := f.edgeList(&in)
 		f.timeUnit(&req.TimeUnit)
 		f.text(&in.Weight, "weight", "COLUMN", "the column of weights")
 		f.text(&weightFile, "weight-file", "INPUT", "a file with the weight of each edge")
-		timeFiles := f.nodeSettings(req.Nodes)
-		edgesOnly := f.Bool("no-features", false, "leave out an OGB data set's features, labels and splits")
+		f.nodeSettings(req.Nodes)
+		timeFiles := f.nodeTimes()
+		var noFeatures bool
+		f.noFeatures(&noFeatures)
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
 			finish(e, args[2])
+			in.WeightFile = e.input(weightFile)
+			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
+			info, err := os.Stat(args[2])
+			if err == nil && info.IsDir() {
+				plan, err := planFolder(args[2], ogb.Options{
+					Undirected: direction(), Reverse: req.Reverse || req.ReverseName != "", Type: in.Type,
+					Time: in.Time, TimeFile: pathOf(in.TimeFile), Weight: in.Weight, WeightFile: weightFile, NodeTimes: timeFiles,
+					NoFeatures: noFeatures, Append: req.Append,
+				})
+				if err != nil {
+					return err
+				}
+				e.followPlan(&req, plan)
+				return importGraph(e, args[0], req, plan.Notes)
+			}
+			// An input that is missing has an error of its own.
+			if err := f.needs(errors.Is(err, os.ErrNotExist) && args[2] != "-", "the folder of an OGB data set", "directed"); err != nil {
+				return err
+			}
 			for name, path := range timeFiles {
 				n := req.Nodes[name]
 				n.Times = e.input(path)
 				req.Nodes[name] = n
 			}
-			in.WeightFile = e.input(weightFile)
-			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
-			var notes []string
-			if info, err := os.Stat(args[2]); err == nil && info.IsDir() {
-				if notes, err = e.readFolder(&req, args[2], !*edgesOnly); err != nil {
-					return err
-				}
-			}
-			return importGraph(e, args[0], req, notes)
+			return importGraph(e, args[0], req, nil)
 		}
 	},
 }
 
-// nodeSettings declares the flags for node types. It returns where the paths of
-// their times will be.
-func (f *flags) nodeSettings(nodes map[string]ops.NodeInput) (timeFiles map[string]string) {
+// pathOf undoes env.input.
+func pathOf(in *ops.Input) string {
+	switch {
+	case in == nil:
+		return ""
+	case in.Name == "standard input":
+		return "-"
+	}
+	return in.Name
+}
+
+// nodeSettings declares the flags for the ids and the counts of node types.
+func (f *flags) nodeSettings(nodes map[string]ops.NodeInput) {
 	f.byType("ids", "WORD", "what the node ids are: auto, index, key, node (default auto)", func(name, word string) error {
 		n := nodes[name]
 		if n.IDs = strings.ToLower(word); !slices.Contains([]string{"auto", "index", "key", "node"}, n.IDs) {
@@ -76,7 +100,11 @@ func (f *flags) nodeSettings(nodes map[string]ops.NodeInput) (timeFiles map[stri
 		nodes[name] = n
 		return nil
 	})
-	timeFiles = map[string]string{}
+}
+
+// nodeTimes declares --node-time. It returns where the paths will be, by node type.
+func (f *flags) nodeTimes() map[string]string {
+	timeFiles := map[string]string{}
 	f.byType("node-time", "INPUT", "a file with the time of each node, or a table of ids and times", func(name, path string) error {
 		if _, err := os.Stat(name + "=" + path); name != "" && err == nil {
 			name, path = "", name+"="+path

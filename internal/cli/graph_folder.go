@@ -2,102 +2,161 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
+	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/npy"
 	"github.com/ladle/ladle/internal/ogb"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/store"
 )
 
-// readFolder replaces the one input of req with the relations of an OGB data set, and perhaps adds its tensors.
-func (e *env) readFolder(req *ops.GraphImportRequest, dir string, tensors bool) (notes []string, err error) {
-	if filepath.Base(dir) == "raw" { // the splits lie beside it
-		dir = filepath.Dir(filepath.Clean(dir))
-	}
-	set, err := ogb.Find(os.DirFS(dir), dir)
-	if err != nil {
-		return nil, err
-	}
-	given := req.Relations[0]
-	if _, plain := set.Nodes[""]; !plain && (given.Type != "" || given.TimeFile != nil || given.WeightFile != nil) {
-		return nil, usagef("%s has edge types of its own, so --type, --time-file and --weight-file do not apply", dir)
-	}
-	req.Relations = nil
-	used := map[string]bool{}
-	for _, r := range set.Relations {
-		req.Relations = append(req.Relations, e.folderRelation(dir, r, given))
-		used[r.Src], used[r.Dst] = true, true
-	}
-	for _, column := range [...]struct {
-		name string
-		in   func(ops.EdgeInput) bool
-	}{
-		{given.Time, func(in ops.EdgeInput) bool { return in.Time != "" || in.TimeFile != nil }},
-		{given.Weight, func(in ops.EdgeInput) bool { return in.Weight != "" || in.WeightFile != nil }},
-	} {
-		if column.name != "" && !slices.ContainsFunc(req.Relations, column.in) {
-			return nil, errs.New(store.ErrNotFound, "%s has no file of edge values called %q", dir, column.name)
+var graphLayoutCommand = command{
+	name:    "graph layout",
+	args:    "DIR",
+	summary: "Show how the folder of an OGB data set would be imported",
+	details: "It reads only the lists of types and counts. The flags are those of graph import.",
+	example: "ladle graph layout ogbl_collab --time edge_year",
+	setup: func(f *flags) runner {
+		var opts ogb.Options
+		f.text(&opts.Type, "type", "SRC:REL:DST", "the edge type, for a data set that has none")
+		direction := f.direction(new(bool))
+		f.BoolVar(&opts.Reverse, "reverse", false, "keep the reverses as an edge type of their own")
+		f.text(&opts.Time, "time", "NAME", "the side file of times, such as edge_year")
+		f.text(&opts.TimeFile, "time-file", "INPUT", "a file with the time of each edge")
+		f.text(&opts.Weight, "weight", "NAME", "the side file of weights, such as edge_weight")
+		f.text(&opts.WeightFile, "weight-file", "INPUT", "a file with the weight of each edge")
+		opts.NodeTimes = f.nodeTimes()
+		f.noFeatures(&opts.NoFeatures)
+		return func(e *env, args []string) error {
+			opts.Undirected = direction()
+			plan, err := planFolder(args[0], opts)
+			if err != nil {
+				return err
+			}
+			e.notes(plan.Notes)
+			return e.reply(plan, func() { printPlan(e, plan) })
 		}
-	}
-	timed := slices.ContainsFunc(slices.Collect(maps.Values(req.Nodes)), func(n ops.NodeInput) bool { return n.Times != nil })
-	for flag, used := range map[string]bool{"--time ": given.Time != "", "--weight ": given.Weight != "", "--node-time ": timed} {
-		set.Notes = slices.DeleteFunc(set.Notes, func(note string) bool { return used && strings.Contains(note, flag) })
-	}
-	for _, name := range slices.Sorted(maps.Keys(set.Nodes)) {
-		if !used[name] {
-			set.Notes = append(set.Notes, fmt.Sprintf("%s: the node type %q has no edges, and was left out", dir, name))
-			continue
-		}
-		n := req.Nodes[name]
-		n.Count = cmp.Or(n.Count, set.Nodes[name])
-		req.Nodes[name] = n
-	}
-	if len(set.Tensors) > 0 && tensors && req.Append {
-		return append(set.Notes, "--append leaves out the data set's features, labels and splits"), nil
-	}
-	for i := 0; tensors && i < len(set.Tensors); i++ {
-		t := set.Tensors[i]
-		req.Tensors = append(req.Tensors, ops.GraphTensor{
-			Name: req.Name + "/" + t.Name, Input: *e.input(filepath.Join(dir, filepath.FromSlash(t.Path))), Key: t.Key, Rows: t.Rows, Matrix: t.Matrix,
-		})
-	}
-	return set.Notes, nil
+	},
 }
 
-// folderRelation finds the files of one relation. The given Time and Weight name
-// side files, which a relation may lack.
-func (e *env) folderRelation(dir string, r ogb.Relation, given ops.EdgeInput) ops.EdgeInput {
-	input := func(path string) *ops.Input { return e.input(filepath.Join(dir, filepath.FromSlash(path))) }
-	in := given
-	if in.Edges = *input(r.Edges); filepath.Ext(r.Edges) != ".npz" {
-		in.Header = new(false)
-	}
-	if r.Name != "" {
-		in.Type = r.Src + ":" + r.Name + ":" + r.Dst
-	}
-	if r.Count >= 0 {
-		in.Declared = &r.Count
-	}
-	side := func(name string, file *ops.Input) (string, *ops.Input) {
-		if name == "" || file != nil {
-			return name, file
+// direction declares --undirected and --directed. What it returns gives the user's choice, or nil, once they are parsed.
+func (f *flags) direction(undirected *bool) func() *bool {
+	f.BoolVar(undirected, "undirected", false, "add the reverse of every edge")
+	directed := f.Bool("directed", false, "add no reverses, even to an OGB data set that is undirected")
+	f.exclude("undirected", "directed")
+	return func() *bool {
+		if *directed || f.Changed("undirected") {
+			return undirected
 		}
-		switch path, ok := ogb.SideFile(os.DirFS(dir), r, name); {
-		case !ok:
-			return "", nil
-		case path == r.Edges:
-			return name, nil
-		default:
-			return "", input(path)
+		return nil
+	}
+}
+
+func (f *flags) noFeatures(p *bool) {
+	f.BoolVar(p, "no-features", false, "leave out an OGB data set's features, labels and splits")
+}
+
+func planFolder(dir string, opts ogb.Options) (*ogb.Plan, error) {
+	plan, err := ogb.NewPlan(dir, opts)
+	if errors.Is(err, ogb.ErrOptions) {
+		return nil, usagef("%v", err)
+	}
+	return plan, err
+}
+
+func printPlan(e *env, plan *ogb.Plan) {
+	var rows [][]any
+	addFile := func(what string, file *ogb.File) {
+		if file != nil {
+			rows = append(rows, []any{what, file.Name()})
 		}
 	}
-	in.Time, in.TimeFile = side(given.Time, given.TimeFile)
-	in.Weight, in.WeightFile = side(given.Weight, given.WeightFile)
-	return in
+	for _, name := range slices.Sorted(maps.Keys(plan.Nodes)) {
+		n, prefix := plan.Nodes[name], when(name != "", name+" ")
+		rows = append(rows, []any{prefix + "nodes", grouped(n.Count)})
+		addFile(prefix+"node times", n.Times)
+	}
+	for _, r := range plan.Relations {
+		prefix := when(r.Type != "", r.Type+" ")
+		rows = append(rows, []any{prefix + "edges", r.Edges.Name() + when(plan.Interleave, ", and their reverses")})
+		addFile(prefix+"edge times", r.TimeFile)
+		addFile(prefix+"edge weights", r.WeightFile)
+	}
+	for _, t := range plan.Tensors {
+		addFile("tensor "+t.Attribute, &t.Input)
+	}
+	e.table(rows)
+}
+
+// followPlan replaces the one input of req with the files of a plan. The user's other settings stay.
+func (e *env) followPlan(req *ops.GraphImportRequest, plan *ogb.Plan) {
+	given := req.Relations[0]
+	req.Relations, req.Interleave, req.Superseded = nil, plan.Interleave, plan.Superseded
+	for _, r := range plan.Relations {
+		in := given
+		in.Type, in.Edges, in.Header, in.Declared = r.Type, *e.plannedInput(&r.Edges), r.Header, r.Declared
+		in.Time, in.TimeFile = r.Time, e.plannedInput(r.TimeFile)
+		in.Weight, in.WeightFile = r.Weight, e.plannedInput(r.WeightFile)
+		req.Relations = append(req.Relations, in)
+	}
+	for name, planned := range plan.Nodes {
+		n := req.Nodes[name]
+		n.Count, n.Times, n.Isolated = cmp.Or(n.Count, planned.Count), e.plannedInput(planned.Times), planned.Isolated
+		req.Nodes[name] = n
+	}
+	for _, t := range plan.Tensors {
+		req.Tensors = append(req.Tensors, ops.GraphTensor{
+			Attribute: t.Attribute, Input: *e.plannedInput(&t.Input), Rows: t.Rows, Matrix: t.Matrix, By: t.By, Role: t.Role,
+		})
+	}
+}
+
+// plannedInput returns nil for nil.
+func (e *env) plannedInput(file *ogb.File) *ops.Input {
+	switch {
+	case file == nil:
+		return nil
+	case file.Member == "":
+		return e.input(file.Path)
+	}
+	return &ops.Input{Name: file.Name(), Open: func() (io.Reader, func(), error) {
+		r, release, err := openMember(file.Path, file.Member)
+		if err != nil {
+			return nil, nil, errs.New(errs.ErrInvalid, "cannot open %s: %w", file.Name(), err)
+		}
+		return r, release, nil
+	}}
+}
+
+// openMember opens one member of a zip file, so that a service is sent no more of a large archive than it needs.
+func openMember(path, name string) (_ io.Reader, release func(), err error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() {
+		if err != nil {
+			_ = f.Close()
+		}
+	}()
+	stat, err := f.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	z, err := npy.OpenZip(f, stat.Size())
+	if err != nil {
+		return nil, nil, err
+	}
+	// Of two members with one name the last counts, as in NumPy.
+	for _, member := range slices.Backward(z.File) {
+		if member.Name == name {
+			r, err := member.Open()
+			return r, func() { _ = f.Close() }, err
+		}
+	}
+	return nil, nil, errors.New("the archive no longer has this array")
 }

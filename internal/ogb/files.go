@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/table"
 )
 
@@ -23,7 +25,11 @@ const (
 	maxListBytes = 4 << 20 // of the text that is read from a list
 )
 
-var errManyGraphs = errors.New("the data set holds many graphs, as the ogbg-* sets do; only a data set of one graph can be imported")
+var (
+	errManyGraphs = errors.New("the data set holds many graphs, as the ogbg-* sets do; only a data set of one graph can be imported")
+	errLacking    = errors.New("the OGB data set lacks this file")
+	errManyTypes  = fmt.Errorf("there are more node types than the limit of %d", MaxTypes)
+)
 
 // isName reports whether a name can be part of a path, and of a message.
 func isName(name string) bool {
@@ -36,46 +42,94 @@ func isFile(fsys fs.FS, file string) bool {
 	return err == nil && stat.Mode().IsRegular()
 }
 
-// findTable returns the path of a table, gzipped or not.
-func findTable(fsys fs.FS, dir, name string) (file string, ok bool) {
+// know records that a file has a meaning, so that no note calls it left out.
+func (f *folder) know(file string) {
+	for ; file != "."; file = path.Dir(file) {
+		f.known[file] = true
+	}
+}
+
+// table returns the path of a table, gzipped or not, and records it as known.
+func (f *folder) table(dir, name string) (file string, ok bool) {
 	for _, extension := range []string{".csv.gz", ".csv"} {
-		if file := path.Join(dir, name+extension); isFile(fsys, file) {
+		if file := path.Join(dir, name+extension); isFile(f.fsys, file) {
+			f.know(file)
 			return file, true
 		}
 	}
 	return "", false
 }
 
-func hasTable(fsys fs.FS, dir, name string) bool {
-	_, ok := findTable(fsys, dir, name)
+func (f *folder) hasTable(name string) bool {
+	_, ok := f.table(f.dir, name)
 	return ok
 }
 
-// need is findTable for a table that must be there.
-func (f folder) need(dir, name string) (string, error) {
-	file, ok := findTable(f.fsys, dir, name)
+// need is table for one that must be there.
+func (f *folder) need(dir, name string) (string, error) {
+	file, ok := f.table(dir, name)
 	if !ok {
-		return "", f.fault(path.Join(dir, name+".csv.gz"), errors.New("the OGB data set lacks this file"))
+		return "", f.fault(path.Join(dir, name+".csv.gz"), errLacking)
 	}
 	return file, nil
 }
 
+// list returns the names in a directory, in order and without the hidden ones. It keeps in f.err why a directory
+// that exists cannot be listed.
+func (f *folder) list(dir string) (names []string) {
+	if stat, err := fs.Stat(f.fsys, dir); err != nil || !stat.IsDir() {
+		return nil
+	}
+	entries, err := fs.ReadDir(f.fsys, dir)
+	if err != nil && f.err == nil {
+		f.err = f.fault(dir, err)
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// leftOut returns what lies among the graph's files and the splits and has no meaning.
+func (f *folder) leftOut() []string {
+	names := slices.Clone(f.unknown)
+	var visit func(file string)
+	visit = func(file string) {
+		if !f.known[file] {
+			names = append(names, file)
+			return
+		}
+		for _, name := range f.list(file) {
+			visit(path.Join(file, name))
+		}
+	}
+	for _, name := range f.list(".") {
+		// A raw folder has neighbours that are no part of the graph, such as mapping and processed.
+		if name == f.dir || name == "split" && len(f.list(name)) > 0 || f.dir == "." && !isReleaseNote(name) {
+			visit(name)
+		}
+	}
+	return names
+}
+
 // show returns the path of a file as the user would write it.
-func (f folder) show(file string) string { return filepath.Join(f.name, filepath.FromSlash(file)) }
+func (f *folder) show(file string) string { return filepath.Join(f.name, filepath.FromSlash(file)) }
 
 // fault names the file, and any line, in an error.
-func (f folder) fault(file string, err error) error {
+func (f *folder) fault(file string, err error) error {
 	if atLine, ok := errors.AsType[*table.Error](err); ok {
-		return fmt.Errorf("%s:%d: %w", f.show(file), atLine.Line, atLine.Err)
+		return errs.New(errs.ErrInvalid, "%s:%d: %w", f.show(file), atLine.Line, atLine.Err)
 	}
 	if atPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = atPath.Err
 	}
-	return fmt.Errorf("%s: %w", f.show(file), err)
+	return errs.New(errs.ErrInvalid, "%s: %w", f.show(file), err)
 }
 
 // rows returns the first rows of a table: at least one, and at most limit.
-func (f folder) rows(file string, limit int) ([]table.Row, error) {
+func (f *folder) rows(file string, limit int) ([]table.Row, error) {
 	in, err := f.fsys.Open(file)
 	if err != nil {
 		return nil, f.fault(file, err)
@@ -142,7 +196,7 @@ func counts(row table.Row, n int) ([]int64, error) {
 }
 
 // count reads a list that has a number for each graph.
-func (f folder) count(file string) (int64, error) {
+func (f *folder) count(file string) (int64, error) {
 	rows, err := f.rows(file, 2)
 	if err != nil {
 		return 0, err
@@ -158,7 +212,7 @@ func (f folder) count(file string) (int64, error) {
 }
 
 // nodeCounts reads the table that has a column for each node type and a row for each graph.
-func (f folder) nodeCounts() (map[string]int64, error) {
+func (f *folder) nodeCounts() (map[string]int64, error) {
 	file, err := f.need(f.dir, "num-node-dict")
 	if err != nil {
 		return nil, err
@@ -174,7 +228,7 @@ func (f folder) nodeCounts() (map[string]int64, error) {
 	case len(rows) > 2:
 		return nil, f.fault(file, errManyGraphs)
 	case len(types) > MaxTypes:
-		return nil, f.fault(file, fmt.Errorf("there are more node types than the limit of %d", MaxTypes))
+		return nil, f.fault(file, errManyTypes)
 	}
 	values, err := counts(rows[1], len(types))
 	if err != nil {

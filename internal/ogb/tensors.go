@@ -1,69 +1,125 @@
 package ogb
 
 import (
-	"io/fs"
-	"maps"
 	"path"
 	"slices"
 	"strings"
 )
 
-// A Tensor is a file of features, labels or a split.
-type Tensor struct {
-	Name string // such as "x", "paper/y" or "split/time/train"
-	Path string
-	Key  string // the array, in a .npz
-	// Rows is how many there must be, or -1. Matrix asks for two dimensions even if there is one column, as in OGB.
-	Rows   int64
-	Matrix bool
+// What the rows of a tensor stand for, as tensor.By spells it.
+const (
+	byNode  = "node"
+	byEdge  = "edge"
+	byGraph = "graph"
+)
+
+// labelKey is the key of the labels. Its hyphen keeps it apart from a side file called node_label.
+const labelKey = "node-label"
+
+// A side has a row for each node, or for each edge, of one type.
+type side struct {
+	key   string // as OGB calls it, such as "node_feat" or "edge_year"
+	owner string // the node type or SRC:REL:DST; "" in a data set without types
+	source
+	rows int64 // or -1 if the data set does not say
 }
 
-// findTensors names features and labels as PyG does.
-func (f folder) findTensors(d Dataset) (found []Tensor) {
-	add := func(name, dir, file string, rows int64) {
-		t, key := Tensor{Name: name, Rows: rows, Matrix: true}, strings.ReplaceAll(file, "-", "_")
-		var ok bool
-		t.Path, ok = findTable(f.fsys, dir, file)
-		for _, archive := range []string{path.Join(dir, file+".npz"), path.Join(dir, archiveName)} {
-			if names, _ := arrayNames(f.fsys, archive); !ok && slices.Contains(names, key) {
-				t.Path, t.Key, ok = archive, key, true
-			}
+// rowsOf returns byNode or byEdge for the key of a side, and "" for any other name.
+func rowsOf(key string) string {
+	switch {
+	case !isName(key):
+		return ""
+	case key == labelKey, strings.HasPrefix(key, "node_"):
+		return byNode
+	case strings.HasPrefix(key, "edge_"):
+		return byEdge
+	}
+	return ""
+}
+
+// attribute is the name of a side in OGB's data sets for PyG, below its type if it has one.
+func (s side) attribute() string {
+	if name, ok := map[string]string{"node_feat": "x", "edge_feat": "edge_attr", labelKey: "y"}[s.key]; ok {
+		return path.Join(s.owner, name)
+	}
+	return path.Join(s.owner, s.key)
+}
+
+// findNodeTables finds the features, the labels and the other sides of a node type.
+func (f *folder) findNodeTables(nodeType, dir, labelDir string) {
+	add := func(key, dir, name string) {
+		taken := slices.ContainsFunc(f.sides, func(s side) bool { return s.key == key && s.owner == nodeType })
+		if taken {
+			return
 		}
-		if ok {
-			found = append(found, t)
+		if file, ok := f.table(dir, name); ok {
+			f.sides = append(f.sides, side{key, nodeType, source{path: file}, f.nodes[nodeType]})
 		}
 	}
-	for _, nodeType := range slices.Sorted(maps.Keys(d.Nodes)) {
-		for _, side := range [][2]string{{"x", "node-feat"}, {"y", "node-label"}} {
-			dir := f.dir
-			if nodeType != "" {
-				dir = path.Join(dir, side[1], nodeType)
-			}
-			add(path.Join(nodeType, side[0]), dir, side[1], d.Nodes[nodeType])
+	add("node_feat", dir, "node-feat")
+	add(labelKey, labelDir, "node-label")
+	// The download of ogbn-proteins has this name, until OGB's loader renames the file.
+	add("node_species", dir, "species")
+	for _, name := range f.tablesLike(dir, "node_") {
+		add(name, dir, name)
+	}
+}
+
+// findEdgeTables finds the features and the other sides of a relation.
+func (f *folder) findEdgeTables(r relation, dir string) {
+	features, hasFeatures := f.table(dir, "edge-feat")
+	if hasFeatures {
+		f.sides = append(f.sides, side{"edge_feat", r.edgeType(), source{path: features}, r.count})
+	}
+	for _, name := range f.tablesLike(dir, "edge_") {
+		if hasFeatures && (name == "edge_feat" || name == "edge_attr") {
+			continue
+		}
+		if file, ok := f.table(dir, name); ok {
+			f.sides = append(f.sides, side{name, r.edgeType(), source{path: file}, r.count})
 		}
 	}
-	for _, r := range d.Relations {
-		name := "edge_attr"
-		if r.Name != "" {
-			name = r.Src + ":" + r.Name + ":" + r.Dst + "/" + name
+}
+
+// tablesLike returns the names, without extensions, of the tables in dir that start with prefix.
+func (f *folder) tablesLike(dir, prefix string) (names []string) {
+	for _, file := range f.list(dir) {
+		name, ok := strings.CutSuffix(strings.TrimSuffix(file, ".gz"), ".csv")
+		if ok && strings.HasPrefix(name, prefix) && isName(name) && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
-		add(name, r.Dir, "edge-feat", r.Count)
 	}
-	return append(found, f.findSplits()...)
+	return names
+}
+
+// A split is one part of a division into training, validation and test data.
+type split struct {
+	name string // such as "split/time/train" or "split/time/paper/train"
+	path string
 }
 
 // findSplits looks in split/SCHEME, and in its folders by node type.
-func (f folder) findSplits() (found []Tensor) {
-	for _, pattern := range []string{"split/*/*", "split/*/*/*"} {
-		files, _ := fs.Glob(f.fsys, pattern) // the pattern is valid
-		for _, file := range files {
-			dir, base := path.Split(file)
-			part, extension, _ := strings.Cut(base, ".")
-			table, _ := findTable(f.fsys, dir, part)
-			if slices.Contains([]string{"train", "valid", "test", "split_dict"}, part) && (file == table || extension == "pt" && table == "") {
-				found = append(found, Tensor{Name: dir + part, Path: file, Rows: -1})
+func (f *folder) findSplits() {
+	for _, scheme := range f.list("split") {
+		dir := path.Join("split", scheme)
+		f.findSplitsIn(dir)
+		f.table(dir, "nodetype-has-split") // the folders say the same
+		for _, name := range f.list(dir) {
+			if _, ok := f.nodes[name]; ok {
+				f.findSplitsIn(path.Join(dir, name))
 			}
 		}
 	}
-	return found
+}
+
+func (f *folder) findSplitsIn(dir string) {
+	for _, part := range []string{"train", "valid", "test", "split_dict"} {
+		name := path.Join(dir, part)
+		if file, ok := f.table(dir, part); ok {
+			f.splits = append(f.splits, split{name, file})
+		} else if isFile(f.fsys, name+".pt") {
+			f.know(name + ".pt")
+			f.splits = append(f.splits, split{name, name + ".pt"})
+		}
+	}
 }

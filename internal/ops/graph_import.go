@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/ladle/ladle/graph"
@@ -19,6 +20,9 @@ type GraphImportRequest struct {
 	// Nodes has settings by node type. The IDs and Count of "" are the defaults.
 	Nodes   map[string]NodeInput
 	Tensors []GraphTensor
+	// Superseded has the attributes whose values the graph now holds as its times or weights. A tensor
+	// of such a name is removed if Overwrite is set, and refused if not.
+	Superseded []string
 	// These are as in graph.BuildOptions.
 	Undirected, Interleave, Reverse bool
 	ReverseName                     string
@@ -39,6 +43,8 @@ type NodeInput struct {
 	IDs   string // "auto" or empty, "index", "key" or "node"
 	Count int64
 	Times *Input
+	// Isolated makes a type that no relation of the request has, with Count nodes.
+	Isolated bool
 }
 
 // GraphImportReply describes the graph as it now is, and what was added.
@@ -67,6 +73,7 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 		if err := req.checkTensorNames(tx); err != nil {
 			return err
 		}
+		added := make([]int64, len(req.Relations))
 		timed, pairs := map[string]bool{}, req.pairsNamedWhole(tx)
 		for i, in := range req.Relations {
 			_, alone := pairs[in.Type]
@@ -74,6 +81,7 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 			if err != nil {
 				return err
 			}
+			added[i] = built.Added
 			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.Notes...)
 			if req.Append && built.FirstID == 0 {
 				reply.Notes = append(reply.Notes, fmt.Sprintf("graph %q had no %s edges to append to, so these are its first", req.Name, built.Type))
@@ -87,10 +95,11 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 		if err := req.pairReverses(ctx, tx, pairs); err != nil {
 			return err
 		}
-		for _, t := range req.Tensors {
-			if err := req.importTensor(ctx, tx, t, reply); err != nil {
-				return err
-			}
+		if err := req.addIsolated(ctx, tx); err != nil {
+			return err
+		}
+		if err := req.importTensors(ctx, tx, added, reply); err != nil {
+			return err
 		}
 		g, err := graph.Open(tx, req.Name)
 		if err == nil {
@@ -129,7 +138,7 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 	defer files.release()
 	for name, n := range req.Nodes {
 		// A type that no relation has is left to the last, which says so.
-		if name == "" && n.Times == nil || name != opts.Type.Src && name != opts.Type.Dst && i+1 < len(req.Relations) {
+		if n.Isolated || name == "" && n.Times == nil || name != opts.Type.Src && name != opts.Type.Dst && i+1 < len(req.Relations) {
 			continue
 		}
 		o := graph.NodeOptions{Count: n.Count}
@@ -150,6 +159,35 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 		err = invalid("the number of edges in %s is %d, but its data set declares %d", in.Edges.Name, built.Added, *in.Declared)
 	}
 	return built, err
+}
+
+// addIsolated brings each isolated node type to its count.
+func (req *GraphImportRequest) addIsolated(ctx context.Context, tx *store.Tx) error {
+	for _, name := range slices.Sorted(maps.Keys(req.Nodes)) {
+		n := req.Nodes[name]
+		if !n.Isolated {
+			continue
+		}
+		g, err := graph.Open(tx, req.Name)
+		if err != nil {
+			return err
+		}
+		var had int64
+		if t, err := g.NodeType(name); err == nil {
+			had = t.Count
+		}
+		if n.Count < had {
+			return invalid("the number of %s nodes is given as %d, but there are %d already", name, n.Count, had)
+		}
+		if had > 0 && n.Count == had {
+			continue
+		}
+		add := GraphAddNodesRequest{Name: req.Name, Type: name, Count: n.Count - had, Times: n.Times, TimeUnit: req.TimeUnit, DateOrder: req.Relations[0].DateOrder}
+		if _, err := add.add(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // pairsNamedWhole returns, by type, the relations to append to whose opposites the request has edges for too.

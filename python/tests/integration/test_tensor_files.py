@@ -253,7 +253,7 @@ def test_a_binary_ogb_set_and_its_sample(cli):
     cli("graph sample f g --nodes 0 --fanout -1 --node-features g/x,g/y -o out.npz")
     sample = np.load("out.npz")
     assert facts(sample["node_features.g%2Fx"]) == facts(x[[0, 1, 3]])
-    assert sample["node_features.g%2Fy"].tolist() == [[0], [1], [3]]
+    assert sample["node_features.g%2Fy"].tolist() == [0, 1, 3]
 
 
 def test_integer_keys_saved_as_text_or_as_a_range(cli):
