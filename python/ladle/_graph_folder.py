@@ -1,0 +1,109 @@
+"""Folders of the Open Graph Benchmark, turned into the request that imports them.
+
+`ladle graph layout` decides what each file means. This module only sends the files that it names.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import subprocess
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import Any, cast
+
+from . import _graph_edges, _inputs, _local
+from ._errors import InvalidError, ServiceError, from_reply
+from ._graph_edges import EdgeOptions
+from ._scope import warn_of
+
+
+def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
+    """Return the flags for the options that change the plan, and the options that it leaves."""
+    rest: dict[str, Any] = dict(options)
+    flags = []
+    if (undirected := rest.get("undirected")) is not None:
+        flags.append("--undirected" if undirected else "--directed")
+    if rest.get("reverse"):
+        flags.append("--reverse")
+    if edge_type := _graph_edges.type_name(rest.pop("type", None)):
+        flags.append(f"--type={edge_type}")
+    for what in "time", "weight":
+        if isinstance(rest.get(what), str):
+            flags.append(f"--{what}={rest.pop(what)}")
+        elif _inputs.is_path(rest.get(what)):
+            flags.append(f"--{what}-file={os.fspath(rest.pop(what))}")
+    node_time = rest.get("node_time")
+    by_type = node_time if isinstance(node_time, Mapping) else {"": node_time}
+    rest["node_time"] = {}
+    for name, times in by_type.items():
+        if _inputs.is_path(times):
+            flags.append(f"--node-time={name}{'=' if name else ''}{os.fspath(times)}")
+        else:
+            rest["node_time"][name] = times
+    return flags, cast(EdgeOptions, rest)
+
+
+def _in_python(message: str) -> str:
+    return message.replace(" --directed ", " undirected=False ")
+
+
+def _plan(folder: _inputs.PathLike, flags: list[str]) -> dict[str, Any]:
+    command = [_local.binary(), "graph", "layout", "--json", *flags, "--", os.fspath(folder)]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    try:
+        plan: dict[str, Any] = json.loads(done.stdout)
+    except ValueError:
+        cause = done.stderr.decode(errors="replace").strip()
+        raise ServiceError(f"the ladle command could not read {folder}: {cause}") from None
+    if error := plan.get("error"):
+        if error["code"] == "usage":  # its message ends by pointing to the command's help
+            error = {"code": "invalid", "message": error["message"].rpartition("; see ")[0]}
+        raise from_reply(error | {"message": _in_python(error["message"])})
+    return plan | {"notes": [_in_python(note) for note in plan["notes"]]}
+
+
+def _path(file: Mapping[str, str]) -> str:
+    if "path_bytes" in file:
+        return os.fsdecode(base64.b64decode(file["path_bytes"]))
+    return os.fsdecode(file["path"].encode())
+
+
+def _part(file: Mapping[str, str]) -> _inputs.Part:
+    """Return a file of the plan, or the one member that it names of a zip file."""
+    if "member" not in file:
+        return _inputs.of_path(_path(file))
+    name = f"{file['path']}/{file['member']}"
+
+    def read() -> Iterator[bytes]:
+        try:
+            with zipfile.ZipFile(_path(file)) as archive, archive.open(file["member"]) as member:
+                while chunk := member.read(1 << 20):
+                    yield chunk
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as cause:
+            raise InvalidError(f"{name}: the zip file is truncated or damaged: {cause}") from None
+
+    return _inputs.Part(name, read)
+
+
+def _with_parts(planned: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _part(item) if isinstance(item, dict) else item for key, item in planned.items()}
+
+
+def import_request(folder: _inputs.PathLike, options: EdgeOptions) -> dict[str, Any]:
+    """Return the arguments of graph/import, and warn of what had to be assumed or left out."""
+    flags, rest = _flags(options)
+    plan = _plan(folder, flags)
+    # The other options apply as they do to any edge lists.
+    lists = {planned["type"]: _path(planned["edges"]) for planned in plan["relations"]}
+    request = _graph_edges.import_request(lists, rest, new=False)
+    for relation, planned in zip(request["relations"], plan["relations"], strict=True):
+        relation.update(_with_parts(planned), header=planned.get("header"))
+    for name, planned in plan["nodes"].items():
+        request["nodes"][name] = _with_parts(planned) | request["nodes"].get(name, {})
+    request["tensors"] = [_with_parts(planned) for planned in plan["tensors"]]
+    request |= {key: plan[key] for key in ("interleave", "superseded")}
+    warn_of(plan, 4)
+    return request
