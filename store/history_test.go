@@ -57,7 +57,7 @@ func TestInspectSaysWhatKeepsEachChunk(t *testing.T) {
 
 	s := must(db.Snapshot())
 	same(t, must(s.Inspect(ctx, "a")), Usage{
-		Info: Info{Name: "a", Kind: kindCounters, Changed: 4}, Seq: 3, LogLength: 1, EntryBytes: 3,
+		Info: Info{Name: "a", Kind: kindCounters, Object: 1, Changed: 4}, Seq: 3, LogLength: 1, EntryBytes: 3,
 		Chunks: []ChunkUsage{
 			{ID: 1, Size: 10, Used: true, Head: true, Tags: []string{"first"}, Snapshots: []Version{3}},
 			{ID: 2, Size: 20, Snapshots: []Version{3}},

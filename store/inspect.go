@@ -171,6 +171,8 @@ func (in *inspection) addHistory(ctx context.Context) error {
 
 // FileUsage describes a file as a whole.
 type FileUsage struct {
+	// Format is the file's own, which its first write raises to this package's.
+	Format      int
 	Bytes       int64 // the file's size
 	FreeBytes   int64 // what later writes will reuse before it grows
 	StagedBytes int64 // chunks of transactions that have not committed
@@ -205,8 +207,10 @@ func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
 	}
 	if err == nil {
 		err = db.view(func(tx *bolt.Tx) (err error) {
-			u.Names, err = allNames(tx)
-			return err
+			if u.Names, err = allNames(tx); err != nil {
+				return err
+			}
+			return tableMeta.get(tx, []byte(keyFormat), &u.Format)
 		})
 	}
 	if err != nil {

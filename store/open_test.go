@@ -158,3 +158,20 @@ func TestCancellingEndsTheWaitForALock(t *testing.T) {
 	cancel()
 	wantErr(t, errOf(Open(cancelled, db.Path(), Options{LockTimeout: time.Hour})), context.Canceled)
 }
+
+func TestAnOlderFormatStaysUntilTheFirstWrite(t *testing.T) {
+	db := fresh(t, "a")
+	ok(t, db.Close())
+	editBolt(t, db.Path(), &bolt.Options{}, func(tx *bolt.Tx) error { return tableMeta.put(tx, []byte(keyFormat), 1) })
+	untouched(t, db.Path(), func() {
+		db := open(t, db.Path(), Options{})
+		wantHead(t, db, world{"a": {}})
+		must(db.Check(ctx))
+		update(t, db, func(*Tx) error { return nil })
+		same(t, must(db.Usage(ctx)).Format, 1)
+		ok(t, db.Close())
+	})
+	db = open(t, db.Path(), Options{})
+	must(bump(db, "a", one))
+	same(t, must(reopen(t, db).Usage(ctx)).Format, Format)
+}

@@ -30,7 +30,8 @@ type Info struct {
 	Name string
 	Kind Kind
 	// Object tells the object from any other that has had its name. Replacing an
-	// object gives a new number, and changing it does not.
+	// object gives a new number, and changing it does not. A rollback brings back the
+	// number that the name had then.
 	Object uint64
 	// Changed is the version that last changed the object.
 	Changed Version

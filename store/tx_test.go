@@ -140,3 +140,33 @@ func TestEntriesAndChunksAreCopied(t *testing.T) {
 	o := must(must(db.Snapshot()).Object("a", "blob"))
 	same(t, string(o.Manifest().Data)+string(must(o.ReadChunk(o.Manifest().Chunks[0]))), "keptkept")
 }
+
+func TestOnlyReplacingAnObjectChangesItsNumber(t *testing.T) {
+	db := fresh(t, "a")
+	number := func() uint64 {
+		s := must(db.Snapshot())
+		defer s.Close()
+		return must(s.Stat("a")).Object
+	}
+	first := number()
+	changed := must(bump(db, "a", one))
+	update(t, db, func(tx *Tx) error { return foldCounters(tx, "a", 0) })
+	same(t, number(), first)
+
+	update(t, db, func(tx *Tx) error {
+		ok(t, errors.Join(tx.Remove("a"), createCounters(tx, "a")))
+		same(t, []any{must(tx.Original("a", kindCounters)).Seq(), must(tx.Object("a", kindCounters)).Seq()}, []any{1, 0})
+		return nil
+	})
+	second := number()
+	must(db.Rollback(ctx, changed, RollbackOptions{}))
+	same(t, number(), first)
+
+	update(t, db, func(tx *Tx) error { return tx.Remove("a") })
+	must(db.GC(ctx, GCOptions{KeepLast: 1}))
+	must(db.Compact(ctx))
+	update(t, db, func(tx *Tx) error { return createCounters(tx, "a") })
+	if third := number(); second == first || third == first || third == second {
+		t.Errorf("three objects had the numbers %d, %d and %d", first, second, third)
+	}
+}

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -194,5 +195,31 @@ func TestAChangeCostsWhatItChanges(t *testing.T) {
 	}
 	if x := f.open("x"); len(x.stored.data) > 40 || len(x.overlay.patches) > 12 || len(x.object.Log()) > foldEvery {
 		t.Errorf("there are %d chunks, %d patches and %d records", len(x.stored.data), len(x.overlay.patches), len(x.object.Log()))
+	}
+}
+
+func TestByLastsUntilTheTensorIsReplaced(t *testing.T) {
+	f, codes := newFile(t, tiny), Of([]int64{1, 1, 2}, 3, 1)
+	opts := Options{By: ByEdge}
+	f.update(func(tx *store.Tx) error { return Create(f.ctx, tx, "x", codes, opts) })
+	f.update(func(tx *store.Tx) error {
+		_, err := Dedup(f.ctx, tx, "ids", must(Open(tx, "x")), DedupOptions{Options: opts, Numbering: Arrival})
+		return err
+	})
+	must(f.tryMerge("merged", MergeOptions{Options: opts}, Shard{Keys: Keys{Ints: []int64{2, 0, 1}}, Rows: codes}))
+	for range foldEvery {
+		must(0, errors.Join(f.tryAppend("x", codes), f.trySet("x", []int64{0, 1, 2}, codes), f.tryAppend("ids", codes), f.tryAppend("merged", codes)))
+		for _, name := range []string{"x", "ids", "merged"} {
+			if by := f.open(name).By(); by != ByEdge {
+				t.Fatalf("%s goes by %q", name, by)
+			}
+		}
+	}
+	if by := f.create("x", codes).By(); by != "" {
+		t.Errorf("its replacement goes by %q", by)
+	}
+	for words, by := range map[string]By{"not by": "row", "a scalar has no rows": ByNode} {
+		scalar := Array{DType: Int64, Shape: Shape{}, Data: make([]byte, 8)}
+		f.expectError(f.try(func(tx *store.Tx) error { return Create(f.ctx, tx, "y", scalar, Options{By: by}) }), store.ErrInvalid, words)
 	}
 }

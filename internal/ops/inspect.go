@@ -59,7 +59,7 @@ func Inspect(ctx context.Context, db *store.DB, req InspectRequest) (*InspectRep
 		return nil, err
 	}
 	reply := &InspectReply{
-		Version: snap.Version(), Format: store.Format, Objects: []Storage{},
+		Version: snap.Version(), Format: file.Format, Objects: []Storage{},
 		FileBytes: file.Bytes, FreeBytes: file.FreeBytes, StagedBytes: file.StagedBytes,
 	}
 	if req.Name != "" {

@@ -16,6 +16,9 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
+// releasedFormat is the newest format that a release has written. It rises when the next is frozen.
+const releasedFormat = 1
+
 var freeze = flag.Bool("freeze", false, "keep a file of this format in testdata, if there is none")
 
 // An answer is what a read gave in the release that wrote the file.
@@ -80,7 +83,11 @@ func holds(got, want any) bool {
 }
 
 func TestReleasedFormatsOpenWhole(t *testing.T) {
-	for format := 1; format <= store.Format; format++ {
+	last := releasedFormat
+	if *freeze {
+		last = store.Format
+	}
+	for format := 1; format <= last; format++ {
 		t.Run(fmt.Sprint(format), func(t *testing.T) {
 			dir := must(filepath.Abs(fmt.Sprint("testdata/format-", format)))
 			if _, err := os.Stat(dir); err != nil && *freeze {
@@ -89,7 +96,13 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 			file, answers := folder(t, 1), linesOf(string(must(os.ReadFile(filepath.Join(dir, "answers.jsonl")))))
 			packed := must(os.ReadFile(filepath.Join(dir, "run.ladle.gz")))
 			write(file, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed))))))
+			wantFormat := func(when string, want int) {
+				if got := answerTo(t, file, "inspect FILE").Gives.(map[string]any)["format"]; fmt.Sprint(got) != fmt.Sprint(want) {
+					t.Errorf("%s the file has format %v, not %d", when, got, want)
+				}
+			}
 			for _, first := range []string{"check FILE", "compact FILE"} {
+				wantFormat("before "+first, format)
 				mustRun(t, file, first)
 				for _, line := range answers {
 					var want answer
@@ -102,10 +115,12 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 				}
 			}
 			mustRun(t, file, "the retry key is known",
+				"graph delete-edges FILE shop --edge-ids 0", "graph import FILE shop examples/orders.csv --time date --append",
 				"graph import FILE routes routes.csv --weight weight --append", "tensor import FILE x rows.npy --append",
 				"replay add FILE buf examples/steps.npz", "text import FILE notes examples/notes.jsonl --append",
 				"dict set FILE config lr 1", "list append FILE tasks 4", "rollback FILE baseline",
 				"dict create FILE gone", "rm FILE gone", "gc FILE --keep-last 1", "inspect FILE", "check FILE")
+			wantFormat("after writes", store.Format)
 		})
 	}
 }

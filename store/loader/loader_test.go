@@ -2,8 +2,10 @@ package loader
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"strings"
@@ -88,6 +90,80 @@ func checkShards(t *testing.T, n int64, opts Options) {
 	}
 }
 
+// Each epoch is cut at random steps, and goes on with another number of ranks.
+func TestResumingOnOtherRanksLosesAndRepeatsNothing(t *testing.T) {
+	for seed := range uint64(1500) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		n := 6 + r.Int64N(60)
+		opts := Options{BatchSize: 1 + r.IntN(5), Shuffle: r.IntN(4) > 0, DropLast: r.IntN(4) == 0, Seed: seed, Strata: r.IntN(4), Workers: 1}
+		var seen []int64
+		var spare int64 // how many items the last ranks may leave out
+		for state := (State{Version: 4}); state.Epoch == 0; {
+			opts.Ranks = 1 + r.IntN(6)
+			var states []State
+			limit := 1 + r.IntN(4)
+			for opts.Rank = range opts.Ranks {
+				l := newLoader(t, n, opts)
+				if err := l.Resume(state); err != nil {
+					t.Fatalf("seed %d: %v", seed, err)
+				}
+				if spare = 0; opts.DropLast || opts.BatchSize == 1 && l.State().Skipped == 0 {
+					spare = int64(opts.Ranks*opts.BatchSize - 1)
+				}
+				left, steps, batches := l.Left(), slices.Collect(l.Steps(int64(limit))), take(t, l, limit)
+				describes := func(s Step, b batch) bool { return slices.Equal(s.Items, b.items) && s.Seed == b.seed }
+				if int64(len(batches)) != min(left, int64(limit)) || !slices.EqualFunc(steps, batches, describes) {
+					t.Fatalf("seed %d: with %d left, the steps %v came as %v", seed, left, steps, batches)
+				}
+				if s := l.State(); s.Epoch == 0 && s.Done != steps[len(steps)-1].Done {
+					t.Fatalf("seed %d: the steps %v led to %+v", seed, steps, s)
+				}
+				for _, b := range batches {
+					seen = append(seen, b.items...)
+				}
+				states = append(states, l.State())
+			}
+			if state = states[0]; len(slices.Compact(states)) > 1 || state.Epoch == 0 && state.Done != int64(len(seen)) {
+				t.Fatalf("seed %d: after %d items the ranks are at %+v", seed, len(seen), states)
+			}
+			if state.Epoch == 1 && state != (State{Version: 4, Epoch: 1}) {
+				t.Fatalf("seed %d: the next epoch starts at %+v", seed, state)
+			}
+		}
+		slices.Sort(seen)
+		if had := int64(len(seen)); had < n-spare || had > 0 && (seen[0] < 0 || seen[had-1] >= n) || int64(len(slices.Compact(seen))) != had {
+			t.Fatalf("seed %d: %d items were served as %v", seed, n, seen)
+		}
+	}
+}
+
+func TestStrataKeepEachRanksItemsWhateverItsSeed(t *testing.T) {
+	for rank := range 3 {
+		l := newLoader(t, 50, Options{BatchSize: 50, Shuffle: true, Seed: uint64(rank), Rank: rank, Ranks: 3, Strata: 3})
+		want := take(t, newLoader(t, 50, Options{BatchSize: 50, Rank: rank, Ranks: 3}), 0)[0].items
+		first, second := take(t, l, 0)[0].items, take(t, l, 0)[0].items
+		if slices.Equal(first, second) || !slices.Equal(slices.Sorted(slices.Values(first)), want) {
+			t.Errorf("rank %d got %v and then %v; want two orders of %v", rank, first, second, want)
+		}
+	}
+}
+
+func TestOnlyAStateBetweenEpochsSuitsOtherOptions(t *testing.T) {
+	l := newLoader(t, 20, Options{BatchSize: 2})
+	take(t, l, 1)
+	middle := l.State()
+	take(t, l, 0)
+	for _, other := range []*Loader[batch]{
+		newLoader(t, 21, Options{BatchSize: 2}), newLoader(t, 20, Options{BatchSize: 3}), newLoader(t, 20, Options{BatchSize: 2, Seed: 1}),
+		newLoader(t, 20, Options{BatchSize: 2, Shuffle: true}), newLoader(t, 20, Options{BatchSize: 2, DropLast: true}),
+		newLoader(t, 20, Options{BatchSize: 2, Strata: 2}),
+	} {
+		if within, between := other.Resume(middle), other.Resume(l.State()); !errors.Is(within, store.ErrInvalid) || between != nil {
+			t.Errorf("%+v: got %v within an epoch, and %v after it", other.plan, within, between)
+		}
+	}
+}
+
 // The order and the seeds are a promise to users, like the draws.
 func TestGoldenOrder(t *testing.T) {
 	l := newLoader(t, 7, Options{BatchSize: 4, Shuffle: true, Seed: 1})
@@ -97,6 +173,16 @@ func TestGoldenOrder(t *testing.T) {
 	}
 	if got := take(t, newLoader(t, 5, Options{BatchSize: 3}), 0); fmt.Sprint(got[0].items, got[1].items) != "[0 1 2] [3 4]" {
 		t.Errorf("without shuffling: %v", got)
+	}
+	sum := sha256.New()
+	for i := range 600 {
+		ranks := 1 + i%4
+		opts := Options{BatchSize: 1 + i%5, Shuffle: i%7 > 0, DropLast: i%3 == 0, Seed: uint64(i), Rank: i / 4 % ranks, Ranks: ranks}
+		l := newLoader(t, int64(4+i%37), opts)
+		fmt.Fprintln(sum, take(t, l, 0), take(t, l, 0))
+	}
+	if got, want := fmt.Sprintf("%.12x", sum.Sum(nil)), "9bfdf940a6e64c01b946a513"; got != want {
+		t.Errorf("the shards hash to %s, want %s", got, want)
 	}
 }
 
@@ -184,12 +270,12 @@ func TestCancelEndsAnEpoch(t *testing.T) {
 }
 
 func TestBadOptionsAndStates(t *testing.T) {
-	for _, opts := range []Options{{BatchSize: -1}, {Ranks: -1}, {Rank: 1}, {Rank: -1}, {Workers: 5000}, {Ranks: 4}} {
+	for _, opts := range []Options{{BatchSize: -1}, {Ranks: -1}, {Rank: 1}, {Rank: -1}, {Workers: 5000}, {Ranks: 4}, {Strata: -1}} {
 		if _, err := New(Source[batch]{Len: 3, Load: record}, opts); !errors.Is(err, store.ErrInvalid) {
 			t.Errorf("%+v: %v", opts, err)
 		}
 	}
-	for _, s := range []State{{Version: 3}, {Version: 4, Epoch: -1}, {Version: 4, Batch: 3}, {Version: 4, Batch: -1}} {
+	for _, s := range []State{{Version: 3}, {Version: 4, Epoch: -1}, {Version: 4, Batch: 3}, {Version: 4, Batch: -1}, {Version: 4, Done: 4}, {Version: 4, Skipped: 1}} {
 		if err := newLoader(t, 3, Options{}).Resume(s); !errors.Is(err, store.ErrInvalid) {
 			t.Errorf("%+v: %v", s, err)
 		}
