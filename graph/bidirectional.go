@@ -1,5 +1,7 @@
 package graph
 
+import "iter"
+
 // A pairSorter is the scratch that makes a sample bidirectional.
 type pairSorter struct {
 	drawn           [2]EdgeSet // copies of a relation's edges, and of its opposite's
@@ -61,6 +63,25 @@ func (s *sampler) addReverses() error {
 		}
 	}
 	return nil
+}
+
+// edgeSets yields each set of a sample with the relation whose ids it has. That includes the
+// sets that addReverses has added.
+func (g *Graph) edgeSets(s *Sample) iter.Seq2[*EdgeSet, *relation] {
+	return func(yield func(*EdgeSet, *relation) bool) {
+		added := len(g.relations)
+		for _, r := range g.relations {
+			if !yield(&s.Edges[r.place], r) {
+				return
+			}
+			if added < len(s.Edges) && r.opposite == nil && r.src != r.dst {
+				if !yield(&s.Edges[added], r) {
+					return
+				}
+				added++
+			}
+		}
+	}
 }
 
 func (e *EdgeSet) copy(from *EdgeSet) {

@@ -77,8 +77,9 @@ type IDChoice struct {
 }
 
 // Create builds a graph called name, with one relation. Self-loops and parallel
-// edges are kept. Arrays that a replaced graph has too are not stored again. Edges are sorted on disk, so there may be more than fit in
+// edges are kept. Edges are sorted on disk, so there may be more than fit in
 // memory; keys and the times of nodes are held in memory until they are written.
+// Arrays that a replaced graph has too are not stored again.
 func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts BuildOptions) (Summary, error) {
 	exists, err := checkFree(tx, name, opts.Overwrite)
 	if err != nil {
@@ -114,7 +115,13 @@ func Append(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 	if err != nil {
 		return Summary{}, err
 	}
-	if opts.Type == (EdgeType{}) {
+	switch {
+	case opts.Type != EdgeType{}:
+	case len(g.relations) == 0 && len(g.nodeTypes) == 1:
+		opts.Type = EdgeType{Src: g.nodeTypes[0].Name, Name: plain.Name, Dst: g.nodeTypes[0].Name}
+	case len(g.relations) == 0:
+		return Summary{}, errs.New(ErrWhichEdgeType, "%s has several node types and no edge type yet, so the new one must be named", g.object)
+	default:
 		r, err := g.relation(opts.Type)
 		if err != nil {
 			return Summary{}, err

@@ -80,6 +80,7 @@ func (e *edit) revise(v revision) (err error) {
 		spec.Digest += v.old.Digest
 	}
 	added := e.withTimes(src, v.added.each(func(b *block) { spec.Digest += b.digest() }))
+	e.chunks.reusable.offerEdges(spec.edgeType())
 
 	if v.old == nil || src.retimed() || v.old.changes+v.adding+int64(v.deleted.len()) > e.roomFor(v.old) {
 		sorter := newEdgeSorter(s, v.inOrder && (v.old == nil || !src.retimed()), e.dir, e.runWords)

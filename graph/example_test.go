@@ -51,12 +51,13 @@ func Example() {
 	check(err)
 	for batch, err := range batches.Epoch(ctx) {
 		check(err)
-		fmt.Printf("%d seeds, then %+v\n", len(batch.Input), batches.State())
+		next := batches.State()
+		fmt.Printf("%d seeds, then batch %d of epoch %d\n", len(batch.Input), next.Batch, next.Epoch)
 	}
 	// Output:
 	// node [0 1 2 3] row [1 2 3 3] col [0 0 1 2] edge [0 1 2 3]
-	// 2 seeds, then {Version:1 Epoch:0 Batch:1}
-	// 2 seeds, then {Version:1 Epoch:1 Batch:0}
+	// 2 seeds, then batch 1 of epoch 0
+	// 2 seeds, then batch 0 of epoch 1
 }
 
 // tempDB opens a new file, which done removes.

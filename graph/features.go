@@ -137,13 +137,8 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 			}
 		}
 	}
-	reverses := out.Edges[len(g.relations):]
-	for _, r := range g.relations {
-		err := out.Edges[r.place].gather(ctx, f.edges[r.place])
-		if err == nil && len(reverses) > 0 && r.opposite == nil && r.src != r.dst {
-			err, reverses = reverses[0].gather(ctx, f.edges[r.place]), reverses[1:]
-		}
-		if err != nil {
+	for set, r := range g.edgeSets(out) {
+		if err := set.gather(ctx, f.edges[r.place]); err != nil {
 			return err
 		}
 	}

@@ -27,9 +27,7 @@ func expectCounting(t *testing.T, features []Feature, name string, first int64, 
 	t.Helper()
 	want := slices.Clone(ids)
 	for i, id := range ids {
-		if want[i] += first; id < 0 {
-			want[i] = 0
-		}
+		want[i] = first + id
 	}
 	if len(features) != 1 || features[0].Name != name || !slices.Equal(features[0].Shape, tensor.Shape{int64(len(ids)), 1}) ||
 		!slices.Equal(must(tensor.Values[int64](features[0].Array)), want) {
@@ -79,8 +77,12 @@ func TestReversesHaveTheFeaturesOfTheirEdges(t *testing.T) {
 			}))
 			opts.EdgeFeatures[buys.Reversed()] = []string{"e"}
 		}
-		s := must(openHead(t, db).Sample(t.Context(), Mixed{{Type: "item", IDs: []int64{0}}, {Type: "user", IDs: []int64{0}}}, opts))
-		if len(s.Edges) != 2 || slices.Contains(s.Edges[0].Edge, -1) != (reverse == "a relation of its own") {
+		s, err := openHead(t, db).Sample(t.Context(), Mixed{{Type: "item", IDs: []int64{0}}, {Type: "user", IDs: []int64{0}}}, opts)
+		if reverse == "a relation of its own" {
+			wantError(t, err, store.ErrInvalid, "has ids of its own")
+			continue
+		}
+		if len(must(s, err).Edges) != 2 {
 			t.Fatalf("%s: the edges are %v", reverse, s.Edges)
 		}
 		for _, set := range s.Edges {
@@ -107,7 +109,33 @@ func TestFeaturesWithKeysFollowTheNodesKeys(t *testing.T) {
 	if _, err := sample(2, "x"); !errors.Is(err, store.ErrNotFound) || !strings.Contains(err.Error(), `no key "7"`) {
 		t.Errorf("a node without a row gave %v", err)
 	}
-	if _, err := sample(1, "by number"); !errors.Is(err, store.ErrInvalid) {
+	if _, err := sample(1, "by number"); !errors.Is(err, ErrNodeOrder) {
 		t.Errorf("rows that are numbered by key gave %v", err)
+	}
+}
+
+func TestRowsGoByPositionOnKeyedNodesOnlyIfSomeoneSaysSo(t *testing.T) {
+	for _, c := range []struct {
+		by        tensor.By
+		nodeOrder bool
+		class     error
+		words     string
+	}{
+		{by: tensor.ByNode}, {nodeOrder: true},
+		{class: ErrNodeOrder, words: "has no keys"},
+		{tensor.ByEdge, true, store.ErrInvalid, "goes by edge"},
+		{tensor.ByGraph, false, store.ErrInvalid, "goes by graph"},
+	} {
+		db := newDB(t)
+		commitChange(t, db, func(tx *store.Tx) {
+			must(0, tensor.Create(t.Context(), tx, "x", tensor.Of([]int64{100, 101}, 2, 1), tensor.Options{By: c.by}))
+		})
+		opts := SampleOptions{Fanout: []int{All}, NodeFeatures: map[string][]string{"": {"x"}}, NodeOrder: c.nodeOrder}
+		s, err := create(t, db, keyPairs("ann", "bo"), BuildOptions{}).Sample(t.Context(), Nodes{IDs: []int64{1}}, opts)
+		if c.class != nil {
+			wantError(t, err, c.class, c.words)
+		} else {
+			expectCounting(t, must(s, err).Nodes[0].Features, "x", 100, []int64{1, 0})
+		}
 	}
 }

@@ -115,6 +115,9 @@ func (im *importer) planPair(r *relation) error {
 			return errs.New(store.ErrExists, "the %s edges of %s already have their reverses in %s", t, g.object, im.reverse)
 		}
 		return nil
+	case r != nil && r.paired() && o.Overwrite:
+		return invalid("%s has the reverses of its %s edges in %s, with other times or weights, so neither can be replaced alone: replace the whole graph",
+			g.object, t, r.opposite.edgeType())
 	case r != nil && r.paired():
 		return invalid("%s has the reverses of its %s edges in %s, with other times or weights: give the edges of both in one call",
 			g.object, t, r.opposite.edgeType())

@@ -65,7 +65,7 @@ func (l Links) relation(g *Graph) (r *relation, err error) {
 		return g.relation(l.Type)
 	}
 	if l.Exclude || l.Negatives.Checked {
-		return nil, invalid("%s has no %s edges, so there are none to exclude or to check negatives against", g.object, l.Type)
+		return nil, invalid("the %s links are only labels, so they have no edges to exclude or to check negatives against", l.Type)
 	}
 	r = &relation{relationSpec: relationSpec{Src: l.Type.Src, Name: l.Type.Name, Dst: l.Type.Dst}}
 	if r.src, err = g.nodeType(l.Type.Src); err == nil {

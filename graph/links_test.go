@@ -76,3 +76,31 @@ func TestNegativesAreUniformAmongTheFreePairsThatExist(t *testing.T) {
 	_, err := countNegatives(t, g, Links{Src: []int64{0}, Dst: []int64{40}, Times: []int64{-1}})
 	wantError(t, err, store.ErrInvalid, "exists by its time")
 }
+
+func TestWeightedNegativesFollowTheWeightsOfTheNodesThatExist(t *testing.T) {
+	users, items, born := []float32{1, 0, 3}, []float32{2, 50, 0, 1, 4}, []int64{3, 9, 2, 1, 0}
+	g := create(t, newDB(t), FromSlices([]int64{0, 2}, []int64{0, 4}), BuildOptions{Type: buys, Nodes: map[string]NodeOptions{"item": {Times: born}}})
+	l := Links{Src: []int64{0}, Dst: []int64{0}, Times: []int64{5}, SrcWeights: users, DstWeights: items}
+	for _, l.Negatives = range []Negatives{{}, {Checked: true}, {Triplet: true}} {
+		odds := map[[2]int64]float64{}
+		for user := range int64(len(users)) {
+			for item := range int64(len(items)) {
+				isEdge := item == 2*user && user != 1
+				if w := users[user] * items[item]; w > 0 && born[item] <= 5 && (!isEdge || !l.Negatives.Checked) && (user == 0 || !l.Negatives.Triplet) {
+					odds[[2]int64{user, item}] = float64(w)
+				}
+			}
+		}
+		if err := chisq.Test(must(countNegatives(t, g, l)), odds); err != nil {
+			t.Errorf("%+v: %v", l.Negatives, err)
+		}
+	}
+	l.Negatives = Negatives{Amount: 1, Triplet: true, Checked: true}
+	for words, weights := range map[string][]float32{
+		"2 weights for 5": {1, 1}, "finite and not negative": {1, -1, 1, 1, 1}, "has the weight 0": {0, 1, 0, 0, 0}, "in 4096 draws": {1, 0, 0, 0, 0},
+	} {
+		l.DstWeights = weights
+		_, err := g.Sample(t.Context(), l, SampleOptions{})
+		wantError(t, err, store.ErrInvalid, words)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -69,7 +70,7 @@ func (a audit) eligible(t EdgeType, to met) (list []worldEdge, timed bool) {
 
 func (a audit) excluded(t EdgeType, e worldEdge) bool {
 	l, _ := a.seeds.(Links)
-	if !l.Exclude || t != l.Type && t != l.Type.Reversed() && t.Reversed() != l.Type {
+	if !l.Exclude || t != l.Type && t != a.opposite(l.Type) {
 		return false
 	}
 	for i, src := range l.Src {
@@ -212,8 +213,9 @@ func (a audit) checkBidirectional(both *Sample) {
 		drawn[set.Type] = placedEdges(set)
 	}
 	for t, rel := range a.edges {
-		if opposite[t] = t; rel.mirrored || t.Src != t.Dst {
-			opposite[t], opposite[t.Reversed()] = t.Reversed(), t
+		if opposite[t] = t; rel.mirror != "" || t.Src != t.Dst {
+			back := cmp.Or(a.opposite(t), t.Reversed())
+			opposite[t], opposite[back] = back, t
 		}
 	}
 	equal(a, "sets", []int{len(both.Edges)}, []int{len(opposite)})
@@ -227,6 +229,39 @@ func (a audit) checkBidirectional(both *Sample) {
 			first[[2]int64{e.col, e.row}] = e
 		}
 		equal(a, "bidirectional "+set.Type.String(), placedEdges(set), slices.SortedFunc(maps.Values(first), comparePlaced))
+	}
+}
+
+// checkPlaces checks that each edge of a sample is the one at its place in the listing, and
+// that each node has its time.
+func (a audit) checkPlaces(s *Sample, bidirectional bool) {
+	for _, set := range s.Edges {
+		of := set.Type
+		if _, stored := a.edges[of]; !stored && a.opposite(of) == (EdgeType{}) { // the sample has added it
+			of = EdgeType{Src: of.Dst, Name: strings.TrimPrefix(of.Name, "rev_"), Dst: of.Src}
+		}
+		rel, listing := a.relation(of), a.listing(of)
+		equal(a, "places of "+set.Type.String(), []int{len(set.Place)}, []int{len(set.Edge)})
+		for i, place := range set.Place {
+			got := worldEdge{src: a.at(set.Type.Src, set.Row[i]).node, dst: a.at(set.Type.Dst, set.Col[i]).node, id: set.Edge[i]}
+			if rel.timed {
+				got.time = set.Time[i]
+			}
+			if rel.weighted {
+				got.weight = set.Weight[i]
+			}
+			unstored := bidirectional && !rel.undirected && rel.mirror == ""
+			if want := listing[place]; got != want && (!unstored || got != want.flipped()) {
+				a.Fatalf("%s: the edge %v has the place of %v", set.Type, got, want)
+			}
+		}
+	}
+	for _, set := range s.Nodes {
+		var want []int64
+		for i := 0; a.nodes[set.Type].times != nil && i < len(set.Node); i++ {
+			want = append(want, a.nodes[set.Type].times[set.Node[i]])
+		}
+		equal(a, "times of "+set.Type, set.Time, want)
 	}
 }
 
@@ -265,6 +300,7 @@ func (a audit) checkLinks(l Links) {
 	equal(a, "numbers of links", []int{got.Positives, len(src), len(dst)}, []int{n, n + negatives, n + negatives})
 	equal(a, "link times", a.sample.Times, l.Times)
 	rel := a.relation(l.Type)
+	weightless := func(weights []float32, m met) bool { return len(weights) > 0 && weights[m.node] == 0 }
 	for i := range src {
 		from, to, batch := a.at(l.Type.Src, src[i]), a.at(l.Type.Dst, dst[i]), int64(0)
 		if a.temporal || a.opts.Disjoint {
@@ -277,6 +313,9 @@ func (a audit) checkLinks(l Links) {
 		}
 		if l.Negatives.Checked && slices.ContainsFunc(rel.list, func(e worldEdge) bool { return e.src == from.node && e.dst == to.node }) {
 			a.Fatalf("the negative %v to %v is an edge", from, to)
+		}
+		if weightless(l.DstWeights, to) || !l.Negatives.Triplet && weightless(l.SrcWeights, from) {
+			a.Fatalf("the negative %v to %v has the weight 0", from, to)
 		}
 		if !a.exists(l.Type.Dst, to) || !l.Negatives.Triplet && !a.exists(l.Type.Src, from) {
 			a.Fatalf("the negative %v to %v does not exist yet", from, to)

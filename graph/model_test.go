@@ -25,9 +25,9 @@ func randomRequest(r *rand.Rand, g *Graph) request {
 	}
 	o := SampleOptions{
 		Fanout: fanout(r.IntN(4)), Replace: chance(r, 3), Disjoint: chance(r, 3), Weighted: g.weighted && chance(r, 2),
-		IgnoreTime: chance(r, 6), EdgeTimes: true, Seed: r.Uint64(),
+		IgnoreTime: chance(r, 6), EdgeTimes: true, EdgeWeights: true, EdgePlaces: true, NodeTimes: true, Seed: r.Uint64(),
 	}
-	if chance(r, 2) {
+	if len(g.relations) > 0 && chance(r, 2) {
 		o.Fanouts = map[EdgeType][]int{pick(r, g.Relations()...).Type: fanout(len(o.Fanout))}
 	}
 	temporal := g.timed && !o.IgnoreTime
@@ -43,10 +43,23 @@ func randomRequest(r *rand.Rand, g *Graph) request {
 		return nodes, times
 	}
 	if chance(r, 3) {
-		l, n := Links{Type: pick(r, g.Relations()...).Type, Exclude: chance(r, 2)}, 1+r.IntN(4)
+		l, n := Links{LabelOnly: len(g.relations) == 0 || chance(r, 5)}, 1+r.IntN(4)
+		if l.LabelOnly {
+			l.Type = EdgeType{Src: pick(r, g.NodeTypes()...).Name, Name: "label", Dst: pick(r, g.NodeTypes()...).Name}
+		} else {
+			l.Type, l.Exclude = pick(r, g.Relations()...).Type, chance(r, 2)
+		}
+		weights := func(name string) (w []float32) {
+			for range must(g.NodeType(name)).Count * pick[int64](r, 0, 0, 1) {
+				w = append(w, pick[float32](r, 0, 1, 2.5))
+			}
+			return w
+		}
+		l.SrcWeights, l.DstWeights = weights(l.Type.Src), weights(l.Type.Dst)
 		l.Src, _ = some(l.Type.Src, n)
 		l.Dst, l.Times = some(l.Type.Dst, n)
 		l.Negatives = pick(r, Negatives{}, Negatives{Amount: 0.5}, Negatives{Amount: 2.5, Checked: true}, Negatives{Amount: 2, Triplet: true, Checked: chance(r, 2)})
+		l.Negatives.Checked = l.Negatives.Checked && !l.LabelOnly
 		return request{l, o}
 	}
 	var m Mixed
@@ -64,7 +77,7 @@ func randomRequest(r *rand.Rand, g *Graph) request {
 // auditRequest returns nil if there is no negative to draw.
 func auditRequest(t *testing.T, w world, g *Graph, req request) *Sample {
 	s, err := g.Sample(t.Context(), req.seeds, req.opts)
-	if errors.Is(err, store.ErrInvalid) && strings.Contains(err.Error(), "negative can be drawn") {
+	if errors.Is(err, store.ErrInvalid) && (strings.Contains(err.Error(), "negative can be drawn") || strings.Contains(err.Error(), "no negative was found")) {
 		return nil
 	}
 	a := audit{T: t, world: w, seeds: req.seeds, opts: req.opts, temporal: g.timed && !req.opts.IgnoreTime, sample: must(s, err)}
@@ -75,10 +88,13 @@ func auditRequest(t *testing.T, w world, g *Graph, req request) *Sample {
 		}
 	}
 	a.checkNodes()
-	req.opts.Subgraph = Induced
-	a.checkInduced(must(g.Sample(t.Context(), req.seeds, req.opts)))
-	req.opts.Subgraph = Bidirectional
-	a.checkBidirectional(must(g.Sample(t.Context(), req.seeds, req.opts)))
+	a.checkPlaces(s, false)
+	for kind, check := range map[Subgraph]func(*Sample){Induced: a.checkInduced, Bidirectional: a.checkBidirectional} {
+		req.opts.Subgraph = kind
+		shaped := must(g.Sample(t.Context(), req.seeds, req.opts))
+		check(shaped)
+		a.checkPlaces(shaped, kind == Bidirectional)
+	}
 	return s
 }
 
@@ -115,9 +131,12 @@ func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
 			w, apply = back.world, func(i int) { must(dbs[i].Rollback(t.Context(), back.version, store.RollbackOptions{})) }
 		} else {
 			var change mutation
-			if w = w.clone(); step > 0 && chance(r, 3) {
+			switch w = w.clone(); {
+			case len(w.edges) > 0 && chance(r, 3):
 				change = w.shrink(t, r)
-			} else {
+			case chance(r, 5):
+				change = w.populate(t, r, mayBeTimed)
+			default:
 				change = w.grow(t, r, mayBeTimed)
 			}
 			apply = func(i int) {

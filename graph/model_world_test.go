@@ -25,9 +25,10 @@ type worldNodes struct {
 }
 
 type worldEdges struct {
-	undirected, timed, weighted, mirrored bool
-	next                                  int64
-	list                                  []worldEdge
+	undirected, interleaved, timed, weighted bool
+	mirror                                   string // the name of the relation that has the reverses, if any does
+	next                                     int64
+	list                                     []worldEdge
 }
 
 type worldEdge struct {
@@ -41,24 +42,58 @@ func (w world) edgeTypes() []EdgeType {
 	return slices.SortedFunc(maps.Keys(w.edges), func(a, b EdgeType) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-// relation spells out the reverses, of either kind.
-func (w world) relation(t EdgeType) worldEdges {
-	flip := func(e worldEdge) worldEdge { e.src, e.dst = e.dst, e.src; return e }
+func (e worldEdge) flipped() worldEdge {
+	e.src, e.dst = e.dst, e.src
+	return e
+}
+
+// opposite returns the other relation of a pair, or the zero type.
+func (w world) opposite(t EdgeType) EdgeType {
 	for forward, r := range w.edges {
-		var list []worldEdge
-		for _, e := range r.list {
-			if forward == t {
-				list = append(list, e)
-			}
-			if forward == t && r.undirected && e.src != e.dst || forward.Reversed() == t {
-				list = append(list, flip(e))
-			}
-		}
-		if r.list = list; forward == t || forward.Reversed() == t && r.mirrored {
-			return r
+		switch back := (EdgeType{Src: forward.Dst, Name: r.mirror, Dst: forward.Src}); {
+		case r.mirror != "" && t == forward:
+			return back
+		case t == back:
+			return forward
 		}
 	}
-	panic("no relation " + t.String())
+	return EdgeType{}
+}
+
+// relation spells out the reverses, of either kind, in order of id.
+func (w world) relation(t EdgeType) worldEdges {
+	r, forward := w.edges[t]
+	if !forward {
+		r = w.edges[w.opposite(t)]
+	}
+	var list []worldEdge
+	for _, e := range r.list {
+		if forward {
+			list = append(list, e)
+		}
+		if !forward || r.interleaved || r.undirected && e.src != e.dst {
+			list = append(list, e.flipped())
+		}
+	}
+	r.list = list
+	return r
+}
+
+// listing has a relation's edges in the order of Graph.Edges, with the weight 0 if it has none.
+func (w world) listing(t EdgeType) []worldEdge {
+	r := w.relation(t)
+	var edges, reverses []worldEdge
+	for i, e := range r.list {
+		if !r.weighted {
+			e.weight = 0
+		}
+		if i > 0 && r.list[i-1].id == e.id && !r.interleaved {
+			reverses = append(reverses, e)
+		} else {
+			edges = append(edges, e)
+		}
+	}
+	return append(edges, reverses...)
 }
 
 func (w world) id(nodeType string, node int64) string {
@@ -103,20 +138,27 @@ func pick[T any](r *rand.Rand, items ...T) T { return items[r.IntN(len(items))] 
 // grow appends to a relation, which may be new, as may its nodes and their times.
 func (w world) grow(t *testing.T, r *rand.Rand, mayBeTimed bool) mutation {
 	build, et := Append, EdgeType{Src: pick(r, "a", "a", "b", "c"), Name: pick(r, "x", "y"), Dst: pick(r, "a", "a", "b")}
-	if len(w.edges) == 0 {
+	if len(w.nodes) == 0 {
 		build = Create
-	} else if len(w.edges) > 2 || !chance(r, 3) {
+	} else if len(w.edges) > 2 || len(w.edges) > 0 && !chance(r, 3) {
 		et = pick(r, w.edgeTypes()...)
 	}
 	rel, exists := w.edges[et]
 	opts := BuildOptions{Type: et, Nodes: map[string]NodeOptions{}, Overwrite: exists && chance(r, 20)}
 	if !exists || opts.Overwrite {
-		rel = worldEdges{timed: mayBeTimed && chance(r, 2), weighted: !chance(r, 3), mirrored: rel.mirrored}
-		rel.undirected = et.Src == et.Dst && !rel.mirrored && chance(r, 3)
-		opts.Undirected = rel.undirected
+		rel = worldEdges{timed: mayBeTimed && chance(r, 2), weighted: !chance(r, 3), mirror: rel.mirror}
+		rel.undirected = et.Src == et.Dst && rel.mirror == "" && chance(r, 2)
+		rel.interleaved = rel.undirected && chance(r, 2)
+		opts.Undirected, opts.Interleave = rel.undirected && !rel.interleaved, rel.interleaved
 	}
-	opts.Reverse = !rel.undirected && chance(r, 5)
-	rel.mirrored = rel.mirrored || opts.Reverse
+	switch {
+	case rel.undirected || !chance(r, 5):
+	case chance(r, 2):
+		opts.Reverse, rel.mirror = true, cmp.Or(rel.mirror, "rev_"+et.Name)
+	default:
+		rel.mirror = cmp.Or(rel.mirror, "back_"+et.Name)
+		opts.ReverseName = rel.mirror
+	}
 
 	before := w.clone()
 	node := func(name string) int64 {
@@ -152,12 +194,49 @@ func (w world) grow(t *testing.T, r *rand.Rand, mayBeTimed bool) mutation {
 		}
 		w.nodes[name], opts.Nodes[name] = n, o
 	}
-	edges := w.source(et, added, rel.timed, rel.weighted)
+	spelling := w
+	if before.nodes[et.Src].count == w.nodes[et.Src].count && before.nodes[et.Dst].count == w.nodes[et.Dst].count &&
+		opts.Nodes[et.Src].Times == nil && opts.Nodes[et.Dst].Times == nil && chance(r, 2) {
+		spelling, opts.IDs, opts.Nodes = world{}, NodeIDs, nil // a world without nodes spells each as its number
+	}
+	edges := spelling.source(et, added, rel.timed, rel.weighted)
 	return func(tx *store.Tx, sizes tuning) error {
 		opts.tuning = sizes
 		s, err := build(t.Context(), tx, "g", edges, opts)
 		if err == nil && (s.FirstID != added[0].id || s.Added != int64(len(added))) {
 			t.Fatalf("added %d edges from %d; want %d from %d", s.Added, s.FirstID, len(added), added[0].id)
+		}
+		return err
+	}
+}
+
+// populate adds nodes that have no edges, to a type that may be new.
+func (w world) populate(t *testing.T, r *rand.Rand, mayBeTimed bool) mutation {
+	nodes, isNew := NewNodes{Type: pick(r, "a", "b", "c", "d")}, len(w.nodes) == 0
+	n, exists := w.nodes[nodes.Type]
+	timed, first := n.times != nil || !exists && mayBeTimed && chance(r, 3), n.count
+	n.keyed, n.count = n.keyed || !exists && chance(r, 2), n.count+1+r.Int64N(3)
+	w.nodes[nodes.Type] = n
+	var keys []string
+	for node := first; node < n.count; node++ {
+		if keys = append(keys, w.id(nodes.Type, node)); timed {
+			nodes.Times = append(nodes.Times, randomTime(r)-6)
+		}
+	}
+	if n.keyed {
+		nodes.Keys = slices.Values(keys)
+	} else {
+		nodes.Count = n.count - first
+	}
+	n.times = slices.Concat(n.times, nodes.Times)
+	w.nodes[nodes.Type] = n
+	return func(tx *store.Tx, _ tuning) error {
+		if isNew {
+			return CreateNodes(t.Context(), tx, "g", nodes, false)
+		}
+		got, err := AddNodes(t.Context(), tx, "g", nodes)
+		if err == nil && got != first {
+			t.Fatalf("the first new node is %d; want %d", got, first)
 		}
 		return err
 	}
@@ -210,28 +289,31 @@ func (w world) compare(t *testing.T, g *Graph) {
 	}
 	relations := len(w.edges)
 	for _, rel := range w.edges {
-		if rel.mirrored {
+		if rel.mirror != "" {
 			relations++
 		}
 	}
 	equal(t, "numbers of types", []int{len(g.NodeTypes()), len(g.Relations())}, []int{len(w.nodes), relations})
 	for _, r := range g.Relations() {
-		var got []worldEdge
-		err := g.Edges(t.Context(), ExportOptions{Type: r.Type}, func(b EdgeBlock) error {
-			b.Time, b.Weight = append(b.Time, make([]int64, len(b.ID))...), append(b.Weight, make([]float32, len(b.ID))...)
-			for i, id := range b.ID {
-				got = append(got, worldEdge{b.Src[i], b.Dst[i], id, b.Time[i], b.Weight[i]})
-			}
-			return nil
-		})
-		if err != nil {
-			t.Fatal(err)
+		equal(t, "edges of "+r.Type.String(), listedEdges(t, g, r.Type), w.listing(r.Type))
+		opposite := w.opposite(r.Type)
+		if paired := opposite != (EdgeType{}); r.Opposite != opposite || r.Paired != paired || r.SharesIDs != paired || r.IDs != w.relation(r.Type).next {
+			t.Fatalf("got %+v; want the opposite %v", r, opposite)
 		}
-		rel := w.relation(r.Type)
-		for i := 0; !rel.weighted && i < len(rel.list); i++ {
-			rel.list[i].weight = 0
-		}
-		slices.SortStableFunc(got, func(a, b worldEdge) int { return cmp.Compare(a.id, b.id) })
-		equal(t, "edges of "+r.Type.String(), got, rel.list)
 	}
+}
+
+func listedEdges(t *testing.T, g *Graph, of EdgeType) (list []worldEdge) {
+	t.Helper()
+	err := g.Edges(t.Context(), ExportOptions{Type: of}, func(b EdgeBlock) error {
+		b.Time, b.Weight = append(b.Time, make([]int64, len(b.ID))...), append(b.Weight, make([]float32, len(b.ID))...)
+		for i, id := range b.ID {
+			list = append(list, worldEdge{b.Src[i], b.Dst[i], id, b.Time[i], b.Weight[i]})
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return list
 }

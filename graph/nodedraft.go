@@ -257,6 +257,7 @@ func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
 	if err != nil {
 		return spec, err
 	}
+	c.reusable.offerNodes(old.Name, keep)
 	part := nodePartSpec{Count: d.count - first}
 	if d.kind != indexKind {
 		if err := memory.Check(8 * part.Count); err != nil { // to sort them

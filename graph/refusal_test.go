@@ -44,7 +44,7 @@ func TestCreateRefusesBadTypesTimesAndWeights(t *testing.T) {
 		{star(1), BuildOptions{Type: EdgeType{Src: "a", Dst: "b"}}, store.ErrInvalid, `"a::b" is malformed`},
 		{star(1), BuildOptions{Type: EdgeType{Src: "a", Name: strings.Repeat("n", maxNameBytes), Dst: "b"}, Reverse: true}, store.ErrInvalid, "rev_nnn"},
 		{star(1), BuildOptions{Undirected: true, Reverse: true}, store.ErrInvalid, "both be undirected and have a reverse"},
-		{star(1), BuildOptions{IDs: 3}, store.ErrInvalid, "unknown IDs 3"},
+		{star(1), BuildOptions{IDs: 4}, store.ErrInvalid, "unknown IDs 4"},
 		{star(1), BuildOptions{Type: shopBuys, Nodes: map[string]NodeOptions{"": {Count: 5}}}, store.ErrInvalid, "must name its node type: user, item"},
 		{star(1), BuildOptions{Type: shopBuys, Nodes: map[string]NodeOptions{"shop": {Count: 5}}}, store.ErrNotFound, `no node type "shop"`},
 

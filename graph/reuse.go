@@ -3,30 +3,61 @@ package graph
 import (
 	"bytes"
 	"hash/maphash"
-	"slices"
 
 	"github.com/ladle/ladle/store"
 )
 
 // reusable has the chunks of a graph that is being replaced. One that holds the same
-// bytes as a new chunk takes its place, so the same edges are not stored twice.
+// bytes as a new chunk takes its place, so the same edges are not stored twice. Only
+// those of the type that is being written are read, so the cost follows that type's size.
 type reusable struct {
 	object *store.Object
+	specs  *replay
 	seed   maphash.Seed
 	unread map[int64][]store.Chunk // by size
 	read   map[uint64]store.Chunk  // by the hash of their bytes
 }
 
-// reuseFrom offers the chunks of the graph that had a name when the transaction began.
+// reuseFrom lets new chunks be those of the graph that had a name when the transaction began.
 func (c *chunkWriter) reuseFrom(name string) {
 	o, err := c.tx.Original(name, Kind)
 	if err != nil {
 		return // whatever had the name, it can be replaced
 	}
-	c.reusable = &reusable{object: o, seed: maphash.MakeSeed(), unread: map[int64][]store.Chunk{}, read: map[uint64]store.Chunk{}}
-	for _, entry := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
-		for _, chunk := range entry.Chunks {
-			c.reusable.unread[chunk.Size()] = append(c.reusable.unread[chunk.Size()], chunk)
+	if specs, err := replayObject(o); err == nil {
+		c.reusable = &reusable{object: o, specs: specs, seed: maphash.MakeSeed()}
+	}
+}
+
+// offerEdges makes the chunks of one old relation the candidates.
+func (r *reusable) offerEdges(t EdgeType) {
+	if r == nil {
+		return
+	}
+	var m manifest
+	if i, ok := r.specs.relationAt[t]; ok {
+		m.Relations = r.specs.Relations[i : i+1]
+	}
+	r.offer(&m)
+}
+
+// offerNodes makes the chunks of one old node type the candidates, but for its first parts, which stay.
+func (r *reusable) offerNodes(name string, kept int) {
+	if r == nil {
+		return
+	}
+	var parts []nodePartSpec
+	if i, ok := r.specs.nodeTypeAt[name]; ok {
+		parts = r.specs.NodeTypes[i].Parts.Items
+	}
+	r.offer(&manifest{NodeTypes: []nodeTypeSpec{{Parts: list[nodePartSpec]{Items: parts[min(kept, len(parts)):]}}}})
+}
+
+func (r *reusable) offer(m *manifest) {
+	r.unread, r.read = map[int64][]store.Chunk{}, map[uint64]store.Chunk{}
+	for _, a := range m.arrays() {
+		for _, chunk := range a.chunks {
+			r.unread[chunk.Size()] = append(r.unread[chunk.Size()], chunk)
 		}
 	}
 }

@@ -38,7 +38,7 @@ func TestBadRequests(t *testing.T) {
 		{[]int64{0, 5}, SampleOptions{Fanout: one}, store.ErrNotFound, `graph "g" has no node 5: its nodes are 0 to 2`},
 		{[]int64{-1}, SampleOptions{Fanout: one}, store.ErrNotFound, "no node -1"},
 		{[]int64{0}, SampleOptions{Fanout: []int{1, -2}}, store.ErrInvalid, "hop 2 is -2"},
-		{[]int64{0}, SampleOptions{Fanout: make([]int, 65)}, store.ErrInvalid, "65 hops"},
+		{[]int64{0}, SampleOptions{Fanout: make([]int, 1025)}, store.ErrInvalid, "1025 hops"},
 		{[]int64{0}, SampleOptions{Subgraph: 3}, store.ErrInvalid, "Subgraph(3)"},
 		{[]int64{0}, SampleOptions{Threads: -1}, store.ErrInvalid, "threads"},
 		{[]int64{0, 0, 0}, SampleOptions{Fanout: []int{math.MaxInt}, Replace: true}, store.ErrInvalid, "more than 268435456 edges"},

@@ -138,10 +138,9 @@ func (s *sampler) valuesOf(r *relation) values {
 
 // finish turns stored ids into edge ids, and adds the places and the nodes' times if they are wanted.
 func (s *sampler) finish() {
-	for i, r := range s.graph.relations {
-		set := &s.out.Edges[i]
+	for set, r := range s.graph.edgeSets(s.out) {
 		if s.EdgePlaces {
-			set.Place = s.listings[i].appendPlaces(set.Place, set.Edge)
+			set.Place = s.listings[r.place].appendPlaces(set.Place, set.Edge)
 		}
 		r.decodeIDs(set.Edge)
 	}

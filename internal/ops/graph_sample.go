@@ -164,8 +164,7 @@ func (r *GraphSampleReply) addEdges(ctx context.Context, g *graph.Graph, s *grap
 			r.Row.add(name, orEmpty(set.Row))
 			r.Col.add(name, orEmpty(set.Col))
 		}
-		stored := i < len(relations)
-		if req.EdgePlaces && stored {
+		if req.EdgePlaces {
 			r.Edge.add(name, orEmpty(set.Place))
 		} else {
 			r.Edge.add(name, orEmpty(set.Edge))
@@ -173,7 +172,7 @@ func (r *GraphSampleReply) addEdges(ctx context.Context, g *graph.Graph, s *grap
 		addFeatures(&r.EdgeFeatures, name, set.Features)
 		r.NumSampledEdges.add(name, orEmpty(set.PerHop))
 		// A set without edges has the arrays that its relation has. Any other has them if the sampler gave them.
-		empty := len(set.Edge) == 0 && stored
+		empty := len(set.Edge) == 0 && i < len(relations)
 		if len(set.Time) > 0 || empty && !req.NoEdgeTimes && relations[i].Timed {
 			r.EdgeTime.add(name, orEmpty(set.Time))
 		}
