@@ -49,7 +49,7 @@ func cheapLimits(past int) []limitCase {
 		{"plain time", "graph import f new in.csv --time 3", literal("0,1,1\n0,1,922337203685477580", n(7), "\n"), "64 bits"},
 		{"date", "graph import f new in.csv --time 3", literal("0,1,2020-01-01\n0,1,2262-04-", n(11), "\n"), "2262-04-11"},
 		{"type name", "graph import f new in.csv --type a:r:" + letters(255+past), literal("0,1\n"), "255"},
-		{"hops", "graph sample f g --nodes 0 --fanout 1" + strings.Repeat(",1", 63+past), nil, "64"},
+		{"hops", "graph sample f g --nodes 0 --fanout 1" + strings.Repeat(",1", 1023+past), nil, "1024"},
 		{"threads", "graph bench f g --fanout 1 --batches 1 --threads " + n(1024), nil, "1024"},
 
 		{"dimensions", "tensor import f new in.npy", zeros("|u1", strings.Repeat("1,", 64+past), 1), "64"},

@@ -286,3 +286,48 @@ func TestTransactionsAndSnapshots(t *testing.T) {
 	b.wants(404, `"discarded"`, "dict/get", old)
 	b.wants(200, `"value":{"k":4}`, "dict/get", `{"name":"d"}`)
 }
+
+func TestTransactionsThatNameOneLockTakeTurns(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir())
+	const begin = `{"lock":"g"}`
+	other, holder := s.caller(t), s.caller(t)
+	tx := holder.number("transaction", "transaction/begin", begin)
+	holder.wants(400, "would wait for ever", "transaction/begin", begin)
+	other.wants(200, "", "transaction/begin", `{"lock":"h"}`)
+	for i, end := range []string{"commit", "abort", "conflict", "disconnect"} {
+		next, began := s.caller(t), make(chan string, 1)
+		go func() {
+			_, reply, _ := next.try(http.MethodPost, "/v1/transaction/begin", begin)
+			began <- reply
+		}()
+		other.awaitMetric("ladle_connections 3")
+		holder.wants(200, "", "dict/edit", set("d", "k", i), "Ladle-Transaction", tx)
+		// A waiter that began too soon would read an earlier version than this.
+		version := other.number("version", "dict/edit", set("beside", "k", i))
+		switch number := `{"transaction":` + tx + `}`; end {
+		case "commit":
+			version = holder.number("version", "transaction/commit", number)
+		case "abort":
+			holder.wants(200, "", "transaction/abort", number)
+		case "conflict":
+			holder.wants(200, "", "dict/get", `{"name":"d"}`, "Ladle-Transaction", tx)
+			version = other.number("version", "dict/edit", set("d", "k", -1))
+			holder.wants(409, "conflict", "transaction/commit", number)
+		case "disconnect":
+			holder.CloseIdleConnections()
+		}
+		var reply struct{ Transaction, Version json.Number }
+		select {
+		case text := <-began:
+			if json.Unmarshal([]byte(text), &reply) != nil || string(reply.Version) != version {
+				t.Fatalf("after the %s, at version %s, the next began with %s", end, version, text)
+			}
+		case <-time.After(time.Minute):
+			t.Fatal("the lock outlasted the ", end)
+		}
+		holder.CloseIdleConnections()
+		other.awaitMetric("ladle_connections 2")
+		holder, tx = next, string(reply.Transaction)
+	}
+}

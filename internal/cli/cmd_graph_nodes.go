@@ -9,7 +9,7 @@ var graphAddNodesCommand = command{
 	args:    "FILE NAME",
 	summary: "Add nodes that have no edges yet",
 	details: "They get the next numbers. A type that the graph lacks is added.",
-	example: "ladle graph add-nodes run.ladle shop --type user --keys dee,eli",
+	example: "ladle graph add-nodes run.ladle follows --count 2",
 	setup: func(f *flags) runner {
 		var req ops.GraphAddNodesRequest
 		var times string
@@ -40,7 +40,7 @@ var graphNodesCommand = command{
 	args:    "FILE NAME",
 	summary: "List the numbers, keys and times of nodes",
 	details: "Without --keys or --numbers, it lists them in order of number.",
-	example: "ladle graph nodes run.ladle shop --type user --keys ann",
+	example: "ladle graph nodes run.ladle follows --first 10 --limit 5",
 	setup: func(f *flags) runner {
 		req := ops.GraphNodesRequest{Limit: 20}
 		f.text(&req.Type, "type", "TYPE", "the node type, if the graph has several")

@@ -40,7 +40,7 @@ func printStats(e *env, r *ops.GraphStatsReply) {
 		}
 		return fmt.Sprintf("%s (%s%s%s)", counted(t.Edges, "edge"), direction, when(t.Timed, ", with times"), when(t.Weighted, ", with weights"))
 	}
-	if r.IDs.Flat {
+	if r.IDs.Flat && len(r.EdgeTypes.Types) > 0 {
 		e.printf("%s at version %d: %s, %s", r.Name, r.Version, nodes(r.NodeTypes.Types[0]), edges(r.EdgeTypes.Types[0]))
 	} else {
 		e.printf("%s at version %d: %s, %s", r.Name, r.Version, counted(r.Nodes, "node"), counted(r.Edges, "edge"))

@@ -25,7 +25,7 @@ var tensorImportCommand = command{
 	setup: func(f *flags) runner {
 		var req ops.TensorImportRequest
 		f.appendOrOverwrite(&req.Append, &req.Overwrite)
-		f.choice(&req.By, "by", "what the rows stand for in a graph: its nodes or edges in order, or nothing of the kind", "node", "edge", "graph")
+		f.choice(&req.By, "by", "whether the rows are a graph's nodes or edges in order, or belong to it as a whole", "node", "edge", "graph")
 		f.tensorReading(&req.TensorReading)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {

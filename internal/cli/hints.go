@@ -17,7 +17,7 @@ type hint struct {
 var (
 	hintSeedTime  = hint{ops.ErrNoSeedTime, "pass --time or --ignore-time"}
 	hintNodeType  = hint{ops.ErrWhichNodeType, "pass --node-type"}
-	hintSeedType  = hint{ops.ErrWhichNodeType, "write the seeds as TYPE=ID,ID"}
+	hintSeedType  = hint{ops.ErrWhichNodeType, "write the seeds as TYPE=ID,ID, and node features as TYPE=NAME"}
 	hintOwnType   = hint{ops.ErrWhichNodeType, "pass --type"}
 	hintNodeOrder = hint{ops.ErrNodeOrder, "pass --node-order, or import the tensor with --by node"}
 	hintEdgeType  = hint{ops.ErrWhichEdgeType, "pass --type"}

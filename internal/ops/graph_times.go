@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,40 +32,51 @@ func GraphTimes(ctx context.Context, db *store.DB, req GraphTimesRequest) (*Grap
 	}
 	defer release()
 	times, err := parseTimes(g, req.Times, req.DateOrder)
-	return &GraphTimesReply{times}, err
+	return &GraphTimesReply{orEmpty(times)}, err
 }
 
-func parseTimes(g *graph.Graph, texts []string, dateOrder string) ([]int64, error) {
+func parseTimes(g *graph.Graph, texts []string, dateOrder string) (times []int64, err error) {
 	clock := clockOf(g)
-	times, err := stamp.ParseAll(respellStored(texts, clock), stamp.Order(dateOrder), clock)
+	if texts, err = respellStored(texts, clock); err == nil {
+		times, err = stamp.ParseAll(texts, stamp.Order(dateOrder), clock)
+	}
 	if err != nil {
 		return nil, invalid("the seed time: %v", err)
 	}
 	return times, nil
 }
 
-// respellStored turns the nanoseconds of a reply into dates. From 1973 on they are out of range in
-// every coarser unit, so they can mean nothing else. A graph that has earlier times takes smaller
-// numbers so too, if one of those given is out of range in the graph's unit.
-func respellStored(texts []string, clock stamp.Clock) []string {
+// from1973 is the number of nanoseconds that is out of range in every coarser unit.
+const from1973 = 1e17
+
+// respellStored turns the nanoseconds of a reply into dates. From 1973 on they can mean nothing else.
+// A graph that has earlier times takes smaller numbers so too, if one of those given is out of range
+// in the graph's unit.
+func respellStored(texts []string, clock stamp.Clock) ([]string, error) {
 	if clock.Unit == stamp.Plain {
-		return texts
+		return texts, nil
 	}
-	const from1973 = 1e17
-	// Milliseconds that are given in error stay below the least of these.
-	outOfRange := map[stamp.Unit]int64{stamp.Date: 1e13, stamp.Seconds: 1e13, "ms": 1e13, "us": 1e16, "ns": from1973}[clock.Unit]
+	// A tick is the nanoseconds in the unit. Milliseconds that are given in error stay below each limit.
+	unit := map[stamp.Unit]struct{ tick, limit int64 }{
+		stamp.Date: {1e9, 1e13}, stamp.Seconds: {1e9, 1e13}, "ms": {1e6, 1e13}, "us": {1e3, 1e16}, "ns": {1, from1973},
+	}[clock.Unit]
+	within := func(n, limit int64) bool { return -limit < n && n < limit }
 	numbers, whole := make([]int64, len(texts)), make([]bool, len(texts))
-	early, beyond := clock.First < from1973, false
+	allStored := false
 	for i, text := range texts {
 		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 		numbers[i], whole[i] = n, err == nil
-		beyond = beyond || whole[i] && (n >= outOfRange || n <= -outOfRange)
+		allStored = allStored || clock.First < from1973 && whole[i] && !within(n, unit.limit)
 	}
 	texts = slices.Clone(texts)
 	for i, n := range numbers {
-		if whole[i] && (n >= from1973 || n <= -from1973 || early && beyond) {
+		switch {
+		case !whole[i] || within(n, from1973) && !allStored:
+		case within(n, unit.limit) && n%unit.tick != 0 && clock.Last >= from1973:
+			return nil, fmt.Errorf("%d could be in the graph's unit, or in nanoseconds as others of these times are: write it as a date", n)
+		default:
 			texts[i] = SpellTime(n, string(stamp.Date))
 		}
 	}
-	return texts
+	return texts, nil
 }

@@ -98,6 +98,7 @@ func (s *Session) end(id uint64) {
 // A Transaction spans several operations.
 type Transaction struct {
 	tx     *store.Tx
+	lock   string
 	unlock func() // lets the next one that asked for the same lock begin
 	failed error
 	held   int64
@@ -155,6 +156,9 @@ type BeginRequest struct {
 	Lock string
 }
 
+// MayWait reports whether the call can be held up by another client's transaction.
+func (r *BeginRequest) MayWait() bool { return r.Lock != "" }
+
 // BeginReply names a transaction, and the version that it reads.
 type BeginReply struct {
 	Transaction uint64        `json:"transaction"`
@@ -167,6 +171,11 @@ func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, er
 	if err != nil {
 		return nil, err
 	}
+	for id, t := range s.transactions {
+		if req.Lock != "" && t.lock == req.Lock {
+			return nil, invalid("this connection holds the lock %.100q already, in transaction %d, so it would wait for ever", req.Lock, id)
+		}
+	}
 	unlock, err := callOf(ctx).Locks.take(ctx, req.Lock)
 	if err != nil {
 		return nil, err
@@ -177,7 +186,7 @@ func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, er
 		return nil, err
 	}
 	id := sessionIDs.Add(1)
-	s.transactions[id] = &Transaction{tx: tx, unlock: unlock}
+	s.transactions[id] = &Transaction{tx: tx, lock: req.Lock, unlock: unlock}
 	return &BeginReply{id, tx.Version()}, nil
 }
 

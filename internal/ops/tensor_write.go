@@ -99,9 +99,12 @@ func (req *TensorImportRequest) store(ctx context.Context, tx *store.Tx, r *tens
 	switch {
 	case req.Append && len(c.Members) != 1:
 		return 0, errWhichMember(req.Input.Name, memberNames(c))
-	case req.By != "" && (exists || c.Grouped && !req.Append):
-		return 0, invalid("--by applies only to a new tensor, not to a group or to rows that are appended")
+	case req.By != "" && c.Grouped && !req.Append:
+		return 0, invalid("%s names its tensors, so it would be a group, which cannot go by %.40s: choose one of them", req.Input.Name, req.By)
 	case exists:
+		if err := req.checkBy(tx); err != nil {
+			return 0, err
+		}
 		first, err = tensor.Append(ctx, tx, req.Name, c.Members[0].Source)
 		return first, about(req.Input.Name, err)
 	case c.Grouped && !req.Append:
@@ -110,6 +113,18 @@ func (req *TensorImportRequest) store(ctx context.Context, tx *store.Tx, r *tens
 		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, tensor.Options{Overwrite: req.Overwrite, By: tensor.By(req.By)})
 	}
 	return 0, about(req.Input.Name, err)
+}
+
+// checkBy refuses to append rows that stand for something else than the stored ones.
+func (req *TensorImportRequest) checkBy(tx *store.Tx) error {
+	if req.By == "" {
+		return nil
+	}
+	t, err := tensor.Open(tx, req.Name)
+	if err == nil && t.By() != tensor.By(req.By) {
+		err = invalid("%s does not go by %.40s, and appending cannot change that", t, req.By)
+	}
+	return err
 }
 
 // TensorSetRequest overwrites the chosen rows with those of a file.
@@ -183,6 +198,8 @@ func TensorMerge(ctx context.Context, db *store.DB, req TensorMergeRequest) (*Te
 	switch {
 	case !ok:
 		return nil, invalid("the rule for duplicates must be error, first or last, not %.40q", req.Duplicates)
+	case len(req.Keys) > len(req.Inputs):
+		return nil, invalid("there are more lists of keys than inputs")
 	case req.Sparse && req.Fill != nil:
 		return nil, invalid("keys cannot be both sparse and filled")
 	case req.Sparse:
