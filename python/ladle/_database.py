@@ -6,7 +6,7 @@ import builtins
 import datetime
 import errno
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -76,12 +76,13 @@ class Transaction(Writer):
 
     _scope: Pending
 
-    def __init__(self, db: Database, message: str, tags: Iterable[str]) -> None:
-        super().__init__(Pending(db._scope), db._convert)
+    def __init__(self, db: Database, message: str, tags: Iterable[str], lock: str = "") -> None:
+        super().__init__(Pending(db._scope, lock), db._convert)
         self.message = message
         self._tags = [tags] if isinstance(tags, str) else [*tags]
         # The version that it has made, once it has committed.
         self.version: int | None = None
+        self._after_commit: list[Callable[[int], object]] = []
 
     def tag(self, tag: str) -> None:
         """Have the commit set or move a tag, in the same step."""
@@ -90,6 +91,8 @@ class Transaction(Writer):
     def commit(self) -> int:
         """End it, and return its version."""
         self.version = version = int(self._scope.commit(self.message, self._tags)["version"])
+        for callback in self._after_commit:
+            callback(version)
         return version
 
     def abort(self) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from ._keywords import hint_for, with_keywords
+
 
 class Error(Exception):
     """Any failure that Ladle reports. `code` is stable, and `reason`, if any, is a finer one."""
@@ -111,6 +113,7 @@ _BY_REASON = {kind.reason: kind for kind in (DiscardedError, NotReadyError)}
 def from_reply(reply: Mapping[str, Any]) -> Error:
     """Return the exception for an error as the service sends it."""
     code, reason = reply["code"], reply.get("reason", "")
-    error = (_BY_REASON.get(reason) or _BY_CODE.get(code, Error))(reply["message"])
+    message = with_keywords(reply["message"]) + hint_for(reason)
+    error = (_BY_REASON.get(reason) or _BY_CODE.get(code, Error))(message)
     error.code, error.reason = code, reason
     return error

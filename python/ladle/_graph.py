@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -27,6 +28,8 @@ from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
 from ._scope import Object, Scope, version_of, warn_of
+
+_NODES_A_CALL = 1 << 16
 
 
 class NodeLoaderOptions(SampleOptions, LoaderOptions, total=False):
@@ -73,6 +76,49 @@ class Graph(Object):
     @property
     def edge_types(self) -> list[EdgeType]:
         return [type_of(name) for name in self.describe()["edge_types"]]
+
+    def _sizes(self) -> str:
+        about = self.describe()
+        return f" with {about['nodes']} nodes and {about['edges']} edges"
+
+    def keys(self, type: str | None = None) -> list[str]:
+        """Return the key of each node of a type, in order of number."""
+        graph, keys = self._within(self._scope.freeze()), list[str]()
+        args = {"name": self.name, "type": type, "limit": _NODES_A_CALL, "no_times": True}
+        while len((reply := graph._read("graph/nodes", first=len(keys), **args))["node"]):
+            if "key" not in reply:
+                raise InvalidError(f"the nodes of {self.name!r} have numbers, and no keys")
+            keys += reply["key"]
+        return keys
+
+    def nodes_of(self, keys: Any, type: str | None = None) -> Array:
+        """Return the number of the node that has each key, as int64."""
+        graph, wanted = self._within(self._scope.freeze()), ids(keys, "keys")
+        args = {"name": self.name, "type": type, "no_keys": True, "no_times": True}
+        nodes = np.empty(len(wanted), np.int64)
+        for first in range(0, len(wanted), _NODES_A_CALL):
+            some = slice(first, first + _NODES_A_CALL)
+            nodes[some] = graph._read("graph/nodes", keys=wanted[some], **args)["node"]
+        return self._convert(nodes, DTYPES["int64"])
+
+    def add_nodes(
+        self,
+        keys_or_count: Any,
+        type: str | None = None,
+        *,
+        time: Any = None,
+        time_unit: str | None = None,
+        date_order: str | None = None,
+        message: str = "",
+    ) -> range:
+        """Add nodes without edges, by their new keys or so many, and return their numbers.
+
+        A type that the graph lacks is added. One that has times needs a `time` for each node.
+        """
+        args = _graph_edges.nodes_request(keys_or_count, time)
+        args |= {"type": type, "time_unit": time_unit, "date_order": date_order}
+        reply = self._write("graph/add-nodes", name=self.name, message=message, **args)
+        return range(reply["first_node"], reply["first_node"] + reply["added"])
 
     def sample(
         self,
@@ -175,17 +221,29 @@ class Graph(Object):
 
     def edge_index(self, type: EdgeType | str | None = None) -> Array:
         """Return the edges of one type as int64 [2, E]: in order of id, then any added reverses."""
+        return self._column(type, None)
+
+    def edge_ids(self, type: EdgeType | str | None = None) -> Array:
+        """Return the id of each edge of `edge_index`, which is its row in an edge tensor."""
+        return self._column(type, "id")
+
+    def _column(self, type: EdgeType | str | None, column: str | None) -> Array:
         file = io.BytesIO()
-        args = {"name": self.name, "type": type_name(type), "format": "npy"}
+        args = {"name": self.name, "type": type_name(type), "format": "npy", "column": column}
         self._stream("graph/export", FileSink(file), **args)
         file.seek(0)
-        return self._convert(np.ascontiguousarray(np.load(file)), DTYPES["int64"])
+        values = np.ascontiguousarray(np.load(file))
+        return self._convert(values, DTYPES[values.dtype.name])
 
     def export(
         self, path: PathLike, *, type: EdgeType | str | None = None, format: str | None = None
     ) -> None:
         """Write the edges of one type, in the format that the file's name implies."""
         self._export("graph/export", path, format, name=self.name, type=type_name(type))
+
+
+# A resumed loader must agree with its state in these.
+_COMPARED = sorted({"fanout", *LinkOptions.__annotations__} - {"time", "threads", "keys"})
 
 
 class _GraphLoader(Loader[Sample]):
@@ -204,6 +262,8 @@ class _GraphLoader(Loader[Sample]):
         self._args = request_of(
             fanout, options, LinkOptions if node_type is None else SampleOptions
         )
+        self._given = {key: value for key, value in options.items() if key != "time"}
+        self._given["fanout"] = fanout if isinstance(fanout, Mapping) else [*map(int, fanout)]
         self._node_type = node_type
         self._ends = {
             key: np.array(some, object if isinstance(some, list) else None)
@@ -228,6 +288,13 @@ class _GraphLoader(Loader[Sample]):
                 f"there are {len(self._times)} times for {types[name]['nodes']} nodes"
             )
         return int(types[name]["nodes"])
+
+    def _options(self) -> dict[str, Any]:
+        options = {key: self._given.get(key) or None for key in _COMPARED}
+        return options | {"seeds": self._ends, "node_type": self._node_type, "time": self._times}
+
+    def _maker(self, view: Scope) -> Callable[[NDArray, int], Any]:
+        return partial(self._load, view)
 
     def _load(self, view: Scope, items: NDArray, seed: int) -> Sample:
         ends = {

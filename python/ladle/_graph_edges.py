@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -19,7 +21,8 @@ class EdgeOptions(TypedDict, total=False):
     """How to take edges. Each is the flag of `ladle graph import` that has its name.
 
     `time` and `weight` have a value for each edge, or name a file's column. `node_time` has one
-    for each node, or is a file. These and `num_nodes` and `ids` may be dicts by type.
+    for each node, or is a file. These and `num_nodes` and `ids` may be dicts by type. `reverse`
+    may be the name of the reverse relation.
     """
 
     type: EdgeType | str | None
@@ -28,7 +31,7 @@ class EdgeOptions(TypedDict, total=False):
     weight: Any
     node_time: Any
     undirected: bool
-    reverse: bool
+    reverse: bool | str
     ids: str | Mapping[str, str] | None
     time_unit: str | None
     format: str
@@ -59,26 +62,26 @@ def _quoted(key: object) -> str:
     return '"' + str(key).replace('"', '""') + '"'
 
 
-def _is_keyed(edges: Any) -> bool:
+def is_keyed(edges: Any) -> bool:
     return has_text(edges) or (isinstance(edges, list | tuple) and any(map(has_text, edges)))
 
 
 def _edge_list(edges: Any, what: str) -> dict[str, Any]:
     if _inputs.is_path(edges):
         return {"edges": _inputs.of_path(edges)}
-    if not _is_keyed(edges):
+    if not is_keyed(edges):
         index = integers(edges, what)
         if index.ndim != 2 or len(index) != 2:
             raise InvalidError(f"{what} must have the shape [2, E], not {list(index.shape)}")
         return {"edges": _inputs.of_npy(what, index)}
     if len(edges) != 2 or any(isinstance(end, str) or len(end) != len(edges[0]) for end in edges):
         raise InvalidError(f"{what} must be a list of sources and as long a list of destinations")
-    rows = [("src", "dst"), *zip(ids(edges[0], what), ids(edges[1], what), strict=True)]
-    part = _inputs.of_lines(what, rows, lambda row: f"{_quoted(row[0])},{_quoted(row[1])}")
-    return {"edges": part, "format": "csv", "header": True, "separator": ","}
+    ends = ids(edges[0], what), ids(edges[1], what)
+    part = _inputs.of_keys(what, lambda: chain.from_iterable(zip(*ends, strict=True)))
+    return {"edges": part, "format": "keys"}
 
 
-def _values(values: Any, what: str) -> _inputs.Part:
+def values_file(values: Any, what: str) -> _inputs.Part:
     """Return a file with a time or a weight for each edge or node."""
     if _inputs.is_path(values):
         return _inputs.of_path(values)
@@ -116,7 +119,7 @@ def relations(edges: Any, options: EdgeOptions) -> list[dict[str, Any]]:
             if isinstance(side := by_name.get(name), str):
                 relation[what] = side
             elif side is not None:
-                relation[what + "_file"] = _values(side, what + suffix)
+                relation[what + "_file"] = values_file(side, what + suffix)
         result.append(relation)
     return result
 
@@ -126,15 +129,28 @@ def import_request(edges: Any, options: EdgeOptions, *, new: bool) -> dict[str, 
     nodes: dict[str, dict[str, Any]] = {}
     lists = edges.values() if isinstance(edges, Mapping) else [edges]
     if new and not any(_inputs.is_path(one) for one in lists):
-        keyed = {_is_keyed(one) for one in lists}
+        keyed = {is_keyed(one) for one in lists}
         nodes[""] = {"ids": "auto" if len(keyed) > 1 else "key" if True in keyed else "index"}
     for option, key in ("num_nodes", "count"), ("ids", "ids"), ("node_time", "times"):
         value = options.get(option)
         for name, item in (value if isinstance(value, Mapping) else {"": value}).items():
             if item is not None:
-                nodes.setdefault(name, {})[key] = _values(item, option) if key == "times" else item
-    flags = {key: options.get(key) for key in ("undirected", "reverse", "time_unit")}
+                nodes.setdefault(name, {})[key] = (
+                    values_file(item, option) if key == "times" else item
+                )
+    flags: dict[str, Any] = {key: options.get(key) for key in ("undirected", "time_unit")}
+    reverse = options.get("reverse")
+    flags["reverse_name" if isinstance(reverse, str) else "reverse"] = reverse
     return {"relations": relations(edges, options), "nodes": nodes, **flags}
+
+
+def nodes_request(keys_or_count: Any, time: Any) -> dict[str, Any]:
+    """Return the arguments of graph/add-nodes that say which nodes are new."""
+    args: dict[str, Any] = {"times": None if time is None else values_file(time, "time")}
+    if isinstance(keys_or_count, int | np.integer) or getattr(keys_or_count, "ndim", 1) == 0:
+        return args | {"count": operator.index(keys_or_count)}
+    keys = ids(keys_or_count, "keys")
+    return args | {"key_list": _inputs.of_keys("keys", lambda: keys)}
 
 
 def has_files(edges: Any) -> bool:

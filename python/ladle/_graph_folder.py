@@ -46,10 +46,6 @@ def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
     return flags, cast(EdgeOptions, rest)
 
 
-def _in_python(message: str) -> str:
-    return message.replace(" --directed ", " undirected=False ")
-
-
 def _plan(folder: _inputs.PathLike, flags: list[str]) -> dict[str, Any]:
     command = [_local.binary(), "graph", "layout", "--json", *flags, "--", os.fspath(folder)]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
@@ -61,8 +57,8 @@ def _plan(folder: _inputs.PathLike, flags: list[str]) -> dict[str, Any]:
     if error := plan.get("error"):
         if error["code"] == "usage":  # its message ends by pointing to the command's help
             error = {"code": "invalid", "message": error["message"].rpartition("; see ")[0]}
-        raise from_reply(error | {"message": _in_python(error["message"])})
-    return plan | {"notes": [_in_python(note) for note in plan["notes"]]}
+        raise from_reply(error)
+    return plan
 
 
 def _path(file: Mapping[str, str]) -> str:

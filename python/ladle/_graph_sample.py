@@ -21,6 +21,7 @@ class SampleOptions(TypedDict, total=False):
     `time` has one for each seed, or one for all: numbers in the graph's unit, dates or text.
     `node_features` and `edge_features` name tensors, in a list or in a dict of lists by type.
     `keys=False` leaves out a keyed graph's keys, which take longer than the sample.
+    `node_order=True` says that row i of a tensor without keys belongs to node number i.
     """
 
     replace: bool
@@ -35,6 +36,7 @@ class SampleOptions(TypedDict, total=False):
     date_order: str
     node_features: Sequence[str] | Mapping[str, Sequence[str]]
     edge_features: Sequence[str] | Mapping[EdgeType, Sequence[str]]
+    node_order: bool
     keys: bool
     threads: int
 
@@ -49,7 +51,7 @@ class LinkOptions(SampleOptions, total=False):
     exclude_links: bool
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Sample:
     """A subgraph in PyG's layout. What does not apply is None.
 
@@ -87,6 +89,19 @@ class Sample:
     def col(self) -> Any:
         return _part(self.edge_index, 1)
 
+    def __repr__(self) -> str:
+        values = ((field.name, getattr(self, field.name)) for field in fields(self))
+        return f"Sample({', '.join(f'{k}={_shape(v)}' for k, v in values if v is not None)})"
+
+
+def _shape(value: Any) -> str:
+    """Show an array or a list by its shape, as PyG does."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_shape(one)}" for key, one in value.items()) + "}"
+    if isinstance(value, list):
+        return str([len(value)])
+    return str(list(value.shape)) if hasattr(value, "shape") else repr(value)
+
 
 def _part(index: Any, i: int) -> Any:
     return {key: one[i] for key, one in index.items()} if isinstance(index, dict) else index[i]
@@ -111,6 +126,13 @@ def times_of(value: Any) -> NDArray:
     return times if times.dtype.kind in "iu" else times.astype(str)
 
 
+def window_of(value: Any) -> Any:
+    """Return a length of time in a form that the service reads."""
+    if isinstance(value, datetime.timedelta):
+        return f"{value // datetime.timedelta(microseconds=1)}us"
+    return value
+
+
 def request_of(fanout: Fanout, options: Mapping[str, Any], known: type) -> dict[str, Any]:
     """Return the arguments of graph/sample, but for its seeds and their times."""
     if unknown := options.keys() - known.__annotations__.keys():
@@ -123,8 +145,7 @@ def request_of(fanout: Fanout, options: Mapping[str, Any], known: type) -> dict[
         args["fanout"] = fanout.get(None)
     else:
         args["fanout"] = fanout
-    if isinstance(window := args.get("window"), datetime.timedelta):
-        args["window"] = f"{window // datetime.timedelta(microseconds=1)}us"
+    args["window"] = window_of(args.get("window"))
     for key in "node_features", "edge_features":
         if names := args.get(key):
             by_type = names if isinstance(names, Mapping) else {"": names}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import io
+import itertools
 import json
 import os
 import struct
@@ -68,6 +69,17 @@ def of_lines(name: str, items: Iterable[Any], spell: Callable[[Any], str]) -> Pa
         yield text.getvalue().encode(errors="surrogatepass")
 
     return Part(name, read, not isinstance(items, Iterator))
+
+
+def of_keys(name: str, keys: Callable[[], Iterable[object]]) -> Part:
+    """Write a list of keys, in which nothing is quoted or trimmed. See docs/protocol.md."""
+
+    def read() -> Iterator[bytes]:
+        left = iter(keys())
+        while some := list(itertools.islice(left, 1 << 14)):
+            yield b"".join([str(key).encode(errors="surrogatepass") + b"\xff" for key in some])
+
+    return Part(name, read)
 
 
 def of_npy(name: str, array: NDArray) -> Part:

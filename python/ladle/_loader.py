@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import hashlib
 import operator
 import os
-import secrets
-import sys
 from abc import ABC, abstractmethod
-from collections import deque
-from collections.abc import Iterator, Mapping
-from typing import Any, Generic, TypedDict, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
 import numpy as np
 
-from ._arrays import NDArray, to_numpy
+from . import _ranks
+from ._arrays import NDArray, is_torch, numbers, to_numpy
 from ._connection import Call
-from ._errors import DiscardedError, InvalidError, NotFoundError
+from ._errors import DiscardedError, InvalidError
+from ._follower import Follower, changed_since
 from ._scope import Frozen, Object, Scope
-from ._threads import Job, Workers
+from ._seeds import Seeds
+from ._threads import map_ahead
 
 Batch = TypeVar("Batch")
 
@@ -29,30 +32,85 @@ class LoaderOptions(TypedDict, total=False):
     shuffle: bool
     drop_last: bool
     seed: int | None
+    shard: bool
     rank: int | None
     world_size: int | None
     workers: int | None
 
 
-def _place() -> tuple[int, int]:
-    """Return this process's rank and their number, as PyTorch's engine has them."""
-    engine = sys.modules.get("torch.distributed")
-    if engine is not None and engine.is_available() and engine.is_initialized():
-        return engine.get_rank(), engine.get_world_size()
-    if "TORCHELASTIC_RUN_ID" in os.environ:
-        return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
-    return 0, 1
+class Step(NamedTuple):
+    items: NDArray
+    seed: int  # of its draws
+    done: int  # how many items all the ranks have had after it
+    last: bool
+
+
+@dataclass
+class Position:
+    """Where a loader is. Trainers find its `set_epoch` as that of the loader's sampler."""
+
+    epoch: int = 0
+    batch: int = 0  # how many have been handed out, since the epoch came to this number of ranks
+    done: int = 0
+    skipped: int = 0  # what `done` was then
+    earlier: int = 0  # and how many batches a rank had had before
+    finished: bool = False  # the last batch has been handed out, but the iteration has not ended
+    strata: int = 0  # of the epoch under way; see the Go loader
+    order: Any = None  # of a sampler, for the epoch under way
+    view: Scope | None = None  # of the epoch under way
+    turn: object | None = None  # stands for the iterator that has the epoch
+    # On more ranks an epoch can have more steps in all than len(loader), which is kept here.
+    length: int | None = None
+
+    @property
+    def midway(self) -> bool:
+        return bool(self.batch or self.skipped) and not self.finished
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"turn": None}
+
+    def move(self, epoch: int) -> None:
+        vars(self).update(vars(Position(epoch)))
+
+    def set_epoch(self, epoch: int) -> None:
+        if epoch < 0:
+            raise InvalidError(f"the epoch is {epoch}; it cannot be negative")
+        if epoch == self.epoch and self.turn is None:
+            return
+        if self.length is not None and self.midway and self.earlier + self.batch >= self.length:
+            raise InvalidError(
+                f"epoch {self.epoch} was resumed on more ranks, but the trainer has ended it after"
+                " len(loader) steps in all, which leaves seeds out; finish that epoch on the"
+                " number of ranks that began it, or resume from the end of an epoch"
+            )
+        self.move(operator.index(epoch))
+
+
+def summarize(value: Any) -> str:
+    """Return a short text that differs for values that give different batches."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(sorted(f"{k}: {summarize(v)}" for k, v in value.items())) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(summarize, value)) + "]"
+    if not (isinstance(value, np.ndarray) or is_torch(value)):
+        return str(value)
+    array = numbers(value, "an option") if is_torch(value) else value
+    if array.size <= 8:
+        return str(array.tolist())
+    plain = repr(array.tolist()).encode() if array.dtype.kind in "OU" else array.tobytes()
+    return f"<{list(array.shape)} values, hash {hashlib.sha256(plain).hexdigest()[:12]}>"
 
 
 class Loader(ABC, Generic[Batch]):
     """Each iteration is an epoch, which reads the version that was newest when it began.
 
-    Batch i of epoch e depends only on that version, the options and `seed`, and is the one that
-    the Go library's loader makes. Without a seed one is chosen, or 0 if there are several ranks.
+    It follows appends and deletes. If its object is replaced, it stays with the old one.
 
-    `rank` and `world_size` take one of several shards, which are disjoint and have the same
-    number of batches. They default to those of `torch.distributed` or `torchrun`, so give
-    `world_size=1` to a loader that is not to be shared.
+    Batch i of epoch e depends only on that version, the options and `seed`, and is the one that
+    the Go library's loader makes. Without a seed, `torch.manual_seed` decides if torch is in use.
+
+    `shard=True` takes this process's share under `torch.distributed` or `torchrun`, and `rank` and
+    `world_size` name a share. Shares are disjoint and have the same number of batches.
 
     `workers` threads make batches ahead, which changes none. With 0 each is made when asked for.
     """
@@ -60,161 +118,219 @@ class Loader(ABC, Generic[Batch]):
     def __init__(
         self,
         source: Object,
+        follower: Follower | None = None,
+        generator: Any = None,
+        /,
         *,
         batch_size: int = 1,
         shuffle: bool = False,
         drop_last: bool = False,
         seed: int | None = None,
+        shard: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
         workers: int | None = None,
     ) -> None:
-        own_rank, ranks = _place()
-        self.world_size = ranks if world_size is None else operator.index(world_size)
-        self.rank = (own_rank if self.world_size > 1 else 0) if rank is None else rank
         self.batch_size = operator.index(batch_size)
         self.shuffle, self.drop_last = bool(shuffle), bool(drop_last)
         self.workers = min(os.cpu_count() or 1, 4) if workers is None else workers
-        if self.batch_size < 1 or self.world_size < 1 or self.workers < 0:
+        self._asked = bool(shard), rank, world_size
+        if self.batch_size < 1 or self.workers < 0 or (world_size is not None and world_size < 1):
             raise InvalidError("batch_size and world_size must be at least 1, and workers 0")
-        if seed is None:
-            seed = self._default_seed() if self.world_size == 1 else 0
-        self.seed = operator.index(seed) % (1 << 64)
         self._source = source
-        self._epoch = self._batch = 0
-        self._view: Scope | None = None  # of the epoch under way
-        self._turn: object | None = None  # stands for the iterator that has the epoch
-
-    def _default_seed(self) -> int:
-        return secrets.randbits(32)
+        self._follower = follower or Follower(source._scope, source.name).start()
+        seed = None if seed is None else operator.index(seed) % (1 << 64)
+        self._seeds = Seeds(seed, generator, self._place())
+        self._at = Position()
+        self.sampler: Any = self._at
+        self.batch_sampler: Any = None
 
     @abstractmethod
     def _count(self, view: Scope) -> int:
         """Return how many items there are at a version."""
 
     @abstractmethod
-    def _load(self, view: Scope, items: NDArray, seed: int) -> Any:
-        """Make a batch, on any thread."""
+    def _maker(self, view: Scope) -> Callable[[NDArray, int], Any]:
+        """Return the function that makes a batch from some items and a seed, on any thread."""
+
+    @abstractmethod
+    def _options(self) -> dict[str, Any]:
+        """Return the loader's own options that decide what a batch has, by their keywords."""
 
     def _finish(self, batch: Any) -> Batch:
         """Complete a batch, on the caller's thread and in order."""
         return batch  # type: ignore[no-any-return]
 
-    def _begin(self) -> None:
-        """Hear that an iteration starts."""
-
     def _reads(self) -> list[str]:
         """Name the objects that a batch depends on."""
         return [self._source.name]
 
+    def _place(self) -> tuple[int, int]:
+        """Return the rank and their number. A process group may start after the loader is made."""
+        shard, rank, world_size = self._asked
+        if not shard and rank is None and world_size in (None, 1):
+            return 0, 1
+        own, ranks = _ranks.place()
+        if rank is None and ranks == 1 and world_size not in (None, 1):
+            raise InvalidError(f"world_size={world_size} needs a rank, or a process group")
+        world_size = ranks if world_size is None else operator.index(world_size)
+        return (own if world_size > 1 else 0) if rank is None else operator.index(rank), world_size
+
+    @property
+    def rank(self) -> int:
+        return self._place()[0]
+
+    @property
+    def world_size(self) -> int:
+        return self._place()[1]
+
+    @property
+    def seed(self) -> int:
+        """The seed of the epoch under way, or of the last."""
+        return self._seeds.seed
+
     @property
     def epoch(self) -> int:
         """The epoch under way, or else the next. It rises when an iteration ends."""
-        return self._epoch
+        return self._at.epoch
 
     @property
     def version(self) -> int | None:
         """The version that the epoch under way reads."""
-        return self._view.version if isinstance(self._view, Frozen) else None
+        return self._at.view.version if isinstance(self._at.view, Frozen) else None
 
     def set_epoch(self, epoch: int) -> None:
         """Make that epoch the next. A position within it that was just restored is kept."""
-        if epoch < 0:
-            raise InvalidError(f"the epoch is {epoch}; it cannot be negative")
-        if epoch != self._epoch or self._turn is not None:
-            self._move(operator.index(epoch))
+        self._at.set_epoch(epoch)
 
-    def _move(self, epoch: int, batch: int = 0, view: Scope | None = None) -> None:
-        self._epoch, self._batch, self._view, self._turn = epoch, batch, view, None
+    def _strata(self) -> int:
+        """Keep each rank to its own items, so that shards are disjoint whatever their seeds are."""
+        return self._place()[1] if self._seeds.from_torch else 1
 
-    def _plan(self, view: Scope, items: int, epoch: int, batch: int, count: int) -> Any:
-        args = {"items": items, "epoch": epoch, "batch": batch, "count": count, "seed": self.seed}
-        args |= {"batch_size": self.batch_size, "shuffle": self.shuffle}
-        args |= {"drop_last": self.drop_last, "rank": self.rank, "ranks": self.world_size}
-        return view.live.call(Call("loader/plan", args, to_numpy))
+    def _request(self, items: int, at: Position) -> dict[str, Any]:
+        rank, ranks = self._place()
+        args = {"items": items, "batch_size": self.batch_size, "drop_last": self.drop_last}
+        args |= {"shuffle": self.shuffle, "seed": self.seed, "epoch": self._seeds.turn(at.epoch)}
+        args |= {"rank": rank, "ranks": ranks, "strata": at.strata or self._strata()}
+        return args | {"skipped": at.skipped, "batch": at.batch}
 
-    def _batches(self, view: Scope, epoch: int, first: int) -> Iterator[tuple[NDArray, int]]:
-        items, count = self._count(view), min(1024, max(1, (1 << 14) // self.batch_size))
-        while seeds := (plan := self._plan(view, items, epoch, first, count))["seeds"]:
-            yield from zip(np.split(plan["items"], plan["sizes"].cumsum()), seeds, strict=False)
-            first += len(seeds)
+    def _plan(self, request: dict[str, Any], count: int) -> Any:
+        call = Call("loader/plan", request | {"count": count}, to_numpy)
+        return self._source._scope.live.call(call)
+
+    def _planned(self, request: dict[str, Any]) -> Iterator[Step]:
+        count, batch = min(1024, max(1, (1 << 14) // self.batch_size)), request["batch"]
+        while seeds := (plan := self._plan(request | {"batch": batch}, count))["seeds"]:
+            items = np.split(plan["items"], plan["sizes"].cumsum())
+            for some, seed, done in zip(items, seeds, plan["done"].tolist(), strict=False):
+                batch += 1
+                yield Step(some, seed, done, batch == plan["batches"])
+
+    def _steps(self, view: Scope, at: Position) -> Iterator[Step]:
+        """Return the steps of an epoch from a position on."""
+        return self._planned(self._request(self._count(view), at))
 
     def __len__(self) -> int:
-        view = self._view or self._source._scope
-        return int(self._plan(view, self._count(view), 0, 0, 0)["batches"])
+        items = self._count(self._at.view or self._follower.view())
+        return int(self._plan(self._request(items, Position()), 0)["batches"])
 
     def load(self, epoch: int, batch: int, *, at: int | str | None = None) -> Batch:
         """Make any one batch without moving the loader, at a version or tag or else the newest."""
-        scope = self._source._scope
-        view = scope.freeze() if at is None else Frozen(scope.live, at)
-        plan = self._plan(view, self._count(view), epoch, batch, 1)
-        if not plan["seeds"]:
-            raise InvalidError(f"there is no batch {batch}; an epoch has {plan['batches']}")
-        return self._finish(self._load(view, plan["items"], plan["seeds"][0]))
+        view = self._follower.view() if at is None else Frozen(self._source._scope.live, at)
+        if epoch < 0 or batch < 0:
+            raise InvalidError("the epoch and the batch cannot be negative")
+        for step in self._steps(view, Position(epoch, batch)):
+            return self._finish(self._maker(view)(step.items, step.seed))
+        raise InvalidError(f"there is no batch {batch}; an epoch has {len(self)}")
 
     def __iter__(self) -> Iterator[Batch]:
-        if self._turn is not None:  # the last iteration was left half way
-            self._move(self._epoch + 1)
-        self._view = view = self._view or self._source._scope.freeze()
-        self._turn = turn = object()
-        self._begin()
-        return self._iterate(view, self._batches(view, self._epoch, self._batch), turn)
+        self._open_epoch()
+        return self._iterate()
 
-    def _iterate(
-        self, view: Scope, batches: Iterator[tuple[NDArray, int]], turn: object
-    ) -> Iterator[Batch]:
-        for made in self._ahead(view, batches):
-            batch = self._finish(made)
-            self._batch += self._turn is turn
-            yield batch
-            del made, batch  # so that its memory can take a later one
-        if self._turn is turn:
-            self._move(self._epoch + 1)
+    def _open_epoch(self) -> None:
+        at = self._at
+        if at.turn is not None:  # the last iteration was left half way
+            at.move(at.epoch + 1)
+        if at.view is None and not at.finished:
+            at.view = self._follower.view()
 
-    def _ahead(self, view: Scope, batches: Iterator[tuple[NDArray, int]]) -> Iterator[Any]:
-        if not self.workers:
-            yield from (self._load(view, *batch) for batch in batches)
-            return
-        threads = Workers(self.workers, "ladle-loader")
-        coming: deque[Job] = deque()
-        try:
-            for batch in batches:
-                coming.append(threads.submit(self._load, view, *batch))
-                if len(coming) > self.workers:
-                    yield coming.popleft().result()
-            while coming:
-                yield coming.popleft().result()
-        finally:
-            del threads, coming  # or an exception that is kept would keep them
+    def _iterate(self) -> Iterator[Batch]:
+        """Take the position only at the first batch, since Lightning sets the epoch after iter."""
+        self._open_epoch()
+        at, turn = self._at, object()
+        if at.view is not None and not at.finished:
+            make = self._maker(at.view)
+            if not at.midway:
+                self._seeds.begin(at.epoch, self._place())
+                at.strata = self._strata()
+                if at.strata > 1:
+                    self._seeds.agree(self._place())
+            steps, at.turn = self._steps(at.view, at), turn
+            for step, made in map_ahead(lambda s: make(s.items, s.seed), steps, self.workers):
+                batch = self._finish(made)
+                if at.turn is turn:
+                    at.batch, at.done, at.finished = at.batch + 1, step.done, step.last
+                yield batch
+                del made, batch  # so that its memory can take a later one
+            if at.turn is not turn:
+                return
+        at.move(at.epoch + 1)
+
+    @cached_property
+    def _summaries(self) -> dict[str, str]:
+        return {name: summarize(value) for name, value in self._options().items()}
 
     def _settings(self, view: Scope | None) -> dict[str, Any]:
-        names = "batch_size", "shuffle", "drop_last", "world_size"
+        names = "batch_size", "shuffle", "drop_last"
         items = {"items": self._count(view)} if view else {}
-        return {name: getattr(self, name) for name in names} | items
+        return {name: getattr(self, name) for name in names} | self._summaries | items
 
     def state_dict(self) -> dict[str, Any]:
         """Return the position: batches handed out, not prefetched. It is the same on each rank."""
-        position = {"epoch": self._epoch, "batch": self._batch, "version": self.version}
-        return position | {"seed": self.seed} | self._settings(self._view)
+        at = self._at
+        names = "epoch", "batch", "done", "skipped", "earlier", "finished", "strata"
+        state = {name: getattr(at, name) for name in names} | self._seeds.state()
+        state |= {"version": self.version, "world_size": self.world_size}
+        return state | self._settings(at.view)
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Take a position and its seed. The next iteration gives the rest of that epoch."""
-        view = None if state["version"] is None else self._view_at(state["version"])
-        for name, value in self._settings(view).items() if state["batch"] else ():
+        """Take a position and its seed. The next iteration gives the rest of that epoch.
+
+        On another number of ranks, they share what is left of it.
+        """
+        at = self._position_of(state)
+        self._seeds.restore(state)
+        vars(self._at).update(vars(at))
+
+    def _position_of(self, state: Mapping[str, Any]) -> Position:
+        at = Position(state["epoch"], state["batch"], finished=state.get("finished", False))
+        at.skipped, at.earlier = state.get("skipped", 0), state.get("earlier", 0)
+        if state["version"] is not None and not at.finished:
+            at.view = self._view_at(state["version"])
+        if not at.midway or at.view is None:
+            return at
+        for name, value in self._settings(at.view).items():
             if state.get(name, value) != value:
                 raise InvalidError(
                     f"the state is from the middle of an epoch with {name}={state[name]},"
                     f" but this loader has {value}"
                 )
-        self.seed = state["seed"]
-        self._move(state["epoch"], state["batch"], view)
+        at.strata, ranks = state.get("strata", 1), state["world_size"]
+        if at.strata > 1:
+            self._seeds.check_shared(state)
+        at.done = state["done"] if "done" in state else self._count_done(at, state)
+        if ranks != self.world_size:
+            at.earlier, at.batch, at.skipped = at.earlier + at.batch, 0, at.done
+            at.length = len(self)
+        return at
+
+    def _count_done(self, at: Position, state: Mapping[str, Any]) -> int:
+        """Work out how many items are done, which a state saved with format 1 does not say."""
+        ranks = {"rank": 0, "ranks": state["world_size"], "batch": at.batch - 1}
+        return int(self._plan(self._request(state["items"], at) | ranks, 1)["done"][0])
 
     def _changed_since(self, version: int, view: Scope) -> bool:
-        try:
-            stats = [view.call(Call("stat", {"name": name})) for name in self._reads()]
-        except NotFoundError:
-            return True
-        return any(stat.get("changed", 0) > version for stat in stats)
+        return changed_since(version, view, self._reads())
 
     def _view_at(self, version: int) -> Scope:
         """If gc has discarded the version, a later one with the same objects will do."""
@@ -228,5 +344,6 @@ class Loader(ABC, Generic[Batch]):
                 raise
             return view
 
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_turn": None}
+    def __repr__(self) -> str:
+        name = type(self).__name__.lstrip("_")
+        return f"{name}({self._source.name!r}, batch_size={self.batch_size})"

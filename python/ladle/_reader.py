@@ -55,7 +55,16 @@ class Reader(Handle):
 
     def tensor(self, name: str) -> Tensor:
         """Return a handle on a tensor."""
-        return Tensor(self, self._expect(name, "tensor"))
+        try:
+            return Tensor(self, self._expect(name, "tensor"))
+        except NotFoundError as missing:
+            graph, key = name.partition("/")[0], name.rpartition("/")[2]
+            if key in ("time", "edge_time", "edge_weight") and graph in self:
+                raise NotFoundError(
+                    f"{missing}; a graph holds its own times and weights, which"
+                    " ladle.pyg.get_data reads and put_data replaces"
+                ) from None
+            raise
 
     def group(self, name: str) -> Group:
         """Return a handle on a group of tensors."""

@@ -11,8 +11,9 @@ from typing import Any, Self
 from . import _client
 from ._arrays import Convert, to_list, to_numpy, to_torch
 from ._connection import Call, Connection, Lost
-from ._errors import InvalidError, Note, NotFoundError, ReadOnlyError, ServiceError
+from ._errors import Error, InvalidError, Note, NotFoundError, ReadOnlyError, ServiceError
 from ._inputs import PathLike
+from ._keywords import with_keywords
 from ._outputs import Sink, format_of, whole_file
 from ._pins import Pin
 from ._pool import Address
@@ -92,10 +93,11 @@ class Frozen(Scope):
 class Pending(Scope):
     """A transaction, on a connection of its own."""
 
-    def __init__(self, live: Live) -> None:
+    def __init__(self, live: Live, lock: str = "") -> None:
+        """Begin it, once no other that has named the same lock is open."""
         self.live, self._client = live, live.client(write=True)
         self._client.settle()
-        connection, reply = self._client.pool.keep(Call("transaction/begin", {}))
+        connection, reply = self._client.pool.keep(Call("transaction/begin", {"lock": lock}))
         self._connection: Connection | None = connection
         self._number: int = reply["transaction"]
         self.base: int = reply["version"]
@@ -198,12 +200,19 @@ class Object(Handle):
         self.name = name
 
     def __repr__(self) -> str:
-        return f"<ladle.{type(self).__name__} {self.name!r} in {self._scope.live.address}>"
+        try:
+            sizes = self._sizes()
+        except Error:  # it has been removed, or the handle is closed
+            sizes = ""
+        return f"<ladle.{type(self).__name__} {self.name!r}{sizes} in {self._scope.live.address}>"
+
+    def _sizes(self) -> str:
+        return ""
 
 
 def warn_of(reply: dict[str, Any], stacklevel: int = 3) -> None:
     for note in reply.get("notes") or ():
-        warnings.warn(note, Note, stacklevel=stacklevel)
+        warnings.warn(with_keywords(note), Note, stacklevel=stacklevel)
 
 
 def version_of(reply: dict[str, Any]) -> int | None:

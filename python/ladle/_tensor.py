@@ -64,11 +64,15 @@ class Tensor(Object):
         self._key = key  # within a group
 
     def describe(self) -> dict[str, Any]:
-        """Return its `dtype`, `shape` and `bytes`, and whether it is `keyed`."""
+        """Return its `dtype`, `shape` and `bytes`, whether it is `keyed`, and any `by`."""
         reply = self._ask("tensor/show", name=self.name, key=self._key)
         if "dtype" not in reply:
             raise InvalidError(f"{self.name!r} is a group of tensors")
         return {k: v for k, v in reply.items() if k not in ("shown", "values", "keys")}
+
+    def _sizes(self) -> str:
+        about = self.describe()
+        return f" {about['dtype']} {about.get('shape', [])}"
 
     @property
     def shape(self) -> tuple[int, ...]:

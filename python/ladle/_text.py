@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 from . import _inputs
@@ -174,5 +174,9 @@ class _TextLoader(Loader[dict[str, Array]]):
     def _count(self, view: Scope) -> int:
         return len(self._source._within(view))
 
-    def _load(self, view: Scope, items: NDArray, seed: int) -> dict[str, Array]:
-        return self._source._within(view).batch(items, pad_to_multiple=self._multiple)
+    def _maker(self, view: Scope) -> Callable[[NDArray, int], Any]:
+        text = self._source._within(view)
+        return lambda items, _: text.batch(items, pad_to_multiple=self._multiple)
+
+    def _options(self) -> dict[str, Any]:
+        return {"pad_to_multiple": self._multiple}

@@ -11,12 +11,15 @@ import _thread
 import atexit
 import os
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
 from ._finalizers import Finalizer
+
+Item = TypeVar("Item")
 
 exiting = False  # once it is set, nothing would wait for a new thread
 
@@ -106,6 +109,26 @@ class Workers:
         else:
             job.run()
         return job
+
+
+def map_ahead(
+    function: Callable[[Item], Any], items: Iterable[Item], workers: int
+) -> Iterator[tuple[Item, Any]]:
+    """Yield each item with its result, in order. So many threads work ahead of the caller."""
+    if not workers:
+        yield from ((item, function(item)) for item in items)
+        return
+    threads = Workers(workers, "ladle-loader")
+    coming: deque[tuple[Item, Job]] = deque()
+    try:
+        for item in items:
+            coming.append((item, threads.submit(function, item)))
+            if len(coming) > workers:
+                yield coming[0][0], coming.popleft()[1].result()
+        while coming:
+            yield coming[0][0], coming.popleft()[1].result()
+    finally:
+        del threads, coming  # or an exception that is kept would keep them
 
 
 @atexit.register

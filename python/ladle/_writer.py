@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import operator
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
-from . import _graph_edges, _inputs, _text, _values
-from ._arrays import BFLOAT16, DTYPES, Given, dtype_name, given, ids
+from . import _graph_edges, _graph_folder, _inputs, _text, _values
+from ._arrays import DTYPES, Given, dtype_name, given, ids
 from ._errors import ExistsError, InvalidError
 from ._graph import Graph
 from ._graph_edges import EdgeOptions
@@ -37,9 +35,12 @@ class Writer(Reader):
         """Store a graph.
 
         `edges` is integers of shape [2, E], a pair of lists of keys, or the path of an edge list;
-        or a dict of those by `(src, relation, dst)`.
+        a dict of those by `(src, relation, dst)`; or the path of an OGB folder.
         """
-        args = _graph_edges.import_request(edges, options, new=True)
+        if _inputs.is_path(edges) and Path(edges).is_dir():
+            args = _graph_folder.import_request(edges, options)
+        else:
+            args = _graph_edges.import_request(edges, options, new=True)
         args |= {"new": True, "overwrite": overwrite, "message": message}
         reply = self._write("graph/import", name=name, **args)
         if _graph_edges.has_files(edges):
@@ -52,13 +53,18 @@ class Writer(Reader):
         values: Any,
         *,
         dtype: object = None,
+        by: str | None = None,
         overwrite: bool = False,
         message: str = "",
         **options: Unpack[FileOptions],
     ) -> Tensor:
-        """Store an array, a torch tensor or a file's, with its bits kept unless `dtype` differs."""
+        """Store an array, a torch tensor or a file's, with its bits kept unless `dtype` differs.
+
+        For a graph's attribute, `by` records that row i belongs to "node" number i or to the "edge"
+        with the id i, or that the tensor belongs to the "graph" as a whole.
+        """
         args = input_of(values, dtype, options) | {"overwrite": overwrite, "message": message}
-        reply = self._write("tensor/import", name=name, **args)
+        reply = self._write("tensor/import", name=name, by=by, **args)
         warn_of(reply)
         return Tensor(self, name)
 
@@ -104,11 +110,13 @@ class Writer(Reader):
     ) -> Tensor:
         """Put keyed rows into one tensor. Each shard is a file, or a pair of keys and rows."""
         shards = [shards] if _inputs.is_path(shards) else shards
-        inputs = [_shard(shard, f"shard {i}") for i, shard in enumerate(shards)]
-        args = {"id": id, "duplicates": duplicates, "fill": fill, "sparse": sparse}
+        parts = [_shard(shard, f"shard {i}") for i, shard in enumerate(shards)]
+        args: dict[str, Any] = {"inputs": [rows for rows, _ in parts]}
+        args |= {"keys": [keys for _, keys in parts]}
+        args |= {"id": id, "duplicates": duplicates, "fill": fill, "sparse": sparse}
         args |= {"rows": num_rows, "dtype": None if dtype is None else dtype_name(dtype)}
         args |= {"append": append, "overwrite": overwrite, "message": message}
-        warn_of(self._write("tensor/merge", name=name, inputs=inputs, **args, **options))
+        warn_of(self._write("tensor/merge", name=name, **args, **options))
         return Tensor(self, name)
 
     def create_replay(
@@ -229,15 +237,13 @@ def _field(name: str, field: Any) -> dict[str, Any]:
     return {"name": name, "dtype": dtype_name(dtype), "shape": [*map(operator.index, sizes)]}
 
 
-def _shard(shard: Any, name: str) -> _inputs.Part:
+def _shard(shard: Any, name: str) -> tuple[_inputs.Part, _inputs.Part | None]:
+    """Return a file of rows, and a list of their keys unless the file has them."""
     if _inputs.is_path(shard):
-        return _inputs.of_path(shard)
+        return _inputs.of_path(shard), None
     keys, rows = ids(shard[0], name), given(shard[1], name)
     if rows.bits.shape[:1] != (len(keys),):
         raise InvalidError(f"{name} has {len(keys)} keys for rows of shape {[*rows.bits.shape]}")
-    if not isinstance(keys, list):
-        return _inputs.of_safetensors(name, {"id": Given(keys, DTYPES["int64"]), "rows": rows})
-    if rows.dtype is BFLOAT16:
-        raise InvalidError(f'{name}: with text keys, give float32 rows and dtype="bfloat16"')
-    np.savez(file := io.BytesIO(), id=np.array(keys, str), rows=rows.bits)
-    return _inputs.of_bytes(name, file.getvalue())
+    if isinstance(keys, list):
+        return _inputs.of_safetensors(name, {"rows": rows}), _inputs.of_keys(name, lambda: keys)
+    return _inputs.of_safetensors(name, {"id": Given(keys, DTYPES["int64"]), "rows": rows}), None

@@ -1,4 +1,5 @@
 import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,3 +127,76 @@ def test_refusals(db, call, error, words):
     with pytest.raises(error, match=words):
         call(db, g)
     assert db.version == 1
+
+
+def test_keys_arrive_byte_for_byte(db):
+    keys = [
+        "'@x",
+        "@x",
+        "''@x",
+        " a",
+        "a ",
+        "#a",
+        '"a"',
+        "a\r\nb",
+        "\ufeffa",
+        "7.0",
+        "a\0",
+        "a",
+        "NaN",
+    ]
+    g = db.create_graph("g", (keys[:6], keys[6:12]))
+    assert g.add_nodes(keys[12:]) == range(12, 13)
+    assert sorted(g.keys()) == sorted(keys) == sorted(g.sample(keys, [0]).key)
+    assert [g.keys()[node] for node in g.nodes_of(keys)] == keys
+    rows = db.merge_tensor("x", [(keys, np.arange(13))], sparse=True)
+    assert g.sample(keys, [0], node_features=["x"]).node_features["x"].tolist() == list(range(13))
+    assert sorted(rows.keys()) == sorted(keys)
+    g.delete_edges((keys[:1], keys[6:7]))
+    assert g.edge_ids().tolist() == [1, 2, 3, 4, 5]
+
+
+def test_adding_nodes(db):
+    g = db.create_graph("g", [[0], [1]], node_time=[3, 4])
+    assert g.add_nodes(2, time=[5, 6]) == range(2, 4)
+    assert g.add_nodes([7, 5], "tag") == range(2)
+    assert (g.keys("tag"), g.nodes_of([5], "tag").tolist(), g.num_nodes) == (["7", "5"], [1], 6)
+    for call, error, words in [
+        (lambda: g.add_nodes(1, "node"), ValueError, "time"),
+        (lambda: g.add_nodes(["5"], "tag"), ladle.ExistsError, "taken"),
+        (lambda: g.keys("node"), ValueError, "no keys"),
+        (lambda: g.keys(), ValueError, "node type"),
+        (lambda: g.nodes_of(["6"], "tag"), KeyError, "6"),
+    ]:
+        with pytest.raises(error, match=words):
+            call()
+
+
+def test_rows_without_keys_need_an_order(db):
+    g = db.create_graph("g", (["c", "a"], ["a", "b"]))
+    db.create_tensor("x", [0, 1, 2])
+    db.create_tensor("y", [0, 1, 2], by="node")
+    with pytest.raises(ValueError, match="node_order=True"):
+        g.sample(["a"], [0], node_features=["x"])
+    assert g.sample(["a"], [0], node_features=["x"], node_order=True).node_features["x"] == [1]
+    assert g.sample(["a"], [0], node_features=["y"]).node_features["y"] == [1]
+
+
+def test_messages_name_keywords(db):
+    Path("e.csv").write_text("src,dst,t\n--ids key,b,01/02/2024\n")
+    with pytest.raises(ValueError, match='date_order="dmy" or date_order="mdy"'):
+        db.create_graph("g", "e.csv", time="t", header=True)
+    g = db.create_graph("g", (["a"], ["b"]), time=[1])
+    with pytest.raises(ValueError, match="ignore_time=True"):
+        g.sample(["a"], [1])
+    with pytest.raises(KeyError, match='"x --ids key"'):
+        g.nodes_of(["x --ids key"])
+
+
+def test_reprs_show_shapes(db):
+    g = db.create_graph("g", [[1, 2], [0, 0]])
+    assert "3 nodes and 2 edges" in repr(g)
+    assert "node=[3], edge_index=[2, 2]" in repr(g.sample([0], [5]))
+    assert "float64 [4, 2]" in repr(db.create_tensor("x", np.ones((4, 2))))
+    db.remove("g")
+    assert repr(g).startswith("<ladle.Graph 'g' in ")

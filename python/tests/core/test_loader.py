@@ -1,4 +1,6 @@
 import gc
+import itertools
+import json
 import multiprocessing
 import pickle
 import subprocess
@@ -158,8 +160,69 @@ def test_ranks(make, monkeypatch):
     assert sorted(i for shard in shards for ids, _ in shard for i in ids) == list(range(50))
     for name, value in {"TORCHELASTIC_RUN_ID": "x", "RANK": "2", "WORLD_SIZE": "3"}.items():
         monkeypatch.setenv(name, value)
-    assert drawn(make()) == shards[2]
-    assert len(make(world_size=1)) == 7
+    assert drawn(make(shard=True)) == shards[2] == drawn(make(world_size=3))
+    assert len(make()) == 7
+
+
+@pytest.mark.parametrize("counts", [(3, 2, 4), (1, 5, 1), (2, 1, 3)])
+def test_resuming_on_other_numbers_of_ranks(make, counts):
+    state, seen = None, []
+    for ranks, steps in zip(counts, (1, 2, 99), strict=True):
+        loaders = [make(batch_size=3, seed=1, rank=rank, world_size=ranks) for rank in range(ranks)]
+        for loader in loaders if state else ():
+            loader.load_state_dict(state)
+        shares = [drawn(itertools.islice(loader, steps)) for loader in loaders]
+        assert len({len(share) for share in shares}) == 1
+        seen += [i for share in shares for ids, _ in share for i in ids]
+        state = json.loads(json.dumps(loaders[-1].state_dict()))
+    assert sorted(seen) == list(range(50))
+
+
+def test_a_state_that_was_saved_with_format_1(db, make):
+    want = drawn(make(seed=1))
+    state = {"epoch": 0, "batch": 2, "version": db.version, "seed": 1, "batch_size": 8}
+    state |= {"shuffle": True, "drop_last": False, "world_size": 1, "items": 50}
+    one, *two = loaders = [make(), make(rank=0, world_size=2), make(rank=1, world_size=2)]
+    for loader in loaders:
+        loader.load_state_dict(state)
+    assert drawn(one) == want[2:]
+    left = [i for loader in two for ids, _ in drawn(loader) for i in ids]
+    assert sorted(left) == sorted(i for ids, _ in want[2:] for i in ids)
+
+
+def test_a_state_of_other_options_is_refused(db):
+    g = db.create_graph("g", EDGES)
+    loader = g.loader(range(20), [3], batch_size=8)
+    batches = iter(loader)
+    next(batches)
+    others = {
+        "fanout": g.loader(range(20), [4], batch_size=8),
+        "replace": g.loader(range(20), [3], batch_size=8, replace=True),
+        "seeds": g.loader(range(1, 21), [3], batch_size=8),
+    }
+    for word, other in others.items():
+        with pytest.raises(ValueError, match=f"with {word}="):
+            other.load_state_dict(loader.state_dict())
+    next(batches), next(batches)
+    others["fanout"].load_state_dict(loader.state_dict())  # nothing is left of that epoch
+    assert [len(drawn(others["fanout"])) for _ in range(2)] == [0, 3]
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_a_loader_stays_with_a_graph_that_is_replaced(db, cli, make, whole):
+    loader, want = make(seed=1), make(seed=1)
+    epochs = [drawn(want), drawn(want)]
+    db.compact()
+    assert drawn(loader) == epochs[0]
+    if whole:
+        db.create_graph("g", EDGES[::-1], overwrite=True)
+    else:
+        np.save("e.npy", EDGES[::-1])
+        cli("graph import run.ladle g e.npy --type node:edge:node --overwrite")
+    assert drawn(loader) == epochs[1]
+    db.gc(keep_last=1)
+    with pytest.raises(ladle.DiscardedError, match="replaced"):
+        drawn(loader)
 
 
 def test_links_with_times(db):
