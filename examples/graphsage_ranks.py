@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import ladle
 from graphsage_cora import FANOUT, accuracy, make_model, read_cora, step
-from ladle.pyg import NeighborLoader, get_data, put_data
+from ladle.pyg import NeighborLoader, put_data
 
 
 def main() -> None:
@@ -30,12 +30,10 @@ def main() -> None:
     torch.manual_seed(rank)
 
     with (ladle.connect if "://" in args.file else ladle.open)(args.file) as db:
-        if rank == 0 and "cora" not in db:
-            put_data(db, "cora", read_cora(args.cora))
-        dist.barrier()
-        data = get_data(db, "cora")
-        # The loader takes this rank's shard by itself.
-        loader = NeighborLoader(data, FANOUT, data.train_mask, batch_size=32, shuffle=True)
+        data = put_data(db, "cora", read_cora(args.cora))  # which only the first rank writes
+        loader = NeighborLoader(
+            data, FANOUT, data.train_mask, batch_size=32, shuffle=True, shard=True
+        )
         model, optimizer = make_model(data)
         shared = DistributedDataParallel(model)
         for _ in range(args.epochs):
@@ -46,7 +44,7 @@ def main() -> None:
             db.dict("last-epoch")[f"rank {rank}"] = papers
         if rank == 0:
             db.put_tensors("model", model.state_dict())
-            test = NeighborLoader(data, FANOUT, data.test_mask, batch_size=512, world_size=1)
+            test = NeighborLoader(data, FANOUT, data.test_mask, batch_size=512)
             print(f"test accuracy {accuracy(model, test):.4f}")
     dist.destroy_process_group()
 

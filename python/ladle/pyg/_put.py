@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-import torch
 from torch_geometric.data import Data, HeteroData
 
-from .. import _values
-from .._arrays import NDArray, given, numbers
 from .._database import Database, Transaction
-from .._errors import ExistsError, InvalidError
-from .._graph_edges import type_name
-from ._data import StoredData
-from ._schema import EDGE, NODE, WHOLE, Attribute, Schema, read_schema, record_of, tensor_name
+from .._errors import ExistsError
+from .._follower import Follower
+from .._graph import Graph
+from .._graph_edges import nodes_request
+from .._scope import Frozen
+from ._data import StoredData, data_of
+from ._lazy import Source
+from ._parts import Parts, move_to_column, take_apart
+from ._reading import Reading
+from ._schema import LEVELS, TIME, WEIGHT, Schema, read_schema, record_of
 
 
 def put_data(
@@ -25,122 +28,92 @@ def put_data(
     *,
     time_attr: str | None = "auto",
     weight_attr: str | None = "auto",
+    by: Mapping[Any, str] | None = None,
+    keys: Any = None,
     message: str = "",
 ) -> StoredData:
     """Store a graph with all its attributes in one version, or replace the one of that name.
 
+    If the file has the same data already, nothing is written. Several ranks may call it at once.
+
     Edges are indexed by time and weight now, so a loader can use only the attributes that are
     named here. "auto" takes integers called `time` or `edge_time`, and `edge_weight`.
+
+    `by` overrules PyG on what an attribute's rows are: "node", "edge" or "graph", under its key or
+    under `(type, key)`. `keys` has a key for each node, in a list or in a dict of lists by type.
     """
+    check_data(data)
+    if isinstance(data, StoredData):
+        old = data._source.schema
+        time_attr = old.time_attr or "auto" if time_attr == "auto" else time_attr
+        weight_attr = old.weight_attr or "auto" if weight_attr == "auto" else weight_attr
+        data = data.to_data()
+    parts = take_apart(name, data, by, keys)
+    parts.schema.time_attr = move_to_column(parts, TIME, time_attr)
+    parts.schema.weight_attr = move_to_column(parts, WEIGHT, weight_attr)
+    parts.schema.digest = parts.digest()
+    follower = Follower(db._scope.live, name)
+    with turn_to_write(db, name, message) as tx:
+        old = _existing(tx, name)
+        if tx is db or not _is_unchanged(tx, old, parts):
+            _replace(tx, old, parts)
+        schema = read_schema(tx._scope, name)
+        tx._after_commit.append(follower.start)
+    return data_of(Source(follower, schema))
+
+
+def check_data(data: Any) -> None:
     if not isinstance(data, Data | HeteroData):
         raise TypeError(f"the data must be a Data or a HeteroData, not a {type(data).__name__}")
+
+
+@contextmanager
+def turn_to_write(db: Database | Transaction, name: str, message: str) -> Iterator[Transaction]:
+    """Use the caller's transaction, or wait for others who write this data and begin one."""
     if isinstance(db, Transaction):
-        _put(db, name, data, time_attr, weight_attr)
+        yield db
     else:
-        with db.transaction(message) as tx:
-            _put(tx, name, data, time_attr, weight_attr)
-    return StoredData(db._scope.live, name)
+        with Transaction(db, message, (), f"pyg/{name}") as tx:
+            yield tx
 
 
-def _put(
-    tx: Transaction, name: str, data: Any, time_attr: str | None, weight_attr: str | None
-) -> None:
-    schema, arrays = _take_apart(name, data)
-    stores = {_owner(store): store for store in data.edge_stores}
-    for owner, store in stores.items():
-        if "edge_index" not in store:
-            raise InvalidError(f"{owner or 'the data'} has no edge_index, which Ladle needs")
-    if not stores:
-        raise InvalidError("the data has no edge type")
-    schema.time_attr, times = _indexed(schema, arrays, time_attr, ["time", "edge_time"], _is_time)
-    schema.weight_attr, weights = _indexed(schema, arrays, weight_attr, ["edge_weight"], _is_weight)
-    counts = {_owner(store): store.num_nodes or 0 for store in data.node_stores}
-    linked = {end for owner in stores for end in owner.split(":")[::2]}
-    schema.unlinked = {owner: count for owner, count in counts.items() if owner not in linked}
-
-    if name in tx:
-        if (kind := tx.kind(name)) != "graph":
-            raise ExistsError(f"{name!r} is a {kind}, which put_data does not replace")
-        old = read_schema(tx._scope, name, missing_ok=True).attributes
-        if stale := [a.tensor for a in old if a.declared and a.tensor and a.tensor not in arrays]:
-            tx.remove(*stale)
-    tx.create_graph(
-        name,
-        {owner: store.edge_index for owner, store in stores.items()},
-        num_nodes={owner: count for owner, count in counts.items() if owner in linked},
-        node_time={
-            owner: t for (owner, level), t in times.items() if level == NODE and owner in linked
-        },
-        time={owner: t for (owner, level), t in times.items() if level == EDGE},
-        weight={owner: w for (owner, level), w in weights.items() if level == EDGE},
-        overwrite=True,
-    )
-    for tensor, array in arrays.items():
-        tx.create_tensor(tensor, array, overwrite=True)
-    tx.create_dict(f"{name}/pyg", record_of(schema), overwrite=True)
+def _existing(tx: Transaction, name: str) -> Schema:
+    if name in tx and (kind := tx.kind(name)) != "graph":
+        raise ExistsError(f"{name!r} is a {kind}, which put_data does not replace")
+    return read_schema(tx._scope, name, missing_ok=True)
 
 
-def _owner(store: Any) -> str:
-    return type_name(store._key)
+def _is_unchanged(tx: Transaction, old: Schema, parts: Parts) -> bool:
+    """Report whether this data was stored last, and none of it has been touched since."""
+    tensors = {tensor for a in old.attributes if a.declared for tensor in a.tensors}
+    if old.digest != parts.schema.digest or not old.nodes or tensors != parts.tensors.keys():
+        return False
+    reading = Reading(Frozen(tx._scope.live, tx._scope.base), old)
+    return len({*reading.changed(old.name, f"{old.name}/pyg", *tensors)}) == 1
 
 
-def _take_apart(name: str, data: Any) -> tuple[Schema, dict[str, Any]]:
-    schema, arrays = Schema(name, hetero=isinstance(data, HeteroData)), {}
-    for store in data.stores:
-        owner, is_global = _owner(store), schema.hetero and store._key is None
-        for key, value in store.items():
-            if key == "edge_index" and not is_global:
-                continue
-            what = f"the attribute {key!r}" + (f" of {owner}" if owner else "")
-            if key == "pyg" or "/" in key:
-                raise InvalidError(f"{what} needs another name")
-            attribute = Attribute(owner, key, WHOLE)
-            if not is_global and (store.is_node_attr(key) or store.is_edge_attr(key)):
-                attribute.level = NODE if store.is_node_attr(key) else EDGE
-            if torch.is_tensor(value) or (
-                isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-            ):
-                array = given(value, what)
-                if attribute.level != WHOLE and data.__cat_dim__(key, value, store) == -1:
-                    attribute.transposed = True
-                    array = type(array)(np.moveaxis(array.bits, -1, 0), array.dtype)
-                attribute.tensor = tensor_name(name, owner, key)
-                arrays[attribute.tensor] = array
-            else:
-                try:
-                    _values.encode(value)
-                except TypeError as cause:
-                    raise TypeError(f"{what} is no tensor, and {cause}") from None
-                attribute.value = value
-            schema.attributes.append(attribute)
-    return schema, arrays
+def _replace(tx: Transaction, old: Schema, parts: Parts) -> None:
+    name = parts.schema.name
+    declared = [tensor for a in old.attributes if a.declared for tensor in a.tensors]
+    if stale := [tensor for tensor in declared if tensor not in parts.tensors]:
+        tx.remove(*stale)
+    for i, (node_type, nodes) in enumerate(parts.nodes.items()):
+        args = nodes_request(nodes, parts.columns.get((node_type, TIME)))
+        tx._write("graph/add-nodes", name=name, type=node_type, new=i == 0, overwrite=True, **args)
+    append_edges(Graph(tx, name), parts.edges, parts.columns)
+    words = {level: word for word, level in LEVELS.items()}
+    for a in parts.schema.attributes:
+        for tensor in a.tensors:
+            by = words[a.level] if tensor == a.gathered else None
+            tx.create_tensor(tensor, parts.tensors[tensor], by=by, overwrite=True)
+    tx.create_dict(f"{name}/pyg", record_of(parts.schema), overwrite=True)
 
 
-def _is_time(values: NDArray, level: str) -> bool:
-    return values.ndim == 1 and values.dtype.kind in "iu" and level != WHOLE
-
-
-def _is_weight(values: NDArray, level: str) -> bool:
-    return values.ndim == 1 and level == EDGE and bool(((values >= 0) & (values < 3e38)).all())
-
-
-def _indexed(
-    schema: Schema,
-    arrays: dict[str, Any],
-    key: str | None,
-    usual: list[str],
-    fits: Callable[[NDArray, str], bool],
-) -> tuple[str | None, dict[tuple[str, str], NDArray]]:
-    """Return the attribute to index by, and its values by owner and level."""
-    for candidate in usual if key == "auto" else [key] if key else []:
-        found = {
-            (a.owner, a.level): numbers(arrays[a.tensor], candidate)
-            for a in schema.attributes
-            if a.key == candidate and a.tensor
-        }
-        if found and all(fits(values, level) for (_, level), values in found.items()):
-            return candidate, found
-    if key and key != "auto":
-        need = "an integer for each node or edge" if fits is _is_time else "a weight for each edge"
-        raise InvalidError(f"the data must have an attribute {key!r} with {need}")
-    return None, {}
+def append_edges(graph: Graph, edges: Mapping[str, Any], columns: Mapping[Any, Any]) -> None:
+    """Add edges between nodes that the graph has, with their times and weights."""
+    if edges:
+        time, weight = (
+            {name: columns[name, column] for name in edges if (name, column) in columns}
+            for column in (TIME, WEIGHT)
+        )
+        graph.append(edges, ids="node", time=time, weight=weight)

@@ -16,8 +16,12 @@ from .._reader import Reader
 from .._scope import Handle
 from .._tensor import Tensor
 from .._writer import Writer
-from ._data import read_rows
-from ._schema import NODE, Attribute, Schema, read_schema, tensor_name
+from ._reading import Reading
+from ._schema import NODE, TIME, WEIGHT, WHOLE, Attribute, Schema, read_schema, tensor_name
+
+
+def _is_tensor(attribute: Attribute) -> bool:
+    return attribute.column in (TIME, WEIGHT) or bool(attribute.tensor and not attribute.column)
 
 
 class FeatureStore(pyg.FeatureStore):
@@ -39,10 +43,15 @@ class FeatureStore(pyg.FeatureStore):
         if self._schema.find(*place) is None:
             self._refresh()
         found = self._schema.find(*place)
-        return found if found and found.tensor else None
+        return found if found and _is_tensor(found) else None
+
+    def _reading(self) -> Reading:
+        return Reading(self._db._scope.freeze(), self._schema)
 
     def _put_tensor(self, tensor: Any, attr: pyg.TensorAttr) -> bool:
         found, rows = self._find(attr), attr.index
+        if found and (found.column or found.layout):
+            raise InvalidError(f"{found} can be changed only by storing the data with put_data")
         if found and found.keyed:
             raise InvalidError(f"{found.tensor!r} has keys; change it with set_by_keys")
         if found and found.transposed:
@@ -56,7 +65,10 @@ class FeatureStore(pyg.FeatureStore):
             rows = every[rows] if isinstance(rows, slice) else vector(rows, "the index")
             if not np.array_equal(rows, every):
                 raise InvalidError(f"{name!r} is new, so the index must be None or every row")
-        self._db.create_tensor(name, tensor, overwrite=found is not None)
+        by = "edge" if isinstance(attr.group_name, tuple) else "node"
+        if found and not found.doubt:
+            by = "graph" if found.level == WHOLE else found.level
+        self._db.create_tensor(name, tensor, by=by, overwrite=found is not None)
         self._refresh()
         return True
 
@@ -67,26 +79,35 @@ class FeatureStore(pyg.FeatureStore):
     def _get_tensor(self, attr: pyg.TensorAttr) -> Any:
         if (found := self._find(attr)) is None:
             return None
-        if found.keyed and isinstance(attr.index, slice | int):
-            return read_rows(self._graph, found)[attr.index]
-        return read_rows(self._graph, found, attr.index)
+        reading, index = self._reading(), attr.index
+        if found.doubt:
+            raise InvalidError(found.doubt)
+        if index is None:
+            return reading.whole(found) if self._schema.nodes else reading.rows(found, slice(None))
+        if found.column or (found.keyed and isinstance(index, slice | int)):
+            return reading.whole(found)[index]
+        return reading.rows(found, index)
 
     def _remove_tensor(self, attr: pyg.TensorAttr) -> bool:
-        if found := self._find(attr):
-            self._db.remove(found.tensor)
-            self._refresh()
-        return found is not None
+        if (found := self._find(attr)) is None or not found.tensor:
+            return False
+        self._db.remove(*found.tensors)
+        self._refresh()
+        return True
 
     def _get_tensor_size(self, attr: pyg.TensorAttr) -> tuple[int, ...] | None:
         if (found := self._find(attr)) is None:
             return None
-        if attr.index is None and not (found.keyed or found.transposed):
+        if attr.index is None and not (
+            found.keyed or found.transposed or found.column or found.layout
+        ):
             return Tensor(self._db, found.tensor).shape
         return tuple(self._get_tensor(attr).shape)
 
     def get_all_tensor_attrs(self) -> list[pyg.TensorAttr]:
         """List the node attributes, as they were at this store's last change."""
-        found = (a for a in self._schema.attributes if a.tensor and a.level == NODE)
+        attributes = self._schema.attributes
+        found = (a for a in attributes if _is_tensor(a) and (a.level == NODE or a.doubt))
         return [pyg.TensorAttr(a.owner or None, a.key) for a in found]
 
 
@@ -136,7 +157,8 @@ class GraphStore(pyg.GraphStore):
 
     def get_all_edge_attrs(self) -> list[pyg.EdgeAttr]:
         """List the edge types, as they were at this store's last change."""
-        nodes, hetero = self._schema.nodes, self._schema.hetero
+        nodes = {name: about["nodes"] for name, about in self._schema.nodes.items()}
+        hetero = self._schema.hetero
         return [
             pyg.EdgeAttr(kind if hetero else None, "coo", size=(nodes[kind[0]], nodes[kind[2]]))
             for kind in map(type_of, self._schema.edges)

@@ -4,13 +4,16 @@ import numpy as np
 import pytest
 import torch
 import torch_geometric.typing
+from torch.utils.data import BatchSampler, RandomSampler
 from torch_geometric.data import Data, HeteroData
 from torch_geometric.loader import ImbalancedSampler, LinkLoader, NodeLoader
 from torch_geometric.nn import GraphSAGE, to_hetero
 from torch_geometric.sampler import NegativeSampling, NumNeighbors
+from torch_geometric.transforms import ToSparseTensor
 
 import ladle
 from ladle import pyg
+from ladle._loader import Position
 
 WRITES, CITES = ("author", "writes", "paper"), ("paper", "cites", "paper")
 BY = ("paper", "rev_writes", "author")
@@ -69,7 +72,7 @@ class Replayed(pyg.NeighborSampler):
 
 def through_pyg(kind, data, loader, fanout, how, **inputs):
     sampler = Replayed(loader.data, fanout, **how)
-    sampler.seeds = (seed for _, seed in loader._batches(loader.data.graph._scope, 0, 0))
+    sampler.seeds = (step.seed for step in loader._steps(loader.data.graph._scope, Position()))
     return kind(data, sampler, batch_size=loader.batch_size, **inputs)
 
 
@@ -131,7 +134,6 @@ def test_typed_batches_are_pygs(db, how):
     loader = pyg.NeighborLoader(stored, fanout, "paper", batch_size=16, **how)
     theirs = through_pyg(NodeLoader, data, loader, fanout, how, input_nodes="paper")
     for b, want in zip(loader, theirs, strict=True):
-        want["venue"].n_id = torch.empty(0, dtype=torch.long)
         assert_same(b, want)
         assert b[CITES].num_sampled_edges[1] == 0 < b[BY].num_sampled_edges[1]
         ends = b["author"].n_id[b[WRITES].edge_index[0]], b["paper"].n_id[b[WRITES].edge_index[1]]
@@ -286,23 +288,129 @@ def test_stores_without_types(db):
 def test_refusals(db):
     data = plain()
     stored = pyg.put_data(db, "g", data)
-    weighted = NegativeSampling("binary", dst_weight=torch.ones(40))
     for call, error, words in [
         (lambda: pyg.NeighborLoader(data, [1]), TypeError, "put_data"),
         (lambda: pyg.NeighborLoader(stored, [1], time_attr="y"), ValueError, "time_attr='y'"),
         (lambda: pyg.NeighborLoader(stored, [-2]), ValueError, "fan-out"),
         (lambda: pyg.NeighborLoader(stored, [1], bach_size=2), TypeError, "bach_size"),
         (lambda: list(pyg.NeighborLoader(stored, [1], [40])), IndexError, "40"),
-        (lambda: pyg.LinkNeighborLoader(stored, [1], neg_sampling=weighted), ValueError, "uniform"),
-        (lambda: pyg.put_data(db, "h", Data(x=data.x)), ValueError, "edge_index"),
+        (lambda: pyg.NeighborLoader(stored, [1], attrs=["z"]), ValueError, "'z'"),
+        (lambda: pyg.NeighborLoader(stored, [1], window=3), ValueError, "time_attr"),
+        (lambda: pyg.NeighborLoader(stored, [1], world_size=2), ValueError, "needs a rank"),
+        (lambda: pyg.put_data(db, "h", Data(x=data.x, adj=data.x)), ValueError, "adj_t"),
+        (lambda: pyg.put_data(db, "h", Data(x=data.x, num_nodes=9)), ValueError, "40 rows for 9"),
         (lambda: pyg.put_data(db, "h", data, time_attr="scale"), ValueError, "'scale'"),
         (lambda: pyg.put_data(db, "h", data.clone().update({"f": len})), TypeError, "'f'"),
         (lambda: pyg.put_data(db, "g/x", data), ladle.ExistsError, "tensor"),
-        (lambda: setattr(stored, "x", data.x), AttributeError, "put_data"),
     ]:
         with pytest.raises(error, match=words):
             call()
-    stored.to("cpu").y[0] = -1
-    with pytest.raises(ValueError, match="'y' was changed in place"):
-        iter(pyg.NeighborLoader(stored, [1]))
     assert db.version == 1
+
+
+def test_weighted_negatives(db):
+    weights = torch.zeros(40).index_fill(0, torch.tensor([3, 7]), 1)
+    weights[7] = 3
+    negatives = NegativeSampling("binary", 10, src_weight=torch.eye(40)[5], dst_weight=weights)
+    (b,) = pyg.LinkNeighborLoader(
+        pyg.put_data(db, "g", plain()), [1], neg_sampling=negatives, batch_size=300, seed=0
+    )
+    src, dst = b.n_id[b.edge_label_index[:, 300:]]
+    assert (set(src.tolist()), set(dst.tolist())) == ({5}, {3, 7})
+    assert 0.72 < (dst == 7).float().mean() < 0.78
+
+
+def test_a_batch_sampler(db):
+    batches = [[3, 1], [4], torch.tensor([0, 2, 5])]
+    stored = pyg.put_data(db, "g", plain())
+    loader = pyg.NeighborLoader(stored, [2], torch.arange(10, 20), batch_sampler=batches)
+    assert [b.n_id[: b.batch_size].tolist() for b in loader] == [[13, 11], [14], [10, 12, 15]]
+    assert len(loader) == 3
+    with pytest.raises(ValueError, match="batch_size"):
+        pyg.NeighborLoader(stored, [2], batch_sampler=batches, batch_size=2)
+
+
+@pytest.mark.parametrize("kind", ["sampler", "batch_sampler"])
+def test_a_random_sampler_resumes(db, kind):
+    stored = pyg.put_data(db, "g", plain())
+
+    def make():
+        order = RandomSampler(range(40))
+        if kind == "sampler":
+            return pyg.NeighborLoader(stored, [2], sampler=order, batch_size=8)
+        return pyg.NeighborLoader(stored, [2], batch_sampler=BatchSampler(order, 8, False))
+
+    loader, other = make(), make()
+    batches = iter(loader)
+    next(batches)
+    other.load_state_dict(loader.state_dict())
+    assert [b.e_id.tolist() for b in other] == [b.e_id.tolist() for b in batches] != []
+
+
+def test_a_relation_that_has_only_labels(db):
+    data, rates = typed(), ("author", "rates", "venue")
+    data[rates].edge_label_index = torch.tensor([[4, 9, 4], [1, 0, 0]])
+    data[rates].edge_label = torch.tensor([5.0, 3, 1])
+    stored = pyg.put_data(db, "g", data)
+    assert stored.metadata() == data.metadata()
+    assert_same(pyg.get_data(db, "g").to_data(), data)
+    for kind in rates, ("author", "was_never_stored", "venue"):
+        links = kind, stored[rates].edge_label_index
+        (b,) = pyg.LinkNeighborLoader(stored, [2], links, stored[rates].edge_label, batch_size=3)
+        src, dst = b[kind].edge_label_index
+        assert (b["author"].n_id[src].tolist(), b[kind].edge_label.tolist()) == (
+            [4, 9, 4],
+            [5, 3, 1],
+        )
+        assert b["venue"].x[dst].equal(data["venue"].x[[1, 0, 0]])
+        assert b[BY].num_edges > 0
+
+
+def test_a_graph_without_edges(db):
+    x = torch.randn(5, 2)
+    (b,) = pyg.NeighborLoader(pyg.put_data(db, "g", Data(x=x)), [3], [4, 1], batch_size=2)
+    assert b.x.equal(x[[4, 1]]) and b.edge_index.shape == (2, 0)
+    (b,) = pyg.NeighborLoader(pyg.put_data(db, "h", HeteroData(a={"x": x})), [3], ("a", [2]))
+    assert b["a"].x.equal(x[[2]]) and b.edge_types == []
+
+
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc])
+def test_sparse_attributes(db, layout):
+    data = plain()
+    dense = {"x": torch.randn(40, 9).relu(), "edge_attr": torch.randn(300, 4).relu()}
+    dense["other"] = torch.eye(3)
+    data.update({key: value.to_sparse(layout=layout) for key, value in dense.items()})
+    stored = pyg.put_data(db, "g", data)
+    assert stored.num_features == 9
+    for b in stored.to_data(), next(iter(pyg.NeighborLoader(stored, [3], batch_size=8))):
+        rows = {"x": b.get("n_id", ...), "edge_attr": b.get("e_id", ...), "other": ...}
+        for key, value in dense.items():
+            assert b[key].layout == layout and b[key].to_dense().equal(value[rows[key]])
+
+
+@pytest.mark.parametrize("keep", [False, True])
+@pytest.mark.parametrize("layout", [torch.sparse_coo, torch.sparse_csr])
+def test_adj_t(db, layout, keep):
+    data = plain()
+    data.edge_index = torch.stack(torch.unravel_index(torch.randperm(1600)[:300], (40, 40)))
+    data.edge_weight, data.pair_index = torch.rand(300), None
+    data = ToSparseTensor(layout=layout, remove_edge_index=not keep)(data)
+    stored, dense = pyg.put_data(db, "g", data), data.adj_t.to_dense()
+    assert stored.adj_t.layout == layout and stored.adj_t.to_dense().equal(dense)
+    assert stored.num_edges == 300
+    (b,) = pyg.NeighborLoader(stored, [-1], [7, 2], batch_size=2)
+    assert b.adj_t.layout == layout and ("edge_index" in b) == keep
+    torch.testing.assert_close(b.adj_t.to_dense()[:2] @ b.x.float(), dense[[7, 2]] @ data.x.float())
+    assert b.adj_t.values().equal(data.adj_t.values()[b.e_id])
+    assert b.edge_attr.equal(data.edge_attr[b.e_id])
+
+
+def test_attrs(db):
+    stored = pyg.put_data(db, "g", typed())
+    for attrs, want in (
+        (["x"], {"x"}),
+        ({"paper": ["time"], "writes": ["share"]}, {"time", "share"}),
+    ):
+        b = next(iter(pyg.NeighborLoader(stored, [2], "paper", attrs=attrs, batch_size=4)))
+        assert set(b.keys()) & {"x", "time", "share", "version"} == want
+        assert b["paper"].num_nodes == len(b["paper"].n_id)

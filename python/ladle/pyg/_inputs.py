@@ -1,0 +1,179 @@
+"""The nodes or the links that a loader goes through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import torch
+from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling, NodeSamplerInput
+
+from .._arrays import NDArray, has_text, integers, numbers, vector
+from .._errors import InvalidError
+from .._graph_edges import is_keyed, type_of
+from ._reading import Reading
+from ._sampler import Drawn, NeighborSampler
+from ._schema import EDGE, NODE, PLAIN
+
+# It draws around the inputs at some places, given a seed and more arguments for the sample.
+Draw: TypeAlias = Callable[[Any, int, dict[str, Any]], Drawn]
+
+
+def copied(array: NDArray) -> Any:
+    return torch.from_numpy(array.copy())
+
+
+def _times(reading: Reading, given: Any, count: int, what: str) -> Any:
+    if given is None:
+        return None
+    times = reading.seed_times(given)
+    if getattr(given, "ndim", isinstance(given, list | tuple | range)) == 0:  # one for all
+        return times.repeat(count)
+    if times.shape != (count,):
+        raise InvalidError(f"{what} has {times.numel()} times for {count} inputs")
+    return times
+
+
+def _ids(given: Any, count: int) -> Any:
+    if given is None:
+        return None
+    if len(ids := vector(given, "input_id")) != count:
+        raise InvalidError(f"input_id has {len(ids)} ids for {count} inputs")
+    return copied(ids)
+
+
+class NodeInputs:
+    def __init__(self, reading: Reading, nodes: Any, times: Any, input_id: Any) -> None:
+        schema, given_type = reading.schema, None
+        if isinstance(nodes, str) and (schema.hetero or nodes == PLAIN[NODE]):
+            given_type, nodes = nodes, None
+        elif schema.hetero and isinstance(nodes, tuple | list) and len(nodes) == 2:
+            given_type, nodes = nodes
+        self._hetero, self._type = schema.hetero, schema.node_type(given_type)
+        if has_text(nodes):
+            nodes = reading.graph.nodes_of(nodes, self._type)
+        elif nodes is None and (times is not None or input_id is not None):
+            nodes = torch.arange(reading.count(NODE, self._type))
+        self._nodes = None  # which stands for all that there are at each epoch
+        if nodes is not None and (array := numbers(nodes, "input_nodes")).dtype == bool:
+            self._nodes = copied(array).nonzero().view(-1)
+            input_id = self._nodes if input_id is None else input_id
+        elif nodes is not None:
+            self._nodes = copied(vector(array, "input_nodes"))
+        count = self.count(reading)
+        self._times, self._ids = _times(reading, times, count, "input_time"), _ids(input_id, count)
+
+    def count(self, reading: Reading) -> int:
+        return reading.count(NODE, self._type) if self._nodes is None else len(self._nodes)
+
+    def options(self) -> dict[str, Any]:
+        nodes = self._type, self._nodes
+        return {"input_nodes": nodes, "input_time": self._times, "input_id": self._ids}
+
+    def drawer(self, reading: Reading, sampler: NeighborSampler) -> Draw:
+        def draw(places: Any, seed: int, more: dict[str, Any]) -> Drawn:
+            index = NodeSamplerInput(
+                places if self._ids is None else self._ids[places],
+                places if self._nodes is None else self._nodes[places],
+                None if self._times is None else self._times[places],
+                self._type,
+            )
+            return sampler._around_nodes(reading.view, index, seed, **more)
+
+        return draw
+
+    def label(self, batch: Any, metadata: Any) -> None:
+        store = batch[self._type] if self._hetero else batch
+        store.input_id, store.seed_time = metadata[:2]
+        store.batch_size = len(metadata[0])
+
+
+class LinkInputs:
+    def __init__(
+        self,
+        reading: Reading,
+        links: Any,
+        labels: Any,
+        times: Any,
+        input_id: Any,
+        negatives: NegativeSampling | None,
+    ) -> None:
+        self._hetero, self._negatives = reading.schema.hetero, negatives
+        self._type, self._links = self._parse(reading, links)
+        # All the edges of a type are read again at each epoch, unless other inputs go with them.
+        self._live = self._links is None and labels is None and times is None and input_id is None
+        self._changed: Any = None
+        if self._links is None and not self._live:
+            self._links = reading.graph.edge_index(self._type)
+        count = self.count(reading)
+        self._labels = None if labels is None else self._parse_labels(labels, count)
+        self._times = _times(reading, times, count, "edge_label_time")
+        self._ids = _ids(input_id, count)
+
+    def _parse(self, reading: Reading, given: Any) -> tuple[str, Any]:
+        schema, edge_type = reading.schema, None
+        if schema.hetero:
+            if not isinstance(given, tuple | list) or len(given) < 2:
+                raise InvalidError("edge_label_index must be an edge type, or that and an index")
+            is_type = all(isinstance(word, str) for word in given)
+            edge_type, given = (given, None) if is_type else given
+        name = schema.edge_type(edge_type)
+        if given is None:
+            if name not in schema.edges:
+                raise InvalidError(f"{name} has no edges, so edge_label_index must give the links")
+            return name, None
+        if is_keyed(given):
+            if len(given) != 2 or len(given[0]) != len(given[1]):
+                raise InvalidError("edge_label_index must be two lists of keys of the same length")
+            pairs = zip(given, type_of(name)[::2], strict=True)
+            return name, torch.stack([reading.graph.nodes_of(*pair) for pair in pairs])
+        if (links := integers(given, "edge_label_index")).shape[:-1] != (2,):
+            raise InvalidError(f"edge_label_index has the shape {[*links.shape]}, not [2, E]")
+        return name, copied(links)
+
+    def _parse_labels(self, given: Any, count: int) -> Any:
+        labels = torch.as_tensor(given).clone()
+        if len(labels) != count:
+            raise InvalidError(f"edge_label has {len(labels)} rows for {count} links")
+        if self._negatives and self._negatives.is_triplet():
+            raise InvalidError("triplet negatives go with no edge_label")
+        if self._negatives and len(labels) and labels.min() == 0:
+            return labels + 1  # 0 is for the negatives
+        return labels
+
+    def count(self, reading: Reading) -> int:
+        return reading.count(EDGE, self._type) if self._live else int(self._links.shape[1])
+
+    def options(self) -> dict[str, Any]:
+        names = "mode", "amount", "src_weight", "dst_weight"
+        return {
+            "edge_label_index": (self._type, None if self._live else self._links),
+            "edge_label": self._labels,
+            "edge_label_time": self._times,
+            "input_id": self._ids,
+            "neg_sampling": self._negatives and [getattr(self._negatives, n) for n in names],
+        }
+
+    def drawer(self, reading: Reading, sampler: NeighborSampler) -> Draw:
+        if self._live and (changed := reading.changed(reading.schema.name)) != self._changed:
+            self._links, self._changed = reading.graph.edge_index(self._type), changed
+        ends = self._links[0], self._links[1]
+        inputs = EdgeSamplerInput(self._ids, *ends, self._labels, self._times, type_of(self._type))
+
+        def draw(places: Any, seed: int, more: dict[str, Any]) -> Drawn:
+            index = inputs[places]
+            return sampler._around_links(reading.view, index, self._negatives, seed, **more)
+
+        return draw
+
+    def label(self, batch: Any, metadata: Any) -> None:
+        kind = type_of(self._type)
+        edges, src, dst = (
+            (batch[kind], batch[kind[0]], batch[kind[2]]) if self._hetero else [batch] * 3
+        )
+        edges.input_id = metadata[0]
+        if self._negatives is None or self._negatives.is_binary():
+            edges.edge_label_index, edges.edge_label, edges.edge_label_time = metadata[1:]
+            return
+        src.src_index, dst.dst_pos_index, dst.dst_neg_index, src.seed_time = metadata[1:]
+        dst.seed_time, edges.edge_label_index, edges.edge_label_time = metadata[4], None, None

@@ -1,0 +1,189 @@
+"""Reading a graph's attributes at one version."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._arrays import to_torch, vector
+from .._connection import Call
+from .._errors import InvalidError
+from .._graph import Graph
+from .._graph_edges import type_of
+from .._graph_sample import sendable, times_of
+from .._scope import Handle, Scope
+from .._tensor import Tensor
+from . import _sparse
+from ._schema import COUNT, EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute, Schema
+
+_TIMES_A_CALL = 1 << 18
+
+
+class Keys(list[str]):
+    """The keys of a type's nodes. `put_data` stores these as keys, and other lists as values."""
+
+
+def as_given(values: Any, dtype: str) -> Any:
+    """Give times or weights the dtype that they came in, unless later ones do not fit it."""
+    if not dtype or values.dtype == getattr(torch, dtype):
+        return values
+    cast = values.to(getattr(torch, dtype))
+    return cast if cast.to(values.dtype).equal(values) else values
+
+
+class Reading:
+    def __init__(self, view: Scope, schema: Schema) -> None:
+        self.view, self.schema = view, schema
+        self.graph = Graph(Handle(view, to_torch), schema.name)
+        self._ids: dict[str, Any] = {}
+
+    @cached_property
+    def about(self) -> dict[str, Any]:
+        return self.graph.describe()
+
+    def count(self, level: str, name: str) -> int:
+        """Return how many nodes or edges a type has."""
+        if name in self.schema.unlinked:
+            return self.schema.unlinked[name]
+        return int(self.about[level + "_types"][name][level + "s"])
+
+    def rows_needed(self, level: str, name: str) -> int:
+        """Return how many rows a tensor needs. A deleted edge keeps its row."""
+        if level == EDGE:
+            return int(self.about["edge_types"][name]["edge_ids"])
+        return self.count(level, name)
+
+    def edge_ids(self, name: str) -> Any:
+        """Return the id of each edge of `edge_index`, or None if that is its place."""
+        about = self.about["edge_types"][name]
+        if not about["undirected"] and about["edges"] == about["edge_ids"]:
+            return None
+        if name not in self._ids:
+            self._ids[name] = self.graph.edge_ids(name)
+        return self._ids[name]
+
+    def changed(self, *names: str) -> list[int | None]:
+        """Return the version that last changed each object. In a transaction that is not known."""
+        return [self.view.call(Call("stat", {"name": name})).get("changed") for name in names]
+
+    def shape(self, a: Attribute) -> list[int]:
+        """Return the shape of an attribute that is a tensor or a column, without reading it."""
+        if a.column == ENDS and a.layout:
+            src, _, dst = type_of(a.type)
+            return [self.count(NODE, dst), self.count(NODE, src)]
+        if a.column == ENDS:
+            return [2, self.count(EDGE, a.type)]
+        shape = [*Tensor(self.graph, a.gathered).shape] if a.tensor else [0]
+        if a.layout:
+            shape[1:] = a.width, *Tensor(self.graph, a.tensors[2]).shape[1:]
+        if a.level != WHOLE:
+            shape[0] = self.count(a.level, a.type)
+        return shape[1:] + shape[:1] if a.transposed else shape
+
+    def whole(self, a: Attribute) -> Any:
+        """Read an attribute for all nodes, or for the edges in the order of `edge_index`."""
+        if a.column == COUNT:
+            return self.count(NODE, a.type)
+        if a.column == KEY:
+            return Keys(self.graph.keys(a.type))
+        if a.column == ENDS:
+            return self._edges(a)
+        if a.column and not a.tensor:
+            return as_given(self.column(a), a.dtype)
+        if a.level == WHOLE:
+            return self.complete(a, Tensor(self.graph, a.gathered).read()) if a.tensor else a.value
+        self.check_rows(a)
+        ids = self.edge_ids(a.type) if a.level == EDGE else None
+        count = self.count(a.level, a.type)
+        if ids is None and a.tensor and not a.keyed:
+            return self.complete(a, Tensor(self.graph, a.gathered)[:count])
+        return self.rows(a, torch.arange(count) if ids is None else ids)
+
+    def _edges(self, a: Attribute) -> Any:
+        ends = self.graph.edge_index(a.type)
+        if not a.layout:
+            return ends
+        values = self.whole(replace(a, column="", layout="")) if a.tensor else None
+        rows, columns = self.shape(a)
+        return _sparse.matrix_of(ends[1], ends[0], values, (rows, columns), a.layout)
+
+    def column(self, a: Attribute) -> Any:
+        """Read the graph's own times or weights."""
+        if a.level == EDGE:
+            return self.graph._column(a.type, a.column)
+        args = {"name": self.schema.name, "type": a.type, "limit": _TIMES_A_CALL, "no_keys": True}
+        starts = range(0, self.count(NODE, a.type), _TIMES_A_CALL)
+        parts = [self.graph._read("graph/nodes", first=i, **args)["time"].clone() for i in starts]
+        return torch.cat(parts) if parts else torch.empty(0, dtype=torch.long)
+
+    def check_rows(self, a: Attribute) -> None:
+        """Refuse an attribute that lacks a row for some node or edge."""
+        if a.doubt:
+            raise InvalidError(a.doubt)
+        if a.keyed or a.level == WHOLE or (a.column and not a.tensor):
+            return
+        rows = len(Tensor(self.graph, a.gathered) if a.tensor else a.value)
+        if rows < (needed := self.rows_needed(a.level, a.type)):
+            raise InvalidError(
+                f"{a} has {rows} rows, but {self.schema.name!r} has had {needed} such {a.level}s;"
+                " ladle.pyg.append_data adds nodes and edges together with their attributes"
+            )
+
+    def rows(self, a: Attribute, rows: Any) -> Any:
+        """Read a tensor or a list for some nodes or edge ids."""
+        if not a.tensor:
+            return [a.value[i] for i in rows.tolist()]
+        if not a.keyed:
+            return self.complete(a, Tensor(self.graph, a.gathered)[rows])
+        if a.level != NODE:
+            return Tensor(self.graph, a.tensor).by_keys(rows)
+        seeds = {a.type: vector(rows, "the index")}  # only the graph knows its nodes' keys
+        names = {a.type: [a.tensor]}
+        features = self.graph.sample(
+            seeds, [], indexes=True, node_features=names, ignore_time=True, keys=False
+        ).node_features
+        return features.get(a.type, features)[a.tensor]
+
+    def complete(self, a: Attribute, gathered: Any) -> Any:
+        """Turn some rows of `a.gathered` into those of the attribute."""
+        if a.gathered == a.tensor:
+            return gathered.movedim(0, -1).contiguous() if a.transposed else gathered
+        rows, places = _sparse.places(gathered)
+        columns, values = (Tensor(self.graph, name)[places] for name in a.tensors[1:])
+        return _sparse.matrix_of(rows, columns, values, (len(gathered), a.width), a.layout)
+
+    def check_column(self, a: Attribute, values: Any = None) -> None:
+        """Refuse a tensor, or some values, that should repeat the graph's times or weights."""
+        if values is None:
+            if not a.tensor:
+                return
+            record = [f"{self.schema.name}/pyg"] if a.declared else []
+            versions = set(self.changed(a.tensor, self.schema.name, *record))
+            if a.declared and len(versions) == 1 and None not in versions:
+                return  # they were stored together
+            values = self.whole(replace(a, column=""))
+        own, values = self.column(a), torch.as_tensor(values).detach().cpu()
+        values = values.float() if a.column == WEIGHT else values
+        if values.numel() != len(own) or not bool((values.reshape(-1) == own).all()):
+            noun = "times" if a.column == TIME else "weights"
+            raise InvalidError(
+                f"{a} differs from the {noun} that {self.schema.name!r} is sampled by; to change"
+                " those, store the data again with put_data"
+            )
+
+    def seed_times(self, given: Any) -> Any:
+        """Read times as `Graph.sample` does, and return them as the graph stores them."""
+        times = times_of(given)
+        if times.dtype.kind in "iu" and not self.schema.dated:
+            return torch.from_numpy(vector(times, "the times").copy())
+        distinct, places = np.unique(times, return_inverse=True)
+        stored = np.empty(len(distinct), np.int64)
+        for first in range(0, len(distinct), _TIMES_A_CALL):
+            some = slice(first, first + _TIMES_A_CALL)
+            args = {"name": self.schema.name, "times": sendable(distinct[some])}
+            stored[some] = self.graph._ask("graph/times", **args)["times"]
+        return torch.from_numpy(stored[places])
