@@ -19,6 +19,11 @@ func (a array) present() bool { return a.Array != nil }
 // at reads the first field of a record.
 func (a array) at(i int64) int64 { return int64(a.Get(uint64(i), a.fields[0])) }
 
+// gatherWithin reads the first field of records until one lies past the end, and returns how many it has read.
+func (a array) gatherWithin(index, out []int64) int {
+	return a.GatherWithin(index, a.fields[0], a.fields[0], out, out)
+}
+
 // appendTo appends one field of n records to dst, unless the array is absent.
 func (a array) appendTo(dst []int64, field int, first, n int64) []int64 {
 	if !a.present() {

@@ -135,7 +135,7 @@ func (s *sampler) fillRange(h *hop, d *drawer, lo, hi int) error {
 		} else {
 			d.draw(h, lo, end)
 		}
-		r.base.edges.Prefetch(out.Edge[from:min(h.offsets[end], from+4*stepEdges)])
+		r.prefetch(out.Edge[from:min(h.offsets[end], from+4*stepEdges)], h.values)
 		read(unread, from)
 		unread, lo = from, end
 		if from-checked > 1<<16 {

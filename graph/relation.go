@@ -86,19 +86,42 @@ func (r reader) gather(pos, src, ids []int64) {
 
 // gatherValues reads the edges' own times and their weights into out, from place at on.
 func (r reader) gatherValues(pos []int64, want values, out *EdgeSet, at int) {
-	for i := 0; want.time && i < len(pos); i++ {
-		if p := pos[i]; p < r.addedAt {
-			out.Time[at+i] = r.base.own.at(p)
-		} else {
-			out.Time[at+i] = r.overlay.added.own[p-r.addedAt]
+	if want.time {
+		r.gatherTimes(pos, out.Time[at:])
+	}
+	var bits [2 * stepEdges]int64
+	for first := 0; want.weight && first < len(pos); first += len(bits) {
+		some := pos[first:min(first+len(bits), len(pos))]
+		for i := 0; i < len(some); i++ {
+			if i += r.base.weights.gatherWithin(some[i:], bits[i:]); i < len(some) {
+				bits[i] = r.overlay.added.weight[some[i]-r.addedAt]
+			}
+		}
+		for i := range some {
+			out.Weight[at+first+i] = math.Float32frombits(uint32(bits[i]))
 		}
 	}
-	for i := 0; want.weight && i < len(pos); i++ {
-		if p := pos[i]; p < r.addedAt {
-			out.Weight[at+i] = math.Float32frombits(uint32(r.base.weights.at(p)))
-		} else {
-			out.Weight[at+i] = math.Float32frombits(uint32(r.overlay.added.weight[p-r.addedAt]))
+}
+
+func (r reader) gatherTimes(pos, times []int64) {
+	for i := 0; i < len(pos); i++ {
+		for end := i + r.base.own.gatherWithin(pos[i:], times[i:]); i < end; i++ {
+			times[i] = r.base.own.decode(times[i])
 		}
+		if i < len(pos) {
+			times[i] = r.overlay.added.own[pos[i]-r.addedAt]
+		}
+	}
+}
+
+// prefetch starts loading what gather and gatherValues will read.
+func (r reader) prefetch(pos []int64, want values) {
+	r.base.edges.Prefetch(pos)
+	if want.time {
+		r.base.own.Prefetch(pos)
+	}
+	if want.weight {
+		r.base.weights.Prefetch(pos)
 	}
 }
 

@@ -46,6 +46,8 @@ class Follower:
         if self._identity is None:
             raise InvalidError(f"{self.name!r} cannot be read until its transaction has committed")
         newest = Frozen(self.scope, None)
+        if newest.version == self._version:
+            return newest
         try:
             self.replaced = self._identify(newest) != self._identity
         except NotFoundError:

@@ -220,11 +220,13 @@ class Loader(ABC, Generic[Batch]):
 
     def _planned(self, request: dict[str, Any]) -> Iterator[Step]:
         count, batch = min(1024, max(1, (1 << 14) // self.batch_size)), request["batch"]
-        while seeds := (plan := self._plan(request | {"batch": batch}, count))["seeds"]:
-            items = np.split(plan["items"], plan["sizes"].cumsum())
-            for some, seed, done in zip(items, seeds, plan["done"].tolist(), strict=False):
+        batches = batch + 1
+        while batch < batches:
+            plan = self._plan(request | {"batch": batch}, count)
+            batches, items = plan["batches"], np.split(plan["items"], plan["sizes"].cumsum())
+            for some, seed, done in zip(items, plan["seeds"], plan["done"].tolist(), strict=False):
                 batch += 1
-                yield Step(some, seed, done, batch == plan["batches"])
+                yield Step(some, seed, done, batch == batches)
 
     def _steps(self, view: Scope, at: Position) -> Iterator[Step]:
         """Return the steps of an epoch from a position on."""

@@ -12,6 +12,7 @@ from torch_geometric.data.data import size_repr
 from torch_geometric.data.storage import BaseStorage, EdgeStorage, GlobalStorage, NodeStorage
 
 from .._follower import Follower
+from .._scope import Frozen, Scope
 from ._reading import Reading
 from ._schema import COUNT, EDGE, ENDS, NODE, PLAIN, TIME, WEIGHT, WHOLE, Attribute, Schema
 
@@ -22,9 +23,17 @@ class Source:
 
     follower: Follower
     schema: Schema
+    _known: tuple[int, dict[Any, Any]] | None = None  # about the version that was read last
 
-    def reading(self) -> Reading:
-        return Reading(self.follower.view(), self.schema)
+    def reading(self, view: Scope | None = None) -> Reading:
+        """Read a given version, or else the newest that has this graph."""
+        view = view or self.follower.view()
+        if not isinstance(view, Frozen):
+            return Reading(view, self.schema)
+        known = self._known
+        if known is None or known[0] != view.version:
+            known = self._known = view.version, {}
+        return Reading(view, self.schema, known[1])
 
 
 class Stored:

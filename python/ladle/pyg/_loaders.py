@@ -46,7 +46,7 @@ class _Loader(OrderedLoader):
         Assembler(data._source.reading(), self._drawer, self.attrs)  # so that a fault shows now
 
     def _reading(self, view: Scope) -> Reading:
-        return Reading(view, self._drawer._schema)
+        return self._drawer._source.reading(view)
 
     def _count_inputs(self, view: Scope) -> int:
         return self._inputs.count(self._reading(view))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,14 +35,24 @@ def as_given(values: Any, dtype: str) -> Any:
 
 
 class Reading:
-    def __init__(self, view: Scope, schema: Schema) -> None:
-        self.view, self.schema = view, schema
+    """`known` has earlier answers about that version, which spare a short epoch many calls."""
+
+    def __init__(self, view: Scope, schema: Schema, known: dict[Any, Any] | None = None) -> None:
+        self.view, self.schema, self._known = view, schema, {} if known is None else known
         self.graph = Graph(Handle(view, to_torch), schema.name)
         self._ids: dict[str, Any] = {}
 
-    @cached_property
-    def about(self) -> dict[str, Any]:
-        return self.graph.describe()
+    def _ask(self, route: str, name: str) -> Any:
+        if (route, name) not in self._known:
+            self._known[route, name] = self.view.call(Call(route, {"name": name}))
+        return self._known[route, name]
+
+    @property
+    def about(self) -> Any:
+        return self._ask("graph/describe", self.schema.name)
+
+    def stored_shape(self, tensor: str) -> list[int]:
+        return [*self._ask("tensor/show", tensor).get("shape", ())]
 
     def count(self, level: str, name: str) -> int:
         """Return how many nodes or edges a type has."""
@@ -68,7 +77,7 @@ class Reading:
 
     def changed(self, *names: str) -> list[int | None]:
         """Return the version that last changed each object. In a transaction that is not known."""
-        return [self.view.call(Call("stat", {"name": name})).get("changed") for name in names]
+        return [self._ask("stat", name).get("changed") for name in names]
 
     def shape(self, a: Attribute) -> list[int]:
         """Return the shape of an attribute that is a tensor or a column, without reading it."""
@@ -77,9 +86,9 @@ class Reading:
             return [self.count(NODE, dst), self.count(NODE, src)]
         if a.column == ENDS:
             return [2, self.count(EDGE, a.type)]
-        shape = [*Tensor(self.graph, a.gathered).shape] if a.tensor else [0]
+        shape = self.stored_shape(a.gathered) if a.tensor else [0]
         if a.layout:
-            shape[1:] = a.width, *Tensor(self.graph, a.tensors[2]).shape[1:]
+            shape[1:] = a.width, *self.stored_shape(a.tensors[2])[1:]
         if a.level != WHOLE:
             shape[0] = self.count(a.level, a.type)
         return shape[1:] + shape[:1] if a.transposed else shape
@@ -126,7 +135,7 @@ class Reading:
             raise InvalidError(a.doubt)
         if a.keyed or a.level == WHOLE or (a.column and not a.tensor):
             return
-        rows = len(Tensor(self.graph, a.gathered) if a.tensor else a.value)
+        rows = [*self.stored_shape(a.gathered), 0][0] if a.tensor else len(a.value)
         if rows < (needed := self.rows_needed(a.level, a.type)):
             raise InvalidError(
                 f"{a} has {rows} rows, but {self.schema.name!r} has had {needed} such {a.level}s;"

@@ -26,7 +26,6 @@ from .._reader import Reader
 from .._scope import Scope
 from .._seeds import draw, mix
 from ._data import StoredData, get_data, owner_of
-from ._reading import Reading
 from ._schema import EDGE, NODE, PLAIN
 from ._stores import GraphStore
 
@@ -167,7 +166,7 @@ class NeighborSampler(BaseSampler):
         if self._source.follower.replaced:
             raise InvalidError(f"{self._schema.name!r} has been replaced; make the sampler again")
         if index.time is not None:
-            index = replace(index, time=Reading(view, self._schema).seed_times(index.time))
+            index = replace(index, time=self._source.reading(view).seed_times(index.time))
         return view, index
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Any:
