@@ -208,9 +208,9 @@ class Loader(ABC, Generic[Batch]):
         return self._place()[1] if self._seeds.from_torch else 1
 
     def _request(self, items: int, at: Position) -> dict[str, Any]:
-        rank, ranks = self._place()
+        (rank, ranks), (seed, turn) = self._place(), self._seeds.of(at.epoch)
         args = {"items": items, "batch_size": self.batch_size, "drop_last": self.drop_last}
-        args |= {"shuffle": self.shuffle, "seed": self.seed, "epoch": self._seeds.turn(at.epoch)}
+        args |= {"shuffle": self.shuffle, "seed": seed, "epoch": turn}
         args |= {"rank": rank, "ranks": ranks, "strata": at.strata or self._strata()}
         return args | {"skipped": at.skipped, "batch": at.batch}
 
@@ -266,7 +266,7 @@ class Loader(ABC, Generic[Batch]):
                 self._seeds.begin(at.epoch, self._place())
                 at.strata = self._strata()
                 if at.strata > 1:
-                    self._seeds.agree(self._place())
+                    self._seeds.agree(at.epoch, self._place())
             steps, at.turn = self._steps(at.view, at), turn
             for step, made in map_ahead(lambda s: make(s.items, s.seed), steps, self.workers):
                 batch = self._finish(made)

@@ -88,6 +88,7 @@ class Seeds:
         self._drawn: Draw | None = None
         self._initials: set[int] = set()  # under which the seed holds
         self._seen: dict[int, tuple[int, int]] = {}  # the seed and the turn that each draw got
+        self._past: dict[int, tuple[int, int]] = {}  # the seed and the origin of each epoch
         self._restored = self._grouped = False
         self._channel: int | None = None
         self._messages = 0
@@ -107,9 +108,10 @@ class Seeds:
         """Whether the seed comes from a generator, which each rank may have seeded differently."""
         return self._drawn is not None
 
-    def turn(self, epoch: int) -> int:
-        """Return the number that an epoch has under the seed."""
-        return (epoch - self._origin) % (1 << 62)
+    def of(self, epoch: int) -> tuple[int, int]:
+        """Return an epoch's seed, and its turn: the number that it has under that seed."""
+        seed, origin = self._past.get(epoch, (self.seed, self._origin))
+        return seed, (epoch - origin) % (1 << 62)
 
     def begin(self, epoch: int, place: tuple[int, int]) -> None:
         """Settle the seed of an epoch that is about to start."""
@@ -122,6 +124,7 @@ class Seeds:
             self.seed, self._origin = self._fresh(drawn, place), epoch
         self._drawn, self._initials, self._restored = drawn, {drawn.initial}, False
         self._seen[drawn.value] = self.seed, epoch - self._origin
+        self._past[epoch] = self.seed, self._origin
 
     def _is_seeded_anew(self, drawn: Draw) -> bool:
         if _is_first(drawn) and not self._restored:
@@ -132,7 +135,7 @@ class Seeds:
             for_another and _chosen(self._drawn) is not None
         )
 
-    def agree(self, place: tuple[int, int]) -> None:
+    def agree(self, epoch: int, place: tuple[int, int]) -> None:
         """In a process group, take rank 0's seed. Loaders are matched by order of first use."""
         self._grouped = _ranks.in_group(*place)
         if not self._grouped:
@@ -142,7 +145,7 @@ class Seeds:
         self._messages += 1
         key = f"ladle/loader/{self._channel}/{self._messages}"
         words = _ranks.from_rank_zero(key, f"{self.seed} {self._origin}").split()
-        self.seed, self._origin = map(int, words)
+        self.seed, self._origin = self._past[epoch] = int(words[0]), int(words[1])
 
     def state(self) -> dict[str, Any]:
         initial = self._drawn.initial if self._drawn else None
@@ -161,7 +164,7 @@ class Seeds:
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self.seed, self._origin = state["seed"], state.get("origin", 0)
-        self._seen, self._restored = {}, True
+        self._seen, self._past, self._restored = {}, {}, True
         if (torch := sys.modules.get("torch")) and not self._given:
             own = (self._generator or torch.default_generator).initial_seed()
             self._initials = {own, state.get("initial", own)}

@@ -89,7 +89,7 @@ class Stored:
         """Return something that has its shape, at no cost."""
         a = self.attribute
         if self.own is not None or a.column == COUNT or not (a.tensor or a.column):
-            return a.value if a.value is not None else self.read(reading)
+            return self.read(reading)
         shape = reading.shape(a)
         return torch.empty(shape, device="meta") if shape else self.read(reading)
 

@@ -152,7 +152,7 @@ class OrderedLoader(Loader[Any], DataLoader):
             steps = self._planned(self._request(len(places), at))
             return (step._replace(items=places[step.items]) for step in steps)
         ends = [0, *np.cumsum(vector(at.order["sizes"], "the order")).tolist()]
-        seed, last = mix(self.seed, self._seeds.turn(at.epoch)), len(ends) - 2
+        seed, last = mix(*self._seeds.of(at.epoch)), len(ends) - 2
         return (
             Step(places[ends[i] : ends[i + 1]], mix(seed, i), ends[i + 1], i == last)
             for i in range(at.batch, last + 1)

@@ -54,6 +54,13 @@ class Reading:
     def stored_shape(self, tensor: str) -> list[int]:
         return [*self._ask("tensor/show", tensor).get("shape", ())]
 
+    def values(self, a: Attribute) -> Any:
+        """Return a list that has an item for each node or edge id, and so grows with the graph."""
+        record = self._ask("dict/get", f"{self.schema.name}/pyg")["value"]["attributes"]
+        return next(
+            one["value"] for one in record if (one["owner"], one["key"]) == (a.owner, a.key)
+        )
+
     def count(self, level: str, name: str) -> int:
         """Return how many nodes or edges a type has."""
         if name in self.schema.unlinked:
@@ -135,7 +142,7 @@ class Reading:
             raise InvalidError(a.doubt)
         if a.keyed or a.level == WHOLE or (a.column and not a.tensor):
             return
-        rows = [*self.stored_shape(a.gathered), 0][0] if a.tensor else len(a.value)
+        rows = [*self.stored_shape(a.gathered), 0][0] if a.tensor else len(self.values(a))
         if rows < (needed := self.rows_needed(a.level, a.type)):
             raise InvalidError(
                 f"{a} has {rows} rows, but {self.schema.name!r} has had {needed} such {a.level}s;"
@@ -145,7 +152,8 @@ class Reading:
     def rows(self, a: Attribute, rows: Any) -> Any:
         """Read a tensor or a list for some nodes or edge ids."""
         if not a.tensor:
-            return [a.value[i] for i in rows.tolist()]
+            values = self.values(a)
+            return [values[i] for i in rows.tolist()]
         if not a.keyed:
             return self.complete(a, Tensor(self.graph, a.gathered)[rows])
         if a.level != NODE:

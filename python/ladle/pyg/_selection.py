@@ -46,7 +46,9 @@ def select(
         types = schema.types_of(owner).items()
         parts = {level: Selection(level, name, owner) for level, name in types if name in known}
         _take_structure(data._source, reading, entries, parts, owner)
-        _take_columns(reading, sampler, entries, parts)
+        for column, name in (TIME, sampler.time_attr), (WEIGHT, sampler.weight_attr):
+            if name is not None:
+                _take_column(reading, column, name, entries, parts)
         wholes[owner] = {}
         for key, entry in entries.items():
             if key in _STRUCTURE or not (wanted is None or (owner, key) in wanted):
@@ -116,36 +118,29 @@ def _take_structure(
             parts[EDGE].structure[key] = entry
 
 
-def _take_columns(
-    reading: Reading, sampler: NeighborSampler, entries: dict[str, Any], parts: dict[str, Selection]
+def _take_column(
+    reading: Reading, column: str, key: str, entries: dict[str, Any], parts: dict[str, Selection]
 ) -> None:
-    """Check that `time_attr` and `weight_attr` stand for what the graph is sampled by."""
+    """Check that a `time_attr` or a `weight_attr` stands for what the graph is sampled by."""
     schema = reading.schema
-    for column, key in (TIME, sampler.time_attr), (WEIGHT, sampler.weight_attr):
-        places = {(part.level, part.type) for part in parts.values()}
-        held = [a for a in schema.attributes if a.column == column and (a.level, a.type) in places]
-        held.sort(key=lambda a: (a.key != key, a.level != EDGE))
-        if key is None or not parts:
-            continue
-        entry = entries.get(key)
-        if entry is None:
-            # A graph that was imported has no name for them, so any will do.
-            if held and not schema.declared and held[0].key in entries and key != held[0].key:
-                entries[key] = entries[held[0].key]
-                key, entry = held[0].key, entries[key]
-            else:
-                continue
-        if not held:
-            if not isinstance(entry, Stored) or entry.attribute.type not in schema.unlinked:
-                raise InvalidError(
-                    f"{schema.name!r} is not indexed by the {key!r} of {min(places)[1]}; store it"
-                    f" with put_data(..., {column}_attr={key!r})"
-                )
-        elif _own_value(entry) is None and entry.attribute.column == column:
-            entry.check(reading)
-        else:
-            value = entry.read(reading) if isinstance(entry, Stored) else entry
-            reading.check_column(replace(held[0], key=key), value)
+    places = {(part.level, part.type) for part in parts.values()}
+    held = [a for a in schema.attributes if a.column == column and (a.level, a.type) in places]
+    # If both the nodes and the edges have times, an unknown name stands for the edges'.
+    own = min(held, key=lambda a: (a.key != key, a.level != EDGE), default=None)
+    if key not in entries and own and own.key in entries and not schema.declared:
+        entries[key] = entries[own.key]  # an imported graph has no name for them, so any will do
+    if (entry := entries.get(key)) is None or all(name in schema.unlinked for _, name in places):
+        return
+    if own is None:
+        raise InvalidError(
+            f"{schema.name!r} is not indexed by the {key!r} of {min(places)[1]}; store it with"
+            f" put_data(..., {column}_attr={key!r})"
+        )
+    if _own_value(entry) is None and entry.attribute.column == column:
+        entry.check(reading)
+    else:
+        value = entry.read(reading) if isinstance(entry, Stored) else entry
+        reading.check_column(replace(own, key=key), value)
 
 
 def _level_of(reading: Reading, store: Any, key: str, parts: dict[str, Selection]) -> str:

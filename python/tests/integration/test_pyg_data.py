@@ -160,6 +160,19 @@ def test_a_link_loader_follows_its_edges(db):
     assert stored[BUYS].price[b[BUYS].input_id].tolist() == [6, 7] == stored[BOUGHT].price.tolist()
 
 
+def test_lists_and_sparse_rows_grow_too(db):
+    def part(x, names, ends):
+        return Data(x=torch.tensor(x).to_sparse_csr(), name=names, edge_index=torch.tensor(ends))
+
+    stored = put_data(db, "g", part([[1.0, 0], [0, 2]], ["a", "b"], [[0], [1]]))
+    loader = NeighborLoader(stored, [-1], batch_size=99)
+    for i in range(2, 70):  # which is enough to have the graph's log folded
+        append_data(db, "g", part([[0.0, i]], [str(i)], [[i], [0]]))
+    (b,) = loader
+    assert (b.name[-2:], b.x.to_dense()[-1].tolist(), b.num_edges) == (["68", "69"], [0, 69], 69)
+    assert stored.name == b.name
+
+
 def test_an_append_is_whole_or_refused(db):
     put_data(db, "g", shop())
     edge = {

@@ -49,6 +49,7 @@ def test_manual_seed_decides(make, ranks):
     loader = make(**ranks)
     first = after(1, loader)
     assert drawn(loader) != first != after(2, loader)
+    assert drawn([loader.load(0, 2)]) == [first[2]]
     assert after(1, loader) == first == after(1, make(**ranks))
 
 
