@@ -56,7 +56,8 @@ class _Addition:
     def __init__(self, tx: Transaction, name: str, data: Any) -> None:
         self.tx, self.schema = tx, read_schema(tx._scope, name)
         self.before = Reading(tx._scope, self.schema)
-        self.before.about  # noqa: B018, since it must describe the graph as it is now
+        # A reading keeps its first description, which must come before any change.
+        self.before.about  # noqa: B018
         self.given = {owner_of(store): dict(store.items()) for store in data.stores}
         if isinstance(data, HeteroData) != self.schema.hetero:
             kind = "HeteroData" if self.schema.hetero else "Data"
@@ -93,22 +94,22 @@ class _Addition:
             return
         if given.get("num_nodes", count) != count:
             raise InvalidError(f"num_nodes is {given['num_nodes']}, but {count} nodes are new")
-        keys = (
-            ids(given["key"], "key")
-            if self.schema.nodes[name]["keyed"] and "key" in given
-            else None
-        )
         first = self.before.count(NODE, name)
-        self._take(
-            attributes, given, count, np.arange(first, first + count) if keys is None else keys
-        )
+        if not counts and 0 < first <= count:
+            raise InvalidError(
+                f"num_nodes={count} could count the new nodes of the type {name!r}, or those and"
+                f" the {first} old ones; leave it out, and add any with the graph's add_nodes"
+            )
+        keyed = self.schema.nodes[name]["keyed"] and "key" in given
+        keys = ids(given["key"], "key") if keyed else np.arange(first, first + count)
+        self._take(attributes, given, count, keys)
         time = self.columns.get((name, TIME))
-        self.before.graph.add_nodes(count if keys is None else keys, name, time=time)
+        self.before.graph.add_nodes(keys if keyed else count, name, time=time)
 
     def add_edges(self) -> None:
         edges = {}
         for name in self.schema.edges:
-            if (ends := self._ends(name)) is not None:
+            if (ends := self._ends(name)) is not None and ends.size:
                 edges[name] = ends
         counts = {name: ends.shape[1] for name, ends in edges.items()}
         for name, about in self.schema.edges.items():
@@ -118,10 +119,20 @@ class _Addition:
         for name in self.schema.edges:
             given, count = self._of(name), counts.get(name, 0)
             attributes = [a for a in self._attributes(EDGE, name) if a.column != ENDS or a.tensor]
-            if count or any(a.key in given for a in attributes):
-                first = self.before.rows_needed(EDGE, name)
-                self._take(attributes, given, count, np.arange(first, first + count))
-        append_edges(self.before.graph, edges, self.columns)
+            first = self.before.rows_needed(EDGE, name)
+            self._take(attributes, given, count, np.arange(first, first + count))
+        own = {name: ends for name, ends in edges.items() if not self._follows(name, edges)}
+        append_edges(self.before.graph, own, self.columns)
+
+    def _follows(self, name: str, edges: dict[str, Any]) -> bool:
+        """Report whether a reverse would get the same by itself, which spares reading the pair."""
+        about = self.schema.edges[name]
+        if not about["reverse"] or (other := about["opposite"]) not in edges:
+            return False
+        return np.array_equal(edges[name], edges[other][::-1]) and all(
+            np.array_equal(self.columns.get((name, one), ()), self.columns.get((other, one), ()))
+            for one in (TIME, WEIGHT)
+        )
 
     def _ends(self, name: str) -> Any:
         given = self._of(name)
@@ -143,6 +154,8 @@ class _Addition:
             rows = _rows(a, given[a.key]) if a.key in given else 0
             if rows != count:
                 raise InvalidError(f"{a} has {rows} rows for {count} new {a.level}s")
+            if not count:
+                continue
             value = given[a.key]
             if a.column in (TIME, WEIGHT):
                 self.before.check_column(a)

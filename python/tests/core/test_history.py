@@ -1,6 +1,7 @@
 import collections
 import datetime
 import gc
+import itertools
 import pickle
 import random
 import weakref
@@ -119,6 +120,20 @@ def test_gc_spares_the_epoch_that_a_checkpoint_is_in(db):
     assert list(db.tags()) == ["best", "checkpoint"]
     with pytest.raises(ladle.ExistsError, match="graph"):
         db.put_tensors("g", {"w": [1]})
+
+
+def test_a_text_loader_shards_when_it_is_asked(db, root, monkeypatch):
+    tokenizer = root / "examples/tokenizer.json"
+    text = db.create_text("t", root / "examples/notes.jsonl", tokenizer, max_length=16, overlap=4)
+    for name, value in {"TORCHELASTIC_RUN_ID": "x", "RANK": "1", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    count, whole = len(text), text.loader()
+    seen = [int(b["window"][0]) for b in itertools.islice(whole, count - 1)]
+    shards = [text.loader(rank=0, world_size=2), text.loader(shard=True)]
+    assert (seen, len(shards[1])) == (list(range(count - 1)), count // 2)
+    for shard in shards:
+        shard.load_state_dict(whole.state_dict())
+    assert [b["window"].tolist() for shard in shards for b in shard] == [[count - 1], []]
 
 
 def test_text(db, root, cli):

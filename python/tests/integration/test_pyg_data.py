@@ -160,6 +160,19 @@ def test_a_link_loader_follows_its_edges(db):
     assert stored[BUYS].price[b[BUYS].input_id].tolist() == [6, 7] == stored[BOUGHT].price.tolist()
 
 
+@pytest.mark.parametrize("price", [7.0, 8.0])
+def test_appending_both_halves_of_a_pair(db, price):
+    stored, more = put_data(db, "g", shop()), HeteroData(item={"num_nodes": 1})
+    more[BUYS].update({"edge_index": [[2], [3]], "price": [7.0], "time": [9]})
+    more[BOUGHT].update({"edge_index": [[3], [2]], "price": [price], "time": [9]})
+    append_data(db, "g", more)
+    assert stored[BOUGHT].edge_index.equal(stored[BUYS].edge_index.flip(0))
+    assert stored[BOUGHT].price.tolist() == [5, 6, price]
+    more[BOUGHT].edge_index = [[3], [1]]
+    with pytest.raises(ValueError, match="each other's reverses"):
+        append_data(db, "g", more)
+
+
 def test_lists_and_sparse_rows_grow_too(db):
     def part(x, names, ends):
         return Data(x=torch.tensor(x).to_sparse_csr(), name=names, edge_index=torch.tensor(ends))
@@ -184,6 +197,7 @@ def test_an_append_is_whole_or_refused(db):
     for more, words in [
         ({"user": user, BUYS: {"edge_index": edge["edge_index"]}}, "'price' .* 0 rows for 1 new"),
         ({"user": user | {"y": torch.ones(1)}, BUYS: edge}, "'y' of user"),
+        ({"item": {"num_nodes": 4}}, "could count"),
         ({"user": {"num_nodes": 1}, BUYS: edge}, "'x' of user"),
         ({"user": {"x": torch.ones(1, 2)}, BUYS: edge}, "shape"),
         ({BUYS: edge}, "3"),
