@@ -16,6 +16,8 @@ var (
 	ErrWhichEdgeType = invalid("an edge type must be named")
 	// ErrNodeOrder is a tensor without keys that is gathered for nodes with keys.
 	ErrNodeOrder = invalid("the order of the rows is not known")
+	// ErrWhichReverse is links to exclude whose reverses may be in a relation that is not their pair.
+	ErrWhichReverse = invalid("the reverse of the links is not known")
 	// ErrNoEdge is an edge to delete that the graph does not have.
 	ErrNoEdge = notFound("there is no such edge")
 )

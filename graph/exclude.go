@@ -20,9 +20,9 @@ type trimmedColumn struct {
 	rules atomic.Pointer[[]rule]
 }
 
-// excludeLinks bars every edge between the ends of each link, in its relation and
-// in the opposite one.
-func excludeLinks(r *relation, src, dst []int64) exclusions {
+// excludeLinks bars every edge between the ends of each link of r, whichever way it runs,
+// in the given relations.
+func excludeLinks(r *relation, in []*relation, src, dst []int64) exclusions {
 	all := exclusions{}
 	add := func(r *relation, src, dst []int64) {
 		if all[r] == nil {
@@ -37,12 +37,12 @@ func excludeLinks(r *relation, src, dst []int64) exclusions {
 			column.sources = append(column.sources, src[i])
 		}
 	}
-	if add(r, src, dst); r.src == r.dst {
-		add(r, dst, src)
-	}
-	if r.opposite != nil {
-		if add(r.opposite, dst, src); r.src == r.dst {
-			add(r.opposite, src, dst)
+	for _, other := range in {
+		if other.src == r.src && other.dst == r.dst {
+			add(other, src, dst)
+		}
+		if other.src == r.dst && other.dst == r.src {
+			add(other, dst, src)
 		}
 	}
 	return all

@@ -31,6 +31,9 @@ type Links struct {
 	// Exclude keeps out of the sample every edge between the ends of a link, in
 	// either direction, in its relation and in the reverse of that.
 	Exclude bool
+	// ExcludeIn names more relations for that. It is needed if no reverse is known, but some
+	// relation leads back from the links' destinations to their sources and so might be one.
+	ExcludeIn []EdgeType
 }
 
 // Negatives say which false links to draw for each batch. In a temporal sample
@@ -64,7 +67,7 @@ func (l Links) relation(g *Graph) (r *relation, err error) {
 	if !l.LabelOnly {
 		return g.relation(l.Type)
 	}
-	if l.Exclude || l.Negatives.Checked {
+	if l.Exclude && len(l.ExcludeIn) == 0 || l.Negatives.Checked {
 		return nil, invalid("the %s links are only labels, so they have no edges to exclude or to check negatives against", l.Type)
 	}
 	r = &relation{relationSpec: relationSpec{Src: l.Type.Src, Name: l.Type.Name, Dst: l.Type.Dst}}
@@ -72,6 +75,33 @@ func (l Links) relation(g *Graph) (r *relation, err error) {
 		r.dst, err = g.nodeType(l.Type.Dst)
 	}
 	return r, err
+}
+
+// excludedRelations returns those that the links of r are kept out of.
+func (l Links) excludedRelations(g *Graph, r *relation) ([]*relation, error) {
+	in := []*relation{r}
+	if r.opposite != nil {
+		in = append(in, r.opposite)
+	}
+	for _, t := range l.ExcludeIn {
+		other, err := g.relation(t)
+		if err != nil {
+			return nil, err
+		}
+		if (other.src != r.src || other.dst != r.dst) && (other.src != r.dst || other.dst != r.src) {
+			return nil, invalid("the %s edges do not join the node types of the %s links", t, r.edgeType())
+		}
+		if !slices.Contains(in, other) {
+			in = append(in, other)
+		}
+	}
+	for _, back := range r.dst.outgoing {
+		if r.opposite == nil && len(l.ExcludeIn) == 0 && r.src != r.dst && back.dst == r.src && back.opposite == nil {
+			return nil, errs.New(ErrWhichReverse, "%s may have the reverses of the %s links, but is not their pair; name the edge types to exclude them from, or only their own",
+				back.edgeType(), r.edgeType())
+		}
+	}
+	return in, nil
 }
 
 func (l Links) check(g *Graph, temporal bool) error {
@@ -91,6 +121,8 @@ func (l Links) check(g *Graph, temporal bool) error {
 		return invalid("the amount of negatives is %v; it must be from 0 to %d", n.Amount, maxNegatives)
 	case n.Triplet && (n.Amount < 1 || n.Amount != math.Trunc(n.Amount)):
 		return invalid("the amount of negatives is %v; for triplets it must be a whole number, 1 or more", n.Amount)
+	case len(l.ExcludeIn) > 0 && !l.Exclude:
+		return invalid("edge types are named to exclude the links from, but the links are not to be excluded")
 	case n.Checked && n.Amount == 0:
 		return invalid("the negatives are to be checked, but their amount is 0")
 	}
@@ -144,7 +176,11 @@ func (l Links) plant(s *sampler) error {
 		out.Dst = out.Dst[:n]
 	}
 	if l.Exclude {
-		s.excluded = excludeLinks(r, l.Src, l.Dst)
+		in, err := l.excludedRelations(s.graph, r)
+		if err != nil {
+			return err
+		}
+		s.excluded = excludeLinks(r, in, l.Src, l.Dst)
 	}
 	return err
 }

@@ -70,12 +70,12 @@ func (a audit) eligible(t EdgeType, to met) (list []worldEdge, timed bool) {
 
 func (a audit) excluded(t EdgeType, e worldEdge) bool {
 	l, _ := a.seeds.(Links)
-	if !l.Exclude || t != l.Type && t != a.opposite(l.Type) {
+	if !l.Exclude || t != l.Type && t != a.opposite(l.Type) && !slices.Contains(l.ExcludeIn, t) {
 		return false
 	}
 	for i, src := range l.Src {
 		along, against := e.src == src && e.dst == l.Dst[i], e.dst == src && e.src == l.Dst[i]
-		if along && (t == l.Type || t.Src == t.Dst) || against && (t != l.Type || t.Src == t.Dst) {
+		if along && t.Src == l.Type.Src || against && t.Src == l.Type.Dst {
 			return true
 		}
 	}

@@ -49,6 +49,13 @@ func randomRequest(r *rand.Rand, g *Graph) request {
 		} else {
 			l.Type, l.Exclude = pick(r, g.Relations()...).Type, chance(r, 2)
 		}
+		for _, other := range g.Relations() {
+			// One that leads back and is no pair has to be named, or else the links' own type.
+			back := other.Type.Src == l.Type.Dst && other.Type.Dst == l.Type.Src
+			if l.Exclude && back && other.Opposite == (EdgeType{}) {
+				l.ExcludeIn = append(l.ExcludeIn, pick(r, other.Type, l.Type))
+			}
+		}
 		weights := func(name string) (w []float32) {
 			for range must(g.NodeType(name)).Count * pick[int64](r, 0, 0, 1) {
 				w = append(w, pick[float32](r, 0, 1, 2.5))

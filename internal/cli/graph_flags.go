@@ -138,14 +138,16 @@ func (f *flags) links() func() (*ops.SeedLinks, error) {
 	f.BoolVar(&l.Triplet, "triplet", false, "draw only the negatives' destinations")
 	f.BoolVar(&l.Checked, "true-negatives", false, "draw only negatives that are not edges")
 	f.BoolVar(&l.Exclude, "exclude-links", false, "keep the links and their reverses out of the sample")
+	f.list(&l.ExcludeIn, "exclude-in", "SRC:REL:DST,...", "keep them out of these edge types too")
 	return func() (*ops.SeedLinks, error) {
 		if l.Src == nil || l.Dst == nil {
 			return nil, cmp.Or(f.needs(false, "--link-dst", "link-src"), f.needs(false, "--link-src", "link-dst"),
-				f.needs(false, "--link-src and --link-dst", "link-type", "negatives", "triplet", "true-negatives", "exclude-links"))
+				f.needs(false, "--link-src and --link-dst", "link-type", "negatives", "triplet", "true-negatives", "exclude-links", "exclude-in"))
 		}
 		if (l.Triplet || l.Checked) && !f.Changed("negatives") {
 			l.Negatives = 1
 		}
+		l.Exclude = l.Exclude || l.ExcludeIn != nil
 		return &l, nil
 	}
 }

@@ -20,6 +20,7 @@ var (
 	hintSeedType  = hint{ops.ErrWhichNodeType, "write the seeds as TYPE=ID,ID, and node features as TYPE=NAME"}
 	hintOwnType   = hint{ops.ErrWhichNodeType, "pass --type"}
 	hintNodeOrder = hint{ops.ErrNodeOrder, "pass --node-order, or import the tensor with --by node"}
+	hintReverse   = hint{ops.ErrWhichReverse, "pass --exclude-in"}
 	hintEdgeType  = hint{ops.ErrWhichEdgeType, "pass --type"}
 	hintLinkType  = hint{ops.ErrWhichEdgeType, "pass --link-type"}
 	hintMissing   = hint{ops.ErrNoEdge, "--ignore-missing skips what matches no edge"}

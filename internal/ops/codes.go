@@ -55,7 +55,7 @@ var (
 		{store.ErrDiscarded, "discarded"}, {replay.ErrNotReady, "not_ready"}, {ErrNoSeedTime, "no_seed_time"},
 		{ErrWhichNodeType, "which_node_type"}, {ErrWhichEdgeType, "which_edge_type"}, {ErrNoEdge, "no_edge"},
 		{ErrWhichTensor, "which_tensor"}, {ErrDType, "dtype"}, {ErrDuplicateKey, "duplicate_key"}, {ErrMissingKey, "missing_key"},
-		{ErrOffsetUnit, "offset_unit"}, {ErrNodeOrder, "node_order"},
+		{ErrOffsetUnit, "offset_unit"}, {ErrNodeOrder, "node_order"}, {ErrWhichReverse, "which_reverse"},
 	}
 )
 

@@ -7,6 +7,7 @@ var (
 	ErrNoSeedTime    = graph.ErrNoSeedTime
 	ErrWhichNodeType = graph.ErrWhichNodeType
 	ErrWhichEdgeType = graph.ErrWhichEdgeType
+	ErrWhichReverse  = graph.ErrWhichReverse
 	ErrNodeOrder     = graph.ErrNodeOrder
 	ErrNoEdge        = graph.ErrNoEdge
 )

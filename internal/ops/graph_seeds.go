@@ -28,6 +28,7 @@ type SeedLinks struct {
 	Triplet, Checked       bool
 	Exclude                bool
 	// These are as in graph.Links.
+	ExcludeIn              []string
 	LabelOnly              bool
 	SrcWeights, DstWeights *Array
 }
@@ -82,6 +83,13 @@ func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, text := range l.ExcludeIn {
+		t, err := graph.ParseEdgeType(text)
+		if err != nil {
+			return nil, err
+		}
+		links.ExcludeIn = append(links.ExcludeIn, t)
 	}
 	if links.SrcWeights, err = nodeWeights(l.SrcWeights); err != nil {
 		return nil, err

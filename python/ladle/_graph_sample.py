@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeAlias, TypedDict
 
@@ -42,13 +42,16 @@ class SampleOptions(TypedDict, total=False):
 
 
 class LinkOptions(SampleOptions, total=False):
-    """`negatives` is how many false links to draw for each; see docs/graph-modes.md."""
+    """`negatives` is how many false links to draw for each; see docs/graph-modes.md.
+
+    `exclude_links` may list more edge types to keep the links out of.
+    """
 
     type: EdgeType | str
     negatives: float
     triplet: bool
     true_negatives: bool
-    exclude_links: bool
+    exclude_links: bool | Sequence[EdgeType]
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -133,6 +136,13 @@ def window_of(value: Any) -> Any:
     return value
 
 
+def exclusion_of(given: Any, name_of: Callable[[Any], str]) -> dict[str, Any]:
+    """Return the arguments that `exclude_links` stands for."""
+    if isinstance(given, list | tuple):
+        return {"exclude": True, "exclude_in": [name_of(one) for one in given]}
+    return {"exclude": given}
+
+
 def request_of(fanout: Fanout, options: Mapping[str, Any], known: type) -> dict[str, Any]:
     """Return the arguments of graph/sample, but for its seeds and their times."""
     if unknown := options.keys() - known.__annotations__.keys():
@@ -158,8 +168,7 @@ def request_of(fanout: Fanout, options: Mapping[str, Any], known: type) -> dict[
             "negatives": options.get("negatives"),
             "triplet": options.get("triplet"),
             "checked": options.get("true_negatives"),
-            "exclude": options.get("exclude_links"),
-        }
+        } | exclusion_of(options.get("exclude_links"), type_name)
     return args
 
 

@@ -35,6 +35,7 @@ _HINTS = {
     "duplicate_key": 'duplicates="first" or "last" keeps one',
     "missing_key": "pass sparse=True or fill=",
     "offset_unit": "pass offset_unit=",
+    "which_reverse": "pass them as exclude_links=[(src, relation, dst), ...]",
     "node_order": 'pass node_order=True, or store the tensor with by="node"',
 }
 

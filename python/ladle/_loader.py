@@ -59,8 +59,8 @@ class Position:
     order: Any = None  # of a sampler, for the epoch under way
     view: Scope | None = None  # of the epoch under way
     turn: object | None = None  # stands for the iterator that has the epoch
-    # On more ranks an epoch can have more steps in all than len(loader), which is kept here.
-    length: int | None = None
+    opened: bool = False  # an iterator has been made
+    overlong: bool = False  # it was resumed on more ranks, and has more steps than len(loader)
 
     @property
     def midway(self) -> bool:
@@ -75,15 +75,14 @@ class Position:
     def set_epoch(self, epoch: int) -> None:
         if epoch < 0:
             raise InvalidError(f"the epoch is {epoch}; it cannot be negative")
-        if epoch == self.epoch and self.turn is None:
-            return
-        if self.length is not None and self.midway and self.earlier + self.batch >= self.length:
+        if epoch != self.epoch or self.turn is not None:
+            self.move(operator.index(epoch))
+        elif self.overlong and self.opened:  # only Lightning sets the epoch after iter
             raise InvalidError(
-                f"epoch {self.epoch} was resumed on more ranks, but the trainer has ended it after"
-                " len(loader) steps in all, which leaves seeds out; finish that epoch on the"
-                " number of ranks that began it, or resume from the end of an epoch"
+                f"epoch {epoch} was begun on fewer ranks, and now needs more than len(loader) steps"
+                " in all, so the trainer would leave seeds out; finish it on as many ranks as"
+                " before, or resume from the end of an epoch"
             )
-        self.move(operator.index(epoch))
 
 
 def summarize(value: Any) -> str:
@@ -247,6 +246,7 @@ class Loader(ABC, Generic[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         self._open_epoch()
+        self._at.opened = True
         return self._iterate()
 
     def _open_epoch(self) -> None:
@@ -323,7 +323,8 @@ class Loader(ABC, Generic[Batch]):
         at.done = state["done"] if "done" in state else self._count_done(at, state)
         if ranks != self.world_size:
             at.earlier, at.batch, at.skipped = at.earlier + at.batch, 0, at.done
-            at.length = len(self)
+            left = self._plan(self._request(self._count(at.view), at), 0)["batches"]
+            at.overlong = at.earlier + left > len(self)
         return at
 
     def _count_done(self, at: Position, state: Mapping[str, Any]) -> int:

@@ -44,5 +44,5 @@ def from_rank_zero(key: str, text: str) -> str:
     except RuntimeError as cause:
         raise InvalidError(
             "this loader takes its order from the same loader on rank 0, which has not begun the"
-            " epoch; give seed= to a sharded loader that the ranks use out of step"
+            " epoch; restore all ranks from one state, and give seed= if they work out of step"
         ) from cause

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from torch_geometric.data import Data, HeteroData
 
-from .._arrays import has_text, ids, numbers
+from .._arrays import NDArray, has_text, ids, numbers
 from .._database import Database, Transaction
 from .._errors import InvalidError
 from .._graph_edges import is_keyed, type_of
@@ -22,7 +22,6 @@ from ._schema import (
     ENDS,
     KEY,
     NODE,
-    PLAIN,
     TIME,
     WEIGHT,
     WHOLE,
@@ -135,16 +134,42 @@ class _Addition:
         )
 
     def _ends(self, name: str) -> Any:
-        given = self._of(name)
-        if is_keyed(keys := given.get("edge_index", ())):
-            pairs = zip(keys, type_of(name)[::2], strict=True)
+        given, types = self._of(name), type_of(name)[::2]
+        what = f"the edge_index of {name}" if self.schema.hetero else "edge_index"
+        index = given.get("edge_index")
+        if is_keyed(index):
+            pairs = zip(given["edge_index"], types, strict=True)
             given["edge_index"] = [self.before.graph.nodes_of(*pair).tolist() for pair in pairs]
-        ends, values = edges_of(
-            given, "edge_index" if name == PLAIN[EDGE] else f"the edges of {name}"
-        )
+        elif (
+            isinstance(index, list | tuple)
+            and any(map(len, index))
+            and any(self.schema.nodes[t]["keyed"] for t in types)
+        ):
+            raise InvalidError(
+                f"{what} has lists of integers, which could be keys or node numbers; give keys as"
+                " text, or numbers as a tensor"
+            )
+        ends, values = edges_of(given, what)
         if values is not None:
             given["adj_t"] = values
+        if ends is not None and ends.size:
+            self._check_ends(name, ends, what)
         return ends
+
+    def _check_ends(self, name: str, ends: NDArray, what: str) -> None:
+        nodes = self.before.graph.describe()["node_types"]
+        for side, node_type in zip(ends, type_of(name)[::2], strict=True):
+            if side.max() >= (count := nodes[node_type]["nodes"]):
+                raise InvalidError(f"{what} has the node {side.max()}, but there are only {count}")
+        between = ends[:, ends[0] != ends[1]]
+        both_ways = between.size and np.array_equal(
+            between[:, np.lexsort(between)], between[::-1, np.lexsort(between[::-1])]
+        )
+        if both_ways and self.schema.edges[name]["undirected"]:
+            raise InvalidError(
+                f"{what} has each edge both ways, but these edges are undirected and get their"
+                " reverses by themselves; give each once, and parallel ones the same way round"
+            )
 
     def _take(
         self, attributes: list[Attribute], given: dict[str, Any], count: int, keys: Any
@@ -167,8 +192,11 @@ class _Addition:
     def _column(self, a: Attribute, value: Any) -> Any:
         if a.column == WEIGHT:
             return numbers(value, str(a)).astype(np.float32)
-        times = self.before.seed_times(value).numpy()
-        return times.view("M8[ns]") if self.schema.dated else times
+        try:
+            times = self.before.seed_times(value).numpy()
+        except InvalidError as cause:
+            raise InvalidError(str(cause).replace("the seed time", str(a), 1)) from None
+        return times.view("M8[ns]") if self.schema.time_unit else times
 
     def _check_length(self, a: Attribute) -> None:
         rows = len(Tensor(self.tx, a.gathered) if a.tensor else a.value)

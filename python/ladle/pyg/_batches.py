@@ -12,8 +12,8 @@ from torch_geometric.data.storage import BaseStorage, GlobalStorage, NodeStorage
 
 from .._graph import Graph
 from . import _sparse
-from ._lazy import Stored
-from ._reading import Reading, as_given
+from ._entries import Stored
+from ._reading import Reading
 from ._sampler import Drawn, NeighborSampler
 from ._schema import EDGE, NODE, TIME, WEIGHT, pyg_type
 from ._selection import Selection, select
@@ -111,6 +111,14 @@ class Assembler:
         self._reading, self._hetero = reading, reading.schema.hetero
         self._selections, self._wholes = select(reading, sampler, attrs)
         self._columns: dict[Stored, Any] = {}  # whole times and weights, where a reply has none
+        # What the user has read is gathered from that copy, so that any write to it shows.
+        self._copies = {
+            entry: value
+            for part in self._selections
+            for entry in part.stored.values()
+            if torch.is_tensor(value := entry.in_memory(reading))
+            and not (entry.attribute.column or entry.attribute.layout)
+        }
         # These are the arguments that have a sample gather the attributes.
         self.request: dict[str, Any] = sampler._request() | {"node_order": True}
         for part in self._selections:
@@ -120,7 +128,8 @@ class Assembler:
                 self._ask_for(part, sampler._args["subgraph"] == "bidirectional")
 
     def _ask_for(self, part: Selection, bidirectional: bool) -> None:
-        attributes = [entry.attribute for entry in (part.stored | part.structure).values()]
+        entries = (part.stored | part.structure).values()
+        attributes = [entry.attribute for entry in entries if entry not in self._copies]
         tensors = dict.fromkeys(a.gathered for a in attributes if a.tensor)
         if part.level == EDGE and bidirectional:
             edges = self._reading.schema.edges
@@ -211,10 +220,12 @@ class Assembler:
 
     def _gather(self, entry: Stored, rows: Any, reply: dict[str, Any] | None) -> Any:
         a, reading = entry.attribute, self._reading
+        if entry in self._copies:
+            return _take(self._copies[entry], rows, -1 if a.transposed else 0)
         if a.column in (TIME, WEIGHT) and not a.tensor:
             found = reply and reply.get(f"{a.level}_{a.column}", {}).get(a.type)
             if found is not None and entry not in self._columns:
-                return as_given(found, a.dtype)
+                return reading.shown(a, found)
             if entry not in self._columns:
                 self._columns[entry] = reading.whole(a)
             return self._columns[entry][rows]
@@ -230,7 +241,7 @@ class Assembler:
         for part, rows in zip(self._selections, unfinished.rows, strict=True):
             store = self._store(batch, part.owner)
             values = store._mapping
-            changed = {key: own for key, e in part.stored.items() if (own := e.own) is not None}
+            changed = {key: own.value for key, e in part.stored.items() if (own := e.own)}
             for key, entry in (part.stored | part.structure).items():
                 if entry.device and key in values:
                     values[key] = entry.placed(values[key])

@@ -15,17 +15,9 @@ from .._graph import Graph
 from .._graph_edges import type_name
 from .._reader import Reader
 from .._scope import Handle
-from ._lazy import (
-    Source,
-    Stored,
-    StoredEdges,
-    StoredGlobals,
-    StoredGraph,
-    StoredNodes,
-    entries_of,
-    fill,
-)
-from ._schema import pyg_type, read_schema
+from ._entries import Own, Source
+from ._schema import EDGE, pyg_type, read_schema
+from ._storages import StoredEdges, StoredGlobals, StoredGraph, StoredNodes, entries_of, fill
 
 
 def get_data(db: Reader, name: str, *, by: Mapping[Any, str] | None = None) -> StoredData:
@@ -66,16 +58,25 @@ class StoredData:
         """Read all of it into memory, from one version."""
         reading = self._source.reading()
 
-        def value(entry: Any) -> Any:
-            if not isinstance(entry, Stored) or entry.own is not None:
-                return copy.deepcopy(entry)
-            entry.check(reading)
-            return entry.placed(copy.copy(reading.whole(entry.attribute)))
+        def values_of(store: Any) -> dict[str, Any]:
+            entries = {k: e.settled() for k, e in entries_of(store, owner_of(store)).items()}
+            stored_edges = any(
+                not e.own for k, e in entries.items() if k in ("edge_index", "adj_t")
+            )
+            for entry in entries.values():
+                if isinstance(entry, Own) and (stored_edges or entry.attribute.level != EDGE):
+                    entry.check_extent(reading)
+            return {
+                key: copy.deepcopy(entry).value
+                if isinstance(entry, Own)
+                else entry.read_anew(reading)
+                for key, entry in entries.items()
+            }
 
-        return self._plain(lambda store: {k: value(v) for k, v in entries_of(store).items()})
+        return self._plain(values_of)
 
     def _plain(self, values_of: Any) -> Data | HeteroData:
-        data = HeteroData() if self._source.schema.hetero else Data()
+        data = HeteroData() if isinstance(self, HeteroData) else Data()
         for store in self.stores:
             (data[store._key] if store._key else data.stores[0]).update(values_of(store))
         return data
@@ -94,40 +95,36 @@ class StoredData:
 
     @property
     def is_cuda(self) -> bool:
-        entries = (entry for store in self.stores for entry in entries_of(store).values())
-        devices = (getattr(entry, "device", None) for entry in entries)
+        entries = (entry for store in self.stores for entry in entries_of(store, "").values())
+        devices = (getattr(e.value if isinstance(e, Own) else e, "device", None) for e in entries)
         return any(isinstance(one, torch.device) and one.type == "cuda" for one in devices)
 
     def clone(self, *keys: str) -> Self:
         return copy.deepcopy(self)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        other = copy.copy(self)
-        for store in other.stores:
-            entries_of(store).update(copy.deepcopy(entries_of(store), memo))
-        return other
-
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *self.stores[0]]
 
     def __repr__(self) -> str:
-        reading = self._source.reading()
-
         def stand_ins(store: Any) -> Any:
-            return store.stand_ins(reading) if hasattr(type(store), "stand_ins") else store
+            return store.stand_ins() if hasattr(type(store), "stand_ins") else store
 
         return f"Stored{self._plain(stand_ins)!r}"
 
 
 class StoredPlainData(StoredData, Data):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source | None = None) -> None:
         Data.__init__(self)
+        if source is None:  # PyG makes an empty one of the same class to collate into
+            return
         self.__dict__.update(_source=source, _store=fill(StoredGraph(_parent=self), source, ""))
 
 
 class StoredHeteroData(StoredData, HeteroData):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source | None = None) -> None:
         HeteroData.__init__(self)
+        if source is None:
+            return
         self.__dict__.update(_source=source)
         self.__dict__.update(_global_store=fill(StoredGlobals(_parent=self), source, ""))
         for owner in source.schema.owners:

@@ -11,6 +11,7 @@ from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling, NodeSamp
 from .._arrays import NDArray, has_text, integers, numbers, vector
 from .._errors import InvalidError
 from .._graph_edges import is_keyed, type_of
+from ._entries import Stored
 from ._reading import Reading
 from ._sampler import Drawn, NeighborSampler
 from ._schema import EDGE, NODE, PLAIN
@@ -97,18 +98,48 @@ class LinkInputs:
         times: Any,
         input_id: Any,
         negatives: NegativeSampling | None,
+        stored: Callable[[str, Any], Stored | None],
     ) -> None:
+        """`stored` finds the attribute of an edge type that a value was read from."""
         self._hetero, self._negatives = reading.schema.hetero, negatives
         self._type, self._links = self._parse(reading, links)
-        # All the edges of a type are read again at each epoch, unless other inputs go with them.
-        self._live = self._links is None and labels is None and times is None and input_id is None
-        self._changed: Any = None
-        if self._links is None and not self._live:
+        self._all = self._links is None
+        self._extent: tuple[int, int] | None = None  # of the edges, when all were read
+        # All the edges of a type are read again as they change, with any labels and times that are
+        # the data's own attributes. Other inputs cannot follow.
+        self._given = [one if one is None else stored(self._type, one) for one in (labels, times)]
+        self._live = (
+            self._all
+            and input_id is None
+            and all(
+                (entry is None) == (one is None)
+                for entry, one in zip(self._given, (labels, times), strict=True)
+            )
+        )
+        self._take(reading, labels, times)
+        self._ids = _ids(input_id, self.count(reading))
+
+    def _take(self, reading: Reading, labels: Any, times: Any) -> None:
+        if self._all:
             self._links = reading.graph.edge_index(self._type)
-        count = self.count(reading)
+            self._extent = reading.extent(EDGE, self._type)
+        count = self._links.shape[1]
         self._labels = None if labels is None else self._parse_labels(labels, count)
         self._times = _times(reading, times, count, "edge_label_time")
-        self._ids = _ids(input_id, count)
+
+    def _follow(self, reading: Reading) -> None:
+        """Keep the links in line with `edge_index`."""
+        if self._extent is None or reading.extent(EDGE, self._type) == self._extent:
+            return
+        if self._live:
+            for own in [entry.own for entry in self._given if entry and entry.own]:
+                own.check_extent(reading)
+            self._take(reading, *(entry and entry.read_anew(reading) for entry in self._given))
+        elif not reading.graph.edge_index(self._type)[:, : self._extent[0]].equal(self._links):
+            raise InvalidError(
+                f"the {self._type} edges have moved since this loader was given its labels or times"
+                " for them; make it again"
+            )
 
     def _parse(self, reading: Reading, given: Any) -> tuple[str, Any]:
         schema, edge_type = reading.schema, None
@@ -146,17 +177,17 @@ class LinkInputs:
 
     def options(self) -> dict[str, Any]:
         names = "mode", "amount", "src_weight", "dst_weight"
+        keys = [entry and entry.attribute.key for entry in self._given]
         return {
             "edge_label_index": (self._type, None if self._live else self._links),
-            "edge_label": self._labels,
-            "edge_label_time": self._times,
+            "edge_label": keys[0] if self._live else self._labels,
+            "edge_label_time": keys[1] if self._live else self._times,
             "input_id": self._ids,
             "neg_sampling": self._negatives and [getattr(self._negatives, n) for n in names],
         }
 
     def drawer(self, reading: Reading, sampler: NeighborSampler) -> Draw:
-        if self._live and (changed := reading.changed(reading.schema.name)) != self._changed:
-            self._links, self._changed = reading.graph.edge_index(self._type), changed
+        self._follow(reading)
         ends = self._links[0], self._links[1]
         inputs = EdgeSamplerInput(self._ids, *ends, self._labels, self._times, type_of(self._type))
 

@@ -12,16 +12,30 @@ from .._arrays import NDArray, vector
 from .._errors import InvalidError
 from .._scope import Scope
 from ._batches import Assembler, Unfinished
+from ._data import StoredData
+from ._entries import Stored
 from ._inputs import LinkInputs, NodeInputs, copied
 from ._ordering import OrderedLoader
 from ._reading import Reading
 from ._sampler import Drawn, NeighborSampler, stored
+from ._schema import EDGE
+from ._storages import entries_of
 
 _OF_SAMPLER = (
     *("num_neighbors", "subgraph_type", "replace", "disjoint", "temporal_strategy", "time_attr"),
     *("weight_attr", "directed", "window", "before", "exclude_links", "true_negatives"),
 )
 _OF_LOADER = "seed", "shard", "rank", "world_size", "workers"
+
+
+def _stored_by_edge(data: Any, edge_type: str, value: Any) -> Stored | None:
+    """Return the unchanged attribute of an edge type that a value is, if any."""
+    stores = data.edge_stores if isinstance(data, StoredData) else []
+    for entry in [entry for store in stores for entry in entries_of(store, "").values()]:
+        a = entry.attribute
+        if isinstance(entry, Stored) and entry.holds(value) and not entry.own:
+            return entry if a.level == EDGE and a.type == edge_type else None
+    return None
 
 
 class _Loader(OrderedLoader):
@@ -36,6 +50,9 @@ class _Loader(OrderedLoader):
         if given["neighbor_sampler"] is not None:
             raise InvalidError("for a sampler of your own, use PyG's NodeLoader or LinkLoader")
         given["data"] = data = stored(given["data"])
+        for store in data.stores:
+            for entry in entries_of(store, "").values():
+                entry.settled()
         how = {key: given[key] for key in _OF_SAMPLER if key in given}
         self._drawer = NeighborSampler(data, **how, seed=0)
         self._inputs: NodeInputs | LinkInputs = inputs(data._source.reading())
@@ -156,7 +173,8 @@ class LinkNeighborLoader(_Loader):
     """PyG's loader for links. See `NeighborLoader`.
 
     `edge_label_index` may be a pair of lists of keys. `exclude_links` keeps a batch's own links
-    and their reverses out of its edges. `true_negatives` draws only negatives that are not edges.
+    and their reverses out of its edges, and may list more edge types for that. `true_negatives`
+    draws only negatives that are not edges.
     """
 
     neg_sampling: NegativeSampling | None
@@ -187,7 +205,7 @@ class LinkNeighborLoader(_Loader):
         attrs: Any = None,
         window: Any = None,
         before: bool = False,
-        exclude_links: bool = False,
+        exclude_links: Any = False,
         true_negatives: bool = False,
         seed: int | None = None,
         shard: bool = False,
@@ -212,5 +230,6 @@ class LinkNeighborLoader(_Loader):
                 times=edge_label_time,
                 input_id=input_id,
                 negatives=neg_sampling,
+                stored=partial(_stored_by_edge, data),
             ),
         )

@@ -122,34 +122,37 @@ class OrderedLoader(Loader[Any], DataLoader):
     def _take_order(self) -> dict[str, Any]:
         """Return what repeats the sampler's order for this epoch."""
         if self._distributed:
-            return {name: getattr(self._sampler, name) for name in ("shuffle", "seed", "epoch")}
+            names = "shuffle", "seed", "epoch", "total_size"
+            return {name: getattr(self._sampler, name) for name in names}
         if self._batch_sampler is None:
             return {"places": _listed(self._sampler)}
         batches = [_listed(batch) for batch in self._batch_sampler]
         sizes = torch.tensor([len(batch) for batch in batches], dtype=torch.long)
         return {"places": torch.cat([sizes[:0], *batches]), "sizes": sizes}
 
-    def _places(self, at: Position) -> NDArray:
+    def _places(self, view: Scope, at: Position) -> NDArray:
         """Return the places of the inputs in this epoch's order, for all ranks together."""
-        if not self._distributed:
-            return vector(at.order["places"], "the order")
-        whole = DistributedSampler(
-            self._sampler.dataset, 1, 0, at.order["shuffle"], at.order["seed"]
-        )
-        whole.set_epoch(at.order["epoch"])
+        order = at.order
+        if "places" in order:
+            return vector(order["places"], "the order")
+        whole = DistributedSampler(range(self._count(view)), 1, 0, order["shuffle"], order["seed"])
+        whole.set_epoch(order["epoch"])
         places = _listed(whole).numpy()
         # The sampler repeats or drops a few to even out the ranks. A resumed epoch does not.
-        return places if at.skipped else np.resize(places, self._sampler.total_size)
+        return places if at.skipped else np.resize(places, order["total_size"])
 
     def _steps(self, view: Scope, at: Position) -> Iterator[Step]:
-        if not self._has_sampler():
+        """An epoch keeps its order if it is resumed with or without a DistributedSampler."""
+        if not at.order and not self._has_sampler():
             return super()._steps(view, at)
         at.order = at.order or self._take_order()
-        places = self._places(at)
+        if at.order.keys() == {"shuffle"}:  # which is the loader's own order
+            return self._planned(self._request(self._count(view), at) | at.order)
+        places = self._places(view, at)
         if len(places) and not 0 <= places.min() <= places.max() < self._count_inputs(view):
             raise InvalidError(f"the sampler must give places below {self._count_inputs(view)}")
         if self._batch_sampler is None:
-            steps = self._planned(self._request(len(places), at))
+            steps = self._planned(self._request(len(places), at) | {"shuffle": False})
             return (step._replace(items=places[step.items]) for step in steps)
         ends = [0, *np.cumsum(vector(at.order["sizes"], "the order")).tolist()]
         seed, last = mix(*self._seeds.of(at.epoch)), len(ends) - 2
@@ -159,9 +162,11 @@ class OrderedLoader(Loader[Any], DataLoader):
         )
 
     def _settings(self, view: Scope | None) -> dict[str, Any]:
-        kinds = "sampler", "batch_sampler"
-        names = {kind: getattr(self, "_" + kind) is not None for kind in kinds}
-        return super()._settings(view) | names | {"distributed_sampler": self._distributed}
+        settings = super()._settings(view)
+        if self._distributed:
+            del settings["shuffle"]
+        settings["sampler"] = self._sampler is not None and not self._distributed
+        return settings | {"batch_sampler": self._batch_sampler is not None}
 
     def state_dict(self) -> dict[str, Any]:
         """Return the position, and in the middle of an epoch the order that a sampler gave it."""
@@ -173,9 +178,12 @@ class OrderedLoader(Loader[Any], DataLoader):
     def _position_of(self, state: Mapping[str, Any]) -> Position:
         at = super()._position_of(state)
         if "order" not in state:
+            if at.midway and self._distributed and state.get("sampler") is False:
+                at.order = {"shuffle": state["shuffle"]}
             return at
         (rank, ranks), (own_rank, own_ranks) = state["process"], _ranks.place()
-        if self._distributed or state["world_size"] > 1 or (rank, ranks) == (own_rank, own_ranks):
+        shared = "places" not in state["order"] or state["world_size"] > 1
+        if shared or (rank, ranks) == (own_rank, own_ranks):
             at.order = dict(state["order"])
         elif ranks != own_ranks:
             raise InvalidError(

@@ -50,7 +50,9 @@ class Parts:
         described = {str(name): given(array, "an array") for name, array in arrays}
         shapes = {name: [a.dtype.name, a.bits.shape] for name, a in described.items()}
         total = hashlib.sha256(
-            _values.encode([record_of(self.schema), self.nodes, shapes]).encode()
+            _values.encode(
+                [record_of(self.schema), self.schema.time_unit, self.nodes, shapes]
+            ).encode()
         )
         for array in described.values():
             for chunk in array.chunks():

@@ -8,6 +8,7 @@ from typing import Any
 
 from torch_geometric.data import Data, HeteroData
 
+from .._arrays import given, numbers
 from .._database import Database, Transaction
 from .._errors import ExistsError
 from .._follower import Follower
@@ -15,7 +16,7 @@ from .._graph import Graph
 from .._graph_edges import nodes_request
 from .._scope import Frozen
 from ._data import StoredData, data_of
-from ._lazy import Source
+from ._entries import Source
 from ._parts import Parts, move_to_column, take_apart
 from ._reading import Reading
 from ._schema import LEVELS, TIME, WEIGHT, Schema, read_schema, record_of
@@ -43,12 +44,14 @@ def put_data(
     under `(type, key)`. `keys` has a key for each node, in a list or in a dict of lists by type.
     """
     check_data(data)
-    if isinstance(data, StoredData):
+    in_file = "_source" in vars(data)
+    parts = take_apart(name, data.to_data() if in_file else data, by, keys)
+    if in_file:
         old = data._source.schema
         time_attr = old.time_attr or "auto" if time_attr == "auto" else time_attr
         weight_attr = old.weight_attr or "auto" if weight_attr == "auto" else weight_attr
-        data = data.to_data()
-    parts = take_apart(name, data, by, keys)
+        if time_attr in ("auto", *(a.key for a in old.attributes if a.column == TIME)):
+            _keep_unit(parts, data._source.reading())
     parts.schema.time_attr = move_to_column(parts, TIME, time_attr)
     parts.schema.weight_attr = move_to_column(parts, WEIGHT, weight_attr)
     parts.schema.digest = parts.digest()
@@ -60,6 +63,15 @@ def put_data(
         schema = read_schema(tx._scope, name)
         tx._after_commit.append(follower.start)
     return data_of(Source(follower, schema))
+
+
+def _keep_unit(parts: Parts, reading: Reading) -> None:
+    """Have the times of data that comes from a graph of dates stay dates."""
+    parts.schema.time_unit = reading.schema.time_unit
+    for old in reading.schema.attributes if reading.schema.time_unit else ():
+        if old.column == TIME and (a := parts.schema.find(old.owner, old.key)) and a.tensor:
+            stored = reading.seed_times(numbers(parts.tensors[a.tensor], str(a)))
+            parts.tensors[a.tensor] = given(stored, str(a))
 
 
 def check_data(data: Any) -> None:
@@ -97,10 +109,16 @@ def _replace(tx: Transaction, old: Schema, parts: Parts) -> None:
     declared = [tensor for a in old.attributes if a.declared for tensor in a.tensors]
     if stale := [tensor for tensor in declared if tensor not in parts.tensors]:
         tx.remove(*stale)
+    unit = parts.schema.time_unit
+    columns = {
+        place: values.view("M8[ns]") if unit and place[1] == TIME else values
+        for place, values in parts.columns.items()
+    }
+    options: dict[str, Any] = {"time_unit": unit} if unit not in ("", "date") else {}
     for i, (node_type, nodes) in enumerate(parts.nodes.items()):
-        args = nodes_request(nodes, parts.columns.get((node_type, TIME)))
+        args = nodes_request(nodes, columns.get((node_type, TIME))) | options
         tx._write("graph/add-nodes", name=name, type=node_type, new=i == 0, overwrite=True, **args)
-    append_edges(Graph(tx, name), parts.edges, parts.columns)
+    append_edges(Graph(tx, name), parts.edges, columns, **options)
     words = {level: word for word, level in LEVELS.items()}
     for a in parts.schema.attributes:
         for tensor in a.tensors:
@@ -109,11 +127,13 @@ def _replace(tx: Transaction, old: Schema, parts: Parts) -> None:
     tx.create_dict(f"{name}/pyg", record_of(parts.schema), overwrite=True)
 
 
-def append_edges(graph: Graph, edges: Mapping[str, Any], columns: Mapping[Any, Any]) -> None:
+def append_edges(
+    graph: Graph, edges: Mapping[str, Any], columns: Mapping[Any, Any], **options: Any
+) -> None:
     """Add edges between nodes that the graph has, with their times and weights."""
     if edges:
         time, weight = (
             {name: columns[name, column] for name in edges if (name, column) in columns}
             for column in (TIME, WEIGHT)
         )
-        graph.append(edges, ids="node", time=time, weight=weight)
+        graph.append(edges, ids="node", time=time, weight=weight, **options)

@@ -26,12 +26,14 @@ class Keys(list[str]):
     """The keys of a type's nodes. `put_data` stores these as keys, and other lists as values."""
 
 
-def as_given(values: Any, dtype: str) -> Any:
-    """Give times or weights the dtype that they came in, unless later ones do not fit it."""
-    if not dtype or values.dtype == getattr(torch, dtype):
-        return values
-    cast = values.to(getattr(torch, dtype))
-    return cast if cast.to(values.dtype).equal(values) else values
+def in_unit(times: Any, schema: Schema) -> Any:
+    """Turn stored times into those that the data shows."""
+    if times is None or schema.time_scale == 1:
+        return times
+    whole, rest = times // schema.time_scale, times % schema.time_scale
+    if schema.fractional_times or rest.any():
+        return whole.double() + rest.double() / schema.time_scale
+    return whole
 
 
 class Reading:
@@ -73,6 +75,10 @@ class Reading:
             return int(self.about["edge_types"][name]["edge_ids"])
         return self.count(level, name)
 
+    def extent(self, level: str, name: str) -> tuple[int, int]:
+        """Return two numbers that change whenever a type gains or loses a node or an edge."""
+        return self.count(level, name), self.rows_needed(level, name)
+
     def edge_ids(self, name: str) -> Any:
         """Return the id of each edge of `edge_index`, or None if that is its place."""
         about = self.about["edge_types"][name]
@@ -109,7 +115,7 @@ class Reading:
         if a.column == ENDS:
             return self._edges(a)
         if a.column and not a.tensor:
-            return as_given(self.column(a), a.dtype)
+            return self.shown(a, self.column(a))
         if a.level == WHOLE:
             return self.complete(a, Tensor(self.graph, a.gathered).read()) if a.tensor else a.value
         self.check_rows(a)
@@ -135,6 +141,14 @@ class Reading:
         starts = range(0, self.count(NODE, a.type), _TIMES_A_CALL)
         parts = [self.graph._read("graph/nodes", first=i, **args)["time"].clone() for i in starts]
         return torch.cat(parts) if parts else torch.empty(0, dtype=torch.long)
+
+    def shown(self, a: Attribute, values: Any) -> Any:
+        """Give times or weights the dtype that they came in, unless later ones do not fit it."""
+        values = in_unit(values, self.schema) if a.column == TIME else values
+        if not a.dtype or values.dtype == getattr(torch, a.dtype):
+            return values
+        cast = values.to(getattr(torch, a.dtype))
+        return cast if cast.to(values.dtype).equal(values) else values
 
     def check_rows(self, a: Attribute) -> None:
         """Refuse an attribute that lacks a row for some node or edge."""
@@ -184,7 +198,7 @@ class Reading:
                 return  # they were stored together
             values = self.whole(replace(a, column=""))
         own, values = self.column(a), torch.as_tensor(values).detach().cpu()
-        values = values.float() if a.column == WEIGHT else values
+        own, values = (own, values.float()) if a.column == WEIGHT else (self.shown(a, own), values)
         if values.numel() != len(own) or not bool((values.reshape(-1) == own).all()):
             noun = "times" if a.column == TIME else "weights"
             raise InvalidError(
@@ -195,7 +209,7 @@ class Reading:
     def seed_times(self, given: Any) -> Any:
         """Read times as `Graph.sample` does, and return them as the graph stores them."""
         times = times_of(given)
-        if times.dtype.kind in "iu" and not self.schema.dated:
+        if times.dtype.kind in "iu" and not self.schema.time_unit:
             return torch.from_numpy(vector(times, "the times").copy())
         distinct, places = np.unique(times, return_inverse=True)
         stored = np.empty(len(distinct), np.int64)

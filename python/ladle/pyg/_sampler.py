@@ -21,11 +21,12 @@ from .._arrays import numbers, to_torch, vector
 from .._connection import Call
 from .._errors import InvalidError
 from .._graph_edges import type_of
-from .._graph_sample import window_of
+from .._graph_sample import exclusion_of, window_of
 from .._reader import Reader
 from .._scope import Scope
 from .._seeds import draw, mix
 from ._data import StoredData, get_data, owner_of
+from ._reading import in_unit
 from ._schema import EDGE, NODE, PLAIN
 from ._stores import GraphStore
 
@@ -49,7 +50,7 @@ class Drawn:
 def stored(data: Any) -> StoredData:
     if isinstance(data, tuple) and len(data) == 2 and isinstance(data[1], GraphStore):
         return get_data(Reader(data[1]._graph._scope), data[1]._graph.name)
-    if not isinstance(data, StoredData):
+    if not isinstance(data, StoredData) or "_source" not in vars(data):
         raise TypeError(
             f"the data is a {type(data).__name__}; store it first, with ladle.pyg.put_data"
         )
@@ -80,7 +81,7 @@ class NeighborSampler(BaseSampler):
         seed: int | None = None,
         window: Any = None,
         before: bool = False,
-        exclude_links: bool = False,
+        exclude_links: Any = False,
         true_negatives: bool = False,
     ) -> None:
         self._data = stored(data)
@@ -93,7 +94,9 @@ class NeighborSampler(BaseSampler):
         if time_attr is None and (window is not None or before):
             raise InvalidError("window and before need a time_attr")
         self._fanouts, self._fanout = self._parse_fanout(num_neighbors)
-        self._links = {"exclude": exclude_links, "checked": true_negatives}
+        self._links = exclusion_of(exclude_links, self._schema.edge_type) | {
+            "checked": true_negatives
+        }
         self._args: dict[str, Any] = {
             "name": source.schema.name,
             "replace": replace,
@@ -118,7 +121,7 @@ class NeighborSampler(BaseSampler):
         if key and (not any(about.get(flag) for about in types) or named not in (None, key)):
             raise InvalidError(
                 f"{schema.name!r} is not indexed by {key!r}; store it with"
-                f" put_data(..., {what}={key!r})"
+                f" put_data(..., {what}={key!r})" + ", as integers" * (flag == "timed")
             )
 
     def _parse_fanout(self, given: Any) -> tuple[dict[str, list[int]], list[int] | None]:
@@ -187,7 +190,7 @@ class NeighborSampler(BaseSampler):
         nodes = [{"type": node_type, "indexes": vector(index.node, "input_nodes")}]
         times = None if index.time is None else vector(index.time, "input_time")
         drawn = self._draw(view, seed, nodes=nodes, seed_time=times, **more)
-        drawn.output.metadata = index.input_id, index.time
+        drawn.output.metadata = index.input_id, in_unit(index.time, self._schema)
         return drawn
 
     def _around_links(
@@ -213,7 +216,7 @@ class NeighborSampler(BaseSampler):
                 links[end + "s"] = numbers(weights, end)
         times = None if index.time is None else vector(index.time, "edge_label_time")
         drawn = self._draw(view, seed, links=links, seed_time=times, **more)
-        reply, labels, times = drawn.reply, index.label, index.time
+        reply, labels, times = drawn.reply, index.label, in_unit(index.time, self._schema)
         if triplet:
             places = reply["src_index"], reply["dst_pos_index"], reply["dst_neg_index"].squeeze(-1)
             drawn.output.metadata = index.input_id, *places, times
@@ -222,7 +225,7 @@ class NeighborSampler(BaseSampler):
             count = len(reply["edge_label"])
             labels = torch.ones(len(index.row)) if labels is None else labels
             labels = torch.cat([labels, labels.new_zeros(count - len(labels), *labels.shape[1:])])
-            times = None if index.time is None else index.time.repeat(1 + math.ceil(amount))[:count]
+            times = None if times is None else times.repeat(1 + math.ceil(amount))[:count]
         drawn.output.metadata = index.input_id, reply["edge_label_index"], labels, times
         return drawn
 

@@ -108,7 +108,11 @@ class Schema:
     # These two are by type, as graph/describe has them.
     nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
     edges: dict[str, dict[str, Any]] = field(default_factory=dict)
-    dated: bool = False  # its times are nanoseconds since 1970
+    time_unit: str = ""  # if it has one, its times are stored as nanoseconds since 1970
+    # Nanoseconds before 1973 could be taken for numbers in the unit, so a graph that has such times
+    # shows all in its unit. This is how many nanoseconds that has.
+    time_scale: int = 1
+    fractional_times: bool = False
     owners: list[str] = field(default_factory=list)  # in order, with edge types that have no edges
     unlinked: dict[str, int] = field(default_factory=dict)  # types that format 1 kept outside it
     time_attr: str | None = None
@@ -172,7 +176,7 @@ def read_schema(
         graph = view.call(Call("graph/describe", {"name": name}))
         schema.nodes, schema.edges = graph["node_types"], graph["edge_types"]
         schema.hetero = ([*schema.nodes], [*schema.edges]) != ([PLAIN[NODE]], [PLAIN[EDGE]])
-        schema.dated = bool(graph.get("time", {}).get("unit"))
+        _add_clock(schema, graph.get("time", {}))
     except NotFoundError:
         if not missing_ok:
             raise
@@ -184,6 +188,13 @@ def read_schema(
     _add_tensors(schema, view, by)
     _add_inherited(schema)
     return schema
+
+
+def _add_clock(schema: Schema, clock: Mapping[str, str]) -> None:
+    schema.time_unit = clock.get("unit", "")
+    scale = {"s": 10**9, "ms": 10**6, "us": 10**3}.get(schema.time_unit)
+    if scale and float(clock["first"]) * scale < 1e17:
+        schema.time_scale, schema.fractional_times = scale, "." in clock["first"] + clock["last"]
 
 
 def _kind(view: Scope, name: str) -> str | None:

@@ -6,16 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
-import torch
-
 from .._errors import InvalidError
 from .._graph_edges import type_name
 from ._data import owner_of
-from ._lazy import Source, Stored, entries_of
+from ._entries import Own, Source, Stored
 from ._reading import Reading
 from ._sampler import NeighborSampler
-from ._schema import EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute, level_by_rows
+from ._schema import EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute
+from ._storages import entries_of, rows_of
 
 _STRUCTURE = "edge_index", "adj_t", "num_nodes"
 
@@ -42,7 +40,10 @@ def select(
     selections: list[Selection] = []
     wholes: dict[str, dict[str, Any]] = {}
     for store in data.stores:
-        owner, entries = owner_of(store), dict(entries_of(store))
+        owner = owner_of(store)
+        entries = {key: entry.own or entry for key, entry in entries_of(store, owner).items()}
+        if vars(store).get("_owner", owner) != owner:
+            raise InvalidError(f"the type {owner} has been renamed; store that data with put_data")
         types = schema.types_of(owner).items()
         parts = {level: Selection(level, name, owner) for level, name in types if name in known}
         _take_structure(data._source, reading, entries, parts, owner)
@@ -53,17 +54,19 @@ def select(
         for key, entry in entries.items():
             if key in _STRUCTURE or not (wanted is None or (owner, key) in wanted):
                 continue
-            if not isinstance(entry, Stored):
-                level = _level_of(reading, store, key, parts)
-                (wholes[owner] if level == WHOLE else parts[level].assigned)[key] = entry
-            elif (a := entry.attribute).level in parts and a.column != KEY:
-                if entry.own is None:
-                    reading.check_rows(a)
-                    entry.check(reading)
-                parts[a.level].stored[key] = entry
+            a = entry.attribute
+            if isinstance(entry, Own) and a.level in parts:
+                _check_own(reading, store, entry, parts[a.level].type)
+                parts[a.level].assigned[key] = entry.value
+            elif isinstance(entry, Own):
+                wholes[owner][key] = entry.value
             elif a.level == WHOLE:
                 reading.check_rows(a)
                 wholes[owner][key] = entry.read(reading)
+            elif a.level in parts and a.column != KEY:
+                reading.check_rows(a)
+                entry.check(reading)
+                parts[a.level].stored[key] = entry
         if NODE in parts:
             nodes = parts[NODE]
             nodes.counted = "num_nodes" in entries or "x" not in nodes.stored | nodes.assigned
@@ -80,6 +83,8 @@ def _wanted(data: Any, attrs: Any) -> set[tuple[str, str]] | None:
     wanted = set()
     for kind, keys in attrs.items() if isinstance(attrs, Mapping) else [(None, attrs)]:
         owner = None if kind is None else type_name(data._to_canonical(kind))
+        if owner is not None and owner not in map(owner_of, data.stores):
+            raise InvalidError(f"attrs names the type {kind!r}, which the data does not have")
         for key in [keys] if isinstance(keys, str) else keys:
             found = {place for place in present if place[1] == key and owner in (None, place[0])}
             if not found:
@@ -87,10 +92,6 @@ def _wanted(data: Any, attrs: Any) -> set[tuple[str, str]] | None:
                 raise InvalidError(f"attrs names {key!r}, but there are only {', '.join(known)}")
             wanted |= found
     return wanted
-
-
-def _own_value(entry: Any) -> Any:
-    return entry.own if isinstance(entry, Stored) else entry
 
 
 def _take_structure(
@@ -102,7 +103,8 @@ def _take_structure(
 ) -> None:
     """Refuse a change to the nodes or the edges, since samples are drawn in the file."""
     for key in entries.keys() & {*_STRUCTURE}:
-        entry, value = entries[key], _own_value(entries[key])
+        entry = entries[key]
+        value: Any = entry.value if isinstance(entry, Own) else None
         same = value is None
         if key == "num_nodes":
             same = same or NODE not in parts or value == reading.count(NODE, parts[NODE].type)
@@ -136,35 +138,19 @@ def _take_column(
             f"{schema.name!r} is not indexed by the {key!r} of {min(places)[1]}; store it with"
             f" put_data(..., {column}_attr={key!r})"
         )
-    if _own_value(entry) is None and entry.attribute.column == column:
+    if isinstance(entry, Stored) and entry.attribute.column == column:
         entry.check(reading)
     else:
-        value = entry.read(reading) if isinstance(entry, Stored) else entry
+        value = entry.read(reading) if isinstance(entry, Stored) else entry.value
         reading.check_column(replace(own, key=key), value)
 
 
-def _level_of(reading: Reading, store: Any, key: str, parts: dict[str, Selection]) -> str:
-    """Decide as PyG does whether an assigned value has a row for each node or edge."""
-    value, levels = entries_of(store)[key], getattr(store._mapping, "levels", {})
-    dim, rows = store._parent().__cat_dim__(key, value, store), None
-    if isinstance(value, list | tuple) or hasattr(value, "num_rows"):
-        rows = len(value)
-    elif isinstance(value, torch.Tensor | np.ndarray) and value.ndim and isinstance(dim, int):
-        rows = value.shape[dim]
-    counts = {level: reading.count(level, part.type) for level, part in parts.items()}
-    known = levels.get(key)
-    expected = known[0] if known else level_by_rows(key, rows, counts)
-    # Deletes move the edges, so the values hold only while the same ones are there.
-    extent = None
-    if expected == EDGE and EDGE in parts:
-        extent = counts[EDGE], reading.rows_needed(EDGE, parts[EDGE].type)
-    if expected in counts and (counts[expected] != rows or known not in (None, (expected, extent))):
-        raise InvalidError(
-            f"{Attribute(owner_of(store), key, WHOLE)} was assigned {rows or 0} rows, which are"
-            f" not those of the {counts[expected]} {expected}s that the graph has now"
-        )
-    levels[key] = expected, extent
-    return str(expected) if expected in parts else WHOLE
+def _check_own(reading: Reading, store: Any, own: Own, name: str) -> None:
+    own.check_extent(reading)
+    a = own.attribute
+    rows, count = rows_of(store, a.key, own.value), reading.count(a.level, name)
+    if rows != count:
+        raise InvalidError(f"{a} has {rows or 0} rows for {count} {a.level}s")
 
 
 def _check_ends(selections: list[Selection]) -> None:

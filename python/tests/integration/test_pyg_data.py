@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 import torch_geometric.transforms as T
-from torch_geometric.data import Data, HeteroData
+from torch_geometric.data import Batch, Data, HeteroData
 
 import ladle
 from ladle.pyg import LinkNeighborLoader, NeighborLoader, append_data, get_data, put_data
@@ -52,6 +52,40 @@ def test_a_change_in_place_shows_in_the_next_batch(db):
     stored.y[:] = -1
     assert next(batches).y.max() == -1 == pickle.loads(pickle.dumps(stored)).y.max()
     assert other.y.min() == 0 == db.tensor("g/y").read().min()
+
+
+def test_a_write_through_numpy_shows_too(db):
+    stored = put_data(db, "g", plain())
+    loader, y = NeighborLoader(stored, [0], batch_size=40), stored.y
+    y.numpy()[:] = -1
+    assert next(iter(loader)).y.max() == -1 == put_data(db, "h", stored).y.max()
+    stored.edge_index.numpy()[:] = 0
+    with pytest.raises(ValueError, match="'edge_index' has been changed"):
+        first(stored)
+
+
+@pytest.mark.parametrize("change", [lambda w: w.mul_(10), lambda w: w * 10])
+def test_own_values_never_get_out_of_line(db, change):
+    stored = put_data(db, "g", shop())
+    stored[BUYS].price = change(stored[BUYS].price)
+    assert sorted(first(stored, [-1], "item")[BUYS].price.tolist()) == [50, 60]
+    stored.graph.delete_edges(edge_ids=[0], type=BUYS)
+    append_data(
+        db, "g", HeteroData({BUYS: {"edge_index": [[2], [1]], "price": [7.0], "time": [9]}})
+    )
+    for use in lambda: first(stored, [1], "item"), stored.to_data, lambda: stored[BUYS].price:
+        with pytest.raises(ValueError, match="before the graph's edges changed"):
+            use()
+
+
+def test_stored_data_goes_where_a_data_does(db):
+    data = Data(x=torch.rand(9, 3), edge_index=torch.randint(9, (2, 30)))
+    stored = put_data(db, "g", data)
+    assert Batch.from_data_list([stored, stored]).x.equal(data.x.repeat(2, 1))
+    want = T.ToSparseTensor()(data).adj_t.to_dense()
+    assert put_data(db, "h", T.ToSparseTensor()(stored)).adj_t.to_dense().equal(want)
+    with pytest.raises(ValueError, match="renamed"):
+        first(put_data(db, "s", shop()).rename("item", "thing"), [1], "user")
 
 
 def test_transforms_of_features_apply(db):
@@ -158,6 +192,54 @@ def test_a_link_loader_follows_its_edges(db):
     )
     (b,) = loader
     assert stored[BUYS].price[b[BUYS].input_id].tolist() == [6, 7] == stored[BOUGHT].price.tolist()
+
+
+def test_labels_follow_their_edges_or_are_refused(db):
+    stored = put_data(db, "g", shop())
+    price = stored[BUYS].price
+    own, other = (
+        LinkNeighborLoader(stored, [0], BUYS, y, batch_size=9) for y in (price, price + 1)
+    )
+    append_data(
+        db, "g", HeteroData({BUYS: {"edge_index": [[2], [1]], "price": [7.0], "time": [9]}})
+    )
+    assert [b[BUYS].edge_label.tolist() for b in (*own, *other)] == [[5, 6, 7], [6, 7]]
+    stored.graph.delete_edges(edge_ids=[0], type=BUYS)
+    assert [b[BUYS].edge_label.tolist() for b in own] == [[6, 7]]
+    with pytest.raises(ValueError, match="make it again"):
+        list(other)
+
+
+def test_a_reverse_that_is_no_pair_must_be_named(db):
+    back = "item", "sold_to", "user"
+    data = HeteroData({BUYS: {"edge_index": torch.tensor([[0], [0]])}}, user={"num_nodes": 2})
+    data["item"].num_nodes, data[back].edge_index = 2, torch.tensor([[0, 1], [0, 0]])
+    stored = put_data(db, "g", data)
+
+    def edges(exclude):
+        return first(stored, [-1], BUYS, kind=LinkNeighborLoader, exclude_links=exclude).num_edges
+
+    assert (edges(False), edges([BUYS]), edges(["sold_to"])) == (3, 2, 1)
+    with pytest.raises(ValueError, match=r"sold_to.*exclude_links=\["):
+        edges(True)
+
+
+@pytest.mark.parametrize(("times", "unit"), [([0.5, 1.5, 2.5], None), ([0, 1, 2], "ms")])
+def test_small_times_keep_their_meaning(db, times, unit):
+    db.create_graph("g", [[0, 1, 2], [3, 3, 3]], time=times, time_unit=unit)
+    for stored in get_data(db, "g"), put_data(db, "h", get_data(db, "g")):
+        assert stored.edge_time.tolist() == times
+        b = first(stored, [-1], [3], input_time=stored.edge_time[1:2], time_attr="edge_time")
+        assert (b.edge_time.tolist(), b.seed_time.tolist()) == (times[:2], times[1:2])
+
+
+def test_appends_that_could_mean_two_things_are_refused(db):
+    put_data(db, "g", Data(num_nodes=3), keys=[2, 0, 1])
+    with pytest.raises(ValueError, match="keys or node numbers"):
+        append_data(db, "g", Data(edge_index=([2], [1])))
+    db.create_graph("h", [[0, 0], [1, 2]], undirected=True)
+    with pytest.raises(ValueError, match="both ways"):
+        append_data(db, "h", Data(edge_index=torch.tensor([[1, 2], [2, 1]])))
 
 
 @pytest.mark.parametrize("price", [7.0, 8.0])
@@ -271,6 +353,10 @@ def test_a_seeds_time_means_what_it_does_in_a_sample(db):
         assert b.edge_time <= b.seed_time
     recent = {"input_time": days[1:], "time_attr": "edge_time", "window": datetime.timedelta(1)}
     assert first(stored, [5], [0], **recent).e_id.tolist() == [1]
+    again = put_data(db, "h", stored)
+    assert first(
+        again, [5], [0], input_time=[int(noon.astype(int))], time_attr="edge_time"
+    ).num_edges
     append_data(db, "g", Data(edge_index=[[2], [1]], edge_time=stored.edge_time[:1]))
     assert stored.edge_time[2] == stored.edge_time[0]
 

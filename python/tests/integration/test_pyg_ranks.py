@@ -178,13 +178,24 @@ def test_lightning_resumes_exactly(make, tmp_path, when):
         assert fit(ckpt_path=tmp_path / f"step={step}.ckpt").seen == whole.seen[step:]
 
 
-def test_a_trainer_that_would_cut_a_resumed_epoch_short_is_stopped(make):
-    before, after = make(seed=1), make(seed=1, rank=0, world_size=2)
-    assert len(drawn(itertools.islice(before, 4))) == 4
-    after.load_state_dict(before.state_dict())
-    drawn(itertools.islice(after, len(after) - 4))
-    with pytest.raises(ValueError, match="leaves seeds out"):
-        after.sampler.set_epoch(1)
+@pytest.mark.parametrize("counts", [(1, 2), (2, 1)])
+def test_resuming_with_or_without_the_sampler_that_lightning_adds(make, counts):
+    def loaders(ranks):
+        samplers = [DistributedSampler(range(50), ranks, rank) for rank in range(ranks)]
+        return [make()] if ranks == 1 else [make(shuffle=False, sampler=one) for one in samplers]
+
+    before, after = map(loaders, counts)
+    done = [drawn(itertools.islice(loader, 2)) for loader in before]
+    for loader in after:
+        loader.load_state_dict(before[0].state_dict())
+    assert seeds(*done, *map(drawn, after)) == list(range(50))
+
+
+def test_a_trainer_that_would_cut_a_resumed_epoch_short_is_stopped(make, tmp_path):
+    saver = pl.callbacks.ModelCheckpoint(tmp_path, "{step}", every_n_train_steps=4)
+    trainer(max_steps=4, callbacks=[saver]).fit(Recorder(), make(seed=1))
+    with pytest.raises(ValueError, match="leave seeds out"):
+        trainer().fit(Recorder(), make(rank=0, world_size=2), ckpt_path=tmp_path / "step=4.ckpt")
 
 
 def test_lightnings_data_modules(data):
