@@ -90,6 +90,9 @@ class _Lazy:
         extent = reading.extent(level, types[level]) if level in types else ()
         BaseStorage.__setitem__(self, key, Own(value, Attribute(self._owner, key, level), extent))
 
+    def __contains__(self, key: object) -> bool:
+        return key in self._mapping
+
     def _stored(self, key: str) -> Attribute | None:
         entry = self._mapping.entries.get(key)
         return entry.attribute if isinstance(entry, Stored) else None

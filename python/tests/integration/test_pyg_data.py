@@ -15,6 +15,7 @@ from torch_geometric.data import Batch, Data, HeteroData
 
 import ladle
 from ladle.pyg import LinkNeighborLoader, NeighborLoader, append_data, get_data, put_data
+from ladle.pyg._reading import Reading
 from test_pyg import BY, CITES, WRITES, assert_same, plain, typed
 
 BUYS, BOUGHT = ("user", "buys", "item"), ("item", "rev_buys", "user")
@@ -129,6 +130,16 @@ def test_moving_to_a_device(db):
     ]
     assert first(stored.to("meta")).edge_index.is_meta
     assert first(stored.cpu()).x.equal(plain().x)
+
+
+@pytest.mark.parametrize(("make", "inputs"), [(plain, None), (typed, "paper")])
+def test_loaders_and_sizes_read_no_attribute_whole(db, monkeypatch, make, inputs):
+    read, whole = [], Reading.whole
+    monkeypatch.setattr(Reading, "whole", lambda self, a: read.append(a.key) or whole(self, a))
+    stored = copy.copy(put_data(db, "g", make())).clone().to("cpu")
+    assert "x" in stored and stored.num_features and stored.num_edges and repr(stored)
+    assert 0 < first(stored, [2], inputs).num_nodes <= stored.num_nodes
+    assert set(read) <= {"num_nodes", "title", "scale", "version"}  # which go by no node or edge
 
 
 def test_repr_and_dir(db):
