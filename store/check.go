@@ -41,7 +41,7 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 	// The other steps go through bbolt, which cannot be trusted on broken pages.
 	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.receipts, c.listChunks, c.entries, c.verifyChunks} {
+		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.receipts, c.sums, c.listChunks, c.entries, c.verifyChunks} {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -221,7 +221,7 @@ func (c *checker) versions() error {
 }
 
 func (c *checker) tags() error {
-	tags, err := c.db.Tags()
+	tags, err := c.db.FindTags(TagFilter{Holds: true})
 	for _, tag := range tags {
 		if c.db.checkVersion(tag.Version, c.db.Head()) != nil {
 			c.problem("", "the tag %q names version %d, which does not exist", tag.Name, tag.Version)
@@ -247,6 +247,22 @@ func (c *checker) residents() error {
 
 func (c *checker) receipts() error {
 	return c.each(tableRetries, func(_ *bolt.Tx, k, v []byte) error { return tableRetries.unseal(k, v, new(Receipt)) })
+}
+
+// sums repeats what opening checks, since a service may have had the file for long.
+func (c *checker) sums() error {
+	return c.db.view(func(tx *bolt.Tx) error {
+		st, err := stateOf(tx)
+		if err != nil {
+			return err
+		}
+		for _, t := range summedTables {
+			if err := c.note("", t.confirmSum(tx)); err != nil {
+				return err
+			}
+		}
+		return confirmState(tx, st)
+	})
 }
 
 func (c *checker) gaps() error {

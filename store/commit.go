@@ -111,8 +111,9 @@ func (p *commitPlan) plan(w *writer) error {
 		w.finishVersion(&versionRow{Message: p.message, Changes: changes})
 		p.version = w.state.Head
 	}
-	for _, tag := range p.tx.tags {
-		w.setTag(tag, tagRow{Version: p.version})
+	for tag, row := range p.tx.tags {
+		row.Version = p.version
+		w.setTag(tag, row)
 	}
 	if p.alters {
 		return w.remember(p.ctx, p.tx.receipts)

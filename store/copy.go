@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -27,6 +28,7 @@ type copier struct {
 	// retrace leaves out the sequence numbers that the kept versions do not need.
 	retrace bool
 	staged  []Chunk // to copy as staged
+	id      FileID  // of the copy, or 0 for a new one
 
 	to      *bolt.DB
 	batch   *bolt.Tx
@@ -221,9 +223,10 @@ func (c *copier) copyChunks() error {
 }
 
 func (c *copier) finish() error {
+	c.state.ID = cmp.Or(c.id, newFileID())
 	c.state.Tags, c.state.Sweeping = uint64(len(c.tags)), false
 	for _, tag := range c.tags {
-		if err := c.put(tableTags, []byte(tag.Name), tagRow{Version: tag.Version, Message: tag.Message}); err != nil {
+		if err := c.put(tableTags, []byte(tag.Name), tag.row()); err != nil {
 			return err
 		}
 	}
@@ -239,14 +242,18 @@ func (c *copier) finish() error {
 			return err
 		}
 	}
-	err := errors.Join(c.put(tableKept, []byte(keyKept), c.kept), c.put(tableMeta, []byte(keyState), c.state))
-	if err == nil {
-		err = c.commit()
-	}
-	if err != nil {
+	if err := c.put(tableKept, []byte(keyKept), c.kept); err != nil {
 		return err
 	}
-	return c.commit() // so that the older meta page, bbolt's fallback, is whole too
+	for range 2 { // so that the older meta page, bbolt's fallback, is whole too
+		if err := putState(c.batch, &c.state); err != nil {
+			return err
+		}
+		if err := c.commit(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // newCopier plans a copy of all that is kept now.

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
+	"math/rand/v2"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -18,6 +20,12 @@ import (
 // A Version numbers one commit of a file. Numbers rise and are never reused.
 // Version 0 is the empty file.
 type Version uint64
+
+// A FileID tells a file from every other, whatever their names. Compaction keeps it, and a
+// backup gets its own. A file of format 1 has the id 0 until its first write.
+type FileID uint64
+
+func newFileID() FileID { return FileID(1 + rand.Uint64N(math.MaxInt64)) }
 
 // A DB is an open file. It is safe for concurrent use.
 type DB struct {
@@ -35,15 +43,20 @@ type DB struct {
 
 	// head is published only after a commit's last sync; bbolt's own readers
 	// see the commit earlier than that.
-	head      atomic.Uint64
-	kept      atomic.Pointer[keptSet] // changed under mu
-	lastChunk atomic.Uint64
-	counted   atomic.Bool                // confirmNames has passed
-	replacing atomic.Bool                // Compact has its new file under the name, and has yet to adopt it
-	failure   atomic.Pointer[error]      // after which nothing more is written; set under writing
-	residing  atomic.Pointer[residences] // changed under mu
+	head        atomic.Uint64
+	kept        atomic.Pointer[keptSet] // changed under mu
+	id          atomic.Uint64
+	lastChunk   atomic.Uint64
+	tagsCounted atomic.Bool                // confirmTags has counted them
+	counted     atomic.Bool                // confirmNames has passed
+	replacing   atomic.Bool                // Compact has its new file under the name, and has yet to adopt it
+	failure     atomic.Pointer[error]      // after which nothing more is written; set under writing
+	residing    atomic.Pointer[residences] // changed under mu
 
-	queue     chan *request // nil when read-only
+	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed
+
+	writable  atomic.Bool // set once the next two are
+	queue     chan *request
 	drained   chan struct{} // closed when the queue's goroutine has ended
 	submitted atomic.Int64  // requests that have no answer yet
 	crowded   atomic.Bool   // the last group had several
@@ -70,6 +83,12 @@ type DB struct {
 // Path is the name that the file was opened by.
 func (db *DB) Path() string { return db.path }
 
+// ID is the file's id.
+func (db *DB) ID() FileID { return FileID(db.id.Load()) }
+
+// Writable reports whether the file is open for writing.
+func (db *DB) Writable() bool { return db.writable.Load() }
+
 // Failure is the error after which the file refuses writes, or nil.
 func (db *DB) Failure() error {
 	if err := db.failure.Load(); err != nil {
@@ -89,6 +108,9 @@ func (db *DB) InPlace() bool {
 
 // Head is the newest version. Unlike Resolve, it does not flush buffered writes.
 func (db *DB) Head() Version { return Version(db.head.Load()) }
+
+// Flush makes every buffered write durable, or reports that some were lost.
+func (db *DB) Flush(ctx context.Context) error { return db.residences().flush(ctx) }
 
 // Close flushes buffered writes, waits for the reads and commits under way, then
 // releases the file.
@@ -112,6 +134,7 @@ func (db *DB) Close() (err error) {
 	if db.queue != nil {
 		close(db.queue)
 		<-db.drained
+		db.commitAgain()
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()

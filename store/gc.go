@@ -28,9 +28,13 @@ type GCReport struct {
 	// Versions counts those discarded, and Kept those left, up to Head.
 	Versions, Kept int64
 	Head           Version
-	// Spared lists the versions outside the scope that a tag or a snapshot kept.
-	Spared []Version
-	Chunks int64
+	// Spared lists the versions outside the scope that a tag, a hold or a snapshot kept,
+	// and SparedBy those tags and holds.
+	Spared   []Version
+	SparedBy []Tag
+	// Released counts the weak holds that were deleted, since their versions are outside the scope.
+	Released int64
+	Chunks   int64
 	// Bytes is the size of the chunks and rows freed. Later writes reuse their
 	// pages; Compact gives those back to the file system.
 	Bytes int64
@@ -38,7 +42,7 @@ type GCReport struct {
 
 // GC discards the versions outside a scope, and frees what only they needed. It
 // always keeps the newest version, tagged ones and those of open snapshots and
-// transactions. Reads and commits go on meanwhile. If it fails after discarding
+// transactions. Weak holds outside the scope are deleted. Reads and commits go on meanwhile. If it fails after discarding
 // the versions, the report counts them, and the next call frees their space.
 func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	switch {
@@ -46,7 +50,7 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 		return GCReport{}, errs.New(ErrInvalid, "cannot keep the last %d versions", opts.KeepLast)
 	case opts.KeepLast == 0 && opts.KeepSince.IsZero():
 		return GCReport{}, errs.New(ErrInvalid, "gc needs a scope: how many versions to keep, or since when")
-	case db.queue == nil && !opts.DryRun:
+	case !db.Writable() && !opts.DryRun:
 		return GCReport{}, db.errReadOnly()
 	}
 	done, err := db.maintain(ctx)
@@ -68,8 +72,8 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 		return GCReport{}, err
 	}
 	if err = c.sweep(); err != nil && !c.dry && c.report.Versions > 0 {
-		return GCReport{Versions: c.report.Versions, Kept: c.report.Kept, Head: c.report.Head, Spared: c.report.Spared},
-			fmt.Errorf("the versions were discarded, but their space is not yet freed; run gc again: %w", err)
+		c.report.Chunks, c.report.Bytes = 0, 0
+		return c.report, fmt.Errorf("the versions were discarded, but their space is not yet freed; run gc again: %w", err)
 	}
 	if err != nil {
 		return GCReport{}, err
@@ -130,6 +134,7 @@ type collection struct {
 
 func (c *collection) discard(from Version) error {
 	db, old := c.db, c.db.kept.Load()
+	var released []Tag
 	choose := func(tx *bolt.Tx, st state) error {
 		tags, err := allTags(tx, st)
 		if err != nil {
@@ -138,9 +143,17 @@ func (c *collection) discard(from Version) error {
 		db.mu.Lock()
 		defer db.mu.Unlock()
 		held := map[Version]bool{}
+		released, c.report.SparedBy = nil, nil
 		for _, tag := range tags {
-			held[tag.Version] = true
+			switch {
+			case tag.Version >= from:
+			case tag.Weak:
+				released = append(released, tag)
+			case tag.Version > 0:
+				held[tag.Version], c.report.SparedBy = true, append(c.report.SparedBy, tag)
+			}
 		}
+		c.report.Released = int64(len(released))
 		for s := range db.snapshots {
 			held[s.version] = true
 			for object, used := range s.pins {
@@ -171,6 +184,9 @@ func (c *collection) discard(from Version) error {
 	err := db.write(c.ctx, 0, func(w *writer) error {
 		if err := choose(w.tx, w.state); err != nil {
 			return err
+		}
+		for _, tag := range released {
+			w.deleteTag(tag)
 		}
 		w.put(tableKept, []byte(keyKept), c.kept)
 		w.state.Sweeping = true

@@ -115,9 +115,9 @@ func TestSettingATagAgainKeepsItsMessage(t *testing.T) {
 	db := fresh(t, "a")
 	ok(t, errOf(db.Tag(ctx, "best", 1, TagOptions{Message: "kept"})))
 	ok(t, errOf(db.Tag(ctx, "best", 1, TagOptions{})))
-	same(t, must(db.Tags()), []Tag{{"best", 1, "kept"}})
+	same(t, must(db.Tags()), []Tag{{Name: "best", Version: 1, Message: "kept"}})
 	ok(t, errOf(db.Tag(ctx, "best", 0, TagOptions{Move: true})))
-	same(t, must(db.Tags()), []Tag{{"best", 0, ""}})
+	same(t, must(db.Tags()), []Tag{{Name: "best"}})
 }
 
 func TestALargeRowIsNotWrittenAgainWithItsNeighbours(t *testing.T) {

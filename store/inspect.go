@@ -31,6 +31,7 @@ type ChunkUsage struct {
 	// Head reports that it has the chunk at the newest version.
 	Head      bool
 	Tags      []string
+	Holds     []string
 	Snapshots []Version // open in this process, other than the one inspected
 }
 
@@ -111,12 +112,16 @@ func (in *inspection) markKeepers() error {
 	if _, err := in.mark(db.Head(), func(c *ChunkUsage) { c.Head = true }); err != nil {
 		return err
 	}
-	tags, err := db.Tags()
+	tags, err := db.FindTags(TagFilter{Holds: true})
 	if err != nil {
 		return err
 	}
 	for _, tag := range tags {
-		if _, err := in.mark(tag.Version, func(c *ChunkUsage) { c.Tags = append(c.Tags, tag.Name) }); err != nil {
+		note := func(c *ChunkUsage) { c.Tags = append(c.Tags, tag.Name) }
+		if tag.Hold {
+			note = func(c *ChunkUsage) { c.Holds = append(c.Holds, tag.Name) }
+		}
+		if _, err := in.mark(tag.Version, note); err != nil {
 			return err
 		}
 	}

@@ -205,7 +205,7 @@ func (s *salvager) collectRest() error {
 	for _, name := range s.keys(tableTags) {
 		var row tagRow
 		if s.get(tableTags, name, &row) && row.Version <= s.wreck.state.Head && s.wreck.kept.has(row.Version) {
-			s.tags = append(s.tags, Tag{Name: name, Version: row.Version, Message: row.Message})
+			s.tags = append(s.tags, row.tag(name))
 		}
 	}
 	if !s.counted || s.wreck.state.Residents != uint64(len(s.rows[tableResidents])) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -18,6 +19,10 @@ type Tag struct {
 	Name    string
 	Version Version
 	Message string
+	// Hold marks a tag that a program sets for itself, and that listings leave out unless asked.
+	Hold bool
+	// Weak marks a hold that keeps its version from expiry, but not from gc, which deletes it.
+	Weak bool
 }
 
 func isNumber(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
@@ -32,6 +37,16 @@ func checkTag(tag string) error {
 type tagRow struct {
 	Version Version `msgpack:"v"`
 	Message string  `msgpack:"m,omitempty"`
+	Hold    bool    `msgpack:"h,omitempty"`
+	Weak    bool    `msgpack:"w,omitempty"`
+}
+
+func (r tagRow) tag(name string) Tag {
+	return Tag{Name: name, Version: r.Version, Message: r.Message, Hold: r.Hold, Weak: r.Weak}
+}
+
+func (t Tag) row() tagRow {
+	return tagRow{Version: t.Version, Message: t.Message, Hold: t.Hold, Weak: t.Weak}
 }
 
 func readTag(tx *bolt.Tx, tag string) (row tagRow, found bool, err error) {
@@ -43,7 +58,7 @@ func readTag(tx *bolt.Tx, tag string) (row tagRow, found bool, err error) {
 	return row, value != nil, err
 }
 
-// allTags returns the tags, which must be as many as st says.
+// allTags returns the tags and holds, which must be as many as st says.
 func allTags(tx *bolt.Tx, st state) ([]Tag, error) {
 	var tags []Tag
 	err := tableTags.in(tx).ForEach(func(k, v []byte) error {
@@ -51,11 +66,14 @@ func allTags(tx *bolt.Tx, st state) ([]Tag, error) {
 		if err := tableTags.unseal(k, v, &row); err != nil {
 			return err
 		}
-		tags = append(tags, Tag{Name: string(k), Version: row.Version, Message: row.Message})
+		tags = append(tags, row.tag(string(k)))
 		return nil
 	})
 	if err == nil && uint64(len(tags)) != st.Tags {
 		err = inconsistent("%d of %d tags are readable", len(tags), st.Tags)
+	}
+	if err == nil {
+		err = tableTags.confirmSum(tx)
 	}
 	if err != nil {
 		return nil, err
@@ -71,12 +89,19 @@ func (w *writer) setTag(tag string, row tagRow) {
 	w.put(tableTags, []byte(tag), row)
 }
 
+func (w *writer) deleteTag(tag Tag) {
+	w.state.Tags--
+	w.delete(tableTags, []byte(tag.Name))
+}
+
 // TagOptions are the settings of DB.Tag.
 type TagOptions struct {
 	// Move takes the tag from another version, which is otherwise ErrExists.
 	Move bool
 	// Message may be empty to keep that of a tag which already names the version.
 	Message string
+	// Hold and Weak are those of Tag. They replace what the name had.
+	Hold, Weak bool
 }
 
 // Newest stands, in DB.Tag, for the version that has every write made so far.
@@ -88,6 +113,9 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 	if err := cmp.Or(checkTag(tag), checkMessage(opts.Message)); err != nil {
 		return Tag{}, err
 	}
+	if opts.Weak && !opts.Hold {
+		return Tag{}, errs.New(ErrInvalid, "the tag %q cannot be weak: only a hold can", tag)
+	}
 	if err := db.residences().flush(ctx); err != nil {
 		return Tag{}, err
 	}
@@ -97,7 +125,7 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 		if v == Newest {
 			v = w.state.Head
 		}
-		row = tagRow{Version: v, Message: opts.Message}
+		row = tagRow{Version: v, Message: opts.Message, Hold: opts.Hold, Weak: opts.Weak}
 		switch old, found, err := readTag(w.tx, tag); {
 		case err != nil && !opts.Move: // moving a damaged tag repairs it
 			return err
@@ -118,54 +146,90 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 	if err != nil {
 		return Tag{}, err
 	}
-	return Tag{Name: tag, Version: row.Version, Message: row.Message}, nil
+	return row.tag(tag), nil
 }
 
-// DeleteTag removes a tag and returns the version that it named.
+// DeleteTag removes a tag or a hold, and returns the version that it named.
 func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) {
 	if err := checkTag(tag); err != nil {
 		return 0, err
 	}
 	err = db.write(ctx, 0, func(w *writer) (err error) {
-		v, err = db.existingTag(w.tx, w.state, tag)
-		w.delete(tableTags, []byte(tag))
-		if w.state.Tags--; err != nil {
+		if v, err = db.existingTag(w.tx, w.state, tag); err != nil {
 			return err
 		}
+		w.deleteTag(Tag{Name: tag, Version: v})
 		return w.remember(ctx, nil, int64(v))
 	})
 	return v, err
 }
 
-// existingTag reads every tag before it calls one missing, so that damage is not
-// taken for absence.
+// existingTag returns the version of a tag or a hold.
 func (db *DB) existingTag(tx *bolt.Tx, st state, tag string) (Version, error) {
 	if row, found, err := readTag(tx, tag); found {
-		return row.Version, err
+		return row.Version, cmp.Or(err, db.confirmOnce(tx, tableTags))
 	}
-	tags, err := allTags(tx, st)
-	if err != nil {
+	if err := db.confirmTags(tx, st, tag); err != nil {
 		return 0, err
-	}
-	if slices.ContainsFunc(tags, func(t Tag) bool { return t.Name == tag }) {
-		return 0, inconsistent("%s: keys are out of order near %q", tableTags, tag)
 	}
 	return 0, errs.New(ErrNotFound, "%s has no tag %q", db.path, tag)
 }
 
-// Tags returns every tag, sorted by name.
-func (db *DB) Tags() (tags []Tag, err error) {
-	err = db.viewSettled(func(tx *bolt.Tx) error {
-		st, err := stateOf(tx)
-		if err == nil {
-			tags, err = allTags(tx, st)
+// confirmTags must pass before a search for a key is said to have missed nothing, so that
+// damage is not taken for absence. It counts the tags once for each DB.
+func (db *DB) confirmTags(tx *bolt.Tx, st state, key string) error {
+	if !db.tagsCounted.Load() {
+		if _, err := allTags(tx, st); err != nil {
+			return err
 		}
-		return err
-	})
-	return tags, err
+		db.tagsCounted.Store(true)
+	}
+	_, err := tableTags.confirmAbsent(tx, []byte(key), new(tagRow))
+	return err
 }
 
-// Resolve returns the version that ref means: a decimal number, a tag, or the
+// Tags returns every tag but the holds, sorted by name.
+func (db *DB) Tags() ([]Tag, error) { return db.FindTags(TagFilter{}) }
+
+// A TagFilter selects what DB.FindTags returns.
+type TagFilter struct {
+	// Prefix keeps only the names that start with it.
+	Prefix string
+	// Holds lists those as well as the other tags.
+	Holds bool
+}
+
+// FindTags returns some tags, sorted by name. It reads only those that have the prefix.
+func (db *DB) FindTags(filter TagFilter) (tags []Tag, err error) {
+	err = db.viewSettled(func(tx *bolt.Tx) error {
+		st, err := stateOf(tx)
+		if err != nil {
+			return err
+		}
+		if filter.Prefix == "" {
+			tags, err = allTags(tx, st)
+			return err
+		}
+		if err := db.confirmTags(tx, st, filter.Prefix); err != nil {
+			return err
+		}
+		prefix, c := []byte(filter.Prefix), tableTags.in(tx).Cursor()
+		for k, v := c.Seek(prefix); k != nil; k, v = c.Next() {
+			var row tagRow
+			if err := tableTags.unseal(k, v, &row); err != nil || !bytes.HasPrefix(k, prefix) {
+				return err
+			}
+			tags = append(tags, row.tag(string(k)))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(tags, func(t Tag) bool { return t.Hold && !filter.Holds }), nil
+}
+
+// Resolve returns the version that ref means: a decimal number, a tag, a hold, or the
 // newest, with any buffered writes, if ref is empty.
 func (db *DB) Resolve(ref string) (v Version, err error) {
 	switch {

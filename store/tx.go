@@ -18,8 +18,8 @@ type Tx struct {
 	snap     *Snapshot
 	chunks   stager
 	changes  map[string]*change
-	tags     []string
-	claims   []uint64 // the objects that it was told to fold
+	tags     map[string]tagRow // without their version
+	claims   []uint64          // the objects that it was told to fold
 	borrowed []*Snapshot
 	owner    *Residence // set if a resident began it
 	receipts []Receipt
@@ -57,7 +57,7 @@ func (db *DB) Begin() (*Tx, error) {
 }
 
 func (db *DB) beginTx() (*Tx, error) {
-	if db.queue == nil {
+	if !db.Writable() {
 		return nil, db.errReadOnly()
 	}
 	snap, err := db.openSnapshot(db.Head)
@@ -191,16 +191,24 @@ func (tx *Tx) Remove(name string) error {
 }
 
 // Tag makes the commit set a tag to its version, moving it if it exists.
-func (tx *Tx) Tag(tag string) error {
+func (tx *Tx) Tag(tag string) error { return tx.setTag(tag, tagRow{}) }
+
+// Hold is Tag for a hold, which may be weak. The type Tag describes both.
+func (tx *Tx) Hold(tag string, weak bool) error {
+	return tx.setTag(tag, tagRow{Hold: true, Weak: weak})
+}
+
+func (tx *Tx) setTag(tag string, row tagRow) error {
 	if tx.ended {
 		return ErrClosed
 	}
 	if err := checkTag(tag); err != nil {
 		return err
 	}
-	if !slices.Contains(tx.tags, tag) {
-		tx.tags = append(tx.tags, tag)
+	if tx.tags == nil {
+		tx.tags = map[string]tagRow{}
 	}
+	tx.tags[tag] = row
 	return nil
 }
 

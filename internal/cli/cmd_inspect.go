@@ -12,7 +12,7 @@ var inspectCommand = command{
 	name:    "inspect",
 	args:    "FILE [NAME]",
 	summary: "Show how objects are stored, and what keeps their bytes alive",
-	details: "A chunk is kept by the head (the newest version), by tags, by open snapshots, or only by\nhistory (untagged older versions).",
+	details: "A chunk is kept by the head (the newest version), by tags and holds, by open snapshots, or\nonly by history (untagged older versions).",
 	example: "ladle inspect run.ladle follows",
 	setup: func(f *flags) runner {
 		var req ops.InspectRequest

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -33,6 +34,12 @@ var gcCommand = command{
 			return e.reply(r, func() {
 				e.printf("%s %s and %s %s; %s kept%s", discarded, counted(r.Discarded, "version"), freed, byteSize(r.Bytes),
 					grouped(r.Kept), when(len(r.Spared) > 0, fmt.Sprintf(", %d of them for a tag or a snapshot", len(r.Spared))))
+				if slices.ContainsFunc(r.SparedBy, func(t ops.Tag) bool { return t.Hold }) {
+					e.printf("holds are among those tags; 'ladle tag %s --holds' lists them", args[0])
+				}
+				if r.Released > 0 {
+					e.printf("%s %s", discarded, counted(r.Released, "weak hold"))
+				}
 			})
 		}
 	},

@@ -43,7 +43,7 @@ type Chunk struct {
 	ID    uint64 `json:"id"`
 	Bytes int64  `json:"bytes"`
 	Used  bool   `json:"used"` // at this version
-	// KeptBy has "head", "tag:NAME" and "snapshot:VERSION", or else "history".
+	// KeptBy has "head", "tag:NAME", "hold:NAME" and "snapshot:VERSION", or else "history".
 	KeptBy []string `json:"kept_by"`
 }
 
@@ -86,6 +86,9 @@ func storageOf(u store.Usage) Storage {
 		}
 		for _, tag := range c.Tags {
 			keepers = append(keepers, "tag:"+tag)
+		}
+		for _, hold := range c.Holds {
+			keepers = append(keepers, "hold:"+hold)
 		}
 		for _, v := range c.Snapshots {
 			keepers = append(keepers, fmt.Sprint("snapshot:", v))

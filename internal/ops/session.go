@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/errs"
@@ -190,11 +191,18 @@ func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, er
 	return &BeginReply{id, tx.Version()}, nil
 }
 
-// CommitRequest ends a transaction, and sets or moves some tags with it.
+// CommitRequest ends a transaction, and sets or moves some tags and holds with it.
 type CommitRequest struct {
 	Transaction uint64
 	Message     string
 	Tags        []string
+	Holds       []Hold
+}
+
+// A Hold is a tag that listings leave out. gc deletes a weak one that is outside its scope.
+type Hold struct {
+	Tag  string
+	Weak bool
 }
 
 // CommitReply has the version, and the reply to each write to a replay buffer, in order.
@@ -213,6 +221,12 @@ func CommitTransaction(ctx context.Context, _ *store.DB, req CommitRequest) (rep
 	err, reply = t.failed, &CommitReply{Replay: []any{}}
 	for _, tag := range req.Tags {
 		err = cmp.Or(err, t.tx.Tag(tag))
+	}
+	for _, hold := range req.Holds {
+		if slices.Contains(req.Tags, hold.Tag) {
+			err = cmp.Or(err, invalid("%q cannot be both a tag and a hold", hold.Tag))
+		}
+		err = cmp.Or(err, t.tx.Hold(hold.Tag, hold.Weak))
 	}
 	if err == nil {
 		reply.Version, err = t.tx.Commit(ctx, req.Message)

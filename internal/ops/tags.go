@@ -12,6 +12,8 @@ type TagRequest struct {
 	At      string
 	Move    bool
 	Message string
+	// Hold makes a tag that listings leave out, and Weak a hold that gc deletes.
+	Hold, Weak bool
 }
 
 // Tag is a name for a version.
@@ -19,6 +21,8 @@ type Tag struct {
 	Name    string        `json:"tag"`
 	Version store.Version `json:"version"`
 	Message string        `json:"message"`
+	Hold    bool          `json:"hold,omitempty"`
+	Weak    bool          `json:"weak,omitempty"`
 }
 
 // SetTag names a version.
@@ -30,7 +34,7 @@ func SetTag(ctx context.Context, db *store.DB, req TagRequest) (*Tag, error) {
 			return nil, err
 		}
 	}
-	tag, err := db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message})
+	tag, err := db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message, Hold: req.Hold, Weak: req.Weak})
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +55,11 @@ func DeleteTag(ctx context.Context, db *store.DB, req DeleteTagRequest) (*Tag, e
 	return &Tag{Name: req.Tag, Version: v}, nil
 }
 
-// TagsRequest asks for every tag.
-type TagsRequest struct{}
+// TagsRequest asks for the tags whose names start with Prefix, and with Holds for the holds too.
+type TagsRequest struct {
+	Holds  bool
+	Prefix string
+}
 
 // TagsReply has the tags, sorted by name.
 type TagsReply struct {
@@ -60,14 +67,18 @@ type TagsReply struct {
 }
 
 // Tags lists the tags.
-func Tags(_ context.Context, db *store.DB, _ TagsRequest) (*TagsReply, error) {
-	tags, err := db.Tags()
+func Tags(_ context.Context, db *store.DB, req TagsRequest) (*TagsReply, error) {
+	tags, err := db.FindTags(store.TagFilter{Prefix: req.Prefix, Holds: req.Holds})
 	if err != nil {
 		return nil, err
 	}
-	reply := &TagsReply{Tags: []Tag{}}
-	for _, tag := range tags {
-		reply.Tags = append(reply.Tags, Tag(tag))
+	return &TagsReply{tagsOf(tags)}, nil
+}
+
+func tagsOf(tags []store.Tag) []Tag {
+	all := make([]Tag, len(tags))
+	for i, tag := range tags {
+		all[i] = Tag(tag)
 	}
-	return reply, nil
+	return all
 }

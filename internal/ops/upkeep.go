@@ -30,6 +30,8 @@ type GCReply struct {
 	Discarded int64           `json:"discarded"`
 	Kept      int64           `json:"kept"`
 	Spared    []store.Version `json:"spared"`
+	SparedBy  []Tag           `json:"spared_by"` // the tags and holds of those
+	Released  int64           `json:"released"`  // weak holds
 	Chunks    int64           `json:"chunks"`
 	Bytes     int64           `json:"bytes"`
 }
@@ -50,7 +52,10 @@ func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &GCReply{Version: r.Head, DryRun: req.DryRun, Discarded: r.Versions, Kept: r.Kept, Spared: orEmpty(r.Spared), Chunks: r.Chunks, Bytes: r.Bytes}, nil
+	return &GCReply{
+		Version: r.Head, DryRun: req.DryRun, Discarded: r.Versions, Kept: r.Kept,
+		Spared: orEmpty(r.Spared), SparedBy: tagsOf(r.SparedBy), Released: r.Released, Chunks: r.Chunks, Bytes: r.Bytes,
+	}, nil
 }
 
 func parseSince(text string) (time.Time, error) {
