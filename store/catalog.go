@@ -24,7 +24,8 @@ type catalogRow struct {
 	Seq    uint64  `msgpack:"s,omitempty"`
 	// Gone stands for the rows of versions that were discarded.
 	Gone bool `msgpack:"g,omitempty"`
-	// Expired stands for the rows of states that Residence.Expire discarded. It has no Seq.
+	// Expired stands for the rows of states that expiry discarded. It has no Seq, and the
+	// Object of the last of them, of which nothing may be left.
 	Expired bool `msgpack:"x,omitempty"`
 }
 
@@ -64,6 +65,9 @@ func lookup(tx *bolt.Tx, name string, at Version) (catalogRow, error) {
 	}
 	if bytes.HasPrefix(k, prefix) {
 		_, end, row, err := readCatalogRow(k, v)
+		if err == nil && end == forever && !tx.Writable() { // a group writes its newest rows last
+			err = confirmNewest(tx, name, row)
+		}
 		if err != nil || row.Since <= at && at < end {
 			return row, err
 		}

@@ -45,6 +45,7 @@ func newBolt(f *os.File) (*bolt.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	st := state{ID: newFileID()}
 	err = b.Update(func(tx *bolt.Tx) error {
 		for _, t := range tables {
 			if _, err := tx.CreateBucket([]byte(t)); err != nil {
@@ -57,11 +58,11 @@ func newBolt(f *os.File) (*bolt.DB, error) {
 		if err := errors.Join(tableKept.put(tx, []byte(keyKept), keptSet{}), putWaiting(tx, nil)); err != nil {
 			return err
 		}
-		return tableMeta.put(tx, []byte(keyState), state{})
+		return putState(tx, &st)
 	})
 	if err == nil {
 		// So that the older meta page, bbolt's fallback, describes a Ladle file too.
-		err = b.Update(func(*bolt.Tx) error { return nil })
+		err = b.Update(func(tx *bolt.Tx) error { return putState(tx, &st) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, b.Close())

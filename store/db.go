@@ -67,6 +67,7 @@ type DB struct {
 	writing     sync.Mutex    // held while requests are served, and guards the next two
 	state       state
 	upgraded    bool         // a write has marked the file with Format
+	expiring    *expiryIndex // nil until it is needed; writing guards it too
 	settled     sync.RWMutex // write-held while a bbolt commit is under way
 	mapping     sync.RWMutex // read-held by each brief read transaction
 

@@ -41,7 +41,9 @@ func (w *writer) head(name string) (h nameHead, err error) {
 		h, ok = w.db.cachedHead(name, forever)
 	}
 	if !ok {
-		h.catalogRow, err = lookup(w.tx, name, w.state.Head)
+		if h.catalogRow, err = lookup(w.tx, name, w.state.Head); err == nil {
+			err = confirmNewest(w.tx, name, h.catalogRow)
+		}
 	}
 	return h, err
 }

@@ -165,5 +165,12 @@ func oneGroup(db *DB, writes ...func() error) []error {
 func editBolt(t testing.TB, path string, opts *bolt.Options, fn func(*bolt.Tx) error) {
 	t.Helper()
 	b := must(bolt.Open(path, 0o600, opts))
-	ok(t, errors.Join(b.Update(fn), b.Close()))
+	ok(t, errors.Join(b.Update(func(tx *bolt.Tx) error {
+		var st state
+		isLadle := tableMeta.in(tx) != nil && tableMeta.get(tx, []byte(keyState), &st) == nil
+		if isLadle { // so that the edit is not taken for a stale page
+			ok(t, putState(tx, &st))
+		}
+		return fn(tx)
+	}), b.Close()))
 }

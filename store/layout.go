@@ -48,6 +48,7 @@ const (
 
 // state holds the counters that every write transaction carries forward.
 type state struct {
+	ID         FileID  `msgpack:"id,omitempty"`
 	Head       Version `msgpack:"head"`
 	Live       uint64  `msgpack:"live"`  // objects at Head
 	Names      uint64  `msgpack:"names"` // in the catalog, of removed objects too
@@ -58,6 +59,9 @@ type state struct {
 	LastChunk  uint64  `msgpack:"chunk"`
 	// Sweeping says that a gc has not finished, so some chunks may belong to nothing.
 	Sweeping bool `msgpack:"sweeping,omitempty"`
+	// Txid and Sums expose stale pages; see stale.go. Both are 0 in format 1.
+	Txid uint64 `msgpack:"tx,omitempty"`
+	Sums uint64 `msgpack:"sums,omitempty"`
 }
 
 func stateOf(tx *bolt.Tx) (st state, err error) {
@@ -154,10 +158,14 @@ func (t table) put(tx *bolt.Tx, k []byte, row any) error {
 }
 
 func (t table) putSealed(tx *bolt.Tx, k, v []byte) error {
-	if !t.setsApart() || len(v) <= pageSize {
-		return t.in(tx).Put(k, v)
+	rows := t.in(tx)
+	if err := t.account(rows, k, v); err != nil {
+		return err
 	}
-	b, err := t.in(tx).CreateBucket(k)
+	if !t.setsApart() || len(v) <= pageSize {
+		return rows.Put(k, v)
+	}
+	b, err := rows.CreateBucket(k)
 	if err != nil {
 		return err
 	}

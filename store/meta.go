@@ -79,11 +79,11 @@ func older(metas [2]metaPage) metaPage {
 	return metas[0]
 }
 
-// newestMayBeLost reports an invalid meta page that is not plainly the older one. bbolt would take the other
-// without a word. A power cut cannot cause it, since a meta page lies within one sector.
+// newestMayBeLost reports an invalid or stale meta page that is not plainly the older one. bbolt would take
+// the other without a word. A power cut cannot cause it, since a meta page lies within one sector.
 func newestMayBeLost(metas [2]metaPage) bool {
 	other := older(metas)
-	return !other.valid && (other.txid+1 != newest(metas).txid || other.later)
+	return other.txid+1 != newest(metas).txid || !other.valid && other.later
 }
 
 // probe returns the meta pages, or refuses what bbolt would mishandle: it turns
@@ -109,7 +109,7 @@ func probe(f *os.File, path string) (metas [2]metaPage, err error) {
 	case m.pages > uint64(info.Size())/pageSize:
 		err = inconsistent("it was cut short: it has %d of its %d bytes", info.Size(), m.pages*pageSize)
 	case newestMayBeLost(metas):
-		err = inconsistent("a meta page is invalid, so the newest commit may be lost")
+		err = inconsistent("a meta page is invalid or stale, so the newest commit may be lost")
 	}
 	return metas, err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/wholefile"
 )
 
 // Options are the settings of Open. The zero value opens a file for writing and
@@ -52,7 +53,8 @@ const (
 // branch pages, and reads neither the arrays nor the history. Opening for writing
 // also frees whatever a crash left staged. ctx ends only the wait for the lock.
 func Open(ctx context.Context, path string, opts Options) (*DB, error) {
-	if opts.ReadOnly = opts.ReadOnly || opts.Damaged; opts.LockTimeout == 0 {
+	opts.ReadOnly = opts.ReadOnly || opts.Damaged
+	if opts.LockTimeout == 0 {
 		opts.LockTimeout = dbfile.LockTimeout
 	}
 	if opts.MaxSize != 0 && opts.MaxSize < leastMaxSize || opts.MaxSize > largestMaxSize {
@@ -83,7 +85,7 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	}
 	// bbolt may write to a file as it opens it for writing, so even a writer
 	// first looks at the file read-only.
-	db, _, err := attach(ctx, path, true, 0)
+	db, err := attachReadOnly(ctx, path)
 	if opts.Damaged && errors.Is(located(err, path, ""), ErrDamaged) {
 		return attachDamaged(ctx, path, err)
 	}
@@ -93,7 +95,7 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	if err := db.Close(); err != nil {
 		return nil, err
 	}
-	db, st, err := attachWritable(ctx, path, opts.MaxSize)
+	db, st, err := lockAndAttach(ctx, path, opts.MaxSize)
 	if err != nil {
 		return nil, err
 	}
@@ -104,23 +106,95 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	return db, nil
 }
 
+// EnableWrites opens a read-only file for writing, and keeps its snapshots. It waits up to
+// lockTimeout for other readers to leave. After ErrLocked or ErrReadOnly the file is still open for
+// reading. On a file that is open for writing it does nothing.
+func (db *DB) EnableWrites(ctx context.Context, lockTimeout time.Duration) error {
+	if db.Writable() {
+		return nil
+	}
+	if db.unreadable != nil {
+		return db.unreadable
+	}
+	deadline := time.Now().Add(lockTimeout) // callers that queue here share one wait
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if !db.gate.enter() {
+		return ErrClosed
+	}
+	defer db.gate.leave()
+	if db.Writable() {
+		return nil
+	}
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrLocked)
+	defer cancel()
+	if err := db.reattachWritable(ctx); err != nil {
+		return located(err, db.path, "")
+	}
+	return db.reclaimStaging()
+}
+
+func (db *DB) reattachWritable(ctx context.Context) error {
+	f, err := os.OpenFile(db.realPath, os.O_RDWR, 0)
+	if err != nil {
+		return errs.New(ErrReadOnly, "cannot open %s for writing: %w", db.path, wholefile.Cause(err))
+	}
+	if !db.InPlace() {
+		return errors.Join(errs.New(ErrReadOnly, "%s was moved or deleted while open", db.path), f.Close())
+	}
+	if err := dbfile.TradeLock(ctx, db.file, f); err != nil {
+		return errors.Join(err, f.Close())
+	}
+	next, st, err := attachWritable(f, db.path, 0)
+	if err != nil {
+		return errors.Join(err, dbfile.Share(db.file))
+	}
+	db.writing.Lock()
+	defer db.writing.Unlock()
+	db.adoptMap(next)
+	db.startQueue(st)
+	return nil
+}
+
+func attachReadOnly(ctx context.Context, path string) (*DB, error) {
+	f, err := dbfile.OpenLocked(ctx, path, true)
+	if err != nil {
+		return nil, err
+	}
+	db, _, err := attach(f, path, true, 0)
+	return db, err
+}
+
+func lockAndAttach(ctx context.Context, path string, maxSize int64) (*DB, state, error) {
+	f, err := dbfile.OpenLocked(ctx, path, false)
+	if err != nil {
+		return nil, state{}, err
+	}
+	return attachWritable(f, path, maxSize)
+}
+
 // attachWritable reserves as much of maxSize as the system grants.
-func attachWritable(ctx context.Context, path string, maxSize int64) (*DB, state, error) {
+func attachWritable(f *os.File, path string, maxSize int64) (*DB, state, error) {
 	size := int64(leastMaxSize)
-	if info, err := os.Stat(path); err == nil {
+	if info, err := f.Stat(); err == nil {
 		size = max(size, info.Size())
 	}
 	if maxSize == 0 {
 		maxSize = max(defaultMaxSize, 2*size)
 	}
 	maxSize = int64(min(uint64(maxSize), spareAddressSpace()/4)) // leave the rest to the heap
-	for {
-		db, st, err := attach(ctx, path, false, max(maxSize, size))
-		if !errors.Is(err, unix.ENOMEM) || maxSize <= size {
-			return db, st, err
-		}
+	for maxSize > size && !canMap(f, maxSize) {
 		maxSize /= 4
 	}
+	return attach(f, path, false, max(maxSize, size))
+}
+
+func canMap(f *os.File, size int64) bool {
+	m, err := unix.Mmap(int(f.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
+	return err == nil && unix.Munmap(m) == nil
 }
 
 // spareAddressSpace is what "ulimit -v" leaves. Go's runtime takes over a GiB.
@@ -155,16 +229,12 @@ func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) 
 	return db, nil
 }
 
-// attach locks, probes and maps the file, and reads its state.
-func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB, state, error) {
-	f, err := dbfile.OpenLocked(ctx, path, readOnly)
-	if err != nil {
-		return nil, state{}, err
-	}
+// attach probes and maps a locked file, which it takes over, and reads its state.
+func attach(f *os.File, path string, readOnly bool, maxSize int64) (*DB, state, error) {
 	db := newDB(path, f)
 	var st state
 	var kept keptSet
-	err = mapped.Guard(func() error {
+	err := mapped.Guard(func() error {
 		metas, err := probe(f, path)
 		if err != nil {
 			return err
@@ -202,6 +272,7 @@ func attach(ctx context.Context, path string, readOnly bool, maxSize int64) (*DB
 		return nil, state{}, err
 	}
 	db.head.Store(uint64(st.Head))
+	db.id.Store(uint64(st.ID))
 	db.lastChunk.Store(st.LastChunk)
 	db.kept.Store(&kept)
 	return db, st, nil
@@ -240,5 +311,8 @@ func readState(tx *bolt.Tx, path string, st *state, kept *keptSet) error {
 	if len(missing) > 0 {
 		return inconsistent("missing buckets: %s", strings.Join(missing, ", "))
 	}
-	return cmp.Or(tableMeta.get(tx, []byte(keyState), st), tableKept.get(tx, []byte(keyKept), kept))
+	if err := cmp.Or(tableMeta.get(tx, []byte(keyState), st), tableKept.get(tx, []byte(keyKept), kept)); err != nil {
+		return err
+	}
+	return confirmState(tx, *st)
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -30,7 +31,7 @@ func (w *writer) reserved(name string) (int64, error) {
 	if k := []byte(name); tableResidents.in(w.tx).Get(k) != nil {
 		var n int64
 		err := tableResidents.get(w.tx, k, &n)
-		return n, err
+		return n, cmp.Or(err, w.db.confirmOnce(w.tx, tableResidents))
 	}
 	_, err := allResidents(w.tx, w.state) // so that a lost row is not taken for a new name
 	w.state.Residents++
@@ -50,5 +51,5 @@ func allResidents(tx *bolt.Tx, st state) (map[string]int64, error) {
 	if err == nil && uint64(len(all)) != st.Residents {
 		err = inconsistent("%s: %d of %d rows are readable", tableResidents, len(all), st.Residents)
 	}
-	return all, err
+	return all, cmp.Or(err, tableResidents.confirmSum(tx))
 }

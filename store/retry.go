@@ -45,6 +45,9 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 		return r, err
 	}
 	err = db.view(func(tx *bolt.Tx) error {
+		if err := db.confirmOnce(tx, tableRetries); err != nil {
+			return err
+		}
 		k := []byte(retrykey.Slot(key))
 		if tableRetries.in(tx).Get(k) == nil {
 			_, err := tableRetries.confirmAbsent(tx, k, new(Receipt))

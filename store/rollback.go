@@ -125,6 +125,9 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 func (r *rollback) restore(name string, then, now catalogRow) error {
 	last := now.Seq
 	if then.Object != now.Object {
+		if err := r.db.confirmOnce(r.tx, tableRetired); err != nil {
+			return err
+		}
 		if err := tableRetired.get(r.tx, key(then.Object), &last); err != nil {
 			return err
 		}

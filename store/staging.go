@@ -181,6 +181,9 @@ func (db *DB) stagedChunks(ctx context.Context) ([]Chunk, error) {
 		chunks = append(chunks, Chunk{id: number(k, 0), size: size})
 		return nil
 	})
+	if err == nil { // a stale row would have a published chunk deleted
+		err = db.view(tableStaging.confirmSum)
+	}
 	return chunks, err
 }
 

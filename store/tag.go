@@ -86,12 +86,14 @@ func (w *writer) setTag(tag string, row tagRow) {
 	if tableTags.in(w.tx).Get([]byte(tag)) == nil {
 		w.state.Tags++
 	}
+	w.indexTag(tag, &row.Version)
 	w.put(tableTags, []byte(tag), row)
 }
 
-func (w *writer) deleteTag(tag Tag) {
+func (w *writer) deleteTag(tag string) {
 	w.state.Tags--
-	w.delete(tableTags, []byte(tag.Name))
+	w.indexTag(tag, nil)
+	w.delete(tableTags, []byte(tag))
 }
 
 // TagOptions are the settings of DB.Tag.
@@ -158,7 +160,7 @@ func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) 
 		if v, err = db.existingTag(w.tx, w.state, tag); err != nil {
 			return err
 		}
-		w.deleteTag(Tag{Name: tag, Version: v})
+		w.deleteTag(tag)
 		return w.remember(ctx, nil, int64(v))
 	})
 	return v, err

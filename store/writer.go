@@ -35,6 +35,11 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 	st, dirty := db.state, false
+	if st.Txid == 0 {
+		if err := startSums(tx); err != nil {
+			return err
+		}
+	}
 	for i := 0; b.has(i); i++ {
 		r := b.requests[i]
 		if !r.usesHeads {
@@ -55,6 +60,9 @@ func (db *DB) commitGroup(b *batch) error {
 		return nil
 	}
 	st.LastChunk = db.lastChunk.Load()
+	if st.ID == 0 {
+		st.ID = newFileID()
+	}
 	if err := w.writeHeads(); err != nil {
 		return err
 	}
@@ -63,7 +71,7 @@ func (db *DB) commitGroup(b *batch) error {
 			return err
 		}
 	}
-	if err := tableMeta.put(tx, []byte(keyState), st); err != nil {
+	if err := putState(tx, &st); err != nil {
 		return err
 	}
 	// A file of an older format stays readable by older releases until it is first written.
@@ -83,6 +91,7 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 	db.state, db.upgraded = st, true
+	db.id.Store(uint64(st.ID))
 	db.publishHeads(w.changed)
 	db.head.Store(uint64(st.Head))
 	return nil
@@ -114,6 +123,9 @@ func (w *writer) do(fn func() error) { w.steps = append(w.steps, write{do: fn}) 
 func (w *writer) delete(t table, k []byte) {
 	w.do(func() error {
 		b := t.in(w.tx)
+		if err := t.account(b, k, nil); err != nil {
+			return err
+		}
 		if t.setsApart() && b.Bucket(k) != nil {
 			return b.DeleteBucket(k)
 		}

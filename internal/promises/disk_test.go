@@ -42,8 +42,12 @@ func TestAFailingDisk(t *testing.T) {
 				strace := exec.CommandContext(t.Context(), "strace", append([]string{"-f", "-qq", "-o", "trace", "-e", "trace=" + fault.calls, "-e", inject}, cmd.Args...)...)
 				strace.Env = cmd.Env
 				out, err := strace.CombinedOutput()
-				if exit := new(exec.ExitError); err == nil && nth > 1 && !strings.Contains(string(must(os.ReadFile("trace"))), "INJECTED") {
-					break // it makes fewer calls
+				if exit := new(exec.ExitError); err == nil && nth > 1 {
+					// It makes fewer calls, or the fault met the commit that closing repeats.
+					if fault, _ := recovered(t.Context(), file, views, step+1); fault != "" {
+						t.Fatalf("%s: %s", what, fault)
+					}
+					break
 				} else if !errors.As(err, &exit) || exit.ExitCode() != 1 || !strings.Contains(string(out), fault.words) {
 					t.Fatalf("%s: %v: %s", what, err, out)
 				}
