@@ -120,7 +120,7 @@ func TestOldVersionsExpireUnlessTaggedOrOpen(t *testing.T) {
 	if f.same(all[len(all)-4:], []store.Version{open.Version(), tagged, shared, 1}); len(all) > 40 {
 		t.Errorf("the log has %d commits", len(all))
 	}
-	f.same(own, append(all[:len(all)-2], 1))
+	f.same(own, all[:len(all)-2])
 	must(f.db.Compact(ctx))
 	expired()
 	must(f.db.Rollback(ctx, plain, store.RollbackOptions{Names: []string{"state"}}))

@@ -180,12 +180,16 @@ func (p *commitPlan) reference(w *writer, e Entry) error {
 	db := p.tx.snap.db
 	for _, c := range e.Chunks {
 		if size, ok := p.own[c.id]; ok && size == c.size {
+			if p.used[c.id] {
+				w.indexRepeat(c)
+			}
 			p.used[c.id] = true
 			continue
 		}
 		if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
 			return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
 		}
+		w.indexRepeat(c)
 		w.do(func() error { return db.spare(c) }) // not before the whole plan has passed
 	}
 	return nil

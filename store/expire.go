@@ -2,8 +2,10 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -11,152 +13,329 @@ import (
 	"github.com/ladle/ladle/internal/errs"
 )
 
-// maxRecentStates bounds the window of Expire, and with it the time that one call takes.
-const maxRecentStates = 4096
+// An ExpireReport says what DB.Expire discarded.
+type ExpireReport struct {
+	// States counts those that expired. One lasts from a change of a name to the next.
+	States int64
+	// Chunks counts those that were freed, and Bytes is their size.
+	Chunks, Bytes int64
+}
 
-// Expire discards the object's old states, and frees what only they needed, in one write.
-// It keeps those of tags and open snapshots, and the newest as far back as they take at most
-// budget bytes more than the very newest. No other object may list this one's chunks.
+// Expire discards the old states of some names, and frees what only they needed, in one write.
+// It keeps the newest, and those at the versions of tags, holds, snapshots and transactions.
+// Reading any other is ErrDiscarded from then on. No version is discarded, and other names keep
+// their history. A name that was removed loses its states too, and one never used is ignored.
 //
-// It returns how many bytes of rows it read, by which a caller can space its calls. While gc,
-// a copy or a check is running it does nothing, and returns -1.
-func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err error) {
-	db := r.db
-	select {
-	case db.maintenance <- struct{}{}:
-		defer func() { <-db.maintenance }()
-	default:
-		return -1, nil
+// The first call on a DB, and the first after gc or compaction, reads the file's manifests and
+// records to learn which chunks are shared. Later ones read only what has changed. It waits for
+// a gc, a copy or a check that is running.
+func (db *DB) Expire(ctx context.Context, names ...string) (report ExpireReport, err error) {
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	for _, name := range names {
+		if err := checkName("name", name); err != nil {
+			return report, err
+		}
 	}
+	done, err := db.maintain(ctx)
+	if err != nil {
+		return report, err
+	}
+	defer done()
+	return db.expire(ctx, func(e *expiry) error {
+		examined := map[string]*survivors{}
+		for _, name := range names {
+			// The index lacks the name meanwhile, so a plan that fails leaves nothing wrong there.
+			s := cmp.Or(e.index.names[name], &survivors{states: map[uint64]map[Version]*keptState{}})
+			delete(e.index.names, name)
+			if err := e.examine(name, s); err != nil {
+				return err
+			}
+			if s.next > 0 {
+				examined[name] = s
+			}
+		}
+		if len(e.unlisted) > 0 {
+			if err := e.index.countRepeats(e.tx); err != nil {
+				return err
+			}
+		}
+		err := e.finish(func(c Chunk) bool { return e.unlisted[c] <= e.index.repeats[c.id] })
+		if err == nil {
+			maps.Copy(e.index.names, examined)
+		}
+		return err
+	})
+}
+
+// An expiry is one write that discards states.
+type expiry struct {
+	*writer
+	index *expiryIndex
+	open  spans // the versions that snapshots have, or are about to get
+	pins  pins  // what they have read
+
+	began    []Version     // the first version of each state that expires
+	unlisted map[Chunk]int // how many listings each chunk loses
+	joining  uint64        // how many names get their first row in tableResidents
+	report   ExpireReport
+}
+
+// expire runs plan in a write. It needs the turn at maintenance.
+func (db *DB) expire(ctx context.Context, plan func(*expiry) error) (report ExpireReport, err error) {
 	// Nothing may be loaded between reading the pins and storing the gaps.
 	db.loading.Lock()
 	defer db.loading.Unlock()
-	err = db.write(ctx, 0, func(w *writer) error {
-		e := expiry{writer: w, Residence: r}
-		err := e.plan(budget)
-		read = e.ledger.bytes
+	err = db.write(ctx, 0, func(w *writer) (err error) {
+		e := &expiry{writer: w, pins: pins{}, unlisted: map[Chunk]int{}}
+		if e.index, err = w.expiryIndex(); err != nil {
+			return err
+		}
+		e.readSnapshots()
+		err = plan(e)
+		report = e.report
 		return err
 	})
-	return read, err
+	if err != nil {
+		return ExpireReport{}, err
+	}
+	return report, nil
 }
 
-// An expiry is one call of Expire.
-type expiry struct {
-	*writer
-	*Residence
-	object uint64
-	ledger ledger
-	rows   []endedRow // of the name
+func (e *expiry) readSnapshots() {
+	e.db.mu.Lock()
+	defer e.db.mu.Unlock()
+	// Until this group has committed, new snapshots get the head from before it.
+	open := []span{{uint64(e.db.Head()), math.MaxUint64}}
+	for s := range e.db.snapshots {
+		open = append(open, span{uint64(s.version), uint64(s.version)})
+		for object, used := range s.pins {
+			e.pins[object] = append(e.pins[object], used...)
+		}
+	}
+	e.open = e.open.with(open...)
 }
 
-func (e *expiry) plan(budget int64) (err error) {
-	if e.rows, err = rowsOf(e.tx, e.name); err != nil {
+func (e *expiry) isOpen(row endedRow) bool {
+	return e.open.overlaps(span{uint64(row.Since), uint64(row.end - 1)})
+}
+
+// examine plans to expire what nothing keeps of a name, and brings s up to date.
+func (e *expiry) examine(name string, s *survivors) error {
+	if head, err := lookup(e.tx, name, e.state.Head); err != nil || head.Since == 0 {
 		return err
 	}
-	head := e.rows[len(e.rows)-1]
-	if e.object = head.Object; head.Kind != e.kind {
-		return nil
-	}
-	if err := e.ledger.read(e.tx, e.object); err != nil {
-		return err
-	}
-	expired, err := e.choose(budget)
-	if err != nil || !slices.Contains(expired, true) {
-		return err
-	}
-	reserved, err := e.reserved(e.name)
+	rows, err := rowsOf(e.tx, name, s.next)
 	if err != nil {
 		return err
 	}
-	e.put(tableResidents, []byte(e.name), reserved)
-	e.ledger.discardRest(e.writer)
-	return e.mergeVersions(e.mergeRows(expired))
+	head := rows[len(rows)-1]
+	for _, v := range s.revisit {
+		row, err := rowOf(e.tx, name, v)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row)
+	}
+	touched := s.pinned
+	s.next, s.revisit, s.pinned = head.Since, nil, nil
+
+	// Sort the rows into those that survive and those that expire.
+	var expired []endedRow
+	for _, row := range inOrder(rows) {
+		if !row.present() || row.Expired {
+			continue
+		}
+		if s.states[row.Object] == nil {
+			s.states[row.Object] = map[Version]*keptState{}
+		}
+		states, tagged := s.states[row.Object], e.index.isTagged(row)
+		if !tagged && !e.isOpen(row) {
+			delete(states, row.Since)
+			expired, touched = append(expired, row), append(touched, row.Object)
+			continue
+		}
+		states[row.Since] = cmp.Or(states[row.Since], &keptState{seq: row.Seq})
+		if !tagged && row != head {
+			s.revisit = append(s.revisit, row.Since)
+		}
+	}
+
+	// Of each object that has lost a state, discard what the others do not need.
+	slices.Sort(touched)
+	for _, object := range slices.Compact(touched) {
+		if err := e.trim(object, head.catalogRow, s); err != nil {
+			return err
+		}
+	}
+	return e.markExpired(name, expired)
 }
 
-// choose says which of the rows expire, and has the ledger keep the others' states.
-func (e *expiry) choose(budget int64) (expired []bool, err error) {
-	held, pinned, err := e.inUse()
+// trim plans to discard all of an object that neither its surviving states nor snapshots need.
+func (e *expiry) trim(object uint64, head catalogRow, s *survivors) error {
+	needed := slices.Clone(e.pins[object])
+	if len(needed) > 0 {
+		s.pinned = append(s.pinned, object)
+	}
+	for _, state := range s.states[object] {
+		if state.way == nil {
+			l, err := e.db.loadContent(e.tx, object, state.seq, nil)
+			if err != nil {
+				return err
+			}
+			state.way = l.spans
+		}
+		needed = append(needed, state.way...)
+	}
+	last := head.Seq
+	if len(s.states[object]) == 0 {
+		delete(s.states, object)
+	}
+	if object != head.Object && len(needed) > 0 {
+		if err := tableRetired.get(e.tx, key(object), &last); err != nil {
+			return err
+		}
+	}
+	_, err := e.discard(object, needed.with(), last)
+	return err
+}
+
+// discard plans to make gaps of an object's sequence numbers up to last that are not needed, and
+// to delete the rows in those. If none is needed, nothing is left of the object.
+func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, err error) {
+	old, err := gapsOf(e.tx, object)
 	if err != nil {
 		return nil, err
 	}
-	expired = make([]bool, len(e.rows))
-	states := 0
-	for i, row := range slices.Backward(e.rows) {
-		if row.Object != e.object || row.Expired {
-			continue
-		}
-		// An interrupted gc may have left the row of a state that it discarded.
-		if expired[i] = budget < 0 || e.ledger.gaps.has(row.Seq); expired[i] {
-			continue
-		}
-		way := e.ledger.wayTo(row.Seq)
-		if states++; states > 1 {
-			budget -= e.ledger.cost(way)
-		}
-		if expired[i] = budget < 0 || states > maxRecentStates; expired[i] {
-			budget = -1
-		} else {
-			e.ledger.keep(way)
-		}
+	gaps, fresh := old.with(needed.missing(last)...), old.with(needed...).missing(last)
+	switch {
+	case len(needed) == 0:
+		gaps, fresh = everything, everything
+		e.delete(tableGaps, key(object))
+		e.delete(tableRetired, key(object))
+	case len(fresh) == 0:
+		return gaps, nil
+	default:
+		e.put(tableGaps, key(object), gaps.row())
 	}
-	for i, row := range e.rows {
-		if expired[i] && held.overlaps(span{uint64(row.Since), uint64(row.end - 1)}) {
-			expired[i] = false
-			e.ledger.keep(e.ledger.wayTo(row.Seq))
-		}
-	}
-	e.ledger.pinned = pinned
-	return expired, nil
-}
-
-// inUse returns the versions of tags and snapshots, and what those have read of the object.
-func (e *expiry) inUse() (versions, pinned spans, err error) {
-	tags, err := allTags(e.tx, e.state)
-	for _, tag := range tags {
-		versions = append(versions, span{uint64(tag.Version), uint64(tag.Version)})
-	}
-	db := e.writer.db
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	for s := range db.snapshots {
-		versions = append(versions, span{uint64(s.version), uint64(s.version)})
-		pinned = append(pinned, s.pins[e.object]...)
-	}
-	return versions.with(), pinned.with(), err
-}
-
-// mergeRows makes one catalog row of each run of expired ones, and returns the versions at
-// which the newly expired began.
-func (e *expiry) mergeRows(expired []bool) (began []Version) {
-	joins := func(i int) bool {
-		return i < len(e.rows) && (expired[i] || e.rows[i].Expired && e.rows[i].Object == e.object)
-	}
-	for i := 0; i < len(e.rows); i++ {
-		first, before := i, len(began)
-		for ; joins(i); i++ {
-			if expired[i] {
-				began = append(began, e.rows[i].Since)
+	seen := map[string]bool{} // a run of records may reach into several gaps
+	for _, t := range [...]table{tableLogs, tableManifests} {
+		clear(seen)
+		for _, gap := range fresh {
+			first := key(object, gap.lo)
+			if t == tableManifests {
+				first = manifestKey(object, gap.hi)
+			}
+			c := t.in(e.tx).Cursor()
+			for k, v := c.Seek(first); bytes.HasPrefix(k, first[:8]); k, v = c.Next() {
+				row, err := readStoredRow(e.tx, t, k, v)
+				if err != nil {
+					return nil, err
+				}
+				// The record that follows a gap stops counting too.
+				if row.last < gap.lo || !row.isManifest && row.first-1 > gap.hi {
+					break
+				}
+				if seen[string(k)] {
+					continue
+				}
+				seen[string(k)] = true
+				row.eachChunk(old, func(c Chunk) { e.unlisted[c]++ })
+				row.eachChunk(gaps, func(c Chunk) { e.unlisted[c]-- })
+				if gaps.covers(row.first, row.last) {
+					e.delete(t, bytes.Clone(k))
+				}
 			}
 		}
-		if len(began) == before {
+	}
+	e.do(func() error {
+		e.db.mu.Lock()
+		defer e.db.mu.Unlock()
+		e.db.recent.forget(object)
+		return nil
+	})
+	return gaps, nil
+}
+
+// markExpired plans to make one catalog row of each run of a name's expired ones.
+func (e *expiry) markExpired(name string, expired []endedRow) error {
+	if len(expired) == 0 {
+		return nil
+	}
+	if tableResidents.in(e.tx).Get([]byte(name)) == nil {
+		if _, err := allResidents(e.tx, e.state); err != nil { // so that a lost row is not taken for a new name
+			return err
+		}
+		e.put(tableResidents, []byte(name), 0)
+		e.joining++
+	}
+	rows := slices.Clone(expired)
+	for i, row := range expired {
+		e.began = append(e.began, row.Since)
+		for side, v := range [...]Version{row.Since - 1, row.end} {
+			if side == 0 && i > 0 && expired[i-1].end > v || side == 1 && i+1 < len(expired) && expired[i+1].Since == v {
+				continue
+			}
+			neighbour, err := rowOf(e.tx, name, v)
+			if err != nil {
+				return err
+			}
+			if neighbour.Expired {
+				rows = append(rows, neighbour)
+			}
+		}
+	}
+	rows = inOrder(rows)
+	since := rows[0].Since
+	for i, row := range rows {
+		if i+1 < len(rows) && rows[i+1].Since == row.end && rows[i+1].Kind == row.Kind {
+			e.delete(tableCatalog, catalogKey(name, row.end))
 			continue
 		}
-		for _, row := range e.rows[first : i-1] {
-			e.delete(tableCatalog, catalogKey(e.name, row.end))
-		}
-		merged := catalogRow{Since: e.rows[first].Since, Object: e.object, Kind: e.kind, Expired: true}
-		e.put(tableCatalog, catalogKey(e.name, e.rows[i-1].end), merged)
+		e.put(tableCatalog, catalogKey(name, row.end), catalogRow{Since: since, Object: row.Object, Kind: row.Kind, Expired: true})
+		since = rows[min(i+1, len(rows)-1)].Since
 	}
-	return began
+	return nil
+}
+
+// finish plans to delete the chunks that have lost a listing and have none left, and to merge versions.
+func (e *expiry) finish(isListed func(Chunk) bool) error {
+	e.state.Residents += e.joining
+	e.report.States = int64(len(e.began))
+	maps.DeleteFunc(e.unlisted, func(_ Chunk, n int) bool { return n == 0 })
+	for _, c := range slices.SortedFunc(maps.Keys(e.unlisted), func(a, b Chunk) int { return cmp.Compare(a.id, b.id) }) {
+		if !isListed(c) {
+			e.deleteChunk(c)
+			e.report.Chunks, e.report.Bytes = e.report.Chunks+1, e.report.Bytes+c.size
+		}
+	}
+	if len(e.unlisted) == 0 {
+		return e.mergeVersions()
+	}
+	e.do(func() error {
+		e.db.mu.Lock()
+		defer e.db.mu.Unlock()
+		for c, n := range e.unlisted {
+			if !isListed(c) {
+				delete(e.db.held, c.id)
+			}
+			if left := e.index.repeats[c.id] - n; left > 0 {
+				e.index.repeats[c.id] = left
+			} else {
+				delete(e.index.repeats, c.id)
+			}
+		}
+		return nil
+	})
+	return e.mergeVersions()
 }
 
 // mergeVersions makes one row of each run of versions that say nothing but that a state, now
 // expired, was written. Otherwise a commit for each step would grow the file for ever.
-func (e *expiry) mergeVersions(began []Version) error {
-	kept := e.writer.db.kept.Load()
+func (e *expiry) mergeVersions() error {
+	kept := e.db.kept.Load()
 	rows := map[Version]versionRow{} // by key
 	var runs spans
-	for _, v := range began {
+	for _, v := range e.began {
 		if !kept.has(v) {
 			continue
 		}
@@ -194,22 +373,32 @@ func (e *expiry) mergeVersions(began []Version) error {
 	return nil
 }
 
-// rowsOf returns all of a name's catalog rows, none of which may be waiting.
-func rowsOf(tx *bolt.Tx, name string) (rows []endedRow, err error) {
-	prefix, reached := catalogPrefix(name), Version(0)
-	c := tableCatalog.in(tx).Cursor()
-	for k, v := c.Seek(prefix); bytes.HasPrefix(k, prefix); k, v = c.Next() {
-		_, end, row, err := readCatalogRow(k, v)
+// inOrder sorts some of a name's rows, and drops the repeats.
+func inOrder(rows []endedRow) []endedRow {
+	slices.SortFunc(rows, func(a, b endedRow) int { return cmp.Compare(a.Since, b.Since) })
+	return slices.Compact(rows)
+}
+
+// rowOf returns the catalog row of a name that covers a version. None may be waiting.
+func rowOf(tx *bolt.Tx, name string, v Version) (endedRow, error) {
+	k, value := tableCatalog.in(tx).Cursor().Seek(catalogKey(name, v+1))
+	if bytes.HasPrefix(k, catalogPrefix(name)) {
+		_, end, row, err := readCatalogRow(k, value)
+		if err != nil || row.Since <= v && v < end {
+			return endedRow{row, end}, err
+		}
+	}
+	return endedRow{}, inconsistent("the catalog has lost %q from version %d", name, v)
+}
+
+// rowsOf is rowOf for all the rows from a version on.
+func rowsOf(tx *bolt.Tx, name string, from Version) (rows []endedRow, err error) {
+	for from != forever {
+		row, err := rowOf(tx, name, from)
 		if err != nil {
 			return nil, err
 		}
-		if row.Since != reached {
-			break
-		}
-		rows, reached = append(rows, endedRow{row, end}), end
-	}
-	if reached != forever {
-		return nil, inconsistent("the catalog has lost %q from version %d", name, reached)
+		rows, from = append(rows, row), row.end
 	}
 	return rows, nil
 }
@@ -219,7 +408,7 @@ func (db *DB) unexpired(name string, row catalogRow, v Version) error {
 	if !row.Expired {
 		return nil
 	}
-	return errs.New(ErrDiscarded, "%s in %s has expired at version %d: it keeps only its tagged and recent versions", describe(name, row.Kind), db.path, v)
+	return errs.New(ErrDiscarded, "%s in %s has expired at version %d: it keeps only its tagged, held and recent versions", describe(name, row.Kind), db.path, v)
 }
 
 // checkWhole refuses a version at which any object has expired.

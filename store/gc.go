@@ -185,8 +185,9 @@ func (c *collection) discard(from Version) error {
 		if err := choose(w.tx, w.state); err != nil {
 			return err
 		}
+		db.expiring = nil
 		for _, tag := range released {
-			w.deleteTag(tag)
+			w.deleteTag(tag.Name)
 		}
 		w.put(tableKept, []byte(keyKept), c.kept)
 		w.state.Sweeping = true

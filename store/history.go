@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -107,7 +106,7 @@ func (row versionRow) commit(v Version) Commit {
 
 // LogOptions select the commits that Snapshot.Log returns.
 type LogOptions struct {
-	// Name keeps the commits that changed the object of this name.
+	// Name keeps the commits that changed the object of this name, but for those whose state has expired.
 	Name string
 	// Limit is the most to return. Zero means all.
 	Limit int
@@ -125,14 +124,14 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		expired := false // then the catalog no longer says which versions changed the name
 		if v = s.db.kept.Load().atOrBefore(v); opts.Name != "" {
 			row, err := s.rowAt(opts.Name, v)
 			if err != nil {
 				return nil, err
 			}
-			if expired, named = row.Expired, named || row.Since > 0; !expired {
-				v = row.Since
+			v, named = row.Since, named || row.Since > 0
+			if row.Expired {
+				continue
 			}
 		}
 		if v == 0 {
@@ -143,7 +142,7 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 				return nil
 			}
 			_, row, err := versionRowOf(tx, v)
-			if v = row.first(v); row.From == 0 && (!expired || slices.ContainsFunc(row.Changes, func(c changeRow) bool { return c.Name == opts.Name })) {
+			if v = row.first(v); row.From == 0 {
 				commits = append(commits, row.commit(v))
 			}
 			return err

@@ -2,7 +2,7 @@ package store
 
 import (
 	"bytes"
-	"maps"
+	"context"
 	"slices"
 	"sort"
 
@@ -14,6 +14,89 @@ import (
 // stateBytes is about what the rows of a version take besides its record.
 const stateBytes = 256
 
+// maxRecentStates bounds the window of Residence.Expire, and with it the time that one call takes.
+const maxRecentStates = 4096
+
+// Expire discards the object's old states, and frees what only they needed, in one write.
+// It keeps those of tags, holds and open snapshots, and the newest as far back as they take at
+// most budget bytes more than the very newest. No other object may list this one's chunks.
+//
+// It returns how many bytes of rows it read, by which a caller can space its calls. While gc,
+// a copy or a check is running it does nothing, and returns -1.
+func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err error) {
+	db := r.db
+	select {
+	case db.maintenance <- struct{}{}:
+		defer func() { <-db.maintenance }()
+	default:
+		return -1, nil
+	}
+	var l ledger
+	_, err = db.expire(ctx, func(e *expiry) error {
+		rows, err := rowsOf(e.tx, r.name, 0)
+		if err != nil {
+			return err
+		}
+		head := rows[len(rows)-1]
+		if head.Kind != r.kind {
+			return nil
+		}
+		if err := l.read(e.tx, head.Object); err != nil {
+			return err
+		}
+		expired := l.choose(e, rows, budget)
+		if len(expired) == 0 {
+			return nil
+		}
+		delete(e.index.names, r.name)
+		needed := slices.Clone(e.pins[l.object])
+		for seq := range l.kept {
+			needed = append(needed, span{seq, seq})
+		}
+		gaps, err := e.discard(l.object, needed.with(), head.Seq)
+		if err != nil {
+			return err
+		}
+		if err := e.markExpired(r.name, expired); err != nil {
+			return err
+		}
+		listed := l.chunks(gaps)
+		return e.finish(func(c Chunk) bool { return listed[c.id] })
+	})
+	return l.bytes, err
+}
+
+// choose returns the rows that expire, in order, and keeps the others' states.
+func (l *ledger) choose(e *expiry, rows []endedRow, budget int64) (expired []endedRow) {
+	states := 0
+	for _, row := range slices.Backward(rows) {
+		if row.Object != l.object || row.Expired {
+			continue
+		}
+		// An interrupted gc may have left the row of a state that it discarded.
+		if budget < 0 || l.gaps.has(row.Seq) {
+			expired = append(expired, row)
+			continue
+		}
+		way := l.wayTo(row.Seq)
+		if states++; states > 1 {
+			budget -= l.cost(way)
+		}
+		if budget < 0 || states > maxRecentStates {
+			expired, budget = append(expired, row), -1
+		} else {
+			l.keep(way)
+		}
+	}
+	return slices.DeleteFunc(inOrder(expired), func(row endedRow) bool {
+		held := e.index.isTagged(row) || e.isOpen(row)
+		if held {
+			l.keep(l.wayTo(row.Seq))
+		}
+		return held
+	})
+}
+
 // A ledger has one object's log and manifests, and marks those that are to stay.
 type ledger struct {
 	object    uint64
@@ -24,7 +107,6 @@ type ledger struct {
 
 	kept   map[uint64]bool // sequence numbers
 	listed map[uint64]bool // the chunks of those
-	pinned spans           // more that stay
 }
 
 // read needs a transaction in which no row is waiting.
@@ -100,10 +182,10 @@ func (l *ledger) keep(way []stop) {
 	}
 }
 
-// chunks returns those that are listed outside some gaps.
-func (l *ledger) chunks(gaps spans) map[uint64]Chunk {
-	all := map[uint64]Chunk{}
-	add := func(c Chunk) { all[c.id] = c }
+// chunks returns the ids of those that are listed outside some gaps.
+func (l *ledger) chunks(gaps spans) map[uint64]bool {
+	all := map[uint64]bool{}
+	add := func(c Chunk) { all[c.id] = true }
 	for seq, manifest := range l.manifests {
 		if !gaps.has(seq) {
 			content{manifest: manifest}.eachChunk(add)
@@ -113,41 +195,4 @@ func (l *ledger) chunks(gaps spans) map[uint64]Chunk {
 		content{log: run.kept(gaps)}.eachChunk(add)
 	}
 	return all
-}
-
-// discardRest plans to make gaps of all that is not kept, and to delete its rows and chunks.
-func (l *ledger) discardRest(w *writer) {
-	needed := slices.Clone(l.pinned)
-	for seq := range l.kept {
-		needed = append(needed, span{seq, seq})
-	}
-	needed = needed.with()
-	gaps := l.gaps.with(needed.missing(needed[len(needed)-1].hi)...)
-	w.put(tableGaps, key(l.object), gaps.row())
-	for _, run := range l.runs {
-		if gaps.covers(run.first, run.last) {
-			w.delete(tableLogs, key(l.object, run.last))
-		}
-	}
-	for seq := range l.manifests {
-		if gaps.has(seq) {
-			w.delete(tableManifests, manifestKey(l.object, seq))
-		}
-	}
-	freed := l.chunks(l.gaps)
-	for id := range l.chunks(gaps) {
-		delete(freed, id)
-	}
-	for _, id := range slices.Sorted(maps.Keys(freed)) {
-		w.deleteChunk(freed[id])
-	}
-	w.do(func() error {
-		w.db.mu.Lock()
-		defer w.db.mu.Unlock()
-		w.db.recent.forget(l.object)
-		for id := range freed {
-			delete(w.db.held, id)
-		}
-		return nil
-	})
 }

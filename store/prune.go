@@ -83,7 +83,7 @@ type lineages map[uint64]*lineage
 
 func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 	for _, row := range rows {
-		if !row.present() {
+		if !row.present() || row.Expired {
 			continue
 		}
 		l := all[row.Object]
@@ -91,11 +91,9 @@ func (all lineages) add(k *keptSet, name string, rows []endedRow) {
 			l = &lineage{where: describe(name, row.Kind)}
 			all[row.Object] = l
 		}
-		if l.last = max(l.last, row.Seq); !k.hasAny(row.Since, row.end) {
-			continue
-		}
-		if l.live = true; !row.Expired {
-			l.roots = append(l.roots, row.Seq)
+		l.last = max(l.last, row.Seq)
+		if k.hasAny(row.Since, row.end) {
+			l.live, l.roots = true, append(l.roots, row.Seq)
 		}
 	}
 }

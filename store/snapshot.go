@@ -187,7 +187,14 @@ func (s *Snapshot) open(name string, row catalogRow) (*Object, error) {
 	if err := s.db.unexpired(name, row, s.version); err != nil {
 		return nil, err
 	}
-	return history{object: row.Object, stored: row.Seq}.open(s, describe(name, row.Kind), row.Seq)
+	o, err := history{object: row.Object, stored: row.Seq}.open(s, describe(name, row.Kind), row.Seq)
+	if err != nil {
+		// An expiry that began before the snapshot did may have ended since the row was read.
+		if now, _ := s.row(name); now.Expired {
+			err = s.db.unexpired(name, now, s.version)
+		}
+	}
+	return o, err
 }
 
 func (s *Snapshot) row(name string) (catalogRow, error) { return s.rowAt(name, s.version) }

@@ -44,7 +44,7 @@ func commands() []command {
 		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
-		gcCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
+		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
 	})
 }
 

@@ -45,6 +45,23 @@ var gcCommand = command{
 	},
 }
 
+var expireCommand = command{
+	name:    "expire",
+	args:    "FILE NAME...",
+	summary: "Discard the old states of some objects, and keep all other history",
+	details: "They stay as they are at the newest version, and at those of tags and holds. Other objects can\nstill be read at every version. This cannot be undone.",
+	example: "ladle expire run.ladle follows",
+	setup: func(*flags) runner {
+		return func(e *env, args []string) error {
+			r, err := call(e, args[0], changes, ops.Expire, ops.ExpireRequest{Names: args[1:]})
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { e.printf("discarded %s and freed %s", counted(r.Expired, "old state"), byteSize(r.Bytes)) })
+		}
+	},
+}
+
 var compactCommand = command{
 	name:    "compact",
 	args:    "FILE",

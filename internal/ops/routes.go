@@ -128,6 +128,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("inspect", Surveys, Inspect, "Say how objects are stored."),
 		route("check", Heavy, Check, "Look for damage."),
 		route("gc", Surveys|Heavy, GC, "Discard old versions. Unless it is a dry run, it writes."),
+		route("expire", Writes|Surveys, Expire, "Discard the old states of some objects, and no version."),
 		route("compact", Writes|Surveys|Heavy, Compact, "Shrink the file."),
 		route("backup", Heavy|Streams, Backup, "Write a copy of the file, or of one version."),
 		route("version", 0, func(context.Context, *store.DB, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),

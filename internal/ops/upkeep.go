@@ -78,6 +78,26 @@ func parseSince(text string) (time.Time, error) {
 	return time.Now().Add(-time.Duration(age)), nil
 }
 
+// ExpireRequest names the objects whose old states are to go.
+type ExpireRequest struct{ Names []string }
+
+// ExpireReply counts the states that were discarded, and the chunks that only they had.
+type ExpireReply struct {
+	Version store.Version `json:"version"`
+	Expired int64         `json:"expired"`
+	Chunks  int64         `json:"chunks"`
+	Bytes   int64         `json:"bytes"`
+}
+
+// Expire discards the old states of some objects, and makes no version.
+func Expire(ctx context.Context, db *store.DB, req ExpireRequest) (*ExpireReply, error) {
+	r, err := db.Expire(ctx, req.Names...)
+	if err != nil {
+		return nil, err
+	}
+	return &ExpireReply{Version: db.Head(), Expired: r.States, Chunks: r.Chunks, Bytes: r.Bytes}, nil
+}
+
 // CompactReply gives the size of the file.
 type CompactReply struct {
 	Version     store.Version `json:"version"`
@@ -112,6 +132,10 @@ type BackupReply struct {
 	Bytes    int64         `json:"bytes"`
 	Lost     []Loss        `json:"lost,omitzero"`
 	Notes    []string      `json:"notes,omitzero"`
+	// EndsEarly says that a salvage lacks, or may lack, the file's newest versions.
+	// SourceVersion is the newest that the damaged file had, unless that cannot be told.
+	EndsEarly     bool          `json:"ends_early"`
+	SourceVersion store.Version `json:"source_version,omitzero"`
 }
 
 // Backup writes a new Ladle file.
@@ -131,10 +155,10 @@ func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply,
 	var c store.Copy
 	var err error
 	if req.Path != "" {
-		c, err = write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite, Salvage: req.Salvage})
+		c, err = write(ctx, req.Path, store.BackupOptions{Overwrite: req.Overwrite, Salvage: req.Salvage, Verify: verify})
 	} else {
 		c, err = req.stream(func(path string) (store.Copy, error) {
-			return write(ctx, path, store.BackupOptions{Salvage: req.Salvage})
+			return write(ctx, path, store.BackupOptions{Salvage: req.Salvage, Verify: verify})
 		})
 	}
 	if err != nil {
@@ -143,6 +167,7 @@ func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply,
 	reply := &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}
 	if req.Salvage {
 		reply.Lost, reply.Notes = lossesOf(c.Lost), orEmpty(c.Notes)
+		reply.EndsEarly, reply.SourceVersion = c.EndsEarly, c.SourceHead
 	}
 	return reply, nil
 }
