@@ -22,7 +22,7 @@ type CompactReport struct{ Before, After int64 }
 // the old, and fails on damage. Commits and open replay buffers wait for it. Other reads go on, and snapshots and
 // transactions stay valid; the old file's space is freed when they have ended.
 func (db *DB) Compact(ctx context.Context) (report CompactReport, err error) {
-	if db.queue == nil {
+	if !db.Writable() {
 		return CompactReport{}, db.errReadOnly()
 	}
 	done, err := db.maintain(ctx)
@@ -54,6 +54,7 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 	if err != nil {
 		return CompactReport{}, err
 	}
+	c.id = db.ID()
 	temp, result, err := c.writeBeside(db.realPath, c.steps()...)
 	if err != nil {
 		return CompactReport{}, err
@@ -76,7 +77,7 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
 		_ = os.Chown(temp, int(owner.Uid), int(owner.Gid)) // it needs a privilege, if it changes anything
 	}
-	next, st, err := attachWritable(ctx, temp, int64(db.bolt.MaxSize))
+	next, st, err := lockAndAttach(ctx, temp, int64(db.bolt.MaxSize))
 	if err != nil {
 		return 0, located(err, temp, "")
 	}
@@ -87,6 +88,7 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	}
 	db.adoptMap(next)
 	db.state = st
+	db.id.Store(uint64(st.ID))
 	if err := wholefile.SyncDir(db.realPath); err != nil {
 		// A power cut could bring back the old file, and lose what went to the new.
 		db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, err)))
@@ -95,7 +97,7 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	return old.Size(), nil
 }
 
-// An oldMap is a file that Compact has replaced. The snapshots that were open then
+// An oldMap is a map that another has replaced. The snapshots that were open then
 // may have pointers into it.
 type oldMap struct {
 	bolt    *bolt.DB

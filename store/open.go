@@ -305,7 +305,7 @@ func readState(tx *bolt.Tx, path string, st *state, kept *keptSet) error {
 		if format > Format {
 			return errs.New(ErrFormat, "%s has format %d, but this Ladle reads up to format %d: upgrade Ladle", path, format, Format)
 		}
-	} else if len(missing) > len(tables)/2 {
+	} else if len(missing) > len(tables)/2 && !rootHasRows(tx) {
 		return errs.New(ErrFormat, "%s is not a Ladle file: it is another program's bbolt database", path)
 	}
 	if len(missing) > 0 {

@@ -41,7 +41,7 @@ func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) er
 }
 
 func (db *DB) submit(ctx context.Context, r *request) error {
-	if db.queue == nil {
+	if !db.Writable() {
 		return db.errReadOnly()
 	}
 	if err := ctx.Err(); err != nil {
@@ -73,6 +73,7 @@ func (db *DB) startQueue(st state) {
 	db.drained = make(chan struct{})
 	db.state = st
 	go db.drainQueue()
+	db.writable.Store(true)
 }
 
 // A batch is the requests of one group. More join while the first are planned.
@@ -122,6 +123,9 @@ func (db *DB) serve(b *batch) {
 	err := db.Failure()
 	if err == nil {
 		err = mapped.Guard(func() error { return db.commitGroup(b) })
+		if err != nil {
+			db.expiring = nil // it has the group's writes
+		}
 	}
 	switch {
 	case err == nil:

@@ -35,7 +35,7 @@ type Residence struct {
 // Reside returns the resident of a name, which the first call makes with create. It stays
 // until the file is closed.
 func (db *DB) Reside(name string, kind Kind, create func(*Residence) Resident) (Resident, error) {
-	if db.queue == nil {
+	if !db.Writable() {
 		return nil, db.errReadOnly()
 	}
 	if r := db.residences().find(name, kind); r != nil {

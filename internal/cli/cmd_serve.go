@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ var serveCommand = command{
 		f.text(&key, "tls-key", "PATH", "its key")
 		f.BoolVar(&opts.Insecure, "insecure", false, "allow TCP beyond loopback without TLS")
 		f.BoolVar(&opts.ReadOnly, "read-only", false, "change no byte, and share the file with other readers")
-		f.DurationVar(&opts.ExitAfter, "exit-when-idle", 0, "exit once there has been no client for this long")
+		f.BoolVar(&opts.WriteOnDemand, "write-on-demand", false, "share the file with other readers until the first call that writes")
+		f.DurationVar(&opts.ExitAfter, "exit-when-idle", 0, "exit once there has been no client for this long, and outlive signals while there are clients")
 		f.DurationVar(&opts.Drain, "drain", 10*time.Second, "how long calls may take to finish when it stops")
 		f.DurationVar(&opts.Stall, "stall", opts.Stall, "drop a client that leaves a request half sent, or a reply unread, for this long")
 		count(f, &opts.Connections, "max-connections", 1, "refuse more connections than this")
@@ -55,6 +57,9 @@ var serveCommand = command{
 			}
 			if opts.Stall <= 0 || opts.Drain < 0 || opts.ExitAfter < 0 || (cert == "") != (key == "") {
 				return usagef("a time cannot be negative, nor --stall zero, and --tls-cert goes with --tls-key")
+			}
+			if opts.ReadOnly && opts.WriteOnDemand {
+				return usagef("--read-only refuses the writes that --write-on-demand allows; pass one of them")
 			}
 			if *printSocket {
 				if opts.Socket, err = socketOf(args[0]); err != nil {
@@ -114,7 +119,15 @@ func secure(opts *server.Options, tokenFile, cert, key string) error {
 
 func serve(e *env, path string, opts server.Options) error {
 	signal.Ignore(syscall.SIGPIPE) // whoever reads the log may leave first
-	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly, LockTimeout: cmp.Or(e.wait, -1)})
+	ctx := e.ctx
+	if opts.ExitAfter > 0 {
+		// A scheduler signals every process of a job, and the clients then need the service for their last writes.
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGUSR1, syscall.SIGUSR2)
+		ctx, opts.Leave = context.WithoutCancel(ctx), signals
+	}
+	opts.LockTimeout = e.wait
+	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly || opts.WriteOnDemand, LockTimeout: cmp.Or(e.wait, -1)})
 	if errors.Is(err, store.ErrLocked) {
 		if other, failed := client.Dial(e.ctx, path); failed == nil {
 			other.Close()
@@ -126,7 +139,7 @@ func serve(e *env, path string, opts server.Options) error {
 	}
 	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(path))
 	if opts.Socket, err = socketOf(path); err == nil {
-		err = server.Serve(e.ctx, db, opts)
+		err = server.Serve(ctx, db, opts)
 	}
 	if err = errors.Join(err, db.Close()); err != nil {
 		return err

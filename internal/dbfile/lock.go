@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,11 +57,33 @@ func OpenLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 	return f, nil
 }
 
-// lock tries at least once, and until ctx ends. If the cause of that is
-// errs.ErrLocked, the error names the holder.
+// TradeLock gives up the shared lock of one descriptor for an exclusive lock on another of the same file.
+// It keeps the shared lock between its tries, and after it has failed.
+func TradeLock(ctx context.Context, shared, exclusive *os.File) error {
+	return await(ctx, exclusive, func() error {
+		_ = flock(shared, unix.LOCK_UN)
+		err := flock(exclusive, unix.LOCK_EX)
+		if err != nil {
+			_ = Share(shared) // only a writer can prevent that, and its first commit is noticed
+		}
+		return err
+	})
+}
+
+// Share takes a reader's lock without waiting.
+func Share(f *os.File) error { return flock(f, unix.LOCK_SH) }
+
+func flock(f *os.File, how int) error { return unix.Flock(int(f.Fd()), how|unix.LOCK_NB) }
+
 func lock(ctx context.Context, f *os.File, how int) error {
+	return await(ctx, f, func() error { return flock(f, how) })
+}
+
+// await tries to lock f at least once, and until ctx ends. If the cause of that is
+// errs.ErrLocked, the error names the holder.
+func await(ctx context.Context, f *os.File, try func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
-		err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB)
+		err := try()
 		switch {
 		case err == nil:
 			return nil
@@ -98,6 +121,7 @@ func holder(f *os.File) string {
 	}
 	dev := uint64(st.Dev) //nolint:unconvert // narrower on macOS
 	file := fmt.Sprintf("%02x:%02x:%d", unix.Major(dev), unix.Minor(dev), st.Ino)
+	found := unknown
 	for line := range strings.Lines(string(locks)) {
 		// 1: FLOCK ADVISORY WRITE 4321 fe:00:1234 0 EOF
 		w := strings.Fields(line)
@@ -112,7 +136,10 @@ func holder(f *os.File) string {
 		if name, err := os.ReadFile("/proc/" + w[4] + "/comm"); err == nil {
 			who += " (" + strings.TrimSpace(string(name)) + ")"
 		}
-		return who + ", which has it open for " + purpose
+		found = who + ", which has it open for " + purpose
+		if w[4] != strconv.Itoa(os.Getpid()) { // a reader that wants to write is listed too
+			break
+		}
 	}
-	return unknown
+	return found
 }

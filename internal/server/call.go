@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log/slog"
 	"os"
@@ -30,6 +31,7 @@ type call struct {
 	output   io.Writer
 	progress ops.Progress
 	parts    spool
+	digest   digest
 }
 
 func (c *conn) newCall() *call {
@@ -60,7 +62,8 @@ func (c *call) decode(name string, d *wire.Decoder, open func(part string) (io.R
 	if c.route = c.s.routes[name]; c.route == nil {
 		return nil, errs.New(store.ErrNotFound, "there is no route %.80q; GET /v1 lists them", name)
 	}
-	request, d.User, d.Grow = c.route.New(), ops.Parts{Open: open}, c.take
+	c.digest.open = open
+	request, d.User, d.Grow = c.route.New(), ops.Parts{Open: open, Named: &c.digest.named}, c.take
 	d.Decode(request)
 	return request, nil
 }
@@ -95,6 +98,9 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	case id != 0:
 		c.Call.Transaction, err = c.Session.Transaction(id)
 	}
+	if err == nil && s.WriteOnDemand && writes(r, request) {
+		err = s.db.EnableWrites(ctx, s.LockTimeout)
+	}
 	if err == nil && r.Has(ops.Heavy) {
 		err = c.take(min(heavyBytes, s.Memory/8))
 	}
@@ -110,12 +116,19 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 		defer cancel()
 		defer context.AfterFunc(s.stopping, cancel)()
 	}
+	if w, ok := request.(interface{ IsBuffered() bool }); ok && w.IsBuffered() {
+		c.conn.buffered = true
+	}
 	r.Connect(request, c.output, c.progress, s.TempDir)
 	if ctx = c.Context(ctx); c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)
 	}
-	b, ok := request.(interface{ IsBuffered() bool })
-	return s.retries.once(ctx, s.db, c.RetryKey, r.Name, ok && b.IsBuffered(), func() (any, error) { return c.attempt(store.WithRetryKey(ctx, c.RetryKey), request) })
+	return s.retries.once(ctx, c, request)
+}
+
+func writes(r *route, request any) bool {
+	gc, isGC := request.(*ops.GCRequest)
+	return r.Has(ops.Writes) || isGC && !gc.DryRun
 }
 
 // attempt runs a write again after a conflict, as the lock on the file would have kept commands apart.
@@ -171,7 +184,13 @@ type spool struct {
 	dir   string
 	file  *os.File
 	size  int64
-	parts map[string][2]int64
+	sum   uint32 // of the part that keep is reading
+	parts map[string]spooled
+}
+
+type spooled struct {
+	start, size int64
+	sum         uint32
 }
 
 // Write adds to the part that keep is reading.
@@ -184,6 +203,7 @@ func (s *spool) Write(p []byte) (n int, err error) {
 	}
 	if err == nil {
 		n, err = s.file.Write(p)
+		s.sum = crc32.Update(s.sum, castagnoli, p)
 	}
 	if s.size += int64(n); err != nil {
 		err = fmt.Errorf("the service cannot keep the input in %s: %w", s.dir, wholefile.Cause(err))
@@ -193,15 +213,16 @@ func (s *spool) Write(p []byte) (n int, err error) {
 
 func (s *spool) keep(name string, fill func(io.Writer) error) error {
 	if s.parts == nil {
-		s.parts = map[string][2]int64{}
+		s.parts = map[string]spooled{}
 	}
 	if len(s.parts) == maxParts || len(name) > 255 {
 		return errs.New(ops.ErrTooLarge, "a request can have %d parts, with names of 255 bytes", maxParts)
 	}
 	start := s.size
+	s.sum = 0
 	err := fill(s)
 	if err == nil {
-		s.parts[name] = [2]int64{start, s.size - start}
+		s.parts[name] = spooled{start, s.size - start, s.sum}
 	}
 	return err
 }
@@ -211,7 +232,7 @@ func (s *spool) open(name string) (io.Reader, error) {
 	if !ok {
 		return nil, invalid("the request has no part %.80q", name)
 	}
-	return io.NewSectionReader(s.file, place[0], place[1]), nil
+	return io.NewSectionReader(s.file, place.start, place.size), nil
 }
 
 func (s *spool) close() {

@@ -205,6 +205,7 @@ func (x *exchange) read(name string) (request any, err error) {
 	if request, err = x.decode(name, d, x.parts.open); err != nil {
 		return nil, err
 	}
+	x.sumRequest(request, body, nil)
 	return request, malformed(d.End())
 }
 
@@ -269,7 +270,8 @@ func (x *exchange) upgrade() error {
 	}
 	defer stream.Close()
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
-	_, err = fmt.Fprintf(stream, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", wire.Upgrade)
+	_, err = fmt.Fprintf(stream, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n"+
+		"Ladle-Service: %s\r\nLadle-File: %d\r\nLadle-Version: %d\r\n\r\n", wire.Upgrade, x.s.id, x.s.db.ID(), x.s.db.Head())
 	if x.conn.end() && err == nil {
 		serveFrames(x.conn, stream, bufio.NewReaderSize(io.MultiReader(bytes.NewReader(early), stream), 32<<10))
 	}

@@ -152,8 +152,9 @@ type conn struct {
 	extra bool          // it is past the limit
 
 	// These belong to the call under way, or else to whoever closes the connection.
-	session ops.Session
-	regions regions
+	session  ops.Session
+	regions  regions
+	buffered bool // it has made a buffered write
 
 	mu                    sync.Mutex // guards the rest
 	busy, leaving, closed bool
@@ -209,12 +210,21 @@ func (c *conn) release() {
 	c.session.Close()
 	c.regions.close(&c.s.shared)
 	s := c.s
+	if c.buffered {
+		s.flush()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c.unix == nil {
 		s.byTCP--
 	}
-	if delete(s.conns, c); len(s.conns) == 0 && s.idle != nil {
+	delete(s.conns, c)
+	switch {
+	case len(s.conns) > 0:
+	case s.leaving:
+		s.draining = true
+		s.stop(errIdle)
+	case s.idle != nil:
 		s.idle.Reset(s.ExitAfter)
 	}
 	s.running.Done()

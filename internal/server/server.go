@@ -4,6 +4,7 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"log/slog"
@@ -27,8 +28,14 @@ type Options struct {
 	TLS           *tls.Config
 	Insecure      bool
 	ReadOnly      bool
+	// WriteOnDemand opens a read-only file for writing at the first call that writes. That call waits up to
+	// LockTimeout for other readers to leave.
+	WriteOnDemand bool
+	LockTimeout   time.Duration
 	// ExitAfter, unless zero, ends the service once it has had no client for so long.
 	ExitAfter time.Duration
+	// Leave tells the service to flush, and to end as soon as it has no client. It may be nil.
+	Leave <-chan os.Signal
 	// Drain is how long the calls under way may take once the service is told to stop.
 	Drain   time.Duration
 	TempDir string
@@ -53,6 +60,7 @@ func DefaultLimits() Limits {
 
 type server struct {
 	Options
+	id      string // of this run
 	db      *store.DB
 	routes  map[string]*route
 	cache   ops.Cache
@@ -73,6 +81,7 @@ type server struct {
 	conns    map[*conn]struct{}
 	byTCP    int // of those
 	draining bool
+	leaving  bool // it ends with its last connection
 	idle     *time.Timer
 }
 
@@ -87,7 +96,7 @@ const firstClientWait = 10 * time.Second
 
 // Serve runs until ctx ends, or the service ends itself. The caller then closes the file.
 func Serve(ctx context.Context, db *store.DB, opts Options) error {
-	s := &server{Options: opts, db: db, conns: map[*conn]struct{}{}, conflicts: make(chan struct{}, 1)}
+	s := &server{Options: opts, id: rand.Text(), db: db, conns: map[*conn]struct{}{}, conflicts: make(chan struct{}, 1)}
 	s.memory.limit, s.shared.limit = opts.Memory, opts.Memory
 	s.metrics = newMetrics(s)
 	s.routes = newRoutes(s.metrics)
@@ -136,6 +145,8 @@ func (s *server) watch(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
+		case signal := <-s.Leave:
+			s.leave(signal)
 		case now := <-tick.C:
 			// Touched, or a cleaner of /tmp may take it for unused.
 			if errors.Is(os.Chtimes(s.Socket, now, now), os.ErrNotExist) {
@@ -153,6 +164,22 @@ func (s *server) confirmFile() bool {
 		s.stop(errMoved)
 	}
 	return ok
+}
+
+// leave lets the clients finish, since a signal to a whole job is when they save their work.
+func (s *server) leave(signal os.Signal) {
+	s.Log.Info("leaving with the last client", "signal", signal.String())
+	s.mu.Lock()
+	s.leaving = true
+	s.mu.Unlock()
+	s.flush()
+	s.stopIfIdle()
+}
+
+func (s *server) flush() {
+	if err := s.db.Flush(s.calls); err != nil {
+		s.Log.Error("cannot flush", "error", err)
+	}
 }
 
 func (s *server) stopIfIdle() {
