@@ -9,7 +9,7 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// CreateOptions are the settings of Create.
+// CreateOptions are the settings of Create and Copy.
 type CreateOptions struct {
 	// Overwrite replaces any object of that name. The ids go on from those that the name has had.
 	Overwrite bool
@@ -25,6 +25,10 @@ func Create(tx *store.Tx, name string, spec Spec, opts CreateOptions) error {
 	if err != nil {
 		return err
 	}
+	return create(tx, name, manifest, opts)
+}
+
+func create(tx *store.Tx, name string, manifest store.Entry, opts CreateOptions) error {
 	if opts.Overwrite {
 		if err := tx.Remove(name); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
@@ -146,6 +150,9 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 	defer l.mu.Unlock()
 	for {
 		s, err := b.state()
+		if err == nil {
+			err = l.checkResent(ctx)
+		}
 		if err != nil {
 			return added, nil, err
 		}
@@ -171,7 +178,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 		clear(in)
 		l.limiter.added(s, added.Count)
 		wait = b.changed(s)
-		l.remember(ctx, added.First, added.Count)
+		l.remember(ctx, wait == nil, added.First, added.Count)
 		return added, wait, nil
 	}
 }
@@ -215,12 +222,12 @@ type Updated struct {
 func (b *Buffer) Update(ctx context.Context, ids []int64, priorities []float64) (u Updated, err error) {
 	var wait *flush
 	err = b.with(func(s *state) error {
-		if err := s.checkUpdate(ids, priorities); err != nil {
+		if err := cmp.Or(b.live.checkResent(ctx), s.checkUpdate(ids, priorities)); err != nil {
 			return err
 		}
 		if u.Applied = s.update(ids, priorities); u.Applied > 0 {
 			wait = b.changed(s)
-			b.live.remember(ctx)
+			b.live.remember(ctx, wait == nil)
 			b.live.limiter.wake()
 		}
 		u.Skipped, u.Version = len(ids)-u.Applied, b.durableVersion()
@@ -294,7 +301,7 @@ func (b *Buffer) Flush(ctx context.Context) (version store.Version, err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err = cmp.Or(b.takeLoss(), err); err == nil {
+	if err = cmp.Or(b.takeLoss(), err, l.checkResent(ctx)); err == nil {
 		_, err = b.state()
 	}
 	if err != nil {

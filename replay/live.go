@@ -2,12 +2,14 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/retrykey"
 	"github.com/ladle/ladle/store"
 )
@@ -38,6 +40,8 @@ type live struct {
 	handles int
 	losses  int   // how many times buffered writes were lost
 	loss    error // why they last were
+	// lostKeys has, by its slot, the first numbered retry key of each client whose buffered writes were lost.
+	lostKeys map[string]string
 
 	nextID, endID, idsTaken int64
 	limiter                 limiter
@@ -45,7 +49,7 @@ type live struct {
 
 // A flush makes some writes durable together.
 type flush struct {
-	receipts []store.Receipt
+	receipts []receipt
 	timer    *time.Timer
 	interval time.Duration // that the timer was set to
 	due      time.Time
@@ -54,8 +58,16 @@ type flush struct {
 	err      error
 }
 
+type receipt struct {
+	store.Receipt
+	buffered bool // its caller has been answered
+}
+
+// ErrLost marks an error that reports the loss of buffered writes.
+var ErrLost = errors.New("buffered writes were lost")
+
 func newLive(home *store.Residence, name string) *live {
-	return &live{home: home, name: name, turn: make(chan struct{}, 1)}
+	return &live{home: home, name: name, turn: make(chan struct{}, 1), lostKeys: map[string]string{}}
 }
 
 // load needs mu.
@@ -67,6 +79,10 @@ func (l *live) load() (s *state, err error) {
 		}
 		if l.state, err = load(o); err != nil {
 			return nil, err
+		}
+		// A copy has ids from beyond the block that is in hand, and ids must rise.
+		if s := l.state; s.len() > 0 && s.idOf(s.rows.count-1) >= l.nextID {
+			l.nextID = l.endID
 		}
 	}
 	return l.state, nil
@@ -108,10 +124,37 @@ func (l *live) changed(interval time.Duration) *flush {
 }
 
 // remember has the next flush store the context's retry key, if it has one. It needs mu.
-func (l *live) remember(ctx context.Context, numbers ...int64) {
-	if key := retrykey.Of(ctx); key != "" {
-		l.next.receipts = append(l.next.receipts, store.Receipt{Key: key, Numbers: slices.Clone(numbers)})
+func (l *live) remember(ctx context.Context, buffered bool, numbers ...int64) {
+	if key, digest := retrykey.Of(ctx); key != "" {
+		l.next.receipts = append(l.next.receipts, receipt{store.Receipt{Key: key, Numbers: slices.Clone(numbers), Digest: digest}, buffered})
 	}
+}
+
+// noteLost takes a flush that has failed. It needs mu.
+func (l *live) noteLost(f *flush) {
+	for _, r := range f.receipts {
+		if slot := retrykey.Slot(r.Key); r.buffered && retrykey.IsNumbered(r.Key) && l.lostKeys[slot] == "" {
+			l.lostKeys[slot] = r.Key
+		}
+	}
+}
+
+// checkResent refuses a call whose retry key comes after one that was lost, until that is sent
+// again. Otherwise the later key would supersede it, as if it had been made. It needs mu.
+func (l *live) checkResent(ctx context.Context) error {
+	if len(l.lostKeys) == 0 {
+		return nil
+	}
+	key, _ := retrykey.Of(ctx)
+	slot := retrykey.Slot(key)
+	first := l.lostKeys[slot]
+	if first != "" && retrykey.CheckOrder(first, key) != nil {
+		return fmt.Errorf("%w; send them again from the retry key %q on, or go on with another prefix", l.loss, first)
+	}
+	if first == key {
+		delete(l.lostKeys, slot)
+	}
+	return nil
 }
 
 // await returns when a flush has ended, making it if nobody else does.
@@ -150,8 +193,11 @@ func (l *live) flush(run func(write func())) {
 	run(func() {
 		ctx := context.Background()
 		f.version, f.err = l.home.Update(ctx, func(tx *store.Tx) error {
-			for _, r := range f.receipts {
-				_ = tx.Remember(r) // a key that is no name is not worth the writes
+			stored := map[string]bool{}
+			for _, r := range slices.Backward(f.receipts) { // of one client's, the last takes the place of the others
+				if slot := retrykey.Slot(r.Key); !stored[slot] {
+					stored[slot] = tx.Remember(r.Receipt) == nil // a key that is no name is not worth the writes
+				}
 			}
 			return d.write(ctx, tx, l.name)
 		})
@@ -162,10 +208,12 @@ func (l *live) flush(run func(write func())) {
 	} else {
 		later := l.next
 		if l.state, l.next = nil, nil; f.timer != nil || later != nil && later.timer != nil {
-			l.losses, l.loss = l.losses+1, fmt.Errorf("buffered writes to replay %q were lost: %w", l.name, f.err)
+			l.losses, l.loss = l.losses+1, errs.New(ErrLost, "buffered writes to replay %q were lost: %w", l.name, f.err)
 			l.untold.Store(true)
 		}
+		l.noteLost(f)
 		if later != nil {
+			l.noteLost(later)
 			later.err = f.err
 			l.end(later)
 		}

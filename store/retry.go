@@ -19,6 +19,8 @@ type Receipt struct {
 	Version Version `msgpack:"v"`
 	// Numbers are for the kind that was written. After a change of a tag they have the version that it names or named.
 	Numbers []int64 `msgpack:"n,omitempty"`
+	// Digest is a checksum of the write's arguments, or 0 if it was not made by a service.
+	Digest uint64 `msgpack:"d,omitempty"`
 }
 
 // WithRetryKey makes a commit, a rollback or a change of a tag that is given the context store a key with its version, for
@@ -27,7 +29,7 @@ type Receipt struct {
 // A key is a name of up to 255 bytes. One that ends in a slash and a number, as CLIENT/N, takes the place of that
 // client's earlier ones, and so needs no more room. Otherwise at least the newest 32,768 are kept.
 func WithRetryKey(ctx context.Context, key string) context.Context {
-	return retrykey.With(ctx, key)
+	return retrykey.With(ctx, key, nil)
 }
 
 // Remember has the commit store a receipt, besides that of its context. It is for writing a kind.
@@ -63,11 +65,11 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 
 // remember plans to store receipts with the newest version, and the context's with some numbers.
 func (w *writer) remember(ctx context.Context, receipts []Receipt, numbers ...int64) error {
-	if key := retrykey.Of(ctx); key != "" {
+	if key, digest := retrykey.Of(ctx); key != "" {
 		if err := checkName("retry key", key); err != nil {
 			return err
 		}
-		receipts = append([]Receipt{{Key: key, Numbers: numbers}}, receipts...)
+		receipts = append([]Receipt{{Key: key, Numbers: numbers, Digest: digest}}, receipts...)
 	}
 	for _, r := range receipts {
 		k := []byte(retrykey.Slot(r.Key))

@@ -97,7 +97,7 @@ func TestARetriedWriteIsMadeOnce(t *testing.T) {
 		})
 	}
 	all.Wait()
-	c.wants(400, "was used for replay/add", "dict/edit", set("d", "k", 1), "Idempotency-Key", "k")
+	c.wants(400, "was used for another write", "dict/edit", set("d", "k", 1), "Idempotency-Key", "k")
 	c.wants(200, "", "tag/set", `{"tag":"t","at":"1"}`, "Idempotency-Key", "set")
 	c.wants(200, "", "tag/delete", `{"tag":"t"}`, "Idempotency-Key", "delete")
 	begun := c.wants(200, "", "transaction/begin", "", "Idempotency-Key", "begin")

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/retrykey"
 	"github.com/ladle/ladle/internal/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
@@ -55,7 +56,8 @@ var (
 		{store.ErrDiscarded, "discarded"}, {replay.ErrNotReady, "not_ready"}, {ErrNoSeedTime, "no_seed_time"},
 		{ErrWhichNodeType, "which_node_type"}, {ErrWhichEdgeType, "which_edge_type"}, {ErrNoEdge, "no_edge"},
 		{ErrWhichTensor, "which_tensor"}, {ErrDType, "dtype"}, {ErrDuplicateKey, "duplicate_key"}, {ErrMissingKey, "missing_key"},
-		{ErrOffsetUnit, "offset_unit"}, {ErrNodeOrder, "node_order"}, {ErrWhichReverse, "which_reverse"},
+		{ErrOffsetUnit, "offset_unit"}, {ErrNodeOrder, "node_order"}, {ErrWhichReverse, "which_reverse"}, {store.ErrGone, "gone"},
+		{retrykey.ErrSuperseded, "superseded"}, {replay.ErrLost, "lost"},
 	}
 )
 

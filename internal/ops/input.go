@@ -34,6 +34,8 @@ type Parts struct {
 	Add func(Input) string
 	// Open gives one that the client has named.
 	Open func(part string) (io.Reader, error)
+	// Named, unless nil, collects the parts that a request names.
+	Named *[]string
 }
 
 // MarshalWire implements wire.Marshaler.
@@ -70,6 +72,9 @@ func (in *Input) UnmarshalWire(d *wire.Decoder) {
 		}
 	}
 	parts, _ := d.User.(Parts)
+	if given.Part != "" && parts.Named != nil {
+		*parts.Named = append(*parts.Named, given.Part)
+	}
 	way(given.Text != nil, func() (io.Reader, error) { return strings.NewReader(*given.Text), nil })
 	way(given.JSON != "", func() (io.Reader, error) { return strings.NewReader(string(given.JSON)), nil })
 	way(given.Bytes != nil, func() (io.Reader, error) { return bytes.NewReader(given.Bytes), nil })

@@ -181,9 +181,11 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 			c.Share = c.Share && c.conn.unix != nil
 			c.conn.regions.release(&c.s.shared, c.Release, c.Forget)
 		case 3:
+			arguments := d.Rest()
 			if request, err = c.decode(name, d, open); err != nil {
 				d.Skip()
 			}
+			c.sumRequest(request, arguments, outside)
 		default:
 			d.Skip()
 		}

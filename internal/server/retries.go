@@ -19,94 +19,135 @@ type retries struct {
 	newer, older map[string]*attempt
 }
 
+// An attempt is the last write of a slot. Only its own call changes it, until done is closed.
 type attempt struct {
-	key, route string
-	done       chan struct{}
-	reply      any         // nil if it failed
-	follows    bool        // it has taken the place of an earlier key, so the file has no receipt of it
-	lost       atomic.Bool // it was buffered, and its flush failed
+	key    string
+	digest uint64
+	done   chan struct{}
+	reply  any // nil if it failed
+	// follows says that it has taken the place of an earlier key, so the file has no receipt of it.
+	follows bool
+	// unflushed says that it, or an earlier write of the slot, was buffered and may not be in the file yet.
+	unflushed atomic.Bool
+	// unknown says that the file has no receipt of it after a flush. It was lost, or changed nothing.
+	unknown atomic.Bool
 }
 
-// claim returns the attempt that has a key, which is new if it is the caller's to make.
-func (r *retries) claim(key, route string) (a *attempt, isNew bool) {
+func (a *attempt) hasEnded() bool {
+	select {
+	case <-a.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// stands reports whether an attempt that has ended was made, as far as is known.
+func (a *attempt) stands() bool { return a.reply != nil && !a.unknown.Load() }
+
+// claim returns the attempt that has a key, which is new if it is the caller's to make. It also
+// reports whether the older attempts were forgotten to make room.
+func (r *retries) claim(key string) (a *attempt, isNew, forgot bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	slot := retrykey.Slot(key)
-	if a = r.newer[slot]; a == nil {
-		a = r.older[slot]
+	last := r.newer[slot]
+	if last == nil {
+		last = r.older[slot]
 	}
-	if a != nil {
-		select {
-		case <-a.done:
-			if a.reply != nil && !a.lost.Load() && (a.key == key || retrykey.CheckOrder(key, a.key) != nil) {
-				return a, false
-			}
-		default:
-			return a, false
-		}
+	if last != nil && (!last.hasEnded() || last.stands() && (last.key == key || retrykey.CheckOrder(key, last.key) != nil)) {
+		return last, false, false
 	}
-	if r.newer == nil || len(r.newer) >= keptReplies {
+	if forgot = len(r.newer) >= keptReplies; forgot || r.newer == nil {
 		running := map[string]*attempt{}
 		for slot, old := range r.older {
-			select {
-			case <-old.done:
-			default:
+			if !old.hasEnded() {
 				running[slot] = old
 			}
 		}
 		r.newer, r.older = running, r.newer
 	}
-	r.newer[slot] = &attempt{key: key, route: route, done: make(chan struct{}), follows: a != nil && a.reply != nil && !a.lost.Load()}
-	return r.newer[slot], true
+	a = &attempt{key: key, done: make(chan struct{})}
+	if last != nil {
+		a.follows = last.stands()
+		a.unflushed.Store(last.unflushed.Load())
+	}
+	r.newer[slot] = a
+	return a, true, forgot
 }
 
-// isDurable flushes buffered writes, as opening a snapshot does, and looks for the receipt of one.
-func isDurable(db *store.DB, key string) bool {
+// flush makes buffered writes durable, as opening a snapshot does. Their buffers report any loss.
+func flush(db *store.DB) {
 	if snap, err := db.Snapshot(); err == nil {
 		snap.Close()
 	}
-	receipt, _ := db.Receipt(key) // the next attempt meets an error again
-	return receipt.Key != ""
+}
+
+// settle finds out whether an attempt that may not have been flushed has reached the file.
+func (a *attempt) settle(db *store.DB) {
+	if !a.unflushed.Load() {
+		return
+	}
+	flush(db)
+	if receipt, _ := db.Receipt(a.key); receipt.Key == "" { // the next attempt meets an error again
+		a.unknown.Store(true)
+	}
+	a.unflushed.Store(false)
 }
 
 // once runs a write unless one with its key has been made, and waits for one that is under way.
-func (r *retries) once(ctx context.Context, db *store.DB, key, route string, buffered bool, write func() (any, error)) (any, error) {
-	a, isNew := r.claim(key, route)
-	for ; !isNew; a, isNew = r.claim(key, route) {
+// What it says has been made, or has been superseded, is durable.
+func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
+	db, key := c.s.db, c.RetryKey
+	a, isNew, forgot := r.claim(key)
+	for ; !isNew; a, isNew, forgot = r.claim(key) {
 		select {
 		case <-a.done:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
+		superseded := retrykey.CheckOrder(key, a.key)
+		if a.reply == nil || a.key != key && superseded == nil {
+			continue
+		}
+		a.settle(db)
 		switch {
-		case a.reply == nil:
-		case a.key != key:
-			if err := retrykey.CheckOrder(key, a.key); err != nil {
+		case !a.stands():
+		case superseded != nil:
+			return nil, superseded
+		default:
+			if err := c.checkSame(a.digest); err != nil {
 				return nil, err
 			}
-		case a.route != route:
-			return nil, invalid("the retry key %q was used for %s", key, a.route)
-		case buffered && !isDurable(db, key):
-			a.lost.Store(true)
-		default:
 			return a.reply, nil
 		}
 	}
 	defer close(a.done)
-	var receipt store.Receipt
-	var reply any
-	var err error
+
+	// The file can answer only for writes that are flushed, so a flush comes before any is forgotten.
+	if forgot || !a.follows && a.unflushed.Swap(false) {
+		flush(db)
+	}
 	if !a.follows {
-		receipt, err = db.Receipt(key)
+		receipt, err := db.Receipt(key)
+		if err == nil && receipt.Key != "" {
+			err = c.checkSame(receipt.Digest)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if receipt.Key != "" {
+			a.reply, a.digest = ops.Repeated(receipt), receipt.Digest
+			return a.reply, nil
+		}
 	}
-	if receipt.Key != "" {
-		reply = ops.Repeated(receipt)
-	} else if err == nil {
-		reply, err = write()
-	}
+	reply, err := c.attempt(retrykey.With(ctx, key, c), request)
 	if err != nil {
 		return nil, err
 	}
-	a.reply = reply
+	if b, ok := request.(interface{ IsBuffered() bool }); ok && b.IsBuffered() {
+		a.unflushed.Store(true)
+	}
+	a.reply, a.digest = reply, c.Digest()
 	return reply, nil
 }

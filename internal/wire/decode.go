@@ -47,6 +47,9 @@ func (d *Decoder) Kind() Kind { return d.src.kind() }
 // End returns the first error, or one for what has not been read.
 func (d *Decoder) End() error { return d.src.end() }
 
+// Rest returns what has not been read of a message in msgpack.
+func (d *Decoder) Rest() []byte { return d.src.(*packSource).rest }
+
 // Fail stops the decoder, and names the key that it is at.
 func (d *Decoder) Fail(err error) {
 	if len(d.path) > 0 {
