@@ -98,10 +98,7 @@ func (s *state) cut() *draft {
 	if !fold {
 		body = s.appendPriorities(body, d.record)
 	} else {
-		d.manifest = s.entrySince(d, 0, 0, fresh)
-		d.manifest.Spec = s.storedSpec()
-		s.cutPages(d)
-		d.finish(d.manifest, s.appendStreams(s.openSince(0, 0), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
+		s.cutManifest(d, fresh)
 	}
 	body = s.appendStreams(body, d.record, j.streams)
 	d.finish(d.record, body)
@@ -111,6 +108,13 @@ func (s *state) cut() *draft {
 	clear(j.streams)
 	j.rows, j.tails, j.updated, j.overflowed, j.streams = s.rows.count, s.tails.count, j.updated[:0], false, j.streams[:0]
 	return d
+}
+
+func (s *state) cutManifest(d *draft, fresh map[*segment]*blob) {
+	d.manifest = s.entrySince(d, 0, 0, fresh)
+	d.manifest.Spec = s.storedSpec()
+	s.cutPages(d)
+	d.finish(d.manifest, s.appendStreams(s.openSince(0, 0), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
 }
 
 func byPosition(a, b *stream) int { return cmp.Compare(a.position, b.position) }
@@ -204,12 +208,19 @@ func (d *draft) finish(e *entry, body []byte) {
 	}
 }
 
-// write does not touch the state.
-func (d *draft) write(ctx context.Context, tx *store.Tx, name string) (err error) {
+func (d *draft) putBlobs(ctx context.Context, tx *store.Tx) (err error) {
 	for _, b := range d.blobs {
 		if b.chunk, err = tx.Put(ctx, b.data); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// write does not touch the state.
+func (d *draft) write(ctx context.Context, tx *store.Tx, name string) error {
+	if err := d.putBlobs(ctx, tx); err != nil {
+		return err
 	}
 	e, err := d.record.encode()
 	if err == nil {

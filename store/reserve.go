@@ -13,14 +13,26 @@ import (
 // Reserve durably takes n numbers, counted from 0, that the name has never been given and
 // never will be again, whatever is rolled back or replaced. It returns the first.
 func (r *Residence) Reserve(ctx context.Context, n int64) (first int64, err error) {
-	err = r.db.write(ctx, 0, func(w *writer) error {
-		if first, err = w.reserved(r.name); err != nil {
+	return r.db.reserve(ctx, r.name, n)
+}
+
+// Reserve is Residence.Reserve for any name. The numbers stay taken even if the transaction aborts.
+func (tx *Tx) Reserve(ctx context.Context, name string, n int64) (first int64, err error) {
+	if _, err := tx.touch(name); err != nil {
+		return 0, err
+	}
+	return tx.snap.db.reserve(ctx, name, n)
+}
+
+func (db *DB) reserve(ctx context.Context, name string, n int64) (first int64, err error) {
+	err = db.write(ctx, 0, func(w *writer) error {
+		if first, err = w.reserved(name); err != nil {
 			return err
 		}
 		if n < 0 || first > math.MaxInt64-n {
-			return errs.New(ErrInvalid, "%s has used up its ids", describe(r.name, r.kind))
+			return errs.New(ErrInvalid, "%q has used up its ids", name)
 		}
-		w.put(tableResidents, []byte(r.name), first+n)
+		w.put(tableResidents, []byte(name), first+n)
 		return nil
 	})
 	return first, err

@@ -94,6 +94,30 @@ func (f *flags) episodes() func() *ops.ReplayEpisodes {
 	}
 }
 
+var replayCopyCommand = command{
+	name:    "replay copy",
+	args:    "FILE NAME SOURCE",
+	summary: "Store a replay buffer as another is, or was",
+	details: "NAME gets the settings, rows, priorities and open episodes of SOURCE, so the same seeds draw the\nsame rows. The rows get new ids, and the two buffers are independent.",
+	example: "ladle replay copy run.ladle branch steps",
+	setup: func(f *flags) runner {
+		var req ops.ReplayCopyRequest
+		f.text(&req.From.At, "at", "VERSION|TAG", "copy SOURCE as it was at this version")
+		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object")
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			req.Name, req.From.Name = args[1], args[2]
+			r, err := call(e, args[0], changes, ops.ReplayCopy, req)
+			if err != nil {
+				return hinted(err, hintReplace)
+			}
+			return e.reply(r, func() {
+				e.printf("version %d: %s is a copy of %s, with %s", r.Version, r.Name, req.From.Name, counted(r.Size, "row"))
+			})
+		}
+	},
+}
+
 var replayAddCommand = command{
 	name:    "replay add",
 	args:    "FILE NAME INPUT",

@@ -96,3 +96,39 @@ func ReplayCreate(ctx context.Context, db *store.DB, req ReplayCreateRequest) (*
 	}
 	return &ReplayCreateReply{version, req.Name, describeSpec(req.spec())}, nil
 }
+
+// ReplayCopyRequest stores a buffer as another is, or was.
+type ReplayCopyRequest struct {
+	Name      string
+	From      ReplaySource
+	Overwrite bool
+	Write
+}
+
+// A ReplaySource is a buffer at a version or tag, or at the newest if At is empty.
+type ReplaySource struct{ Name, At string }
+
+// ReplayCopyReply has the copy's number of rows.
+type ReplayCopyReply struct {
+	Version store.Version `json:"version"`
+	Name    string        `json:"name"`
+	Size    int64         `json:"size"`
+}
+
+// ReplayCopy makes one version.
+func ReplayCopy(ctx context.Context, db *store.DB, req ReplayCopyRequest) (*ReplayCopyReply, error) {
+	from, err := openView(ctx, db, req.From.At)
+	if err != nil {
+		return nil, err
+	}
+	defer from.Close()
+	reply := &ReplayCopyReply{Name: req.Name}
+	reply.Version, err = req.update(ctx, db, func(tx *store.Tx) (err error) {
+		reply.Size, err = replay.Copy(ctx, tx, req.Name, from, req.From.Name, replay.CreateOptions{Overwrite: req.Overwrite})
+		return err
+	}, req.Name)
+	if err != nil {
+		return nil, err
+	}
+	return reply, nil
+}

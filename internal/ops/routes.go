@@ -101,6 +101,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("tensor/export", Joins|Streams, TensorExport, "Write a tensor or a group."),
 
 		route("replay/create", Writes|Joins, ReplayCreate, "Store an empty buffer."),
+		route("replay/copy", imports, ReplayCopy, "Store a buffer as another is, or was."),
 		route("replay/add", Writes|Joins, ReplayAdd, "Add rows, from arrays or a file."),
 		route("replay/update", Writes|Joins, ReplayUpdate, "Set priorities."),
 		route("replay/flush", Writes, ReplayFlush, "Make buffered writes durable."),
