@@ -110,7 +110,22 @@ def replay(bench: Bench) -> None:
             bench.report(
                 Figure(f"Python, {what}: cpprb / ladle", t["cpprb"] / t["ladle"], "x", least)
             )
+        _metrics(bench, db)
     file.unlink()
+
+
+def _metrics(bench: Bench, db: ladle.Database) -> None:
+    losses, latest = db.list("loss", buffered=True), db.dict("latest", buffered=True)
+
+    def flushed(call: Callable[[int], object]) -> float:
+        return each(100_000, call) + each(1, lambda _: db.flush()) / 100_000
+
+    calls: dict[str, Callable[[int], object]] = {
+        "append": lambda i: losses.append(1 / (i + 1)),
+        "set": lambda i: latest.__setitem__("loss", 1 / (i + 1)),
+    }
+    for name, seconds in medians({k: partial(flushed, call) for k, call in calls.items()}).items():
+        bench.report(Figure(f"Python, a buffered metric: {name}", 1e6 * seconds, "us", at_most=20))
 
 
 def accuracy(bench: Bench) -> None:

@@ -5,7 +5,7 @@
 """
 
 from ._checkpoint import Checkpoint
-from ._database import Database, Snapshot, Transaction, connect, open
+from ._database import Database, Snapshot, Transaction, connect, open, salvage
 from ._errors import (
     BusyError,
     ConflictError,
@@ -66,4 +66,5 @@ __all__ = [
     "UnauthorizedError",
     "connect",
     "open",
+    "salvage",
 ]

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
+import builtins
+import operator
 import random
-import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ._database import Database, Snapshot
-from ._errors import InvalidError, NotFoundError
+from ._errors import AbortedError, InvalidError, NotFoundError
 from ._loader import Loader
 from ._nested import flatten, rebuild
 from ._replay import Replay
+from ._saves import ABOUT, GLOBALS, Saves, is_checkpoint
+from ._state import Dict, List
 from ._tensor import Group
-
-_GLOBALS = "global-generators"  # which no keyword can be called
 
 
 class _Part(NamedTuple):
@@ -62,57 +63,70 @@ def _part(name: str, thing: Any) -> _Part:
         return _Part(lambda: thing, refill)
     raise TypeError(
         f"{name} is a {type(thing).__name__}; a part of a checkpoint must have state_dict and"
-        " load_state_dict, or be a random generator, a dict or a replay buffer"
+        " load_state_dict, or be a random generator, a dict, or a buffer, dict or list of the file"
     )
 
 
 class Checkpoint:
-    """Some things that are saved in one tagged commit, and restored in one call.
+    """Some things that are saved in one commit, and restored in one call.
 
     Each keyword names one: a model, an optimizer, a loader or anything else with `state_dict`;
-    a random generator; a dict, which is restored in place; or a replay buffer of this file or an
-    adapter of one, which is rolled back. The global generators of Python, NumPy and torch are
-    always included.
+    a random generator; a dict, which is restored in place; or a replay buffer, a dict or a list of
+    this file, which is rolled back. The global generators of Python, NumPy and torch are included.
+
+    `keep=N` keeps the last N saves and the named ones, and frees the rest. Without it, every save
+    stays until a gc.
 
     They are stored as the dict `name` and a group `name/KEYWORD` for each that has arrays.
     """
 
-    def __init__(self, db: Database, name: str = "checkpoint", /, **parts: Any) -> None:
-        self._db, self.name = db, name
-        self._parts = {_GLOBALS: _Part(_get_globals, _set_globals)}
-        self._buffers: dict[str, Any] = {}
+    def __init__(
+        self, db: Database, name: str = "checkpoint", /, *, keep: int | None = None, **parts: Any
+    ) -> None:
+        self._db, self.name, self._saves = db, name, Saves(db, name)
+        self.keep = None if keep is None else operator.index(keep)
+        if self.keep is not None and self.keep < 1:
+            raise InvalidError(f"keep is {keep}; it must be at least 1")
+        self._parts = {GLOBALS: _Part(_get_globals, _set_globals)}
+        self._objects: dict[str, Any] = {}  # the parts that are in the file themselves
         self._loaders = [thing for thing in parts.values() if isinstance(thing, Loader)]
         for key, thing in parts.items():
-            if isinstance(thing, Replay) or hasattr(thing, "_ladle_buffer"):
-                self._buffers[key] = thing
-            if key not in self._buffers or hasattr(thing, "state_dict"):
+            if isinstance(thing, Replay | Dict | List) or hasattr(thing, "_ladle_buffer"):
+                self._objects[key] = thing
+            if key not in self._objects or hasattr(thing, "state_dict"):
                 self._parts[key] = _part(key, thing)
 
-    def _buffer_names(self) -> list[str]:
-        places = [
-            (thing._scope.live.address, thing.name)
-            if isinstance(thing, Replay)
-            else thing._ladle_buffer()
-            for thing in self._buffers.values()
-        ]
-        for address, name in places:
+    def _object_names(self) -> dict[str, str]:
+        names = {}
+        for key, thing in self._objects.items():
+            adapted = hasattr(thing, "_ladle_buffer")
+            address, names[key] = (
+                thing._ladle_buffer() if adapted else (thing._scope.live.address, thing.name)
+            )
             if address != self._db._scope.address:
-                raise InvalidError(f"the buffer {name!r} is in {address}, not in this file")
-        return [name for _, name in places]
+                raise InvalidError(f"{names[key]!r} is in {address}, not in this file")
+        return names
 
     def save(self, tag: str | None = None, *, message: str = "") -> int:
-        """Commit it all, move the tag of its name and any other there, and return the version."""
-        self._buffer_names()
-        tags = sorted({self.name, tag or self.name})
-        kept = self._keep_epochs(tags)
-        version = self._commit(tags, message)
-        for old in self._db.tags().keys() - kept:
-            if re.fullmatch(rf"({'|'.join(map(re.escape, tags))})@epoch-at-\d+", old):
-                self._db.delete_tag(old)
+        """Commit it all, under a name if one is given, and return the version."""
+        about = {"objects": self._object_names(), "name": tag}
+        tags, hold = self._saves.tags_for(tag), self._saves.new_hold()
+        kept = self._keep_epochs(tags, hold)
+        # Only a buffer's states expire by themselves, and a hold keeps those of every buffer.
+        has_buffer = any(not isinstance(thing, Dict | List) for thing in self._objects.values())
+        holds = [{"tag": hold, "weak": not self.keep}] if self.keep or has_buffer else []
+        try:
+            version = self._commit(about, tags, holds, message)
+        except AbortedError:  # the service has died meanwhile, and nothing was saved
+            version = self._commit(about, tags, holds, message)
+        self._saves.drop_epoch_tags(tags, kept)
+        if self.keep:
+            groups = [f"{self.name}/{key}" for key in self._parts]
+            self._saves.keep_last(self.keep, [self.name, *groups])
         return version
 
-    def _keep_epochs(self, tags: list[str]) -> set[str]:
-        """Tag the version of each epoch under way whose data has changed since it began."""
+    def _keep_epochs(self, tags: builtins.list[str], hold: str) -> set[str]:
+        """Keep the version of each epoch under way whose data has changed since it began."""
         kept, newest = set(), self._db._scope
         for loader in self._loaders:
             version, is_ours = loader.version, loader._source._scope.live.address == newest.address
@@ -120,46 +134,110 @@ class Checkpoint:
                 for name in (f"{tag}@epoch-at-{version}" for tag in tags):
                     self._db.tag(name, version, move=True)
                     kept.add(name)
+                if self.keep:
+                    name = f"{hold}@epoch-at-{version}"
+                    self._db._write("tag/set", tag=name, at=version, hold=True, move=True)
         return kept
 
-    def _commit(self, tags: list[str], message: str) -> int:
+    def _commit(self, about: Any, tags: builtins.list[str], holds: Any, message: str) -> int:
         flat = {key: flatten(part.get(), key) for key, part in self._parts.items()}
         with self._db.transaction(message, tags=tags) as tx:
+            tx._holds = holds
             index = {key: [outline, bool(arrays)] for key, (outline, arrays) in flat.items()}
-            if self.name in tx and _GLOBALS not in tx.dict(self.name):
+            if self.name in tx and not is_checkpoint(tx, self.name):
                 raise InvalidError(f"{self.name!r} is not a checkpoint; give this one another name")
-            tx.create_dict(self.name, index, overwrite=True)
+            tx.create_dict(self.name, index | {ABOUT: about}, overwrite=True)
             for key, (_, arrays) in flat.items():
                 if arrays:
                     tx.put_tensors(f"{self.name}/{key}", arrays)
             return tx.commit()
 
-    def restore(self, tag: int | str | None = None) -> bool:
-        """Bring it all back from a tag or a version.
+    def list(self) -> builtins.list[dict[str, Any]]:
+        """List the saves, oldest first, each with its `version`, `time`, `names` and `message`."""
+        return self._saves.listing()
 
-        Without one it takes the tag of its own name, and returns False if there is none yet.
+    def restore(
+        self,
+        which: int | str | Mapping[str, Any] | None = None,
+        *,
+        parts: Iterable[str] | None = None,
+    ) -> bool:
+        """Bring back the newest save, and return False if there is none yet.
+
+        `which` is instead a save's name, its version, or an item of `list()`. It may be another
+        checkpoint's, to branch from that. `parts` names the only parts to restore.
         """
-        if tag is None and self.name not in self._db.tags():
+        keys = self._chosen(parts)
+        if which is not None:
+            source, version = self._saves.find(which)
+        elif (newest := self._saves.newest()) is not None:
+            source, version = self.name, newest
+        else:
             return False
-        with self._db.at(self.name if tag is None else tag) as then:
-            states = self._read(then)
-            buffers = [name for name in self._buffer_names() if name in then or name in self._db]
-            for key in reversed(self._parts):  # the global generators last
+        with self._db.at(version) as then:
+            if not is_checkpoint(then, source):
+                raise NotFoundError(f"version {version} has no checkpoint called {source!r}")
+            # Everything is read and checked before anything is changed.
+            index = then.dict(source).read()
+            states = {k: _read(then, source, index, k) for k in self._parts if k in keys}
+            origins = self._origins(source, version, index, keys)
+            for key in reversed(states):  # the global generators last
                 self._parts[key].set(states[key])
-            if buffers:
-                self._db.rollback(then.version, *buffers, message=f"restore {self.name}")
+            self._restore_objects(then, origins)
+        if origins and which is None and self.name not in self._db.tags():
+            self._db.tag(self.name, version)  # or in a backup, the buffers' states could expire
         return True
 
-    def _read(self, then: Snapshot) -> dict[str, Any]:
-        """Read everything before anything is changed."""
-        index, states = then.dict(self.name).read(), {}
-        if _GLOBALS not in index:
-            raise NotFoundError(f"version {then.version} has no checkpoint called {self.name!r}")
-        for key in self._parts:
-            if key not in index:
-                saved = ", ".join(name for name in index if name != _GLOBALS)
-                raise NotFoundError(f"the checkpoint {self.name!r} has no {key}; it has {saved}")
-            (outline, has_arrays), group = index[key], Group(then, f"{self.name}/{key}")
-            group._convert = lambda bits, dtype: (bits, dtype)
-            states[key] = rebuild(outline, group.read() if has_arrays else {})
-        return states
+    def _chosen(self, parts: Iterable[str] | None) -> set[str]:
+        known = {*self._parts, *self._objects}
+        chosen = known if parts is None else {parts} if isinstance(parts, str) else {*parts}
+        if unknown := chosen - known:
+            names = ", ".join(sorted(known - {GLOBALS}))
+            raise InvalidError(f"parts names {min(unknown)!r}, but this checkpoint has {names}")
+        return chosen
+
+    def _origins(
+        self, source: str, version: int, index: Mapping[str, Any], keys: set[str]
+    ) -> dict[str, str]:
+        """Return, for each object to restore, the one that it gets its content from."""
+        names = {key: name for key, name in self._object_names().items() if key in keys}
+        if not names:
+            return {}
+        self._db._scope.client(write=True)
+        saved = index.get(ABOUT, {}).get("objects", {})
+        if source != self.name and (missing := names.keys() - saved.keys()):
+            raise NotFoundError(f"the checkpoint {source!r} has no {min(missing)}")
+        others = {source: saved} if source != self.name else {}
+        for tag, at in self._db.tags().items():
+            if at > version and tag != self.name and is_checkpoint(self._db, tag):
+                others.setdefault(tag, self._db.dict(tag).get(ABOUT, {}).get("objects", {}))
+        for other, theirs in others.items():
+            for key in [key for key, name in names.items() if name in theirs.values()]:
+                raise InvalidError(
+                    f"{names[key]!r} is also a part of the checkpoint {other!r}, whose run would"
+                    f" lose what it has added; give this run an object of its own, or leave"
+                    f" {key} out with parts="
+                )
+        return {name: saved.get(key, name) for key, name in names.items()}
+
+    def _restore_objects(self, then: Snapshot, origins: Mapping[str, str]) -> None:
+        db, message = self._db, f"restore {self.name}"
+        own = [name for name, origin in origins.items() if name == origin]
+        if own := [name for name in own if name in then or name in db]:
+            db.rollback(then.version, *own, message=message)
+        for name, origin in origins.items():
+            if name != origin and origin in then:
+                kind, at = then.kind(origin), {"name": origin, "at": then.version}
+                route = "replay/copy" if kind == "replay" else f"{kind}/create"
+                db._write(route, name=name, overwrite=True, message=message, **{"from": at})
+            elif name != origin and name in db:
+                db.remove(name, message=message)
+
+
+def _read(then: Snapshot, name: str, index: Mapping[str, Any], key: str) -> Any:
+    if key not in index:
+        saved = ", ".join(part for part in index if part not in (GLOBALS, ABOUT))
+        raise NotFoundError(f"the checkpoint {name!r} has no {key}; it has {saved}")
+    (outline, has_arrays), group = index[key], Group(then, f"{name}/{key}")
+    group._convert = lambda bits, dtype: (bits, dtype)
+    return rebuild(outline, group.read() if has_arrays else {})

@@ -5,22 +5,24 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
-import os
 import secrets
 import socket
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _process
 from ._arrays import Convert, to_list
-from ._errors import Error, ServiceError, from_reply
-from ._finalizers import Descriptor, Finalizer, WeakSet
+from ._errors import Error, ServiceError, StalledError, from_reply
 from ._inputs import Part
 from ._messages import HEADER, Encoder, decode, failure
 from ._outputs import Sink
-from ._regions import Regions
+from ._regions import Descriptor, Regions
+
+if TYPE_CHECKING:
+    from ._backlog import Backlog
 
 _BUFFER = 256 << 10
 _RIGHTS = socket.CMSG_SPACE(4)
@@ -35,7 +37,7 @@ class CannotShare(Exception):
     """A reply came in shared memory that this process has no room to map."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Call:
     route: str
     args: Mapping[str, Any]
@@ -48,6 +50,7 @@ class Call:
     # its outcome.
     ahead: Call | None = None
     outcome: Any = None
+    backlog: Backlog | None = None  # that the service must have before this
 
 
 class Keys:
@@ -60,26 +63,27 @@ class Keys:
         return f"{self._prefix}/{next(self._count)}"
 
 
-_open: WeakSet[Connection] = WeakSet()
-
-
 class Connection:
     """Anything but an error from the service closes it, which also cancels its call."""
 
     busy = False  # which its own thread sees only from a signal handler
 
     def __init__(self, stream: socket.socket, token: str | None = None) -> None:
+        """Open it, within the socket's timeout."""
         self._socket, self.closed = stream, False
-        self._closer = Finalizer(socket.SocketType.close, stream)
+        # This is called whenever the service has been silent for that long, and may raise.
+        self.when_silent: Callable[[], object] | None = None
+        # These say which run of the service it is, which file that has, and its newest version.
+        self.service, self.file, self.version = "", "0", 0
+        _process.when_collected(self, stream.close)
         self._local = self.shares = stream.family == socket.AF_UNIX
         self._buffer = memoryview(bytearray(_BUFFER))
         self._start = self._end = 0  # of what is unread in it
         self._descriptors: list[Descriptor] = []
         self._regions, self._encoder, self.keys = Regions(), Encoder(), Keys()
-        _open.add(self)
+        _process.watch(self)
         try:
             self._upgrade(token)
-            stream.settimeout(None)
         except BaseException:
             self.close()
             raise
@@ -89,6 +93,10 @@ class Connection:
         self._socket.close()
         self._regions.clear()
         self._descriptors.clear()
+
+    def after_fork(self) -> None:
+        """A child's copy would keep the parent's transactions open after the parent has died."""
+        self.close()
 
     def _upgrade(self, token: str | None) -> None:
         lines = ["GET /v1/frames HTTP/1.1", "Host: ladle", "Connection: Upgrade"]
@@ -100,7 +108,9 @@ class Connection:
             self._fill(self._end + 1)
         head, _, body = reply.partition(b"\r\n\r\n")
         if head.startswith(b"HTTP/1.1 101"):
-            self._end = 0
+            fields = dict(line.partition(": ")[::2] for line in head.decode().lower().split("\r\n"))
+            self.service, self.file = fields["ladle-service"], fields["ladle-file"]
+            self.version, self._end = int(fields["ladle-version"]), 0
             return
         for _ in range(8):
             with contextlib.suppress(ValueError, KeyError, TypeError):
@@ -218,24 +228,41 @@ class Connection:
         return None
 
     def _send(self, data: bytes | memoryview) -> None:
-        try:
-            self._socket.sendall(data)
-        except OSError as cause:
-            raise _lost(cause) from None
+        while True:
+            try:
+                sent = self._socket.send(data)
+            except OSError as cause:
+                self._survive(cause)
+                continue
+            if sent == len(data):
+                return
+            data = memoryview(data)[sent:]
 
     def _recv(self, into: memoryview) -> int:
-        try:
-            if self._local:
-                n, extras, _, _ = self._socket.recvmsg_into([into], _RIGHTS, _RECEIVE_FLAGS)
-                for _, _, data in extras:
-                    self._descriptors += map(Descriptor, memoryview(data).cast("i"))
-            else:
-                n = self._socket.recv_into(into)
-        except OSError as cause:
-            raise _lost(cause) from None
-        if not n:
-            raise Lost("the service has closed the connection")
-        return n
+        while True:
+            try:
+                if self._local:
+                    n, extras, _, _ = self._socket.recvmsg_into([into], _RIGHTS, _RECEIVE_FLAGS)
+                    for _, _, data in extras:
+                        self._descriptors += map(Descriptor, memoryview(data).cast("i"))
+                else:
+                    n = self._socket.recv_into(into)
+            except OSError as cause:
+                self._survive(cause)
+                continue
+            if not n:
+                raise Lost("the service has closed the connection")
+            return n
+
+    def _survive(self, cause: OSError) -> None:
+        """Raise what a socket's error means, unless it is only that a call takes long."""
+        if cause.errno is not None:
+            raise Lost(cause.strerror or str(cause)) from None
+        if not str(cause).endswith("timed out"):
+            raise cause  # which is not the socket's, but a signal handler's
+        if self.when_silent is None:
+            raise StalledError("the service does not answer; it may be stopped") from None
+        self.when_silent()
 
     def _fill(self, size: int) -> None:
         """Have that many unread bytes in the buffer."""
@@ -262,18 +289,3 @@ class Connection:
         into[:done] = self._take(done)
         while done < len(into):
             done += self._recv(into[done:])
-
-
-def _lost(cause: OSError) -> Exception:
-    # One without a number is not the socket's: a signal handler has raised it.
-    own = cause.errno is None and cause.args != ("timed out",)
-    return cause if own else Lost(cause.strerror or str(cause))
-
-
-def _close_in_child() -> None:
-    """A child's copy would keep the parent's transactions open after the parent has died."""
-    for connection in _open.members():
-        connection.close()
-
-
-os.register_at_fork(after_in_child=_close_in_child)

@@ -10,14 +10,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ._errors import InvalidError
+from . import _client
+from ._errors import InvalidError, ReplacedError
 from ._inputs import PathLike
-from ._local import Local
+from ._local import Local, run_command
 from ._outputs import whole_file
 from ._pool import Address
 from ._reader import Reader
 from ._remote import Remote
-from ._scope import Frozen, Live, Pending
+from ._scope import Frozen, Live, Pending, warn_of
 from ._writer import Writer
 
 Reply: TypeAlias = dict[str, Any]
@@ -82,6 +83,7 @@ class Transaction(Writer):
         self._tags = [tags] if isinstance(tags, str) else [*tags]
         # The version that it has made, once it has committed.
         self.version: int | None = None
+        self._holds: list[dict[str, Any]] = []
         self._after_commit: list[Callable[[int], object]] = []
 
     def tag(self, tag: str) -> None:
@@ -90,7 +92,9 @@ class Transaction(Writer):
 
     def commit(self) -> int:
         """End it, and return its version."""
-        self.version = version = int(self._scope.commit(self.message, self._tags)["version"])
+        self.version = version = int(
+            self._scope.commit(self.message, self._tags, self._holds)["version"]
+        )
         for callback in self._after_commit:
             callback(version)
         return version
@@ -122,6 +126,7 @@ class Database(Writer, _Version):
 
     def at(self, version: int | str | None = None) -> Snapshot:
         """Return a snapshot of a version or a tag, or else of the newest version."""
+        self._scope.client().metrics.send()
         return Snapshot(Frozen(self._scope, version), self._convert)
 
     def transaction(self, message: str = "", *, tags: Iterable[str] = ()) -> Transaction:
@@ -195,22 +200,28 @@ class Database(Writer, _Version):
 
 def _open(address: Address, read_only: bool) -> Database:
     live = Live(address, read_only)
-    live.client().pool.open(address)
+    try:
+        live.client().pool.open(address)
+    except ReplacedError:
+        _client.retire(live.client())
+        live = Live(address, read_only)
+        live.client().pool.open(address)
     return Database(live)
 
 
 def open(path: PathLike, *, read_only: bool = False, timeout: float = 10) -> Database:
     """Open a file, creating it if need be. This joins its service, or starts one.
 
-    A `read_only` handle refuses writes, and needs the file to exist. `timeout` is how many seconds
-    to wait while another program has the file locked, or the service is busy.
+    A `read_only` handle refuses writes, needs the file to exist, and shares it with readers on
+    other machines. `timeout` is how many seconds to wait while another program has the file locked,
+    or the service is busy or does not answer.
     """
     if os.fspath(path).lower().startswith(("http://", "https://")):
         raise InvalidError(f"{path} is a URL, for ladle.connect")
     real = Path(path).resolve()
     if not (real if read_only else real.parent).exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
-    return _open(Local(real, timeout), read_only)
+    return _open(Local(real, timeout, read_only), read_only)
 
 
 def connect(
@@ -223,9 +234,21 @@ def connect(
 ) -> Database:
     """Reach `ladle serve --listen` at `http://HOST:PORT` or `https://HOST:PORT`.
 
-    The token is LADLE_TOKEN by default; one that is given here goes into pickled handles.
+    The token is LADLE_TOKEN by default; one that is given here reaches this process's workers,
+    but goes into no pickle that could be saved.
     `ca_file` has the certificates to trust in place of the system's. `timeout` is how many seconds
     to wait for a service that is away or busy.
     """
     certificates = None if ca_file is None else str(Path(ca_file).resolve(strict=True))
     return _open(Remote(url, token, certificates, timeout), read_only)
+
+
+def salvage(path: PathLike, out: PathLike, *, overwrite: bool = False) -> Reply:
+    """Write what can still be read of a damaged file to a new one, and say what was lost.
+
+    The result has the keys of `ladle backup --salvage`. Its `notes` are also raised as warnings.
+    """
+    flags = ["--salvage", "--json", *["--overwrite"] * overwrite]
+    reply = run_command("backup", *flags, "--", os.fspath(path), os.fspath(out))
+    warn_of(reply)
+    return reply

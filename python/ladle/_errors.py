@@ -97,9 +97,25 @@ class BusyError(Error):
 
 
 class ServiceError(Error, ConnectionError):
-    """The service cannot be reached, or went away with something that was not yet durable."""
+    """The service cannot be reached, or has taken a transaction with it."""
 
     code = "canceled"
+
+
+class AbortedError(ServiceError):
+    """The service has gone away and taken a transaction with it, of which nothing was stored."""
+
+
+class StalledError(ServiceError):
+    """The service is there, but has not answered for as long as the timeout."""
+
+
+class ReplacedError(ServiceError):
+    """The path or the URL now leads to another file than the handle was opened on."""
+
+
+# The errors that mean that a write will never be taken, however often it is sent.
+REFUSALS = InvalidError, NotFoundError, ExistsError, ConflictError, ReadOnlyError, TooLargeError
 
 
 class Note(UserWarning):

@@ -6,16 +6,14 @@
 from __future__ import annotations
 
 import base64
-import json
 import os
-import subprocess
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 from . import _graph_edges, _inputs, _local
-from ._errors import InvalidError, ServiceError, from_reply
+from ._errors import InvalidError
 from ._graph_edges import EdgeOptions
 from ._scope import warn_of
 
@@ -44,21 +42,6 @@ def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
         else:
             rest["node_time"][name] = times
     return flags, cast(EdgeOptions, rest)
-
-
-def _plan(folder: _inputs.PathLike, flags: list[str]) -> dict[str, Any]:
-    command = [_local.binary(), "graph", "layout", "--json", *flags, "--", os.fspath(folder)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    try:
-        plan: dict[str, Any] = json.loads(done.stdout)
-    except ValueError:
-        cause = done.stderr.decode(errors="replace").strip()
-        raise ServiceError(f"the ladle command could not read {folder}: {cause}") from None
-    if error := plan.get("error"):
-        if error["code"] == "usage":  # its message ends by pointing to the command's help
-            error = {"code": "invalid", "message": error["message"].rpartition("; see ")[0]}
-        raise from_reply(error)
-    return plan
 
 
 def _path(file: Mapping[str, str]) -> str:
@@ -91,7 +74,7 @@ def _with_parts(planned: Mapping[str, Any]) -> dict[str, Any]:
 def import_request(folder: _inputs.PathLike, options: EdgeOptions) -> dict[str, Any]:
     """Return the arguments of graph/import, and warn of what had to be assumed or left out."""
     flags, rest = _flags(options)
-    plan = _plan(folder, flags)
+    plan = _local.run_command("graph", "layout", "--json", *flags, "--", os.fspath(folder))
     # The other options apply as they do to any edge lists.
     lists = {planned["type"]: _path(planned["edges"]) for planned in plan["relations"]}
     request = _graph_edges.import_request(lists, rest, new=False)

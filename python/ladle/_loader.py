@@ -18,9 +18,9 @@ from ._arrays import NDArray, is_torch, numbers, to_numpy
 from ._connection import Call
 from ._errors import DiscardedError, InvalidError
 from ._follower import Follower, changed_since
+from ._process import map_ahead
 from ._scope import Frozen, Object, Scope
 from ._seeds import Seeds
-from ._threads import map_ahead
 
 Batch = TypeVar("Batch")
 
@@ -341,7 +341,9 @@ class Loader(ABC, Generic[Batch]):
         try:
             return Frozen(live, version)
         except DiscardedError:
-            tagged = [tag["version"] for tag in live.call(Call("tag/list", {}))["tags"]]
+            tagged = [
+                tag["version"] for tag in live.call(Call("tag/list", {"holds": True}))["tags"]
+            ]
             view = Frozen(live, min((v for v in tagged if v > version), default=None))
             if self._changed_since(version, view):
                 raise

@@ -16,9 +16,10 @@ import time
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from ._connection import Connection, Lost
-from ._errors import Error, LockedError, ServiceError, from_reply
+from ._errors import BusyError, Error, LockedError, ServiceError, StalledError, from_reply
 
 _IDLE = "1s"  # a service that was started here exits this long after its last client
 
@@ -42,12 +43,30 @@ def binary() -> str:
     return str(Path(found).absolute())
 
 
+def run_command(*words: str) -> dict[str, Any]:
+    """Run a `ladle` command, whose options must include --json, and return its reply."""
+    done = subprocess.run(
+        [binary(), *words], stdin=subprocess.DEVNULL, capture_output=True, check=False
+    )
+    try:
+        reply: dict[str, Any] = json.loads(done.stdout)
+    except ValueError:
+        cause = done.stderr.decode(errors="replace").strip()
+        raise ServiceError(f"the ladle command has failed: {cause}") from None
+    if error := reply.get("error"):
+        if error["code"] == "usage":  # its message ends by pointing to the command's help
+            error = {"code": "invalid", "message": error["message"].rpartition("; see ")[0]}
+        raise from_reply(error)
+    return reply
+
+
 @dataclass(frozen=True)
 class Local:
     """A file, by its absolute path without links."""
 
     path: Path
     timeout: float = field(compare=False)
+    read_only: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return str(self.path)
@@ -69,15 +88,27 @@ class Local:
             )
         stream = socket.socket(socket.AF_UNIX)
         try:
-            stream.settimeout(max(self.timeout, 1))
+            # A call that is silent for half the timeout has the other half to check on the service.
+            stream.settimeout(max(self.timeout, 1) / 2)
             stream.connect(str(path))
             return Connection(stream)
         except (FileNotFoundError, ConnectionRefusedError, BlockingIOError, Lost):
             stream.close()
             return None
+        except (StalledError, TimeoutError):
+            stream.close()
+            raise StalledError(
+                f"the service of {self} does not answer; it may be stopped"
+            ) from None
         except BaseException:
             stream.close()
             raise
+
+    def check_answers(self) -> None:
+        """Raise if the service is there and does not even take a new connection."""
+        with contextlib.suppress(BusyError):
+            if connection := self._join():
+                connection.close()
 
     def connect(self, *, first: bool = False) -> Connection:
         """Join the service. Of several processes that start one at once, the file's lock picks."""
@@ -103,6 +134,8 @@ class Local:
         command += ["--exit-when-idle", _IDLE, "--wait", "0s"]
         if self.path.exists() and not os.access(self.path, os.W_OK):
             command.append("--read-only")
+        elif self.read_only:
+            command.append("--write-on-demand")
         with (
             Path(os.environ.get("LADLE_LOG") or os.devnull).open("ab") as log,
             subprocess.Popen(

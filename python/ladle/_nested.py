@@ -20,39 +20,39 @@ def flatten(value: Any, what: str) -> tuple[Any, dict[str, Given]]:
     In the outline anything but a plain value is a list that starts with its sort.
     """
     arrays: dict[str, Given] = {}
+    return _outline(value, "", what, arrays), arrays
 
-    def outline(value: Any, path: str) -> Any:
-        def within(key: object, item: Any) -> Any:
-            return outline(item, f"{path}.{key}" if path else str(key))
 
-        if is_torch(value) or isinstance(value, np.ndarray | np.generic):
-            name = path or "value"
-            while name in arrays or name == "__metadata__":
-                name += "'"
-            arrays[name] = given(value, f"{what}: {name}")
-            sort = "numpy" if isinstance(value, np.ndarray) else "number"
-            return ["torch" if is_torch(value) else sort, name]
-        if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
-            return ["int", hex(value)]
-        if value is None or isinstance(value, str | bytes | int | float):
-            return value
-        if path and (isinstance(value, defaultdict) or hasattr(value, "_fields")):
-            raise TypeError(f"{what}: {path} would not come back as a {type(value).__name__}")
-        if isinstance(value, deque):
-            return ["deque", [within(i, item) for i, item in enumerate(value)], value.maxlen]
-        if isinstance(value, Mapping):
-            pairs = [[outline(key, path), within(key, item)] for key, item in value.items()]
-            if hasattr(value, "_metadata"):  # the versions of a module's layers
-                return ["module", pairs, outline(value._metadata, path)]
-            return ["counter" if isinstance(value, Counter) else "dict", pairs]
-        for kind in list, tuple, set:
-            if isinstance(value, kind):
-                return [kind.__name__, [within(i, item) for i, item in enumerate(value)]]
-        raise TypeError(
-            f"{what}: {path or 'it'} is a {type(value).__name__}, which cannot be saved"
-        )
+def _outline(value: Any, path: str, what: str, arrays: dict[str, Given]) -> Any:
+    def within(key: object, item: Any) -> Any:
+        return _outline(item, f"{path}.{key}" if path else str(key), what, arrays)
 
-    return outline(value, ""), arrays
+    if is_torch(value) or isinstance(value, np.ndarray | np.generic):
+        name = path or "value"
+        while name in arrays or name == "__metadata__":
+            name += "'"
+        arrays[name] = given(value, f"{what}: {name}")
+        sort = "numpy" if isinstance(value, np.ndarray) else "number"
+        return ["torch" if is_torch(value) else sort, name]
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 64:
+        return ["int", hex(value)]
+    if value is None or isinstance(value, str | bytes | int | float):
+        return value
+    if path and (isinstance(value, defaultdict) or hasattr(value, "_fields")):
+        raise TypeError(f"{what}: {path} would not come back as a {type(value).__name__}")
+    if isinstance(value, deque):
+        return ["deque", [within(i, item) for i, item in enumerate(value)], value.maxlen]
+    if isinstance(value, Mapping):
+        pairs = [
+            [_outline(key, path, what, arrays), within(key, item)] for key, item in value.items()
+        ]
+        if hasattr(value, "_metadata"):  # the versions of a module's layers
+            return ["module", pairs, _outline(value._metadata, path, what, arrays)]
+        return ["counter" if isinstance(value, Counter) else "dict", pairs]
+    for kind in list, tuple, set:
+        if isinstance(value, kind):
+            return [kind.__name__, [within(i, item) for i, item in enumerate(value)]]
+    raise TypeError(f"{what}: {path or 'it'} is a {type(value).__name__}, which cannot be saved")
 
 
 def rebuild(outline: Any, arrays: Mapping[str, Bits]) -> Any:

@@ -1,43 +1,45 @@
-"""Buffered writes to replay buffers that this process has not yet sent.
-
-A signal handler can call in between any two lines of this, so nothing here waits for a lock that
-its own thread may hold, and each step can be made twice.
-"""
+"""Buffered writes that this process has not yet sent, and the thread that sees them through."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
-import os
 import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
-from . import _threads
+from . import _process
 from ._arrays import to_numpy
+from ._backlog import Backlog
 from ._connection import Call, Keys
-from ._errors import Error, ServiceError
-from ._finalizers import WeakSet
+from ._errors import REFUSALS, Error
 from ._pool import Pool
 
-_INTERVAL = 0.05  # seconds for which a write may wait here
+_TICK = 0.05  # seconds
 _MAX_BYTES = 1 << 20
 
 Spell: TypeAlias = Callable[[list[Any]], tuple[str, dict[str, Any]]]
 
-_all: WeakSet[Outbox] = WeakSet()
-_unreported: dict[Keys, str] = {}  # each outbox's failure, which may outlive it
+# Outboxes that have writes which are not durable, or a loss to report. They outlive their handles.
+_unfinished: set[Outbox] = set()
 
 
 class _Write:
-    """Items that go in one call, since they have the same `sort`."""
+    """Items for one object that go in one call, since they have the same `sort`."""
 
     def __init__(self, name: str, sort: object, spell: Spell, item: object) -> None:
         self.name, self.sort, self.spell, self.items = name, sort, spell, [item]
+        self.size = 0
         self.fixed: dict[str, Any] = {}
+
+    def join(self, sort: object, item: object) -> bool:
+        """Add an item, unless it is of another sort or another thread is sending these."""
+        if self.sort != sort:
+            return False
+        self.items.append(item)
+        return self.sort is not None or any(one is item for one in self.seal())
 
     def seal(self) -> list[Any]:
         """Return the items that it has for good, so that it can be sent more than once."""
@@ -45,76 +47,98 @@ class _Write:
         sealed: list[Any] = self.fixed.setdefault("items", self.items[:])
         return sealed
 
-    def call(self, keys: Keys) -> Call:
-        key = self.fixed.setdefault("key", keys.next())
-        return Call(*self.spell(self.seal()), to_numpy, True, retry_key=key)
-
-
-def _may_be_terminated() -> bool:
-    """Report whether this is a daemon process, such as a Pool's worker. None exits in order."""
-    module = sys.modules.get("multiprocessing")
-    return module is not None and bool(module.current_process().daemon)
-
 
 class Outbox:
-    """They are sent in order: before the process's next other call, or after an interval."""
+    """Each object's writes are sent in order, after `delay` seconds or when they are needed.
 
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self.reset()
-        _all.add(self)
+    With `resent`, the service only buffers them too, so they are kept until it has flushed them.
+    """
 
-    def reset(self) -> None:
+    def __init__(self, pool: Pool, delay: float, *, resent: bool) -> None:
+        self._pool, self._delay, self._resent = pool, delay, resent
+        self.after_fork()
+        _process.watch(self)
+
+    def after_fork(self) -> None:
+        """The parent's writes are the parent's to send, and to report."""
         self.waiting: deque[_Write] = deque()
-        self.failure: Error | None = None
-        self._bytes, self._keys, self._ticking = 0, Keys(), False
+        self._latest: dict[str, _Write] = {}  # of each object
+        self._keys: dict[str, Keys] = {}
+        self._bytes, self._ticking = 0, False
         self._sending = threading.RLock()
+        _unfinished.discard(self)
+
+    def has(self, name: str) -> bool:
+        return any(write.name == name for write in self.waiting.copy())
 
     def put(self, name: str, sort: object, spell: Spell, item: object, size: int) -> None:
-        """Queue an item, with those before it unless `sort` is None."""
-        if self.failure is not None:
-            self.report()
-        if sort is None or not self._join_last(sort, item):
-            self.waiting.append(_Write(name, sort, spell, item))
-        self._bytes += size + 64
-        if self._bytes > _MAX_BYTES or _threads.exiting or not (self._ticking or self._defer()):
+        """Queue an item, with the object's last ones unless `sort` is None."""
+        self._pool.losses.note_writer(name)
+        if self._bytes > _MAX_BYTES:  # so the last try has failed
             self.send()
+        write = self._latest.get(name)
+        if write is None or sort is None or not write.join(sort, item):
+            self._latest.pop(name, None)
+            self.waiting.append(write := _Write(name, sort, spell, item))
+            self._latest[name] = write
+        write.size += size
+        self._bytes += size + 64
+        if not self.see_through():
+            self.finish()
+            self._pool.losses.report()
+        elif self._bytes > _MAX_BYTES:
+            with contextlib.suppress(Error):  # the item is queued, and the next call reports this
+                self.send()
 
-    def _defer(self) -> bool:
-        """Start a thread that sends them, if the process will wait for it before exiting."""
-        return not _may_be_terminated() and _threads.start(
-            lambda: threading.Thread(target=self._tick, name="ladle-outbox", daemon=False)
-        )
+    def see_through(self) -> bool:
+        """Have a thread send and flush the writes, if the process will wait for that."""
+        if self._ticking:
+            return True
+        _unfinished.add(self)
+        return _process.start_awaited(self._tick, "ladle-outbox")
 
-    def _join_last(self, sort: object, item: object) -> bool:
-        try:
-            last = self.waiting[-1]
-        except IndexError:
-            return False
-        if last.sort != sort:
-            return False
-        last.items.append(item)
-        return last.sort is not None or any(one is item for one in last.seal())
+    def _pending(self) -> list[Backlog]:
+        backlogs = list(self._pool.backlogs.values()) if self._resent else []
+        return [backlog for backlog in backlogs if backlog.calls]
 
     def _tick(self) -> None:
-        while self.waiting:
-            self._ticking = True
-            try:
-                time.sleep(_INTERVAL)
-                self._drain()
-            finally:
-                self._ticking = False
+        sent = time.monotonic()
+        # After an error the writes stay, and the next call that needs them tries again.
+        with contextlib.suppress(Error):
+            while self.waiting or self._pending():
+                self._ticking = True
+                try:
+                    time.sleep(_TICK)
+                    ending = _process.exiting()
+                    if ending or time.monotonic() - sent >= self._delay:
+                        self.send()
+                        sent = time.monotonic()
+                    for backlog in self._pending():
+                        if ending or backlog.due():
+                            self._pool.flush(backlog.name)
+                finally:
+                    self._ticking = False
+            if not self._pool.losses.pending:
+                _unfinished.discard(self)
+
+    def finish(self) -> None:
+        """Make all the writes durable."""
+        self.send()
+        for backlog in self._pending():
+            self._pool.flush(backlog.name)
+
+    def at_exit(self) -> None:
+        """Python has waited for its threads by now, but not for any that have started since."""
+        try:
+            self.finish()
+        except Error as cause:
+            print(f"ladle: buffered writes were lost: {cause}", file=sys.stderr)
+        self._pool.losses.print_unreported()
 
     def send(self) -> None:
-        """Send what is waiting, and raise what has gone wrong since the last call."""
-        self._drain()
-        self.report()
-
-    def report(self) -> None:
-        failure, self.failure = self.failure, None
-        if failure is not None:
-            _unreported.pop(self._keys, None)
-            raise failure
+        with self._sending:
+            for write in self.waiting.copy():
+                self._send(write)
 
     def send_with(self, read: Call) -> Any:
         """Make a read that never waits in one round trip with the last waiting write."""
@@ -122,22 +146,27 @@ class Outbox:
             writes = list(self.waiting.copy())
             for write in writes[:-1]:
                 self._send(write)
-            self.report()
-            self._pool.report_doubts()
             if not writes or not self._is_first(writes[-1]):
                 return self._pool.call(read)
-            read.ahead = ahead = writes[-1].call(self._keys)
+            read.ahead = ahead = self._call(writes[-1])
+            read.backlog = ahead.backlog
             try:
                 return self._pool.call(read)
             finally:
                 if ahead.outcome is not None:
-                    self._settle(writes[-1], ahead.outcome)
-                self.report()
+                    self._settle(writes[-1], ahead)
 
-    def _drain(self) -> None:
-        with self._sending:
-            for write in self.waiting.copy():
-                self._send(write)
+    def _call(self, write: _Write) -> Call:
+        if "call" not in write.fixed:
+            keys = self._keys.get(write.name) or self._keys.setdefault(write.name, Keys())
+            call = Call(*write.spell(write.seal()), to_numpy, True, retry_key=keys.next())
+            call.backlog = self._pool.backlog(write.name) if self._resent else None
+            write.fixed.setdefault("call", call)
+        call = cast(Call, write.fixed["call"])
+        if call.backlog and not call.backlog.ends_with(call):
+            call.backlog.keep(call, write.size)
+        call.outcome = None
+        return call
 
     def _is_first(self, write: _Write) -> bool:
         try:
@@ -147,47 +176,30 @@ class Outbox:
 
     def _send(self, write: _Write) -> None:
         if self._is_first(write):
+            call = self._call(write)
             try:
-                self._pool.report_doubts()
-                outcome = self._pool.call(write.call(self._keys))
-            except Error as cause:
-                outcome = cause
-            self._settle(write, outcome)
+                call.outcome = self._pool.call(call)
+            except REFUSALS as refusal:
+                call.outcome = refusal
+            self._settle(write, call)
 
-    def _settle(self, write: _Write, outcome: object) -> None:
+    def _settle(self, write: _Write, call: Call) -> None:
+        outcome, done = call.outcome, [write]
+        if isinstance(outcome, Error) and not isinstance(outcome, REFUSALS):
+            call.outcome = None
+            raise outcome
         if not self._is_first(write):  # a signal handler has sent it meanwhile
             return
-        self._bytes, done = 0, [write]
-        if isinstance(outcome, Error):
-            # Its buffer's later writes go too, so that only a suffix is lost.
-            every = isinstance(outcome, ServiceError)
-            done = [other for other in self.waiting.copy() if every or other.name == write.name]
-            outcome.args = (f"buffered writes were dropped: {outcome}",)
-            _unreported.setdefault(self._keys, str(outcome))
-            self.failure = self.failure or outcome
-        else:
-            self._pool.unflushed.add(write.name)
+        if isinstance(outcome, Error) and outcome.reason != "superseded":
+            # Its object's later writes go too, so that only a suffix is lost.
+            done = [other for other in self.waiting.copy() if other.name == write.name]
+            if call.backlog:
+                call.backlog.forget([call])
+            self._pool.losses.add(write.name, outcome)
+        call.outcome, self._bytes = True, 0
         for other in done:
             other.seal()
             with contextlib.suppress(ValueError):
                 self.waiting.remove(other)
-
-
-@atexit.register
-def _send_at_exit() -> None:
-    """Python has waited for its threads by now, but not for any that have started since."""
-    for outbox in _all.members():
-        if outbox.waiting:
-            outbox._drain()
-    for message in _unreported.copy().values():
-        print(f"ladle: {message}", file=sys.stderr)
-
-
-def _start_afresh() -> None:
-    """After a fork the waiting writes are the parent's to send, and to report."""
-    _unreported.clear()
-    for outbox in _all.members():
-        outbox.reset()
-
-
-os.register_at_fork(after_in_child=_start_afresh)
+            if self._latest.get(other.name) is other:
+                self._latest.pop(other.name, None)

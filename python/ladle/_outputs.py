@@ -44,6 +44,20 @@ class FileSink:
         self.file.write(data)
 
 
+def _lay_out(arrays: dict[str, tuple[NDArray, DType]]) -> Iterator[memoryview]:
+    """Yield the places that a safetensors file's bytes go to, and make its arrays on the way."""
+    yield memoryview(size := bytearray(8))
+    yield memoryview(header := bytearray(int.from_bytes(size, "little")))
+    fields = json.loads(header)
+    fields.pop("__metadata__", None)
+    for name, field in fields.items():
+        dtype = _BY_SHORT_NAME[field["dtype"]]
+        arrays[name] = np.empty(field["shape"], dtype.carrier), dtype
+    for name in sorted(fields, key=lambda name: fields[name]["data_offsets"]):
+        yield arrays[name][0].ravel().view(np.uint8).data
+    yield memoryview(b"")
+
+
 class TensorSink:
     """Reads the service's safetensors straight into an array for each."""
 
@@ -52,20 +66,9 @@ class TensorSink:
 
     def restart(self) -> None:
         self._arrays: dict[str, tuple[NDArray, DType]] = {}
-        self._places = self._lay_out()
+        # The generator must not refer to this object, or the two would keep the arrays in a cycle.
+        self._places = _lay_out(self._arrays)
         self._room = next(self._places)
-
-    def _lay_out(self) -> Iterator[memoryview]:
-        yield memoryview(size := bytearray(8))
-        yield memoryview(header := bytearray(int.from_bytes(size, "little")))
-        fields = json.loads(header)
-        fields.pop("__metadata__", None)
-        for name, field in fields.items():
-            dtype = _BY_SHORT_NAME[field["dtype"]]
-            self._arrays[name] = np.empty(field["shape"], dtype.carrier), dtype
-        for name in sorted(fields, key=lambda name: fields[name]["data_offsets"]):
-            yield self._arrays[name][0].ravel().view(np.uint8).data
-        yield memoryview(b"")
 
     def write(self, data: memoryview) -> None:
         while data:

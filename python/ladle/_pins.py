@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import weakref
 from collections import deque
 from typing import Any
 
+from . import _process
 from ._connection import Call, Connection, Lost
 from ._errors import DiscardedError, ServiceError
-from ._finalizers import Finalizer, WeakSet
 from ._pool import Pool
+
+
+class _Snapshot:
+    """Stands for a snapshot that is open on a connection."""
 
 
 class Pin:
@@ -18,39 +23,35 @@ class Pin:
     def __init__(self, version: int) -> None:
         self.version = version
         self.connection: Connection | None = None
-        self.hold: Finalizer | None = None  # on the connection's snapshot
+        self.snapshot: _Snapshot | None = None
 
 
 class Pins:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._held: WeakSet[Pin] = WeakSet()
+        self._held: weakref.WeakValueDictionary[int, Pin] = weakref.WeakValueDictionary()
         self.dropped: deque[tuple[Connection, int]] = deque()
         self.carrier: Connection | None = None  # if it closes, all need renewing
 
     def _open(self, at: int | str | None) -> tuple[Connection, Any]:
         for _ in range(3):
-            if (anchor := self._pool.anchor()).busy:
-                anchor = self._pool.address.connect()
             try:
+                if (anchor := self._pool.anchor()).busy:
+                    anchor = self._pool.connect()
                 return anchor, anchor.call(Call("snapshot/open", {"at": at}))
             except Lost:
                 self._pool.lose()
-                self._pool.report_doubts()
         raise ServiceError(f"the connection to {self._pool.address} keeps failing")
 
     def pin(self, at: int | str | None) -> Pin:
         with self._pool.anchor_lock:
             connection, reply = self._open(at)
             # It can be let go in the middle of any call, so a later one closes the snapshot.
-            hold = Finalizer(self.dropped.append, (connection, reply["snapshot"]))
-            for pin in self._held.members():
-                if pin.version == reply["version"]:
-                    break
-            else:
-                self._held.add(pin := Pin(reply["version"]))
+            snapshot = _Snapshot()
+            _process.when_collected(snapshot, self.dropped.append, (connection, reply["snapshot"]))
+            pin = self._held.setdefault(reply["version"], Pin(reply["version"]))
             if pin.connection is not connection:
-                pin.connection, pin.hold = connection, hold
+                pin.connection, pin.snapshot = connection, snapshot
             if self.carrier is None:
                 self.carrier = connection
             return pin
@@ -61,10 +62,10 @@ class Pins:
             self.pin(pin.version)
 
     def renew_all(self) -> None:
-        for pin in self._held.members():
+        for pin in _process.alive(self._held):
             with contextlib.suppress(DiscardedError):  # which its next read reports
                 self.renew(pin)
-        carriers = [pin.connection for pin in self._held.members() if pin.connection]
+        carriers = [pin.connection for pin in _process.alive(self._held) if pin.connection]
         self.carrier = next((one for one in carriers if not one.closed), None)
 
     def release(self) -> None:

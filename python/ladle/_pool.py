@@ -6,9 +6,20 @@ import threading
 import time
 from typing import Any, TypeAlias
 
+from . import _process
+from ._backlog import Backlog
 from ._connection import Call, CannotShare, Connection, Lost
-from ._errors import BusyError, ServiceError, TooLargeError
+from ._errors import (
+    BusyError,
+    Error,
+    NotFoundError,
+    ReplacedError,
+    ServiceError,
+    StalledError,
+    TooLargeError,
+)
 from ._local import Local
+from ._losses import Losses
 from ._remote import Remote
 
 Address: TypeAlias = Local | Remote
@@ -23,25 +34,67 @@ class Pool:
     def __init__(self, address: Address) -> None:
         self.address = address
         self._shares, self.closed = True, False
-        self.reset()
+        # The service that was reached last, its file, and the newest version that was seen of that.
+        self._service, self._file, self._version = "", "0", 0
+        self.after_fork()
+        _process.watch(self)
 
-    def reset(self) -> None:
+    def after_fork(self) -> None:
         self._idle: list[Connection] = []
         # This one carries the snapshots, and keeps a service that was started on demand alive.
         self._anchor: Connection | None = None
         # No call through the pool waits for it: a signal handler's thread may have it, while the
         # handler waits for that call.
         self.anchor_lock = threading.RLock()
-        self.losses = self.probed = 0  # connections lost: so far, and by the last probe
-        # The buffers that have been sent writes since their last flush, and those of them whose
-        # service has gone away since.
-        self.unflushed: set[str] = set()
-        self.doubted: set[str] = set()
+        self.breaks = self.probed = 0  # connections lost: so far, and by the last probe
+        self.backlogs: dict[str, Backlog] = {}
+        self.losses = Losses()
+
+    def connect(self, address: Address | None = None) -> Connection:
+        """Make a connection, to the same file as before, whose service has all buffered writes."""
+        seen = self._version
+        connection = (address or self.address).connect(first=address is not None)
+        try:
+            other = self._file not in ("0", connection.file) or connection.version < seen
+            if other and connection.service != self._service:
+                raise ReplacedError(
+                    f"{self.address} is no longer the file that this handle was opened on: it has"
+                    " been replaced by another, or by an older copy; open it again to use that"
+                )
+            self._service, self._file = connection.service, connection.file
+            self._version = max(self._version, connection.version)
+            connection.when_silent = self.address.check_answers
+            for backlog in list(self.backlogs.values()):
+                if not backlog.paced:
+                    backlog.catch_up(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def backlog(self, name: str) -> Backlog:
+        found = self.backlogs.get(name)
+        return found or self.backlogs.setdefault(name, Backlog(name, self.losses.add))
+
+    def flush(self, name: str) -> Any:
+        """Make a replay buffer's writes durable. If that fails, they are sent again."""
+        backlog = self.backlog(name)
+        taken = backlog.taken()
+        try:
+            reply = self.call(Call("replay/flush", {"name": name}, backlog=backlog))
+        except NotFoundError:  # it has been removed since
+            reply = None
+        except Error:
+            backlog.service = ""
+            raise
+        backlog.forget(taken)
+        self.saw(reply or {})
+        return reply
 
     def anchor(self) -> Connection:
         """A call on it needs the lock."""
         if self._anchor is None or self._anchor.closed:
-            return self._offer(self.address.connect())
+            return self._offer(self.connect())
         return self._anchor
 
     def _offer(self, connection: Connection) -> Connection:
@@ -54,16 +107,15 @@ class Pool:
 
     def open(self, address: Address) -> None:
         """Connect afresh, which makes a service notice that its file has been replaced."""
-        connection = address.connect(first=True)
+        try:
+            connection = self.connect(address)
+        except Lost as cause:
+            raise ServiceError(f"{address}: {cause}") from None
         self.address = address  # with the latest timeout
         self._offer(connection)
 
-    def close(self) -> None:
-        """A call that is still under way, such as a loader's, hangs up when it ends."""
-        self.closed = True
-        self._hang_up()
-
-    def _hang_up(self) -> None:
+    def hang_up(self) -> None:
+        """Close the connections. A call that is still under way closes its own when it ends."""
         with self.anchor_lock:
             if self.closed:  # a new handle may have come meanwhile
                 self._drop_idle()
@@ -82,7 +134,7 @@ class Pool:
             connection = self._idle.pop()
         except IndexError:
             self.anchor()
-            connection = self.address.connect()
+            connection = self.connect()
         connection.shares &= self._shares
         return connection
 
@@ -92,18 +144,17 @@ class Pool:
         else:
             connection.close()
         if self.closed:
-            self._hang_up()
+            self.hang_up()
 
     def lose(self) -> None:
         """Note that a connection has failed. The others are likely to have, too."""
-        self.doubted, self.unflushed = self.doubted | self.unflushed, set()
-        self.losses += 1
+        self.breaks += 1
         self._drop_idle()
 
     def probe(self) -> None:
         """Close the anchor if it has been lost with the others."""
         with self.anchor_lock:
-            losses, anchor = self.losses, self._anchor
+            breaks, anchor = self.breaks, self._anchor
             if anchor is not None and not anchor.closed:
                 if anchor.busy:
                     return
@@ -112,21 +163,18 @@ class Pool:
                 except (Lost, ServiceError):
                     self._drop_idle()
                     anchor.close()
-            self.probed = losses
-
-    def report_doubts(self, more: str = "") -> None:
-        """Raise, once, if buffered writes may have been lost."""
-        names, self.doubted = sorted(self.doubted), set()
-        if names:
-            raise ServiceError(
-                f"the service of {self.address} went away, so the last buffered writes"
-                f" to {', '.join(map(repr, names))} may be lost{more}"
-            ) from None
+            self.probed = breaks
 
     def call(self, call: Call) -> Any:
         connection, reply = self.keep(call)
         self.give(connection)
+        if call.write:
+            self.saw(reply)
         return reply
+
+    def saw(self, reply: Any) -> None:
+        """Note the version that a write has made, which the file must have from now on."""
+        self._version = max(self._version, reply.get("version") or 0)
 
     def keep(self, call: Call) -> tuple[Connection, Any]:
         """Make a call, again if need be, and hand over the connection that it was made on."""
@@ -137,6 +185,8 @@ class Pool:
                 connection = self.take()
                 if call.write and not call.retry_key:
                     call.retry_key = connection.keys.next()
+                if call.backlog:
+                    call.backlog.catch_up(connection)
                 return connection, connection.call(call)
             except CannotShare:
                 self._shares = False
@@ -148,12 +198,14 @@ class Pool:
                     raise
                 time.sleep(0.05)
             except (Lost, ServiceError) as cause:
-                if connection is None:
+                if connection is None and not isinstance(cause, Lost):
                     raise
-                connection.close()
+                if connection is not None:
+                    connection.close()
                 self.lose()
                 doubt = "; log() shows whether this write was made" if call.write else ""
-                self.report_doubts(doubt)
+                if isinstance(cause, StalledError):
+                    raise StalledError(f"{cause}{doubt}") from None
                 if (failures := failures + 1) == _ATTEMPTS:
                     raise ServiceError(f"{self.address}: {cause}{doubt}") from None
             except Exception:

@@ -82,10 +82,10 @@ class Reader(Handle):
         """Return a handle on annotated text."""
         return Text(self, self._expect(name, "text"))
 
-    def dict(self, name: str) -> Dict:
+    def dict(self, name: str, *, buffered: bool = False) -> Dict:
         """Return a handle on a dict, which need not exist yet."""
-        return Dict(self, name)
+        return Dict(self, name, buffered=buffered)
 
-    def list(self, name: str) -> List:
+    def list(self, name: str, *, buffered: bool = False) -> List:
         """Return a handle on a list, which need not exist yet."""
-        return List(self, name)
+        return List(self, name, buffered=buffered)

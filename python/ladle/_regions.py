@@ -5,21 +5,25 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
-import threading
 import weakref
 
 import numpy as np
 
+from . import _process
 from ._arrays import NDArray
-from ._finalizers import Descriptor, WeakSet
 
 _MAP_FIXED = 0x10  # on Linux and macOS
 _mmap = ctypes.CDLL(None, use_errno=True).mmap
 _mmap.restype = ctypes.c_void_p
 _mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
 
-_lock = threading.RLock()  # keeps a fork from meeting a region half lent
-_all: WeakSet[_Region] = WeakSet()
+
+class Descriptor:
+    """Owns an open file descriptor."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+        _process.when_collected(self, os.close, number)
 
 
 class _Region(mmap.mmap):
@@ -29,7 +33,7 @@ class _Region(mmap.mmap):
     loan: weakref.ref[NDArray] | None = None
     private = False
 
-    def make_private(self) -> None:
+    def before_fork(self) -> None:
         """Keep this process's writes from the other side of a fork, and that one's from it."""
         if self.private or (lent := self.loan) is None or (loan := lent()) is None:
             return
@@ -50,10 +54,10 @@ class Regions:
     def add(self, number: int, descriptor: Descriptor) -> None:
         region = _Region(descriptor.number, 0)
         region.descriptor, self._mapped[number] = descriptor, region
-        _all.add(region)
+        _process.watch(region)
 
     def lend(self, number: int) -> NDArray:
-        with _lock:
+        with _process.fork_lock:  # or a fork could meet a region half lent
             region = self._mapped[number]
             loan = np.frombuffer(region, np.uint8)
             region.loan = weakref.ref(loan)
@@ -79,17 +83,3 @@ class Regions:
     def clear(self) -> None:
         """Let go of them. One that is lent stays mapped until its last array has gone."""
         self._mapped = {}
-
-
-def _make_all_private() -> None:
-    for region in _all.members():
-        region.make_private()
-
-
-os.register_at_fork(before=_make_all_private)
-# Registered later, so it comes first. A Ctrl-C cannot keep a built-in hook from running.
-os.register_at_fork(
-    before=_lock.acquire,
-    after_in_parent=_lock.release,
-    after_in_child=_lock._at_fork_reinit,  # type: ignore[attr-defined]
-)

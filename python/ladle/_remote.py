@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import os
 import socket
 import ssl
 import time
 from dataclasses import dataclass, field
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
 from urllib.parse import urlsplit
 
 from ._connection import Connection, Lost
-from ._errors import InvalidError, ServiceError, UnauthorizedError
+from ._errors import BusyError, InvalidError, ServiceError, StalledError, UnauthorizedError
 
 
 @dataclass(frozen=True)
@@ -32,31 +36,50 @@ class Remote:
     def __str__(self) -> str:
         return self.url
 
-    def connect(self, *, first: bool = False) -> Connection:
-        """Wait for a service that is starting, or starting again."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the token out, since a pickle may be saved and published."""
+        return _unpickled, (self.url, self.ca_file, self.timeout)
+
+    def _open(self) -> Connection:
         token = (os.environ.get("LADLE_TOKEN", "") if self.token is None else self.token).strip()
         if not token or not token.isprintable():
             raise UnauthorizedError(f"{self.url} needs a token, in token= or LADLE_TOKEN")
         secure = self.url.lower().startswith("https")
         context = ssl.create_default_context(cafile=self.ca_file) if secure else None
+        return Connection(self._dial(context), token)
+
+    def check_answers(self) -> None:
+        """Raise if the service does not even take a new connection, or refuse one."""
+        try:
+            with contextlib.suppress(BusyError, UnauthorizedError, ConnectionRefusedError, Lost):
+                self._open().close()
+        except OSError:
+            raise StalledError(f"{self.url} does not answer; it may be stopped") from None
+
+    def connect(self, *, first: bool = False) -> Connection:
+        """Wait for a service that is starting, or starting again."""
         deadline = time.monotonic() + self.timeout
         while True:
             try:
-                return Connection(self._dial(context), token)
+                connection = self._open()
             except ServiceError as cause:
-                raise ServiceError(f"{self.url}: {cause}") from None
+                raise type(cause)(f"{self.url}: {cause}") from None
             except UnauthorizedError:
                 raise
             except (OSError, Lost) as cause:
                 lasting = isinstance(cause, ssl.SSLError) or (first and isinstance(cause, Lost))
                 if lasting or time.monotonic() > deadline:
                     raise ServiceError(f"cannot reach {self.url}: {cause}") from None
-            time.sleep(0.1)
+                time.sleep(0.1)
+                continue
+            if first and self.token is not None:
+                os.environ[_variable(self.url)] = self.token.strip()
+            return connection
 
     def _dial(self, context: ssl.SSLContext | None) -> socket.socket:
         url = urlsplit(self.url)
         port = url.port or (443 if context else 80)
-        stream = socket.create_connection((url.hostname, port), max(self.timeout, 1))
+        stream = socket.create_connection((url.hostname, port), max(self.timeout, 1) / 2)
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # A machine that has vanished is noticed within two minutes.
         stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -64,3 +87,19 @@ class Remote:
             if hasattr(socket, name):
                 stream.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
         return context.wrap_socket(stream, server_hostname=url.hostname) if context else stream
+
+
+def _variable(url: str) -> str:
+    """Name the environment variable by which this process's children get the token of a URL."""
+    return "LADLE_TOKEN_" + hashlib.sha256(url.encode()).hexdigest()[:16].upper()
+
+
+def _unpickled(url: str, ca_file: str | None, timeout: float) -> Remote:
+    return Remote(url, os.environ.get(_variable(url)), ca_file, timeout)
+
+
+# Workers that were started earlier have no such variable. What multiprocessing pickles goes only
+# into its own pipes, so that may have the token.
+ForkingPickler.register(
+    Remote, lambda one: (Remote, (one.url, one.token, one.ca_file, one.timeout))
+)

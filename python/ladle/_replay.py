@@ -11,7 +11,7 @@ import numpy as np
 from . import _inputs
 from ._arrays import DTYPES, Array, Given, vector
 from ._connection import Call
-from ._errors import InvalidError
+from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_rows import Layout
 from ._scope import Handle, Live, Object, Pending, version_of, warn_of
@@ -59,6 +59,7 @@ class Replay(Object):
 
     Buffered writes are checked and copied at once, and every later call of this process sees
     them. They are durable after `flush`, a tag, a transaction or closing, or within about 300 ms.
+    This process keeps them until then, and sends them again if the service dies.
     """
 
     def __init__(
@@ -138,9 +139,15 @@ class Replay(Object):
             args = {"input": _inputs.of_safetensors("rows.safetensors", named)}
         buffered = self.buffered and isinstance(scope, Live) and "rows" in args
         args |= {"name": self.name, "new_episodes": new_episodes, "buffered": buffered}
-        reply = scope.call(Call("replay/add", args, self._convert, True))
+        call = Call("replay/add", args, self._convert, True)
         if buffered:
-            scope.live.client().pool.unflushed.add(self.name)
+            # The call may be sent again later, by when the caller may have changed its arrays.
+            args["rows"] = {key: Given(one.bits.copy(), one.dtype) for key, one in named.items()}
+            args["priorities"] = None if priorities is None else priorities.copy()
+            client, size = scope.live.client(True), count * layout.row_bytes
+            reply = client.call_buffered(call, size, paced=layout.paced)
+        else:
+            reply = scope.call(call)
         return reply.get("ids") if isinstance(scope, Live) else None
 
     def _spell_rows(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
@@ -206,7 +213,10 @@ class Replay(Object):
         call, scope = Call("replay/sample", args, self._convert), self._scope
         outbox = scope.client().outbox if isinstance(scope, Live) else None
         if outbox and outbox.waiting and not (wait or self._layout.paced):
-            r = outbox.send_with(call)
+            try:
+                r = outbox.send_with(call)
+            finally:
+                scope.live.client().pool.losses.report()
         else:
             r = scope.call(call)
         drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
@@ -216,7 +226,9 @@ class Replay(Object):
         """Make every write so far durable, and return a version that has them."""
         if not isinstance(self._scope, Live):
             raise InvalidError("a buffer cannot be flushed in a snapshot or a transaction")
-        return int(self._scope.client(True).flush(self.name)["version"])
+        if (reply := self._scope.client(True).flush(self.name)) is None:
+            raise NotFoundError(f"the buffer {self.name!r} has been removed")
+        return int(reply["version"])
 
     def export(self, path: PathLike, *, format: str | None = None) -> None:
         """Write every row with its `priority` and `ids`, as `.npz`, safetensors or `.pt`."""

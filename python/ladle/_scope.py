@@ -11,7 +11,15 @@ from typing import Any, Self
 from . import _client
 from ._arrays import Convert, to_list, to_numpy, to_torch
 from ._connection import Call, Connection, Lost
-from ._errors import Error, InvalidError, Note, NotFoundError, ReadOnlyError, ServiceError
+from ._errors import (
+    AbortedError,
+    Error,
+    InvalidError,
+    Note,
+    NotFoundError,
+    ReadOnlyError,
+    ServiceError,
+)
 from ._inputs import PathLike
 from ._keywords import with_keywords
 from ._outputs import Sink, format_of, whole_file
@@ -96,7 +104,9 @@ class Pending(Scope):
     def __init__(self, live: Live, lock: str = "") -> None:
         """Begin it, once no other that has named the same lock is open."""
         self.live, self._client = live, live.client(write=True)
+        self._client.metrics.send()
         self._client.settle()
+        self._client.pool.losses.report(flushing=True)
         connection, reply = self._client.pool.keep(Call("transaction/begin", {"lock": lock}))
         self._connection: Connection | None = connection
         self._number: int = reply["transaction"]
@@ -124,12 +134,13 @@ class Pending(Scope):
                 return connection.call(call)
             except Lost as cause:
                 self._client.pool.lose()
-                raise ServiceError(f"the transaction is aborted: {cause}") from None
+                raise AbortedError(f"the transaction is aborted: {cause}") from None
 
-    def commit(self, message: str, tags: list[str]) -> Any:
+    def commit(self, message: str, tags: list[str], holds: list[dict[str, Any]]) -> Any:
         with self._lock:
             connection, pool = self._usable(), self._client.pool
             args = {"transaction": self._number, "message": message, "tags": tags}
+            args["holds"] = holds
             call = Call("transaction/commit", args, write=True, retry_key=connection.keys.next())
             self._connection = None
             try:
@@ -142,11 +153,12 @@ class Pending(Scope):
                 raise
             else:
                 pool.give(connection)
+                pool.saw(reply)
                 return reply
             try:
                 return pool.call(call)  # which finds its receipt, if it was made
             except NotFoundError:
-                raise ServiceError("the service went away before the commit was made") from None
+                raise AbortedError("the service went away before the commit was made") from None
 
     def abort(self) -> None:
         with self._lock:

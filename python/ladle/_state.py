@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
 import operator
 from collections.abc import (
@@ -17,15 +19,17 @@ from typing import Any, ClassVar, Self
 
 from . import _values
 from ._arrays import vector
-from ._errors import NotFoundError, ReadOnlyError
-from ._scope import Handle, Object, version_of
+from ._errors import ConflictError, NotFoundError, ReadOnlyError
+from ._linked import link, unlink
+from ._scope import Handle, Live, Object, version_of
 
 
 class _State(Object):
     _kind: ClassVar[str]
 
-    def __init__(self, parent: Handle, name: str) -> None:
+    def __init__(self, parent: Handle, name: str, *, buffered: bool = False) -> None:
         super().__init__(parent, name)
+        self.buffered = buffered
         self._revision: int | None = None
 
     def _get(self, **args: Any) -> Any:
@@ -47,6 +51,41 @@ class _State(Object):
             return None
         reply = self._write(f"{self._kind}/edit", name=self.name, edits=edits, message=message)
         return version_of(reply)
+
+    def _add(self, edits: Iterable[dict[str, Any]]) -> None:
+        """Make edits that read nothing and that the content cannot refuse, and so can wait."""
+        if not (self.buffered and self._revision is None and isinstance(self._scope, Live)):
+            self._edit(edits)
+        elif edits := list(edits):
+            size = sum([len(edit["value"]) for edit in edits])
+            self._scope.client(True).metrics.put(self.name, self._kind, self._spell, edits, size)
+
+    def _spell(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
+        return f"{self._kind}/edit", {"name": self.name, "edits": [*itertools.chain(*items)]}
+
+    def _linked(self, place: dict[str, Any], value: Any) -> Any:
+        """Return a value of the key or the index in `place`, whose changes are stored."""
+        if not isinstance(value, dict | list):
+            return value
+        return link(value, functools.partial(self._replace, place))
+
+    def _replace(self, place: dict[str, Any], old: str, new: str) -> None:
+        """Store a value that was changed in place, if the one that was read is still there."""
+        while self._revision is None:
+            reply = self._get(**place)
+            if _values.encode(reply["value"]) != old:
+                raise ConflictError(
+                    f"the value of {self.name!r} at {next(iter(place.values()))!r} has changed"
+                    " since it was read; read it again, or change a copy"
+                )
+            since = reply["version"] if isinstance(self._scope, Live) else None
+            edits = [{"op": "set", "value": new, **place}]
+            with contextlib.suppress(ConflictError):  # another key or item has changed
+                self._write(
+                    f"{self._kind}/edit", name=self.name, edits=edits, unchanged_since=since
+                )
+                return
+        raise ReadOnlyError(f"revision {self._revision} of {self.name!r} cannot be changed")
 
     def __len__(self) -> int:
         return int(self._whole(0, length=True))
@@ -80,7 +119,8 @@ class _State(Object):
 class Dict(_State, MutableMapping[str, Any]):
     """Text keys with JSON values or bytes. Each change is a version; the first creates it.
 
-    A value is a copy, so `d["a"].append(1)` changes nothing. Tuples and arrays come back as lists.
+    A change within a value, such as `d["a"].append(1)`, is stored too; `read` gives plain copies.
+    Tuples and arrays come back as lists. A `buffered` handle gathers sets for up to a second.
     """
 
     _kind = "dict"
@@ -90,7 +130,22 @@ class Dict(_State, MutableMapping[str, Any]):
         return dict(self._whole({}))
 
     def __getitem__(self, key: str) -> Any:
-        return self._get(key=_values.key(key))["value"]
+        return self._linked({"key": key}, self._get(key=_values.key(key))["value"])
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def pop(self, key: str, *default: Any) -> Any:
+        return unlink(super().pop(key, *default))
+
+    def popitem(self) -> tuple[str, Any]:
+        key, value = super().popitem()
+        return key, unlink(value)
+
+    def _read_linked(self) -> dict[str, Any]:
+        return {key: self._linked({"key": key}, value) for key, value in self.read().items()}
 
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and super().__contains__(key)
@@ -108,14 +163,14 @@ class Dict(_State, MutableMapping[str, Any]):
         return self.read().keys()
 
     def items(self) -> ItemsView[str, Any]:
-        return self.read().items()
+        return self._read_linked().items()
 
     def values(self) -> ValuesView[Any]:
-        return self.read().values()
+        return self._read_linked().values()
 
     def update(self, other: Any = (), /, **more: Any) -> None:
         """Set several keys in one version."""
-        self._edit(
+        self._add(
             {"op": "set", "key": _values.key(key), "value": _values.encode(value)}
             for key, value in dict(other, **more).items()
         )
@@ -129,7 +184,10 @@ class Dict(_State, MutableMapping[str, Any]):
 
 
 class List(_State, MutableSequence[Any]):
-    """JSON values or bytes in order. Each change is a version; the first append creates it."""
+    """JSON values or bytes in order. Each change is a version; the first append creates it.
+
+    A change within an item is stored too. A `buffered` handle gathers appends for up to a second.
+    """
 
     _kind = "list"
 
@@ -139,8 +197,15 @@ class List(_State, MutableSequence[Any]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return self.read()[index]
-        return self._get(index=operator.index(index))["value"]
+            return [*self.__iter__()][index]
+        place = operator.index(index)
+        value = self._get(index=place)["value"]
+        if place < 0 and isinstance(value, dict | list):  # it must still be found after an append
+            place += len(self)
+        return self._linked({"index": place}, value)
+
+    def pop(self, index: int = -1) -> Any:
+        return unlink(super().pop(index))
 
     def __setitem__(self, index: Any, value: Any) -> None:
         if not isinstance(index, slice):
@@ -158,10 +223,10 @@ class List(_State, MutableSequence[Any]):
         self._edit(_deletes(places))
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self.read())
+        return (self._linked({"index": i}, item) for i, item in enumerate(self.read()))
 
     def __reversed__(self) -> Iterator[Any]:
-        return iter(self.read()[::-1])
+        return iter([*self.__iter__()][::-1])
 
     def __eq__(self, other: object) -> bool:
         return self.read() == (other.read() if isinstance(other, List) else other)
@@ -175,7 +240,7 @@ class List(_State, MutableSequence[Any]):
 
     def extend(self, values: Iterable[Any]) -> None:
         """Add several items in one version."""
-        self._edit(_put("append", None, value) for value in values)
+        self._add(_put("append", None, value) for value in values)
 
     def clear(self) -> None:
         del self[:]

@@ -14,11 +14,12 @@ from ._errors import InvalidError
 
 _TAGS = ("$float", "$bytes", "$map")
 _MAX_DEPTH = 100
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
 def encode(value: Any) -> str:
     """Spell a value. Tuples and arrays become lists."""
-    return json.dumps(_plain(value, 0), separators=(",", ":"))
+    return _ENCODER.encode(_plain(value, 0))
 
 
 def _plain(value: Any, depth: int) -> Any:

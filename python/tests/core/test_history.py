@@ -3,7 +3,6 @@ import datetime
 import gc
 import itertools
 import pickle
-import random
 import weakref
 from pathlib import Path
 
@@ -69,57 +68,6 @@ def test_a_snapshot_that_is_opened_as_its_twin_is_collected_outlasts_a_kill(db):
     kill()
     db.dict("d")["i"] = 2
     assert (watch(), db.gc(keep_last=1)["spared"]) == (None, [opened[0].version])
-
-
-def test_a_checkpoint(db):
-    buf = db.create_replay("buf", 10, {"x": "int64"}, buffered=True)
-    loader = db.create_graph("g", [range(9), range(9)]).loader(None, [1], shuffle=True)
-    progress = {"step": 1, 2: (np.float16(3), 1 << 100, {b"4"}), "w": [np.eye(2)]}
-    own, saved = np.random.default_rng(), repr(progress)
-    checkpoint = ladle.Checkpoint(db, progress=progress, own=own, loader=loader, buffer=buf)
-
-    def go_on():
-        buf.add(x=own.integers(1000))
-        drawn = buf.sample(9, seed=1)["x"].tolist(), [b.node[0] for b in loader]
-        return drawn, random.random(), np.random.rand()
-
-    assert not checkpoint.restore()
-    buf.add(x=1)
-    version = checkpoint.save()
-    assert db.tags() == {"checkpoint": version}
-    first = go_on()
-    progress.update(step=2, more=3)
-    assert checkpoint.restore()
-    assert (repr(progress), len(buf), go_on()) == (saved, 1, first)
-
-    with pytest.raises(KeyError, match="has no other"):
-        ladle.Checkpoint(db, other={}).restore()
-    with pytest.raises(KeyError, match="best"):
-        checkpoint.restore("best")
-    with pytest.raises(TypeError, match="odd: a is a function"):
-        ladle.Checkpoint(db, odd={"a": go_on}).save()
-    with pytest.raises(ValueError, match="g"):
-        ladle.Checkpoint(db, "g").save()
-
-
-def test_gc_spares_the_epoch_that_a_checkpoint_is_in(db):
-    g = db.create_graph("g", [range(9), range(9)])
-    recent = {"returns": collections.deque([1.5], 3)}
-    for grows_first in True, False:
-        loader = g.loader(None, [1], workers=0)
-        checkpoint, batches = ladle.Checkpoint(db, loader=loader, recent=recent), iter(loader)
-        next(batches)
-        if grows_first:
-            g.append([[g.num_nodes], [0]])
-        checkpoint.save("best")
-        g.append([[g.num_nodes], [0]])
-        rest = len(list(batches))
-        db.gc(keep_last=1)
-        assert checkpoint.restore()
-        assert (len(list(loader)), recent["returns"].maxlen) == (rest, 3)
-    assert list(db.tags()) == ["best", "checkpoint"]
-    with pytest.raises(ladle.ExistsError, match="graph"):
-        db.put_tensors("g", {"w": [1]})
 
 
 def test_a_text_loader_shards_when_it_is_asked(db, root, monkeypatch):

@@ -4,6 +4,7 @@ import inspect
 import itertools
 import multiprocessing
 import os
+import re
 import signal
 import socket
 import sys
@@ -19,16 +20,28 @@ from services import eventually
 ROWS = np.arange(1 << 17).reshape(4, -1)  # each comes through shared memory
 
 
+def in_standard_library(frame):
+    files = (one.f_code.co_filename for one, _ in traceback.walk_stack(frame))
+    return any(
+        re.search(r"/(threading|weakref|_weakrefset|futures/\w+)\.py$", name) for name in files
+    )
+
+
 def at_place(place, handler, work):
     """Do the work as if a signal came at one place, and return its stack, if the work got there.
 
     The places are where Python looks for signals: at a function's start, and after a built-in.
+    Those within the standard library's threads and weak references are its own concern.
     """
     places, stack = itertools.count(), []
 
     def watch(frame, event, _):
         starts = event == "call" and not frame.f_code.co_flags & inspect.CO_GENERATOR
-        if (starts or event == "c_return") and next(places) == place:
+        if (
+            (starts or event == "c_return")
+            and not in_standard_library(frame)
+            and next(places) == place
+        ):
             stack.extend(traceback.format_stack(frame, 4))
             handler()
 
@@ -60,6 +73,11 @@ def interrupt_everywhere(work, between=lambda: None):
 def threads_end(name="ladle-outbox"):
     """The process could not exit otherwise."""
     eventually(lambda: not any(one.name.startswith(name) for one in threading.enumerate()))
+
+
+@pytest.fixture(autouse=True)
+def flush_soon(monkeypatch):
+    monkeypatch.setattr("ladle._backlog._MAX_AGE", 0)
 
 
 def test_ctrl_c_cancels_a_call_that_waits(db):
@@ -175,7 +193,7 @@ def test_a_signal_handler_can_use_the_handle(db):
 @pytest.mark.parametrize("connection", ["a new one", "one with shared memory", "a lost one"])
 def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatch, connection):
     """Or the handler's next call, which waits for them, would wait for ever."""
-    monkeypatch.setattr("ladle._outbox._INTERVAL", 0)
+    monkeypatch.setattr("ladle._outbox._TICK", 0)
     x = db.create_tensor("x", ROWS)
     buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
     transactions = []

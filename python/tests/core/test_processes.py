@@ -3,9 +3,13 @@ import json
 import multiprocessing
 import os
 import pickle
+import shutil
+import signal
 import subprocess
 import sys
+import tempfile
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -78,7 +82,7 @@ def test_a_child_leaves_the_writes_of_a_dropped_handle_to_its_parent(db):
     db.create_replay("buf", 10, {"x": "int64"}).add(x=1)
     script = """if True:
         import ladle, os, sys
-        ladle._outbox._INTERVAL = 0.3
+        ladle._outbox._TICK = 0.3
         ladle.open("run.ladle").replay("buf", buffered=True).update_priorities([0], 5)
         if child := os.fork():
             os.waitpid(child, 0)
@@ -99,7 +103,7 @@ def test_writes_that_are_dropped_after_the_last_call_are_reported_at_exit(db):
         [one.join() for one in threading.enumerate() if one.name == "ladle-outbox"]
         gc.collect()"""
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert ended.stderr.startswith(b"ladle: buffered writes were dropped")
+    assert ended.stderr.startswith(b"ladle: buffered writes to 'buf' were dropped")
 
 
 def test_what_cannot_be_opened(tmp_path):
@@ -120,6 +124,90 @@ def test_a_file_that_was_deleted_starts_afresh(db):
     assert ladle.open("link").version == 1
     Path("run.ladle").unlink()
     assert ladle.open("run.ladle").ls() == []
+
+
+@pytest.mark.parametrize("by", ["a backup", "an older copy"])
+def test_a_handle_never_rejoins_another_file(tmp_path, monkeypatch, by):
+    monkeypatch.chdir(tmp_path)
+    db = ladle.open("run.ladle")
+    db.list("l").append(1)
+    db.backup("copy") if by == "a backup" else shutil.copy("run.ladle", "copy")
+    if by == "an older copy":
+        db.list("l").append(2)
+    db.compact()
+    kill()
+    assert db.list("l")[0] == 1
+    Path("copy").replace("run.ladle")
+    for _ in range(3):
+        with pytest.raises(ladle.Error, match="replaced"):
+            db.list("l").append(3)
+    assert ladle.open("run.ladle").list("l") == [1]
+    with pytest.raises(ladle.ServiceError, match="replaced"):
+        db.ls()
+
+
+def test_a_stopped_service_does_not_hold_a_call_for_ever(db):
+    impatient, pid = ladle.open("run.ladle", timeout=0.2), pid_of()
+    buf = impatient.create_replay("buf", 10, {"x": "int64"})
+    threading.Timer(1.2, buf.add, kwargs={"x": 5}).start()
+    assert buf.sample(1, wait=True)["x"].tolist() == [5], "a call may take longer than that"
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        for call in impatient.ls, lambda: ladle.open("run.ladle", timeout=0.2):
+            with pytest.raises(ladle.ServiceError, match="does not answer"):
+                call()
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert len(buf) == 1
+
+
+@pytest.mark.parametrize("how", ["add()", "p = mp.Process(target=add); p.start(); p.join()"])
+def test_a_clean_exit_makes_buffered_writes_durable(db, how):
+    """The service is killed as the process ends, as it is when that is a container's first."""
+    db.create_replay("buf", 1000, {"x": "int64"})
+    script = f"""if True:
+        import atexit, multiprocessing as mp, os
+        atexit.register(os.kill, {pid_of()}, 9)
+        import ladle
+        def add():
+            db = ladle.open("run.ladle")
+            buf, log = db.replay("buf", buffered=True), db.list("log", buffered=True)
+            for i in range(1000):
+                buf.add(x=i), log.append(i)
+        mp = mp.get_context("fork")
+        {how}"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+    assert len(db.replay("buf")) == len(db.list("log")) == 1000
+
+
+def test_readers_share_a_file_and_let_a_writer_in(cli):
+    cli("dict set run.ladle d k 1")
+    before = Path("run.ladle").read_bytes()
+    reader = ladle.open("run.ladle", read_only=True)
+    then = reader.at()
+    with tempfile.TemporaryDirectory(dir="/tmp") as elsewhere:
+        script = "import ladle; assert ladle.open('run.ladle', read_only=True).dict('d')['k'] == 1"
+        env = os.environ | {"LADLE_SOCKET_DIR": elsewhere}
+        subprocess.run([sys.executable, "-c", script], env=env, check=True)
+        eventually(lambda: not any(Path(elsewhere).glob("*.sock")))
+    assert Path("run.ladle").read_bytes() == before
+    cli("dict set run.ladle d k 2")
+    ladle.open("run.ladle").dict("d")["k"] += 1
+    assert (reader.dict("d")["k"], then.dict("d")["k"]) == (3, 1)
+
+
+def test_salvage(cli):
+    np.save("x.npy", ROWS)
+    cli("dict set run.ladle d k 1")
+    cli("tensor import run.ladle x x.npy")
+    data = bytearray(Path("run.ladle").read_bytes())
+    data[data.index(ROWS[2, :99].tobytes())] ^= 1
+    Path("run.ladle").write_bytes(data)
+    with warnings.catch_warnings(action="ignore"):
+        assert [one["name"] for one in ladle.salvage("run.ladle", "saved.ladle")["lost"]] == ["x"]
+    assert ladle.open("saved.ladle").dict("d")["k"] == 1
+    with pytest.raises(ladle.Error, match="exists"):
+        ladle.salvage("run.ladle", "saved.ladle")
 
 
 def work(task):
@@ -259,3 +347,24 @@ def test_a_remote_service(url, monkeypatch):
         assert (pickle.loads(pickled)[[1, 0]] == ROWS[[1, 0]]).all()
     with pytest.raises(ladle.InvalidError, match="closed"):
         db.ls()
+
+
+def first_row(x):
+    return x[0].sum()
+
+
+def test_a_token_reaches_workers_but_no_pickle(url):
+    with multiprocessing.get_context("spawn").Pool(1) as started_earlier:
+        x = ladle.connect(url, token=TOKEN).create_tensor("x", ROWS[:1])
+        assert started_earlier.map(first_row, [x]) == [ROWS[0].sum()]
+    pickled = pickle.dumps(x)
+    assert TOKEN.encode() not in pickled
+    load = [sys.executable, "-c", "import pickle, sys; pickle.load(sys.stdin.buffer)[0]"]
+    subprocess.run(load, input=pickled, check=True)
+    stranger = {key: value for key, value in os.environ.items() if "LADLE_TOKEN" not in key}
+    assert (
+        b"needs a token"
+        in subprocess.run(
+            load, input=pickled, env=stranger, capture_output=True, check=False
+        ).stderr
+    )

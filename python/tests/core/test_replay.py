@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -120,25 +121,43 @@ def test_threads_lose_no_row(buf):
     assert sorted(np.load("rows.npz")["obs"][:, 0]) == list(range(400))
 
 
-def test_a_loss_of_buffered_writes_is_told_once(db):
+@pytest.mark.parametrize("paced", [False, True])
+def test_buffered_writes_outlast_their_service(db, paced):
+    pace = {"min_size": 1, "samples_per_insert": 1, "slack": 1000} if paced else {}
+    buf = db.create_replay("buf", 1000, {"x": "int64"}, buffered=True, **pace)
+    other = db.create_replay("other", 1000, {"x": "int64"}, buffered=True)
+    for i in range(200):
+        buf.add(x=(reused := np.array([i])))
+        reused[0] = -1
+        other.add(x=i)
+        if i % 7 == 0:
+            buf.sample(1)
+        if i % 31 == 0:
+            other.flush()
+        if i % 40 == 39:
+            kill()
+            with ThreadPoolExecutor(1) as monitor:
+                monitor.submit(db.ls).result()
+    db.flush()
+    kill()
+    for one in buf, other:
+        one.export("rows.npz")
+        assert np.load("rows.npz")["x"].tolist() == list(range(200))
+
+
+def test_a_writer_hears_of_its_dropped_writes_whatever_other_threads_do(db):
     buf = db.create_replay("buf", 10, FIELDS, buffered=True)
-    buf.add(row(0))
-    buf.flush()
-    kill()
-    buf.add(row(1))
-    assert len(buf) == 2
-    kill()
-    with pytest.raises(ladle.ServiceError, match="'buf' may be lost"):
-        db.tag("all-is-well")
-    assert db.tags() == {}
-    buf.add(row(2))
-    len(buf)
-    db.remove("buf")
     other = db.create_replay("other", 10, FIELDS, buffered=True)
-    with pytest.raises(KeyError, match="buffered writes were dropped"):
-        other.add(row(3))
-        buf.add(row(3))
-        db.ls()
+    db.remove("buf")
+    other.add(row(3))
+    buf.add(row(3))
+    with ThreadPoolExecutor(1) as monitor:
+        assert len(monitor.submit(db.ls).result()) == 1
+        with pytest.raises(KeyError, match="'buf' were dropped"):
+            monitor.submit(db.flush).result()
+        monitor.submit(db.flush).result()
+    with pytest.raises(KeyError, match="'buf' were dropped"):
+        db.flush()
     assert len(other) == 1
 
 

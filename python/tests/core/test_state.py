@@ -1,10 +1,14 @@
+import copy
+import json
 import math
+import pickle
 import random
 
 import numpy as np
 import pytest
 
 import ladle
+from services import eventually
 
 VALUES = [None, True, -(1 << 63), (1 << 64) - 1, 1.0, -0.0, 1e300, math.inf, "é\0\x1b", b"\xff"]
 VALUES += [{"$bytes": 1}, {"$map": {"$float": "NaN"}}, {"b": [{}], "a": [b""]}, "$float"]
@@ -72,3 +76,63 @@ def test_a_list_is_pythons(db):
         else:
             assert change(stored, i, s) == want
         assert stored == model
+
+
+def test_changes_within_a_value_are_stored(db):
+    def change(d, items):
+        d.setdefault("loss", []).append(0.7)
+        d.setdefault("loss", []).extend([0.6, 0.5])
+        d["opt"] = {"lr": 1, "groups": [{"decay": 0}]}
+        d["opt"]["lr"] = 2
+        opt = d["opt"]
+        opt["groups"][0]["decay"] += 1
+        opt.setdefault("betas", []).append({"a": []})
+        opt["betas"][0]["a"] += [1]
+        d["loss"].sort()
+        for value in d.values():
+            value.pop("lr" if isinstance(value, dict) else 0)
+        items.extend([[1], {"k": 1}])
+        last = items[-1]
+        items.append([])
+        last["k"] = 2
+        for item in items[::2]:
+            item.append(9)
+        items.pop().append("detached")
+        copy.deepcopy(d["loss"]).clear()
+        return d, items
+
+    d, items = change(db.dict("d"), db.list("l"))
+    assert (d.read(), items.read()) == change({}, [])
+    assert (
+        json.dumps(d["loss"]) == "[0.6, 0.7]" and type(pickle.loads(pickle.dumps(d["opt"]))) is dict
+    )
+
+
+def test_a_change_within_a_value_that_cannot_be_stored_raises(db):
+    d = db.create_dict("d", {"a": [1]})
+    stale, old = d["a"], db.at().dict("d")["a"]
+    d["a"].append(2)
+    for value, item, error in (
+        (stale, 3, ladle.ConflictError),
+        (old, 3, PermissionError),
+        (d["a"], {1}, TypeError),
+    ):
+        before = list(value)
+        with pytest.raises(error):
+            value.append(item)
+        assert value == before
+    assert d["a"] == [1, 2]
+
+
+def test_buffered_metrics_share_versions(db, cli, monkeypatch):
+    x = db.create_tensor("x", [1])
+    monkeypatch.setattr(db._scope.client().metrics, "_delay", 3600)
+    loss, latest = db.list("loss", buffered=True), db.dict("latest", buffered=True)
+    for step in range(500):
+        loss.append(step)
+        latest["step"] = step
+        x[0]
+    assert (db.list("loss")[-1], latest["step"], db.version) == (499, 499, 3)
+    monkeypatch.undo()
+    loss.append("by itself")
+    eventually(lambda: cli(f"list get {db._scope.address} loss")["value"][-1] == "by itself")
