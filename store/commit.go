@@ -10,8 +10,8 @@ import (
 // Commit ends the transaction and returns its version once that is durable. One
 // that changed no object makes no version, and returns the one it began at.
 //
-// After any error nothing was committed, except after an I/O error: then the
-// file refuses writes until it is reopened, and holds the whole commit or none.
+// After any error nothing was committed, except after ErrGone or an I/O error: then
+// the file holds the whole commit or none. DB.Failure tells whether it refuses further writes.
 func (tx *Tx) Commit(ctx context.Context, message string) (Version, error) {
 	if tx.ended {
 		return 0, ErrClosed

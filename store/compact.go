@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 
 	"github.com/ladle/ladle/internal/wholefile"
 )
@@ -71,22 +70,26 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 // returns the old one's size.
 func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	old, err := db.file.Stat()
-	if err != nil || !db.InPlace() {
-		return 0, fmt.Errorf("cannot compact %s: it was moved or deleted while open", db.path)
+	if err != nil {
+		return 0, err
 	}
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
 		_ = os.Chown(temp, int(owner.Uid), int(owner.Gid)) // it needs a privilege, if it changes anything
 	}
-	next, st, err := lockAndAttach(ctx, temp, int64(db.bolt.MaxSize))
+	next, st, err := lockAndAttach(ctx, temp, db.maxSize)
 	if err != nil {
 		return 0, located(err, temp, "")
 	}
+	if err := db.Gone(); err != nil {
+		return 0, errors.Join(fmt.Errorf("cannot compact: %w", err), next.Close())
+	}
+	next.fence.Load().path = db.path
 	db.replacing.Store(true)
 	defer db.replacing.Store(false)
 	if err := os.Rename(temp, db.realPath); err != nil {
 		return 0, errors.Join(fmt.Errorf("cannot replace %s: %w", db.path, wholefile.Cause(err)), next.Close())
 	}
-	db.adoptMap(next)
+	db.adoptMap(next, false)
 	db.state = st
 	db.id.Store(uint64(st.ID))
 	if err := wholefile.SyncDir(db.realPath); err != nil {
@@ -100,26 +103,38 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 // An oldMap is a map that another has replaced. The snapshots that were open then
 // may have pointers into it.
 type oldMap struct {
-	bolt    *bolt.DB
-	metaMap []byte
-	users   int
+	bolt  *bolt.DB
+	users int
+	// forResidents says that the residents are one of the users, until they next drop what they have loaded.
+	forResidents bool
 }
 
-func (m *oldMap) close() error { return errors.Join(unix.Munmap(m.metaMap), m.bolt.Close()) }
-
-func (db *DB) adoptMap(next *DB) {
+// adoptMap goes on with the file and the map of next. With forResidents the old map stays until a
+// call without it.
+func (db *DB) adoptMap(next *DB, forResidents bool) {
 	db.mapping.Lock()
 	defer db.mapping.Unlock()
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	old := &oldMap{bolt: db.bolt, metaMap: db.metaMap, users: 1}
+	fence := next.fence.Load()
+	oldFence := db.fence.Swap(fence)
+	_ = oldFence.close() // it would take the new map's writes for another process's
+	if oldFence.claim != fence.claim {
+		oldFence.claim.Release()
+	}
+	old := &oldMap{bolt: db.bolt, users: 1, forResidents: true}
 	db.oldMaps[old] = struct{}{}
 	for s := range db.snapshots {
 		s.oldMaps, old.users = append(s.oldMaps, old), old.users+1
 	}
-	db.bolt, db.file, db.metaMap, db.held = next.bolt, next.file, next.metaMap, next.held
+	db.bolt, db.file, db.held, db.maxSize = next.bolt, next.file, next.held, max(db.maxSize, next.maxSize)
 	db.heads = nil // the copy forgets the names that an interrupted gc had yet to
-	db.leaveMap(old)
+	for m := range db.oldMaps {
+		if m.forResidents && !forResidents {
+			m.forResidents = false
+			db.leaveMap(m)
+		}
+	}
 }
 
 // leaveMap needs db.mu.
@@ -127,7 +142,7 @@ func (db *DB) leaveMap(m *oldMap) {
 	if _, open := db.oldMaps[m]; open {
 		if m.users--; m.users == 0 {
 			delete(db.oldMaps, m)
-			_ = m.close() // nothing in it is needed any more
+			_ = m.bolt.Close() // nothing in it is needed any more
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 		if c.batch != nil {
 			_ = c.batch.Rollback()
 		}
-		err = errors.Join(err, c.to.Close())
+		err = errors.Join(err, closeBolt(c.to))
 	}()
 	c.to.NoSync, c.to.NoGrowSync = true, true // nobody sees the file before the sync below
 	c.objects, c.current, c.chunks = lineages{}, map[uint64]bool{}, map[uint64]Chunk{}

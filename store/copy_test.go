@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"testing"
 	"time"
 )
@@ -40,7 +39,7 @@ func TestCompactThroughALinkWhileAnotherProcessWaits(t *testing.T) {
 	report := must(db.Compact(ctx))
 	info := must(os.Lstat(path))
 	same(t, []any{info.Mode(), info.Size(), report.After < report.Before/4}, []any{os.FileMode(0o640), report.After, true})
-	same(t, []any{must(os.Readlink(link)), len(must(os.ReadDir(filepath.Dir(path))))}, []any{path, 1})
+	same(t, []any{must(os.Readlink(link)), filesBeside(path)}, []any{path, 1})
 	wantErr(t, errOf(Open(ctx, path, Options{LockTimeout: -1})), ErrLocked)
 	must(bump(db, "a", one))
 	s.Close()
@@ -75,7 +74,7 @@ func TestCompactRefusesAFileThatWasMoved(t *testing.T) {
 	db, moved := fresh(t, "a"), tempPath(t)
 	ok(t, os.Rename(db.Path(), moved))
 	wantWords(t, errOf(db.Compact(ctx)), "moved or deleted")
-	same(t, len(must(os.ReadDir(filepath.Dir(db.Path())))), 0)
+	same(t, filesBeside(db.Path()), 0)
 	ok(t, os.Rename(moved, db.Path()))
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -24,7 +23,7 @@ func create(path string) error {
 	defer os.Remove(f.Name())
 	b, err := newBolt(f)
 	if err == nil {
-		err = b.Close()
+		err = closeBolt(b)
 	}
 	if err == nil {
 		err = dbfile.LinkIntoPlace(f.Name(), path)
@@ -37,11 +36,7 @@ func create(path string) error {
 
 // newBolt writes the empty store to f, which it takes over.
 func newBolt(f *os.File) (*bolt.DB, error) {
-	b, err := bolt.Open(f.Name(), 0, &bolt.Options{
-		OpenFile: func(string, int, os.FileMode) (*os.File, error) { return f, nil },
-		Timeout:  time.Second,
-		PageSize: pageSize,
-	})
+	b, err := openBolt(f, bolt.Options{})
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +60,7 @@ func newBolt(f *os.File) (*bolt.DB, error) {
 		err = b.Update(func(tx *bolt.Tx) error { return putState(tx, &st) })
 	}
 	if err != nil {
-		return nil, errors.Join(err, b.Close())
+		return nil, errors.Join(err, closeBolt(b))
 	}
 	return b, nil
 }

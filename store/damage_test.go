@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -256,7 +255,7 @@ func TestCheckNoticesAMissingRow(t *testing.T) {
 }
 
 func TestTruncationWhileOpenIsAnError(t *testing.T) {
-	for _, pages := range []int64{0, 1, 2} {
+	for pages, class := range map[int64]error{0: ErrGone, 1: ErrGone, 2: ErrDamaged} {
 		db := must(Open(ctx, tempPath(t), Options{}))
 		update(t, db, func(tx *Tx) error {
 			return errors.Join(createCounters(tx, "a"), add(tx, "a", delta{Key: "n", Bulk: 1 << 20}))
@@ -266,10 +265,10 @@ func TestTruncationWhileOpenIsAnError(t *testing.T) {
 		must(o.ReadChunk(chunk))
 		ok(t, os.Truncate(db.Path(), pages*pageSize))
 		for range 2 { // a lock that the first round leaked would stop the second
-			wantErr(t, errOf(o.ReadChunk(chunk)), ErrDamaged)
-			wantErr(t, errOf(readWorld(db, 1)), ErrDamaged)
-			wantErr(t, errOf(db.Tag(ctx, "t", 1, TagOptions{})), ErrDamaged)
-			wantErr(t, errOf(db.Check(ctx)), ErrDamaged)
+			wantErr(t, errOf(o.ReadChunk(chunk)), class)
+			wantErr(t, errOf(readWorld(db, 1)), class)
+			wantErr(t, errOf(db.Tag(ctx, "t", 1, TagOptions{})), class)
+			wantErr(t, errOf(db.Check(ctx)), class)
 		}
 		ok(t, db.Close())
 	}
@@ -306,7 +305,7 @@ func (s *specimen) tryCopies(t *testing.T, image []byte) bool {
 	path := tempPath(t)
 	if _, err := db.Backup(ctx, path, BackupOptions{}); err != nil {
 		wantErr(t, err, ErrDamaged)
-		same(t, len(must(os.ReadDir(filepath.Dir(path)))), 0)
+		same(t, filesBeside(path), 0)
 		untouched(t, s.path, func() { wantErr(t, errOf(db.Compact(ctx)), ErrDamaged) })
 		return true
 	}

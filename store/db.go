@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -11,7 +12,6 @@ import (
 	"sync/atomic"
 
 	bolt "go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
@@ -35,11 +35,12 @@ type DB struct {
 	// unreadable is the damage in spite of which the file was opened. It then has no bolt.
 	unreadable error
 
-	// Compact replaces these three and held, holding maintenance, writing, mapping
+	// adoptMap replaces these three and held, holding maintenance, writing, mapping
 	// and mu. Any one of those is enough to read them.
 	file    *os.File // bbolt's descriptor, which it closes
 	bolt    *bolt.DB
-	metaMap []byte // a map of the two meta pages, for begin
+	fence   atomic.Pointer[fence]
+	maxSize int64 // what was asked for, which the map may fall short of
 
 	// head is published only after a commit's last sync; bbolt's own readers
 	// see the commit earlier than that.
@@ -98,15 +99,6 @@ func (db *DB) Failure() error {
 	return nil
 }
 
-// InPlace reports whether the path that the file was opened by still leads to it.
-func (db *DB) InPlace() bool {
-	db.mu.Lock()
-	defer db.mu.Unlock()
-	own, _ := db.file.Stat()
-	named, _ := os.Stat(db.realPath)
-	return db.replacing.Load() || os.SameFile(own, named)
-}
-
 // Head is the newest version. Unlike Resolve, it does not flush buffered writes.
 func (db *DB) Head() Version { return Version(db.head.Load()) }
 
@@ -140,10 +132,12 @@ func (db *DB) Close() (err error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for old := range db.oldMaps {
-		_ = old.close() // nothing in it is needed any more
+		_ = old.bolt.Close() // nothing in it is needed any more
 	}
 	clear(db.oldMaps)
-	return errors.Join(err, unix.Munmap(db.metaMap), db.bolt.Close())
+	fence := db.fence.Load()
+	fence.claim.Release()
+	return errors.Join(err, fence.close(), closeBolt(db.bolt))
 }
 
 func (db *DB) errReadOnly() error { return errs.New(ErrReadOnly, "%s is open read-only", db.path) }
@@ -154,7 +148,11 @@ func (db *DB) guard(where string, fn func() error) error {
 		return ErrClosed
 	}
 	defer db.gate.leave()
-	return located(mapped.Guard(fn), db.path, where)
+	err := located(mapped.Guard(fn), db.path, where)
+	if fence := db.fence.Load(); fence != nil {
+		return cmp.Or(fence.checkRead(), err)
+	}
+	return err
 }
 
 // view runs fn in a bbolt read transaction. fn must be brief: bbolt reuses no

@@ -30,6 +30,9 @@ var (
 	ErrDamaged = errors.New("file is damaged")
 	// ErrReadOnly is a write to a file that was opened read-only.
 	ErrReadOnly = errors.New("file is open read-only")
+	// ErrGone is a file that was moved, deleted, replaced or overwritten while open, or that
+	// another writer has taken over. A write that fails with it may be in the old file.
+	ErrGone = errors.New("file is gone")
 	// ErrClosed is the use of a file, snapshot or transaction that has ended.
 	ErrClosed = errors.New("file, snapshot or transaction is closed")
 )

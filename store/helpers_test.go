@@ -174,3 +174,9 @@ func editBolt(t testing.TB, path string, opts *bolt.Options, fn func(*bolt.Tx) e
 		return fn(tx)
 	}), b.Close()))
 }
+
+// filesBeside counts the files in the folder of path, without the claims of open writers.
+func filesBeside(path string) int {
+	dir := filepath.Dir(path)
+	return len(must(os.ReadDir(dir))) - len(must(filepath.Glob(dir+"/.ladle-*.lock")))
+}

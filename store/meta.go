@@ -122,7 +122,8 @@ func (db *DB) begin(writable bool) (*bolt.Tx, error) {
 		return nil, db.unreadable
 	}
 	le := binary.LittleEndian
-	second, first := le.Uint32(db.metaMap[pageSize+boltPageHeader:]), le.Uint32(db.metaMap[boltPageHeader:])
+	metas := db.fence.Load().metas
+	second, first := le.Uint32(metas[pageSize+boltPageHeader:]), le.Uint32(metas[boltPageHeader:])
 	if first != boltMagic && second != boltMagic {
 		return nil, inconsistent("both meta pages are invalid")
 	}

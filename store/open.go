@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/ladle/ladle/internal/dbfile"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/memory"
 	"github.com/ladle/ladle/internal/wholefile"
 )
 
@@ -51,7 +51,8 @@ const (
 // Open opens the file at path. A file that is not Ladle's, or is of a newer
 // format, is refused with ErrFormat and left untouched. Opening checks bbolt's
 // branch pages, and reads neither the arrays nor the history. Opening for writing
-// also frees whatever a crash left staged. ctx ends only the wait for the lock.
+// also frees whatever a crash left staged, or in temporary files.
+// ctx ends only the wait for the lock.
 func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 	opts.ReadOnly = opts.ReadOnly || opts.Damaged
 	if opts.LockTimeout == 0 {
@@ -89,8 +90,12 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	if opts.Damaged && errors.Is(located(err, path, ""), ErrDamaged) {
 		return attachDamaged(ctx, path, err)
 	}
-	if err != nil || opts.ReadOnly {
-		return db, err
+	if err != nil {
+		return nil, err
+	}
+	if opts.ReadOnly {
+		db.maxSize = opts.MaxSize
+		return db, nil
 	}
 	if err := db.Close(); err != nil {
 		return nil, err
@@ -99,8 +104,11 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	if db.Gone() != nil { // while its claim was awaited
+		return nil, errors.Join(dbfile.ErrReplaced, db.Close())
+	}
 	db.startQueue(st)
-	if err := db.reclaimStaging(); err != nil {
+	if err := db.reclaim(); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -134,27 +142,41 @@ func (db *DB) EnableWrites(ctx context.Context, lockTimeout time.Duration) error
 	if err := db.reattachWritable(ctx); err != nil {
 		return located(err, db.path, "")
 	}
+	return db.reclaim()
+}
+
+// reclaim frees what killed processes have left in the file and beside it.
+func (db *DB) reclaim() error {
+	wholefile.Sweep(db.realPath, db.fence.Load().claim.Previous)
 	return db.reclaimStaging()
 }
 
 func (db *DB) reattachWritable(ctx context.Context) error {
 	f, err := os.OpenFile(db.realPath, os.O_RDWR, 0)
+	if gone := db.Gone(); gone != nil {
+		_ = f.Close() // it may be nil
+		return gone
+	}
 	if err != nil {
 		return errs.New(ErrReadOnly, "cannot open %s for writing: %w", db.path, wholefile.Cause(err))
-	}
-	if !db.InPlace() {
-		return errors.Join(errs.New(ErrReadOnly, "%s was moved or deleted while open", db.path), f.Close())
 	}
 	if err := dbfile.TradeLock(ctx, db.file, f); err != nil {
 		return errors.Join(err, f.Close())
 	}
-	next, st, err := attachWritable(f, db.path, 0)
+	next, st, err := attachWritable(ctx, f, db.path, db.maxSize)
+	if err == nil {
+		// Another writer may have come and gone between the two locks.
+		if err = db.Gone(); err != nil {
+			_ = next.Close()
+		}
+	}
 	if err != nil {
-		return errors.Join(err, dbfile.Share(db.file))
+		_ = dbfile.Flock(db.file, unix.LOCK_SH) // only a writer can prevent that, and the fence notices one
+		return err
 	}
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	db.adoptMap(next)
+	db.adoptMap(next, false)
 	db.startQueue(st)
 	return nil
 }
@@ -164,7 +186,7 @@ func attachReadOnly(ctx context.Context, path string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, _, err := attach(f, path, true, 0)
+	db, _, err := attach(f, path, nil, 0)
 	return db, err
 }
 
@@ -173,11 +195,15 @@ func lockAndAttach(ctx context.Context, path string, maxSize int64) (*DB, state,
 	if err != nil {
 		return nil, state{}, err
 	}
-	return attachWritable(f, path, maxSize)
+	return attachWritable(ctx, f, path, maxSize)
 }
 
-// attachWritable reserves as much of maxSize as the system grants.
-func attachWritable(f *os.File, path string, maxSize int64) (*DB, state, error) {
+// attachWritable takes over a locked file, claims it, and reserves as much of maxSize as the system grants.
+func attachWritable(ctx context.Context, f *os.File, path string, maxSize int64) (*DB, state, error) {
+	claim, err := dbfile.TakeClaim(ctx, f)
+	if err != nil {
+		return nil, state{}, errors.Join(err, f.Close())
+	}
 	size := int64(leastMaxSize)
 	if info, err := f.Stat(); err == nil {
 		size = max(size, info.Size())
@@ -185,29 +211,18 @@ func attachWritable(f *os.File, path string, maxSize int64) (*DB, state, error) 
 	if maxSize == 0 {
 		maxSize = max(defaultMaxSize, 2*size)
 	}
-	maxSize = int64(min(uint64(maxSize), spareAddressSpace()/4)) // leave the rest to the heap
-	for maxSize > size && !canMap(f, maxSize) {
-		maxSize /= 4
+	spare, _ := spareAddressSpace()
+	granted := min(maxSize, firstMap(size, spare))
+	for granted > size && !canMap(f, granted) {
+		granted /= 4
 	}
-	return attach(f, path, false, max(maxSize, size))
-}
-
-func canMap(f *os.File, size int64) bool {
-	m, err := unix.Mmap(int(f.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
-	return err == nil && unix.Munmap(m) == nil
-}
-
-// spareAddressSpace is what "ulimit -v" leaves. Go's runtime takes over a GiB.
-func spareAddressSpace() uint64 {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_AS, &limit) != nil {
-		return math.MaxUint64
+	db, st, err := attach(f, path, claim, max(granted, size))
+	if err != nil {
+		claim.Release()
+		return nil, state{}, err
 	}
-	var pages uint64
-	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
-		_, _ = fmt.Sscan(string(statm), &pages) // where it is unknown, it counts as none
-	}
-	return limit.Cur - min(limit.Cur, pages*uint64(os.Getpagesize()))
+	db.maxSize = maxSize
+	return db, st, nil
 }
 
 func newDB(path string, f *os.File) *DB {
@@ -230,7 +245,9 @@ func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) 
 }
 
 // attach probes and maps a locked file, which it takes over, and reads its state.
-func attach(f *os.File, path string, readOnly bool, maxSize int64) (*DB, state, error) {
+// Without a claim it is read-only.
+func attach(f *os.File, path string, claim *dbfile.Claim, maxSize int64) (*DB, state, error) {
+	readOnly := claim == nil
 	db := newDB(path, f)
 	var st state
 	var kept keptSet
@@ -242,30 +259,37 @@ func attach(f *os.File, path string, readOnly bool, maxSize int64) (*DB, state, 
 		if err := survey(f, newest(metas), !readOnly); err != nil {
 			return err
 		}
-		if db.metaMap, err = unix.Mmap(int(f.Fd()), 0, 2*pageSize, unix.PROT_READ, unix.MAP_SHARED); err != nil {
-			return fmt.Errorf("cannot map %s: %w", path, err)
+		fence, err := newFence(f, path, claim)
+		if err != nil {
+			return err
 		}
-		b, err := bolt.Open(path, 0, &bolt.Options{
-			OpenFile:        func(string, int, os.FileMode) (*os.File, error) { return f, nil },
-			Timeout:         time.Second, // the descriptor already holds the lock
+		db.fence.Store(fence)
+		b, err := openBolt(f, bolt.Options{
 			ReadOnly:        readOnly,
-			PageSize:        pageSize,
 			InitialMmapSize: int(maxSize),
 			MaxSize:         int(maxSize),
 			FreelistType:    bolt.FreelistArrayType,
 			NoStatistics:    true,
 		})
+		if errors.Is(err, unix.ENOMEM) {
+			return fmt.Errorf("cannot map %s: it does not fit in the address space; raise 'ulimit -v'", path)
+		}
 		if err != nil {
 			return fmt.Errorf("cannot map %s: %w", path, err)
 		}
 		db.bolt = b
+		if err := fence.intercept(b); err != nil {
+			return err
+		}
 		return b.View(func(tx *bolt.Tx) error { return readState(tx, path, &st, &kept) })
 	})
 	if err != nil {
 		if db.bolt != nil {
 			_ = db.bolt.Close()
 		}
-		_ = unix.Munmap(db.metaMap)
+		if fence := db.fence.Load(); fence != nil {
+			_ = fence.close()
+		}
 		// After a panic inside bolt.Open its map lives on and would keep the lock.
 		_ = unix.Flock(int(f.Fd()), unix.LOCK_UN)
 		_ = f.Close()
@@ -275,7 +299,36 @@ func attach(f *os.File, path string, readOnly bool, maxSize int64) (*DB, state, 
 	db.id.Store(uint64(st.ID))
 	db.lastChunk.Store(st.LastChunk)
 	db.kept.Store(&kept)
+	memory.Remeasure()
 	return db, st, nil
+}
+
+// openBolt gives f to bbolt, which closes it.
+func openBolt(f *os.File, opts bolt.Options) (b *bolt.DB, err error) {
+	opts.OpenFile = func(string, int, os.FileMode) (*os.File, error) { return f, nil }
+	opts.Timeout = time.Second // the descriptor already holds the lock, or nobody else knows the file
+	opts.PageSize = pageSize
+	open := func() error {
+		b, err = bolt.Open(f.Name(), 0, &opts)
+		return err
+	}
+	how := unix.LOCK_EX
+	if opts.ReadOnly {
+		how = unix.LOCK_SH
+	}
+	if dbfile.NoLocks(dbfile.Flock(f, how)) {
+		err = dbfile.WithoutFlock(open)
+	} else {
+		err = open()
+	}
+	return b, err
+}
+
+func closeBolt(b *bolt.DB) error {
+	if err := b.Close(); !dbfile.NoLocks(err) {
+		return err
+	}
+	return nil
 }
 
 // resolve gives the name under which the file can be replaced later.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
@@ -25,7 +24,7 @@ func untouched(t *testing.T, path string, fn func()) {
 	if !bytes.Equal(before, must(os.ReadFile(path))) {
 		t.Fatal("the file has changed")
 	}
-	same(t, len(must(os.ReadDir(filepath.Dir(path)))), 1)
+	same(t, filesBeside(path), 1)
 }
 
 func TestReadOnlyChangesNothing(t *testing.T) {
@@ -129,27 +128,39 @@ func TestRacingCreatorsShareOneFile(t *testing.T) {
 	}
 	wg.Wait()
 	same(t, len(must(readWorld(open(t, path, Options{}), 8))), 8)
-	same(t, len(must(os.ReadDir(filepath.Dir(path)))), 1)
+	same(t, filesBeside(path), 1)
 }
 
-// confinedChild commits with 4 GiB of address space to spare, as under ulimit -v.
+// confinedChild has 2 GiB of address space to spare, as under ulimit -v, and outgrows its first map.
 func confinedChild(args []string) {
 	var pages uint64
 	must(fmt.Sscan(string(must(os.ReadFile("/proc/self/statm"))), &pages))
-	limit := pages*uint64(os.Getpagesize()) + 4<<30
+	limit := pages*uint64(os.Getpagesize()) + 2<<30
 	must(0, unix.Setrlimit(unix.RLIMIT_AS, &unix.Rlimit{Cur: limit, Max: limit}))
+	// The ballast makes the first map small, and its end leaves room for the second.
+	ballast := must(unix.Mmap(-1, 0, 2<<30-192<<20, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON))
 	db := must(Open(ctx, args[0], Options{}))
-	fmt.Println(must(bump(db, "a", one)), db.bolt.MaxSize < 4<<30)
+	must(0, unix.Munmap(ballast))
+	first, early := db.bolt.MaxSize, must(db.SnapshotAt(must(bump(db, "a", delta{Key: "n", Bulk: 1 << 20}))))
+	o := must(early.Object("a", kindCounters))
+	must(countersOf(o))
+	for range 1 + first>>22 {
+		must(bump(db, "a", delta{Key: "n", Bulk: 4 << 20}))
+	}
+	must(countersOf(o))
+	early.Close()
+	other := must(os.Open(args[0]))
+	fmt.Println(db.bolt.MaxSize > first, len(db.oldMaps), unix.Flock(int(other.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil, db.Close())
 }
 
-func TestOpenWithLittleAddressSpace(t *testing.T) {
+func TestAFileOutgrowsItsFirstMapWithLittleAddressSpace(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux enforces RLIMIT_AS")
 	}
 	db := fresh(t, "a")
 	ok(t, db.Close())
 	out, err := child(t, nil, "confined", db.Path()).CombinedOutput()
-	same(t, []any{strings.TrimSpace(string(out)), err}, []any{"2 true", nil})
+	same(t, []any{strings.TrimSpace(string(out)), err}, []any{"true 0 true <nil>", nil})
 }
 
 func TestCancellingEndsTheWaitForALock(t *testing.T) {

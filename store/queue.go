@@ -1,16 +1,20 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
+	"strings"
+	"syscall"
 	"time"
 
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/wholefile"
 )
 
 // Group commit: one goroutine takes every waiting request into one bbolt
@@ -120,31 +124,54 @@ func (db *DB) drainQueue() {
 
 // serve sets the error of every request.
 func (db *DB) serve(b *batch) {
-	err := db.Failure()
-	if err == nil {
-		err = mapped.Guard(func() error { return db.commitGroup(b) })
-		if err != nil {
-			db.expiring = nil // it has the group's writes
-		}
+	err := db.commitFenced(b)
+	if errors.Is(err, bolterrors.ErrMaxSizeReached) && db.growMap() {
+		err = db.commitFenced(b)
 	}
 	switch {
 	case err == nil:
 		return
-	case db.Failure() != nil:
 	case !errors.Is(err, bolterrors.ErrMaxSizeReached):
-		// After a failed sync the kernel may have dropped the unwritten pages,
-		// and a later sync would succeed without them.
-		db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))))
-		err = db.Failure()
 	case len(b.requests) > 1:
 		for i := range b.requests {
 			db.serve(&batch{requests: b.requests[i : i+1]})
 		}
 		return
 	default:
-		err = errs.New(ErrInvalid, "%s cannot grow past %d bytes: reopen it with a larger MaxSize, or more address space", db.path, db.bolt.MaxSize)
+		err = db.errMapFull()
 	}
 	for _, r := range b.requests {
 		r.err = err
 	}
+}
+
+// commitFenced commits a group, and decides whether its failure ends all writing.
+func (db *DB) commitFenced(b *batch) error {
+	fence := db.fence.Load()
+	fence.claim.Refresh()
+	if err := cmp.Or(db.Failure(), fence.checkWrite()); err != nil {
+		return err
+	}
+	metaWrites := fence.metaWrites
+	err := mapped.Guard(func() error { return db.commitGroup(b) })
+	// The name is checked only now, so that buffered writes still reach a file that was renamed.
+	gone := db.Gone()
+	if err == nil || errors.Is(err, bolterrors.ErrMaxSizeReached) || fence.broken.Load() != nil {
+		return cmp.Or(gone, err)
+	}
+	if isFull(err) && fence.metaWrites == metaWrites {
+		// No meta page leads to the pages that failed, and bbolt has taken them back as free.
+		return fmt.Errorf("cannot write to %s: %w", db.path, wholefile.Cause(err))
+	}
+	// After a failed sync the kernel may have dropped the unwritten pages,
+	// and a later sync would succeed without them.
+	db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))))
+	return db.Failure()
+}
+
+// isFull goes by the text, which is all that bbolt keeps of some errors.
+func isFull(err error) bool {
+	return slices.ContainsFunc([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(errno syscall.Errno) bool {
+		return strings.HasSuffix(err.Error(), errno.Error())
+	})
 }

@@ -102,3 +102,49 @@ func TestWriteOnDemandSharesTheFileUntilAWrite(t *testing.T) {
 	c.wants(200, "", "snapshot/close", `{"snapshot":`+snapshot+`}`)
 	c.wants(200, `"ok":true`, "check", "")
 }
+
+func TestAServiceStopsWhenItsFileHasGone(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := serve(t, dir)
+	c := s.caller(t)
+	c.wants(200, "", "replay/create", newBuffer)
+	c.wants(200, "", "replay/add", `{"name":"b","rows":{"x":[1,2]},"buffered":true}`)
+	succeed(t, os.Rename(dir+"/f", dir+"/moved"))
+	<-s.ended
+	if s.code != "1" || !bytes.Contains(s.log.Bytes(), []byte("moved or deleted")) {
+		t.Errorf("exit code %s: %s", s.code, &s.log)
+	}
+	if size := run(t, dir, "", "replay", "stats", "moved", "b")["size"]; size != 2.0 {
+		t.Errorf("the renamed file has %v rows", size)
+	}
+}
+
+func TestAServiceListensAgainWhenItsSocketIsDeleted(t *testing.T) {
+	t.Parallel()
+	s := serve(t, t.TempDir())
+	succeed(t, os.Remove(s.Socket))
+	run(t, s.dir, "", "dict", "set", "f", "d", "k", "1", "--wait", "1m")
+	s.stop(syscall.SIGTERM)
+	if _, err := os.Stat(s.Socket); s.code != "0" || err == nil {
+		t.Errorf("exit code %s, and the socket gives %v", s.code, err)
+	}
+}
+
+func TestTheNextWriterRemovesWhatAKillHasLeft(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	s := serve(t, dir)
+	succeed(t, s.cmd.Process.Signal(syscall.SIGSTOP))
+	claims, _ := filepath.Glob(dir + "/.ladle-*.lock")
+	claim, err := os.ReadFile(claims[0])
+	succeed(t, err)
+	succeed(t, os.WriteFile(dir+"/.ladle-"+string(bytes.Fields(claim)[0])+"-A.tmp", nil, 0o600))
+	run(t, dir, "", "dict", "set", "other", "d", "k", "1")
+	files, _ := os.ReadDir(dir)
+	s.stop(syscall.SIGKILL)
+	run(t, dir, "", "dict", "set", "f", "d", "k", "1", "--wait", "0")
+	if left, _ := os.ReadDir(dir); len(files) != 4 || len(left) != 2 {
+		t.Errorf("the folder had %v while the owner lived, and then %v", files, left)
+	}
+}

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/ladle/ladle/internal/client"
 	"github.com/ladle/ladle/internal/errs"
 	"github.com/ladle/ladle/internal/server"
@@ -137,7 +139,10 @@ func serve(e *env, path string, opts server.Options) error {
 	if err != nil {
 		return err
 	}
-	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(path))
+	if dir := filepath.Dir(path); opts.TempDir == "" && unix.Access(dir, unix.W_OK) == nil {
+		opts.TempDir = dir
+	}
+	opts.TempDir = cmp.Or(opts.TempDir, os.TempDir())
 	if opts.Socket, err = socketOf(path); err == nil {
 		err = server.Serve(ctx, db, opts)
 	}

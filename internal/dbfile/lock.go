@@ -24,7 +24,8 @@ const LockTimeout = 2 * time.Second
 // locked, and that opening must start again.
 var ErrReplaced = errors.New("file was replaced")
 
-// OpenLocked opens a regular file and takes the lock that bbolt would.
+// OpenLocked opens a regular file and takes the lock that bbolt would. It also waits
+// for the end of a writer's Claim.
 func OpenLocked(ctx context.Context, path string, readOnly bool) (*os.File, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
@@ -45,6 +46,9 @@ func OpenLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 		return nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
 	}
 	if err = lock(ctx, f, how); err == nil {
+		err = awaitNoClaim(ctx, f)
+	}
+	if err == nil {
 		locked, _ := f.Stat()
 		if named, _ := os.Stat(path); !os.SameFile(locked, named) {
 			err = ErrReplaced
@@ -57,26 +61,48 @@ func OpenLocked(ctx context.Context, path string, readOnly bool) (*os.File, erro
 	return f, nil
 }
 
+func awaitNoClaim(ctx context.Context, f *os.File) error {
+	path, err := claimPath(f)
+	if err == nil {
+		_, err = awaitClaim(ctx, f, path, 0)
+	}
+	return err
+}
+
 // TradeLock gives up the shared lock of one descriptor for an exclusive lock on another of the same file.
 // It keeps the shared lock between its tries, and after it has failed.
 func TradeLock(ctx context.Context, shared, exclusive *os.File) error {
 	return await(ctx, exclusive, func() error {
-		_ = flock(shared, unix.LOCK_UN)
-		err := flock(exclusive, unix.LOCK_EX)
+		_ = Flock(shared, unix.LOCK_UN)
+		err := Flock(exclusive, unix.LOCK_EX)
 		if err != nil {
-			_ = Share(shared) // only a writer can prevent that, and its first commit is noticed
+			_ = Flock(shared, unix.LOCK_SH) // only a writer can prevent that, and its first commit is noticed
 		}
 		return err
 	})
 }
 
-// Share takes a reader's lock without waiting.
-func Share(f *os.File) error { return flock(f, unix.LOCK_SH) }
+// Flock takes or releases a lock without waiting.
+func Flock(f *os.File, how int) error { return unix.Flock(int(f.Fd()), how|unix.LOCK_NB) }
 
-func flock(f *os.File, how int) error { return unix.Flock(int(f.Fd()), how|unix.LOCK_NB) }
+// NoLocks reports whether an error of flock means that the file system has no locks.
+func NoLocks(err error) bool {
+	return errors.Is(err, errors.ErrUnsupported) || errors.Is(err, unix.ENOLCK)
+}
+
+// flockExcludes reports whether the lock on f keeps out the other processes of this machine.
+func flockExcludes(f *os.File) bool {
+	other, err := os.OpenFile(f.Name(), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer other.Close()
+	// NFS refuses an exclusive lock on a descriptor that cannot write, so a shared one is tried first.
+	return errors.Is(Flock(other, unix.LOCK_SH), unix.EWOULDBLOCK) || errors.Is(Flock(other, unix.LOCK_EX), unix.EWOULDBLOCK)
+}
 
 func lock(ctx context.Context, f *os.File, how int) error {
-	return await(ctx, f, func() error { return flock(f, how) })
+	return await(ctx, f, func() error { return Flock(f, how) })
 }
 
 // await tries to lock f at least once, and until ctx ends. If the cause of that is
@@ -85,7 +111,7 @@ func await(ctx context.Context, f *os.File, try func() error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, 20*time.Millisecond) {
 		err := try()
 		switch {
-		case err == nil:
+		case err == nil, NoLocks(err):
 			return nil
 		case !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR):
 			return fmt.Errorf("cannot lock %s: %w", f.Name(), err)

@@ -40,6 +40,7 @@ func PlaceCopy(ctx context.Context, own os.FileInfo, path string, overwrite bool
 		return err
 	}
 	defer func() { _ = locked.Close() }() // it may be nil
+	wholefile.Sweep(target, wholefile.Owner{})
 	temp, err := write(target)
 	if err != nil {
 		return err

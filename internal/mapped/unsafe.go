@@ -2,6 +2,7 @@ package mapped
 
 import (
 	"encoding/binary"
+	"reflect"
 	"unsafe"
 )
 
@@ -61,4 +62,20 @@ func wholePages(b []byte, pageSize int) []byte {
 func innerPages(b []byte, page int) []byte {
 	b = b[min(len(b), int(-uintptr(unsafe.Pointer(unsafe.SliceData(b))))&(page-1)):]
 	return b[:len(b)&-page]
+}
+
+// PrivateField points to a nested field of the struct that p points to, even an unexported one.
+// It returns nil unless there is such a field of the type T.
+func PrivateField[T any](p any, names ...string) *T {
+	v := reflect.ValueOf(p).Elem()
+	for _, name := range names {
+		if v.Kind() != reflect.Struct {
+			return nil
+		}
+		v = v.FieldByName(name)
+	}
+	if !v.IsValid() || v.Type() != reflect.TypeFor[T]() {
+		return nil
+	}
+	return (*T)(v.Addr().UnsafePointer())
 }

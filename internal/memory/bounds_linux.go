@@ -29,41 +29,54 @@ func systemBounds() (found []bound) {
 	if unix.Sysinfo(&info) != nil {
 		return found
 	}
-	pages := bound{bytes: int64(info.Totalram) * int64(info.Unit), setBy: "the machine"}
-	if limit := cgroupLimit(root); limit < pages.bytes {
-		pages = bound{bytes: limit, setBy: "the cgroup"}
+	ram, swap := int64(info.Totalram)*int64(info.Unit), int64(info.Totalswap)*int64(info.Unit)
+	if limit := cgroupLimit(root, ram, swap); limit < ram+swap {
+		return append(found, bound{bytes: limit, setBy: "the cgroup"})
 	}
-	pages.bytes += int64(info.Totalswap) * int64(info.Unit)
-	return append(found, pages)
+	return append(found, bound{bytes: ram + swap, setBy: "the machine"})
 }
 
-// cgroupLimit is the least of the process's group and those above it. In a container
-// the path may be the host's, and then only its root exists.
-func cgroupLimit(root fs.FS) int64 {
-	least := int64(math.MaxInt64)
+// cgroupLimit is how much of the machine's memory and swap the process's group and those above it allow.
+// In a container the path may be the host's, and then only its root exists.
+func cgroupLimit(root fs.FS, ram, swap int64) int64 {
+	both := ram + swap
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup") // without it there are no groups
 	for line := range strings.Lines(string(groups)) {
 		_, line, _ = strings.Cut(strings.TrimSpace(line), ":")
 		controllers, group, _ := strings.Cut(line, ":")
-		mount, file := "sys/fs/cgroup", "memory.max"
-		if slices.Contains(strings.Split(controllers, ","), "memory") {
-			mount, file = "sys/fs/cgroup/memory", "memory.limit_in_bytes"
-		} else if controllers != "" {
-			continue
-		}
-		for group = path.Join("/", group); ; group = path.Dir(group) {
-			if limit := number(root, path.Join(mount, group, file), 0); limit > 0 {
-				least = min(least, limit)
+		group = path.Join("/", group)
+		if controllers == "" { // version 2 limits swap by itself
+			ram = min(ram, leastOnPath(root, "sys/fs/cgroup", group, "memory.max"))
+			swap = min(swap, leastOnPath(root, "sys/fs/cgroup", group, "memory.swap.max"))
+		} else if slices.Contains(strings.Split(controllers, ","), "memory") { // version 1 limits the sum
+			const mount = "sys/fs/cgroup/memory"
+			limit := leastOnPath(root, mount, group, "memory.limit_in_bytes")
+			// A group without swappiness does not swap when it reaches its limit.
+			if limit < ram && leastOnPath(root, mount, group, "memory.swappiness") == 0 {
+				swap = 0
 			}
-			if group == "/" {
-				break
-			}
+			ram = min(ram, limit)
+			both = min(both, leastOnPath(root, mount, group, "memory.memsw.limit_in_bytes"))
 		}
 	}
-	return least
+	return min(ram+swap, both)
 }
 
-// number reads one word of a file. It is 0 if that is missing, or is no number, as "max" is.
+// leastOnPath reads a setting of a group and of those above it. One that is missing, or is "max", sets no limit.
+func leastOnPath(root fs.FS, mount, group, file string) int64 {
+	least := int64(math.MaxInt64)
+	for ; ; group = path.Dir(group) {
+		text, _ := fs.ReadFile(root, path.Join(mount, group, file))
+		if n, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+			least = min(least, n)
+		}
+		if group == "/" {
+			return least
+		}
+	}
+}
+
+// number reads one word of a file. It is 0 if that is missing.
 func number(root fs.FS, name string, word int) int64 {
 	text, _ := fs.ReadFile(root, name)
 	words := strings.Fields(string(text))

@@ -17,6 +17,7 @@ import (
 	"runtime/metrics"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/errs"
 )
@@ -47,7 +48,9 @@ func (b bound) room() int64 {
 		return b.usable() - used
 	}
 	// Go never unmaps its heap. What is idle lies in several holes, and an array must fit in one.
-	return max(b.usable()-b.mapped(), idle/3)
+	// The share that is kept back is that of Go's part, since a file's map does not grow.
+	free := b.bytes - b.mapped()
+	return max(free-min(free+used+idle, b.bytes)/8, idle/3)
 }
 
 // runtimeBytes divides what Go has mapped into what it uses and what it could reuse.
@@ -141,13 +144,25 @@ func TellCollector() {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
+	told.Store(true)
 	least := int64(math.MaxInt64)
 	for _, b := range bounds() {
 		limit := b.usable()
 		if b.mapped != nil {
-			limit = b.room()
+			used, idle := runtimeBytes()
+			limit = max(b.bytes-b.mapped(), 0) + used + idle
+			limit -= limit / 8
 		}
 		least = min(least, limit)
 	}
 	debug.SetMemoryLimit(least)
+}
+
+var told atomic.Bool
+
+// Remeasure repeats TellCollector, if the program has called it, after a large file has been mapped.
+func Remeasure() {
+	if told.Load() {
+		TellCollector()
+	}
 }

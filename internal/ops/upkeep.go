@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/ladle/ladle/internal/plural"
 	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/store"
 )
 
@@ -174,17 +174,13 @@ func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply,
 
 // stream sends a copy only once it is whole, so that a slow reader holds up nothing.
 func (req BackupRequest) stream(write func(path string) (store.Copy, error)) (store.Copy, error) {
-	dir, err := os.MkdirTemp(req.TempDir, ".ladle-*.tmp")
-	if err != nil {
-		return store.Copy{}, fmt.Errorf("cannot keep the copy while it is sent: %w", err)
-	}
-	path := filepath.Join(dir, "copy")
+	path := wholefile.TempName(req.TempDir)
 	c, err := write(path)
 	var f *os.File
 	if err == nil {
 		f, err = os.Open(path)
 	}
-	if _ = os.RemoveAll(dir); err != nil {
+	if _ = os.Remove(path); err != nil {
 		return c, err
 	}
 	defer f.Close()

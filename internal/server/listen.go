@@ -37,7 +37,8 @@ func (o Options) Check() error {
 	return nil
 }
 
-func (s *server) listen() (all []net.Listener, err error) {
+// listen sets s.socket, and returns the listener for TCP or nil.
+func (s *server) listen() (tcp net.Listener, err error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
@@ -46,23 +47,36 @@ func (s *server) listen() (all []net.Listener, err error) {
 		if err != nil {
 			return nil, err
 		}
-		s.Listen, all = l.Addr().String(), append(all, &listener{l, s})
+		s.Listen, tcp = l.Addr().String(), &listener{l, s}
 		if s.TLS != nil {
-			all[0] = tls.NewListener(all[0], s.TLS)
+			tcp = tls.NewListener(tcp, s.TLS)
 		}
 	}
-	l, err := s.listenUnix()
-	if err != nil {
-		for _, other := range all {
-			_ = other.Close()
-		}
-		return nil, err
+	if s.socket, err = s.listenUnix(); err != nil && tcp != nil {
+		_ = tcp.Close()
 	}
-	return append(all, &listener{l, s}), nil
+	return tcp, err
+}
+
+// A socket is the listener at Options.Socket.
+type socket struct {
+	listener
+	file  os.FileInfo
+	close sync.Once
+}
+
+// Close removes the socket's file, unless another has taken its name.
+func (l *socket) Close() error {
+	l.close.Do(func() {
+		if named, _ := os.Lstat(l.s.Socket); os.SameFile(named, l.file) {
+			_ = os.Remove(l.s.Socket)
+		}
+	})
+	return l.Listener.Close()
 }
 
 // listenUnix takes the place of a socket that nothing answers on.
-func (s *server) listenUnix() (net.Listener, error) {
+func (s *server) listenUnix() (*socket, error) {
 	if err := os.MkdirAll(filepath.Dir(s.Socket), 0o700); err != nil {
 		return nil, err
 	}
@@ -76,7 +90,7 @@ func (s *server) listenUnix() (net.Listener, error) {
 	}
 	defer dir.Close()
 	for range 200 {
-		if unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil {
+		if !errors.Is(unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -93,14 +107,19 @@ func (s *server) listenUnix() (net.Listener, error) {
 		time.Sleep(50 * time.Millisecond)
 	}
 	_ = os.Remove(s.Socket)
-	l, err := net.Listen("unix", s.Socket)
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Name: s.Socket})
 	if err != nil {
 		return nil, err
 	}
-	if err := os.Chmod(s.Socket, 0o600); err != nil {
+	file, err := os.Lstat(s.Socket)
+	if err == nil {
+		err = os.Chmod(s.Socket, 0o600)
+	}
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return l, nil
+	l.SetUnlinkOnClose(false)
+	return &socket{listener: listener{l, s}, file: file}, nil
 }
 
 // A listener counts its connections, and turns away those past the limit.

@@ -62,6 +62,7 @@ type server struct {
 	Options
 	id      string // of this run
 	db      *store.DB
+	socket  *socket // Serve's goroutine replaces it
 	routes  map[string]*route
 	cache   ops.Cache
 	locks   ops.Locks
@@ -85,11 +86,10 @@ type server struct {
 	idle     *time.Timer
 }
 
-var (
-	errIdle     = errors.New("the last client has left")
-	errNoSocket = errors.New("the socket was deleted")
-	errMoved    = errors.New("the file was moved or deleted")
-)
+var errIdle = errors.New("the last client has left")
+
+// watchInterval is how often the service looks whether its file and its socket are still there.
+const watchInterval = 100 * time.Millisecond
 
 // firstClientWait is the least that a service which exits by itself waits for its first client.
 const firstClientWait = 10 * time.Second
@@ -100,7 +100,7 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	s.memory.limit, s.shared.limit = opts.Memory, opts.Memory
 	s.metrics = newMetrics(s)
 	s.routes = newRoutes(s.metrics)
-	listeners, err := s.listen()
+	tcp, err := s.listen()
 	if err != nil {
 		return err
 	}
@@ -115,55 +115,76 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	}
 	web := s.newHTTP()
 	var accepting sync.WaitGroup
-	for _, l := range listeners {
+	accept := func(l net.Listener) {
 		accepting.Go(func() {
 			if err := web.Serve(l); !errors.Is(err, net.ErrClosed) {
 				s.stop(err)
 			}
 		})
 	}
+	accept(s.socket)
+	if tcp != nil {
+		accept(tcp)
+	}
 	s.Log.Info("serving", "file", db.Path(), "socket", opts.Socket, "tcp", s.Listen, "read_only", opts.ReadOnly, "version", db.Head())
-	s.watch(ctx)
+	s.watch(ctx, accept)
 	s.Log.Info("stopping", "cause", context.Cause(ctx).Error())
-	for _, l := range listeners {
-		_ = l.Close()
+	_ = s.socket.Close()
+	if tcp != nil {
+		_ = tcp.Close()
 	}
 	accepting.Wait()
+	if errors.Is(context.Cause(ctx), store.ErrGone) {
+		s.Drain = min(s.Drain, time.Second) // only for the calls to report it
+	}
 	s.drain(cancel)
 	s.cache.Clear()
-	if cause := context.Cause(ctx); errors.Is(cause, errMoved) || errors.Is(cause, errNoSocket) || errors.As(cause, new(*net.OpError)) {
+	if cause := context.Cause(ctx); errors.Is(cause, store.ErrGone) || errors.As(cause, new(*net.OpError)) {
 		return cause
 	}
 	return nil
 }
 
 // watch returns when the service is to stop.
-func (s *server) watch(ctx context.Context) {
-	tick := time.NewTicker(time.Minute)
+func (s *server) watch(ctx context.Context, accept func(net.Listener)) {
+	tick, touch := time.NewTicker(watchInterval), time.NewTicker(time.Minute)
 	defer tick.Stop()
+	defer touch.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case signal := <-s.Leave:
 			s.leave(signal)
-		case now := <-tick.C:
-			// Touched, or a cleaner of /tmp may take it for unused.
-			if errors.Is(os.Chtimes(s.Socket, now, now), os.ErrNotExist) {
-				s.stop(errNoSocket)
+		case now := <-touch.C:
+			_ = os.Chtimes(s.Socket, now, now) // or a cleaner of /tmp may take it for unused
+		case <-tick.C:
+			if _, err := os.Lstat(s.Socket); s.confirmFile() && errors.Is(err, os.ErrNotExist) {
+				s.listenAgain(accept)
 			}
-			s.confirmFile()
 		}
 	}
 }
 
+// listenAgain replaces a socket that was deleted. If it fails, the connected clients are still served.
+func (s *server) listenAgain(accept func(net.Listener)) {
+	socket, err := s.listenUnix()
+	if err != nil {
+		s.Log.Debug("cannot listen again", "error", err)
+		return
+	}
+	_ = s.socket.Close()
+	s.socket = socket
+	accept(socket)
+}
+
 // confirmFile stops the service if clients that look for its path would mean another file.
 func (s *server) confirmFile() bool {
-	ok := s.db.InPlace()
-	if !ok {
-		s.stop(errMoved)
+	err := s.db.Gone()
+	if err != nil {
+		s.stop(err)
 	}
-	return ok
+	return err == nil
 }
 
 // leave lets the clients finish, since a signal to a whole job is when they save their work.

@@ -11,12 +11,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 )
 
-// Temp creates an empty file beside path, under a hidden name.
+const tempPrefix, tempSuffix = ".ladle-", ".tmp"
+
+// TempName returns a new hidden name in dir, which tells Sweep that this process owns the file.
+// An empty dir means the system's.
+func TempName(dir string) string {
+	return strings.TrimSuffix(cmp.Or(dir, os.TempDir()), "/") + "/" + tempPrefix + Self().String() + "-" + rand.Text()[:8] + tempSuffix
+}
+
+// Temp creates an empty file beside path, under a TempName.
 func Temp(path string) (*os.File, error) {
-	name := folderOf(path) + ".ladle-" + rand.Text()[:12] + ".tmp"
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(TempName(folderOf(path)), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("cannot create %s: %w", path, Cause(err))
 	}
@@ -26,7 +35,7 @@ func Temp(path string) (*os.File, error) {
 // Scratch creates a file in dir that has no name, so that it vanishes when it
 // is closed or the process dies. An empty dir means the system's.
 func Scratch(dir string) (*os.File, error) {
-	f, err := os.CreateTemp(dir, ".ladle-*.tmp")
+	f, err := os.OpenFile(TempName(dir), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, fmt.Errorf("cannot create a temporary file in %q: %w", dir, Cause(err))
 	}
@@ -109,13 +118,17 @@ func (w namedWriter) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// SyncDir makes path's entry in its folder durable.
+// SyncDir makes path's entry in its folder durable, unless the file system cannot sync a folder.
 func SyncDir(path string) error {
 	dir, err := os.Open(folderOf(path))
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	defer dir.Close()
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
 }
 
 // Cause strips the operation and file name from an error of package os.
