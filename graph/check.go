@@ -2,6 +2,8 @@ package graph
 
 import (
 	"context"
+	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/ladle/ladle/internal/rng"
@@ -10,6 +12,9 @@ import (
 // Check reads the whole graph and verifies that its arrays agree with each
 // other. What it finds is store.ErrDamaged.
 func (g *Graph) Check(ctx context.Context) error {
+	if err := g.rebuildIndexes(); err != nil {
+		return err
+	}
 	for _, t := range g.nodeTypes {
 		if err := g.checkKeys(ctx, t); err != nil {
 			return err
@@ -27,6 +32,61 @@ func (g *Graph) Check(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// rebuildIndexes offers a salvage the arrays that follow from others: the indexes of keys and
+// the sums of weights.
+func (g *Graph) rebuildIndexes() error {
+	for _, t := range g.nodeTypes {
+		for i := 0; t.keyed() && i < len(t.parts); i++ {
+			spec := &t.Parts.Items[i].Keys.Index
+			if err := g.object.Rebuild(spec.chunks, func() []byte { return t.parts[i].keys.computeIndex(spec) }); err != nil {
+				return err
+			}
+		}
+	}
+	for _, r := range g.relations {
+		if r.weighted {
+			if err := g.object.Rebuild(r.Base.Sums.chunks, r.computeSums); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *keyTable) computeIndex(spec *arraySpec) (data []byte) {
+	var key []byte
+	order := make([]uint64, spec.Len)
+	for place := range spec.Len {
+		key = t.append(key[:0], place)
+		order[place] = hashKey(key)<<32 | uint64(place)
+	}
+	slices.Sort(order)
+	for _, entry := range order {
+		data = spec.appendRecord(data, entry>>32, entry&math.MaxUint32)
+	}
+	return data
+}
+
+func (r *relation) computeSums() []byte {
+	var summer summer
+	var weights []int64
+	data := r.Base.Sums.appendRecord(nil, summer.total[:]...)
+	for first, n := int64(0), r.base.edges.Len(); first < n; first += scanBlock {
+		weights = r.base.weights.appendTo(weights[:0], 0, first, min(scanBlock, n-first))
+		for _, sum := range summer.add(nil, weights) {
+			data = r.Base.Sums.appendRecord(data, sum[:]...)
+		}
+	}
+	return data
+}
+
+func (a *arraySpec) appendRecord(dst []byte, fields ...uint64) []byte {
+	for i, v := range fields {
+		dst = binary.LittleEndian.AppendUint64(dst, v)[:len(dst)+int(a.Widths[i])]
+	}
+	return dst
 }
 
 func (g *Graph) checkKeys(ctx context.Context, t *nodeType) error {

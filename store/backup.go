@@ -22,6 +22,9 @@ type BackupOptions struct {
 	// Salvage copies what is sound of a damaged file. In the copy an object is absent from the
 	// versions at which it was not whole. It is not for a Fork.
 	Salvage bool
+	// Verify lets a salvage keep an object whose damaged chunks it no longer reads. Without
+	// it such an object is left out.
+	Verify Verifier
 }
 
 // A Copy describes a file that was written whole.
@@ -32,6 +35,10 @@ type Copy struct {
 	// Lost has the objects that a salvage has left out, and Notes what else it could not find.
 	Lost  []Loss
 	Notes []string
+	// EndsEarly says that a salvage lacks, or may lack, the newest versions of the damaged file.
+	// SourceHead is the newest that the file had, or 0 if that cannot be told.
+	EndsEarly  bool
+	SourceHead Version
 }
 
 // Backup writes every kept version and tag, as they are when it starts, to a new
@@ -75,7 +82,7 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 	own, _ := db.file.Stat()
 	err = dbfile.PlaceCopy(ctx, own, path, opts.Overwrite, func(target string) (temp string, err error) {
 		if opts.Salvage {
-			temp, result, err = db.salvageBeside(ctx, target)
+			temp, result, err = db.salvageBeside(ctx, target, opts.Verify)
 			return temp, err
 		}
 		c, err := db.newCopier(ctx)

@@ -28,7 +28,10 @@ const maxProblems = 100
 // Check reads the whole file: bbolt's pages, every checksum, and the references
 // of every version. If it finds damage it returns ErrDamaged with the report.
 // Writers may go on meanwhile.
-func (db *DB) Check(ctx context.Context) (Report, error) {
+func (db *DB) Check(ctx context.Context) (Report, error) { return db.CheckWith(ctx, nil) }
+
+// CheckWith is Check, and reports as lost what a salvage with that Verifier would leave out.
+func (db *DB) CheckWith(ctx context.Context, verify Verifier) (Report, error) {
 	done, err := db.maintain(ctx)
 	if err != nil {
 		return Report{}, err
@@ -51,7 +54,7 @@ func (db *DB) Check(ctx context.Context) (Report, error) {
 		return c.report, err
 	}
 	if len(c.report.Problems) > 0 {
-		err := db.withWreck(ctx, func(w *wreck) error {
+		err := db.withWreck(ctx, verify, func(w *wreck) error {
 			c.report.Version, c.report.Lost = w.state.Head, w.lost
 			for _, note := range w.notes {
 				if !slices.Contains(c.report.Problems, note) {

@@ -158,10 +158,12 @@ func (db *DB) verifyChunk(c Chunk, use func(value []byte)) error {
 		if binary.LittleEndian.Uint64(v.value[len(v.value)-8:]) != uint64(c.size) {
 			return inconsistent("chunk %d ends with a wrong size", c.id)
 		}
-		_, err := v.view(0, c.size)
-		if err == nil {
-			use(v.value)
+		for i := range c.blocks() {
+			if !v.isSound(i) {
+				return inconsistent("chunk %d, block %d: wrong checksum", c.id, i)
+			}
 		}
-		return err
+		use(v.value)
+		return nil
 	})
 }

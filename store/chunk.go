@@ -146,6 +146,28 @@ func (v *chunkValue) view(off, n int64) ([]byte, error) {
 	return v.value[off : off+n : off+n+mapped.Slack], nil
 }
 
+// A hole stands for a block that was damaged in the file which this one was salvaged from, and
+// that no kept version reads. It is zeros under the complement of their checksum, so reading it fails.
+
+func (v *chunkValue) sumOf(i int64) []byte { return v.value[v.size+crc32.Size*i:] }
+
+// isSound reports whether block i is right or a hole.
+func (v *chunkValue) isSound(i int64) bool {
+	sum, stored := v.blockSum(v.value, i), binary.LittleEndian.Uint32(v.sumOf(i))
+	return sum == stored || sum == ^stored && !slices.ContainsFunc(v.block(v.value, i), func(b byte) bool { return b != 0 })
+}
+
+// mend makes a hole of each damaged block, and sets the closing size.
+func (v *chunkValue) mend() {
+	for i := range v.blocks() {
+		if !v.isSound(i) {
+			clear(v.block(v.value, i))
+			binary.LittleEndian.PutUint32(v.sumOf(i), ^v.blockSum(v.value, i))
+		}
+	}
+	binary.LittleEndian.PutUint64(v.value[len(v.value)-8:], uint64(v.size))
+}
+
 // owns refuses a chunk that another DB handed out.
 func (db *DB) owns(c Chunk) error {
 	if c.db != db {

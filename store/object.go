@@ -22,6 +22,8 @@ type Object struct {
 	seq     uint64
 	content content
 	history history
+	// rebuilt is set only while a salvage verifies the object. It receives chunks' values, by id.
+	rebuilt map[uint64][]byte
 }
 
 func describe(name string, kind Kind) string { return string(kind) + " " + strconv.Quote(name) }

@@ -33,6 +33,11 @@ type pageReader struct {
 	// unread has the leaves that were claimed without being read. Their length is
 	// unknown, so only their first pages are in seen.
 	unread pageSet
+	// someLeaves has the first of those that lie under a branch.
+	someLeaves []uint64
+	// anyLength lets a page run to the end of the file. Like bbolt's reads, it ignores the
+	// length in the header.
+	anyLength bool
 }
 
 type pageSet []uint64
@@ -85,6 +90,9 @@ func (r *pageReader) read(id uint64) (*page, error) {
 	}
 	le := binary.LittleEndian
 	p.flags, p.count, p.span = le.Uint16(p.first[8:]), uint64(le.Uint16(p.first[10:])), uint64(le.Uint32(p.first[12:]))+1
+	if r.anyLength {
+		p.span = r.meta.pages - id
+	}
 	if le.Uint64(p.first[:]) != id || id+p.span > r.meta.pages {
 		return nil, inconsistent("page %d has a wrong header", id)
 	}
@@ -201,6 +209,9 @@ func (r *pageReader) walk(ctx context.Context, t *tree, id uint64, low, high []b
 		err := r.claim(id, 1)
 		if err == nil {
 			r.unread.add(id)
+			if level > 1 && len(r.someLeaves) < surveyedLeaves {
+				r.someLeaves = append(r.someLeaves, id)
+			}
 		}
 		return err
 	}

@@ -24,12 +24,13 @@ type start struct {
 }
 
 // salvageBeside is writeBeside for what is left of the file.
-func (db *DB) salvageBeside(ctx context.Context, path string) (temp string, result Copy, err error) {
-	err = db.withWreck(ctx, func(w *wreck) error {
+func (db *DB) salvageBeside(ctx context.Context, path string, verify Verifier) (temp string, result Copy, err error) {
+	err = db.withWreck(ctx, verify, func(w *wreck) error {
 		c := &copier{db: db, ctx: ctx, state: w.state, kept: w.kept, reserved: map[string]int64{}}
 		s := &salvager{copier: c, wreck: w, starts: map[Version][]start{}}
 		temp, result, err = c.writeBeside(path, s.putCatalog, s.putVersions, s.putObjects, s.putChunks, s.collectRest, c.finish)
 		result.Lost, result.Notes = w.lost, w.notes
+		result.EndsEarly, result.SourceHead = w.endsEarly, w.reached
 		return err
 	})
 	return temp, result, err
@@ -45,9 +46,7 @@ func (s *salvager) putCatalog() error {
 			continue
 		}
 		for _, row := range rows {
-			if o := s.wreck.objects[row.Object]; row.Expired && (o == nil || !o.used) {
-				row.catalogRow = catalogRow{Since: row.Since}
-			} else if row.Expired {
+			if row.Expired {
 				s.reserved[name] = lostReservation
 			}
 			if err := s.put(tableCatalog, catalogKey(name, row.end), row.catalogRow); err != nil {
@@ -185,19 +184,35 @@ func (s *salvager) firstAt(id, seq uint64) Version {
 
 func (s *salvager) putChunks() error {
 	for _, id := range slices.Sorted(maps.Keys(s.chunks)) {
-		value, err := s.read(s.remains.chunks[id])
-		c, ok := chunkOf(key(id), value)
-		if err == nil && !ok {
-			err = inconsistent("chunk %d has changed while it was being salvaged", id)
-		}
+		c := s.chunks[id]
+		value, err := s.mended(c)
 		if err == nil {
 			err = c.store(s.batch, value)
 		}
 		if err = cmp.Or(err, s.ctx.Err(), s.wrote(len(value))); err != nil {
 			return err
 		}
+		s.copier.state.LastChunk = max(s.copier.state.LastChunk, id)
 	}
 	return nil
+}
+
+// mended returns a chunk's value, with holes for the blocks that are damaged.
+func (s *salvager) mended(c Chunk) (value []byte, err error) {
+	if value = s.rebuilt[c.id]; value != nil {
+		return value, nil
+	}
+	at, found := s.placeOf(c)
+	if !found {
+		value = make([]byte, c.valueSize())
+	} else if value, err = s.read(at); err != nil {
+		return nil, err
+	}
+	if _, sound := chunkOf(key(c.id), value); s.remains.chunks[c.id].size == c.valueSize() && sound < c.blocks() {
+		return nil, inconsistent("chunk %d has changed while it was being salvaged", c.id)
+	}
+	newChunkValue(c, value, false).mend()
+	return value, nil
 }
 
 // collectRest finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.
@@ -208,7 +223,8 @@ func (s *salvager) collectRest() error {
 			s.tags = append(s.tags, row.tag(name))
 		}
 	}
-	if !s.counted || s.wreck.state.Residents != uint64(len(s.rows[tableResidents])) {
+	stale := s.hasStaleRows(tableResidents)
+	if !s.counted || stale || s.wreck.state.Residents != uint64(len(s.rows[tableResidents])) {
 		for name := range s.wreck.catalog {
 			s.reserved[name] = lostReservation
 		}
@@ -216,6 +232,9 @@ func (s *salvager) collectRest() error {
 	for name := range s.rows[tableResidents] {
 		if n := int64(0); s.get(tableResidents, name, &n) {
 			s.reserved[name] = n
+			if stale {
+				s.reserved[name] += lostReservation
+			}
 		}
 	}
 	s.copier.state.Residents = uint64(len(s.reserved))

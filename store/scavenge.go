@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
@@ -19,9 +20,19 @@ type remains struct {
 	file   io.ReaderAt
 	rows   map[table]map[string]place
 	chunks map[uint64]place
+	// partial has the chunks of which only some blocks verify.
+	partial map[uint64]place
 	// waiting is set if that value was found, and doubtful unless it is sure to lack one row at most.
-	waiting  *place
-	doubtful bool
+	waiting      *place
+	doubtful     bool
+	waitingWhole bool
+
+	followed  bool             // they were found from a meta page
+	states    []state          // every one that was met, in order
+	sequences map[table]uint64 // as the root has them
+	// leadsToState says that the root points to a page in use that has, or may have had, the
+	// state. If the state is then lost, that page is to blame, and not a stale root.
+	leadsToState bool
 }
 
 type scavenger struct {
@@ -32,18 +43,42 @@ type scavenger struct {
 	last          table // that a row was of
 }
 
-// scavenge reads the tree of one meta page, and then the leaves that nothing leads to.
-func scavenge(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) (*remains, error) {
-	whole := meta.pages
-	meta.pages = min(whole, uint64(size)/pageSize)
+func newScavenger(ctx context.Context, file io.ReaderAt, meta metaPage) *scavenger {
 	s := &scavenger{
-		remains: &remains{file: file, rows: map[table]map[string]place{}, chunks: map[uint64]place{}, doubtful: true},
-		ctx:     ctx, pages: pageReader{file: file, meta: meta}, last: tableMeta,
+		remains: &remains{
+			file: file, rows: map[table]map[string]place{}, chunks: map[uint64]place{}, partial: map[uint64]place{},
+			sequences: map[table]uint64{}, doubtful: true,
+		},
+		ctx: ctx, pages: pageReader{file: file, meta: meta, anyLength: true}, last: tableMeta,
 		free: make(pageSet, meta.pages/64+1), visited: make(pageSet, meta.pages/64+1),
 	}
 	for _, t := range tables {
 		s.rows[t] = map[string]place{}
 	}
+	return s
+}
+
+// scavengeFree reads the pages that a meta page does not use, where the next commit would lie.
+func scavengeFree(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) *remains {
+	used := meta.pages
+	meta.pages = uint64(size) / pageSize
+	s := newScavenger(ctx, file, meta)
+	free, _, _ := s.pages.freelist() // without it there are only fewer to read
+	for _, id := range free {
+		s.walk(id, maxTreeHeight)
+	}
+	for id := used; id < meta.pages; id++ {
+		s.walk(id, maxTreeHeight)
+	}
+	return s.remains
+}
+
+// scavenge reads the tree of one meta page, and then the leaves that nothing leads to.
+func scavenge(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) (*remains, error) {
+	whole := meta.pages
+	meta.pages = min(whole, uint64(size)/pageSize)
+	s := newScavenger(ctx, file, meta)
+	s.followed = true
 	// Free pages hold old rows that verify too, so without their list only the tree can be followed.
 	free, _, err := s.pages.freelist()
 	knowsFree := err == nil && slices.IsSorted(free) && (len(free) == 0 || free[len(free)-1] < whole)
@@ -104,7 +139,11 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 			continue
 		}
 		k, v, valueOff := both[:keyBytes], both[keyBytes:], off+keyBytes
-		switch isBucket := le.Uint32(h)&boltBucketFlag != 0; {
+		isBucket := le.Uint32(h)&boltBucketFlag != 0
+		if isBucket && len(v) >= boltBucketHeader {
+			s.bucket(k, le.Uint64(v), le.Uint64(v[8:]))
+		}
+		switch {
 		case s.take(k, v, place{int64(p.id*pageSize + valueOff), int64(valueBytes)}):
 			end = valueOff + valueBytes
 			for id := p.id + 1; id*pageSize < p.id*pageSize+end; id++ {
@@ -118,11 +157,43 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 	}
 }
 
+// bucket notes a bucket's header.
+func (s *scavenger) bucket(name []byte, root, sequence uint64) {
+	inFile := root >= 2 && root < s.pages.meta.pages
+	if t := table(name); slices.Contains(tables, t) {
+		if _, known := s.sequences[t]; !known {
+			s.sequences[t] = sequence
+			if t == tableMeta && inFile && !s.free.has(root) {
+				s.leadsToState = s.mayHaveHadState(root)
+			}
+		}
+		return
+	}
+	// The bucket of a chunk or of a large row is written once. If its page has its key, then it
+	// is in use, whatever the list of free pages says.
+	if !inFile || !s.free.has(root) {
+		return
+	}
+	if p, err := s.pages.read(root); err == nil && p.count == 1 && bytes.HasPrefix(p.first[boltPageHeader+boltElementSize:], name) {
+		s.leaf(p, 0, 1, maxTreeHeight)
+	}
+}
+
+// mayHaveHadState reports whether a page is zeroed, or has the keys of the state's table.
+func (s *scavenger) mayHaveHadState(id uint64) bool {
+	b, err := s.read(place{int64(id * pageSize), 128})
+	return err == nil && (bytes.Contains(b, []byte(keyFormat)) || len(bytes.Trim(b, "\x00")) == 0)
+}
+
 // take keeps a value if it verifies as a chunk or as a row. Of two with one key the first counts.
 func (s *scavenger) take(k, v []byte, at place) bool {
-	if c, ok := chunkOf(k, v); ok {
-		if _, known := s.chunks[c.id]; !known {
-			s.chunks[c.id] = at
+	if c, sound := chunkOf(k, v); sound > 0 {
+		found := s.chunks
+		if sound < c.blocks() {
+			found = s.partial
+		}
+		if _, known := found[c.id]; !known {
+			found[c.id] = at
 		}
 		return true
 	}
@@ -133,8 +204,11 @@ func (s *scavenger) take(k, v []byte, at place) bool {
 	if !ok {
 		t = s.last // that of its neighbour
 	}
+	if st := (state{}); ok && t == tableMeta && string(k) == keyState && t.unseal(k, v, &st) == nil {
+		s.states = append(s.states, st)
+	}
 	if t == tableMeta && string(k) == keyWaiting && s.waiting == nil && len(v) >= crc32.Size && len(v) <= pageSize {
-		s.waiting = &at
+		s.waiting, s.waitingWhole = &at, ok
 	}
 	if _, known := s.rows[t][string(k)]; ok && !known {
 		s.rows[t][string(k)], s.last = at, t
@@ -142,17 +216,34 @@ func (s *scavenger) take(k, v []byte, at place) bool {
 	return ok
 }
 
-// chunkOf reports whether a value is the whole of the chunk that its key names.
-func chunkOf(k, v []byte) (c Chunk, ok bool) {
-	if len(k) != 8 && len(k) != chunkKeyBytes || len(v) <= 8 {
-		return c, false
+// chunkOf takes a value for the chunk that its key names, and counts the blocks that bear that out.
+func chunkOf(k, v []byte) (c Chunk, sound int64) {
+	if len(k) != 8 && len(k) != chunkKeyBytes {
+		return c, 0
 	}
-	c = Chunk{id: number(k, 0), size: int64(binary.LittleEndian.Uint64(v[len(v)-8:]))}
+	// The size follows from the length, so damage to the closing size takes nothing.
+	const sealedBlock = blockBytes + crc32.Size
+	n := int64(len(v)) - 8
+	c = Chunk{id: number(k, 0), size: n - crc32.Size*((n+sealedBlock-1)/sealedBlock)}
 	if c.size < 1 || c.size > maxChunkBytes || c.valueSize() != int64(len(v)) {
-		return c, false
+		return c, 0
 	}
-	_, err := newChunkValue(c, v, false).view(0, c.size)
-	return c, err == nil
+	value := chunkValue{Chunk: c, value: v}
+	for i := range c.blocks() {
+		if value.isSound(i) {
+			sound++
+		}
+	}
+	return c, sound
+}
+
+// placeOf finds a chunk's value, whole or not.
+func (r *remains) placeOf(c Chunk) (place, bool) {
+	at, found := r.chunks[c.id]
+	if !found {
+		at = r.partial[c.id]
+	}
+	return at, at.size == c.valueSize()
 }
 
 // takeWaiting lets the waiting rows replace those of their tables. After one that does not verify, it looks

@@ -87,6 +87,13 @@ func confirmState(tx *bolt.Tx, st state) error {
 	return tableKept.confirmSum(tx)
 }
 
+// rootHasRows reports a root page that still has the content of a table's leaf: plain
+// values, or the buckets of numbered chunks and rows.
+func rootHasRows(tx *bolt.Tx) bool {
+	k, v := tx.Cursor().First()
+	return v != nil || len(k) > 0 && len(k)%8 == 0 && k[0] == 0
+}
+
 // confirmSum checks that a table has the rows that were last written to it.
 func (t table) confirmSum(tx *bolt.Tx) error {
 	if t.in(tx).Sequence() == t.sumOfRows(tx) {

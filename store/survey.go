@@ -5,12 +5,17 @@ import (
 	"io"
 )
 
+// surveyedLeaves bounds the leaves whose headers survey reads, so that opening does not
+// slow down with the history.
+const surveyedLeaves = 1024
+
 // survey checks, before bbolt sees the file, the pages whose damage no checksum
 // of a row could contain. A cycle of branches overflows bbolt's stack, a pointer
 // to a free page serves old rows, and a live page that is listed as free gets
 // overwritten.
 //
-// It reads the list of free pages, the branches and the first leaf of each table.
+// It reads the list of free pages, the branches and the first leaf of each table, and
+// the headers of some other leaves, since a stale page there may be an old branch.
 // For a writer it also reads where each chunk starts, and the header of the leaf
 // before each run of free pages.
 func survey(f io.ReaderAt, meta metaPage, writer bool) error {
@@ -21,8 +26,17 @@ func survey(f io.ReaderAt, meta metaPage, writer bool) error {
 		}
 		return &tree{}
 	}})
-	if err != nil || !writer {
+	if err != nil {
 		return err
+	}
+	for _, id := range r.someLeaves {
+		// bbolt itself refuses a page that has a wrong number.
+		if p, err := r.read(id); err == nil && p.flags != boltLeafPage {
+			return inconsistent("page %d does not belong in its tree", id)
+		}
+	}
+	if !writer {
+		return nil
 	}
 	for _, id := range free {
 		before := id - 1

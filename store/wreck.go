@@ -31,6 +31,13 @@ type wreck struct {
 	unknown  Version // from which on a name may have changed without a trace
 	objects  map[uint64]*wreckedObject
 	catalog  map[string][]endedRow
+	rebuilt  map[uint64][]byte // the values of damaged chunks that their kinds have computed again
+
+	// reached is the file's newest version, if reachedKnown is set.
+	reached      Version
+	reachedKnown bool
+	lostCommit   bool // the remains are not those of the newest commit, or may not be
+	endsEarly    bool
 
 	lost  []Loss
 	notes []string
@@ -41,14 +48,16 @@ type keyedVersion struct{ first, last Version }
 type wreckedObject struct {
 	manifests []uint64 // sequence numbers, in order
 	runs      []uint64 // the last sequence number of each, in order
-	sound     spans
+	unlogged  []uint64 // those of the manifests that lack their record
+	sound     spans    // what the copy keeps
+	readable  spans    // those of them at which the object reads whole
 	last      uint64
 	used      bool // at some version
 	current   bool
 }
 
 // withWreck runs fn on what is left of the file, whose pages no writer reuses meanwhile.
-func (db *DB) withWreck(ctx context.Context, fn func(*wreck) error) error {
+func (db *DB) withWreck(ctx context.Context, verify Verifier, fn func(*wreck) error) error {
 	return db.guard("", func() error {
 		tx, metas, err := db.pinPages()
 		if err == nil {
@@ -59,27 +68,19 @@ func (db *DB) withWreck(ctx context.Context, fn func(*wreck) error) error {
 			return err
 		}
 		w := new(wreck)
-		if newestMayBeLost(metas) {
-			w.notef("a meta page is invalid, so the newest commit may be lost")
-		}
-		for i, m := range []metaPage{newest(metas), older(metas)} {
-			if !m.valid || w.remains != nil && w.waiting != nil {
-				continue
-			}
-			found, err := scavenge(ctx, db.file, info.Size(), m)
-			if err != nil {
-				return err
-			}
-			if i == 0 || found.waiting != nil {
-				w.remains = found
-			}
-			if i == 1 && found.waiting != nil {
-				w.notef("the newest commit is lost, so the file is taken as it was before that")
-			}
+		if err := w.chooseCommit(ctx, db.file, info.Size(), metas); err != nil {
+			return err
 		}
 		if err := w.assemble(ctx, db.path); err != nil {
 			return err
 		}
+		if verify != nil {
+			v := verification{wreck: w, db: db, verify: verify, size: info.Size()}
+			if err := v.run(ctx); err != nil {
+				return err
+			}
+		}
+		w.tally()
 		return fn(w)
 	})
 }
@@ -101,13 +102,13 @@ func (w *wreck) assemble(ctx context.Context, path string) error {
 	w.counted = w.get(tableMeta, keyState, &w.state)
 	w.readVersions()
 	w.readCatalog()
-	if !w.counted && w.doubtful {
-		w.notef("any versions after %d are lost", w.state.Head)
-	}
+	w.noteEnd()
 	w.readKept()
-	if err := w.readObjects(ctx); err != nil {
-		return err
-	}
+	return w.readObjects(ctx)
+}
+
+// tally mends the catalog, and notes what is lost.
+func (w *wreck) tally() {
 	for _, name := range slices.Sorted(maps.Keys(w.catalog)) {
 		w.mend(name)
 	}
@@ -118,8 +119,9 @@ func (w *wreck) assemble(ctx context.Context, path string) error {
 		w.notef("%d of %d tags are lost", missing, w.state.Tags)
 	} else if !w.counted {
 		w.notef("the file's counts are lost, so names and tags may be missing unnoticed")
+	} else if w.hasStaleRows(tableTags) {
+		w.notef("a page of tags is stale, so some tags may be as they were earlier")
 	}
-	return nil
 }
 
 func (w *wreck) readVersions() {
@@ -215,7 +217,7 @@ func (w *wreck) mend(name string) {
 			add(catalogRow{}, end)
 		case row.Expired && end != forever:
 			add(row.catalogRow, end)
-		case row.Expired || o == nil || !o.sound.has(row.Seq):
+		case row.Expired || o == nil || !o.readable.has(row.Seq):
 			lose(row.Kind, end)
 		default:
 			add(row.catalogRow, end)

@@ -36,6 +36,7 @@ func (w *wreck) readObjects(ctx context.Context) error {
 		if err := w.trace(ctx, id, o); err != nil {
 			return err
 		}
+		o.readable = slices.Clone(o.sound)
 	}
 	for id := range w.chunks {
 		w.state.LastChunk = max(w.state.LastChunk, id)
@@ -80,6 +81,12 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 		}
 		add(seq)
 	}
+	foldUnlogged := func() {
+		if manifests[0] > 0 {
+			o.unlogged = append(o.unlogged, manifests[0])
+		}
+		fold(false)
+	}
 	next := uint64(1)
 	for _, last := range o.runs {
 		run, err := w.run(id, last)
@@ -87,7 +94,7 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 			continue
 		}
 		for len(manifests) > 0 && manifests[0] < run.first {
-			fold(false)
+			foldUnlogged()
 		}
 		for seq := run.first; seq <= last; seq++ {
 			parent, hasRecord := run.parent, true
@@ -105,7 +112,7 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 		}
 	}
 	for len(manifests) > 0 {
-		fold(false)
+		foldUnlogged()
 	}
 	return nil
 }

@@ -1,7 +1,10 @@
 package tensor
 
 import (
+	"cmp"
 	"context"
+	"encoding/binary"
+	"slices"
 
 	"github.com/ladle/ladle/internal/mapped"
 )
@@ -9,6 +12,9 @@ import (
 // Check verifies that the tensor's patches and indexes agree with its rows. store.DB.Check
 // verifies the checksums.
 func (t *Tensor) Check(ctx context.Context) error {
+	if err := t.rebuildIndexes(); err != nil {
+		return err
+	}
 	return t.try(func() error {
 		for _, p := range t.overlay.patches {
 			for i, last := int64(0), int64(-1); i < p.rows.Len() && ctx.Err() == nil; i, last = i+1, p.row(i) {
@@ -31,6 +37,50 @@ func (g *Group) Check(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// rebuildIndexes offers a salvage each run of the indexes, which follow from the keys and the rows.
+func (t *Tensor) rebuildIndexes() error {
+	rebuild := func(runs []run, index []*mapped.Rows, compute func(first, n int64) []byte) error {
+		var first int64
+		for i, r := range runs {
+			if err := t.object.Rebuild(r, func() []byte { return compute(first, index[i].Len()) }); err != nil {
+				return err
+			}
+			first += index[i].Len()
+		}
+		return nil
+	}
+	return cmp.Or(rebuild(t.stored.keyIndex, t.keys.index, t.computeKeyIndex), rebuild(t.stored.idIndex, t.idIndex, t.computeIDIndex))
+}
+
+func (t *Tensor) computeKeyIndex(first, n int64) (data []byte) {
+	entries := make([][2]uint64, 0, n)
+	for row := first; row < first+n; row++ {
+		hash := hashInt(int64(t.keys.values.Uint(row)))
+		if t.keys.kind == textKeys {
+			hash = hashText([]byte(t.keys.textOf(row)))
+		}
+		entries = append(entries, [2]uint64{hash, uint64(row)})
+	}
+	slices.SortFunc(entries, func(a, b [2]uint64) int { return slices.Compare(a[:], b[:]) })
+	for _, entry := range entries {
+		data = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(data, entry[0]), entry[1])
+	}
+	return data
+}
+
+func (t *Tensor) computeIDIndex(first, n int64) (data []byte) {
+	rows := make([]uint32, n)
+	for i := range rows {
+		rows[i] = uint32(first) + uint32(i)
+	}
+	left, right := t.codeReader(), t.codeReader()
+	slices.SortFunc(rows, func(a, b uint32) int { return compareCodes(left.row(int64(a)), right.row(int64(b)), t.dtype.flip()) })
+	for _, row := range rows {
+		data = binary.LittleEndian.AppendUint32(data, row)
+	}
+	return data
 }
 
 // checkKeys finds each row by its key. The index has as many entries as rows, so it has no other.

@@ -2,6 +2,7 @@ package tensor
 
 import (
 	"math/bits"
+	"slices"
 	"sort"
 	"sync/atomic"
 
@@ -52,11 +53,22 @@ func (o *overlay) readAt(dst []byte, off, stride int64) {
 		return
 	}
 	end := off + int64(len(dst))
-	for _, p := range o.patches {
-		for i := p.search(off / stride); i < p.rows.Len(); i++ {
-			start := p.row(i) * stride
+	first := off / stride
+	var patched []uint64 // a bit for each row from first on, so that only its newest value is read
+	for k, p := range slices.Backward(o.patches) {
+		for i := p.search(first); i < p.rows.Len(); i++ {
+			start, n := p.row(i)*stride, p.row(i)-first
 			if start >= end {
 				break
+			}
+			if patched == nil && k > 0 {
+				patched = make([]uint64, (end/stride-first)/64+1)
+			}
+			if patched != nil {
+				if patched[n/64]>>(n%64)&1 != 0 {
+					continue
+				}
+				patched[n/64] |= 1 << (n % 64)
 			}
 			from, to := max(start, off), min(start+stride, end)
 			p.data.ReadAt(dst[from-off:to-off], i*stride+from-start)

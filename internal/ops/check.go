@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
+	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // CheckRequest asks for a check of the whole file. The objects at one version
@@ -52,7 +55,7 @@ func lossesOf(lost []store.Loss) []Loss {
 
 // Check looks for damage. Finding some is a reply, not an error.
 func Check(ctx context.Context, db *store.DB, req CheckRequest) (*CheckReply, error) {
-	report, err := db.Check(ctx)
+	report, err := db.CheckWith(ctx, verify)
 	reply := &CheckReply{Version: report.Version, Chunks: report.Chunks, Bytes: report.ChunkBytes, Problems: orEmpty(report.Problems), Lost: lossesOf(report.Lost)}
 	if err == nil {
 		err = checkObjects(ctx, db, req.At, reply)
@@ -65,6 +68,23 @@ func Check(ctx context.Context, db *store.DB, req CheckRequest) (*CheckReply, er
 	}
 	reply.OK = len(reply.Problems) == 0
 	return reply, nil
+}
+
+// verify is the store.Verifier of every kind.
+func verify(ctx context.Context, from store.Reader, name string, kind store.Kind) error {
+	k, known := kinds[kind]
+	if !known || kind == mutlog.DictKind || kind == tensor.GroupKind { // these need every chunk that they list
+		return store.ErrDamaged
+	}
+	if err := k.check(ctx, from, name); err != nil || kind != tensor.Kind {
+		return err
+	}
+	// The other kinds' checks read all their content, but a tensor's leaves out the elements.
+	t, err := tensor.Open(from, name)
+	if err == nil {
+		_, err = io.Copy(io.Discard, t.Stream().Reader)
+	}
+	return err
 }
 
 func checkObjects(ctx context.Context, db *store.DB, at string, reply *CheckReply) error {

@@ -17,7 +17,7 @@ type kind struct {
 	// summarize describes an object in a few words, without reading its data.
 	summarize func(snap *store.Snapshot, name string) (string, error)
 	// check verifies what the store cannot: that the object's parts agree.
-	check func(ctx context.Context, snap *store.Snapshot, name string) error
+	check func(ctx context.Context, from store.Reader, name string) error
 	// diff says how an object's content has changed, or returns nil if it has not.
 	diff func(ctx context.Context, from, to *store.Snapshot, name string) (Detail, error)
 }
@@ -54,8 +54,8 @@ func kindOf[T checkable](
 			}
 			return summarize(object)
 		},
-		check: func(ctx context.Context, snap *store.Snapshot, name string) error {
-			object, err := open(snap, name)
+		check: func(ctx context.Context, from store.Reader, name string) error {
+			object, err := open(from, name)
 			if err != nil {
 				return err
 			}
