@@ -45,6 +45,10 @@ func TestACopyDrawsTheSameAndIsIndependent(t *testing.T) {
 			return errOf(Copy(ctx, tx, "copy", snap, "buf", CreateOptions{Overwrite: true}))
 		})
 		snap.Close()
+		if stats := must(twin.Stats(0)); stats.Len > 0 {
+			f.same(stats.OldestID >= highest, true)
+			highest = stats.NewestID + 1
+		}
 		must(f.db.Rollback(ctx, then, store.RollbackOptions{Names: []string{"buf"}}))
 		must(f.db.DeleteTag(ctx, "then"))
 

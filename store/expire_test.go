@@ -7,6 +7,8 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -237,6 +239,36 @@ func TestHoldsAreUnlistedAndGCDeletesTheWeakOnesOutsideItsScope(t *testing.T) {
 	}
 	same(t, must(db.FindTags(TagFilter{Prefix: "run/", Holds: true})), []Tag{last, best})
 	wantErr(t, errOf(db.SnapshotAt(2)), ErrDiscarded)
+}
+
+func TestAReaderBesideExpiryGetsItsDataOrIsToldThatItHasExpired(t *testing.T) {
+	db := fresh(t, "a")
+	var all sync.WaitGroup
+	var ended atomic.Bool
+	for age := range Version(2) {
+		all.Go(func() {
+			for !ended.Load() {
+				s := must(db.openSnapshot(func() Version { return max(db.Head()-age, 1) }))
+				_, _, err := readCounters(s, "a")
+				if s.Close(); err != nil && (age == 0 || !errors.Is(err, ErrDiscarded)) {
+					t.Errorf("%d versions back: %v", age, err)
+					return
+				}
+			}
+		})
+	}
+	all.Go(func() {
+		for !ended.Load() {
+			must(db.Expire(ctx, "a"))
+		}
+	})
+	for range 200 {
+		update(t, db, func(tx *Tx) error {
+			return errors.Join(tx.Remove("a"), createCounters(tx, "a"), add(tx, "a", delta{Key: "n", Bulk: 5000}))
+		})
+	}
+	ended.Store(true)
+	all.Wait()
 }
 
 // Allocations stand for the rows that are read.

@@ -53,7 +53,7 @@ func TestExpiringCheckpointsBoundsTheFileAndKeepsOtherHistory(t *testing.T) {
 	must(db.Check(ctx))
 	for i, v := range logged {
 		snap := must(db.SnapshotAt(v))
-		if n := must(must(mutlog.OpenList(snap, "loss")).Len()); int(n) != i+1 {
+		if n := must(must(mutlog.OpenList(snap, "loss")).Len()); n != i+1 {
 			t.Fatalf("the list has %d items at version %d, not %d", n, v, i+1)
 		}
 		snap.Close()

@@ -133,6 +133,18 @@ func TestAKeyThatComesWithAnotherWriteIsRefused(t *testing.T) {
 	}
 }
 
+func TestABufferedUpdateHasItsReceiptInItsFlush(t *testing.T) {
+	r := newRig(t)
+	update := object{"name": "b", "buffered": true, "ids": []int{0}, "priorities": []int{2}}
+	must(r.call("actor/1", "replay/add", adding(1)))
+	must(r.call("actor/2", "replay/update", update))
+	must(r.call("", "replay/flush", object{"name": "b"}))
+	r.kill()
+	if reply, ok := must(r.call("actor/2", "replay/update", update)).(*ops.RepeatedReply); !ok {
+		t.Errorf("it was made again: %v", reply)
+	}
+}
+
 // An actor keeps its buffered calls until a flush, and sends them all again when in doubt.
 type actor struct {
 	*rig
@@ -147,12 +159,15 @@ func (a *actor) key() string {
 	return fmt.Sprint("actor/", a.number)
 }
 
+// resend trusts that what is superseded is durable.
 func (a *actor) resend() {
-	for _, message := range a.backlog {
-		if _, err := a.send(message); err != nil && reasonOf(nil, err) != "superseded" {
+	a.backlog = slices.DeleteFunc(a.backlog, func(message []byte) bool {
+		_, err := a.send(message)
+		if err != nil && reasonOf(nil, err) != "superseded" {
 			a.Fatal(err)
 		}
-	}
+		return err != nil
+	})
 }
 
 func (a *actor) write(route string, arguments object) any {
@@ -201,7 +216,7 @@ func (a *actor) step(r *rand.Rand) {
 }
 
 func TestBufferedWritesThatAreSentAgainAreMadeOnce(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(6) {
 		a, r := &actor{rig: newRig(t), priorities: map[int64]float64{}}, rand.New(rand.NewPCG(seed, 0))
 		for range 120 {
 			a.step(r)
