@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ladle/ladle/internal/retrykey"
 	"github.com/ladle/ladle/store"
 )
 
@@ -308,6 +309,17 @@ func (b *Buffer) Flush(ctx context.Context) (version store.Version, err error) {
 		return 0, err
 	}
 	return l.home.Head(), nil
+}
+
+// CheckWriter returns ErrLost if buffered writes with the retry keys PREFIX/N are lost, and have not been sent again.
+func (b *Buffer) CheckWriter(prefix string) error {
+	l := b.live
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lostKeys[retrykey.Slot(prefix+"/1")] != "" {
+		return l.loss
+	}
+	return nil
 }
 
 // takeLoss needs mu.

@@ -223,7 +223,12 @@ func ReplayUpdate(ctx context.Context, db *store.DB, req ReplayUpdateRequest) (*
 }
 
 // ReplayFlushRequest names a buffer.
-type ReplayFlushRequest struct{ Name string }
+type ReplayFlushRequest struct {
+	Name string
+	// Writers are the prefixes of the caller's retry keys. The flush fails if any of their writes are
+	// lost, even if another caller has been told of that.
+	Writers []string
+}
 
 // ReplayFlushReply has a version with every write so far.
 type ReplayFlushReply struct {
@@ -236,6 +241,9 @@ func ReplayFlush(ctx context.Context, db *store.DB, req ReplayFlushRequest) (rep
 	buf, err := replay.Open(db, req.Name, replay.Options{})
 	if reply = new(ReplayFlushReply); err == nil {
 		reply.Version, err = buf.Flush(ctx)
+	}
+	for i := 0; err == nil && i < len(req.Writers); i++ {
+		err = buf.CheckWriter(req.Writers[i])
 	}
 	if err == nil {
 		reply.Size, err = buf.Len()

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ._connection import Call, Connection, Keys
-from ._errors import REFUSALS, Error
+from ._errors import REFUSALS, Error, StalledError
 
 _MAX_AGE = 0.5  # seconds, by when the service has flushed them anyway
 _MAX_BYTES = 32 << 20
@@ -62,6 +62,11 @@ class Backlog:
         """Send them again, unless the connection's service has them."""
         if connection.service == self.service:
             return
+        if self.calls:
+            with contextlib.suppress(Error):  # a service that has dropped some says so once
+                connection.call(Call("replay/flush", {"name": self.name}))
+            if connection.closed:
+                raise StalledError("the service does not answer; it may be stopped")
         for call in self.calls.copy():
             outcome: Any = None
             try:

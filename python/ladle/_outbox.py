@@ -187,6 +187,8 @@ class Outbox:
         outcome, done = call.outcome, [write]
         if isinstance(outcome, Error) and not isinstance(outcome, REFUSALS):
             call.outcome = None
+            if call.backlog:
+                call.backlog.service = ""
             raise outcome
         if not self._is_first(write):  # a signal handler has sent it meanwhile
             return

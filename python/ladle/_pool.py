@@ -11,7 +11,6 @@ from ._backlog import Backlog
 from ._connection import Call, CannotShare, Connection, Lost
 from ._errors import (
     BusyError,
-    Error,
     NotFoundError,
     ReplacedError,
     ServiceError,
@@ -77,16 +76,14 @@ class Pool:
         return found or self.backlogs.setdefault(name, Backlog(name, self.losses.add))
 
     def flush(self, name: str) -> Any:
-        """Make a replay buffer's writes durable. If that fails, they are sent again."""
+        """Make a replay buffer's writes durable."""
         backlog = self.backlog(name)
         taken = backlog.taken()
+        args = {"name": name, "writers": [*{call.retry_key.rpartition("/")[0] for call in taken}]}
         try:
-            reply = self.call(Call("replay/flush", {"name": name}, backlog=backlog))
+            reply = self.call(Call("replay/flush", args, backlog=backlog))
         except NotFoundError:  # it has been removed since
             reply = None
-        except Error:
-            backlog.service = ""
-            raise
         backlog.forget(taken)
         self.saw(reply or {})
         return reply
@@ -208,9 +205,14 @@ class Pool:
                     raise StalledError(f"{cause}{doubt}") from None
                 if (failures := failures + 1) == _ATTEMPTS:
                     raise ServiceError(f"{self.address}: {cause}{doubt}") from None
-            except Exception:
+            except Exception as cause:
                 if connection is not None:
                     self.give(connection)
-                raise
+                # The service has dropped buffered writes, as on a full disk, which may be over.
+                if getattr(cause, "reason", "") != "lost" or not call.backlog:
+                    raise
+                call.backlog.service, failures = "", failures + 1
+                if failures > 1:
+                    raise
             if call.sink is not None:
                 call.sink.restart()

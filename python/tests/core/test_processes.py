@@ -149,8 +149,10 @@ def test_a_handle_never_rejoins_another_file(tmp_path, monkeypatch, by):
 def test_a_stopped_service_does_not_hold_a_call_for_ever(db):
     impatient, pid = ladle.open("run.ladle", timeout=0.2), pid_of()
     buf = impatient.create_replay("buf", 10, {"x": "int64"})
-    threading.Timer(1.2, buf.add, kwargs={"x": 5}).start()
+    actor = threading.Timer(1.2, buf.add, kwargs={"x": 5})
+    actor.start()
     assert buf.sample(1, wait=True)["x"].tolist() == [5], "a call may take longer than that"
+    actor.join()
     os.kill(pid, signal.SIGSTOP)
     try:
         for call in impatient.ls, lambda: ladle.open("run.ladle", timeout=0.2):

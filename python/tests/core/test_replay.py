@@ -1,3 +1,4 @@
+import resource
 import subprocess
 import sys
 import threading
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 
 import ladle
-from services import eventually, kill
+from services import eventually, kill, pid_of
 
 FIELDS = {"obs": ("float32", (3,)), "act": np.int8, "rew": ("float32", 1), "done": bool}
 
@@ -143,6 +144,26 @@ def test_buffered_writes_outlast_their_service(db, paced):
     for one in buf, other:
         one.export("rows.npz")
         assert np.load("rows.npz")["x"].tolist() == list(range(200))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit")
+def test_buffered_writes_outlast_a_full_disk(db):
+    buf = db.create_replay("buf", 1000, {"x": "int64"}, buffered=True)
+    for i in range(20):
+        buf.add(x=i)
+    buf.flush()
+    service = pid_of()
+    limits = resource.prlimit(service, resource.RLIMIT_FSIZE)
+    resource.prlimit(service, resource.RLIMIT_FSIZE, (8192, limits[1]))
+    buf.add(x=20)
+    with pytest.raises(ladle.Error, match="too large"):
+        buf.flush()
+    buf.add(x=21)
+    resource.prlimit(service, resource.RLIMIT_FSIZE, limits)
+    buf.flush()
+    kill()
+    buf.export("rows.npz")
+    assert np.load("rows.npz")["x"].tolist() == list(range(22))
 
 
 def test_a_writer_hears_of_its_dropped_writes_whatever_other_threads_do(db):
