@@ -55,6 +55,9 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 	}
 	c.id = db.ID()
 	temp, result, err := c.writeBeside(db.realPath, c.steps()...)
+	if causedBy(err, syscall.ENOMEM) {
+		return CompactReport{}, fmt.Errorf("cannot compact %s: the address space has no room for the new file beside the old; raise 'ulimit -v'", db.path)
+	}
 	if err != nil {
 		return CompactReport{}, err
 	}

@@ -159,7 +159,7 @@ func (db *DB) commitFenced(b *batch) error {
 	if err == nil || errors.Is(err, bolterrors.ErrMaxSizeReached) || fence.broken.Load() != nil {
 		return cmp.Or(gone, err)
 	}
-	if isFull(err) && fence.metaWrites == metaWrites {
+	if causedBy(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG) && fence.metaWrites == metaWrites {
 		// No meta page leads to the pages that failed, and bbolt has taken them back as free.
 		return fmt.Errorf("cannot write to %s: %w", db.path, wholefile.Cause(err))
 	}
@@ -169,9 +169,9 @@ func (db *DB) commitFenced(b *batch) error {
 	return db.Failure()
 }
 
-// isFull goes by the text, which is all that bbolt keeps of some errors.
-func isFull(err error) bool {
-	return slices.ContainsFunc([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(errno syscall.Errno) bool {
+// causedBy goes by the text, which is all that bbolt keeps of some errors.
+func causedBy(err error, causes ...syscall.Errno) bool {
+	return err != nil && slices.ContainsFunc(causes, func(errno syscall.Errno) bool {
 		return strings.HasSuffix(err.Error(), errno.Error())
 	})
 }

@@ -198,7 +198,7 @@ func (s *server) leave(signal os.Signal) {
 }
 
 func (s *server) flush() {
-	if err := s.db.Flush(s.calls); err != nil {
+	if err := s.db.Flush(context.Background()); err != nil {
 		s.Log.Error("cannot flush", "error", err)
 	}
 }
