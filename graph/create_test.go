@@ -84,7 +84,7 @@ func TestEdgesComeBackInOrder(t *testing.T) {
 		equal(t, "destinations", gotDst, wantDst)
 		equal(t, "finished phases", phases, []string{"sorting", "writing"})
 	}
-	if files := must(os.ReadDir(filepath.Dir(db.Path()))); len(files) != 1 {
+	if files := must(os.ReadDir(filepath.Dir(db.Path()))); len(files) != 2 { // the file and its claim
 		t.Errorf("the build left %v", files)
 	}
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"hash/crc32"
@@ -41,6 +42,10 @@ type scavenger struct {
 	pages         pageReader
 	free, visited pageSet
 	last          table // that a row was of
+	// owner is the table whose tree is being walked, if any. Rows of another table there are
+	// those of a stale page. owned has the pages that were reached in this walk.
+	owner table
+	owned pageSet
 }
 
 func newScavenger(ctx context.Context, file io.ReaderAt, meta metaPage) *scavenger {
@@ -99,9 +104,14 @@ func scavenge(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) 
 
 // walk reads a page and, within the greatest depth, those that it leads to.
 func (s *scavenger) walk(id uint64, depth int) {
-	if id >= s.pages.meta.pages || depth > maxTreeHeight || s.free.has(id) || s.visited.has(id) || s.ctx.Err() != nil {
+	seen := s.visited
+	if s.owner != "" {
+		seen = s.owned // a wrong pointer may have led another table here first
+	}
+	if id >= s.pages.meta.pages || depth > maxTreeHeight || s.free.has(id) || seen.has(id) || s.ctx.Err() != nil {
 		return
 	}
+	seen.add(id)
 	s.visited.add(id)
 	p, err := s.pages.read(id)
 	if err != nil {
@@ -140,8 +150,15 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 		}
 		k, v, valueOff := both[:keyBytes], both[keyBytes:], off+keyBytes
 		isBucket := le.Uint32(h)&boltBucketFlag != 0
+		isTable := isBucket && slices.Contains(tables, table(k))
+		if isTable && s.owner != "" {
+			continue // the page is an old root
+		}
 		if isBucket && len(v) >= boltBucketHeader {
 			s.bucket(k, le.Uint64(v), le.Uint64(v[8:]))
+		}
+		if isTable {
+			s.owner, s.owned = table(k), make(pageSet, len(s.visited))
 		}
 		switch {
 		case s.take(k, v, place{int64(p.id*pageSize + valueOff), int64(valueBytes)}):
@@ -153,6 +170,9 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 			s.walk(le.Uint64(v), depth+1)
 		case isBucket && start == 0 && len(v) >= boltBucketHeader+boltPageHeader:
 			s.leaf(p, valueOff+boltBucketHeader, uint64(le.Uint16(v[boltBucketHeader+10:])), maxTreeHeight)
+		}
+		if isTable {
+			s.owner = ""
 		}
 	}
 }
@@ -202,7 +222,10 @@ func (s *scavenger) take(k, v []byte, at place) bool {
 		t, ok = tables[i], tables[i].verifies(k, v)
 	}
 	if !ok {
-		t = s.last // that of its neighbour
+		t = cmp.Or(s.owner, s.last) // or else that of its neighbour
+	}
+	if s.owner != "" && t != s.owner {
+		return true
 	}
 	if st := (state{}); ok && t == tableMeta && string(k) == keyState && t.unseal(k, v, &st) == nil {
 		s.states = append(s.states, st)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import io
 import json
 import os
 import secrets
 import struct
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -23,6 +26,7 @@ _BY_SHORT_NAME = {dtype.safetensors: dtype for dtype in DTYPES.values()}
 _ENDINGS = {"pth": "pt", "ckpt": "pt", "pq": "parquet", "ndjson": "jsonl", "json": "jsonl"}
 _ENDINGS |= dict.fromkeys(["txt", "edges", "edgelist", "el"], "text")
 _BOLT_MAGIC = slice(16, 20), struct.pack("<I", 0xED0CDAED)
+_CLAIM_SECONDS = 10
 
 
 class Sink(Protocol):
@@ -99,10 +103,27 @@ def _check_replaceable(path: Path, backup: bool) -> None:
             return
         if not backup:
             raise InvalidError(f"{path} is a Ladle file, which an export does not replace")
+        in_use = LockedError(f"{path} is in use, so it cannot be replaced")
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise LockedError(f"{path} is in use, so it cannot be replaced") from None
+            raise in_use from None
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EBADF):
+                raise
+    # A writer on another machine shows only by its claim, which it touches every second.
+    with suppress(FileNotFoundError):
+        claim = path.with_name(f".ladle-{path.stat().st_ino}.lock")
+        if time.time() - claim.stat().st_mtime < _CLAIM_SECONDS:
+            raise in_use
+
+
+def _create_unnamed(folder: int) -> int | None:
+    """Create a file that a kill cannot leave behind, where the file system has such files."""
+    if sys.platform == "linux" and Path("/proc/self/fd").is_dir():
+        with suppress(OSError):
+            return os.open(".", os.O_TMPFILE | os.O_WRONLY, 0o666, dir_fd=folder)
+    return None
 
 
 @contextmanager
@@ -113,19 +134,26 @@ def whole_file(given: PathLike, *, overwrite: bool = True, backup: bool = False)
         if not overwrite:
             raise ExistsError(f"{given} exists; give overwrite=True to replace it")
         _check_replaceable(path, backup)
+    try:
+        folder = os.open(path.parent, os.O_RDONLY)
+    except FileNotFoundError as missing:
+        raise FileNotFoundError(missing.errno, missing.strerror, str(given)) from None
     partial = path.with_name(f".ladle-{secrets.token_hex(8)}.tmp")
     try:
-        with partial.open("xb") as file:
+        unnamed = _create_unnamed(folder)
+        with partial.open("xb") if unnamed is None else os.fdopen(unnamed, "wb") as file:
             yield FileSink(file)
             file.flush()
             os.fsync(file.fileno())
+            if unnamed is not None:
+                os.link(f"/proc/self/fd/{unnamed}", partial.name, dst_dir_fd=folder)
         partial.replace(path)
-    except FileNotFoundError as missing:
-        raise FileNotFoundError(missing.errno, missing.strerror, str(given)) from None
-    finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
+        try:
+            os.fsync(folder)
+        except OSError as error:
+            # Some network file systems cannot sync a folder, and have no need to.
+            if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                raise
     finally:
         os.close(folder)
+        partial.unlink(missing_ok=True)

@@ -1,3 +1,7 @@
+import errno
+import os
+import stat
+
 import numpy as np
 import pytest
 
@@ -97,4 +101,19 @@ def test_an_export_is_whole_or_absent(db, tmp_path):
     for path, more in ("run.ladle", {"format": "npy"}), ("x.what", {}), ("x", {}):
         with pytest.raises(ladle.InvalidError):
             x.export(path, **more)
-    assert [path.name for path in tmp_path.iterdir()] == ["run.ladle"]
+    assert [path.name for path in tmp_path.iterdir() if path.suffix != ".lock"] == ["run.ladle"]
+
+
+@pytest.mark.parametrize("unnamed", [True, False])
+def test_an_export_succeeds_where_a_folder_cannot_be_synced(db, tmp_path, monkeypatch, unnamed):
+    def fsync(fd, real=os.fsync):
+        if stat.S_ISDIR(os.fstat(fd).st_mode):
+            raise OSError(errno.EINVAL, "Invalid argument")
+        real(fd)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    if not unnamed:
+        monkeypatch.setattr(ladle._outputs, "_create_unnamed", lambda folder: None)
+    db.create_tensor("x", X).export(tmp_path / "x.npy")
+    assert np.array_equal(np.load(tmp_path / "x.npy"), X)
+    assert not list(tmp_path.glob("*.tmp"))
