@@ -29,10 +29,10 @@ linters:
             - pkg: go.etcd.io/bbolt
               desc: only store may import bbolt, and the benchmark that races it
         unsafe-stays-in-mapped:
-          files: ["$all", "!${base-path}/internal/mapped/unsafe.go"]
+          files: ["$all", "!${base-path}/internal/engine/mapped/unsafe.go"]
           deny:
             - pkg: unsafe
-              desc: every cast lives in internal/mapped/unsafe.go
+              desc: every cast lives in internal/engine/mapped/unsafe.go
         cmd-calls-cli:
           list-mode: strict
           files: ["${base-path}/cmd/**", "!$test"]
@@ -40,7 +40,7 @@ linters:
             - $gostd
             - github.com/ladle/ladle/internal/cli
         front-ends-call-ops:
-          files: ["${base-path}/internal/cli/**", "${base-path}/internal/server/**", "!$test"]
+          files: ["${base-path}/internal/cli/**", "${base-path}/internal/service/server/**", "!$test"]
           deny:
             - &graph { pkg: github.com/ladle/ladle/graph, desc: only ops may import a kind }
             - &replay { pkg: github.com/ladle/ladle/replay, desc: only ops may import a kind }
@@ -50,7 +50,7 @@ linters:
           files: ["${base-path}/internal/ops/**"]
           deny:
             - &cli { pkg: github.com/ladle/ladle/internal/cli, desc: imports point towards store }
-            - &server { pkg: github.com/ladle/ladle/internal/server, desc: imports point towards store }
+            - &server { pkg: github.com/ladle/ladle/internal/service/server, desc: imports point towards store }
         libraries-are-below-ops:
           files:
             - $all
@@ -59,11 +59,11 @@ linters:
             - "!${base-path}/bench/**"
             - "!${base-path}/examples/**"
             - "!${base-path}/internal/cli/**"
-            - "!${base-path}/internal/server/**"
-            - "!${base-path}/internal/client/**"
+            - "!${base-path}/internal/service/server/**"
+            - "!${base-path}/internal/service/client/**"
             - "!${base-path}/internal/ops/**"
-            - "!${base-path}/internal/parquetfile/**"
-            - "!${base-path}/internal/textfile/**"
+            - "!${base-path}/internal/format/parquetfile/**"
+            - "!${base-path}/internal/format/textfile/**"
           deny:
             - *cli
             - *server
@@ -80,8 +80,23 @@ linters:
         public-packages-stay-light:
           files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**"]
           deny:
-            - { pkg: github.com/ladle/ladle/internal/parquetfile, desc: too heavy for a public package }
-            - { pkg: github.com/ladle/ladle/internal/rowfile, desc: too heavy for a public package }
+            - { pkg: github.com/ladle/ladle/internal/format/parquetfile, desc: too heavy for a public package }
+            - { pkg: github.com/ladle/ladle/internal/format/rowfile, desc: too heavy for a public package }
+        base-imports-nothing-above:
+          files: ["${base-path}/internal/base/**"]
+          deny:
+            - &format { pkg: github.com/ladle/ladle/internal/format, desc: imports point down }
+            - &service { pkg: github.com/ladle/ladle/internal/service, desc: imports point down }
+            - { pkg: github.com/ladle/ladle/store, desc: imports point down }
+        engine-reads-no-files:
+          files: ["${base-path}/internal/engine/**", "${base-path}/store/**"]
+          deny:
+            - *format
+            - *service
+        formats-are-below-the-service:
+          files: ["${base-path}/internal/format/**"]
+          deny:
+            - *service
         store-knows-no-kind:
           files: ["${base-path}/store/**"]
           deny:

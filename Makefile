@@ -27,7 +27,7 @@ CONCURRENT := /(store|graph|tensor|replay|text|mutlog|loader|server|client|ops|m
 test:
 	go test ./...
 	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -short $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)'))
-	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/mapped
+	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/engine/mapped
 	$(MAKE) test-python
 
 test-python: build $(PYCORE)/ready

@@ -1,4 +1,4 @@
-"""Measure Ladle beside its peers in one run. docs/benchmarks.md has the method."""
+"""Measure Ladle beside its peers in one run. docs/reference/benchmarks.md has the method."""
 
 from __future__ import annotations
 

@@ -5,9 +5,9 @@ import (
 	"context"
 	"iter"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/store"
 )
 

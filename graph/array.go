@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 

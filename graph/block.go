@@ -1,6 +1,6 @@
 package graph
 
-import "github.com/ladle/ladle/internal/rng"
+import "github.com/ladle/ladle/internal/engine/rng"
 
 // A shape says what the edges of a relation have besides their ends and ids.
 type shape struct{ edgeTimed, nodeTimed, weighted bool }

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // Check reads the whole graph and verifies that its arrays agree with each

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
 // A Clock describes the times of a graph.
@@ -52,7 +52,7 @@ func (g *Graph) clockWithout(left *relation) Clock {
 }
 
 func validateUnit(unit string) error {
-	if !stamp.Unit(unit).Valid() {
+	if !timestamp.Unit(unit).Valid() {
 		return invalid("unknown time unit %.20q; it is s, ms, us, ns or date", unit)
 	}
 	return nil
@@ -67,11 +67,11 @@ func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation
 	case clock.empty() && clock.Unit != "" && named == "":
 		clock = g.Clock() // the unit stays, and these times show what to expect in it
 	case clock.empty():
-		var spelled []*stamp.Column
+		var spelled []*timestamp.Column
 		for _, c := range inputs {
 			spelled = append(spelled, c.spelled)
 		}
-		clock.Unit = cmp.Or(named, string(stamp.Choose(spelled...)))
+		clock.Unit = cmp.Or(named, string(timestamp.Choose(spelled...)))
 	case clock.Unit == "" && named != "":
 		return "", invalid("the times of %s are plain integers, so new ones cannot have the unit %s", g.object, named)
 	}
@@ -79,13 +79,13 @@ func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation
 		if c.spelled == nil {
 			continue
 		}
-		c.convert, err = c.spelled.Converter(stamp.Clock{Unit: stamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
+		c.convert, err = c.spelled.Converter(timestamp.Clock{Unit: timestamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
 		if err != nil {
 			return "", invalid("%v", err)
 		}
 	}
 	for _, c := range inputs {
-		if err := c.checkScale(clock, stamp.Unit(named), inputs); err != nil {
+		if err := c.checkScale(clock, timestamp.Unit(named), inputs); err != nil {
 			return "", err
 		}
 	}
@@ -94,15 +94,15 @@ func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation
 
 // checkScale compares an input's times with the graph's, or if there are none yet,
 // with those of the other inputs.
-func (c *collector) checkScale(clock Clock, named stamp.Unit, inputs []*collector) error {
+func (c *collector) checkScale(clock Clock, named timestamp.Unit, inputs []*collector) error {
 	if c.spelled == nil {
 		return nil
 	}
-	unit := stamp.Unit(clock.Unit)
-	peers := []stamp.Peer{{Clock: stamp.Clock{Unit: unit, First: clock.First, Last: clock.Last}, Name: "the graph's times", Stored: true}}
+	unit := timestamp.Unit(clock.Unit)
+	peers := []timestamp.Peer{{Clock: timestamp.Clock{Unit: unit, First: clock.First, Last: clock.Last}, Name: "the graph's times", Stored: true}}
 	for _, other := range inputs {
 		if clock.empty() && other != c && other.spelled != nil {
-			peers = append(peers, stamp.Peer{Clock: other.spelled.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
+			peers = append(peers, timestamp.Peer{Clock: other.spelled.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
 		}
 	}
 	for _, peer := range peers {

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/spill"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/engine/spill"
+	"github.com/ladle/ladle/internal/format/edgefile"
+	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
 // A workspace is what a long job runs with.
@@ -32,7 +32,7 @@ type collector struct {
 	name, timesName, weightsName string // for messages
 	info                         edgefile.Info
 	notes                        []string
-	spelled                      *stamp.Column                 // nil if the times were given as they are stored
+	spelled                      *timestamp.Column             // nil if the times were given as they are stored
 	convert                      func(whole, rest int64) int64 // likewise
 }
 

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

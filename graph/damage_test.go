@@ -13,7 +13,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/store"
 )
 

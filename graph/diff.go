@@ -5,7 +5,7 @@ import (
 	"hash/maphash"
 	"slices"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A Diff lists the types in which two graphs differ.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/store"
 )
 

@@ -1,6 +1,6 @@
 package graph
 
-import "github.com/ladle/ladle/internal/rng"
+import "github.com/ladle/ladle/internal/engine/rng"
 
 // A drawer picks ranks among the edges of columns. Each node draws from a stream
 // of its own, derived from its place in the sample.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/chisq"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
+	"github.com/ladle/ladle/internal/testing/chisq"
 )
 
 // subsetsAreUniform tests draws of k out of n, given end to end.

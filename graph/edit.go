@@ -5,7 +5,7 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/ladle/ladle/internal/chunking"
+	"github.com/ladle/ladle/internal/engine/chunking"
 	"github.com/ladle/ladle/store"
 )
 

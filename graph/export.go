@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/npy"
-	"github.com/ladle/ladle/internal/spill"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/engine/spill"
+	"github.com/ladle/ladle/internal/format/edgefile"
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -106,7 +106,7 @@ func (g *Graph) Export(ctx context.Context, w io.Writer, opts ExportOptions) err
 	}
 	edges := edgefile.Edges{
 		Nodes: [2]int64{r.src.count, r.dst.count}, Count: r.count,
-		Timed: r.Timed, Weighted: r.Weighted, Unit: stamp.Unit(g.specs.TimeUnit),
+		Timed: r.Timed, Weighted: r.Weighted, Unit: timestamp.Unit(g.specs.TimeUnit),
 		Each: func(fn func(edgefile.Run) error) error {
 			return g.Edges(ctx, opts, func(b EdgeBlock) error {
 				return fn(edgefile.Run{Src: b.Src, Dst: b.Dst, Time: b.Time, Weight: b.Weight})

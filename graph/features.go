@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/stamp"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/format/edgefile"
+	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
 // Header says whether a table's first row names its columns.
@@ -24,7 +24,7 @@ const (
 )
 
 // FileOptions say how to read a file. The zero value detects everything;
-// docs/graph-files.md has the rules.
+// docs/reference/files.md has the rules.
 type FileOptions struct {
 	// Format is "text", "csv", "tsv", "mtx", "npy" or "npz".
 	Format string
@@ -97,7 +97,7 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 	if !ok {
 		return edgefile.Info{}, invalid("unknown Header %d", opts.Header)
 	}
-	if err := stamp.Order(opts.DateOrder).Check(); err != nil {
+	if err := timestamp.Order(opts.DateOrder).Check(); err != nil {
 		return edgefile.Info{}, invalid("%v", err)
 	}
 	if f.Reader == nil {
@@ -114,7 +114,7 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 	src, dst := c.ends[0], c.ends[1]
 	info, err := read(c.ctx, f.Reader, edgefile.Options{
 		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
-		Time: opts.Time, Weight: opts.Weight, DateOrder: stamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
+		Time: opts.Time, Weight: opts.Weight, DateOrder: timestamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
 		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
 		Types: [2]string{src.old.Name, dst.old.Name}, HasWords: [2]bool{src.kind == keyKind, dst.kind == keyKind},
 		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

@@ -3,8 +3,8 @@ package graph
 import (
 	"sync"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -39,7 +39,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 		return nil, err
 	}
 	arrays := &arrayOpener{object: o}
-	arrays.expect(len(g.specs.NodeTypes) > 0 && stamp.Unit(g.specs.TimeUnit).Valid(), "content")
+	arrays.expect(len(g.specs.NodeTypes) > 0 && timestamp.Unit(g.specs.TimeUnit).Valid(), "content")
 	for place, spec := range g.specs.NodeTypes {
 		g.nodeTypes, g.timed = append(g.nodeTypes, arrays.openNodeType(spec, place)), g.timed || spec.Timed
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/intern"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/internal/engine/intern"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/edgefile"
+	"github.com/ladle/ladle/internal/format/table"
 )
 
 // IDs says what the ids of a node type are. Its first nodes fix the choice.

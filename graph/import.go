@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/format/edgefile"
 )
 
 // A keyTable maps the places of a run of nodes to keys and back, in place.

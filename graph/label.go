@@ -3,7 +3,7 @@ package graph
 import (
 	"math"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A labeller gives each node of one type that a sample meets its place in Node.

@@ -1,6 +1,6 @@
 package graph
 
-import "github.com/ladle/ladle/internal/memory"
+import "github.com/ladle/ladle/internal/engine/memory"
 
 // Limits. Past one, a call fails with store.ErrInvalid and changes nothing.
 const (

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/plural"
 )
 
 // Links are seeds for link prediction: pairs of nodes, which need not be edges of

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

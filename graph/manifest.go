@@ -2,7 +2,7 @@ package graph
 
 import "github.com/ladle/ladle/store"
 
-// A manifest describes a graph, as in docs/graph-format.md. A log record is a
+// A manifest describes a graph, as in docs/internals/graph-format.md. A log record is a
 // manifest too, of only the node types and relations that it changes.
 type manifest struct {
 	TimeUnit string `msgpack:"time_unit,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A linker draws the negatives of a batch of links.

@@ -3,9 +3,9 @@ package graph
 import (
 	"math"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/edgefile"
 )
 
 // NodeOptions are the settings for one node type of an import.

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // Subgraph says which edges among its nodes a sample returns.

@@ -6,7 +6,7 @@ import (
 	"sort"
 	"sync/atomic"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // maxChanges bounds the edges that a relation holds outside its base, and so the

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 	"github.com/ladle/ladle/store"
 )
 

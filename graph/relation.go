@@ -3,7 +3,7 @@ package graph
 import (
 	"math"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A relation is the edges of one type, readable in place.

@@ -3,7 +3,7 @@ package graph
 import (
 	"context"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A sampler is the scratch of one sample at a time.

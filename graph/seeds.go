@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/plural"
 )
 
 // Seeds is what a sample starts from: Nodes, Mixed or Links.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/engine/spill"
 )
 
 // An edgeSorter puts edges in column order, and learns what an array needs to

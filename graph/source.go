@@ -5,8 +5,8 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/edgefile"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/format/edgefile"
 )
 
 // A Source is a sequence of edges, which is read once.

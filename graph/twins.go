@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/ladle/ladle/internal/table"
+	"github.com/ladle/ladle/internal/format/table"
 )
 
 // A spelling is a way of writing a whole number as a key: 7, 007 or 7.0.

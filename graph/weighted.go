@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A weigher draws edges in proportion to their weights.

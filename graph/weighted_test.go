@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/chisq"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
+	"github.com/ladle/ladle/internal/testing/chisq"
 	"github.com/ladle/ladle/store"
 )
 

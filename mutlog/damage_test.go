@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

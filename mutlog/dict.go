@@ -7,7 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 

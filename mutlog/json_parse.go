@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // ParseJSON reads one JSON value, with the spellings of AppendJSON and Python's bare

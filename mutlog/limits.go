@@ -3,7 +3,7 @@ package mutlog
 import (
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

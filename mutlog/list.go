@@ -5,7 +5,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

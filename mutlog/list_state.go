@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

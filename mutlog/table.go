@@ -4,8 +4,8 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/rng"
 	"github.com/ladle/ladle/store"
 )
 

@@ -44,7 +44,7 @@ func (m Map) checkKeys() error {
 	return nil
 }
 
-// An encoded value is a tag and then what that needs, as docs/state-format.md lists.
+// An encoded value is a tag and then what that needs, as docs/internals/state-format.md lists.
 const (
 	tagNull byte = iota
 	tagFalse

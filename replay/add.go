@@ -8,8 +8,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

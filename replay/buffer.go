@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ladle/ladle/internal/retrykey"
+	"github.com/ladle/ladle/internal/engine/retrykey"
 	"github.com/ladle/ladle/store"
 )
 

@@ -3,7 +3,7 @@ package replay
 import (
 	"sync"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/tensor"
 )
 

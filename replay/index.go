@@ -3,7 +3,7 @@ package replay
 import (
 	"slices"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/replay/segtree"
 )
 

@@ -9,8 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/retrykey"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/retrykey"
 	"github.com/ladle/ladle/store"
 )
 

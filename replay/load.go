@@ -8,9 +8,9 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ladle/ladle/internal/chunking"
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/chunking"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

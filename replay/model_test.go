@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -12,7 +12,7 @@ import (
 const pageSlots = 32 << 10
 
 // A record takes a buffer from one state to another, and a manifest is one that starts from
-// nothing. docs/replay-format.md describes it.
+// nothing. docs/internals/replay-format.md describes it.
 type record struct {
 	Spec  *storedSpec `msgpack:"spec,omitempty"`
 	Rows  int64       `msgpack:"rows,omitempty"`

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

@@ -4,9 +4,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/rng"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

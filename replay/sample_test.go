@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/chisq"
+	"github.com/ladle/ladle/internal/testing/chisq"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

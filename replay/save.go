@@ -9,7 +9,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -8,8 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A Chunk names bytes that were written once, by Tx.Put, and never change. It

@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // Commit ends the transaction and returns its version once that is durable. One

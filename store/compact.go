@@ -10,7 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
 )
 
 // A CompactReport gives the file's size in bytes before and after DB.Compact.

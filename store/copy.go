@@ -11,7 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/retrykey"
+	"github.com/ladle/ladle/internal/engine/retrykey"
 )
 
 // A copier writes the kept versions up to a head into a new file, and verifies all

@@ -8,8 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/dbfile"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/dbfile"
+	"github.com/ladle/ladle/internal/base/wholefile"
 )
 
 // create makes an empty file under another name and links it into place, so a

@@ -13,8 +13,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A Version numbers one commit of a file. Numbers rise and are never reused.

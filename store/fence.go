@@ -13,9 +13,9 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"github.com/ladle/ladle/internal/dbfile"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/base/dbfile"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A fence notices that another process has written to an open file, as cp does, or a writer

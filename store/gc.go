@@ -9,7 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // GCOptions say which versions DB.GC keeps. At least one of KeepLast and KeepSince

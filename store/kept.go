@@ -3,7 +3,7 @@ package store
 import (
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // A keptSet is the versions that gc has not discarded: 0, those in Spared, and

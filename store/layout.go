@@ -6,11 +6,11 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 )
 
 // Format is the number of the file format that this package writes, and the
-// newest that it reads. docs/format.md describes it.
+// newest that it reads. docs/internals/format.md describes it.
 const Format = 2
 
 // pageSize is fixed, because bbolt's default follows the operating system.

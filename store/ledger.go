@@ -8,7 +8,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // stateBytes is about what the rows of a version take besides its record.

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ladle/ladle/internal/dbfile"
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/dbfile"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // A writer's map never moves, so its size bounds the file. Under "ulimit -v" the map and the

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 )
 
 // A model applies seeded random operations both to a file and to plain maps.

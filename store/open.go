@@ -14,11 +14,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 
-	"github.com/ladle/ladle/internal/dbfile"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/dbfile"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // Options are the settings of Open. The zero value opens a file for writing and

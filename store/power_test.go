@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/ladle/ladle/internal/powercut"
+	"github.com/ladle/ladle/internal/testing/powercut"
 )
 
 var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")

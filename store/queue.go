@@ -13,8 +13,8 @@ import (
 
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // Group commit: one goroutine takes every waiting request into one bbolt

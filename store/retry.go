@@ -7,7 +7,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/retrykey"
+	"github.com/ladle/ladle/internal/engine/retrykey"
 )
 
 // maxRetryRows bounds the retry keys that a file keeps. Beyond it the older half go.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // RollbackOptions are the settings of DB.Rollback.

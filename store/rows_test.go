@@ -8,8 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/ladle/ladle/internal/pack"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/engine/pack"
 )
 
 func randomRows(r *rand.Rand) []rowAppender {

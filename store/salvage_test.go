@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 )
 
 // worlds reads every kept version.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // A Tx gathers changes to any number of objects and commits them as one

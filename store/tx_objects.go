@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // Object opens the object called name, with the transaction's writes so far.

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // A Loss is some versions of one object that damage has taken.

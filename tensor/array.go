@@ -5,8 +5,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // An Array is a tensor in memory. It shares none with the file.

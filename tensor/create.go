@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 
-	"github.com/ladle/ladle/internal/strided"
+	"github.com/ladle/ladle/internal/engine/strided"
 	"github.com/ladle/ladle/store"
 )
 

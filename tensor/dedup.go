@@ -7,8 +7,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/store"
 )
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/ladle/ladle/internal/chunking"
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/chunking"
 	"github.com/ladle/ladle/store"
 )
 

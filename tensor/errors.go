@@ -3,8 +3,8 @@ package tensor
 import (
 	"fmt"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 

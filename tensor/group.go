@@ -7,7 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // Numbering reports whether the tensor holds IDs that Dedup made, and in which numbering.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A keyKind says what names a tensor's rows. Without one, a row's key is its number.

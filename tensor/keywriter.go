@@ -3,8 +3,8 @@ package tensor
 import (
 	"slices"
 
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/spill"
 )
 
 // newSorter sorts pairs of words by the first.

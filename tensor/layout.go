@@ -4,14 +4,14 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 
 // A run is bytes that lie in some chunks, taken end to end.
 type run = []store.Chunk
 
-// A layout is how one tensor is stored, as in docs/tensor-format.md.
+// A layout is how one tensor is stored, as in docs/internals/tensor-format.md.
 type layout struct {
 	header
 	data run

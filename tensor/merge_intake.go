@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/intern"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/intern"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/spill"
 )
 
 // An intake holds the rows of a merge and their keys, in the order of arrival.

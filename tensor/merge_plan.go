@@ -6,8 +6,8 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/spill"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/spill"
 )
 
 // Filled rows may take fillBytes, or fillFactor times the others if that is more. A stray

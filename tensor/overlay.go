@@ -6,7 +6,7 @@ import (
 	"sort"
 	"sync/atomic"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A patch replaces some rows. Their numbers ascend.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/strided"
+	"github.com/ladle/ladle/internal/engine/strided"
 )
 
 // ReadAt implements io.ReaderAt over the elements, in row-major order and little-endian.

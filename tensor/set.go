@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 

@@ -5,8 +5,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // A row's number and its place in one read share a word.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // A Source is something to store: an Array, a Stream or a *Tensor.

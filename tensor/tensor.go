@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/chunking"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/chunking"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/ladle/ladle/internal/chunking"
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/chunking"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // A runWriter adds bytes to a run. Runs are cut at the multiples of a cell, so that equal

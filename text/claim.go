@@ -3,7 +3,7 @@ package text
 import (
 	"slices"
 
-	"github.com/ladle/ladle/internal/bilou"
+	"github.com/ladle/ladle/internal/format/bilou"
 )
 
 // A claim is the tokens that a span has got, from first up to end.

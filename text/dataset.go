@@ -8,11 +8,11 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/chunking"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/mapped"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/chunking"
+	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
 )

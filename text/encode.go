@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/bilou"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/bilou"
 )
 
-// An output is the stored form of some records. docs/text-format.md describes it.
+// An output is the stored form of some records. docs/internals/text-format.md describes it.
 type output struct {
 	documents, windows []byte
 	// These have where each ends in those, and for a document how many windows there are up to it.

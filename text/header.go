@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ladle/ladle/internal/pack"
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 

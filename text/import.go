@@ -10,8 +10,8 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
 )

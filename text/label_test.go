@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ladle/ladle/internal/short"
+	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text/tokenizer"
 )

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/ladle/ladle/internal/bilou"
+	"github.com/ladle/ladle/internal/format/bilou"
 )
 
 // A code is a label as it is stored: codeO, codeMasked, or else codeOf a class and a place. So an id

@@ -8,8 +8,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/bilou"
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/format/bilou"
 )
 
 // A Unit is what offsets count.

@@ -1,6 +1,6 @@
 package text
 
-import "github.com/ladle/ladle/internal/bilou"
+import "github.com/ladle/ladle/internal/format/bilou"
 
 // A guess is the label that counts for one token of a document.
 type guess struct {

@@ -3,7 +3,7 @@ package text
 import (
 	"sync"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // How many times its size a record may take in memory: as it is spelled, while it is parsed, and then

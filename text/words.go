@@ -6,7 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/bilou"
+	"github.com/ladle/ladle/internal/format/bilou"
 	"github.com/ladle/ladle/text/tokenizer"
 )
 

@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/ladle/ladle/internal/chunking"
+	"github.com/ladle/ladle/internal/engine/chunking"
 	"github.com/ladle/ladle/store"
 )
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/client"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/service/client"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

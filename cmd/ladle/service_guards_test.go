@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ladle/ladle/internal/client"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/service/client"
 )
 
 func TestTCPNeedsATokenAndBeyondLoopbackTLS(t *testing.T) {

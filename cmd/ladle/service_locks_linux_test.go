@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/ladle/ladle/internal/dbfile"
+	"github.com/ladle/ladle/internal/base/dbfile"
 )
 
 func TestASecondWriterIsRefusedWhereFlockDoesNothing(t *testing.T) {

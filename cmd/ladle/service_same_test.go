@@ -16,9 +16,9 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/ladle/ladle/internal/client"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/service/client"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 )
 

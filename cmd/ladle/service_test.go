@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ladle/ladle/internal/client"
+	"github.com/ladle/ladle/internal/service/client"
 )
 
 // A service is a running "ladle serve".

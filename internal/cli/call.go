@@ -10,9 +10,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/ladle/ladle/internal/client"
-	"github.com/ladle/ladle/internal/dbfile"
+	"github.com/ladle/ladle/internal/base/dbfile"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/service/client"
 	"github.com/ladle/ladle/store"
 )
 

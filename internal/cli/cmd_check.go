@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/edgefile"
+	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/ops"
 )
 

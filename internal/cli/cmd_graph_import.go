@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/ogb"
+	"github.com/ladle/ladle/internal/format/ogb"
 	"github.com/ladle/ladle/internal/ops"
 )
 

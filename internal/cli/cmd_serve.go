@@ -17,11 +17,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/ladle/ladle/internal/client"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/server"
-	"github.com/ladle/ladle/internal/wholefile"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/service/client"
+	"github.com/ladle/ladle/internal/service/server"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 )
 

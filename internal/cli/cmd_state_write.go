@@ -5,9 +5,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/internal/table"
 )
 
 func stateCommands() []command {

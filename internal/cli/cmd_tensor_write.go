@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/internal/wholefile"
 	"github.com/ladle/ladle/store"
 )
 

@@ -9,9 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/ladle/ladle/internal/dbfile"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/dbfile"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/store"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/npy"
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/internal/tensorfile"
 	"github.com/ladle/ladle/tensor"
 )
 

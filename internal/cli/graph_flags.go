@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/internal/stamp"
 )
 
 func (f *flags) edgeType(p *string) {
@@ -96,7 +96,7 @@ func (f *flags) sampling(s *ops.Sampling) {
 	f.choice(&s.Subgraph, "subgraph", "which edges to return", "directional", "bidirectional", "induced")
 	f.Var(value{placeholder: "T,...", parse: func(text string) (err error) {
 		times := []string{text}
-		if !stamp.IsOneDate(text) {
+		if !timestamp.IsOneDate(text) {
 			times, err = parseList(text)
 		}
 		s.Times = append(s.Times, times...)

@@ -8,9 +8,9 @@ import (
 	"os"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/npy"
-	"github.com/ladle/ladle/internal/ogb"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/ogb"
 	"github.com/ladle/ladle/internal/ops"
 )
 

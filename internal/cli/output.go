@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // reply prints v as JSON if that was asked for, and otherwise calls text.

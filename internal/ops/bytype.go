@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/service/wire"
 )
 
 // A ByType has a value for some of a graph's node types or edge types. In JSON it

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/retrykey"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/retrykey"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 )

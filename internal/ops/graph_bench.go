@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/rng"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
 )

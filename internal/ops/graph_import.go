@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

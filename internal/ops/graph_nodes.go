@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 

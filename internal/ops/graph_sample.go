@@ -6,8 +6,8 @@ import (
 	"sync"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
 // Sampling is what sampling and its benchmark have in common.
@@ -74,10 +74,10 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 	case s.Window == "":
 	case !g.Clock().Timed:
 		opts.Window = 1 // which the graph refuses, saying why
-	case clockOf(g).Unit == stamp.Date && strings.Trim(s.Window, "0123456789. ") == "":
+	case clockOf(g).Unit == timestamp.Date && strings.Trim(s.Window, "0123456789. ") == "":
 		return opts, invalid("the window %q has no unit, but the graph's times are dates: write it as in 90s, 12h or 7d", s.Window)
 	default:
-		if opts.Window, err = stamp.ParseSpan(s.Window, clockOf(g)); err != nil {
+		if opts.Window, err = timestamp.ParseSpan(s.Window, clockOf(g)); err != nil {
 			return opts, invalid("the window: %v", err)
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -2,7 +2,7 @@ package ops
 
 import (
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/store"
 )
 
@@ -71,9 +71,11 @@ func summarize(g *graph.Graph, name string) GraphSummary {
 }
 
 // SpellTime writes a stored time as a file of that unit would have it.
-func SpellTime(t int64, unit string) string { return string(stamp.Append(nil, t, stamp.Unit(unit))) }
+func SpellTime(t int64, unit string) string {
+	return string(timestamp.Append(nil, t, timestamp.Unit(unit)))
+}
 
-func clockOf(g *graph.Graph) stamp.Clock {
+func clockOf(g *graph.Graph) timestamp.Clock {
 	c := g.Clock()
-	return stamp.Clock{Unit: stamp.Unit(c.Unit), First: c.First, Last: c.Last}
+	return timestamp.Clock{Unit: timestamp.Unit(c.Unit), First: c.First, Last: c.Last}
 }

@@ -12,9 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/infile"
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

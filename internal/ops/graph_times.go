@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/stamp"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/store"
 )
 
@@ -38,7 +38,7 @@ func GraphTimes(ctx context.Context, db *store.DB, req GraphTimesRequest) (*Grap
 func parseTimes(g *graph.Graph, texts []string, dateOrder string) (times []int64, err error) {
 	clock := clockOf(g)
 	if texts, err = respellStored(texts, clock); err == nil {
-		times, err = stamp.ParseAll(texts, stamp.Order(dateOrder), clock)
+		times, err = timestamp.ParseAll(texts, timestamp.Order(dateOrder), clock)
 	}
 	if err != nil {
 		return nil, invalid("the seed time: %v", err)
@@ -52,13 +52,13 @@ const from1973 = 1e17
 // respellStored turns the nanoseconds of a reply into dates. From 1973 on they can mean nothing else.
 // A graph that has earlier times takes smaller numbers so too, if one of those given is out of range
 // in the graph's unit.
-func respellStored(texts []string, clock stamp.Clock) ([]string, error) {
-	if clock.Unit == stamp.Plain {
+func respellStored(texts []string, clock timestamp.Clock) ([]string, error) {
+	if clock.Unit == timestamp.Plain {
 		return texts, nil
 	}
 	// A tick is the nanoseconds in the unit. Milliseconds that are given in error stay below each limit.
-	unit := map[stamp.Unit]struct{ tick, limit int64 }{
-		stamp.Date: {1e9, 1e13}, stamp.Seconds: {1e9, 1e13}, "ms": {1e6, 1e13}, "us": {1e3, 1e16}, "ns": {1, from1973},
+	unit := map[timestamp.Unit]struct{ tick, limit int64 }{
+		timestamp.Date: {1e9, 1e13}, timestamp.Seconds: {1e9, 1e13}, "ms": {1e6, 1e13}, "us": {1e3, 1e16}, "ns": {1, from1973},
 	}[clock.Unit]
 	within := func(n, limit int64) bool { return -limit < n && n < limit }
 	numbers, whole := make([]int64, len(texts)), make([]bool, len(texts))
@@ -75,7 +75,7 @@ func respellStored(texts []string, clock stamp.Clock) ([]string, error) {
 		case within(n, unit.limit) && n%unit.tick != 0 && clock.Last >= from1973:
 			return nil, fmt.Errorf("%d could be in the graph's unit, or in nanoseconds as others of these times are: write it as a date", n)
 		default:
-			texts[i] = SpellTime(n, string(stamp.Date))
+			texts[i] = SpellTime(n, string(timestamp.Date))
 		}
 	}
 	return texts, nil

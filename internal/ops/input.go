@@ -8,8 +8,8 @@ import (
 	"io"
 	"strings"
 
-	"github.com/ladle/ladle/internal/tensorfile"
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/format/tensorfile"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/tensor"
 )
 

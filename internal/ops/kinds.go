@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"

@@ -10,7 +10,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

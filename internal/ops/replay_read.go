@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

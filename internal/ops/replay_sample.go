@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

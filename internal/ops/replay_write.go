@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"

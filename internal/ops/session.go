@@ -8,7 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

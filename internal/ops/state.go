@@ -8,7 +8,7 @@ import (
 	"iter"
 	"unicode/utf8"
 
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/table"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )

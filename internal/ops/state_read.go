@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"iter"
 
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ladle/ladle/internal/wire"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/rowfile"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/format/rowfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/plural"
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/tensor"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/rowfile"
-	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/format/rowfile"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

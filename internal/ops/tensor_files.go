@@ -12,11 +12,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/errs"
-	"github.com/ladle/ladle/internal/infile"
-	"github.com/ladle/ladle/internal/rowfile"
-	"github.com/ladle/ladle/internal/table"
-	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/rowfile"
+	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )

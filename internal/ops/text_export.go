@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/ladle/ladle/internal/textfile"
+	"github.com/ladle/ladle/internal/format/textfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text"
 )

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/ladle/ladle/internal/memory"
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/tensorfile"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
 	"github.com/ladle/ladle/tensor"

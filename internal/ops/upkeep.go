@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ladle/ladle/internal/plural"
-	"github.com/ladle/ladle/internal/stamp"
-	"github.com/ladle/ladle/internal/wholefile"
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/store"
 )
 
@@ -59,9 +59,9 @@ func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
 }
 
 func parseSince(text string) (time.Time, error) {
-	clock := stamp.Clock{Unit: stamp.Date, First: 1} // which has no times yet
-	if stamp.IsDate(text) {
-		times, err := stamp.ParseAll([]string{text}, "", clock)
+	clock := timestamp.Clock{Unit: timestamp.Date, First: 1} // which has no times yet
+	if timestamp.IsDate(text) {
+		times, err := timestamp.ParseAll([]string{text}, "", clock)
 		if err != nil {
 			return time.Time{}, invalid("the time to keep since: %v", strings.ReplaceAll(err.Error(), "pass --date-order dmy or --date-order mdy", "write it as YYYY-MM-DD"))
 		}
@@ -71,7 +71,7 @@ func parseSince(text string) (time.Time, error) {
 		return time.Time{}, invalid("%s is in the future (a time without a zone is in UTC), so no version would be kept for it; keep the last 1 if that is meant", text)
 	}
 	// A bare number could be seconds, days, a year or a version.
-	age, err := stamp.ParseSpan(text, clock)
+	age, err := timestamp.ParseSpan(text, clock)
 	if err != nil || strings.Trim(text, "0123456789.eE+ ") == "" {
 		return time.Time{}, invalid("%.40q is neither a date, as in 2026-03-01, nor an age above zero, as in 7d or 12h", text)
 	}

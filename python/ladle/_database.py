@@ -10,15 +10,15 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from . import _client
 from ._errors import InvalidError, ReplacedError
 from ._inputs import PathLike
 from ._local import Local, run_command
 from ._outputs import whole_file
-from ._pool import Address
 from ._reader import Reader
 from ._remote import Remote
 from ._scope import Frozen, Live, Pending, warn_of
+from ._transport.client import retire
+from ._transport.pool import Address
 from ._writer import Writer
 
 Reply: TypeAlias = dict[str, Any]
@@ -203,7 +203,7 @@ def _open(address: Address, read_only: bool) -> Database:
     try:
         live.client().pool.open(address)
     except ReplacedError:
-        _client.retire(live.client())
+        retire(live.client())
         live = Live(address, read_only)
         live.client().pool.open(address)
     return Database(live)

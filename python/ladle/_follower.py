@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ._connection import Call
 from ._errors import DiscardedError, InvalidError, NotFoundError
 from ._scope import Frozen, Live, Scope
+from ._transport.connection import Call
 
 
 class Follower:

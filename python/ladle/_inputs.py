@@ -72,7 +72,7 @@ def of_lines(name: str, items: Iterable[Any], spell: Callable[[Any], str]) -> Pa
 
 
 def of_keys(name: str, keys: Callable[[], Iterable[object]]) -> Part:
-    """Write a list of keys, in which nothing is quoted or trimmed. See docs/protocol.md."""
+    """Write a list of keys, in which nothing is quoted or trimmed."""
 
     def read() -> Iterator[bytes]:
         left = iter(keys())

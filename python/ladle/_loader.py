@@ -15,12 +15,12 @@ import numpy as np
 
 from . import _ranks
 from ._arrays import NDArray, is_torch, numbers, to_numpy
-from ._connection import Call
 from ._errors import DiscardedError, InvalidError
 from ._follower import Follower, changed_since
-from ._process import map_ahead
 from ._scope import Frozen, Object, Scope
 from ._seeds import Seeds
+from ._transport.connection import Call
+from ._transport.process import map_ahead
 
 Batch = TypeVar("Batch")
 

@@ -1,4 +1,7 @@
-"""Finding the service of a file on this machine, and starting one if there is none."""
+"""Finding the service of a file on this machine, and starting one if there is none.
+
+Saved models hold pickles that name this module and `_remote`, so both keep their paths.
+"""
 
 from __future__ import annotations
 
@@ -18,8 +21,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ._connection import Connection, Lost
 from ._errors import BusyError, Error, LockedError, ServiceError, StalledError, from_reply
+from ._transport.connection import Connection, Lost
 
 _IDLE = "1s"  # a service that was started here exits this long after its last client
 

@@ -13,8 +13,8 @@ from multiprocessing.reduction import ForkingPickler
 from typing import Any
 from urllib.parse import urlsplit
 
-from ._connection import Connection, Lost
 from ._errors import BusyError, InvalidError, ServiceError, StalledError, UnauthorizedError
+from ._transport.connection import Connection, Lost
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ import numpy as np
 
 from . import _inputs
 from ._arrays import DTYPES, Array, Given, vector
-from ._connection import Call
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_rows import Layout
 from ._scope import Handle, Live, Object, Pending, version_of, warn_of
+from ._transport.connection import Call
 
 _SETTINGS = [
     "capacity",
@@ -197,7 +197,7 @@ class Replay(Object):
         length: int | None = None,
         wait: bool = False,
     ) -> ReplayBatch:
-        """Draw rows, n-step transitions or sequences of `length`; see docs/replay.md.
+        """Draw rows, n-step transitions or sequences of `length`; see docs/reference/replay.md.
 
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
         it raises NotReadyError, or with `wait` waits for them.

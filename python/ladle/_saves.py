@@ -1,7 +1,8 @@
 """Which versions of a file are a checkpoint's saves, what they are called, and what keeps them.
 
 The newest save has a tag of the checkpoint's name. One that is named has the tag CHECKPOINT/NAME,
-and also NAME unless another checkpoint has that. The others are kept by holds. See docs/python.md.
+and also NAME unless another checkpoint has that. The others are kept by holds.
+See docs/guide/python.md.
 """
 
 from __future__ import annotations

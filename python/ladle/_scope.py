@@ -8,9 +8,7 @@ import warnings
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
-from . import _client
 from ._arrays import Convert, to_list, to_numpy, to_torch
-from ._connection import Call, Connection, Lost
 from ._errors import (
     AbortedError,
     Error,
@@ -23,8 +21,10 @@ from ._errors import (
 from ._inputs import PathLike
 from ._keywords import with_keywords
 from ._outputs import Sink, format_of, whole_file
-from ._pins import Pin
-from ._pool import Address
+from ._transport.client import Client, join
+from ._transport.connection import Call, Connection, Lost
+from ._transport.pins import Pin
+from ._transport.pool import Address
 
 
 class Scope(ABC):
@@ -41,7 +41,7 @@ class Scope(ABC):
 class Live(Scope):
     def __init__(self, address: Address, read_only: bool) -> None:
         self.address, self.read_only, self.closed = address, read_only, False
-        self._client = _client.join(address, self)
+        self._client = join(address, self)
 
     @property
     def live(self) -> Live:  # type: ignore[override]
@@ -50,7 +50,7 @@ class Live(Scope):
     def __reduce__(self) -> tuple[Any, ...]:
         return Live, (self.address, self.read_only)
 
-    def client(self, write: bool = False) -> _client.Client:
+    def client(self, write: bool = False) -> Client:
         if self.closed:
             raise InvalidError(f"the handle on {self.address} is closed")
         if write and self.read_only:

@@ -1,4 +1,4 @@
-"""A replay buffer for the off-policy algorithms of Stable-Baselines3; see docs/python-rl.md."""
+"""A replay buffer for the off-policy algorithms of Stable-Baselines3; see docs/guide/rl.md."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from ._arrays import NDArray
 from ._database import Database
 from ._errors import InvalidError, NotReadyError
 from ._inputs import PathLike
-from ._pool import Address
 from ._replay import Replay, ReplayBatch
+from ._transport.pool import Address
 
 __all__ = ["ReplayBuffer"]
 

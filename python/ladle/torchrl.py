@@ -1,4 +1,4 @@
-"""A prioritized replay buffer for TorchRL; see docs/python-rl.md."""
+"""A prioritized replay buffer for TorchRL; see docs/guide/rl.md."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from . import _database
 from ._database import Database
 from ._errors import ExistsError, InvalidError, NotFoundError, NotReadyError
 from ._inputs import PathLike
-from ._pool import Address
 from ._replay import Replay, ReplayBatch
 from ._tensordicts import from_fields, to_fields
+from ._transport.pool import Address
 
 __all__ = ["PrioritizedReplayBuffer"]
 

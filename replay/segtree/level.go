@@ -3,7 +3,7 @@ package segtree
 import (
 	"math"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 const (

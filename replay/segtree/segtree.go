@@ -13,7 +13,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/ladle/ladle/internal/mapped"
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // Limits. With them no sum can overflow.

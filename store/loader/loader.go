@@ -12,7 +12,7 @@ import (
 	"iter"
 	"runtime"
 
-	"github.com/ladle/ladle/internal/errs"
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 

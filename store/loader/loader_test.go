@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ladle/ladle/internal/chisq"
+	"github.com/ladle/ladle/internal/testing/chisq"
 	"github.com/ladle/ladle/store"
 )
 

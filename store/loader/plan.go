@@ -3,7 +3,7 @@ package loader
 import (
 	"math/bits"
 
-	"github.com/ladle/ladle/internal/rng"
+	"github.com/ladle/ladle/internal/engine/rng"
 )
 
 // A plan says which items each batch of one rank has. The rank's shard is every

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/jsonrec"
-	"github.com/ladle/ladle/internal/memory"
+	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/jsonrec"
 )
 
 // maxTokenBytes bounds a token, and so the work at each byte of a text.

@@ -2,7 +2,7 @@
 // Python's tokenizers does: WordPiece, BPE and Unigram.
 //
 // Text that spells a special token, such as [SEP], stays text. Any truncation and padding in
-// the file are ignored. docs/tokenizer.md lists the components that are read.
+// the file are ignored. docs/reference/files.md lists the components that are read.
 package tokenizer
 
 import (

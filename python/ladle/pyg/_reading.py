@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from .._arrays import to_torch, vector
-from .._connection import Call
 from .._errors import InvalidError
 from .._graph import Graph
 from .._graph_edges import type_of
 from .._graph_sample import sendable, times_of
 from .._scope import Handle, Scope
 from .._tensor import Tensor
+from .._transport.connection import Call
 from . import _sparse
 from ._schema import COUNT, EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute, Schema
 

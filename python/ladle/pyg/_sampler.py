@@ -18,13 +18,13 @@ from torch_geometric.sampler import (
 )
 
 from .._arrays import numbers, to_torch, vector
-from .._connection import Call
 from .._errors import InvalidError
 from .._graph_edges import type_of
 from .._graph_sample import exclusion_of, window_of
 from .._reader import Reader
 from .._scope import Scope
 from .._seeds import draw, mix
+from .._transport.connection import Call
 from ._data import StoredData, get_data, owner_of
 from ._reading import in_unit
 from ._schema import EDGE, NODE, PLAIN

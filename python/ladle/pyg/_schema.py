@@ -1,7 +1,8 @@
 """Which attributes a graph has, and what each is to PyG.
 
 An attribute is the tensor NAME/KEY or NAME/TYPE/KEY, a value in the dict NAME/pyg, or a column of
-the graph itself. `put_data` declares its attributes in that dict. See docs/graph-format.md.
+the graph itself. `put_data` declares its attributes in that dict.
+See docs/internals/graph-format.md.
 """
 
 from __future__ import annotations
@@ -10,10 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._connection import Call
 from .._errors import InvalidError, NotFoundError
 from .._graph_edges import type_name, type_of
 from .._scope import Pending, Scope
+from .._transport.connection import Call
 
 # An attribute's level says whether it has a row for each node or for each edge.
 NODE, EDGE, WHOLE = "node", "edge", "whole"

@@ -77,7 +77,7 @@ def threads_end(name="ladle-outbox"):
 
 @pytest.fixture(autouse=True)
 def flush_soon(monkeypatch):
-    monkeypatch.setattr("ladle._backlog._MAX_AGE", 0)
+    monkeypatch.setattr("ladle._transport.backlog._MAX_AGE", 0)
 
 
 def test_ctrl_c_cancels_a_call_that_waits(db):
@@ -193,7 +193,7 @@ def test_a_signal_handler_can_use_the_handle(db):
 @pytest.mark.parametrize("connection", ["a new one", "one with shared memory", "a lost one"])
 def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatch, connection):
     """Or the handler's next call, which waits for them, would wait for ever."""
-    monkeypatch.setattr("ladle._outbox._TICK", 0)
+    monkeypatch.setattr("ladle._transport.outbox._TICK", 0)
     x = db.create_tensor("x", ROWS)
     buf = db.create_replay("buf", 1 << 16, {"x": "int64"}, buffered=True)
     transactions = []

@@ -82,7 +82,7 @@ def test_a_child_leaves_the_writes_of_a_dropped_handle_to_its_parent(db):
     db.create_replay("buf", 10, {"x": "int64"}).add(x=1)
     script = """if True:
         import ladle, os, sys
-        ladle._outbox._TICK = 0.3
+        ladle._transport.outbox._TICK = 0.3
         ladle.open("run.ladle").replay("buf", buffered=True).update_priorities([0], 5)
         if child := os.fork():
             os.waitpid(child, 0)

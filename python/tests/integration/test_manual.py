@@ -29,12 +29,12 @@ INPUTS = {
 FOLLOWS = "ladle graph import run.ladle follows examples/follows.csv\n"
 # What a page takes to have been done before.
 BEFORE = {
-    "state.md": "",
-    "store.md": FOLLOWS + "ladle tag run.ladle baseline\n",
-    "crashes.md": FOLLOWS,
-    "graph.md": "gzip <friends.tsv >edges.tsv.gz\n",
-    "graph-modes.md": FOLLOWS,
-    "tensor.md": "",
+    "reference/state.md": "",
+    "reference/store.md": FOLLOWS + "ladle tag run.ladle baseline\n",
+    "internals/crashes.md": FOLLOWS,
+    "reference/graph.md": "gzip <friends.tsv >edges.tsv.gz\n",
+    "reference/graph-modes.md": FOLLOWS,
+    "reference/tensor.md": "",
 }
 FEATURES = FOLLOWS + "".join(
     f"ladle tensor import run.ladle {n} {n}.npy\n" for n in ("y", "amount")
@@ -67,9 +67,9 @@ def shell(script):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", ["python.md", "python-pyg.md", "python-rl.md", "python-text.md"])
+@pytest.mark.parametrize("page", ["python.md", "pyg.md", "rl.md", "text.md"])
 def test_the_python_of_a_page_runs_in_order(root, page):
-    code = "".join(blocks(root / "docs" / page, "python"))
+    code = "".join(blocks(root / "docs/guide" / page, "python"))
     for model in re.findall(r'name = "(.+/.+)"', code):
         try:
             snapshot_download(model, allow_patterns=["config.json", "tok*", "model.safetensors"])
@@ -79,7 +79,7 @@ def test_the_python_of_a_page_runs_in_order(root, page):
 
 
 def test_the_protocols_client_prints_what_it_says(root, db):
-    (code,) = blocks(root / "docs/protocol.md", "python")
+    (code,) = blocks(root / "docs/reference/protocol.md", "python")
     with db.transaction() as tx:
         tx.dict("config")["lr"] = 0.001
     path = shell("ladle serve run.ladle --print-socket").strip()
@@ -107,7 +107,9 @@ def test_the_commands_of_a_page_succeed_in_order(root, page):
 
 
 def test_curl_gets_the_replies_that_are_shown(root):
-    plain = "".join(b for b in blocks(root / "docs/service.md", "sh") if "--listen" not in b)
+    plain = "".join(
+        b for b in blocks(root / "docs/reference/service.md", "sh") if "--listen" not in b
+    )
     printed = shell(re.sub(r'(?m)^(call .*)(\n# \{"error")', r"! \1\2", plain))
     shown = re.findall(r"(?m)^# (\{.*)", plain)
     assert shown
@@ -118,7 +120,7 @@ def test_curl_gets_the_replies_that_are_shown(root):
 
 
 def test_curl_reaches_the_service_by_tls(root):
-    (block,) = (b for b in blocks(root / "docs/service.md", "sh") if "--listen" in b)
+    (block,) = (b for b in blocks(root / "docs/reference/service.md", "sh") if "--listen" in b)
     with socket.create_server(("localhost", 0)) as free:
         port = free.getsockname()[1]
     certify = (

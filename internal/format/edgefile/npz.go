@@ -1,0 +1,157 @@
+package edgefile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/table"
+)
+
+func (j *job) readNPZ(in *infile.File) error {
+	if err := j.setFixedFormat("npz"); err != nil {
+		return err
+	}
+	file, err := in.Section()
+	if err != nil {
+		return err
+	}
+	z, err := npy.OpenNPZ(file, file.Size())
+	switch {
+	case err != nil:
+		return err
+	case len(z.Names()) == 0:
+		return refuseZip(z)
+	case j.content != edgeList:
+		return j.readArchivedSide(z)
+	case z.Has("edge_index"):
+		return j.withArrays(z, "data", func() error {
+			if err := j.readArchivedEdgeIndex(z, "edge_index"); err != nil {
+				return inArray("edge_index", err)
+			}
+			return nil
+		})
+	}
+	for _, prefix := range []string{"", "adj_", "adj_matrix."} {
+		if z.Has(prefix+"shape") || z.Has(prefix+"indptr") {
+			return j.withArrays(z, prefix+"data", func() error { return j.readSparse(sparse{z, prefix}) })
+		}
+	}
+	return fmt.Errorf("found neither edge_index nor a SciPy sparse matrix among the arrays %s", table.QuoteAll(z.Names()))
+}
+
+// withArrays reads the edges, and then the arrays that Time and Weight name. The matrix's values are in data.
+func (j *job) withArrays(z *npy.NPZ, data string, readEdges func() error) error {
+	names := [2]string{j.Time, j.Weight}
+	for m, name := range names {
+		switch {
+		case name == "" || z.Has(name):
+		case namesValues(name) && z.Has(data):
+			names[m] = data
+		default:
+			return fmt.Errorf("%s: there is no array %s among %s", measureFlags[m], table.Quote(name), table.QuoteAll(z.Names()))
+		}
+	}
+	if err := readEdges(); err != nil {
+		return err
+	}
+	if j.info.Nodes != unbounded && z.Has(data) && !slices.Contains(names[:], data) {
+		j.notef(valuesIgnored)
+	}
+	for m, name := range names {
+		if name == "" {
+			continue
+		}
+		if err := j.readArchivedValues(z, name, measure(m), j.sent); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readArchivedSide reads the array that is asked for, or the only one, or OGB's years of nodes.
+func (j *job) readArchivedSide(z *npy.NPZ) error {
+	name, names := j.sideChoice(), z.Names()
+	switch {
+	case name != "" && !z.Has(name):
+		return fmt.Errorf("there is no array %s among %s", table.Quote(name), table.QuoteAll(names))
+	case name != "":
+	case len(names) == 1:
+		name = names[0]
+	case j.content == nodeTimes && z.Has("node_year"):
+		name = "node_year"
+		j.notef("read the times of nodes from the array %q", name)
+	default:
+		return fmt.Errorf("cannot tell which of the arrays %s to read; save it alone, as .npy", table.QuoteAll(names))
+	}
+	return j.readArchivedValues(z, name, j.sideMeasure(), -1)
+}
+
+// readArchivedValues reads an array that has a value for each of count edges, or any number if count is -1.
+func (j *job) readArchivedValues(z *npy.NPZ, name string, m measure, count int64) error {
+	a, err := z.Open(name)
+	if err == nil && count >= 0 && a.Len() != count {
+		err = fmt.Errorf("it has the shape %v, and there are %d edges", a.Shape, count)
+	}
+	if err == nil {
+		err = j.readValues(a, m, fmt.Sprintf("%s: array %q", j.Name, name))
+	}
+	if err != nil {
+		return inArray(name, err)
+	}
+	return nil
+}
+
+// refuseZip says what a zip file without arrays is.
+func refuseZip(z *npy.NPZ) error {
+	others := z.Others()
+	switch {
+	case slices.ContainsFunc(others, func(name string) bool { return strings.HasPrefix(name, "xl/") }):
+		return errors.New("this is an Excel workbook (xlsx), which is not supported; " + convert)
+	case slices.Contains(others, "content.xml"):
+		return errors.New("this is an OpenDocument file, which is not supported; " + convert)
+	case slices.ContainsFunc(others, func(name string) bool { return strings.HasSuffix(name, "/data.pkl") }):
+		return errors.New("this is a PyTorch .pt file, which is not supported; " + convert)
+	case len(others) == 0:
+		return errors.New("the zip archive is empty")
+	default:
+		return fmt.Errorf("this is a zip archive of %s, not a .npz file; unpack it first", table.QuoteAll(others))
+	}
+}
+
+func inArray(name string, err error) error { return fmt.Errorf("array %q: %w", name, err) }
+
+func (j *job) readArchivedEdgeIndex(z *npy.NPZ, name string) error {
+	first, err := z.Open(name)
+	if err != nil {
+		return err
+	}
+	edges, split, err := j.edgeIndexShape(first.Header)
+	if err != nil {
+		return err
+	}
+	if !split {
+		return j.readEdgeIndex(first.DType, edges, first, nil)
+	}
+	second, err := openSecondHalf(z, name)
+	if err != nil {
+		return err
+	}
+	return j.readEdgeIndex(first.DType, edges, first, second)
+}
+
+// openSecondHalf opens an array and reads past half of it, which needs no temporary copy even if it is deflated.
+func openSecondHalf(z *npy.NPZ, name string) (npy.Array, error) {
+	a, err := z.Open(name)
+	if err != nil {
+		return a, err
+	}
+	if _, err = io.CopyN(io.Discard, a, a.DataBytes()/2); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = npy.ErrTruncated
+	}
+	return a, err
+}

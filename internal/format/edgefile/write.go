@@ -1,0 +1,211 @@
+package edgefile
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/format/timestamp"
+)
+
+// Run is consecutive edges. Time and Weight are needed only if the graph has them.
+type Run struct {
+	Src, Dst, Time []int64
+	Weight         []float32
+}
+
+// Edges is a graph to export.
+type Edges struct {
+	Nodes           [2]int64 // of the sources' type and the destinations'
+	Count           int64
+	Timed, Weighted bool
+	Unit            timestamp.Unit // how times are spelled
+	// Each yields the edges in runs. It may be called more than once, and must give the same order each time.
+	Each func(yield func(Run) error) error
+	// Key appends the key of a source or of a destination to dst. It is nil for an end that has indexes.
+	Key [2]func(dst []byte, node int64) ([]byte, error)
+}
+
+// Write writes e as "csv", "tsv", "text" (SNAP), "mtx" or "npy". The last two always hold indexes. Reading the others
+// with [IDsKey] gives every key back, and "text", which has no quotes, refuses a key that would need them. The
+// tables hold times and weights, "mtx" only weights, and "npy" neither. After an error the output is incomplete.
+func Write(w io.Writer, format string, gzipped bool, e Edges) error {
+	if gzipped {
+		z := gzip.NewWriter(w)
+		if err := Write(z, format, false, e); err != nil {
+			return err
+		}
+		return z.Close()
+	}
+	switch format {
+	case "csv":
+		return e.writeTable(w, e.header(",", "src", "dst"), table.Comma, e.keyedIDs(true))
+	case "tsv":
+		return e.writeTable(w, e.header("\t", "src", "dst"), table.Tab, e.keyedIDs(true))
+	case "text":
+		top := fmt.Sprintf("# Nodes: %d Edges: %d\n# ", max(e.Nodes[0], e.Nodes[1]), e.Count)
+		return e.writeTable(w, top+e.header("\t", "FromNodeId", "ToNodeId"), table.Tab, e.keyedIDs(false))
+	case "mtx":
+		field := "pattern"
+		if e.Weighted {
+			field = "real"
+		}
+		e.Timed = false
+		top := fmt.Sprintf("%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", field, e.Nodes[0], e.Nodes[1], e.Count)
+		return e.writeTable(w, top, table.Spaces, indexIDs(1))
+	case "npy":
+		e.Timed, e.Weighted = false, false
+		return e.writeNPY(w)
+	default:
+		return fmt.Errorf("cannot write the format %s; choose csv, tsv, text, mtx or npy", table.Quote(format))
+	}
+}
+
+// measureColumns returns the options with which the times and the weights of a table are read back.
+func (e Edges) measureColumns() (o Options) {
+	if e.Timed {
+		o.Time = measureNames[times]
+	}
+	if e.Weighted {
+		o.Weight = measureNames[weights]
+	}
+	return o
+}
+
+func (e Edges) header(sep string, ends ...string) string {
+	return strings.Join(append(ends, e.measureColumns().wantedNames()...), sep) + "\n"
+}
+
+// each is Each, held to the count and the columns that a header has promised.
+func (e Edges) each(yield func(Run) error) error {
+	var n int64
+	err := e.Each(func(run Run) error {
+		size := len(run.Src)
+		if len(run.Dst) != size || e.Timed && len(run.Time) != size || e.Weighted && len(run.Weight) != size {
+			return fmt.Errorf("the graph gave columns of unequal length at edge %d", n)
+		}
+		n += int64(size)
+		return yield(run)
+	})
+	if err == nil && n != e.Count {
+		return fmt.Errorf("the graph gave %d edges, not the %d it declared", n, e.Count)
+	}
+	return err
+}
+
+// idsFunc adds the ids of one edge to a row.
+type idsFunc func(t *table.Writer, src, dst int64) error
+
+func (e Edges) writeTable(w io.Writer, top string, sep table.Separator, ids idsFunc) error {
+	if _, err := io.WriteString(w, top); err != nil {
+		return err
+	}
+	t := table.NewWriter(w, sep)
+	var text []byte
+	err := e.each(func(run Run) error {
+		for i := range run.Src {
+			if err := ids(t, run.Src[i], run.Dst[i]); err != nil {
+				return err
+			}
+			if e.Timed {
+				text = timestamp.Append(text[:0], run.Time[i], e.Unit)
+				t.Value(text)
+			}
+			if e.Weighted {
+				text = appendWeight(text[:0], run.Weight[i])
+				t.Value(text)
+			}
+			if err := t.EndRow(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return t.Flush()
+}
+
+// appendWeight adds the shortest digits that give w back, with an exponent only if w is very large or small.
+func appendWeight(dst []byte, w float32) []byte {
+	format := byte('g')
+	if w >= 1 && w < 1e15 {
+		format = 'f'
+	}
+	return strconv.AppendFloat(dst, float64(w), format, -1, 32)
+}
+
+func indexIDs(base int64) idsFunc {
+	return func(t *table.Writer, src, dst int64) error {
+		t.Int(src + base)
+		t.Int(dst + base)
+		return nil
+	}
+}
+
+// keyedIDs writes keys for an end that has them, and otherwise indexes.
+func (e Edges) keyedIDs(canQuote bool) idsFunc {
+	if e.Key[0] == nil && e.Key[1] == nil {
+		return indexIDs(0)
+	}
+	var keys [2][]byte
+	var rows int
+	return func(t *table.Writer, src, dst int64) (err error) {
+		for end, node := range [2]int64{src, dst} {
+			if e.Key[end] == nil {
+				t.Int(node)
+				continue
+			}
+			if keys[end], err = e.Key[end](keys[end][:0], node); err != nil {
+				return err
+			}
+			key := keys[end]
+			if len(key) == 0 || len(key) > MaxKeyBytes || !utf8.Valid(key) {
+				return fmt.Errorf("the key %s of node %d is not UTF-8 of 1 to %d bytes; export indexes as npy or mtx", table.Quote(key), node, MaxKeyBytes)
+			}
+			if !canQuote && (table.NeedsQuotes(key, table.Tab) || bytes.ContainsFunc(key, unicode.IsSpace)) {
+				return fmt.Errorf("the key %s needs quotes, which SNAP text lacks; export as csv", table.Quote(key))
+			}
+			// Quotes tell an edge from a repeat of the header.
+			t.Text(key, canQuote && (string(key) == "src" || string(key) == "dst"))
+		}
+		if rows++; !canQuote && rows == 1 && e.measureColumns().knownHeader([]string{string(keys[0]), string(keys[1])}) {
+			return fmt.Errorf("the first edge, %s to %s, would be taken for a header in SNAP text; export as csv", table.Quote(keys[0]), table.Quote(keys[1]))
+		}
+		return nil
+	}
+}
+
+func (e Edges) writeNPY(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 64<<10)
+	if err := npy.WriteHeader(out, npy.Header{DType: npy.Int64, Shape: []int64{2, e.Count}}); err != nil {
+		return err
+	}
+	var buf []byte
+	for end := range 2 {
+		err := e.each(func(run Run) error {
+			for ids := range slices.Chunk([2][]int64{run.Src, run.Dst}[end], batchLen) {
+				buf = npy.AppendInt64s(buf[:0], ids)
+				if _, err := out.Write(buf); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}

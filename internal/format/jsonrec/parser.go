@@ -1,0 +1,305 @@
+package jsonrec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"iter"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/engine/memory"
+)
+
+// MaxDepth limits the nesting of lists and objects.
+const MaxDepth = 128
+
+// A Kind is what a value is, as its first byte tells.
+type Kind byte
+
+// The kinds. A Word is a number, true, false or null, or Python's NaN, Infinity or -Infinity.
+const (
+	Object Kind = '{'
+	List   Kind = '['
+	Text   Kind = '"'
+	Word   Kind = 0
+)
+
+// A Parser reads the values of one record in order. It keeps the first error, after which it gives nothing. What it
+// returns lasts until Reset.
+type Parser struct {
+	data      []byte
+	at, depth int
+	unescaped []byte
+	err       error
+}
+
+// Reset starts on a record.
+func (p *Parser) Reset(record []byte) { *p = Parser{data: record, unescaped: p.unescaped[:0]} }
+
+// Fail stops the parser, unless it has stopped already.
+func (p *Parser) Fail(err error) {
+	if p.err == nil {
+		p.err, p.at = err, len(p.data)
+	}
+}
+
+// End returns the first error, or one for what has not been read.
+func (p *Parser) End() error {
+	if p.peek(); p.at < len(p.data) {
+		p.expected("the end of the record")
+	}
+	return p.err
+}
+
+func (p *Parser) expected(what string) {
+	if p.err == nil {
+		p.Fail(fmt.Errorf("invalid JSON: expected %s, found %s", what, excerpt(p.data[p.at:])))
+	}
+}
+
+func (p *Parser) peek() byte {
+	for ; p.at < len(p.data); p.at++ {
+		if c := p.data[p.at]; !isSpace(c) {
+			return c
+		}
+	}
+	return 0
+}
+
+func (p *Parser) take(c byte) bool {
+	found := p.peek() == c
+	if found {
+		p.at++
+	}
+	return found
+}
+
+// Failed reports whether the parser has stopped.
+func (p *Parser) Failed() bool { return p.err != nil }
+
+// First is the first byte of what comes next, or 0.
+func (p *Parser) First() byte { return p.peek() }
+
+// Kind tells what comes next.
+func (p *Parser) Kind() Kind {
+	if k := Kind(p.peek()); k == Object || k == List || k == Text {
+		return k
+	}
+	return Word
+}
+
+func (p *Parser) open(k Kind, what string) {
+	if !p.take(byte(k)) {
+		p.expected(what)
+	}
+	if p.depth++; p.depth > MaxDepth {
+		p.Fail(fmt.Errorf("lists and objects nest deeper than the limit of %d", MaxDepth))
+	}
+}
+
+// more moves to item i, if there is one.
+func (p *Parser) more(i int, end byte) bool {
+	if p.take(end) {
+		p.depth--
+		return false
+	}
+	if i > 0 && !p.take(',') {
+		p.expected("a comma or " + string(end))
+	}
+	return p.err == nil
+}
+
+// Items counts through a list. The loop's body reads each item.
+func (p *Parser) Items() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		p.open(List, "a list")
+		for i := 0; p.more(i, ']'); i++ {
+			if !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+// Fields gives the names in an object. The loop's body reads each value.
+func (p *Parser) Fields() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		p.open(Object, "an object")
+		for i := 0; p.more(i, '}'); i++ {
+			name := p.Text()
+			if !p.take(':') {
+				p.expected("a colon")
+			}
+			if p.err != nil || !yield(name) {
+				return
+			}
+		}
+	}
+}
+
+// Word reads a value of that kind, as it is spelled.
+func (p *Parser) Word() []byte {
+	p.peek()
+	rest := p.data[p.at:]
+	size := numberSize(rest)
+	for i := 0; size == 0 && i < len(literals); i++ {
+		if bytes.HasPrefix(rest, []byte(literals[i])) {
+			size = len(literals[i])
+		}
+	}
+	if size == 0 {
+		p.expected("a number or another plain value")
+		return nil
+	}
+	if size < len(rest) && rest[size-1] == '0' && rest[size]-'0' <= 9 {
+		p.Fail(fmt.Errorf("invalid JSON: the number at %s has a leading zero; remove it, or put an id in quotes", excerpt(rest)))
+		return nil
+	}
+	p.at += size
+	return rest[:size]
+}
+
+var literals = [...]string{"true", "false", "null", "NaN", "Infinity", "-Infinity"}
+
+// numberSize returns the length of the number that text starts with, or 0.
+func numberSize(text []byte) (i int) {
+	take := func(a, b byte) bool {
+		found := i < len(text) && (text[i] == a || text[i] == b)
+		if found {
+			i++
+		}
+		return found
+	}
+	digits := func() bool {
+		from := i
+		for i < len(text) && text[i]-'0' <= 9 {
+			i++
+		}
+		return i > from
+	}
+	if take('-', '-'); !take('0', '0') && !digits() || take('.', '.') && !digits() {
+		return 0
+	}
+	if take('e', 'E') {
+		if take('+', '-'); !digits() {
+			return 0
+		}
+	}
+	return i
+}
+
+var errNotUTF8 = errors.New("the text is not UTF-8; save the file as UTF-8")
+
+// Text reads a string, and returns it as UTF-8. Half of a surrogate pair becomes U+FFFD.
+func (p *Parser) Text() []byte {
+	if !p.take('"') {
+		p.expected("text in double quotes")
+		return nil
+	}
+	from := len(p.unescaped)
+	for p.err == nil {
+		rest := p.data[p.at:]
+		n := plainSize(rest)
+		if p.at += n; n == len(rest) || rest[n] < ' ' {
+			p.expected("a closing quote")
+			break
+		}
+		text := rest[:n]
+		if rest[n] == '\\' {
+			if p.keep(text) {
+				p.unescaped = utf8.AppendRune(p.unescaped, p.escape())
+			}
+			continue
+		}
+		if p.at++; len(p.unescaped) > from {
+			if !p.keep(text) {
+				break
+			}
+			text = p.unescaped[from:]
+		}
+		if utf8.Valid(text) {
+			return text
+		}
+		p.Fail(errNotUTF8)
+	}
+	return nil
+}
+
+// keep adds to a string that has escapes, and leaves room for the next.
+func (p *Parser) keep(text []byte) bool {
+	var err error
+	if p.unescaped, err = memory.Grow(p.unescaped, len(text)+utf8.UTFMax); err != nil {
+		p.Fail(err)
+		return false
+	}
+	p.unescaped = append(p.unescaped, text...)
+	return true
+}
+
+// plainSize counts the bytes that stand for themselves in a string.
+func plainSize(text []byte) int {
+	for i, c := range text {
+		if c == '"' || c == '\\' || c < ' ' {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func (p *Parser) escape() rune {
+	rest := p.data[p.at:]
+	if len(rest) > 1 {
+		if i := bytes.IndexByte([]byte(`ntr"\/bf`), rest[1]); i >= 0 {
+			p.at += 2
+			return rune("\n\t\r\"\\/\b\f"[i])
+		}
+	}
+	c := codeUnit(rest)
+	if c < 0 {
+		p.expected("an escape")
+		return 0
+	}
+	if p.at += 6; !utf16.IsSurrogate(c) {
+		return c
+	}
+	if c = utf16.DecodeRune(c, codeUnit(rest[6:])); c != utf8.RuneError {
+		p.at += 6
+	}
+	return c
+}
+
+// codeUnit reads \uXXXX, or returns -1.
+func codeUnit(text []byte) rune {
+	if len(text) >= 6 && text[0] == '\\' && text[1] == 'u' {
+		if v, err := strconv.ParseUint(string(text[2:6]), 16, 16); err == nil {
+			return rune(v)
+		}
+	}
+	return -1
+}
+
+// Skip reads any value, and returns it as it is spelled.
+func (p *Parser) Skip() []byte {
+	kind := p.Kind()
+	from := p.at
+	switch kind {
+	case Object:
+		for range p.Fields() {
+			p.Skip()
+		}
+	case List:
+		for range p.Items() {
+			p.Skip()
+		}
+	case Text:
+		p.Text()
+	default:
+		p.Word()
+	}
+	if p.err != nil {
+		return nil
+	}
+	return p.data[from:p.at]
+}

@@ -1,0 +1,59 @@
+package rowfile
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/ladle/ladle/internal/format/table"
+)
+
+// A keySurvey learns whether the keys of a text are all integers, and whether they were meant to be.
+type keySurvey struct {
+	numbers   int64  // the keys that are numbers in some spelling
+	firstText string // the first key that is no integer, and its line
+	damaged   error  // the first key that is a fault among numbers
+}
+
+func (s *keySurvey) add(row *textRow) error {
+	key := row.key
+	if len(key) == 0 {
+		return table.Errorf(row.line, "the row has no key")
+	}
+	if _, whole := parseKey(key); whole && (!row.textKey || !bytes.ContainsAny(key, ".,eE")) {
+		s.numbers++
+		return nil
+	}
+	if s.firstText == "" {
+		s.firstText = fmt.Sprintf("line %d has the key %s", row.line, table.Quote(key))
+	}
+	_, isNumber := table.ParseDecimal(bytes.Trim(key, " ='\"\u2018\u2019\u201c\u201d"))
+	if isNumber {
+		s.numbers++
+	}
+	switch {
+	case row.textKey:
+	case table.IsRounded(key):
+		return table.Errorf(row.line, "the key %s seems to have been rounded by a spreadsheet; save the keys as text", table.Quote(key))
+	case s.damaged != nil: // the first is the one reported
+	case isNumber && table.MayBeRounded(key):
+		s.damaged = table.Errorf(row.line, "the key %s may have lost digits to rounding; save the keys as integers", table.Quote(key))
+	case table.IsMissing(string(key)):
+		s.damaged = table.Errorf(row.line, "the key %s stands for a missing value; correct it", table.Quote(key))
+	}
+	return nil //nolint:nilerr // whether a doubt is an error depends on the other keys
+}
+
+// finish reports whether all the keys are integers. It explains why not, if most are numbers.
+func (s *keySurvey) finish(rows int64, note func(string)) (whole bool, err error) {
+	if s.firstText == "" || 2*s.numbers <= rows {
+		return s.firstText == "", nil
+	}
+	note("took the keys as text, not as integers, since " + s.firstText)
+	return false, s.damaged
+}
+
+// needsMark reports a text key that could be taken for something else without quotes.
+func needsMark(key []byte) bool {
+	_, isNumber := table.ParseDecimal(key)
+	return isNumber || table.IsTotal(key) || table.IsMissing(string(key)) || table.IsRounded(key)
+}

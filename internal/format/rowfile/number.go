@@ -1,0 +1,172 @@
+package rowfile
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/tensor"
+)
+
+var words = map[string]float64{
+	"true": 1, "false": 0, "nan": math.NaN(), "-nan": math.NaN(),
+	"inf": math.Inf(1), "+inf": math.Inf(1), "-inf": math.Inf(-1), "infinity": math.Inf(1), "-infinity": math.Inf(-1),
+}
+
+// parseWord reads a bool, a NaN or an infinity, in any case.
+func parseWord[T string | []byte](cell T) (v float64, ok bool) {
+	if len(cell) <= len("-infinity") {
+		v, ok = words[strings.ToLower(string(cell))]
+	}
+	return v, ok
+}
+
+// A survey learns the dtype of some text: bool, int64, uint64 or float64, whichever is the first to hold it all.
+type survey struct {
+	numbers, bools, floats bool
+	negative, large        bool // large is above the largest int64
+	huge                   error
+	marks                  table.Marks
+}
+
+// add takes marks to say that a point may separate thousands, as a comma always may.
+func (s *survey) add(cell []byte, line int64, marks bool) error {
+	d, ok := table.ParseDecimal(cell)
+	if !ok {
+		v, ok := parseWord(cell)
+		if !ok {
+			return notANumber(cell)
+		}
+		isBool := v == 0 || v == 1
+		s.bools, s.floats = s.bools || isBool, s.floats || !isBool
+		return nil
+	}
+	if s.numbers = true; d.Mark != 0 || len(cell) > len(d.Whole)+1 && bytes.ContainsAny(cell, "eE") {
+		if s.floats = true; d.Mark == ',' || marks && !s.marks.PointIsDecimal() {
+			s.marks.Add(d, cell, line)
+		}
+		return nil
+	}
+	if s.negative = s.negative || d.Negative; len(d.Whole) > 18 {
+		v, err := strconv.ParseUint(string(d.Whole), 10, 64)
+		s.large = s.large || v > math.MaxInt64 && !d.Negative
+		if s.huge == nil && (err != nil || d.Negative && v > 1<<63) {
+			s.huge = table.Errorf(line, "the integer %s does not fit 64 bits; --dtype float64 rounds it", table.Quote(cell))
+		}
+	}
+	return nil
+}
+
+func notANumber(cell []byte) error {
+	switch text := string(cell); {
+	case text == "":
+		return errors.New("there is no value; write nan for a missing one")
+	case table.IsMissing(text):
+		return fmt.Errorf("%s is not a number; write nan for a missing value", table.Quote(cell))
+	case table.IsNumber(text):
+		return fmt.Errorf("%s %w", table.Quote(cell), table.ErrGrouped)
+	}
+	return fmt.Errorf("%s is not a number", table.Quote(cell))
+}
+
+func (s *survey) dtype() (tensor.DType, error) {
+	switch {
+	case s.floats || !s.numbers && !s.bools:
+		return tensor.Float64, nil
+	case !s.numbers:
+		return tensor.Bool, nil
+	case s.large && !s.negative:
+		return tensor.Uint64, s.huge
+	}
+	return tensor.Int64, s.huge
+}
+
+// appendValue converts a cell that a survey has passed.
+func appendValue(dst, cell []byte, to tensor.DType) ([]byte, error) {
+	var bits uint64
+	var fits bool
+	if to.IsFloat() {
+		bits, fits = floatBits(cell, to)
+	} else {
+		bits, fits = integerBits(cell, to)
+	}
+	if !fits {
+		return nil, fmt.Errorf("%s does not fit %v", table.Quote(cell), to)
+	}
+	return binary.LittleEndian.AppendUint64(dst, bits)[:len(dst)+to.Size()], nil
+}
+
+var plainSpelling = strings.NewReplacer(",", ".", "\u2212", "-")
+
+func floatBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
+	precision := 64
+	if to == tensor.Float32 {
+		precision = 32
+	}
+	v, err := strconv.ParseFloat(string(cell), precision)
+	if err != nil {
+		if v, fits = parseWord(cell); !fits {
+			if v, err = strconv.ParseFloat(plainSpelling.Replace(string(cell)), precision); err != nil {
+				return 0, false
+			}
+		}
+	}
+	switch {
+	case to == tensor.Float64 && v != v:
+		return 0x7ff8 << 48, true // NumPy's NaN; Go's has another bit set
+	case to == tensor.Float64:
+		return math.Float64bits(v), true
+	case to == tensor.Float32:
+		return uint64(math.Float32bits(float32(v))), true
+	}
+	half, err := tensor.Of([]float64{v}).Cast(to)
+	if err != nil {
+		return 0, false
+	}
+	return uint64(binary.LittleEndian.Uint16(half.Data)), true
+}
+
+func integerBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
+	digits, negative := bytes.CutPrefix(cell, []byte("-"))
+	v, ok := table.ParseWhole(digits)
+	size := uint64(v)
+	if !ok {
+		if size, negative, ok = exactInteger(cell); !ok {
+			return 0, false
+		}
+	}
+	largest := uint64(math.MaxUint64) >> (64 - 8*to.Size())
+	switch {
+	case size == 0:
+		return 0, true
+	case to == tensor.Bool:
+		return size, size == 1 && !negative
+	case !isSigned(to):
+		return size, size <= largest && !negative
+	case negative:
+		return -size, size <= largest/2+1
+	}
+	return size, size <= largest/2
+}
+
+// exactInteger reads any spelling of a whole number.
+func exactInteger(cell []byte) (size uint64, negative, ok bool) {
+	if v, ok := parseWord(cell); ok {
+		return uint64(v), false, v == 0 || v == 1
+	}
+	const maxDigits = 1000
+	var r big.Rat
+	if len(cell) <= maxDigits {
+		_, ok = r.SetString(plainSpelling.Replace(string(cell)))
+	}
+	negative = r.Sign() < 0
+	return r.Abs(&r).Num().Uint64(), negative, ok && r.IsInt() && r.Num().IsUint64()
+}
+
+func isSigned(d tensor.DType) bool { return d >= tensor.Int8 && d <= tensor.Int64 }

@@ -1,0 +1,193 @@
+// Package tensorfile reads and writes files of arrays as streams: .npy, .npz, safetensors and PyTorch's .pt.
+//
+// Opening a file checks every shape against the file's size and reads no element. Errors do not name the file; callers
+// add that.
+package tensorfile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/strided"
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+)
+
+// A Format is a kind of file.
+type Format string
+
+// The formats.
+const (
+	NPY         Format = "npy"
+	NPZ         Format = "npz"
+	Safetensors Format = "safetensors"
+	PT          Format = "pt"
+)
+
+// What a tensor without a name is called in a format that needs one.
+const (
+	unnamedArray  = "arr_0"
+	unnamedTensor = "tensor"
+)
+
+// FormatOf gives the format that a file's name implies.
+func FormatOf(name string) (Format, bool) {
+	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
+	switch format := Format(strings.TrimPrefix(filepath.Ext(name), ".")); format {
+	case NPY, NPZ, Safetensors, PT:
+		return format, true
+	case "pth", "ckpt":
+		return PT, true
+	}
+	return "", false
+}
+
+func isZip(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
+}
+
+func isSafetensors(head []byte) bool {
+	return len(head) > 8 && string(head[4:9]) == "\x00\x00\x00\x00{"
+}
+
+func isPickle(head []byte) bool { return len(head) > 1 && head[0] == opProto && head[1] <= maxProtocol }
+
+// Recognises reports whether a file that starts with head is in one of the formats.
+func Recognises(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(npy.Magic)) || isZip(head) || isSafetensors(head) || isPickle(head)
+}
+
+// Content is what a file holds.
+type Content struct {
+	// Grouped says that the tensors have names. If not, there is one tensor.
+	Grouped  bool
+	Members  []tensor.Member
+	Metadata map[string]string
+}
+
+// A File is an open file, whose members can each be read once.
+type File struct {
+	Content
+	Notes []string
+
+	ctx     context.Context
+	in      *infile.File
+	entries []entry
+	views   []*strided.Reader
+}
+
+// An entry is an array of the file. One that cannot be a tensor fails only if it is chosen.
+type entry struct {
+	name  string
+	rows  tensor.Stream
+	fault error
+	texts func() (npy.Array, error) // set for an array of strings
+}
+
+// Open lists the tensors of a file, whose format it tells from the content. A key chooses one tensor, or those whose
+// names start with the key and a dot.
+func Open(ctx context.Context, in *infile.File, key string) (*File, error) {
+	f, err := list(ctx, in)
+	if err == nil && key != "" {
+		err = f.choose(key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(f.entries) == 1 && len(f.Metadata) == 0 && slices.Contains([]string{unnamedArray, unnamedTensor}, f.entries[0].name) {
+		f.Grouped = false
+	}
+	for _, e := range f.entries {
+		if e.fault != nil && len(f.entries) > 1 {
+			return nil, fmt.Errorf("%w; --key chooses another", e.explain(e.fault))
+		} else if e.fault != nil {
+			return nil, e.explain(e.fault)
+		}
+		f.Members = append(f.Members, tensor.Member{Name: e.name, Source: e.stream()})
+	}
+	return f, nil
+}
+
+func list(ctx context.Context, in *infile.File) (f *File, err error) {
+	f = &File{ctx: ctx, in: in}
+	switch {
+	case bytes.HasPrefix(in.Head, []byte(npy.Magic)):
+		err = f.listNPY()
+	case isZip(in.Head):
+		err = f.listZip()
+	case isSafetensors(in.Head):
+		err = f.listSafetensors()
+	case isPickle(in.Head):
+		err = f.listLegacyPT()
+	case bytes.HasPrefix(in.Head, []byte("version https://git-lfs")):
+		err = errors.New("this is a Git LFS pointer, not the file itself; run git lfs pull")
+	case len(in.Head) <= 8:
+		err = npy.ErrTruncated
+	default:
+		err = errors.New("this is not a .npy, .npz, safetensors or .pt file; if it is a table, pass --format")
+	}
+	return f, err
+}
+
+func (f *File) listZip() error {
+	whole, err := f.in.Section()
+	if err != nil {
+		return err
+	}
+	z, err := npy.OpenZip(whole, whole.Size())
+	if err != nil {
+		return err
+	}
+	for _, member := range z.File {
+		if folder, name, _ := strings.Cut(member.Name, "/"); name == "data.pkl" {
+			return f.listPT(whole, z, folder+"/")
+		}
+	}
+	return f.listNPZ(npy.ArraysOf(z))
+}
+
+func (f *File) names() (names []string) {
+	for _, e := range f.entries {
+		names = append(names, e.name)
+	}
+	return names
+}
+
+func (f *File) choose(key string) error {
+	if !f.Grouped {
+		return fmt.Errorf("it holds one tensor, without a name, so the key %s does not apply", table.Quote(key))
+	}
+	f.Notes = nil // they are about the rest
+	if i := slices.Index(f.names(), key); i >= 0 {
+		f.entries, f.Grouped, f.Metadata = f.entries[i:i+1], false, nil
+		return nil
+	}
+	var below []entry
+	for _, e := range f.entries {
+		if name, ok := strings.CutPrefix(e.name, key+"."); ok {
+			e.name = name
+			below = append(below, e)
+		}
+	}
+	if below == nil {
+		return errs.New(store.ErrNotFound, "there is no tensor %s among %s", table.Quote(key), table.QuoteAll(f.names()))
+	}
+	f.entries = below
+	return nil
+}
+
+// Close frees what was not read to its end.
+func (f *File) Close() {
+	for _, v := range f.views {
+		v.Close()
+	}
+}

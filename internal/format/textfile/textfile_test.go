@@ -1,0 +1,158 @@
+package textfile
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/parquetfile"
+	"github.com/ladle/ladle/tensor"
+	"github.com/ladle/ladle/text"
+)
+
+// read spells the records of a file, and its notes and faults.
+func read(t testing.TB, content string, opts Options) string {
+	in, err := infile.Open(t.Context(), strings.NewReader(content), infile.Options{TempDir: t.TempDir()})
+	if err != nil {
+		return err.Error()
+	}
+	defer in.Close()
+	var parts []string
+	r := NewReader(opts)
+	err = r.Read(in, "f", func(note string) { parts = append(parts, "("+note+")") }, func(one text.Record, err error) bool {
+		if one.Raw != nil && err == nil {
+			if err = r.Parse(&one); err != nil {
+				err = fmt.Errorf("f:%d: %w", one.Line, err)
+			}
+		}
+		spelled := fmt.Sprint(one.Text, one.Words, one.Tags)
+		for _, s := range one.Spans {
+			spelled += fmt.Sprintf(" %d-%d:%s", s.Start, s.End, s.Class)
+		}
+		if one.Tokens != nil {
+			spelled += fmt.Sprint(" ", one.Tokens)
+		}
+		if parts = append(parts, spelled); err != nil {
+			parts[len(parts)-1] = err.Error()
+		}
+		return true
+	})
+	if err != nil {
+		parts = append(parts, err.Error())
+	}
+	return strings.Join(parts, "; ")
+}
+
+var spanForms = []string{
+	`{"text": "to Oslo", "fragments": [{"category": "P", "position": [3, 7], "value": "Oslo"}]}`,
+	"\ufeff[\r\n {\"Text\": \"to Oslo\",\r\n \"Spans\": [{\"Start\": \"3\", \"End\": 7.0, \"Label\": \"P\"}]}\r\n]\r\n",
+	`{"text": "to Oslo", "tokens": [{"text": "to"}], "spans": [{"start": 3, "end": 7, "token_start": 1, "label": "P"}], "answer": "accept", "label": "news"}`,
+	`["to Oslo", {"entities": [[3, 7, "P"]]}]`,
+	`[["to Oslo", {"entities": [[3, 7, "P"]]}]]`,
+	`{"text": "to Oslo", "ents": [{"start": 3, "end": 7, "label": "P"}], "spans": {}}`,
+	`{"text": "to Oslo", "spans": {"sc": [{"start": 3, "end": 7, "label": "P"}]}}`,
+	`{"text": "to Oslo", "ents": [{"start": 3, "end": 7, "label": "P"}], "spans": {"sc": []}}`,
+	`{"text": "to Oslo", "spans": [{"start": 0, "end": 2, "label": "P", "answer": "reject"}, {"start": 3, "end": 7, "label": "P"}]}`,
+	`{"text": "to Oslo", "labels": "[[3, 7, \"P\"]]"}`, `{"text": "to Oslo", "label": {"start": [3], "end": [7], "label": ["P"]}}`,
+	`{"id": 1, "data": "to Oslo", "label": [[3, 7, "P"]]}`,
+	`{"text": "to Oslo", "entities": [{"id": 0, "label": "P", "start_offset": 3, "end_offset": 7}], "relations": []}`,
+	`[{"annotations": [{"was_cancelled": true, "result": []}, {"result": [{"type": "labels", "value": {"start": 3, "end": 7, "text": "Oslo", "labels": ["P"]}},
+		{"type": "relation", "labels": ["R"]}, {"type": "choices", "value": {"choices": ["x"]}}]}, {"result": [{"value": {"start": 0, "end": 2, "labels": ["Q"]}}]}],
+		"data": {"text": "to Oslo"}}]`,
+	`[{"text": "to Oslo", "label": [{"start": 3, "end": 7, "text": "Oslo", "labels": ["P"]}]}]`,
+	`[{"full_text": "to Oslo", "spans": [{"entity_type": "P", "entity_value": "Oslo", "start_position": 3, "end_position": 7}]}]`,
+	`{"text": "to Oslo", "spans": {"start": [3], "end": [7], "type": ["P"]}}`,
+	`{"text": "to Oslo", "fragments": "[{\"category\": \"P\", \"position\": [3, 7]}]"}`,
+}
+
+func TestTheFormsOfSpans(t *testing.T) {
+	for _, content := range spanForms {
+		if got := read(t, content, Options{}); got != "to Oslo[] [] 3-7:P" {
+			t.Errorf("%s: got %s", content, got)
+		}
+	}
+}
+
+var wordForms = []string{
+	"to\tO\nOslo\tB-P\n\n#\tO\n", "\ufeffto O\r\nOslo  B-P\r\n \r\n\r\n# O", "to\tO\rOslo\tB-P\r\t\r#\tO\r", "to\tO\t\nOslo\tB-P\t\n\t\t\n#\tO\t\n",
+	"-DOCSTART- -X- -X- O\n\nto TO B-PP O\nOslo NNP B-NP B-P\n\n# SYM I-NP O\n",
+	"# sent_id = a\n# text = to O\n1\tto\tO\t-\n2\tOslo\tB-P\t-\n\n1\t#\tO\t-\n",
+	"1-2\ttoOslo\t_\t_\n1\tto\t_\tNER=O\n2\tOslo\t_\tSpaceAfter=No|NER=B-P\n\n1\t#\t_\tNER=O\n",
+	"tag\tword\nO\tto\nB-P\tOslo\n\nO\t#\n", "\"to\"\t\"O\"\n\"Oslo\"\t\"B-P\"\n\n\"#\"\t\"O\"\n",
+	"1\tto\tO\n1\tOslo\tB-P\n2\t#\tO\n", "word sentiment tag\nto a O\nOslo b P-B\n\n# a O\n",
+	"Word;Tag\nto;O\n\"Oslo\";B-P\n;\n#;O\n", "Sentence #,Word,POS,Tag\nSentence: 1,to,TO,O\n,Oslo,NNP,B-P\nSentence: 2,#,SYM,O\n",
+	"\xff\xfet\x00o\x00 \x00O\x00\n\x00O\x00s\x00l\x00o\x00 \x00B\x00-\x00P\x00\n\x00\n\x00#\x00 \x00O\x00",
+	`{"tokens": ["to", "Oslo"], "ner_tags": [0, 1]}` + "\n\n" + `{"words": ["#"], "labels": ["O"]}`, "to 0\nOslo 1\n\n# 0\n",
+}
+
+func TestTheFormsOfWords(t *testing.T) {
+	for _, content := range wordForms {
+		if got := read(t, content, Options{TagNames: []string{"O", "B-P"}}); got != "[to Oslo] [O B-P]; [#] [O]" {
+			t.Errorf("%q: got %s", content, got)
+		}
+	}
+}
+
+func TestFaultsAndChoices(t *testing.T) {
+	for _, c := range []struct {
+		content string
+		opts    Options
+		want    string
+	}{
+		{"a O\nb B-X,B-Y\nc ?\n\nd O\ne O\n", Options{}, `f:2: the tag "B-X,B-Y" seems to be several; a word can have only one; [d e] [O O]`},
+		{"a O\nb c O\nd O\n", Options{}, "f:2: the line has 3 columns, but the others have 2"},
+		{"a\tO\nb\nd\tO\n", Options{}, "f:2: the line has 1 columns"},
+		{"a B-X\nb I-X\nc NN\n", Options{}, `f:3: the tag "NN" lacks the B- or I-`},
+		{"a O\n\xe9 O\n", Options{}, "f:2: the text is not UTF-8"},
+		{"Der ART O\nText NE B-ORG\n", Options{}, "[Der Text] [O B-ORG]"},
+		{`{"data": {"text": "a"}, "annotations": [{"was_cancelled": true, "result": []}]}`, Options{}, "rejected"},
+		{"a PER\nb O\n", Options{}, "[a b] [PER O]"},
+		{"Export of today\n\na\tO\nb\tB-X\nc\tB-X\n", Options{}, "(skipped the text above line 2); [a b c]"},
+		{"a B-X B-Y\n", Options{}, "--tags-field 3 takes the next that has some); [a] [B-X]"},
+		{"a B-X B-Y\n", Options{Tags: "3"}, "[a] [B-Y]"},
+		{"a B-X\n", Options{Tags: "3"}, `there is no column "3"`},
+		{"just some prose\n", Options{}, "has no column of tags"},
+		{`{"body": "a", "marks": [{"from": 0, "to": 1, "kind": "X"}]}`, Options{Text: "body", Spans: "marks", Start: "from", End: "to", Class: "kind"}, "a[] [] 0-1:X"},
+		{`{"body": "a"}`, Options{}, "f:1: the record has no text"},
+		{`{"text": 5}`, Options{}, "not text in quotes"},
+		{"{\"text\": \"a\"}\n{\"text\": \n{\"text\": \"b\"}", Options{}, "f:2: invalid JSON: expected a number or another plain value, found the end of the record; b[]"},
+		{`{"text": "a", "spans": [{"start": 0.5, "end": 1, "label": "X"}]}`, Options{}, `"0.5" is not a whole number`},
+		{`{"text": "a", "spans": [{"start": 0, "label": "X"}]}`, Options{}, "span 1 has no start and end"},
+		{`{"text": "a", "spans": [[0, 1]]}`, Options{}, "span 1 has no class"},
+		{`{"text": "a", "answer": "reject"}`, Options{}, "rejected"},
+		{`{"tokens": ["a"], "ner_tags": [0]}`, Options{}, "they are numbers"},
+		{`{"tokens": ["a"], "entities": [[0, 1, "X"]]}`, Options{}, "spans count characters"},
+		{`{"text": "a", "input_ids": [7, 8, 0], "offset_mapping": [[0, 0], [0, 1], [0, 0]], "attention_mask": [1, 1, 0]}`, Options{Tokens: true}, "[{7 0 0 0} {8 0 1 0}]"},
+		{`{"text": "a", "input_ids": [7]}`, Options{Tokens: true}, "1 input_ids, but 0 offsets"},
+	} {
+		if got := read(t, c.content, c.opts); !strings.Contains(got, c.want) {
+			t.Errorf("%q: got %s, want %s", c.content, got, c.want)
+		}
+	}
+}
+
+func fuzzFormat(f *testing.F, format string, seeds ...string) {
+	for _, seed := range seeds {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, content string) {
+		opts := Options{Format: format, Tokens: true, TagNames: []string{"O"}}
+		if first, again := read(t, content, opts), read(t, content, opts); first != again {
+			t.Errorf("%s, and then %s", first, again)
+		}
+	})
+}
+
+func FuzzJSON(f *testing.F)  { fuzzFormat(f, "json", spanForms...) }
+func FuzzCoNLL(f *testing.F) { fuzzFormat(f, "conll", wordForms...) }
+
+func FuzzParquet(f *testing.F) {
+	var file strings.Builder
+	w := parquetfile.NewWriter(&file, []parquetfile.Field{{Name: "text"}, {Name: "offsets", DType: tensor.Int32, Row: tensor.Shape{2}, Ragged: true}}, nil)
+	if err := cmp.Or(w.WriteGroup(1, []parquetfile.Values{{Text: []string{"a"}}, {Data: make([]byte, 8), Lengths: []int{1}}}), w.Close()); err != nil {
+		f.Fatal(err)
+	}
+	fuzzFormat(f, "parquet", file.String())
+}

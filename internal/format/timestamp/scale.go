@@ -1,0 +1,94 @@
+package timestamp
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// Range returns the stored range of a column's bare numbers, which must have passed [Column.Converter] for the unit.
+func (c *Column) Range(unit Unit) Clock {
+	if !c.lowest.seen {
+		return Clock{Unit: unit, Last: -1}
+	}
+	return Clock{unit, c.lowest.times(unit.scale()), c.highest.times(unit.scale())}
+}
+
+// instants reports whether there are times and all look like instants from 1973 on. It returns the unit that they
+// count, which for Plain their size suggests, and the start of 1973 as it is stored.
+func (c Clock) instants() (unit Unit, from int64, ok bool) {
+	if c.First > c.Last {
+		return c.Unit, 0, false
+	}
+	if c.Unit != Plain {
+		return c.Unit, unixFrom * billion, c.First >= unixFrom*billion
+	}
+	for _, unit := range [...]Unit{Seconds, Millis, Micros, Nanos} {
+		if each := billion / unit.scale(); c.First/each >= unixFrom && c.Last/each < unixBelow {
+			return unit, unixFrom * each, true
+		}
+	}
+	return Plain, 0, false
+}
+
+func (c Clock) spellRange() string {
+	unit := c.Unit
+	if unit != Plain {
+		unit = Date
+	}
+	return fmt.Sprintf("from %s to %s", Append(nil, c.First, unit), Append(nil, c.Last, unit))
+}
+
+// A Peer is other times that a column's will be compared with when sampling.
+type Peer struct {
+	Clock
+	Name   string // as in "the graph's times"
+	Stored bool   // so that its unit is final
+}
+
+// CheckScale refuses bare numbers that land before 1973 beside a peer whose times all look like later instants, since
+// they would pass for the past of every seed. named is the unit that the user gave, if any; the peer's own confirms
+// the numbers. Then, and where no unit can be given, there is a note instead. The column must have passed
+// [Column.Converter].
+func (c *Column) CheckScale(peer Peer, named Unit) (note string, err error) {
+	own := c.Range(cmp.Or(named, peer.Unit))
+	if own.First > own.Last || peer.First > peer.Last {
+		return "", nil
+	}
+	lowest, others := example{c.lowest.String(), c.lowest.at}, peer.Name+" are "+peer.spellRange()
+	final := peer.Unit == Plain && peer.Stored
+	unit, from, ok := peer.instants()
+	early := ok && own.First < from
+	_, ownFrom, ok := own.instants()
+	late := ok && peer.Last < ownFrom && peer.Last < own.First/10 // which no counter does in one step
+	if final && (early || late) {
+		return c.refuse(lowest, "seems to be on another scale: "+others+", and plain integers are compared as they are").Error(), nil
+	}
+	if !early {
+		return "", nil
+	}
+	if unit == Date {
+		unit = Seconds
+	}
+	if peer.Unit == Plain {
+		return "", c.refuse(lowest, fmt.Sprintf("seems to be on another scale: %s, like Unix time; write all on one scale, or pass --time-unit %s to confirm it", others, unit))
+	}
+	day := time.Unix(0, own.First).UTC().Format(time.DateOnly)
+	fault := fmt.Sprintf("in the unit %s is on %s, but %s", own.Unit, day, others)
+	if named != Plain && named.scale() == unit.scale() {
+		return c.refuse(lowest, fault).Error(), nil
+	}
+	return "", c.refuse(lowest, fmt.Sprintf("%s; write a date, or say with --time-unit what it counts (only --time-unit %s confirms so early a time)", fault, unit))
+}
+
+// unlikeUnix ends a sentence about a Plain clock that is not likeUnix.
+func (c Clock) unlikeUnix() string {
+	const fault = "the graph's times are plain integers that do not look like Unix seconds"
+	switch {
+	case c.First > c.Last:
+		return fault
+	case c.First < unixFrom:
+		return fmt.Sprintf("%s (the earliest is %d)", fault, c.First)
+	}
+	return fmt.Sprintf("%s (the latest is %d)", fault, c.Last)
+}

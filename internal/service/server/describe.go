@@ -1,0 +1,83 @@
+package server
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/service/wire"
+)
+
+// A listing is what GET /v1 gives, and what docs/reference/routes.md is made from.
+type listing struct {
+	Routes []listedRoute `json:"routes"`
+}
+
+type listedRoute struct {
+	Name    string `json:"name"`
+	Summary string `json:"summary"`
+	Writes  bool   `json:"writes"`
+	Joins   bool   `json:"in_transaction"`
+	Streams bool   `json:"streams"`
+	// These have each key, and after a colon what it is.
+	Request []string `json:"request"`
+	Reply   []string `json:"reply"`
+}
+
+func describeRoutes() (all listing) {
+	for _, r := range ops.Routes() {
+		all.Routes = append(all.Routes, listedRoute{
+			r.Name, r.Summary, r.Has(ops.Writes), r.Has(ops.Joins), r.Has(ops.Streams), describeFields(r.Request, 2), describeFields(r.Reply, 0),
+		})
+	}
+	return all
+}
+
+// describeFields goes into objects so many levels deep.
+func describeFields(t reflect.Type, depth int) []string {
+	all := []string{}
+	for _, f := range wire.Fields(t) {
+		all = append(all, f.Key+": "+describeType(f.Type, depth))
+	}
+	return all
+}
+
+func describeType(t reflect.Type, depth int) string {
+	switch name, _, _ := strings.Cut(t.Name(), "["); name {
+	case "Input":
+		return "input"
+	case "Array", "GivenArray", "Matrix":
+		return "array"
+	case "JSON", "RawMessage":
+		return "value"
+	case "DType", "Time":
+		return "text"
+	case "IDRange":
+		return "[int]"
+	case "ByType":
+		values, _ := t.FieldByName("Values")
+		return "by name " + describeType(values.Type.Elem(), depth)
+	}
+	switch v := reflect.Zero(t); t.Kind() {
+	case reflect.Pointer:
+		return describeType(t.Elem(), depth)
+	case reflect.Slice, reflect.Array:
+		return "[" + describeType(t.Elem(), depth) + "]"
+	case reflect.Map:
+		return "by name " + describeType(t.Elem(), depth)
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "bool"
+	case reflect.Struct, reflect.Interface:
+		if depth == 0 {
+			return "object"
+		}
+		return "{" + strings.Join(describeFields(t, depth-1), ", ") + "}"
+	default:
+		if v.CanFloat() {
+			return "number"
+		}
+		return "int"
+	}
+}

@@ -1,0 +1,130 @@
+package wire
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/tensor"
+)
+
+// Array reads an array in any spelling. One that came as nested lists is loose: its dtype is only bool, int64,
+// uint64 or float64, whichever holds it.
+func (d *Decoder) Array() (a tensor.Array, loose bool) {
+	switch d.Kind() {
+	case Extension:
+		a = d.outsideArray()
+	case Map:
+		var spelled struct {
+			DType tensor.DType
+			Shape tensor.Shape
+			Data  []byte
+		}
+		d.Decode(&spelled)
+		a = tensor.Array(spelled)
+	default:
+		a, loose = d.looseArray(), true
+	}
+	if err := a.Check(); err != nil {
+		d.Fail(err)
+		return tensor.Array{}, false
+	}
+	return a, loose
+}
+
+func (d *Decoder) outsideArray() (a tensor.Array) {
+	words, ext := d.src.data()
+	le := binary.LittleEndian
+	if ext != extArray || len(words) < 16 || len(words)%8 != 0 || len(words) > 1024 || le.Uint64(words[8:]) > math.MaxUint8 {
+		d.Fail(errors.New("the extension is not an array"))
+		return a
+	}
+	for word := range slices.Chunk(words[16:], 8) {
+		a.Shape = append(a.Shape, int64(le.Uint64(word)))
+	}
+	offset := le.Uint64(words)
+	a.DType = tensor.DType(words[8])
+	size, err := a.Shape.Bytes(a.DType)
+	if err == nil && (offset > uint64(len(d.Outside)) || uint64(size) > uint64(len(d.Outside))-offset) {
+		err = errors.New("the array lies beyond the bytes that were sent")
+	}
+	if err != nil {
+		d.Fail(err)
+		return a
+	}
+	a.Data = d.Outside[offset:][:size:size]
+	return a
+}
+
+// nested gathers the numbers of nested lists, as each dtype that still holds them all.
+type nested struct {
+	shape                                tensor.Shape
+	words                                []uint64
+	floats                               []float64
+	depth                                int // of the numbers, once one has come
+	numbers, fraction, negative, largest bool
+}
+
+func (d *Decoder) looseArray() tensor.Array {
+	n := &nested{depth: -1}
+	n.read(d, 0)
+	a := tensor.Of(n.words)
+	switch {
+	case n.fraction || n.negative && n.largest:
+		a = tensor.Of(n.floats)
+	case !n.numbers && len(n.words) > 0:
+		a, _ = a.Cast(tensor.Bool)
+	case !n.largest:
+		a.DType = tensor.Int64
+	}
+	a.Shape = n.shape
+	return a
+}
+
+var errRagged = errors.New("the lists are ragged")
+
+func (n *nested) read(d *Decoder, depth int) {
+	if d.Kind() != List {
+		if n.add(d); n.depth >= 0 && n.depth != depth || depth < len(n.shape) {
+			d.Fail(errRagged)
+		}
+		n.depth = depth
+		return
+	}
+	if depth == len(n.shape) {
+		n.shape = append(n.shape, -1)
+	}
+	var count int64
+	d.Items(func() {
+		count++
+		n.read(d, depth+1)
+	})
+	if n.shape[depth] >= 0 && n.shape[depth] != count || n.depth >= 0 && n.depth <= depth {
+		d.Fail(errRagged)
+	}
+	n.shape[depth] = count
+}
+
+func (n *nested) add(d *Decoder) {
+	var one number
+	k := d.Kind()
+	switch k {
+	case Text:
+		word, _ := d.src.data()
+		f, known := map[string]float64{"NaN": math.NaN(), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1)}[string(word)]
+		if one.float = f; !known {
+			d.Fail(fmt.Errorf("%s is not a number", table.Quote(word)))
+		}
+	case Bool, Number:
+		one = d.src.scalar()
+	default:
+		d.expect(Number)
+	}
+	d.grow(32)
+	word, fits := one.int64()
+	n.numbers, n.fraction, n.negative, n.largest = n.numbers || k != Bool, n.fraction || !one.whole || one.pointed, n.negative || one.negative, n.largest || !fits
+	n.words, n.floats = append(n.words, uint64(word)), append(n.floats, one.float)
+}

@@ -1,0 +1,110 @@
+// Package wire is what the service and its clients agree on: how requests and replies are spelled, the
+// frames that carry them, and where the socket lies. docs/reference/protocol.md describes it.
+//
+// A struct's keys are its json tags, or else its fields' names in snake case. The tag wire:"-" keeps a field
+// off the wire, as being a func or an io.Writer does.
+package wire
+
+import (
+	"encoding"
+	"encoding/json"
+	"io"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"unicode"
+
+	"github.com/ladle/ladle/tensor"
+)
+
+// The msgpack extensions.
+const (
+	extArray = 1 // an array whose bytes lie outside the message
+	extJSON  = 2 // a value as JSON text
+)
+
+// A Marshaler gives what is encoded in its place, or nil for its own fields.
+type Marshaler interface{ MarshalWire(*Encoder) any }
+
+// An Unmarshaler reads its own value.
+type Unmarshaler interface{ UnmarshalWire(*Decoder) }
+
+// A Defaulter is given its defaults before its fields are read.
+type Defaulter interface{ SetDefaults() }
+
+// JSON is text that a JSON request gives as the value itself.
+type JSON string
+
+var (
+	arrayType = reflect.TypeFor[tensor.Array]()
+	rawType   = reflect.TypeFor[json.RawMessage]()
+	jsonType  = reflect.TypeFor[JSON]()
+)
+
+// A Field is one key of a struct.
+type Field struct {
+	Key  string
+	Type reflect.Type
+
+	index               []int
+	omitEmpty, omitZero bool
+}
+
+// info is what is worked out once for a type.
+type info struct {
+	fields                                   []Field
+	byKey                                    map[string]*Field
+	marshals, unmarshals, defaults, spellsIt bool
+}
+
+var infos sync.Map
+
+func infoOf(t reflect.Type) *info {
+	if known, ok := infos.Load(t); ok {
+		return known.(*info) //nolint:forcetypeassert // only this function stores
+	}
+	p := reflect.PointerTo(t)
+	i := &info{
+		byKey: map[string]*Field{}, marshals: t.Implements(reflect.TypeFor[Marshaler]()), unmarshals: p.Implements(reflect.TypeFor[Unmarshaler]()),
+		defaults: p.Implements(reflect.TypeFor[Defaulter]()), spellsIt: p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()),
+	}
+	if t.Kind() == reflect.Struct {
+		i.fields = Fields(t)
+	}
+	for k := range i.fields {
+		i.byKey[i.fields[k].Key] = &i.fields[k]
+	}
+	infos.Store(t, i)
+	return i
+}
+
+// Fields lists the keys of a struct, with those of the structs that it embeds.
+func Fields(t reflect.Type) (all []Field) {
+	for _, f := range reflect.VisibleFields(t) {
+		key, options, _ := strings.Cut(f.Tag.Get("json"), ",")
+		if f.Anonymous && f.Type.Kind() == reflect.Struct || !f.IsExported() || f.Tag.Get("wire") == "-" ||
+			f.Type.Kind() == reflect.Func || f.Type == reflect.TypeFor[io.Writer]() {
+			continue
+		}
+		if key == "" {
+			key = snake(f.Name)
+		}
+		if !slices.ContainsFunc(all, func(other Field) bool { return other.Key == key }) {
+			all = append(all, Field{key, f.Type, f.Index, options == "omitempty", options == "omitzero"})
+		}
+	}
+	return all
+}
+
+// snake makes edge_ids of EdgeIDs.
+func snake(name string) string {
+	var out strings.Builder
+	for i, r := range name {
+		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(name[i-1])) {
+			out.WriteByte('_')
+		}
+		out.WriteRune(unicode.ToLower(r))
+	}
+	return out.String()
+}

@@ -1,0 +1,1 @@
+"""Connections to a service, shared memory, and the life of the process."""

@@ -1,0 +1,109 @@
+"""What all of a process's handles on one file share."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+from . import process
+from .connection import Call, Keys
+from .outbox import Outbox
+from .pins import Pins
+from .pool import Address, Pool
+
+# A training step makes these calls, which need not wait for buffered metrics.
+_APART_FROM_METRICS = "graph/", "tensor/", "replay/", "text/", "loader/"
+
+
+class Client:
+    def __init__(self, address: Address) -> None:
+        self.pool = Pool(address)
+        self.pins = Pins(self.pool)
+        self.outbox = Outbox(self.pool, 0, resent=True)  # for replay buffers
+        self.metrics = Outbox(self.pool, 1, resent=False)  # for dicts and lists
+        self.users: weakref.WeakSet[object] = weakref.WeakSet()  # those not yet closed
+
+    def settle(self) -> None:
+        """Do what must come before any other call."""
+        if self.outbox.waiting:
+            self.outbox.send()
+        if self.pool.breaks != self.pool.probed:
+            self.pool.probe()
+        if self.pins.carrier is not None and self.pins.carrier.closed:
+            self.pins.renew_all()
+        if self.pins.dropped:
+            self.pins.release()
+        if self.pool.losses.pending:
+            self.pool.losses.report()
+
+    def call(self, call: Call) -> Any:
+        if self.metrics.waiting and self._needs_metrics(call):
+            self.metrics.send()
+        self.settle()
+        return self.pool.call(call)
+
+    def _needs_metrics(self, call: Call) -> bool:
+        if call.route.startswith(_APART_FROM_METRICS) or (call.args.get("at") and not call.write):
+            return False
+        name = call.args.get("name")
+        return not name or "from" in call.args or self.metrics.has(name)
+
+    def call_buffered(self, call: Call, size: int, *, paced: bool) -> Any:
+        """Send a buffered write to a replay buffer at once, and keep it until it is durable."""
+        name = call.args["name"]
+        self.pool.losses.note_writer(name)
+        self.settle()
+        backlog = call.backlog = self.pool.backlog(name)
+        backlog.paced = paced
+        try:
+            keys = backlog.spare_keys.pop()
+        except IndexError:
+            keys = Keys()
+        call.retry_key = keys.next()
+        try:
+            backlog.keep(call, size)
+            reply = self.pool.call(call)
+        except BaseException:
+            backlog.forget([call])
+            raise
+        call.outcome = True
+        backlog.spare_keys.append(keys)
+        if not self.outbox.see_through():
+            self.outbox.finish()
+        return reply
+
+    def flush(self, name: str | None = None) -> Any:
+        """Make this process's buffered writes durable, to one replay buffer or else to all."""
+        if name is None:
+            self.metrics.finish()
+            self.outbox.finish()
+        self.settle()
+        reply = None if name is None else self.pool.flush(name)
+        self.pool.losses.report(flushing=True)
+        return reply
+
+    def leave(self, user: object) -> None:
+        with process.fork_lock:
+            self.users.discard(user)
+            closing = not self.users
+            self.pool.closed |= closing
+        if closing:
+            self.pool.hang_up()
+
+
+_clients: weakref.WeakValueDictionary[Address, Client] = weakref.WeakValueDictionary()
+
+
+def join(address: Address, user: object) -> Client:
+    with process.fork_lock:
+        client = _clients.get(address) or _clients.setdefault(address, Client(address))
+        client.users.add(user)
+        client.pool.closed = False
+        return client
+
+
+def retire(client: Client) -> None:
+    """Leave a client to the handles that it has, since their file has been replaced."""
+    with process.fork_lock:
+        if _clients.get(client.pool.address) is client:
+            del _clients[client.pool.address]

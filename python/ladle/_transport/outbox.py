@@ -1,0 +1,207 @@
+"""Buffered writes that this process has not yet sent, and the thread that sees them through."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
+
+from .._arrays import to_numpy
+from .._errors import REFUSALS, Error
+from . import process
+from .backlog import Backlog
+from .connection import Call, Keys
+from .pool import Pool
+
+_TICK = 0.05  # seconds
+_MAX_BYTES = 1 << 20
+
+Spell: TypeAlias = Callable[[list[Any]], tuple[str, dict[str, Any]]]
+
+# Outboxes that have writes which are not durable, or a loss to report. They outlive their handles.
+_unfinished: set[Outbox] = set()
+
+
+class _Write:
+    """Items for one object that go in one call, since they have the same `sort`."""
+
+    def __init__(self, name: str, sort: object, spell: Spell, item: object) -> None:
+        self.name, self.sort, self.spell, self.items = name, sort, spell, [item]
+        self.size = 0
+        self.fixed: dict[str, Any] = {}
+
+    def join(self, sort: object, item: object) -> bool:
+        """Add an item, unless it is of another sort or another thread is sending these."""
+        if self.sort != sort:
+            return False
+        self.items.append(item)
+        return self.sort is not None or any(one is item for one in self.seal())
+
+    def seal(self) -> list[Any]:
+        """Return the items that it has for good, so that it can be sent more than once."""
+        self.sort = None
+        sealed: list[Any] = self.fixed.setdefault("items", self.items[:])
+        return sealed
+
+
+class Outbox:
+    """Each object's writes are sent in order, after `delay` seconds or when they are needed.
+
+    With `resent`, the service only buffers them too, so they are kept until it has flushed them.
+    """
+
+    def __init__(self, pool: Pool, delay: float, *, resent: bool) -> None:
+        self._pool, self._delay, self._resent = pool, delay, resent
+        self.after_fork()
+        process.watch(self)
+
+    def after_fork(self) -> None:
+        """The parent's writes are the parent's to send, and to report."""
+        self.waiting: deque[_Write] = deque()
+        self._latest: dict[str, _Write] = {}  # of each object
+        self._keys: dict[str, Keys] = {}
+        self._bytes, self._ticking = 0, False
+        self._sending = threading.RLock()
+        _unfinished.discard(self)
+
+    def has(self, name: str) -> bool:
+        return any(write.name == name for write in self.waiting.copy())
+
+    def put(self, name: str, sort: object, spell: Spell, item: object, size: int) -> None:
+        """Queue an item, with the object's last ones unless `sort` is None."""
+        self._pool.losses.note_writer(name)
+        if self._bytes > _MAX_BYTES:  # so the last try has failed
+            self.send()
+        write = self._latest.get(name)
+        if write is None or sort is None or not write.join(sort, item):
+            self._latest.pop(name, None)
+            self.waiting.append(write := _Write(name, sort, spell, item))
+            self._latest[name] = write
+        write.size += size
+        self._bytes += size + 64
+        if not self.see_through():
+            self.finish()
+            self._pool.losses.report()
+        elif self._bytes > _MAX_BYTES:
+            with contextlib.suppress(Error):  # the item is queued, and the next call reports this
+                self.send()
+
+    def see_through(self) -> bool:
+        """Have a thread send and flush the writes, if the process will wait for that."""
+        if self._ticking:
+            return True
+        _unfinished.add(self)
+        return process.start_awaited(self._tick, "ladle-outbox")
+
+    def _pending(self) -> list[Backlog]:
+        backlogs = list(self._pool.backlogs.values()) if self._resent else []
+        return [backlog for backlog in backlogs if backlog.calls]
+
+    def _tick(self) -> None:
+        sent = time.monotonic()
+        # After an error the writes stay, and the next call that needs them tries again.
+        with contextlib.suppress(Error):
+            while self.waiting or self._pending():
+                self._ticking = True
+                try:
+                    time.sleep(_TICK)
+                    ending = process.exiting()
+                    if ending or time.monotonic() - sent >= self._delay:
+                        self.send()
+                        sent = time.monotonic()
+                    for backlog in self._pending():
+                        if ending or backlog.due():
+                            self._pool.flush(backlog.name)
+                finally:
+                    self._ticking = False
+            if not self._pool.losses.pending:
+                _unfinished.discard(self)
+
+    def finish(self) -> None:
+        """Make all the writes durable."""
+        self.send()
+        for backlog in self._pending():
+            self._pool.flush(backlog.name)
+
+    def at_exit(self) -> None:
+        """Python has waited for its threads by now, but not for any that have started since."""
+        try:
+            self.finish()
+        except Error as cause:
+            print(f"ladle: buffered writes were lost: {cause}", file=sys.stderr)
+        self._pool.losses.print_unreported()
+
+    def send(self) -> None:
+        with self._sending:
+            for write in self.waiting.copy():
+                self._send(write)
+
+    def send_with(self, read: Call) -> Any:
+        """Make a read that never waits in one round trip with the last waiting write."""
+        with self._sending:
+            writes = list(self.waiting.copy())
+            for write in writes[:-1]:
+                self._send(write)
+            if not writes or not self._is_first(writes[-1]):
+                return self._pool.call(read)
+            read.ahead = ahead = self._call(writes[-1])
+            read.backlog = ahead.backlog
+            try:
+                return self._pool.call(read)
+            finally:
+                if ahead.outcome is not None:
+                    self._settle(writes[-1], ahead)
+
+    def _call(self, write: _Write) -> Call:
+        if "call" not in write.fixed:
+            keys = self._keys.get(write.name) or self._keys.setdefault(write.name, Keys())
+            call = Call(*write.spell(write.seal()), to_numpy, True, retry_key=keys.next())
+            call.backlog = self._pool.backlog(write.name) if self._resent else None
+            write.fixed.setdefault("call", call)
+        call = cast(Call, write.fixed["call"])
+        if call.backlog and not call.backlog.ends_with(call):
+            call.backlog.keep(call, write.size)
+        call.outcome = None
+        return call
+
+    def _is_first(self, write: _Write) -> bool:
+        try:
+            return self.waiting[0] is write
+        except IndexError:
+            return False
+
+    def _send(self, write: _Write) -> None:
+        if self._is_first(write):
+            call = self._call(write)
+            try:
+                call.outcome = self._pool.call(call)
+            except REFUSALS as refusal:
+                call.outcome = refusal
+            self._settle(write, call)
+
+    def _settle(self, write: _Write, call: Call) -> None:
+        outcome, done = call.outcome, [write]
+        if isinstance(outcome, Error) and not isinstance(outcome, REFUSALS):
+            call.outcome = None
+            if call.backlog:
+                call.backlog.service = ""
+            raise outcome
+        if not self._is_first(write):  # a signal handler has sent it meanwhile
+            return
+        if isinstance(outcome, Error) and outcome.reason != "superseded":
+            # Its object's later writes go too, so that only a suffix is lost.
+            done = [other for other in self.waiting.copy() if other.name == write.name]
+            if call.backlog:
+                call.backlog.forget([call])
+            self._pool.losses.add(write.name, outcome)
+        call.outcome, self._bytes = True, 0
+        for other in done:
+            other.seal()
+            with contextlib.suppress(ValueError):
+                self.waiting.remove(other)
+            if self._latest.get(other.name) is other:
+                self._latest.pop(other.name, None)
