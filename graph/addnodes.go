@@ -93,7 +93,8 @@ func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
 		return old.count, nil
 	}
 	spec, err := d.write(g, e.chunks)
-	e.record.NodeTypes, e.drafts[old.Name] = append(e.record.NodeTypes, spec), d
+	e.record.NodeTypes = append(e.record.NodeTypes, spec)
+	e.drafts[old.Name] = d
 	// The relations that start at the type's first nodes are empty, and now need their times.
 	for i := 0; err == nil && d.retimed() && i < len(old.outgoing); i++ {
 		err = e.revise(revision{spec: old.outgoing[i].relationSpec, old: old.outgoing[i]})
@@ -118,7 +119,8 @@ func (e *edit) draftNodes(old *nodeType, nodes NewNodes) (*nodeDraft, error) {
 		d.count = old.count + nodes.Count
 		return d, nil
 	}
-	if d.kind = keyKind; old.count > 0 {
+	d.kind = keyKind
+	if old.count > 0 {
 		d.kind = old.IDs
 	}
 	d.count = old.count

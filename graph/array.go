@@ -121,7 +121,8 @@ func (w *arrayWriter) add(fields ...uint64) {
 func (w *arrayWriter) addAll(values []int64) {
 	for _, v := range values {
 		binary.LittleEndian.PutUint64(w.buf[w.used:], uint64(v))
-		if w.used += w.stride; w.used == w.full {
+		w.used += w.stride
+		if w.used == w.full {
 			w.flush()
 		}
 	}
@@ -136,7 +137,10 @@ func (w *arrayWriter) addPairs(a, b []int64) {
 			binary.LittleEndian.PutUint64(buf[i*stride:], uint64(v))
 			binary.LittleEndian.PutUint64(buf[i*stride+second:], uint64(b[i]))
 		}
-		if a, b, w.used = a[n:], b[n:], w.used+n*stride; w.used == w.full {
+		a = a[n:]
+		b = b[n:]
+		w.used += n*stride
+		if w.used == w.full {
 			w.flush()
 		}
 	}
@@ -148,7 +152,8 @@ func (w *arrayWriter) flush() {
 		chunk, c.err = c.put(w.buf[:w.used])
 		w.spec.chunks = append(w.spec.chunks, chunk)
 	}
-	w.spec.Len, w.used = w.spec.Len+int64(w.used/w.stride), 0
+	w.spec.Len += int64(w.used/w.stride)
+	w.used = 0
 }
 
 // finish returns nil for a nil writer.

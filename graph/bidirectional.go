@@ -36,7 +36,8 @@ func (s *sampler) addReverses() error {
 		if r.opposite != nil && r.opposite.place < r.place {
 			continue
 		}
-		sources, targets := len(out.Nodes[r.src.place].Node), len(out.Nodes[r.dst.place].Node)
+		sources := len(out.Nodes[r.src.place].Node)
+		targets := len(out.Nodes[r.dst.place].Node)
 		how := reversal{values: s.valuesOf(r), sameIDs: true}
 		own.copy(&out.Edges[r.place])
 		switch rev := r.opposite; {
@@ -85,8 +86,11 @@ func (g *Graph) edgeSets(s *Sample) iter.Seq2[*EdgeSet, *relation] {
 }
 
 func (e *EdgeSet) copy(from *EdgeSet) {
-	e.Row, e.Col = append(e.Row[:0], from.Row...), append(e.Col[:0], from.Col...)
-	e.Edge, e.Time, e.Weight = append(e.Edge[:0], from.Edge...), append(e.Time[:0], from.Time...), append(e.Weight[:0], from.Weight...)
+	e.Row = append(e.Row[:0], from.Row...)
+	e.Col = append(e.Col[:0], from.Col...)
+	e.Edge = append(e.Edge[:0], from.Edge...)
+	e.Time = append(e.Time[:0], from.Time...)
+	e.Weight = append(e.Weight[:0], from.Weight...)
 }
 
 // A reversal says what an added reverse takes from its edge.
@@ -111,7 +115,9 @@ func (p *pairSorter) merge(out, own, other *EdgeSet, sources, targets int, how r
 		if added {
 			set, at = other, at-len(own.Edge)
 		}
-		out.Row[n], out.Col[n], out.Edge[n] = int64(e.row), int64(e.col), set.Edge[at]
+		out.Row[n] = int64(e.row)
+		out.Col[n] = int64(e.col)
+		out.Edge[n] = set.Edge[at]
 		switch {
 		case added && !how.sameIDs:
 			out.Edge[n] = -1

@@ -163,7 +163,8 @@ func (g *Graph) checkEdges(ctx context.Context, r *relation) error {
 		}
 		stored = append(stored[:0], b.time...)
 		return g.read(func() error {
-			if b.setTimes(r.src.time); !slices.Equal(stored, b.time) {
+			b.setTimes(r.src.time)
+			if !slices.Equal(stored, b.time) {
 				inconsistent("the times of its edges do not match those of their sources")
 			}
 			return nil
@@ -181,7 +182,9 @@ func (g *Graph) checkSums(ctx context.Context, r *relation) error {
 	}
 	var summer summer
 	var weights []int64
-	edges, next, due := reader{relation: r}, int64(0), []wide{{}}
+	edges := reader{relation: r}
+	next := int64(0)
+	due := []wide{{}}
 	for first, n := int64(0), r.base.edges.Len(); first < n; first += scanBlock {
 		err := g.read(func() error {
 			weights = r.base.weights.appendTo(weights[:0], 0, first, min(scanBlock, n-first))

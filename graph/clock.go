@@ -30,7 +30,8 @@ func (g *Graph) clockWithout(left *relation) Clock {
 	cover := func(all ...*timesSpec) {
 		for _, t := range all {
 			if t != nil && t.Steps.Len > 0 {
-				c.First, c.Last = min(c.First, t.First), max(c.Last, t.Last)
+				c.First = min(c.First, t.First)
+				c.Last = max(c.Last, t.Last)
 			}
 		}
 	}

@@ -85,7 +85,8 @@ func (c *collector) Times(whole, rest []int64) error { return c.times.Add(whole,
 func (c *collector) Weights(weights []float64) error {
 	c.scratch = resize(c.scratch[:0], len(weights))
 	for i, w := range weights {
-		if c.scratch[i] = 0; w > 0 { // however small, it can still be drawn
+		c.scratch[i] = 0
+		if w > 0 { // however small, it can still be drawn
 			c.scratch[i] = max(1, int64(math.Float32bits(float32(w))))
 		}
 	}

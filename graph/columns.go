@@ -31,9 +31,12 @@ type period struct{ since, until []cutoff }
 // find reads the columns of nodes. Unless times is nil, they are narrowed to the
 // period of each node's batch.
 func (c *columns) find(r *relation, nodes, batch []int64, times *period) {
-	c.reader, c.oddAt, c.odd = r.reader(), c.oddAt[:0], c.odd[:0]
+	c.reader = r.reader()
+	c.oddAt = c.oddAt[:0]
+	c.odd = c.odd[:0]
 	c.readBase(nodes)
-	c.lo, c.hi = append(c.lo[:0], c.starts...), append(c.hi[:0], c.ends...)
+	c.lo = append(c.lo[:0], c.starts...)
+	c.hi = append(c.hi[:0], c.ends...)
 	if times != nil && (len(times.until) == 0 || !r.timed()) {
 		times = nil
 	}
@@ -81,7 +84,8 @@ func (c *columns) applyChanges(nodes, batch []int64, times *period) {
 	n := 0
 	for i, node := range nodes {
 		place, found := o.find(node)
-		c.touched[n].i, c.touched[n].place = int32(i), int32(place)
+		c.touched[n].i = int32(i)
+		c.touched[n].place = int32(place)
 		n += found
 	}
 	touched := c.touched[:n]
@@ -121,7 +125,9 @@ func (c *columns) setOdd(i int, l layout, lo, hi int64) {
 		clear(c.oddAt)
 	}
 	c.odd = append(c.odd, l)
-	c.oddAt[i], c.lo[i], c.hi[i] = int32(len(c.odd)), lo, hi
+	c.oddAt[i] = int32(len(c.odd))
+	c.lo[i] = lo
+	c.hi[i] = hi
 }
 
 func (c *columns) isOdd(i int) bool { return i < len(c.oddAt) && c.oddAt[i] != 0 }
@@ -154,7 +160,9 @@ func (c *columns) eachSource(l layout, fn func(rank int64, src []int64)) {
 			c.sources = resize(c.sources[:0], int(step))
 			c.scanSources(pos, c.sources)
 			fn(rank, c.sources)
-			pos, n, rank = pos+step, n-step, rank+step
+			pos += step
+			n -= step
+			rank += step
 		}
 	}
 }

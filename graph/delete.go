@@ -190,7 +190,8 @@ func (e *edit) readTargets(r *relation, c *collector, edges Source, unit string)
 			if edges.timed {
 				t.time = b.own[i]
 			}
-			if targets = append(targets, t); r.Undirected && t.src < r.src.count && t.dst < r.dst.count {
+			targets = append(targets, t)
+			if r.Undirected && t.src < r.src.count && t.dst < r.dst.count {
 				t.src, t.dst, t.row = t.dst, t.src, maxEdges+row
 				targets = append(targets, t)
 			}
@@ -207,7 +208,8 @@ func (e *edit) reportMissing(r *relation, c *collector, targets []target, timed 
 	if len(missing) == 0 {
 		return nil
 	}
-	t, when := slices.MinFunc(missing, func(a, b target) int { return cmp.Compare(a.row, b.row) }), ""
+	t := slices.MinFunc(missing, func(a, b target) int { return cmp.Compare(a.row, b.row) })
+	when := ""
 	if timed {
 		when = " at that time"
 	}

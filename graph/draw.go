@@ -27,7 +27,10 @@ func (d *drawer) draw(h *hop, lo, hi int) {
 		if from == to {
 			continue
 		}
-		out, start, degree, place := pos[from:to], c.lo[i], c.hi[i]-c.lo[i], h.first+i
+		out := pos[from:to]
+		start := c.lo[i]
+		degree := c.hi[i] - c.lo[i]
+		place := h.first + i
 		fill(col[from:to], int64(place))
 		stream := rng.Stream(rng.Derive(h.seed, uint64(place)))
 		switch {
@@ -96,7 +99,8 @@ func independent(stream rng.Stream, start int64, n uint64, out []int64) {
 // for each top from n-k to n-1, draw from 0 to top inclusive, and take top
 // itself if that rank has been drawn already.
 func (d *drawer) subset(stream rng.Stream, start int64, n uint64, out []int64) {
-	if d.mark++; d.mark == 0 {
+	d.mark++
+	if d.mark == 0 {
 		clear(d.marks[:])
 		d.mark = 1
 	}

@@ -93,6 +93,7 @@ func (c *chunkWriter) base(s *edgeSorter, nodes int64, progress func(Progress)) 
 	}
 	startColumns(nodes, written)
 	spec := w.finish()
-	spec.Columns, spec.Sums = columns.finish(), sums.finish()
+	spec.Columns = columns.finish()
+	spec.Sums = sums.finish()
 	return &spec, c.err
 }

@@ -75,7 +75,10 @@ func (e *edit) revise(v revision) (err error) {
 	src, dst := e.nodes(v.spec.Src), e.nodes(v.spec.Dst)
 	s := shape{edgeTimed: v.spec.Timed, nodeTimed: src.timed(), weighted: v.spec.Weighted}
 	spec := v.spec
-	spec.Base, spec.Added, spec.Deleted, spec.Digest = nil, list[edgesSpec]{}, list[edgesSpec]{}, -v.deleted.digest()
+	spec.Base = nil
+	spec.Added = list[edgesSpec]{}
+	spec.Deleted = list[edgesSpec]{}
+	spec.Digest = -v.deleted.digest()
 	if v.old != nil {
 		spec.Digest += v.old.Digest
 	}

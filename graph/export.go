@@ -80,7 +80,9 @@ func (g *Graph) Edges(ctx context.Context, opts ExportOptions, fn func(EdgeBlock
 			} else if id >= r.IDs {
 				id -= r.IDs
 			}
-			b.ID, b.Src, b.Dst = append(b.ID, id), append(b.Src, int64(records[1]>>32)), append(b.Dst, int64(records[1]&math.MaxUint32))
+			b.ID = append(b.ID, id)
+			b.Src = append(b.Src, int64(records[1]>>32))
+			b.Dst = append(b.Dst, int64(records[1]&math.MaxUint32))
 			if r.Timed {
 				b.Time = append(b.Time, int64(records[2]))
 			}

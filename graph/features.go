@@ -126,7 +126,8 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 		keys := tensor.Keys{Ints: set.Node}
 		if t.keyed() && slices.ContainsFunc(tensors, source.Keyed) {
 			text, err := g.Keys(t.Name, set.Node)
-			if keys = (tensor.Keys{Text: text}); err != nil {
+			keys = tensor.Keys{Text: text}
+			if err != nil {
 				return err
 			}
 		}
@@ -152,7 +153,8 @@ func gather(ctx context.Context, out *Feature, from source, rows []int64, keys t
 			return err
 		}
 	}
-	if out.Name = from.name; from.Keyed() {
+	out.Name = from.name
+	if from.Keyed() {
 		if rows, err = from.Find(keys); err != nil {
 			return err
 		}

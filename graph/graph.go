@@ -41,7 +41,8 @@ func Open(from store.Reader, name string) (*Graph, error) {
 	arrays := &arrayOpener{object: o}
 	arrays.expect(len(g.specs.NodeTypes) > 0 && timestamp.Unit(g.specs.TimeUnit).Valid(), "content")
 	for place, spec := range g.specs.NodeTypes {
-		g.nodeTypes, g.timed = append(g.nodeTypes, arrays.openNodeType(spec, place)), g.timed || spec.Timed
+		g.nodeTypes = append(g.nodeTypes, arrays.openNodeType(spec, place))
+		g.timed = g.timed || spec.Timed
 	}
 	for place, spec := range g.specs.Relations {
 		src, dst := g.findNodeType(spec.Src), g.findNodeType(spec.Dst)
@@ -49,8 +50,10 @@ func Open(from store.Reader, name string) (*Graph, error) {
 			break
 		}
 		r := arrays.openRelation(spec, place, src, dst)
-		g.relations, src.outgoing = append(g.relations, r), append(src.outgoing, r)
-		g.timed, g.weighted = g.timed || spec.Timed, g.weighted || spec.Weighted
+		g.relations = append(g.relations, r)
+		src.outgoing = append(src.outgoing, r)
+		g.timed = g.timed || spec.Timed
+		g.weighted = g.weighted || spec.Weighted
 	}
 	if arrays.err != nil {
 		return nil, arrays.err
@@ -136,7 +139,9 @@ func (r *relation) public() Relation {
 		Undirected: r.Undirected, Timed: r.Timed, Weighted: r.Weighted, Reverse: r.Reverse,
 	}
 	if r.opposite != nil {
-		p.Opposite, p.SharesIDs, p.Paired = r.opposite.edgeType(), r.sharesIDs(), r.paired()
+		p.Opposite = r.opposite.edgeType()
+		p.SharesIDs = r.sharesIDs()
+		p.Paired = r.paired()
 	}
 	return p
 }

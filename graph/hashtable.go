@@ -17,7 +17,8 @@ type slot struct {
 // reset empties the table and makes room for n keys.
 func (t *hashTable) reset(n int) {
 	size := bits.Len(uint(2*n + 7))
-	t.slots, t.shift = resize(t.slots[:0], 1<<size), uint(64-size)
+	t.slots = resize(t.slots[:0], 1<<size)
+	t.shift = uint(64 - size)
 	clear(t.slots)
 }
 

@@ -42,7 +42,8 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 			h.dropUnfilled()
 		}
 	}
-	out.PerHop, s.edges = append(out.PerHop, int64(len(out.Edge)-had)), s.edges+len(out.Edge)-had
+	out.PerHop = append(out.PerHop, int64(len(out.Edge)-had))
+	s.edges = s.edges + len(out.Edge) - had
 	return nil
 }
 
@@ -65,7 +66,8 @@ func (h *hop) makeRoom(fanout int64, s *sampler) error {
 	total := uint64(len(h.out.Edge))
 	for i, offsets := 0, h.offsets; i < len(lo); i++ {
 		offsets[i] = int64(total)
-		if degree := uint64(hi[i] - lo[i]); h.replace {
+		degree := uint64(hi[i] - lo[i])
+		if h.replace {
 			total += min(degree, 1) * most
 		} else {
 			total += min(degree, most)
@@ -158,7 +160,9 @@ func (h *hop) dropUnfilled() {
 		if out.Col[i] == unfilled {
 			continue
 		}
-		out.Row[n], out.Col[n], out.Edge[n] = out.Row[i], out.Col[i], out.Edge[i]
+		out.Row[n] = out.Row[i]
+		out.Col[n] = out.Col[i]
+		out.Edge[n] = out.Edge[i]
 		out.copyValues(n, out, i, h.values)
 		n++
 	}

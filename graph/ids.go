@@ -65,13 +65,16 @@ func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nod
 		if old.IDs == "" || count > 0 {
 			return nil, invalid("the ids can be the numbers of %ss only if the graph has those already, and their number is not set", old.noun())
 		}
-		n.kind, n.limit, n.fixed = indexKind, old.count, true
+		n.kind = indexKind
+		n.limit = old.count
+		n.fixed = true
 		return n, nil
 	}
 	if asked == AutoIDs && count > 0 && old.count == 0 {
 		asked = IndexIDs
 	}
-	switch n.kind = old.IDs; {
+	n.kind = old.IDs
+	switch {
 	case old.count == 0:
 		n.kind = map[IDs]idKind{IndexIDs: indexKind, KeyIDs: keyKind}[cmp.Or(asked, fallback)]
 	case old.keyed() && cmp.Or(asked, fallback) == IndexIDs:
@@ -163,7 +166,8 @@ func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
 		}
 		return "not all are plain non-negative integers: " + reason, nil
 	}
-	if n.kind = indexKind; n.largest < 0 {
+	n.kind = indexKind
+	if n.largest < 0 {
 		return "there are none", nil
 	}
 	dense, err := n.halfOccur(from)

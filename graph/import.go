@@ -67,9 +67,12 @@ func (im *importer) planRelation(edges Source) error {
 	if err := cmp.Or(t.validate(), validateUnit(o.TimeUnit)); err != nil {
 		return err
 	}
-	o.Undirected, o.Reverse = o.Undirected || o.Interleave, o.Reverse || o.ReverseName != ""
+	o.Undirected = o.Undirected || o.Interleave
+	o.Reverse = o.Reverse || o.ReverseName != ""
 	if o.Undirected && t.Src != t.Dst {
-		o.Undirected, o.Interleave, o.Reverse = false, false, true
+		o.Undirected = false
+		o.Interleave = false
+		o.Reverse = true
 	}
 	im.spec = relationSpec{
 		Src: t.Src, Name: t.Name, Dst: t.Dst, Undirected: o.Undirected, Interleaved: o.Interleave, Timed: edges.timed, Weighted: edges.weighted,
@@ -150,7 +153,9 @@ func (im *importer) planNodes(fallback IDs) error {
 		if im.drafts[name] != nil {
 			continue
 		}
-		o, old, source := settings[name], g.findNodeType(name), AutoIDs
+		o := settings[name]
+		old := g.findNodeType(name)
+		source := AutoIDs
 		if name == t.Src || name == t.Dst {
 			other := t.Src
 			if name == t.Src {
@@ -161,7 +166,8 @@ func (im *importer) planNodes(fallback IDs) error {
 			return notFound("there is no node type %.100q: it is not an end of %s, nor in the graph already", name, t)
 		}
 		if old == nil {
-			if added++; len(g.nodeTypes)+added > maxNodeTypes {
+			added++
+			if len(g.nodeTypes)+added > maxNodeTypes {
 				return invalid("a graph can have at most %d node types", maxNodeTypes)
 			}
 			old = &nodeType{nodeTypeSpec: nodeTypeSpec{Name: name}}
@@ -191,8 +197,10 @@ func (im *importer) read(edges Source) error {
 	if err := c.collect(edges); err != nil {
 		return err
 	}
-	im.summary.FirstID, im.summary.Added = spec.IDs, c.pairs.Len()
-	if spec.IDs += c.pairs.Len(); spec.IDs > maxEdges {
+	im.summary.FirstID = spec.IDs
+	im.summary.Added = c.pairs.Len()
+	spec.IDs += c.pairs.Len()
+	if spec.IDs > maxEdges {
 		return invalid("a relation can have at most %d edges", int64(maxEdges))
 	}
 	if c.pairs.Len() > 0 {
@@ -299,13 +307,16 @@ func (im *importer) writeEdges() error {
 	added := im.edges.edges(im.summary.FirstID)
 	forward := revision{spec: im.spec, old: im.current, added: added, adding: im.summary.Added, inOrder: true}
 	if im.spec.Undirected {
-		forward.added, forward.adding = added.bothWays(im.spec.Interleaved), 2*forward.adding
+		forward.added = added.bothWays(im.spec.Interleaved)
+		forward.adding = 2 * forward.adding
 	}
 	revisions := []revision{forward}
 	if im.opts.Reverse {
 		back := forward.mirrored(im.reverse)
 		if im.current != nil && back.old == nil { // the reverse is asked for only now
-			back.added, back.adding, back.inOrder = g.edgesOf(im.ctx, im.current).then(added).reversed(), back.adding+im.current.count, false
+			back.added = g.edgesOf(im.ctx, im.current).then(added).reversed()
+			back.adding += im.current.count
+			back.inOrder = false
 		}
 		revisions = append(revisions, back)
 	}

@@ -68,8 +68,10 @@ func (in *inducer) scan(part span) error {
 		}
 		for first, n := range l.spans(lo, hi) {
 			for pos := first; pos < first+n; pos++ {
-				in.pos[in.held], in.cols[in.held] = pos, int64(part.start+i)
-				if in.held++; in.held < len(in.pos) {
+				in.pos[in.held] = pos
+				in.cols[in.held] = int64(part.start + i)
+				in.held++
+				if in.held < len(in.pos) {
 					continue
 				}
 				if err := in.keep(); err != nil {
@@ -91,7 +93,8 @@ func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err err
 	l.locate(found)
 	for _, pos := range found {
 		in.pos[in.held], in.cols[in.held] = pos, int64(place)
-		if in.held++; in.held < len(in.pos) {
+		in.held++
+		if in.held < len(in.pos) {
 			continue
 		}
 		if err := in.keep(); err != nil {
@@ -113,7 +116,10 @@ func (in *inducer) keep() error {
 	out.Row, out.Col = extend(out.Row, held), extend(out.Col, held)
 	n := had
 	for i, row := range rows {
-		out.Row[n], out.Col[n], out.Edge[n], in.kept[n-had] = row, in.cols[i], out.Edge[had+i], in.pos[i]
+		out.Row[n] = row
+		out.Col[n] = in.cols[i]
+		out.Edge[n] = out.Edge[had+i]
+		in.kept[n-had] = in.pos[i]
 		n += int(^uint64(row) >> 63)
 	}
 	out.resize(n, values{})
@@ -124,7 +130,8 @@ func (in *inducer) keep() error {
 		out.Weight = extend(out.Weight, n-had)
 	}
 	edges.gatherValues(in.kept[:n-had], in.values, out, had)
-	if in.held, in.edges = 0, in.edges+n-had; in.edges > maxSampleSize {
+	in.held, in.edges = 0, in.edges+n-had
+	if in.edges > maxSampleSize {
 		return errTooLarge
 	}
 	return cmp.Or(in.reserve(n-had), in.ctx.Err())

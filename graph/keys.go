@@ -27,7 +27,8 @@ func (c *chunkWriter) keys(count int64, key func(place int64) []byte) *keysSpec 
 	}
 	slices.Sort(order)
 
-	bytes, offsets := c.array(size, math.MaxUint8), c.array(count+1, uint64(size))
+	bytes := c.array(size, math.MaxUint8)
+	offsets := c.array(count+1, uint64(size))
 	offsets.add(0)
 	var end uint64
 	for place := range count {

@@ -45,7 +45,8 @@ func (l *labeller) frontier() span { return l.levels[len(l.levels)-1] }
 
 func (l *labeller) endHop() {
 	level := span{l.frontier().end, len(l.set.Node)}
-	l.levels, l.set.PerHop = append(l.levels, level), append(l.set.PerHop, int64(level.end-level.start))
+	l.levels = append(l.levels, level)
+	l.set.PerHop = append(l.set.PerHop, int64(level.end-level.start))
 }
 
 // seedDense labels the seeds, once. A repeated seed is known by its first place.
@@ -61,7 +62,9 @@ func (l *labeller) seedDense() {
 		l.next = 1
 	}
 	seeds := l.set.Node
-	l.base, l.next, l.seeded = l.next, l.next+uint32(len(seeds)), true
+	l.base = l.next
+	l.next += uint32(len(seeds))
+	l.seeded = true
 	for i := len(seeds) - 1; i >= 0; i-- {
 		l.dense[seeds[i]] = l.base + uint32(i)
 	}
@@ -83,7 +86,8 @@ func (l *labeller) checkRoom(all []harvest) error {
 	}
 	switch {
 	case l.useDense:
-		n, each = min(n, len(l.set.Node)+int(l.nodes)), wordBytes
+		n = min(n, len(l.set.Node)+int(l.nodes))
+		each = wordBytes
 	case l.disjoint: // the table holds one subgraph
 		each = 2*wordBytes + hashedBytes/max(l.levels[0].end, 1)
 	}
@@ -169,7 +173,9 @@ func denseStep(dense []uint32, base uint32, rows, nodes []int64, n int) int {
 		place := int64(dense[node]) - int64(base)
 		isNew := place >> 63 // all ones or none
 		place ^= (place ^ int64(n)) & isNew
-		dense[node], rows[i], nodes[n] = base+uint32(place), place, node
+		dense[node] = base + uint32(place)
+		rows[i] = place
+		nodes[n] = node
 		n -= int(isNew)
 	}
 	return n
@@ -182,7 +188,8 @@ func (l *labeller) relabelHashed(rows, nodes []int64, n int) int {
 			mapped.Fail(errBadSource)
 		}
 		place := table.add(uint64(node), uint64(n))
-		if rows[i] = int64(place); place == uint64(n) {
+		rows[i] = int64(place)
+		if place == uint64(n) {
 			nodes[n] = node
 			n++
 		}

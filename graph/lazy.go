@@ -12,7 +12,8 @@ type lazy[T any] struct {
 func (l *lazy[T]) get(build func() T) T {
 	l.mu.RLock()
 	made := l.made
-	if l.mu.RUnlock(); made {
+	l.mu.RUnlock()
+	if made {
 		return l.value
 	}
 	l.mu.Lock()

@@ -161,7 +161,10 @@ func (l Links) plant(s *sampler) error {
 		src = src[:n]
 	}
 	out := &s.out.Links
-	out.Type, out.Positives, out.Src, out.Dst = r.edgeType(), n, append(out.Src, src...), append(out.Dst, dst...)
+	out.Type = r.edgeType()
+	out.Positives = n
+	out.Src = append(out.Src, src...)
+	out.Dst = append(out.Dst, dst...)
 	if s.Disjoint {
 		err = s.plantApart(r, l.Times)
 	} else {
@@ -189,12 +192,14 @@ func (l Links) plant(s *sampler) error {
 // into its place.
 func (s *sampler) plantApart(r *relation, times []int64) error {
 	for end, t := range [...]*nodeType{r.src, r.dst} {
-		nodes, first := [...][]int64{s.out.Links.Src, s.out.Links.Dst}[end], len(s.out.Nodes[t.place].Node)
+		nodes := [...][]int64{s.out.Links.Src, s.out.Links.Dst}[end]
+		first := len(s.out.Nodes[t.place].Node)
 		if err := s.addSeeds(t, nodes); err != nil {
 			return err
 		}
 		for i := range nodes {
-			if nodes[i] = int64(first + i); len(times) > 0 {
+			nodes[i] = int64(first + i)
+			if len(times) > 0 {
 				s.out.Times = append(s.out.Times, times[i%len(times)])
 			}
 		}
@@ -239,7 +244,8 @@ func (s *Sample) groupByLink() {
 		last, link := int64(-1), int64(0)
 		for i, seed := range set.Batch {
 			if seed != last {
-				if last, link = seed, seed%links; seed >= sources {
+				last, link = seed, seed%links
+				if seed >= sources {
 					link = (seed - sources) % links
 				}
 			}
@@ -258,7 +264,9 @@ func (l Links) own(ctx context.Context, g *Graph, temporal bool) (Seeds, error) 
 	}
 	withTimes := temporal && len(l.Times) == 0
 	err := g.Edges(ctx, ExportOptions{Type: l.Type}, func(b EdgeBlock) error {
-		if l.Src, l.Dst = append(l.Src, b.Src...), append(l.Dst, b.Dst...); withTimes {
+		l.Src = append(l.Src, b.Src...)
+		l.Dst = append(l.Dst, b.Dst...)
+		if withTimes {
 			l.Times = append(l.Times, b.Time...)
 		}
 		return nil
@@ -270,9 +278,13 @@ func (l Links) count(*Graph) int64 { return int64(len(l.Src)) }
 
 func (l Links) pick(_ *Graph, items []int64, b *Batch) Seeds {
 	some := l
-	some.Src, some.Dst, some.Times = b.links.Src[:0], b.links.Dst[:0], b.links.Times[:0]
+	some.Src = b.links.Src[:0]
+	some.Dst = b.links.Dst[:0]
+	some.Times = b.links.Times[:0]
 	for _, item := range items {
-		if some.Src, some.Dst = append(some.Src, l.Src[item]), append(some.Dst, l.Dst[item]); len(l.Times) > 0 {
+		some.Src = append(some.Src, l.Src[item])
+		some.Dst = append(some.Dst, l.Dst[item])
+		if len(l.Times) > 0 {
 			some.Times = append(some.Times, l.Times[item])
 		}
 	}

@@ -54,7 +54,8 @@ func (l *listing) read(ctx context.Context, g *Graph) error {
 		for _, stored := range b.id {
 			set, id := l.edges, stored
 			if r.Undirected {
-				set, id = [...]*rankedSet{l.edges, l.reverses}[stored&1], stored>>1
+				set = [...]*rankedSet{l.edges, l.reverses}[stored&1]
+				id = stored >> 1
 			}
 			if uint64(id) >= uint64(r.IDs) {
 				return g.object.Damaged("one of its %s edges has an id that was never given out", r.edgeType())

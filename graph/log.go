@@ -12,7 +12,8 @@ import (
 func (m *manifest) encode() (store.Entry, error) {
 	var chunks []store.Chunk
 	for _, a := range m.arrays() {
-		a.First, a.Chunks = int64(len(chunks)), int64(len(a.chunks))
+		a.First = int64(len(chunks))
+		a.Chunks = int64(len(a.chunks))
 		chunks = append(chunks, a.chunks...)
 	}
 	data, err := pack.Marshal(m)
@@ -62,7 +63,8 @@ func replayObject(o *store.Object) (*replay, error) {
 
 // apply replaces what the record names, and adds what is new.
 func (r *replay) apply(record *manifest) (err error) {
-	r.TimeUnit, r.Overwrites = cmp.Or(record.TimeUnit, r.TimeUnit), max(record.Overwrites, r.Overwrites)
+	r.TimeUnit = cmp.Or(record.TimeUnit, r.TimeUnit)
+	r.Overwrites = max(record.Overwrites, r.Overwrites)
 	for _, t := range record.NodeTypes {
 		old := slotFor(&r.NodeTypes, r.nodeTypeAt, t.Name)
 		err = errors.Join(err, t.Parts.follow(old.Parts))

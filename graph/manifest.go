@@ -132,7 +132,8 @@ func (m *manifest) arrays() (all []*arraySpec) {
 	}
 	for _, t := range m.NodeTypes {
 		for _, part := range t.Parts.Items {
-			if add(part.Times.array()); part.Keys != nil {
+			add(part.Times.array())
+			if part.Keys != nil {
 				add(&part.Keys.Bytes, &part.Keys.Offsets, &part.Keys.Index)
 			}
 		}

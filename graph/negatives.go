@@ -93,7 +93,10 @@ const (
 
 func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
 	n := len(l.Src)
-	k.s, k.r, k.triplet, k.links = s, r, l.Negatives.Triplet, n
+	k.s = s
+	k.r = r
+	k.triplet = l.Negatives.Triplet
+	k.links = n
 	k.src, k.dst = resize(append(k.src[:0], l.Src...), n+negatives), resize(append(k.dst[:0], l.Dst...), n+negatives)
 	if negatives == 0 {
 		return nil
@@ -106,12 +109,14 @@ func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
 	for i := range k.pending {
 		k.pending[i] = negative{at: n + i, stream: rng.Stream(rng.Derive(seed, uint64(i)))}
 	}
-	if k.drawBlindly(); !l.Negatives.Checked {
+	k.drawBlindly()
+	if !l.Negatives.Checked {
 		return nil
 	}
 	k.given = k.given[:0]
 	for i := range n {
-		if k.given = append(k.given, uint64(k.dst[i])<<32|uint64(k.src[i])); r.Undirected {
+		k.given = append(k.given, uint64(k.dst[i])<<32|uint64(k.src[i]))
+		if r.Undirected {
 			k.given = append(k.given, uint64(k.src[i])<<32|uint64(k.dst[i]))
 		}
 	}
@@ -214,7 +219,8 @@ func (k *linker) keepEdges() error {
 	k.nodes, k.sources = k.nodes[:0], k.sources[:0]
 	for i, p := range k.pending {
 		_, k.pending[i].isEdge = slices.BinarySearch(k.given, key(p))
-		k.nodes, k.sources = append(k.nodes, k.dst[p.at]), append(k.sources, k.src[p.at])
+		k.nodes = append(k.nodes, k.dst[p.at])
+		k.sources = append(k.sources, k.src[p.at])
 	}
 	c := &k.s.columns
 	c.find(k.r, k.nodes, nil, nil)

@@ -75,7 +75,8 @@ func (d *nodeDraft) readTimes(w workspace) (err error) {
 	if d.kind != "" && d.kind != indexKind {
 		return invalid("%s has times without ids, but the %ss have keys: give each time its key", d.table.name, d.old.noun())
 	}
-	if d.kind = indexKind; d.table.times.Len() > d.limit {
+	d.kind = indexKind
+	if d.table.times.Len() > d.limit {
 		return invalid("%s has %d times, but the graph has only %s", d.table.name, d.table.times.Len(), plural.Count(d.limit, d.old.noun()))
 	}
 	return nil
@@ -131,8 +132,10 @@ func (d *nodeDraft) countNodes(declared, edges int64) error {
 		return nil
 	}
 	rows := edges
-	if d.count = max(d.old.count, d.largest+1, declared); d.table != nil {
-		if rows += d.table.times.Len(); d.positional() {
+	d.count = max(d.old.count, d.largest+1, declared)
+	if d.table != nil {
+		rows += d.table.times.Len()
+		if d.positional() {
 			d.count = max(d.count, d.table.times.Len())
 		}
 	}
@@ -150,7 +153,8 @@ func (d *nodeDraft) countNodes(declared, edges int64) error {
 
 // placeTimes gives each node that needs a time the one from the table.
 func (d *nodeDraft) placeTimes(g *Graph) error {
-	if d.timesFrom = d.old.count; d.retimed() {
+	d.timesFrom = d.old.count
+	if d.retimed() {
 		d.timesFrom = 0
 	}
 	if !d.timed() {
@@ -277,7 +281,8 @@ func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
 		w := c.times(part.Count, span)
 		w.addAll(times)
 		w.addAll(d.times)
-		part.Times, part.Digest = w.finish(), digestTimes(first, times)+digestTimes(d.timesFrom, d.times)
+		part.Times = w.finish()
+		part.Digest = digestTimes(first, times) + digestTimes(d.timesFrom, d.times)
 	}
 	spec.Parts.Items = []nodePartSpec{part}
 	return spec, c.err

@@ -34,7 +34,8 @@ func (o *arrayOpener) openNodeType(spec nodeTypeSpec, place int) *nodeType {
 		if t.Timed {
 			part.times = o.openTimes(p.Times, p.Count)
 		}
-		t.parts, t.count = append(t.parts, part), t.count+p.Count
+		t.parts = append(t.parts, part)
+		t.count += p.Count
 	}
 	t.hashed = t.count > maxDenseNodes
 	return t

@@ -67,7 +67,8 @@ func (k *linker) takenPairs() (taken []uint64, err error) {
 	var sources []int64
 	for _, p := range k.pending {
 		size := k.sizes[p.at%k.links]
-		largest, sources = [2]int64{max(largest[0], size[0]), max(largest[1], size[1])}, append(sources, k.src[p.at])
+		largest = [2]int64{max(largest[0], size[0]), max(largest[1], size[1])}
+		sources = append(sources, k.src[p.at])
 	}
 	wanted := newIDSet(sources)
 	add := func(src, column int64) {

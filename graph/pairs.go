@@ -179,7 +179,9 @@ func (e *edit) unpair(r *relation) {
 		return
 	}
 	for _, one := range [...]*relation{r, r.opposite} {
-		one.Of, one.Reverse, one.OwnIDs = "", false, false
+		one.Of = ""
+		one.Reverse = false
+		one.OwnIDs = false
 		e.restate(one)
 	}
 }
@@ -188,14 +190,17 @@ func (e *edit) unpair(r *relation) {
 func (e *edit) restate(r *relation) {
 	spec := r.relationSpec
 	spec.Base = nil
-	spec.Added, spec.Deleted = list[edgesSpec]{Keep: int64(len(r.added))}, list[edgesSpec]{Keep: int64(len(r.deleted))}
+	spec.Added = list[edgesSpec]{Keep: int64(len(r.added))}
+	spec.Deleted = list[edgesSpec]{Keep: int64(len(r.deleted))}
 	e.record.Relations = append(e.record.Relations, spec)
 }
 
 // mirrored turns the appending of some edges into that of their reverses, which have the type t.
 func (v revision) mirrored(t EdgeType) revision {
 	v.spec.Of, v.spec.Reverse = v.spec.Name, true
-	v.spec.Src, v.spec.Name, v.spec.Dst = t.Src, t.Name, t.Dst
+	v.spec.Src = t.Src
+	v.spec.Name = t.Name
+	v.spec.Dst = t.Dst
 	v.added = v.added.reversed()
 	if v.old != nil {
 		v.old = v.old.mirror()

@@ -41,7 +41,8 @@ func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeT
 	r.base = o.openBase(spec.Base, r.shape)
 	r.added, added = o.openChanges(spec.Added.Items, r.shape)
 	r.deleted, deleted = o.openChanges(spec.Deleted.Items, r.tombstoneShape())
-	r.count, r.changes = spec.Base.Edges.Len+added-deleted, added+deleted
+	r.count = spec.Base.Edges.Len + added - deleted
+	r.changes = added + deleted
 	r.addedAt = (spec.Base.Edges.Len/sumEvery + 1) * sumEvery
 	o.expect(o.err == nil && r.count >= 0 && r.changes <= maxChanges && r.baseNodes() >= 0 && r.baseNodes() <= dst.count, "edges")
 	return r
@@ -77,9 +78,11 @@ func (r *relation) reader() reader {
 func (r reader) gather(pos, src, ids []int64) {
 	edges := r.base.edges
 	for i := 0; i < len(pos); i++ {
-		if i += edges.GatherWithin(pos[i:], edges.fields[0], edges.fields[1], src[i:], ids[i:]); i < len(pos) {
+		i += edges.GatherWithin(pos[i:], edges.fields[0], edges.fields[1], src[i:], ids[i:])
+		if i < len(pos) {
 			at := pos[i] - r.addedAt
-			src[i], ids[i] = r.overlay.added.src[at], r.overlay.added.id[at]
+			src[i] = r.overlay.added.src[at]
+			ids[i] = r.overlay.added.id[at]
 		}
 	}
 }
@@ -93,7 +96,8 @@ func (r reader) gatherValues(pos []int64, want values, out *EdgeSet, at int) {
 	for first := 0; want.weight && first < len(pos); first += len(bits) {
 		some := pos[first:min(first+len(bits), len(pos))]
 		for i := 0; i < len(some); i++ {
-			if i += r.base.weights.gatherWithin(some[i:], bits[i:]); i < len(some) {
+			i += r.base.weights.gatherWithin(some[i:], bits[i:])
+			if i < len(some) {
 				bits[i] = r.overlay.added.weight[some[i]-r.addedAt]
 			}
 		}

@@ -54,7 +54,8 @@ func (r *reusable) offerNodes(name string, kept int) {
 }
 
 func (r *reusable) offer(m *manifest) {
-	r.unread, r.read = map[int64][]store.Chunk{}, map[uint64]store.Chunk{}
+	r.unread = map[int64][]store.Chunk{}
+	r.read = map[uint64]store.Chunk{}
 	for _, a := range m.arrays() {
 		for _, chunk := range a.chunks {
 			r.unread[chunk.Size()] = append(r.unread[chunk.Size()], chunk)

@@ -83,7 +83,8 @@ func (r *ruler) find(at wide) mark {
 	weights := r.buf[:min(sumEvery, end-pos)]
 	r.scanWeights(pos, weights)
 	for j, weight := range weights {
-		if sum.addWeight(weight); sum.above(&at) && weight != 0 && pos+int64(j) >= run.pos {
+		sum.addWeight(weight)
+		if sum.above(&at) && weight != 0 && pos+int64(j) >= run.pos {
 			return mark{rank: run.rank + pos + int64(j) - run.pos, weight: weight, end: sum.minus(shift)}
 		}
 	}

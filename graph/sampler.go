@@ -30,7 +30,9 @@ type sampler struct {
 }
 
 func (s *sampler) run(seeds Seeds) error {
-	s.seeds, s.edges, s.excluded = 0, 0, nil
+	s.seeds = 0
+	s.edges = 0
+	s.excluded = nil
 	if err := seeds.plant(s); err != nil {
 		return err
 	}
@@ -72,7 +74,8 @@ func (s *sampler) setPeriod() {
 	p := &s.period
 	p.since, p.until = p.since[:0], p.until[:0]
 	for _, time := range s.out.Times {
-		if p.until = append(p.until, s.until(time)); s.Window > 0 {
+		p.until = append(p.until, s.until(time))
+		if s.Window > 0 {
 			p.since = append(p.since, cutoff{at: time}.less(s.Window).less(1))
 		}
 	}
@@ -145,7 +148,8 @@ func (s *sampler) finish() {
 		r.decodeIDs(set.Edge)
 	}
 	for i, t := range s.graph.nodeTypes {
-		if set := &s.out.Nodes[i]; s.NodeTimes && t.Timed {
+		set := &s.out.Nodes[i]
+		if s.NodeTimes && t.Timed {
 			set.Time = resize(set.Time, len(set.Node))
 			for j, node := range set.Node {
 				set.Time[j] = t.time(node)

@@ -93,7 +93,8 @@ func (s *scanner) add(dst, pos, n int64) error {
 		}
 		s.block.dst = extend(s.block.dst, int(step))
 		fill(s.block.dst[had:], dst)
-		if pos, n = pos+step, n-step; len(s.block.dst) == scanBlock {
+		pos, n = pos+step, n-step
+		if len(s.block.dst) == scanBlock {
 			if err := s.flush(); err != nil {
 				return err
 			}

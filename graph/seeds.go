@@ -160,7 +160,8 @@ func (m Mixed) pick(g *Graph, items []int64, b *Batch) Seeds {
 			if at < 0 || at >= count {
 				continue
 			}
-			if b.Input = append(b.Input, item); len(n.Times) > 0 {
+			b.Input = append(b.Input, item)
+			if len(n.Times) > 0 {
 				some.Times = append(some.Times, n.Times[at])
 			}
 			if n.IDs != nil {

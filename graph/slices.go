@@ -12,7 +12,8 @@ func resize[T any](s []T, n int) []T {
 // extend lengthens s by n arbitrary elements. It is resize for a slice that grows
 // in many steps.
 func extend[T any](s []T, n int) []T {
-	if n += len(s); n > cap(s) {
+	n += len(s)
+	if n > cap(s) {
 		s = append(make([]T, 0, max(n, 2*len(s))), s...)
 	}
 	return s[:n]

@@ -56,14 +56,16 @@ func (s shape) recordWidth() int {
 // recordFields lists the fields of b that follow a record's first word.
 func (s shape) recordFields(b *block) (fields []*[]int64, flips []uint64) {
 	if s.timed() {
-		fields, flips = append(fields, &b.time), append(flips, signBit)
+		fields = append(fields, &b.time)
+		flips = append(flips, signBit)
 	}
 	fields, flips = append(fields, &b.id), append(flips, 0)
 	if s.twoTimes() {
 		fields, flips = append(fields, &b.own), append(flips, 0)
 	}
 	if s.weighted {
-		fields, flips = append(fields, &b.weight), append(flips, 0)
+		fields = append(fields, &b.weight)
+		flips = append(flips, 0)
 	}
 	return fields, flips
 }
@@ -75,9 +77,12 @@ func (s *edgeSorter) add(b *block) error {
 	largestSrc, largestID := s.largestSrc, s.largestID
 	for i, src := range b.src {
 		records[i*width] = uint64(dst[i])<<32 | uint64(src)
-		largestSrc, largestID = max(largestSrc, src), max(largestID, ids[i])
+		largestSrc = max(largestSrc, src)
+		largestID = max(largestID, ids[i])
 	}
-	s.count, s.largestSrc, s.largestID = s.count+int64(b.len()), largestSrc, largestID
+	s.count += int64(b.len())
+	s.largestSrc = largestSrc
+	s.largestID = largestID
 	fields, flips := s.recordFields(b)
 	for word, f := range fields {
 		flip := flips[word]
@@ -85,7 +90,8 @@ func (s *edgeSorter) add(b *block) error {
 			records[i*width+word+1] = uint64(v) ^ flip
 		}
 	}
-	if s.times.add(b.time); s.twoTimes() {
+	s.times.add(b.time)
+	if s.twoTimes() {
 		s.ownTimes.add(b.own)
 	}
 	return s.sorter.Add(records)
@@ -104,7 +110,8 @@ func (s *edgeSorter) drain(ctx context.Context, fn func(*block) error) error {
 			b.src, b.dst, all = resize(b.src[:0], n), resize(b.dst[:0], n), all[n*width:]
 			for i, dst := 0, b.dst; i < n; i++ {
 				ends := records[i*width]
-				b.src[i], dst[i] = int64(ends&math.MaxUint32), int64(ends>>32)
+				b.src[i] = int64(ends & math.MaxUint32)
+				dst[i] = int64(ends >> 32)
 			}
 			for word, f := range fields {
 				*f = resize((*f)[:0], n)

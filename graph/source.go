@@ -41,7 +41,8 @@ func FromSeq(edges iter.Seq2[int64, int64]) Source {
 	return Source{ids: IndexIDs, feeds: []feed{func(c *collector) error {
 		var src, dst []int64
 		for s, d := range edges {
-			if src, dst = append(src, s), append(dst, d); len(src) == scanBlock {
+			src, dst = append(src, s), append(dst, d)
+			if len(src) == scanBlock {
 				if err := c.checkedEdges(src, dst); err != nil {
 					return err
 				}
@@ -102,7 +103,8 @@ func (s Source) with(f feed, had bool, what string, timed, weighted bool) Source
 		return s
 	}
 	if had {
-		s.feeds, f = nil, func(*collector) error { return invalid("the %s of the edges are given twice", what) }
+		s.feeds = nil
+		f = func(*collector) error { return invalid("the %s of the edges are given twice", what) }
 	}
 	return Source{ids: s.ids, timed: timed, weighted: weighted, feeds: slices.Concat(s.feeds, []feed{f})}
 }

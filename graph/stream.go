@@ -56,7 +56,9 @@ func (s edgeStream) bothWays(loopsToo bool) edgeStream {
 		both.reset()
 		for i, src := range b.src {
 			dst, id := b.dst[i], 2*b.id[i]
-			both.src, both.dst, both.id = append(both.src, src), append(both.dst, dst), append(both.id, id)
+			both.src = append(both.src, src)
+			both.dst = append(both.dst, dst)
+			both.id = append(both.id, id)
 			if src != dst || loopsToo {
 				both.src, both.dst, both.id = append(both.src, dst), append(both.dst, src), append(both.id, id+1)
 			}

@@ -54,7 +54,8 @@ func (t timeArray) cut(lo, hi, batch []int64, cutoffs []cutoff, limits []uint64)
 		if i == 0 || b != batch[i-1] {
 			limit, none = uint64(cutoffs[b].at-t.first)/t.step, !cutoffs[b].covers(t.first)
 		}
-		if limits[i] = limit; none {
+		limits[i] = limit
+		if none {
 			hi[i] = lo[i]
 		}
 	}

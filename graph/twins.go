@@ -23,7 +23,8 @@ func cutNumber(key []byte) (digits []byte, s spelling, ok bool) {
 	if len(digits) == 0 || len(rest) > 0 && string(rest) != ".0" && string(rest) != ",0" {
 		return nil, s, false
 	}
-	if s.suffix = string(rest); len(digits) > 1 && digits[0] == '0' {
+	s.suffix = string(rest)
+	if len(digits) > 1 && digits[0] == '0' {
 		s.width = len(digits)
 		digits = digits[min(len(digits)-len(bytes.TrimLeft(digits, "0")), len(digits)-1):]
 	}

@@ -99,7 +99,8 @@ func (w *weigher) drawNarrow(stream rng.Stream, lo int64, replace bool, out []in
 			continue // it was taken before
 		}
 		out[n] = lo + int64(i)
-		if n++; replace {
+		n++
+		if replace {
 			continue
 		}
 		held, weights[i] = held+weights[i], 0
@@ -137,13 +138,15 @@ func (w *weigher) drawWide(stream rng.Stream, lo, hi int64, replace bool, out []
 		}
 		m := w.ruler.find(at)
 		if !replace && w.seen.add(uint64(m.rank), uint64(n)) != uint64(n) {
-			if repeats++; repeats > 1000 { // each has a chance of less than a half
+			repeats++
+			if repeats > 1000 { // each has a chance of less than a half
 				inconsistent("the sums of its weights are wrong")
 			}
 			continue
 		}
 		out[n], repeats = m.rank, 0
-		if n++; replace {
+		n++
+		if replace {
 			continue
 		}
 		w.taken = append(w.taken, m)

@@ -75,7 +75,8 @@ type summer struct {
 func (s *summer) add(dst []wide, weights []int64) []wide {
 	for _, weight := range weights {
 		s.total.addWeight(weight)
-		if s.count++; s.count%sumEvery == 0 {
+		s.count++
+		if s.count%sumEvery == 0 {
 			dst = append(dst, s.total)
 		}
 	}

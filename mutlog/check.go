@@ -18,7 +18,8 @@ func (d *Dict) Check(ctx context.Context) error {
 	}
 	err = s.each(ctx, func(e entry) error {
 		value, rank, err := s.get(string(e.key), true)
-		if missing--; err == nil && (rank != e.rank || !bytes.Equal(value, e.value)) {
+		missing--
+		if err == nil && (rank != e.rank || !bytes.Equal(value, e.value)) {
 			return s.object.Damaged("its index does not lead to the key %.100q", e.key)
 		}
 		if err == nil {

@@ -43,7 +43,8 @@ func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*D
 		return nil, err
 	}
 	var meter memory.Meter
-	d, s := newDict(name), &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, touched: make(map[string]*touch, len(content))}
+	d := newDict(name)
+	s := &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, touched: make(map[string]*touch, len(content))}
 	for _, item := range content {
 		m, err := d.put(item.Key, item.Value)
 		if err == nil && s.touched[item.Key] != nil {

@@ -121,7 +121,8 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 		}
 		return w.add(e)
 	})
-	if m.Stale -= min(m.Stale, merged-min(merged, w.table.Bytes)); first == 0 {
+	m.Stale -= min(m.Stale, merged-min(merged, w.table.Bytes))
+	if first == 0 {
 		m.Stale = 0
 	}
 	tables := slices.Clone(s.tables[:first])
@@ -135,7 +136,8 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 	}
 	var manifest store.Entry
 	for _, t := range tables {
-		m.Tables, manifest.Chunks = append(m.Tables, t.tableSpec), append(manifest.Chunks, t.chunks...)
+		m.Tables = append(m.Tables, t.tableSpec)
+		manifest.Chunks = append(manifest.Chunks, t.chunks...)
 	}
 	manifest.Data, err = pack.Marshal(m)
 	return manifest, err

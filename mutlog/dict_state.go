@@ -67,7 +67,8 @@ func decodeDict(o *store.Object) (*dictState, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.tables, chunks = append(s.tables, t), chunks[spec.Chunks:]
+		s.tables = append(s.tables, t)
+		chunks = chunks[spec.Chunks:]
 	}
 	s.next = s.Next
 	return s, nil
@@ -91,7 +92,8 @@ func (s *dictState) apply(m mutation) error {
 	} else {
 		s.live--
 	}
-	if t.value, t.deleted, s.next = m.value, t.deleted || m.value == nil, s.next+1; t.value != nil {
+	t.value, t.deleted, s.next = m.value, t.deleted || m.value == nil, s.next+1
+	if t.value != nil {
 		s.live++
 	}
 	return nil
@@ -127,7 +129,8 @@ func (s *dictState) get(key string, wantRank bool) (value []byte, rank uint64, e
 	}
 	err = s.object.Read(func() error {
 		if t, f := s.inTables(key); f.valueBytes > 0 {
-			value, rank = t.bytes.Append(make([]byte, 0, f.valueBytes), f.valueAt, f.valueBytes), f.rank
+			value = t.bytes.Append(make([]byte, 0, f.valueBytes), f.valueAt, f.valueBytes)
+			rank = f.rank
 		}
 		return nil
 	})
@@ -142,7 +145,8 @@ func (s *dictState) resolve() (length int64, err error) {
 		err = s.object.Read(func() error {
 			for ; len(s.unknown) > 0; s.unknown = s.unknown[1:] {
 				t := s.unknown[0]
-				if _, t.old = s.inTables(t.key); t.hadValue() {
+				_, t.old = s.inTables(t.key)
+				if t.hadValue() {
 					s.replaced++
 				}
 			}

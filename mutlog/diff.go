@@ -42,7 +42,9 @@ func (d *Dict) Diff(ctx context.Context, later *Dict) (DictDiff, error) {
 			diff.Removed = append(diff.Removed, string(e.key))
 			return err
 		}
-		if diff.Reordered, last = diff.Reordered || rank < last, rank; !bytes.Equal(value, e.value) {
+		diff.Reordered = diff.Reordered || rank < last
+		last = rank
+		if !bytes.Equal(value, e.value) {
 			diff.Changed = append(diff.Changed, string(e.key))
 		}
 		return err

@@ -110,7 +110,8 @@ func (j *journal[S]) peek() (S, error) {
 		if o, err = j.tx.Peek(j.name, j.kind); err == nil {
 			err = j.load(o)
 		}
-		if j.mark = mark; err != nil {
+		j.mark = mark
+		if err != nil {
 			j.object = nil
 		}
 	}

@@ -17,14 +17,16 @@ import (
 // starts with the line and the column.
 func ParseJSON(text []byte) (any, error) {
 	p := parser{text: bytes.TrimPrefix(text, []byte("\ufeff"))}
-	if p.skipSpace(); p.at == len(p.text) {
+	p.skipSpace()
+	if p.at == len(p.text) {
 		return nil, p.errorAt(0, "there is no JSON: it is empty")
 	}
 	if err := memory.Check(int64(len(text))); err != nil { // its strings are copied
 		return nil, err
 	}
 	v, err := p.value(0)
-	if p.skipSpace(); err == nil && p.at < len(p.text) {
+	p.skipSpace()
+	if err == nil && p.at < len(p.text) {
 		err = p.unexpected("the end, since JSON holds just one value")
 	}
 	if err == nil && p.tags > 0 {
@@ -97,7 +99,8 @@ const maxJSONDepth = 2 * (maxDepth + 2)
 
 func (p *parser) value(depth int) (any, error) {
 	p.skipSpace()
-	switch start := p.at; {
+	start := p.at
+	switch {
 	case depth > maxJSONDepth:
 		return nil, p.errorAt(start, "the value is nested more than %d deep", maxDepth)
 	case p.accept(`"`):
@@ -214,7 +217,8 @@ func (p *parser) number() (any, error) {
 		return nil, p.unexpected("a digit")
 	}
 	if p.accept("e") || p.accept("E") {
-		if _ = p.accept("+") || p.accept("-"); !p.digits() {
+		_ = p.accept("+") || p.accept("-")
+		if !p.digits() {
 			return nil, p.unexpected("a digit")
 		}
 	}

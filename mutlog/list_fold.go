@@ -36,13 +36,17 @@ func (w *leafWriter) endRun() error {
 		share, n := w.weight/((w.weight-1)/leafWeight+1), 0
 		for data = data[:0]; n < len(w.run) && share > 0; n++ {
 			weight := len(w.run[n]) + itemWeight
-			data, share, w.weight = appendText(data, w.run[n]), share-weight, w.weight-weight
+			data = appendText(data, w.run[n])
+			share -= weight
+			w.weight -= weight
 		}
 		chunk, err := w.tx.Put(w.ctx, data)
 		if err != nil {
 			return err
 		}
-		w.counts, w.chunks, w.run = append(w.counts, int64(n)), append(w.chunks, chunk), w.run[n:]
+		w.counts = append(w.counts, int64(n))
+		w.chunks = append(w.chunks, chunk)
+		w.run = w.run[n:]
 	}
 	return nil
 }
@@ -62,7 +66,8 @@ func (s *listState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 		if err := w.endRun(); err != nil {
 			return store.Entry{}, err
 		}
-		w.counts, w.chunks = append(w.counts, int64(s.ends[i]-s.start(i))), append(w.chunks, l.chunk)
+		w.counts = append(w.counts, int64(s.ends[i]-s.start(i)))
+		w.chunks = append(w.chunks, l.chunk)
 	}
 	if err := w.endRun(); err != nil {
 		return store.Entry{}, err

@@ -138,7 +138,8 @@ func (s *listState) frozen() *listState {
 	copied := &listState{object: s.object, ends: slices.Clone(s.ends)}
 	for _, l := range s.leaves {
 		own := &leaf{chunk: l.chunk}
-		if copied.leaves = append(copied.leaves, own); l.dirty {
+		copied.leaves = append(copied.leaves, own)
+		if l.dirty {
 			own.items.Store(new(slices.Clone(*l.items.Load())))
 		}
 	}

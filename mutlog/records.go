@@ -49,7 +49,9 @@ func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func()
 		if err != nil {
 			return err
 		}
-		narrate, run, next := newNarrator(), journal[S]{name: j.name, kind: j.kind, decode: j.decode}, uint64(0)
+		narrate := newNarrator()
+		run := journal[S]{name: j.name, kind: j.kind, decode: j.decode}
+		next := uint64(0)
 		var start uint64
 		before := func() (S, error) {
 			if run.object != nil {
@@ -65,12 +67,14 @@ func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func()
 			if err != nil {
 				return err
 			}
-			r, wanted := Record{Revision: int64(stored.Seq), Version: stored.Version}, true
+			r := Record{Revision: int64(stored.Seq), Version: stored.Version}
+			wanted := true
 			if stored.Restore {
 				r.Op, r.Target = Rollback, int64(stored.Parent)
 			} else {
 				fresh := stored.Seq != next
-				if next = stored.Seq + 1; fresh {
+				next = stored.Seq + 1
+				if fresh {
 					run.object, start = nil, stored.Parent
 				}
 				var m mutation
@@ -113,11 +117,13 @@ func narrateDict(wanted func(key string) bool) func() narrator[*dictState] {
 					return false, err
 				}
 				value, _, err := s.get(m.key, false)
-				if had = value != nil; err != nil {
+				had = value != nil
+				if err != nil {
 					return false, err
 				}
 			}
-			switch r.Key, has[m.key] = m.key, m.code == codePut; {
+			r.Key, has[m.key] = m.key, m.code == codePut
+			switch {
 			case m.code == codeRemove:
 				r.Op = Del
 			case had:
@@ -136,7 +142,8 @@ func narrateList() narrator[*listState] {
 		if fresh {
 			grown = 0
 		}
-		switch r.Index, r.Order = m.index, m.order; m.code {
+		r.Index, r.Order = m.index, m.order
+		switch m.code {
 		case codeSet:
 			r.Op = Set
 		case codePermute:
@@ -150,7 +157,9 @@ func narrateList() narrator[*listState] {
 			if err != nil {
 				return false, err
 			}
-			r.Op, r.Index, grown = Insert, s.len()+grown, grown+1
+			r.Op = Insert
+			r.Index = s.len() + grown
+			grown++
 		default:
 			return false, errMalformed
 		}
@@ -225,7 +234,10 @@ func (d *Dict) narrateRollback(r *Record, key string) (changed bool, err error) 
 		return false, err
 	}
 	changed = err != nil || !bytes.Equal(before, after)
-	if r.Key, r.HasValue, err = key, after != nil, nil; r.HasValue {
+	r.Key = key
+	r.HasValue = after != nil
+	err = nil
+	if r.HasValue {
 		r.Value, err = restored.j.value(after)
 	}
 	return changed, err

@@ -74,7 +74,9 @@ func (t *table) head(at uint64) (rank, keyAt, keyBytes, valueBytes uint64) {
 	var buf [maxEntryHead]byte
 	n := min(maxEntryHead, t.Bytes-min(at, t.Bytes))
 	d := decoder{rest: t.bytes.Append(buf[:0], at, n)}
-	rank, keyBytes, valueBytes = d.uvarint(), d.uvarint(), d.uvarint()
+	rank = d.uvarint()
+	keyBytes = d.uvarint()
+	valueBytes = d.uvarint()
 	keyAt = at + n - uint64(len(d.rest))
 	if d.failed || keyBytes > maxKeyBytes || valueBytes > maxValueBytes || keyAt+keyBytes+valueBytes > t.Bytes {
 		mapped.Fail(mapped.Inconsistent("an entry of a table is malformed"))
@@ -111,7 +113,8 @@ func (t *table) find(key string, hash uint64) (found, bool) {
 				return found{rank, keyAt + keyBytes, valueBytes}, true
 			}
 		}
-		if slot, tried = slot+n, tried+n; slot == t.Slots {
+		slot, tried = slot+n, tried+n
+		if slot == t.Slots {
 			slot = 0
 		}
 	}
@@ -125,7 +128,9 @@ func (t *table) read(at uint64, entries []entry) ([]entry, uint64) {
 	n := max(min(step, t.Bytes-at), keyAt-at+keyBytes+valueBytes)
 	for rest := t.bytes.Append(make([]byte, 0, n), at, n); ; {
 		d := decoder{rest: rest}
-		rank, keyBytes, valueBytes := d.uvarint(), d.uvarint(), d.uvarint()
+		rank := d.uvarint()
+		keyBytes := d.uvarint()
+		valueBytes := d.uvarint()
 		e := entry{rank, d.take(keyBytes), d.take(valueBytes)}
 		if d.failed {
 			return entries, at + n - uint64(len(rest))

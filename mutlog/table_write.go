@@ -30,7 +30,8 @@ func (w *tableWriter) add(e entry) error {
 		w.buf = binary.AppendUvarint(w.buf, n)
 	}
 	w.buf, w.indexed = append(append(w.buf, e.key...), e.value...), append(w.indexed, indexed{hashKey(w.seed, e.key), w.table.Bytes})
-	if w.table.Bytes += uint64(len(w.buf) - had); w.table.Bytes > maxTableBytes {
+	w.table.Bytes += uint64(len(w.buf) - had)
+	if w.table.Bytes > maxTableBytes {
 		return invalid("a dict can hold at most %d bytes", int64(maxTableBytes))
 	}
 	return w.flush(tableChunkBytes)
@@ -45,7 +46,8 @@ func (w *tableWriter) flush(least int) error {
 		if err != nil {
 			return err
 		}
-		w.table.chunks, done = append(w.table.chunks, chunk), done+n
+		w.table.chunks = append(w.table.chunks, chunk)
+		done += n
 	}
 	w.buf = slices.Delete(w.buf, 0, done)
 	return nil
@@ -60,7 +62,8 @@ func (w *tableWriter) finish() (table, error) {
 	for _, e := range slices.Backward(w.indexed) {
 		slot := firstSlot(e.hash, slots)
 		for [slotBytes]byte(index[slot*slotBytes:]) != [slotBytes]byte{} {
-			if slot++; slot == slots {
+			slot++
+			if slot == slots {
 				slot = 0
 			}
 		}
@@ -69,6 +72,7 @@ func (w *tableWriter) finish() (table, error) {
 		copy(index[slot*slotBytes:], word[:slotBytes])
 	}
 	err := w.flush(1)
-	w.table.Slots, w.table.Chunks = slots, int64(len(w.table.chunks))
+	w.table.Slots = slots
+	w.table.Chunks = int64(len(w.table.chunks))
 	return w.table, err
 }

@@ -159,7 +159,8 @@ func appendMap(dst []byte, m Map, depth int) (_ []byte, err error) {
 // appendConverted takes the Go types that are not values themselves.
 func appendConverted(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 	for hops := 0; v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface; hops++ {
-		if v = v.Elem(); hops == maxDepth {
+		v = v.Elem()
+		if hops == maxDepth {
 			return nil, errTooDeep
 		}
 	}

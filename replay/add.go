@@ -185,7 +185,8 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 
 // resize makes the arrays by slot n long.
 func (s *state) resize(n int64) {
-	if s.priorities = extend(s.priorities, n, s.Capacity); s.Episodes != nil {
+	s.priorities = extend(s.priorities, n, s.Capacity)
+	if s.Episodes != nil {
 		s.links, s.ways = extend(s.links, n, s.Capacity), extend(s.ways, n, s.Capacity)
 	}
 	for int64(len(s.journal.pages))*pageSlots < n {
@@ -194,7 +195,8 @@ func (s *state) resize(n int64) {
 }
 
 func (s *state) setPriority(slot int64, priority float64) {
-	if s.priorities[slot] = math.Abs(priority); priority > s.seen {
+	s.priorities[slot] = math.Abs(priority)
+	if priority > s.seen {
 		s.seen = priority
 	}
 	s.journal.pages[slot/pageSlots].dirty = true
@@ -216,7 +218,8 @@ func (s *state) update(ids []int64, priorities []float64) int {
 	slots, values, m := sized(s.scratch.slots, len(ids))[:0], sized(s.scratch.numbers, len(ids))[:0], s.slots()
 	for i, id := range ids {
 		if position, live := s.positionOf(id); live {
-			slots, values = append(slots, m.of(position)), append(values, priorities[i])
+			slots = append(slots, m.of(position))
+			values = append(values, priorities[i])
 		}
 	}
 	words, _ := mapped.Words[uint64](mapped.Bytes(s.priorities))

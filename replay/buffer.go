@@ -78,7 +78,8 @@ func Open(db *store.DB, name string, opts Options) (*Buffer, error) {
 		return nil, err
 	}
 	b := &Buffer{live: l, losses: l.losses}
-	if l.handles++; opts.Buffered {
+	l.handles++
+	if opts.Buffered {
 		b.interval = cmp.Or(opts.FlushInterval, 250*time.Millisecond)
 	}
 	return b, nil
@@ -231,7 +232,8 @@ func (b *Buffer) Update(ctx context.Context, ids []int64, priorities []float64) 
 			b.live.remember(ctx, wait == nil)
 			b.live.limiter.wake()
 		}
-		u.Skipped, u.Version = len(ids)-u.Applied, b.durableVersion()
+		u.Skipped = len(ids) - u.Applied
+		u.Version = b.durableVersion()
 		return nil
 	})
 	if wait != nil {
@@ -276,7 +278,8 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 		}
 		l.limiter.starved += starved
 		err = l.limiter.wait(ctx, &l.mu)
-		if l.limiter.starved -= starved; err != nil {
+		l.limiter.starved -= starved
+		if err != nil {
 			return err
 		}
 	}
@@ -336,7 +339,8 @@ func (b *Buffer) Close() error {
 	l := b.live
 	l.turn <- struct{}{}
 	err := l.hold()
-	if err = cmp.Or(b.takeLoss(), err); !b.closed {
+	err = cmp.Or(b.takeLoss(), err)
+	if !b.closed {
 		b.closed, l.handles = true, l.handles-1
 	}
 	l.Resume(l.handles == 0)

@@ -59,7 +59,8 @@ func (c *column) dropBefore(first int64) {
 // at returns a live record. It must run within o.Read.
 func (c *column) at(o *store.Object, i int64) []byte {
 	s := c.segments[i>>c.shift-c.base]
-	if i &= c.mask(); s.memory != nil {
+	i &= c.mask()
+	if s.memory != nil {
 		return s.memory[i*c.size:][:c.size]
 	}
 	if s.rows == nil {

@@ -107,7 +107,8 @@ func (s *state) lead(position, tail int64) {
 	if before := position - int64(l&distance); before >= s.rows.first {
 		s.ways[slots.of(before)] = to
 	}
-	if s.ways[slots.of(position)] = 0; l&ends != 0 {
+	s.ways[slots.of(position)] = 0
+	if l&ends != 0 {
 		s.ways[slots.of(position)] = closed | way(tail)
 	}
 }

@@ -85,7 +85,8 @@ func (x *index) build(s *state) {
 		x.tree = nil
 		x.tree, _ = segtree.New(int64(cap(s.priorities)), segtree.Options{SkipZeros: true})
 	}
-	if x.upTo = s.rows.count; x.ahead > 0 {
+	x.upTo = s.rows.count
+	if x.ahead > 0 {
 		x.eligible = make([]uint64, (x.tree.Len()+63)/64)
 		following := make([]uint32, s.len())
 		for position := s.rows.count - 1; position >= s.rows.first; position-- {
@@ -112,7 +113,8 @@ func (x *index) catchUp(s *state) {
 	x.slots, x.leaves = x.slots[:0], x.leaves[:0]
 	for position := x.upTo; position < s.rows.count; position++ {
 		slot := s.slot(position)
-		if x.slots = append(x.slots, slot); x.eligible == nil {
+		x.slots = append(x.slots, slot)
+		if x.eligible == nil {
 			continue
 		}
 		x.eligible[slot/64] &^= 1 << (slot % 64)

@@ -101,7 +101,8 @@ func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Upd
 	if err := b.with(func(s *state) error { return s.checkUpdate(ids, priorities) }); err != nil {
 		return nil, err
 	}
-	ids, priorities = slices.Clone(ids), slices.Clone(priorities)
+	ids = slices.Clone(ids)
+	priorities = slices.Clone(priorities)
 	result, applied := new(Updated), 0
 	err := b.join(tx, func(_ context.Context, s *state) (bool, error) {
 		if err := s.checkUpdate(ids, priorities); err != nil { // the name may have meant another buffer then
@@ -144,12 +145,14 @@ func openStreams(l *layout, rows Streams) (in intake, err error) {
 
 func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore int64) (err error) {
 	s := l.state
-	arrays, values := make([]tensor.Array, len(in.fields)+1), make(columns, len(in.fields))
+	arrays := make([]tensor.Array, len(in.fields)+1)
+	values := make(columns, len(in.fields))
 	for first, n := int64(0), int64(0); first < in.rows; first += n {
 		n = min(in.rows-first, max(1, flushBytes/(s.valueBytes+8)))
 		read := func(to *tensor.Array, from tensor.Stream, row tensor.Shape) error {
 			from.Shape = append(tensor.Shape{n}, row...)
-			if size, _ := from.Shape.Bytes(from.DType); first+n < in.rows { // the last read goes on, to any checksum
+			size, _ := from.Shape.Bytes(from.DType)
+			if first+n < in.rows { // the last read goes on, to any checksum
 				from.Reader = io.LimitReader(from.Reader, size)
 			}
 			return to.Load(from)
@@ -161,7 +164,8 @@ func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore
 			values[i] = arrays[i].Data
 		}
 		var priorities []float64
-		if last := &arrays[len(in.fields)]; in.priorities != nil {
+		last := &arrays[len(in.fields)]
+		if in.priorities != nil {
 			if err = read(last, *in.priorities, nil); err == nil {
 				priorities, err = tensor.Values[float64](*last)
 			}

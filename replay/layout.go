@@ -52,7 +52,8 @@ func newLayout(spec Spec) (*layout, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the field %q: %w", f.Name, err)
 		}
-		if l.valueBytes += size; l.valueBytes > maxRowBytes {
+		l.valueBytes += size
+		if l.valueBytes > maxRowBytes {
 			return nil, invalid("with the field %v, a row passes the limit of %d MiB", f, maxRowBytes>>20)
 		}
 		l.fields = append(l.fields, placed{Field: f, index: i, size: size})
@@ -67,7 +68,8 @@ func newLayout(spec Spec) (*layout, error) {
 			f.offset, l.rowBytes = l.rowBytes, l.rowBytes+f.size
 		} else if w := f.window; w.of == f {
 			w.offset, l.rowBytes = l.rowBytes, l.rowBytes+w.size
-			w.tail, l.tailBytes = l.tailBytes, l.tailBytes+(w.frames-1)*w.size
+			w.tail = l.tailBytes
+			l.tailBytes += (w.frames-1)*w.size
 			l.windows = append(l.windows, w)
 		}
 	}
@@ -131,7 +133,8 @@ func (l *layout) assignRoles() (err error) {
 		if err != nil {
 			return err
 		}
-		if next.fromLastRow = true; e.DeriveNext {
+		next.fromLastRow = true
+		if e.DeriveNext {
 			if of.window == nil {
 				of.window = &window{of: of, frames: 1, size: of.size}
 			}
@@ -170,7 +173,8 @@ func integer(value []byte) (n uint64) {
 
 // isSet reads a field of one number as a flag.
 func (f *placed) isSet(value []byte) bool {
-	if n := integer(value); f.DType.IsFloat() {
+	n := integer(value)
+	if f.DType.IsFloat() {
 		return n<<(65-8*len(value)) != 0 // without the sign
 	}
 	return integer(value) != 0

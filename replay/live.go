@@ -187,7 +187,8 @@ func (l *live) await(ctx context.Context, f *flush) error {
 // lost, with any made since, and the state is as in the file again.
 func (l *live) flush(run func(write func())) {
 	f, d := l.next, l.state.cut()
-	if l.next = nil; f.timer != nil {
+	l.next = nil
+	if f.timer != nil {
 		f.timer.Stop()
 	}
 	run(func() {
@@ -207,7 +208,8 @@ func (l *live) flush(run func(write func())) {
 		l.written += d.written
 	} else {
 		later := l.next
-		if l.state, l.next = nil, nil; f.timer != nil || later != nil && later.timer != nil {
+		l.state, l.next = nil, nil
+		if f.timer != nil || later != nil && later.timer != nil {
 			l.losses, l.loss = l.losses+1, errs.New(ErrLost, "buffered writes to replay %q were lost: %w", l.name, f.err)
 			l.untold.Store(true)
 		}
@@ -234,7 +236,8 @@ func (l *live) expire(s *state) {
 	}
 	budget := max(s.Capacity*s.rowBytes/3, leastHistoryBytes)
 	if read, _ := l.home.Expire(context.Background(), budget); read >= 0 {
-		l.written, l.expireAt = 0, max(min(budget/2, 2048*recordCost), read/2)
+		l.written = 0
+		l.expireAt = max(min(budget/2, 2048*recordCost), read/2)
 	}
 }
 

@@ -30,11 +30,13 @@ func load(o *store.Object) (s *state, err error) {
 		s = stateOf(manifest.Spec)
 		s.object = o
 		s.apply(manifest, o.Manifest().Chunks)
-		s.journal.logBytes, s.journal.foldedRows = 0, s.rows.count
+		s.journal.logBytes = 0
+		s.journal.foldedRows = s.rows.count
 		for _, e := range o.Log() {
 			s.apply(decode(e), e.Chunks)
 		}
-		s.journal.rows, s.journal.tails = s.rows.count, s.tails.count
+		s.journal.rows = s.rows.count
+		s.journal.tails = s.tails.count
 		if s.checkPriorities(s.priorities, 0) != nil || !within(s.seen, 0, s.largest) {
 			malformed("an impossible priority")
 		}
@@ -135,7 +137,8 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 		mapped.Fail(err)
 	}
 	s.resize(s.len())
-	if s.seen = r.Seen; len(pages) == 0 {
+	s.seen = r.Seen
+	if len(pages) == 0 {
 		s.loadPriorities(in, min(added, s.len()), r.Updates)
 	}
 	for i, number := range r.Pages {
@@ -147,7 +150,8 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	for range r.Streams {
 		b := in.bytes(1, s.streamBytes())
 		one := &stream{id: le.Uint64(b), episode: le.Uint64(b[8:]), position: int64(le.Uint64(b[16:])), tail: bytes.Clone(b[24:])}
-		if s.streams[one.id] = one; s.Episodes == nil || one.position < first || one.position >= r.Rows {
+		s.streams[one.id] = one
+		if s.Episodes == nil || one.position < first || one.position >= r.Rows {
 			malformed("an impossible stream")
 		}
 	}
@@ -171,7 +175,8 @@ func (c *column) load(first, count int64, full []store.Chunk, in *reader) {
 		return
 	}
 	if start := count &^ c.mask(); start > c.count {
-		if last := len(c.segments) - 1; c.count&c.mask() != 0 {
+		last := len(c.segments) - 1
+		if c.count&c.mask() != 0 {
 			c.stored(c.segments[last], store.Chunk{})
 			c.segments = c.segments[:last]
 		}

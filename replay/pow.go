@@ -48,7 +48,8 @@ func raise(xs []float64, y float64) {
 		return
 	}
 	for i, x := range xs {
-		if xs[i] = math.Inf(-1); x > 0 {
+		xs[i] = math.Inf(-1)
+		if x > 0 {
 			xs[i] = y * log2(x)
 		}
 	}

@@ -135,10 +135,13 @@ func (s *state) drawAlike(out *Batch, positions []int64, random rng.Stream, stra
 	n := s.len()
 	for i := range positions {
 		var k uint64
-		if random, k = random.Below(uint64(n)); stratified {
+		random, k = random.Below(uint64(n))
+		if stratified {
 			k = (uint64(i)*uint64(n) + k) / uint64(len(positions))
 		}
-		positions[i], out.Probability[i], out.Weight[i] = s.rows.first+int64(k), 1/float64(n), 1
+		positions[i] = s.rows.first + int64(k)
+		out.Probability[i] = 1 / float64(n)
+		out.Weight[i] = 1
 	}
 }
 
@@ -159,13 +162,15 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 	slots, least := s.slots(), math.Inf(1)
 	for i, slot := range positions {
 		leaves[i], _ = x.tree.Get(slot)
-		positions[i], least = slots.position(slot), min(least, leaves[i])
+		positions[i] = slots.position(slot)
+		least = min(least, leaves[i])
 	}
 	if !o.NormalizeByBatch {
 		least = x.tree.Min()
 	}
 	for i, leaf := range leaves {
-		out.Probability[i], out.Weight[i] = leaf/total, least/leaf
+		out.Probability[i] = leaf / total
+		out.Weight[i] = least / leaf
 	}
 	raise(out.Weight, o.Beta)
 	for i, w := range out.Weight {

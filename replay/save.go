@@ -102,11 +102,16 @@ func (s *state) cut() *draft {
 	}
 	body = s.appendStreams(body, d.record, j.streams)
 	d.finish(d.record, body)
-	if j.logBytes += int64(len(body)) + recordCost; fold {
+	j.logBytes += int64(len(body)) + recordCost
+	if fold {
 		j.logBytes, j.foldedRows = 0, s.rows.count
 	}
 	clear(j.streams)
-	j.rows, j.tails, j.updated, j.overflowed, j.streams = s.rows.count, s.tails.count, j.updated[:0], false, j.streams[:0]
+	j.rows = s.rows.count
+	j.tails = s.tails.count
+	j.updated = j.updated[:0]
+	j.overflowed = false
+	j.streams = j.streams[:0]
 	return d
 }
 
@@ -153,7 +158,8 @@ func (s *state) appendPriorities(body []byte, e *entry) []byte {
 	for part := range 2 {
 		s.eachStretch(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
 	}
-	body, e.Updates = slices.Grow(body, len(j.updated)*updateBytes), int64(len(j.updated))
+	body = slices.Grow(body, len(j.updated)*updateBytes)
+	e.Updates = int64(len(j.updated))
 	for _, slot := range j.updated {
 		body = le.AppendUint64(le.AppendUint32(body, slot), math.Float64bits(s.priorities[slot]))
 	}
@@ -187,19 +193,23 @@ func (s *state) cutPages(d *draft) {
 				pageMemory.Put(memory)
 			})
 			s.journal.pages[i].dirty = false
-			d.record.Pages, d.record.chunks = append(d.record.Pages, int64(i)), append(d.record.chunks, b)
+			d.record.Pages = append(d.record.Pages, int64(i))
+			d.record.chunks = append(d.record.chunks, b)
 		}
-		d.manifest.Pages, d.manifest.chunks = append(d.manifest.Pages, int64(i)), append(d.manifest.chunks, b)
+		d.manifest.Pages = append(d.manifest.Pages, int64(i))
+		d.manifest.chunks = append(d.manifest.chunks, b)
 	}
 }
 
 func (d *draft) add(data []byte, stored func(store.Chunk)) *blob {
-	d.blobs, d.written = append(d.blobs, &blob{data: data, stored: stored}), d.written+int64(len(data))
+	d.blobs = append(d.blobs, &blob{data: data, stored: stored})
+	d.written += int64(len(data))
 	return d.blobs[len(d.blobs)-1]
 }
 
 func (d *draft) finish(e *entry, body []byte) {
-	if d.written += recordCost + 8*int64(len(e.chunks)); len(body) <= maxInlineBytes {
+	d.written += recordCost + 8*int64(len(e.chunks))
+	if len(body) <= maxInlineBytes {
 		e.Body, d.written = body, d.written+int64(len(body))
 		return
 	}

@@ -96,7 +96,8 @@ func (m slotMap) position(slot int64) int64 {
 
 // dropBefore forgets the rows before a position.
 func (s *state) dropBefore(first int64) {
-	if s.rows.dropBefore(first); first-s.lap >= s.Capacity {
+	s.rows.dropBefore(first)
+	if first-s.lap >= s.Capacity {
 		s.lap = first - first%s.Capacity
 	}
 	for len(s.ids) > 1 && s.ids[1].position <= first {

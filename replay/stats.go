@@ -57,7 +57,9 @@ func (s *state) stats(top int) (Stats, error) {
 	if s.len() == 0 {
 		return out, nil
 	}
-	out.OldestID, out.NewestID, out.Min = s.idOf(s.rows.first), s.idOf(s.rows.count-1), math.Inf(1)
+	out.OldestID = s.idOf(s.rows.first)
+	out.NewestID = s.idOf(s.rows.count - 1)
+	out.Min = math.Inf(1)
 	for _, w := range s.ways {
 		if w == 0 {
 			out.Open++
@@ -68,14 +70,18 @@ func (s *state) stats(top int) (Stats, error) {
 	}
 	least, total := math.Inf(1), 0.0
 	for _, p := range s.priorities {
-		if out.Min, out.Max, out.Mean = min(out.Min, p), max(out.Max, p), out.Mean+p; p > 0 {
+		out.Min = min(out.Min, p)
+		out.Max = max(out.Max, p)
+		out.Mean += p
+		if p > 0 {
 			least = min(least, p)
 		}
 		total += pow(p+s.Epsilon, s.Alpha)
 	}
 	out.Mean /= float64(s.len())
 	probability := func(p float64) float64 { return pow(p+s.Epsilon, s.Alpha) / cmp.Or(total, 1) }
-	out.Bins, out.Top = binsBetween(out.Min, least, out.Max), s.top(top)
+	out.Bins = binsBetween(out.Min, least, out.Max)
+	out.Top = s.top(top)
 	for _, p := range s.priorities {
 		bin := &out.Bins[sort.Search(len(out.Bins), func(i int) bool { return out.Bins[i].Low > p })-1]
 		bin.Count, bin.Probability = bin.Count+1, bin.Probability+probability(p)
@@ -101,7 +107,8 @@ func binsBetween(lowest, least, largest float64) (bins []Bin) {
 		if i < n {
 			high = math.Exp2(from + (to-from)*i/n)
 		}
-		bins, low = append(bins, Bin{Low: low, High: high}), high
+		bins = append(bins, Bin{Low: low, High: high})
+		low = high
 	}
 	return bins
 }

@@ -61,7 +61,9 @@ func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (C
 	}
 	defer own.Close()
 	return s.db.copyTo(ctx, path, opts, func(c *copier) error {
-		c.state.Head, c.kept, c.retrace = s.version, &keptSet{Floor: s.version}, true
+		c.state.Head = s.version
+		c.kept = &keptSet{Floor: s.version}
+		c.retrace = true
 		c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version != s.version })
 		return s.db.view(func(tx *bolt.Tx) error {
 			st, err := stateOf(tx)

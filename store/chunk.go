@@ -153,7 +153,8 @@ func (v *chunkValue) sumOf(i int64) []byte { return v.value[v.size+crc32.Size*i:
 
 // isSound reports whether block i is right or a hole.
 func (v *chunkValue) isSound(i int64) bool {
-	sum, stored := v.blockSum(v.value, i), binary.LittleEndian.Uint32(v.sumOf(i))
+	sum := v.blockSum(v.value, i)
+	stored := binary.LittleEndian.Uint32(v.sumOf(i))
 	return sum == stored || sum == ^stored && !slices.ContainsFunc(v.block(v.value, i), func(b byte) bool { return b != 0 })
 }
 

@@ -90,7 +90,8 @@ func newCommitPlan(tx *Tx, message string) *commitPlan {
 }
 
 func (p *commitPlan) plan(w *writer) error {
-	if p.version = p.tx.snap.version; len(p.own) > 0 {
+	p.version = p.tx.snap.version
+	if len(p.own) > 0 {
 		p.used = map[uint64]bool{}
 	}
 	if len(p.tx.affected()) != p.suspended {
@@ -162,7 +163,8 @@ func (p *commitPlan) planChange(w *writer, name string, c *change) error {
 	if n := len(c.steps); n > 0 && c.steps[n-1].restore {
 		next.known = false
 	}
-	if next.Seq = w.appendSteps(next.Object, next.Seq, c.steps); c.alters() {
+	next.Seq = w.appendSteps(next.Object, next.Seq, c.steps)
+	if c.alters() {
 		w.rebind(name, head.catalogRow, next)
 	} else if next != head {
 		w.setHead(name, next)

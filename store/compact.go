@@ -128,9 +128,13 @@ func (db *DB) adoptMap(next *DB, forResidents bool) {
 	old := &oldMap{bolt: db.bolt, users: 1, forResidents: true}
 	db.oldMaps[old] = struct{}{}
 	for s := range db.snapshots {
-		s.oldMaps, old.users = append(s.oldMaps, old), old.users+1
+		s.oldMaps = append(s.oldMaps, old)
+		old.users++
 	}
-	db.bolt, db.file, db.held, db.maxSize = next.bolt, next.file, next.held, max(db.maxSize, next.maxSize)
+	db.bolt = next.bolt
+	db.file = next.file
+	db.held = next.held
+	db.maxSize = max(db.maxSize, next.maxSize)
 	db.heads = nil // the copy forgets the names that an interrupted gc had yet to
 	for m := range db.oldMaps {
 		if m.forResidents && !forResidents {
@@ -143,7 +147,8 @@ func (db *DB) adoptMap(next *DB, forResidents bool) {
 // leaveMap needs db.mu.
 func (db *DB) leaveMap(m *oldMap) {
 	if _, open := db.oldMaps[m]; open {
-		if m.users--; m.users == 0 {
+		m.users--
+		if m.users == 0 {
 			delete(db.oldMaps, m)
 			_ = m.bolt.Close() // nothing in it is needed any more
 		}

@@ -55,8 +55,10 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*load
 			if k, v, err = nearestManifest(tx, object, seq); err != nil {
 				return nil, err
 			}
-			if base = ^number(k, 1); seq == out.seq {
-				out.near, newer = base, make([]Entry, 0, min(seq-base, 1<<12))
+			base = ^number(k, 1)
+			if seq == out.seq {
+				out.near = base
+				newer = make([]Entry, 0, min(seq-base, 1<<12))
 			}
 		}
 		if atKnown := known != nil && known.seq == seq && known.near == base; atKnown || seq == base {
@@ -117,7 +119,8 @@ func (r *recents) remember(object uint64, l *loaded) {
 	if len(l.log) < minRecentLog || old != nil && old.seq >= l.seq && old.near >= l.near {
 		return
 	}
-	if r.bytes += l.bytes() - old.bytes(); r.byObject == nil || r.bytes > maxRecentBytes {
+	r.bytes += l.bytes() - old.bytes()
+	if r.byObject == nil || r.bytes > maxRecentBytes {
 		*r = recents{byObject: map[uint64]*loaded{}, bytes: l.bytes()}
 	}
 	if r.bytes <= maxRecentBytes {
@@ -168,7 +171,8 @@ func (s *Snapshot) pin(object uint64, used spans) {
 	if s.pins == nil {
 		s.pins = pins{}
 	}
-	if s.pins[object] = s.pins[object].with(used...); s.db.collecting != nil {
+	s.pins[object] = s.pins[object].with(used...)
+	if s.db.collecting != nil {
 		s.db.collecting.pins[object] = s.db.collecting.pins[object].with(used...)
 	}
 }

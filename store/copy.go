@@ -50,7 +50,9 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 		err = errors.Join(err, closeBolt(c.to))
 	}()
 	c.to.NoSync, c.to.NoGrowSync = true, true // nobody sees the file before the sync below
-	c.objects, c.current, c.chunks = lineages{}, map[uint64]bool{}, map[uint64]Chunk{}
+	c.objects = lineages{}
+	c.current = map[uint64]bool{}
+	c.chunks = map[uint64]Chunk{}
 	if c.batch, err = c.to.Begin(true); err != nil {
 		return err
 	}
@@ -73,7 +75,8 @@ func (c *copier) steps() []func() error {
 
 // wrote starts a new batch if this one is full.
 func (c *copier) wrote(n int) error {
-	if c.bytes += n + entryOverhead; c.bytes < stageBytes {
+	c.bytes += n + entryOverhead
+	if c.bytes < stageBytes {
 		return nil
 	}
 	return c.commit()
@@ -111,7 +114,8 @@ func (c *copier) catalog() error {
 		if rows = c.kept.prune(rows); c.kept.forgets(rows) {
 			return nil
 		}
-		if c.state.Names++; rows[len(rows)-1].present() {
+		c.state.Names++
+		if rows[len(rows)-1].present() {
 			c.current[rows[len(rows)-1].Object] = true
 			c.state.Live++
 		}
@@ -129,7 +133,8 @@ func (c *copier) versions() error {
 		err := c.db.view(func(tx *bolt.Tx) error {
 			for i := 0; i < 512 && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
 				last, row, err := versionRowOf(tx, v)
-				if v = last; err != nil {
+				v = last
+				if err != nil {
 					return err
 				}
 				if err := c.put(tableVersions, key(uint64(v)), row); err != nil {
@@ -224,7 +229,8 @@ func (c *copier) copyChunks() error {
 
 func (c *copier) finish() error {
 	c.state.ID = cmp.Or(c.id, newFileID())
-	c.state.Tags, c.state.Sweeping = uint64(len(c.tags)), false
+	c.state.Tags = uint64(len(c.tags))
+	c.state.Sweeping = false
 	for _, tag := range c.tags {
 		if err := c.put(tableTags, []byte(tag.Name), tag.row()); err != nil {
 			return err

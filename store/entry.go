@@ -157,8 +157,11 @@ func (w *writer) appendSteps(object, seq uint64, steps []step) uint64 {
 		for i := range row.Records {
 			row.Records[i] = steps[i].record.envelope()
 		}
-		if steps, seq = steps[n:], seq+uint64(n); n == 0 {
-			row.Parent, steps, seq = steps[0].parent, steps[1:], seq+1
+		steps, seq = steps[n:], seq+uint64(n)
+		if n == 0 {
+			row.Parent = steps[0].parent
+			steps = steps[1:]
+			seq++
 		}
 		w.put(tableLogs, key(object, seq), row)
 	}

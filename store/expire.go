@@ -137,7 +137,9 @@ func (e *expiry) examine(name string, s *survivors) error {
 		rows = append(rows, row)
 	}
 	touched := s.pinned
-	s.next, s.revisit, s.pinned = head.Since, nil, nil
+	s.next = head.Since
+	s.revisit = nil
+	s.pinned = nil
 
 	// Sort the rows into those that survive and those that expire.
 	var expired []endedRow
@@ -151,7 +153,8 @@ func (e *expiry) examine(name string, s *survivors) error {
 		states, tagged := s.states[row.Object], e.index.isTagged(row)
 		if !tagged && !e.isOpen(row) {
 			delete(states, row.Since)
-			expired, touched = append(expired, row), append(touched, row.Object)
+			expired = append(expired, row)
+			touched = append(touched, row.Object)
 			continue
 		}
 		states[row.Since] = cmp.Or(states[row.Since], &keptState{seq: row.Seq})
@@ -305,7 +308,8 @@ func (e *expiry) finish(isListed func(Chunk) bool) error {
 	for _, c := range slices.SortedFunc(maps.Keys(e.unlisted), func(a, b Chunk) int { return cmp.Compare(a.id, b.id) }) {
 		if !isListed(c) {
 			e.deleteChunk(c)
-			e.report.Chunks, e.report.Bytes = e.report.Chunks+1, e.report.Bytes+c.size
+			e.report.Chunks++
+			e.report.Bytes += c.size
 		}
 	}
 	if len(e.unlisted) == 0 {
@@ -344,7 +348,8 @@ func (e *expiry) mergeVersions() error {
 			return err
 		}
 		if row.Message == "" && len(row.Changes) == 1 && row.Changes[0].Action == Changed {
-			rows[v], runs = row, append(runs, span{uint64(v), uint64(v)})
+			rows[v] = row
+			runs = append(runs, span{uint64(v), uint64(v)})
 		}
 	}
 	runs = runs.with()
@@ -358,7 +363,8 @@ func (e *expiry) mergeVersions() error {
 				return err
 			}
 			if row.From > 0 {
-				rows[last], runs = row, append(runs, span{uint64(row.From), uint64(last)})
+				rows[last] = row
+				runs = append(runs, span{uint64(row.From), uint64(last)})
 			}
 		}
 	}

@@ -14,7 +14,10 @@ func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
 	if manifest, err = tx.admit(manifest); err != nil {
 		return err
 	}
-	if c.backlog, c.inherited, c.counted = 0, 0, true; len(c.steps) == 0 {
+	c.backlog = 0
+	c.inherited = 0
+	c.counted = true
+	if len(c.steps) == 0 {
 		c.fold = &manifest
 	} else {
 		c.steps[len(c.steps)-1].fold = &manifest
@@ -41,7 +44,8 @@ func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.folding[c.found.Object] == nil {
-		db.folding[c.found.Object], tx.claims = tx, append(tx.claims, c.found.Object)
+		db.folding[c.found.Object] = tx
+		tx.claims = append(tx.claims, c.found.Object)
 	}
 	return db.folding[c.found.Object] == tx, nil
 }

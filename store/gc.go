@@ -150,7 +150,8 @@ func (c *collection) discard(from Version) error {
 			case tag.Weak:
 				released = append(released, tag)
 			case tag.Version > 0:
-				held[tag.Version], c.report.SparedBy = true, append(c.report.SparedBy, tag)
+				held[tag.Version] = true
+				c.report.SparedBy = append(c.report.SparedBy, tag)
 			}
 		}
 		c.report.Released = int64(len(released))
@@ -166,7 +167,8 @@ func (c *collection) discard(from Version) error {
 		c.kept.Spared = slices.Concat(c.report.Spared, old.Spared[inScope:])
 		c.lastObject, c.report.Head = st.LastObject, st.Head
 		c.report.Kept = c.kept.count(st.Head)
-		if c.report.Versions = old.count(st.Head) - c.report.Kept; !c.dry {
+		c.report.Versions = old.count(st.Head) - c.report.Kept
+		if !c.dry {
 			db.kept.Store(c.kept) // for the requests that follow in this group, too
 			db.collecting = c
 		}

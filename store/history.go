@@ -124,7 +124,8 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		if v = s.db.kept.Load().atOrBefore(v); opts.Name != "" {
+		v = s.db.kept.Load().atOrBefore(v)
+		if opts.Name != "" {
 			row, err := s.rowAt(opts.Name, v)
 			if err != nil {
 				return nil, err
@@ -142,7 +143,8 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 				return nil
 			}
 			_, row, err := versionRowOf(tx, v)
-			if v = row.first(v); row.From == 0 {
+			v = row.first(v)
+			if row.From == 0 {
 				commits = append(commits, row.commit(v))
 			}
 			return err

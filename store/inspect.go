@@ -53,7 +53,8 @@ func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	u.LogLength, u.EntryBytes = len(c.log), int64(len(c.manifest.Data))
+	u.LogLength = len(c.log)
+	u.EntryBytes = int64(len(c.manifest.Data))
 	for _, record := range c.log {
 		u.EntryBytes += int64(len(record.Data))
 	}

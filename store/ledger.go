@@ -79,7 +79,8 @@ func (l *ledger) choose(e *expiry, rows []endedRow, budget int64) (expired []end
 			continue
 		}
 		way := l.wayTo(row.Seq)
-		if states++; states > 1 {
+		states++
+		if states > 1 {
 			budget -= l.cost(way)
 		}
 		if budget < 0 || states > maxRecentStates {
@@ -119,7 +120,8 @@ func (l *ledger) read(tx *bolt.Tx, object uint64) (err error) {
 		c := t.in(tx).Cursor()
 		for k, v := c.Seek(key(object)); bytes.HasPrefix(k, key(object)); k, v = c.Next() {
 			v = t.value(tx, k, v)
-			if l.bytes += int64(len(v)) + stateBytes; t == tableLogs {
+			l.bytes += int64(len(v)) + stateBytes
+			if t == tableLogs {
 				var run logRun
 				run, err = readLogRun(k, v)
 				l.runs = append(l.runs, run)
@@ -154,7 +156,8 @@ func (l *ledger) wayTo(seq uint64) (way []stop) {
 		if run := &l.runs[i]; len(run.records) == 0 {
 			way, seq = append(way, stop{seq: seq}), run.parent
 		} else {
-			way, seq = append(way, stop{seq, run.records[seq-run.first]}), seq-1
+			way = append(way, stop{seq, run.records[seq-run.first]})
+			seq--
 		}
 	}
 	return way

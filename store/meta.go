@@ -123,7 +123,8 @@ func (db *DB) begin(writable bool) (*bolt.Tx, error) {
 	}
 	le := binary.LittleEndian
 	metas := db.fence.Load().metas
-	second, first := le.Uint32(metas[pageSize+boltPageHeader:]), le.Uint32(metas[boltPageHeader:])
+	second := le.Uint32(metas[pageSize+boltPageHeader:])
+	first := le.Uint32(metas[boltPageHeader:])
 	if first != boltMagic && second != boltMagic {
 		return nil, inconsistent("both meta pages are invalid")
 	}

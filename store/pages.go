@@ -160,7 +160,8 @@ func (r *pageReader) check(ctx context.Context) error {
 
 // claimAll claims the free pages, which it returns, and those of the root tree.
 func (r *pageReader) claimAll(ctx context.Context, root *tree) ([]uint64, error) {
-	r.seen, r.unread = make(pageSet, (r.meta.pages+63)/64), make(pageSet, (r.meta.pages+63)/64)
+	r.seen = make(pageSet, (r.meta.pages+63)/64)
+	r.unread = make(pageSet, (r.meta.pages+63)/64)
 	free, list, err := r.freelist()
 	if err != nil {
 		return nil, err
@@ -286,7 +287,9 @@ func (p *page) elements() ([]element, error) {
 		if p.flags == boltBranchPage { // position, key size, child
 			e.child = le.Uint64(h[8:])
 		} else { // flags, position, key size, value size
-			flags, valueBytes, h = uint64(le.Uint32(h)), uint64(le.Uint32(h[12:])), h[4:]
+			flags = uint64(le.Uint32(h))
+			valueBytes = uint64(le.Uint32(h[12:]))
+			h = h[4:]
 		}
 		off, keyBytes := uint64(boltPageHeader+i*boltElementSize)+uint64(le.Uint32(h)), uint64(le.Uint32(h[4:]))
 		if off != end || keyBytes == 0 || keyBytes > boltMaxKeyBytes || flags > boltBucketFlag {

@@ -30,7 +30,8 @@ func (db *DB) eachName(ctx context.Context, head Version, fn func(name string, r
 		err := db.scan(ctx, tableCatalog, catalogPrefix(name), func(_ *bolt.Tx, k, v []byte) error {
 			_, end, row, err := readCatalogRow(k, v)
 			if err == nil && row.Since == reached {
-				if reached = end; row.Since <= head {
+				reached = end
+				if row.Since <= head {
 					rows = append(rows, endedRow{row, end})
 				}
 			}
@@ -130,7 +131,8 @@ func (db *DB) trace(ctx context.Context, object uint64, l *lineage, floor Versio
 				if n := len(roots); n > len(l.roots) && roots[n-1] == seq {
 					roots = roots[:n-1] // this run leads on from there
 				}
-				if needed, seq = (spans{{run.first, l.last}}), run.first-1; !gaps.has(run.parent) {
+				needed, seq = (spans{{run.first, l.last}}), run.first-1
+				if !gaps.has(run.parent) {
 					roots = append(roots, run.parent)
 				}
 			}

@@ -101,7 +101,8 @@ func (b *batch) has(i int) bool {
 		return false
 	}
 	r := <-b.queue
-	b.requests, b.bytes = append(b.requests, r), b.bytes+r.bytes
+	b.requests = append(b.requests, r)
+	b.bytes += r.bytes
 	return true
 }
 

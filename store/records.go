@@ -150,9 +150,12 @@ func readRecords(tx *bolt.Tx, object, seq, last uint64) (some []Record, next uin
 		for ; seq <= min(run.last, last); seq++ {
 			r := Record{Seq: seq, Version: run.version, Restore: true, Parent: run.parent}
 			if len(run.records) > 0 {
-				r.Data, r.Restore, r.Parent = run.records[seq-run.first].Data, false, seq-1
+				r.Data = run.records[seq-run.first].Data
+				r.Restore = false
+				r.Parent = seq - 1
 			}
-			if size += len(r.Data) + entryOverhead; !gaps.has(seq) && (r.Restore || !gaps.has(seq-1)) {
+			size += len(r.Data) + entryOverhead
+			if !gaps.has(seq) && (r.Restore || !gaps.has(seq-1)) {
 				some = append(some, r)
 			}
 		}

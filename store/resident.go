@@ -176,7 +176,8 @@ func (db *DB) whileSuspended(ctx context.Context, stale func(*Residence) bool, f
 			}
 			return nil
 		})
-		if all.resume(stale); !errors.Is(err, errNewResident) {
+		all.resume(stale)
+		if !errors.Is(err, errNewResident) {
 			return err
 		}
 	}

@@ -17,7 +17,8 @@ type rowReader interface{ read(body []byte) bool }
 
 func (r catalogRow) appendTo(dst []byte) []byte {
 	dst, m := pack.StartMap(dst)
-	if dst = pack.AppendUint(m.Key(dst, "v"), uint64(r.Since)); r.Object != 0 {
+	dst = pack.AppendUint(m.Key(dst, "v"), uint64(r.Since))
+	if r.Object != 0 {
 		dst = pack.AppendUint(m.Key(dst, "o"), r.Object)
 	}
 	if r.Kind != "" {
@@ -65,7 +66,8 @@ func (r logRow) appendTo(dst []byte) []byte {
 	}
 	dst, m := pack.StartMap(slices.Grow(dst, size))
 	dst = pack.AppendUint(m.Key(dst, "v"), uint64(r.Version))
-	if dst = pack.AppendUint(m.Key(dst, "p"), r.Parent); len(r.Records) > 0 {
+	dst = pack.AppendUint(m.Key(dst, "p"), r.Parent)
+	if len(r.Records) > 0 {
 		dst = pack.AppendArray(m.Key(dst, "r"), len(r.Records))
 	}
 	for _, env := range r.Records {
@@ -134,7 +136,8 @@ func (env *envelope) readFrom(in *pack.Reader) {
 func (r versionRow) appendTo(dst []byte) []byte {
 	dst, m := pack.StartMap(dst)
 	dst = pack.AppendInt(m.Key(dst, "t"), r.Time)
-	if dst = pack.AppendUint(m.Key(dst, "n"), r.Live); r.Message != "" {
+	dst = pack.AppendUint(m.Key(dst, "n"), r.Live)
+	if r.Message != "" {
 		dst = pack.AppendString(m.Key(dst, "m"), r.Message)
 	}
 	if len(r.Changes) > 0 {

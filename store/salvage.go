@@ -30,7 +30,8 @@ func (db *DB) salvageBeside(ctx context.Context, path string, verify Verifier) (
 		s := &salvager{copier: c, wreck: w, starts: map[Version][]start{}}
 		temp, result, err = c.writeBeside(path, s.putCatalog, s.putVersions, s.putObjects, s.putChunks, s.collectRest, c.finish)
 		result.Lost, result.Notes = w.lost, w.notes
-		result.EndsEarly, result.SourceHead = w.endsEarly, w.reached
+		result.EndsEarly = w.endsEarly
+		result.SourceHead = w.reached
 		return err
 	})
 	return temp, result, err
@@ -57,7 +58,8 @@ func (s *salvager) putCatalog() error {
 			}
 			before = row.catalogRow
 		}
-		if st.Names++; before.present() {
+		st.Names++
+		if before.present() {
 			st.Live++
 		}
 	}
@@ -73,7 +75,8 @@ func (s *salvager) putVersions() error {
 	for v := kept.atOrAfter(1); v <= s.wreck.state.Head; v = kept.atOrAfter(v + 1) {
 		for ; len(points) > 0 && points[0] <= v; points = points[1:] {
 			for _, one := range s.starts[points[0]] {
-				live, expired[one.name] = live+countPresent(one.row)-countPresent(one.before), one.row.Expired
+				live = live + countPresent(one.row) - countPresent(one.before)
+				expired[one.name] = one.row.Expired
 			}
 		}
 		for len(known) > 0 && known[0].last < v {
@@ -93,7 +96,8 @@ func (s *salvager) putVersions() error {
 		}
 		slices.SortFunc(row.Changes, func(a, b changeRow) int { return cmp.Compare(a.Name, b.Name) })
 		if merged := row.From != 0; merged && len(row.Changes) == 0 {
-			if row.From, v = v, known[0].last; len(points) > 0 {
+			row.From, v = v, known[0].last
+			if len(points) > 0 {
 				v = min(v, points[0]-1)
 			}
 		} else {
@@ -118,7 +122,8 @@ func countPresent(row catalogRow) uint64 {
 func (s start) change(was []changeRow) changeRow {
 	c := changeRow{Name: s.name, Kind: cmp.Or(s.row.Kind, s.before.Kind), Action: Changed}
 	if i := slices.IndexFunc(was, func(c changeRow) bool { return c.Name == s.name }); i >= 0 {
-		c.Kind, c.Action = cmp.Or(c.Kind, was[i].Kind), was[i].Action
+		c.Kind = cmp.Or(c.Kind, was[i].Kind)
+		c.Action = was[i].Action
 	}
 	switch {
 	case !s.row.present():

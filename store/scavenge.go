@@ -148,7 +148,9 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 		if err != nil {
 			continue
 		}
-		k, v, valueOff := both[:keyBytes], both[keyBytes:], off+keyBytes
+		k := both[:keyBytes]
+		v := both[keyBytes:]
+		valueOff := off + keyBytes
 		isBucket := le.Uint32(h)&boltBucketFlag != 0
 		isTable := isBucket && slices.Contains(tables, table(k))
 		if isTable && s.owner != "" {
@@ -158,7 +160,8 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 			s.bucket(k, le.Uint64(v), le.Uint64(v[8:]))
 		}
 		if isTable {
-			s.owner, s.owned = table(k), make(pageSet, len(s.visited))
+			s.owner = table(k)
+			s.owned = make(pageSet, len(s.visited))
 		}
 		switch {
 		case s.take(k, v, place{int64(p.id*pageSize + valueOff), int64(valueBytes)}):

@@ -63,7 +63,8 @@ func (s spans) missing(last uint64) (rest spans) {
 		if have.lo > next {
 			rest = append(rest, span{next, have.lo - 1})
 		}
-		if next = have.hi + 1; have.hi >= last {
+		next = have.hi + 1
+		if have.hi >= last {
 			return rest
 		}
 	}

@@ -67,7 +67,8 @@ func (s *stager) launch(ctx context.Context) {
 	}
 	s.spare, s.flying = s.flying, nil
 	for _, v := range batch {
-		if s.staged = append(s.staged, v.Chunk); !s.lent && v.size >= stageBytes/16 {
+		s.staged = append(s.staged, v.Chunk)
+		if !s.lent && v.size >= stageBytes/16 {
 			s.flying = append(s.flying, v.value)
 		}
 	}

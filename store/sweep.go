@@ -115,7 +115,8 @@ func (c *collection) pruneCatalog() error {
 func (c *collection) planMerge(name string, rows []endedRow, merged endedRow) {
 	for i, row := range rows {
 		c.plan(func(w *writer) error {
-			if w.put(tableCatalog, catalogKey(name, row.end), merged.catalogRow); i > 0 {
+			w.put(tableCatalog, catalogKey(name, row.end), merged.catalogRow)
+			if i > 0 {
 				w.delete(tableCatalog, catalogKey(name, row.Since))
 			}
 			return nil
@@ -200,7 +201,8 @@ func (c *collection) widenGaps(objects []uint64) (map[uint64]spans, error) {
 		for _, object := range objects {
 			old, err := gapsOf(tx, object)
 			if err != nil || object > c.lastObject {
-				if all[object] = old; err != nil {
+				all[object] = old
+				if err != nil {
 					return err
 				}
 				continue
@@ -209,7 +211,8 @@ func (c *collection) widenGaps(objects []uint64) (map[uint64]spans, error) {
 			if l := c.objects[object]; l != nil && l.live {
 				gaps = old.with(needed[object].with(c.pins[object]...).missing(l.last)...)
 			}
-			if all[object] = gaps; !slices.Equal(gaps, old) {
+			all[object] = gaps
+			if !slices.Equal(gaps, old) {
 				c.plan(func(w *writer) error {
 					w.put(tableGaps, key(object), gaps.row())
 					return nil
@@ -231,7 +234,8 @@ func (c *collection) sweepObject(object uint64, gaps spans, unlisted map[uint64]
 		case !gaps.covers(row.lo, row.hi):
 			row.content.eachChunk(func(chunk Chunk) { delete(unlisted, chunk.id) })
 		case last == nil && row.table == tableManifests && slices.Equal(gaps, everything):
-			last, c.report.Bytes = bytes.Clone(k), c.report.Bytes+int64(len(k)+len(v))
+			last = bytes.Clone(k)
+			c.report.Bytes += int64(len(k)+len(v))
 		default:
 			c.planRemoval(row.table, k, v)
 		}
@@ -255,7 +259,8 @@ func (c *collection) deleteChunks(unlisted map[uint64]Chunk) error {
 	db := c.db
 	for _, id := range slices.Sorted(maps.Keys(unlisted)) {
 		chunk := unlisted[id]
-		c.report.Chunks, c.report.Bytes = c.report.Chunks+1, c.report.Bytes+chunk.size
+		c.report.Chunks++
+		c.report.Bytes += chunk.size
 		c.plan(func(w *writer) error {
 			db.mu.Lock()
 			defer db.mu.Unlock()
@@ -282,7 +287,8 @@ func (db *DB) storedObjects(ctx context.Context) (objects []uint64, err error) {
 				if len(k) != 16 || number(k, 0) < next || number(k, 0)+1 == 0 {
 					return inconsistent("%s: keys are out of order near %.48x", tableManifests, k)
 				}
-				objects, next = append(objects, number(k, 0)), number(k, 0)+1
+				objects = append(objects, number(k, 0))
+				next = number(k, 0) + 1
 			}
 			return ctx.Err()
 		})

@@ -105,7 +105,9 @@ func (tx *Tx) end(published bool) {
 		}
 		tx.releaseClaims()
 		tx.chunks.release(published)
-		tx.chunks, tx.changes, tx.joined = stager{}, nil, nil
+		tx.chunks = stager{}
+		tx.changes = nil
+		tx.joined = nil
 	}
 }
 

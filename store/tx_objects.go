@@ -38,7 +38,9 @@ func (tx *Tx) Original(name string, kind Kind) (*Object, error) { return tx.snap
 func (c *change) history() history {
 	h := history{created: c.manifest, steps: c.steps}
 	if c.manifest == nil {
-		h.object, h.stored, h.fold = c.found.Object, c.found.Seq, c.fold
+		h.object = c.found.Object
+		h.stored = c.found.Seq
+		h.fold = c.fold
 	}
 	if n := len(c.steps); n > 0 {
 		h.lastFold = c.steps[n-1].fold
@@ -114,7 +116,9 @@ func (tx *Tx) Create(name string, kind Kind, manifest Entry) error {
 	if manifest, err = tx.admit(manifest); err != nil {
 		return err
 	}
-	c.kind, c.manifest, c.counted = kind, &manifest, true
+	c.kind = kind
+	c.manifest = &manifest
+	c.counted = true
 	tx.wrote(c)
 	return nil
 }
@@ -134,7 +138,8 @@ func (tx *Tx) Append(name string, kind Kind, record Entry) error {
 	if record, err = tx.admit(record); err != nil {
 		return err
 	}
-	c.steps, c.backlog = append(c.steps, step{record: record}), c.backlog+1
+	c.steps = append(c.steps, step{record: record})
+	c.backlog++
 	tx.wrote(c)
 	return nil
 }

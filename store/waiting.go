@@ -71,7 +71,8 @@ func cutWaiting(body []byte) (row waitingRow, n int) {
 		if used <= 0 || size > uint64(len(rest)-used) {
 			return waitingRow{}, 0
 		}
-		*part, rest = rest[used:][:size:size], rest[used:][size:]
+		*part = rest[used:][:size:size]
+		rest = rest[used:][size:]
 	}
 	if int(body[0]) < len(waitingTables) {
 		row.table = waitingTables[body[0]]
@@ -125,7 +126,9 @@ func (t table) rowsFrom(tx *bolt.Tx, first []byte) (c rowCursor, err error) {
 // next returns nil after the last row.
 func (c *rowCursor) next() (k, v []byte) {
 	if len(c.waiting) > 0 && (c.k == nil || bytes.Compare(c.waiting[0].k, c.k) <= 0) {
-		k, v, c.waiting = c.waiting[0].k, c.waiting[0].v, c.waiting[1:]
+		k = c.waiting[0].k
+		v = c.waiting[0].v
+		c.waiting = c.waiting[1:]
 	} else if k = c.k; k != nil {
 		v = c.table.value(c.tx, k, c.v)
 	}
@@ -146,7 +149,8 @@ func (g *group) wait(t table, k []byte, row any) error {
 		if t == tableCatalog {
 			g.waiting = slices.DeleteFunc(g.waiting, func(old waitingRow) bool { return old.table == t && bytes.Equal(old.k, k) })
 		}
-		if g.waitingBytes += r.bytes(); g.waitingBytes <= maxWaitingBytes {
+		g.waitingBytes += r.bytes()
+		if g.waitingBytes <= maxWaitingBytes {
 			g.waiting = append(g.waiting, r)
 			return nil
 		}

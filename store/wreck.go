@@ -125,7 +125,9 @@ func (w *wreck) tally() {
 }
 
 func (w *wreck) readVersions() {
-	w.changes, w.kinds, w.catalog = map[string][]Version{}, map[string]Kind{}, map[string][]endedRow{}
+	w.changes = map[string][]Version{}
+	w.kinds = map[string]Kind{}
+	w.catalog = map[string][]endedRow{}
 	for _, k := range w.keys(tableVersions) {
 		var row versionRow
 		if len(k) != 8 || !w.get(tableVersions, k, &row) {
@@ -135,9 +137,11 @@ func (w *wreck) readVersions() {
 		for n := len(w.versions); n > 0 && w.versions[n-1].last >= row.first(last); n-- {
 			w.versions = w.versions[:n-1] // it has been merged into this one
 		}
-		w.versions, w.state.Head = append(w.versions, keyedVersion{row.first(last), last}), max(w.state.Head, last)
+		w.versions = append(w.versions, keyedVersion{row.first(last), last})
+		w.state.Head = max(w.state.Head, last)
 		for _, change := range row.Changes {
-			w.changes[change.Name], w.kinds[change.Name] = append(w.changes[change.Name], last), change.Kind
+			w.changes[change.Name] = append(w.changes[change.Name], last)
+			w.kinds[change.Name] = change.Kind
 		}
 	}
 }
@@ -148,10 +152,12 @@ func (w *wreck) readCatalog() {
 		if err != nil {
 			continue
 		}
-		if w.catalog[name] = append(w.catalog[name], endedRow{row, end}); end != forever {
+		w.catalog[name] = append(w.catalog[name], endedRow{row, end})
+		if end != forever {
 			w.state.Head = max(w.state.Head, end)
 		}
-		w.state.Head, w.state.LastObject = max(w.state.Head, row.Since), max(w.state.LastObject, row.Object)
+		w.state.Head = max(w.state.Head, row.Since)
+		w.state.LastObject = max(w.state.LastObject, row.Object)
 	}
 }
 
@@ -190,7 +196,8 @@ func (w *wreck) mend(name string) {
 	var out []endedRow
 	next := Version(0)
 	add := func(row catalogRow, end Version) {
-		if row.Since = next; !row.present() && !w.kept.hasAny(next, end) {
+		row.Since = next
+		if !row.present() && !w.kept.hasAny(next, end) {
 			row.Gone = true
 		}
 		if n := len(out); n > 0 && !row.present() && !out[n-1].present() && row.Gone == out[n-1].Gone {
@@ -221,7 +228,8 @@ func (w *wreck) mend(name string) {
 			lose(row.Kind, end)
 		default:
 			add(row.catalogRow, end)
-			if o.used, o.last = true, max(o.last, row.Seq); end == forever {
+			o.used, o.last = true, max(o.last, row.Seq)
+			if end == forever {
 				o.current, o.last = true, row.Seq
 			}
 		}
@@ -250,7 +258,8 @@ func (w *wreck) lose(name string, kind Kind, since, end Version) {
 	if changes := w.changes[name]; since == 0 && w.kept.Floor <= 1 && len(changes) > 0 {
 		since = changes[0] // it did not exist before
 	}
-	first, last := w.kept.atOrAfter(max(since, 1)), w.kept.atOrBefore(min(end-1, w.state.Head))
+	first := w.kept.atOrAfter(max(since, 1))
+	last := w.kept.atOrBefore(min(end-1, w.state.Head))
 	n := len(w.lost)
 	switch {
 	case first > last:

@@ -27,7 +27,8 @@ func (w *wreck) chooseCommit(ctx context.Context, file io.ReaderAt, size int64, 
 	}
 	w.reached, w.reachedKnown = last.Head, known
 	if !known && w.leadsToState && w.totalOfSums() != 0 { // the root has a copy of the head
-		w.reached, w.reachedKnown = Version(w.sequences[tableMeta]), true
+		w.reached = Version(w.sequences[tableMeta])
+		w.reachedKnown = true
 	}
 	if w.isWhole(meta.txid) || !older(metas).valid {
 		return nil

@@ -11,7 +11,8 @@ func (w *wreck) readObjects(ctx context.Context) error {
 	object := func(k string) *wreckedObject {
 		id := number([]byte(k), 0)
 		if w.objects[id] == nil {
-			w.objects[id], w.state.LastObject = new(wreckedObject), max(w.state.LastObject, id)
+			w.objects[id] = new(wreckedObject)
+			w.state.LastObject = max(w.state.LastObject, id)
 		}
 		return w.objects[id]
 	}
@@ -99,7 +100,8 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 		for seq := run.first; seq <= last; seq++ {
 			parent, hasRecord := run.parent, true
 			if len(run.records) > 0 {
-				parent, hasRecord = seq-1, w.hasChunks(run.records[seq-run.first])
+				parent = seq - 1
+				hasRecord = w.hasChunks(run.records[seq-run.first])
 			}
 			if len(manifests) > 0 && manifests[0] == seq {
 				fold(hasRecord)
@@ -107,7 +109,8 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 				add(seq)
 			}
 		}
-		if next = last + 1; ctx.Err() != nil {
+		next = last + 1
+		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 	}

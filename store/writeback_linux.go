@@ -11,7 +11,9 @@ import (
 // which ends a large write finds most of them there. It waits for nothing, and so leaves every error
 // to that sync.
 func writeBehind(f *os.File) (stop func()) {
-	fd, done, stopped := int(f.Fd()), make(chan struct{}), make(chan struct{})
+	fd := int(f.Fd())
+	done := make(chan struct{})
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		tick := time.NewTicker(time.Millisecond)

@@ -47,7 +47,9 @@ func (db *DB) commitGroup(b *batch) error {
 				return err
 			}
 		}
-		w.state, w.steps, w.newHeads = st, w.steps[:0], w.newHeads[:0]
+		w.state = st
+		w.steps = w.steps[:0]
+		w.newHeads = w.newHeads[:0]
 		if r.err = mapped.Guard(func() error { return r.plan(w) }); r.err != nil {
 			continue
 		}
@@ -148,7 +150,8 @@ func (w *writer) apply() (err error) {
 		}
 	}
 	for _, h := range w.newHeads {
-		w.changed[h.name], w.unwritten[h.name] = h.nameHead, true
+		w.changed[h.name] = h.nameHead
+		w.unwritten[h.name] = true
 	}
 	return nil
 }

@@ -73,7 +73,8 @@ func (a Array) Check() error {
 // Reset makes a an array of some rows, with any content. It reuses a's memory if that is
 // large enough.
 func (a *Array) Reset(d DType, rows int64, row Shape) error {
-	a.DType, a.Shape = d, append(append(a.Shape[:0], rows), row...)
+	a.DType = d
+	a.Shape = append(append(a.Shape[:0], rows), row...)
 	size, err := a.Shape.Bytes(d)
 	if err == nil && size > maxResultBytes {
 		err = invalid("a result of %v %v takes %d bytes; the limit is %d GiB", d, a.Shape, size, maxResultBytes>>30)
@@ -85,7 +86,8 @@ func (a *Array) Reset(d DType, rows int64, row Shape) error {
 		a.clear()
 		return err
 	}
-	if room := size; int64(cap(a.Data)) < size {
+	room := size
+	if int64(cap(a.Data)) < size {
 		if cap(a.Data) > 0 {
 			room += size / 8 // the batches of a loader vary in size
 		}

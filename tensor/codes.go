@@ -77,7 +77,8 @@ func (t *Tensor) codeReader() *codeReader {
 
 func (r *codeReader) buffer(rows int64) []byte {
 	if n := rows * r.t.stride; n > int64(cap(r.bytes)) {
-		r.bytes, r.words = mapped.Bytes(make([]uint64, (n+7)/8)), make([]uint64, 0, rows*int64(r.width))
+		r.bytes = mapped.Bytes(make([]uint64, (n+7)/8))
+		r.words = make([]uint64, 0, rows*int64(r.width))
 	}
 	return r.bytes[:rows*r.t.stride]
 }
@@ -139,7 +140,8 @@ func (r *codeReader) packing(ctx context.Context) (p packing, err error) {
 		for c := range ranges {
 			low, high := ranges[c][0], ranges[c][1]
 			for i := c; i < len(codes); i += len(ranges) {
-				low, high = min(low, codes[i]^flip), max(high, codes[i]^flip)
+				low = min(low, codes[i]^flip)
+				high = max(high, codes[i]^flip)
 			}
 			ranges[c] = [2]uint64{low, high}
 		}
@@ -148,7 +150,8 @@ func (r *codeReader) packing(ctx context.Context) (p packing, err error) {
 	used := 0
 	for _, span := range ranges {
 		n := bits.Len64(span[1] - span[0])
-		if used += n; used > 64 {
+		used += n
+		if used > 64 {
 			break
 		}
 		p = append(p, packedColumn{least: span[0] ^ flip, bits: uint(n)})

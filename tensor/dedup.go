@@ -170,13 +170,16 @@ func inOrder(codes []uint64, width int, flip uint64, visit func(i int, same bool
 
 // take gets the rows in sorted order.
 func (d *deduper) take(row uint64, same bool) {
-	if d.entries = append(d.entries, uint32(row)); !same {
+	d.entries = append(d.entries, uint32(row))
+	if !same {
 		d.first, d.equal = row, 1
 		d.stats.Distinct++
 		return
 	}
-	if d.equal++; d.equal == 2 {
-		if d.stats.Groups++; d.numbering == Collision {
+	d.equal++
+	if d.equal == 2 {
+		d.stats.Groups++
+		if d.numbering == Collision {
 			d.pairs = append(d.pairs, d.first, 1)
 		}
 	}
@@ -185,7 +188,8 @@ func (d *deduper) take(row uint64, same bool) {
 		suffix--
 	}
 	d.pairs = append(d.pairs, row, suffix)
-	d.stats.Largest, d.stats.MaxSuffix = max(d.stats.Largest, int64(d.equal)), max(d.stats.MaxSuffix, int64(suffix))
+	d.stats.Largest = max(d.stats.Largest, int64(d.equal))
+	d.stats.MaxSuffix = max(d.stats.MaxSuffix, int64(suffix))
 }
 
 func (d *deduper) flush() error {
@@ -223,7 +227,9 @@ func (d *deduper) write() error {
 			if err != nil {
 				return err
 			}
-			ids, first, end = withColumn(ids, codes, width), end, end+int64(len(codes)/width)
+			ids = withColumn(ids, codes, width)
+			first = end
+			end += int64(len(codes)/width)
 		}
 		return nil
 	}

@@ -70,7 +70,8 @@ func (c *comparison) compare(off, size int64, shared bool) error {
 	for row := off / stride; row*stride < off+size; row++ {
 		from, to := max(row*stride-off, 0), min((row+1)*stride-off, size)
 		if row != c.last && !bytes.Equal(c.bufs[0][from:to], c.bufs[1][from:to]) {
-			if c.Rows, c.last = c.Rows+1, row; len(c.First) < 10 {
+			c.Rows, c.last = c.Rows+1, row
+			if len(c.First) < 10 {
 				c.First = append(c.First, row)
 			}
 		}

@@ -39,7 +39,8 @@ var dtypes = [...]struct {
 func ParseDType(name string) (DType, error) {
 	var known []string
 	for d := Bool; d <= Float64; d++ {
-		if known = append(known, d.String()); strings.EqualFold(name, d.String()) {
+		known = append(known, d.String())
+		if strings.EqualFold(name, d.String()) {
 			return d, nil
 		}
 	}
@@ -73,7 +74,8 @@ func (d DType) signed() bool { return d >= Int8 && d <= Int64 }
 
 // largest is the greatest value of Bool or an integer type.
 func (d DType) largest() uint64 {
-	switch all := ^uint64(0) >> (64 - 8*d.Size()); {
+	all := ^uint64(0) >> (64 - 8*d.Size())
+	switch {
 	case d == Bool:
 		return 1
 	case d.signed():

@@ -173,7 +173,8 @@ func (t *Tensor) fits(d DType, shape Shape) error {
 
 // create stores the next layout as a new tensor.
 func (e *edit) create() error {
-	if e.next.By = e.opts.By; len(e.next.Shape) == 0 && (e.opts.By == ByNode || e.opts.By == ByEdge) {
+	e.next.By = e.opts.By
+	if len(e.next.Shape) == 0 && (e.opts.By == ByNode || e.opts.By == ByEdge) {
 		return invalid("a scalar has no rows, so it cannot go by %s", e.opts.By)
 	}
 	manifest, err := e.next.entry(new(layout))

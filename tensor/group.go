@@ -96,7 +96,8 @@ func OpenGroup(from store.Reader, name string) (*Group, error) {
 	if err := pack.Unmarshal(o.Manifest().Data, &m); err != nil || len(m.Metadata)%2 != 0 || len(o.Log()) > 0 {
 		return nil, o.Damaged("its manifest cannot be decoded")
 	}
-	g, chunks := &Group{object: o, byName: map[string]*Tensor{}, metadata: map[string]string{}}, o.Manifest().Chunks
+	g := &Group{object: o, byName: map[string]*Tensor{}, metadata: map[string]string{}}
+	chunks := o.Manifest().Chunks
 	for i := range m.Members {
 		var l layout
 		if err := l.apply(&m.Members[i], &chunks); err != nil || g.byName[l.Name] != nil {

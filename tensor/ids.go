@@ -31,7 +31,8 @@ func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []
 	}
 	words := make([]uint64, len(prefix))
 	for i, code := range prefix {
-		if words[i] = uint64(code); code < 0 && !t.dtype.signed() {
+		words[i] = uint64(code)
+		if code < 0 && !t.dtype.signed() {
 			return []int64{}, 0, nil
 		}
 	}
@@ -43,7 +44,8 @@ func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []
 		}
 		rows = make([]int64, min(total, cmp.Or(int64(limit), total)))
 		for i := range rows {
-			if rows[i] = nextID(cursors, t.dtype.flip()); i%4096 == 0 && ctx.Err() != nil {
+			rows[i] = nextID(cursors, t.dtype.flip())
+			if i%4096 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}
@@ -115,14 +117,17 @@ func (e *edit) addCodes(d DType, fill func(io.Writer) (int64, error)) error {
 		var suffix, largest uint64
 		r := t.codeReader()
 		inOrder(codes, width, t.dtype.flip(), func(i int, same bool) {
-			if suffix++; !same {
+			suffix++
+			if !same {
 				suffix = 0
 				for _, index := range t.idIndex {
 					c := t.matches(r, index, codes[i*width:][:width])
 					suffix += uint64(c.end - c.at)
 				}
 			}
-			ids[(i+1)*(width+1)-1], largest, sorted = suffix, max(largest, suffix), append(sorted, uint32(t.Len()+int64(i)))
+			ids[(i+1)*(width+1)-1] = suffix
+			largest = max(largest, suffix)
+			sorted = append(sorted, uint32(t.Len()+int64(i)))
 		})
 		if largest > t.dtype.largest() {
 			return invalid("%d rows of %s would have the same codes, which %v cannot number; deduplicate all of them again", largest+1, t, t.dtype)
@@ -140,9 +145,12 @@ func (e *edit) addCodes(d DType, fill func(io.Writer) (int64, error)) error {
 // addToIndex writes a run, merged with the newest if those are small or many.
 func (e *edit) addToIndex(added *idCursor) {
 	t := e.old
-	keep, cursors, total := keepOfIndex(t.idIndex, added.end), []*idCursor{added}, added.end
+	keep := keepOfIndex(t.idIndex, added.end)
+	cursors := []*idCursor{added}
+	total := added.end
 	for _, index := range t.idIndex[keep:] {
-		cursors, total = append(cursors, t.matches(t.codeReader(), index, nil)), total+index.Len()
+		cursors = append(cursors, t.matches(t.codeReader(), index, nil))
+		total += index.Len()
 	}
 	w := e.newRun(idEntryBytes)
 	for ; total > 0 && e.err == nil; total-- {

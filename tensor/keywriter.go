@@ -65,7 +65,8 @@ func (w *keyWriter) finish() error {
 	if err != nil {
 		return err
 	}
-	e.next.keys, e.next.keyText = w.values.finish(), w.text.finish()
+	e.next.keys = w.values.finish()
+	e.next.keyText = w.text.finish()
 	index := e.newRun(keyEntryBytes)
 	err = w.entries.Drain(e.ctx, func(entries []uint64) error {
 		_, err := index.Write(mapped.Bytes(entries))
@@ -81,6 +82,9 @@ func (e *edit) shareKeys(from *Tensor) error {
 		return nil
 	}
 	l := &from.stored
-	e.next.KeyKind, e.next.keys, e.next.keyText, e.next.keyIndex = l.KeyKind, l.keys, l.keyText, l.keyIndex
+	e.next.KeyKind = l.KeyKind
+	e.next.keys = l.keys
+	e.next.keyText = l.keyText
+	e.next.keyIndex = l.keyIndex
 	return e.tx.Borrow(from.object)
 }

@@ -95,7 +95,8 @@ func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
 			err = errBeyond
 			return nil
 		}
-		was, *chunks = append(was[:c.Keep], (*chunks)[:c.Add]...), (*chunks)[c.Add:]
+		was = append(was[:c.Keep], (*chunks)[:c.Add]...)
+		*chunks = (*chunks)[c.Add:]
 		return was
 	}
 	toList := func(was []run, c listChange) []run {

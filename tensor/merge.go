@@ -111,7 +111,8 @@ func (m *merger) start(ctx context.Context, tx *store.Tx, name string) error {
 
 func (m *merger) merge() error {
 	in, finish := m.intake, m.commit
-	if m.summary.Read = in.count; in.dtype == 0 {
+	m.summary.Read = in.count
+	if in.dtype == 0 {
 		if m.old == nil {
 			return invalid("there are no rows to merge")
 		}
@@ -119,7 +120,8 @@ func (m *merger) merge() error {
 	}
 	kind, err := m.keyKind()
 	if err == nil && m.old == nil {
-		err, finish = m.startEmpty(in.dtype, in.row, kind), m.create
+		err = m.startEmpty(in.dtype, in.row, kind)
+		finish = m.create
 	}
 	if err != nil {
 		return err
@@ -207,7 +209,9 @@ func (m *merger) writeRows(w io.Writer, p *mergePlan) error {
 	step := int(min(max(1, m.bufferBytes/max(in.stride, 1)), maxSpoolGather))
 	err := p.added.Replay(m.ctx, func(_ int, a, b []int64) (err error) {
 		for i := 0; err == nil && i < len(a); i++ {
-			if keys, arrivals = append(keys, a[i]), append(arrivals, b[i]); len(keys) == step {
+			keys = append(keys, a[i])
+			arrivals = append(arrivals, b[i])
+			if len(keys) == step {
 				err = flush()
 			}
 		}

@@ -73,7 +73,8 @@ func (in *intake) add(s Shard) error {
 	if err := in.addKeys(s.Keys); err != nil {
 		return err
 	}
-	if in.count += int64(s.Keys.Len()); in.count > maxSpoolRows {
+	in.count += int64(s.Keys.Len())
+	if in.count > maxSpoolRows {
 		return invalid("there are more rows to merge than the limit of %d", int64(maxSpoolRows))
 	}
 	return in.rows.add(s.Rows.Data)
@@ -82,7 +83,8 @@ func (in *intake) add(s Shard) error {
 // admit checks that a shard's rows are like the first's.
 func (in *intake) admit(s Shard) error {
 	d, row := s.Rows.DType, s.Rows.Shape.row()
-	switch here := fmt.Sprintf("the key %s, in %s", s.Keys.spell(0), in.where(in.count)); {
+	here := fmt.Sprintf("the key %s, in %s", s.Keys.spell(0), in.where(in.count))
+	switch {
 	case in.count == 0:
 		in.dtype, in.row, in.stride = d, slices.Clone(row), row.elements()*int64(d.Size())
 		if t := in.edit.old; t != nil {
@@ -149,7 +151,8 @@ func (in *intake) sorted(asText bool, fn func(keys, arrivals []int64) error) err
 			if asText {
 				key = ranks[key]
 			}
-			records, arrival = append(records, uint64(key)^sign, arrival), arrival+1
+			records = append(records, uint64(key)^sign, arrival)
+			arrival++
 		}
 		return sorter.Add(records)
 	})
@@ -160,7 +163,8 @@ func (in *intake) sorted(asText bool, fn func(keys, arrivals []int64) error) err
 	return sorter.Drain(ctx, func(records []uint64) error {
 		keys, arrivals = keys[:0], arrivals[:0]
 		for ; len(records) > 0; records = records[2:] {
-			keys, arrivals = append(keys, int64(records[0]^sign)), append(arrivals, int64(records[1]))
+			keys = append(keys, int64(records[0]^sign))
+			arrivals = append(arrivals, int64(records[1]))
 		}
 		return fn(keys, arrivals)
 	})

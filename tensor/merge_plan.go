@@ -42,7 +42,8 @@ func (m *merger) plan() (*mergePlan, error) {
 				case m.opts.Duplicates == RefuseDuplicates:
 					err = errs.New(ErrDuplicateKey, "the key %s comes twice: in %s and in %s", m.spell(key), m.intake.where(arrival), m.intake.where(arrivals[i]))
 				default:
-					if m.summary.Duplicates++; m.opts.Duplicates == KeepFirst {
+					m.summary.Duplicates++
+					if m.opts.Duplicates == KeepFirst {
 						continue
 					}
 				}
@@ -81,8 +82,10 @@ func (m *merger) place(p *mergePlan, key, arrival int64) error {
 	case stored >= 0 && m.opts.Duplicates == RefuseDuplicates:
 		return errs.New(ErrDuplicateKey, "the key %s, in %s, is already in %s", m.spell(key), m.intake.where(arrival), t)
 	case stored >= 0:
-		if m.summary.Duplicates++; m.opts.Duplicates == KeepLast {
-			p.replaced, p.replacing = append(p.replaced, stored), append(p.replacing, arrival)
+		m.summary.Duplicates++
+		if m.opts.Duplicates == KeepLast {
+			p.replaced = append(p.replaced, stored)
+			p.replacing = append(p.replacing, arrival)
 		}
 		return nil
 	case t.Keyed():
@@ -104,7 +107,8 @@ func (m *merger) count(p *mergePlan) error {
 	if !t.Keyed() {
 		rows = max(p.last+1, m.opts.Rows)
 	}
-	if s.Added, s.Filled = rows-t.Len(), rows-given; p.firstMissing < 0 {
+	s.Added, s.Filled = rows-t.Len(), rows-given
+	if p.firstMissing < 0 {
 		p.firstMissing = p.last + 1
 	}
 	switch stride := max(t.stride, 1); {

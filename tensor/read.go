@@ -155,7 +155,8 @@ func (t *Tensor) gatherAt(ctx context.Context, out *Array, locations Array, dims
 	size := t.shape[dims:].elements() * int64(t.dtype.Size())
 	return t.try(func() error {
 		for l, place := range places {
-			if t.readAt(out.Data[int64(l)*size:][:size], place*size); l%256 == 0 && ctx.Err() != nil {
+			t.readAt(out.Data[int64(l)*size:][:size], place*size)
+			if l%256 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

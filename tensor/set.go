@@ -73,9 +73,11 @@ func sortedPatch(rows []int64, data []byte, stride int64) patch {
 		slices.SortFunc(order, func(a, b placed) int { return cmp.Or(cmp.Compare(a.row, b.row), cmp.Compare(b.at, a.at)) })
 		order = slices.CompactFunc(order, func(a, b placed) bool { return a.row == b.row })
 		given := data
-		rows, data = make([]int64, 0, len(order)), make([]byte, 0, int64(len(order))*stride)
+		rows = make([]int64, 0, len(order))
+		data = make([]byte, 0, int64(len(order))*stride)
 		for _, p := range order {
-			rows, data = append(rows, p.row), append(data, given[p.at*stride:][:stride]...)
+			rows = append(rows, p.row)
+			data = append(data, given[p.at*stride:][:stride]...)
 		}
 	}
 	n := int64(len(rows))
@@ -86,7 +88,8 @@ func sortedPatch(rows []int64, data []byte, stride int64) patch {
 func (e *edit) rewrite(all *overlay) {
 	t, off := e.old, int64(0)
 	var buf []byte
-	e.next.data, e.next.patches = slices.Clone(t.stored.data), nil
+	e.next.data = slices.Clone(t.stored.data)
+	e.next.patches = nil
 	for i, c := range t.stored.data {
 		if e.err == nil && all.touches(off, c.Size(), t.stride) {
 			buf = slices.Grow(buf[:0], int(c.Size()))[:c.Size()]
@@ -104,7 +107,9 @@ func (e *edit) addPatch(p patch) {
 	old := t.overlay.patches
 	keep := keepBefore(len(old), func(i int) int64 { return old[i].rows.Len() }, p.rows.Len())
 	merged := append(slices.Clone(old[keep:]), p)
-	rows, data, buf := e.newRun(8), e.newRun(t.stride), make([]byte, t.stride)
+	rows := e.newRun(8)
+	data := e.newRun(t.stride)
+	buf := make([]byte, t.stride)
 	for next := make([]int64, len(merged)); e.err == nil; {
 		newest, least := -1, t.Len()
 		for i, p := range merged {

@@ -77,7 +77,8 @@ func (s Shape) times(n int64) Shape { return append(Shape{n}, s...) }
 func (s Shape) place(position int64) Shape {
 	at := make(Shape, len(s))
 	for i := len(s) - 1; i > 0; i-- {
-		at[i], position = position%max(s[i], 1), position/max(s[i], 1)
+		at[i] = position % max(s[i], 1)
+		position = position / max(s[i], 1)
 	}
 	if len(s) > 0 {
 		at[0] = position

@@ -87,7 +87,8 @@ func (w *runWriter) ReadFrom(r io.Reader) (total int64, err error) {
 
 func (w *runWriter) flush() {
 	data, e := w.buf, w.edit
-	if w.buf = w.buf[:0]; len(data) == 0 || e.err != nil {
+	w.buf = w.buf[:0]
+	if len(data) == 0 || e.err != nil {
 		return
 	}
 	// The chunks that the cell has so far come from the old run.
@@ -103,7 +104,8 @@ func (w *runWriter) flush() {
 		data = append(make([]byte, merged, merged+int64(len(data))), data...)
 		e.err = e.old.read(func() { w.old.ReadAt(data[:merged], w.size-merged) })
 	}
-	if w.chunks = w.chunks[:first]; w.isLike(data) {
+	w.chunks = w.chunks[:first]
+	if w.isLike(data) {
 		w.chunks = append(w.chunks, w.like.stored.data[first])
 	} else {
 		w.chunks = append(w.chunks, e.put(data))
@@ -122,7 +124,8 @@ func (w *runWriter) isLike(data []byte) (same bool) {
 }
 
 func (w *runWriter) finish() run {
-	if w.flush(); cap(w.buf) > cap(w.edit.spare) {
+	w.flush()
+	if cap(w.buf) > cap(w.edit.spare) {
 		w.edit.spare = w.buf
 	}
 	return w.chunks

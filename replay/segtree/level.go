@@ -77,7 +77,13 @@ func (l *level) descend(nodes []int64, rest []float64) {
 		s4 := s3 + c[3]
 		s5 := s4 + c[4]
 		s6 := s5 + c[5]
-		a1, a2, a3, a4, a5, a6, a7 := r+c[0], r+s2, r+s3, r+s4, r+s5, r+s6, r+(s6+c[6])
+		a1 := r + c[0]
+		a2 := r + s2
+		a3 := r + s3
+		a4 := r + s4
+		a5 := r + s5
+		a6 := r + s6
+		a7 := r + (s6 + c[6])
 		after[0], after[1], after[2], after[3], after[4], after[5], after[6], after[7] = r, a1, a2, a3, a4, a5, a6, a7
 		k := (fan - 1 - (sign(a1) + sign(a2) + sign(a3) + sign(a4) + sign(a5) + sign(a6) + sign(a7))) % fan
 		for c[k] == 0 { // rounding has carried the prefix beyond the last child that counts

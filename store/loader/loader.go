@@ -142,7 +142,9 @@ func (l *Loader[T]) Resume(s State) error {
 	case s.Skipped < 0 || s.Done < s.Skipped || s.Done > l.source.Len:
 		return invalid("the state has had %d items, and skipped %d, of an epoch of %d", s.Done, s.Skipped, l.source.Len)
 	case s.Ranks != 0 && s.Ranks != l.plan.Ranks:
-		s.Batch, s.Skipped, s.Ranks = 0, s.Done, l.plan.Ranks
+		s.Batch = 0
+		s.Skipped = s.Done
+		s.Ranks = l.plan.Ranks
 	}
 	if s.Epoch < 0 || s.Batch != 0 {
 		p := l.planFrom(s.Skipped)

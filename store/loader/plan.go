@@ -18,7 +18,9 @@ type plan struct {
 }
 
 func newPlan(items, skipped int64, opts Options) plan {
-	size, ranks, left := int64(opts.BatchSize), int64(opts.Ranks), items-skipped
+	size := int64(opts.BatchSize)
+	ranks := int64(opts.Ranks)
+	left := items - skipped
 	p := plan{Options: opts, items: items, skipped: skipped, shard: left / ranks}
 	if opts.DropLast || size == 1 && skipped == 0 {
 		p.batches = p.shard / size
@@ -54,7 +56,8 @@ func (p *plan) done(batch int64) int64 {
 func (p *plan) fingerprint() uint64 {
 	hash := rng.Derive(rng.Derive(rng.Derive(rng.Root(p.Seed), uint64(p.items)), uint64(p.BatchSize)), uint64(max(p.Strata, 1)))
 	for _, flag := range [...]bool{p.Shuffle, p.DropLast} {
-		if hash = rng.Mix(hash); flag {
+		hash = rng.Mix(hash)
+		if flag {
 			hash++
 		}
 	}
@@ -63,7 +66,9 @@ func (p *plan) fingerprint() uint64 {
 
 // batch appends the items of a batch to dst, and returns the seed of its draws.
 func (p *plan) batch(dst []int64, epoch, batch int64) ([]int64, uint64) {
-	ranks, rank, shard := int64(p.Ranks), int64(p.Rank), p.shard
+	ranks := int64(p.Ranks)
+	rank := int64(p.Rank)
+	shard := p.shard
 	if rank < p.longer {
 		shard++
 	}
@@ -97,7 +102,8 @@ func (o *order) at(place int64) int64 {
 		if o.strata > 1 {
 			seed = rng.Derive(^seed, uint64(stratum))
 		}
-		o.stratum, o.within = stratum, newPermutation(uint64(size), seed)
+		o.stratum = stratum
+		o.within = newPermutation(uint64(size), seed)
 	}
 	return int64(o.within.at(uint64(place/o.strata)))*o.strata + o.stratum
 }

@@ -21,7 +21,9 @@ type slot[T any] struct {
 func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 	return func(yield func(*T, error) bool) {
 		p := l.planFrom(l.state.Skipped)
-		epoch, first, end := l.state.Epoch, l.state.Batch, p.batches
+		epoch := l.state.Epoch
+		first := l.state.Batch
+		end := p.batches
 		if end == 0 {
 			l.advance(&p, epoch, 0)
 			return
@@ -35,7 +37,8 @@ func (l *Loader[T]) Epoch(ctx context.Context) iter.Seq2[*T, error] {
 		ahead := int64(len(slots))
 		jobs := make(chan *slot[T], ahead)
 		order := func(batch int64) {
-			if s := slots[batch%ahead]; batch < end {
+			s := slots[batch%ahead]
+			if batch < end {
 				s.batch, s.done = batch, make(chan error, 1)
 				jobs <- s
 			}

@@ -29,7 +29,11 @@ func (a *Array) GatherWithin(index []int64, f, g Field, outF, outG []int64) (don
 // gatherGo stops at the first record that is out of range or on an untouched
 // page, and returns how many it has read.
 func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
-	pages, shift, mask, stride, length := a.pages, a.shift&63, a.mask, a.stride, a.length
+	pages := a.pages
+	shift := a.shift & 63
+	mask := a.mask
+	stride := a.stride
+	length := a.length
 	outF, outG = outF[:len(index)], outG[:len(index)]
 	for j, i := range index {
 		if uint64(i) >= length {
@@ -40,7 +44,8 @@ func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 			return j
 		}
 		off := (uint64(i) & mask) * stride
-		outF[j], outG[j] = int64(load(p, off+f.offset)&f.mask), int64(load(p, off+g.offset)&g.mask)
+		outF[j] = int64(load(p, off+f.offset) & f.mask)
+		outG[j] = int64(load(p, off+g.offset) & g.mask)
 	}
 	return len(index)
 }

@@ -165,7 +165,8 @@ func (r *Rows) Gather(dst []byte, index []int64) {
 	for len(dst) > 0 {
 		n := r.locate(from[:], index)
 		if n == 0 {
-			if n = 1; r.touch(uint64(index[0])) != nil {
+			n = 1
+			if r.touch(uint64(index[0])) != nil {
 				continue
 			}
 			r.ReadAt(dst[:r.stride], index[0]*int64(r.stride))
@@ -178,7 +179,11 @@ func (r *Rows) Gather(dst []byte, index []int64) {
 
 // locate finds records until one is out of range or on a page that has no pointer.
 func (r *Rows) locate(from []*byte, index []int64) int {
-	pages, shift, mask, stride, length := r.table(), r.shift&63, r.mask, r.stride, r.length
+	pages := r.table()
+	shift := r.shift & 63
+	mask := r.mask
+	stride := r.stride
+	length := r.length
 	index = index[:min(len(index), len(from))]
 	for j, i := range index {
 		if uint64(i) >= length || len(pages) == 0 {

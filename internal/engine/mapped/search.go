@@ -19,7 +19,8 @@ func (a *Array) Search(f Field, lo, hi []int64, limits []uint64) {
 	for next, active := 0, 0; next < len(lo) || active > 0; {
 		for ; next < len(lo) && active < searchGroup; next++ {
 			n := hi[next] - lo[next]
-			searches[active], probes[active] = search{lo[next], n, limits[next], &hi[next]}, lo[next]+n>>1
+			searches[active] = search{lo[next], n, limits[next], &hi[next]}
+			probes[active] = lo[next] + n>>1
 			active += int(uint64(-n) >> 63)
 		}
 		a.Prefetch(probes[:active])
@@ -32,7 +33,8 @@ func (a *Array) Search(f Field, lo, hi []int64, limits []uint64) {
 			s.lo += (s.n>>1 + 1) & passed
 			s.n = (s.n + passed) >> 1
 			*s.end = s.lo
-			searches[kept%searchGroup], probes[kept%searchGroup] = s, s.lo+s.n>>1
+			searches[kept%searchGroup] = s
+			probes[kept%searchGroup] = s.lo + s.n>>1
 			kept += int(uint64(-s.n) >> 63)
 		}
 		active = kept

@@ -29,7 +29,8 @@ func systemBounds() (found []bound) {
 	if unix.Sysinfo(&info) != nil {
 		return found
 	}
-	ram, swap := int64(info.Totalram)*int64(info.Unit), int64(info.Totalswap)*int64(info.Unit)
+	ram := int64(info.Totalram) * int64(info.Unit)
+	swap := int64(info.Totalswap) * int64(info.Unit)
 	if limit := cgroupLimit(root, ram, swap); limit < ram+swap {
 		return append(found, bound{bytes: limit, setBy: "the cgroup"})
 	}

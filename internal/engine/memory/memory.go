@@ -100,7 +100,8 @@ var growing sync.Mutex
 
 func grow[S ~[]E, E any](s S, n int) (S, error) {
 	size := int64(len(s)+n) * int64(reflect.TypeFor[E]().Size())
-	if size += size / 4; size >= small { // append takes up to so much more
+	size += size / 4
+	if size >= small { // append takes up to so much more
 		growing.Lock()
 		defer growing.Unlock()
 		if err := Check(size); err != nil {
@@ -115,7 +116,8 @@ type Meter struct{ total, checked int64 }
 
 // Add counts n more bytes. It fails unless append could still move them all to a larger array.
 func (m *Meter) Add(n int) error {
-	if m.total += int64(n); m.total-m.checked < small {
+	m.total += int64(n)
+	if m.total-m.checked < small {
 		return nil
 	}
 	m.checked = m.total

@@ -38,7 +38,8 @@ func (s *Sorter) merge(ctx context.Context, fn func([]uint64) error) error {
 	runs := make([]cursor, len(s.ends))
 	var at int64
 	for i, end := range s.ends {
-		runs[i], at = cursor{buffer: make([]uint64, size), at: at, end: end}, end
+		runs[i] = cursor{buffer: make([]uint64, size), at: at, end: end}
+		at = end
 	}
 	var window []uint64
 	for len(runs) > 0 {
@@ -66,7 +67,8 @@ func (s *Sorter) merge(ctx context.Context, fn func([]uint64) error) error {
 				order := s.compare(c.unread[j*s.Width:], bound)
 				return order > 0 || order == 0 && i > limiting
 			})
-			window, c.unread = append(window, c.unread[:n]...), c.unread[n:]
+			window = append(window, c.unread[:n]...)
+			c.unread = c.unread[n:]
 		}
 		runs = slices.DeleteFunc(runs, func(c cursor) bool { return len(c.unread) == 0 && c.at == c.end })
 		if err := s.emit(ctx, s.sort(window), fn); err != nil {

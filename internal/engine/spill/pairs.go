@@ -53,7 +53,9 @@ func (p *Pairs) flush() error {
 		}
 	}
 	err := p.file.append(words)
-	p.ends, p.a, p.b = append(p.ends, p.file.words), p.a[:0], p.b[:0]
+	p.ends = append(p.ends, p.file.words)
+	p.a = p.a[:0]
+	p.b = p.b[:0]
 	return err
 }
 

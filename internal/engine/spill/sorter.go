@@ -79,7 +79,8 @@ func (s *Sorter) Add(records []uint64) error {
 			}
 			s.filling = append(make([]uint64, 0, words), s.filling...)
 		}
-		s.filling, records = append(s.filling, records[:n]...), records[n:]
+		s.filling = append(s.filling, records[:n]...)
+		records = records[n:]
 	}
 	return nil
 }
@@ -97,7 +98,9 @@ func (s *Sorter) launch() error {
 		return err
 	}
 	run, flight := s.filling, make(chan error, 1)
-	s.filling, s.spare, s.flight = s.spare[:0], run, flight
+	s.filling = s.spare[:0]
+	s.spare = run
+	s.flight = flight
 	go func() {
 		err := s.file.append(s.sort(run))
 		s.ends = append(s.ends, s.file.words)
@@ -127,7 +130,10 @@ func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) (er
 	if err := s.wait(); err != nil {
 		return err
 	}
-	s.filling, s.spare, s.scratch, s.ties = nil, nil, nil, nil
+	s.filling = nil
+	s.spare = nil
+	s.scratch = nil
+	s.ties = nil
 	return s.merge(ctx, fn)
 }
 

@@ -51,7 +51,8 @@ func (b *boxes) load() (corner, box []int64, err error) {
 	if err := b.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	corner, box = slices.Clone(b.next), make([]int64, len(b.box))
+	corner = slices.Clone(b.next)
+	box = make([]int64, len(b.box))
 	for d := range box {
 		box[d] = min(b.box[d], b.shape[d]-corner[d])
 	}
@@ -61,13 +62,15 @@ func (b *boxes) load() (corner, box []int64, err error) {
 	for i, step := inner, span; i < len(box); i++ {
 		d := b.byStride[i]
 		held[d], step = step, step*box[d]
-		sizes, strides = slices.Insert(sizes, 0, box[d]), slices.Insert(strides, 0, b.strides[d])
+		sizes = slices.Insert(sizes, 0, box[d])
+		strides = slices.Insert(strides, 0, b.strides[d])
 	}
 	b.in, b.out = resized(b.in, span*calls*b.size), resized(b.out, product(box)*b.size)
 	rest := b.in
 	err = each(sizes, strides, dot(corner, b.strides), func(offset int64) error {
 		n, err := b.src.ReadAt(rest[:span*b.size], offset*b.size)
-		if rest = rest[n:]; int64(n) == span*b.size {
+		rest = rest[n:]
+		if int64(n) == span*b.size {
 			return nil
 		}
 		if err == io.EOF {
@@ -84,7 +87,8 @@ func (b *boxes) load() (corner, box []int64, err error) {
 
 func (b *boxes) advance() {
 	for d := len(b.next) - 1; d >= 0; d-- {
-		if b.next[d] += b.box[d]; b.next[d] < b.shape[d] {
+		b.next[d] += b.box[d]
+		if b.next[d] < b.shape[d] {
 			return
 		}
 		b.next[d] = 0

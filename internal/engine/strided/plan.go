@@ -21,9 +21,11 @@ func simplify(v View) layout {
 		switch last := len(l.shape) - 1; {
 		case n == 1:
 		case last >= 0 && l.strides[last] == n*v.Strides[i]:
-			l.shape[last], l.strides[last] = l.shape[last]*n, v.Strides[i]
+			l.shape[last] = l.shape[last] * n
+			l.strides[last] = v.Strides[i]
 		default:
-			l.shape, l.strides = append(l.shape, n), append(l.strides, v.Strides[i])
+			l.shape = append(l.shape, n)
+			l.strides = append(l.strides, v.Strides[i])
 		}
 	}
 	if len(l.shape) == 0 {

@@ -57,7 +57,9 @@ func block[T any](dst, src []T, shape, to, from []int64) {
 		}
 		return
 	}
-	rows, n, step := product(shape[:len(shape)-1]), shape[len(shape)-1], from[len(shape)-1]
+	rows := product(shape[:len(shape)-1])
+	n := shape[len(shape)-1]
+	step := from[len(shape)-1]
 	for i := range rows {
 		out, in := dst[i*to[0]:][:n], src[i*from[0]:]
 		if step == 1 && n > 8 {

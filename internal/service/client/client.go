@@ -119,7 +119,10 @@ func Call[Reply any](ctx context.Context, c *Conn, request any) (*Reply, error) 
 	x := exchange{Conn: c}
 	x.output, x.progress = ops.Connections(request)
 	opts := c.Options
-	opts.Verbatim, opts.Progress, opts.Release, c.held = true, x.progress != nil, c.held, nil
+	opts.Verbatim = true
+	opts.Progress = x.progress != nil
+	opts.Release = c.held
+	c.held = nil
 	var outside wire.Outside
 	e := wire.Encoder{Place: outside.Place, User: ops.Parts{Add: func(in ops.Input) string {
 		x.inputs = append(x.inputs, in)
@@ -175,7 +178,8 @@ func (x *exchange) await(reply any) error {
 			return ops.Recover(e)
 		case wire.Progress:
 			var step wire.Step
-			if d.Decode(&step); x.progress != nil {
+			d.Decode(&step)
+			if x.progress != nil {
 				x.progress(step.Phase, step.Done, step.Total)
 			}
 		case wire.Want:
@@ -211,8 +215,10 @@ func (x *exchange) read(h wire.Header) (*wire.Decoder, error) {
 		}
 	}
 	d := wire.FromMsgpack(message)
-	if d.Outside, d.Lenient = outside, true; h.Region != 0 {
-		d.Outside, x.held = x.regions[h.Region], []uint16{h.Region}
+	d.Outside, d.Lenient = outside, true
+	if h.Region != 0 {
+		d.Outside = x.regions[h.Region]
+		x.held = []uint16{h.Region}
 	}
 	return d, nil
 }
@@ -232,7 +238,8 @@ func (x *exchange) sendPart(part string) error {
 		if n > 0 && !x.send(wire.Header{Type: wire.Data}, nil, buf[:n]) {
 			return nil
 		}
-		if sent += int64(n); x.progress != nil {
+		sent += int64(n)
+		if x.progress != nil {
 			x.progress("sending", sent, 0)
 		}
 		switch {

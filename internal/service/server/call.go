@@ -63,7 +63,9 @@ func (c *call) decode(name string, d *wire.Decoder, open func(part string) (io.R
 		return nil, errs.New(store.ErrNotFound, "there is no route %.80q; GET /v1 lists them", name)
 	}
 	c.digest.open = open
-	request, d.User, d.Grow = c.route.New(), ops.Parts{Open: open, Named: &c.digest.named}, c.take
+	request = c.route.New()
+	d.User = ops.Parts{Open: open, Named: &c.digest.named}
+	d.Grow = c.take
 	d.Decode(request)
 	return request, nil
 }
@@ -79,7 +81,8 @@ func malformed(err error) error {
 func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	defer func() {
 		if r := recover(); r != nil {
-			reply, err = nil, fmt.Errorf("internal error, please report it: %v", r)
+			reply = nil
+			err = fmt.Errorf("internal error, please report it: %v", r)
 			c.s.Log.Error("internal error", "stack", string(debug.Stack()))
 		}
 		if errors.Is(err, context.Canceled) && c.s.stopping.Err() != nil {
@@ -120,7 +123,8 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 		c.conn.buffered = true
 	}
 	r.Connect(request, c.output, c.progress, s.TempDir)
-	if ctx = c.Context(ctx); c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
+	ctx = c.Context(ctx)
+	if c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)
 	}
 	return s.retries.once(ctx, c, request)
@@ -205,7 +209,8 @@ func (s *spool) Write(p []byte) (n int, err error) {
 		n, err = s.file.Write(p)
 		s.sum = crc32.Update(s.sum, castagnoli, p)
 	}
-	if s.size += int64(n); err != nil {
+	s.size += int64(n)
+	if err != nil {
 		err = fmt.Errorf("the service cannot keep the input in %s: %w", s.dir, wholefile.Cause(err))
 	}
 	return n, err

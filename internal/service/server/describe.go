@@ -58,7 +58,8 @@ func describeType(t reflect.Type, depth int) string {
 		values, _ := t.FieldByName("Values")
 		return "by name " + describeType(values.Type.Elem(), depth)
 	}
-	switch v := reflect.Zero(t); t.Kind() {
+	v := reflect.Zero(t)
+	switch t.Kind() {
 	case reflect.Pointer:
 		return describeType(t.Elem(), depth)
 	case reflect.Slice, reflect.Array:

@@ -96,7 +96,8 @@ func (f *framer) write(parts [][]byte, descriptor []byte) (err error) {
 	} else if len(f.held) > 0 {
 		parts = slices.Insert(parts, 0, f.held)
 	}
-	if f.held = nil; descriptor != nil && err == nil {
+	f.held = nil
+	if descriptor != nil && err == nil {
 		_ = f.stream.SetWriteDeadline(time.Now().Add(f.s.Stall))
 		_, _, err = f.unix.WriteMsgUnix(parts[0][:1], descriptor, nil)
 		parts[0] = parts[0][1:]
@@ -173,7 +174,8 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 	d, name, i := wire.FromMsgpack(message), "", 0
 	d.Outside, d.Grow = outside, c.take
 	d.Items(func() {
-		switch i++; i {
+		i++
+		switch i {
 		case 1:
 			d.Decode(&name)
 		case 2:
@@ -197,7 +199,8 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 }
 
 func (f *framer) prepare(c *call) {
-	if c.output = f; !c.Progress {
+	c.output = f
+	if !c.Progress {
 		return
 	}
 	var last atomic.Int64
@@ -223,7 +226,8 @@ func (f *framer) fetch(c *call, part string) (io.Reader, error) {
 		}
 		return cmp.Or(err, theirs)
 	})
-	if f.broken = f.broken || err != nil && theirs == nil; err != nil {
+	f.broken = f.broken || err != nil && theirs == nil
+	if err != nil {
 		return nil, err
 	}
 	return c.parts.open(part)
@@ -254,7 +258,8 @@ func (f *framer) receive(c *call, w io.Writer) (more bool, theirs, err error) {
 
 func (f *framer) reply(c *call, reply any) error {
 	var outside wire.Outside
-	h, e := wire.Header{Type: wire.Reply}, wire.Encoder{Place: outside.Place, Verbatim: c.Verbatim}
+	h := wire.Header{Type: wire.Reply}
+	e := wire.Encoder{Place: outside.Place, Verbatim: c.Verbatim}
 	message := e.Encode(reply)
 	if c.Share && outside.Size >= shareBytes {
 		if r := f.regions.hold(f.s, outside.Parts); r != nil {

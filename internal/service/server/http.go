@@ -68,7 +68,8 @@ func (s *server) newHTTP() *http.Server {
 
 func (s *server) admits(c *conn, r *http.Request) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	have, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.Token))
+	have := sha256.Sum256([]byte(token))
+	want := sha256.Sum256([]byte(s.Token))
 	switch {
 	case c.unix == nil && (subtle.ConstantTimeCompare(have[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer")):
 		return errs.New(ops.ErrUnauthorized, "the header Authorization: Bearer TOKEN is missing or wrong")
@@ -148,7 +149,8 @@ func (x *exchange) serve(name string) error {
 	if err != nil {
 		return err
 	}
-	if x.output = x; !x.msgpack {
+	x.output = x
+	if !x.msgpack {
 		x.growth = jsonGrowth
 	}
 	reply, err := x.run(x.r.Context(), request)
@@ -191,7 +193,8 @@ func (x *exchange) read(name string) (request any, err error) {
 		return nil, malformed(err)
 	}
 	_ = control.SetReadDeadline(time.Time{})
-	if x.RetryKey = r.Header.Get("Idempotency-Key"); r.Header.Get("Ladle-Transaction") != "" {
+	x.RetryKey = r.Header.Get("Idempotency-Key")
+	if r.Header.Get("Ladle-Transaction") != "" {
 		if x.CallOptions.Transaction, err = strconv.ParseUint(r.Header.Get("Ladle-Transaction"), 10, 64); err != nil || x.CallOptions.Transaction == 0 {
 			return nil, invalid("the header Ladle-Transaction must be the number that transaction/begin gave")
 		}

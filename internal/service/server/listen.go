@@ -101,7 +101,8 @@ func (s *server) listenUnix() (*socket, error) {
 		if err != nil {
 			break
 		}
-		if _ = other.Close(); try == 5 {
+		_ = other.Close()
+		if try == 5 {
 			return nil, errs.New(store.ErrLocked, "%s already has a service, on %s", s.db.Path(), s.Socket)
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -135,7 +136,8 @@ func (l *listener) Accept() (net.Conn, error) {
 			return nil, err
 		}
 		c := &conn{Conn: raw, s: l.s}
-		if c.unix, _ = raw.(*net.UnixConn); l.s.confirmFile() && l.s.admit(c) {
+		c.unix, _ = raw.(*net.UnixConn)
+		if l.s.confirmFile() && l.s.admit(c) {
 			return c, nil
 		}
 		_ = raw.Close()
@@ -152,7 +154,8 @@ func (s *server) admit(c *conn) bool {
 	if c.unix == nil {
 		open = s.byTCP
 	}
-	if c.extra = open >= s.Connections; s.draining || open >= s.Connections+refusedConnections {
+	c.extra = open >= s.Connections
+	if s.draining || open >= s.Connections+refusedConnections {
 		return false
 	}
 	if c.unix == nil {
@@ -207,7 +210,8 @@ func (c *conn) isLeaving() bool {
 func (c *conn) closeWhenIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.leaving = true; !c.busy {
+	c.leaving = true
+	if !c.busy {
 		_ = c.Conn.Close() // whoever reads it then calls Close
 	}
 }
@@ -219,7 +223,8 @@ func (c *conn) Close() error {
 	if c.closed {
 		return nil
 	}
-	if c.closed = true; !c.busy {
+	c.closed = true
+	if !c.busy {
 		c.release()
 	}
 	return c.Conn.Close()

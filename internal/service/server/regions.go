@@ -125,7 +125,8 @@ func (r *region) place(data []byte) int64 {
 
 // lend returns the message that carries the descriptor, unless the client has that.
 func (r *region) lend() (rights []byte) {
-	if r.lent = true; !r.sent {
+	r.lent = true
+	if !r.sent {
 		r.sent, rights = true, unix.UnixRights(int(r.file.Fd()))
 	}
 	return rights

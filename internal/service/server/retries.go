@@ -137,7 +137,8 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 			return nil, err
 		}
 		if receipt.Key != "" {
-			a.reply, a.digest = ops.Repeated(receipt), receipt.Digest
+			a.reply = ops.Repeated(receipt)
+			a.digest = receipt.Digest
 			return a.reply, nil
 		}
 	}

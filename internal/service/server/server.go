@@ -109,7 +109,8 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	s.stopping = ctx
 	calls, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	if s.calls = calls; opts.ExitAfter > 0 {
+	s.calls = calls
+	if opts.ExitAfter > 0 {
 		s.idle = time.AfterFunc(max(opts.ExitAfter, firstClientWait), s.stopIfIdle)
 		defer s.idle.Stop()
 	}
@@ -147,7 +148,8 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 
 // watch returns when the service is to stop.
 func (s *server) watch(ctx context.Context, accept func(net.Listener)) {
-	tick, touch := time.NewTicker(watchInterval), time.NewTicker(time.Minute)
+	tick := time.NewTicker(watchInterval)
+	touch := time.NewTicker(time.Minute)
 	defer tick.Stop()
 	defer touch.Stop()
 	for {

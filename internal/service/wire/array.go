@@ -88,7 +88,8 @@ var errRagged = errors.New("the lists are ragged")
 
 func (n *nested) read(d *Decoder, depth int) {
 	if d.Kind() != List {
-		if n.add(d); n.depth >= 0 && n.depth != depth || depth < len(n.shape) {
+		n.add(d)
+		if n.depth >= 0 && n.depth != depth || depth < len(n.shape) {
 			d.Fail(errRagged)
 		}
 		n.depth = depth
@@ -115,7 +116,8 @@ func (n *nested) add(d *Decoder) {
 	case Text:
 		word, _ := d.src.data()
 		f, known := map[string]float64{"NaN": math.NaN(), "Infinity": math.Inf(1), "-Infinity": math.Inf(-1)}[string(word)]
-		if one.float = f; !known {
+		one.float = f
+		if !known {
 			d.Fail(fmt.Errorf("%s is not a number", table.Quote(word)))
 		}
 	case Bool, Number:
@@ -125,6 +127,10 @@ func (n *nested) add(d *Decoder) {
 	}
 	d.grow(32)
 	word, fits := one.int64()
-	n.numbers, n.fraction, n.negative, n.largest = n.numbers || k != Bool, n.fraction || !one.whole || one.pointed, n.negative || one.negative, n.largest || !fits
-	n.words, n.floats = append(n.words, uint64(word)), append(n.floats, one.float)
+	n.numbers = n.numbers || k != Bool
+	n.fraction = n.fraction || !one.whole || one.pointed
+	n.negative = n.negative || one.negative
+	n.largest = n.largest || !fits
+	n.words = append(n.words, uint64(word))
+	n.floats = append(n.floats, one.float)
 }

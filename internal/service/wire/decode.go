@@ -97,7 +97,8 @@ func (d *Decoder) Skip() {
 }
 
 func (d *Decoder) grow(bytes uintptr) {
-	if d.grown += int64(bytes); d.grown >= 64<<10 && d.Grow != nil {
+	d.grown += int64(bytes)
+	if d.grown >= 64<<10 && d.Grow != nil {
 		if err := d.Grow(d.grown); err != nil {
 			d.src.fail(err)
 		}
@@ -246,11 +247,13 @@ func (d *Decoder) list(v reflect.Value) {
 		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 	}
 	d.Items(func() {
-		if d.grow(2 * v.Type().Elem().Size()); isSlice {
+		d.grow(2 * v.Type().Elem().Size())
+		if isSlice {
 			v.Grow(1)
 			v.SetLen(n + 1)
 		}
-		if n++; n > v.Len() {
+		n++
+		if n > v.Len() {
 			d.Skip()
 		} else {
 			d.value(v.Index(n - 1))
@@ -264,7 +267,8 @@ func (d *Decoder) list(v reflect.Value) {
 // fromArray reads a list of numbers, or of ids, from an array.
 func (d *Decoder) fromArray(v reflect.Value) {
 	a, _ := d.Array()
-	if d.grow(uintptr(len(a.Data)) * v.Type().Elem().Size() / uintptr(max(a.DType.Size(), 1))); d.src.failed() {
+	d.grow(uintptr(len(a.Data)) * v.Type().Elem().Size() / uintptr(max(a.DType.Size(), 1)))
+	if d.src.failed() {
 		return
 	}
 	var err error

@@ -174,7 +174,8 @@ func (e *Encoder) bytes(data []byte) {
 		e.buf = pack.AppendBytes(e.buf, data)
 		return
 	}
-	e.done, e.buf = append(e.done, binary.BigEndian.AppendUint32(append(e.buf, 0xc6), uint32(len(data))), data), nil
+	e.done = append(e.done, binary.BigEndian.AppendUint32(append(e.buf, 0xc6), uint32(len(data))), data)
+	e.buf = nil
 }
 
 func (e *Encoder) ext(kind byte, data []byte) {
@@ -182,7 +183,8 @@ func (e *Encoder) ext(kind byte, data []byte) {
 }
 
 func (e *Encoder) array(a tensor.Array) {
-	switch le := binary.LittleEndian; {
+	le := binary.LittleEndian
+	switch {
 	case a.DType == 0:
 		e.buf = append(e.buf, 0xc0)
 	case e.Place == nil:

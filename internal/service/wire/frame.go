@@ -94,9 +94,11 @@ var padding [Alignment]byte
 // Place is for an Encoder.
 func (o *Outside) Place(data []byte) int64 {
 	if gap := -o.Size & (Alignment - 1); gap > 0 {
-		o.Parts, o.Size = append(o.Parts, padding[:gap]), o.Size+gap
+		o.Parts = append(o.Parts, padding[:gap])
+		o.Size += gap
 	}
-	o.Parts, o.Size = append(o.Parts, data), o.Size+int64(len(data))
+	o.Parts = append(o.Parts, data)
+	o.Size += int64(len(data))
 	return o.Size - int64(len(data))
 }
 

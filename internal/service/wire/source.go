@@ -122,7 +122,8 @@ type packSource struct {
 var errPack = errors.New("the msgpack is cut short or invalid")
 
 func (s *packSource) fail(err error) {
-	if s.rest = nil; s.err == nil {
+	s.rest = nil
+	if s.err == nil {
 		s.err = err
 	}
 }
@@ -223,7 +224,8 @@ func (s *packSource) each(fn func([]byte)) {
 	if c >= 0xdc {
 		n = s.uint(2 << (c & 1))
 	}
-	if s.depth++; s.depth > jsonrec.MaxDepth {
+	s.depth++
+	if s.depth > jsonrec.MaxDepth {
 		s.fail(fmt.Errorf("lists and objects nest deeper than the limit of %d", jsonrec.MaxDepth))
 	}
 	for ; n > 0 && s.err == nil; n-- {
