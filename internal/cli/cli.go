@@ -58,8 +58,10 @@ type env struct {
 	screen  bool // stdout is a terminal
 	colours bool // and wants them
 	wait    time.Duration
-	replied bool   // the one JSON object has been printed
-	changed string // says that a write is durable, for an error that follows it
+	// keepMarks leaves options as ‹key›, for the Python package to word.
+	keepMarks bool
+	replied   bool   // the one JSON object has been printed
+	changed   string // says that a write is durable, for an error that follows it
 }
 
 func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env {
@@ -140,6 +142,8 @@ func (e *env) run(c command, args []string) error {
 	f := newFlags()
 	run := c.setup(f)
 	f.BoolVar(&e.json, "json", false, "print one JSON object")
+	f.BoolVar(&e.keepMarks, "keep-marks", false, "")
+	f.Lookup("keep-marks").Hidden = true
 	if strings.Contains(c.args, "FILE") {
 		f.DurationVar(&e.wait, "wait", 2*time.Second, "how long to wait if another process holds FILE")
 	}
@@ -202,7 +206,7 @@ var exitCodes = map[ops.Code]int{codeUsage: 2, ops.CodeNotFound: 3, ops.CodeLock
 
 // fail reports err and returns the exit code.
 func (e *env) fail(err error) int {
-	code, message := ops.CodeOf(err), err.Error()
+	code, message := ops.CodeOf(err), e.word(err.Error())
 	if errors.As(err, new(usageError)) {
 		code = codeUsage
 	} else if code == ops.CodeCanceled {

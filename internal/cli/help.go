@@ -46,6 +46,9 @@ func (f *flags) usages() string {
 	const indent, width = 32, 100
 	var out strings.Builder
 	f.VisitAll(func(flag *pflag.Flag) {
+		if flag.Hidden {
+			return
+		}
 		line := "      --" + flag.Name
 		if flag.Shorthand != "" {
 			line = "  -" + flag.Shorthand + ", --" + flag.Name

@@ -14,12 +14,13 @@ import (
 
 	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/ops"
 )
 
 // reply prints v as JSON if that was asked for, and otherwise calls text.
 func (e *env) reply(v any, text func()) error {
 	if e.json {
-		return e.printJSON(v)
+		return e.printJSON(ops.EditNotes(v, e.word))
 	}
 	text()
 	return nil
@@ -115,7 +116,7 @@ func (e *env) printf(format string, args ...any) {
 
 // notef tells the user of an assumption, apart from the result.
 func (e *env) notef(format string, args ...any) {
-	fmt.Fprintln(e.stderr, "ladle: note:", printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(e.stderr, "ladle: note:", printable(e.word(fmt.Sprintf(format, args...))))
 }
 
 func (e *env) notes(notes []string) {

@@ -73,9 +73,13 @@ func classOf(err error, all []class) string {
 // CodeOf classifies an error.
 func CodeOf(err error) Code { return cmp.Or(Code(classOf(err, codes)), CodeFailed) }
 
-// Describe gives an error as it is sent.
+// Describe gives an error as it is sent. Its message keeps its marks, for the client to word.
 func Describe(err error) wire.Error {
-	return wire.Error{Code: string(CodeOf(err)), Reason: classOf(err, reasons), Message: err.Error()}
+	e := wire.Error{Code: string(CodeOf(err)), Reason: classOf(err, reasons), Message: err.Error()}
+	for _, option := range errs.Options(e.Message) {
+		e.Options = append(e.Options, inRequest(option))
+	}
+	return e
 }
 
 // Recover gives an error that was sent its classes again.

@@ -16,6 +16,8 @@ type Route struct {
 	Name, Summary string
 	Traits
 	Request, Reply reflect.Type
+	// HasNotes says that the reply has a list of notes.
+	HasNotes bool
 	// New returns a pointer to a request, for Run.
 	New func() any
 	Run func(ctx context.Context, db *store.DB, request any) (reply any, err error)
@@ -46,9 +48,10 @@ func route[Request, Reply any](name string, traits Traits, op func(context.Conte
 		f, _ := reflect.TypeFor[Request]().FieldByName(name)
 		connected[i] = f.Index
 	}
+	_, hasNotes := reflect.TypeFor[Reply]().FieldByName("Notes")
 	return Route{
-		connected: connected,
-		Name:      name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
+		connected: connected, HasNotes: hasNotes,
+		Name: name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
 		New: func() any { return new(Request) },
 		Run: func(ctx context.Context, db *store.DB, request any) (any, error) {
 			return op(ctx, db, *request.(*Request))

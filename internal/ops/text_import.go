@@ -153,7 +153,7 @@ func TextImport(ctx context.Context, db *store.DB, req TextImportRequest) (*Text
 // remark notes what may be a mistake in naming a field or a class.
 func (r *TextImportReply) remark(ignore []string) {
 	if r.Spans == 0 && r.Documents > 0 {
-		r.Notes = append(r.Notes, "no record has a span, so every label is O; --spans-field or --tags-field names them")
+		r.Notes = append(r.Notes, "no record has a span, so every label is O; ‹spans_field› or ‹tags_field› names them")
 	}
 	for _, class := range ignore {
 		if r.Classes[class] == 0 {

@@ -63,7 +63,7 @@ func parseSince(text string) (time.Time, error) {
 	if timestamp.IsDate(text) {
 		times, err := timestamp.ParseAll([]string{text}, "", clock)
 		if err != nil {
-			return time.Time{}, invalid("the time to keep since: %v", strings.ReplaceAll(err.Error(), "pass --date-order dmy or --date-order mdy", "write it as YYYY-MM-DD"))
+			return time.Time{}, invalid("the time to keep since: %v", strings.ReplaceAll(err.Error(), "pass ‹date_order=dmy› or ‹date_order=mdy›", "write it as YYYY-MM-DD"))
 		}
 		if since := time.Unix(0, times[0]); !since.After(time.Now()) {
 			return since, nil

@@ -5,14 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ._keywords import hint_for, with_keywords
+from ._keywords import hint_for, options_in, with_keywords
 
 
 class Error(Exception):
-    """Any failure that Ladle reports. `code` is stable, and `reason`, if any, is a finer one."""
+    """Any failure that Ladle reports. `code` is stable, and `reason`, if any, is a finer one.
+
+    `options` has a `(keyword, value)` for each argument that the message names. The value is None
+    if the message suggests none.
+    """
 
     code = "failed"
     reason = ""
+    options: tuple[tuple[str, Any], ...] = ()
 
     def __str__(self) -> str:
         return str(self.args[0]) if self.args else ""  # KeyError would quote it
@@ -132,4 +137,5 @@ def from_reply(reply: Mapping[str, Any]) -> Error:
     message = with_keywords(reply["message"]) + hint_for(reason)
     error = (_BY_REASON.get(reason) or _BY_CODE.get(code, Error))(message)
     error.code, error.reason = code, reason
+    error.options = options_in(reply["message"])
     return error

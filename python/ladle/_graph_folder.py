@@ -74,7 +74,7 @@ def _with_parts(planned: Mapping[str, Any]) -> dict[str, Any]:
 def import_request(folder: _inputs.PathLike, options: EdgeOptions) -> dict[str, Any]:
     """Return the arguments of graph/import, and warn of what had to be assumed or left out."""
     flags, rest = _flags(options)
-    plan = _local.run_command("graph", "layout", "--json", *flags, "--", os.fspath(folder))
+    plan = _local.run_command("graph", "layout", "--json", "--keep-marks", *flags, "--", os.fspath(folder))
     # The other options apply as they do to any edge lists.
     lists = {planned["type"]: _path(planned["edges"]) for planned in plan["relations"]}
     request = _graph_edges.import_request(lists, rest, new=False)

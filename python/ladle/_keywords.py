@@ -1,30 +1,16 @@
-"""The service's messages name the command's flags. Here they get Python's keywords instead."""
+"""The service marks an option in a message as ‹key› or ‹key=value›. Here it becomes a keyword."""
 
 from __future__ import annotations
 
+import json
 import re
+from typing import Any
 
-# Flags that have a keyword of the same name, with underscores, and take a value.
-_WITH_VALUE = """
-    class-field date-order dst dtype end-field format id ids key labels node-time num-nodes
-    offset-unit separator spans-field src start-field tag-names tags-field text-field time
-    time-unit type weight words-field
-""".split()  # noqa: SIM905
-_KEYWORDS = {flag: flag.replace("-", "_") + "=" for flag in _WITH_VALUE} | {
-    "append": "append=True",
-    "directed": "undirected=False",
-    "header": "header=True",
-    "no-header": "header=False",
-    "time-file": "time=",
-    "undirected": "undirected=True",
-    "weight-file": "weight=",
-}
-# The values that messages suggest after a flag.
-_VALUES = r"[dm][md]y|[mun]?s|key|index|text|value|float\d\d|edge_\w+|'.'|\d+"
-# The user's own text is in double quotes, or is a name that has no space before it.
-_FLAG = re.compile(
-    rf'"(?:[^"\\]|\\.)*"|(?<![^ (])--([a-z]+(?:-[a-z]+)*)(?: ({_VALUES}))?(?![\w./-]\w)'
-)
+# The user's own text is in double quotes, and holds no marks.
+_QUOTED_OR_MARK = re.compile(r'"(?:[^"\\]|\\.)*"|‹([a-z][a-z0-9_]*)(?:=([^‹›]+))?›')
+
+# The options that have another name in Python.
+_KEYWORDS = {"time_file": "time", "weight_file": "weight"}
 
 _HINTS = {
     "no_seed_time": "pass time= or ignore_time=True",
@@ -40,17 +26,37 @@ _HINTS = {
 }
 
 
-def _keyword(match: re.Match[str]) -> str:
-    flag, value = match.groups()
-    if (keyword := _KEYWORDS.get(flag)) is None:
-        return match[0]
-    if value is None or not keyword.endswith("="):
-        return keyword if value is None else f"{keyword} {value}"
-    return keyword + (value if value.isdigit() or value[0] == "'" else f'"{value}"')
+def _option(mark: re.Match[str]) -> tuple[str, Any]:
+    """Return a mark's keyword and its value, which is None if the mark suggests none."""
+    key, text = mark.groups()
+    keyword = _KEYWORDS.get(key, key)
+    if text in ("true", "false"):
+        return keyword, text == "true"
+    if text is not None and text.isascii() and text.isdigit():
+        return keyword, int(text)
+    return keyword, text
+
+
+def _worded(found: re.Match[str]) -> str:
+    if found[1] is None:
+        return found[0]
+    keyword, value = _option(found)
+    if value is None:
+        return f"{keyword}="
+    if isinstance(value, str):
+        return f"{keyword}={json.dumps(value, ensure_ascii=False)}"
+    return f"{keyword}={value}"
 
 
 def with_keywords(message: str) -> str:
-    return _FLAG.sub(_keyword, message) if "--" in message else message
+    """Return a message with each of its marks written as a keyword argument."""
+    return _QUOTED_OR_MARK.sub(_worded, message)
+
+
+def options_in(message: str) -> tuple[tuple[str, Any], ...]:
+    """Return the keyword and the value of each option that a message marks."""
+    marks = (found for found in _QUOTED_OR_MARK.finditer(message) if found[1])
+    return tuple(dict.fromkeys(map(_option, marks)))
 
 
 def hint_for(reason: str) -> str:

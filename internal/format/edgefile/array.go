@@ -18,7 +18,7 @@ func (j *job) readNPY(in *infile.File) error {
 		return err
 	}
 	if j.timed() || j.weighted() {
-		return errors.New("a .npy edge index holds no times or weights; give them with --time-file or --weight-file")
+		return errors.New("a .npy edge index holds no times or weights; give them with ‹time_file› or ‹weight_file›")
 	}
 	h, err := npy.ReadHeader(in)
 	if err != nil {

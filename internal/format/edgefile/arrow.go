@@ -53,7 +53,7 @@ func (p *plan) refuseStrayArrows(sep table.Separator) error {
 	}
 	row := p.Data[slices.IndexFunc(p.Data, func(row table.Row) bool { return stray(row.Fields) })]
 	return table.Errorf(row.Line, "%s has an arrow that does not stand alone between two ids; write a -> b, with quotes around an id "+
-		"that has spaces, or pass --src, --dst and --ids key if the arrow is data", table.Quote(strings.Join(row.Fields, string(rune(sep)))))
+		"that has spaces, or pass ‹src›, ‹dst› and ‹ids=key› if the arrow is data", table.Quote(strings.Join(row.Fields, string(rune(sep)))))
 }
 
 // checkArrow refuses a row that is not like the others of a table with arrows.
@@ -70,6 +70,6 @@ func (p *plan) checkArrow(fields [][]byte) error {
 // explainArrow notes an arrow that gives no direction.
 func (j *job) explainArrow(p *plan) {
 	if table.ArrowOf(p.arrow) == table.BothWays {
-		j.notef("read each %s as one edge from left to right (--undirected adds the reverse)", table.Quote(p.arrow))
+		j.notef("read each %s as one edge from left to right (‹undirected=true› adds the reverse)", table.Quote(p.arrow))
 	}
 }

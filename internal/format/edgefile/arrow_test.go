@@ -8,14 +8,14 @@ import (
 func TestArrows(t *testing.T) {
 	none := Options{}
 	check(t, Read, []readCase{
-		{"1 -> 2\n3 -> 4\n", none, "1>2 3>4; read edges from column 1 to column 3 (--src"},
+		{"1 -> 2\n3 -> 4\n", none, "1>2 3>4; read edges from column 1 to column 3 (‹src›"},
 		{"1\t=>\t2\n3\t=>\t4\n", indexed, "1>2 3>4;"},
 		{"a → b\nc --> d # last\n", keyed, "a>b c>d;"},
 		{"\"New York\" -> Boston\n", none, "New York>Boston;"},
 		{"2 <- 1\n4 <- 3\n", none, "1>2 3>4;"},
 		{"source -> target\n1 -> 2\n", none, "1>2;"},
 		{"1 -> 2 0.5\n", Options{Weight: "4"}, "1>2 *0.5;"},
-		{"1 -- 2\n", none, `1>2; read edges from column 1 to column 3 (--src and --dst choose); read each "--" as one edge`},
+		{"1 -- 2\n", none, `1>2; read edges from column 1 to column 3 (‹src› and ‹dst› choose); read each "--" as one edge`},
 		{"1 -> 2\n", Options{Src: "3", Dst: "1"}, "2>1;"},
 		{"src,dst\na,->\na->b,c\n", keyed, "a>-> a->b>c;"},
 

@@ -87,7 +87,7 @@ func (o Options) knownHeader(names []string) bool {
 
 // chooseColumns finds the columns of an edge list.
 func (o Options) chooseColumns(p *plan) error {
-	flags := []string{"--src", "--dst", "--time", "--weight"}
+	flags := []string{"‹src›", "‹dst›", "‹time›", "‹weight›"}
 	chosen := []int{absent, absent, absent, absent}
 	for i, choice := range []string{o.Src, o.Dst, o.Time, o.Weight} {
 		if choice == "" {

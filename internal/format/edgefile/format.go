@@ -88,9 +88,9 @@ func sniff(head []byte, asked string) (string, error) {
 	}
 	switch {
 	case found != "" && asked != "" && asked != found:
-		return "", fmt.Errorf("--format is %s, but the content is %s", asked, found)
+		return "", fmt.Errorf("‹format› is %s, but the content is %s", asked, found)
 	case found == "" && (asked == "npy" || asked == "npz"):
-		return "", fmt.Errorf("--format is %s, but the file does not start as a .%[1]s file does", asked)
+		return "", fmt.Errorf("‹format› is %s, but the file does not start as a .%[1]s file does", asked)
 	}
 	return found, nil
 }
@@ -98,7 +98,7 @@ func sniff(head []byte, asked string) (string, error) {
 func refuseForeignText(text []byte) error {
 	for _, f := range foreignText {
 		if f.opening.Match(text[:min(len(text), infile.HeadBytes)]) {
-			return fmt.Errorf("this looks like %s, which is not supported; %s, or pass --format text if it is a table", f.name, convert)
+			return fmt.Errorf("this looks like %s, which is not supported; %s, or pass ‹format=text› if it is a table", f.name, convert)
 		}
 	}
 	return nil

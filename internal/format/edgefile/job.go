@@ -93,7 +93,7 @@ func (j *job) run(r io.Reader) (Info, error) {
 
 func (j *job) read(r io.Reader) error {
 	if j.Format != "" && !slices.Contains([]string{"text", "csv", "tsv", "mtx", "npy", "npz"}, j.Format) {
-		return fmt.Errorf("unknown format %s; --format takes text, csv, tsv, mtx, npy or npz", table.Quote(j.Format))
+		return fmt.Errorf("unknown format %s; ‹format› takes text, csv, tsv, mtx, npy or npz", table.Quote(j.Format))
 	}
 	if err := j.DateOrder.Check(); err != nil {
 		return err
@@ -136,7 +136,7 @@ func (j *job) read(r io.Reader) error {
 func (j *job) setFixedFormat(format string) error {
 	j.info.Format = format
 	if j.Src != "" || j.Dst != "" || j.Separator != "" || j.Header == HeaderYes {
-		return fmt.Errorf("--src, --dst, --header and --separator are for tables, and this is a .%s file", format)
+		return fmt.Errorf("‹src›, ‹dst›, ‹header=true› and ‹separator› are for tables, and this is a .%s file", format)
 	}
 	return nil
 }
@@ -189,7 +189,7 @@ func (j *job) notef(format string, args ...any) {
 
 // beyondLimit says why an id above maxID is refused.
 func (j *job) beyondLimit(end int, id int64) error {
-	return fmt.Errorf("the id %d is too large: indexes must be below %d (see --num-nodes, or pass --ids key)", id, j.Limit[end])
+	return fmt.Errorf("the id %d is too large: indexes must be below %d (see ‹num_nodes›, or pass ‹ids=key›)", id, j.Limit[end])
 }
 
 // plural spells a count of things.

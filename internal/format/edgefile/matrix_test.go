@@ -124,7 +124,7 @@ func TestArrayErrors(t *testing.T) {
 		}
 	}
 	_, _, err := read(t, bytes.NewReader(fixture(t, "2xE.npy")), Options{Src: "2"})
-	wantError(t, "--src", err, "are for tables")
+	wantError(t, "‹src›", err, "are for tables")
 }
 
 const coordinate = "%%MatrixMarket matrix coordinate "

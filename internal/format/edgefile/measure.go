@@ -16,7 +16,7 @@ const (
 
 var (
 	measureNames = [2]string{"time", "weight"}
-	measureFlags = [2]string{"--time", "--weight"}
+	measureFlags = [2]string{"‹time›", "‹weight›"}
 )
 
 func (j *job) timed() bool    { return j.info.Times != nil }

@@ -109,9 +109,9 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 		{"1,2,0x10\n", heavy, `in:1: column 3: the weight "0x10" is not a number`},
 		{"1;2;853\n3;4;1,200\n", heavy, `in:2: the weight "1,200" seems to have a thousands separator`},
 		{"a,b,when,w\n1,2,3,4\n1,2,3,4\na,b,w,when\n", both, "in:4: the header is repeated here with other columns"},
-		{"1,2\n", third, "in:1: --time: there is no column 3"},
+		{"1,2\n", third, "in:1: ‹time›: there is no column 3"},
 		{"1,2\n", Options{Time: "2"}, "in:1: an edge needs two ids besides"},
-		{"1,2,3\n", Options{Dst: "3", Weight: "3"}, "in:1: --dst and --weight are both column 3"},
+		{"1,2,3\n", Options{Dst: "3", Weight: "3"}, "in:1: ‹dst› and ‹weight› are both column 3"},
 		{"1,2,3\n", Options{Time: "3", DateOrder: "ymd"}, "in: unknown date order"},
 	})
 }
@@ -129,13 +129,13 @@ func TestTimesAndWeightsInMatrices(t *testing.T) {
 
 		{coo, values, `in: array "data": element 1: the weight -6 is negative`},
 		{coo, Options{Time: "short"}, `in: array "short": it has the shape [1], and there are 2 edges`},
-		{coo, Options{Time: "t"}, `in: --time: there is no array "t" among "col"`},
+		{coo, Options{Time: "t"}, `in: ‹time›: there is no array "t" among "col"`},
 		{string(fixture(t, "2xE.npy")), values, "in: a .npy edge index holds no times or weights"},
 		{coordinate + "real general\n3 3 1\n1 2 -5\n", values, `in:3: the weight "-5" is negative`},
-		{coordinate + "pattern general\n3 3 0\n", values, "in: --weight: a pattern matrix has no real values"},
-		{coordinate + "real skew-symmetric\n3 3 0\n", values, "in: --weight: a skew-symmetric matrix"},
-		{coordinate + "real general\n3 3 0\n", Options{Time: "t"}, "in: --time: a Matrix Market file has no column"},
-		{coordinate + "real general\n3 3 0\n", Options{Time: "3", Weight: "3"}, "in: --time and --weight both"},
+		{coordinate + "pattern general\n3 3 0\n", values, "in: ‹weight›: a pattern matrix has no real values"},
+		{coordinate + "real skew-symmetric\n3 3 0\n", values, "in: ‹weight›: a skew-symmetric matrix"},
+		{coordinate + "real general\n3 3 0\n", Options{Time: "t"}, "in: ‹time›: a Matrix Market file has no column"},
+		{coordinate + "real general\n3 3 0\n", Options{Time: "3", Weight: "3"}, "in: ‹time› and ‹weight› both"},
 	})
 }
 

@@ -85,7 +85,7 @@ func (j *job) readMTX(r *table.Reader) error {
 	return nil
 }
 
-const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero (--weight value reads them)"
+const valuesIgnored = "ignored the values of the matrix: every stored entry is an edge, even a zero (‹weight=value› reads them)"
 
 // namesValues reports whether a choice of Time or Weight means the values of a matrix.
 func namesValues(choice string) bool {
@@ -104,7 +104,7 @@ func (j *job) checkMatrixValues(m matrix) error {
 		case m.symmetry == "skew-symmetric":
 			return fmt.Errorf("%s: a skew-symmetric matrix gives each reverse edge the opposite value; save it as general", flag)
 		case j.timed() && j.weighted():
-			return errors.New("--time and --weight both name the values of the matrix; give one with --time-file or --weight-file")
+			return errors.New("‹time› and ‹weight› both name the values of the matrix; give one with ‹time_file› or ‹weight_file›")
 		}
 	}
 	return nil
@@ -120,7 +120,7 @@ func nextUnmarked(r *table.Reader) error {
 
 func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
 	if !hasBanner(r.Peek()) {
-		return m, errors.New("the file does not start with a %%MatrixMarket line; pass --format text if it is a plain edge list")
+		return m, errors.New("the file does not start with a %%MatrixMarket line; pass ‹format=text› if it is a plain edge list")
 	}
 	r.SetSeparator(table.Spaces)
 	if err := r.Next(); err != nil {
@@ -191,7 +191,7 @@ func (j *job) readEntry(fields [][]byte, line int64, m matrix) error {
 			return fmt.Errorf("the %s %s is not a whole number from 1 to %d", axisNames[axis], table.Quote(fields[axis]), m.size[axis])
 		}
 		if v-1 > j.maxID[axis] {
-			return fmt.Errorf("the %s %d is too large: the file counts from 1, so %[1]ss go up to %[3]d (see --num-nodes)", axisNames[axis], v, j.Limit[axis])
+			return fmt.Errorf("the %s %d is too large: the file counts from 1, so %[1]ss go up to %[3]d (see ‹num_nodes›)", axisNames[axis], v, j.Limit[axis])
 		}
 		ids[j.pending] = v
 	}

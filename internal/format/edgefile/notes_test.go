@@ -38,9 +38,9 @@ func TestAssumedEndsAreNoted(t *testing.T) {
 		o    Options
 		want string
 	}{
-		{"followed,follower\n1,2\n", Options{}, `read edges from column 1 ("followed") to column 2 ("follower") (--src and --dst choose)`},
-		{"a,b,t\n1,2,3\n", Options{Time: "t"}, `read edges from column 1 ("a") to column 2 ("b") (--src and --dst choose)`},
-		{"a,b\n1,2\n", Options{Src: "a"}, `read edges from column 1 ("a") to column 2 ("b") (--src and --dst choose)`},
+		{"followed,follower\n1,2\n", Options{}, `read edges from column 1 ("followed") to column 2 ("follower") (‹src› and ‹dst› choose)`},
+		{"a,b,t\n1,2,3\n", Options{Time: "t"}, `read edges from column 1 ("a") to column 2 ("b") (‹src› and ‹dst› choose)`},
+		{"a,b\n1,2\n", Options{Src: "a"}, `read edges from column 1 ("a") to column 2 ("b") (‹src› and ‹dst› choose)`},
 		{"a,b\n1,2\n", Options{Src: "a", Dst: "b"}, ""},
 		{"src,dst\n1,2\n", Options{}, ""},
 		{"1,2\n", Options{}, ""},

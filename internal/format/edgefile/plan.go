@@ -61,7 +61,7 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 		}
 		p.Basis = table.Unknown
 	} else if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
-		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass --header or --no-header, or remove it if it is a title",
+		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass ‹header=true› or ‹header=false›, or remove it if it is a title",
 			table.QuoteAll(p.Data[0].Fields))
 	}
 	if err := j.refuseTitle(p); err != nil {
@@ -69,11 +69,11 @@ func (j *job) planEdges(r *table.Reader) (*plan, error) {
 	}
 	p.study(r.Separator)
 	if j.anyEnd(IDsAuto) && p.hasSecondHeader() {
-		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass --ids key if it is an edge",
+		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass ‹ids=key› if it is an edge",
 			table.QuoteAll(p.Data[0].Fields))
 	}
 	p.sideways = j.sidewaysRows(p)
-	j.explainTop(p, " (--no-header reads it as an edge)")
+	j.explainTop(p, " (‹header=false› reads it as an edge)")
 	j.explainEdges(p)
 	j.explainCrossedEnds(p)
 	j.explainArrow(p)
@@ -156,7 +156,7 @@ func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header)
 	case len(rows) == 0:
 		p.Width, p.Columns = len(p.Names), len(p.Names)
 	case p.Columns < 2:
-		return table.Errorf(rows[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass --separator",
+		return table.Errorf(rows[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass ‹separator›",
 			table.Quote(rows[0].Fields[0]), r.Separator)
 	}
 	p.findSkip()
@@ -176,7 +176,7 @@ func (p *plan) refuseShortHeader(header Header) error {
 	if p.Short == nil || p.hasRowNames() {
 		return nil
 	}
-	advice := "if they start with row names, as R writes them, pass --header; otherwise name every column, or remove the line"
+	advice := "if they start with row names, as R writes them, pass ‹header=true›; otherwise name every column, or remove the line"
 	if header == HeaderYes {
 		advice = "if they start with row names, as R writes them, add a name for that column; if it is a title, remove it"
 	}
@@ -291,14 +291,14 @@ func (j *job) explainTop(p *plan, hint string) {
 // explainEdges notes what the plan of an edge list assumes.
 func (j *job) explainEdges(p *plan) {
 	if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) {
-		j.notef("took line %d as an edge, since its ids occur again (--header skips it)", p.Data[0].Line)
+		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
 	}
 	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1}) || j.hasUnknownEnds(p)) {
 		ignored := ""
 		if p.Columns > p.used() {
 			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
 		}
-		j.notef("read edges from %s to %s%s (--src and --dst choose)", table.DescribeColumn(&p.Layout, p.ends[0]),
+		j.notef("read edges from %s to %s%s (‹src› and ‹dst› choose)", table.DescribeColumn(&p.Layout, p.ends[0]),
 			table.DescribeColumn(&p.Layout, p.ends[1]), ignored)
 	}
 }

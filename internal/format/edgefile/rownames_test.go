@@ -14,7 +14,7 @@ func TestRowNames(t *testing.T) {
 	}
 	const short = `in:1: "paper", "ref" has one field fewer than the rows below it; if they start with row names`
 	check(t, Read, []readCase{
-		{"from to\n1 5 6\n2 7 8\n", none, "5>6 7>8; took line 1 as the header (--no-header reads it as an edge); took column 1 as row names"},
+		{"from to\n1 5 6\n2 7 8\n", none, "5>6 7>8; took line 1 as the header (‹header=false› reads it as an edge); took column 1 as row names"},
 		{"from to\n1 5 6\n", none, "5>6;"},
 		{"to\tfrom\tw\n1\tb\ta\t0.5\n2\td\tc\t2\n", Options{Weight: "w"}, "a>b c>d *0.5 *2;"},
 		{"V1,V2\n1,5,6\n2,7,8\n", none, "5>6 7>8;"},

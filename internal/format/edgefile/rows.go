@@ -150,7 +150,7 @@ func (t *textReader) id(end int, id []byte) (int64, error) {
 	if !ok {
 		if v, ok = parseIndex(id); !ok {
 			fault, _ := diagnose(id)
-			return 0, fmt.Errorf("the id %s %s%s; indexes are whole numbers from 0, and --ids key takes any text", table.Quote(id), fault, t.rowHint())
+			return 0, fmt.Errorf("the id %s %s%s; indexes are whole numbers from 0, and ‹ids=key› takes any text", table.Quote(id), fault, t.rowHint())
 		}
 	}
 	if v > t.maxID[end] {
@@ -178,11 +178,11 @@ func (t *textReader) checkKey(end int, id []byte) error {
 	case !utf8.Valid(id):
 		return fmt.Errorf("the id %s is not UTF-8; if the file's encoding is Windows-1252 or another, save it as UTF-8", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && commentAt(id) > 0:
-		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass --ids key to take ids as they are written", table.Quote(id))
+		return fmt.Errorf("the id %s seems to end in a comment; put that on a line of its own, or pass ‹ids=key› to take ids as they are written", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && table.ArrowOf(string(id)) != table.NoArrow && holdsArrow(string(id)):
-		return fmt.Errorf("the id %s is an arrow; write every row alike, or pass --ids key to take ids as they are written", table.Quote(id))
+		return fmt.Errorf("the id %s is an arrow; write every row alike, or pass ‹ids=key› to take ids as they are written", table.Quote(id))
 	case t.IDs[end] != IDsKey && !t.r.Quoted && isRule(id):
-		return fmt.Errorf("the id %s looks like part of a rule; remove the line, or pass --ids key to take ids as they are written", table.Quote(id))
+		return fmt.Errorf("the id %s looks like part of a rule; remove the line, or pass ‹ids=key› to take ids as they are written", table.Quote(id))
 	case t.IDs[end] == IDsKey, c == words && !table.IsRounded(id), table.IsInteger(id):
 		return nil
 	}
@@ -193,7 +193,7 @@ func (t *textReader) checkKey(end int, id []byte) error {
 	if !damaged {
 		fault += ", unlike the others in its column"
 	}
-	return fmt.Errorf("the id %s %s%s; correct it, or pass --ids key to take ids as they are written", table.Quote(id), fault, t.rowHint())
+	return fmt.Errorf("the id %s %s%s; correct it, or pass ‹ids=key› to take ids as they are written", table.Quote(id), fault, t.rowHint())
 }
 
 // repeatsHeader reports a row that is the header again and can be skipped, as where files were joined.
@@ -260,7 +260,7 @@ func (t *textReader) wrongWidth(fields [][]byte) error {
 	case hint == "" && len(fields) <= t.p.measures[weights]:
 		hint = " (missing weight)"
 	case t.count() == 0 && t.p.Basis == table.Unknown:
-		hint = " (if this is a title above a header, pass --header)"
+		hint = " (if this is a title above a header, pass ‹header=true›)"
 	}
 	want := t.p.Columns
 	for _, index := range t.p.ends {
@@ -279,7 +279,7 @@ func (t *textReader) finish() error {
 	}
 	if t.totals.count == 1 && t.lastTotal == t.count() && t.count() > 1 {
 		if !t.anyEnd(IDsKey) {
-			return table.Errorf(t.totals.first, "the last row looks like a footer of totals; remove it, or pass --ids key if it is an edge")
+			return table.Errorf(t.totals.first, "the last row looks like a footer of totals; remove it, or pass ‹ids=key› if it is an edge")
 		}
 		t.notef("took line %d as an edge, though it looks like a footer of totals", t.totals.first)
 	}
@@ -287,7 +287,7 @@ func (t *textReader) finish() error {
 		t.notef("skipped %s inside the table, from line %d", plural(n, "comment", "comments"), t.r.FirstComment)
 	}
 	if n := t.remarks.count; n > 0 {
-		t.notef("skipped %s starting with # or %%, from line %d (--ids key reads such lines as edges)", plural(n, "line", "lines"), t.remarks.first)
+		t.notef("skipped %s starting with # or %%, from line %d (‹ids=key› reads such lines as edges)", plural(n, "line", "lines"), t.remarks.first)
 	}
 	if n := t.inline.count; n > 0 {
 		t.notef("skipped a # comment at the end of %s, from line %d", plural(n, "row", "rows"), t.inline.first)

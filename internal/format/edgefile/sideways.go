@@ -45,7 +45,7 @@ func (t *textReader) refuseSideways() error {
 		return nil
 	}
 	return table.Errorf(t.p.Data[0].Line, "the table has %d rows of %d fields, and looks like a [2, E] matrix of sources above destinations; "+
-		"%s; if each row is an edge, pass --src and --dst", t.count(), t.p.Columns, transpose)
+		"%s; if each row is an edge, pass ‹src› and ‹dst›", t.count(), t.p.Columns, transpose)
 }
 
 // explainLongLine adds the likely cause to the error for a line of an edge list that is too long.

@@ -22,7 +22,7 @@ func (j *job) readText(in *infile.File) error {
 		return j.readMTX(r)
 	}
 	if hasBanner(r.Peek()) {
-		return fmt.Errorf("--format is %s, but the content is mtx", j.Format)
+		return fmt.Errorf("‹format› is %s, but the content is mtx", j.Format)
 	}
 	if top := r.Peek()[:min(len(r.Peek()), 4096)]; j.Format == "" && !j.anyEnd(IDsKey) && bytes.Contains(top, []byte("%%MatrixMarket")) {
 		return errors.New("a title or other text comes before %%MatrixMarket, which must start the file; remove it")
@@ -56,7 +56,7 @@ func (j *job) chooseSeparator(r *table.Reader, known func(names []string) bool) 
 		r.SetSeparator(table.Tab)
 	default:
 		if rival := r.Detect(table.Detection{NoSpaces: j.Format == "csv", Known: known}); rival != 0 {
-			j.notef("split the rows at %v, though %v fit as well (--separator chooses)", r.Separator, rival)
+			j.notef("split the rows at %v, though %v fit as well (‹separator› chooses)", r.Separator, rival)
 		}
 	}
 	switch named, _, _ := FormatOf(j.Name); {

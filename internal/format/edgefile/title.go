@@ -18,7 +18,7 @@ func (j *job) refuseTitle(p *plan) error {
 	}
 	for i, row := range below[:min(len(below), maxTopLines)] {
 		if p.usable(row) && j.knownHeader(row.Fields) && !recurs(row.Fields, below[i+1:], p.ends) {
-			return table.Errorf(row.Line, "%s looks like a header below a title; remove the lines above it, or pass --no-header if all are edges",
+			return table.Errorf(row.Line, "%s looks like a header below a title; remove the lines above it, or pass ‹header=false› if all are edges",
 				table.QuoteAll(row.Fields))
 		}
 	}
@@ -27,7 +27,7 @@ func (j *job) refuseTitle(p *plan) error {
 	}
 	apart := below[0].Gap && !slices.ContainsFunc(below[1:], func(row table.Row) bool { return row.Gap })
 	if apart || !slices.ContainsFunc(below, func(row table.Row) bool { return !p.numericEnds(row) }) {
-		return table.Errorf(first.Line, "cannot tell whether %s is a title or an edge; remove the line, or pass --no-header if it is an edge",
+		return table.Errorf(first.Line, "cannot tell whether %s is a title or an edge; remove the line, or pass ‹header=false› if it is an edge",
 			table.QuoteAll(first.Fields))
 	}
 	return nil

@@ -42,7 +42,7 @@ func (j *job) explainCrossedEnds(p *plan) {
 	}
 	for end, choice := range [...]string{j.Src, j.Dst} {
 		if choice == "" && typeColumn(p.Names, j.Types[1-end]) == p.ends[end] {
-			j.notef("read %s as ids of the type %q, though it is named like %q (--src and --dst choose)",
+			j.notef("read %s as ids of the type %q, though it is named like %q (‹src› and ‹dst› choose)",
 				table.DescribeColumn(&p.Layout, p.ends[end]), j.Types[end], j.Types[1-end])
 		}
 	}

@@ -149,7 +149,7 @@ type planner struct {
 // plan takes the names that the folder goes by.
 func (f *folder) plan(names []string, opts Options) (*Plan, error) {
 	if f.typed && (opts.Type != "" || opts.TimeFile != "" || opts.WeightFile != "") {
-		return nil, errs.New(ErrOptions, "%s has edge types of its own, so --type, --time-file and --weight-file do not apply", f.name)
+		return nil, errs.New(ErrOptions, "%s has edge types of its own, so ‹type›, ‹time_file› and ‹weight_file› do not apply", f.name)
 	}
 	p := &planner{folder: f, opts: opts, inGraph: map[source]bool{}}
 	p.Plan = Plan{Nodes: map[string]Nodes{}, Tensors: []Tensor{}, Superseded: []string{}, Notes: []string{}}
@@ -165,7 +165,7 @@ func (f *folder) plan(names []string, opts Options) (*Plan, error) {
 	case !opts.Append:
 		p.planTensors()
 	case len(f.sides) > len(p.inGraph) || len(f.splits) > 0:
-		p.Notes = append(p.Notes, "--append leaves out the data set's features, labels and splits")
+		p.Notes = append(p.Notes, "‹append=true› leaves out the data set's features, labels and splits")
 	}
 	if f.err != nil {
 		return nil, f.err
@@ -186,9 +186,9 @@ func (p *planner) planDirection(names []string) error {
 	switch {
 	case certain:
 	case p.Interleave:
-		p.notef("took it for %s by %s, and so added the reverse of each edge as OGB does; --directed does not", c.set.name, c.reason)
+		p.notef("took it for %s by %s, and so added the reverse of each edge as OGB does; ‹undirected=false› does not", c.set.name, c.reason)
 	default:
-		p.notef("took it for a directed set such as %s by %s; --undirected adds the reverse of each edge", c.set.name, c.reason)
+		p.notef("took it for a directed set such as %s by %s; ‹undirected=true› adds the reverse of each edge", c.set.name, c.reason)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ type clue struct {
 // recognise returns the first of the best clues, and whether it names the set outright. It fails if there is no clue,
 // or if the best ones disagree about the direction. names are what the folder is called.
 func (f *folder) recognise(names []string) (c clue, certain bool, err error) {
-	const ask = "pass --undirected to add the reverse of each edge, or --directed to keep the edges as they are listed"
+	const ask = "pass ‹undirected=true› to add the reverse of each edge, or ‹undirected=false› to keep the edges as they are listed"
 	clues, hints := f.clues(names)
 	if certain = len(clues) > 0; !certain {
 		clues = hints

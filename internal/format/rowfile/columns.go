@@ -49,7 +49,7 @@ func choose(columns []column, named bool, opts Options) (c choice, err error) {
 	case len(c.values) == 0:
 		return c, errors.New("there is no column of numbers to read")
 	case len(c.values) > 1 && slices.ContainsFunc(c.values, func(i int) bool { return columns[i].list }):
-		return c, fmt.Errorf("a column of lists is read alone; choose one of %s with --key", table.QuoteAll(c.namesOf(c.values)))
+		return c, fmt.Errorf("a column of lists is read alone; choose one of %s with ‹key›", table.QuoteAll(c.namesOf(c.values)))
 	}
 	return c, nil
 }
@@ -89,14 +89,14 @@ func (c *choice) findKeys(columns []column, opts Options) (int, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return 0, fmt.Errorf("any of %s may have the keys; --id names one", table.QuoteAll(c.namesOf(found)))
+		return 0, fmt.Errorf("any of %s may have the keys; ‹id› names one", table.QuoteAll(c.namesOf(found)))
 	case len(columns) < 2 || columns[max(index, 0)].list:
 		return 0, errors.New("there is no column of keys beside the values")
 	case index >= 0:
-		opts.Note("took the keys from the index, " + table.DescribeColumn(&c.Layout, index) + "; --id names another column")
+		opts.Note("took the keys from the index, " + table.DescribeColumn(&c.Layout, index) + "; ‹id› names another column")
 		return index, nil
 	}
-	opts.Note("took the keys from " + table.DescribeColumn(&c.Layout, 0) + "; --id names another")
+	opts.Note("took the keys from " + table.DescribeColumn(&c.Layout, 0) + "; ‹id› names another")
 	return 0, nil
 }
 

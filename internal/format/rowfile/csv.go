@@ -85,7 +85,7 @@ func (c *csvRows) separate(opts Options) error {
 	}
 	// Where semicolons or tabs also do, the commas are decimal.
 	if rival := c.r.Detect(table.Detection{Known: opts.knows}); rival != 0 && rival != table.Comma {
-		return fmt.Errorf("both %v and %v may separate the columns; pass --separator", c.r.Separator, rival)
+		return fmt.Errorf("both %v and %v may separate the columns; pass ‹separator›", c.r.Separator, rival)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (c *csvRows) arrange(sample []table.Row, opts Options) {
 		c.skip = l.Header.Line
 		numeric := func(name string) bool { return strings.IndexAny(name, "0123456789-.") == 0 }
 		if header == table.HeaderAuto && slices.ContainsFunc(l.Names, numeric) && !table.IsIndexName(l.Names[0]) && !table.IsKeyName(l.Names[0]) {
-			opts.Note(fmt.Sprintf("took line %d as the header; --no-header reads it as a row", c.skip))
+			opts.Note(fmt.Sprintf("took line %d as the header; ‹header=false› reads it as a row", c.skip))
 		}
 	}
 }
@@ -135,8 +135,8 @@ func (c *csvRows) arrange(sample []table.Row, opts Options) {
 func (c *csvRows) refuseDoubts(separatorGuessed, headerGuessed bool) error {
 	l := &c.layout
 	if separatorGuessed && c.r.Separator == table.Comma && splitsDecimals(l) {
-		return table.Errorf(l.Data[0].Line, "cannot tell whether %s has decimal commas; pass --separator ';' if each line is one number, "+
-			"or --separator ',' if the commas separate the columns", table.Quote(strings.Join(l.Data[0].Fields, ",")))
+		return table.Errorf(l.Data[0].Line, "cannot tell whether %s has decimal commas; pass ‹separator=;› if each line is one number, "+
+			"or ‹separator=,› if the commas separate the columns", table.Quote(strings.Join(l.Data[0].Fields, ",")))
 	}
 	if headerGuessed && l.Columns == 1 && l.Header != nil && table.HoldsNumber(l.Names[0]) {
 		return table.Errorf(l.Header.Line, "cannot tell whether %s is a header or a faulty value; correct it, or name the column without a number",
@@ -179,12 +179,12 @@ func findPlainHeader(l *table.Layout, header table.Header, note func(string)) {
 	case above == 0 && len(l.Data) > 1 && table.CountsColumns(l.Data[0].Fields):
 		// pandas writes every float with a point, so these names cannot be one of its rows.
 		if l.Columns <= 1 || hasInteger(l.Data[1]) {
-			note(fmt.Sprintf("took line %d as a row; pass --header if it numbers the columns", l.Data[0].Line))
+			note(fmt.Sprintf("took line %d as a row; pass ‹header=true› if it numbers the columns", l.Data[0].Line))
 			return
 		}
 		above = 1
 	case above == 0 && mayNameColumns(l.Data):
-		note(fmt.Sprintf("took line %d as a row; pass --header if it names the columns", l.Data[0].Line))
+		note(fmt.Sprintf("took line %d as a row; pass ‹header=true› if it names the columns", l.Data[0].Line))
 		return
 	case above <= 0 || above > maxTitles:
 		return

@@ -151,7 +151,7 @@ func (j *jsonRows) fields() {
 func (j *jsonRows) skip(name string, byFirst bool) {
 	value := bytes.TrimLeft(j.p.Skip(), "[ \t\r\n")
 	if byFirst && j.opts.Columns == nil && len(value) > 0 && (value[0] == '-' || value[0]-'0' <= 9) {
-		j.p.Fail(fmt.Errorf("the record has a number in %s, but the first has none there; correct that, or choose the fields with --key", table.Quote(name)))
+		j.p.Fail(fmt.Errorf("the record has a number in %s, but the first has none there; correct that, or choose the fields with ‹key›", table.Quote(name)))
 	}
 }
 

@@ -57,7 +57,7 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 		v, err := strconv.ParseUint(string(d.Whole), 10, 64)
 		s.large = s.large || v > math.MaxInt64 && !d.Negative
 		if s.huge == nil && (err != nil || d.Negative && v > 1<<63) {
-			s.huge = table.Errorf(line, "the integer %s does not fit 64 bits; --dtype float64 rounds it", table.Quote(cell))
+			s.huge = table.Errorf(line, "the integer %s does not fit 64 bits; ‹dtype=float64› rounds it", table.Quote(cell))
 		}
 	}
 	return nil

@@ -62,7 +62,7 @@ func (p *parquetRows) start(dtype tensor.DType) error {
 		case c.Permuted:
 			return fmt.Errorf("%s holds tensors with permuted axes, which are not read", table.DescribeColumn(&p.Layout, i))
 		case dtype == 0 && c.DType != first.DType:
-			return fmt.Errorf("%s is %v, but %s is %v; pass --dtype, or choose columns with --key",
+			return fmt.Errorf("%s is %v, but %s is %v; pass ‹dtype›, or choose columns with ‹key›",
 				table.Quote(first.Name), first.DType, table.Quote(c.Name), c.DType)
 		}
 		p.readers = append(p.readers, p.file.Reader(i))
@@ -157,7 +157,7 @@ type parquetWriter struct{ w *parquetfile.Writer }
 
 func newParquetWriter(dst io.Writer, d tensor.DType, row tensor.Shape, keys *tensor.Keys) (rowWriter, error) {
 	if d == tensor.BFloat16 {
-		return nil, errors.New("there is no bfloat16 in Parquet; --dtype float32 holds the values exactly")
+		return nil, errors.New("there is no bfloat16 in Parquet; ‹dtype=float32› holds the values exactly")
 	}
 	fields := []parquetfile.Field{{Name: keyName}, {Name: valueName, DType: d, Row: row}}
 	if keys == nil {

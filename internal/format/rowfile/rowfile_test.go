@@ -105,7 +105,7 @@ func TestTextIsReadExactlyOrRefused(t *testing.T) {
 		{"[[1,[2]]]", 0, "ragged"},
 		{"[[[],1]]", 0, "ragged"},
 		{"[1,null]", 0, `"null" is not a number`},
-		{`{"a":[1],"b":2}`, 0, `choose one of "a", "b" with --key`},
+		{`{"a":[1],"b":2}`, 0, `choose one of "a", "b" with ‹key›`},
 		{"{\"a\":1}\n{}", 0, `line 2: the record lacks "a"`},
 		{"{\"a\":1}\n{\"a\":1", 0, "line 2: invalid JSON"},
 	} {
@@ -129,7 +129,7 @@ func TestKeysAreIntegersOnlyIfAllAre(t *testing.T) {
 		"id,x\n1,5\n,6\n":                           "line 3: the row has no key",
 		"id,x\n1,5\nTotal,5\n":                      "row of totals",
 		"id,x,Remarks\n1,5,\n2,6,checked\n":         `[1 2][] int64 [5,6]`,
-		"id,key,x\n1,2,3\n":                         "--id names one",
+		"id,key,x\n1,2,3\n":                         "‹id› names one",
 		`{"id":"1.0","x":5}`:                        `[]["1.0"] int64 [5]`,
 		`{"id":null,"x":5}`:                         "neither an integer nor text",
 		`[{"id":7,"x":[1,2]}, {"id":8,"x":[1]}]`:    `that of the key "8" has the shape [1]`,

@@ -108,7 +108,7 @@ func Open(ctx context.Context, in *infile.File, key string) (*File, error) {
 	}
 	for _, e := range f.entries {
 		if e.fault != nil && len(f.entries) > 1 {
-			return nil, fmt.Errorf("%w; --key chooses another", e.explain(e.fault))
+			return nil, fmt.Errorf("%w; ‹key› chooses another", e.explain(e.fault))
 		} else if e.fault != nil {
 			return nil, e.explain(e.fault)
 		}
@@ -133,7 +133,7 @@ func list(ctx context.Context, in *infile.File) (f *File, err error) {
 	case len(in.Head) <= 8:
 		err = npy.ErrTruncated
 	default:
-		err = errors.New("this is not a .npy, .npz, safetensors or .pt file; if it is a table, pass --format")
+		err = errors.New("this is not a .npy, .npz, safetensors or .pt file; if it is a table, pass ‹format›")
 	}
 	return f, err
 }

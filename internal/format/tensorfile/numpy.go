@@ -99,7 +99,7 @@ func columnMajor(shape []int64) []int64 {
 // NumPyHeader describes a tensor as NumPy does.
 func NumPyHeader(d tensor.DType, shape tensor.Shape) (npy.Header, error) {
 	if d == tensor.BFloat16 {
-		return npy.Header{}, errors.New("NumPy has no bfloat16; write safetensors or .pt, or convert to float32 with --dtype")
+		return npy.Header{}, errors.New("NumPy has no bfloat16; write safetensors or .pt, or convert to float32 with ‹dtype›")
 	}
 	// NumPy's letter for a kind is the first of its name.
 	return npy.Header{DType: npy.DType{Kind: npy.Kind(d.String()[0]), Size: d.Size()}, Shape: shape}, nil

@@ -58,18 +58,18 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 
 func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 	if !f.Grouped {
-		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or use tensor import --append")
+		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or import it with ‹append=true›")
 	}
 	named := func(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
 	i := slices.IndexFunc(f.entries, named(id))
 	if id == "" {
 		isKeys := func(e entry) bool { return table.IsKeyName(e.name) && e.name != key }
 		if i = slices.IndexFunc(f.entries, isKeys); slices.ContainsFunc(f.entries[i+1:], isKeys) {
-			return ids, values, fmt.Errorf("more than one of %s may be the keys; --id names one", table.QuoteAll(f.names()))
+			return ids, values, fmt.Errorf("more than one of %s may be the keys; ‹id› names one", table.QuoteAll(f.names()))
 		}
 	}
 	if i < 0 {
-		return ids, values, fmt.Errorf("cannot find the keys among %s; --id names them", table.QuoteAll(f.names()))
+		return ids, values, fmt.Errorf("cannot find the keys among %s; ‹id› names them", table.QuoteAll(f.names()))
 	}
 	ids = f.entries[i]
 	f.entries = slices.Delete(f.entries, i, i+1)
@@ -77,7 +77,7 @@ func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 		i = 0
 	}
 	if i < 0 {
-		return ids, values, fmt.Errorf("cannot find the rows among the other arrays (%s); --key names them", table.QuoteAll(f.names()))
+		return ids, values, fmt.Errorf("cannot find the rows among the other arrays (%s); ‹key› names them", table.QuoteAll(f.names()))
 	}
 	if values = f.entries[i]; values.fault != nil {
 		err = values.explain(values.fault)

@@ -56,7 +56,7 @@ func likelySeparators(sample []string) string {
 	return usual
 }
 
-var errNoTags = errors.New("it is not JSON or Parquet, and has no column of tags such as O and B-PER; --words-field and --tags-field give the columns by number")
+var errNoTags = errors.New("it is not JSON or Parquet, and has no column of tags such as O and B-PER; ‹words_field› and ‹tags_field› give the columns by number")
 
 func (s source) arrange(l *layout, sample []string) (err error) {
 	var rows [][]string
@@ -127,7 +127,7 @@ func (s source) arrange(l *layout, sample []string) (err error) {
 		return err
 	}
 	if len(found) > 1 && s.opts.Tags == "" {
-		s.note(fmt.Sprintf("took the tags from column %d; --tags-field %d takes the next that has some", found[0]+1, found[1]+1))
+		s.note(fmt.Sprintf("took the tags from column %d; ‹tags_field=%d› takes the next that has some", found[0]+1, found[1]+1))
 	}
 	l.numbered = s.opts.TagNames != nil && share(l.tags, isNumber) > 0.9
 	prefixed := share(l.tags, func(f string) bool { return len(f) > 1 && isTag(f) })

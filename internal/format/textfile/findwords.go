@@ -40,7 +40,7 @@ func (s source) passOverIDs(l *layout, rows [][]string, lines []int) {
 			return
 		default:
 			l.words = column
-			s.note(fmt.Sprintf("took the words from column %d, since those before it look like ids; --words-field chooses", column+1))
+			s.note(fmt.Sprintf("took the words from column %d, since those before it look like ids; ‹words_field› chooses", column+1))
 			if unbroken := lines[len(lines)-1]-lines[0] == len(lines)-1; unbroken && sentences >= 0 {
 				l.groups = sentences
 			}

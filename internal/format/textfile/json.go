@@ -184,7 +184,7 @@ func (p *parser) fill(r *text.Record, f *fields) {
 	}
 	switch json := f[roleText].json; {
 	case json == nil && !hasWords && (f[roleWords].json == nil || f.has(roleWords)):
-		p.fail("the record has no %s; --text-field or --words-field names it", cmp.Or(quoted(p.opts.Text), quoted(p.opts.Words), "text"))
+		p.fail("the record has no %s; ‹text_field› or ‹words_field› names it", cmp.Or(quoted(p.opts.Text), quoted(p.opts.Words), "text"))
 	case !isNothing(json) && json[0] != '"':
 		p.fail("the text is %.40s, not text in quotes", json)
 	}
@@ -250,7 +250,7 @@ func numberedTag(tag string, names []string) (string, error) {
 func nameOf(tag int, names []string) (string, error) {
 	switch {
 	case names == nil:
-		return "", errors.New("they are numbers; --labels or --tag-names gives their names")
+		return "", errors.New("they are numbers; ‹labels› or ‹tag_names› gives their names")
 	case tag < 0 || tag >= len(names):
 		return "", fmt.Errorf("there are %d names, so none for %d", len(names), tag)
 	}

@@ -49,7 +49,7 @@ func (s source) readParquet(in *infile.File) error {
 		}
 	}
 	if len(leaves) == 0 {
-		return errors.New("it has no column of text or words; --text-field or --words-field names one")
+		return errors.New("it has no column of text or words; ‹text_field› or ‹words_field› names one")
 	}
 	var raw, values []byte
 	for row := int64(1); row <= f.Rows; row++ {

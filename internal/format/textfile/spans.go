@@ -100,7 +100,7 @@ func (p *parser) addSpan(all []text.Span, f *fields, mixed bool) []text.Span {
 		p.read(f[roleStart].json, "a span's start", func(in *jsonrec.Parser) { s.Start = integerOf(in, false) })
 		p.read(f[roleEnd].json, "a span's end", func(in *jsonrec.Parser) { s.End = integerOf(in, false) })
 	} else {
-		p.fail("span %d has no start and end; --start-field and --end-field name them", len(all)+1)
+		p.fail("span %d has no start and end; ‹start_field› and ‹end_field› name them", len(all)+1)
 	}
 	for _, r := range [...]role{roleValue, roleQuote} {
 		if json := f[r].json; len(json) > 0 && json[0] == '"' {
@@ -113,7 +113,7 @@ func (p *parser) addSpan(all []text.Span, f *fields, mixed bool) []text.Span {
 	}
 	switch {
 	case isNothing(class):
-		p.fail("span %d has no class; --class-field names it", len(all)+1)
+		p.fail("span %d has no class; ‹class_field› names it", len(all)+1)
 	case class[0] == '[':
 		p.read(class, "a span's classes", func(in *jsonrec.Parser) {
 			for range in.Items() {

@@ -110,7 +110,7 @@ func TestFaultsAndChoices(t *testing.T) {
 		{`{"data": {"text": "a"}, "annotations": [{"was_cancelled": true, "result": []}]}`, Options{}, "rejected"},
 		{"a PER\nb O\n", Options{}, "[a b] [PER O]"},
 		{"Export of today\n\na\tO\nb\tB-X\nc\tB-X\n", Options{}, "(skipped the text above line 2); [a b c]"},
-		{"a B-X B-Y\n", Options{}, "--tags-field 3 takes the next that has some); [a] [B-X]"},
+		{"a B-X B-Y\n", Options{}, "‹tags_field=3› takes the next that has some); [a] [B-X]"},
 		{"a B-X B-Y\n", Options{Tags: "3"}, "[a] [B-Y]"},
 		{"a B-X\n", Options{Tags: "3"}, `there is no column "3"`},
 		{"just some prose\n", Options{}, "has no column of tags"},

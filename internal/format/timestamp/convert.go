@@ -59,25 +59,25 @@ func (c *Column) Converter(clock Clock) (func(whole, rest int64) int64, error) {
 }
 
 func (c *Column) settleOrder() (Order, error) {
-	const flag = "--date-order dmy or --date-order mdy"
+	const flag = "‹date_order=dmy› or ‹date_order=mdy›"
 	dayFirst := cmp.Or(c.dayFirst, c.dotted)
 	switch {
 	case c.Order == DayFirst && c.monthFirst.seen():
-		return "", c.refuse(c.monthFirst, "has its month first, but --date-order is dmy")
+		return "", c.refuse(c.monthFirst, "has its month first, but you passed ‹date_order=dmy›")
 	case c.Order == MonthFirst && c.dayFirst.seen():
-		return "", c.refuse(c.dayFirst, "has its day first, but --date-order is mdy")
+		return "", c.refuse(c.dayFirst, "has its day first, but you passed ‹date_order=mdy›")
 	case c.Order != "":
 		return c.Order, nil
 	case c.dashed.seen():
 		return "", c.errorAt(c.dashed.at, "ambiguous date %s: its year may be first or last; write four digits or, if it is last, pass %s",
 			table.Quote(c.dashed.text), flag)
 	case dayFirst.seen() && c.monthFirst.seen():
-		other, advice := table.Quote(dayFirst.text), "correct one of them, since no --date-order fits both"
+		other, advice := table.Quote(dayFirst.text), "correct one of them, since no ‹date_order› fits both"
 		if c.Place != nil {
 			other += " at " + c.Place(dayFirst.at)
 		}
 		if !c.dayFirst.seen() {
-			advice = "pass --date-order mdy if the month is first in both"
+			advice = "pass ‹date_order=mdy› if the month is first in both"
 		}
 		return "", c.refuse(c.monthFirst, fmt.Sprintf("has its month first, but %s has its day first; %s", other, advice))
 	case c.monthFirst.seen():
@@ -89,7 +89,7 @@ func (c *Column) settleOrder() (Order, error) {
 }
 
 // plainAdvice ends a message about a spelling that a Plain clock cannot take.
-const plainAdvice = "import the graph with --time-unit s (or ms, us, ns) to say what they count"
+const plainAdvice = "import the graph with ‹time_unit=s› (or ms, us, ns) to say what they count"
 
 func (c *Column) checkAgainst(clock Clock) error {
 	switch plain := clock.Unit == Plain; {
@@ -101,7 +101,7 @@ func (c *Column) checkAgainst(clock Clock) error {
 		return c.refuse(c.subsecond, "has a fraction of a second, and the graph's times are plain integers; "+plainAdvice)
 	case clock.Unit == Date && c.small.seen():
 		return c.refuse(c.small, "is ambiguous among dates, where a bare number counts Unix seconds; "+
-			"write a date such as 2024-01-31, or import with --time-unit s")
+			"write a date such as 2024-01-31, or import with ‹time_unit=s›")
 	}
 	for _, e := range []extreme{c.lowest, c.highest} {
 		if !e.fits(clock.Unit.scale()) {
@@ -109,7 +109,7 @@ func (c *Column) checkAgainst(clock Clock) error {
 			if unit == Date {
 				unit = Seconds
 			}
-			advice := "--time-unit says what the numbers count"
+			advice := "‹time_unit› says what the numbers count"
 			if c.typed {
 				advice = "write a date such as 2024-01-31T10:30:00Z"
 			}

@@ -71,14 +71,14 @@ func (c *Column) CheckScale(peer Peer, named Unit) (note string, err error) {
 		unit = Seconds
 	}
 	if peer.Unit == Plain {
-		return "", c.refuse(lowest, fmt.Sprintf("seems to be on another scale: %s, like Unix time; write all on one scale, or pass --time-unit %s to confirm it", others, unit))
+		return "", c.refuse(lowest, fmt.Sprintf("seems to be on another scale: %s, like Unix time; write all on one scale, or pass ‹time_unit=%s› to confirm it", others, unit))
 	}
 	day := time.Unix(0, own.First).UTC().Format(time.DateOnly)
 	fault := fmt.Sprintf("in the unit %s is on %s, but %s", own.Unit, day, others)
 	if named != Plain && named.scale() == unit.scale() {
 		return c.refuse(lowest, fault).Error(), nil
 	}
-	return "", c.refuse(lowest, fmt.Sprintf("%s; write a date, or say with --time-unit what it counts (only --time-unit %s confirms so early a time)", fault, unit))
+	return "", c.refuse(lowest, fmt.Sprintf("%s; write a date, or say with ‹time_unit› what it counts (only ‹time_unit=%s› confirms so early a time)", fault, unit))
 }
 
 // unlikeUnix ends a sentence about a Plain clock that is not likeUnix.

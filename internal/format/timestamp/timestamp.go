@@ -60,7 +60,7 @@ func (c Clock) likeUnix() bool { return unixFrom <= c.First && c.First <= c.Last
 
 func (c Clock) check() error {
 	if !c.Unit.Valid() {
-		return fmt.Errorf("unknown time unit %q; --time-unit takes s, ms, us or ns", c.Unit)
+		return fmt.Errorf("unknown time unit %q; ‹time_unit› takes s, ms, us or ns", c.Unit)
 	}
 	return nil
 }
@@ -77,7 +77,7 @@ const (
 // Check refuses an unknown order.
 func (o Order) Check() error {
 	if o != "" && o != DayFirst && o != MonthFirst {
-		return fmt.Errorf("unknown date order %q; --date-order takes dmy or mdy", o)
+		return fmt.Errorf("unknown date order %q; ‹date_order› takes dmy or mdy", o)
 	}
 	return nil
 }

@@ -124,9 +124,13 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		e := ops.Describe(err)
+		e.Message = withRequestKeys(e.Message)
 		_ = x.send(cmp.Or(statuses[ops.Code(e.Code)], http.StatusInternalServerError), failure{e})
 	}
 }
+
+// withRequestKeys words the options in a message. Only frames carry marks.
+func withRequestKeys(message string) string { return errs.Reword(message, ops.AsRequestKey) }
 
 type health struct {
 	OK       bool          `json:"ok"`
@@ -154,10 +158,13 @@ func (x *exchange) serve(name string) error {
 		x.growth = jsonGrowth
 	}
 	reply, err := x.run(x.r.Context(), request)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !x.route.Has(ops.Streams):
+	}
+	if x.route.HasNotes {
+		reply = ops.EditNotes(reply, withRequestKeys)
+	}
+	if !x.route.Has(ops.Streams) {
 		return x.send(http.StatusOK, reply)
 	}
 	_, _ = x.Write(nil)

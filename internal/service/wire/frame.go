@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"io"
 	"slices"
+
+	"github.com/ladle/ladle/internal/base/errs"
 )
 
 // Upgrade is the protocol that an HTTP request for FramesPath switches to.
@@ -75,6 +77,8 @@ type Error struct {
 	Code    string `json:"code"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message"`
+	// Options lists the options that Message names, by their keys in a request.
+	Options []errs.Option `json:"options,omitempty"`
 }
 
 // A Step says how far a phase of a long call has come.
