@@ -33,6 +33,11 @@ linters:
           deny:
             - pkg: unsafe
               desc: every cast lives in internal/engine/mapped/unsafe.go
+        arrow-stays-in-parquet:
+          files: ["$all", "!${base-path}/internal/format/parquet/*.go"]
+          deny:
+            - pkg: github.com/apache
+              desc: only internal/format/parquet may import Arrow and Thrift
         cmd-calls-cli:
           list-mode: strict
           files: ["${base-path}/cmd/**", "!$test"]
@@ -62,6 +67,7 @@ linters:
             - "!${base-path}/internal/service/server/**"
             - "!${base-path}/internal/service/client/**"
             - "!${base-path}/internal/ops/**"
+            - "!${base-path}/internal/format/parquet/**"
             - "!${base-path}/internal/format/parquetfile/**"
             - "!${base-path}/internal/format/textfile/**"
           deny:
@@ -80,7 +86,7 @@ linters:
         public-packages-stay-light:
           files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**"]
           deny:
-            - { pkg: github.com/ladle/ladle/internal/format/parquetfile, desc: too heavy for a public package }
+            - { pkg: github.com/ladle/ladle/internal/format/parquet, desc: too heavy for a public package }
             - { pkg: github.com/ladle/ladle/internal/format/rowfile, desc: too heavy for a public package }
         base-imports-nothing-above:
           files: ["${base-path}/internal/base/**"]

@@ -1,0 +1,207 @@
+package parquet
+
+import (
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/compress"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+
+	"github.com/ladle/ladle/tensor"
+)
+
+// A Field is a column to write. Each of its rows has the same shape, of at most MaxRowValues.
+type Field struct {
+	Name  string
+	DType tensor.DType // 0 for text, which takes no Row; not BFloat16
+	Row   tensor.Shape
+	// Ragged makes each row a list of values of that shape, of the length that Values.Lengths gives.
+	Ragged bool
+}
+
+// Values are a field's share of a row group: Data as a tensor.Array holds it, or Text.
+type Values struct {
+	Data    []byte
+	Text    []string
+	Lengths []int // each at least 1
+}
+
+// A Writer writes a file from start to end, in plain pages with Snappy. It keeps the first error.
+type Writer struct {
+	file   *file.Writer
+	fields []Field
+	err    error
+}
+
+// NewWriter starts a file.
+func NewWriter(dst io.Writer, fields []Field, metadata map[string]string) *Writer {
+	var nodes schema.FieldList
+	for _, f := range fields {
+		nodes = append(nodes, f.node(f.Name, len(f.shape(1))))
+	}
+	root := schema.MustGroup(schema.NewGroupNode("schema", parquet.Repetitions.Required, nodes, -1))
+	properties := parquet.NewWriterProperties(parquet.WithCreatedBy("ladle"), parquet.WithCompression(compress.Codecs.Snappy),
+		parquet.WithDictionaryDefault(false), parquet.WithStats(false))
+	w := &Writer{fields: fields}
+	// arrow-go would close dst if it could see that method.
+	w.file, w.err = file.NewParquetWriterWithError(struct{ io.Writer }{dst}, root, file.WithWriterProps(properties))
+	for _, key := range slices.Sorted(maps.Keys(metadata)) {
+		if w.err == nil {
+			w.err = w.file.AppendKeyValueMetadata(key, metadata[key])
+		}
+	}
+	return w
+}
+
+// shape is that of a row of some length.
+func (f Field) shape(length int) tensor.Shape {
+	if f.Ragged {
+		return append(tensor.Shape{int64(length)}, f.Row...)
+	}
+	return f.Row
+}
+
+// node makes everything optional, as Arrow does, so that the types equal those of its own tables.
+func (f Field) node(name string, depth int) schema.Node {
+	optional := parquet.Repetitions.Optional
+	if depth > 0 {
+		return schema.Must(schema.ListOfWithName(name, f.node("element", depth-1), optional, -1))
+	}
+	var logical schema.LogicalType
+	physical, length := parquet.Types.Int32, -1
+	for t, d := range plainTypes {
+		if d == f.DType || d == tensor.Int64 && f.DType == tensor.Uint64 {
+			physical = t
+		}
+	}
+	switch {
+	case f.DType == 0:
+		logical, physical = schema.StringLogicalType{}, parquet.Types.ByteArray
+	case f.DType == tensor.Float16:
+		logical, physical, length = schema.Float16LogicalType{}, parquet.Types.FixedLenByteArray, 2
+	case f.DType.IsInteger():
+		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), isSigned(f.DType))
+	}
+	return schema.Must(schema.NewPrimitiveNodeLogical(name, optional, logical, physical, length, -1))
+}
+
+// WriteGroup writes a row group of at least one row, given the values of each field.
+func (w *Writer) WriteGroup(rows int, values []Values) error {
+	if w.err == nil {
+		w.err = w.writeGroup(rows, values)
+	}
+	return w.err
+}
+
+func (w *Writer) writeGroup(rows int, values []Values) error {
+	group, err := w.file.AppendRowGroupChecked()
+	if err != nil {
+		return err
+	}
+	for i, f := range w.fields {
+		chunk, err := group.NextColumn()
+		if err != nil {
+			return err
+		}
+		if err := f.writeChunk(chunk, rows, values[i]); err != nil {
+			return err
+		}
+	}
+	return group.Close()
+}
+
+func (f Field) writeChunk(chunk file.ColumnChunkWriter, rows int, v Values) error {
+	// Lists end at the first that is empty. An entry then stands for that list, and has no value.
+	filled, size := f.shape(1), f.DType.Size()
+	if empty := slices.Index(filled, 0); empty >= 0 {
+		filled, size = filled[:empty], 0
+	}
+	definitions := slices.Repeat([]int16{int16(2*len(filled) + 1)}, batchEntries)
+	item := repetitionsOf(filled)
+	var pending []int16
+	for row := range rows {
+		pending = append(pending, item...)
+		for i := 1; f.Ragged && i < v.Lengths[row]; i++ {
+			pending = append(append(pending, 1), item[1:]...)
+		}
+		if len(pending) < 16*batchEntries && row < rows-1 {
+			continue
+		}
+		for repetitions := range slices.Chunk(pending, batchEntries) {
+			n := len(repetitions)
+			texts := min(n, len(v.Text))
+			if err := f.writeBatch(chunk, Values{Data: v.Data[:n*size], Text: v.Text[:texts]}, definitions[:n], repetitions); err != nil {
+				return err
+			}
+			v.Data, v.Text = v.Data[n*size:], v.Text[texts:]
+		}
+		pending = pending[:0]
+	}
+	return nil
+}
+
+// repetitionsOf returns the repetition levels of a row: for each value, the depth of the list that it continues.
+func repetitionsOf(shape tensor.Shape) []int16 {
+	levels := []int16{0}
+	for depth, n := range slices.Backward(shape) {
+		levels[0] = int16(depth + 1)
+		levels = slices.Repeat(levels, int(n))
+	}
+	levels[0] = 0
+	return levels
+}
+
+func (f Field) writeBatch(chunk file.ColumnChunkWriter, v Values, definitions, repetitions []int16) (err error) {
+	// An unsigned integer of full width is stored as the signed one with the same bits.
+	d := f.DType
+	switch d {
+	case tensor.Uint32:
+		d = tensor.Int32
+	case tensor.Uint64:
+		d = tensor.Int64
+	}
+	switch chunk := chunk.(type) {
+	case *file.BooleanColumnChunkWriter:
+		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
+	case *file.Int32ColumnChunkWriter:
+		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
+	case *file.Int64ColumnChunkWriter:
+		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
+	case *file.Float32ColumnChunkWriter:
+		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
+	case *file.Float64ColumnChunkWriter:
+		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
+	case *file.FixedLenByteArrayColumnChunkWriter:
+		halves := make([]parquet.FixedLenByteArray, len(v.Data)/2)
+		for i := range halves {
+			halves[i] = v.Data[2*i:][:2]
+		}
+		_, err = chunk.WriteBatch(halves, definitions, repetitions)
+	case *file.ByteArrayColumnChunkWriter:
+		texts := make([]parquet.ByteArray, len(v.Text))
+		for i, text := range v.Text {
+			texts[i] = []byte(text)
+		}
+		_, err = chunk.WriteBatch(texts, definitions, repetitions)
+	}
+	return err
+}
+
+func writeNumbers[T tensor.Element](write func([]T, []int16, []int16) (int64, error), d tensor.DType, data []byte, definitions, repetitions []int16) error {
+	values, err := tensor.Values[T](tensor.Array{DType: d, Shape: tensor.Shape{int64(len(data) / d.Size())}, Data: data})
+	if err == nil {
+		_, err = write(values, definitions, repetitions)
+	}
+	return err
+}
+
+// Close writes the footer.
+func (w *Writer) Close() error {
+	if w.err == nil {
+		w.err = w.file.Close()
+	}
+	return w.err
+}
