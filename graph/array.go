@@ -139,7 +139,7 @@ func (w *arrayWriter) addPairs(a, b []int64) {
 		}
 		a = a[n:]
 		b = b[n:]
-		w.used += n*stride
+		w.used += n * stride
 		if w.used == w.full {
 			w.flush()
 		}
@@ -152,7 +152,7 @@ func (w *arrayWriter) flush() {
 		chunk, c.err = c.put(w.buf[:w.used])
 		w.spec.chunks = append(w.spec.chunks, chunk)
 	}
-	w.spec.Len += int64(w.used/w.stride)
+	w.spec.Len += int64(w.used / w.stride)
 	w.used = 0
 }
 

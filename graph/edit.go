@@ -5,7 +5,6 @@ import (
 	"context"
 	"path/filepath"
 
-	"github.com/ladle/ladle/internal/engine/chunking"
 	"github.com/ladle/ladle/store"
 )
 
@@ -39,7 +38,7 @@ func newEdit(ctx context.Context, tx *store.Tx, old *Graph, dir string, progress
 	if progress == nil {
 		progress = func(Progress) {}
 	}
-	if n := chunking.ChunkBytes(ctx); n > 0 {
+	if n := tx.Tuning().ChunkBytes; n > 0 {
 		t.pagesPerChunk = max(1, n>>16)
 	}
 	return &edit{

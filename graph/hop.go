@@ -51,10 +51,10 @@ var errTooLarge = invalid("the sample would have more than %d edges: use fewer s
 
 // reserve asks for the memory of some edges or seeds, each with its node.
 func (s *sampler) reserve(n int) error {
-	if s.budget.Reserve == nil {
+	if s.Budget.Reserve == nil {
 		return nil
 	}
-	return s.budget.Reserve(32 * int64(n))
+	return s.Budget.Reserve(32 * int64(n))
 }
 
 // makeRoom counts the edges first, so that a sample past the limit is refused

@@ -98,6 +98,8 @@ type SampleOptions struct {
 	// Threads is how many goroutines may share one large sample. Zero means one.
 	// A loader, which gives each a batch of its own, uses cores better.
 	Threads int
+	// Budget is how the service accounts for the memory of a call. Other callers leave it zero.
+	Budget memory.Budget
 }
 
 // A plan is SampleOptions that are known to fit a graph. Its Disjoint is also set
@@ -108,7 +110,6 @@ type plan struct {
 	temporal bool
 	features features
 	listings []*listing // for each relation, if EdgePlaces is set
-	budget   memory.Budget
 }
 
 func (p *plan) fanout(r *relation, hop int) int64 {
@@ -121,7 +122,7 @@ func (p *plan) fanout(r *relation, hop int) int64 {
 }
 
 func (g *Graph) plan(ctx context.Context, o SampleOptions) (p plan, err error) {
-	p = plan{SampleOptions: o, temporal: g.timed && !o.IgnoreTime, budget: memory.BudgetOf(ctx)}
+	p = plan{SampleOptions: o, temporal: g.timed && !o.IgnoreTime}
 	p.Disjoint = p.Disjoint || p.temporal
 	switch {
 	case o.Subgraph < Directional || o.Subgraph > Induced:
@@ -143,7 +144,7 @@ func (g *Graph) plan(ctx context.Context, o SampleOptions) (p plan, err error) {
 		return p, g.errNotTemporal("a window")
 	}
 	if p.hops, err = g.countHops(&o); err == nil {
-		p.features, err = g.planFeatures(&o, p.budget.Allocate)
+		p.features, err = g.planFeatures(&o, p.Budget.Allocate)
 	}
 	for i := 0; err == nil && o.EdgePlaces && i < len(g.relations); i++ {
 		var l *listing

@@ -136,7 +136,12 @@ type Added struct {
 // Add appends rows, all or none, and drops the oldest beyond the capacity. ctx can end only the
 // wait for SamplesPerInsert, so the result is never in doubt.
 func (b *Buffer) Add(ctx context.Context, rows Rows) (Added, error) {
-	added, wait, err := b.add(ctx, rows)
+	return b.AddKeyed(ctx, rows, store.RetryKey{})
+}
+
+// AddKeyed is Add under a retry key.
+func (b *Buffer) AddKeyed(ctx context.Context, rows Rows, key store.RetryKey) (Added, error) {
+	added, wait, err := b.add(ctx, rows, key)
 	if wait != nil {
 		added.Version, err = b.await(wait)
 	}
@@ -146,14 +151,14 @@ func (b *Buffer) Add(ctx context.Context, rows Rows) (Added, error) {
 	return added, nil
 }
 
-func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, err error) {
+func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey) (added Added, wait *flush, err error) {
 	l := b.live
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for {
 		s, err := b.state()
 		if err == nil {
-			err = l.checkResent(ctx)
+			err = l.checkResent(key.Name)
 		}
 		if err != nil {
 			return added, nil, err
@@ -180,7 +185,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows) (added Added, wait *flush, 
 		clear(in)
 		l.limiter.added(s, added.Count)
 		wait = b.changed(s)
-		l.remember(ctx, wait == nil, added.First, added.Count)
+		l.remember(key, wait == nil, added.First, added.Count)
 		return added, wait, nil
 	}
 }
@@ -220,16 +225,20 @@ type Updated struct {
 }
 
 // Update sets the priorities of the items that are still there. Of an id given twice the last counts.
-// ctx gives only the key of store.WithRetryKey.
-func (b *Buffer) Update(ctx context.Context, ids []int64, priorities []float64) (u Updated, err error) {
+func (b *Buffer) Update(_ context.Context, ids []int64, priorities []float64) (Updated, error) {
+	return b.UpdateKeyed(ids, priorities, store.RetryKey{})
+}
+
+// UpdateKeyed is Update under a retry key.
+func (b *Buffer) UpdateKeyed(ids []int64, priorities []float64, key store.RetryKey) (u Updated, err error) {
 	var wait *flush
 	err = b.with(func(s *state) error {
-		if err := cmp.Or(b.live.checkResent(ctx), s.checkUpdate(ids, priorities)); err != nil {
+		if err := cmp.Or(b.live.checkResent(key.Name), s.checkUpdate(ids, priorities)); err != nil {
 			return err
 		}
 		if u.Applied = s.update(ids, priorities); u.Applied > 0 {
 			wait = b.changed(s)
-			b.live.remember(ctx, wait == nil)
+			b.live.remember(key, wait == nil)
 			b.live.limiter.wake()
 		}
 		u.Skipped = len(ids) - u.Applied
@@ -298,14 +307,19 @@ func (b *Buffer) Stats(top int) (stats Stats, err error) {
 // Flush makes every write so far durable, and returns a version that has them. If buffered writes
 // have been lost it says so, once. Until then a buffered handle's other calls fail, and so do the
 // file's tags, transactions and closing.
-func (b *Buffer) Flush(ctx context.Context) (version store.Version, err error) {
+func (b *Buffer) Flush(ctx context.Context) (store.Version, error) {
+	return b.FlushKeyed(ctx, store.RetryKey{})
+}
+
+// FlushKeyed is Flush under a retry key. It also fails if an earlier write of that key's client is lost.
+func (b *Buffer) FlushKeyed(ctx context.Context, key store.RetryKey) (version store.Version, err error) {
 	l := b.live
 	if err = l.Flush(ctx); ctx.Err() != nil && err != nil {
 		return 0, err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err = cmp.Or(b.takeLoss(), err, l.checkResent(ctx)); err == nil {
+	if err = cmp.Or(b.takeLoss(), err, l.checkResent(key.Name)); err == nil {
 		_, err = b.state()
 	}
 	if err != nil {

@@ -69,7 +69,7 @@ func newLayout(spec Spec) (*layout, error) {
 		} else if w := f.window; w.of == f {
 			w.offset, l.rowBytes = l.rowBytes, l.rowBytes+w.size
 			w.tail = l.tailBytes
-			l.tailBytes += (w.frames-1)*w.size
+			l.tailBytes += (w.frames - 1) * w.size
 			l.windows = append(l.windows, w)
 		}
 	}

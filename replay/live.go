@@ -123,10 +123,10 @@ func (l *live) changed(interval time.Duration) *flush {
 	return f
 }
 
-// remember has the next flush store the context's retry key, if it has one. It needs mu.
-func (l *live) remember(ctx context.Context, buffered bool, numbers ...int64) {
-	if key, digest := retrykey.Of(ctx); key != "" {
-		l.next.receipts = append(l.next.receipts, receipt{store.Receipt{Key: key, Numbers: slices.Clone(numbers), Digest: digest}, buffered})
+// remember has the next flush store a retry key, unless that is zero. It needs mu.
+func (l *live) remember(key store.RetryKey, buffered bool, numbers ...int64) {
+	if key.Name != "" {
+		l.next.receipts = append(l.next.receipts, receipt{key.Receipt(numbers...), buffered})
 	}
 }
 
@@ -141,11 +141,10 @@ func (l *live) noteLost(f *flush) {
 
 // checkResent refuses a call whose retry key comes after one that was lost, until that is sent
 // again. Otherwise the later key would supersede it, as if it had been made. It needs mu.
-func (l *live) checkResent(ctx context.Context) error {
+func (l *live) checkResent(key string) error {
 	if len(l.lostKeys) == 0 {
 		return nil
 	}
-	key, _ := retrykey.Of(ctx)
 	slot := retrykey.Slot(key)
 	first := l.lostKeys[slot]
 	if first != "" && retrykey.CheckOrder(first, key) != nil {

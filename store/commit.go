@@ -61,7 +61,7 @@ func (tx *Tx) publish(ctx context.Context, message string, suspended int) (Versi
 	// The commit may delete staged chunks, so no reader may be left.
 	tx.snap.gate.shut()
 	p := newCommitPlan(tx, message)
-	p.ctx, p.suspended = ctx, suspended
+	p.suspended = suspended
 	if err := tx.snap.db.submit(ctx, &request{plan: p.plan, bytes: tx.bytes + tx.chunks.waitingBytes, usesHeads: true}); err != nil {
 		return 0, err
 	}
@@ -70,7 +70,6 @@ func (tx *Tx) publish(ctx context.Context, message string, suspended int) (Versi
 
 // A commitPlan turns a transaction into writes, given the head that it meets.
 type commitPlan struct {
-	ctx       context.Context
 	tx        *Tx
 	message   string
 	names     []string
@@ -117,10 +116,10 @@ func (p *commitPlan) plan(w *writer) error {
 		w.setTag(tag, row)
 	}
 	if p.alters {
-		return w.remember(p.ctx, p.tx.receipts)
+		return w.remember(p.tx.retryKey, p.tx.receipts)
 	}
 	if len(p.tx.tags) > 0 {
-		return w.remember(p.ctx, nil, int64(p.version))
+		return w.remember(p.tx.retryKey, nil, int64(p.version))
 	}
 	return nil
 }

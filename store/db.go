@@ -31,6 +31,7 @@ func newFileID() FileID { return FileID(1 + rand.Uint64N(math.MaxInt64)) }
 type DB struct {
 	path     string
 	realPath string // absolute and without links
+	tuning   Tuning
 	gate     gate
 	// unreadable is the damage in spite of which the file was opened. It then has no bolt.
 	unreadable error

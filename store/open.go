@@ -39,6 +39,17 @@ type Options struct {
 	// means 1 TiB or twice the file's size, whichever is more; the least is
 	// 1 MiB. Where address space is limited, less is taken.
 	MaxSize int64
+	// Tuning is for tests.
+	Tuning Tuning
+}
+
+// Tuning has the sizes that tests shrink, so that small objects take the paths of large ones.
+// It changes how graphs, tensors and text are laid out, and no result. Zero means the usual size.
+type Tuning struct {
+	// ChunkBytes is about how large a chunk is.
+	ChunkBytes int
+	// BufferBytes is how much of a tensor is rearranged in memory at a time.
+	BufferBytes int
 }
 
 const (
@@ -66,6 +77,9 @@ func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 	defer cancel()
 	for {
 		db, err := openOnce(ctx, path, opts)
+		if err == nil {
+			db.tuning = opts.Tuning
+		}
 		if !errors.Is(err, dbfile.ErrReplaced) {
 			return db, located(err, path, "")
 		}

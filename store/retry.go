@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
@@ -23,16 +22,31 @@ type Receipt struct {
 	Digest uint64 `msgpack:"d,omitempty"`
 }
 
-// WithRetryKey makes a commit, a rollback or a change of a tag that is given the context store a key with its version, for
-// DB.Receipt. Keeping two callers from using one key at once is left to them.
-//
-// A key is a name of up to 255 bytes. One that ends in a slash and a number, as CLIENT/N, takes the place of that
-// client's earlier ones, and so needs no more room. Otherwise at least the newest 32,768 are kept.
-func WithRetryKey(ctx context.Context, key string) context.Context {
-	return retrykey.With(ctx, key, nil)
+// A RetryKey names a commit, a rollback or a change of a tag. The write stores it with its version, so that
+// DB.Receipt can later tell whether the write was made. The zero value is no key. Keeping two callers from
+// using one key at once is left to them.
+type RetryKey struct {
+	// Name has up to 255 bytes. One that ends in a slash and a number, as CLIENT/N, takes the place of that
+	// client's earlier ones, and so needs no more room. Otherwise at least the newest 32,768 are kept.
+	Name string
+	// Digest, unless nil, returns a checksum of the write's arguments. It is called once the write has
+	// read all its inputs.
+	Digest func() uint64
 }
 
-// Remember has the commit store a receipt, besides that of its context. It is for writing a kind.
+// Receipt returns the key's receipt, which has no version yet.
+func (k RetryKey) Receipt(numbers ...int64) Receipt {
+	r := Receipt{Key: k.Name, Numbers: slices.Clone(numbers)}
+	if k.Digest != nil {
+		r.Digest = k.Digest()
+	}
+	return r
+}
+
+// SetRetryKey has the commit store a key, if it changes anything.
+func (tx *Tx) SetRetryKey(key RetryKey) { tx.retryKey = key }
+
+// Remember has the commit store a receipt, besides that of its own retry key. It is for writing a kind.
 func (tx *Tx) Remember(r Receipt) error {
 	err := checkName("retry key", r.Key)
 	if err == nil {
@@ -63,13 +77,13 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 	return r, nil
 }
 
-// remember plans to store receipts with the newest version, and the context's with some numbers.
-func (w *writer) remember(ctx context.Context, receipts []Receipt, numbers ...int64) error {
-	if key, digest := retrykey.Of(ctx); key != "" {
-		if err := checkName("retry key", key); err != nil {
+// remember plans to store receipts with the newest version, and that of the key with some numbers.
+func (w *writer) remember(key RetryKey, receipts []Receipt, numbers ...int64) error {
+	if key.Name != "" {
+		if err := checkName("retry key", key.Name); err != nil {
 			return err
 		}
-		receipts = append([]Receipt{{Key: key, Numbers: numbers, Digest: digest}}, receipts...)
+		receipts = append([]Receipt{key.Receipt(numbers...)}, receipts...)
 	}
 	for _, r := range receipts {
 		k := []byte(retrykey.Slot(r.Key))

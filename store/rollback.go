@@ -10,8 +10,9 @@ import (
 // RollbackOptions are the settings of DB.Rollback.
 type RollbackOptions struct {
 	// Names limits the rollback to these objects. Empty means the whole file.
-	Names   []string
-	Message string
+	Names    []string
+	Message  string
+	RetryKey RetryKey
 }
 
 // Rollback commits a new version whose objects are as they were at an older
@@ -53,7 +54,7 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		}
 		w.finishVersion(&r.row)
 		commit = r.row.commit(w.state.Head)
-		return w.remember(ctx, nil)
+		return w.remember(opts.RetryKey, nil)
 	}
 	changed := func(r *Residence) bool {
 		return slices.ContainsFunc(commit.Changes, func(c Change) bool { return c.Name == r.name })

@@ -235,7 +235,7 @@ func (c *collection) sweepObject(object uint64, gaps spans, unlisted map[uint64]
 			row.content.eachChunk(func(chunk Chunk) { delete(unlisted, chunk.id) })
 		case last == nil && row.table == tableManifests && slices.Equal(gaps, everything):
 			last = bytes.Clone(k)
-			c.report.Bytes += int64(len(k)+len(v))
+			c.report.Bytes += int64(len(k) + len(v))
 		default:
 			c.planRemoval(row.table, k, v)
 		}

@@ -104,6 +104,7 @@ type TagOptions struct {
 	Message string
 	// Hold and Weak are those of Tag. They replace what the name had.
 	Hold, Weak bool
+	RetryKey   RetryKey
 }
 
 // Newest stands, in DB.Tag, for the version that has every write made so far.
@@ -143,7 +144,7 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 		if err := db.checkWhole(w.tx, w.state, v); err != nil {
 			return err
 		}
-		return w.remember(ctx, nil, int64(v))
+		return w.remember(opts.RetryKey, nil, int64(v))
 	})
 	if err != nil {
 		return Tag{}, err
@@ -152,7 +153,12 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 }
 
 // DeleteTag removes a tag or a hold, and returns the version that it named.
-func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) {
+func (db *DB) DeleteTag(ctx context.Context, tag string) (Version, error) {
+	return db.DeleteTagKeyed(ctx, tag, RetryKey{})
+}
+
+// DeleteTagKeyed is DeleteTag under a retry key.
+func (db *DB) DeleteTagKeyed(ctx context.Context, tag string, key RetryKey) (v Version, err error) {
 	if err := checkTag(tag); err != nil {
 		return 0, err
 	}
@@ -161,7 +167,7 @@ func (db *DB) DeleteTag(ctx context.Context, tag string) (v Version, err error) 
 			return err
 		}
 		w.deleteTag(tag)
-		return w.remember(ctx, nil, int64(v))
+		return w.remember(key, nil, int64(v))
 	})
 	return v, err
 }

@@ -22,6 +22,7 @@ type Tx struct {
 	claims   []uint64          // the objects that it was told to fold
 	borrowed []*Snapshot
 	owner    *Residence // set if a resident began it
+	retryKey RetryKey
 	receipts []Receipt
 	joined   []joinedWrite
 	writes   uint64
@@ -86,6 +87,9 @@ func (db *DB) Update(ctx context.Context, message string, fn func(*Tx) error) (V
 
 // Path is the name of the file that the transaction writes to.
 func (tx *Tx) Path() string { return tx.snap.db.path }
+
+// Tuning is that of the Options which the file was opened with.
+func (tx *Tx) Tuning() Tuning { return tx.snap.db.tuning }
 
 // Version is the one that the transaction began at.
 func (tx *Tx) Version() Version { return tx.snap.version }

@@ -229,7 +229,7 @@ func (d *deduper) write() error {
 			}
 			ids = withColumn(ids, codes, width)
 			first = end
-			end += int64(len(codes)/width)
+			end += int64(len(codes) / width)
 		}
 		return nil
 	}

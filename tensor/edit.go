@@ -24,13 +24,10 @@ type Options struct {
 	By By
 }
 
-// tuning has the sizes that tests shrink, so that small tensors take the paths of large
-// ones. Zero means the usual.
+// tuning has the sizes that an edit works in.
 type tuning struct {
 	cellBytes, bufferBytes int64
 }
-
-type tuningKey struct{}
 
 // foldEvery is the most records that Open applies, unless the tensor has many chunks.
 const foldEvery = 32
@@ -51,9 +48,11 @@ type edit struct {
 }
 
 func newEdit(ctx context.Context, tx *store.Tx, name string, opts Options) *edit {
-	t, _ := ctx.Value(tuningKey{}).(tuning)
 	opts.TempDir = cmp.Or(opts.TempDir, filepath.Dir(tx.Path()))
-	t.cellBytes, t.bufferBytes = cmp.Or(t.cellBytes, int64(chunking.ChunkBytes(ctx)), 1<<20), cmp.Or(t.bufferBytes, 32<<20)
+	t := tuning{
+		cellBytes:   int64(cmp.Or(tx.Tuning().ChunkBytes, 1<<20)),
+		bufferBytes: int64(cmp.Or(tx.Tuning().BufferBytes, 32<<20)),
+	}
 	return &edit{tuning: t, ctx: ctx, tx: tx, name: name, opts: opts}
 }
 

@@ -29,8 +29,9 @@ type file struct {
 }
 
 func newFile(t testing.TB, sizes tuning) *file {
-	f := &file{TB: t, ctx: context.WithValue(t.Context(), tuningKey{}, sizes)}
-	f.db = must(store.Open(f.ctx, filepath.Join(t.TempDir(), "test.ladle"), store.Options{}))
+	f := &file{TB: t, ctx: t.Context()}
+	opts := store.Options{Tuning: store.Tuning{ChunkBytes: int(sizes.cellBytes), BufferBytes: int(sizes.bufferBytes)}}
+	f.db = must(store.Open(f.ctx, filepath.Join(t.TempDir(), "test.ladle"), opts))
 	t.Cleanup(func() {
 		if _, err := f.db.Check(context.Background()); err != nil && !errors.Is(err, store.ErrClosed) {
 			t.Error(err)

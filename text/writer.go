@@ -35,7 +35,7 @@ func newWriter(ctx context.Context, tx *store.Tx, old *Dataset) *writer {
 		old = new(Dataset)
 	}
 	w := &writer{ctx: ctx, tx: tx, old: old, textIDs: old.header.TextIDs, counts: Counts{Classes: map[string]int64{}}}
-	w.chunkBytes = cmp.Or(chunking.ChunkBytes(ctx), 1<<20)
+	w.chunkBytes = cmp.Or(tx.Tuning().ChunkBytes, 1<<20)
 	for i, chunks := range old.chunks {
 		w.streams[i] = streamWriter{kept: len(chunks), size: chunking.Size(chunks)}
 	}

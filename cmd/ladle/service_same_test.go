@@ -118,7 +118,7 @@ func inProcess(t *testing.T, db *store.DB, name, text string) any {
 	if d.Decode(request); d.End() != nil {
 		t.Fatal(name, ": ", d.End())
 	}
-	reply, err := route.Run(t.Context(), db, request)
+	reply, err := route.Run(t.Context(), &ops.Call{DB: db}, request)
 	if err != nil {
 		return string(ops.CodeOf(err))
 	}

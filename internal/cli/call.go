@@ -27,7 +27,7 @@ const (
 )
 
 // call runs one operation on the Ladle file at path, through its service if it has one.
-func call[Request, Reply any](e *env, path string, mode access, op func(context.Context, *store.DB, Request) (*Reply, error), req Request) (reply *Reply, err error) {
+func call[Request, Reply any](e *env, path string, mode access, op func(context.Context, *ops.Call, Request) (*Reply, error), req Request) (reply *Reply, err error) {
 	_, err = os.Lstat(path)
 	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
 	service, db, err := e.reach(path, mode)
@@ -39,7 +39,7 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 		return callService[Reply](e, service, path, mode, req)
 	}
 	defer db.Close() // every write is durable by now
-	if reply, err = op(e.ctx, db, req); err != nil && isNew && db.Head() == 0 {
+	if reply, err = op(e.ctx, &ops.Call{DB: db}, req); err != nil && isNew && db.Head() == 0 {
 		// Still under the lock; a process that is waiting for it starts again.
 		_ = os.Remove(path)
 	}
@@ -58,7 +58,10 @@ func (e *env) reach(path string, mode access) (*client.Conn, *store.DB, error) {
 			return service, nil, err
 		}
 		left := time.Until(deadline)
-		db, err := store.Open(e.ctx, path, store.Options{Damaged: mode == examines, ReadOnly: mode == reads, NoCreate: mode != creates, LockTimeout: cmp.Or(min(left, step), -1)})
+		db, err := store.Open(e.ctx, path, store.Options{
+			Damaged: mode == examines, ReadOnly: mode == reads, NoCreate: mode != creates,
+			LockTimeout: cmp.Or(min(left, step), -1), Tuning: e.tuning,
+		})
 		if !errors.Is(err, store.ErrLocked) || left <= step {
 			return nil, db, err
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/store"
 )
 
 // A command is one entry of the command line.
@@ -58,6 +59,7 @@ type env struct {
 	screen  bool // stdout is a terminal
 	colours bool // and wants them
 	wait    time.Duration
+	tuning  store.Tuning
 	// keepMarks leaves options as ‹key›, for the Python package to word.
 	keepMarks bool
 	replied   bool   // the one JSON object has been printed
@@ -146,6 +148,8 @@ func (e *env) run(c command, args []string) error {
 	f.Lookup("keep-marks").Hidden = true
 	if strings.Contains(c.args, "FILE") {
 		f.DurationVar(&e.wait, "wait", 2*time.Second, "how long to wait if another process holds FILE")
+		f.IntVar(&e.tuning.ChunkBytes, "chunk-bytes", 0, "")
+		f.Lookup("chunk-bytes").Hidden = true // only tests need it
 	}
 	err := f.Parse(f.sortArgs(args))
 	if errors.Is(err, pflag.ErrHelp) {

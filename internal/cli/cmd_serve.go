@@ -129,7 +129,7 @@ func serve(e *env, path string, opts server.Options) error {
 		ctx, opts.Leave = context.WithoutCancel(ctx), signals
 	}
 	opts.LockTimeout = e.wait
-	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly || opts.WriteOnDemand, LockTimeout: cmp.Or(e.wait, -1)})
+	db, err := store.Open(e.ctx, path, store.Options{ReadOnly: opts.ReadOnly || opts.WriteOnDemand, LockTimeout: cmp.Or(e.wait, -1), Tuning: e.tuning})
 	if errors.Is(err, store.ErrLocked) {
 		if other, failed := client.Dial(e.ctx, path); failed == nil {
 			other.Close()

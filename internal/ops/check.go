@@ -54,11 +54,11 @@ func lossesOf(lost []store.Loss) []Loss {
 }
 
 // Check looks for damage. Finding some is a reply, not an error.
-func Check(ctx context.Context, db *store.DB, req CheckRequest) (*CheckReply, error) {
-	report, err := db.CheckWith(ctx, verify)
+func Check(ctx context.Context, call *Call, req CheckRequest) (*CheckReply, error) {
+	report, err := call.DB.CheckWith(ctx, verify)
 	reply := &CheckReply{Version: report.Version, Chunks: report.Chunks, Bytes: report.ChunkBytes, Problems: orEmpty(report.Problems), Lost: lossesOf(report.Lost)}
 	if err == nil {
-		err = checkObjects(ctx, db, req.At, reply)
+		err = checkObjects(ctx, call, req.At, reply)
 	}
 	if err != nil && !errors.Is(err, store.ErrDamaged) {
 		return nil, err
@@ -87,8 +87,8 @@ func verify(ctx context.Context, from store.Reader, name string, kind store.Kind
 	return err
 }
 
-func checkObjects(ctx context.Context, db *store.DB, at string, reply *CheckReply) error {
-	snap, err := snapshot(db, at)
+func checkObjects(ctx context.Context, call *Call, at string, reply *CheckReply) error {
+	snap, err := snapshot(call.DB, at)
 	if err != nil {
 		return err
 	}

@@ -39,13 +39,13 @@ type Difference struct {
 }
 
 // Diff compares two versions.
-func Diff(ctx context.Context, db *store.DB, req DiffRequest) (*DiffReply, error) {
-	to, err := snapshot(db, req.To)
+func Diff(ctx context.Context, call *Call, req DiffRequest) (*DiffReply, error) {
+	to, err := snapshot(call.DB, req.To)
 	if err != nil {
 		return nil, err
 	}
 	defer to.Close()
-	from, err := req.openFrom(ctx, db, to)
+	from, err := req.openFrom(ctx, call, to)
 	if err != nil {
 		return nil, err
 	}
@@ -79,18 +79,18 @@ func Diff(ctx context.Context, db *store.DB, req DiffRequest) (*DiffReply, error
 	return reply, nil
 }
 
-func (req DiffRequest) openFrom(ctx context.Context, db *store.DB, to *store.Snapshot) (*store.Snapshot, error) {
+func (req DiffRequest) openFrom(ctx context.Context, call *Call, to *store.Snapshot) (*store.Snapshot, error) {
 	if req.From != "" {
-		return snapshot(db, req.From)
+		return snapshot(call.DB, req.From)
 	}
 	commits, err := to.Log(ctx, store.LogOptions{Limit: 2})
 	if err != nil {
 		return nil, err
 	}
 	if len(commits) < 2 {
-		return db.SnapshotAt(0)
+		return call.DB.SnapshotAt(0)
 	}
-	return db.SnapshotAt(commits[1].Version)
+	return call.DB.SnapshotAt(commits[1].Version)
 }
 
 func appendWhole(list []Difference, snap *store.Snapshot, name string, kind store.Kind) (_ []Difference, err error) {

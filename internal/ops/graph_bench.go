@@ -40,11 +40,11 @@ type GraphBenchReply struct {
 }
 
 // GraphBench measures sampling.
-func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*GraphBenchReply, error) {
+func GraphBench(ctx context.Context, call *Call, req GraphBenchRequest) (*GraphBenchReply, error) {
 	if req.BatchSize < 1 || req.Batches < 1 || req.Warmup < 0 {
 		return nil, invalid("the batch size and the number of batches must be at least 1, and the warm-up at least 0")
 	}
-	g, release, err := req.open(ctx, db)
+	g, release, err := req.open(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +74,8 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 	}
 	reply := &GraphBenchReply{Version: g.Version(), Seed: opts.Seed, Threads: cmp.Or(req.Threads, runtime.GOMAXPROCS(0)), Batches: req.Batches}
 	opts.Seed, opts.Threads = 0, 0
-	budget := memory.Budget{Reserve: reserveLargest(ctx, reply.Threads)}
-	l, err := g.NewLoader(memory.WithBudget(ctx, budget), seeds, opts, loader.Options{
+	opts.Budget = memory.Budget{Reserve: reserveLargest(call, reply.Threads)}
+	l, err := g.NewLoader(ctx, seeds, opts, loader.Options{
 		BatchSize: req.BatchSize, Shuffle: true, DropLast: int64(req.BatchSize) <= t.Count,
 		Seed: reply.Seed, Workers: reply.Threads,
 	})
@@ -102,7 +102,7 @@ func GraphBench(ctx context.Context, db *store.DB, req GraphBenchRequest) (*Grap
 }
 
 // reserveLargest is for batches that reuse their memory: it counts their largest hop, twice for each worker.
-func reserveLargest(ctx context.Context, workers int) func(int64) error {
+func reserveLargest(call *Call, workers int) func(int64) error {
 	var mu sync.Mutex
 	var largest int64
 	return func(bytes int64) (err error) {
@@ -110,7 +110,7 @@ func reserveLargest(ctx context.Context, workers int) func(int64) error {
 		defer mu.Unlock()
 		if bytes > largest {
 			more := 2 * int64(workers) * (bytes - largest)
-			if err = cmp.Or(reserve(ctx, float64(more)), memory.Check(more)); err == nil {
+			if err = cmp.Or(call.reserve(float64(more)), memory.Check(more)); err == nil {
 				largest = bytes
 			}
 		}

@@ -29,7 +29,7 @@ type GraphDeleteReply struct {
 }
 
 // GraphDelete makes one version, unless it deletes nothing.
-func GraphDelete(ctx context.Context, db *store.DB, req GraphDeleteRequest) (*GraphDeleteReply, error) {
+func GraphDelete(ctx context.Context, call *Call, req GraphDeleteRequest) (*GraphDeleteReply, error) {
 	opts := graph.DeleteOptions{IgnoreMissing: req.IgnoreMissing, TimeUnit: req.TimeUnit, TempDir: req.TempDir, Progress: req.Progress.ofGraph()}
 	var err error
 	if opts.Type, err = parseEdgeType(req.Type); err != nil {
@@ -42,7 +42,7 @@ func GraphDelete(ctx context.Context, db *store.DB, req GraphDeleteRequest) (*Gr
 		return nil, invalid("give either the ids of the edges to delete or a list of their ends")
 	}
 	reply := new(GraphDeleteReply)
-	version, err := req.update(ctx, db, func(tx *store.Tx) (err error) {
+	version, err := req.update(ctx, call, func(tx *store.Tx) (err error) {
 		if reply.Deleted, err = req.delete(ctx, tx, opts); err != nil {
 			return err
 		}

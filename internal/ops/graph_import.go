@@ -61,7 +61,7 @@ type GraphImportReply struct {
 }
 
 // GraphImport makes one version.
-func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*GraphImportReply, error) {
+func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*GraphImportReply, error) {
 	if req.Append && (req.Overwrite || req.New) {
 		return nil, invalid("an import cannot both append and overwrite")
 	}
@@ -69,7 +69,7 @@ func GraphImport(ctx context.Context, db *store.DB, req GraphImportRequest) (*Gr
 		return nil, invalid("there is no edge list to import")
 	}
 	reply := &GraphImportReply{Notes: []string{}}
-	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		if err := req.checkTensorNames(tx); err != nil {
 			return err
 		}

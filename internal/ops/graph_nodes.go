@@ -35,9 +35,9 @@ type GraphAddNodesReply struct {
 }
 
 // GraphAddNodes makes one version, unless it adds nothing.
-func GraphAddNodes(ctx context.Context, db *store.DB, req GraphAddNodesRequest) (*GraphAddNodesReply, error) {
+func GraphAddNodes(ctx context.Context, call *Call, req GraphAddNodesRequest) (*GraphAddNodesReply, error) {
 	reply := new(GraphAddNodesReply)
-	version, err := req.update(ctx, db, func(tx *store.Tx) (err error) {
+	version, err := req.update(ctx, call, func(tx *store.Tx) (err error) {
 		if reply.FirstNode, err = req.add(ctx, tx); err != nil {
 			return err
 		}
@@ -104,8 +104,8 @@ type GraphNodesReply struct {
 }
 
 // GraphNodes turns keys into numbers, and numbers into keys and times.
-func GraphNodes(ctx context.Context, db *store.DB, req GraphNodesRequest) (*GraphNodesReply, error) {
-	o, err := openNamed(ctx, db, req.At, req.Name, graph.Open)
+func GraphNodes(ctx context.Context, call *Call, req GraphNodesRequest) (*GraphNodesReply, error) {
+	o, err := openNamed(ctx, call, req.At, req.Name, graph.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func GraphNodes(ctx context.Context, db *store.DB, req GraphNodesRequest) (*Grap
 		return nil, err
 	}
 	reply := &GraphNodesReply{Version: o.version, Total: t.Count}
-	if reply.Node, err = req.choose(ctx, g, t); err != nil {
+	if reply.Node, err = req.choose(call, g, t); err != nil {
 		return nil, err
 	}
 	if t.Keyed && !req.NoKeys {
@@ -131,7 +131,7 @@ func GraphNodes(ctx context.Context, db *store.DB, req GraphNodesRequest) (*Grap
 	return reply, err
 }
 
-func (req *GraphNodesRequest) choose(ctx context.Context, g *graph.Graph, t graph.NodeType) ([]int64, error) {
+func (req *GraphNodesRequest) choose(call *Call, g *graph.Graph, t graph.NodeType) ([]int64, error) {
 	switch {
 	case len(req.Keys) > 0 && len(req.Numbers) > 0:
 		return nil, invalid("give the keys of the nodes or their numbers, not both")
@@ -149,7 +149,7 @@ func (req *GraphNodesRequest) choose(ctx context.Context, g *graph.Graph, t grap
 		return req.Numbers, nil
 	}
 	count := max(0, min(req.Limit, t.Count-req.First))
-	if err := cmp.Or(reserve(ctx, 64*float64(count)), memory.Check(64*count)); err != nil {
+	if err := cmp.Or(call.reserve(64*float64(count)), memory.Check(64*count)); err != nil {
 		return nil, err
 	}
 	nodes := make([]int64, count)

@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/ladle/ladle/graph"
-	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
@@ -70,8 +69,8 @@ func (m Matrix) MarshalWire(e *wire.Encoder) any {
 }
 
 // GraphSample draws one batch.
-func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*GraphSampleReply, error) {
-	o, err := openNamed(ctx, db, req.At, req.Name, graph.Open, req.featureNames()...)
+func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*GraphSampleReply, error) {
+	o, err := openNamed(ctx, call, req.At, req.Name, graph.Open, req.featureNames()...)
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +85,9 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 		return nil, err
 	}
 	opts.EdgeTimes, opts.EdgeWeights, opts.NodeTimes, opts.EdgePlaces = !req.NoEdgeTimes, req.EdgeWeights, req.NodeTimes, req.EdgePlaces
-	budget := memory.Budget{Reserve: callOf(ctx).Reserve, Allocate: callOf(ctx).Allocate}
-	s := newSample(ctx)
-	if err := g.SampleInto(memory.WithBudget(ctx, budget), s, seeds, opts); err != nil {
+	opts.Budget = call.Budget
+	s := newSample(call)
+	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
 		return nil, err
 	}
 	clock, flat := g.Clock(), ByType[[]int64]{Flat: isFlat(g)}
@@ -100,7 +99,7 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 	if clock.Timed && !opts.IgnoreTime {
 		reply.SeedTime = orEmpty(s.Times)
 	}
-	if err := reply.addEdges(ctx, g, s, &req); err != nil {
+	if err := reply.addEdges(call, g, s, &req); err != nil {
 		return nil, err
 	}
 	if req.Links != nil {
@@ -112,10 +111,9 @@ func GraphSample(ctx context.Context, db *store.DB, req GraphSampleRequest) (*Gr
 var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
 
 // newSample reuses the memory of one that has been sent, but for its features, which were the call's.
-func newSample(ctx context.Context) *graph.Sample {
+func newSample(call *Call) *graph.Sample {
 	s, _ := samples.Get().(*graph.Sample)
-	c := callOf(ctx)
-	c.Sent = append(c.Sent, func() {
+	call.Sent = append(call.Sent, func() {
 		for i := range s.Nodes {
 			s.Nodes[i].Features = nil
 		}
@@ -149,12 +147,12 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bo
 	return nil
 }
 
-func (r *GraphSampleReply) addEdges(ctx context.Context, g *graph.Graph, s *graph.Sample, req *GraphSampleRequest) error {
+func (r *GraphSampleReply) addEdges(call *Call, g *graph.Graph, s *graph.Sample, req *GraphSampleRequest) error {
 	relations := g.Relations()
 	for i, set := range s.Edges {
 		name := set.Type.String()
 		if req.EdgeIndex {
-			data, err := allocate(ctx, 16, int64(len(set.Row)))
+			data, err := call.allocate(16, int64(len(set.Row)))
 			if err != nil {
 				return err
 			}

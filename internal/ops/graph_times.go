@@ -9,7 +9,6 @@ import (
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/format/timestamp"
-	"github.com/ladle/ladle/store"
 )
 
 // GraphTimesRequest has some times, spelled as a sample takes them.
@@ -25,8 +24,8 @@ type GraphTimesReply struct {
 }
 
 // GraphTimes lets a loader read its seeds' times once, and not for each batch.
-func GraphTimes(ctx context.Context, db *store.DB, req GraphTimesRequest) (*GraphTimesReply, error) {
-	g, release, err := req.open(ctx, db)
+func GraphTimes(ctx context.Context, call *Call, req GraphTimesRequest) (*GraphTimesReply, error) {
+	g, release, err := req.open(ctx, call)
 	if err != nil {
 		return nil, err
 	}

@@ -38,8 +38,8 @@ type Change struct {
 }
 
 // Log lists the commits.
-func Log(ctx context.Context, db *store.DB, req LogRequest) (*LogReply, error) {
-	snap, err := snapshot(db, req.At)
+func Log(ctx context.Context, call *Call, req LogRequest) (*LogReply, error) {
+	snap, err := snapshot(call.DB, req.At)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func Log(ctx context.Context, db *store.DB, req LogRequest) (*LogReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	tags, err := db.Tags()
+	tags, err := call.DB.Tags()
 	if err != nil {
 		return nil, err
 	}
@@ -81,15 +81,15 @@ type RollbackReply struct {
 }
 
 // Rollback restores an older version.
-func Rollback(ctx context.Context, db *store.DB, req RollbackRequest) (*RollbackReply, error) {
+func Rollback(ctx context.Context, call *Call, req RollbackRequest) (*RollbackReply, error) {
 	if req.To == "" {
 		return nil, invalid("the version or tag to roll back to is empty")
 	}
-	to, err := db.Resolve(req.To)
+	to, err := call.DB.Resolve(req.To)
 	if err != nil {
 		return nil, err
 	}
-	commit, err := db.Rollback(ctx, to, store.RollbackOptions{Names: req.Names, Message: req.Message})
+	commit, err := call.DB.Rollback(ctx, to, store.RollbackOptions{Names: req.Names, Message: req.Message, RetryKey: call.Retry})
 	if err != nil {
 		return nil, err
 	}

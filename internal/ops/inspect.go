@@ -48,13 +48,13 @@ type Chunk struct {
 }
 
 // Inspect describes storage.
-func Inspect(ctx context.Context, db *store.DB, req InspectRequest) (*InspectReply, error) {
-	snap, err := snapshot(db, req.At)
+func Inspect(ctx context.Context, call *Call, req InspectRequest) (*InspectReply, error) {
+	snap, err := snapshot(call.DB, req.At)
 	if err != nil {
 		return nil, err
 	}
 	defer snap.Close()
-	file, err := db.Usage(ctx)
+	file, err := call.DB.Usage(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
 )
 
@@ -32,7 +31,7 @@ type LoaderPlanReply struct {
 }
 
 // LoaderPlan lets a client make the batches that a loader of the library would. It reads nothing.
-func LoaderPlan(ctx context.Context, _ *store.DB, req LoaderPlanRequest) (*LoaderPlanReply, error) {
+func LoaderPlan(ctx context.Context, call *Call, req LoaderPlanRequest) (*LoaderPlanReply, error) {
 	if req.Epoch < 0 || req.Batch < 0 || req.Count < 0 {
 		return nil, invalid("the epoch, the batch and the count cannot be negative")
 	}
@@ -51,7 +50,7 @@ func LoaderPlan(ctx context.Context, _ *store.DB, req LoaderPlanRequest) (*Loade
 		return reply, nil
 	}
 	state.Batch = req.Batch
-	if err := cmp.Or(l.Resume(state), reserve(ctx, 32*float64(count)*(2+float64(min(int64(req.BatchSize), req.Items))))); err != nil {
+	if err := cmp.Or(l.Resume(state), call.reserve(32*float64(count)*(2+float64(min(int64(req.BatchSize), req.Items))))); err != nil {
 		return nil, err
 	}
 	for step := range l.Steps(count) {

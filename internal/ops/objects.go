@@ -31,8 +31,8 @@ type Object struct {
 }
 
 // List lists the objects.
-func List(ctx context.Context, db *store.DB, req ListRequest) (*ListReply, error) {
-	snap, err := snapshot(db, req.At)
+func List(ctx context.Context, call *Call, req ListRequest) (*ListReply, error) {
+	snap, err := snapshot(call.DB, req.At)
 	if err != nil {
 		return nil, err
 	}
@@ -75,15 +75,15 @@ type StatReply struct {
 }
 
 // Stat opens no object.
-func Stat(ctx context.Context, db *store.DB, req StatRequest) (*StatReply, error) {
-	if t := callOf(ctx).Transaction; t != nil && req.At == "" {
+func Stat(ctx context.Context, call *Call, req StatRequest) (*StatReply, error) {
+	if t := call.Transaction; t != nil && req.At == "" {
 		kind, err := t.tx.Kind(req.Name)
 		if err == nil && kind == "" {
-			err = errs.New(store.ErrNotFound, "%s has no object %q in this transaction", db.Path(), req.Name)
+			err = errs.New(store.ErrNotFound, "%s has no object %q in this transaction", call.DB.Path(), req.Name)
 		}
 		return &StatReply{Version: t.tx.Version(), Kind: kind}, err
 	}
-	snap, err := snapshot(db, req.At)
+	snap, err := snapshot(call.DB, req.At)
 	if err != nil {
 		return nil, err
 	}
@@ -105,9 +105,9 @@ type RemoveReply struct {
 }
 
 // Remove takes objects out of the next version.
-func Remove(ctx context.Context, db *store.DB, req RemoveRequest) (*RemoveReply, error) {
+func Remove(ctx context.Context, call *Call, req RemoveRequest) (*RemoveReply, error) {
 	names := slices.Compact(slices.Sorted(slices.Values(req.Names)))
-	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		for _, name := range names {
 			if err := tx.Remove(name); err != nil {
 				return err

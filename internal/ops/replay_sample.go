@@ -50,7 +50,7 @@ func (r *ReplaySampleRequest) MayWait() bool { return !r.Unpaced }
 const DefaultGamma = 0.99
 
 // ReplaySample draws one batch.
-func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (reply *ReplaySampleReply, err error) {
+func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (reply *ReplaySampleReply, err error) {
 	opts := replay.SampleOptions{
 		BatchSize: req.BatchSize, Seed: chooseSeed(req.Seed), Beta: req.Beta, NormalizeByBatch: req.NormalizeByBatch,
 		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Length: req.Length, Wait: req.Wait,
@@ -66,9 +66,9 @@ func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (r
 			size, _ := f.Shape.Bytes(f.DType) // the buffer has this field
 			rowBytes += float64(size)
 		}
-		b, c := newBatch(), callOf(ctx)
-		c.Sent = append(c.Sent, func() { batches.Put(b) })
-		if err := reserve(ctx, rowBytes*float64(max(req.BatchSize, 0))*float64(max(req.Length, 1))); err != nil {
+		b := newBatch()
+		call.Sent = append(call.Sent, func() { batches.Put(b) })
+		if err := call.reserve(rowBytes * float64(max(req.BatchSize, 0)) * float64(max(req.Length, 1))); err != nil {
 			return err
 		}
 		if err := sample(b); err != nil {
@@ -85,7 +85,7 @@ func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (r
 	}
 	var buf *replay.Buffer
 	if !req.Unpaced {
-		buf, err = req.live(ctx, db)
+		buf, err = req.live(ctx, call)
 	}
 	if buf != nil {
 		var spec replay.Spec
@@ -93,7 +93,7 @@ func ReplaySample(ctx context.Context, db *store.DB, req ReplaySampleRequest) (r
 			err = draw(spec, func(b *replay.Batch) error { return buf.Sample(ctx, b, opts) })
 		}
 	} else if err == nil {
-		err = req.view(ctx, db, func(v *replay.View, version store.Version) error {
+		err = req.view(ctx, call, func(v *replay.View, version store.Version) error {
 			return draw(v.Spec(), func(b *replay.Batch) error {
 				defer func() { b.Version = version }()
 				return v.Sample(b, opts)

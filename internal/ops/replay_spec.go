@@ -87,8 +87,8 @@ type ReplayCreateReply struct {
 }
 
 // ReplayCreate makes one version.
-func ReplayCreate(ctx context.Context, db *store.DB, req ReplayCreateRequest) (*ReplayCreateReply, error) {
-	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+func ReplayCreate(ctx context.Context, call *Call, req ReplayCreateRequest) (*ReplayCreateReply, error) {
+	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		return replay.Create(tx, req.Name, req.spec(), replay.CreateOptions{Overwrite: req.Overwrite})
 	}, req.Name)
 	if err != nil {
@@ -116,14 +116,14 @@ type ReplayCopyReply struct {
 }
 
 // ReplayCopy makes one version.
-func ReplayCopy(ctx context.Context, db *store.DB, req ReplayCopyRequest) (*ReplayCopyReply, error) {
-	from, err := openView(ctx, db, req.From.At)
+func ReplayCopy(ctx context.Context, call *Call, req ReplayCopyRequest) (*ReplayCopyReply, error) {
+	from, err := openView(ctx, call, req.From.At)
 	if err != nil {
 		return nil, err
 	}
 	defer from.Close()
 	reply := &ReplayCopyReply{Name: req.Name}
-	reply.Version, err = req.update(ctx, db, func(tx *store.Tx) (err error) {
+	reply.Version, err = req.update(ctx, call, func(tx *store.Tx) (err error) {
 		reply.Size, err = replay.Copy(ctx, tx, req.Name, from, req.From.Name, replay.CreateOptions{Overwrite: req.Overwrite})
 		return err
 	}, req.Name)

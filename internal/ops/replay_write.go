@@ -32,23 +32,23 @@ func (w ReplayWrite) IsBuffered() bool { return w.Buffered }
 
 // open leaves its handle open, so that the next operation finds the buffer loaded. It also reports whether the
 // write needs a transaction, rather than sharing a commit with others.
-func (w ReplayWrite) open(ctx context.Context, db *store.DB, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
-	if alone = fromFile || w.Write != (Write{}) || callOf(ctx).Transaction != nil; alone && w.Buffered {
+func (w ReplayWrite) open(ctx context.Context, call *Call, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
+	if alone = fromFile || w.Write != (Write{}) || call.Transaction != nil; alone && w.Buffered {
 		return nil, false, invalid("a buffered write cannot have a file, a message, a condition or a transaction")
 	}
-	buf, err = replay.Open(db, w.Name, replay.Options{Buffered: w.Buffered})
+	buf, err = replay.Open(call.DB, w.Name, replay.Options{Buffered: w.Buffered})
 	return buf, alone, err
 }
 
 // join commits fn's write, or has the call's transaction do so. It returns result, if that is known by now.
-func join[T any](ctx context.Context, db *store.DB, w ReplayWrite, bytes int, fn func(*store.Tx) error, result func() *T) (*T, error) {
-	t := callOf(ctx).Transaction
+func join[T any](ctx context.Context, call *Call, w ReplayWrite, bytes int, fn func(*store.Tx) error, result func() *T) (*T, error) {
+	t := call.Transaction
 	if t != nil {
 		if err := t.hold(bytes); err != nil {
 			return nil, err
 		}
 	}
-	if _, err := w.update(ctx, db, fn, w.Name); err != nil {
+	if _, err := w.update(ctx, call, fn, w.Name); err != nil {
 		return nil, err
 	}
 	if t != nil {
@@ -96,11 +96,11 @@ func (r IDRange) MarshalWire(e *wire.Encoder) any {
 }
 
 // ReplayAdd makes one version, which rows that came as arrays may share with other writes.
-func ReplayAdd(ctx context.Context, db *store.DB, req ReplayAddRequest) (*ReplayAddReply, error) {
-	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || callOf(ctx).Transaction != nil) {
+func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAddReply, error) {
+	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || call.Transaction != nil) {
 		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
 	}
-	buf, alone, err := req.open(ctx, db, req.Input != nil)
+	buf, alone, err := req.open(ctx, call, req.Input != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -110,20 +110,20 @@ func ReplayAdd(ctx context.Context, db *store.DB, req ReplayAddRequest) (*Replay
 		return &ReplayAddReply{added.Version, IDRange{added.First, added.Count}, added.Count, size, notes}
 	}
 	if req.Input != nil {
-		if added, notes, err = req.addFile(ctx, db, buf); err != nil {
+		if added, notes, err = req.addFile(ctx, call, buf); err != nil {
 			return nil, err
 		}
 		return result(), nil
 	}
 	rows, bytes, err := req.rows(buf)
 	if err == nil && alone {
-		return join(ctx, db, req.ReplayWrite, bytes, func(tx *store.Tx) (err error) {
+		return join(ctx, call, req.ReplayWrite, bytes, func(tx *store.Tx) (err error) {
 			added, err = buf.AddTx(tx, rows)
 			return err
 		}, result)
 	}
 	if err == nil {
-		*added, err = buf.Add(ctx, rows)
+		*added, err = buf.AddKeyed(ctx, rows, call.Retry)
 	}
 	if err != nil {
 		return nil, err
@@ -151,15 +151,15 @@ func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes i
 	return rows, bytes, err
 }
 
-func (req *ReplayAddRequest) addFile(ctx context.Context, db *store.DB, buf *replay.Buffer) (added *replay.Added, notes []string, err error) {
-	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(db.Path()))}}
+func (req *ReplayAddRequest) addFile(ctx context.Context, call *Call, buf *replay.Buffer) (added *replay.Added, notes []string, err error) {
+	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))}}
 	c, release, err := r.openNamed(ctx, *req.Input)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer release()
 	req.Progress.watch("reading", c.Members)
-	_, err = req.update(ctx, db, func(tx *store.Tx) error {
+	_, err = req.update(ctx, call, func(tx *store.Tx) error {
 		spec, err := buf.Spec()
 		if err == nil {
 			added, err = buf.Import(tx, req.streams(spec, c.Members))
@@ -203,20 +203,20 @@ type ReplayUpdateReply struct {
 }
 
 // ReplayUpdate makes a version, unless every item is gone.
-func ReplayUpdate(ctx context.Context, db *store.DB, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
-	buf, alone, err := req.open(ctx, db, false)
+func ReplayUpdate(ctx context.Context, call *Call, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
+	buf, alone, err := req.open(ctx, call, false)
 	if err != nil {
 		return nil, err
 	}
 	u := new(replay.Updated)
 	result := func() *ReplayUpdateReply { return &ReplayUpdateReply{u.Version, u.Applied, u.Skipped} }
 	if alone {
-		return join(ctx, db, req.ReplayWrite, 16*len(req.IDs), func(tx *store.Tx) (err error) {
+		return join(ctx, call, req.ReplayWrite, 16*len(req.IDs), func(tx *store.Tx) (err error) {
 			u, err = buf.UpdateTx(tx, req.IDs, req.Priorities)
 			return err
 		}, result)
 	}
-	if *u, err = buf.Update(ctx, req.IDs, req.Priorities); err != nil {
+	if *u, err = buf.UpdateKeyed(req.IDs, req.Priorities, call.Retry); err != nil {
 		return nil, err
 	}
 	return result(), nil
@@ -237,10 +237,10 @@ type ReplayFlushReply struct {
 }
 
 // ReplayFlush also reports the loss of buffered writes.
-func ReplayFlush(ctx context.Context, db *store.DB, req ReplayFlushRequest) (reply *ReplayFlushReply, err error) {
-	buf, err := replay.Open(db, req.Name, replay.Options{})
+func ReplayFlush(ctx context.Context, call *Call, req ReplayFlushRequest) (reply *ReplayFlushReply, err error) {
+	buf, err := replay.Open(call.DB, req.Name, replay.Options{})
 	if reply = new(ReplayFlushReply); err == nil {
-		reply.Version, err = buf.Flush(ctx)
+		reply.Version, err = buf.FlushKeyed(ctx, call.Retry)
 	}
 	for i := 0; err == nil && i < len(req.Writers); i++ {
 		err = buf.CheckWriter(req.Writers[i])

@@ -20,7 +20,7 @@ type Route struct {
 	HasNotes bool
 	// New returns a pointer to a request, for Run.
 	New func() any
-	Run func(ctx context.Context, db *store.DB, request any) (reply any, err error)
+	Run func(ctx context.Context, call *Call, request any) (reply any, err error)
 
 	kind      store.Kind // that it sets in its request
 	connected [3][]int   // where the request has the fields that Connect sets
@@ -42,7 +42,7 @@ const (
 // Has reports a trait.
 func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
 
-func route[Request, Reply any](name string, traits Traits, op func(context.Context, *store.DB, Request) (*Reply, error), summary string) Route {
+func route[Request, Reply any](name string, traits Traits, op func(context.Context, *Call, Request) (*Reply, error), summary string) Route {
 	var connected [3][]int
 	for i, name := range [...]string{"Output", "Progress", "TempDir"} {
 		f, _ := reflect.TypeFor[Request]().FieldByName(name)
@@ -53,8 +53,8 @@ func route[Request, Reply any](name string, traits Traits, op func(context.Conte
 		connected: connected, HasNotes: hasNotes,
 		Name: name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
 		New: func() any { return new(Request) },
-		Run: func(ctx context.Context, db *store.DB, request any) (any, error) {
-			return op(ctx, db, *request.(*Request))
+		Run: func(ctx context.Context, call *Call, request any) (any, error) {
+			return op(ctx, call, *request.(*Request))
 		},
 	}
 }
@@ -135,7 +135,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("expire", Writes|Surveys, Expire, "Discard the old states of some objects, and no version."),
 		route("compact", Writes|Surveys|Heavy, Compact, "Shrink the file."),
 		route("backup", Heavy|Streams, Backup, "Write a copy of the file, or of one version."),
-		route("version", 0, func(context.Context, *store.DB, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),
+		route("version", 0, func(context.Context, *Call, struct{}) (*VersionReply, error) { return Version(), nil }, "Describe the build."),
 
 		route("loader/plan", 0, LoaderPlan, "Say which items some batches of a loader have, and their seeds."),
 		route("transaction/begin", Writes|Opens, Begin, "Start a transaction on this connection."),

@@ -9,51 +9,39 @@ import (
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 
-// A Call is what a service adds to one operation, through its context. Without one, an operation makes its own
-// commit, opens what it reads, and takes what memory it needs.
+// A Call is what an operation runs in. Only DB is needed: without the rest, which a service adds, the
+// operation makes its own commit, opens what it reads, and takes what memory it needs.
 type Call struct {
+	DB          *store.DB
 	Session     *Session
 	Transaction *Transaction // that it is part of, or nil
+	Retry       store.RetryKey
 	Cache       *Cache
 	Locks       *Locks
-	// Reserve hears how large the reply will be, and may refuse that. Allocate gives memory for one of its arrays.
-	Reserve  func(bytes int64) error
-	Allocate func(bytes int64) ([]byte, error)
+	Budget      memory.Budget // for the reply
 
-	// Sent is to be run once the reply has been.
+	// Sent has the functions to run after the reply has been written.
 	Sent []func()
 }
 
-type callKey struct{}
-
-// Context returns one that has the call.
-func (c *Call) Context(ctx context.Context) context.Context {
-	return context.WithValue(ctx, callKey{}, c)
+// reserve tells the service how large the reply will be, which it may refuse.
+func (c *Call) reserve(bytes float64) error {
+	if c.Budget.Reserve == nil {
+		return nil
+	}
+	return c.Budget.Reserve(int64(min(bytes, 1<<62)))
 }
 
-func callOf(ctx context.Context) *Call {
-	if c, ok := ctx.Value(callKey{}).(*Call); ok {
-		return c
+// allocate gives memory for one array of the reply. It returns nil outside a service.
+func (c *Call) allocate(each, count int64) ([]byte, error) {
+	if c.Budget.Allocate == nil {
+		return nil, nil
 	}
-	return new(Call)
-}
-
-func reserve(ctx context.Context, bytes float64) error {
-	if c := callOf(ctx); c.Reserve != nil {
-		return c.Reserve(int64(min(bytes, 1<<62)))
-	}
-	return nil
-}
-
-// allocate returns nil outside a service.
-func allocate(ctx context.Context, each, count int64) ([]byte, error) {
-	if c := callOf(ctx); c.Allocate != nil {
-		return c.Allocate(int64(min(float64(each)*float64(count), 1<<62)))
-	}
-	return nil, nil
+	return c.Budget.Allocate(int64(min(float64(each)*float64(count), 1<<62)))
 }
 
 // Limits of a Session.
@@ -136,8 +124,8 @@ var sessionIDs = func() *atomic.Uint64 {
 	return ids
 }()
 
-func sessionOf(ctx context.Context) (*Session, error) {
-	s := callOf(ctx).Session
+func sessionOf(call *Call) (*Session, error) {
+	s := call.Session
 	if s == nil {
 		return nil, errors.New("transactions and snapshots need a connection to a service")
 	}
@@ -167,8 +155,8 @@ type BeginReply struct {
 }
 
 // Begin starts a transaction.
-func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, error) {
-	s, err := sessionOf(ctx)
+func Begin(ctx context.Context, call *Call, req BeginRequest) (*BeginReply, error) {
+	s, err := sessionOf(call)
 	if err != nil {
 		return nil, err
 	}
@@ -177,11 +165,11 @@ func Begin(ctx context.Context, db *store.DB, req BeginRequest) (*BeginReply, er
 			return nil, invalid("this connection holds the lock %.100q already, in transaction %d, so it would wait for ever", req.Lock, id)
 		}
 	}
-	unlock, err := callOf(ctx).Locks.take(ctx, req.Lock)
+	unlock, err := call.Locks.take(ctx, req.Lock)
 	if err != nil {
 		return nil, err
 	}
-	tx, err := db.Begin()
+	tx, err := call.DB.Begin()
 	if err != nil {
 		unlock()
 		return nil, err
@@ -212,8 +200,8 @@ type CommitReply struct {
 }
 
 // CommitTransaction ends the transaction even if it fails.
-func CommitTransaction(ctx context.Context, _ *store.DB, req CommitRequest) (reply *CommitReply, err error) {
-	s, t, err := transactionOf(ctx, req.Transaction)
+func CommitTransaction(ctx context.Context, call *Call, req CommitRequest) (reply *CommitReply, err error) {
+	s, t, err := transactionOf(call, req.Transaction)
 	if err != nil {
 		return nil, err
 	}
@@ -229,6 +217,7 @@ func CommitTransaction(ctx context.Context, _ *store.DB, req CommitRequest) (rep
 		err = cmp.Or(err, t.tx.Hold(hold.Tag, hold.Weak))
 	}
 	if err == nil {
+		t.tx.SetRetryKey(call.Retry)
 		reply.Version, err = t.tx.Commit(ctx, req.Message)
 	}
 	if err != nil {
@@ -240,8 +229,8 @@ func CommitTransaction(ctx context.Context, _ *store.DB, req CommitRequest) (rep
 	return reply, nil
 }
 
-func transactionOf(ctx context.Context, id uint64) (*Session, *Transaction, error) {
-	s := cmp.Or(callOf(ctx).Session, new(Session))
+func transactionOf(call *Call, id uint64) (*Session, *Transaction, error) {
+	s := cmp.Or(call.Session, new(Session))
 	t, err := s.Transaction(id)
 	return s, t, err
 }
@@ -250,8 +239,8 @@ func transactionOf(ctx context.Context, id uint64) (*Session, *Transaction, erro
 type AbortRequest struct{ Transaction uint64 }
 
 // Abort discards a transaction.
-func Abort(ctx context.Context, _ *store.DB, req AbortRequest) (*struct{}, error) {
-	s, _, err := transactionOf(ctx, req.Transaction)
+func Abort(ctx context.Context, call *Call, req AbortRequest) (*struct{}, error) {
+	s, _, err := transactionOf(call, req.Transaction)
 	s.end(req.Transaction)
 	return &struct{}{}, err
 }
@@ -266,12 +255,12 @@ type PinReply struct {
 }
 
 // Pin keeps a version from gc and from expiring.
-func Pin(ctx context.Context, db *store.DB, req PinRequest) (*PinReply, error) {
-	s, err := sessionOf(ctx)
+func Pin(ctx context.Context, call *Call, req PinRequest) (*PinReply, error) {
+	s, err := sessionOf(call)
 	if err != nil {
 		return nil, err
 	}
-	snap, err := snapshot(db, req.At)
+	snap, err := snapshot(call.DB, req.At)
 	if err != nil {
 		return nil, err
 	}
@@ -284,8 +273,8 @@ func Pin(ctx context.Context, db *store.DB, req PinRequest) (*PinReply, error) {
 type UnpinRequest struct{ Snapshot uint64 }
 
 // Unpin lets a version go.
-func Unpin(ctx context.Context, _ *store.DB, req UnpinRequest) (*struct{}, error) {
-	s := cmp.Or(callOf(ctx).Session, new(Session))
+func Unpin(ctx context.Context, call *Call, req UnpinRequest) (*struct{}, error) {
+	s := cmp.Or(call.Session, new(Session))
 	if s.snapshots[req.Snapshot] == nil {
 		return nil, errs.New(store.ErrNotFound, "this connection has no snapshot %d", req.Snapshot)
 	}

@@ -27,7 +27,7 @@ type StateCreateRequest struct {
 const maxJSONBytes = 256 << 20
 
 // StateCreate makes one version.
-func StateCreate(ctx context.Context, db *store.DB, req StateCreateRequest) (*StateReply, error) {
+func StateCreate(ctx context.Context, call *Call, req StateCreateRequest) (*StateReply, error) {
 	if req.From != nil && (req.Content != nil || req.Append) || req.Append && req.Overwrite {
 		return nil, invalid("a %s takes its content from one place, and is either appended to or overwritten", req.Kind)
 	}
@@ -38,7 +38,7 @@ func StateCreate(ctx context.Context, db *store.DB, req StateCreateRequest) (*St
 			return nil, err
 		}
 	}
-	return req.updateState(ctx, db, req.Kind, req.Name, func(tx *store.Tx) error {
+	return req.updateState(ctx, call, req.Kind, req.Name, func(tx *store.Tx) error {
 		exists, err := tx.Exists(req.Name)
 		if err == nil && exists && req.Overwrite {
 			err = tx.Remove(req.Name)
@@ -47,7 +47,7 @@ func StateCreate(ctx context.Context, db *store.DB, req StateCreateRequest) (*St
 		case err != nil:
 			return err
 		case req.From != nil:
-			return req.derive(ctx, db, tx)
+			return req.derive(ctx, call, tx)
 		case exists && req.Append:
 			err = appendContent(tx, req.Kind, req.Name, content)
 		default:
@@ -60,10 +60,10 @@ func StateCreate(ctx context.Context, db *store.DB, req StateCreateRequest) (*St
 	})
 }
 
-func (req StateCreateRequest) derive(ctx context.Context, db *store.DB, tx *store.Tx) error {
+func (req StateCreateRequest) derive(ctx context.Context, call *Call, tx *store.Tx) error {
 	from := *req.From
 	from.Kind = req.Kind
-	_, err := from.read(ctx, db, func(base state) (err error) {
+	_, err := from.read(ctx, call, func(base state) (err error) {
 		if d, ok := base.(*mutlog.Dict); ok {
 			_, err = mutlog.DeriveDict(ctx, tx, req.Name, d)
 		} else {

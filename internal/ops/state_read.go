@@ -26,9 +26,9 @@ type StateGetReply struct {
 }
 
 // StateGet reads from a dict or a list.
-func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGetReply, error) {
+func StateGet(ctx context.Context, call *Call, req StateGetRequest) (*StateGetReply, error) {
 	var value json.RawMessage
-	reply, err := req.read(ctx, db, func(s state) (err error) {
+	reply, err := req.read(ctx, call, func(s state) (err error) {
 		switch d, isDict := s.(*mutlog.Dict); {
 		case isDict && req.Index != nil || !isDict && req.Key != nil:
 			err = invalid("a dict has keys, and a list has indexes")
@@ -48,7 +48,7 @@ func StateGet(ctx context.Context, db *store.DB, req StateGetRequest) (*StateGet
 		}
 		return err
 	})
-	if err = cmp.Or(err, reserve(ctx, float64(len(value)))); err != nil {
+	if err = cmp.Or(err, call.reserve(float64(len(value)))); err != nil {
 		return nil, err
 	}
 	return &StateGetReply{reply, value}, nil
@@ -127,12 +127,12 @@ type Record struct {
 }
 
 // StateHistory lists records.
-func StateHistory(ctx context.Context, db *store.DB, req StateHistoryRequest) (_ *StateHistoryReply, err error) {
+func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *StateHistoryReply, err error) {
 	if req.Limit < 0 || req.Key != nil && req.Kind != mutlog.DictKind {
 		return nil, invalid("the limit cannot be negative, and only a dict has keys")
 	}
 	reply := &StateHistoryReply{Records: []Record{}}
-	reply.StateReply, err = req.read(ctx, db, func(s state) error {
+	reply.StateReply, err = req.read(ctx, call, func(s state) error {
 		base, err := s.Base()
 		if reply.Base = (*StateBase)(base); err != nil {
 			return err

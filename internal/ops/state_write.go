@@ -13,15 +13,15 @@ import (
 
 // updateState commits fn's changes of a dict or a list. It learns the revision only
 // afterwards, since asking is a read and could cause a conflict.
-func (w Write) updateState(ctx context.Context, db *store.DB, kind store.Kind, name string, fn func(*store.Tx) error) (*StateReply, error) {
-	version, err := w.update(ctx, db, fn, name)
+func (w Write) updateState(ctx context.Context, call *Call, kind store.Kind, name string, fn func(*store.Tx) error) (*StateReply, error) {
+	version, err := w.update(ctx, call, fn, name)
 	if err != nil {
 		return nil, err
 	}
-	if callOf(ctx).Transaction != nil {
+	if call.Transaction != nil {
 		return &StateReply{Name: name}, nil
 	}
-	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(context.WithoutCancel(ctx), db, func(state) error { return nil })
+	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(context.WithoutCancel(ctx), call, func(state) error { return nil })
 	if errors.Is(err, store.ErrDiscarded) { // by a gc, already
 		return &StateReply{Version: version, Name: name, Revision: -1}, nil
 	}
@@ -54,11 +54,11 @@ type Edit struct {
 }
 
 // StateEdit makes one version.
-func StateEdit(ctx context.Context, db *store.DB, req StateEditRequest) (*StateReply, error) {
+func StateEdit(ctx context.Context, call *Call, req StateEditRequest) (*StateReply, error) {
 	if len(req.Edits) == 0 {
 		return nil, invalid("there is nothing to write")
 	}
-	return req.updateState(ctx, db, req.Kind, req.Name, func(tx *store.Tx) error {
+	return req.updateState(ctx, call, req.Kind, req.Name, func(tx *store.Tx) error {
 		s, err := openState(tx, req.Kind, req.Name, nil)
 		if errors.Is(err, store.ErrNotFound) && req.Edits[0].adds(req.Kind) {
 			s, err = createState(ctx, tx, req.Kind, req.Name, nil)

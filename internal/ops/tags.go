@@ -26,15 +26,17 @@ type Tag struct {
 }
 
 // SetTag names a version.
-func SetTag(ctx context.Context, db *store.DB, req TagRequest) (*Tag, error) {
+func SetTag(ctx context.Context, call *Call, req TagRequest) (*Tag, error) {
 	v := store.Newest
 	if req.At != "" {
 		var err error
-		if v, err = db.Resolve(req.At); err != nil {
+		if v, err = call.DB.Resolve(req.At); err != nil {
 			return nil, err
 		}
 	}
-	tag, err := db.Tag(ctx, req.Tag, v, store.TagOptions{Move: req.Move, Message: req.Message, Hold: req.Hold, Weak: req.Weak})
+	tag, err := call.DB.Tag(ctx, req.Tag, v, store.TagOptions{
+		Move: req.Move, Message: req.Message, Hold: req.Hold, Weak: req.Weak, RetryKey: call.Retry,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -47,8 +49,8 @@ type DeleteTagRequest struct {
 }
 
 // DeleteTag deletes a tag, and replies with the version that it named.
-func DeleteTag(ctx context.Context, db *store.DB, req DeleteTagRequest) (*Tag, error) {
-	v, err := db.DeleteTag(ctx, req.Tag)
+func DeleteTag(ctx context.Context, call *Call, req DeleteTagRequest) (*Tag, error) {
+	v, err := call.DB.DeleteTagKeyed(ctx, req.Tag, call.Retry)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +69,8 @@ type TagsReply struct {
 }
 
 // Tags lists the tags.
-func Tags(_ context.Context, db *store.DB, req TagsRequest) (*TagsReply, error) {
-	tags, err := db.FindTags(store.TagFilter{Prefix: req.Prefix, Holds: req.Holds})
+func Tags(_ context.Context, call *Call, req TagsRequest) (*TagsReply, error) {
+	tags, err := call.DB.FindTags(store.TagFilter{Prefix: req.Prefix, Holds: req.Holds})
 	if err != nil {
 		return nil, err
 	}

@@ -54,8 +54,8 @@ func listed(names []string) string {
 }
 
 // open expects one tensor.
-func (ref TensorRef) open(ctx context.Context, db *store.DB) (o opening[*tensor.Tensor], err error) {
-	found, err := ref.openEither(ctx, db)
+func (ref TensorRef) open(ctx context.Context, call *Call) (o opening[*tensor.Tensor], err error) {
+	found, err := ref.openEither(ctx, call)
 	if err != nil {
 		return o, err
 	}
@@ -74,8 +74,8 @@ type either struct {
 }
 
 // openEither gives a group only if Key does not choose one of its tensors.
-func (ref TensorRef) openEither(ctx context.Context, db *store.DB) (opening[either], error) {
-	o, err := openObject(ctx, db, ref.At, func(from store.Reader) (e either, err error) {
+func (ref TensorRef) openEither(ctx context.Context, call *Call) (opening[either], error) {
+	o, err := openObject(ctx, call, ref.At, func(from store.Reader) (e either, err error) {
 		e.group, err = tensor.OpenGroup(from, ref.Name)
 		if errors.Is(err, store.ErrInvalid) { // it is of another kind
 			e.tensor, err = tensor.Open(from, ref.Name)
@@ -86,7 +86,7 @@ func (ref TensorRef) openEither(ctx context.Context, db *store.DB) (opening[eith
 	case err != nil || ref.Key == "":
 		return o, err
 	case o.object.group == nil:
-		err = invalid("%q in %s is a tensor, not a group", ref.Name, db.Path())
+		err = invalid("%q in %s is a tensor, not a group", ref.Name, call.DB.Path())
 	default:
 		o.object.tensor, err = o.object.group.Tensor(ref.Key)
 		o.object.group = nil

@@ -17,14 +17,14 @@ type Derivation struct {
 	Write
 }
 
-func (d Derivation) run(ctx context.Context, db *store.DB, fn func(*store.Tx, *tensor.Tensor, tensor.Options) error) (TensorWriteReply, error) {
-	o, err := d.From.open(ctx, db)
+func (d Derivation) run(ctx context.Context, call *Call, fn func(*store.Tx, *tensor.Tensor, tensor.Options) error) (TensorWriteReply, error) {
+	o, err := d.From.open(ctx, call)
 	if err != nil {
 		return TensorWriteReply{}, err
 	}
 	defer o.release()
 	from := o.object
-	return d.writeTensor(ctx, db, d.Name, TensorReading{}, func(tx *store.Tx, _ *tensorReader) error {
+	return d.writeTensor(ctx, call, d.Name, TensorReading{}, func(tx *store.Tx, _ *tensorReader) error {
 		if d.From.Name == d.Name && d.From.At == "" { // a change made meanwhile would be lost
 			if err := tx.Expect(d.Name, o.version); err != nil {
 				return err
@@ -44,9 +44,9 @@ type TensorTransposeRequest struct {
 func (r *TensorTransposeRequest) SetDefaults() { r.Dims = [2]int{-2, -1} }
 
 // TensorTranspose makes one version.
-func TensorTranspose(ctx context.Context, db *store.DB, req TensorTransposeRequest) (*TensorWriteReply, error) {
+func TensorTranspose(ctx context.Context, call *Call, req TensorTransposeRequest) (*TensorWriteReply, error) {
 	var lost []string
-	reply, err := req.run(ctx, db, func(tx *store.Tx, from *tensor.Tensor, opts tensor.Options) error {
+	reply, err := req.run(ctx, call, func(tx *store.Tx, from *tensor.Tensor, opts tensor.Options) error {
 		if from.Keyed() {
 			lost = []string{fmt.Sprintf("%q has no keys, since the rows of %s have moved to another dimension; their order is kept", req.Name, from)}
 		}
@@ -82,14 +82,14 @@ type TensorDedupReply struct {
 }
 
 // TensorDedup makes one version.
-func TensorDedup(ctx context.Context, db *store.DB, req TensorDedupRequest) (*TensorDedupReply, error) {
+func TensorDedup(ctx context.Context, call *Call, req TensorDedupRequest) (*TensorDedupReply, error) {
 	numbering, ok := map[string]tensor.Numbering{"": tensor.Collision, "collision": tensor.Collision, "arrival": tensor.Arrival}[req.Numbering]
 	if !ok {
 		return nil, invalid("the numbering must be collision or arrival, not %.40q", req.Numbering)
 	}
 	var c tensor.Collisions
 	var was tensor.DType
-	written, err := req.run(ctx, db, func(tx *store.Tx, from *tensor.Tensor, opts tensor.Options) (err error) {
+	written, err := req.run(ctx, call, func(tx *store.Tx, from *tensor.Tensor, opts tensor.Options) (err error) {
 		was = from.DType()
 		c, err = tensor.Dedup(ctx, tx, req.Name, from, tensor.DedupOptions{Options: opts, Numbering: numbering})
 		return err

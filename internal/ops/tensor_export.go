@@ -10,7 +10,6 @@ import (
 
 	"github.com/ladle/ladle/internal/format/rowfile"
 	"github.com/ladle/ladle/internal/format/tensorfile"
-	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -93,12 +92,12 @@ type TensorExportReply struct {
 }
 
 // TensorExport streams to the output.
-func TensorExport(ctx context.Context, db *store.DB, req TensorExportRequest) (*TensorExportReply, error) {
+func TensorExport(ctx context.Context, call *Call, req TensorExportRequest) (*TensorExportReply, error) {
 	dtype, err := parseDType(req.DType)
 	if err != nil {
 		return nil, err
 	}
-	o, err := req.openEither(ctx, db)
+	o, err := req.openEither(ctx, call)
 	if err != nil {
 		return nil, err
 	}

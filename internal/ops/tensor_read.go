@@ -26,8 +26,8 @@ type TensorShowReply struct {
 }
 
 // TensorShow reads no more than it shows.
-func TensorShow(ctx context.Context, db *store.DB, req TensorShowRequest) (*TensorShowReply, error) {
-	o, err := req.openEither(ctx, db)
+func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*TensorShowReply, error) {
+	o, err := req.openEither(ctx, call)
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +43,9 @@ func TensorShow(ctx context.Context, db *store.DB, req TensorShowRequest) (*Tens
 	if t == nil {
 		reply.TensorSummary = summarizeGroup(g, req.Name)
 	} else if reply.TensorSummary = summarizeTensor(t, req.Name); req.Slice == nil {
-		err = reply.read(ctx, t, corner(t.Shape()))
+		err = reply.read(ctx, call, t, corner(t.Shape()))
 	} else {
-		err = reply.read(ctx, t, req.Slice)
+		err = reply.read(ctx, call, t, req.Slice)
 	}
 	if err != nil {
 		return nil, err
@@ -67,13 +67,13 @@ func corner(shape tensor.Shape) []Range {
 	return ranges
 }
 
-func (r *TensorShowReply) read(ctx context.Context, t *tensor.Tensor, slice []Range) error {
+func (r *TensorShowReply) read(ctx context.Context, call *Call, t *tensor.Tensor, slice []Range) error {
 	s, err := sliceOf(ctx, t, slice)
 	if err == nil {
 		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
 	}
 	if size, _ := s.Shape.Bytes(s.DType); err == nil {
-		r.Values.Data, err = allocate(ctx, size, 1)
+		r.Values.Data, err = call.allocate(size, 1)
 	}
 	if err == nil {
 		err = r.Values.Load(s)
@@ -140,27 +140,27 @@ type TensorGatherReply struct {
 }
 
 // TensorGather copies from one version.
-func TensorGather(ctx context.Context, db *store.DB, req TensorGatherRequest) (*TensorGatherReply, error) {
-	o, err := req.open(ctx, db)
+func TensorGather(ctx context.Context, call *Call, req TensorGatherRequest) (*TensorGatherReply, error) {
+	o, err := req.open(ctx, call)
 	if err != nil {
 		return nil, err
 	}
 	defer o.release()
 	t := o.object
 	var out tensor.Array
-	if err := req.gather(ctx, t, &out); err != nil {
+	if err := req.gather(ctx, call, t, &out); err != nil {
 		return nil, err
 	}
 	return &TensorGatherReply{Version: o.version, DType: out.DType, Shape: out.Shape, Values: Array{out}}, nil
 }
 
-func (req *TensorGatherRequest) gather(ctx context.Context, t *tensor.Tensor, out *tensor.Array) error {
+func (req *TensorGatherRequest) gather(ctx context.Context, call *Call, t *tensor.Tensor, out *tensor.Array) error {
 	if req.Locations == nil {
 		rows, err := req.rows(ctx, t)
 		if err != nil {
 			return err
 		}
-		if out.Data, err = allocate(ctx, t.Bytes()/max(t.Len(), 1), int64(len(rows))); err != nil {
+		if out.Data, err = call.allocate(t.Bytes()/max(t.Len(), 1), int64(len(rows))); err != nil {
 			return err
 		}
 		return t.Gather(ctx, out, rows)
@@ -174,7 +174,7 @@ func (req *TensorGatherRequest) gather(ctx context.Context, t *tensor.Tensor, ou
 	}
 	if shape := t.Shape(); len(locations.Shape) == 2 {
 		each, _ := shape[min(len(shape), max(0, cmp.Or(req.Dims, int(locations.Shape[1])))):].Bytes(t.DType())
-		if out.Data, err = allocate(ctx, each, locations.Shape[0]); err != nil {
+		if out.Data, err = call.allocate(each, locations.Shape[0]); err != nil {
 			return err
 		}
 	}
@@ -201,8 +201,8 @@ type TensorLookupReply struct {
 }
 
 // TensorLookup goes through the index.
-func TensorLookup(ctx context.Context, db *store.DB, req TensorLookupRequest) (*TensorLookupReply, error) {
-	o, err := req.open(ctx, db)
+func TensorLookup(ctx context.Context, call *Call, req TensorLookupRequest) (*TensorLookupReply, error) {
+	o, err := req.open(ctx, call)
 	if err != nil {
 		return nil, err
 	}

@@ -17,10 +17,10 @@ type TensorWriteReply struct {
 }
 
 // writeTensor commits fn's change of one tensor or group.
-func (w Write) writeTensor(ctx context.Context, db *store.DB, name string, how TensorReading, fn func(*store.Tx, *tensorReader) error) (reply TensorWriteReply, err error) {
-	how.TempDir = cmp.Or(how.TempDir, filepath.Dir(db.Path()))
+func (w Write) writeTensor(ctx context.Context, call *Call, name string, how TensorReading, fn func(*store.Tx, *tensorReader) error) (reply TensorWriteReply, err error) {
+	how.TempDir = cmp.Or(how.TempDir, filepath.Dir(call.DB.Path()))
 	r := &tensorReader{TensorReading: how}
-	version, err := w.update(ctx, db, func(tx *store.Tx) (err error) {
+	version, err := w.update(ctx, call, func(tx *store.Tx) (err error) {
 		if err = fn(tx, r); err == nil {
 			reply.TensorSummary, err = summarizeWritten(tx, name)
 		}
@@ -62,12 +62,12 @@ type TensorImportReply struct {
 }
 
 // TensorImport makes one version.
-func TensorImport(ctx context.Context, db *store.DB, req TensorImportRequest) (reply *TensorImportReply, err error) {
+func TensorImport(ctx context.Context, call *Call, req TensorImportRequest) (reply *TensorImportReply, err error) {
 	if req.Append && req.Overwrite {
 		return nil, invalid("an import cannot both append and overwrite")
 	}
 	var first int64
-	written, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
+	written, err := req.writeTensor(ctx, call, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
 		first, err = req.store(ctx, tx, r)
 		return err
 	})
@@ -137,8 +137,8 @@ type TensorSetRequest struct {
 }
 
 // TensorSet makes one version.
-func TensorSet(ctx context.Context, db *store.DB, req TensorSetRequest) (*TensorWriteReply, error) {
-	reply, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) error {
+func TensorSet(ctx context.Context, call *Call, req TensorSetRequest) (*TensorWriteReply, error) {
+	reply, err := req.writeTensor(ctx, call, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) error {
 		t, err := tensor.Open(tx, req.Name)
 		if err != nil {
 			return err
@@ -189,7 +189,7 @@ type TensorMergeReply struct {
 }
 
 // TensorMerge makes one version.
-func TensorMerge(ctx context.Context, db *store.DB, req TensorMergeRequest) (*TensorMergeReply, error) {
+func TensorMerge(ctx context.Context, call *Call, req TensorMergeRequest) (*TensorMergeReply, error) {
 	opts := tensor.MergeOptions{Options: tensor.Options{Overwrite: req.Overwrite, TempDir: req.TempDir}, Rows: req.Rows, Append: req.Append}
 	var ok bool
 	opts.Duplicates, ok = map[string]tensor.Duplicates{
@@ -208,7 +208,7 @@ func TensorMerge(ctx context.Context, db *store.DB, req TensorMergeRequest) (*Te
 		opts.Missing, opts.Fill = tensor.FillMissing, *req.Fill
 	}
 	var s tensor.MergeSummary
-	written, err := req.writeTensor(ctx, db, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
+	written, err := req.writeTensor(ctx, call, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) (err error) {
 		if req.Append {
 			_, err = r.addTo(tx, req.Name)
 		}

@@ -28,11 +28,11 @@ type TextExportReply struct {
 }
 
 // TextExport streams to the output.
-func TextExport(ctx context.Context, db *store.DB, req TextExportRequest) (*TextExportReply, error) {
+func TextExport(ctx context.Context, call *Call, req TextExportRequest) (*TextExportReply, error) {
 	if !slices.Contains(TextExportFormats(), req.Format) {
 		return nil, invalid("the format must be jsonl or parquet, not %.40q", req.Format)
 	}
-	return withText(ctx, db, req.TextRef, func(d *text.Dataset, version store.Version) (*TextExportReply, error) {
+	return withText(ctx, call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextExportReply, error) {
 		return &TextExportReply{version, d.Len(), d.Settings().Labels}, req.compressed(func(w io.Writer) error {
 			return textfile.Write(w, req.Format, d, func(done int64) error {
 				req.Progress.report("writing", done, d.Len())

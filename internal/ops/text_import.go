@@ -112,13 +112,13 @@ type BadRecord struct {
 }
 
 // TextImport makes one version.
-func TextImport(ctx context.Context, db *store.DB, req TextImportRequest) (*TextImportReply, error) {
+func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextImportReply, error) {
 	if len(req.Inputs) == 0 {
 		return nil, invalid("the request lacks an input")
 	}
-	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(db.Path()))
+	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))
 	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}, Notes: []string{}}
-	version, err := req.update(ctx, db, func(tx *store.Tx) error {
+	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		opts, err := req.options(tx)
 		if err != nil {
 			return err

@@ -37,7 +37,7 @@ type GCReply struct {
 }
 
 // GC discards old versions.
-func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
+func GC(ctx context.Context, call *Call, req GCRequest) (*GCReply, error) {
 	opts := store.GCOptions{KeepLast: req.KeepLast, DryRun: req.DryRun}
 	if req.KeepSince != "" {
 		var err error
@@ -45,7 +45,7 @@ func GC(ctx context.Context, db *store.DB, req GCRequest) (*GCReply, error) {
 			return nil, err
 		}
 	}
-	r, err := db.GC(ctx, opts)
+	r, err := call.DB.GC(ctx, opts)
 	if r.Versions > 0 && errors.Is(err, context.Canceled) { // which would otherwise say that nothing was changed
 		return nil, fmt.Errorf("interrupted after %s had been discarded; run gc again to free the space", plural.Count(r.Versions, "version"))
 	}
@@ -90,12 +90,12 @@ type ExpireReply struct {
 }
 
 // Expire discards the old states of some objects, and makes no version.
-func Expire(ctx context.Context, db *store.DB, req ExpireRequest) (*ExpireReply, error) {
-	r, err := db.Expire(ctx, req.Names...)
+func Expire(ctx context.Context, call *Call, req ExpireRequest) (*ExpireReply, error) {
+	r, err := call.DB.Expire(ctx, req.Names...)
 	if err != nil {
 		return nil, err
 	}
-	return &ExpireReply{Version: db.Head(), Expired: r.States, Chunks: r.Chunks, Bytes: r.Bytes}, nil
+	return &ExpireReply{Version: call.DB.Head(), Expired: r.States, Chunks: r.Chunks, Bytes: r.Bytes}, nil
 }
 
 // CompactReply gives the size of the file.
@@ -106,12 +106,12 @@ type CompactReply struct {
 }
 
 // Compact gives the file's free pages back.
-func Compact(ctx context.Context, db *store.DB, _ struct{}) (*CompactReply, error) {
-	r, err := db.Compact(ctx)
+func Compact(ctx context.Context, call *Call, _ struct{}) (*CompactReply, error) {
+	r, err := call.DB.Compact(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &CompactReply{Version: db.Head(), BytesBefore: r.Before, BytesAfter: r.After}, nil
+	return &CompactReply{Version: call.DB.Head(), BytesBefore: r.Before, BytesAfter: r.After}, nil
 }
 
 // BackupRequest copies the file, or if At is set just that version. Without a Path it goes to Output.
@@ -139,13 +139,13 @@ type BackupReply struct {
 }
 
 // Backup writes a new Ladle file.
-func Backup(ctx context.Context, db *store.DB, req BackupRequest) (*BackupReply, error) {
+func Backup(ctx context.Context, call *Call, req BackupRequest) (*BackupReply, error) {
 	if req.Salvage && req.At != "" {
 		return nil, invalid("a salvage takes the whole file, not one version")
 	}
-	write := db.Backup
+	write := call.DB.Backup
 	if req.At != "" {
-		snap, err := snapshot(db, req.At)
+		snap, err := snapshot(call.DB, req.At)
 		if err != nil {
 			return nil, err
 		}

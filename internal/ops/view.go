@@ -21,11 +21,11 @@ type txView struct{ *store.Tx }
 func (txView) Close() {}
 
 // openView opens the version or tag at. If that is empty it opens the call's transaction, or else the newest.
-func openView(ctx context.Context, db *store.DB, at string) (view, error) {
-	if t := callOf(ctx).Transaction; t != nil && at == "" {
+func openView(ctx context.Context, call *Call, at string) (view, error) {
+	if t := call.Transaction; t != nil && at == "" {
 		return txView{t.tx}, nil
 	}
-	snap, err := snapshot(db, at)
+	snap, err := snapshot(call.DB, at)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +118,13 @@ type opening[T any] struct {
 }
 
 // openObject opens an object, which will read only the given names.
-func openObject[T any](ctx context.Context, db *store.DB, at string, open func(store.Reader) (T, error), names ...string) (o opening[T], err error) {
-	v, err := openView(ctx, db, at)
+func openObject[T any](ctx context.Context, call *Call, at string, open func(store.Reader) (T, error), names ...string) (o opening[T], err error) {
+	v, err := openView(ctx, call, at)
 	if err != nil {
 		return o, err
 	}
 	o.version, o.release = v.Version(), v.Close
-	cache, key := callOf(ctx).Cache, fmt.Sprintf("%T", o.object)
+	cache, key := call.Cache, fmt.Sprintf("%T", o.object)
 	snap, cacheable := v.(*store.Snapshot)
 	for i := 0; cacheable && cache != nil && i < len(names); i++ {
 		info, err := snap.Stat(names[i])
@@ -147,6 +147,6 @@ func openObject[T any](ctx context.Context, db *store.DB, at string, open func(s
 }
 
 // openNamed is openObject for one name.
-func openNamed[T any](ctx context.Context, db *store.DB, at, name string, open func(store.Reader, string) (T, error), more ...string) (opening[T], error) {
-	return openObject(ctx, db, at, func(from store.Reader) (T, error) { return open(from, name) }, append(more, name)...)
+func openNamed[T any](ctx context.Context, call *Call, at, name string, open func(store.Reader, string) (T, error), more ...string) (opening[T], error) {
+	return openObject(ctx, call, at, func(from store.Reader) (T, error) { return open(from, name) }, append(more, name)...)
 }

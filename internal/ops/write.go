@@ -16,13 +16,13 @@ type Write struct {
 }
 
 // update commits fn's changes of some objects. In a transaction it only makes them, and returns version 0.
-func (w Write) update(ctx context.Context, db *store.DB, fn func(*store.Tx) error, names ...string) (store.Version, error) {
+func (w Write) update(ctx context.Context, call *Call, fn func(*store.Tx) error, names ...string) (store.Version, error) {
 	guarded := func(tx *store.Tx) error {
 		if w.UnchangedSince == "" {
 			return fn(tx)
 		}
 		// The version itself need not be kept.
-		since, err := db.Resolve(w.UnchangedSince)
+		since, err := call.DB.Resolve(w.UnchangedSince)
 		if errors.Is(err, store.ErrDiscarded) {
 			err = nil
 		}
@@ -34,10 +34,13 @@ func (w Write) update(ctx context.Context, db *store.DB, fn func(*store.Tx) erro
 		}
 		return fn(tx)
 	}
-	if t := callOf(ctx).Transaction; t != nil {
+	if t := call.Transaction; t != nil {
 		return 0, t.write(guarded)
 	}
-	return db.Update(ctx, w.Message, guarded)
+	return call.DB.Update(ctx, w.Message, func(tx *store.Tx) error {
+		tx.SetRetryKey(call.Retry)
+		return guarded(tx)
+	})
 }
 
 // Repeatable reports whether a write that has met a conflict may simply be run again.

@@ -1,10 +1,8 @@
-// Package retrykey carries a write's retry key in a context, and says which keys take
-// the place of which. store.WithRetryKey describes the keys.
+// Package retrykey says which retry keys take the place of which. store.RetryKey describes the keys.
 package retrykey
 
 import (
 	"cmp"
-	"context"
 	"strings"
 
 	"github.com/ladle/ladle/internal/base/errs"
@@ -12,33 +10,6 @@ import (
 
 // ErrSuperseded is a key whose place a later one has taken. It is an errs.ErrInvalid too.
 var ErrSuperseded = errs.New(errs.ErrInvalid, "superseded")
-
-// Arguments are those of the write that has a key.
-type Arguments interface {
-	// Digest is asked for once the write has read all its inputs.
-	Digest() uint64
-}
-
-type contextKey struct{}
-
-type keyed struct {
-	key       string
-	arguments Arguments
-}
-
-// With returns a context that has a key. The arguments may be nil.
-func With(ctx context.Context, key string, arguments Arguments) context.Context {
-	return context.WithValue(ctx, contextKey{}, keyed{key, arguments})
-}
-
-// Of returns the key of a context, or "", and the digest of its arguments, or 0.
-func Of(ctx context.Context) (key string, digest uint64) {
-	k, _ := ctx.Value(contextKey{}).(keyed)
-	if k.arguments != nil {
-		digest = k.arguments.Digest()
-	}
-	return k.key, digest
-}
 
 // IsNumbered reports whether a key ends in a slash and a number.
 func IsNumbered(key string) bool {

@@ -36,7 +36,10 @@ type call struct {
 
 func (c *conn) newCall() *call {
 	one := &call{conn: c, account: account{s: c.s}, start: time.Now(), parts: spool{dir: c.s.TempDir}}
-	one.Call = ops.Call{Session: &c.session, Cache: &c.s.cache, Locks: &c.s.locks, Reserve: one.takeReply, Allocate: one.allocate}
+	one.Call = ops.Call{
+		DB: c.s.db, Session: &c.session, Cache: &c.s.cache, Locks: &c.s.locks,
+		Budget: memory.Budget{Reserve: one.takeReply, Allocate: one.allocate},
+	}
 	return one
 }
 
@@ -123,7 +126,6 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 		c.conn.buffered = true
 	}
 	r.Connect(request, c.output, c.progress, s.TempDir)
-	ctx = c.Context(ctx)
 	if c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)
 	}
@@ -137,7 +139,7 @@ func writes(r *route, request any) bool {
 
 // attempt runs a write again after a conflict, as the lock on the file would have kept commands apart.
 func (c *call) attempt(ctx context.Context, request any) (any, error) {
-	reply, err := c.route.Run(ctx, c.s.db, request)
+	reply, err := c.route.Run(ctx, &c.Call, request)
 	w, ok := request.(interface{ Repeatable() bool })
 	if !errors.Is(err, store.ErrConflict) || !ok || !w.Repeatable() {
 		return reply, err
@@ -148,7 +150,7 @@ func (c *call) attempt(ctx context.Context, request any) (any, error) {
 	case <-time.After(100 * time.Millisecond): // a long one must not hold up the others
 	}
 	for try := 0; errors.Is(err, store.ErrConflict) && try < 1000; try++ {
-		reply, err = c.route.Run(ctx, c.s.db, request)
+		reply, err = c.route.Run(ctx, &c.Call, request)
 	}
 	return reply, err
 }

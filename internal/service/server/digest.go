@@ -33,7 +33,7 @@ func (c *call) sumRequest(request any, arguments, outside []byte) {
 	c.digest.request = max(crc32.Update(sum, castagnoli, outside), 1)
 }
 
-// Digest implements retrykey.Arguments. Its lower half is of the parts, and is 0 unless all
+// Digest is the checksum of the write's arguments. Its lower half is of the parts, and is 0 unless all
 // have arrived.
 func (c *call) Digest() uint64 {
 	var sum uint32

@@ -142,7 +142,8 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 			return a.reply, nil
 		}
 	}
-	reply, err := c.attempt(retrykey.With(ctx, key, c), request)
+	c.Retry = store.RetryKey{Name: key, Digest: c.Digest}
+	reply, err := c.attempt(ctx, request)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,7 @@ func TestAKeyThatComesWithAnotherWriteIsRefused(t *testing.T) {
 	must(r.call("add/7", "replay/add", adding(1)))
 	must(r.call("part", "list/create", list))
 	must(r.call("commit", "transaction/commit", commit("one")))
-	must(r.conn.s.db.Tag(store.WithRetryKey(t.Context(), "no digest"), "t", store.Newest, store.TagOptions{}))
+	must(r.conn.s.db.Tag(t.Context(), "t", store.Newest, store.TagOptions{RetryKey: store.RetryKey{Name: "no digest"}}))
 	for _, when := range []string{"from memory", "after a restart", "from the memory of a receipt"} {
 		refused := func(_ any, err error) {
 			t.Helper()

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/ladle/ladle/internal/engine/chunking"
 )
 
 // A setting is a way to make the same steps and reads.
@@ -22,10 +20,10 @@ type setting struct {
 }
 
 // serve returns once the file has a service.
-func serve(ctx context.Context, t *testing.T, file string) (stop func()) {
+func serve(ctx context.Context, t *testing.T, file string, flags ...string) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	ended := make(chan result, 1)
-	go func() { ended <- run(ctx, file, "serve FILE") }()
+	go func() { ended <- run(ctx, file, "serve FILE"+strings.Join(flags, "")) }()
 	socket := strings.Split(run(ctx, file, "serve FILE --print-socket").output, `"`)[3]
 	for _, err := os.Stat(socket); err != nil; _, err = os.Stat(socket) {
 		select {
@@ -42,11 +40,15 @@ func serve(ctx context.Context, t *testing.T, file string) (stop func()) {
 
 func (s setting) play(t *testing.T, file string) view {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(s.threads))
-	ctx, r := chunking.WithChunkBytes(t.Context(), s.chunkBytes), rand.New(rand.NewPCG(uint64(s.threads), 0))
+	ctx, r := t.Context(), rand.New(rand.NewPCG(uint64(s.threads), 0))
+	sizes := fmt.Sprint(" --chunk-bytes ", s.chunkBytes)
 	if s.served {
-		defer serve(ctx, t, file)()
+		defer serve(ctx, t, file, sizes)()
 	}
 	for _, step := range recipe {
+		if librarySteps[step] == nil {
+			step += sizes
+		}
 		if got := run(ctx, file, step); got.code != 0 {
 			t.Fatalf("%s: %s", step, got.output)
 		}

@@ -47,7 +47,8 @@ var librarySteps = map[string]func(context.Context, *store.DB) error{
 		return buf.Close()
 	},
 	"a commit under a retry key": func(ctx context.Context, db *store.DB) error {
-		_, err := db.Update(store.WithRetryKey(ctx, "trainer/7"), "", func(tx *store.Tx) error {
+		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
+			tx.SetRetryKey(store.RetryKey{Name: "trainer/7"})
 			_, err := mutlog.CreateList(ctx, tx, "retried", []any{nil, true, []byte{1}})
 			return err
 		})
