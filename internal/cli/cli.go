@@ -44,7 +44,7 @@ func commands() []command {
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,
 		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
-		lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
+		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
 	})
 }

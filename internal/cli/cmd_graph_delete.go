@@ -9,11 +9,11 @@ import (
 
 var graphDeleteCommand = command{
 	name:    "graph delete-edges",
-	args:    "FILE NAME [INPUT]",
+	args:    "FILE NAME [INPUT...]",
 	summary: "Delete edges, by their ends or by id",
 	details: "INPUT is an edge list, as for import. Every edge between the ends of one of its rows goes, or with\n" +
 		"--time only those at that time. Reverses go too. Other edges keep their ids, and older versions\n" +
-		"keep every edge.",
+		"keep every edge." + severalFiles,
 	example: "ladle graph delete-edges run.ladle follows unfollows.csv",
 	setup: func(f *flags) runner {
 		var req ops.GraphDeleteRequest
@@ -43,7 +43,9 @@ var graphDeleteCommand = command{
 			if err != nil {
 				return err
 			}
-			finish(e, path)
+			if err := finish(e, args[2:]); err != nil {
+				return err
+			}
 			var erase func()
 			req.Name = args[1]
 			req.Progress, erase = e.progress()

@@ -13,11 +13,11 @@ import (
 
 var graphImportCommand = command{
 	name:    "graph import",
-	args:    "FILE NAME INPUT",
+	args:    "FILE NAME INPUT...",
 	summary: "Build a graph from an edge list, or add to one",
 	details: "INPUT is SNAP text, CSV, TSV, Matrix Market, a NumPy edge index (.npy) or a SciPy matrix\n" +
 		"(.npz), compressed or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
-		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated.",
+		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated." + severalFiles,
 	example: "ladle graph import run.ladle shop orders.csv --type user:buys:item --time date --reverse",
 	setup: func(f *flags) runner {
 		req := ops.GraphImportRequest{Nodes: map[string]ops.NodeInput{}}
@@ -40,12 +40,19 @@ var graphImportCommand = command{
 		f.noFeatures(&noFeatures)
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
-		return func(e *env, args []string) error {
-			finish(e, args[2])
-			in.WeightFile = e.input(weightFile)
+		return func(e *env, args []string) (err error) {
+			paths := args[2:]
+			if isOGB(paths) {
+				paths = nil
+			}
+			if err := finish(e, paths); err != nil {
+				return err
+			}
+			if in.WeightFile, err = e.sideInput(weightFile); err != nil {
+				return err
+			}
 			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
-			info, err := os.Stat(args[2])
-			if err == nil && info.IsDir() {
+			if paths == nil {
 				plan, err := planFolder(args[2], ogb.Options{
 					Undirected: direction(), Reverse: req.Reverse || req.ReverseName != "", Type: in.Type,
 					Time: in.Time, TimeFile: pathOf(in.TimeFile), Weight: in.Weight, WeightFile: weightFile, NodeTimes: timeFiles,
@@ -58,12 +65,15 @@ var graphImportCommand = command{
 				return importGraph(e, args[0], req, plan.Notes)
 			}
 			// An input that is missing has an error of its own.
+			_, err = os.Stat(args[2])
 			if err := f.needs(errors.Is(err, os.ErrNotExist) && args[2] != "-", "the folder of an OGB data set", "directed"); err != nil {
 				return err
 			}
 			for name, path := range timeFiles {
 				n := req.Nodes[name]
-				n.Times = e.input(path)
+				if n.Times, err = e.sideInput(path); err != nil {
+					return err
+				}
 				req.Nodes[name] = n
 			}
 			return importGraph(e, args[0], req, nil)

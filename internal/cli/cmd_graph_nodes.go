@@ -21,8 +21,11 @@ var graphAddNodesCommand = command{
 		f.timeUnit(&req.TimeUnit)
 		f.dateOrder(&req.DateOrder)
 		f.write(&req.Write)
-		return func(e *env, args []string) error {
-			req.Name, req.Times = args[1], e.input(times)
+		return func(e *env, args []string) (err error) {
+			req.Name = args[1]
+			if req.Times, err = e.sideInput(times); err != nil {
+				return err
+			}
 			r, err := call(e, args[0], changes, ops.GraphAddNodes, req)
 			if err != nil {
 				return hinted(err, hintOwnType)

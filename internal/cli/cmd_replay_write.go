@@ -120,10 +120,10 @@ var replayCopyCommand = command{
 
 var replayAddCommand = command{
 	name:    "replay add",
-	args:    "FILE NAME INPUT",
+	args:    "FILE NAME INPUT...",
 	summary: "Add rows to a replay buffer",
 	details: "INPUT is a .npz, safetensors or .pt file with an array for each field, and optionally one called\n" +
-		"priority; - is standard input. An array called ids is ignored.",
+		"priority; - is standard input. An array called ids is ignored." + severalFiles,
 	example: "ladle replay add run.ladle steps steps.npz",
 	setup: func(f *flags) runner {
 		var req ops.ReplayAddRequest
@@ -132,8 +132,12 @@ var replayAddCommand = command{
 		f.tempDir(&req.TempDir)
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
+			in, err := e.joinedInput(args[2:])
+			if err != nil {
+				return err
+			}
 			var erase func()
-			req.Name, req.Input = args[1], e.input(args[2])
+			req.Name, req.Input = args[1], &in
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.ReplayAdd, req)
 			if erase(); err != nil {

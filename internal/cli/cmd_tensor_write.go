@@ -2,25 +2,18 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
-	"strings"
 
-	"github.com/ladle/ladle/internal/base/errs"
-	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/store"
 )
 
 var tensorImportCommand = command{
 	name:    "tensor import",
-	args:    "FILE NAME INPUT",
+	args:    "FILE NAME INPUT...",
 	summary: "Store a tensor or a state_dict, or add rows to a tensor",
 	details: "INPUT is .npy, .npz, safetensors, PyTorch .pt, Parquet, CSV or JSON Lines; - is standard input. A\n" +
 		"file that names its tensors is stored as a group, unless --key takes one. FILE is created if it\n" +
-		"is missing.",
+		"is missing." + severalFiles,
 	example: "ladle tensor import run.ladle x features.csv --dtype float32",
 	setup: func(f *flags) runner {
 		var req ops.TensorImportRequest
@@ -28,9 +21,12 @@ var tensorImportCommand = command{
 		f.choice(&req.By, "by", "whether the rows are a graph's nodes or edges in order, or belong to it as a whole", "node", "edge", "graph")
 		f.tensorReading(&req.TensorReading)
 		f.write(&req.Write)
-		return func(e *env, args []string) error {
+		return func(e *env, args []string) (err error) {
+			if req.Input, err = e.joinedInput(args[2:]); err != nil {
+				return err
+			}
 			var erase func()
-			req.Name, req.Input = args[1], *e.input(args[2])
+			req.Name = args[1]
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], creates, ops.TensorImport, req)
 			if erase(); err != nil {
@@ -88,8 +84,8 @@ var tensorMergeCommand = command{
 	args:    "FILE NAME INPUT...",
 	summary: "Put the keyed rows of many files into one tensor",
 	details: "Each INPUT has keys and rows: columns of Parquet, CSV or JSON Lines, or two arrays of a .npz, .pt or\n" +
-		"safetensors file. A folder stands for its files. Rows are ordered by key, so that with keys from 0\n" +
-		"on a row's number is its key. Text keys get a key index.",
+		"safetensors file. Rows are ordered by key, so that with keys from 0 on a row's number is its key. Text\n" +
+		"keys get a key index." + severalFiles,
 	example: "ladle tensor merge run.ladle items shard-0.jsonl shard-1.jsonl",
 	setup: func(f *flags) runner {
 		req := ops.TensorMergeRequest{Duplicates: "error"}
@@ -110,7 +106,7 @@ var tensorMergeCommand = command{
 		f.tensorReading(&req.TensorReading)
 		f.write(&req.Write)
 		return func(e *env, args []string) (err error) {
-			if req.Inputs, err = e.shardInputs(args[2:]); err != nil {
+			if req.Inputs, err = e.listInputs(args[2:]); err != nil {
 				return err
 			}
 			var erase func()
@@ -126,32 +122,4 @@ var tensorMergeCommand = command{
 			})
 		}
 	},
-}
-
-// shardInputs replaces each folder with its files, in the order of their names.
-func (e *env) shardInputs(paths []string) (inputs []ops.Input, err error) {
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.IsDir() {
-			inputs = append(inputs, *e.input(path))
-			continue
-		}
-		entries, err := os.ReadDir(path)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read %s: %w", path, wholefile.Cause(err))
-		}
-		before := len(inputs)
-		for _, entry := range entries {
-			switch name := entry.Name(); {
-			case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_"): // Spark's and Hadoop's markers
-			case entry.IsDir() || ops.TensorFormatOf(name) == "":
-				e.notef("%s was left out; name it to read it", filepath.Join(path, name))
-			default:
-				inputs = append(inputs, *e.input(filepath.Join(path, name)))
-			}
-		}
-		if len(inputs) == before {
-			return nil, errs.New(store.ErrNotFound, "%s has no file of tensors", path)
-		}
-	}
-	return inputs, nil
 }

@@ -15,7 +15,7 @@ var textImportCommand = command{
 	summary: "Store annotated text as labelled windows",
 	details: "Each INPUT is JSON Lines or a JSON array, as Prodigy, spaCy, doccano, Label Studio and Presidio write\n" +
 		"them, or CoNLL or Parquet; - is standard input. Without a tokenizer, each record needs its input_ids\n" +
-		"and offsets. An append keeps the tokenizer and the settings. FILE is created if it is missing.",
+		"and offsets. An append keeps the tokenizer and the settings. FILE is created if it is missing." + severalFiles,
 	example: "ladle text import run.ladle more notes.jsonl --tokenizer tokenizer.json --max-length 16 --overlap 4",
 	setup: func(f *flags) runner {
 		req := ops.TextImportRequest{OffsetUnit: "codepoints"}
@@ -51,8 +51,8 @@ var textImportCommand = command{
 			} else if req.Labels, err = parseList(labels); err != nil {
 				return usagef("--labels: %v", err)
 			}
-			for _, path := range args[2:] {
-				req.Inputs = append(req.Inputs, *e.input(path))
+			if req.Inputs, err = e.listInputs(args[2:]); err != nil {
+				return err
 			}
 			return importText(e, args[0], req)
 		}

@@ -37,7 +37,7 @@ func (f *flags) byType(name, placeholder, usage string, parse func(typeName, val
 
 // edgeList declares the flags that say how to read an edge list. What it returns
 // completes in, once they are parsed.
-func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, path string) {
+func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, paths []string) error {
 	var timeFile string
 	f.text(&in.Src, "src", "COLUMN", "the column of sources, by name or by number from 1")
 	f.text(&in.Dst, "dst", "COLUMN", "the column of destinations")
@@ -47,11 +47,11 @@ func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, path string) {
 	f.choice(&in.Format, "format", "the format, if detection fails", "text", "csv", "tsv", "mtx", "npy", "npz")
 	f.header(&in.Header)
 	f.separator(&in.Separator)
-	return func(e *env, path string) {
-		if path != "" {
-			in.Edges = *e.input(path)
+	return func(e *env, paths []string) (err error) {
+		if in.TimeFile, err = e.sideInput(timeFile); err == nil && len(paths) > 0 {
+			in.Edges, err = e.joinedInput(paths)
 		}
-		in.TimeFile = e.input(timeFile)
+		return err
 	}
 }
 

@@ -128,7 +128,7 @@ func (req *GraphImportRequest) importTensor(ctx context.Context, tx *store.Tx, t
 		return about(t.Input.Name, err)
 	}
 	summary, err := summarizeWritten(tx, t.Name)
-	reply.Tensors, reply.Notes = append(reply.Tensors, summary), append(reply.Notes, r.notes...)
+	reply.Tensors, reply.Notes = append(reply.Tensors, summary), append(reply.Notes, r.notes.list()...)
 	return err
 }
 

@@ -8,17 +8,42 @@ import (
 	"io"
 	"strings"
 
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/tensor"
 )
 
-// An Input is a user's file, which is opened only when it is needed.
+// An Input is a user's file, which is opened only when it is needed, or several that [Joined] has made one.
 type Input struct {
 	Name string
 	Open func() (r io.Reader, release func(), err error)
+	// Partitions are columns that the file lacks, since all its rows have one value in them.
+	Partitions []infile.Partition
 
 	arrays *inlineArrays // set if it came as arrays in a request
+	files  []Input       // set if it is joined
+}
+
+// Joined makes one input of some files, whose rows follow each other. Messages call the whole by name.
+func Joined(name string, files []Input) Input {
+	return Input{Name: name, files: files, Open: func() (io.Reader, func(), error) {
+		if len(files) != 1 {
+			return nil, nil, invalid("%s is %d files, but only one can be read here", name, len(files))
+		}
+		return files[0].open()
+	}}
+}
+
+// filesOf replaces each joined input with its files.
+func filesOf(inputs ...Input) (files []Input) {
+	for _, in := range inputs {
+		if in.files == nil {
+			files = append(files, in)
+		}
+		files = append(files, in.files...)
+	}
+	return files
 }
 
 func (in Input) open() (r io.Reader, release func(), err error) {
@@ -43,7 +68,14 @@ func (in Input) MarshalWire(e *wire.Encoder) any {
 	if in.Open == nil {
 		return (*struct{})(nil)
 	}
-	return wire.Object{{Key: "name", Value: in.Name}, {Key: "part", Value: e.User.(Parts).Add(in)}}
+	if in.files != nil {
+		return wire.Object{{Key: "name", Value: in.Name}, {Key: "files", Value: in.files}}
+	}
+	sent := wire.Object{{Key: "name", Value: in.Name}, {Key: "part", Value: e.User.(Parts).Add(in)}}
+	if in.Partitions != nil {
+		sent = append(sent, wire.Object{{Key: "partitions", Value: in.Partitions}}...)
+	}
+	return sent
 }
 
 // UnmarshalWire implements wire.Unmarshaler. A name is only for messages and for its ending: nothing opens it.
@@ -57,13 +89,16 @@ func (in *Input) UnmarshalWire(d *wire.Decoder) {
 		Array    *GivenArray
 		Arrays   *namedArrays
 		Metadata map[string]string
+
+		Files      []Input
+		Partitions []infile.Partition
 	}
 	if k := d.Kind(); k == wire.List || k == wire.Extension {
 		d.Decode(&given.Array)
 	} else if k == wire.Map {
 		d.Decode(&given)
 	}
-	in.Name, in.arrays = cmp.Or(given.Name, given.Part, "the input"), nil
+	*in = Input{Name: cmp.Or(given.Name, given.Part, "the input"), Partitions: given.Partitions}
 	var open func() (io.Reader, error)
 	ways := 0
 	way := func(given bool, fn func() (io.Reader, error)) {
@@ -81,9 +116,15 @@ func (in *Input) UnmarshalWire(d *wire.Decoder) {
 	way(given.Part != "" && parts.Open != nil, func() (io.Reader, error) { return parts.Open(given.Part) })
 	way(given.Array != nil, func() (io.Reader, error) { return npyOf(given.Array.Array) })
 	way(given.Arrays != nil, func() (io.Reader, error) { return nil, invalid("%s cannot be several arrays", in.Name) })
+	way(given.Files != nil, nil)
 	switch {
 	case ways != 1:
-		d.Fail(errors.New("an input is an array, or an object with one of text, json, bytes, part, array and arrays; the service opens no path"))
+		d.Fail(errors.New("an input is an array, or an object with one of text, json, bytes, part, array, arrays and files; the service opens no path"))
+	case given.Files != nil && (len(given.Files) == 0 || given.Partitions != nil):
+		d.Fail(errors.New("files must list at least one input, and each of those has its own partitions"))
+	case given.Files != nil:
+		*in = Joined(in.Name, filesOf(given.Files...))
+		return
 	case given.Array != nil:
 		in.arrays = &inlineArrays{all: namedArrays{{value: *given.Array}}}
 	case given.Arrays != nil:

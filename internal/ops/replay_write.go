@@ -152,7 +152,7 @@ func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes i
 }
 
 func (req *ReplayAddRequest) addFile(ctx context.Context, call *Call, buf *replay.Buffer) (added *replay.Added, notes []string, err error) {
-	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))}}
+	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))}, sameRows: true}
 	c, release, err := r.openNamed(ctx, *req.Input)
 	if err != nil {
 		return nil, nil, err
@@ -169,7 +169,7 @@ func (req *ReplayAddRequest) addFile(ctx context.Context, call *Call, buf *repla
 	if err != nil && added != nil { // the rows were being read
 		err = about(req.Input.Name, err)
 	}
-	return added, orEmpty(r.notes), err
+	return added, r.notes.list(), err
 }
 
 func (req *ReplayAddRequest) streams(spec replay.Spec, members []tensor.Member) replay.Streams {

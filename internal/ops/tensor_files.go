@@ -60,7 +60,8 @@ type tensorReader struct {
 	// textRow is the shape that a row of one value is given, since CSV does not say.
 	textRow    tensor.Shape
 	onlyArrays bool // no table is read
-	notes      []string
+	sameRows   bool // the tensors of a file are the fields of the same rows
+	notes      fileNotes
 	columns    []string // of the first table
 }
 
@@ -135,7 +136,7 @@ func (r *tensorReader) fit(t *tensor.Tensor) {
 	}
 }
 
-func (r *tensorReader) note(in Input, note string) { r.notes = append(r.notes, in.Name+": "+note) }
+func (r *tensorReader) note(in Input, note string) { r.notes.add(in.Name, note) }
 
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
 	opts := rowfile.Options{
@@ -150,7 +151,11 @@ func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
 
 // open returns a file's tensors, to be read in order.
 func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content, release func(), err error) {
-	if in.arrays != nil {
+	files := filesOf(in)
+	if len(files) > 1 {
+		return r.join(ctx, files)
+	}
+	if in = files[0]; in.arrays != nil {
 		dtype, err := parseDType(r.DType)
 		if c = in.arrays.content(r.Key, cmp.Or(dtype, r.textDType)); len(c.Members) == 0 && !c.Grouped {
 			err = errs.New(store.ErrNotFound, "%s has no array %q", in.Name, r.Key)
@@ -245,7 +250,7 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, keys []*Input
 				if len(shard.Rows.Shape) == 1 {
 					shard.Rows.Shape = append(shard.Rows.Shape, r.textRow...)
 				}
-				if shard.Name, shard.Keys = in.Name, asIntegers(shard.Keys); !yield(shard, nil) {
+				if shard.Name, shard.Keys = cmp.Or(shard.Name, in.Name), asIntegers(shard.Keys); !yield(shard, nil) {
 					return errStopped
 				}
 				rows += int64(shard.Keys.Len())
@@ -280,6 +285,19 @@ func (r *tensorReader) shardsOf(ctx context.Context, in Input, keys *Input, id s
 	if keys != nil {
 		return r.listedShard(ctx, in, *keys, use)
 	}
+	for _, file := range filesOf(in) {
+		err := r.shardsOfFile(ctx, file, id, func(shard tensor.Shard) error {
+			shard.Name = file.Name
+			return use(shard)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *tensorReader) shardsOfFile(ctx context.Context, in Input, id string, use func(tensor.Shard) error) error {
 	s, err := r.sniff(ctx, in)
 	if errors.Is(err, infile.ErrEmpty) {
 		r.note(in, "the file is empty")

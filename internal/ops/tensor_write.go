@@ -26,7 +26,7 @@ func (w Write) writeTensor(ctx context.Context, call *Call, name string, how Ten
 		}
 		return err
 	}, name)
-	reply.Version, reply.Notes = version, orEmpty(r.notes)
+	reply.Version, reply.Notes = version, r.notes.list()
 	return reply, err
 }
 

@@ -132,10 +132,12 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 		}
 		reader := textfile.NewReader(req.Reading)
 		opts.Parse = reader.Parse
-		counts, err := text.Import(ctx, tx, req.Name, req.records(ctx, reader, &reply.Notes), opts)
+		var notes fileNotes
+		counts, err := text.Import(ctx, tx, req.Name, req.records(ctx, reader, &notes), opts)
 		if err != nil {
 			return err
 		}
+		reply.Notes = notes.list()
 		d, err := text.Open(tx, req.Name)
 		if err == nil {
 			reply.TextCounts, reply.TextSettings = TextCounts(counts), settingsOf(d)
@@ -253,9 +255,9 @@ func parseLabels(data []byte) (labels []string, err error) {
 	return labels, nil
 }
 
-func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Reader, notes *[]string) iter.Seq2[text.Record, error] {
+func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Reader, notes *fileNotes) iter.Seq2[text.Record, error] {
 	return func(yield func(text.Record, error) bool) {
-		more := true
+		files, more := filesOf(req.Inputs...), true
 		read := func(in Input) error {
 			src, release, err := in.open()
 			if err != nil {
@@ -265,17 +267,20 @@ func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Read
 			f, err := infile.Open(ctx, src, infile.Options{TempDir: req.TempDir, Progress: func(read, total int64) {
 				req.Progress.report("reading", read, total)
 			}})
+			if errors.Is(err, infile.ErrEmpty) && len(files) > 1 {
+				return nil
+			}
 			if err != nil {
 				return in.fault(err)
 			}
 			defer f.Close()
-			return in.fault(reader.Read(f, in.Name, func(note string) { *notes = append(*notes, in.Name+": "+note) }, func(r text.Record, err error) bool {
+			return in.fault(reader.Read(f, in.Name, func(note string) { notes.add(in.Name, note) }, func(r text.Record, err error) bool {
 				more = yield(r, err)
 				return more
 			}))
 		}
-		for i := 0; more && i < len(req.Inputs); i++ {
-			if err := read(req.Inputs[i]); err != nil && more {
+		for i := 0; more && i < len(files); i++ {
+			if err := read(files[i]); err != nil && more {
 				yield(text.Record{}, err)
 				return
 			}

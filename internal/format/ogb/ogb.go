@@ -4,9 +4,11 @@
 package ogb
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -81,8 +83,19 @@ func find(fsys fs.FS, name string) (*folder, error) {
 		f.findSplits()
 		return f, f.err
 	}
-	return nil, errs.New(errs.ErrInvalid, "%s: this folder is not an OGB data set: neither it nor a folder raw inside it has "+
-		"edge.csv.gz, triplet-type-list.csv.gz, data.npz or edge_index_dict.npz; to import an edge list, name the file", name)
+	return nil, errs.New(errs.ErrInvalid, "%s: %w", name, errNoDataSet)
+}
+
+var errNoDataSet = errors.New("this folder is not an OGB data set: neither it nor a folder raw inside it has " +
+	"edge.csv.gz, triplet-type-list.csv.gz, data.npz or edge_index_dict.npz")
+
+// IsDataSet reports whether path is a folder that has the files of a data set, even if those are faulty.
+func IsDataSet(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return false
+	}
+	_, err := find(os.DirFS(path), path)
+	return !errors.Is(err, errNoDataSet)
 }
 
 // readTables reads a data set of CSV files that has no types.

@@ -1,0 +1,70 @@
+package infile
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/ladle/ladle/internal/base/errs"
+)
+
+var (
+	documentation = regexp.MustCompile(`(?i)^(readme|licen[cs]e)(\.\w+)?$|\.(md|py|sh|log|ya?ml)$`)
+	ending        = regexp.MustCompile(`(\.[a-z][a-z0-9]*)??(\.[0-9]+)?(\.gz|\.zst)?$`)
+	split         = regexp.MustCompile(`(?:^|[^a-z])(train|test|dev|val|eval)(?:ing|id|idation)?(?:[^a-z]|$)`)
+	numbered      = regexp.MustCompile(`^(.*)-[0-9]{5}-of-([0-9]{5})`)
+)
+
+// checkWriter refuses a folder in which there may be stale files, or not all of them yet.
+func checkWriter(dir string) error {
+	has := func(pattern string) bool {
+		matches, _ := doublestar.Glob(os.DirFS(dir), pattern) // listing the folder reports a failure to read it
+		return matches != nil
+	}
+	switch {
+	case has("{_delta_log,_spark_metadata,.hoodie,metadata/*.metadata.json}"):
+		return errs.New(errs.ErrInvalid, "%s is a Delta, Iceberg, Hudi or streaming table, whose files may hold deleted rows; export it, or name its current files", dir)
+	case has("_temporary") && !has("_SUCCESS"):
+		return errs.New(errs.ErrInvalid, "%s has _temporary and no _SUCCESS, so the job that writes it has not finished", dir)
+	case has("state.json") && has("dataset_info.json"), has("dataset_dict.json"):
+		return errs.New(errs.ErrInvalid, "%s is from save_to_disk; pass what datasets.load_from_disk gives in Python, or write that with to_parquet", dir)
+	}
+	return nil
+}
+
+// checkAlike refuses the files below a folder unless they are all the parts of one table.
+func checkAlike(dir string, files []string) error {
+	first := map[string][2]string{} // for each matter, its first value and the file that has it
+	counts := map[string]int{}
+	for _, file := range files {
+		below, _ := filepath.Rel(dir, file)
+		folder, name := partition.ReplaceAllString("/"+filepath.Dir(below), "/$1="), strings.ToLower(filepath.Base(below))
+		if m := numbered.FindString(name); m != "" {
+			counts[numbered.ReplaceAllString(m, "$1-*-of-$2")]++
+		}
+		if info, err := os.Stat(file); err == nil && info.Size() == 0 {
+			continue
+		}
+		matters := [][2]string{{"folders", folder}, {"formats", ending.FindStringSubmatch(name)[1]}}
+		if m := split.FindStringSubmatch(name); m != nil {
+			matters = append(matters, [2]string{"splits", m[1]})
+		}
+		for _, m := range matters {
+			if was, ok := first[m[0]]; !ok {
+				first[m[0]] = [2]string{m[1], below}
+			} else if was[0] != m[1] {
+				return errs.New(errs.ErrInvalid, "%s has files of different %s, such as %s and %s; choose among them with a glob", dir, m[0], was[1], below)
+			}
+		}
+	}
+	for glob, count := range counts {
+		if want, _ := strconv.Atoi(glob[len(glob)-5:]); count < want {
+			return errs.New(errs.ErrInvalid, "%s has only %d of the files %s; a glob reads those that there are", dir, count, glob)
+		}
+	}
+	return nil
+}
