@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from . import _inputs
+from . import _files, _inputs, _tables
 from ._arrays import has_text, ids, integers, numbers
 from ._errors import InvalidError
 
@@ -20,7 +20,7 @@ EdgeType: TypeAlias = tuple[str, str, str]
 class EdgeOptions(TypedDict, total=False):
     """How to take edges. Each is the flag of `ladle graph import` that has its name.
 
-    `time` and `weight` have a value for each edge, or name a file's column. `node_time` has one
+    `time` and `weight` have a value for each edge, or name a table's column. `node_time` has one
     for each node, or is a file. These and `num_nodes` and `ids` may be dicts by type. `reverse`
     may be the name of the reverse relation.
     """
@@ -66,9 +66,16 @@ def is_keyed(edges: Any) -> bool:
     return has_text(edges) or (isinstance(edges, list | tuple) and any(map(has_text, edges)))
 
 
+def _has_rows(edges: Any) -> bool:
+    """Report files or a table, which have a row for each edge, rather than an edge index."""
+    if _tables.is_a(edges, "pandas", "DataFrame") and len(edges) == 2 < len(edges.columns):
+        return bool(edges.columns.dtype.kind != "i")  # pd.DataFrame(edge_index) has no names
+    return _files.is_input(edges)
+
+
 def _edge_list(edges: Any, what: str) -> dict[str, Any]:
-    if _inputs.is_path(edges):
-        return {"edges": _inputs.of_path(edges)}
+    if _has_rows(edges):
+        return {"edges": _files.input_of(edges, what)}
     if not is_keyed(edges):
         index = integers(edges, what)
         if index.ndim != 2 or len(index) != 2:
@@ -81,10 +88,13 @@ def _edge_list(edges: Any, what: str) -> dict[str, Any]:
     return {"edges": part, "format": "keys"}
 
 
-def values_file(values: Any, what: str) -> _inputs.Part:
+def values_file(values: Any, what: str) -> _inputs.Part | dict[str, Any]:
     """Return a file with a time or a weight for each edge or node."""
-    if _inputs.is_path(values):
-        return _inputs.of_path(values)
+    # A list of strings has dates, not paths.
+    if _files.is_input(values) and not (isinstance(values, list | tuple) and has_text(values)):
+        return _files.input_of(values, what)
+    if _tables.is_a(getattr(values, "dtype", None), "pandas", "DatetimeTZDtype"):
+        values = np.asarray(values, values.dtype.base)  # which is in UTC
     array = np.asarray(values) if isinstance(values, list | tuple) else values
     kind = getattr(getattr(array, "dtype", None), "kind", "")
     if kind in ("U", "O"):
@@ -128,7 +138,7 @@ def import_request(edges: Any, options: EdgeOptions, *, new: bool) -> dict[str, 
     """Return the arguments of graph/import. A new graph's integers are indexes by default."""
     nodes: dict[str, dict[str, Any]] = {}
     lists = edges.values() if isinstance(edges, Mapping) else [edges]
-    if new and not any(_inputs.is_path(one) for one in lists):
+    if not has_files(edges) and new:
         keyed = {is_keyed(one) for one in lists}
         nodes[""] = {"ids": "auto" if len(keyed) > 1 else "key" if True in keyed else "index"}
     for option, key in ("num_nodes", "count"), ("ids", "ids"), ("node_time", "times"):
@@ -154,4 +164,4 @@ def nodes_request(keys_or_count: Any, time: Any) -> dict[str, Any]:
 
 
 def has_files(edges: Any) -> bool:
-    return any(map(_inputs.is_path, edges.values() if isinstance(edges, Mapping) else [edges]))
+    return _has_rows(edges) or (isinstance(edges, Mapping) and any(map(_has_rows, edges.values())))

@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import zipfile
 import zlib
@@ -14,6 +13,7 @@ from typing import Any, cast
 
 from . import _graph_edges, _inputs, _local
 from ._errors import InvalidError
+from ._files import path_of
 from ._graph_edges import EdgeOptions
 from ._scope import warn_of
 
@@ -44,21 +44,15 @@ def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
     return flags, cast(EdgeOptions, rest)
 
 
-def _path(file: Mapping[str, str]) -> str:
-    if "path_bytes" in file:
-        return os.fsdecode(base64.b64decode(file["path_bytes"]))
-    return os.fsdecode(file["path"].encode())
-
-
 def _part(file: Mapping[str, str]) -> _inputs.Part:
     """Return a file of the plan, or the one member that it names of a zip file."""
     if "member" not in file:
-        return _inputs.of_path(_path(file))
+        return _inputs.of_path(path_of(file))
     name = f"{file['path']}/{file['member']}"
 
     def read() -> Iterator[bytes]:
         try:
-            with zipfile.ZipFile(_path(file)) as archive, archive.open(file["member"]) as member:
+            with zipfile.ZipFile(path_of(file)) as archive, archive.open(file["member"]) as member:
                 while chunk := member.read(1 << 20):
                     yield chunk
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError) as cause:
@@ -74,9 +68,11 @@ def _with_parts(planned: Mapping[str, Any]) -> dict[str, Any]:
 def import_request(folder: _inputs.PathLike, options: EdgeOptions) -> dict[str, Any]:
     """Return the arguments of graph/import, and warn of what had to be assumed or left out."""
     flags, rest = _flags(options)
-    plan = _local.run_command("graph", "layout", "--json", "--keep-marks", *flags, "--", os.fspath(folder))
+    plan = _local.run_command(
+        "graph", "layout", "--json", "--keep-marks", *flags, "--", os.fspath(folder)
+    )
     # The other options apply as they do to any edge lists.
-    lists = {planned["type"]: _path(planned["edges"]) for planned in plan["relations"]}
+    lists = {planned["type"]: path_of(planned["edges"]) for planned in plan["relations"]}
     request = _graph_edges.import_request(lists, rest, new=False)
     for relation, planned in zip(request["relations"], plan["relations"], strict=True):
         relation.update(_with_parts(planned), header=planned.get("header"))

@@ -8,7 +8,7 @@ import itertools
 import json
 import os
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeGuard
@@ -32,13 +32,16 @@ class Part:
     read: Callable[[], Chunks]
     repeatable: bool = True  # whether it can be read a second time
     started: bool = False
+    partitions: Sequence[
+        Mapping[str, Any]
+    ] = ()  # columns with one value, as `ladle files` has them
 
 
 def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 
-def of_path(given: PathLike) -> Part:
+def of_path(given: PathLike, partitions: Sequence[Mapping[str, Any]] = ()) -> Part:
     path = Path(given)
     path.stat()  # so that a missing file fails before the call
     if path.is_dir():
@@ -49,7 +52,8 @@ def of_path(given: PathLike) -> Part:
             while chunk := file.read(1 << 20):
                 yield chunk
 
-    return Part(os.fsencode(path).decode(errors="replace"), read, path.is_file())
+    name = os.fsencode(path).decode(errors="replace")
+    return Part(name, read, path.is_file(), partitions=partitions)
 
 
 def of_bytes(name: str, data: bytes) -> Part:

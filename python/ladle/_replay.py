@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from . import _inputs
+from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given, vector
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
@@ -160,9 +160,15 @@ class Replay(Object):
             "new_episodes": new_episodes[0],
         }
 
-    def add_file(self, path: PathLike, *, cast: bool = False, new_episodes: bool = False) -> Array:
-        """Add the rows of a `.npz`, safetensors or `.pt` file durably, and return their ids."""
-        args = {"input": _inputs.of_path(path), "cast": cast, "new_episodes": new_episodes}
+    def add_file(
+        self, path: PathLike | Sequence[PathLike], *, cast: bool = False, new_episodes: bool = False
+    ) -> Array:
+        """Add the rows of `.npz`, safetensors or `.pt` files durably, and return their ids."""
+        args = {
+            "input": _files.input_of(path, "the rows"),
+            "cast": cast,
+            "new_episodes": new_episodes,
+        }
         reply = self._scope.call(
             Call("replay/add", {"name": self.name, **args}, self._convert, True)
         )

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from . import _inputs
+from . import _files, _inputs, _tables
 from ._arrays import (
     Array,
     NDArray,
@@ -41,9 +42,24 @@ def input_of(values: Any, dtype: object, options: Mapping[str, Any]) -> dict[str
     if unknown := options.keys() - FileOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     args = {**options, "dtype": None if dtype is None else dtype_name(dtype)}
-    if _inputs.is_path(values):
-        return args | {"input": _inputs.of_path(values)}
+    if _files.is_input(values) and (options or not _is_matrix(values)):
+        return args | {"input": _files.input_of(values, "the table")}
     return args | _inputs.of_array("the array", given(values, "the array"))
+
+
+def _is_matrix(values: Any) -> bool:
+    """Report a pandas frame of only features, which is stored as NumPy sees it."""
+    return _tables.is_a(values, "pandas", "DataFrame") and all(
+        _is_feature(str(name), column) for name, column in values.items()
+    )
+
+
+def _is_feature(name: str, column: Any) -> bool:
+    if not isinstance(column.dtype, np.dtype) or re.fullmatch(r"(?i)(id|key|item_?id)s?", name):
+        return False
+    if column.dtype.kind in "iu" and len(column):  # beside floats, a larger one would be rounded
+        return bool(column.min() >= -(2**53) and column.max() <= 2**53)
+    return column.dtype.kind in "biuf"
 
 
 def _range(index: slice) -> dict[str, int]:
@@ -203,7 +219,7 @@ class Tensor(Object):
         return version_of(self._write("tensor/set", name=self._own(), **args))
 
     def append(self, values: Any, *, message: str = "", **options: Unpack[FileOptions]) -> range:
-        """Add the rows of an array or a file, and return their numbers."""
+        """Add the rows of an array, a table or files, and return their numbers."""
         args = self._fitted(values, options) | {"append": True, "message": message}
         reply = self._write("tensor/import", name=self._own(), **args)
         warn_of(reply)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
-from . import _inputs
+from . import _files, _inputs, _tables
 from ._arrays import Array, NDArray, integers, vector
 from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
@@ -84,10 +84,8 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
     }
     if _inputs.is_path(args.get("labels")):
         args["labels_file"] = _inputs.of_path(args.pop("labels"))
-    if _inputs.is_path(records):
-        records = [records]
-    if isinstance(records, list | tuple) and records and all(map(_inputs.is_path, records)):
-        args["inputs"] = [_inputs.of_path(path) for path in records]
+    if _files.is_input(records) and not _tables.is_opaque(records):
+        args["inputs"] = [_files.input_of(records, "records")]
     else:
         args["inputs"] = [_inputs.of_lines("records", records, _record)]
         args["reading"]["format"] = "json"

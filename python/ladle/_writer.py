@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Unpack
 
-from . import _graph_edges, _graph_folder, _inputs, _text, _values
+from . import _files, _graph_edges, _graph_folder, _inputs, _text, _values
 from ._arrays import DTYPES, Given, dtype_name, given, ids
 from ._errors import ExistsError, InvalidError
 from ._graph import Graph
@@ -34,10 +33,11 @@ class Writer(Reader):
     ) -> Graph:
         """Store a graph.
 
-        `edges` is integers of shape [2, E], a pair of lists of keys, or the path of an edge list;
-        a dict of those by `(src, relation, dst)`; or the path of an OGB folder.
+        `edges` is integers of shape [2, E], a pair of lists of keys, or a table with a row for
+        each edge: a file, a list of files, a glob, a folder of parts, a DataFrame, an Arrow table
+        or a dataset. It may also be a dict of those by `(src, relation, dst)`, or an OGB folder.
         """
-        if _inputs.is_path(edges) and Path(edges).is_dir():
+        if _files.is_ogb(edges):
             args = _graph_folder.import_request(edges, options)
         else:
             args = _graph_edges.import_request(edges, options, new=True)
@@ -58,7 +58,7 @@ class Writer(Reader):
         message: str = "",
         **options: Unpack[FileOptions],
     ) -> Tensor:
-        """Store an array, a torch tensor or a file's, with its bits kept unless `dtype` differs.
+        """Store an array, a torch tensor, a table or files, bit for bit unless `dtype` differs.
 
         For a graph's attribute, `by` records that row i belongs to "node" number i or to the "edge"
         with the id i, or that the tensor belongs to the "graph" as a whole.
@@ -108,8 +108,11 @@ class Writer(Reader):
         message: str = "",
         **options: Unpack[FileOptions],
     ) -> Tensor:
-        """Put keyed rows into one tensor. Each shard is a file, or a pair of keys and rows."""
-        shards = [shards] if _inputs.is_path(shards) else shards
+        """Put keyed rows into one tensor. A shard is a path, a table, or a pair (keys, rows)."""
+        if not _files.is_input(shards):
+            shards = list(shards)
+        if _files.is_input(shards):  # paths are listed together, to find their partitions
+            shards = [shards]
         parts = [_shard(shard, f"shard {i}") for i, shard in enumerate(shards)]
         args: dict[str, Any] = {"inputs": [rows for rows, _ in parts]}
         args |= {"keys": [keys for _, keys in parts]}
@@ -182,7 +185,8 @@ class Writer(Reader):
     ) -> Text:
         """Store annotated text as labelled windows.
 
-        `records` is a file, a list of files, or dicts as they would stand in JSON Lines.
+        `records` is a file, a list of files, a glob, a folder of parts, a DataFrame, an Arrow
+        table, a dataset, or dicts as they would stand in JSON Lines.
         `tokenizer` is the path of a tokenizer.json, or a fast tokenizer of Hugging Face.
         """
         args = _text.import_request(records, tokenizer, options)
@@ -237,10 +241,10 @@ def _field(name: str, field: Any) -> dict[str, Any]:
     return {"name": name, "dtype": dtype_name(dtype), "shape": [*map(operator.index, sizes)]}
 
 
-def _shard(shard: Any, name: str) -> tuple[_inputs.Part, _inputs.Part | None]:
-    """Return a file of rows, and a list of their keys unless the file has them."""
-    if _inputs.is_path(shard):
-        return _inputs.of_path(shard), None
+def _shard(shard: Any, name: str) -> tuple[_inputs.Part | dict[str, Any], _inputs.Part | None]:
+    """Return an input of rows, and a list of their keys unless the input has them."""
+    if _files.is_input(shard):
+        return _files.input_of(shard, name), None
     keys, rows = ids(shard[0], name), given(shard[1], name)
     if rows.bits.shape[:1] != (len(keys),):
         raise InvalidError(f"{name} has {len(keys)} keys for rows of shape {[*rows.bits.shape]}")

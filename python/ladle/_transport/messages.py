@@ -58,7 +58,8 @@ class Encoder:
             return self._place(given(value, "an argument"))
         if isinstance(value, Part):
             self._parts.append(value)
-            return {"name": value.name, "part": str(len(self._parts) - 1)}
+            sent = {"name": value.name, "part": str(len(self._parts) - 1)}
+            return {**sent, "partitions": value.partitions} if value.partitions else sent
         if isinstance(value, np.generic) or is_torch(value):
             return value.tolist()
         if isinstance(value, Mapping):
