@@ -80,9 +80,7 @@ func sampleServed(ctx context.Context, c *client.Conn, seeds []int64, opts graph
 		GraphRef: ops.GraphRef{Name: "g"}, Nodes: make([]ops.SeedNodes, 1),
 		Sampling: ops.Sampling{Fanout: opts.Fanout, Seed: &opts.Seed, Threads: 1, NodeFeatures: opts.NodeFeatures},
 	}
-	for _, id := range seeds {
-		req.Nodes[0].IDs = append(req.Nodes[0].IDs, strconv.FormatInt(id, 10))
-	}
+	req.Nodes[0].IDs.Ints = seeds
 	reply, err := client.Call[ops.GraphSampleReply](ctx, c, req)
 	if err != nil {
 		return 0, err

@@ -20,7 +20,9 @@ var graphSampleCommand = command{
 		var req ops.GraphSampleRequest
 		f.byType("nodes", "ID,...", "the seed nodes: indexes, or keys if their type has them", func(nodeType, list string) error {
 			ids, err := parseList(list)
-			req.Nodes = append(req.Nodes, ops.SeedNodes{Type: nodeType, IDs: ids})
+			seeds := ops.SeedNodes{Type: nodeType}
+			seeds.IDs.Texts = ids
+			req.Nodes = append(req.Nodes, seeds)
 			return err
 		})
 		f.sampling(&req.Sampling)

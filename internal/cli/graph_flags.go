@@ -99,7 +99,7 @@ func (f *flags) sampling(s *ops.Sampling) {
 		if !timestamp.IsOneDate(text) {
 			times, err = parseList(text)
 		}
-		s.Times = append(s.Times, times...)
+		s.Times.Texts = append(s.Times.Texts, times...)
 		return err
 	}}, "time", "the time of each seed, or one for all, spelled as in the input (default the seed's own)")
 	f.choice(&s.Strategy, "strategy", "which of the edges up to that time to draw", "uniform", "last")
@@ -126,8 +126,8 @@ func parseFanout(s string) ([]int, error) {
 // or nil, once they are parsed.
 func (f *flags) links() func() (*ops.SeedLinks, error) {
 	var l ops.SeedLinks
-	f.list(&l.Src, "link-src", "ID,...", "the sources of seed links")
-	f.list(&l.Dst, "link-dst", "ID,...", "their destinations")
+	f.list(&l.Src.Texts, "link-src", "ID,...", "the sources of seed links")
+	f.list(&l.Dst.Texts, "link-dst", "ID,...", "their destinations")
 	f.text(&l.Type, "link-type", "SRC:REL:DST", "their edge type, if the graph has several")
 	f.Var(value{placeholder: "AMOUNT", parse: func(s string) (err error) {
 		if l.Negatives, err = strconv.ParseFloat(s, 64); err != nil || l.Negatives < 0 {
@@ -140,7 +140,7 @@ func (f *flags) links() func() (*ops.SeedLinks, error) {
 	f.BoolVar(&l.Exclude, "exclude-links", false, "keep the links and their reverses out of the sample")
 	f.list(&l.ExcludeIn, "exclude-in", "SRC:REL:DST,...", "keep them out of these edge types too")
 	return func() (*ops.SeedLinks, error) {
-		if l.Src == nil || l.Dst == nil {
+		if l.Src.Len() == 0 || l.Dst.Len() == 0 {
 			return nil, cmp.Or(f.needs(false, "--link-dst", "link-src"), f.needs(false, "--link-src", "link-dst"),
 				f.needs(false, "--link-src and --link-dst", "link-type", "negatives", "triplet", "true-negatives", "exclude-links", "exclude-in"))
 		}

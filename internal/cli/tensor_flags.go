@@ -29,7 +29,7 @@ func (f *flags) tensorReading(r *ops.TensorReading) {
 // rowChoice declares the three flags that name rows.
 func (f *flags) rowChoice(c *ops.RowChoice) (file *string) {
 	numbers(f, &c.Rows, "rows", "N,...", "the rows, by number; a negative one counts from the end", parseInts)
-	f.list(&c.Keys, "ids", "KEY,...", "the rows, by the keys that they were merged with")
+	f.list(&c.Keys.Texts, "ids", "KEY,...", "the rows, by the keys that they were merged with")
 	file = new(string)
 	f.text(file, "rows-file", "INPUT", "a file with the rows' numbers")
 	return file

@@ -9,6 +9,7 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/format/timestamp"
+	"github.com/ladle/ladle/internal/service/wire"
 )
 
 // Sampling is what sampling and its benchmark have in common.
@@ -24,7 +25,7 @@ type Sampling struct {
 	Window     string // a length of time, such as 3600 or 7d
 	IgnoreTime bool
 	// Times has a time for each seed, or one for all, spelled as in a file.
-	Times     []string
+	Times     wire.IntsOrTexts
 	DateOrder string
 	// SeedTime has one for each seed instead, as it is stored and as a reply gives it.
 	SeedTime []int64
@@ -87,20 +88,20 @@ func (s Sampling) options(g *graph.Graph) (opts graph.SampleOptions, err error) 
 // seedTimes returns one for each of n seeds, or nil if none was given.
 func (s Sampling) seedTimes(g *graph.Graph, n int) ([]int64, error) {
 	switch {
-	case len(s.SeedTime) > 0 && (len(s.Times) > 0 || len(s.SeedTime) != n):
+	case len(s.SeedTime) > 0 && (s.Times.Len() > 0 || len(s.SeedTime) != n):
 		return nil, invalid("seed_time must have a time for each of the %s, and goes with no other times", plural.Count(n, "seed"))
 	case len(s.SeedTime) > 0:
 		return s.SeedTime, nil
-	case len(s.Times) == 0:
+	case s.Times.Len() == 0:
 		return nil, nil
 	case !g.Clock().Timed:
 		return make([]int64, n), nil // which the graph refuses, saying why
-	case len(s.Times) != 1 && n == 1:
-		return nil, invalid("there are %d seed times for 1 seed", len(s.Times))
-	case len(s.Times) != 1 && len(s.Times) != n:
-		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", len(s.Times), n)
+	case s.Times.Len() != 1 && n == 1:
+		return nil, invalid("there are %d seed times for 1 seed", s.Times.Len())
+	case s.Times.Len() != 1 && s.Times.Len() != n:
+		return nil, invalid("there are %d seed times for %d seeds: give one for each, or one for all", s.Times.Len(), n)
 	}
-	times, err := parseTimes(g, s.Times, s.DateOrder)
+	times, err := parseTimes(clockOf(g), s.Times, s.DateOrder)
 	if err != nil {
 		return nil, err
 	}

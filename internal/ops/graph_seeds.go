@@ -7,14 +7,15 @@ import (
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
 
-// SeedNodes are seeds of one type: keys if it has them, or else decimal indexes.
+// SeedNodes are seeds of one type: keys if it has them, or else indexes.
 type SeedNodes struct {
 	Type string // empty for the graph's only one
-	IDs  []string
+	IDs  wire.IntsOrTexts
 	// Indexes gives the nodes by their numbers instead, even if they have keys.
 	Indexes []int64
 }
@@ -22,7 +23,7 @@ type SeedNodes struct {
 // SeedLinks are seeds for link prediction, with ids as in SeedNodes.
 type SeedLinks struct {
 	Type                   string
-	Src, Dst               []string
+	Src, Dst               wire.IntsOrTexts
 	SrcIndexes, DstIndexes []int64
 	Negatives              float64
 	Triplet, Checked       bool
@@ -60,14 +61,14 @@ func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
 // rejoined undoes the split of "a=b" into a type and an id, where that is a key of
 // the graph's only node type.
 func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
-	if s.Type == "" || len(s.IDs) == 0 {
+	if s.Type == "" || len(s.IDs.Texts) == 0 {
 		return s
 	}
-	key := []string{s.Type + "=" + s.IDs[0]}
+	key := []string{s.Type + "=" + s.IDs.Texts[0]}
 	if _, err := g.Lookup("", key); err != nil {
 		return s
 	}
-	return SeedNodes{IDs: slices.Concat(key, s.IDs[1:]), Indexes: s.Indexes}
+	return SeedNodes{IDs: wire.IntsOrTexts{Texts: slices.Concat(key, s.IDs.Texts[1:])}, Indexes: s.Indexes}
 }
 
 func (req *GraphSampleRequest) links(g *graph.Graph) (graph.Seeds, error) {
@@ -121,22 +122,25 @@ func nodeWeights(given *Array) ([]float32, error) {
 	return tensor.Values[float32](a)
 }
 
-func resolveNodes(g *graph.Graph, name, nodeType string, ids []string, indexes []int64) ([]int64, error) {
+func resolveNodes(g *graph.Graph, name, nodeType string, ids wire.IntsOrTexts, indexes []int64) ([]int64, error) {
 	t, err := g.NodeType(nodeType)
 	if err != nil {
 		return nil, err
 	}
-	if len(indexes) > 0 && len(ids) > 0 {
+	if len(indexes) > 0 && ids.Len() > 0 {
 		return nil, invalid("the seeds must be ids or indexes, not both")
 	}
 	if len(indexes) > 0 {
 		return indexes, nil
 	}
 	if t.Keyed {
-		return g.Lookup(nodeType, ids)
+		return g.Lookup(nodeType, ids.AsTexts())
 	}
-	nodes := make([]int64, len(ids))
-	for i, id := range ids {
+	if ids.Ints != nil {
+		return ids.Ints, nil
+	}
+	nodes := make([]int64, len(ids.Texts))
+	for i, id := range ids.Texts {
 		if nodes[i], err = strconv.ParseInt(strings.TrimSpace(id), 10, 64); err != nil {
 			return nil, errs.New(store.ErrNotFound, "graph %q has no %s %.100q: its %s ids are indexes below %d", name, t.Name, id, t.Name, t.Count)
 		}

@@ -3,18 +3,17 @@ package ops
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/format/timestamp"
+	"github.com/ladle/ladle/internal/service/wire"
 )
 
 // GraphTimesRequest has some times, spelled as a sample takes them.
 type GraphTimesRequest struct {
 	GraphRef
-	Times     []string
+	Times     wire.IntsOrTexts
 	DateOrder string
 }
 
@@ -30,52 +29,89 @@ func GraphTimes(ctx context.Context, call *Call, req GraphTimesRequest) (*GraphT
 		return nil, err
 	}
 	defer release()
-	times, err := parseTimes(g, req.Times, req.DateOrder)
+	times, err := parseTimes(clockOf(g), req.Times, req.DateOrder)
 	return &GraphTimesReply{orEmpty(times)}, err
 }
 
-func parseTimes(g *graph.Graph, texts []string, dateOrder string) (times []int64, err error) {
-	clock := clockOf(g)
-	if texts, err = respellStored(texts, clock); err == nil {
-		times, err = timestamp.ParseAll(texts, timestamp.Order(dateOrder), clock)
+// parseTimes returns seed times as they are stored.
+func parseTimes(clock timestamp.Clock, given wire.IntsOrTexts, dateOrder string) ([]int64, error) {
+	times, whole := wholeNumbers(given)
+	stored, err := findStored(times, whole, clock)
+	if err != nil {
+		return nil, invalid("the seed time: %v", err)
+	}
+
+	var converted []int64
+	if given.Ints != nil {
+		converted, err = timestamp.ConvertAll(without(given.Ints, stored), timestamp.Order(dateOrder), clock)
+	} else {
+		converted, err = timestamp.ParseAll(without(given.Texts, stored), timestamp.Order(dateOrder), clock)
 	}
 	if err != nil {
 		return nil, invalid("the seed time: %v", err)
 	}
+	for i := range times {
+		if !stored[i] {
+			times[i] = converted[0]
+			converted = converted[1:]
+		}
+	}
 	return times, nil
+}
+
+// wholeNumbers reports which items are integers, and returns their values.
+func wholeNumbers(given wire.IntsOrTexts) (numbers []int64, whole []bool) {
+	numbers = make([]int64, given.Len())
+	whole = make([]bool, given.Len())
+	for i, n := range given.Ints {
+		numbers[i], whole[i] = n, true
+	}
+	for i, text := range given.Texts {
+		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+		numbers[i], whole[i] = n, err == nil
+	}
+	return numbers, whole
+}
+
+// without returns the items that are not marked.
+func without[T any](items []T, marked []bool) []T {
+	rest := make([]T, 0, len(items))
+	for i, item := range items {
+		if !marked[i] {
+			rest = append(rest, item)
+		}
+	}
+	return rest
 }
 
 // from1973 is the number of nanoseconds that is out of range in every coarser unit.
 const from1973 = 1e17
 
-// respellStored turns the nanoseconds of a reply into dates. From 1973 on they can mean nothing else.
+// findStored reports which numbers are nanoseconds, as a reply gives them. From 1973 on they can mean nothing else.
 // A graph that has earlier times takes smaller numbers so too, if one of those given is out of range
 // in the graph's unit.
-func respellStored(texts []string, clock timestamp.Clock) ([]string, error) {
+func findStored(numbers []int64, whole []bool, clock timestamp.Clock) ([]bool, error) {
+	stored := make([]bool, len(numbers))
 	if clock.Unit == timestamp.Plain {
-		return texts, nil
+		return stored, nil
 	}
 	// A tick is the nanoseconds in the unit. Milliseconds that are given in error stay below each limit.
 	unit := map[timestamp.Unit]struct{ tick, limit int64 }{
 		timestamp.Date: {1e9, 1e13}, timestamp.Seconds: {1e9, 1e13}, "ms": {1e6, 1e13}, "us": {1e3, 1e16}, "ns": {1, from1973},
 	}[clock.Unit]
 	within := func(n, limit int64) bool { return -limit < n && n < limit }
-	numbers, whole := make([]int64, len(texts)), make([]bool, len(texts))
 	allStored := false
-	for i, text := range texts {
-		n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-		numbers[i], whole[i] = n, err == nil
+	for i, n := range numbers {
 		allStored = allStored || clock.First < from1973 && whole[i] && !within(n, unit.limit)
 	}
-	texts = slices.Clone(texts)
 	for i, n := range numbers {
 		switch {
 		case !whole[i] || within(n, from1973) && !allStored:
 		case within(n, unit.limit) && n%unit.tick != 0 && clock.Last >= from1973:
 			return nil, fmt.Errorf("%d could be in the graph's unit, or in nanoseconds as others of these times are: write it as a date", n)
 		default:
-			texts[i] = SpellTime(n, string(timestamp.Date))
+			stored[i] = true
 		}
 	}
-	return texts, nil
+	return stored, nil
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/timestamp"
+	"github.com/ladle/ladle/internal/service/wire"
 )
 
 func TestStoredTimesCanBeGivenBack(t *testing.T) {
@@ -24,13 +25,13 @@ func TestStoredTimesCanBeGivenBack(t *testing.T) {
 		{timestamp.Clock{Unit: timestamp.Seconds, Last: day}, "1500000001 86400000000000", []int64{1500000001, day}},
 		{timestamp.Clock{Unit: "ms", Last: day}, "86400000", []int64{day}},
 	} {
-		var got []int64
-		texts, err := respellStored(strings.Fields(c.given), c.clock)
-		if err == nil {
-			got, err = timestamp.ParseAll(texts, "", c.clock)
-		}
-		if (err != nil) != (c.want == nil) || err == nil && !slices.Equal(got, c.want) {
-			t.Errorf("%s on %+v gave %v, %v; want %v", c.given, c.clock, got, err, c.want)
+		texts := wire.IntsOrTexts{Texts: strings.Fields(c.given)}
+		ints, _ := wholeNumbers(texts)
+		for _, given := range []wire.IntsOrTexts{texts, {Ints: ints}} {
+			got, err := parseTimes(c.clock, given, "")
+			if (err != nil) != (c.want == nil) || err == nil && !slices.Equal(got, c.want) {
+				t.Errorf("%+v on %+v gave %v, %v; want %v", given, c.clock, got, err, c.want)
+			}
 		}
 	}
 }

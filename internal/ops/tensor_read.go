@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -87,14 +88,14 @@ func (r *TensorShowReply) read(ctx context.Context, call *Call, t *tensor.Tensor
 // A RowChoice names rows in one of three ways.
 type RowChoice struct {
 	Rows     []int64
-	Keys     []string
+	Keys     wire.IntsOrTexts
 	RowsFile *Input // integers in one dimension
 }
 
 func (c RowChoice) rows(ctx context.Context, t *tensor.Tensor) ([]int64, error) {
 	switch {
-	case c.Keys != nil:
-		return t.Find(tensor.Keys{Text: c.Keys})
+	case c.Keys.Ints != nil || c.Keys.Texts != nil:
+		return t.Find(tensor.Keys{Ints: c.Keys.Ints, Text: c.Keys.Texts})
 	case c.RowsFile == nil:
 		return c.Rows, nil
 	}

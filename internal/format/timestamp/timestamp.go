@@ -102,6 +102,21 @@ func ParseAll(texts []string, order Order, clock Clock) ([]int64, error) {
 	return times, nil
 }
 
+// ConvertAll is ParseAll for times that are integers already.
+func ConvertAll(numbers []int64, order Order, clock Clock) ([]int64, error) {
+	c := Column{Order: order, typed: true}
+	c.AddInts(numbers, 0)
+	convert, err := c.Converter(clock)
+	if err != nil {
+		return nil, err
+	}
+	times := make([]int64, len(numbers))
+	for i, n := range numbers {
+		times[i] = convert(n, 0)
+	}
+	return times, nil
+}
+
 // Append adds the shortest spelling that parses back to t under the unit. For Date that is ISO 8601: the day alone at
 // midnight, and otherwise with the time of day in UTC.
 func Append(dst []byte, t int64, unit Unit) []byte {

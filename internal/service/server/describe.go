@@ -52,6 +52,8 @@ func describeType(t reflect.Type, depth int) string {
 		return "value"
 	case "DType", "Time":
 		return "text"
+	case "IntsOrTexts":
+		return "[text]"
 	case "IDRange":
 		return "[int]"
 	case "ByType":

@@ -173,11 +173,7 @@ func (d *Decoder) field(v reflect.Value, i *info, key []byte) {
 // text also takes an integer, as for a version or a node's id.
 func (d *Decoder) text() string {
 	if d.Kind() == Number {
-		n := d.src.scalar()
-		if !n.whole {
-			d.Fail(errors.New("it must be text or a whole number"))
-		}
-		return map[bool]string{true: "-"}[n.negative] + strconv.FormatUint(n.magnitude, 10)
+		return d.decimal(d.src.scalar())
 	}
 	if d.Kind() != Extension && !d.expect(Text) {
 		return ""
@@ -187,6 +183,18 @@ func (d *Decoder) text() string {
 		d.Fail(errors.New("it must be text, not an array"))
 	}
 	return string(text)
+}
+
+// decimal writes a whole number as text.
+func (d *Decoder) decimal(n number) string {
+	if !n.whole {
+		d.Fail(errors.New("it must be text or a whole number"))
+	}
+	digits := strconv.FormatUint(n.magnitude, 10)
+	if n.negative {
+		return "-" + digits
+	}
+	return digits
 }
 
 // bytes reads text as base64.
