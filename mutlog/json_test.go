@@ -49,7 +49,7 @@ func TestJSONErrorsSayWhereAndWhy(t *testing.T) {
 		"-9223372036854775809":   "does not fit",
 		"1e999":                  "too large",
 		"01":                     "leading zero",
-		"1.":                     "a digit",
+		"1.":                     `found "1."`,
 		`"\ud800"`:               "surrogate",
 		`"C:\data"`:              "backslash",
 		"\"\xff\"":               "not UTF-8",

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 
 	"github.com/ladle/ladle/internal/engine/pack"
@@ -9,6 +10,9 @@ import (
 
 // The rows that every commit writes or reads have short cuts past reflection. Each
 // must give what its struct tags do.
+
+// errSlowPath stops a rowReader at a key that it does not handle. pack.Unmarshal then reads the row.
+var errSlowPath = errors.New("the row needs the general decoder")
 
 type rowAppender interface{ appendTo(dst []byte) []byte }
 
@@ -40,23 +44,24 @@ func (r *catalogRow) read(body []byte) bool {
 	var row catalogRow
 	in := pack.NewReader(body)
 	for range in.Map() {
-		switch string(in.ShortString()) {
+		switch string(in.Bytes()) {
 		case "v":
 			row.Since = Version(in.Uint())
 		case "o":
 			row.Object = in.Uint()
 		case "k":
-			row.Kind = Kind(in.ShortString())
+			row.Kind = Kind(in.Bytes())
 		case "s":
 			row.Seq = in.Uint()
 		default:
-			in.Fail()
+			in.Fail(errSlowPath)
 		}
 	}
-	if in.Done() {
-		*r = row
+	if in.End() != nil {
+		return false
 	}
-	return in.Done()
+	*r = row
+	return true
 }
 
 func (r logRow) appendTo(dst []byte) []byte {
@@ -80,27 +85,28 @@ func (r *logRow) read(body []byte) bool {
 	var row logRow
 	in := pack.NewReader(bytes.Clone(body)) // the records' data are parts of it
 	for range in.Map() {
-		switch string(in.ShortString()) {
+		switch string(in.Bytes()) {
 		case "v":
 			row.Version = Version(in.Uint())
 		case "p":
 			row.Parent = in.Uint()
 		case "r":
-			if row.Records != nil { // Unmarshal would merge the two
-				in.Fail()
+			if row.Records != nil { // the key is repeated
+				in.Fail(errSlowPath)
 			}
 			row.Records = make([]envelope, in.Array())
 			for i := range row.Records {
 				row.Records[i].readFrom(&in)
 			}
 		default:
-			in.Fail()
+			in.Fail(errSlowPath)
 		}
 	}
-	if in.Done() {
-		*r = row
+	if in.End() != nil {
+		return false
 	}
-	return in.Done()
+	*r = row
+	return true
 }
 
 func (env envelope) appendTo(dst []byte) []byte {
@@ -119,7 +125,7 @@ func (env envelope) appendTo(dst []byte) []byte {
 
 func (env *envelope) readFrom(in *pack.Reader) {
 	for range in.Map() {
-		switch string(in.ShortString()) {
+		switch string(in.Bytes()) {
 		case "d":
 			env.Data = in.Bytes()
 		case "c":
@@ -128,7 +134,7 @@ func (env *envelope) readFrom(in *pack.Reader) {
 				env.Chunks[i] = in.Uint()
 			}
 		default:
-			in.Fail()
+			in.Fail(errSlowPath)
 		}
 	}
 }

@@ -59,7 +59,7 @@ func TestRowCodecsAgreeWithReflection(t *testing.T) {
 				same(t, readsAlike(t, body, new(logRow), new(logRow)), true)
 				same(t, readsAlike(t, body[:r.IntN(len(body))], new(logRow), new(logRow)), false)
 			case catalogRow:
-				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Gone && !row.Expired && len(row.Kind) < 32)
+				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Gone && !row.Expired)
 			}
 		}
 	}

@@ -35,7 +35,7 @@ type header struct {
 // A record says how a layout differs from the one before. A manifest is the record that
 // follows an empty layout. Its additions take the entry's chunks in the order of the fields.
 type record struct {
-	Header   header     `msgpack:",inline"`
+	Header   header     `msgpack:"Header"`
 	Data     runChange  `msgpack:"data,omitempty"`
 	Keys     runChange  `msgpack:"keys,omitempty"`
 	KeyText  runChange  `msgpack:"key_text,omitempty"`

@@ -2,8 +2,8 @@ package pack
 
 import "encoding/binary"
 
-// The functions here write and read msgpack without reflection, for the few rows
-// that every commit needs. They give the same bytes as Marshal.
+// The functions here write msgpack without reflection, for the rows that every commit writes and for the service's
+// messages. They give the same bytes as Marshal.
 
 // AppendUint appends n in its shortest form.
 func AppendUint(dst []byte, n uint64) []byte {
@@ -37,7 +37,7 @@ func AppendInt(dst []byte, n int64) []byte {
 	return binary.BigEndian.AppendUint64(append(dst, 0xd3), uint64(n))
 }
 
-// appendLength takes the code for a length of 16 bits, which that of 32 follows.
+// appendLength appends a type code and n. code16 is the code for a 16-bit length; the next code is for a 32-bit one.
 func appendLength(dst []byte, code16 byte, n int) []byte {
 	if n < 1<<16 {
 		return binary.BigEndian.AppendUint16(append(dst, code16), uint16(n))
@@ -77,100 +77,11 @@ func AppendArray(dst []byte, n int) []byte {
 // A Map is a map of fewer than 16 keys that is being appended.
 type Map struct{ at int }
 
-// StartMap appends an empty one.
+// StartMap appends an empty map, which Key then extends.
 func StartMap(dst []byte) ([]byte, Map) { return append(dst, 0x80), Map{len(dst)} }
 
-// Key appends a key, which its value must follow.
+// Key appends a key. The caller appends its value next.
 func (m Map) Key(dst []byte, key string) []byte {
 	dst[m.at]++
 	return AppendString(dst, key)
-}
-
-// A Reader reads what the functions above write. Anything else makes it fail, after
-// which it gives zeros.
-type Reader struct {
-	rest   []byte
-	failed bool
-}
-
-// NewReader reads data.
-func NewReader(data []byte) Reader { return Reader{rest: data} }
-
-// Done reports whether everything has been read, without a failure.
-func (r *Reader) Done() bool { return !r.failed && len(r.rest) == 0 }
-
-// Fail gives up.
-func (r *Reader) Fail() { r.rest, r.failed = nil, true }
-
-func (r *Reader) take(n uint64) (taken []byte) {
-	if n > uint64(len(r.rest)) {
-		r.Fail()
-		return nil
-	}
-	taken, r.rest = r.rest[:n:n], r.rest[n:]
-	return taken
-}
-
-func (r *Reader) number(bytes uint64) (n uint64) {
-	for _, b := range r.take(bytes) {
-		n = n<<8 | uint64(b)
-	}
-	return n
-}
-
-// Uint reads an integer that is not negative.
-func (r *Reader) Uint() uint64 {
-	switch code := r.number(1); {
-	case code < 0x80:
-		return code
-	case code >= 0xcc && code <= 0xcf:
-		return r.number(1 << (code - 0xcc))
-	}
-	r.Fail()
-	return 0
-}
-
-// Bytes reads binary data, without copying it.
-func (r *Reader) Bytes() []byte {
-	if code := r.number(1); code >= 0xc4 && code <= 0xc6 {
-		return r.take(r.number(1 << (code - 0xc4)))
-	}
-	r.Fail()
-	return nil
-}
-
-// ShortString reads text of fewer than 32 bytes, without copying it.
-func (r *Reader) ShortString() []byte {
-	if code := r.number(1); code&0xe0 == 0xa0 {
-		return r.take(code & 0x1f)
-	}
-	r.Fail()
-	return nil
-}
-
-// Array reads the length of an array, which is at most the number of bytes left.
-func (r *Reader) Array() int {
-	n := r.number(1)
-	switch {
-	case n&0xf0 == 0x90:
-		n &= 0x0f
-	case n == 0xdc || n == 0xdd:
-		n = r.number(2 << (n - 0xdc))
-	default:
-		r.Fail()
-	}
-	if n > uint64(len(r.rest)) {
-		r.Fail()
-		return 0
-	}
-	return int(n)
-}
-
-// Map reads the length of a map of fewer than 16 keys.
-func (r *Reader) Map() int {
-	if code := r.number(1); code&0xf0 == 0x80 {
-		return int(code & 0x0f)
-	}
-	r.Fail()
-	return 0
 }

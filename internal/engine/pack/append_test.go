@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"testing"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
 
 func wantMarshalled(t *testing.T, got []byte, v any) {
@@ -19,8 +21,11 @@ func TestIntegersAgreeWithMarshal(t *testing.T) {
 			wantMarshalled(t, AppendUint(nil, n), n)
 			wantMarshalled(t, AppendInt(nil, int64(n)), int64(n))
 			wantMarshalled(t, AppendInt(nil, -int64(n)), -int64(n))
-			if r := NewReader(AppendUint(nil, n)); r.Uint() != n || !r.Done() {
+			if r := NewReader(AppendUint(nil, n)); r.Uint() != n || r.End() != nil {
 				t.Fatalf("%d is not read back", n)
+			}
+			if r := NewReader(AppendInt(nil, -int64(n))); r.Int() != -int64(n) || r.End() != nil {
+				t.Fatalf("%d is not read back", -int64(n))
 			}
 		}
 	}
@@ -33,37 +38,48 @@ func TestLengthsAgreeWithMarshal(t *testing.T) {
 		wantMarshalled(t, AppendString(nil, text), text)
 		wantMarshalled(t, AppendBytes(nil, zeros), zeros)
 		wantMarshalled(t, array, make([]int, n))
-		if r := NewReader(AppendBytes(nil, zeros)); len(r.Bytes()) != n || !r.Done() {
+		if r := NewReader(AppendBytes(nil, zeros)); len(r.Bytes()) != n || r.End() != nil {
 			t.Errorf("%d bytes are not read back", n)
 		}
 		if r := NewReader(array); r.Array() != n {
 			t.Errorf("an array of %d is not read back", n)
 		}
-		if r := NewReader(AppendString(nil, text)); (string(r.ShortString()) == text && r.Done()) != (n < 32) {
+		if r := NewReader(AppendString(nil, text)); string(r.Bytes()) != text || r.End() != nil {
 			t.Errorf("text of %d bytes is misread", n)
 		}
 	}
 }
 
-// FuzzReader checks that whatever a Reader accepts means the same to Unmarshal.
+// FuzzReader checks that whatever a Reader accepts means the same to the library.
 func FuzzReader(f *testing.F) {
-	for _, seed := range [][]byte{AppendUint(nil, 1<<40), AppendBytes(nil, []byte("b")), AppendString(nil, "s"), {0xdd, 0xff, 0xff, 0xff, 0xff}} {
-		f.Add(seed)
-	}
+	f.Add(AppendUint(nil, 1<<40))
+	f.Add(AppendBytes(nil, []byte("b")))
+	f.Add(AppendString(nil, "s"))
+	f.Add([]byte{0xdd, 0xff, 0xff, 0xff, 0xff})
+	f.Add([]byte{0xd5, 1, 2, 3})
+	f.Add([]byte{0xc7, 1, 2, 3})
 	f.Fuzz(func(t *testing.T, data []byte) {
-		var n uint64
+		library := func() *msgpack.Decoder { return msgpack.NewDecoder(bytes.NewReader(data)) }
 		r := NewReader(data)
-		if got := r.Uint(); r.Done() && (Unmarshal(data, &n) != nil || n != got) {
-			t.Fatalf("%x is read as %d, not %d", data, got, n)
+		if got := r.Uint(); r.End() == nil {
+			if want, err := library().DecodeUint64(); err != nil || got != want {
+				t.Fatalf("%x is read as %d, not %d", data, got, want)
+			}
 		}
-		for _, read := range []func(*Reader) []byte{(*Reader).Bytes, (*Reader).ShortString} {
-			var want []byte
-			r = NewReader(data)
-			if got := read(&r); r.Done() && (Unmarshal(data, &want) != nil || !bytes.Equal(got, want)) {
+		r = NewReader(data)
+		if got := r.Bytes(); r.End() == nil {
+			if want, err := library().DecodeBytes(); err != nil || !bytes.Equal(got, want) {
 				t.Fatalf("%x is read as %x, not %x", data, got, want)
 			}
 		}
-		if r = NewReader(data); r.Array() > len(data) {
+		r = NewReader(data)
+		if got, code := r.Ext(); r.End() == nil {
+			if want, size, err := library().DecodeExtHeader(); err != nil || int8(code) != want || len(got) != size {
+				t.Fatalf("%x is read as extension %d with %x", data, code, got)
+			}
+		}
+		r = NewReader(data)
+		if r.Array() > len(data) {
 			t.Fatalf("%x gives an array longer than itself", data)
 		}
 	})

@@ -2,7 +2,7 @@ package jsonrec
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"iter"
 	"strconv"
@@ -31,12 +31,28 @@ const (
 type Parser struct {
 	data      []byte
 	at, depth int
+	maxDepth  int  // if it is not MaxDepth
+	lossless  bool // half of a surrogate pair is an error
 	unescaped []byte
 	err       error
 }
 
 // Reset starts on a record.
 func (p *Parser) Reset(record []byte) { *p = Parser{data: record, unescaped: p.unescaped[:0]} }
+
+// ResetLossless is Reset for text that must be kept exactly. Half of a surrogate pair is then an error, and lists and
+// objects may nest maxDepth deep.
+func (p *Parser) ResetLossless(record []byte, maxDepth int) {
+	p.Reset(record)
+	p.maxDepth = maxDepth
+	p.lossless = true
+}
+
+// Offset returns where the next value starts in the record.
+func (p *Parser) Offset() int {
+	p.peek()
+	return p.at
+}
 
 // Fail stops the parser, unless it has stopped already.
 func (p *Parser) Fail(err error) {
@@ -47,16 +63,11 @@ func (p *Parser) Fail(err error) {
 
 // End returns the first error, or one for what has not been read.
 func (p *Parser) End() error {
-	if p.peek(); p.at < len(p.data) {
+	p.peek()
+	if p.at < len(p.data) {
 		p.expected("the end of the record")
 	}
 	return p.err
-}
-
-func (p *Parser) expected(what string) {
-	if p.err == nil {
-		p.Fail(fmt.Errorf("invalid JSON: expected %s, found %s", what, excerpt(p.data[p.at:])))
-	}
 }
 
 func (p *Parser) peek() byte {
@@ -94,8 +105,9 @@ func (p *Parser) open(k Kind, what string) {
 	if !p.take(byte(k)) {
 		p.expected(what)
 	}
-	if p.depth++; p.depth > MaxDepth {
-		p.Fail(fmt.Errorf("lists and objects nest deeper than the limit of %d", MaxDepth))
+	p.depth++
+	if limit := cmp.Or(p.maxDepth, MaxDepth); p.depth > limit {
+		p.Fail(&ParseError{Offset: p.at, Reason: fmt.Sprintf("lists and objects nest deeper than the limit of %d", limit)})
 	}
 }
 
@@ -139,7 +151,7 @@ func (p *Parser) Fields() iter.Seq[[]byte] {
 	}
 }
 
-// Word reads a value of that kind, as it is spelled.
+// Word reads a value of that kind, as it is written.
 func (p *Parser) Word() []byte {
 	p.peek()
 	rest := p.data[p.at:]
@@ -154,7 +166,7 @@ func (p *Parser) Word() []byte {
 		return nil
 	}
 	if size < len(rest) && rest[size-1] == '0' && rest[size]-'0' <= 9 {
-		p.Fail(fmt.Errorf("invalid JSON: the number at %s has a leading zero; remove it, or put an id in quotes", excerpt(rest)))
+		p.syntaxError(p.at, "the number at %s has a leading zero; remove it, or put an id in quotes", excerpt(rest))
 		return nil
 	}
 	p.at += size
@@ -179,18 +191,18 @@ func numberSize(text []byte) (i int) {
 		}
 		return i > from
 	}
-	if take('-', '-'); !take('0', '0') && !digits() || take('.', '.') && !digits() {
+	take('-', '-')
+	if !take('0', '0') && !digits() || take('.', '.') && !digits() {
 		return 0
 	}
 	if take('e', 'E') {
-		if take('+', '-'); !digits() {
+		take('+', '-')
+		if !digits() {
 			return 0
 		}
 	}
 	return i
 }
-
-var errNotUTF8 = errors.New("the text is not UTF-8; save the file as UTF-8")
 
 // Text reads a string, and returns it as UTF-8. Half of a surrogate pair becomes U+FFFD.
 func (p *Parser) Text() []byte {
@@ -198,12 +210,18 @@ func (p *Parser) Text() []byte {
 		p.expected("text in double quotes")
 		return nil
 	}
+	quote := p.at - 1
 	from := len(p.unescaped)
 	for p.err == nil {
 		rest := p.data[p.at:]
 		n := plainSize(rest)
-		if p.at += n; n == len(rest) || rest[n] < ' ' {
-			p.expected("a closing quote")
+		p.at += n
+		if n == len(rest) {
+			p.syntaxError(quote, "the quote is never closed")
+			break
+		}
+		if rest[n] < ' ' {
+			p.syntaxError(p.at, "the text has a raw %q; write it as an escape, or close the quote", rest[n])
 			break
 		}
 		text := rest[:n]
@@ -213,7 +231,8 @@ func (p *Parser) Text() []byte {
 			}
 			continue
 		}
-		if p.at++; len(p.unescaped) > from {
+		p.at++
+		if len(p.unescaped) > from {
 			if !p.keep(text) {
 				break
 			}
@@ -222,7 +241,7 @@ func (p *Parser) Text() []byte {
 		if utf8.Valid(text) {
 			return text
 		}
-		p.Fail(errNotUTF8)
+		p.Fail(&ParseError{Offset: quote, Reason: "the text is not UTF-8; save the file as UTF-8"})
 	}
 	return nil
 }
@@ -258,14 +277,17 @@ func (p *Parser) escape() rune {
 	}
 	c := codeUnit(rest)
 	if c < 0 {
-		p.expected("an escape")
+		p.syntaxError(p.at, `the backslash at %s starts no escape; write \\ for a backslash`, excerpt(rest))
 		return 0
 	}
-	if p.at += 6; !utf16.IsSurrogate(c) {
+	p.at += 6
+	if !utf16.IsSurrogate(c) {
 		return c
 	}
 	if c = utf16.DecodeRune(c, codeUnit(rest[6:])); c != utf8.RuneError {
 		p.at += 6
+	} else if p.lossless {
+		p.syntaxError(p.at-6, "%s is half of a surrogate pair", rest[:6])
 	}
 	return c
 }
@@ -280,7 +302,7 @@ func codeUnit(text []byte) rune {
 	return -1
 }
 
-// Skip reads any value, and returns it as it is spelled.
+// Skip reads any value, and returns it as it is written.
 func (p *Parser) Skip() []byte {
 	kind := p.Kind()
 	from := p.at

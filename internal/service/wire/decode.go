@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -39,23 +40,23 @@ func FromJSON(message []byte) *Decoder {
 }
 
 // FromMsgpack starts on a message.
-func FromMsgpack(message []byte) *Decoder { return &Decoder{src: &packSource{rest: message}} }
+func FromMsgpack(message []byte) *Decoder { return &Decoder{src: &packSource{pack.NewReader(message)}} }
 
 // Kind tells what comes next.
 func (d *Decoder) Kind() Kind { return d.src.kind() }
 
 // End returns the first error, or one for what has not been read.
-func (d *Decoder) End() error { return d.src.end() }
+func (d *Decoder) End() error { return d.src.End() }
 
 // Rest returns what has not been read of a message in msgpack.
-func (d *Decoder) Rest() []byte { return d.src.(*packSource).rest }
+func (d *Decoder) Rest() []byte { return d.src.(*packSource).Rest() }
 
 // Fail stops the decoder, and names the key that it is at.
 func (d *Decoder) Fail(err error) {
 	if len(d.path) > 0 {
 		err = fmt.Errorf("%.200s: %w", bytes.Join(d.path, []byte(".")), err)
 	}
-	d.src.fail(err)
+	d.src.Fail(err)
 }
 
 func (d *Decoder) expect(want Kind) bool {
@@ -100,7 +101,7 @@ func (d *Decoder) grow(bytes uintptr) {
 	d.grown += int64(bytes)
 	if d.grown >= 64<<10 && d.Grow != nil {
 		if err := d.Grow(d.grown); err != nil {
-			d.src.fail(err)
+			d.src.Fail(err)
 		}
 		d.grown = 0
 	}
@@ -276,7 +277,7 @@ func (d *Decoder) list(v reflect.Value) {
 func (d *Decoder) fromArray(v reflect.Value) {
 	a, _ := d.Array()
 	d.grow(uintptr(len(a.Data)) * v.Type().Elem().Size() / uintptr(max(a.DType.Size(), 1)))
-	if d.src.failed() {
+	if d.src.Failed() {
 		return
 	}
 	var err error

@@ -1,13 +1,12 @@
 package wire
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/internal/format/jsonrec"
 )
 
@@ -59,9 +58,10 @@ type source interface {
 	data() (data []byte, ext byte)
 	// each calls fn for each item of a list, or with each key of a map, to read its value.
 	each(fn func(key []byte))
-	fail(error)
-	failed() bool
-	end() error
+
+	Fail(error)
+	Failed() bool
+	End() error
 }
 
 type jsonSource struct{ jsonrec.Parser }
@@ -109,133 +109,64 @@ func (s *jsonSource) each(fn func([]byte)) {
 	}
 }
 
-func (s *jsonSource) fail(err error) { s.Fail(err) }
-func (s *jsonSource) failed() bool   { return s.Failed() }
-func (s *jsonSource) end() error     { return s.End() }
+type packSource struct{ pack.Reader }
 
-type packSource struct {
-	rest  []byte
-	depth int
-	err   error
+var packKinds = [...]Kind{
+	pack.TypeInvalid: Null, // reading it as a null gives the error
+	pack.TypeNil:     Null,
+	pack.TypeBool:    Bool,
+	pack.TypeUint:    Number,
+	pack.TypeInt:     Number,
+	pack.TypeFloat:   Number,
+	pack.TypeString:  Text,
+	pack.TypeBytes:   Bytes,
+	pack.TypeArray:   List,
+	pack.TypeMap:     Map,
+	pack.TypeExt:     Extension,
 }
 
-var errPack = errors.New("the msgpack is cut short or invalid")
-
-func (s *packSource) fail(err error) {
-	s.rest = nil
-	if s.err == nil {
-		s.err = err
-	}
-}
-
-func (s *packSource) failed() bool { return s.err != nil }
-
-func (s *packSource) end() error {
-	if len(s.rest) > 0 {
-		s.fail(errors.New("more follows the msgpack value"))
-	}
-	return s.err
-}
-
-func (s *packSource) take(n uint64) (b []byte) {
-	if n > uint64(len(s.rest)) {
-		s.fail(errPack)
-		return nil
-	}
-	b, s.rest = s.rest[:n:n], s.rest[n:]
-	return b
-}
-
-// uint reads n bytes, the highest first.
-func (s *packSource) uint(n uint64) uint64 {
-	var word [8]byte
-	copy(word[8-n:], s.take(n))
-	return binary.BigEndian.Uint64(word[:])
-}
-
-func (s *packSource) kind() Kind {
-	if len(s.rest) == 0 {
-		return Null
-	}
-	switch c := s.rest[0]; {
-	case c < 0x80, c >= 0xe0, c >= 0xca && c <= 0xd3:
-		return Number
-	case c < 0x90, c >= 0xde:
-		return Map
-	case c < 0xa0, c >= 0xdc:
-		return List
-	case c < 0xc0, c >= 0xd9:
-		return Text
-	case c < 0xc2:
-		return Null
-	case c < 0xc4:
-		return Bool
-	case c < 0xc7:
-		return Bytes
-	}
-	return Extension
-}
+func (s *packSource) kind() Kind { return packKinds[s.Type()] }
 
 func (s *packSource) scalar() number {
-	signed := func(n int64) number { return intNumber(n < 0, uint64(max(n, -n))) }
-	switch c := s.uint(1); {
-	case c < 0x80:
-		return intNumber(false, c)
-	case c >= 0xe0:
-		return signed(int64(int8(c)))
-	case c == 0xc1:
-		s.fail(errPack)
-	case c == 0xc3:
-		return intNumber(false, 1)
-	case c == 0xca:
-		return floatNumber(float64(math.Float32frombits(uint32(s.uint(4)))))
-	case c == 0xcb:
-		return floatNumber(math.Float64frombits(s.uint(8)))
-	case c >= 0xd0:
-		unused := 64 - 8<<(c-0xd0)
-		return signed(int64(s.uint(1<<(c-0xd0))<<unused) >> unused)
-	case c >= 0xcc:
-		return intNumber(false, s.uint(1<<(c-0xcc)))
+	switch s.Type() {
+	case pack.TypeUint:
+		return intNumber(false, s.Uint())
+	case pack.TypeInt:
+		n := s.Int()
+		return intNumber(n < 0, uint64(max(n, -n)))
+	case pack.TypeFloat:
+		return floatNumber(s.Float())
+	case pack.TypeBool:
+		if s.Bool() {
+			return intNumber(false, 1)
+		}
+	default:
+		s.Nil()
 	}
 	return intNumber(false, 0)
 }
 
 func (s *packSource) data() (data []byte, ext byte) {
-	switch c := s.uint(1); {
-	case c < 0xc0:
-		return s.take(c & 31), 0
-	case c >= 0xd9:
-		return s.take(s.uint(1 << (c - 0xd9))), 0
-	case c < 0xc7:
-		return s.take(s.uint(1 << (c - 0xc4))), 0
-	case c >= 0xd4:
-		ext = byte(s.uint(1))
-		return s.take(1 << (c - 0xd4)), ext
-	default:
-		n := s.uint(1 << (c - 0xc7))
-		ext = byte(s.uint(1))
-		return s.take(n), ext
+	if s.Type() == pack.TypeExt {
+		return s.Ext()
 	}
+	return s.Bytes(), 0
 }
 
 func (s *packSource) each(fn func([]byte)) {
-	isMap, c := s.kind() == Map, s.uint(1)
-	n := c & 15
-	if c >= 0xdc {
-		n = s.uint(2 << (c & 1))
-	}
-	s.depth++
-	if s.depth > jsonrec.MaxDepth {
-		s.fail(fmt.Errorf("lists and objects nest deeper than the limit of %d", jsonrec.MaxDepth))
-	}
-	for ; n > 0 && s.err == nil; n-- {
-		var key []byte
-		if isMap && s.kind() != Text {
-			s.fail(errors.New("a key is not text"))
-		} else if isMap {
-			key, _ = s.data()
+	s.Enter()
+	defer s.Leave()
+	if s.Type() == pack.TypeArray {
+		for n := s.Array(); n > 0 && !s.Failed(); n-- {
+			fn(nil)
 		}
-		fn(key)
+		return
 	}
-	s.depth--
+	for n := s.Map(); n > 0 && !s.Failed(); n-- {
+		if s.Type() != pack.TypeString {
+			s.Fail(errors.New("a key is not text"))
+			return
+		}
+		fn(s.Bytes())
+	}
 }
