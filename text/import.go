@@ -9,6 +9,7 @@ import (
 	"iter"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/memory"
@@ -23,6 +24,8 @@ type Options struct {
 	Tokenizer *tokenizer.Tokenizer
 	// Unit is that of the records' offsets.
 	Unit Unit
+	// LineEnds says how the offsets of spans count a line end.
+	LineEnds LineEnds
 	// Append adds to the dataset if it exists. Overwrite replaces any object of that name.
 	Append, Overwrite bool
 
@@ -42,6 +45,7 @@ type job struct {
 	ignored   map[string]bool
 	classes   *classList
 	room      *room
+	tagForms  atomic.Uint32 // a bilou.Form for all tags so far
 }
 
 // Import stores records, in bounded memory, and counts what became of them. An error among the
@@ -52,6 +56,8 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 		return Counts{}, invalid("an import cannot both append and overwrite")
 	case opts.Unit < CodePoints || opts.Unit > Bytes || opts.Workers < 0:
 		return Counts{}, invalid("the unit of offsets is unknown, or the number of workers is negative")
+	case opts.LineEnds < CheckLineEnds || opts.LineEnds > CRLF:
+		return Counts{}, invalid("the way to count line ends is unknown")
 	}
 	exists, err := tx.Exists(name)
 	var old *Dataset
@@ -71,6 +77,9 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 	}
 	w := newWriter(ctx, tx, old)
 	if err := j.run(ctx, records, w); err != nil {
+		return Counts{}, err
+	}
+	if err := j.checkTagForms(); err != nil {
 		return Counts{}, err
 	}
 	if err := w.finish(name, j, exists); err != nil {

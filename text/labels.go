@@ -29,7 +29,8 @@ type labelMap struct {
 	classes []string // by the number that codes have
 	ids     []int64  // by code; -1 if there is none
 	meaning []meaning
-	number  map[string]int // of each class
+	number  map[string]int  // of each class
+	bare    map[string]bool // the labels that are just a class
 }
 
 // A meaning is what a label says.
@@ -43,15 +44,21 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 	if len(names) > maxClasses*int(bilou.Places)+1 {
 		return nil, invalid("there are %d labels; the limit is %d classes", len(names), maxClasses)
 	}
-	m := &labelMap{names: names, ids: []int64{-1, Masked}, number: map[string]int{}}
+	m := &labelMap{names: names, ids: []int64{-1, Masked}, number: map[string]int{}, bare: map[string]bool{}}
 	for _, class := range classes {
 		m.numberOf(class)
 	}
+	lettersAreClasses := formOfLabels(names).Ambiguous()
 	seen := map[meaning]bool{}
 	for id, name := range names {
-		p, class, err := bilou.Parse(name)
-		if len(name) > 2 && name[1] == '-' && strings.IndexByte(bilou.Prefixes, name[0]) >= 0 { // a span's class may have any characters
-			p, class, err = bilou.Place(strings.Index(bilou.Prefixes, name[:1])), name[2:], bilou.CheckClass(name[2:])
+		p, class, form, err := bilou.Parse(name)
+		_, isClass := m.number[name]
+		switch {
+		case len(name) > 2 && name[1] == '-' && strings.IndexByte(bilou.Prefixes, name[0]) >= 0:
+			err = bilou.CheckClass(class) // a span's class may have any characters
+		case form == bilou.ClassOnly, form != 0 && isClass, form&(bilou.Letter|bilou.Suffixed) != 0 && lettersAreClasses:
+			p, class = bilou.Bare, name
+			m.bare[name] = true
 		}
 		if err != nil {
 			return nil, invalid("label %d: %w", id, err)
@@ -73,6 +80,17 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 		return nil, invalid("the labels must have O, for text outside any span")
 	}
 	return m, nil
+}
+
+// formOfLabels passes over the labels that BERT's examples add for padding, special tokens and later pieces.
+func formOfLabels(names []string) (forms bilou.Form) {
+	for _, name := range names {
+		if name != "X" && !strings.EqualFold(name, "PAD") && strings.IndexAny(name, "[<") != 0 {
+			_, _, form := bilou.Split(name)
+			forms |= form
+		}
+	}
+	return forms
 }
 
 func (m *labelMap) numberOf(class string) int {

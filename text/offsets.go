@@ -147,11 +147,20 @@ func (r *ruler) convert(start, end int, u Unit, widens bool) (int, int, error) {
 	return int(table[start]), int(table[end]), nil
 }
 
-// quotes allows for spaces at the ends, and for Label Studio's spelling of a line break.
+// quotes reports whether a range has the characters of a quote. Spaces do not count, since a browser collapses them,
+// and Label Studio writes a line break as a backslash and an n.
 func (r *ruler) quotes(start, end int, quote string) bool {
 	there := r.slice(r.trim(start, end))
-	return there == strings.TrimSpace(quote) || there == strings.TrimSpace(strings.ReplaceAll(quote, `\n`, "\n"))
+	if there == quote {
+		return true
+	}
+	there = withoutSpaces(there)
+	return there == withoutSpaces(quote) || there == withoutSpaces(escapedLineEnds.Replace(quote))
 }
+
+var escapedLineEnds = strings.NewReplacer(`\n`, "", `\r`, "")
+
+func withoutSpaces(text string) string { return strings.Join(strings.Fields(text), "") }
 
 // locate checks a span, and returns it in code points.
 func (r *ruler) locate(s Span, u Unit) (Span, error) {

@@ -46,11 +46,12 @@ func (w *worker) prepare(r *Record) (err error) {
 		return errBlank
 	}
 	w.ruler.reset(r.Text)
-	for _, s := range r.Spans {
-		if s, err = w.ruler.locate(s, w.opts.Unit); err != nil {
-			return err
-		}
-		w.spans = append(w.spans, s)
+	spans := r.Spans
+	if slices.ContainsFunc(spans, isOutside) {
+		spans = slices.DeleteFunc(slices.Clone(spans), isOutside)
+	}
+	if w.spans, err = w.ruler.locateAll(w.spans, spans, w.opts.Unit, w.opts.LineEnds); err != nil {
+		return err
 	}
 	slices.SortFunc(w.spans, compareSpans)
 	if w.tokenizer == nil {
@@ -66,6 +67,9 @@ func (w *worker) prepare(r *Record) (err error) {
 	}
 	return err
 }
+
+// isOutside reports a span of the class O, with which some tools mark the text between entities.
+func isOutside(s Span) bool { return s.Class == "O" || s.Class == "o" }
 
 // compareSpans orders spans by who has the first claim to a token.
 func compareSpans(a, b Span) int {
@@ -84,7 +88,7 @@ func (w *worker) takeWords(r *Record) (err error) {
 		r.Text = strings.Join(r.Words, " ")
 		w.words, _ = findWords(w.words[:0], r.Text, r.Words)
 	}
-	w.spans, err = spansOfTags(w.spans, w.words, r.Tags)
+	w.spans, err = w.spansOfTags(w.spans, w.words, r.Tags)
 	return err
 }
 

@@ -25,11 +25,11 @@ const (
 	maxBatchCells = 1 << 26
 )
 
-// A Span gives a class to the text from Start up to End.
+// A Span gives a class to the text from Start up to End. One of the class O is left out.
 type Span struct {
 	Start, End int
 	Class      string
-	// Text, unless it is empty, must be what lies there.
+	// Text, unless it is empty, must be what lies there, apart from spaces.
 	Text string
 }
 
@@ -44,6 +44,7 @@ type Record struct {
 	Spans []Span
 	// Words are found in Text if it has them all in order, and otherwise joined by spaces. Tags has
 	// O for each, or a class after B-, I-, L- or E-, and U- or S-. A bare class counts as I-.
+	// The letter may also follow the class, or stand alone for the class ENTITY.
 	Words, Tags []string
 	// Tokens are needed if there is no tokenizer. Any at either end that have the offsets 0, 0 are
 	// special, and every window gets them. If all have the Word 0, words are parted by gaps and spaces.

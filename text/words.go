@@ -32,23 +32,43 @@ func findWords(places [][2]int, text string, words []string) (_ [][2]int, found 
 }
 
 // spansOfTags is lenient, as the CoNLL evaluation is: an I- or L- that has nothing to go on with starts a span.
-func spansOfTags(spans []Span, words [][2]int, tags []string) ([]Span, error) {
-	open := false
+func (j *job) spansOfTags(spans []Span, words [][2]int, tags []string) ([]Span, error) {
+	var forms bilou.Form
+	previous := bilou.Outside
 	for i, tag := range tags {
-		p, class, err := bilou.Parse(tag)
+		p, class, form, err := bilou.Parse(tag)
 		if err != nil {
 			return nil, fmt.Errorf("word %d: %w", i+1, err)
 		}
-		switch n := len(spans); {
+		if j.classes.bare[tag] {
+			p, class, form = bilou.Bare, tag, bilou.ClassOnly
+		}
+		open := previous == bilou.Begins || previous == bilou.Inside || previous == bilou.Bare
+		continues := open && p != bilou.Begins && p != bilou.Only
+		switch last := len(spans) - 1; {
 		case p == bilou.Outside:
-		case open && p != bilou.Begins && p != bilou.Only && spans[n-1].Class == class:
-			spans[n-1].End = words[i][1]
+		case continues && spans[last].Class == class:
+			spans[last].End = words[i][1]
+			forms |= form
+		case continues && form&bilou.Letter != 0 && previous != bilou.Bare: // as in B-PER I I
+			spans[last].End = words[i][1]
 		default:
 			spans = append(spans, Span{Start: words[i][0], End: words[i][1], Class: class})
+			forms |= form
 		}
-		open = p == bilou.Begins || p == bilou.Inside || p == bilou.Bare
+		previous = p
 	}
+	j.tagForms.Or(uint32(forms))
 	return spans, nil
+}
+
+// checkTagForms refuses tags that were read as places, if the whole input shows that they may be classes.
+func (j *job) checkTagForms() error {
+	if j.classes.fixed || !bilou.Form(j.tagForms.Load()).Ambiguous() {
+		return nil
+	}
+	return invalid("tags such as S or PER-B may mark a place in a span or be the names of classes; " +
+		"pass ‹labels› with the classes as they are written, or give every tag a prefix such as B-")
 }
 
 // numberByWords gives each token the word in which it starts, or else the next.

@@ -18,7 +18,7 @@ var textImportCommand = command{
 		"and offsets. An append keeps the tokenizer and the settings. FILE is created if it is missing." + severalFiles,
 	example: "ladle text import run.ladle more notes.jsonl --tokenizer tokenizer.json --max-length 16 --overlap 4",
 	setup: func(f *flags) runner {
-		req := ops.TextImportRequest{OffsetUnit: "codepoints"}
+		req := ops.TextImportRequest{OffsetUnit: "codepoints", LineEnds: "check"}
 		var tokenizer, labels string
 		f.text(&tokenizer, "tokenizer", "PATH", "a Hugging Face tokenizer.json, or the folder that has it")
 		count(f, &req.MaxLength, "max-length", 1, "the most tokens in a window, with the special ones (default 512)")
@@ -35,6 +35,7 @@ var textImportCommand = command{
 		var pad int
 		count(f, &pad, "pad-id", 1, "what batches are padded with, if not the tokenizer's own or else 0")
 		f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
+		f.choice(&req.LineEnds, "line-ends", "how the offsets count a line end: as the text has it, as one character or as two", ops.LineEndNames()...)
 		f.textReading(&req.Reading)
 		f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")
 		count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
@@ -69,6 +70,7 @@ func (f *flags) textReading(r *ops.TextReading) {
 	f.text(&r.Class, "class-field", "NAME", "its class")
 	f.text(&r.Words, "words-field", "NAME|N", "a record's words, or their column of CoNLL")
 	f.text(&r.Tags, "tags-field", "NAME|N", "their tags")
+	f.text(&r.Annotator, "annotator", "ID|first|all", "whose spans count where several people have annotated a text")
 	f.list(&r.TagNames, "tag-names", "O,...", "what tags that are integers stand for, if not the labels")
 }
 

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
@@ -30,6 +31,9 @@ func TextFormats() []string { return textfile.Formats() }
 
 // OffsetUnits lists the names of text.Unit, in order.
 func OffsetUnits() []string { return []string{"codepoints", "utf16", "bytes"} }
+
+// LineEndNames lists the names of text.LineEnds, in order.
+func LineEndNames() []string { return []string{"check", "exact", "lf", "crlf"} }
 
 // maxListed is how many bad records a reply lists.
 const maxListed = 1000
@@ -85,6 +89,7 @@ type TextImportRequest struct {
 	LabelsFrom string
 	Reading    TextReading
 	OffsetUnit string
+	LineEnds   string
 	SkipBad    bool
 	Threads    int
 	TempDir    string `wire:"-"`
@@ -133,11 +138,14 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 		reader := textfile.NewReader(req.Reading)
 		opts.Parse = reader.Parse
 		var notes fileNotes
-		counts, err := text.Import(ctx, tx, req.Name, req.records(ctx, reader, &notes), opts)
+		counts, err := text.Import(ctx, tx, req.Name, reader.JoinTasks(req.records(ctx, reader, &notes)), opts)
 		if err != nil {
 			return err
 		}
 		reply.Notes = notes.list()
+		if n := reader.Unannotated(); n > 0 {
+			reply.Notes = append(reply.Notes, "left out "+plural.Count(n, "task")+" without an annotation, counted as rejected")
+		}
 		d, err := text.Open(tx, req.Name)
 		if err == nil {
 			reply.TextCounts, reply.TextSettings = TextCounts(counts), settingsOf(d)
@@ -177,6 +185,10 @@ func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err erro
 	opts = text.Options{Settings: text.Settings(req.TextSettings), Append: req.Append, Overwrite: req.Overwrite, Workers: req.Threads}
 	if opts.Unit = text.Unit(slices.Index(OffsetUnits(), cmp.Or(req.OffsetUnit, "codepoints"))); opts.Unit < 0 {
 		return opts, invalid("the unit of offsets must be one of %s, not %.40q", strings.Join(OffsetUnits(), ", "), req.OffsetUnit)
+	}
+	opts.LineEnds = text.LineEnds(slices.Index(LineEndNames(), cmp.Or(req.LineEnds, "check")))
+	if opts.LineEnds < 0 {
+		return opts, invalid("‹line_ends› must be one of %s, not %.40q", strings.Join(LineEndNames(), ", "), req.LineEnds)
 	}
 	if f := req.Reading.Format; f != "" && !slices.Contains(TextFormats(), f) {
 		return opts, invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), f)

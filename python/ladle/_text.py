@@ -38,6 +38,8 @@ class TextOptions(TypedDict, total=False):
     labels_from: str
     pad_id: int
     offset_unit: str
+    line_ends: str
+    annotator: str | int
     skip_bad: bool
     threads: int
     format: str
@@ -82,6 +84,8 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
         for key in options
         if key.endswith("_field") or key in ("format", "tag_names")
     }
+    if (annotator := args.pop("annotator", None)) is not None:
+        args["reading"]["annotator"] = str(annotator)
     if _inputs.is_path(args.get("labels")):
         args["labels_file"] = _inputs.of_path(args.pop("labels"))
     if _files.is_input(records) and not _tables.is_opaque(records):

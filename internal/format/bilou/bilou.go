@@ -1,4 +1,4 @@
-// Package bilou reads the tags of words, such as B-PER, in the BIO, BILOU and BIOES spellings.
+// Package bilou reads the tags of words, such as B-PER, in the schemes BIO, IOE, BIOES, BILOU and BMES.
 package bilou
 
 import (
@@ -9,6 +9,9 @@ import (
 )
 
 const maxClassBytes = 255
+
+// Unnamed is the class of tags that are only a letter, as in data sets that have one kind of entity.
+const Unnamed = "ENTITY"
 
 // A Place is where in its span a token lies.
 type Place uint32
@@ -27,27 +30,79 @@ const (
 // Prefixes has the letter of each of those four.
 const Prefixes = "BILU"
 
-// Parse splits a tag such as B-PER. The class of O is empty.
-func Parse(tag string) (p Place, class string, err error) {
-	if tag == "O" || tag == "o" {
-		return Outside, "", nil
+// A Form is the way in which a tag is written. The forms of several tags are combined with |.
+type Form uint32
+
+// The forms. The tag O has none.
+const (
+	Prefixed    Form = 1 << iota // B-PER
+	Suffixed                     // PER-B
+	LetterBI                     // B or I
+	OtherLetter                  // M, E, L, S, U or W
+	ClassOnly                    // PER
+
+	Letter = LetterBI | OtherLetter
+)
+
+// Ambiguous reports whether some of the tags have a letter or a suffix that may as well be the name of a class,
+// as S is among POS tags or clothing sizes.
+func (f Form) Ambiguous() bool {
+	if f&Letter != 0 {
+		return f&LetterBI == 0 || f&^Letter != 0
 	}
-	p, class = Bare, tag
-	if len(tag) > 1 && (tag[1] == '-' || tag[1] == '_') {
-		if i := strings.IndexByte("BILUbiluMESmes", tag[0]); i >= 8 {
-			p, class = Inside+Place(i-8)%3, tag[2:]
-		} else if i >= 0 {
-			p, class = Place(i)%Places, tag[2:]
-		}
-	}
-	if strings.ContainsAny(tag, ",|") {
-		return 0, "", fmt.Errorf("the tag %.80q seems to be several; a word can have only one", tag)
-	}
-	if CheckClass(class) != nil || tag == "-" || tag == "_" || tag == "0" {
-		return 0, "", fmt.Errorf("the tag %.80q is neither O nor that of a class, as B-PER is", tag)
-	}
-	return p, class, nil
+	return f&Suffixed != 0 && f&ClassOnly != 0
 }
+
+// placeOf returns the place that a letter of either case stands for, or Bare.
+func placeOf(letter byte) Place {
+	switch letter {
+	case 'B', 'b':
+		return Begins
+	case 'I', 'i', 'M', 'm':
+		return Inside
+	case 'L', 'l', 'E', 'e':
+		return Last
+	case 'U', 'u', 'S', 's', 'W', 'w':
+		return Only
+	}
+	return Bare
+}
+
+func isDash(c byte) bool { return c == '-' || c == '_' }
+
+// Split takes a tag apart, without checking its class.
+func Split(tag string) (p Place, class string, form Form) {
+	n := len(tag)
+	switch {
+	case tag == "O" || tag == "o":
+		return Outside, "", 0
+	case n == 1 && placeOf(tag[0]) != Bare:
+		if strings.ContainsAny(tag, "BIbi") {
+			return placeOf(tag[0]), Unnamed, LetterBI
+		}
+		return placeOf(tag[0]), Unnamed, OtherLetter
+	case n > 1 && isDash(tag[1]) && placeOf(tag[0]) != Bare:
+		return placeOf(tag[0]), tag[2:], Prefixed
+	case n > 2 && isDash(tag[n-2]) && placeOf(tag[n-1]) != Bare:
+		return placeOf(tag[n-1]), tag[:n-2], Suffixed
+	}
+	return Bare, tag, ClassOnly
+}
+
+// Parse is Split for a tag that must be valid.
+func Parse(tag string) (p Place, class string, form Form, err error) {
+	p, class, form = Split(tag)
+	switch {
+	case strings.ContainsAny(tag, ",|"):
+		err = fmt.Errorf("the tag %.80q seems to be several; a word can have only one", tag)
+	case p != Outside && CheckClass(class) != nil, IsPlaceholder(tag):
+		err = fmt.Errorf("the tag %.80q is neither O nor that of a class, as B-PER is", tag)
+	}
+	return p, class, form, err
+}
+
+// IsPlaceholder reports what some files write for O, and others for a tag that is not known.
+func IsPlaceholder(tag string) bool { return tag == "-" || tag == "_" || tag == "0" }
 
 // CheckClass says why a class cannot have a name, if it cannot.
 func CheckClass(class string) error {

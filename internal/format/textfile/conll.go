@@ -18,7 +18,7 @@ import (
 	"github.com/ladle/ladle/text/tokenizer"
 )
 
-// The columns are told from so many lines or bytes.
+// The layout is found from the first lines of a file, up to these limits.
 const sampleLines, sampleBytes = 5000, 4 << 20
 
 // wordBytes is the memory that a word and its tag take besides their line.
@@ -40,6 +40,7 @@ func scanLines(data []byte, atEOF bool) (int, []byte, error) {
 	return i + 1, data[:i], nil
 }
 
+// readCoNLL reads a file that has a word and its tag on each line. Each sentence becomes a record.
 func (s source) readCoNLL(in io.Reader) error {
 	in, err := table.Decode(in)
 	if err != nil {
@@ -53,128 +54,130 @@ func (s source) readCoNLL(in io.Reader) error {
 		sample = append(sample, lines.Text())
 	}
 	c := conll{source: s, line: int64(len(sample))}
-	if err = lines.Err(); err == nil {
+	if lines.Err() == nil {
 		c.line = 0
 		c.layout, err = s.findLayout(sample)
-	}
-	for i := 0; err == nil && i < len(sample); i++ {
-		err = c.add(sample[i])
+		for i := 0; err == nil && i < len(sample); i++ {
+			err = c.add(sample[i])
+		}
 	}
 	for err == nil && lines.Scan() {
 		err = c.add(lines.Text())
 	}
-	if err = cmp.Or(err, lines.Err()); errors.Is(err, bufio.ErrTooLong) {
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
 		return &table.Error{Line: c.line + 1, Err: table.ErrLongLine}
 	}
-	if err != nil {
+	if err := cmp.Or(err, lines.Err()); err != nil {
 		return err
 	}
-	return c.end()
+	return c.endSentence()
 }
 
-// A conll gathers one sentence at a time.
+// A conll gathers the lines of a file into sentences.
 type conll struct {
 	source
 	layout
-	line, first int64
-	sentence    text.Record
-	group       string // the value of the column that numbers the sentences
-	noted       bool   // a sentence has been split despite that column
-	bytes       int
-	meter       memory.Meter
-	bad         error
-	fields      []string
+	line   int64
+	fields []string // of that line
+	number string   // the last value in the column that numbers the sentences
+	noted  bool     // a note has said that a sentence was split despite that column
+
+	// These describe the current sentence.
+	sentence text.Record
+	start    int64 // its first line, or that of its fault
+	fault    error
+	size     int
+	meter    memory.Meter
 }
 
 func (c *conll) add(line string) error {
 	c.line++
-	line = trimMark(line)
+	// Joining two files leaves a byte-order mark at the start of a line. If a separator follows, it is a word.
+	if rest, ok := strings.CutPrefix(line, "\ufeff"); ok && strings.IndexAny(rest, " \t") != 0 {
+		line = rest
+	}
 	c.fields = c.split(c.fields[:0], line)
 	f := c.fields
 	switch {
 	case c.line <= c.skip:
 		return nil
-	case len(f) == 0, strings.HasPrefix(strings.ToUpper(f[0]), "-DOCSTART-"), slices.EqualFunc(f, c.header, strings.EqualFold):
-		return c.end()
+	case len(f) == 0, isDocStart(f), slices.EqualFunc(f, c.header, strings.EqualFold):
+		return c.endSentence()
 	case c.isComment(line, f):
-		if name, id, _ := strings.Cut(line[1:], "="); strings.TrimSpace(name) == "sent_id" && c.sentence.Words == nil {
+		name, id, _ := strings.Cut(line[1:], "=")
+		if strings.TrimSpace(name) == "sent_id" && c.sentence.Words == nil {
 			c.sentence.ID = strings.TrimSpace(id)
 		}
 		return nil
-	case c.ranges && isRange(f[0]):
+	case c.hasRanges && isRange(f[0]):
 		return nil
-	case c.groups < 0 || c.groups >= len(f) || f[c.groups] == "":
-	case plainWhole(f[c.groups]) != c.group:
-		if err := c.end(); err != nil {
+	}
+	switch number := plainWhole(column(f, c.sentences)); {
+	case number == "":
+	case number != c.number:
+		if err := c.endSentence(); err != nil {
 			return err
 		}
-		c.group = plainWhole(f[c.groups])
+		c.number = number
 	case c.sentence.Words == nil && !c.noted:
 		c.noted = true
 		c.note(fmt.Sprintf("line %d starts a sentence, since an empty line or a header is above it, though it has the number of the one before", c.line))
 	}
-	if c.bad == nil {
-		if err := c.meter.Add(len(line) + wordBytes); err != nil {
-			return &table.Error{Line: c.line, Err: err}
-		}
-		c.addWord(f, len(line))
+	if c.fault != nil {
+		return nil
+	}
+	if err := c.meter.Add(len(line) + wordBytes); err != nil {
+		return &table.Error{Line: c.line, Err: err}
+	}
+	c.size += len(line)
+	c.fault = c.addWord(f)
+	if c.fault != nil && c.line == c.firstWord {
+		c.fault = fmt.Errorf("%w; if it is a title or a header, remove the line", c.fault)
+	}
+	if c.start == 0 || c.fault != nil {
+		c.start = c.line
 	}
 	return nil
 }
 
-// trimMark drops the byte-order mark that joining two files leaves at the start of a line, unless it is the whole word.
-func trimMark(line string) string {
-	if rest, ok := strings.CutPrefix(line, "\ufeff"); ok && strings.IndexAny(rest, " \t") != 0 {
-		return rest
+func (c *conll) addWord(f []string) error {
+	switch {
+	case c.size > tokenizer.MaxTextBytes:
+		return fmt.Errorf("the sentence passes the limit of %d MiB; an empty line ends one", tokenizer.MaxTextBytes>>20)
+	case !c.hasColumns(f):
+		return fmt.Errorf("the line has %d columns, but the others have %d", len(f), c.width)
+	case !utf8.ValidString(f[c.words]):
+		return errors.New("the text is not UTF-8; save the file as UTF-8")
 	}
-	return line
+	tag, err := c.readTag(tagIn(f[c.tags]))
+	c.sentence.Words = append(c.sentence.Words, f[c.words])
+	c.sentence.Tags = append(c.sentence.Tags, tag)
+	return err
 }
 
-// isRange reports CoNLL-U's ranges, 1-2, and its empty nodes, 1.1. The number 1.0 is neither.
-func isRange(field string) bool {
-	i := strings.IndexAny(field, "-.")
-	return i > 0 && isNumber(field) && strings.Trim(field[i+1:], "0") != ""
+// readTag interprets a tag in the light of the others in its column.
+func (c *conll) readTag(tag string) (string, error) {
+	_, _, form, err := bilou.Parse(tag)
+	switch {
+	case c.numberedTags && isNumber(tag):
+		return numberedTag(tag, c.opts.TagNames)
+	case tag == "0", bilou.IsPlaceholder(tag) && !c.hasO:
+		return "O", nil
+	case err != nil:
+		return "", err
+	case c.placedTags && form == bilou.ClassOnly:
+		return "", fmt.Errorf("the tag %s lacks the B- or I- that the others have", table.Quote(tag))
+	case c.classTags && form&(bilou.Letter|bilou.Suffixed) != 0:
+		return "I-" + tag, nil // a class that only looks like a place, such as the POS tag S
+	}
+	return tag, nil
 }
 
-func (c *conll) addWord(f []string, size int) {
-	if c.sentence.Words == nil {
-		c.first = c.line
-	}
-	word, tag, err := c.read(f)
-	if c.bytes += size; c.bytes > tokenizer.MaxTextBytes {
-		err = fmt.Errorf("the sentence passes the limit of %d MiB; an empty line ends one", tokenizer.MaxTextBytes>>20)
-	}
-	if c.sentence.Words, c.sentence.Tags = append(c.sentence.Words, word), append(c.sentence.Tags, tag); err != nil {
-		if c.bad, c.first = err, c.line; c.line == c.top {
-			c.bad = fmt.Errorf("%w; if it is a title or a header, remove the line", err)
-		}
-	}
-}
-
-func (c *conll) read(f []string) (word, tag string, err error) {
-	// Only spaces leave it open which column one more belongs to.
-	if len(f) <= max(c.words, c.tags) || c.separator == ' ' && len(f) != c.width {
-		return "", "", fmt.Errorf("the line has %d columns, but the others have %d", len(f), c.width)
-	}
-	word, tag = f[c.words], tagIn(f[c.tags])
-	if !utf8.ValidString(word) {
-		return "", "", errors.New("the text is not UTF-8; save the file as UTF-8")
-	}
-	if c.numbered && isNumber(tag) {
-		tag, err = numberedTag(tag, c.opts.TagNames)
-		return word, tag, err
-	}
-	if _, _, err = bilou.Parse(tag); err == nil && c.prefixed && !isTag(tag) {
-		err = fmt.Errorf("the tag %s lacks the B- or I- that the others have", table.Quote(tag))
-	}
-	return word, tag, err
-}
-
-func (c *conll) end() (err error) {
-	if c.sentence.Words != nil {
-		err = c.give(c.sentence, c.first, c.bad)
+func (c *conll) endSentence() (err error) {
+	if c.start > 0 {
+		err = c.give(c.sentence, c.start, c.fault)
 		c.sentence = text.Record{}
 	}
-	c.bad, c.bytes, c.meter = nil, 0, memory.Meter{}
+	c.start, c.fault, c.size, c.meter = 0, nil, 0, memory.Meter{}
 	return err
 }

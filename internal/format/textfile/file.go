@@ -9,6 +9,7 @@ import (
 	"io"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/jsonrec"
@@ -29,6 +30,8 @@ type Options struct {
 	Start, End, Class string
 	// TagNames has the tags that integers stand for.
 	TagNames []string
+	// Annotator chooses among the annotations of a text: an annotator's id or address, "first" or "all".
+	Annotator string
 	// Tokens says that the records' own ids and offsets are wanted.
 	Tokens bool
 }
@@ -37,6 +40,7 @@ type Options struct {
 type Reader struct {
 	opts         Options
 	record, span map[string]key
+	unannotated  atomic.Int64
 }
 
 // NewReader returns one.

@@ -11,9 +11,7 @@ import (
 // LabelLines reads a label on each line. It refuses a title or a header, which would shift the id of every label.
 func LabelLines(content string) (labels []string, err error) {
 	for line := range strings.FieldsFuncSeq(content, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = strings.TrimSpace(strings.TrimRight(line, ",; \t")); isQuoted(line) {
-			line = unescapeQuotes.Replace(line[1 : len(line)-1])
-		}
+		line = unquote(strings.TrimSpace(strings.TrimRight(line, ",; \t")))
 		if line != "" {
 			labels = append(labels, line)
 		}
@@ -22,7 +20,7 @@ func LabelLines(content string) (labels []string, err error) {
 		return labels, nil
 	}
 	hasPrefixes := slices.ContainsFunc(labels, func(label string) bool { return len(label) > 1 && isTag(label) })
-	if first := labels[0]; isTagsName(first) || hasPrefixes && first != strings.ToUpper(first) && first[0] != '<' {
+	if first := labels[0]; slices.Contains(tagsNames, table.Squeeze(first)) || hasPrefixes && first != strings.ToUpper(first) && first[0] != '<' {
 		return nil, fmt.Errorf("%s looks like a title or a header; remove the line, or write a JSON list if it is a label", table.Quote(first))
 	}
 	return labels, nil

@@ -2,127 +2,143 @@ package textfile
 
 import (
 	"bytes"
-	"errors"
+	"iter"
+	"slices"
 
-	"github.com/ladle/ladle/internal/format/jsonrec"
 	"github.com/ladle/ladle/text"
 )
 
-// spans appends those of a list, of an object that has a list for each field, or of JSON within text.
-func (p *parser) spans(all []text.Span, json []byte, depth int) []text.Span {
-	if isNothing(json) {
-		return all
-	}
-	if depth > 3 {
-		p.fail("the spans lie too deep in other lists")
-		return all
-	}
-	p.read(json, "the spans", func(in *jsonrec.Parser) {
-		switch in.Kind() {
-		case jsonrec.Text:
-			all = p.spans(all, bytes.TrimSpace(in.Text()), depth+1)
-		case jsonrec.Object:
-			all = p.columns(all, in)
+// spans reads a record's spans. They may come from several annotators, as in Label Studio and the old doccano.
+func (p *parser) spans(v value) []text.Span {
+	var all []annotation
+	cancelled := false
+	for f := range p.spanFields(v) {
+		by := p.annotator(f[roleAnnotator].value)
+		switch {
+		case string(f[roleCancelled].value) == "true":
+			cancelled = true
+		case f[roleResult].value != nil:
+			all = append(all, annotation{by, p.regions(f[roleResult].value), string(f[roleTruth].value) == "true"})
 		default:
-			annotated, cancelled := false, false
-			for range in.Items() {
-				var f fields
-				if in.Kind() == jsonrec.List {
-					tuple(in, &f)
-				} else {
-					gather(in, &f, p.span, roleValue)
-				}
-				switch {
-				case f[roleResult].json == nil:
-					all = p.addSpan(all, &f, depth > 0)
-				case !annotated && string(f[roleCancelled].json) != "true": // Label Studio has one for each annotator
-					all, annotated = p.spans(all, f[roleResult].json, depth+1), true
-				default:
-					cancelled = true
-				}
+			i := slices.IndexFunc(all[:min(len(all), maxAnnotators)], func(a annotation) bool { return a.by == by })
+			if i < 0 {
+				i = len(all)
+				all = append(all, annotation{by: by})
 			}
-			if cancelled && !annotated {
-				p.fail("%w", text.ErrRejected)
-			}
-		}
-	})
-	return all
-}
-
-// tuple reads a start, an end and a class.
-func tuple(in *jsonrec.Parser, f *fields) {
-	order := [...]role{roleStart, roleEnd, roleClass, roleNone}
-	for i := range in.Items() {
-		f.set(key{role: order[min(i, len(order)-1)]}, in.Skip())
-	}
-}
-
-func (p *parser) columns(all []text.Span, in *jsonrec.Parser) []text.Span {
-	var rows []fields
-	n := -1
-	for name := range in.Fields() {
-		k, count := lookUp(p.span, name), 0
-		if json := in.Skip(); k.role == roleNone && !isNothing(json) && json[0] == '[' && bytes.Contains(json, []byte("{")) {
-			all = p.spans(all, json, 3) // one of spaCy's groups
-		} else if k.role != roleNone && !isNothing(json) {
-			p.read(json, "the spans", func(in *jsonrec.Parser) {
-				for i := range in.Items() {
-					if count++; i == len(rows) {
-						rows = append(rows, fields{})
-					}
-					rows[i].set(k, in.Skip())
-				}
-			})
-			if n >= 0 && count != n {
-				in.Fail(errors.New("their fields have unequal lengths"))
-			}
-			n = count
+			all[i].spans = p.addSpan(all[i].spans, f)
 		}
 	}
-	for i := range rows {
-		all = p.addSpan(all, &rows[i], false)
+	if all == nil && !cancelled {
+		return nil
 	}
-	return all
+	return p.choose(all)
 }
 
-// addSpan passes over Label Studio's relations and choices, which come among its results.
-func (p *parser) addSpan(all []text.Span, f *fields, mixed bool) []text.Span {
-	if mixed && f.has(roleType) && !f.has(roleStart) && !f.has(rolePosition) || mixed && string(f[roleType].json) == `"textarea"` {
-		return all
+// spanFields gives the fields of each item of a list. The list may be written within a text, or by column, as an
+// object that has a list for each field. What it gives lasts until the next item.
+func (p *parser) spanFields(v value) iter.Seq[*fields] {
+	const what = "the spans"
+	if v.kind() == '"' {
+		v = bytes.TrimSpace([]byte(p.word(v, what)))
 	}
-	if string(f[roleAnswer].json) == `"reject"` {
+	return func(yield func(*fields) bool) {
+		lists := []value{v}
+		var columns [roles][]value
+		var f fields
+		rows := 0
+		if v.kind() == '{' {
+			lists, rows = p.columns(v, &columns)
+		}
+		for i := range rows {
+			f = fields{}
+			for role, column := range columns {
+				if column != nil {
+					f[role].value = column[i]
+				}
+			}
+			if !yield(&f) {
+				return
+			}
+		}
+		for _, list := range lists {
+			for _, item := range p.items(list, what) {
+				p.readSpanFields(&f, item)
+				if !yield(&f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// columns splits an object of lists by role. It also returns any other lists of objects, which are spaCy's groups.
+func (p *parser) columns(v value, columns *[roles][]value) (groups []value, rows int) {
+	var f fields
+	for k, list := range p.members(v, p.span, "the spans") {
+		if k.role != roleNone {
+			f.set(k, list)
+		} else if list.itemKind() == '{' {
+			groups = append(groups, list)
+		}
+	}
+	for role := range f {
+		for _, item := range p.items(f[role].value, "the spans") {
+			columns[role] = append(columns[role], item)
+		}
+		if n := len(columns[role]); n > 0 && rows > 0 && n != rows {
+			p.fail("the spans: their fields have unequal lengths")
+			return nil, 0
+		}
+		rows = max(rows, len(columns[role]))
+	}
+	return groups, rows
+}
+
+// readSpanFields reads an object, or a list of a start, an end and a class.
+func (p *parser) readSpanFields(f *fields, item value) {
+	*f = fields{}
+	if item.kind() == '[' {
+		for i, v := range p.items(item, "the spans") {
+			f[[...]role{roleStart, roleEnd, roleClass, roleNone}[min(i, 3)]].value = v
+		}
+		return
+	}
+	p.gather(f, item, p.span, "the spans")
+	if inner := f[roleValue].value; inner.kind() == '{' {
+		p.gather(f, inner, p.span, "the spans")
+	}
+}
+
+// addSpan appends a span for each of the classes that it has.
+func (p *parser) addSpan(all []text.Span, f *fields) []text.Span {
+	if string(f[roleAnswer].value) == `"reject"` {
 		return all
 	}
 	var s text.Span
-	if position := p.integers(f[rolePosition].json, "a span's position", false); len(position) == 2 && !f.has(roleStart) {
+	if !f[roleStart].isEmpty() && !f[roleEnd].isEmpty() {
+		s.Start = p.integer(f[roleStart].value, "a span's start")
+		s.End = p.integer(f[roleEnd].value, "a span's end")
+	} else if position := p.integers(f[rolePosition].value, "a span's position"); len(position) == 2 {
 		s.Start, s.End = position[0], position[1]
-	} else if f.has(roleStart) && f.has(roleEnd) {
-		p.read(f[roleStart].json, "a span's start", func(in *jsonrec.Parser) { s.Start = integerOf(in, false) })
-		p.read(f[roleEnd].json, "a span's end", func(in *jsonrec.Parser) { s.End = integerOf(in, false) })
 	} else {
 		p.fail("span %d has no start and end; ‹start_field› and ‹end_field› name them", len(all)+1)
 	}
-	for _, r := range [...]role{roleValue, roleQuote} {
-		if json := f[r].json; len(json) > 0 && json[0] == '"' {
-			s.Text = p.word(json, "a span's text")
+	for _, role := range [...]role{roleValue, roleQuote} {
+		if f[role].kind() == '"' {
+			s.Text = p.word(f[role].value, "a span's text")
 		}
 	}
-	class := f[roleClass].json
-	if isNothing(class) && !mixed {
-		class = f[roleType].json
-	}
-	switch {
-	case isNothing(class):
+	f.set(key{role: roleClass, rank: len(p.span)}, f[roleType].value)
+	classes := f[roleClass].value
+	if classes.isEmpty() {
 		p.fail("span %d has no class; ‹class_field› names it", len(all)+1)
-	case class[0] == '[':
-		p.read(class, "a span's classes", func(in *jsonrec.Parser) {
-			for range in.Items() {
-				s.Class = wordOf(in)
-				all = append(all, s)
-			}
-		})
-	default:
-		s.Class = p.word(class, "a span's class")
+	}
+	if classes.kind() != '[' {
+		s.Class = p.word(classes, "a span's class")
+		return append(all, s)
+	}
+	for _, class := range p.items(classes, "a span's classes") {
+		s.Class = p.word(class, "a span's classes")
 		all = append(all, s)
 	}
 	return all

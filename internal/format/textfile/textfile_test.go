@@ -21,7 +21,10 @@ func read(t testing.TB, content string, opts Options) string {
 	defer in.Close()
 	var parts []string
 	r := NewReader(opts)
-	err = r.Read(in, "f", func(note string) { parts = append(parts, "("+note+")") }, func(one text.Record, err error) bool {
+	records := func(yield func(text.Record, error) bool) {
+		err = r.Read(in, "f", func(note string) { parts = append(parts, "("+note+")") }, yield)
+	}
+	for one, err := range r.JoinTasks(records) {
 		if one.Raw != nil && err == nil {
 			if err = r.Parse(&one); err != nil {
 				err = fmt.Errorf("f:%d: %w", one.Line, err)
@@ -37,8 +40,7 @@ func read(t testing.TB, content string, opts Options) string {
 		if parts = append(parts, spelled); err != nil {
 			parts[len(parts)-1] = err.Error()
 		}
-		return true
-	})
+	}
 	if err != nil {
 		parts = append(parts, err.Error())
 	}
@@ -59,10 +61,16 @@ var spanForms = []string{
 	`{"id": 1, "data": "to Oslo", "label": [[3, 7, "P"]]}`,
 	`{"text": "to Oslo", "entities": [{"id": 0, "label": "P", "start_offset": 3, "end_offset": 7}], "relations": []}`,
 	`[{"annotations": [{"was_cancelled": true, "result": []}, {"result": [{"type": "labels", "value": {"start": 3, "end": 7, "text": "Oslo", "labels": ["P"]}},
-		{"type": "relation", "labels": ["R"]}, {"type": "choices", "value": {"choices": ["x"]}}]}, {"result": [{"value": {"start": 0, "end": 2, "labels": ["Q"]}}]}],
+		{"type": "relation", "labels": ["R"]}, {"type": "choices", "value": {"choices": ["x"]}}]}, {"result": [{"value": {"start": 3, "end": 7, "labels": ["P"]}}]}],
 		"data": {"text": "to Oslo"}}]`,
 	`[{"text": "to Oslo", "label": [{"start": 3, "end": 7, "text": "Oslo", "labels": ["P"]}]}]`,
 	`[{"full_text": "to Oslo", "spans": [{"entity_type": "P", "entity_value": "Oslo", "start_position": 3, "end_position": 7}]}]`,
+	`{"completions": [{"skipped": true, "result": []}, {"result": [{"value": {"start": 3, "end": 7, "labels": ["P"]}}]}], "data": {"ner": "to Oslo"}}`,
+	`{"data": {"text": "to Oslo", "entities": [[0, 2, "Q"]]}, "predictions": [{"result": [{"value": {"start": 0, "end": 2, "labels": ["Q"]}}]}],
+		"annotations": [{"result": [{"value": {"start": 3, "end": 7, "labels": ["P"]}}, {"type": "choices", "value": {"start": 3, "end": 7, "choices": ["x"]}}]}]}`,
+	`{"data": {"text": "to Oslo"}, "annotations": [{"result": []}, {"ground_truth": true, "result": [{"value": {"start": 3, "end": 7, "labels": ["P"]}}]}]}`,
+	`{"data": {"text": "to Oslo", "spans": [[3, 7, "P"]]}}`, `{"text": "to Oslo", "ner": [{"start": 3, "end": 7, "labels": ["P"]}]}`,
+	`{"text": "to Oslo", "annotations": [{"label": "P", "start_offset": 3, "end_offset": 7, "user": 1}, {"label": "P", "start_offset": 3, "end_offset": 7, "user": 2}]}`,
 	`{"text": "to Oslo", "spans": {"start": [3], "end": [7], "type": ["P"]}}`,
 	`{"text": "to Oslo", "fragments": "[{\"category\": \"P\", \"position\": [3, 7]}]"}`,
 }
@@ -81,7 +89,12 @@ var wordForms = []string{
 	"# sent_id = a\n# text = to O\n1\tto\tO\t-\n2\tOslo\tB-P\t-\n\n1\t#\tO\t-\n",
 	"1-2\ttoOslo\t_\t_\n1\tto\t_\tNER=O\n2\tOslo\t_\tSpaceAfter=No|NER=B-P\n\n1\t#\t_\tNER=O\n",
 	"tag\tword\nO\tto\nB-P\tOslo\n\nO\t#\n", "\"to\"\t\"O\"\n\"Oslo\"\t\"B-P\"\n\n\"#\"\t\"O\"\n",
-	"1\tto\tO\n1\tOslo\tB-P\n2\t#\tO\n", "word sentiment tag\nto a O\nOslo b P-B\n\n# a O\n",
+	"O to\nB-P Oslo\n\nO #\n", "1 O to\n2 B-P Oslo\n\n1 O #\n", "to 0\nOslo B-P\n\n# 0\n", "to\t_\nOslo\tB-P\n\n#\t_\n", "1\tto\t-\n2\tOslo\tB-P\n\n1\t#\t-\n",
+	"to O O\nOslo O B-P\n\n# O O\n", "#\thttp://example.org\t[2009]\n1\tto\tO\tO\n2\tOslo\tB-P\tO\n\n1\t#\tO\tO\n",
+	"-DOCSTART- -X- O\nto -X- _ O\nOslo -X- _ B-P\n\n# -X- _ O\n", "to zu APPR I-PC O\nOslo Oslo NE I-NC B-P\n\n# # XY I-NC O\n",
+	"1\tto\tCase=Acc\t_\n2\tOslo\t_\tname=B-P\n\n1\t#\t_\tSpaceAfter=No\n",
+	`{"tokens": ["to", "Oslo"], "tags": ["0", "B-P"]}` + "\n" + `{"tokens": ["#"], "tags": ["0"]}`,
+	"1\tto\tO\n1\tOslo\tB-P\n2\t#\tO\n", "word sentiment tag\nto a O\nOslo b B-P\n\n# a O\n",
 	"Word;Tag\nto;O\n\"Oslo\";B-P\n;\n#;O\n", "Sentence #,Word,POS,Tag\nSentence: 1,to,TO,O\n,Oslo,NNP,B-P\nSentence: 2,#,SYM,O\n",
 	"\xff\xfet\x00o\x00 \x00O\x00\n\x00O\x00s\x00l\x00o\x00 \x00B\x00-\x00P\x00\n\x00\n\x00#\x00 \x00O\x00",
 	`{"tokens": ["to", "Oslo"], "ner_tags": [0, 1]}` + "\n\n" + `{"words": ["#"], "labels": ["O"]}`, "to 0\nOslo 1\n\n# 0\n",
@@ -108,6 +121,13 @@ func TestFaultsAndChoices(t *testing.T) {
 		{"a O\n\xe9 O\n", Options{}, "f:2: the text is not UTF-8"},
 		{"Der ART O\nText NE B-ORG\n", Options{}, "[Der Text] [O B-ORG]"},
 		{`{"data": {"text": "a"}, "annotations": [{"was_cancelled": true, "result": []}]}`, Options{}, "rejected"},
+		{"I O\n", Options{}, "[I] [O]"},
+		{"I O\nhave O\nflu B\n", Options{}, "[I have flu] [O O B]"},
+		{"a B\nb E\nc S\nd B\ne M\nf E\n", Options{}, "[a b c d e f] [B E S B M E]"},
+		{"a NN\nb S\nc VB\n", Options{Tags: "2"}, "[a b c] [NN I-S VB]"},
+		{"a O\nb _\nc B-X\n", Options{}, `f:2: the tag "_" is neither O`},
+		{"a 0\nb 1\n", Options{Tags: "2"}, "they are numbers"},
+		{"a -X- _ O\n -X- _ O\nb -X- _ B-Job title\n", Options{}, "[a  b] [O O B-Job title]"},
 		{"a PER\nb O\n", Options{}, "[a b] [PER O]"},
 		{"Export of today\n\na\tO\nb\tB-X\nc\tB-X\n", Options{}, "(skipped the text above line 2); [a b c]"},
 		{"a B-X B-Y\n", Options{}, "‹tags_field=3› takes the next that has some); [a] [B-X]"},
@@ -130,6 +150,43 @@ func TestFaultsAndChoices(t *testing.T) {
 		if got := read(t, c.content, c.opts); !strings.Contains(got, c.want) {
 			t.Errorf("%q: got %s, want %s", c.content, got, c.want)
 		}
+	}
+}
+
+func TestAnnotators(t *testing.T) {
+	const (
+		p, q   = `{"start": 0, "end": 1, "labels": ["P"]}`, `{"start": 2, "end": 3, "labels": ["Q"]}`
+		task   = `{"data": {"text": "a b"}, "annotations": [{"completed_by": 1, "result": [{"value": ` + p + `}]}, {"completed_by": {"id": 2, "email": "bo@example.org"}, "result": [{"value": ` + q + `}]}]}`
+		old    = `{"text": "a b", "annotations": [{"label": "P", "start_offset": 0, "end_offset": 1, "user": 1}, {"label": "Q", "start_offset": 2, "end_offset": 3, "user": 2}]}`
+		flat   = `{"text": "a b", "id": 7, "lead_time": 1.5, "annotation_id": 1, "annotator": 1, "things": [` + p + "]}\n"
+		second = `{"text": "a b", "id": 7, "lead_time": 1.5, "annotation_id": 2, "annotator": 2, "things": [` + q + "]}\n"
+	)
+	for _, content := range []string{task, old, flat + second} {
+		for annotator, want := range map[string]string{
+			"": `f:1: the annotators "1" and "2" disagree`, "first": "a b[] [] 0-1:P", "2": "a b[] [] 2-3:Q", "all": "a b[] [] 0-1:P 2-3:Q", "3": "f:1: the record was rejected",
+		} {
+			if got, _, _ := strings.Cut(read(t, content, Options{Annotator: annotator}), "; pass"); got != want {
+				t.Errorf("%s by %q: got %s, want %s", content, annotator, got, want)
+			}
+		}
+	}
+	for content, want := range map[string]string{
+		flat + flat + `{"text": "c"}`:                                                    "a b[] [] 0-1:P; c[] []",
+		flat + strings.Replace(second, "7", "8", 1):                                      "a b[] [] 0-1:P; a b[] [] 2-3:Q",
+		`{"text": "a", "annotation_id": 1, "annotator": 1, "lead_time": 2}`:              "a[] []",
+		`{"text": "a", "annotation_id": null, "annotator": null, "lead_time": null}`:     "f:1: the record was rejected",
+		`{"data": {"text": "a"}, "annotations": []}`:                                     "f:1: the record was rejected",
+		`{"data": {"text": "a"}, "completions": []}`:                                     "f:1: the record was rejected",
+		`{"data": {"text": "a b"}, "predictions": [{"result": [{"value": ` + p + `}]}]}`: "f:1: the record was rejected",
+		`{"data": {"text": "a"}, "annotations": [{"result": []}]}`:                       "a[] []",
+		`{"text": "a", "annotations": []}`:                                               "a[] []",
+	} {
+		if got := read(t, content, Options{}); got != want {
+			t.Errorf("%s: got %s, want %s", content, got, want)
+		}
+	}
+	if got := read(t, task, Options{Annotator: "bo@example.org"}); got != "a b[] [] 2-3:Q" {
+		t.Errorf("by address: got %s", got)
 	}
 }
 
