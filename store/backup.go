@@ -16,11 +16,11 @@ import (
 
 // BackupOptions are the settings of DB.Backup and Snapshot.Fork.
 type BackupOptions struct {
-	// Overwrite replaces a file at the path, unless a process has it open as a
-	// Ladle file. Otherwise one that is there is ErrExists.
+	// Overwrite replaces a file at the path, unless a process has it open as a Ladle file. Without it an existing
+	// file is ErrExists.
 	Overwrite bool
-	// Salvage copies what is sound of a damaged file. In the copy an object is absent from the
-	// versions at which it was not whole. It is not for a Fork.
+	// Salvage copies the sound parts of a damaged file. The copy lacks an object at the versions where the object
+	// was damaged. Fork does not accept it.
 	Salvage bool
 	// Verify lets a salvage keep an object whose damaged chunks it no longer reads. Without
 	// it such an object is left out.
@@ -32,7 +32,7 @@ type Copy struct {
 	Head     Version
 	Versions int64
 	Bytes    int64
-	// Lost has the objects that a salvage has left out, and Notes what else it could not find.
+	// Lost lists the objects that a salvage left out. Notes describes anything else that it could not recover.
 	Lost  []Loss
 	Notes []string
 	// EndsEarly says that a salvage lacks, or may lack, the newest versions of the damaged file.
@@ -49,8 +49,8 @@ func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy
 	return db.copyTo(ctx, path, opts, func(*copier) error { return nil })
 }
 
-// Fork is Backup for the snapshot's version alone, with the tags that name it. The
-// version keeps its number, and gives the same batches.
+// Fork is like Backup, but copies only the snapshot's version and the tags that name it. The version keeps its
+// number, and gives the same batches.
 func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
 	if opts.Salvage {
 		return Copy{}, errs.New(ErrInvalid, "a salvage takes the whole file, not one version")
@@ -63,20 +63,21 @@ func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (C
 	return s.db.copyTo(ctx, path, opts, func(c *copier) error {
 		c.state.Head = s.version
 		c.kept = &keptSet{Floor: s.version}
-		c.retrace = true
+		c.dropUnneeded = true
 		c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version != s.version })
 		return s.db.view(func(tx *bolt.Tx) error {
 			st, err := stateOf(tx)
 			if err != nil {
 				return err
 			}
-			return s.db.checkWhole(tx, st, s.version)
+			return s.db.checkNoneExpired(tx, st, s.version)
 		})
 	})
 }
 
+// copyTo writes a copy to path. narrow may restrict what the copier takes.
 func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narrow func(*copier) error) (result Copy, err error) {
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -99,7 +100,7 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 	return result, err
 }
 
-// writeBeside makes the copy under a temporary name.
+// writeBeside writes the copy under a temporary name in the folder of path.
 func (c *copier) writeBeside(path string, steps ...func() error) (temp string, result Copy, err error) {
 	own, _ := c.db.file.Stat()
 	f, err := dbfile.TempLike(own, path)

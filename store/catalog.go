@@ -14,7 +14,7 @@ import (
 // when damage has hidden the row it wanted, where one keyed by its first
 // version would silently give the row before.
 
-// forever ends the row that holds at the head.
+// forever is the end version of a name's newest row.
 const forever = Version(math.MaxUint64)
 
 type catalogRow struct {
@@ -22,17 +22,17 @@ type catalogRow struct {
 	Object uint64  `msgpack:"o,omitempty"` // 0 while the name means nothing
 	Kind   Kind    `msgpack:"k,omitempty"`
 	Seq    uint64  `msgpack:"s,omitempty"`
-	// Gone stands for the rows of versions that were discarded.
-	Gone bool `msgpack:"g,omitempty"`
-	// Expired stands for the rows of states that expiry discarded. It has no Seq, and the
-	// Object of the last of them, of which nothing may be left.
+	// Discarded marks a row that replaces the rows of versions which gc discarded.
+	Discarded bool `msgpack:"g,omitempty"`
+	// Expired marks a row that replaces the rows of states which have expired. It has no Seq. Its Object is that of
+	// the last of those states, and may no longer be stored.
 	Expired bool `msgpack:"x,omitempty"`
 }
 
 func (r catalogRow) present() bool { return r.Object != 0 }
 
-// unchangedSince compares a row with an earlier reading. gc may forget when a name
-// that means nothing last changed.
+// unchangedSince compares a row with an earlier reading of it. An absent name also counts as unchanged if gc has
+// deleted its rows since.
 func (r catalogRow) unchangedSince(then catalogRow) bool {
 	return r == then || r.Since == 0 && !then.present()
 }
@@ -45,7 +45,7 @@ func catalogKey(name string, end Version) []byte {
 
 // readCatalogRow decodes a row with its key.
 func readCatalogRow(k, v []byte) (name string, end Version, row catalogRow, err error) {
-	if err := tableCatalog.unseal(k, v, &row); err != nil {
+	if err := tableCatalog.decode(k, v, &row); err != nil {
 		return "", 0, row, err
 	}
 	n := len(k) - 9
@@ -109,18 +109,18 @@ func allNames(tx *bolt.Tx) ([]string, error) {
 	return names, err
 }
 
-// confirmNames must pass before a name is said never to have been used: damage
-// that hides all of a name's rows leaves no gap. It counts once for each DB.
+// confirmNames checks that no name is missing from the catalog. It must pass before a name is reported as never
+// used, because damage that hides all of a name's rows leaves no gap. It counts the names once for each DB.
 func (db *DB) confirmNames(tx *bolt.Tx) error {
-	if db.counted.Load() {
+	if db.namesConfirmed.Load() {
 		return nil
 	}
 	_, err := allNames(tx)
-	db.counted.Store(err == nil)
+	db.namesConfirmed.Store(err == nil)
 	return err
 }
 
-// rebind gives name a new meaning from the version being made.
+// rebind plans to end a name's old catalog row, and to start a new one at the version being made.
 func (w *writer) rebind(name string, old catalogRow, row nameHead) {
 	row.Since = w.state.Head + 1
 	w.put(tableCatalog, catalogKey(name, row.Since), old)

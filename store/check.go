@@ -19,7 +19,7 @@ type Report struct {
 	ChunkBytes int64
 	// Problems describes the damage found, up to 100 places.
 	Problems []string
-	// Lost has the objects and versions that it has taken.
+	// Lost lists the objects and versions that the damage has made unreadable.
 	Lost []Loss
 }
 
@@ -30,9 +30,9 @@ const maxProblems = 100
 // Writers may go on meanwhile.
 func (db *DB) Check(ctx context.Context) (Report, error) { return db.CheckWith(ctx, nil) }
 
-// CheckWith is Check, and reports as lost what a salvage with that Verifier would leave out.
+// CheckWith is like Check. It reports as lost what a salvage with the same Verifier would leave out.
 func (db *DB) CheckWith(ctx context.Context, verify Verifier) (Report, error) {
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return Report{}, err
 	}
@@ -54,9 +54,9 @@ func (db *DB) CheckWith(ctx context.Context, verify Verifier) (Report, error) {
 		return c.report, err
 	}
 	if len(c.report.Problems) > 0 {
-		err := db.withWreck(ctx, verify, func(w *wreck) error {
-			c.report.Version, c.report.Lost = w.state.Head, w.lost
-			for _, note := range w.notes {
+		err := db.withRecovery(ctx, verify, func(r *recovery) error {
+			c.report.Version, c.report.Lost = r.state.Head, r.lost
+			for _, note := range r.notes {
 				if !slices.Contains(c.report.Problems, note) {
 					c.report.Problems = append(c.report.Problems, note)
 				}
@@ -86,8 +86,8 @@ type checkedObject struct {
 	name     string
 	where    string
 	needed   uint64 // the highest sequence number in the catalog
-	logged   uint64 // and in the log
-	manifest bool   // at sequence number 0
+	logged   uint64 // the highest in the log
+	manifest bool   // whether the manifest at sequence number 0 was found
 	gaps     spans
 }
 
@@ -152,7 +152,7 @@ func (c *checker) catalog() error {
 		if row.Since > c.report.Version || !c.kept.hasAny(row.Since, end) {
 			return nil
 		}
-		if row.Gone {
+		if row.Discarded {
 			c.problem("", "the catalog has lost %q at version %d", name, c.kept.atOrAfter(row.Since))
 		}
 		if row.Expired {
@@ -182,7 +182,7 @@ func (c *checker) catalog() error {
 	if err := c.note("", err); err != nil {
 		return err
 	}
-	return c.each(tableRetired, func(_ *bolt.Tx, k, v []byte) error { return tableRetired.unseal(k, v, new(uint64)) })
+	return c.each(tableRetired, func(_ *bolt.Tx, k, v []byte) error { return tableRetired.decode(k, v, new(uint64)) })
 }
 
 func (c *checker) object(id uint64) *checkedObject {
@@ -197,7 +197,7 @@ func (c *checker) versions() error {
 	changes := 0
 	err := c.each(tableVersions, func(_ *bolt.Tx, k, v []byte) error {
 		var row versionRow
-		if err := tableVersions.unseal(k, v, &row); err != nil {
+		if err := tableVersions.decode(k, v, &row); err != nil {
 			return err
 		}
 		last := Version(number(k, 0))
@@ -249,10 +249,10 @@ func (c *checker) residents() error {
 }
 
 func (c *checker) receipts() error {
-	return c.each(tableRetries, func(_ *bolt.Tx, k, v []byte) error { return tableRetries.unseal(k, v, new(Receipt)) })
+	return c.each(tableRetries, func(_ *bolt.Tx, k, v []byte) error { return tableRetries.decode(k, v, new(Receipt)) })
 }
 
-// sums repeats what opening checks, since a service may have had the file for long.
+// sums checks the tables' sums again. Open did so too, but a service may have had the file open for a long time.
 func (c *checker) sums() error {
 	return c.db.view(func(tx *bolt.Tx) error {
 		st, err := stateOf(tx)

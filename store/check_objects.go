@@ -16,7 +16,7 @@ func (c *checker) listChunks() error {
 	if _, err := c.db.stagedChunks(c.ctx); err != nil {
 		return err
 	}
-	for _, t := range []table{tableChunks, tableScraps} {
+	for _, t := range []table{tableChunks, tableSmallChunks} {
 		err := c.each(t, func(tx *bolt.Tx, k, _ []byte) error {
 			if id := number(k, 0); !(Chunk{id: id}).isStaged(tx) {
 				c.chunks[id] = &checkedChunk{}
@@ -77,7 +77,7 @@ func (c *checker) entries() error {
 	return nil
 }
 
-// confirmGaps checks that what follows each gap, up to last, leans on none.
+// confirmGaps checks that the state just after each gap, up to last, can be loaded without reading from any gap.
 func (db *DB) confirmGaps(tx *bolt.Tx, object uint64, gaps spans, last uint64) error {
 	for _, gap := range gaps {
 		if gap.hi >= last {
@@ -126,7 +126,7 @@ func (c *checker) verifyChunks() error {
 		}
 		seen := c.chunks[id]
 		if seen.owner == "" {
-			if sound { // otherwise it only echoes the damaged entry that listed it
+			if sound { // otherwise a damaged entry, already reported, may have listed it
 				c.problem("", "chunk %d belongs to nothing", id)
 			}
 			continue
@@ -140,8 +140,8 @@ func (c *checker) verifyChunks() error {
 	return nil
 }
 
-// verifyChunk reads all of a chunk, trusting no earlier verification, and then shows
-// its value to use.
+// verifyChunk checks every block of a chunk, even those that were verified before, and then passes its value to
+// use.
 func (db *DB) verifyChunk(c Chunk, use func(value []byte)) error {
 	var v *chunkValue
 	err := db.view(func(tx *bolt.Tx) (err error) {

@@ -16,7 +16,7 @@ import (
 // lives as long as a kept manifest or record lists it, and is valid only with
 // the DB that it came from.
 type Chunk struct {
-	db   *DB // set on those handed out, because every file uses the same ids
+	db   *DB // set on chunks that callers get, because every file uses the same ids
 	id   uint64
 	size int64
 }
@@ -38,8 +38,8 @@ func (c Chunk) inPlace() bool { return c.size >= pageSize }
 
 func (c Chunk) blocks() int64 { return (c.size + blockBytes - 1) / blockBytes }
 
-// valueSize covers the bytes, the checksums and the closing size, which also
-// serves as mapped.Slack.
+// valueSize is the size of the stored value: the bytes, their checksums, and 8 bytes that give the size. Those 8
+// also serve as mapped.Slack.
 func (c Chunk) valueSize() int64 { return c.size + crc32.Size*c.blocks() + 8 }
 
 func (c Chunk) innerKey() []byte { return append(key(c.id), make([]byte, chunkKeyBytes-8)...) }
@@ -53,11 +53,11 @@ func (c Chunk) blockSum(data []byte, i int64) uint32 {
 	return tableChunks.checksum(key(c.id, uint64(i)), c.block(data, i))
 }
 
-// seal appends the chunk's stored value, with a copy of data, to v.
-func (c Chunk) seal(v, data []byte) []byte {
+// appendValue appends the chunk's stored value, with a copy of data, to v.
+func (c Chunk) appendValue(v, data []byte) []byte {
 	start := len(v)
 	v = slices.Grow(v, int(c.valueSize()))[:start+len(data)]
-	for i := range c.blocks() { // a block at a time, so that its checksum finds it in the cache
+	for i := range c.blocks() { // copy a block at a time, so that it is still in the cache for its checksum
 		copy(c.block(v[start:], i), c.block(data, i))
 		v = binary.LittleEndian.AppendUint32(v, c.blockSum(data, i))
 	}
@@ -67,7 +67,7 @@ func (c Chunk) seal(v, data []byte) []byte {
 // stored returns the chunk's value in the map, or nil. Its length is not checked.
 func (c Chunk) stored(tx *bolt.Tx) []byte {
 	if !c.inPlace() {
-		return tableScraps.in(tx).Get(key(c.id))
+		return tableSmallChunks.in(tx).Get(key(c.id))
 	}
 	if b := tableChunks.in(tx).Bucket(key(c.id)); b != nil && b.Root() != 0 {
 		return b.Get(c.innerKey())
@@ -95,7 +95,7 @@ func (w *writer) putChunk(c Chunk, value []byte) {
 
 func (c Chunk) store(tx *bolt.Tx, value []byte) error {
 	if !c.inPlace() {
-		return tableScraps.in(tx).Put(key(c.id), value)
+		return tableSmallChunks.in(tx).Put(key(c.id), value)
 	}
 	b, err := tableChunks.in(tx).CreateBucket(key(c.id))
 	if err != nil {
@@ -106,13 +106,13 @@ func (c Chunk) store(tx *bolt.Tx, value []byte) error {
 
 func (w *writer) deleteChunk(c Chunk) {
 	if !c.inPlace() {
-		w.delete(tableScraps, key(c.id))
+		w.delete(tableSmallChunks, key(c.id))
 		return
 	}
 	w.do(func() error { return tableChunks.in(w.tx).DeleteBucket(key(c.id)) })
 }
 
-// A chunkValue is a located chunk, and which of its blocks have been verified.
+// A chunkValue is a chunk's stored value, with a record of which blocks have been verified.
 type chunkValue struct {
 	Chunk
 	value    []byte
@@ -146,20 +146,20 @@ func (v *chunkValue) view(off, n int64) ([]byte, error) {
 	return v.value[off : off+n : off+n+mapped.Slack], nil
 }
 
-// A hole stands for a block that was damaged in the file which this one was salvaged from, and
-// that no kept version reads. It is zeros under the complement of their checksum, so reading it fails.
+// A hole replaces a block that a salvage found damaged and that no kept version reads. It is all zeros, with the
+// complement of the right checksum, so reading it fails.
 
 func (v *chunkValue) sumOf(i int64) []byte { return v.value[v.size+crc32.Size*i:] }
 
-// isSound reports whether block i is right or a hole.
+// isSound reports whether block i matches its checksum or is a hole.
 func (v *chunkValue) isSound(i int64) bool {
 	sum := v.blockSum(v.value, i)
 	stored := binary.LittleEndian.Uint32(v.sumOf(i))
 	return sum == stored || sum == ^stored && !slices.ContainsFunc(v.block(v.value, i), func(b byte) bool { return b != 0 })
 }
 
-// mend makes a hole of each damaged block, and sets the closing size.
-func (v *chunkValue) mend() {
+// punchHoles replaces each damaged block with a hole, and rewrites the size at the value's end.
+func (v *chunkValue) punchHoles() {
 	for i := range v.blocks() {
 		if !v.isSound(i) {
 			clear(v.block(v.value, i))
@@ -177,11 +177,11 @@ func (db *DB) owns(c Chunk) error {
 	return nil
 }
 
-// locate finds a chunk. Those in the map are remembered, so that each block is
-// verified once however many snapshots read it.
+// locate finds a chunk's value. Values that lie in the map are cached, so that each block is verified once however
+// many snapshots read it.
 func (db *DB) locate(c Chunk) (*chunkValue, error) {
 	db.mu.Lock()
-	v := db.held[c.id]
+	v := db.mappedChunks[c.id]
 	db.mu.Unlock()
 	if v != nil && v.size == c.size {
 		return v, nil
@@ -189,7 +189,7 @@ func (db *DB) locate(c Chunk) (*chunkValue, error) {
 	err := db.read(func(tx *bolt.Tx) (err error) {
 		if v, err = c.find(tx); err == nil && v.inMap {
 			db.mu.Lock()
-			db.held[c.id] = v
+			db.mappedChunks[c.id] = v
 			db.mu.Unlock()
 		}
 		return err

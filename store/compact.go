@@ -16,15 +16,16 @@ import (
 // A CompactReport gives the file's size in bytes before and after DB.Compact.
 type CompactReport struct{ Before, After int64 }
 
-// Compact writes the file again without its free pages, and puts the new one in
-// its place atomically. It discards no version, needs room for the new file beside
-// the old, and fails on damage. Commits and open replay buffers wait for it. Other reads go on, and snapshots and
-// transactions stay valid; the old file's space is freed when they have ended.
+// Compact rewrites the file without its free pages, and puts the new file in place atomically. It discards no
+// version, needs room for the new file beside the old, and fails on damage.
+//
+// Commits and open replay buffers wait for it. Other reads go on, and snapshots and transactions stay valid. The
+// old file's space is freed when they have ended.
 func (db *DB) Compact(ctx context.Context) (report CompactReport, err error) {
 	if !db.Writable() {
 		return CompactReport{}, db.errReadOnly()
 	}
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return CompactReport{}, err
 	}
@@ -69,19 +70,19 @@ func (db *DB) compact(ctx context.Context, confirm func() error) (CompactReport,
 	return CompactReport{Before: before, After: result.Bytes}, nil
 }
 
-// replaceWith locks the file at temp, renames it over db's and goes on with it. It
-// returns the old one's size.
+// replaceWith locks the file at temp, renames it over db's file, and switches db to it. It returns the old file's
+// size.
 func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 	old, err := db.file.Stat()
 	if err != nil {
 		return 0, err
 	}
 	if owner, ok := old.Sys().(*syscall.Stat_t); ok {
-		_ = os.Chown(temp, int(owner.Uid), int(owner.Gid)) // it needs a privilege, if it changes anything
+		_ = os.Chown(temp, int(owner.Uid), int(owner.Gid)) // only a privileged process can change the owner
 	}
 	next, st, err := lockAndAttach(ctx, temp, db.maxSize)
 	if err != nil {
-		return 0, located(err, temp, "")
+		return 0, asDamage(err, temp, "")
 	}
 	if err := db.Gone(); err != nil {
 		return 0, errors.Join(fmt.Errorf("cannot compact: %w", err), next.Close())
@@ -108,12 +109,12 @@ func (db *DB) replaceWith(ctx context.Context, temp string) (int64, error) {
 type oldMap struct {
 	bolt  *bolt.DB
 	users int
-	// forResidents says that the residents are one of the users, until they next drop what they have loaded.
+	// forResidents says that one of the users stands for the residents, until they next drop what they have loaded.
 	forResidents bool
 }
 
-// adoptMap goes on with the file and the map of next. With forResidents the old map stays until a
-// call without it.
+// adoptMap switches db to the file and the map of next. The old map stays until the open snapshots have closed.
+// With forResidents it also stays until a later call without that flag.
 func (db *DB) adoptMap(next *DB, forResidents bool) {
 	db.mapping.Lock()
 	defer db.mapping.Unlock()
@@ -133,19 +134,19 @@ func (db *DB) adoptMap(next *DB, forResidents bool) {
 	}
 	db.bolt = next.bolt
 	db.file = next.file
-	db.held = next.held
+	db.mappedChunks = next.mappedChunks
 	db.maxSize = max(db.maxSize, next.maxSize)
-	db.heads = nil // the copy forgets the names that an interrupted gc had yet to
+	db.heads = nil // the copy may lack names that an interrupted gc had not deleted yet
 	for m := range db.oldMaps {
 		if m.forResidents && !forResidents {
 			m.forResidents = false
-			db.leaveMap(m)
+			db.releaseMap(m)
 		}
 	}
 }
 
-// leaveMap needs db.mu.
-func (db *DB) leaveMap(m *oldMap) {
+// releaseMap drops one user of an old map, and closes the map after the last. The caller holds db.mu.
+func (db *DB) releaseMap(m *oldMap) {
 	if _, open := db.oldMaps[m]; open {
 		m.users--
 		if m.users == 0 {

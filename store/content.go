@@ -35,33 +35,36 @@ func nearestManifest(tx *bolt.Tx, object, seq uint64) (k, v []byte, err error) {
 	return k, v, nil
 }
 
-// A loaded is the content of an object at seq, as it was read while the nearest
-// manifest stood at near. It never changes.
-type loaded struct {
+// A loadedContent is the content of an object at seq. manifestSeq is where the nearest manifest was at the time of
+// reading; a later fold can add a nearer one. It never changes.
+type loadedContent struct {
 	content
-	seq, near uint64
+	seq, manifestSeq uint64
 }
 
-// loadContent follows parents back from seq to the nearest manifest, or to known
-// if that is on the way.
-func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*loaded, error) {
-	out := &loaded{seq: seq}
+// loadContent reads an object at seq, by following parents back to a manifest. It stops early if it reaches known,
+// which may be nil.
+func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loadedContent) (*loadedContent, error) {
+	out := &loadedContent{seq: seq}
 	var newer []Entry // newest first
 	var passed []span
 	var k, v []byte
 	for base, top := seq+1, seq; ; {
-		if seq < base { // at the start, and after a restore that passes the manifest
+		// Find the nearest manifest. This is needed at the start, and again after a restore record has led past it.
+		if seq < base {
 			var err error
 			if k, v, err = nearestManifest(tx, object, seq); err != nil {
 				return nil, err
 			}
 			base = ^number(k, 1)
 			if seq == out.seq {
-				out.near = base
+				out.manifestSeq = base
 				newer = make([]Entry, 0, min(seq-base, 1<<12))
 			}
 		}
-		if atKnown := known != nil && known.seq == seq && known.near == base; atKnown || seq == base {
+
+		// At the manifest, or at the known content, put the result together.
+		if atKnown := known != nil && known.seq == seq && known.manifestSeq == base; atKnown || seq == base {
 			if atKnown {
 				out.content = known.content
 			} else {
@@ -75,6 +78,8 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*load
 			out.log, out.spans = slices.Clip(slices.Concat(out.log, newer)), out.spans.with(append(passed, span{seq, top})...)
 			return out, nil
 		}
+
+		// Otherwise step back over one log row. A restore record jumps to its parent.
 		run, err := findRun(tx, object, seq)
 		if err != nil {
 			return nil, err
@@ -91,10 +96,10 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loaded) (*load
 	}
 }
 
-// recents remembers the newest content that was loaded of some objects, so that a
-// caller who follows the head reads each record once.
-type recents struct {
-	byObject map[uint64]*loaded
+// A contentCache holds the newest content that was loaded of some objects, so that a caller who follows the head
+// reads each record only once.
+type contentCache struct {
+	byObject map[uint64]*loadedContent
 	bytes    int
 }
 
@@ -103,7 +108,7 @@ const (
 	minRecentLog   = 8
 )
 
-func (l *loaded) bytes() int {
+func (l *loadedContent) bytes() int {
 	if l == nil {
 		return 0
 	}
@@ -114,21 +119,21 @@ func (l *loaded) bytes() int {
 	return n
 }
 
-func (r *recents) remember(object uint64, l *loaded) {
+func (r *contentCache) remember(object uint64, l *loadedContent) {
 	old := r.byObject[object]
-	if len(l.log) < minRecentLog || old != nil && old.seq >= l.seq && old.near >= l.near {
+	if len(l.log) < minRecentLog || old != nil && old.seq >= l.seq && old.manifestSeq >= l.manifestSeq {
 		return
 	}
 	r.bytes += l.bytes() - old.bytes()
 	if r.byObject == nil || r.bytes > maxRecentBytes {
-		*r = recents{byObject: map[uint64]*loaded{}, bytes: l.bytes()}
+		*r = contentCache{byObject: map[uint64]*loadedContent{}, bytes: l.bytes()}
 	}
 	if r.bytes <= maxRecentBytes {
 		r.byObject[object] = l
 	}
 }
 
-func (r *recents) forget(object uint64) {
+func (r *contentCache) forget(object uint64) {
 	r.bytes -= r.byObject[object].bytes()
 	delete(r.byObject, object)
 }
@@ -140,7 +145,7 @@ func (s *Snapshot) load(where string, object, seq uint64) (content, error) {
 	db.loading.RLock()
 	defer db.loading.RUnlock()
 	db.mu.Lock()
-	l := db.recent.byObject[object]
+	l := db.contents.byObject[object]
 	db.mu.Unlock()
 	err := s.view(where, func(tx *bolt.Tx) error {
 		gaps, err := gapsOf(tx, object)
@@ -158,21 +163,21 @@ func (s *Snapshot) load(where string, object, seq uint64) (content, error) {
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	db.recent.remember(object, l)
+	db.contents.remember(object, l)
 	s.pin(object, l.spans)
 	return l.content, nil
 }
 
-// pins has the sequence numbers of objects that are in use.
+// pins holds, by object, the sequence numbers that are in use.
 type pins map[uint64]spans
 
-// pin needs db.mu.
+// pin keeps gc and expiry from discarding some of an object's sequence numbers. The caller holds db.mu.
 func (s *Snapshot) pin(object uint64, used spans) {
 	if s.pins == nil {
 		s.pins = pins{}
 	}
 	s.pins[object] = s.pins[object].with(used...)
-	if s.db.collecting != nil {
-		s.db.collecting.pins[object] = s.db.collecting.pins[object].with(used...)
+	if s.db.collector != nil {
+		s.db.collector.pins[object] = s.db.collector.pins[object].with(used...)
 	}
 }

@@ -14,9 +14,8 @@ import (
 	"github.com/ladle/ladle/internal/engine/retrykey"
 )
 
-// A copier writes the kept versions up to a head into a new file, and verifies all
-// that it copies. It reads in brief transactions, so commits may go on, but it
-// needs its turn at maintenance.
+// A copier writes the kept versions up to some head into a new file, and verifies all that it copies. It reads in
+// brief transactions, so commits may go on. Its caller holds the maintenance lock.
 type copier struct {
 	db       *DB
 	ctx      context.Context
@@ -25,15 +24,15 @@ type copier struct {
 	tags     []Tag
 	reserved map[string]int64
 	receipts []Receipt
-	// retrace leaves out the sequence numbers that the kept versions do not need.
-	retrace bool
-	staged  []Chunk // to copy as staged
-	id      FileID  // of the copy, or 0 for a new one
+	// dropUnneeded leaves out the sequence numbers that the kept versions do not need.
+	dropUnneeded bool
+	staged       []Chunk // to copy as staged
+	id           FileID  // of the copy, or 0 for a new one
 
 	to      *bolt.DB
 	batch   *bolt.Tx
 	bytes   int // in batch
-	objects lineages
+	objects objectUses
 	current map[uint64]bool // the objects at the head
 	chunks  map[uint64]Chunk
 }
@@ -50,7 +49,7 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 		err = errors.Join(err, closeBolt(c.to))
 	}()
 	c.to.NoSync, c.to.NoGrowSync = true, true // nobody sees the file before the sync below
-	c.objects = lineages{}
+	c.objects = objectUses{}
 	c.current = map[uint64]bool{}
 	c.chunks = map[uint64]Chunk{}
 	if c.batch, err = c.to.Begin(true); err != nil {
@@ -68,13 +67,13 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 	return f.Sync()
 }
 
-// steps are those that copy a sound file.
+// steps returns the steps that copy a sound file, in order.
 func (c *copier) steps() []func() error {
 	return []func() error{c.catalog, c.versions, c.entries, c.copyChunks, c.finish}
 }
 
-// wrote starts a new batch if this one is full.
-func (c *copier) wrote(n int) error {
+// countWritten adds n bytes to the batch's size, and commits the batch if it is full.
+func (c *copier) countWritten(n int) error {
 	c.bytes += n + entryOverhead
 	if c.bytes < stageBytes {
 		return nil
@@ -97,21 +96,21 @@ func (c *copier) put(t table, k []byte, row any) error {
 	if err := t.put(c.batch, k, row); err != nil {
 		return err
 	}
-	return c.wrote(2 * len(k))
+	return c.countWritten(2 * len(k))
 }
 
-func (c *copier) putSealed(t table, k, v []byte) error {
-	if err := t.putSealed(c.batch, bytes.Clone(k), bytes.Clone(v)); err != nil {
+func (c *copier) putEncoded(t table, k, v []byte) error {
+	if err := t.putEncoded(c.batch, bytes.Clone(k), bytes.Clone(v)); err != nil {
 		return err
 	}
-	return c.wrote(len(k) + len(v))
+	return c.countWritten(len(k) + len(v))
 }
 
 func (c *copier) catalog() error {
 	c.state.Names, c.state.Live = 0, 0
-	return c.db.eachName(c.ctx, c.state.Head, func(name string, rows []endedRow) error {
+	return c.db.eachName(c.ctx, c.state.Head, func(name string, rows []catalogRange) error {
 		c.objects.add(c.kept, name, rows)
-		if rows = c.kept.prune(rows); c.kept.forgets(rows) {
+		if rows = c.kept.prune(rows); c.kept.canForget(rows) {
 			return nil
 		}
 		c.state.Names++
@@ -131,7 +130,7 @@ func (c *copier) catalog() error {
 func (c *copier) versions() error {
 	for v := c.kept.atOrAfter(1); v <= c.state.Head; {
 		err := c.db.view(func(tx *bolt.Tx) error {
-			for i := 0; i < 512 && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
+			for i := 0; i < rowsPerView && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
 				last, row, err := versionRowOf(tx, v)
 				v = last
 				if err != nil {
@@ -152,8 +151,8 @@ func (c *copier) versions() error {
 
 func (c *copier) entries() error {
 	for _, object := range slices.Sorted(maps.Keys(c.objects)) {
-		if l := c.objects[object]; l.live {
-			if err := c.object(object, l); err != nil {
+		if use := c.objects[object]; use.live {
+			if err := c.object(object, use); err != nil {
 				return err
 			}
 		}
@@ -161,17 +160,19 @@ func (c *copier) entries() error {
 	return nil
 }
 
-func (c *copier) object(object uint64, l *lineage) error {
+// object copies one object's log and manifests, checks that no record is missing, and notes the chunks that they
+// list.
+func (c *copier) object(object uint64, use *objectUse) error {
 	gaps, err := c.db.gaps(object)
-	if err == nil && c.retrace {
+	if err == nil && c.dropUnneeded {
 		var needed spans
-		needed, err = c.db.trace(c.ctx, object, l, c.kept.Floor)
-		gaps = needed.missing(l.last).with(gaps.upTo(l.last)...)
+		needed, err = c.db.neededSeqs(c.ctx, object, use, c.kept.Floor)
+		gaps = needed.missing(use.last).with(gaps.upTo(use.last)...)
 	}
 	if err != nil {
 		return err
 	}
-	last, present := l.last, gaps
+	last, present := use.last, gaps
 	if len(gaps) > 0 {
 		last = max(last, gaps[len(gaps)-1].hi)
 	}
@@ -183,13 +184,13 @@ func (c *copier) object(object uint64, l *lineage) error {
 			last, present = max(last, row.hi), present.with(row.span)
 		}
 		row.content.eachChunk(func(chunk Chunk) { c.chunks[chunk.id] = chunk })
-		return c.putSealed(row.table, k, v)
+		return c.putEncoded(row.table, k, v)
 	})
 	if lost := present.missing(last); err == nil && len(lost) > 0 {
-		err = located(inconsistent("record %d is missing", lost[0].lo), c.db.path, l.where)
+		err = asDamage(inconsistent("record %d is missing", lost[0].lo), c.db.path, use.where)
 	}
 	if err == nil && len(gaps) > 0 {
-		err = c.db.viewOf(l.where, func(tx *bolt.Tx) error { return c.db.confirmGaps(tx, object, gaps, last) })
+		err = c.db.viewOf(use.where, func(tx *bolt.Tx) error { return c.db.confirmGaps(tx, object, gaps, last) })
 	}
 	if err == nil && len(gaps) > 0 {
 		err = c.put(tableGaps, key(object), gaps.row())
@@ -218,7 +219,7 @@ func (c *copier) copyChunks() error {
 			err = chunk.store(c.batch, value)
 		}
 		if err == nil {
-			err = c.wrote(len(value))
+			err = c.countWritten(len(value))
 		}
 		if err != nil {
 			return err
@@ -265,7 +266,7 @@ func (c *copier) finish() error {
 // newCopier plans a copy of all that is kept now.
 func (db *DB) newCopier(ctx context.Context) (*copier, error) {
 	c := &copier{db: db, ctx: ctx, kept: db.kept.Load()}
-	err := db.viewSettled(func(tx *bolt.Tx) (err error) {
+	err := db.viewDurable(func(tx *bolt.Tx) (err error) {
 		if c.state, err = stateOf(tx); err == nil {
 			c.tags, err = allTags(tx, c.state)
 		}

@@ -57,7 +57,7 @@ func TestCompactKeepsAStagedTransaction(t *testing.T) {
 	kept, dropped := must(db.Begin()), must(db.Begin())
 	for _, tx := range []*Tx{kept, dropped} {
 		ok(t, add(tx, "a", bulk(1)))
-		tx.chunks.launch(ctx)
+		tx.chunks.writeAhead(ctx)
 	}
 	want, o, err := readCounters(kept, "a")
 	ok(t, err)

@@ -239,12 +239,12 @@ func TestADamagedNewestMetaPageIsNotPassedOver(t *testing.T) {
 
 func TestCheckNoticesAMissingRow(t *testing.T) {
 	s := newSpecimen(t)
-	for _, table := range []table{tableVersions, tableTags, tableCatalog, tableRetired, tableManifests, tableLogs, tableScraps, tableGaps} {
+	for _, table := range []table{tableVersions, tableTags, tableCatalog, tableRetired, tableManifests, tableLogs, tableSmallChunks, tableGaps} {
 		ok(t, os.WriteFile(s.path, s.image, 0o600))
 		editBolt(t, s.path, nil, func(tx *bolt.Tx) error {
 			g := group{tx: tx}
 			ok(t, eachWaiting(tx, func(r waitingRow) { g.waiting = append(g.waiting, r) }))
-			ok(t, g.stopWaiting())
+			ok(t, g.flushWaiting())
 			k, _ := table.in(tx).Cursor().Last()
 			return table.in(tx).Delete(k)
 		})

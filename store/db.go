@@ -33,54 +33,55 @@ type DB struct {
 	realPath string // absolute and without links
 	tuning   Tuning
 	gate     gate
-	// unreadable is the damage in spite of which the file was opened. It then has no bolt.
+	// unreadable is set if Options.Damaged has opened a file that bbolt cannot read. It is the damage found, and
+	// bolt is then nil.
 	unreadable error
 
-	// adoptMap replaces these three and held, holding maintenance, writing, mapping
-	// and mu. Any one of those is enough to read them.
+	// adoptMap replaces these three and mappedChunks, while it holds maintenance, writing, mapping and mu. Holding
+	// any one of those locks is enough to read them.
 	file    *os.File // bbolt's descriptor, which it closes
 	bolt    *bolt.DB
 	fence   atomic.Pointer[fence]
-	maxSize int64 // what was asked for, which the map may fall short of
+	maxSize int64 // the size that was asked for; the map may be smaller
 
 	// head is published only after a commit's last sync; bbolt's own readers
 	// see the commit earlier than that.
-	head        atomic.Uint64
-	kept        atomic.Pointer[keptSet] // changed under mu
-	id          atomic.Uint64
-	lastChunk   atomic.Uint64
-	tagsCounted atomic.Bool                // confirmTags has counted them
-	counted     atomic.Bool                // confirmNames has passed
-	replacing   atomic.Bool                // Compact has its new file under the name, and has yet to adopt it
-	failure     atomic.Pointer[error]      // after which nothing more is written; set under writing
-	residing    atomic.Pointer[residences] // changed under mu
+	head           atomic.Uint64
+	kept           atomic.Pointer[keptSet] // changed under mu
+	id             atomic.Uint64
+	lastChunk      atomic.Uint64
+	tagsConfirmed  atomic.Bool                // confirmTags has passed
+	namesConfirmed atomic.Bool                // confirmNames has passed
+	replacing      atomic.Bool                // Compact has renamed its new file into place, and has not adopted it yet
+	failure        atomic.Pointer[error]      // the error that has ended all writing; set under writing
+	residing       atomic.Pointer[residences] // changed under mu
 
-	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed
+	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed for that table
 
-	writable  atomic.Bool // set once the next two are
+	writable  atomic.Bool // set after queue and queueDone
 	queue     chan *request
-	drained   chan struct{} // closed when the queue's goroutine has ended
+	queueDone chan struct{} // closed when the queue's goroutine has ended
 	submitted atomic.Int64  // requests that have no answer yet
-	crowded   atomic.Bool   // the last group had several
+	contended atomic.Bool   // the last batch had several requests, or left some in the queue
 
 	// The locks are taken in this order.
-	maintenance chan struct{} // see maintain
+	maintenance chan struct{} // see lockMaintenance
 	loading     sync.RWMutex  // read-held from reading an object until it is pinned
-	writing     sync.Mutex    // held while requests are served, and guards the next two
+	writing     sync.Mutex    // held while a batch runs; guards the next three
 	state       state
 	upgraded    bool         // a write has marked the file with Format
-	expiring    *expiryIndex // nil until it is needed; writing guards it too
-	settled     sync.RWMutex // write-held while a bbolt commit is under way
+	expiry      *expiryIndex // nil until it is needed
+	committing  sync.RWMutex // write-held while a bbolt commit is under way
 	mapping     sync.RWMutex // read-held by each brief read transaction
 
-	mu         sync.Mutex             // guards the rest
-	snapshots  map[*Snapshot]struct{} // the open ones
-	held       map[uint64]*chunkValue // chunks held by pointer, by id
-	oldMaps    map[*oldMap]struct{}
-	heads      heads
-	recent     recents
-	folding    map[uint64]*Tx // which transaction has been told to fold an object
-	collecting *collection    // nil unless gc is running
+	mu           sync.Mutex             // guards the rest
+	snapshots    map[*Snapshot]struct{} // the open ones
+	mappedChunks map[uint64]*chunkValue // chunks held by pointer, by id
+	oldMaps      map[*oldMap]struct{}
+	heads        heads
+	contents     contentCache
+	folding      map[uint64]*Tx // by object, the transaction that ShouldFold has told to fold it
+	collector    *collector     // nil unless gc is running
 }
 
 // Path is the name that the file was opened by.
@@ -106,10 +107,8 @@ func (db *DB) Head() Version { return Version(db.head.Load()) }
 // Flush makes every buffered write durable, or reports that some were lost.
 func (db *DB) Flush(ctx context.Context) error { return db.residences().flush(ctx) }
 
-// Close flushes buffered writes, waits for the reads and commits under way, then
-// releases the file.
-// Snapshots and transactions still open return ErrClosed from then on. Closing
-// twice does nothing.
+// Close flushes buffered writes, waits for the reads and commits under way, and releases the file. Snapshots and
+// transactions that are still open return ErrClosed from then on. Closing twice does nothing.
 func (db *DB) Close() (err error) {
 	err = db.residences().flush(context.Background())
 	for _, r := range db.residences() {
@@ -127,8 +126,8 @@ func (db *DB) Close() (err error) {
 	}
 	if db.queue != nil {
 		close(db.queue)
-		<-db.drained
-		db.commitAgain()
+		<-db.queueDone
+		db.recommitState()
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -149,7 +148,7 @@ func (db *DB) guard(where string, fn func() error) error {
 		return ErrClosed
 	}
 	defer db.gate.leave()
-	err := located(mapped.Guard(fn), db.path, where)
+	err := asDamage(mapped.Guard(fn), db.path, where)
 	if fence := db.fence.Load(); fence != nil {
 		return cmp.Or(fence.checkRead(), err)
 	}
@@ -160,12 +159,12 @@ func (db *DB) guard(where string, fn func() error) error {
 // page while one is open, so the file grows with every commit.
 func (db *DB) view(fn func(*bolt.Tx) error) error { return db.viewOf("", fn) }
 
-// viewOf is view, and says where any damage lies.
+// viewOf is like view. An error for damage names where as its location.
 func (db *DB) viewOf(where string, fn func(*bolt.Tx) error) error {
 	return db.guard(where, func() error { return db.read(fn) })
 }
 
-// read is view for a caller that is inside guard.
+// read is like view, for a caller that is already inside guard.
 func (db *DB) read(fn func(*bolt.Tx) error) error {
 	db.mapping.RLock()
 	defer db.mapping.RUnlock()
@@ -177,13 +176,16 @@ func (db *DB) read(fn func(*bolt.Tx) error) error {
 	return fn(tx)
 }
 
-// viewSettled is view for unversioned rows, which head cannot filter: it sees
-// no commit whose last sync is still to come.
-func (db *DB) viewSettled(fn func(*bolt.Tx) error) error {
-	db.settled.RLock()
-	defer db.settled.RUnlock()
+// viewDurable is like view, but never sees a commit whose last sync is still to come. It is for rows that have no
+// version, and so cannot be filtered by the head.
+func (db *DB) viewDurable(fn func(*bolt.Tx) error) error {
+	db.committing.RLock()
+	defer db.committing.RUnlock()
 	return db.view(fn)
 }
+
+// rowsPerView is how many rows a long scan reads in one bbolt transaction.
+const rowsPerView = 512
 
 // scan visits the keys of t that start with prefix, in order, in a series of
 // brief read transactions. Each resumes just after the last key visited, so that
@@ -198,7 +200,6 @@ func (db *DB) scanUntil(ctx context.Context, t table, end []byte, fn func(tx *bo
 }
 
 func (db *DB) scanWhile(ctx context.Context, t table, first []byte, wanted func(k []byte) bool, fn func(tx *bolt.Tx, k, v []byte) error) error {
-	const step = 512
 	for next, more := first, true; more; {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -214,7 +215,7 @@ func (db *DB) scanWhile(ctx context.Context, t table, first []byte, wanted func(
 				if err := fn(tx, k, v); err != nil {
 					return err
 				}
-				if n == step {
+				if n == rowsPerView {
 					if len(k) > boltMaxKeyBytes || bytes.Compare(k, next) <= 0 {
 						return inconsistent("%s: keys are out of order near %.48x", t, k)
 					}

@@ -15,19 +15,20 @@ import (
 type Difference struct {
 	Name          string
 	Before, After Kind
-	// Replaced says that both have an object, and that those were created apart.
+	// Replaced says that the name has an object in both versions, but not the same one.
 	Replaced bool
 }
 
-// Diff lists, by name, the objects that were written between the snapshot and
-// another of the same file. One that a rollback has made the same again is left
-// out, but not one that was written with the same content, or that has expired. It
-// reads no object.
+// Diff lists, by name, the objects that were written between the snapshot and another of the same file. It reads no
+// object.
+//
+// An object that a rollback has brought back to the same state is left out. One that was written again with equal
+// content is listed, and so is one that has expired.
 func (s *Snapshot) Diff(ctx context.Context, to *Snapshot) ([]Difference, error) {
 	if to.db != s.db {
 		return nil, errs.New(ErrInvalid, "the two snapshots do not come from one opening of %s", s.db.path)
 	}
-	if !to.gate.enter() { // or gc could take its version half way
+	if !to.gate.enter() { // otherwise gc could discard its version during the diff
 		return nil, ErrClosed
 	}
 	defer to.gate.leave()
@@ -69,7 +70,7 @@ func (s *Snapshot) Diff(ctx context.Context, to *Snapshot) ([]Difference, error)
 	return all, nil
 }
 
-// sameContent reports whether two rows mean one state of one object.
+// sameContent reports whether two catalog rows lead to the same state of the same object.
 func sameContent(tx *bolt.Tx, a, b catalogRow) (bool, error) {
 	if a.Expired || b.Expired {
 		return false, nil

@@ -64,7 +64,7 @@ func manifestKey(object, seq uint64) []byte { return key(object, ^seq) }
 
 func readManifest(k, v []byte) (seq uint64, e Entry, err error) {
 	var env envelope
-	if err := tableManifests.unseal(k, v, &env); err != nil {
+	if err := tableManifests.decode(k, v, &env); err != nil {
 		return 0, e, err
 	}
 	e, err = env.entry()
@@ -80,7 +80,7 @@ type logRow struct {
 	Records []envelope `msgpack:"r,omitempty"` // none in a restore
 }
 
-// logRowBytes ends a run of records, so that reading one decodes few others.
+// logRowBytes is the size at which a run of records ends, so that reading one record decodes few others.
 const logRowBytes = 8 << 10
 
 // logRun is a decoded logRow, which covers sequence numbers first to last.
@@ -92,7 +92,7 @@ type logRun struct {
 
 func readLogRun(k, v []byte) (logRun, error) {
 	var row logRow
-	if err := tableLogs.unseal(k, v, &row); err != nil {
+	if err := tableLogs.decode(k, v, &row); err != nil {
 		return logRun{}, err
 	}
 	n := uint64(len(row.Records))
@@ -110,8 +110,8 @@ func readLogRun(k, v []byte) (logRun, error) {
 	return run, nil
 }
 
-// kept returns the records that can still be read. The others only share the row with
-// those, or with a manifest's sequence number, and keep no chunk alive.
+// kept returns the records that can still be applied: those outside the gaps whose parent is outside them too. The
+// other records keep no chunk alive.
 func (run logRun) kept(gaps spans) (records []Entry) {
 	if !gaps.overlaps(span{run.first - 1, run.last}) {
 		return run.records

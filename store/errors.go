@@ -37,13 +37,14 @@ var (
 	ErrClosed = errors.New("file, snapshot or transaction is closed")
 )
 
-// inconsistent describes damage. located adds the file's name and the class.
+// inconsistent returns an error that describes damage. asDamage later adds the file's name and the class.
 func inconsistent(format string, args ...any) error {
 	return mapped.Inconsistent(fmt.Sprintf(format, args...))
 }
 
-// located turns an inconsistency into ErrDamaged. where may be empty.
-func located(err error, path, where string) error {
+// asDamage turns an error from inconsistent into an ErrDamaged that names the file, and where if that is not empty.
+// It returns any other error as it is.
+func asDamage(err error, path, where string) error {
 	var cause mapped.Inconsistent
 	if !errors.As(err, &cause) || errors.Is(err, ErrDamaged) {
 		return err

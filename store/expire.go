@@ -15,9 +15,9 @@ import (
 
 // An ExpireReport says what DB.Expire discarded.
 type ExpireReport struct {
-	// States counts those that expired. One lasts from a change of a name to the next.
+	// States counts the states that expired. A state lasts from one change of a name to the next.
 	States int64
-	// Chunks counts those that were freed, and Bytes is their size.
+	// Chunks counts the chunks that were freed, and Bytes is their size.
 	Chunks, Bytes int64
 }
 
@@ -36,16 +36,17 @@ func (db *DB) Expire(ctx context.Context, names ...string) (report ExpireReport,
 			return report, err
 		}
 	}
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return report, err
 	}
 	defer done()
 	return db.expire(ctx, func(e *expiry) error {
-		examined := map[string]*survivors{}
+		examined := map[string]*retainedStates{}
 		for _, name := range names {
-			// The index lacks the name meanwhile, so a plan that fails leaves nothing wrong there.
-			s := cmp.Or(e.index.names[name], &survivors{states: map[uint64]map[Version]*keptState{}})
+			// Take the name out of the index until the plan has passed, so that a failure leaves nothing wrong
+			// there.
+			s := cmp.Or(e.index.names[name], &retainedStates{states: map[uint64]map[Version]*keptState{}})
 			delete(e.index.names, name)
 			if err := e.examine(name, s); err != nil {
 				return err
@@ -72,15 +73,15 @@ type expiry struct {
 	*writer
 	index *expiryIndex
 	open  spans // the versions that snapshots have, or are about to get
-	pins  pins  // what they have read
+	pins  pins  // what those snapshots have read
 
-	began    []Version     // the first version of each state that expires
-	unlisted map[Chunk]int // how many listings each chunk loses
-	joining  uint64        // how many names get their first row in tableResidents
-	report   ExpireReport
+	expiredSince    []Version     // the first version of each state that expires
+	unlisted        map[Chunk]int // how many listings each chunk loses
+	newResidentRows uint64        // how many names get their first row in tableResidents
+	report          ExpireReport
 }
 
-// expire runs plan in a write. It needs the turn at maintenance.
+// expire runs plan in a write. The caller holds the maintenance lock.
 func (db *DB) expire(ctx context.Context, plan func(*expiry) error) (report ExpireReport, err error) {
 	// Nothing may be loaded between reading the pins and storing the gaps.
 	db.loading.Lock()
@@ -115,12 +116,12 @@ func (e *expiry) readSnapshots() {
 	e.open = e.open.with(open...)
 }
 
-func (e *expiry) isOpen(row endedRow) bool {
+func (e *expiry) isOpen(row catalogRange) bool {
 	return e.open.overlaps(span{uint64(row.Since), uint64(row.end - 1)})
 }
 
-// examine plans to expire what nothing keeps of a name, and brings s up to date.
-func (e *expiry) examine(name string, s *survivors) error {
+// examine plans to expire the states of a name that no tag or snapshot keeps, and brings s up to date.
+func (e *expiry) examine(name string, s *retainedStates) error {
 	if head, err := lookup(e.tx, name, e.state.Head); err != nil || head.Since == 0 {
 		return err
 	}
@@ -142,8 +143,8 @@ func (e *expiry) examine(name string, s *survivors) error {
 	s.pinned = nil
 
 	// Sort the rows into those that survive and those that expire.
-	var expired []endedRow
-	for _, row := range inOrder(rows) {
+	var expired []catalogRange
+	for _, row := range sortedRows(rows) {
 		if !row.present() || row.Expired {
 			continue
 		}
@@ -174,20 +175,20 @@ func (e *expiry) examine(name string, s *survivors) error {
 }
 
 // trim plans to discard all of an object that neither its surviving states nor snapshots need.
-func (e *expiry) trim(object uint64, head catalogRow, s *survivors) error {
+func (e *expiry) trim(object uint64, head catalogRow, s *retainedStates) error {
 	needed := slices.Clone(e.pins[object])
 	if len(needed) > 0 {
 		s.pinned = append(s.pinned, object)
 	}
 	for _, state := range s.states[object] {
-		if state.way == nil {
+		if state.chain == nil {
 			l, err := e.db.loadContent(e.tx, object, state.seq, nil)
 			if err != nil {
 				return err
 			}
-			state.way = l.spans
+			state.chain = l.spans
 		}
-		needed = append(needed, state.way...)
+		needed = append(needed, state.chain...)
 	}
 	last := head.Seq
 	if len(s.states[object]) == 0 {
@@ -202,8 +203,8 @@ func (e *expiry) trim(object uint64, head catalogRow, s *survivors) error {
 	return err
 }
 
-// discard plans to make gaps of an object's sequence numbers up to last that are not needed, and
-// to delete the rows in those. If none is needed, nothing is left of the object.
+// discard plans to turn an object's sequence numbers up to last into gaps, except the needed ones, and to delete
+// the rows in those gaps. If none is needed, the whole object is deleted.
 func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, err error) {
 	old, err := gapsOf(e.tx, object)
 	if err != nil {
@@ -212,7 +213,7 @@ func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, 
 	gaps, fresh := old.with(needed.missing(last)...), old.with(needed...).missing(last)
 	switch {
 	case len(needed) == 0:
-		gaps, fresh = everything, everything
+		gaps, fresh = allSeqs, allSeqs
 		e.delete(tableGaps, key(object))
 		e.delete(tableRetired, key(object))
 	case len(fresh) == 0:
@@ -234,7 +235,7 @@ func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, 
 				if err != nil {
 					return nil, err
 				}
-				// The record that follows a gap stops counting too.
+				// The record just after a gap can no longer be applied, so its chunks are released too.
 				if row.last < gap.lo || !row.isManifest && row.first-1 > gap.hi {
 					break
 				}
@@ -253,14 +254,14 @@ func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, 
 	e.do(func() error {
 		e.db.mu.Lock()
 		defer e.db.mu.Unlock()
-		e.db.recent.forget(object)
+		e.db.contents.forget(object)
 		return nil
 	})
 	return gaps, nil
 }
 
-// markExpired plans to make one catalog row of each run of a name's expired ones.
-func (e *expiry) markExpired(name string, expired []endedRow) error {
+// markExpired plans to replace each run of a name's expired catalog rows with one row.
+func (e *expiry) markExpired(name string, expired []catalogRange) error {
 	if len(expired) == 0 {
 		return nil
 	}
@@ -269,11 +270,11 @@ func (e *expiry) markExpired(name string, expired []endedRow) error {
 			return err
 		}
 		e.put(tableResidents, []byte(name), 0)
-		e.joining++
+		e.newResidentRows++
 	}
 	rows := slices.Clone(expired)
 	for i, row := range expired {
-		e.began = append(e.began, row.Since)
+		e.expiredSince = append(e.expiredSince, row.Since)
 		for side, v := range [...]Version{row.Since - 1, row.end} {
 			if side == 0 && i > 0 && expired[i-1].end > v || side == 1 && i+1 < len(expired) && expired[i+1].Since == v {
 				continue
@@ -287,7 +288,7 @@ func (e *expiry) markExpired(name string, expired []endedRow) error {
 			}
 		}
 	}
-	rows = inOrder(rows)
+	rows = sortedRows(rows)
 	since := rows[0].Since
 	for i, row := range rows {
 		if i+1 < len(rows) && rows[i+1].Since == row.end && rows[i+1].Kind == row.Kind {
@@ -300,10 +301,10 @@ func (e *expiry) markExpired(name string, expired []endedRow) error {
 	return nil
 }
 
-// finish plans to delete the chunks that have lost a listing and have none left, and to merge versions.
+// finish plans to delete the chunks that no entry lists any more, and to merge version rows.
 func (e *expiry) finish(isListed func(Chunk) bool) error {
-	e.state.Residents += e.joining
-	e.report.States = int64(len(e.began))
+	e.state.Residents += e.newResidentRows
+	e.report.States = int64(len(e.expiredSince))
 	maps.DeleteFunc(e.unlisted, func(_ Chunk, n int) bool { return n == 0 })
 	for _, c := range slices.SortedFunc(maps.Keys(e.unlisted), func(a, b Chunk) int { return cmp.Compare(a.id, b.id) }) {
 		if !isListed(c) {
@@ -320,7 +321,7 @@ func (e *expiry) finish(isListed func(Chunk) bool) error {
 		defer e.db.mu.Unlock()
 		for c, n := range e.unlisted {
 			if !isListed(c) {
-				delete(e.db.held, c.id)
+				delete(e.db.mappedChunks, c.id)
 			}
 			if left := e.index.repeats[c.id] - n; left > 0 {
 				e.index.repeats[c.id] = left
@@ -333,13 +334,13 @@ func (e *expiry) finish(isListed func(Chunk) bool) error {
 	return e.mergeVersions()
 }
 
-// mergeVersions makes one row of each run of versions that say nothing but that a state, now
-// expired, was written. Otherwise a commit for each step would grow the file for ever.
+// mergeVersions replaces each run of versions that only wrote a state which has now expired with one row. Otherwise
+// a program that commits at every step would grow the file for ever.
 func (e *expiry) mergeVersions() error {
 	kept := e.db.kept.Load()
 	rows := map[Version]versionRow{} // by key
 	var runs spans
-	for _, v := range e.began {
+	for _, v := range e.expiredSince {
 		if !kept.has(v) {
 			continue
 		}
@@ -379,26 +380,26 @@ func (e *expiry) mergeVersions() error {
 	return nil
 }
 
-// inOrder sorts some of a name's rows, and drops the repeats.
-func inOrder(rows []endedRow) []endedRow {
-	slices.SortFunc(rows, func(a, b endedRow) int { return cmp.Compare(a.Since, b.Since) })
+// sortedRows sorts some of a name's rows, and drops the repeats.
+func sortedRows(rows []catalogRange) []catalogRange {
+	slices.SortFunc(rows, func(a, b catalogRange) int { return cmp.Compare(a.Since, b.Since) })
 	return slices.Compact(rows)
 }
 
-// rowOf returns the catalog row of a name that covers a version. None may be waiting.
-func rowOf(tx *bolt.Tx, name string, v Version) (endedRow, error) {
+// rowOf returns the catalog row of a name that covers a version. The waiting rows must have been flushed.
+func rowOf(tx *bolt.Tx, name string, v Version) (catalogRange, error) {
 	k, value := tableCatalog.in(tx).Cursor().Seek(catalogKey(name, v+1))
 	if bytes.HasPrefix(k, catalogPrefix(name)) {
 		_, end, row, err := readCatalogRow(k, value)
 		if err != nil || row.Since <= v && v < end {
-			return endedRow{row, end}, err
+			return catalogRange{row, end}, err
 		}
 	}
-	return endedRow{}, inconsistent("the catalog has lost %q from version %d", name, v)
+	return catalogRange{}, inconsistent("the catalog has lost %q from version %d", name, v)
 }
 
-// rowsOf is rowOf for all the rows from a version on.
-func rowsOf(tx *bolt.Tx, name string, from Version) (rows []endedRow, err error) {
+// rowsOf is like rowOf, for all the rows from a version on.
+func rowsOf(tx *bolt.Tx, name string, from Version) (rows []catalogRange, err error) {
 	for from != forever {
 		row, err := rowOf(tx, name, from)
 		if err != nil {
@@ -409,16 +410,16 @@ func rowsOf(tx *bolt.Tx, name string, from Version) (rows []endedRow, err error)
 	return rows, nil
 }
 
-// unexpired refuses a row that stands for expired states.
-func (db *DB) unexpired(name string, row catalogRow, v Version) error {
+// checkNotExpired returns ErrDiscarded for a row that is marked Expired.
+func (db *DB) checkNotExpired(name string, row catalogRow, v Version) error {
 	if !row.Expired {
 		return nil
 	}
 	return errs.New(ErrDiscarded, "%s in %s has expired at version %d: it keeps only its tagged, held and recent versions", describe(name, row.Kind), db.path, v)
 }
 
-// checkWhole refuses a version at which any object has expired.
-func (db *DB) checkWhole(tx *bolt.Tx, st state, v Version) error {
+// checkNoneExpired refuses a version at which any object has expired.
+func (db *DB) checkNoneExpired(tx *bolt.Tx, st state, v Version) error {
 	all, err := allResidents(tx, st)
 	if err != nil {
 		return err
@@ -426,7 +427,7 @@ func (db *DB) checkWhole(tx *bolt.Tx, st state, v Version) error {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		row, err := lookup(tx, name, v)
 		if err == nil {
-			err = db.unexpired(name, row, v)
+			err = db.checkNotExpired(name, row, v)
 		}
 		if err != nil {
 			return err

@@ -6,34 +6,33 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// An expiryIndex has what expiry would otherwise read from the whole file at each call. It is
-// built when it is first needed, and commits then keep it up to date. gc, compaction and a write
-// that fails drop it. db.writing guards it.
+// An expiryIndex caches what expiry would otherwise read from the whole file at each call. It is built when first
+// needed, and commits then keep it up to date. gc, compaction and a failed write drop it. db.writing guards it.
 type expiryIndex struct {
-	bolt *bolt.DB // that it describes
+	bolt *bolt.DB // the database that it describes
 	// tagged has the version of each tag and hold, in order.
 	tagged []Version
-	// repeats says how many more times than once the entries list a chunk. Objects share
-	// chunks, even across names. It is nil until DB.Expire first drops an entry with a chunk.
+	// repeats counts, for each chunk that several entries list, the listings after the first. Objects share chunks,
+	// even across names. It is nil until DB.Expire first drops an entry that has a chunk.
 	repeats map[uint64]int
-	names   map[string]*survivors
+	names   map[string]*retainedStates
 }
 
-// survivors are the states of one name that DB.Expire has examined and kept.
-type survivors struct {
-	// next is the first version that has to be examined, and revisit has earlier ones that may
-	// have lost what kept them.
+// retainedStates are the states of one name that DB.Expire has examined and kept.
+type retainedStates struct {
+	// next is the first version that has not been examined. revisit lists earlier versions whose tag or snapshot
+	// may have gone.
 	next    Version
 	revisit []Version
-	// states has them by object, and then by their first version.
+	// states holds the kept states by object, and then by their first version.
 	states map[uint64]map[Version]*keptState
-	// pinned has the objects of which snapshots kept more than those states.
+	// pinned lists the objects of which snapshots kept more than those states need.
 	pinned []uint64
 }
 
 type keptState struct {
-	seq uint64
-	way spans // back to a manifest; nil until it is needed
+	seq   uint64
+	chain spans // the sequence numbers back to its manifest; nil until needed
 }
 
 // maxRevisits bounds what is remembered for a name that is no longer being expired.
@@ -41,37 +40,37 @@ const maxRevisits = 1 << 12
 
 // expiryIndex returns the index, which it builds if need be.
 func (w *writer) expiryIndex() (*expiryIndex, error) {
-	if x := w.db.expiring; x != nil && x.bolt == w.tx.DB() {
+	if x := w.db.expiry; x != nil && x.bolt == w.tx.DB() {
 		return x, nil
 	}
 	tags, err := allTags(w.tx, w.state)
 	if err != nil {
 		return nil, err
 	}
-	x := &expiryIndex{bolt: w.tx.DB(), names: map[string]*survivors{}}
+	x := &expiryIndex{bolt: w.tx.DB(), names: map[string]*retainedStates{}}
 	for _, tag := range tags {
 		x.tagged = append(x.tagged, tag.Version)
 	}
 	slices.Sort(x.tagged)
-	w.db.expiring = x
+	w.db.expiry = x
 	return x, nil
 }
 
 // isTagged reports whether a tag or a hold names one of a row's versions.
-func (x *expiryIndex) isTagged(row endedRow) bool {
+func (x *expiryIndex) isTagged(row catalogRange) bool {
 	i, _ := slices.BinarySearch(x.tagged, row.Since)
 	return i < len(x.tagged) && x.tagged[i] < row.end
 }
 
 // indexTag plans to tell the index that a tag is set to a version, or with nil is deleted.
 func (w *writer) indexTag(tag string, to *Version) {
-	x := w.db.expiring
+	x := w.db.expiry
 	if x == nil {
 		return
 	}
 	old, found, err := readTag(w.tx, tag)
 	if err != nil {
-		w.db.expiring = nil
+		w.db.expiry = nil
 		return
 	}
 	w.do(func() error {
@@ -93,7 +92,7 @@ func (w *writer) indexTag(tag string, to *Version) {
 
 // indexRepeat plans to tell the index that a new entry lists a chunk which is listed already.
 func (w *writer) indexRepeat(c Chunk) {
-	if x := w.db.expiring; x != nil && x.repeats != nil {
+	if x := w.db.expiry; x != nil && x.repeats != nil {
 		w.do(func() error {
 			x.repeats[c.id]++
 			return nil
@@ -101,7 +100,8 @@ func (w *writer) indexRepeat(c Chunk) {
 	}
 }
 
-// countRepeats reads every manifest and record, unless it has. No row may be waiting.
+// countRepeats fills x.repeats, if it is nil, by reading every manifest and record. The waiting rows must have been
+// flushed.
 func (x *expiryIndex) countRepeats(tx *bolt.Tx) error {
 	if x.repeats != nil {
 		return nil

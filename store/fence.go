@@ -18,9 +18,9 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// A fence notices that another process has written to an open file, as cp does, or a writer
-// that no lock has kept out. Either changes a meta page. The fence is checked after every read
-// and before each of bbolt's writes, and makes no system call for that.
+// A fence detects that another process has written to an open file, such as cp, or a writer that no lock kept out.
+// Any such write changes a meta page. The fence is checked after every read and before each of bbolt's writes, and
+// the check makes no system call.
 type fence struct {
 	path  string
 	info  fs.FileInfo   // of the file
@@ -70,14 +70,14 @@ func (f *fence) unchanged() (same bool) {
 	return same
 }
 
-// checkRead fails for good once the file has been changed from outside.
+// checkRead returns ErrGone once another process has changed the file, and at every call after that.
 func (f *fence) checkRead() error {
 	if f.broken.Load() == nil && !f.unchanged() {
-		// It may be this process that is writing a meta page.
+		// This process may be in the middle of writing a meta page, so look again under the lock.
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if !f.closed && !f.unchanged() {
-			f.breakWith("was overwritten by another process while open")
+			f.trip("was overwritten by another process while open")
 		}
 	}
 	if err := f.broken.Load(); err != nil {
@@ -89,18 +89,18 @@ func (f *fence) checkRead() error {
 // checkWrite is checkRead, and also fails once the claim is lost.
 func (f *fence) checkWrite() error {
 	if f.claim != nil && !f.claim.Held() {
-		f.breakWith("was taken over by another writer while open")
+		f.trip("was taken over by another writer while open")
 	}
 	return f.checkRead()
 }
 
-func (f *fence) breakWith(what string) {
+func (f *fence) trip(what string) {
 	f.broken.CompareAndSwap(nil, new(errs.New(ErrGone, "%s %s", f.path, what)))
 }
 
-// intercept puts the fence before each of b's writes. A check before the commit would not do: most
-// of a commit is spent in the sync that precedes its meta page. bbolt keeps the function that it
-// writes with in a private field, for its own tests.
+// intercept makes each of b's writes check the fence first. One check before the commit would not be enough, since
+// most of a commit is spent in the sync before its meta page. bbolt keeps its write function in a private field,
+// for its own tests, and intercept replaces that.
 func (f *fence) intercept(b *bolt.DB) error {
 	writeAt := mapped.PrivateField[func([]byte, int64) (int, error)](b, "ops", "writeAt")
 	if writeAt == nil {

@@ -25,9 +25,9 @@ func (tx *Tx) Fold(name string, kind Kind, manifest Entry) error {
 	return nil
 }
 
-// ShouldFold reports whether opening the object takes at least about that many
-// records. It reads them only just after a rollback. Of several transactions that ask
-// about the same committed records, it tells only one to fold them.
+// ShouldFold reports whether opening the object means applying roughly the given number of records, or more. It
+// reads no record, except just after a rollback. If several transactions ask about the same committed records, only
+// one is told to fold them.
 func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 	c, err := tx.existing(name, kind)
 	if err == nil && !c.counted {
@@ -45,7 +45,7 @@ func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 	defer db.mu.Unlock()
 	if db.folding[c.found.Object] == nil {
 		db.folding[c.found.Object] = tx
-		tx.claims = append(tx.claims, c.found.Object)
+		tx.foldClaims = append(tx.foldClaims, c.found.Object)
 	}
 	return db.folding[c.found.Object] == tx, nil
 }
@@ -53,7 +53,7 @@ func (tx *Tx) ShouldFold(name string, kind Kind, records int) (bool, error) {
 // backlog counts an object's records since its last manifest. After a restore that
 // manifest may lie among the records that were undone.
 func (s *Snapshot) backlog(name string, row catalogRow) (records int, err error) {
-	if h, _ := s.db.cachedHead(name, forever); h.known && h.Object == row.Object {
+	if h, _ := s.db.cachedHead(name, forever); h.foldedKnown && h.Object == row.Object {
 		return int(row.Seq - min(h.folded, row.Seq)), nil
 	}
 	restored := false
@@ -73,21 +73,21 @@ func (s *Snapshot) backlog(name string, row catalogRow) (records int, err error)
 	return max(records, len(c.log)), err
 }
 
-func (tx *Tx) releaseClaims() {
-	if len(tx.claims) == 0 {
+func (tx *Tx) releaseFoldClaims() {
+	if len(tx.foldClaims) == 0 {
 		return
 	}
 	db := tx.snap.db
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	for _, object := range tx.claims {
+	for _, object := range tx.foldClaims {
 		delete(db.folding, object)
 	}
 }
 
-// fold writes c's folds, and notes the last in h, which is the object that c's
-// steps are put on, at the sequence number before the first of them.
-func (p *commitPlan) fold(w *writer, c *change, h *nameHead) error {
+// planFolds plans to write the manifests of c's folds, and notes the last of them in h. h is the object that c's
+// steps go on, at the sequence number before the first step.
+func (p *commitPlan) planFolds(w *writer, c *change, h *nameHead) error {
 	put := func(object, seq uint64, manifest *Entry) error {
 		if manifest == nil || seq == 0 {
 			return nil
@@ -100,7 +100,7 @@ func (p *commitPlan) fold(w *writer, c *change, h *nameHead) error {
 			return nil
 		}
 		w.put(tableManifests, k, manifest.envelope())
-		return p.reference(w, *manifest)
+		return p.checkChunks(w, *manifest)
 	}
 	if c.manifest == nil {
 		if err := put(c.found.Object, c.found.Seq, c.fold); err != nil || h.Seq != c.found.Seq {

@@ -12,6 +12,21 @@ import (
 	"github.com/ladle/ladle/internal/base/errs"
 )
 
+// Garbage collection.
+//
+// gc runs beside readers and writers, in many small writes, and the file is sound after each of them. A run that is
+// interrupted leaves only garbage, which the next run frees. The steps are:
+//
+//  1. Choose the versions to keep: those in the scope, and those of tags, holds and open snapshots. Store that set
+//     in one write. From then on the other versions cannot be read.
+//  2. Prune the catalog rows and version rows that cover no kept version.
+//  3. Mark. For each object, trace the sequence numbers that kept versions and open snapshots need (gc_trace.go),
+//     and store all the others as gaps.
+//  4. Sweep. Delete the manifests and log rows that lie in gaps, and then the chunks that no row lists.
+//
+// Steps 2 to 4 are in gc_sweep.go. Snapshots and commits tell the running collector what they use, so that nothing
+// which comes into use during the run is deleted.
+
 // GCOptions say which versions DB.GC keeps. At least one of KeepLast and KeepSince
 // must be set, and a version that either keeps is kept.
 type GCOptions struct {
@@ -40,10 +55,11 @@ type GCReport struct {
 	Bytes int64
 }
 
-// GC discards the versions outside a scope, and frees what only they needed. It
-// always keeps the newest version, tagged ones and those of open snapshots and
-// transactions. Weak holds outside the scope are deleted. Reads and commits go on meanwhile. If it fails after discarding
-// the versions, the report counts them, and the next call frees their space.
+// GC discards the versions outside a scope, and frees what only they needed. It always keeps the newest version,
+// tagged versions, and the versions of open snapshots and transactions. Weak holds outside the scope are deleted.
+//
+// Reads and commits go on meanwhile. If GC fails after discarding the versions, the report counts them, and the
+// next call frees their space.
 func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	switch {
 	case opts.KeepLast < 0:
@@ -53,25 +69,30 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	case !db.Writable() && !opts.DryRun:
 		return GCReport{}, db.errReadOnly()
 	}
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return GCReport{}, err
 	}
 	defer done()
-	c := &collection{db: db, ctx: ctx, dry: opts.DryRun, pins: pins{}, listed: map[uint64]bool{}, objects: lineages{}}
+	c := &collector{db: db, ctx: ctx, dry: opts.DryRun, pins: pins{}, listed: map[uint64]bool{}, objects: objectUses{}}
 	defer func() {
 		db.mu.Lock()
 		defer db.mu.Unlock()
-		db.collecting = nil
+		db.collector = nil
 	}()
+
+	// Step 1: make the versions outside the scope unreadable.
 	from, err := db.scopeStart(ctx, opts)
 	if err == nil {
-		err = c.discard(from)
+		err = c.discardVersions(from)
 	}
 	if err != nil {
 		return GCReport{}, err
 	}
-	if err = c.sweep(); err != nil && !c.dry && c.report.Versions > 0 {
+
+	// Steps 2 to 4: free their space.
+	err = c.sweep()
+	if err != nil && !c.dry && c.report.Versions > 0 {
 		c.report.Chunks, c.report.Bytes = 0, 0
 		return c.report, fmt.Errorf("the versions were discarded, but their space is not yet freed; run gc again: %w", err)
 	}
@@ -83,23 +104,41 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 
 // scopeStart returns the oldest version in the scope.
 func (db *DB) scopeStart(ctx context.Context, opts GCOptions) (Version, error) {
-	kept, from := db.kept.Load(), db.Head()
-	if more := int64(opts.KeepLast) - 1; more > 0 {
-		if spared := more - int64(from-kept.Floor); spared <= 0 {
-			from -= Version(more)
-		} else if from = kept.Floor; len(kept.Spared) > 0 {
-			from = kept.Spared[max(0, int64(len(kept.Spared))-spared)]
+	kept := db.kept.Load()
+	from := db.Head()
+
+	// Count back KeepLast versions. Below the floor only the spared ones are left to count.
+	if older := int64(opts.KeepLast) - 1; older > 0 {
+		switch belowFloor := older - int64(from-kept.Floor); {
+		case belowFloor <= 0:
+			from -= Version(older)
+		case len(kept.Spared) > 0:
+			from = kept.Spared[max(0, int64(len(kept.Spared))-belowFloor)]
+		default:
+			from = kept.Floor
 		}
 	}
-	// The clock may have been set back, so the times are not searched by halves.
-	for v, found := kept.atOrAfter(1), opts.KeepSince.IsZero(); !found && v < from; {
+	if opts.KeepSince.IsZero() {
+		return from, nil
+	}
+	return db.firstVersionSince(ctx, kept, opts.KeepSince, from)
+}
+
+// firstVersionSince returns the first kept version before limit that was made at or after a time, or else limit. It
+// scans the versions in order, because a binary search would go wrong if the clock was ever set back.
+func (db *DB) firstVersionSince(ctx context.Context, kept *keptSet, since time.Time, limit Version) (Version, error) {
+	for v := kept.atOrAfter(1); v < limit; {
 		err := db.view(func(tx *bolt.Tx) error {
-			for i := 0; i < 512 && v < from; i, v = i+1, kept.atOrAfter(v+1) {
+			for i := 0; i < rowsPerView && v < limit; i++ {
 				_, row, err := versionRowOf(tx, v)
-				if found = err != nil || !time.Unix(0, row.Time).Before(opts.KeepSince); found {
-					from = v
+				if err != nil {
 					return err
 				}
+				if !time.Unix(0, row.Time).Before(since) {
+					limit = v // which ends both loops
+					return nil
+				}
+				v = kept.atOrAfter(v + 1)
 			}
 			return ctx.Err()
 		})
@@ -107,87 +146,47 @@ func (db *DB) scopeStart(ctx context.Context, opts GCOptions) (Version, error) {
 			return 0, err
 		}
 	}
-	return from, nil
+	return limit, nil
 }
 
-// A collection is one run of gc.
-//
-// It first makes the versions unreadable, in one write. It then prunes the catalog,
-// marks the sequence numbers that nothing needs as gaps, deletes the rows in those,
-// and deletes the chunks that no row lists. The file is sound after every write.
-type collection struct {
+// A collector is one run of gc.
+type collector struct {
 	db     *DB
 	ctx    context.Context
 	dry    bool
 	report GCReport
 
 	kept       *keptSet
-	lastObject uint64 // later ones are left alone
-	objects    lineages
-	pending    []func(*writer) error
+	lastObject uint64 // objects made after the run began are left alone
+	objects    objectUses
+	pending    []func(*writer) error // planned changes that are not written yet
 
-	// db.mu guards these two. They have what has been in use at any time since the
-	// run began: what snapshots loaded, and the chunks that commits listed.
+	// db.mu guards these two. They record what has been in use at any time since the run began: the sequence
+	// numbers that snapshots have loaded, and the chunks that commits have listed.
 	pins   pins
 	listed map[uint64]bool
 }
 
-func (c *collection) discard(from Version) error {
-	db, old := c.db, c.db.kept.Load()
-	var released []Tag
-	choose := func(tx *bolt.Tx, st state) error {
-		tags, err := allTags(tx, st)
-		if err != nil {
-			return err
-		}
-		db.mu.Lock()
-		defer db.mu.Unlock()
-		held := map[Version]bool{}
-		released, c.report.SparedBy = nil, nil
-		for _, tag := range tags {
-			switch {
-			case tag.Version >= from:
-			case tag.Weak:
-				released = append(released, tag)
-			case tag.Version > 0:
-				held[tag.Version] = true
-				c.report.SparedBy = append(c.report.SparedBy, tag)
-			}
-		}
-		c.report.Released = int64(len(released))
-		for s := range db.snapshots {
-			held[s.version] = true
-			for object, used := range s.pins {
-				c.pins[object] = c.pins[object].with(used...)
-			}
-		}
-		c.kept = &keptSet{Floor: max(old.Floor, from)}
-		c.report.Spared = slices.DeleteFunc(slices.Sorted(maps.Keys(held)), func(v Version) bool { return v == 0 || v >= from })
-		inScope, _ := slices.BinarySearch(old.Spared, from)
-		c.kept.Spared = slices.Concat(c.report.Spared, old.Spared[inScope:])
-		c.lastObject, c.report.Head = st.LastObject, st.Head
-		c.report.Kept = c.kept.count(st.Head)
-		c.report.Versions = old.count(st.Head) - c.report.Kept
-		if !c.dry {
-			db.kept.Store(c.kept) // for the requests that follow in this group, too
-			db.collecting = c
-		}
-		return nil
-	}
+// discardVersions chooses the versions to keep, given the first of the scope, and stores the choice.
+func (c *collector) discardVersions(from Version) error {
+	db := c.db
+	old := db.kept.Load()
 	if c.dry {
-		return db.viewSettled(func(tx *bolt.Tx) error {
+		return db.viewDurable(func(tx *bolt.Tx) error {
 			st, err := stateOf(tx)
 			if err != nil {
 				return err
 			}
-			return choose(tx, st)
+			_, err = c.chooseKept(tx, st, old, from)
+			return err
 		})
 	}
 	err := db.write(c.ctx, 0, func(w *writer) error {
-		if err := choose(w.tx, w.state); err != nil {
+		released, err := c.chooseKept(w.tx, w.state, old, from)
+		if err != nil {
 			return err
 		}
-		db.expiring = nil
+		db.expiry = nil
 		for _, tag := range released {
 			w.deleteTag(tag.Name)
 		}
@@ -201,9 +200,59 @@ func (c *collection) discard(from Version) error {
 	return err
 }
 
-// maintain waits for its turn among the jobs that read the whole history or cut
-// it, and returns the function that ends that turn.
-func (db *DB) maintain(ctx context.Context) (done func(), err error) {
+// chooseKept sets c.kept and the report's counts of versions. It returns the weak holds that must be deleted.
+func (c *collector) chooseKept(tx *bolt.Tx, st state, old *keptSet, from Version) (released []Tag, err error) {
+	tags, err := allTags(tx, st)
+	if err != nil {
+		return nil, err
+	}
+
+	// Tags and holds spare their versions, unless they are weak.
+	spared := map[Version]bool{}
+	c.report.SparedBy = nil
+	for _, tag := range tags {
+		switch {
+		case tag.Version >= from: // it is in the scope anyway
+		case tag.Weak:
+			released = append(released, tag)
+		case tag.Version > 0:
+			spared[tag.Version] = true
+			c.report.SparedBy = append(c.report.SparedBy, tag)
+		}
+	}
+	c.report.Released = int64(len(released))
+
+	// So do open snapshots. db.mu is held until the choice is published, so that none can open in between.
+	db := c.db
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for s := range db.snapshots {
+		spared[s.version] = true
+		for object, used := range s.pins {
+			c.pins[object] = c.pins[object].with(used...)
+		}
+	}
+	c.report.Spared = slices.DeleteFunc(slices.Sorted(maps.Keys(spared)), func(v Version) bool { return v == 0 || v >= from })
+
+	// Versions that an earlier gc spared stay if they are in the scope.
+	inScope, _ := slices.BinarySearch(old.Spared, from)
+	c.kept = &keptSet{Floor: max(old.Floor, from), Spared: slices.Concat(c.report.Spared, old.Spared[inScope:])}
+	c.lastObject = st.LastObject
+	c.report.Head = st.Head
+	c.report.Kept = c.kept.count(st.Head)
+	c.report.Versions = old.count(st.Head) - c.report.Kept
+
+	// Publish the choice before it is durable, since the later requests of this batch must see it too.
+	if !c.dry {
+		db.kept.Store(c.kept)
+		db.collector = c
+	}
+	return released, nil
+}
+
+// lockMaintenance takes the lock of the jobs that read or cut the whole history: gc, expiry, check, inspection,
+// backup and compaction. It returns the function that releases the lock.
+func (db *DB) lockMaintenance(ctx context.Context) (done func(), err error) {
 	select {
 	case db.maintenance <- struct{}{}:
 		return func() { <-db.maintenance }, nil

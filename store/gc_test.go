@@ -67,7 +67,7 @@ func wantNothingUnneeded(t testing.TB, db *DB) {
 		}
 	}
 	rows := countRows(db)
-	same(t, []int{rows[tableChunks] + rows[tableScraps], rows[tableVersions], rows[tableRetired]}, []int{len(chunks), 1, 0})
+	same(t, []int{rows[tableChunks] + rows[tableSmallChunks], rows[tableVersions], rows[tableRetired]}, []int{len(chunks), 1, 0})
 	same(t, len(must(db.storedObjects(ctx))), len(objects))
 }
 
@@ -231,8 +231,8 @@ func TestAGroupMayForgetEveryNameAndUseAnother(t *testing.T) {
 	must(db.Rollback(ctx, 0, RollbackOptions{}))
 	wantErr(t, errOf(db.GC(cancelAfter(db, 2), keepOne)), context.Canceled)
 	var writes []func() error
-	ok(t, db.eachName(ctx, db.Head(), func(name string, rows []endedRow) error {
-		writes = append(writes, func() error { return db.write(ctx, 0, func(w *writer) error { return forget(w, name, rows) }) })
+	ok(t, db.eachName(ctx, db.Head(), func(name string, rows []catalogRange) error {
+		writes = append(writes, func() error { return db.write(ctx, 0, func(w *writer) error { return deleteName(w, name, rows) }) })
 		return nil
 	}))
 	same(t, len(writes), len(names))

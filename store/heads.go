@@ -5,13 +5,12 @@ import "maps"
 // A nameHead is what a name means at the newest version.
 type nameHead struct {
 	catalogRow
-	// folded is the sequence number of the object's last manifest, if known is set.
-	folded uint64
-	known  bool
+	// folded is the sequence number of the object's last manifest. It is valid if foldedKnown is set.
+	folded      uint64
+	foldedKnown bool
 }
 
-// heads has those of some names that were written lately, which spares a commit
-// every search of the catalog.
+// heads caches the heads of recently written names, so that a commit need not search the catalog.
 type heads map[string]nameHead
 
 const maxHeads = 1 << 16
@@ -24,7 +23,7 @@ func (db *DB) cachedHead(name string, v Version) (nameHead, bool) {
 	return h, ok && h.Since <= v
 }
 
-// publishHeads comes before the version that made them is published.
+// publishHeads updates the cache. It must be called before the new version is published.
 func (db *DB) publishHeads(changed heads) {
 	db.mu.Lock()
 	defer db.mu.Unlock()
@@ -59,11 +58,11 @@ type namedHead struct {
 	nameHead
 }
 
-// writeHeads brings the catalog up to date.
+// writeHeads writes the changed heads to the catalog.
 func (g *group) writeHeads() error {
 	for name := range g.unwritten {
 		if h := g.changed[name]; h.Since > 0 {
-			if err := g.wait(tableCatalog, catalogKey(name, forever), h.catalogRow); err != nil {
+			if err := g.putWaitingRow(tableCatalog, catalogKey(name, forever), h.catalogRow); err != nil {
 				return err
 			}
 		}

@@ -136,7 +136,7 @@ func boltCommits(db *DB) uint64 { return newest(must(readMetaPages(db.file))).tx
 // oneGroup runs the writes, in order, in one group commit, and returns their errors.
 func oneGroup(db *DB, writes ...func() error) []error {
 	entered, release := make(chan struct{}), make(chan struct{})
-	db.crowded.Store(true) // so that the first write goes through the queue too
+	db.contended.Store(true) // so that the first write goes through the queue too
 	go func() {
 		_ = db.write(ctx, 0, func(*writer) error { // writes nothing, so cannot fail
 			close(entered)

@@ -46,12 +46,12 @@ type versionRow struct {
 	Message  string      `msgpack:"m,omitempty"`
 	Changes  []changeRow `msgpack:"c,omitempty"`
 	Restores *Version    `msgpack:"r,omitempty"`
-	// From is set if the row stands for all versions from this one to its own, each of which
-	// only wrote a state that has expired.
+	// From is set on a merged row. That covers all versions from From to its own, each of which only wrote a state
+	// that has expired.
 	From Version `msgpack:"f,omitempty"`
 }
 
-// first is the first version of the row whose key has last.
+// first returns the first version that the row covers, given the last, which is its key.
 func (row versionRow) first(last Version) Version { return cmp.Or(row.From, last) }
 
 // versionRowOf returns the row that covers a version, and the last that it covers.
@@ -59,7 +59,7 @@ func versionRowOf(tx *bolt.Tx, v Version) (last Version, row versionRow, err err
 	want := key(uint64(v))
 	k, value, err := tableVersions.seek(tx, want)
 	if err == nil && k != nil {
-		if err = tableVersions.unseal(k, value, &row); err == nil {
+		if err = tableVersions.decode(k, value, &row); err == nil {
 			last = Version(number(k, 0))
 		}
 	}
@@ -82,7 +82,7 @@ func (w *writer) finishVersion(row *versionRow) {
 	w.put(tableVersions, key(uint64(w.state.Head)), row)
 }
 
-// confirmCount notices names that damage has hidden from a walk of the catalog.
+// confirmCount checks that a walk of the catalog found as many objects as version v has. Damage can hide a name.
 func confirmCount(tx *bolt.Tx, v Version, found int) (err error) {
 	var row versionRow
 	if v > 0 {
@@ -154,11 +154,11 @@ func (s *Snapshot) Log(ctx context.Context, opts LogOptions) ([]Commit, error) {
 		}
 	}
 	if opts.Name != "" && !named {
-		return nil, s.neverHad(opts.Name)
+		return nil, s.errNeverHad(opts.Name)
 	}
 	return commits, nil
 }
 
-func (s *Snapshot) neverHad(name string) error {
+func (s *Snapshot) errNeverHad(name string) error {
 	return errs.New(ErrNotFound, "%s has no object %q in any kept version up to %d", s.db.path, name, s.version)
 }

@@ -21,8 +21,8 @@ type Usage struct {
 	Chunks []ChunkUsage
 }
 
-// ChunkUsage says what keeps one chunk alive. Untagged older versions may keep
-// any chunk, and alone keep one for which nothing is set.
+// ChunkUsage says what keeps one chunk alive. Older untagged versions may keep any chunk as well. If no field below
+// Size is set, they alone keep it.
 type ChunkUsage struct {
 	ID   uint64
 	Size int64
@@ -38,7 +38,7 @@ type ChunkUsage struct {
 // Inspect describes the storage of the object called name. Its cost follows the
 // length of that object's history.
 func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
-	done, err := s.db.maintain(ctx)
+	done, err := s.db.lockMaintenance(ctx)
 	if err != nil {
 		return Usage{}, err
 	}
@@ -58,7 +58,7 @@ func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
 	for _, record := range c.log {
 		u.EntryBytes += int64(len(record.Data))
 	}
-	if err := in.markKeepers(); err != nil {
+	if err := in.markHolders(); err != nil {
 		return Usage{}, err
 	}
 	if err := in.addHistory(ctx); err != nil {
@@ -90,7 +90,7 @@ func (in *inspection) mark(v Version, fn func(*ChunkUsage)) (content, error) {
 	if err != nil || !row.present() || row.Expired {
 		return content{}, err
 	}
-	var o *loaded
+	var o *loadedContent
 	err = in.snap.view(describe(in.name, row.Kind), func(tx *bolt.Tx) (err error) {
 		o, err = in.snap.db.loadContent(tx, row.Object, row.Seq, nil)
 		return err
@@ -108,7 +108,7 @@ func (in *inspection) mark(v Version, fn func(*ChunkUsage)) (content, error) {
 	return o.content, nil
 }
 
-func (in *inspection) markKeepers() error {
+func (in *inspection) markHolders() error {
 	db := in.snap.db
 	if _, err := in.mark(db.Head(), func(c *ChunkUsage) { c.Head = true }); err != nil {
 		return err
@@ -157,7 +157,7 @@ func (in *inspection) addHistory(ctx context.Context) error {
 		return err
 	}
 	if len(objects) == 0 {
-		return in.snap.neverHad(in.name)
+		return in.snap.errNeverHad(in.name)
 	}
 	for object := range objects {
 		gaps, err := db.gaps(object)
@@ -188,7 +188,7 @@ type FileUsage struct {
 
 // Usage describes the file.
 func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return FileUsage{}, err
 	}

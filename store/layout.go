@@ -20,25 +20,25 @@ const pageSize = 4096
 type table string
 
 const (
-	tableMeta      table = "ladle"     // keyFormat, keyState, keyWaiting
-	tableVersions  table = "versions"  // version -> versionRow
-	tableTags      table = "tags"      // tag -> version
-	tableCatalog   table = "catalog"   // name, 0, end version -> catalogRow
-	tableRetired   table = "retired"   // object -> its last sequence number
-	tableManifests table = "manifests" // object, ^sequence number -> envelope
-	tableLogs      table = "logs"      // object, last sequence number -> logRow
-	tableChunks    table = "chunks"    // chunk -> a bucket with one value
-	tableScraps    table = "scraps"    // chunk -> the value of a chunk below a page
-	tableStaging   table = "staging"   // chunk -> its size, until it is published
-	tableKept      table = "kept"      // keyKept -> keptSet
-	tableGaps      table = "gaps"      // object -> its discarded sequence numbers
-	tableRetries   table = "retries"   // a retry key, up to its last slash -> Receipt
-	tableResidents table = "residents" // name -> how many ids it has reserved
+	tableMeta        table = "ladle"     // keyFormat, keyState, keyWaiting
+	tableVersions    table = "versions"  // version -> versionRow
+	tableTags        table = "tags"      // tag -> version
+	tableCatalog     table = "catalog"   // name, 0, end version -> catalogRow
+	tableRetired     table = "retired"   // object -> its last sequence number
+	tableManifests   table = "manifests" // object, ^sequence number -> envelope
+	tableLogs        table = "logs"      // object, last sequence number -> logRow
+	tableChunks      table = "chunks"    // chunk -> a bucket with one value
+	tableSmallChunks table = "scraps"    // chunk -> the value of a chunk below a page
+	tableStaging     table = "staging"   // chunk -> its size, until it is published
+	tableKept        table = "kept"      // keyKept -> keptSet
+	tableGaps        table = "gaps"      // object -> its discarded sequence numbers
+	tableRetries     table = "retries"   // the slot of a retry key -> Receipt
+	tableResidents   table = "residents" // name -> how many ids it has reserved
 )
 
 var tables = []table{
 	tableMeta, tableVersions, tableTags, tableCatalog, tableRetired,
-	tableManifests, tableLogs, tableChunks, tableScraps, tableStaging, tableKept, tableGaps, tableResidents, tableRetries,
+	tableManifests, tableLogs, tableChunks, tableSmallChunks, tableStaging, tableKept, tableGaps, tableResidents, tableRetries,
 }
 
 const (
@@ -98,8 +98,8 @@ func (t table) checksum(k, body []byte) uint32 {
 	return crc32.Update(sum, castagnoli, body)
 }
 
-// seal encodes row as the value of k.
-func (t table) seal(k []byte, row any) (body []byte, err error) {
+// encode encodes row as the value of k.
+func (t table) encode(k []byte, row any) (body []byte, err error) {
 	if quick, ok := row.(rowAppender); ok {
 		body = quick.appendTo(make([]byte, 0, 64))
 	} else if body, err = pack.Marshal(row); err != nil {
@@ -108,7 +108,7 @@ func (t table) seal(k []byte, row any) (body []byte, err error) {
 	return binary.LittleEndian.AppendUint32(body, t.checksum(k, body)), nil
 }
 
-// verify returns a value without its checksum.
+// verify checks a value's checksum, and returns the value without it.
 func (t table) verify(k, v []byte) ([]byte, error) {
 	if !t.verifies(k, v) {
 		return nil, inconsistent("%s, key %.48x: wrong checksum", t, k)
@@ -121,8 +121,8 @@ func (t table) verifies(k, v []byte) bool {
 	return n >= 0 && t.checksum(k, v[:n]) == binary.LittleEndian.Uint32(v[n:])
 }
 
-// unseal verifies a value and decodes it into row, copying what it keeps.
-func (t table) unseal(k, v []byte, row any) error {
+// decode verifies a value and decodes it into row, copying what it keeps.
+func (t table) decode(k, v []byte, row any) error {
 	body, err := t.verify(k, v)
 	if err != nil {
 		return err
@@ -145,24 +145,24 @@ func (t table) get(tx *bolt.Tx, k []byte, row any) error {
 	if v == nil {
 		return inconsistent("%s, key %.48x: missing", t, k)
 	}
-	return t.unseal(k, v, row)
+	return t.decode(k, v, row)
 }
 
 // put writes a row at once. Commits go through writer.put instead.
 func (t table) put(tx *bolt.Tx, k []byte, row any) error {
-	v, err := t.seal(k, row)
+	v, err := t.encode(k, row)
 	if err != nil {
 		return err
 	}
-	return t.putSealed(tx, k, v)
+	return t.putEncoded(tx, k, v)
 }
 
-func (t table) putSealed(tx *bolt.Tx, k, v []byte) error {
+func (t table) putEncoded(tx *bolt.Tx, k, v []byte) error {
 	rows := t.in(tx)
-	if err := t.account(rows, k, v); err != nil {
+	if err := t.updateSum(rows, k, v); err != nil {
 		return err
 	}
-	if !t.setsApart() || len(v) <= pageSize {
+	if !t.isolatesLargeRows() || len(v) <= pageSize {
 		return rows.Put(k, v)
 	}
 	b, err := rows.CreateBucket(k)
@@ -172,14 +172,17 @@ func (t table) putSealed(tx *bolt.Tx, k, v []byte) error {
 	return b.Put(k, v)
 }
 
-// setsApart reports whether a row of more than a page gets a bucket to itself.
+// isolatesLargeRows reports whether a row of more than a page gets a bucket to itself.
 // bbolt rewrites a whole leaf when any of its rows changes, so a large row would
 // otherwise be written again by every commit that adds a neighbour.
-func (t table) setsApart() bool { return t == tableLogs || t == tableManifests || t == tableVersions }
+func (t table) isolatesLargeRows() bool {
+	return t == tableLogs || t == tableManifests || t == tableVersions
+}
 
-// value returns the row at k, or nil, given what the table itself has there.
+// value returns the row at k, or nil. v is what the table's own bucket has at k, which is nil if the row has a
+// bucket to itself.
 func (t table) value(tx *bolt.Tx, k, v []byte) []byte {
-	if v == nil && t.setsApart() {
+	if v == nil && t.isolatesLargeRows() {
 		if b := t.in(tx).Bucket(k); b != nil {
 			return b.Get(k)
 		}
@@ -187,15 +190,14 @@ func (t table) value(tx *bolt.Tx, k, v []byte) []byte {
 	return v
 }
 
-// confirmAbsent checks the rows on both sides of a key that was not found, so
-// that a damaged key or a misdirected search is not taken for absence. row is
-// scratch. It returns the key before k, or nil.
+// confirmAbsent checks the rows on both sides of a key that was not found, so that a damaged key or a misdirected
+// search is not taken for absence. It decodes them into row. It returns the key before k, or nil.
 func (t table) confirmAbsent(tx *bolt.Tx, k []byte, row any) ([]byte, error) {
 	c := t.in(tx).Cursor()
 	after, v := c.Seek(k)
 	step := c.Last
 	if after != nil {
-		if err := t.unseal(after, v, row); err != nil {
+		if err := t.decode(after, v, row); err != nil {
 			return nil, err
 		}
 		step = c.Prev
@@ -204,7 +206,7 @@ func (t table) confirmAbsent(tx *bolt.Tx, k []byte, row any) ([]byte, error) {
 	}
 	before, v := step()
 	if before != nil {
-		if err := t.unseal(before, v, row); err != nil {
+		if err := t.decode(before, v, row); err != nil {
 			return nil, err
 		}
 	}

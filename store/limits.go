@@ -17,7 +17,8 @@ const (
 	maxTxBytes      = 256 << 20 // the manifests and records of one transaction
 )
 
-// A commit takes about so many copies of its manifests and records, and so many bytes for each.
+// A commit's memory is estimated as entryCopies copies of its manifests and records, and writeBytes more for each
+// write.
 const entryCopies, writeBytes = 3, 64
 
 // checkName accepts text that prints on one line. what is the name's role.

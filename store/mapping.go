@@ -16,33 +16,34 @@ import (
 // heap compete for address space. A small file then starts with a quarter of it, and gets a
 // second, larger map if it outgrows the first.
 
-// mapStep is the size above which bbolt's maps are multiples of it, and below which they are powers of two.
+// bbolt's maps are powers of two up to mapStep, and multiples of it above that.
 const mapStep = 1 << 30
 
-// wholeMap is the largest size of a map that is at most n.
-func wholeMap(n int64) int64 {
+// roundDownMapSize returns the largest size that a map of bbolt's can have, up to n.
+func roundDownMapSize(n int64) int64 {
 	if n >= mapStep {
 		return n - n%mapStep
 	}
 	return 1 << (bits.Len64(uint64(max(n, 1))) - 1)
 }
 
-// largestMap leaves the heap a sixth of the address space. A map of the size freed will go afterwards.
+// largestMap returns the largest map that leaves the heap a sixth of the address space. freed is the size of a map
+// that will be closed afterwards.
 func largestMap(spare, freed int64) int64 {
 	const leastHeap = 256 << 20
-	return wholeMap(min(spare-leastHeap, spare+freed-max((spare+freed)/6, 2*leastHeap)))
+	return roundDownMapSize(min(spare-leastHeap, spare+freed-max((spare+freed)/6, 2*leastHeap)))
 }
 
 // firstMap is the size of the map with which a file is opened.
 func firstMap(size, spare int64) int64 {
-	covering := wholeMap(size) + min(wholeMap(size), mapStep)
+	covering := roundDownMapSize(size) + min(roundDownMapSize(size), mapStep)
 	if covering > spare/3 { // there would be no room for a larger one beside it
-		return max(largestMap(spare, 0), wholeMap(spare/4))
+		return max(largestMap(spare, 0), roundDownMapSize(spare/4))
 	}
-	return max(covering, wholeMap(spare/4))
+	return max(covering, roundDownMapSize(spare/4))
 }
 
-// spareAddressSpace is what "ulimit -v" leaves. Go's runtime takes over a GiB.
+// spareAddressSpace returns how much address space "ulimit -v" leaves. Go's runtime alone takes over a GiB.
 func spareAddressSpace() (spare int64, limited bool) {
 	const unlimited = math.MaxInt64 / 2
 	var limit unix.Rlimit
@@ -61,13 +62,13 @@ func canMap(f *os.File, size int64) bool {
 	return err == nil && unix.Munmap(m) == nil
 }
 
-// growMap reports whether it could go on with a larger map. It needs db.writing.
+// growMap tries to switch to a larger map, and reports whether it did. The caller holds db.writing.
 func (db *DB) growMap() bool {
 	select {
 	case db.maintenance <- struct{}{}:
 		defer func() { <-db.maintenance }()
 	default:
-		return false // whoever has the turn may be waiting for this write
+		return false // the lock's holder may be waiting for this write
 	}
 	// Residents point into the map without a snapshot, so it must stay for them.
 	current, stays := int64(db.bolt.MaxSize), len(db.residences()) > 0
@@ -89,7 +90,7 @@ func (db *DB) growMap() bool {
 		_ = dbfile.Flock(db.file, unix.LOCK_EX) // attach has unlocked it, but the claim has held
 		return false
 	}
-	_ = db.file.Close() // or closing the old map would unlock the file
+	_ = db.file.Close() // otherwise closing the old map would unlock the file
 	db.adoptMap(next, stays)
 	return true
 }

@@ -33,8 +33,9 @@ type metaPage struct {
 	freelist     uint64
 	pages        uint64
 	txid         uint64
-	// later says that it would be valid with the number of two transactions on.
-	later bool
+	// validIfNewer says that the checksum would match if txid were two higher. The page is then the newest, with a
+	// damaged txid.
+	validIfNewer bool
 }
 
 func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
@@ -59,7 +60,7 @@ func readMetaPages(f io.ReaderAt) (metas [2]metaPage, err error) {
 		}
 		m.valid = m.magic && le.Uint32(b[4:]) == 2 && sums()
 		le.PutUint64(b[48:], m.txid+2)
-		m.later = sums()
+		m.validIfNewer = sums()
 		metas[i] = m
 	}
 	return metas, nil
@@ -79,11 +80,11 @@ func older(metas [2]metaPage) metaPage {
 	return metas[0]
 }
 
-// newestMayBeLost reports an invalid or stale meta page that is not plainly the older one. bbolt would take
-// the other without a word. A power cut cannot cause it, since a meta page lies within one sector.
+// newestMayBeLost reports whether a meta page is invalid or stale, and is not clearly the older of the two. bbolt
+// would silently use the other one. A power cut cannot cause this, since a meta page lies within one sector.
 func newestMayBeLost(metas [2]metaPage) bool {
 	other := older(metas)
-	return other.txid+1 != newest(metas).txid || !other.valid && other.later
+	return other.txid+1 != newest(metas).txid || !other.valid && other.validIfNewer
 }
 
 // probe returns the meta pages, or refuses what bbolt would mishandle: it turns

@@ -50,7 +50,7 @@ func (o *Object) Log() []Entry { return o.content.log }
 // Damaged returns an ErrDamaged that names the file and the object, for a kind
 // that finds its entries inconsistent.
 func (o *Object) Damaged(format string, args ...any) error {
-	return located(mapped.Inconsistent(fmt.Sprintf(format, args...)), o.snap.db.path, o.where)
+	return asDamage(mapped.Inconsistent(fmt.Sprintf(format, args...)), o.snap.db.path, o.where)
 }
 
 // ReadChunk returns a verified copy of one of the object's chunks.
@@ -67,8 +67,8 @@ func (o *Object) ReadChunk(c Chunk) (data []byte, err error) {
 	return data, err
 }
 
-// Map lays a over chunks, taken end to end, without reading them. It serves the
-// kinds of this module, which alone can make an array.
+// Map binds the array a to chunks, taken end to end, without reading them. Only the kinds of this module can make
+// such an array.
 func (o *Object) Map(a mapped.Binder, chunks []Chunk) error {
 	starts := make([]int64, len(chunks)+1)
 	for i, c := range chunks {

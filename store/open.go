@@ -26,8 +26,8 @@ import (
 type Options struct {
 	// ReadOnly changes no byte, and shares the file with other readers.
 	ReadOnly bool
-	// Damaged is ReadOnly, but also opens a file that is too damaged to be read. That one serves
-	// only Check and a Backup that salvages.
+	// Damaged implies ReadOnly, and also opens a file that is too damaged to read. Such a file supports only Check,
+	// and Backup with Salvage.
 	Damaged bool
 	// NoCreate makes a missing file ErrNotFound. ReadOnly implies it.
 	NoCreate bool
@@ -81,7 +81,7 @@ func Open(ctx context.Context, path string, opts Options) (*DB, error) {
 			db.tuning = opts.Tuning
 		}
 		if !errors.Is(err, dbfile.ErrReplaced) {
-			return db, located(err, path, "")
+			return db, asDamage(err, path, "")
 		}
 		if time.Now().After(deadline.Add(dbfile.LockTimeout)) {
 			return nil, errs.New(ErrLocked, "%s keeps being replaced by another process", path)
@@ -101,7 +101,7 @@ func openOnce(ctx context.Context, path string, opts Options) (*DB, error) {
 	// bbolt may write to a file as it opens it for writing, so even a writer
 	// first looks at the file read-only.
 	db, err := attachReadOnly(ctx, path)
-	if opts.Damaged && errors.Is(located(err, path, ""), ErrDamaged) {
+	if opts.Damaged && errors.Is(asDamage(err, path, ""), ErrDamaged) {
 		return attachDamaged(ctx, path, err)
 	}
 	if err != nil {
@@ -139,7 +139,7 @@ func (db *DB) EnableWrites(ctx context.Context, lockTimeout time.Duration) error
 		return db.unreadable
 	}
 	deadline := time.Now().Add(lockTimeout) // callers that queue here share one wait
-	done, err := db.maintain(ctx)
+	done, err := db.lockMaintenance(ctx)
 	if err != nil {
 		return err
 	}
@@ -154,7 +154,7 @@ func (db *DB) EnableWrites(ctx context.Context, lockTimeout time.Duration) error
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrLocked)
 	defer cancel()
 	if err := db.reattachWritable(ctx); err != nil {
-		return located(err, db.path, "")
+		return asDamage(err, db.path, "")
 	}
 	return db.reclaim()
 }
@@ -242,11 +242,11 @@ func attachWritable(ctx context.Context, f *os.File, path string, maxSize int64)
 func newDB(path string, f *os.File) *DB {
 	return &DB{
 		path: path, realPath: resolve(path), file: f, maintenance: make(chan struct{}, 1),
-		snapshots: map[*Snapshot]struct{}{}, held: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
+		snapshots: map[*Snapshot]struct{}{}, mappedChunks: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
 	}
 }
 
-// attachDamaged only locks the file.
+// attachDamaged locks a file that bbolt cannot read, without mapping it.
 func attachDamaged(ctx context.Context, path string, damage error) (*DB, error) {
 	f, err := dbfile.OpenLocked(ctx, path, true)
 	if err != nil {

@@ -33,7 +33,7 @@ type pageReader struct {
 	// unread has the leaves that were claimed without being read. Their length is
 	// unknown, so only their first pages are in seen.
 	unread pageSet
-	// someLeaves has the first of those that lie under a branch.
+	// someLeaves lists the first few unread leaves that lie under a branch.
 	someLeaves []uint64
 	// anyLength lets a page run to the end of the file. Like bbolt's reads, it ignores the
 	// length in the header.
@@ -59,8 +59,8 @@ func (db *DB) withPages(fn func(*pageReader) error) error {
 
 // pinPages begins a read transaction, and returns the meta pages that it sees.
 func (db *DB) pinPages() (tx *bolt.Tx, metas [2]metaPage, err error) {
-	db.settled.RLock()
-	defer db.settled.RUnlock()
+	db.committing.RLock()
+	defer db.committing.RUnlock()
 	switch metas, err = probe(db.file, db.path); {
 	case errors.Is(err, ErrFormat):
 		err = inconsistent("it was emptied or overwritten while open")
@@ -195,8 +195,7 @@ func (r *pageReader) claim(first, span uint64) error {
 
 // A tree says how much of one bucket to walk.
 type tree struct {
-	// nested says the same of each bucket in the leaves. If it is nil, no leaf is
-	// read once height is known.
+	// nested returns the tree for each bucket in the leaves. If it is nil, no leaf is read once height is known.
 	nested func(name []byte) *tree
 	height int // the level of the leaves, the root's being 1; 0 until one is met
 }

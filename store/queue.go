@@ -17,12 +17,12 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// Group commit: one goroutine takes every waiting request into one bbolt
-// transaction, so that they share its two syncs.
+// This file is the queue of the commit pipeline, which commit.go describes. Every write to the file is a request.
+// One goroutine takes all the waiting requests into one bbolt transaction, so that they share its two syncs.
 const (
 	maxGroupRequests = 4096
 	maxGroupBytes    = 16 << 20
-	joinTime         = 50 * time.Microsecond
+	joinTime         = 50 * time.Microsecond // how long a batch waits for a request that it expects
 )
 
 // A request is one caller's write.
@@ -31,19 +31,20 @@ type request struct {
 	// alone. It may run more than once.
 	plan  func(*writer) error
 	bytes int // roughly what it writes
-	// usesHeads says that plan reads the catalog only through writer.head.
+	// usesHeads says that plan reads the catalog only through writer.head. Before any other plan, the rows that the
+	// group holds in memory are written to their tables.
 	usesHeads bool
 	err       error
 	done      chan struct{}
 }
 
-// write runs plan and returns once its writes are durable. A request that has
-// joined the queue is seen through even if ctx ends, so the result is never in
-// doubt.
+// write runs plan and returns once its writes are durable. A request that has joined the queue runs to its end even
+// if ctx is cancelled, so the caller always learns the result.
 func (db *DB) write(ctx context.Context, bytes int, plan func(*writer) error) error {
 	return db.submit(ctx, &request{plan: plan, bytes: bytes})
 }
 
+// submit is write for a request that the caller has made.
 func (db *DB) submit(ctx context.Context, r *request) error {
 	if !db.Writable() {
 		return db.errReadOnly()
@@ -56,12 +57,14 @@ func (db *DB) submit(ctx context.Context, r *request) error {
 	}
 	defer db.gate.leave()
 	defer db.submitted.Add(-1)
-	if db.submitted.Add(1) == 1 && !db.crowded.Load() && db.writing.TryLock() {
-		// A lone writer serves itself, which saves waking two goroutines.
+	if db.submitted.Add(1) == 1 && !db.contended.Load() && db.writing.TryLock() {
+		// A lone writer runs its own batch, which saves waking two goroutines.
 		defer db.writing.Unlock()
-		db.serve(&batch{requests: []*request{r}, bytes: r.bytes})
-		return located(r.err, db.path, "")
+		db.runBatch(&batch{requests: []*request{r}, bytes: r.bytes})
+		return asDamage(r.err, db.path, "")
 	}
+
+	// Otherwise join the queue, and wait for the batch.
 	r.done = make(chan struct{})
 	select {
 	case db.queue <- r:
@@ -69,18 +72,18 @@ func (db *DB) submit(ctx context.Context, r *request) error {
 		return ctx.Err()
 	}
 	<-r.done
-	return located(r.err, db.path, "")
+	return asDamage(r.err, db.path, "")
 }
 
 func (db *DB) startQueue(st state) {
 	db.queue = make(chan *request, maxGroupRequests)
-	db.drained = make(chan struct{})
+	db.queueDone = make(chan struct{})
 	db.state = st
 	go db.drainQueue()
 	db.writable.Store(true)
 }
 
-// A batch is the requests of one group. More join while the first are planned.
+// A batch is the requests that share one bbolt transaction. More can join while the first are being planned.
 type batch struct {
 	requests []*request
 	bytes    int
@@ -88,12 +91,12 @@ type batch struct {
 	expected int           // how many are likely to come
 }
 
-// has reports whether there is a request i, taking one from the queue if need be.
+// has reports whether the batch has a request i. It takes one from the queue if the batch has room.
 func (b *batch) has(i int) bool {
 	if i < len(b.requests) || b.queue == nil || i >= maxGroupRequests || b.bytes >= maxGroupBytes {
 		return i < len(b.requests)
 	}
-	// The callers just answered are about to write again: give them a moment.
+	// The callers of the last batch are probably about to write again, so wait a moment for them.
 	for start := time.Now(); len(b.queue) == 0 && i < b.expected && time.Since(start) < joinTime; {
 		runtime.Gosched()
 	}
@@ -106,15 +109,16 @@ func (b *batch) has(i int) bool {
 	return true
 }
 
+// drainQueue runs batches until the queue is closed.
 func (db *DB) drainQueue() {
-	defer close(db.drained)
+	defer close(db.queueDone)
 	var b batch
 	for first := range db.queue {
 		db.writing.Lock()
 		b = batch{requests: append(b.requests[:0], first), bytes: first.bytes, queue: db.queue, expected: b.expected}
-		db.serve(&b)
+		db.runBatch(&b)
 		b.expected = len(b.requests) + len(db.queue)
-		db.crowded.Store(b.expected > 1)
+		db.contended.Store(b.expected > 1)
 		db.writing.Unlock()
 		for _, r := range b.requests {
 			close(r.done)
@@ -123,22 +127,23 @@ func (db *DB) drainQueue() {
 	}
 }
 
-// serve sets the error of every request.
-func (db *DB) serve(b *batch) {
-	err := db.commitFenced(b)
+// runBatch commits a batch, and sets the error of each request. The caller holds db.writing.
+func (db *DB) runBatch(b *batch) {
+	err := db.tryBatch(b)
 	if errors.Is(err, bolterrors.ErrMaxSizeReached) && db.growMap() {
-		err = db.commitFenced(b)
+		err = db.tryBatch(b)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		return
-	case !errors.Is(err, bolterrors.ErrMaxSizeReached):
-	case len(b.requests) > 1:
-		for i := range b.requests {
-			db.serve(&batch{requests: b.requests[i : i+1]})
+	}
+	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
+		if len(b.requests) > 1 {
+			// Run the requests one by one, so that those which still fit succeed.
+			for i := range b.requests {
+				db.runBatch(&batch{requests: b.requests[i : i+1]})
+			}
+			return
 		}
-		return
-	default:
 		err = db.errMapFull()
 	}
 	for _, r := range b.requests {
@@ -146,31 +151,38 @@ func (db *DB) serve(b *batch) {
 	}
 }
 
-// commitFenced commits a group, and decides whether its failure ends all writing.
-func (db *DB) commitFenced(b *batch) error {
+// tryBatch commits a batch once. If that fails, it decides whether the file can take further writes.
+func (db *DB) tryBatch(b *batch) error {
+	// Check that this process still owns the file.
 	fence := db.fence.Load()
 	fence.claim.Refresh()
 	if err := cmp.Or(db.Failure(), fence.checkWrite()); err != nil {
 		return err
 	}
+
+	// Commit.
 	metaWrites := fence.metaWrites
 	err := mapped.Guard(func() error { return db.commitGroup(b) })
-	// The name is checked only now, so that buffered writes still reach a file that was renamed.
+	// Check the path only after the commit, so that buffered writes still reach a file that was renamed.
 	gone := db.Gone()
 	if err == nil || errors.Is(err, bolterrors.ErrMaxSizeReached) || fence.broken.Load() != nil {
 		return cmp.Or(gone, err)
 	}
+
+	// A full disk is harmless if no meta page was written. Nothing leads to the pages that failed, and bbolt has
+	// taken them back as free.
 	if causedBy(err, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG) && fence.metaWrites == metaWrites {
-		// No meta page leads to the pages that failed, and bbolt has taken them back as free.
 		return fmt.Errorf("cannot write to %s: %w", db.path, wholefile.Cause(err))
 	}
-	// After a failed sync the kernel may have dropped the unwritten pages,
-	// and a later sync would succeed without them.
-	db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, located(err, db.path, ""))))
+
+	// Any other failure ends all writing. After a failed sync the kernel may have dropped the unwritten pages, and
+	// a later sync would succeed without them.
+	db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, asDamage(err, db.path, ""))))
 	return db.Failure()
 }
 
-// causedBy goes by the text, which is all that bbolt keeps of some errors.
+// causedBy reports whether err is one of the causes. It compares text, because bbolt keeps only the text of some
+// errors.
 func causedBy(err error, causes ...syscall.Errno) bool {
 	return err != nil && slices.ContainsFunc(causes, func(errno syscall.Errno) bool {
 		return strings.HasSuffix(err.Error(), errno.Error())

@@ -26,14 +26,14 @@ func (db *DB) errDiscardedSeq(where string, seq uint64, gap span) error {
 	return errs.New(ErrDiscarded, "revision %d of %s in %s was discarded; the nearest kept are revisions %d and %d", seq, where, db.path, gap.lo-1, gap.hi+1)
 }
 
-// A history is an object's log: what the file has up to the sequence number
-// stored, and then the steps of a transaction.
+// A history is an object's log: the records in the file up to the sequence number stored, and then the steps of a
+// transaction.
 type history struct {
 	object, stored uint64
 	created        *Entry // the manifest of an object that is not in the file yet
 	fold           *Entry // the object at stored, if the transaction folded it there
 	steps          []step
-	lastFold       *Entry                 // the last step's, where a later Tx.Fold cannot change it
+	lastFold       *Entry                 // the last step's fold, copied so that a later Tx.Fold cannot change it
 	unsaved        map[uint64]*chunkValue // the transaction's chunks that are not in the file
 }
 
@@ -98,9 +98,8 @@ type Record struct {
 	Parent  uint64
 }
 
-// Records yields the object's log from a sequence number up to its own, with what
-// rollbacks have undone. It skips the records whose starting point gc has
-// discarded.
+// Records yields the object's log, from a sequence number up to the object's own. It includes the records that
+// rollbacks have undone, and skips those whose starting point gc has discarded.
 func (o *Object) Records(ctx context.Context, from uint64) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		h, next := o.history, max(from, 1)
@@ -135,7 +134,7 @@ func (o *Object) Records(ctx context.Context, from uint64) iter.Seq2[Record, err
 	}
 }
 
-// readRecords reads some of those from seq to last, and says where to go on.
+// readRecords reads about 64 KiB of the records from seq to last, and returns the sequence number to continue from.
 func readRecords(tx *bolt.Tx, object, seq, last uint64) (some []Record, next uint64, err error) {
 	gaps, err := gapsOf(tx, object)
 	for size := 0; err == nil && seq <= last && size < 64<<10; {

@@ -18,7 +18,7 @@ func (r *Residence) Reserve(ctx context.Context, n int64) (first int64, err erro
 
 // Reserve is Residence.Reserve for any name. The numbers stay taken even if the transaction aborts.
 func (tx *Tx) Reserve(ctx context.Context, name string, n int64) (first int64, err error) {
-	if _, err := tx.touch(name); err != nil {
+	if _, err := tx.changeFor(name); err != nil {
 		return 0, err
 	}
 	return tx.snap.db.reserve(ctx, name, n)
@@ -38,7 +38,8 @@ func (db *DB) reserve(ctx context.Context, name string, n int64) (first int64, e
 	return first, err
 }
 
-// reserved returns how many numbers a name has taken. The caller must then put its row.
+// reserved returns how many numbers a name has taken. The caller must then put the name's row, because a new name
+// is already counted in the state.
 func (w *writer) reserved(name string) (int64, error) {
 	if k := []byte(name); tableResidents.in(w.tx).Get(k) != nil {
 		var n int64
@@ -56,7 +57,7 @@ func allResidents(tx *bolt.Tx, st state) (map[string]int64, error) {
 	all := map[string]int64{}
 	err := tableResidents.in(tx).ForEach(func(k, v []byte) error {
 		var n int64
-		err := tableResidents.unseal(k, v, &n)
+		err := tableResidents.decode(k, v, &n)
 		all[string(k)] = n
 		return err
 	})

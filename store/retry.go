@@ -16,7 +16,8 @@ const maxRetryRows = 1 << 16
 type Receipt struct {
 	Key     string  `msgpack:"k"`
 	Version Version `msgpack:"v"`
-	// Numbers are for the kind that was written. After a change of a tag they have the version that it names or named.
+	// Numbers hold the write's result, as its kind defines it. For a change of a tag they hold the version that the
+	// tag names or named.
 	Numbers []int64 `msgpack:"n,omitempty"`
 	// Digest is a checksum of the write's arguments, or 0 if it was not made by a service.
 	Digest uint64 `msgpack:"d,omitempty"`
@@ -77,8 +78,8 @@ func (db *DB) Receipt(key string) (r Receipt, err error) {
 	return r, nil
 }
 
-// remember plans to store receipts with the newest version, and that of the key with some numbers.
-func (w *writer) remember(key RetryKey, receipts []Receipt, numbers ...int64) error {
+// putReceipts plans to store receipts with the newest version, and that of the key with some numbers.
+func (w *writer) putReceipts(key RetryKey, receipts []Receipt, numbers ...int64) error {
 	if key.Name != "" {
 		if err := checkName("retry key", key.Name); err != nil {
 			return err
@@ -91,7 +92,7 @@ func (w *writer) remember(key RetryKey, receipts []Receipt, numbers ...int64) er
 			w.state.Retries++
 		}
 		if w.state.Retries > maxRetryRows {
-			w.forgetReceipts()
+			w.deleteOldReceipts()
 		}
 		r.Version = w.state.Head
 		w.put(tableRetries, k, r)
@@ -99,7 +100,7 @@ func (w *writer) remember(key RetryKey, receipts []Receipt, numbers ...int64) er
 	return nil
 }
 
-func (w *writer) forgetReceipts() {
+func (w *writer) deleteOldReceipts() {
 	all, _ := allReceipts(w.tx) // a damaged one stays, for check to report
 	slices.SortFunc(all, func(a, b Receipt) int { return cmp.Compare(b.Version, a.Version) })
 	for _, r := range all[min(len(all), maxRetryRows/2):] {
@@ -111,7 +112,7 @@ func (w *writer) forgetReceipts() {
 func allReceipts(tx *bolt.Tx) (all []Receipt, err error) {
 	err = tableRetries.in(tx).ForEach(func(k, v []byte) error {
 		var r Receipt
-		err := tableRetries.unseal(k, v, &r)
+		err := tableRetries.decode(k, v, &r)
 		if err == nil {
 			all = append(all, r)
 		}

@@ -54,7 +54,7 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		}
 		w.finishVersion(&r.row)
 		commit = r.row.commit(w.state.Head)
-		return w.remember(opts.RetryKey, nil)
+		return w.putReceipts(opts.RetryKey, nil)
 	}
 	changed := func(r *Residence) bool {
 		return slices.ContainsFunc(commit.Changes, func(c Change) bool { return c.Name == r.name })
@@ -104,7 +104,7 @@ func (r *rollback) one(name string) (then, now catalogRow, err error) {
 	if then, err = lookup(r.tx, name, r.to); err != nil {
 		return then, now, err
 	}
-	if err := r.db.unexpired(name, then, r.to); err != nil {
+	if err := r.db.checkNotExpired(name, then, r.to); err != nil {
 		return then, now, err
 	}
 	if now, err = lookup(r.tx, name, r.state.Head); err != nil {

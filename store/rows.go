@@ -8,8 +8,8 @@ import (
 	"github.com/ladle/ladle/internal/engine/pack"
 )
 
-// The rows that every commit writes or reads have short cuts past reflection. Each
-// must give what its struct tags do.
+// The rows that every commit writes or reads have codecs that avoid reflection. Each must agree with the row's
+// struct tags.
 
 // errSlowPath stops a rowReader at a key that it does not handle. pack.Unmarshal then reads the row.
 var errSlowPath = errors.New("the row needs the general decoder")
@@ -31,7 +31,7 @@ func (r catalogRow) appendTo(dst []byte) []byte {
 	if r.Seq != 0 {
 		dst = pack.AppendUint(m.Key(dst, "s"), r.Seq)
 	}
-	if r.Gone {
+	if r.Discarded {
 		dst = append(m.Key(dst, "g"), 0xc3)
 	}
 	if r.Expired {

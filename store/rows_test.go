@@ -59,7 +59,7 @@ func TestRowCodecsAgreeWithReflection(t *testing.T) {
 				same(t, readsAlike(t, body, new(logRow), new(logRow)), true)
 				same(t, readsAlike(t, body[:r.IntN(len(body))], new(logRow), new(logRow)), false)
 			case catalogRow:
-				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Gone && !row.Expired)
+				same(t, readsAlike(t, body, new(catalogRow), new(catalogRow)), !row.Discarded && !row.Expired)
 			}
 		}
 	}
@@ -89,7 +89,7 @@ func FuzzWaitingRows(f *testing.F) {
 		ok(t, tableMeta.in(tx).Put(k, le.AppendUint32(bytes.Clone(body), tableMeta.checksum(k, body))))
 		rows, err := allWaiting(tx)
 		if err != nil {
-			wantErr(t, located(err, "", ""), ErrDamaged)
+			wantErr(t, asDamage(err, "", ""), ErrDamaged)
 			return
 		}
 		ok(t, putWaiting(tx, rows))

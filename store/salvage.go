@@ -7,31 +7,33 @@ import (
 	"slices"
 )
 
-// lostReservation is beyond any id that a resident whose count is lost can have given.
+// lostReservation replaces a count of reserved ids that was lost. It is higher than any id that can have been given
+// out.
 const lostReservation = 1 << 48
 
-// A salvager writes a wreck as a sound file.
+// A salvager writes a recovered history as a sound file.
 type salvager struct {
 	*copier
-	*wreck
-	// starts has the catalog's rows by the version from which they hold.
-	starts map[Version][]start
+	*recovery
+	// transitions holds the changes of the catalog, by the version at which they happen.
+	transitions map[Version][]transition
 }
 
-type start struct {
+// A transition is the change of one name from one catalog row to the next.
+type transition struct {
 	name        string
 	before, row catalogRow
 }
 
-// salvageBeside is writeBeside for what is left of the file.
+// salvageBeside is like writeBeside, for what can be recovered of a damaged file.
 func (db *DB) salvageBeside(ctx context.Context, path string, verify Verifier) (temp string, result Copy, err error) {
-	err = db.withWreck(ctx, verify, func(w *wreck) error {
-		c := &copier{db: db, ctx: ctx, state: w.state, kept: w.kept, reserved: map[string]int64{}}
-		s := &salvager{copier: c, wreck: w, starts: map[Version][]start{}}
-		temp, result, err = c.writeBeside(path, s.putCatalog, s.putVersions, s.putObjects, s.putChunks, s.collectRest, c.finish)
-		result.Lost, result.Notes = w.lost, w.notes
-		result.EndsEarly = w.endsEarly
-		result.SourceHead = w.reached
+	err = db.withRecovery(ctx, verify, func(r *recovery) error {
+		c := &copier{db: db, ctx: ctx, state: r.state, kept: r.kept, reserved: map[string]int64{}}
+		s := &salvager{copier: c, recovery: r, transitions: map[Version][]transition{}}
+		temp, result, err = c.writeBeside(path, s.putCatalog, s.putVersions, s.putObjects, s.putChunks, s.collectTagsAndIDs, c.finish)
+		result.Lost, result.Notes = r.lost, r.notes
+		result.EndsEarly = r.endsEarly
+		result.SourceHead = r.sourceHead
 		return err
 	})
 	return temp, result, err
@@ -40,10 +42,10 @@ func (db *DB) salvageBeside(ctx context.Context, path string, verify Verifier) (
 func (s *salvager) putCatalog() error {
 	st := &s.copier.state
 	st.Names, st.Live = 0, 0
-	for _, name := range slices.Sorted(maps.Keys(s.wreck.catalog)) {
+	for _, name := range slices.Sorted(maps.Keys(s.recovery.catalog)) {
 		var before catalogRow
-		rows := s.wreck.catalog[name]
-		if !slices.ContainsFunc(rows, func(row endedRow) bool { return row.present() }) {
+		rows := s.recovery.catalog[name]
+		if !slices.ContainsFunc(rows, func(row catalogRange) bool { return row.present() }) {
 			continue
 		}
 		for _, row := range rows {
@@ -54,7 +56,7 @@ func (s *salvager) putCatalog() error {
 				return err
 			}
 			if row.Since > 0 {
-				s.starts[row.Since] = append(s.starts[row.Since], start{name, before, row.catalogRow})
+				s.transitions[row.Since] = append(s.transitions[row.Since], transition{name, before, row.catalogRow})
 			}
 			before = row.catalogRow
 		}
@@ -70,11 +72,11 @@ func (s *salvager) putCatalog() error {
 func (s *salvager) putVersions() error {
 	var live uint64
 	var stamp int64
-	known, points, kept := s.wreck.versions, slices.Sorted(maps.Keys(s.starts)), s.wreck.kept
+	known, points, kept := s.recovery.versions, slices.Sorted(maps.Keys(s.transitions)), s.recovery.kept
 	expired := map[string]bool{}
-	for v := kept.atOrAfter(1); v <= s.wreck.state.Head; v = kept.atOrAfter(v + 1) {
+	for v := kept.atOrAfter(1); v <= s.recovery.state.Head; v = kept.atOrAfter(v + 1) {
 		for ; len(points) > 0 && points[0] <= v; points = points[1:] {
-			for _, one := range s.starts[points[0]] {
+			for _, one := range s.transitions[points[0]] {
 				live = live + countPresent(one.row) - countPresent(one.before)
 				expired[one.name] = one.row.Expired
 			}
@@ -89,7 +91,7 @@ func (s *salvager) putVersions() error {
 		}
 		was := row.Changes
 		row.Changes = slices.DeleteFunc(slices.Clone(was), func(c changeRow) bool { return !expired[c.Name] })
-		for _, one := range s.starts[v] {
+		for _, one := range s.transitions[v] {
 			if !one.row.Expired {
 				row.Changes = append(row.Changes, one.change(was))
 			}
@@ -118,8 +120,9 @@ func countPresent(row catalogRow) uint64 {
 	return 0
 }
 
-// change says what a version did to a name, in its own words where those still hold.
-func (s start) change(was []changeRow) changeRow {
+// change describes what a version did to a name. It keeps the stored description, from was, where that is still
+// true.
+func (s transition) change(was []changeRow) changeRow {
 	c := changeRow{Name: s.name, Kind: cmp.Or(s.row.Kind, s.before.Kind), Action: Changed}
 	if i := slices.IndexFunc(was, func(c changeRow) bool { return c.Name == s.name }); i >= 0 {
 		c.Kind = cmp.Or(c.Kind, was[i].Kind)
@@ -128,15 +131,15 @@ func (s start) change(was []changeRow) changeRow {
 	switch {
 	case !s.row.present():
 		c.Action = Removed
-	case !s.before.present() && !s.before.Gone && c.Action != Restored:
+	case !s.before.present() && !s.before.Discarded && c.Action != Restored:
 		c.Action = Created
 	}
 	return c
 }
 
 func (s *salvager) putObjects() error {
-	for _, id := range slices.Sorted(maps.Keys(s.wreck.objects)) {
-		if o := s.wreck.objects[id]; o.used {
+	for _, id := range slices.Sorted(maps.Keys(s.recovery.objects)) {
+		if o := s.recovery.objects[id]; o.used {
 			if err := cmp.Or(s.putObject(id, o), s.ctx.Err()); err != nil {
 				return err
 			}
@@ -145,11 +148,11 @@ func (s *salvager) putObjects() error {
 	return nil
 }
 
-func (s *salvager) putObject(id uint64, o *wreckedObject) (err error) {
+func (s *salvager) putObject(id uint64, o *recoveredObject) (err error) {
 	gaps := o.sound.missing(o.last)
 	keep := func(t table, k []byte, entries content) {
 		entries.eachChunk(func(c Chunk) { s.chunks[c.id] = c })
-		err = cmp.Or(err, s.putSealed(t, k, s.value(t, string(k))))
+		err = cmp.Or(err, s.putEncoded(t, k, s.value(t, string(k))))
 	}
 	next, runs := uint64(1), spans{}
 	for _, last := range o.runs {
@@ -178,9 +181,9 @@ func (s *salvager) putObject(id uint64, o *wreckedObject) (err error) {
 
 // firstAt returns the first version at which an object has come as far as seq.
 func (s *salvager) firstAt(id, seq uint64) Version {
-	first := s.wreck.state.Head
-	for v, starts := range s.starts {
-		if slices.ContainsFunc(starts, func(one start) bool { return one.row.Object == id && one.row.Seq >= seq }) {
+	first := s.recovery.state.Head
+	for v, starts := range s.transitions {
+		if slices.ContainsFunc(starts, func(one transition) bool { return one.row.Object == id && one.row.Seq >= seq }) {
 			first = min(first, v)
 		}
 	}
@@ -190,11 +193,11 @@ func (s *salvager) firstAt(id, seq uint64) Version {
 func (s *salvager) putChunks() error {
 	for _, id := range slices.Sorted(maps.Keys(s.chunks)) {
 		c := s.chunks[id]
-		value, err := s.mended(c)
+		value, err := s.repairedValue(c)
 		if err == nil {
 			err = c.store(s.batch, value)
 		}
-		if err = cmp.Or(err, s.ctx.Err(), s.wrote(len(value))); err != nil {
+		if err = cmp.Or(err, s.ctx.Err(), s.countWritten(len(value))); err != nil {
 			return err
 		}
 		s.copier.state.LastChunk = max(s.copier.state.LastChunk, id)
@@ -202,35 +205,35 @@ func (s *salvager) putChunks() error {
 	return nil
 }
 
-// mended returns a chunk's value, with holes for the blocks that are damaged.
-func (s *salvager) mended(c Chunk) (value []byte, err error) {
+// repairedValue returns a chunk's value, with holes for the blocks that are damaged.
+func (s *salvager) repairedValue(c Chunk) (value []byte, err error) {
 	if value = s.rebuilt[c.id]; value != nil {
 		return value, nil
 	}
-	at, found := s.placeOf(c)
+	at, found := s.extentOf(c)
 	if !found {
 		value = make([]byte, c.valueSize())
 	} else if value, err = s.read(at); err != nil {
 		return nil, err
 	}
-	if _, sound := chunkOf(key(c.id), value); s.remains.chunks[c.id].size == c.valueSize() && sound < c.blocks() {
+	if _, sound := chunkOf(key(c.id), value); s.scanResult.chunks[c.id].size == c.valueSize() && sound < c.blocks() {
 		return nil, inconsistent("chunk %d has changed while it was being salvaged", c.id)
 	}
-	newChunkValue(c, value, false).mend()
+	newChunkValue(c, value, false).punchHoles()
 	return value, nil
 }
 
-// collectRest finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.
-func (s *salvager) collectRest() error {
+// collectTagsAndIDs finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.
+func (s *salvager) collectTagsAndIDs() error {
 	for _, name := range s.keys(tableTags) {
 		var row tagRow
-		if s.get(tableTags, name, &row) && row.Version <= s.wreck.state.Head && s.wreck.kept.has(row.Version) {
+		if s.get(tableTags, name, &row) && row.Version <= s.recovery.state.Head && s.recovery.kept.has(row.Version) {
 			s.tags = append(s.tags, row.tag(name))
 		}
 	}
 	stale := s.hasStaleRows(tableResidents)
-	if !s.counted || stale || s.wreck.state.Residents != uint64(len(s.rows[tableResidents])) {
-		for name := range s.wreck.catalog {
+	if !s.hasState || stale || s.recovery.state.Residents != uint64(len(s.rows[tableResidents])) {
+		for name := range s.recovery.catalog {
 			s.reserved[name] = lostReservation
 		}
 	}

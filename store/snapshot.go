@@ -46,8 +46,8 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 	return db.openSnapshot(db.Head)
 }
 
-// flushedHead is Head for a reader, who is served even if nothing more can be written. A
-// resident reports such a loss to its own callers.
+// flushedHead flushes buffered writes and returns the head. It ignores a failed flush, so that readers are served
+// even if nothing more can be written. The resident reports the failure to its own callers.
 func (db *DB) flushedHead() Version {
 	_ = db.residences().flush(context.Background())
 	return db.Head()
@@ -103,12 +103,12 @@ func (s *Snapshot) release() {
 	defer s.db.mu.Unlock()
 	delete(s.db.snapshots, s)
 	for _, old := range s.oldMaps {
-		s.db.leaveMap(old)
+		s.db.releaseMap(old)
 	}
 	s.pins, s.oldMaps = nil, nil
 }
 
-// guard is DB.guard, and keeps the snapshot open too.
+// guard is like DB.guard, and also keeps the snapshot open.
 func (s *Snapshot) guard(where string, fn func() error) error {
 	if !s.gate.enter() {
 		return ErrClosed
@@ -129,7 +129,7 @@ func (s *Snapshot) List(ctx context.Context) ([]Info, error) {
 			return nil, err
 		}
 		err := s.view("", func(tx *bolt.Tx) (err error) {
-			for range 512 {
+			for range rowsPerView {
 				if name, err = nextName(tx, name); err != nil {
 					return err
 				}
@@ -184,14 +184,14 @@ func (s *Snapshot) existing(name string, kind Kind) (catalogRow, error) {
 }
 
 func (s *Snapshot) open(name string, row catalogRow) (*Object, error) {
-	if err := s.db.unexpired(name, row, s.version); err != nil {
+	if err := s.db.checkNotExpired(name, row, s.version); err != nil {
 		return nil, err
 	}
 	o, err := history{object: row.Object, stored: row.Seq}.open(s, describe(name, row.Kind), row.Seq)
 	if err != nil {
 		// An expiry that began before the snapshot did may have ended since the row was read.
 		if now, _ := s.row(name); now.Expired {
-			err = s.db.unexpired(name, now, s.version)
+			err = s.db.checkNotExpired(name, now, s.version)
 		}
 	}
 	return o, err

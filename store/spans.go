@@ -12,11 +12,11 @@ import (
 // A span is the sequence numbers from lo to hi, inclusive.
 type span struct{ lo, hi uint64 }
 
-// spans are in order, and neither overlap nor touch.
+// spans is a set of sequence numbers. Its spans are in order, and neither overlap nor touch.
 type spans []span
 
-// everything is the gaps of an object that has been discarded whole.
-var everything = spans{{0, math.MaxUint64}}
+// allSeqs has every sequence number. It is stored as the gaps of an object that is discarded entirely.
+var allSeqs = spans{{0, math.MaxUint64}}
 
 // from returns the first span that ends at or after n.
 func (s spans) from(n uint64) (span, bool) {
@@ -89,7 +89,7 @@ func gapsOf(tx *bolt.Tx, object uint64) (gaps spans, err error) {
 		return nil, nil
 	}
 	var flat []uint64
-	if err := tableGaps.unseal(k, v, &flat); err != nil {
+	if err := tableGaps.decode(k, v, &flat); err != nil {
 		return nil, err
 	}
 	for pair := range slices.Chunk(flat, 2) {

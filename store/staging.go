@@ -13,68 +13,68 @@ import (
 // bbolt transactions are no faster, and keep other writers waiting longer.
 const stageBytes = 16 << 20
 
-// A stager holds the chunks that one transaction has put. It writes them ahead
-// of the commit, marked as staged, one batch while the next is being made.
+// A stager holds the chunks that one transaction has put. Once it has stageBytes of them, it writes them ahead of
+// the commit, marked as staged. One batch is written in the background while the next is being filled.
 type stager struct {
-	db           *DB
-	waiting      []*chunkValue // in memory
-	waitingBytes int
-	staged       []Chunk    // in the file, or on their way
-	flight       chan error // the batch on its way; nil if there is none
-	err          error      // why a batch was lost
+	db            *DB
+	buffered      []*chunkValue // in memory
+	bufferedBytes int
+	staged        []Chunk    // in the file, or being written
+	inFlight      chan error // the result of the batch being written; nil if there is none
+	err           error      // why a batch was lost
 
-	// The memory of a batch that has landed serves the next, unless an Object may read it.
-	flying, spare [][]byte
-	lent          bool // of waiting
+	// The buffers of a batch are reused once it has been written, unless an Object may still read them.
+	inFlightBuffers, freeBuffers [][]byte
+	shared                       bool // whether an Object has been given the buffered chunks
 }
 
 func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
 	c := Chunk{db: s.db, id: s.db.lastChunk.Add(1), size: int64(len(data))}
-	s.waiting = append(s.waiting, newChunkValue(c, c.seal(s.buffer(c.valueSize()), data), false))
-	s.waitingBytes += len(data) + entryOverhead
-	if s.waitingBytes >= stageBytes {
-		s.launch(ctx)
+	s.buffered = append(s.buffered, newChunkValue(c, c.appendValue(s.buffer(c.valueSize()), data), false))
+	s.bufferedBytes += len(data) + entryOverhead
+	if s.bufferedBytes >= stageBytes {
+		s.writeAhead(ctx)
 	}
 	return c, s.err
 }
 
 func (s *stager) buffer(size int64) []byte {
-	i := slices.IndexFunc(s.spare, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) < 2*size })
+	i := slices.IndexFunc(s.freeBuffers, func(b []byte) bool { return size <= int64(cap(b)) && int64(cap(b)) < 2*size })
 	if i < 0 {
 		return mapped.Bytes(mapped.Large(int(size+7) / 8))[:0]
 	}
-	b := s.spare[i]
-	s.spare = slices.Delete(s.spare, i, i+1)
+	b := s.freeBuffers[i]
+	s.freeBuffers = slices.Delete(s.freeBuffers, i, i+1)
 	return b[:0]
 }
 
-// lend returns the waiting chunks, for an Object to read.
-func (s *stager) lend() map[uint64]*chunkValue {
-	s.lent = s.lent || len(s.waiting) > 0
-	unsaved := make(map[uint64]*chunkValue, len(s.waiting))
-	for _, v := range s.waiting {
+// share returns the buffered chunks, for an Object to read.
+func (s *stager) share() map[uint64]*chunkValue {
+	s.shared = s.shared || len(s.buffered) > 0
+	unsaved := make(map[uint64]*chunkValue, len(s.buffered))
+	for _, v := range s.buffered {
 		unsaved[v.id] = v
 	}
 	return unsaved
 }
 
-// launch starts writing the waiting chunks.
-func (s *stager) launch(ctx context.Context) {
-	batch, bytes := s.waiting, s.waitingBytes
-	s.waiting, s.waitingBytes = nil, 0
+// writeAhead waits for the previous batch, and starts writing the buffered chunks.
+func (s *stager) writeAhead(ctx context.Context) {
+	batch, bytes := s.buffered, s.bufferedBytes
+	s.buffered, s.bufferedBytes = nil, 0
 	if s.wait() != nil || len(batch) == 0 {
 		return
 	}
-	s.spare, s.flying = s.flying, nil
+	s.freeBuffers, s.inFlightBuffers = s.inFlightBuffers, nil
 	for _, v := range batch {
 		s.staged = append(s.staged, v.Chunk)
-		if !s.lent && v.size >= stageBytes/16 {
-			s.flying = append(s.flying, v.value)
+		if !s.shared && v.size >= stageBytes/16 {
+			s.inFlightBuffers = append(s.inFlightBuffers, v.value)
 		}
 	}
-	s.lent = false
+	s.shared = false
 	flight := make(chan error, 1)
-	s.flight = flight
+	s.inFlight = flight
 	go func() {
 		flight <- s.db.write(context.WithoutCancel(ctx), bytes, func(w *writer) error {
 			for _, v := range batch {
@@ -86,31 +86,31 @@ func (s *stager) launch(ctx context.Context) {
 	}()
 }
 
-// wait returns once every launched batch is durable.
+// wait returns once every batch that was started is durable.
 func (s *stager) wait() error {
-	if s.flight != nil {
-		s.err = <-s.flight
-		s.flight = nil
+	if s.inFlight != nil {
+		s.err = <-s.inFlight
+		s.inFlight = nil
 	}
 	return s.err
 }
 
-// settle readies the chunks for a commit. A transaction that has staged some
-// stages the rest too, so that the commit which publishes them is small.
-func (s *stager) settle(ctx context.Context) error {
+// finish prepares the chunks for the commit. If some are staged it stages the rest too, so that the commit which
+// publishes them is small.
+func (s *stager) finish(ctx context.Context) error {
 	if len(s.staged) > 0 {
-		s.launch(ctx)
+		s.writeAhead(ctx)
 	}
 	return s.wait()
 }
 
 // owned returns the size of each chunk that was put, by id.
 func (s *stager) owned() map[uint64]int64 {
-	if len(s.waiting)+len(s.staged) == 0 {
+	if len(s.buffered)+len(s.staged) == 0 {
 		return nil
 	}
-	own := make(map[uint64]int64, len(s.waiting)+len(s.staged))
-	for _, v := range s.waiting {
+	own := make(map[uint64]int64, len(s.buffered)+len(s.staged))
+	for _, v := range s.buffered {
 		own[v.id] = v.size
 	}
 	for _, c := range s.staged {
@@ -121,7 +121,7 @@ func (s *stager) owned() map[uint64]int64 {
 
 // publish plans to keep the chunks in used, and to drop the others.
 func (s *stager) publish(w *writer, used map[uint64]bool) {
-	for _, v := range s.waiting {
+	for _, v := range s.buffered {
 		if used[v.id] {
 			w.putChunk(v.Chunk, v.value)
 		}
@@ -143,7 +143,7 @@ func (s *stager) release(published bool) {
 	_ = s.wait()
 	s.db.mu.Lock()
 	for _, c := range s.staged {
-		delete(s.db.held, c.id)
+		delete(s.db.mappedChunks, c.id)
 	}
 	s.db.mu.Unlock()
 	if !published {
@@ -176,7 +176,7 @@ func (db *DB) stagedChunks(ctx context.Context) ([]Chunk, error) {
 	var chunks []Chunk
 	err := db.scan(ctx, tableStaging, nil, func(_ *bolt.Tx, k, v []byte) error {
 		var size int64
-		if err := tableStaging.unseal(k, v, &size); err != nil {
+		if err := tableStaging.decode(k, v, &size); err != nil {
 			return err
 		}
 		chunks = append(chunks, Chunk{id: number(k, 0), size: size})
@@ -188,7 +188,7 @@ func (db *DB) stagedChunks(ctx context.Context) ([]Chunk, error) {
 	return chunks, err
 }
 
-// reclaimStaging frees what a process staged and did not live to publish.
+// reclaimStaging deletes the chunks that an earlier process staged and never published.
 func (db *DB) reclaimStaging() error {
 	chunks, err := db.stagedChunks(context.Background())
 	if err != nil {

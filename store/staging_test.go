@@ -59,7 +59,7 @@ func TestUnpublishedChunksAreFreed(t *testing.T) {
 			db = end(t, db, tx)
 			wantErr(t, errOf(o.ReadChunk(chunk)), ErrClosed)
 			u := must(db.Usage(ctx))
-			same(t, []any{u.StagedBytes, u.FreeBytes >= stageBytes, len(db.held)}, []any{0, true, 0})
+			same(t, []any{u.StagedBytes, u.FreeBytes >= stageBytes, len(db.mappedChunks)}, []any{0, true, 0})
 			same(t, must(readWorld(db, db.Head()))["a"]["n"], 0)
 		})
 	}

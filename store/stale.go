@@ -30,8 +30,8 @@ func rowSum(v []byte) uint64 {
 	return uint64(binary.LittleEndian.Uint32(v[len(v)-crc32.Size:])) + 1
 }
 
-// account updates the table's sum before the row at k is replaced by v, or deleted if v is nil.
-func (t table) account(b *bolt.Bucket, k, v []byte) error {
+// updateSum updates the table's sum before the row at k is replaced by v, or deleted if v is nil.
+func (t table) updateSum(b *bolt.Bucket, k, v []byte) error {
 	if t == tableMeta {
 		return nil // putState sets its sequence
 	}
@@ -87,8 +87,8 @@ func confirmState(tx *bolt.Tx, st state) error {
 	return tableKept.confirmSum(tx)
 }
 
-// rootHasRows reports a root page that still has the content of a table's leaf: plain
-// values, or the buckets of numbered chunks and rows.
+// rootHasRows reports whether the root page has the content of a table's leaf: plain values, or the buckets of
+// numbered chunks and rows. That shows a stale page in a Ladle file.
 func rootHasRows(tx *bolt.Tx) bool {
 	k, v := tx.Cursor().First()
 	return v != nil || len(k) > 0 && len(k)%8 == 0 && k[0] == 0
@@ -118,8 +118,8 @@ func (db *DB) confirmOnce(tx *bolt.Tx, t table) error {
 	return err
 }
 
-// confirmNewest checks a name's last catalog row against the tables that its next change
-// would have written.
+// confirmNewest checks that a name's last catalog row is not stale. A later change would have left a row in the log
+// or in the table of retired objects.
 func confirmNewest(tx *bolt.Tx, name string, row catalogRow) error {
 	if !row.present() {
 		return nil
@@ -132,17 +132,17 @@ func confirmNewest(tx *bolt.Tx, name string, row catalogRow) error {
 	return nil
 }
 
-// commitAgain commits the state unchanged, so that both meta pages lead to the last write.
-// The loss of either then takes nothing. A failure is ignored, since that write is durable.
-func (db *DB) commitAgain() {
+// recommitState commits the state unchanged, so that both meta pages lead to the last write and either can be lost
+// without harm. A failure is ignored, since that write is already durable.
+func (db *DB) recommitState() {
 	db.writing.Lock()
 	defer db.writing.Unlock()
 	if !db.upgraded {
 		return // nothing was written
 	}
 	plan := func(w *writer) error {
-		w.do(func() error { return nil }) // a write must have a step
+		w.do(func() error { return nil }) // a request with no step would write nothing
 		return nil
 	}
-	db.serve(&batch{requests: []*request{{plan: plan, usesHeads: true}}})
+	db.runBatch(&batch{requests: []*request{{plan: plan, usesHeads: true}}})
 }

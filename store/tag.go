@@ -53,7 +53,7 @@ func readTag(tx *bolt.Tx, tag string) (row tagRow, found bool, err error) {
 	k := []byte(tag)
 	value := tableTags.in(tx).Get(k)
 	if value != nil {
-		err = tableTags.unseal(k, value, &row)
+		err = tableTags.decode(k, value, &row)
 	}
 	return row, value != nil, err
 }
@@ -63,7 +63,7 @@ func allTags(tx *bolt.Tx, st state) ([]Tag, error) {
 	var tags []Tag
 	err := tableTags.in(tx).ForEach(func(k, v []byte) error {
 		var row tagRow
-		if err := tableTags.unseal(k, v, &row); err != nil {
+		if err := tableTags.decode(k, v, &row); err != nil {
 			return err
 		}
 		tags = append(tags, row.tag(string(k)))
@@ -81,7 +81,7 @@ func allTags(tx *bolt.Tx, st state) ([]Tag, error) {
 	return tags, nil
 }
 
-// setTag may be planned once for each tag in a request.
+// setTag plans to store a tag. A request may call it only once for each tag.
 func (w *writer) setTag(tag string, row tagRow) {
 	if tableTags.in(w.tx).Get([]byte(tag)) == nil {
 		w.state.Tags++
@@ -107,7 +107,7 @@ type TagOptions struct {
 	RetryKey   RetryKey
 }
 
-// Newest stands, in DB.Tag, for the version that has every write made so far.
+// Newest tells DB.Tag to name the version that has every write made so far.
 const Newest = forever
 
 // Tag names a version, and returns the tag as it then stands. A version at which an object
@@ -141,10 +141,10 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 		if err := db.checkVersion(v, w.state.Head); err != nil {
 			return err
 		}
-		if err := db.checkWhole(w.tx, w.state, v); err != nil {
+		if err := db.checkNoneExpired(w.tx, w.state, v); err != nil {
 			return err
 		}
-		return w.remember(opts.RetryKey, nil, int64(v))
+		return w.putReceipts(opts.RetryKey, nil, int64(v))
 	})
 	if err != nil {
 		return Tag{}, err
@@ -167,7 +167,7 @@ func (db *DB) DeleteTagKeyed(ctx context.Context, tag string, key RetryKey) (v V
 			return err
 		}
 		w.deleteTag(tag)
-		return w.remember(key, nil, int64(v))
+		return w.putReceipts(key, nil, int64(v))
 	})
 	return v, err
 }
@@ -183,14 +183,14 @@ func (db *DB) existingTag(tx *bolt.Tx, st state, tag string) (Version, error) {
 	return 0, errs.New(ErrNotFound, "%s has no tag %q", db.path, tag)
 }
 
-// confirmTags must pass before a search for a key is said to have missed nothing, so that
-// damage is not taken for absence. It counts the tags once for each DB.
+// confirmTags checks that no tag is missing, so that damage is not taken for absence. It must pass before a search
+// reports that key is not there. It counts the tags once for each DB.
 func (db *DB) confirmTags(tx *bolt.Tx, st state, key string) error {
-	if !db.tagsCounted.Load() {
+	if !db.tagsConfirmed.Load() {
 		if _, err := allTags(tx, st); err != nil {
 			return err
 		}
-		db.tagsCounted.Store(true)
+		db.tagsConfirmed.Store(true)
 	}
 	_, err := tableTags.confirmAbsent(tx, []byte(key), new(tagRow))
 	return err
@@ -203,13 +203,13 @@ func (db *DB) Tags() ([]Tag, error) { return db.FindTags(TagFilter{}) }
 type TagFilter struct {
 	// Prefix keeps only the names that start with it.
 	Prefix string
-	// Holds lists those as well as the other tags.
+	// Holds includes the holds, which are otherwise left out.
 	Holds bool
 }
 
 // FindTags returns some tags, sorted by name. It reads only those that have the prefix.
 func (db *DB) FindTags(filter TagFilter) (tags []Tag, err error) {
-	err = db.viewSettled(func(tx *bolt.Tx) error {
+	err = db.viewDurable(func(tx *bolt.Tx) error {
 		st, err := stateOf(tx)
 		if err != nil {
 			return err
@@ -224,7 +224,7 @@ func (db *DB) FindTags(filter TagFilter) (tags []Tag, err error) {
 		prefix, c := []byte(filter.Prefix), tableTags.in(tx).Cursor()
 		for k, v := c.Seek(prefix); k != nil; k, v = c.Next() {
 			var row tagRow
-			if err := tableTags.unseal(k, v, &row); err != nil || !bytes.HasPrefix(k, prefix) {
+			if err := tableTags.decode(k, v, &row); err != nil || !bytes.HasPrefix(k, prefix) {
 				return err
 			}
 			tags = append(tags, row.tag(string(k)))
@@ -253,7 +253,7 @@ func (db *DB) Resolve(ref string) (v Version, err error) {
 	if err := checkTag(ref); err != nil {
 		return 0, err
 	}
-	err = db.viewSettled(func(tx *bolt.Tx) error {
+	err = db.viewDurable(func(tx *bolt.Tx) error {
 		st, err := stateOf(tx)
 		if err == nil {
 			v, err = db.existingTag(tx, st, ref)

@@ -15,33 +15,34 @@ import (
 // A call that is refused leaves the transaction as it was. A Tx is not safe for
 // concurrent use, and must end with Commit or Abort.
 type Tx struct {
-	snap     *Snapshot
-	chunks   stager
-	changes  map[string]*change
-	tags     map[string]tagRow // without their version
-	claims   []uint64          // the objects that it was told to fold
-	borrowed []*Snapshot
-	owner    *Residence // set if a resident began it
-	retryKey RetryKey
-	receipts []Receipt
-	joined   []joinedWrite
-	writes   uint64
-	bytes    int // of entries, against maxTxBytes
-	ended    bool
+	snap       *Snapshot
+	chunks     stager
+	changes    map[string]*change
+	tags       map[string]tagRow // without their version
+	foldClaims []uint64          // the objects that ShouldFold has told it to fold
+	borrowed   []*Snapshot
+	owner      *Residence // set if a resident began it
+	retryKey   RetryKey
+	receipts   []Receipt
+	joined     []joinedWrite
+	writes     uint64
+	bytes      int // of entries, against maxTxBytes
+	ended      bool
 }
 
 // A change is what a transaction has done with one name.
 type change struct {
-	found    catalogRow // what the name meant when the transaction began
-	read     bool       // the commit relies on found still holding
-	removed  bool       // found is gone
+	found    catalogRow // the name's catalog row when the transaction began
+	read     bool       // the commit conflicts if found has changed
+	removed  bool       // the transaction has removed the object that it found
 	kind     Kind       // of the object that the name means now; "" if none
 	manifest *Entry     // set if that object is new
 	steps    []step
-	fold     *Entry // the object as it was found
+	fold     *Entry // a fold of the object as it was found
 	mark     uint64 // see Tx.Mark
 
-	// The records since the last manifest: of steps, and, once counted, before them.
+	// backlog counts the steps since the last manifest. inherited counts the committed records before those, and is
+	// valid if counted is set.
 	backlog, inherited int
 	counted            bool
 }
@@ -107,7 +108,7 @@ func (tx *Tx) end(published bool) {
 		for _, s := range tx.borrowed {
 			s.Close()
 		}
-		tx.releaseClaims()
+		tx.releaseFoldClaims()
 		tx.chunks.release(published)
 		tx.chunks = stager{}
 		tx.changes = nil
@@ -115,8 +116,8 @@ func (tx *Tx) end(published bool) {
 	}
 }
 
-// touch returns the change for name, starting one if need be.
-func (tx *Tx) touch(name string) (*change, error) {
+// changeFor returns the change for name, starting one if need be.
+func (tx *Tx) changeFor(name string) (*change, error) {
 	if tx.ended {
 		return nil, ErrClosed
 	}
@@ -132,10 +133,10 @@ func (tx *Tx) touch(name string) (*change, error) {
 	return c, nil
 }
 
-// existing is touch for an object that must exist, and be of kind unless that
-// is "". Learning that it does not is a read too.
+// existing is like changeFor, for an object that must exist and be of the given kind, unless that is "". Finding
+// that it does not exist counts as a read.
 func (tx *Tx) existing(name string, kind Kind) (*change, error) {
-	c, err := tx.touch(name)
+	c, err := tx.changeFor(name)
 	if err != nil {
 		return nil, err
 	}
@@ -156,9 +157,9 @@ func (tx *Tx) Exists(name string) (bool, error) {
 	return kind != "", err
 }
 
-// Kind is that of the object called name, or empty if there is none. Asking counts as a read.
+// Kind returns the kind of the object called name, or "" if there is none. Asking counts as a read.
 func (tx *Tx) Kind(name string) (Kind, error) {
-	c, err := tx.touch(name)
+	c, err := tx.changeFor(name)
 	if err != nil {
 		return "", err
 	}
@@ -170,7 +171,7 @@ func (tx *Tx) Kind(name string) (Kind, error) {
 // and makes the commit fail if it changes from now on. It lets a caller read in
 // one transaction and write in a later one.
 func (tx *Tx) Expect(name string, unchangedSince Version) error {
-	c, err := tx.touch(name)
+	c, err := tx.changeFor(name)
 	switch {
 	case err != nil:
 		return err

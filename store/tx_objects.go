@@ -27,7 +27,7 @@ func (tx *Tx) Peek(name string, kind Kind) (*Object, error) {
 		return nil, err
 	}
 	h := c.history()
-	h.unsaved = tx.chunks.lend()
+	h.unsaved = tx.chunks.share()
 	return h.open(tx.snap, describe(name, c.kind), h.last())
 }
 
@@ -105,7 +105,7 @@ func (tx *Tx) Create(name string, kind Kind, manifest Entry) error {
 	if err := checkName("kind", string(kind)); err != nil {
 		return err
 	}
-	c, err := tx.touch(name)
+	c, err := tx.changeFor(name)
 	if err != nil {
 		return err
 	}

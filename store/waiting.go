@@ -60,7 +60,8 @@ func eachWaiting(tx *bolt.Tx, fn func(waitingRow)) error {
 	return err
 }
 
-// cutWaiting returns the first row and its length, which is 0 if it is cut short. The table is empty unless all is well.
+// cutWaiting decodes the first row of body. It returns the row's length, or 0 if the row is cut short. The row's
+// table is empty if the row is malformed in any way.
 func cutWaiting(body []byte) (row waitingRow, n int) {
 	if len(body) == 0 {
 		return row, 0
@@ -138,9 +139,10 @@ func (c *rowCursor) next() (k, v []byte) {
 	return k, v
 }
 
-// wait adds a row to the group's. Once they are too many, all go to their tables.
-func (g *group) wait(t table, k []byte, row any) error {
-	v, err := t.seal(k, row)
+// putWaitingRow adds a row to the waiting rows. If they no longer fit their value, it moves them all to their
+// tables.
+func (g *group) putWaitingRow(t table, k []byte, row any) error {
+	v, err := t.encode(k, row)
 	if err != nil {
 		return err
 	}
@@ -154,7 +156,7 @@ func (g *group) wait(t table, k []byte, row any) error {
 			g.waiting = append(g.waiting, r)
 			return nil
 		}
-		if err := g.stopWaiting(); err != nil {
+		if err := g.flushWaiting(); err != nil {
 			return err
 		}
 	}
@@ -163,11 +165,11 @@ func (g *group) wait(t table, k []byte, row any) error {
 
 func (g *group) store(r waitingRow) error {
 	r.table.in(g.tx).FillPercent = 0.95 // rows arrive in key order
-	return r.table.putSealed(g.tx, r.k, r.v)
+	return r.table.putEncoded(g.tx, r.k, r.v)
 }
 
-// stopWaiting moves the waiting rows to their tables, as the group's later ones will go.
-func (g *group) stopWaiting() error {
+// flushWaiting moves the waiting rows to their tables. The group's later rows go straight there.
+func (g *group) flushWaiting() error {
 	if g.direct {
 		return nil
 	}

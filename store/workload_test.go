@@ -47,7 +47,7 @@ func commitStep(db *DB, v Version) error {
 		err = errors.Join(err, add(tx, "a", d), add(tx, "b", delta{Key: d.Key, N: d.N}))
 		if d.Bulk > 0 && v%3 != 0 {
 			// Stage as a large write does, without its bulk. The second is dropped.
-			tx.chunks.launch(ctx)
+			tx.chunks.writeAhead(ctx)
 			err = errors.Join(err, errOf(tx.Put(ctx, make([]byte, 2*pageSize))))
 		}
 		if v%50 == 0 {

@@ -9,16 +9,16 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// A group is the bbolt transaction that some requests share.
+// A group is the bbolt transaction of one batch, with the rows that it holds in memory until the end.
 type group struct {
 	db        *DB
 	tx        *bolt.Tx
-	changed   heads
-	unwritten map[string]bool // which of those the catalog lacks
+	changed   heads           // the names whose head the group has changed
+	unwritten map[string]bool // which of those heads are not in the catalog yet
 
-	waiting      []waitingRow
+	waiting      []waitingRow // see waiting.go
 	waitingBytes int
-	direct       bool // no row waits
+	direct       bool // the waiting rows were flushed, and new rows go straight to their tables
 }
 
 // commitGroup writes the requests whose plans succeed in one bbolt transaction.
@@ -28,40 +28,89 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 	defer tx.Rollback() //nolint:errcheck // fails only after Commit
-	w := &writer{group: group{db: db, tx: tx, changed: heads{}, unwritten: map[string]bool{}}}
-	w.waiting = make([]waitingRow, 0, 64)
-	err = eachWaiting(tx, func(r waitingRow) { w.waiting, w.waitingBytes = append(w.waiting, r), w.waitingBytes+r.bytes() })
+	w, err := db.newWriter(tx)
 	if err != nil {
 		return err
 	}
-	st, dirty := db.state, false
-	if st.Txid == 0 {
-		if err := startSums(tx); err != nil {
-			return err
-		}
+
+	// Plan each request and apply its writes.
+	st, dirty, err := w.runRequests(b)
+	if err != nil || !dirty {
+		return err
 	}
+
+	// Write what the group held in memory, and the file's state.
+	if err := w.finishGroup(&st); err != nil {
+		return err
+	}
+
+	// Grow the file by a share of its size. bbolt's own step of 16 MiB would be most of a small file.
+	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
+	if b.bytes >= stageBytes/4 {
+		stop := writeBehind(db.file)
+		defer stop()
+	}
+
+	// Write and sync the pages, then the meta page.
+	db.committing.Lock()
+	defer db.committing.Unlock()
+	if err := tx.Commit(); err != nil {
+		return err
+	}
+
+	// Publish. The head comes last, since storing it lets snapshots open the new versions.
+	db.state = st
+	db.upgraded = true
+	db.id.Store(uint64(st.ID))
+	db.publishHeads(w.changed)
+	db.head.Store(uint64(st.Head))
+	return nil
+}
+
+// newWriter starts a group, and loads the rows that earlier commits left waiting.
+func (db *DB) newWriter(tx *bolt.Tx) (*writer, error) {
+	w := &writer{group: group{db: db, tx: tx, changed: heads{}, unwritten: map[string]bool{}}}
+	w.waiting = make([]waitingRow, 0, 64)
+	err := eachWaiting(tx, func(r waitingRow) {
+		w.waiting = append(w.waiting, r)
+		w.waitingBytes += r.bytes()
+	})
+	if err == nil && db.state.Txid == 0 { // the file has format 1
+		err = startSums(tx)
+	}
+	return w, err
+}
+
+// runRequests plans each request of a batch in turn, and applies the plans that succeed. It returns the state after
+// the last, and whether anything was written. A plan's error goes to its request; any other error fails the group.
+func (w *writer) runRequests(b *batch) (st state, dirty bool, err error) {
+	st = w.db.state
 	for i := 0; b.has(i); i++ {
 		r := b.requests[i]
 		if !r.usesHeads {
-			if err := errors.Join(w.stopWaiting(), w.writeHeads()); err != nil {
-				return err
+			if err := errors.Join(w.flushWaiting(), w.writeHeads()); err != nil {
+				return st, false, err
 			}
 		}
 		w.state = st
 		w.steps = w.steps[:0]
 		w.newHeads = w.newHeads[:0]
-		if r.err = mapped.Guard(func() error { return r.plan(w) }); r.err != nil {
+		r.err = mapped.Guard(func() error { return r.plan(w) })
+		if r.err != nil {
 			continue
 		}
 		if err := w.apply(); err != nil {
-			return err
+			return st, false, err
 		}
-		st, dirty = w.state, dirty || len(w.steps) > 0
+		st = w.state
+		dirty = dirty || len(w.steps) > 0
 	}
-	if !dirty {
-		return nil
-	}
-	st.LastChunk = db.lastChunk.Load()
+	return st, dirty, nil
+}
+
+// finishGroup makes the group's last writes: the changed heads, the waiting rows and the state.
+func (w *writer) finishGroup(st *state) error {
+	st.LastChunk = w.db.lastChunk.Load()
 	if st.ID == 0 {
 		st.ID = newFileID()
 	}
@@ -69,38 +118,22 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 	if !w.direct {
-		if err := putWaiting(tx, w.waiting); err != nil {
+		if err := putWaiting(w.tx, w.waiting); err != nil {
 			return err
 		}
 	}
-	if err := putState(tx, &st); err != nil {
+	if err := putState(w.tx, st); err != nil {
 		return err
 	}
 	// A file of an older format stays readable by older releases until it is first written.
-	if !db.upgraded {
-		if err := tableMeta.put(tx, []byte(keyFormat), Format); err != nil {
-			return err
-		}
+	if !w.db.upgraded {
+		return tableMeta.put(w.tx, []byte(keyFormat), Format)
 	}
-	// bbolt's own step of 16 MiB would be most of a small file.
-	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
-	if b.bytes >= stageBytes/4 {
-		defer writeBehind(db.file)()
-	}
-	db.settled.Lock()
-	defer db.settled.Unlock()
-	if err := tx.Commit(); err != nil {
-		return err
-	}
-	db.state, db.upgraded = st, true
-	db.id.Store(uint64(st.ID))
-	db.publishHeads(w.changed)
-	db.head.Store(uint64(st.Head))
 	return nil
 }
 
-// A writer collects one request's writes, so that a plan which fails half way
-// leaves nothing behind. A plan therefore does not read its own writes.
+// A writer collects one request's writes without making them, so that a plan which fails half way leaves nothing
+// behind. As a result, a plan cannot read its own writes.
 type writer struct {
 	group
 	state    state
@@ -108,7 +141,7 @@ type writer struct {
 	newHeads []namedHead
 }
 
-// A write puts a row, or else calls do.
+// A write is one planned step. It calls do if that is set, and otherwise puts a row.
 type write struct {
 	table table
 	k     []byte
@@ -125,23 +158,24 @@ func (w *writer) do(fn func() error) { w.steps = append(w.steps, write{do: fn}) 
 func (w *writer) delete(t table, k []byte) {
 	w.do(func() error {
 		b := t.in(w.tx)
-		if err := t.account(b, k, nil); err != nil {
+		if err := t.updateSum(b, k, nil); err != nil {
 			return err
 		}
-		if t.setsApart() && b.Bucket(k) != nil {
+		if t.isolatesLargeRows() && b.Bucket(k) != nil {
 			return b.DeleteBucket(k)
 		}
 		return b.Delete(k)
 	})
 }
 
+// apply makes the planned writes in the bbolt transaction.
 func (w *writer) apply() (err error) {
 	for _, step := range w.steps {
 		switch {
 		case step.do != nil:
 			err = step.do()
 		case slices.Contains(waitingTables[:], step.table):
-			err = w.wait(step.table, step.k, step.row)
+			err = w.putWaitingRow(step.table, step.k, step.row)
 		default:
 			err = step.table.put(w.tx, step.k, step.row)
 		}

@@ -16,7 +16,7 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// A Source is Len items at one version, and the way to make a batch of some.
+// A Source describes the data: Len items at one version, and a function that makes a batch from some of them.
 type Source[T any] struct {
 	Version store.Version
 	Len     int64
@@ -65,7 +65,7 @@ type State struct {
 
 	// The rest is zero between epochs, and the same on every rank.
 
-	// Done counts the items that all the ranks together have had of the epoch.
+	// Done counts the epoch's items that all the ranks together have been given.
 	Done int64
 	// Skipped is what Done was when the epoch was last resumed on another number of
 	// ranks. Batch counts from there.
@@ -187,7 +187,7 @@ func (l *Loader[T]) Load(ctx context.Context, epoch, batch int64, out *T) error 
 type Step struct {
 	Items []int64
 	Seed  uint64 // of its draws
-	// Done counts the items that all the ranks have had of the epoch after it.
+	// Done is what State.Done will be after this batch.
 	Done int64
 }
 

@@ -88,7 +88,7 @@ func (p *plan) batch(dst []int64, epoch, batch int64) ([]int64, uint64) {
 type order struct {
 	items, strata int64
 	seed          uint64
-	stratum       int64 // that within belongs to
+	stratum       int64 // the stratum that within permutes
 	within        permutation
 }
 

@@ -10,64 +10,65 @@ import (
 	"slices"
 )
 
-// This file finds what is left in a damaged file, without bbolt. Every row and chunk carries a checksum
-// of its table and key, so each can be believed on its own, whatever has become of the pages around it.
+// This file finds the rows and chunks of a damaged file, without bbolt. Each carries a checksum that covers its
+// table and key, so it can be trusted on its own, whatever has happened to the pages around it.
 
-// A place is where a value lies in the file.
-type place struct{ off, size int64 }
+// An extent is where a value lies in the file.
+type extent struct{ off, size int64 }
 
-// remains has the rows and chunks that verify.
-type remains struct {
+// A scanResult locates the rows and chunks whose checksums match.
+type scanResult struct {
 	file   io.ReaderAt
-	rows   map[table]map[string]place
-	chunks map[uint64]place
+	rows   map[table]map[string]extent
+	chunks map[uint64]extent
 	// partial has the chunks of which only some blocks verify.
-	partial map[uint64]place
-	// waiting is set if that value was found, and doubtful unless it is sure to lack one row at most.
-	waiting      *place
-	doubtful     bool
-	waitingWhole bool
+	partial map[uint64]extent
+	// waiting locates the value that holds the waiting rows, if it was found. waitingUnreliable is set unless that
+	// value is sure to lack one row at most.
+	waiting           *extent
+	waitingUnreliable bool
+	waitingIntact     bool
 
-	followed  bool             // they were found from a meta page
-	states    []state          // every one that was met, in order
-	sequences map[table]uint64 // as the root has them
+	fromMetaPage bool             // the scan began at a meta page, rather than in the free pages
+	states       []state          // every state row that was found, in order
+	sequences    map[table]uint64 // the tables' sums, from the root page
 	// leadsToState says that the root points to a page in use that has, or may have had, the
 	// state. If the state is then lost, that page is to blame, and not a stale root.
 	leadsToState bool
 }
 
-type scavenger struct {
-	*remains
+type pageScanner struct {
+	*scanResult
 	ctx           context.Context
 	pages         pageReader
 	free, visited pageSet
-	last          table // that a row was of
+	last          table // the table of the last row found, which is tried first for the next
 	// owner is the table whose tree is being walked, if any. Rows of another table there are
 	// those of a stale page. owned has the pages that were reached in this walk.
 	owner table
 	owned pageSet
 }
 
-func newScavenger(ctx context.Context, file io.ReaderAt, meta metaPage) *scavenger {
-	s := &scavenger{
-		remains: &remains{
-			file: file, rows: map[table]map[string]place{}, chunks: map[uint64]place{}, partial: map[uint64]place{},
-			sequences: map[table]uint64{}, doubtful: true,
+func newPageScanner(ctx context.Context, file io.ReaderAt, meta metaPage) *pageScanner {
+	s := &pageScanner{
+		scanResult: &scanResult{
+			file: file, rows: map[table]map[string]extent{}, chunks: map[uint64]extent{}, partial: map[uint64]extent{},
+			sequences: map[table]uint64{}, waitingUnreliable: true,
 		},
 		ctx: ctx, pages: pageReader{file: file, meta: meta, anyLength: true}, last: tableMeta,
 		free: make(pageSet, meta.pages/64+1), visited: make(pageSet, meta.pages/64+1),
 	}
 	for _, t := range tables {
-		s.rows[t] = map[string]place{}
+		s.rows[t] = map[string]extent{}
 	}
 	return s
 }
 
-// scavengeFree reads the pages that a meta page does not use, where the next commit would lie.
-func scavengeFree(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) *remains {
+// scanFreePages scans the pages that a meta page does not use. A later commit would lie there.
+func scanFreePages(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) *scanResult {
 	used := meta.pages
 	meta.pages = uint64(size) / pageSize
-	s := newScavenger(ctx, file, meta)
+	s := newPageScanner(ctx, file, meta)
 	free, _, _ := s.pages.freelist() // without it there are only fewer to read
 	for _, id := range free {
 		s.walk(id, maxTreeHeight)
@@ -75,15 +76,15 @@ func scavengeFree(ctx context.Context, file io.ReaderAt, size int64, meta metaPa
 	for id := used; id < meta.pages; id++ {
 		s.walk(id, maxTreeHeight)
 	}
-	return s.remains
+	return s.scanResult
 }
 
-// scavenge reads the tree of one meta page, and then the leaves that nothing leads to.
-func scavenge(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) (*remains, error) {
+// scanCommit scans the tree of one meta page, and then the pages in use that the tree did not reach.
+func scanCommit(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) (*scanResult, error) {
 	whole := meta.pages
 	meta.pages = min(whole, uint64(size)/pageSize)
-	s := newScavenger(ctx, file, meta)
-	s.followed = true
+	s := newPageScanner(ctx, file, meta)
+	s.fromMetaPage = true
 	// Free pages hold old rows that verify too, so without their list only the tree can be followed.
 	free, _, err := s.pages.freelist()
 	knowsFree := err == nil && slices.IsSorted(free) && (len(free) == 0 || free[len(free)-1] < whole)
@@ -99,11 +100,12 @@ func scavenge(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) 
 	if s.waiting != nil {
 		s.takeWaiting(*s.waiting)
 	}
-	return s.remains, ctx.Err()
+	return s.scanResult, ctx.Err()
 }
 
-// walk reads a page and, within the greatest depth, those that it leads to.
-func (s *scavenger) walk(id uint64, depth int) {
+// walk scans a page and the pages that it leads to, down to maxTreeHeight. Passing that as depth scans only the
+// page itself.
+func (s *pageScanner) walk(id uint64, depth int) {
 	seen := s.visited
 	if s.owner != "" {
 		seen = s.owned // a wrong pointer may have led another table here first
@@ -129,7 +131,7 @@ func (s *scavenger) walk(id uint64, depth int) {
 }
 
 // leaf reads the elements of a leaf that starts at an offset, which is not 0 for a bucket that is inline.
-func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
+func (s *pageScanner) leaf(p *page, start, count uint64, depth int) {
 	le := binary.LittleEndian
 	for i, end := uint64(0), start; i < count; i++ {
 		at := start + boltPageHeader + i*boltElementSize
@@ -164,7 +166,7 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 			s.owned = make(pageSet, len(s.visited))
 		}
 		switch {
-		case s.take(k, v, place{int64(p.id*pageSize + valueOff), int64(valueBytes)}):
+		case s.take(k, v, extent{int64(p.id*pageSize + valueOff), int64(valueBytes)}):
 			end = valueOff + valueBytes
 			for id := p.id + 1; id*pageSize < p.id*pageSize+end; id++ {
 				s.visited.add(id)
@@ -181,7 +183,7 @@ func (s *scavenger) leaf(p *page, start, count uint64, depth int) {
 }
 
 // bucket notes a bucket's header.
-func (s *scavenger) bucket(name []byte, root, sequence uint64) {
+func (s *pageScanner) bucket(name []byte, root, sequence uint64) {
 	inFile := root >= 2 && root < s.pages.meta.pages
 	if t := table(name); slices.Contains(tables, t) {
 		if _, known := s.sequences[t]; !known {
@@ -203,13 +205,13 @@ func (s *scavenger) bucket(name []byte, root, sequence uint64) {
 }
 
 // mayHaveHadState reports whether a page is zeroed, or has the keys of the state's table.
-func (s *scavenger) mayHaveHadState(id uint64) bool {
-	b, err := s.read(place{int64(id * pageSize), 128})
+func (s *pageScanner) mayHaveHadState(id uint64) bool {
+	b, err := s.read(extent{int64(id * pageSize), 128})
 	return err == nil && (bytes.Contains(b, []byte(keyFormat)) || len(bytes.Trim(b, "\x00")) == 0)
 }
 
-// take keeps a value if it verifies as a chunk or as a row. Of two with one key the first counts.
-func (s *scavenger) take(k, v []byte, at place) bool {
+// take records a value if it verifies as a chunk or as a row. If two values have one key, the first is kept.
+func (s *pageScanner) take(k, v []byte, at extent) bool {
 	if c, sound := chunkOf(k, v); sound > 0 {
 		found := s.chunks
 		if sound < c.blocks() {
@@ -225,16 +227,16 @@ func (s *scavenger) take(k, v []byte, at place) bool {
 		t, ok = tables[i], tables[i].verifies(k, v)
 	}
 	if !ok {
-		t = cmp.Or(s.owner, s.last) // or else that of its neighbour
+		t = cmp.Or(s.owner, s.last) // assume the table being walked, or else that of the last row
 	}
 	if s.owner != "" && t != s.owner {
 		return true
 	}
-	if st := (state{}); ok && t == tableMeta && string(k) == keyState && t.unseal(k, v, &st) == nil {
+	if st := (state{}); ok && t == tableMeta && string(k) == keyState && t.decode(k, v, &st) == nil {
 		s.states = append(s.states, st)
 	}
 	if t == tableMeta && string(k) == keyWaiting && s.waiting == nil && len(v) >= crc32.Size && len(v) <= pageSize {
-		s.waiting, s.waitingWhole = &at, ok
+		s.waiting, s.waitingIntact = &at, ok
 	}
 	if _, known := s.rows[t][string(k)]; ok && !known {
 		s.rows[t][string(k)], s.last = at, t
@@ -242,12 +244,12 @@ func (s *scavenger) take(k, v []byte, at place) bool {
 	return ok
 }
 
-// chunkOf takes a value for the chunk that its key names, and counts the blocks that bear that out.
+// chunkOf reads a value as the chunk that its key names, and counts the blocks whose checksums match.
 func chunkOf(k, v []byte) (c Chunk, sound int64) {
 	if len(k) != 8 && len(k) != chunkKeyBytes {
 		return c, 0
 	}
-	// The size follows from the length, so damage to the closing size takes nothing.
+	// The size follows from the value's length, so damage to the stored size loses nothing.
 	const sealedBlock = blockBytes + crc32.Size
 	n := int64(len(v)) - 8
 	c = Chunk{id: number(k, 0), size: n - crc32.Size*((n+sealedBlock-1)/sealedBlock)}
@@ -263,8 +265,8 @@ func chunkOf(k, v []byte) (c Chunk, sound int64) {
 	return c, sound
 }
 
-// placeOf finds a chunk's value, whole or not.
-func (r *remains) placeOf(c Chunk) (place, bool) {
+// extentOf finds a chunk's value, whole or not.
+func (r *scanResult) extentOf(c Chunk) (extent, bool) {
 	at, found := r.chunks[c.id]
 	if !found {
 		at = r.partial[c.id]
@@ -272,15 +274,16 @@ func (r *remains) placeOf(c Chunk) (place, bool) {
 	return at, at.size == c.valueSize()
 }
 
-// takeWaiting lets the waiting rows replace those of their tables. After one that does not verify, it looks
-// for the next at every offset.
-func (r *remains) takeWaiting(at place) {
+// takeWaiting records the waiting rows, which replace any rows with the same keys. After a row that does not
+// verify, it looks for the next at every offset.
+func (r *scanResult) takeWaiting(at extent) {
 	body, err := r.read(at)
 	if err != nil {
 		return
 	}
 	body = body[:len(body)-crc32.Size]
-	lost, since := 0, 0 // rows, as far as their lengths tell; the start of the bytes that are unexplained
+	lost := 0  // how many rows are damaged, as far as their lengths tell
+	since := 0 // where the bytes after the last sound row start
 	skip := func(to int) {
 		if _, n := cutWaiting(body[since:to]); n == to-since && n > 0 {
 			lost++
@@ -296,13 +299,13 @@ func (r *remains) takeWaiting(at place) {
 		}
 		skip(i)
 		i, since = i+n, i+n
-		r.rows[row.table][string(row.k)] = place{at.off + int64(i-len(row.v)), int64(len(row.v))}
+		r.rows[row.table][string(row.k)] = extent{at.off + int64(i-len(row.v)), int64(len(row.v))}
 	}
 	skip(len(body))
-	r.doubtful = lost > 1
+	r.waitingUnreliable = lost > 1
 }
 
-func (r *remains) read(at place) ([]byte, error) {
+func (r *scanResult) read(at extent) ([]byte, error) {
 	b := make([]byte, at.size)
 	if _, err := r.file.ReadAt(b, at.off); err != nil {
 		return nil, inconsistent("bytes from %d cannot be read: %v", at.off, err)
@@ -311,7 +314,7 @@ func (r *remains) read(at place) ([]byte, error) {
 }
 
 // value returns a row as it is stored, or nil.
-func (r *remains) value(t table, k string) []byte {
+func (r *scanResult) value(t table, k string) []byte {
 	at, ok := r.rows[t][k]
 	if !ok {
 		return nil
@@ -321,12 +324,12 @@ func (r *remains) value(t table, k string) []byte {
 }
 
 // get reports whether a row is there, and decodes it.
-func (r *remains) get(t table, k string, row any) bool {
-	return t.unseal([]byte(k), r.value(t, k), row) == nil
+func (r *scanResult) get(t table, k string, row any) bool {
+	return t.decode([]byte(k), r.value(t, k), row) == nil
 }
 
 // isWaiting reports whether a row came from among those that wait.
-func (r *remains) isWaiting(t table, k string) bool {
+func (r *scanResult) isWaiting(t table, k string) bool {
 	off := r.rows[t][k].off
 	return r.waiting != nil && off >= r.waiting.off && off < r.waiting.off+r.waiting.size
 }

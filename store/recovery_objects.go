@@ -6,62 +6,63 @@ import (
 )
 
 // readObjects works out at which sequence numbers each object is whole.
-func (w *wreck) readObjects(ctx context.Context) error {
-	w.objects = map[uint64]*wreckedObject{}
-	object := func(k string) *wreckedObject {
+func (r *recovery) readObjects(ctx context.Context) error {
+	r.objects = map[uint64]*recoveredObject{}
+	object := func(k string) *recoveredObject {
 		id := number([]byte(k), 0)
-		if w.objects[id] == nil {
-			w.objects[id] = new(wreckedObject)
-			w.state.LastObject = max(w.state.LastObject, id)
+		if r.objects[id] == nil {
+			r.objects[id] = new(recoveredObject)
+			r.state.LastObject = max(r.state.LastObject, id)
 		}
-		return w.objects[id]
+		return r.objects[id]
 	}
-	for _, k := range slices.Backward(w.keys(tableManifests)) {
+	for _, k := range slices.Backward(r.keys(tableManifests)) {
 		if len(k) == 16 {
 			o := object(k)
 			o.manifests = append(o.manifests, ^number([]byte(k), 1))
 		}
 	}
-	for _, k := range w.keys(tableLogs) {
+	for _, k := range r.keys(tableLogs) {
 		if len(k) == 16 {
 			o := object(k)
 			o.last = number([]byte(k), 1)
 			o.runs = append(o.runs, o.last)
 		}
 	}
-	for id, o := range w.objects {
+	for id, o := range r.objects {
 		var retired uint64
-		if w.get(tableRetired, string(key(id)), &retired) {
+		if r.get(tableRetired, string(key(id)), &retired) {
 			o.last = max(o.last, retired)
 		}
-		if err := w.trace(ctx, id, o); err != nil {
+		if err := r.findSound(ctx, id, o); err != nil {
 			return err
 		}
 		o.readable = slices.Clone(o.sound)
 	}
-	for id := range w.chunks {
-		w.state.LastChunk = max(w.state.LastChunk, id)
+	for id := range r.chunks {
+		r.state.LastChunk = max(r.state.LastChunk, id)
 	}
 	return nil
 }
 
-func (w *wreck) manifest(object, seq uint64) (Entry, error) {
+func (r *recovery) manifest(object, seq uint64) (Entry, error) {
 	k := manifestKey(object, seq)
-	_, e, err := readManifest(k, w.value(tableManifests, string(k)))
+	_, e, err := readManifest(k, r.value(tableManifests, string(k)))
 	return e, err
 }
 
-func (w *wreck) run(object, last uint64) (logRun, error) {
+func (r *recovery) run(object, last uint64) (logRun, error) {
 	k := key(object, last)
-	return readLogRun(k, w.value(tableLogs, string(k)))
+	return readLogRun(k, r.value(tableLogs, string(k)))
 }
 
-func (w *wreck) hasChunks(e Entry) bool {
-	return !slices.ContainsFunc(e.Chunks, func(c Chunk) bool { return w.chunks[c.id].size != c.valueSize() })
+func (r *recovery) hasChunks(e Entry) bool {
+	return !slices.ContainsFunc(e.Chunks, func(c Chunk) bool { return r.chunks[c.id].size != c.valueSize() })
 }
 
-// trace goes up the log. A sequence number is sound if its manifest is, or else its record and its parent are.
-func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
+// findSound fills o.sound, going through the log from the oldest row. A sequence number is sound if it has a sound
+// manifest, or else if its record and its parent are both sound.
+func (r *recovery) findSound(ctx context.Context, id uint64, o *recoveredObject) error {
 	manifests := o.manifests
 	add := func(seq uint64) {
 		if n := len(o.sound); n > 0 && o.sound[n-1].hi+1 == seq {
@@ -70,11 +71,12 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 			o.sound = append(o.sound, span{seq, seq})
 		}
 	}
-	// A log has no hole outside its gaps, so a manifest that lacks its record takes the number before it along.
+	// A log may lack a record only just after a gap. So if a manifest's record is missing, the sequence number
+	// before it must become a gap.
 	fold := func(hasRecord bool) {
 		seq := manifests[0]
 		manifests = manifests[1:]
-		if e, err := w.manifest(id, seq); err != nil || !w.hasChunks(e) {
+		if e, err := r.manifest(id, seq); err != nil || !r.hasChunks(e) {
 			return
 		}
 		if !hasRecord && seq > 0 {
@@ -90,7 +92,7 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 	}
 	next := uint64(1)
 	for _, last := range o.runs {
-		run, err := w.run(id, last)
+		run, err := r.run(id, last)
 		if err != nil || run.first < next {
 			continue
 		}
@@ -101,7 +103,7 @@ func (w *wreck) trace(ctx context.Context, id uint64, o *wreckedObject) error {
 			parent, hasRecord := run.parent, true
 			if len(run.records) > 0 {
 				parent = seq - 1
-				hasRecord = w.hasChunks(run.records[seq-run.first])
+				hasRecord = r.hasChunks(run.records[seq-run.first])
 			}
 			if len(manifests) > 0 && manifests[0] == seq {
 				fold(hasRecord)

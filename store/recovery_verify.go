@@ -51,7 +51,7 @@ func (o *Object) Rebuild(chunks []Chunk, compute func() []byte) error {
 				if data == nil {
 					data = compute()
 				}
-				o.rebuilt[c.id] = c.seal(nil, data[off:][:c.size])
+				o.rebuilt[c.id] = c.appendValue(nil, data[off:][:c.size])
 				o.history.unsaved[c.id] = newChunkValue(c, o.rebuilt[c.id], false)
 			}
 			off += c.size
@@ -62,7 +62,7 @@ func (o *Object) Rebuild(chunks []Chunk, compute func() []byte) error {
 
 // A verification finds the versions of objects that read whole in spite of a damaged chunk.
 type verification struct {
-	*wreck
+	*recovery
 	db     *DB
 	verify Verifier
 	size   int64                  // of the file
@@ -70,8 +70,7 @@ type verification struct {
 	values map[uint64]*chunkValue // the chunks that have been looked up, by id
 }
 
-// run marks those versions as readable, and adds what they are read from to the sound
-// sequence numbers.
+// run marks such versions as readable, and marks the sequence numbers that they are read from as sound.
 func (v *verification) run(ctx context.Context) error {
 	defer func() { _ = unix.Munmap(v.image) }()
 	v.rebuilt = map[uint64][]byte{}
@@ -104,7 +103,8 @@ func (v *verification) run(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// try verifies an object at one catalog row, and returns the size of what that lists.
+// try verifies an object at one catalog row. It returns the size of the entries and chunks that the object has
+// there.
 func (v *verification) try(ctx context.Context, name string, row catalogRow) (read int64, err error) {
 	o := v.objects[row.Object]
 	found, err := v.content(row.Object, row.Seq)
@@ -143,7 +143,7 @@ func (v *verification) try(ctx context.Context, name string, row catalogRow) (re
 
 // chunkValue returns what is left of a chunk. Its damaged blocks fail when they are read.
 func (v *verification) chunkValue(c Chunk) *chunkValue {
-	at, found := v.placeOf(c)
+	at, found := v.extentOf(c)
 	if !found {
 		return newChunkValue(c, make([]byte, c.valueSize()), false)
 	}
@@ -154,9 +154,9 @@ func (v *verification) chunkValue(c Chunk) *chunkValue {
 	return newChunkValue(c, value, c.inPlace())
 }
 
-// content is loadContent for a wreck. It does not look at the chunks.
-func (w *wreck) content(object, seq uint64) (c content, err error) {
-	o := w.objects[object]
+// content is like loadContent, but reads the scanned rows. It does not look at the chunks.
+func (r *recovery) content(object, seq uint64) (c content, err error) {
+	o := r.objects[object]
 	var run logRun
 	var passed []span
 	for {
@@ -164,11 +164,11 @@ func (w *wreck) content(object, seq uint64) (c content, err error) {
 		if _, folded := slices.BinarySearch(o.manifests, seq); folded {
 			slices.Reverse(c.log)
 			c.spans = c.spans.with(passed...)
-			c.manifest, err = w.manifest(object, seq)
+			c.manifest, err = r.manifest(object, seq)
 			return c, err
 		}
 		if i, _ := slices.BinarySearch(o.runs, seq); i < len(o.runs) && o.runs[i] != run.last {
-			if run, err = w.run(object, o.runs[i]); err != nil {
+			if run, err = r.run(object, o.runs[i]); err != nil {
 				return c, err
 			}
 		}

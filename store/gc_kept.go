@@ -54,7 +54,7 @@ func (k *keptSet) countWithin(first, last Version) int64 {
 	return int64(hi-lo) + max(0, int64(last)+1-int64(max(first, k.Floor)))
 }
 
-// checkVersion refuses a version that is not there to read.
+// checkVersion returns an error for a version that was discarded or does not exist yet.
 func (db *DB) checkVersion(v, head Version) error {
 	kept := db.kept.Load()
 	switch before, after := kept.atOrBefore(v), kept.atOrAfter(v); {

@@ -31,7 +31,7 @@ func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err e
 	default:
 		return -1, nil
 	}
-	var l ledger
+	var log retention
 	_, err = db.expire(ctx, func(e *expiry) error {
 		rows, err := rowsOf(e.tx, r.name, 0)
 		if err != nil {
@@ -41,65 +41,66 @@ func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err e
 		if head.Kind != r.kind {
 			return nil
 		}
-		if err := l.read(e.tx, head.Object); err != nil {
+		if err := log.read(e.tx, head.Object); err != nil {
 			return err
 		}
-		expired := l.choose(e, rows, budget)
+		expired := log.choose(e, rows, budget)
 		if len(expired) == 0 {
 			return nil
 		}
 		delete(e.index.names, r.name)
-		needed := slices.Clone(e.pins[l.object])
-		for seq := range l.kept {
+		needed := slices.Clone(e.pins[log.object])
+		for seq := range log.kept {
 			needed = append(needed, span{seq, seq})
 		}
-		gaps, err := e.discard(l.object, needed.with(), head.Seq)
+		gaps, err := e.discard(log.object, needed.with(), head.Seq)
 		if err != nil {
 			return err
 		}
 		if err := e.markExpired(r.name, expired); err != nil {
 			return err
 		}
-		listed := l.chunks(gaps)
+		listed := log.chunks(gaps)
 		return e.finish(func(c Chunk) bool { return listed[c.id] })
 	})
-	return l.bytes, err
+	return log.bytes, err
 }
 
-// choose returns the rows that expire, in order, and keeps the others' states.
-func (l *ledger) choose(e *expiry, rows []endedRow, budget int64) (expired []endedRow) {
+// choose goes through the states from the newest, and keeps them until the budget runs out. It also keeps those of
+// tags and snapshots. It returns the rows of the others, in order.
+func (r *retention) choose(e *expiry, rows []catalogRange, budget int64) (expired []catalogRange) {
 	states := 0
 	for _, row := range slices.Backward(rows) {
-		if row.Object != l.object || row.Expired {
+		if row.Object != r.object || row.Expired {
 			continue
 		}
 		// An interrupted gc may have left the row of a state that it discarded.
-		if budget < 0 || l.gaps.has(row.Seq) {
+		if budget < 0 || r.gaps.has(row.Seq) {
 			expired = append(expired, row)
 			continue
 		}
-		way := l.wayTo(row.Seq)
+		chain := r.chainOf(row.Seq)
 		states++
 		if states > 1 {
-			budget -= l.cost(way)
+			budget -= r.cost(chain)
 		}
 		if budget < 0 || states > maxRecentStates {
 			expired, budget = append(expired, row), -1
 		} else {
-			l.keep(way)
+			r.keep(chain)
 		}
 	}
-	return slices.DeleteFunc(inOrder(expired), func(row endedRow) bool {
+	return slices.DeleteFunc(sortedRows(expired), func(row catalogRange) bool {
 		held := e.index.isTagged(row) || e.isOpen(row)
 		if held {
-			l.keep(l.wayTo(row.Seq))
+			r.keep(r.chainOf(row.Seq))
 		}
 		return held
 	})
 }
 
-// A ledger has one object's log and manifests, and marks those that are to stay.
-type ledger struct {
+// A retention holds one object's log and manifests in memory, and marks the ones to keep.
+type retention struct {
 	object    uint64
 	gaps      spans
 	runs      []logRun // in order
@@ -107,26 +108,26 @@ type ledger struct {
 	bytes     int64 // of those rows
 
 	kept   map[uint64]bool // sequence numbers
-	listed map[uint64]bool // the chunks of those
+	listed map[uint64]bool // the chunks that the kept entries list
 }
 
-// read needs a transaction in which no row is waiting.
-func (l *ledger) read(tx *bolt.Tx, object uint64) (err error) {
-	*l = ledger{object: object, manifests: map[uint64]Entry{}, kept: map[uint64]bool{}, listed: map[uint64]bool{}}
-	if l.gaps, err = gapsOf(tx, object); err != nil {
+// read loads an object's rows. The waiting rows must have been flushed.
+func (r *retention) read(tx *bolt.Tx, object uint64) (err error) {
+	*r = retention{object: object, manifests: map[uint64]Entry{}, kept: map[uint64]bool{}, listed: map[uint64]bool{}}
+	if r.gaps, err = gapsOf(tx, object); err != nil {
 		return err
 	}
 	for _, t := range [...]table{tableLogs, tableManifests} {
 		c := t.in(tx).Cursor()
 		for k, v := c.Seek(key(object)); bytes.HasPrefix(k, key(object)); k, v = c.Next() {
 			v = t.value(tx, k, v)
-			l.bytes += int64(len(v)) + stateBytes
+			r.bytes += int64(len(v)) + stateBytes
 			if t == tableLogs {
 				var run logRun
 				run, err = readLogRun(k, v)
-				l.runs = append(l.runs, run)
+				r.runs = append(r.runs, run)
 			} else {
-				_, l.manifests[^number(k, 1)], err = readManifest(k, v)
+				_, r.manifests[^number(k, 1)], err = readManifest(k, v)
 			}
 			if err != nil {
 				return err
@@ -136,39 +137,39 @@ func (l *ledger) read(tx *bolt.Tx, object uint64) (err error) {
 	return nil
 }
 
-// A stop is a sequence number on the way back to a manifest, with the entry read there.
-type stop struct {
+// A chainLink is one sequence number between a state and its manifest, with the entry that is read there.
+type chainLink struct {
 	seq   uint64
 	entry Entry
 }
 
-// wayTo lists what a state needs that is not kept yet. It runs within a guard, which reports
-// a missing record.
-func (l *ledger) wayTo(seq uint64) (way []stop) {
-	for !l.kept[seq] {
-		if manifest, ok := l.manifests[seq]; ok {
-			return append(way, stop{seq, manifest})
+// chainOf lists the entries that the state at seq needs and that are not kept yet. It must run within a guard,
+// which turns a missing record into an error.
+func (r *retention) chainOf(seq uint64) (chain []chainLink) {
+	for !r.kept[seq] {
+		if manifest, ok := r.manifests[seq]; ok {
+			return append(chain, chainLink{seq, manifest})
 		}
-		i := sort.Search(len(l.runs), func(i int) bool { return l.runs[i].last >= seq })
-		if i == len(l.runs) || l.runs[i].first > seq {
+		i := sort.Search(len(r.runs), func(i int) bool { return r.runs[i].last >= seq })
+		if i == len(r.runs) || r.runs[i].first > seq {
 			mapped.Fail(inconsistent("record %d is missing", seq))
 		}
-		if run := &l.runs[i]; len(run.records) == 0 {
-			way, seq = append(way, stop{seq: seq}), run.parent
+		if run := &r.runs[i]; len(run.records) == 0 {
+			chain, seq = append(chain, chainLink{seq: seq}), run.parent
 		} else {
-			way = append(way, stop{seq, run.records[seq-run.first]})
+			chain = append(chain, chainLink{seq, run.records[seq-run.first]})
 			seq--
 		}
 	}
-	return way
+	return chain
 }
 
-// cost is about how many more bytes stay if a way is kept.
-func (l *ledger) cost(way []stop) (n int64) {
-	for _, s := range way {
+// cost estimates how many more bytes stay in the file if a chain is kept.
+func (r *retention) cost(chain []chainLink) (n int64) {
+	for _, s := range chain {
 		n += int64(s.entry.bytes()) + stateBytes
 		for _, c := range s.entry.Chunks {
-			if !l.listed[c.id] {
+			if !r.listed[c.id] {
 				n += c.size
 			}
 		}
@@ -176,25 +177,25 @@ func (l *ledger) cost(way []stop) (n int64) {
 	return n
 }
 
-func (l *ledger) keep(way []stop) {
-	for _, s := range way {
-		l.kept[s.seq] = true
+func (r *retention) keep(chain []chainLink) {
+	for _, s := range chain {
+		r.kept[s.seq] = true
 		for _, c := range s.entry.Chunks {
-			l.listed[c.id] = true
+			r.listed[c.id] = true
 		}
 	}
 }
 
-// chunks returns the ids of those that are listed outside some gaps.
-func (l *ledger) chunks(gaps spans) map[uint64]bool {
+// chunks returns the ids of the chunks that the entries outside gaps list.
+func (r *retention) chunks(gaps spans) map[uint64]bool {
 	all := map[uint64]bool{}
 	add := func(c Chunk) { all[c.id] = true }
-	for seq, manifest := range l.manifests {
+	for seq, manifest := range r.manifests {
 		if !gaps.has(seq) {
 			content{manifest: manifest}.eachChunk(add)
 		}
 	}
-	for _, run := range l.runs {
+	for _, run := range r.runs {
 		content{log: run.kept(gaps)}.eachChunk(add)
 	}
 	return all
