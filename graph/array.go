@@ -40,7 +40,8 @@ type arrayOpener struct {
 	err    error
 }
 
-// expect records that what is described wrongly, unless sound.
+// expect records damage unless sound is true; what names the part of the manifest. It reports whether there is no
+// error so far.
 func (o *arrayOpener) expect(sound bool, what string) bool {
 	if !sound && o.err == nil {
 		o.err = o.object.Damaged("the manifest describes its %s wrongly", what)
@@ -48,7 +49,7 @@ func (o *arrayOpener) expect(sound bool, what string) bool {
 	return o.err == nil
 }
 
-// open expects the given number of fields, and of records unless that is -1.
+// open maps an array. It must have the given number of fields, and the given number of records unless that is -1.
 func (o *arrayOpener) open(what string, spec *arraySpec, fields int, records int64) array {
 	if !o.expect(spec != nil && len(spec.Widths) == fields && spec.Len >= 0 && (records < 0 || spec.Len == records), what) {
 		return array{}

@@ -2,15 +2,14 @@ package graph
 
 import "iter"
 
-// A pairSorter is the scratch that makes a sample bidirectional.
+// A pairSorter holds the working memory for making a sample bidirectional.
 type pairSorter struct {
 	drawn           [2]EdgeSet // copies of a relation's edges, and of its opposite's
 	next            []int32
 	byRow, byColumn []pair
 }
 
-// A pair is a drawn edge, or the reverse of one. from counts on from the first
-// kind to the second.
+// A pair is a drawn edge, or the reverse of one. from is its index among the drawn edges followed by the reverses.
 type pair struct{ row, col, from int32 }
 
 // addReverses does what PyG's to_bidirectional does: it adds the reverse of each
@@ -130,7 +129,8 @@ func (p *pairSorter) merge(out, own, other *EdgeSet, sources, targets int, how r
 	out.resize(n, how.values)
 }
 
-// sort makes two stable counting sorts.
+// sort fills byColumn with own's edges and the reverses of other's, sorted by column and then row. It makes two
+// stable counting sorts.
 func (p *pairSorter) sort(own, other *EdgeSet, sources, targets int) {
 	ends := [...][2][]int64{{own.Row, own.Col}, {other.Col, other.Row}}
 	p.next = resize(p.next[:0], sources+targets+2)

@@ -5,19 +5,18 @@ import "github.com/ladle/ladle/internal/engine/rng"
 // A shape says what the edges of a relation have besides their ends and ids.
 type shape struct{ edgeTimed, nodeTimed, weighted bool }
 
-// timed says that the edges are ordered by time.
+// timed reports whether the edges are ordered by time.
 func (s shape) timed() bool { return s.edgeTimed || s.nodeTimed }
 
-// twoTimes says that an edge's own time may differ from the one it is ordered by.
+// twoTimes reports whether an edge's own time can differ from the time that it is ordered by.
 func (s shape) twoTimes() bool { return s.edgeTimed && s.nodeTimed }
 
-// A block is some edges in memory, a slice for each field. One that their shape
-// lacks is empty.
+// A block holds some edges in memory, with a slice for each field. The fields that their shape lacks are empty.
 type block struct {
 	src, dst []int64
 	id       []int64 // as stored
-	time     []int64 // the later of own and the source's, of those that exist
-	own      []int64
+	time     []int64 // the sort time: the later of the edge's own time and its source's
+	own      []int64 // the edge's own time
 	weight   []int64 // float32 bits
 }
 

@@ -34,8 +34,8 @@ func (g *Graph) Check(ctx context.Context) error {
 	return nil
 }
 
-// rebuildIndexes offers a salvage the arrays that follow from others: the indexes of keys and
-// the sums of weights.
+// rebuildIndexes lets a salvage recompute the arrays that are derived from others: the indexes of keys and the sums
+// of weights.
 func (g *Graph) rebuildIndexes() error {
 	for _, t := range g.nodeTypes {
 		for i := 0; t.keyed() && i < len(t.parts); i++ {
@@ -70,12 +70,12 @@ func (t *keyTable) computeIndex(spec *arraySpec) (data []byte) {
 }
 
 func (r *relation) computeSums() []byte {
-	var summer summer
+	var builder sumBuilder
 	var weights []int64
-	data := r.Base.Sums.appendRecord(nil, summer.total[:]...)
+	data := r.Base.Sums.appendRecord(nil, builder.total[:]...)
 	for first, n := int64(0), r.base.edges.Len(); first < n; first += scanBlock {
 		weights = r.base.weights.appendTo(weights[:0], 0, first, min(scanBlock, n-first))
-		for _, sum := range summer.add(nil, weights) {
+		for _, sum := range builder.add(nil, weights) {
 			data = r.Base.Sums.appendRecord(data, sum[:]...)
 		}
 	}
@@ -180,7 +180,7 @@ func (g *Graph) checkSums(ctx context.Context, r *relation) error {
 	if !r.weighted {
 		return nil
 	}
-	var summer summer
+	var builder sumBuilder
 	var weights []int64
 	edges := reader{relation: r}
 	next := int64(0)
@@ -188,7 +188,7 @@ func (g *Graph) checkSums(ctx context.Context, r *relation) error {
 	for first, n := int64(0), r.base.edges.Len(); first < n; first += scanBlock {
 		err := g.read(func() error {
 			weights = r.base.weights.appendTo(weights[:0], 0, first, min(scanBlock, n-first))
-			for _, sum := range summer.add(due, weights) {
+			for _, sum := range builder.add(due, weights) {
 				if edges.checkpoint(next) != sum {
 					inconsistent("the sums of its weights are wrong")
 				}

@@ -11,9 +11,8 @@ import (
 type Clock struct {
 	// Timed says that some node type or relation has times.
 	Timed bool
-	// Unit is "" if the times are plain integers, kept as they were given.
-	// Otherwise they are nanoseconds since 1970 UTC, and Unit is how files spell
-	// them: "date", or numbers of "s", "ms", "us" or "ns".
+	// Unit is "" if the times are plain integers, kept as they were given. Otherwise they are nanoseconds since
+	// 1970 UTC, and Unit is their format in files: "date", or numbers of "s", "ms", "us" or "ns".
 	Unit string
 	// No time lies outside First to Last. First is the greater if there are none.
 	First, Last int64
@@ -24,7 +23,7 @@ func (g *Graph) Clock() Clock { return g.clockWithout(nil) }
 
 func (c Clock) empty() bool { return c.First > c.Last }
 
-// clockWithout leaves out the edges of one relation and of its reverse.
+// clockWithout is like Clock, but leaves out the edges of one relation and of its reverse.
 func (g *Graph) clockWithout(left *relation) Clock {
 	c := Clock{Timed: g.timed, Unit: g.specs.TimeUnit, First: math.MaxInt64, Last: math.MinInt64}
 	cover := func(all ...*timesSpec) {
@@ -59,9 +58,8 @@ func validateUnit(unit string) error {
 	return nil
 }
 
-// readyTimes settles how the times in some inputs become the graph's, given the
-// unit that the caller named and any relation that they replace. It returns the
-// graph's unit.
+// readyTimes decides how the times of some inputs are converted to the graph's. named is the unit that the caller
+// gave, if any, and replaced is the relation that the inputs replace, if any. It returns the graph's unit.
 func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
 	clock := g.clockWithout(replaced)
 	switch {

@@ -1,18 +1,17 @@
 package graph
 
-// columns is the eligible edges of some nodes in one relation.
+// columns holds the eligible edges of some nodes in one relation. A node's column is the edges that point to it.
 //
-// Node i has those from lo[i] up to hi[i]. Most columns are plain: one stretch of
-// the base, for which these are positions. The others are odd, and for them these
-// are ranks in a layout.
+// Node i has the edges from lo[i] up to hi[i]. Most columns are contiguous in the base, and then those bounds are
+// positions. A column with added, deleted or excluded edges is fragmented, and its bounds are ranks in a layout.
 type columns struct {
 	reader
-	lo, hi []int64
-	oddAt  []int32 // one more than the node's place in odd, or 0; empty if none is
-	odd    []layout
+	lo, hi       []int64
+	fragmentedAt []int32 // the node's index in fragmented plus 1, or else 0; empty if no column is fragmented
+	fragmented   []layout
 
 	starts, ends []int64 // the whole columns in the base
-	runs         []run   // for the layouts that are made on the spot
+	runs         []run   // storage for the layouts of columns that only have appended edges
 	touched      []touchedColumn
 	within       []int64
 	sources      []int64
@@ -24,19 +23,23 @@ type touchedColumn struct {
 	from, to change
 }
 
-// A period has, for each subgraph of a sample, which times are eligible: those
-// that until covers and since does not. Either is empty if it is no constraint.
+// A period gives the eligible times of each subgraph of a sample: those that until covers and since does not. An
+// empty slice sets no bound.
 type period struct{ since, until []cutoff }
 
-// find reads the columns of nodes. Unless times is nil, they are narrowed to the
-// period of each node's batch.
+// find reads the columns of nodes. Unless times is nil, it narrows each to the period of the node's subgraph, which
+// batch gives.
 func (c *columns) find(r *relation, nodes, batch []int64, times *period) {
 	c.reader = r.reader()
-	c.oddAt = c.oddAt[:0]
-	c.odd = c.odd[:0]
+	c.fragmentedAt = c.fragmentedAt[:0]
+	c.fragmented = c.fragmented[:0]
+
+	// Read each column's bounds in the base.
 	c.readBase(nodes)
 	c.lo = append(c.lo[:0], c.starts...)
 	c.hi = append(c.hi[:0], c.ends...)
+
+	// Narrow them by time. A column is sorted by time, so each bound takes a binary search.
 	if times != nil && (len(times.until) == 0 || !r.timed()) {
 		times = nil
 	}
@@ -47,11 +50,14 @@ func (c *columns) find(r *relation, nodes, batch []int64, times *period) {
 			c.limits = r.base.times.cut(c.starts, c.lo, batch, times.since, c.limits)
 		}
 	}
+
+	// Add the changes made since the base was written.
 	if c.overlay != nil {
 		c.applyChanges(nodes, batch, times)
 	}
 }
 
+// readBase sets starts and ends. A node that is newer than the base gets an empty column.
 func (c *columns) readBase(nodes []int64) {
 	c.starts, c.ends = resize(c.starts[:0], len(nodes)), resize(c.ends[:0], len(nodes))
 	covered, within := c.baseNodes(), nodes
@@ -76,8 +82,8 @@ func (c *columns) readBase(nodes []int64) {
 	}
 }
 
-// applyChanges makes the touched columns odd. It finds them and reads their
-// changes in passes of their own, so that the cache misses overlap.
+// applyChanges gives a layout to each column that has added or deleted edges. Finding those columns and reading
+// their changes are separate passes, so that the cache misses overlap.
 func (c *columns) applyChanges(nodes, batch []int64, times *period) {
 	o := c.overlay
 	c.touched = resize(c.touched[:0], len(nodes)+1)
@@ -98,7 +104,7 @@ func (c *columns) applyChanges(nodes, batch []int64, times *period) {
 		i, place := int(t.i), int(t.place)
 		start, degree := c.starts[i], c.ends[i]-c.starts[i]
 		l := layout{runs: c.runs[3*k : 3*k+3]}
-		if c.onlyFollows(t.from, t.to) {
+		if c.onlyAppends(t.from, t.to) {
 			l.runs[0] = run{pos: start}
 			l.runs[1] = run{rank: degree, pos: c.addedAt + int64(t.from.added)}
 			l.runs[2] = run{rank: degree + int64(t.to.added-t.from.added)}
@@ -115,28 +121,28 @@ func (c *columns) applyChanges(nodes, batch []int64, times *period) {
 				inconsistent("the times of its edges are out of order")
 			}
 		}
-		c.setOdd(i, l, lo, hi)
+		c.setFragmented(i, l, lo, hi)
 	}
 }
 
-func (c *columns) setOdd(i int, l layout, lo, hi int64) {
-	if len(c.oddAt) == 0 {
-		c.oddAt = resize(c.oddAt, len(c.lo))
-		clear(c.oddAt)
+func (c *columns) setFragmented(i int, l layout, lo, hi int64) {
+	if len(c.fragmentedAt) == 0 {
+		c.fragmentedAt = resize(c.fragmentedAt, len(c.lo))
+		clear(c.fragmentedAt)
 	}
-	c.odd = append(c.odd, l)
-	c.oddAt[i] = int32(len(c.odd))
+	c.fragmented = append(c.fragmented, l)
+	c.fragmentedAt[i] = int32(len(c.fragmented))
 	c.lo[i] = lo
 	c.hi[i] = hi
 }
 
-func (c *columns) isOdd(i int) bool { return i < len(c.oddAt) && c.oddAt[i] != 0 }
+func (c *columns) isFragmented(i int) bool { return i < len(c.fragmentedAt) && c.fragmentedAt[i] != 0 }
 
-// layout returns the whole of column i, plain or odd, and its eligible ranks. For
-// a plain one it uses spare.
+// layout returns the layout of the whole of column i, and its range of eligible ranks. The layout of a contiguous
+// column is stored in spare.
 func (c *columns) layout(i int, spare *[2]run) (l layout, lo, hi int64) {
-	if c.isOdd(i) {
-		return c.odd[c.oddAt[i]-1], c.lo[i], c.hi[i]
+	if c.isFragmented(i) {
+		return c.fragmented[c.fragmentedAt[i]-1], c.lo[i], c.hi[i]
 	}
 	start := c.starts[i]
 	*spare = [2]run{{pos: start}, {rank: c.ends[i] - start}}
@@ -150,8 +156,7 @@ func (c *columns) keepLast(k int64) {
 	}
 }
 
-// eachSource passes the sources of a whole column to fn, in blocks, with the rank
-// of the first.
+// eachSource passes the sources of a whole column to fn, in blocks, each with the rank of its first edge.
 func (c *columns) eachSource(l layout, fn func(rank int64, src []int64)) {
 	var rank int64
 	for pos, n := range l.spans(0, l.len()) {

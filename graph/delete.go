@@ -142,7 +142,7 @@ func (e *edit) findByEnds(r *relation, edges Source, opts DeleteOptions) (found 
 			nodes = append(nodes, t.dst)
 		}
 	}
-	rest := targets // those of the current column and the later ones
+	rest := targets // the targets of the later columns
 	var column []target
 	err = g.edgesInto(e.ctx, r, slices.Chunk(nodes, scanBlock))(func(b *block) error {
 		for i, dst := range b.dst {
@@ -170,7 +170,7 @@ func (e *edit) findByEnds(r *relation, edges Source, opts DeleteOptions) (found 
 	return found, e.reportMissing(r, c, targets, edges.timed)
 }
 
-// readTargets returns them sorted, each once.
+// readTargets reads the edges to delete, and returns them sorted and without repeats.
 func (e *edit) readTargets(r *relation, c *collector, edges Source, unit string) (targets []target, err error) {
 	if err = validateUnit(unit); err == nil {
 		err = c.collect(edges)

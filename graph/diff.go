@@ -118,7 +118,7 @@ func (g *Graph) diffEdges(ctx context.Context, later *Graph) (diffs []EdgeDiff, 
 func countRemoved(ctx context.Context, graphs [2]*Graph, sides [2]*relation) (removed int64, err error) {
 	each := func(side int, nodes []int64, fn func(dst int64, hash uint64)) error {
 		r := sides[side]
-		nodes = nodes[:leading(len(nodes), func(i int) bool { return nodes[i] < r.dst.count })]
+		nodes = nodes[:countLeading(len(nodes), func(i int) bool { return nodes[i] < r.dst.count })]
 		return graphs[side].edgesInto(ctx, r, slices.Chunk(nodes, scanBlock))(func(b *block) error {
 			for i, dst := range b.dst {
 				fn(dst, r.hashEdge(b, i))
@@ -143,7 +143,7 @@ func countRemoved(ctx context.Context, graphs [2]*Graph, sides [2]*relation) (re
 		}
 		rest := hashes[1]
 		for _, hash := range hashes[0] {
-			if rest = rest[leading(len(rest), func(i int) bool { return rest[i] < hash }):]; len(rest) == 0 || rest[0] != hash {
+			if rest = rest[countLeading(len(rest), func(i int) bool { return rest[i] < hash }):]; len(rest) == 0 || rest[0] != hash {
 				removed++
 			}
 		}

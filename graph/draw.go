@@ -2,25 +2,25 @@ package graph
 
 import "github.com/ladle/ladle/internal/engine/rng"
 
-// A drawer picks ranks among the edges of columns. Each node draws from a stream
-// of its own, derived from its place in the sample.
-type drawer struct {
-	// marks[rank] equals mark if the current node has drawn that rank. It serves
-	// all but hubs, and stays in the first-level cache.
+// A picker draws edges from columns, on one thread. Each node draws from its own random stream, derived from its
+// place in the sample.
+type picker struct {
+	// marks[rank] equals mark if the current node has drawn that rank. It serves columns of up to markedRanks
+	// edges, and stays in the first-level cache.
 	marks [markedRanks]uint16
 	mark  uint16
-	drawn hashTable // the same for a hub
+	drawn hashTable // the ranks drawn from a larger column
 
-	weigher weigher
-	spare   [2]run
-	lines   [maxNarrow/16 + 1]int64
+	weighted weightedPicker
+	spare    [2]run
+	lines    [maxSmallColumn/16 + 1]int64 // positions to prefetch, one for each cache line
 }
 
 const markedRanks = 1 << 13
 
-// draw writes, for the nodes from lo up to hi of a hop's frontier, the positions
-// of their drawn edges to Edge and their places to Col.
-func (d *drawer) draw(h *hop, lo, hi int) {
+// draw picks edges for the frontier's nodes from lo up to hi. It writes each edge's position to Edge, and its
+// node's place to Col.
+func (d *picker) draw(h *hop, lo, hi int) {
 	c, pos, col := h.columns, h.out.Edge, h.out.Col
 	for i := lo; i < hi; i++ {
 		from, to := h.offsets[i], h.offsets[i+1]
@@ -35,27 +35,27 @@ func (d *drawer) draw(h *hop, lo, hi int) {
 		stream := rng.Stream(rng.Derive(h.seed, uint64(place)))
 		switch {
 		case h.replace:
-			independent(stream, start, uint64(degree), out)
+			drawWithReplacement(stream, start, uint64(degree), out)
 		case int64(len(out)) == degree:
 			for j := range out {
 				out[j] = start + int64(j)
 			}
 		case degree <= markedRanks:
-			d.subset(stream, start, uint64(degree), out)
+			d.drawSubset(stream, start, uint64(degree), out)
 		default:
-			d.hubSubset(stream, start, uint64(degree), out)
+			d.drawLargeSubset(stream, start, uint64(degree), out)
 		}
-		if c.isOdd(i) {
-			c.odd[c.oddAt[i]-1].locate(out)
+		if c.isFragmented(i) {
+			c.fragmented[c.fragmentedAt[i]-1].locate(out)
 		}
 	}
 }
 
-// unfilled is the Col of an edge that was planned but could not be drawn.
+// unfilled is the Col of an edge that was allocated but could not be drawn.
 const unfilled = -1
 
-// drawWeighted is draw in proportion to the weights.
-func (d *drawer) drawWeighted(h *hop, lo, hi int) {
+// drawWeighted is like draw, but picks edges in proportion to their weights.
+func (d *picker) drawWeighted(h *hop, lo, hi int) {
 	for i := lo; i < hi; i++ {
 		d.prefetchWeights(h.columns, i+2)
 		from, to := h.offsets[i], h.offsets[i+1]
@@ -64,17 +64,17 @@ func (d *drawer) drawWeighted(h *hop, lo, hi int) {
 		}
 		out, cols, place := h.out.Edge[from:to], h.out.Col[from:to], h.first+i
 		l, first, end := h.columns.layout(i, &d.spare)
-		n := d.weigher.draw(rng.Stream(rng.Derive(h.seed, uint64(place))), h.columns.reader, l, first, end, h.replace, out)
+		n := d.weighted.draw(rng.Stream(rng.Derive(h.seed, uint64(place))), h.columns.reader, l, first, end, h.replace, out)
 		fill(cols[:n], int64(place))
 		fill(cols[n:], unfilled)
-		fill(out[n:], first) // so that it can be read like the others
+		fill(out[n:], first) // a valid rank, so that reading the edges needs no special case
 		l.locate(out)
 	}
 }
 
 // prefetchWeights starts loading the weights of a column that will be read whole.
-func (d *drawer) prefetchWeights(c *columns, i int) {
-	if i >= len(c.lo) || c.ends[i]-c.starts[i] > maxNarrow {
+func (d *picker) prefetchWeights(c *columns, i int) {
+	if i >= len(c.lo) || c.ends[i]-c.starts[i] > maxSmallColumn {
 		return
 	}
 	const perLine = 16
@@ -86,8 +86,8 @@ func (d *drawer) prefetchWeights(c *columns, i int) {
 	c.base.weights.Prefetch(d.lines[:n])
 }
 
-// independent fills out with start plus ranks below n, drawn with replacement.
-func independent(stream rng.Stream, start int64, n uint64, out []int64) {
+// drawWithReplacement fills out with start plus ranks below n, drawn with replacement.
+func drawWithReplacement(stream rng.Stream, start int64, n uint64, out []int64) {
 	for j := range out {
 		var rank uint64
 		stream, rank = stream.Below(n)
@@ -95,10 +95,10 @@ func independent(stream rng.Stream, start int64, n uint64, out []int64) {
 	}
 }
 
-// subset fills out with start plus distinct ranks below n, by Floyd's method:
+// drawSubset fills out with start plus distinct ranks below n, by Floyd's method:
 // for each top from n-k to n-1, draw from 0 to top inclusive, and take top
 // itself if that rank has been drawn already.
-func (d *drawer) subset(stream rng.Stream, start int64, n uint64, out []int64) {
+func (d *picker) drawSubset(stream rng.Stream, start int64, n uint64, out []int64) {
 	d.mark++
 	if d.mark == 0 {
 		clear(d.marks[:])
@@ -117,8 +117,8 @@ func (d *drawer) subset(stream rng.Stream, start int64, n uint64, out []int64) {
 	}
 }
 
-// hubSubset gives the same result as subset, for any n.
-func (d *drawer) hubSubset(stream rng.Stream, start int64, n uint64, out []int64) {
+// drawLargeSubset gives the same result as drawSubset, for any n.
+func (d *picker) drawLargeSubset(stream rng.Stream, start int64, n uint64, out []int64) {
 	d.drawn.reset(len(out))
 	top := n - uint64(len(out))
 	for j := range out {

@@ -111,14 +111,14 @@ func TestDrawsAreIndependent(t *testing.T) {
 }
 
 func TestHubsDrawAsOtherNodesDo(t *testing.T) {
-	var d drawer
+	var d picker
 	r := rand.New(rand.NewPCG(4, 4))
 	for i := range 70000 { // past the wrap of the marks
 		n := 2 + r.Uint64N([]uint64{20, markedRanks - 1}[i%2])
 		k, stream := 1+r.Uint64N(min(n-1, 12)), rng.Stream(r.Uint64())
 		got, want := make([]int64, k), make([]int64, k)
-		d.subset(stream, 5, n, got)
-		d.hubSubset(stream, 5, n, want)
+		d.drawSubset(stream, 5, n, got)
+		d.drawLargeSubset(stream, 5, n, want)
 		equal(t, "ranks", got, want)
 	}
 }

@@ -8,7 +8,7 @@ type edgeSet struct {
 	weights, sums    array
 }
 
-// openEdges opens what a base and a change have in common.
+// openEdges opens the arrays that a base and a set of changes both have.
 func (o *arrayOpener) openEdges(spec *edgesSpec, s shape) edgeSet {
 	n := spec.Edges.Len
 	o.expect(n <= 2*maxEdges, "edges")

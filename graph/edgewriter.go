@@ -39,7 +39,7 @@ func (w *edgeWriter) finish() edgesSpec {
 	return edgesSpec{Edges: *w.edges.finish(), Times: w.times.finish(), OwnTimes: w.own.finish(), Weights: w.weights.finish()}
 }
 
-// change drains a sorter into a set of added or of deleted edges.
+// change writes a sorter's edges as a set of added or of deleted edges.
 func (c *chunkWriter) change(s *edgeSorter, nodes int64) (edgesSpec, error) {
 	w, targets := c.edgesOf(s), c.array(s.count, largestBelow(nodes))
 	err := s.drain(c.ctx, func(b *block) error {
@@ -55,7 +55,7 @@ func (c *chunkWriter) change(s *edgeSorter, nodes int64) (edgesSpec, error) {
 	return spec, c.err
 }
 
-// base drains a sorter into a base with a column for each of nodes.
+// base writes a sorter's edges as a base, with a column for each of the given number of nodes.
 func (c *chunkWriter) base(s *edgeSorter, nodes int64, progress func(Progress)) (*edgesSpec, error) {
 	w, columns := c.edgesOf(s), c.array(nodes+1, uint64(s.count))
 	var column, written int64 // the next column to start, and the edges so far
@@ -65,13 +65,13 @@ func (c *chunkWriter) base(s *edgeSorter, nodes int64, progress func(Progress)) 
 		}
 	}
 	var sums *arrayWriter
-	var summer summer
+	var builder sumBuilder
 	var due []wide
 	if s.weighted {
 		var largest wide
 		fill(largest[:], math.MaxUint64)
 		sums = c.array(s.count/sumEvery+1, largest[:]...)
-		sums.add(summer.total[:]...)
+		sums.add(builder.total[:]...)
 	}
 	err := s.drain(c.ctx, func(b *block) error {
 		for i, dst := range b.dst {
@@ -80,7 +80,7 @@ func (c *chunkWriter) base(s *edgeSorter, nodes int64, progress func(Progress)) 
 			}
 		}
 		w.add(b)
-		due = summer.add(due[:0], b.weight)
+		due = builder.add(due[:0], b.weight)
 		for i := range due {
 			sums.add(due[i][:]...)
 		}

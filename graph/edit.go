@@ -55,21 +55,21 @@ func (e *edit) nodes(name string) *nodeDraft {
 	return unchanged(e.old.findNodeType(name))
 }
 
-// A revision is what an edit does to one relation. Its edges have stored ids, and
-// no time but their own.
+// A revision is what an edit does to one relation. Its edges have stored ids and their own times, but no sort times
+// yet.
 type revision struct {
 	spec relationSpec // the names, the flags and IDs, as they will be
 	old  *relation    // nil if the relation starts empty
 
 	added   edgeStream // nil if there are none
-	adding  int64      // at most how many
-	inOrder bool       // their ids ascend
+	adding  int64      // an upper bound on the number of added edges
+	inOrder bool       // whether the added edges come in order of id
 	deleted block
 }
 
-// revise adds a relation to the record. Its changes are written beside its base
-// while they are few, and otherwise a new base is. That costs time in proportion
-// to the relation, but only once for each sixteenth of it that changes.
+// revise adds one relation's changes to the record. While the changes are few they are written beside the base.
+// Otherwise a new base is written. That takes time in proportion to the relation, but happens only once for each
+// sixteenth of it that changes.
 func (e *edit) revise(v revision) (err error) {
 	src, dst := e.nodes(v.spec.Src), e.nodes(v.spec.Dst)
 	s := shape{edgeTimed: v.spec.Timed, nodeTimed: src.timed(), weighted: v.spec.Weighted}
@@ -77,36 +77,49 @@ func (e *edit) revise(v revision) (err error) {
 	spec.Base = nil
 	spec.Added = list[edgesSpec]{}
 	spec.Deleted = list[edgesSpec]{}
+
+	// Update the digest. The added edges join it as they stream past.
 	spec.Digest = -v.deleted.digest()
 	if v.old != nil {
 		spec.Digest += v.old.Digest
 	}
 	added := e.withTimes(src, v.added.each(func(b *block) { spec.Digest += b.digest() }))
-	e.chunks.reusable.offerEdges(spec.edgeType())
 
-	if v.old == nil || src.retimed() || v.old.changes+v.adding+int64(v.deleted.len()) > e.roomFor(v.old) {
-		sorter := newEdgeSorter(s, v.inOrder && (v.old == nil || !src.retimed()), e.dir, e.runWords)
-		defer sorter.close()
-		total, kept := v.adding, edgeStream(nil)
-		if v.old != nil {
-			total, kept = total+v.old.count-int64(v.deleted.len()), e.withTimes(src, e.old.edgesOf(e.ctx, v.old).without(v.deleted.id))
-		}
-		if err := e.sort(sorter, total, kept, added); err != nil {
-			return err
-		}
-		spec.Base, err = e.chunks.base(sorter, dst.count, e.progress)
+	// Write the edges.
+	e.chunks.reusable.offerEdges(spec.edgeType())
+	deleting := int64(v.deleted.len())
+	if v.old == nil || src.retimed() || v.old.changes+v.adding+deleting > e.changeLimit(v.old) {
+		spec.Base, err = e.writeBase(v, s, added)
 	} else {
 		spec.Added, err = e.addChanges(s, v.old.added, dst, added, v.adding)
 		if err == nil {
 			deleted := e.withTimes(src, v.deleted.stream())
-			spec.Deleted, err = e.addChanges(s.tombstoneShape(), v.old.deleted, dst, deleted, int64(v.deleted.len()))
+			spec.Deleted, err = e.addChanges(s.tombstoneShape(), v.old.deleted, dst, deleted, deleting)
 		}
 	}
 	e.record.Relations = append(e.record.Relations, spec)
 	return err
 }
 
-func (e *edit) roomFor(r *relation) int64 {
+// writeBase sorts the old edges that stay together with the added ones, and writes them as a new base.
+func (e *edit) writeBase(v revision, s shape, added edgeStream) (*edgesSpec, error) {
+	src, dst := e.nodes(v.spec.Src), e.nodes(v.spec.Dst)
+	sorter := newEdgeSorter(s, v.inOrder && (v.old == nil || !src.retimed()), e.dir, e.runWords)
+	defer sorter.close()
+	total := v.adding
+	var kept edgeStream
+	if v.old != nil {
+		total += v.old.count - int64(v.deleted.len())
+		kept = e.withTimes(src, e.old.edgesOf(e.ctx, v.old).without(v.deleted.id))
+	}
+	if err := e.sort(sorter, total, kept, added); err != nil {
+		return nil, err
+	}
+	return e.chunks.base(sorter, dst.count, e.progress)
+}
+
+// changeLimit is how many added and deleted edges a relation may hold outside its base.
+func (e *edit) changeLimit(r *relation) int64 {
 	return cmp.Or(e.changes, min(max(r.base.edges.Len()/16, 2*mergeUpTo), maxChanges))
 }
 
@@ -142,13 +155,14 @@ func (e *edit) sort(sorter *edgeSorter, total int64, streams ...edgeStream) erro
 			return err
 		}
 	}
-	if sorter.count < total { // which counted a reverse for each self-loop
+	if sorter.count < total { // total counted a reverse for each self-loop
 		e.progress(Progress{Phase: "sorting", Done: total, Total: total})
 	}
 	return nil
 }
 
-// addChanges writes n edges as a set that follows sets, or takes in their last.
+// addChanges writes n edges as a new set after sets. It merges the last of those into the new one if they are
+// small.
 func (e *edit) addChanges(s shape, sets []edgeSet, dst *nodeDraft, edges edgeStream, n int64) (list[edgesSpec], error) {
 	if n == 0 {
 		return list[edgesSpec]{Keep: int64(len(sets))}, nil

@@ -5,23 +5,23 @@ import (
 	"sync/atomic"
 )
 
-// exclusions has the edges that a sample must not take, by relation.
+// exclusions holds the edges that a sample must not take, by relation.
 type exclusions map[*relation]exclusion
 
-// An exclusion has them by destination.
+// An exclusion holds the excluded edges of one relation, by destination.
 type exclusion map[int64]*trimmedColumn
 
 // A trimmedColumn is a column without the edges from some sources.
 type trimmedColumn struct {
 	sources []int64
 	// These are made when the sample first meets the column.
-	ranks []int64
-	runs  []run
-	rules atomic.Pointer[[]rule]
+	ranks   []int64
+	runs    []run
+	runSums atomic.Pointer[[]runSums]
 }
 
-// excludeLinks bars every edge between the ends of each link of r, whichever way it runs,
-// in the given relations.
+// excludeLinks excludes every edge between the ends of each link of r, in either direction, from the given
+// relations.
 func excludeLinks(r *relation, in []*relation, src, dst []int64) exclusions {
 	all := exclusions{}
 	add := func(r *relation, src, dst []int64) {
@@ -68,13 +68,13 @@ func (x exclusion) apply(c *columns, nodes []int64) {
 		if len(t.ranks) > 0 {
 			belowLo, _ := slices.BinarySearch(t.ranks, lo)
 			belowHi, _ := slices.BinarySearch(t.ranks, hi)
-			c.setOdd(i, layout{runs: t.runs, rules: &t.rules}, lo-int64(belowLo), hi-int64(belowHi))
+			c.setFragmented(i, layout{runs: t.runs, runSums: &t.runSums}, lo-int64(belowLo), hi-int64(belowHi))
 		}
 	}
 }
 
-// eachMatch passes fn the rank of each edge of a column that comes from one of
-// some sorted sources, and the first place of that source.
+// eachMatch calls fn for each edge of a column whose source is among some sorted sources. It passes the edge's
+// rank, and the first index of that source.
 func (c *columns) eachMatch(l layout, sources []int64, fn func(rank int64, at int)) {
 	var filter [16]uint64
 	for _, node := range sources {

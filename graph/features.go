@@ -18,7 +18,7 @@ type Feature struct {
 	tensor.Array
 }
 
-// tensors opens those that lie beside a graph, each once.
+// tensors opens the tensors that are gathered with a graph's samples, each once.
 type tensors struct {
 	mu     sync.Mutex
 	from   store.Reader
@@ -89,7 +89,8 @@ type featureRows struct {
 	by    tensor.By
 	count int64
 	what  string // for messages
-	// needKeys says that their numbers mean nothing to the tensor's maker, unless the tensor says so.
+	// needKeys says that the nodes have keys, so a tensor's maker cannot have known their numbers. The tensor must
+	// have keys too, or say that it is in node order.
 	needKeys bool
 }
 
@@ -146,7 +147,7 @@ func (g *Graph) gatherFeatures(ctx context.Context, out *Sample, f features) err
 	return nil
 }
 
-// gather goes by keys if the tensor has any.
+// gather reads one feature: by keys if the tensor has keys, and otherwise by rows.
 func gather(ctx context.Context, out *Feature, from source, rows []int64, keys tensor.Keys) (err error) {
 	if from.allocate != nil {
 		if out.Data, err = from.allocate(from.Bytes() / max(from.Len(), 1) * int64(len(rows))); err != nil {

@@ -21,8 +21,8 @@ type Graph struct {
 	specs     *replay
 	nodeTypes []*nodeType
 	relations []*relation
-	timed     bool // some node type or relation is
-	weighted  bool // some relation is
+	timed     bool // some node type or relation has times
+	weighted  bool // some relation has weights
 
 	samplers sync.Pool
 	tensors  tensors
@@ -35,7 +35,7 @@ func Open(from store.Reader, name string) (*Graph, error) {
 		return nil, err
 	}
 	g := &Graph{object: o, tensors: tensors{from: from, opened: map[string]*tensor.Tensor{}}}
-	if g.specs, err = replayObject(o); err != nil {
+	if g.specs, err = applyLog(o); err != nil {
 		return nil, err
 	}
 	arrays := &arrayOpener{object: o}
@@ -197,7 +197,7 @@ func (g *Graph) errNoRelation(t EdgeType) error {
 	return notFound("%s has no edge type %.100q; it has %s", g.object, t, known)
 }
 
-// hasOneRelation does not count a reverse.
+// hasOneRelation reports whether the graph has a single relation, not counting its reverse.
 func (g *Graph) hasOneRelation() bool {
 	return len(g.relations) == 1 || len(g.relations) == 2 && g.relations[1].Reverse
 }

@@ -6,21 +6,21 @@ import (
 )
 
 const (
-	// hubDegree is how many eligible edges make a column worth an index, in a small
-	// subgraph. It takes as many again for each sourcesPerHub nodes to be looked up.
+	// hubDegree is how many eligible edges make a column worth an index, in a small subgraph. The threshold rises
+	// by hubDegree for each sourcesPerHub nodes that would have to be looked up.
 	hubDegree     = 1 << 12
 	sourcesPerHub = 1 << 9
 	// maxIndexed bounds the indexes of one relation in one sample, at 512 MiB.
 	maxIndexed = 1 << 26
 )
 
-// hubs lets an induced sample find the edges of a large column that it meets again
-// by looking up the nodes of each subgraph, rather than by reading the column.
+// hubs speeds up an induced sample that meets one large column many times. It indexes the column once, and then
+// looks up each subgraph's nodes instead of reading the column again.
 type hubs struct {
-	sampled []int64   // the nodes of the source type, in all subgraphs
-	among   hashTable // of those, once it is needed
-	byNode  map[int64]*hub
-	indexed int
+	sampled    []int64   // the nodes of the source type, in all subgraphs
+	sampledSet hashTable // the same nodes as a set, built when first needed
+	byNode     map[int64]*hub
+	indexed    int
 
 	sources []int64 // of the current subgraph, sorted; empty until they are needed
 	ranks   []int64
@@ -33,9 +33,9 @@ type hub struct {
 	index []uint64
 }
 
-// indexFor returns the index of a node's column, or nil if its eligible edges are to
-// be scanned. It builds one when the scans would pass the length of the column, so
-// that narrow windows never pay for the whole.
+// indexFor returns the index of a node's column, or nil if the caller should scan its eligible edges. It builds the
+// index once the scans add up to more than the column's length, so that narrow windows never pay for the whole
+// column.
 func (h *hubs) indexFor(c *columns, node int64, l layout, eligible int64) []uint64 {
 	if h.byNode == nil {
 		h.byNode = map[int64]*hub{}
@@ -52,18 +52,18 @@ func (h *hubs) indexFor(c *columns, node int64, l layout, eligible int64) []uint
 	return column.index
 }
 
-// build returns nil if there is no room.
+// build indexes a column. It returns nil if that would pass maxIndexed.
 func (h *hubs) build(c *columns, l layout) []uint64 {
-	if h.among.slots == nil {
-		h.among.reset(len(h.sampled))
+	if h.sampledSet.slots == nil {
+		h.sampledSet.reset(len(h.sampled))
 		for _, node := range h.sampled {
-			h.among.add(uint64(node), 0)
+			h.sampledSet.add(uint64(node), 0)
 		}
 	}
 	index := []uint64{}
 	c.eachSource(l, func(first int64, src []int64) {
 		for i, node := range src {
-			if h.indexed <= maxIndexed && h.among.find(uint64(node)).key != 0 {
+			if h.indexed <= maxIndexed && h.sampledSet.find(uint64(node)).key != 0 {
 				index = append(index, uint64(node)<<32|uint64(first+int64(i)))
 				h.indexed++
 			}

@@ -264,7 +264,7 @@ func (im *importer) numberNodes() error {
 	}
 	return im.old.read(func() error {
 		for _, d := range im.types {
-			if note := d.twinNote(); note != "" {
+			if note := d.sameNumberNote(); note != "" {
 				im.edges.notes = append(im.edges.notes, note)
 			}
 		}

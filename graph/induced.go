@@ -2,7 +2,8 @@ package graph
 
 import "cmp"
 
-// An inducer tests edges in steps, and keeps those whose source is in the sample.
+// An inducer builds an induced subgraph. It collects the positions of candidate edges in batches, and keeps those
+// whose source is in the sample.
 type inducer struct {
 	*sampler
 	r      *relation
@@ -10,9 +11,9 @@ type inducer struct {
 	values values
 
 	hubs    hubs
-	hubFrom int64 // the eligible edges that make a hub, in the current subgraph
+	hubFrom int64 // how many eligible edges make a column a hub, in the current subgraph
 
-	held                  int
+	pending               int // how many candidates pos and cols hold
 	pos, rows, cols, kept [2048]int64
 }
 
@@ -42,7 +43,7 @@ func (s *sampler) induce(r *relation) error {
 		}
 		in.hubs.sources, in.hubFrom = in.hubs.sources[:0], r.hubDegree*int64(1+sources/sourcesPerHub)
 		src.load(0)
-		for _, part := range dst.parts {
+		for _, part := range dst.current {
 			if err := in.scan(part); err != nil {
 				return err
 			}
@@ -51,6 +52,7 @@ func (s *sampler) induce(r *relation) error {
 	return nil
 }
 
+// scan offers every eligible edge of some of the sample's nodes as a candidate.
 func (in *inducer) scan(part span) error {
 	if part.start == part.end {
 		return nil
@@ -68,19 +70,19 @@ func (in *inducer) scan(part span) error {
 		}
 		for first, n := range l.spans(lo, hi) {
 			for pos := first; pos < first+n; pos++ {
-				in.pos[in.held] = pos
-				in.cols[in.held] = int64(part.start + i)
-				in.held++
-				if in.held < len(in.pos) {
+				in.pos[in.pending] = pos
+				in.cols[in.pending] = int64(part.start + i)
+				in.pending++
+				if in.pending < len(in.pos) {
 					continue
 				}
-				if err := in.keep(); err != nil {
+				if err := in.flush(); err != nil {
 					return err
 				}
 			}
 		}
 	}
-	return in.keep()
+	return in.flush()
 }
 
 // lookUp takes the edges of a large column from its index, if it has one.
@@ -89,23 +91,24 @@ func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err err
 	if index == nil {
 		return false, nil
 	}
-	found := in.hubs.lookUp(index, in.labels[in.r.src.place].parts, lo, hi)
+	found := in.hubs.lookUp(index, in.labels[in.r.src.place].current, lo, hi)
 	l.locate(found)
 	for _, pos := range found {
-		in.pos[in.held], in.cols[in.held] = pos, int64(place)
-		in.held++
-		if in.held < len(in.pos) {
+		in.pos[in.pending], in.cols[in.pending] = pos, int64(place)
+		in.pending++
+		if in.pending < len(in.pos) {
 			continue
 		}
-		if err := in.keep(); err != nil {
+		if err := in.flush(); err != nil {
 			return false, err
 		}
 	}
 	return true, in.ctx.Err()
 }
 
-func (in *inducer) keep() error {
-	edges, out, held := in.columns.reader, in.set, in.held
+// flush reads the pending candidates, and appends to the output those whose source is in the sample.
+func (in *inducer) flush() error {
+	edges, out, held := in.columns.reader, in.set, in.pending
 	rows, had := in.rows[:held], len(out.Edge)
 	if err := checkGrowth(out.Edge, had+held, 2*edgeBytes); err != nil {
 		return err
@@ -120,7 +123,7 @@ func (in *inducer) keep() error {
 		out.Col[n] = in.cols[i]
 		out.Edge[n] = out.Edge[had+i]
 		in.kept[n-had] = in.pos[i]
-		n += int(^uint64(row) >> 63)
+		n += int(^uint64(row) >> 63) // advances unless the row is negative, without a branch
 	}
 	out.resize(n, values{})
 	if in.values.time {
@@ -130,7 +133,7 @@ func (in *inducer) keep() error {
 		out.Weight = extend(out.Weight, n-had)
 	}
 	edges.gatherValues(in.kept[:n-had], in.values, out, had)
-	in.held, in.edges = 0, in.edges+n-had
+	in.pending, in.edges = 0, in.edges+n-had
 	if in.edges > maxSampleSize {
 		return errTooLarge
 	}

@@ -6,27 +6,27 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// A labeller gives each node of one type that a sample meets its place in Node.
+// A labeller gives each sampled node of one type its place in NodeSet.Node.
 //
-// It has two ways, with the same result. A dense table has a word for every
-// node of the type, and is the faster. A hash table serves types too large for
-// that, and disjoint samples, where it holds one subgraph's nodes at a time.
+// It has two methods, with the same result. A dense table has a word for every node of the type, and is faster. A
+// hash table serves types that are too large for that. It also serves disjoint samples, where it holds one
+// subgraph's nodes at a time.
 type labeller struct {
 	set      *NodeSet
 	nodes    uint64 // of the type
 	disjoint bool
 	useDense bool
 
-	// dense[node] is base plus its place, or below base if it has none. Raising
-	// base empties the table without touching it.
+	// dense[node] is base plus the node's place, or below base if the node is not in the sample. Raising base
+	// empties the table without touching it.
 	dense      []uint32
 	base, next uint32
 	seeded     bool // dense has this sample's seeds
 
 	table hashTable
-	// levels has the seeds, and then the nodes that each hop added. Each is in
-	// order of subgraph. parts has the current subgraph's share of each.
-	levels, parts []span
+	// levels has the ranges of Node that hold the seeds, and then each hop's new nodes. Each range is in order of
+	// subgraph. current has the current subgraph's part of each range.
+	levels, current []span
 }
 
 type span struct{ start, end int }
@@ -34,7 +34,7 @@ type span struct{ start, end int }
 // maxDenseNodes bounds a dense table, at 128 MiB for each thread.
 const maxDenseNodes = 1 << 25
 
-// start takes a set that has its seeds.
+// start begins a sample. The seeds are already in set.
 func (l *labeller) start(set *NodeSet, t *nodeType, disjoint bool) {
 	l.set, l.nodes, l.disjoint, l.useDense, l.seeded = set, uint64(t.count), disjoint, !disjoint && !t.hashed, false
 	l.levels = append(l.levels[:0], span{end: len(set.Node)})
@@ -49,7 +49,7 @@ func (l *labeller) endHop() {
 	l.set.PerHop = append(l.set.PerHop, int64(level.end-level.start))
 }
 
-// seedDense labels the seeds, once. A repeated seed is known by its first place.
+// seedDense puts the seeds in the dense table, once for each sample. A repeated seed gets its first place.
 func (l *labeller) seedDense() {
 	if l.seeded {
 		return
@@ -70,16 +70,16 @@ func (l *labeller) seedDense() {
 	}
 }
 
-// A harvest is the edges that one hop drew from one relation, while Row still
-// has the sources' own numbers. They are in order of subgraph.
-type harvest struct {
+// drawnEdges is the edges that one hop drew from one relation, in order of subgraph. rows still holds the sources'
+// node numbers.
+type drawnEdges struct {
 	rows, cols []int64
-	batch      []int64 // of the nodes that cols refers to
-	taken      int     // scratch
+	batch      []int64 // the subgraph of each node that cols refers to
+	taken      int     // how many of the edges belong to the current subgraph
 }
 
-// checkRoom asks for the memory that relabel will take.
-func (l *labeller) checkRoom(all []harvest) error {
+// checkMemory asks for the memory that relabel will take.
+func (l *labeller) checkMemory(all []drawnEdges) error {
 	n, each := len(l.set.Node), wordBytes+hashedBytes
 	for _, h := range all {
 		n += len(h.rows)
@@ -95,7 +95,7 @@ func (l *labeller) checkRoom(all []harvest) error {
 }
 
 // relabel turns the sources into places in Node, and appends those that are new.
-func (l *labeller) relabel(all []harvest) {
+func (l *labeller) relabel(all []drawnEdges) {
 	set, n, edges := l.set, len(l.set.Node), 0
 	for _, h := range all {
 		edges += len(h.rows)
@@ -124,8 +124,10 @@ func (l *labeller) relabel(all []harvest) {
 	set.Node = set.Node[:n]
 }
 
-func (l *labeller) relabelDisjoint(all []harvest, n int) int {
+// relabelDisjoint relabels one subgraph at a time. n is the number of nodes so far, and the new number is returned.
+func (l *labeller) relabelDisjoint(all []drawnEdges, n int) int {
 	for l.rewind(); ; {
+		// Find the next subgraph that has edges.
 		subgraph := int64(math.MaxInt64)
 		for _, h := range all {
 			if len(h.cols) > 0 {
@@ -135,12 +137,16 @@ func (l *labeller) relabelDisjoint(all []harvest, n int) int {
 		if subgraph == math.MaxInt64 {
 			return n
 		}
+
+		// Count its edges in each relation.
 		edges := 0
 		for i := range all {
 			h := &all[i]
-			h.taken = leading(len(h.cols), func(j int) bool { return h.batch[h.cols[j]] == subgraph })
+			h.taken = countLeading(len(h.cols), func(j int) bool { return h.batch[h.cols[j]] == subgraph })
 			edges += h.taken
 		}
+
+		// Load its nodes into the hash table, and relabel those edges.
 		l.seek(subgraph)
 		l.load(edges)
 		first := n
@@ -156,8 +162,8 @@ func (l *labeller) relabelDisjoint(all []harvest, n int) int {
 // labelStep is how many labels are prefetched while those before are looked up.
 const labelStep = 64
 
-// relabelDense has no branch that depends on the data, because whether a node is
-// new cannot be predicted. nodes needs one spare element.
+// relabelDense relabels rows with the dense table, appends new nodes at nodes[n], and returns the new count. nodes
+// needs one spare element.
 func (l *labeller) relabelDense(rows, nodes []int64, n int) int {
 	for len(rows) > 0 {
 		step := rows[:min(labelStep, len(rows))]
@@ -168,6 +174,8 @@ func (l *labeller) relabelDense(rows, nodes []int64, n int) int {
 	return n
 }
 
+// denseStep has no branch that depends on the data, because the CPU cannot predict whether a node is new. It always
+// writes the node to nodes[n], and advances n only for a new one.
 func denseStep(dense []uint32, base uint32, rows, nodes []int64, n int) int {
 	for i, node := range rows {
 		place := int64(dense[node]) - int64(base)
@@ -197,40 +205,40 @@ func (l *labeller) relabelHashed(rows, nodes []int64, n int) int {
 	return n
 }
 
-// rewind goes back to before the first subgraph. A sample that is not disjoint
-// has one, and is always at it.
+// rewind moves to just before the first subgraph. A sample that is not disjoint has one subgraph, which is always
+// current.
 func (l *labeller) rewind() {
-	l.parts = append(l.parts[:0], l.levels...)
-	for i := 0; l.disjoint && i < len(l.parts); i++ {
-		l.parts[i].end = l.parts[i].start
+	l.current = append(l.current[:0], l.levels...)
+	for i := 0; l.disjoint && i < len(l.current); i++ {
+		l.current[i].end = l.current[i].start
 	}
 }
 
 // seek moves on to a subgraph, and returns how many nodes it has.
 func (l *labeller) seek(subgraph int64) (nodes int) {
 	for i, level := range l.levels {
-		part := &l.parts[i]
+		part := &l.current[i]
 		if l.disjoint {
 			rest := l.set.Batch[part.end:level.end]
-			part.start = part.end + leading(len(rest), func(j int) bool { return rest[j] < subgraph })
-			part.end += leading(len(rest), func(j int) bool { return rest[j] <= subgraph })
+			part.start = part.end + countLeading(len(rest), func(j int) bool { return rest[j] < subgraph })
+			part.end += countLeading(len(rest), func(j int) bool { return rest[j] <= subgraph })
 		}
 		nodes += part.end - part.start
 	}
 	return nodes
 }
 
-// load makes places answer for the current subgraph, leaving room for more nodes.
+// load fills the table with the current subgraph's nodes, and leaves room for more.
 func (l *labeller) load(more int) {
 	if l.useDense {
 		l.seedDense()
 		return
 	}
-	for _, part := range l.parts {
+	for _, part := range l.current {
 		more += part.end - part.start
 	}
 	l.table.reset(more)
-	for _, part := range l.parts {
+	for _, part := range l.current {
 		for place := part.start; place < part.end; place++ {
 			l.table.add(uint64(l.set.Node[place]), uint64(place))
 		}

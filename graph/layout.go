@@ -9,13 +9,13 @@ import (
 // among the column's live edges, by time and id. Draws pick ranks, so they do
 // not depend on the layout.
 type layout struct {
-	// runs ends with one that is empty, whose rank is the number of edges.
+	// runs ends with an empty run, whose rank is the number of edges.
 	runs []run
-	// rules, unless nil, is where a ruler may keep its work for the next one.
-	rules *atomic.Pointer[[]rule]
+	// runSums, unless nil, caches what a weightIndex computes for this layout.
+	runSums *atomic.Pointer[[]runSums]
 }
 
-// A run is edges with consecutive ranks and positions, up to the next run's rank.
+// A run is a stretch of edges with consecutive ranks and positions. It ends at the next run's rank.
 type run struct{ rank, pos int64 }
 
 func (l layout) len() int64 { return l.runs[len(l.runs)-1].rank }

@@ -17,7 +17,7 @@ import (
 type Links struct {
 	// Type may be zero if the graph has only one relation.
 	Type EdgeType
-	// LabelOnly says that Type is no relation of the graph, which has only its two node types.
+	// LabelOnly says that Type is not a relation of the graph. Only its two node types must exist.
 	LabelOnly bool
 	// Src and Dst are the numbers of nodes. For a loader, nil means all the edges
 	// of the type in the order of Graph.Edges, with their times.
@@ -31,8 +31,8 @@ type Links struct {
 	// Exclude keeps out of the sample every edge between the ends of a link, in
 	// either direction, in its relation and in the reverse of that.
 	Exclude bool
-	// ExcludeIn names more relations for that. It is needed if no reverse is known, but some
-	// relation leads back from the links' destinations to their sources and so might be one.
+	// ExcludeIn names more relations to exclude the links from. It is required if no reverse is known, but some
+	// relation leads from the links' destinations back to their sources, and so might be one.
 	ExcludeIn []EdgeType
 }
 
@@ -62,7 +62,7 @@ type LinkSet struct {
 	NegativeDst []int64
 }
 
-// relation finds that of the links. For LabelOnly ones it has nothing but its names and its ends.
+// relation returns the links' relation. For LabelOnly links it is a stand-in that has only names and node types.
 func (l Links) relation(g *Graph) (r *relation, err error) {
 	if !l.LabelOnly {
 		return g.relation(l.Type)
@@ -77,7 +77,7 @@ func (l Links) relation(g *Graph) (r *relation, err error) {
 	return r, err
 }
 
-// excludedRelations returns those that the links of r are kept out of.
+// excludedRelations returns the relations from which the links of r are excluded.
 func (l Links) excludedRelations(g *Graph, r *relation) ([]*relation, error) {
 	in := []*relation{r}
 	if r.opposite != nil {
@@ -130,11 +130,12 @@ func (l Links) check(g *Graph, temporal bool) error {
 		checkNodeWeights(r.src, l.SrcWeights), checkNodeWeights(r.dst, l.DstWeights))
 }
 
-func (l Links) plant(s *sampler) error {
+func (l Links) addTo(s *sampler) error {
 	r, err := l.relation(s.graph)
 	if err != nil {
 		return err
 	}
+	// Check the limits, and charge the memory.
 	n := len(l.Src)
 	negatives := math.Ceil(float64(n) * l.Negatives.Amount)
 	if negatives > maxNegatives {
@@ -153,6 +154,8 @@ func (l Links) plant(s *sampler) error {
 	if err := checkGrowth(k.src, n+int(negatives), each); err != nil {
 		return err
 	}
+
+	// Draw the negatives.
 	if err := k.draw(s, r, l, int(negatives)); err != nil {
 		return err
 	}
@@ -160,15 +163,17 @@ func (l Links) plant(s *sampler) error {
 	if l.Negatives.Triplet {
 		src = src[:n]
 	}
+
+	// Make seeds of the ends of the links and the negatives.
 	out := &s.out.Links
 	out.Type = r.edgeType()
 	out.Positives = n
 	out.Src = append(out.Src, src...)
 	out.Dst = append(out.Dst, dst...)
 	if s.Disjoint {
-		err = s.plantApart(r, l.Times)
+		err = s.addDisjointLinkSeeds(r, l.Times)
 	} else {
-		err = s.plantTogether(r)
+		err = s.addSharedLinkSeeds(r)
 	}
 	if l.Negatives.Triplet {
 		for i := range n {
@@ -178,6 +183,8 @@ func (l Links) plant(s *sampler) error {
 		}
 		out.Dst = out.Dst[:n]
 	}
+
+	// Keep the links' own edges out of the sample.
 	if l.Exclude {
 		in, err := l.excludedRelations(s.graph, r)
 		if err != nil {
@@ -188,9 +195,9 @@ func (l Links) plant(s *sampler) error {
 	return err
 }
 
-// plantApart makes a seed of each end in the sample's LinkSet, and turns that
-// into its place.
-func (s *sampler) plantApart(r *relation, times []int64) error {
+// addDisjointLinkSeeds makes a separate seed of each end in the sample's LinkSet, and replaces the end with that
+// seed's place.
+func (s *sampler) addDisjointLinkSeeds(r *relation, times []int64) error {
 	for end, t := range [...]*nodeType{r.src, r.dst} {
 		nodes := [...][]int64{s.out.Links.Src, s.out.Links.Dst}[end]
 		first := len(s.out.Nodes[t.place].Node)
@@ -207,10 +214,10 @@ func (s *sampler) plantApart(r *relation, times []int64) error {
 	return nil
 }
 
-// plantTogether is plantApart with one seed for each node.
-func (s *sampler) plantTogether(r *relation) error {
+// addSharedLinkSeeds is like addDisjointLinkSeeds, but makes one seed of each distinct node.
+func (s *sampler) addSharedLinkSeeds(r *relation) error {
 	l, k := &s.out.Links, &s.links
-	plant := func(t *nodeType, ends ...[]int64) error {
+	add := func(t *nodeType, ends ...[]int64) error {
 		k.unique = k.unique[:0]
 		for _, nodes := range ends {
 			k.unique = append(k.unique, nodes...)
@@ -226,12 +233,12 @@ func (s *sampler) plantTogether(r *relation) error {
 		return s.addSeeds(t, k.unique)
 	}
 	if r.src == r.dst {
-		return plant(r.src, l.Src, l.Dst)
+		return add(r.src, l.Src, l.Dst)
 	}
-	if err := plant(r.src, l.Src); err != nil {
+	if err := add(r.src, l.Src); err != nil {
 		return err
 	}
-	return plant(r.dst, l.Dst)
+	return add(r.dst, l.Dst)
 }
 
 // groupByLink gives the subgraphs of a link and of its negatives one Batch.
@@ -255,7 +262,7 @@ func (s *Sample) groupByLink() {
 	s.Times = s.Times[:min(len(s.Times), int(links))]
 }
 
-func (l Links) own(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
+func (l Links) clone(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
 	all := l.Src == nil && l.Dst == nil
 	l.Src, l.Dst, l.Times = slices.Clone(l.Src), slices.Clone(l.Dst), slices.Clone(l.Times)
 	l.SrcWeights, l.DstWeights = slices.Clone(l.SrcWeights), slices.Clone(l.DstWeights)

@@ -35,7 +35,7 @@ func (g *Graph) NewLoader(ctx context.Context, seeds Seeds, sample SampleOptions
 	}
 	p, err := g.plan(ctx, sample)
 	if err == nil {
-		seeds, err = seeds.own(ctx, g, p.temporal)
+		seeds, err = seeds.clone(ctx, g, p.temporal)
 	}
 	if err == nil {
 		err = seeds.check(g, p.temporal)

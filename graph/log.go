@@ -46,8 +46,8 @@ func newReplay() *replay {
 	return &replay{nodeTypeAt: map[string]int{}, relationAt: map[EdgeType]int{}}
 }
 
-// replayObject applies an object's manifest and then its log.
-func replayObject(o *store.Object) (*replay, error) {
+// applyLog applies an object's manifest and then its log.
+func applyLog(o *store.Object) (*replay, error) {
 	r := newReplay()
 	for _, e := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
 		m, err := decodeManifest(e)
@@ -67,12 +67,12 @@ func (r *replay) apply(record *manifest) (err error) {
 	r.Overwrites = max(record.Overwrites, r.Overwrites)
 	for _, t := range record.NodeTypes {
 		old := slotFor(&r.NodeTypes, r.nodeTypeAt, t.Name)
-		err = errors.Join(err, t.Parts.follow(old.Parts))
+		err = errors.Join(err, t.Parts.resolve(old.Parts))
 		*old = t
 	}
 	for _, rel := range record.Relations {
 		old := slotFor(&r.Relations, r.relationAt, rel.edgeType())
-		err = errors.Join(err, rel.Added.follow(old.Added), rel.Deleted.follow(old.Deleted))
+		err = errors.Join(err, rel.Added.resolve(old.Added), rel.Deleted.resolve(old.Deleted))
 		rel.Base = cmp.Or(rel.Base, old.Base)
 		*old = rel
 	}
@@ -89,8 +89,8 @@ func slotFor[K comparable, T any](items *[]T, places map[K]int, key K) *T {
 	return &(*items)[i]
 }
 
-// follow makes l whole, given the list that it replaces.
-func (l *list[T]) follow(old list[T]) error {
+// resolve puts the items that l keeps of the old list in front of its own.
+func (l *list[T]) resolve(old list[T]) error {
 	if l.Keep < 0 || l.Keep > int64(len(old.Items)) {
 		return errors.New("a record keeps more than there is")
 	}
@@ -98,9 +98,9 @@ func (l *list[T]) follow(old list[T]) error {
 	return nil
 }
 
-// keepBefore says how many of a list's items stay as they are when one of the
-// given size is added. The rest are merged into it, up to a size of most, so that
-// sizes fall by half along the list and it stays short.
+// keepBefore returns how many of a list's items stay as they are when an item of the given size is added. The
+// others are merged into the new item, up to a size of most. Sizes then fall by half along the list, so it stays
+// short.
 func keepBefore[T any](items []T, size func(T) int64, added, most int64) int {
 	keep := len(items)
 	for ; keep > 0; keep-- {

@@ -9,8 +9,8 @@ import (
 	"github.com/ladle/ladle/internal/engine/rng"
 )
 
-// A linker draws the negatives of a batch of links.
-type linker struct {
+// A negativeSampler draws the negatives of a batch of links.
+type negativeSampler struct {
 	s       *sampler
 	r       *relation
 	triplet bool
@@ -19,10 +19,10 @@ type linker struct {
 	// i modulo their number.
 	src, dst []int64
 	pools    [2]pool
-	sums     [2][]float64 // of the weights up to each rank of a pool; empty if it has none
+	sums     [2][]float64 // the prefix sums of each pool's weights; empty if it has none
 	sizes    [][2]int64   // for each link, how much of each pool exists by its time
 
-	pending []negative // not yet known to be non-edges
+	pending []negative // the negatives that are not accepted yet
 	given   []uint64   // the links, as sorted dst<<32|src
 	nodes   []int64
 	sources []int64
@@ -35,7 +35,8 @@ type negative struct {
 	isEdge bool
 }
 
-// A pool is the nodes of a type, in order of time and number if time matters.
+// A pool is the nodes that one end of a negative is drawn from. In a temporal sample it is sorted by time and then
+// number, so the nodes that exist by any time are a prefix.
 type pool struct {
 	*nodeType
 	order []uint32 // nil for the order of number
@@ -45,7 +46,7 @@ func newPool(t *nodeType, temporal bool) pool {
 	if !temporal || !t.Timed {
 		return pool{nodeType: t}
 	}
-	return pool{nodeType: t, order: t.byAge.get(func() []uint32 {
+	return pool{nodeType: t, order: t.byTime.get(func() []uint32 {
 		times, order := make([]int64, t.count), make([]uint32, t.count)
 		for node := range t.count {
 			times[node], order[node] = t.time(node), uint32(node)
@@ -84,55 +85,62 @@ func (p pool) size(c cutoff) int64 {
 const (
 	// negativeStream is the position of the negatives' streams, past every hop's.
 	negativeStream = 1 << 32
-	// blindRounds is how often a negative is drawn blindly before the non-edges are
-	// listed. It changes which are drawn, but not their distribution.
-	blindRounds = 32
+	// rejectionRounds is how many rounds of rejection sampling come before the non-edges are listed. Changing it
+	// changes the draws, but not their distribution.
+	rejectionRounds = 32
 	// weightedRounds is how often a weighted negative is drawn before the sample fails.
 	weightedRounds = 4096
 )
 
-func (k *linker) draw(s *sampler, r *relation, l Links, negatives int) error {
+// draw fills src and dst with the links, followed by their negatives.
+func (ns *negativeSampler) draw(s *sampler, r *relation, l Links, negatives int) error {
 	n := len(l.Src)
-	k.s = s
-	k.r = r
-	k.triplet = l.Negatives.Triplet
-	k.links = n
-	k.src, k.dst = resize(append(k.src[:0], l.Src...), n+negatives), resize(append(k.dst[:0], l.Dst...), n+negatives)
+	ns.s = s
+	ns.r = r
+	ns.triplet = l.Negatives.Triplet
+	ns.links = n
+	ns.src, ns.dst = resize(append(ns.src[:0], l.Src...), n+negatives), resize(append(ns.dst[:0], l.Dst...), n+negatives)
 	if negatives == 0 {
 		return nil
 	}
-	if err := k.sizePools(l, min(n, negatives)); err != nil {
+	if err := ns.sizePools(l, min(n, negatives)); err != nil {
 		return err
 	}
+
+	// Draw a candidate for each negative, from its own random stream.
 	seed := rng.Derive(rng.Root(s.Seed), negativeStream)
-	k.pending = resize(k.pending[:0], negatives)
-	for i := range k.pending {
-		k.pending[i] = negative{at: n + i, stream: rng.Stream(rng.Derive(seed, uint64(i)))}
+	ns.pending = resize(ns.pending[:0], negatives)
+	for i := range ns.pending {
+		ns.pending[i] = negative{at: n + i, stream: rng.Stream(rng.Derive(seed, uint64(i)))}
 	}
-	k.drawBlindly()
+	ns.drawCandidates()
 	if !l.Negatives.Checked {
 		return nil
 	}
-	k.given = k.given[:0]
+
+	// Checked negatives must be neither edges nor links of this batch, so index the links.
+	ns.given = ns.given[:0]
 	for i := range n {
-		k.given = append(k.given, uint64(k.dst[i])<<32|uint64(k.src[i]))
+		ns.given = append(ns.given, uint64(ns.dst[i])<<32|uint64(ns.src[i]))
 		if r.Undirected {
-			k.given = append(k.given, uint64(k.src[i])<<32|uint64(k.dst[i]))
+			ns.given = append(ns.given, uint64(ns.src[i])<<32|uint64(ns.dst[i]))
 		}
 	}
-	slices.Sort(k.given)
+	slices.Sort(ns.given)
+
+	// Draw the rejected candidates again, until none is left.
 	for round := 1; ; round++ {
-		if err := k.keepEdges(); err != nil || len(k.pending) == 0 {
+		if err := ns.rejectEdges(); err != nil || len(ns.pending) == 0 {
 			return err
 		}
-		switch weighted := len(k.sums[0])+len(k.sums[1]) > 0; {
-		case !weighted && round == blindRounds:
-			return k.drawExactly()
+		switch weighted := len(ns.sums[0])+len(ns.sums[1]) > 0; {
+		case !weighted && round == rejectionRounds:
+			return ns.drawFromNonEdges()
 		case round == weightedRounds:
 			return invalid("no negative was found for link %d in %d draws: nearly every pair that the weights favour is an edge",
-				k.pending[0].at%k.links, weightedRounds)
+				ns.pending[0].at%ns.links, weightedRounds)
 		}
-		k.drawBlindly()
+		ns.drawCandidates()
 	}
 }
 
@@ -159,24 +167,25 @@ func (p pool) sumWeights(sums []float64, weights []float32) []float64 {
 	return sums
 }
 
-func (k *linker) sizePools(l Links, links int) error {
-	k.pools = [2]pool{{nodeType: k.r.src}, newPool(k.r.dst, k.s.temporal)}
-	k.sums[0], k.sums[1] = k.sums[0][:0], k.pools[1].sumWeights(k.sums[1], l.DstWeights)
-	if !k.triplet {
-		k.pools[0] = newPool(k.r.src, k.s.temporal)
-		k.sums[0] = k.pools[0].sumWeights(k.sums[0], l.SrcWeights)
+// sizePools prepares the two pools, and counts for each link how many of their nodes exist by its time.
+func (ns *negativeSampler) sizePools(l Links, links int) error {
+	ns.pools = [2]pool{{nodeType: ns.r.src}, newPool(ns.r.dst, ns.s.temporal)}
+	ns.sums[0], ns.sums[1] = ns.sums[0][:0], ns.pools[1].sumWeights(ns.sums[1], l.DstWeights)
+	if !ns.triplet {
+		ns.pools[0] = newPool(ns.r.src, ns.s.temporal)
+		ns.sums[0] = ns.pools[0].sumWeights(ns.sums[0], l.SrcWeights)
 	}
-	k.sizes = resize(k.sizes[:0], links)
-	for i := range k.sizes {
+	ns.sizes = resize(ns.sizes[:0], links)
+	for i := range ns.sizes {
 		var until cutoff
-		if k.s.temporal {
-			until = k.s.until(l.Times[i])
+		if ns.s.temporal {
+			until = ns.s.until(l.Times[i])
 		}
-		for end, p := range k.pools {
-			if k.sizes[i][end] = p.size(until); k.sizes[i][end] == 0 {
+		for end, p := range ns.pools {
+			if ns.sizes[i][end] = p.size(until); ns.sizes[i][end] == 0 {
 				return invalid("no negative can be drawn for link %d: no %s exists by its time", i, p.noun())
 			}
-			if sums := k.sums[end]; len(sums) > 0 && sums[k.sizes[i][end]-1] == 0 {
+			if sums := ns.sums[end]; len(sums) > 0 && sums[ns.sizes[i][end]-1] == 0 {
 				return invalid("no negative can be drawn for link %d: every %s that it could have has the weight 0", i, p.noun())
 			}
 		}
@@ -184,50 +193,50 @@ func (k *linker) sizePools(l Links, links int) error {
 	return nil
 }
 
-func (k *linker) drawBlindly() {
-	for i := range k.pending {
-		p := &k.pending[i]
-		link := p.at % k.links
-		if k.triplet {
-			k.src[p.at] = k.src[link]
+func (ns *negativeSampler) drawCandidates() {
+	for i := range ns.pending {
+		p := &ns.pending[i]
+		link := p.at % ns.links
+		if ns.triplet {
+			ns.src[p.at] = ns.src[link]
 		} else {
-			k.src[p.at] = k.drawEnd(&p.stream, 0, link)
+			ns.src[p.at] = ns.drawEnd(&p.stream, 0, link)
 		}
-		k.dst[p.at] = k.drawEnd(&p.stream, 1, link)
+		ns.dst[p.at] = ns.drawEnd(&p.stream, 1, link)
 	}
 }
 
 // drawEnd draws a source (end 0) or a destination (end 1) for a negative of a link.
-func (k *linker) drawEnd(stream *rng.Stream, end, link int) int64 {
-	size, sums := k.sizes[link][end], k.sums[end]
+func (ns *negativeSampler) drawEnd(stream *rng.Stream, end, link int) int64 {
+	size, sums := ns.sizes[link][end], ns.sums[end]
 	var n uint64
 	if len(sums) == 0 {
 		*stream, n = stream.Below(uint64(size))
-		return k.pools[end].node(int64(n))
+		return ns.pools[end].node(int64(n))
 	}
 	// The point lies above 0 and at most at the total, so it never falls on a weight of 0.
 	*stream, n = stream.Below(1 << 53)
 	rank, _ := slices.BinarySearch(sums[:size], float64(n+1)/(1<<53)*sums[size-1])
-	return k.pools[end].node(int64(rank))
+	return ns.pools[end].node(int64(rank))
 }
 
-// keepEdges leaves pending those that are edges or links. It reads each column
-// once, however many of them point to it.
-func (k *linker) keepEdges() error {
-	key := func(p negative) uint64 { return uint64(k.dst[p.at])<<32 | uint64(k.src[p.at]) }
-	slices.SortFunc(k.pending, func(a, b negative) int { return cmp.Compare(key(a), key(b)) })
-	k.nodes, k.sources = k.nodes[:0], k.sources[:0]
-	for i, p := range k.pending {
-		_, k.pending[i].isEdge = slices.BinarySearch(k.given, key(p))
-		k.nodes = append(k.nodes, k.dst[p.at])
-		k.sources = append(k.sources, k.src[p.at])
+// rejectEdges leaves pending only the candidates that are edges or links. It reads each column once, however many
+// candidates point to it.
+func (ns *negativeSampler) rejectEdges() error {
+	key := func(p negative) uint64 { return uint64(ns.dst[p.at])<<32 | uint64(ns.src[p.at]) }
+	slices.SortFunc(ns.pending, func(a, b negative) int { return cmp.Compare(key(a), key(b)) })
+	ns.nodes, ns.sources = ns.nodes[:0], ns.sources[:0]
+	for i, p := range ns.pending {
+		_, ns.pending[i].isEdge = slices.BinarySearch(ns.given, key(p))
+		ns.nodes = append(ns.nodes, ns.dst[p.at])
+		ns.sources = append(ns.sources, ns.src[p.at])
 	}
-	c := &k.s.columns
-	c.find(k.r, k.nodes, nil, nil)
+	c := &ns.s.columns
+	c.find(ns.r, ns.nodes, nil, nil)
 	var spare [2]run
-	for first := 0; first < len(k.nodes); {
-		n := leading(len(k.nodes)-first, func(i int) bool { return k.nodes[first+i] == k.nodes[first] })
-		same, sources := k.pending[first:first+n], k.sources[first:first+n]
+	for first := 0; first < len(ns.nodes); {
+		n := countLeading(len(ns.nodes)-first, func(i int) bool { return ns.nodes[first+i] == ns.nodes[first] })
+		same, sources := ns.pending[first:first+n], ns.sources[first:first+n]
 		l, _, _ := c.layout(first, &spare)
 		c.eachMatch(l, sources, func(_ int64, at int) {
 			for i := at; i < n && sources[i] == sources[at] && !same[i].isEdge; i++ {
@@ -236,6 +245,6 @@ func (k *linker) keepEdges() error {
 		})
 		first += n
 	}
-	k.pending = slices.DeleteFunc(k.pending, func(p negative) bool { return !p.isEdge })
-	return k.s.ctx.Err()
+	ns.pending = slices.DeleteFunc(ns.pending, func(p negative) bool { return !p.isEdge })
+	return ns.s.ctx.Err()
 }

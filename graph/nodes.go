@@ -11,7 +11,7 @@ type nodeType struct {
 	outgoing []*relation
 	hashed   bool // too many for a dense table of labels
 
-	byAge lazy[[]uint32] // the nodes by time and number, for drawing negatives
+	byTime lazy[[]uint32] // the nodes by time and number, for drawing negatives
 }
 
 type nodePart struct {

@@ -106,10 +106,10 @@ type SampleOptions struct {
 // if the sample is temporal.
 type plan struct {
 	SampleOptions
-	hops     int
-	temporal bool
-	features features
-	listings []*listing // for each relation, if EdgePlaces is set
+	hops       int
+	temporal   bool
+	features   features
+	edgeOrders []*edgeOrder // for each relation, if EdgePlaces is set
 }
 
 func (p *plan) fanout(r *relation, hop int) int64 {
@@ -147,9 +147,9 @@ func (g *Graph) plan(ctx context.Context, o SampleOptions) (p plan, err error) {
 		p.features, err = g.planFeatures(&o, p.Budget.Allocate)
 	}
 	for i := 0; err == nil && o.EdgePlaces && i < len(g.relations); i++ {
-		var l *listing
-		l, err = g.listingOf(ctx, g.relations[i])
-		p.listings = append(p.listings, l)
+		var l *edgeOrder
+		l, err = g.edgeOrderOf(ctx, g.relations[i])
+		p.edgeOrders = append(p.edgeOrders, l)
 	}
 	return p, err
 }

@@ -16,21 +16,21 @@ const maxChanges = 1 << 23
 // An overlay is a relation's changes since its base was written, in memory and
 // arranged by destination. Building it reads nothing of the base.
 type overlay struct {
-	// added has the appended edges that still live, and deleted the edges of the
-	// base that do not. Both are in column order, and lack dst.
+	// added has the appended edges that are still live, and deleted has the base's edges that were deleted. Both
+	// are in column order, and lack dst.
 	added, deleted block
 	sums           []wide // of added's weights, as in a base
 
 	touched []touchedWord
 	// changes has an item for each touched node, in order, and one for the ends.
 	changes []change
-	merged  []atomic.Pointer[mergedColumn] // likewise; filled as they are needed
+	merged  []atomic.Pointer[mergedColumn] // an item for each touched node, filled when first needed
 }
 
 // A touchedWord says which of 64 nodes have changes.
 type touchedWord struct {
 	nodes  uint64
-	before uint32 // how many earlier nodes have
+	before uint32 // how many earlier nodes have changes
 }
 
 // A change says where one node's edges start in added and in deleted.
@@ -39,16 +39,16 @@ type change struct{ added, deleted uint32 }
 // A mergedColumn is the layout of a column whose changes lie among the edges of
 // the base, and not only after them.
 type mergedColumn struct {
-	runs  []run
-	rules atomic.Pointer[[]rule]
+	runs    []run
+	runSums atomic.Pointer[[]runSums]
 }
 
 func (r *relation) buildOverlay() *overlay {
 	o := &overlay{added: r.sortedChanges(r.added, r.shape), deleted: r.sortedChanges(r.deleted, r.tombstoneShape())}
-	o.cancel()
+	o.dropDeletedAdditions()
 	o.index(r.dst.count)
 	if r.weighted {
-		var sums summer
+		var sums sumBuilder
 		o.sums = sums.add([]wide{{}}, o.added.weight)
 	}
 	return o
@@ -87,8 +87,8 @@ func (r *relation) sortedChanges(sets []edgeSet, s shape) (all block) {
 	return all
 }
 
-// cancel drops the edges that were both added and deleted.
-func (o *overlay) cancel() {
+// dropDeletedAdditions drops the edges that were both added and deleted.
+func (o *overlay) dropDeletedAdditions() {
 	added, deleted := &o.added, &o.deleted
 	if added.len() == 0 || deleted.len() == 0 {
 		return
@@ -108,6 +108,7 @@ func (o *overlay) cancel() {
 	deleted.keep(ofBase)
 }
 
+// index fills touched and changes, which find a node's edges in added and deleted.
 func (o *overlay) index(nodes int64) {
 	added, deleted := append(o.added.dst, nodes), append(o.deleted.dst, nodes) //nolint:gocritic // both are dropped below
 	o.touched = make([]touchedWord, nodes/64+1)
@@ -139,7 +140,7 @@ func (o *overlay) find(node int64) (place, found int) {
 	return int(w.before) + bits.OnesCount64(w.nodes&(1<<bit-1)), int(w.nodes >> bit & 1)
 }
 
-// netBefore counts a node's added edges that c covers, less its deleted ones.
+// netBefore returns how many of a node's added edges c covers, minus how many of its deleted edges c covers.
 func (o *overlay) netBefore(place int, c cutoff) int64 {
 	count := func(times []int64) int {
 		return sort.Search(len(times), func(i int) bool { return !c.covers(times[i]) })
@@ -148,8 +149,8 @@ func (o *overlay) netBefore(place int, c cutoff) int64 {
 	return int64(count(o.added.time[from.added:to.added]) - count(o.deleted.time[from.deleted:to.deleted]))
 }
 
-// onlyFollows reports whether a node's changes all come after the base's edges.
-func (r reader) onlyFollows(from, to change) bool {
+// onlyAppends reports whether a node's changes all come after the base's edges.
+func (r reader) onlyAppends(from, to change) bool {
 	return from.deleted == to.deleted && (!r.timed() || r.overlay.added.time[from.added] >= r.base.times.last)
 }
 
@@ -159,7 +160,7 @@ func (r reader) merge(place int, start, end int64) layout {
 	o := r.overlay
 	m := o.merged[place].Load()
 	if m != nil {
-		return layout{runs: m.runs, rules: &m.rules}
+		return layout{runs: m.runs, runSums: &m.runSums}
 	}
 	var b layoutBuilder
 	at, to := o.changes[place], o.changes[place+1]
@@ -182,5 +183,5 @@ func (r reader) merge(place int, start, end int64) layout {
 	b.add(start, end-start)
 	m = &mergedColumn{runs: b.finish()}
 	o.merged[place].Store(m)
-	return layout{runs: m.runs, rules: &m.rules}
+	return layout{runs: m.runs, runSums: &m.runSums}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// Two relations are a pair when one has the reverses of the other's edges and the
-// manifest says so. A delete then reaches both. So does an append if the second is
-// a mirror, which means that it has the same times and weights too.
+// Two relations are a pair when one holds the reverses of the other's edges, and the manifest records that. A
+// delete then changes both. The second is a mirror if it also has the same times and weights, and then an append
+// changes both too.
 
 // findOpposites links the two relations of each pair. Of the rest, it links those
 // that PyG would take for each other's reverses by their names.
@@ -163,14 +163,14 @@ func (e *edit) pairByName(r *relation) error {
 	return err
 }
 
-// pair records that rev has the reverses of r's edges, given the fingerprints that it would
-// have as a mirror and that it has. The edit's own graph sees the pair at once.
+// pair records that rev holds the reverses of r's edges. want is the fingerprint that rev would have as a mirror,
+// and have is its actual one. The edit's own graph sees the pair at once.
 func (e *edit) pair(r, rev *relation, want, have fingerprint) {
 	r.opposite, rev.opposite = rev, r
 	rev.Of = r.Name
 	rev.Reverse = want.values == have.values && r.Timed == rev.Timed && r.Weighted == rev.Weighted
 	rev.OwnIDs = want.ids != have.ids || rev.Reverse && want.all != have.all
-	e.restate(rev)
+	e.recordFlags(rev)
 }
 
 // unpair makes two relations independent again.
@@ -182,12 +182,12 @@ func (e *edit) unpair(r *relation) {
 		one.Of = ""
 		one.Reverse = false
 		one.OwnIDs = false
-		e.restate(one)
+		e.recordFlags(one)
 	}
 }
 
-// restate records the names and flags of a relation as they are now, and keeps its edges.
-func (e *edit) restate(r *relation) {
+// recordFlags records the names and flags of a relation as they are now, and keeps its edges.
+func (e *edit) recordFlags(r *relation) {
 	spec := r.relationSpec
 	spec.Base = nil
 	spec.Added = list[edgesSpec]{Keep: int64(len(r.added))}
@@ -214,16 +214,16 @@ func (e *edit) deleteReverses(r *relation, deleted block) (err error) {
 	rev := r.opposite
 	deleted.reverse()
 	if !rev.Reverse || rev.OwnIDs {
-		if deleted, err = e.findLike(rev, deleted); err != nil {
+		if deleted, err = e.findMatching(rev, deleted); err != nil {
 			return err
 		}
 	}
 	return e.revise(revision{spec: rev.relationSpec, old: rev, inOrder: true, deleted: deleted})
 }
 
-// findLike returns an edge of r for each of some others. It has the same ends, and in a
-// mirror the same time and weight. Among parallel edges, one with the same id comes first.
-func (e *edit) findLike(r *relation, others block) (found block, err error) {
+// findMatching returns one edge of r for each of others. It has the same ends, and in a mirror also the same time
+// and weight. Among parallel edges, one with the same id is preferred.
+func (e *edit) findMatching(r *relation, others block) (found block, err error) {
 	keyOf := func(b *block, i int) (key [4]int64) {
 		key[0], key[1] = b.src[i], b.dst[i]
 		if r.Reverse && r.Timed {

@@ -8,8 +8,8 @@ import (
 
 // A relation is the edges of one type, readable in place.
 //
-// An edge has a position. The base's are its own, and those appended since the
-// base was written follow from addedAt on.
+// Every edge has a position. The base's edges have their index in its arrays. The edges appended since the base was
+// written follow, from addedAt on.
 type relation struct {
 	relationSpec
 	shape
@@ -22,13 +22,13 @@ type relation struct {
 
 	base           edgeSet
 	added, deleted []edgeSet
-	changes        int64 // edges in those
+	changes        int64 // how many edges added and deleted hold
 	addedAt        int64
 	overlay        lazy[*overlay]
-	listing        listingCache
+	edgeOrder      edgeOrderCache
 }
 
-// tombstoneShape is what a deleted edge keeps: just what finds it in its column.
+// tombstoneShape is the shape of a deleted edge, which keeps only what is needed to find it in its column.
 func (s shape) tombstoneShape() shape { return shape{nodeTimed: s.timed()} }
 
 func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeType) *relation {
@@ -60,8 +60,7 @@ func (r *relation) decodeIDs(ids []int64) {
 	}
 }
 
-// A reader reads the edges of a relation by position. It is used where the map
-// may be read.
+// A reader reads the edges of a relation by position. It reads the map, so it must be used within Graph.read.
 type reader struct {
 	*relation
 	overlay *overlay // nil if there are no changes

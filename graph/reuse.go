@@ -7,9 +7,9 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// reusable has the chunks of a graph that is being replaced. One that holds the same
-// bytes as a new chunk takes its place, so the same edges are not stored twice. Only
-// those of the type that is being written are read, so the cost follows that type's size.
+// reusable holds the chunks of a graph that is being replaced. An old chunk with the same bytes as a new one takes
+// its place, so the same edges are not stored twice. Only the chunks of the type being written are read, so the
+// cost follows that type's size.
 type reusable struct {
 	object *store.Object
 	specs  *replay
@@ -18,13 +18,13 @@ type reusable struct {
 	read   map[uint64]store.Chunk  // by the hash of their bytes
 }
 
-// reuseFrom lets new chunks be those of the graph that had a name when the transaction began.
+// reuseFrom lets the writer reuse the chunks of the graph that had a name when the transaction began.
 func (c *chunkWriter) reuseFrom(name string) {
 	o, err := c.tx.Original(name, Kind)
 	if err != nil {
 		return // whatever had the name, it can be replaced
 	}
-	if specs, err := replayObject(o); err == nil {
+	if specs, err := applyLog(o); err == nil {
 		c.reusable = &reusable{object: o, specs: specs, seed: maphash.MakeSeed()}
 	}
 }

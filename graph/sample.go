@@ -83,7 +83,7 @@ func (g *Graph) planFor(ctx context.Context, seeds Seeds, opts SampleOptions) (p
 	return p, seeds.check(g, p.temporal)
 }
 
-// sample takes seeds that were checked.
+// sample draws one sample with a pooled sampler, and gathers its features. The seeds must have been checked.
 func (g *Graph) sample(ctx context.Context, out *Sample, seeds Seeds, p plan) error {
 	s, _ := g.samplers.Get().(*sampler)
 	if s == nil {

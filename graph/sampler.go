@@ -6,11 +6,26 @@ import (
 	"github.com/ladle/ladle/internal/engine/rng"
 )
 
-// A sampler is the scratch of one sample at a time.
+// The sampling pipeline.
 //
-// A hop is a few tight passes over its whole frontier, so that cache misses
-// overlap: read the column bounds, draw positions, read the edges there, and
-// relabel their sources. The output slices double as the passes' buffers.
+// One sampler serves every mode: a homogeneous graph has one node type and one relation, and a temporal sample is a
+// disjoint one whose edges are narrowed by time. The edges that point to one node are its column, and the nodes
+// that the last hop added are the frontier. After the seeds are added, each hop makes these passes:
+//
+//  1. Find the frontier's columns in a relation, and narrow them to the eligible edges (columns.go, exclude.go).
+//  2. Count the edges to draw, and size the output (hop.go).
+//  3. Draw the positions of those edges (draw.go, weighted.go).
+//  4. Read the source and the id at each position (relation.go).
+//  5. Once every relation is done, relabel the sources as places in the sample. The new nodes become the next
+//     frontier (label.go).
+//
+// After the last hop the edges are made bidirectional or induced, if that was asked for, and features are gathered.
+//
+// Each pass is a tight loop over many nodes, so that its cache misses overlap, and the output slices double as the
+// passes' buffers. Each node draws from its own random stream, derived from the seed, the hop, the relation and the
+// node's place in the sample. So no result depends on threads or on how the edges are stored.
+
+// A sampler holds the working memory of one sample. A Graph reuses samplers through a pool.
 type sampler struct {
 	graph *Graph
 	ctx   context.Context
@@ -22,47 +37,61 @@ type sampler struct {
 	excluded exclusions
 	columns  columns
 	hop      hop
-	drawers  []drawer   // one for each thread
+	pickers  []picker   // one for each thread
 	labels   []labeller // one for each node type
-	harvests []harvest
+	drawn    []drawnEdges
 	pairs    pairSorter
-	links    linker
+	links    negativeSampler
 }
 
+// run draws one sample into s.out. It reads the map, so it must be called within Object.Read.
 func (s *sampler) run(seeds Seeds) error {
 	s.seeds = 0
 	s.edges = 0
 	s.excluded = nil
-	if err := seeds.plant(s); err != nil {
+
+	// Add the seeds, which are the first frontier, and work out the times that each may see.
+	if err := seeds.addTo(s); err != nil {
 		return err
 	}
 	s.setPeriod()
 	for i, t := range s.graph.nodeTypes {
 		s.labels[i].start(&s.out.Nodes[i], t, s.Disjoint)
 	}
-	root := rng.Root(s.Seed)
-	for i := range s.hops {
-		if err := s.ctx.Err(); err != nil {
-			return err
-		}
-		for _, r := range s.graph.relations {
-			if err := s.expand(r, s.fanout(r, i), rng.Derive(rng.Derive(root, uint64(i)), uint64(r.place))); err != nil {
-				return err
-			}
-		}
-		if err := s.relabel(i); err != nil {
+
+	// Make the hops.
+	for hop := range s.hops {
+		if err := s.runHop(hop); err != nil {
 			return err
 		}
 	}
+
+	// Add the reverses of the drawn edges, or replace them with the induced subgraph.
 	if err := s.shapeSubgraph(); err != nil {
 		return err
 	}
+
+	// Convert the result to the caller's terms.
 	s.finish()
 	s.out.groupByLink()
 	return nil
 }
 
-// until is the cutoff of a seed that has the given time.
+// runHop draws edges for the frontier from every relation, and then relabels their sources.
+func (s *sampler) runHop(hop int) error {
+	if err := s.ctx.Err(); err != nil {
+		return err
+	}
+	hopSeed := rng.Derive(rng.Root(s.Seed), uint64(hop))
+	for _, r := range s.graph.relations {
+		if err := s.expand(r, s.fanout(r, hop), rng.Derive(hopSeed, uint64(r.place))); err != nil {
+			return err
+		}
+	}
+	return s.relabel(hop)
+}
+
+// until returns the latest time that a seed with the given time may see.
 func (s *sampler) until(time int64) cutoff {
 	if s.Before {
 		return cutoff{at: time}.less(1)
@@ -70,6 +99,7 @@ func (s *sampler) until(time int64) cutoff {
 	return cutoff{at: time}
 }
 
+// setPeriod computes the range of eligible times for each seed.
 func (s *sampler) setPeriod() {
 	p := &s.period
 	p.since, p.until = p.since[:0], p.until[:0]
@@ -93,25 +123,26 @@ func (s *sampler) findColumns(r *relation, part span) *columns {
 	return &s.columns
 }
 
-// relabel ends a hop.
+// relabel ends a hop. For each node type it turns the drawn sources into places, and adds the new nodes.
 func (s *sampler) relabel(hop int) error {
 	for i, t := range s.graph.nodeTypes {
-		s.harvests = s.harvests[:0]
+		s.drawn = s.drawn[:0]
 		for _, r := range t.outgoing {
 			if e := &s.out.Edges[r.place]; e.PerHop[hop] > 0 {
 				first := len(e.Row) - int(e.PerHop[hop])
-				s.harvests = append(s.harvests, harvest{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
+				s.drawn = append(s.drawn, drawnEdges{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
 			}
 		}
-		if err := s.labels[i].checkRoom(s.harvests); err != nil {
+		if err := s.labels[i].checkMemory(s.drawn); err != nil {
 			return err
 		}
-		s.labels[i].relabel(s.harvests)
+		s.labels[i].relabel(s.drawn)
 		s.labels[i].endHop()
 	}
 	return nil
 }
 
+// shapeSubgraph applies the Subgraph option. The edges then belong to no hop, unless the sample is directional.
 func (s *sampler) shapeSubgraph() (err error) {
 	switch s.Subgraph {
 	case Directional:
@@ -143,7 +174,7 @@ func (s *sampler) valuesOf(r *relation) values {
 func (s *sampler) finish() {
 	for set, r := range s.graph.edgeSets(s.out) {
 		if s.EdgePlaces {
-			set.Place = s.listings[r.place].appendPlaces(set.Place, set.Edge)
+			set.Place = s.edgeOrders[r.place].appendPlaces(set.Place, set.Edge)
 		}
 		r.decodeIDs(set.Edge)
 	}

@@ -11,13 +11,13 @@ import (
 // Seeds is what a sample starts from: Nodes, Mixed or Links.
 type Seeds interface {
 	check(g *Graph, temporal bool) error
-	// plant puts the seeds and their times in the sample.
-	plant(s *sampler) error
+	// addTo puts the seeds and their times in the sample.
+	addTo(s *sampler) error
 
-	// The rest serve loaders.
+	// The other methods serve loaders.
 
-	// own returns a copy that shares no memory, with links spelled out.
-	own(ctx context.Context, g *Graph, temporal bool) (Seeds, error)
+	// clone returns a copy that shares no memory. If the links were left nil, it lists all the edges.
+	clone(ctx context.Context, g *Graph, temporal bool) (Seeds, error)
 	count(g *Graph) int64
 	// pick returns the seeds at some places, and lists those in b.Input.
 	pick(g *Graph, items []int64, b *Batch) Seeds
@@ -67,7 +67,7 @@ func (m Mixed) check(g *Graph, temporal bool) error {
 	return nil
 }
 
-func (n Nodes) plant(s *sampler) error {
+func (n Nodes) addTo(s *sampler) error {
 	t, err := s.graph.nodeType(n.Type)
 	if err != nil {
 		return err
@@ -84,9 +84,9 @@ func (n Nodes) plant(s *sampler) error {
 	return nil
 }
 
-func (m Mixed) plant(s *sampler) error {
+func (m Mixed) addTo(s *sampler) error {
 	for _, n := range m {
-		if err := n.plant(s); err != nil {
+		if err := n.addTo(s); err != nil {
 			return err
 		}
 	}
@@ -108,11 +108,11 @@ func (s *sampler) addSeeds(t *nodeType, nodes []int64) error {
 
 var errTooManySeeds = invalid("the sample would have more than %d seeds", maxSampleSize)
 
-func (n Nodes) own(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
-	return Mixed{n}.own(ctx, g, temporal)
+func (n Nodes) clone(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
+	return Mixed{n}.clone(ctx, g, temporal)
 }
 
-func (m Mixed) own(_ context.Context, g *Graph, temporal bool) (Seeds, error) {
+func (m Mixed) clone(_ context.Context, g *Graph, temporal bool) (Seeds, error) {
 	m = slices.Clone(m)
 	for i, n := range m {
 		t, err := g.nodeType(n.Type)

@@ -25,9 +25,9 @@ func fill[T any](s []T, v T) {
 	}
 }
 
-// leading counts the indexes below n for which holds is true. Those must come
-// first. It takes time in proportion to the logarithm of the count.
-func leading(n int, holds func(int) bool) int {
+// countLeading counts the indexes below n for which holds is true, which must all come first. It is a galloping
+// search, so its time follows the logarithm of the count.
+func countLeading(n int, holds func(int) bool) int {
 	lo, hi := 0, 1
 	for hi <= n && holds(hi-1) {
 		lo, hi = hi, 2*hi

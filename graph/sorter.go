@@ -7,11 +7,11 @@ import (
 	"github.com/ladle/ladle/internal/engine/spill"
 )
 
-// An edgeSorter puts edges in column order, and learns what an array needs to
-// hold them.
+// An edgeSorter puts edges in column order. It also tracks the largest values, which decide the widths of the
+// arrays.
 //
-// A record is destination<<32|source, the time if there is one, the stored id,
-// and then the own time and the weight if the shape has them.
+// A record is destination<<32|source, the time if there is one, the stored id, and then the own time and the weight
+// if the shape has them.
 type edgeSorter struct {
 	shape
 	sorter  *spill.Sorter

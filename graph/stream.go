@@ -48,8 +48,8 @@ func (s edgeStream) then(next edgeStream) edgeStream {
 	}
 }
 
-// bothWays follows each edge with its reverse, and gives them the stored ids of an
-// undirected relation. A self-loop gets one only if loopsToo is set.
+// bothWays follows each edge with its reverse, and gives both the stored ids of an undirected relation. A self-loop
+// gets a reverse only if loopsToo is set.
 func (s edgeStream) bothWays(loopsToo bool) edgeStream {
 	var both block
 	return s.each(func(b *block) {

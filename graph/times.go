@@ -30,8 +30,7 @@ func (t timeArray) appendTo(dst []int64, first, n int64) []int64 {
 	return dst
 }
 
-// A cutoff divides times into those up to at, inclusive, and the later ones. With
-// none set, all are later.
+// A cutoff covers the times up to at, inclusive. If none is set, it covers no time.
 type cutoff struct {
 	at   int64
 	none bool
@@ -39,7 +38,7 @@ type cutoff struct {
 
 func (c cutoff) covers(t int64) bool { return !c.none && t <= c.at }
 
-// less moves the cutoff back.
+// less moves the cutoff back by span, without overflowing.
 func (c cutoff) less(span int64) cutoff {
 	return cutoff{at: c.at - span, none: c.none || c.at < math.MinInt64+span}
 }

@@ -10,38 +10,37 @@ import (
 	"github.com/ladle/ladle/internal/engine/rng"
 )
 
-// A weigher draws edges in proportion to their weights.
+// A weightedPicker draws edges in proportion to their weights.
 //
-// The eligible weights are laid end to end. A draw takes 64 random bits as a
-// fraction of their total, and picks the edge that covers that point. Without
-// replacement a repeat is drawn again, and once the edges taken hold half of the
-// total they are cut out, so a pick needs at most two draws on average.
+// The eligible weights are laid end to end. A draw takes 64 random bits as a fraction of their total, and picks the
+// edge that covers that point. Without replacement, an edge that was already taken is drawn again. Once the taken
+// edges hold half of the total they are cut out, so a pick needs at most two draws on average.
 //
-// All of that is exact. So the two ways of doing it here, one for small columns
-// and one for any, pick the same edges.
-type weigher struct {
+// The arithmetic is exact. So drawSmall, which reads all of a column's weights, and drawLarge, which uses the
+// stored prefix sums, pick the same edges.
+type weightedPicker struct {
 	weights, sums []int64
 
-	ruler ruler
-	taken []mark
-	gaps  []gap
-	seen  hashTable
+	index   weightIndex
+	taken   []weightedEdge
+	cutouts []cutout
+	seen    hashTable
 }
 
-// maxNarrow is the most edges for which reading all weights beats a ruler.
-const maxNarrow = 512
+// maxSmallColumn is the most edges for which reading all the weights is faster than using a weightIndex.
+const maxSmallColumn = 512
 
 // draw fills out with ranks from lo up to hi, and returns how many. That is fewer
 // than it has room for if too few weights are above zero.
-func (w *weigher) draw(stream rng.Stream, r reader, l layout, lo, hi int64, replace bool, out []int64) int {
+func (w *weightedPicker) draw(stream rng.Stream, r reader, l layout, lo, hi int64, replace bool, out []int64) int {
 	switch {
 	case !replace && int64(len(out)) == hi-lo:
 		return takePositive(r, l, lo, out)
-	case hi-lo <= maxNarrow && w.scale(r, l, lo, hi):
-		return w.drawNarrow(stream, lo, replace, out)
+	case hi-lo <= maxSmallColumn && w.scale(r, l, lo, hi):
+		return w.drawSmall(stream, lo, replace, out)
 	}
-	w.ruler.set(r, l)
-	return w.drawWide(stream, lo, hi, replace, out)
+	w.index.set(r, l)
+	return w.drawLarge(stream, lo, hi, replace, out)
 }
 
 func readWeights(r reader, l layout, lo int64, weights []int64) {
@@ -51,6 +50,7 @@ func readWeights(r reader, l layout, lo int64, weights []int64) {
 	}
 }
 
+// takePositive takes every edge whose weight is above zero, and returns how many there are.
 func takePositive(r reader, l layout, lo int64, out []int64) (n int) {
 	readWeights(r, l, lo, out)
 	for i, weight := range out {
@@ -60,9 +60,9 @@ func takePositive(r reader, l layout, lo int64, out []int64) (n int) {
 	return n
 }
 
-// scale reads the weights as integers in a unit of their own. It fails if they
-// are so unequal that their sum would need more than 63 bits.
-func (w *weigher) scale(r reader, l layout, lo, hi int64) bool {
+// scale reads the weights as integers, in the unit of the smallest weight's last bit, and sums them. It reports
+// false if they are so unequal that their sum would need more than 63 bits.
+func (w *weightedPicker) scale(r reader, l layout, lo, hi int64) bool {
 	w.weights, w.sums = resize(w.weights[:0], int(hi-lo)), resize(w.sums[:0], int(hi-lo))
 	readWeights(r, l, lo, w.weights)
 	belowLeast, most := uint64(math.MaxUint64), int64(0)
@@ -84,12 +84,13 @@ func (w *weigher) scale(r reader, l layout, lo, hi int64) bool {
 	return true
 }
 
-func (w *weigher) drawNarrow(stream rng.Stream, lo int64, replace bool, out []int64) (n int) {
+func (w *weightedPicker) drawSmall(stream rng.Stream, lo int64, replace bool, out []int64) (n int) {
 	weights, sums := w.weights, w.sums
 	for total, held := sums[len(sums)-1], int64(0); n < len(out) && total > 0; {
 		var fraction uint64
 		stream, fraction = stream.Next()
 		at, _ := bits.Mul64(fraction, uint64(total))
+		// Find the first sum above at, by a binary search without branches.
 		i := 0
 		for size := uint(len(sums)); size > 1; size -= size / 2 {
 			half := int(size / 2)
@@ -115,17 +116,17 @@ func (w *weigher) drawNarrow(stream rng.Stream, lo int64, replace bool, out []in
 	return n
 }
 
-// A gap is where an edge was cut out of a ruler.
-type gap struct {
-	at   wide // on the shortened ruler
+// A cutout marks where a taken edge was cut out of the line of weights.
+type cutout struct {
+	at   wide // on the shortened line
 	skip wide // the weight cut out so far, this edge's included
 }
 
-func (w *weigher) drawWide(stream rng.Stream, lo, hi int64, replace bool, out []int64) (n int) {
-	start := w.ruler.before(lo)
-	total := w.ruler.before(hi).minus(start)
+func (w *weightedPicker) drawLarge(stream rng.Stream, lo, hi int64, replace bool, out []int64) (n int) {
+	start := w.index.before(lo)
+	total := w.index.before(hi).minus(start)
 	var held wide
-	w.taken, w.gaps = w.taken[:0], w.gaps[:0]
+	w.taken, w.cutouts = w.taken[:0], w.cutouts[:0]
 	if !replace {
 		w.seen.reset(len(out))
 	}
@@ -133,10 +134,10 @@ func (w *weigher) drawWide(stream rng.Stream, lo, hi int64, replace bool, out []
 		var fraction uint64
 		stream, fraction = stream.Next()
 		at := start.plus(total.share(fraction))
-		if i := sort.Search(len(w.gaps), func(i int) bool { return w.gaps[i].at.above(&at) }); i > 0 {
-			at = at.plus(w.gaps[i-1].skip)
+		if i := sort.Search(len(w.cutouts), func(i int) bool { return w.cutouts[i].at.above(&at) }); i > 0 {
+			at = at.plus(w.cutouts[i-1].skip)
 		}
-		m := w.ruler.find(at)
+		m := w.index.find(at)
 		if !replace && w.seen.add(uint64(m.rank), uint64(n)) != uint64(n) {
 			repeats++
 			if repeats > 1000 { // each has a chance of less than a half
@@ -159,12 +160,13 @@ func (w *weigher) drawWide(stream rng.Stream, lo, hi int64, replace bool, out []
 	return n
 }
 
-func (w *weigher) cutTaken() {
-	slices.SortFunc(w.taken, func(a, b mark) int { return cmp.Compare(a.rank, b.rank) })
-	w.gaps = w.gaps[:0]
+// cutTaken makes a cutout of every edge taken so far.
+func (w *weightedPicker) cutTaken() {
+	slices.SortFunc(w.taken, func(a, b weightedEdge) int { return cmp.Compare(a.rank, b.rank) })
+	w.cutouts = w.cutouts[:0]
 	var skip wide
 	for _, m := range w.taken {
 		skip.addWeight(m.weight)
-		w.gaps = append(w.gaps, gap{at: m.end.minus(skip), skip: skip})
+		w.cutouts = append(w.cutouts, cutout{at: m.end.minus(skip), skip: skip})
 	}
 }

@@ -76,7 +76,7 @@ func TestTemporalDrawsAreUniformAmongTheEligible(t *testing.T) {
 // The edges that can be drawn lie among many that have no weight or come too late.
 // Some were appended, and a heavy one was deleted.
 func TestWeightedDrawsAreSuccessiveAndInProportion(t *testing.T) {
-	for _, degree := range []int{12, 4 * maxNarrow} {
+	for _, degree := range []int{12, 4 * maxSmallColumn} {
 		weights, times := make([]float32, degree), make([]int64, degree)
 		want := map[int64]float64{int64(degree): 3}
 		for i := range degree {
@@ -115,25 +115,25 @@ func TestAHugeWeightHidesNoSmallOne(t *testing.T) {
 
 func TestBothWaysOfWeighingPickTheSameEdges(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
-	weights := make([]float32, maxNarrow)
+	weights := make([]float32, maxSmallColumn)
 	for i := range weights {
 		weights[i] = float32(r.IntN(4)) * float32(math.Exp(r.Float64()*8))
 	}
 	g := create(t, newDB(t), star(len(weights)).WithWeights(weights), BuildOptions{})
-	whole := layout{runs: []run{{}, {rank: maxNarrow}}}
+	whole := layout{runs: []run{{}, {rank: maxSmallColumn}}}
 	err := g.read(func() error {
-		var w weigher
+		var w weightedPicker
 		edges := g.relations[0].reader()
 		for seed := range rng.Stream(500) {
-			lo, replace := r.Int64N(maxNarrow), chance(r, 3)
-			hi, k := lo+1+r.Int64N(maxNarrow-lo), 1+r.IntN(pick(r, 10, 400))
+			lo, replace := r.Int64N(maxSmallColumn), chance(r, 3)
+			hi, k := lo+1+r.Int64N(maxSmallColumn-lo), 1+r.IntN(pick(r, 10, 400))
 			narrow, wide := make([]int64, k), make([]int64, k)
 			if !w.scale(edges, whole, lo, hi) {
 				return fmt.Errorf("the weights from %d to %d do not fit a word", lo, hi)
 			}
-			narrow = narrow[:w.drawNarrow(seed, lo, replace, narrow)]
-			w.ruler.set(edges, whole)
-			equal(t, "ranks", wide[:w.drawWide(seed, lo, hi, replace, wide)], narrow)
+			narrow = narrow[:w.drawSmall(seed, lo, replace, narrow)]
+			w.index.set(edges, whole)
+			equal(t, "ranks", wide[:w.drawLarge(seed, lo, hi, replace, wide)], narrow)
 		}
 		return nil
 	})

@@ -65,14 +65,14 @@ func (w wide) share(fraction uint64) (out wide) {
 	return out
 }
 
-// A summer makes the sums that are stored beside weights, all but the first.
-type summer struct {
+// A sumBuilder computes the prefix sums that are stored beside weights, except the first, which is zero.
+type sumBuilder struct {
 	total wide
 	count int64
 }
 
 // add appends the sums that fall among the next weights to dst.
-func (s *summer) add(dst []wide, weights []int64) []wide {
+func (s *sumBuilder) add(dst []wide, weights []int64) []wide {
 	for _, weight := range weights {
 		s.total.addWeight(weight)
 		s.count++

@@ -8,27 +8,27 @@ import (
 	"github.com/ladle/ladle/internal/engine/memory"
 )
 
-// A listing finds where an edge comes in Graph.Edges, from its stored id.
-type listing struct {
+// An edgeOrder maps an edge's stored id to its place in Graph.Edges.
+type edgeOrder struct {
 	r *relation
-	// edges has the ids that are not deleted, and reverses those of them that an
-	// undirected relation stores twice. Both are nil if they would have every id.
+	// edges has the ids that are not deleted. reverses has those that an undirected relation stores in both
+	// directions. Both are nil if they would have every id.
 	edges, reverses *rankedSet
 }
 
-// A listingCache keeps a relation's listing, which may take a pass over its edges to make.
-type listingCache struct {
+// An edgeOrderCache keeps a relation's edgeOrder, since building that can take a pass over its edges.
+type edgeOrderCache struct {
 	mu   sync.Mutex
-	made *listing
+	made *edgeOrder
 }
 
-func (g *Graph) listingOf(ctx context.Context, r *relation) (*listing, error) {
-	r.listing.mu.Lock()
-	defer r.listing.mu.Unlock()
-	if r.listing.made != nil {
-		return r.listing.made, nil
+func (g *Graph) edgeOrderOf(ctx context.Context, r *relation) (*edgeOrder, error) {
+	r.edgeOrder.mu.Lock()
+	defer r.edgeOrder.mu.Unlock()
+	if r.edgeOrder.made != nil {
+		return r.edgeOrder.made, nil
 	}
-	l, whole := &listing{r: r}, r.IDs
+	l, whole := &edgeOrder{r: r}, r.IDs
 	if r.Undirected {
 		whole *= 2
 	}
@@ -37,11 +37,11 @@ func (g *Graph) listingOf(ctx context.Context, r *relation) (*listing, error) {
 			return nil, err
 		}
 	}
-	r.listing.made = l
+	r.edgeOrder.made = l
 	return l, nil
 }
 
-func (l *listing) read(ctx context.Context, g *Graph) error {
+func (l *edgeOrder) read(ctx context.Context, g *Graph) error {
 	r := l.r
 	if err := memory.Check(r.IDs / 2); err != nil {
 		return err
@@ -70,7 +70,7 @@ func (l *listing) read(ctx context.Context, g *Graph) error {
 }
 
 // appendPlaces appends the place of each stored id. The id -1 stays.
-func (l *listing) appendPlaces(places, stored []int64) []int64 {
+func (l *edgeOrder) appendPlaces(places, stored []int64) []int64 {
 	if l.edges == nil && !l.r.Undirected {
 		return append(places, stored...)
 	}
@@ -92,7 +92,7 @@ func (l *listing) appendPlaces(places, stored []int64) []int64 {
 	return places
 }
 
-// A rankedSet is some numbers, and can count those below any one. The nil set has all.
+// A rankedSet is a bit set that can count its members below any number. A nil set has every number.
 type rankedSet struct{ words []rankedWord }
 
 type rankedWord struct {

@@ -1,0 +1,86 @@
+package graph
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/ladle/ladle/internal/format/table"
+)
+
+// A numberFormat is a way of writing a whole number as a key: 7, 007 or 7.0.
+type numberFormat struct {
+	width  int // the width that leading zeros pad it to
+	suffix string
+}
+
+// sameNumberNote tries up to maxNumberFormats formats. It takes them from the new keys, and from about
+// oldKeysSampled of the old.
+const maxNumberFormats, oldKeysSampled = 4, 1000
+
+// cutNumber splits a key that is a whole number into its digits and its format.
+func cutNumber(key []byte) (digits []byte, s numberFormat, ok bool) {
+	digits, rest := table.CutDigits(key)
+	if len(digits) == 0 || len(rest) > 0 && string(rest) != ".0" && string(rest) != ",0" {
+		return nil, s, false
+	}
+	s.suffix = string(rest)
+	if len(digits) > 1 && digits[0] == '0' {
+		s.width = len(digits)
+		digits = digits[min(len(digits)-len(bytes.TrimLeft(digits, "0")), len(digits)-1):]
+	}
+	return digits, s, true
+}
+
+func (s numberFormat) append(dst, digits []byte) []byte {
+	for range s.width - len(digits) {
+		dst = append(dst, '0')
+	}
+	return append(append(dst, digits...), s.suffix...)
+}
+
+// formats returns the plain format, and those that the keys use. It reads the map.
+func (n *nodeIDs) formats() []numberFormat {
+	all := []numberFormat{{}}
+	learn := func(key []byte) {
+		if _, s, ok := cutNumber(key); ok && len(all) < maxNumberFormats && !slices.Contains(all, s) {
+			all = append(all, s)
+		}
+	}
+	var key []byte
+	for node := int64(0); node < n.old.count; node += n.old.count/oldKeysSampled + 1 {
+		key = n.old.appendKey(key[:0], node)
+		learn(key)
+	}
+	for _, text := range n.fresh {
+		learn(n.texts.At(int64(text)))
+	}
+	return all
+}
+
+// sameNumberNote returns a note if a new key is the same number as another key in a different format, as when a
+// spreadsheet has dropped the zeros of 007. Otherwise it returns "". It reads the map.
+func (n *nodeIDs) sameNumberNote() string {
+	if n.verbatim || len(n.fresh) == 0 {
+		return ""
+	}
+	formats := n.formats()
+	var variant []byte
+	for i := 0; i < len(n.fresh) && len(formats) > 1; i++ {
+		key := n.texts.At(int64(n.fresh[i]))
+		digits, _, ok := cutNumber(key)
+		for j := 0; ok && j < len(formats); j++ {
+			if variant = formats[j].append(variant[:0], digits); !bytes.Equal(variant, key) && (n.isNumbered(variant) || n.old.find(variant) >= 0) {
+				return fmt.Sprintf("the keys %.100q and %.100q are two %ss, though they are the same number; if they are meant as one, spell them alike",
+					key, variant, n.old.noun())
+			}
+		}
+	}
+	return ""
+}
+
+// isNumbered reports that the input has a key, and that it stands for a node as it is written.
+func (n *nodeIDs) isNumbered(key []byte) bool {
+	text := n.texts.Find(key)
+	return text >= 0 && text < int64(len(n.nodes)) && n.nodes[text] != 0
+}
