@@ -1,11 +1,11 @@
 package parquet
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
+	arrowmemory "github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 
@@ -24,8 +24,7 @@ var errRows = damaged("the column's rows do not add up")
 // A batch is some consecutive entries of a column, from one page. An entry is a value, a null or an empty list.
 type batch struct {
 	leaf
-	source *source
-	index  int // of the column
+	index int // of the column
 
 	repetitions, definitions []int16
 	complete                 bool     // every entry is a value
@@ -34,7 +33,7 @@ type batch struct {
 
 	nextGroup int
 	chunk     file.ColumnChunkReader
-	pages     *checkedPages
+	pages     pager
 	rows      int64 // of the row group
 	unread    int64 // its entries after this batch
 	buffer    any   // a slice of the physical type, for arrow-go to fill
@@ -43,20 +42,17 @@ type batch struct {
 
 // openChunk moves to the next row group that has rows.
 func (b *batch) openChunk() error {
-	s := b.source
-	groups := s.MetaData().RowGroups
-	for groups[b.nextGroup].NumRows == 0 {
+	s := b.pages.source
+	for s.footer.RowGroups[b.nextGroup].NumRows == 0 {
 		b.nextGroup++
 	}
-	if s.groupIndex != b.nextGroup {
-		s.group, s.groupIndex = s.RowGroup(b.nextGroup), b.nextGroup
-	}
+	group := s.footer.RowGroup(b.nextGroup)
 	b.nextGroup++
-	meta, err := s.group.MetaData().ColumnChunk(b.index)
+	meta, err := group.ColumnChunk(b.index)
 	if err != nil {
 		return damaged("%w", err)
 	}
-	b.rows, b.unread = s.group.NumRows(), meta.NumValues()
+	b.rows, b.unread = group.NumRows(), meta.NumValues()
 	start := meta.DataPageOffset()
 	if meta.DictionaryPageOffset() > 0 {
 		start = min(start, meta.DictionaryPageOffset())
@@ -66,20 +62,13 @@ func (b *batch) openChunk() error {
 		return errors.New("the column's data is in another file")
 	case maxRatio[meta.Compression()] == 0:
 		return fmt.Errorf("the compression %v is not supported; write the file with Snappy or zstd", meta.Compression())
-	case start < int64(len(Magic)) || meta.TotalCompressedSize() <= 0 || meta.TotalCompressedSize() > s.bytes.Size()-start:
+	case start < int64(len(Magic)) || start >= s.bytes.Size():
 		return damaged("the column's pages lie outside it")
 	case b.unread < b.rows || b.Depth == 0 && b.unread != b.rows:
 		return errRows
 	}
-	if b.chunk != nil {
-		b.chunk.Close()
-	}
-	pages, err := s.group.GetColumnPageReader(b.index)
-	if err != nil {
-		return damaged("%w", err)
-	}
-	b.pages = &checkedPages{pages, b.stored, meta.Compression(), s.bytes, start, b.unread}
-	b.chunk = file.NewColumnReader(b.stored, b.pages, new(allocator), s.BufferPool())
+	b.pages.codec, b.pages.next, b.pages.entries = meta.Compression(), start, b.unread
+	b.chunk = file.NewColumnReader(b.stored, &b.pages, arrowmemory.DefaultAllocator, nil)
 	return nil
 }
 
@@ -92,7 +81,7 @@ func (b *batch) load() (err error) {
 		}
 	}
 	if !b.chunk.HasNext() {
-		return damaged("%w", cmp.Or(b.chunk.Err(), errors.New("the column ends early")))
+		return damaged("%w", b.chunk.Err())
 	}
 	switch chunk := b.chunk.(type) {
 	case *file.BooleanColumnChunkReader:

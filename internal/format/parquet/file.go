@@ -1,19 +1,19 @@
 // Package parquet reads and writes columns of numbers and text, and lists of them, in Parquet files.
 //
-// arrow-go decodes and encodes the format. This package turns its types and levels into the columns and rows of
-// package table, and makes the checks that it leaves out. Linking the package sets table.OpenParquet.
+// arrow-go decodes the footer and the pages, and writes files. This package turns its types and levels into the columns
+// and rows of package table. It also checks the counts for which arrow-go would allocate, since Go cannot recover from
+// an allocation that fails. Linking the package sets table.OpenParquet.
 package parquet
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
 
-	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
@@ -29,44 +29,33 @@ const MaxRowValues = 1 << 24
 const (
 	maxRowBytes    = 1 << 28 // of text
 	maxFooterBytes = 64 << 20
+	maxHeaderBytes = 16 << 20 // of a page
 	maxPageBytes   = 1 << 30
 	maxHeldBytes   = 8 << 30 // the pages of all the readers of a file
 	maxColumns     = 1 << 16
 	maxSchemaDepth = 130 // 64 lists, each of two levels
 )
 
-var errEncrypted = errors.New("the Parquet file is encrypted, which is not supported")
-
 func init() { table.OpenParquet = Open }
 
-// A source is an open file.
+// A source is what the readers of a file's columns share.
 type source struct {
-	*file.Reader
-	bytes *io.SectionReader
-	// The row group that was opened last is kept for the other columns, since opening it takes time for each column.
-	group      *file.RowGroupReader
-	groupIndex int
+	bytes  *io.SectionReader
+	footer *metadata.FileMetaData
+	stored []byte // what was read last
+	// held is the memory that the readers take, and checked is what it was when there was last room for more.
+	held, checked int64
 }
 
 // Open reads and checks the footer of a file.
 func Open(src *io.SectionReader) (_ *table.Columnar, err error) {
 	defer catch(&err)
-	if err := checkFooter(src); err != nil {
+	s := &source{bytes: src}
+	meta, err := s.readFooter()
+	if err != nil {
 		return nil, err
 	}
-	properties := parquet.NewReaderProperties(new(allocator))
-	properties.BufferedStreamEnabled = true
-	properties.MaxCompressedPageSize = maxPageBytes
-	properties.MaxUncompressedPageSize = maxPageBytes
-	// arrow-go seeks, so it gets a section of its own.
-	f, err := file.NewParquetReader(io.NewSectionReader(src, 0, src.Size()), file.WithReadProps(properties))
-	if err != nil {
-		return nil, damaged("%w", err)
-	}
-	meta := f.MetaData()
-	if meta.IsSetEncryptionAlgorithm() {
-		return nil, errEncrypted
-	}
+	s.footer, s.stored = meta, nil
 	c := &table.Columnar{Metadata: map[string]string{}}
 	for _, pair := range meta.KeyValueMetadata() {
 		c.Metadata[pair.Key] = pair.GetValue()
@@ -77,8 +66,8 @@ func Open(src *io.SectionReader) (_ *table.Columnar, err error) {
 		}
 		c.Rows += g.NumRows
 	}
-	if c.Rows != f.NumRows() {
-		return nil, damaged("it declares %d rows, but its row groups have %d", f.NumRows(), c.Rows)
+	if c.Rows != meta.NumRows {
+		return nil, damaged("it declares %d rows, but its row groups have %d", meta.NumRows, c.Rows)
 	}
 	var leaves []leaf
 	for _, stored := range meta.Schema.Columns() {
@@ -89,7 +78,6 @@ func Open(src *io.SectionReader) (_ *table.Columnar, err error) {
 	markTensors(c)
 	markClasses(c)
 	numbering := markIndex(c)
-	s := &source{Reader: f, bytes: src, groupIndex: -1}
 	c.Open = func(column int) table.ColumnReader {
 		if column == len(leaves) {
 			return numbering.reader(c.Rows)
@@ -99,27 +87,43 @@ func Open(src *io.SectionReader) (_ *table.Columnar, err error) {
 	return c, nil
 }
 
-// checkFooter refuses a footer that is missing, or that would take too much memory to decode.
-func checkFooter(src *io.SectionReader) error {
-	var tail [8]byte
-	if src.Size() >= int64(len(Magic)+len(tail)) {
-		if _, err := io.ReadFull(io.NewSectionReader(src, src.Size()-8, 8), tail[:]); err != nil {
+// read returns bytes of the file, which last until the next call.
+func (s *source) read(offset, n int64) ([]byte, error) {
+	if err := s.resize(&s.stored, int(n)); err != nil {
+		return nil, err
+	}
+	_, err := io.ReadFull(io.NewSectionReader(s.bytes, offset, n), s.stored)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = errors.New("the Parquet file is truncated")
+	}
+	return s.stored, err
+}
+
+// resize gives a buffer a length, within the limits. It does not keep the contents.
+func (s *source) resize(buffer *[]byte, n int) error {
+	if n > cap(*buffer) {
+		room := n + n/16 // since the pages of a column differ a little in size
+		if err := s.hold(int64(room - cap(*buffer))); err != nil {
 			return err
 		}
+		*buffer = make([]byte, room)
 	}
-	length := int64(binary.LittleEndian.Uint32(tail[:]))
-	start := src.Size() - 8 - length
+	*buffer = (*buffer)[:n]
+	return nil
+}
+
+// hold counts n more bytes against the limit, and against the memory that is free.
+func (s *source) hold(n int64) error {
+	const step = 8 << 20 // thousands of columns add up in small amounts
+	s.held += n
 	switch {
-	case string(tail[4:]) == EncryptedMagic:
-		return errEncrypted
-	case string(tail[4:]) != Magic:
-		return errors.New("the Parquet file is truncated: it has no footer")
-	case start < int64(len(Magic)):
-		return damaged("its footer of %d bytes does not fit in it", length)
-	case length > maxFooterBytes:
-		return fmt.Errorf("the Parquet footer takes %d bytes; the limit is %d MiB", length, maxFooterBytes>>20)
+	case s.held > maxHeldBytes:
+		return fmt.Errorf("a page of each column takes more than the limit of %d GiB; read fewer columns", maxHeldBytes>>30)
+	case s.held-s.checked < step:
+		return nil
 	}
-	return checkSchema(io.NewSectionReader(src, start, length))
+	s.checked = s.held
+	return memory.Check(n + step)
 }
 
 func damaged(format string, args ...any) error {
@@ -128,6 +132,8 @@ func damaged(format string, args ...any) error {
 
 // A refusal is the panic by which an error passes through arrow-go from a call that cannot return one.
 type refusal struct{ error }
+
+func refuse(err error) { panic(refusal{err}) }
 
 // catch turns a panic into an error. arrow-go panics on many kinds of damage.
 func catch(err *error) {

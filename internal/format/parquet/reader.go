@@ -25,7 +25,8 @@ type reader struct {
 }
 
 func newReader(s *source, index int, l leaf) *reader {
-	r := &reader{batch: batch{leaf: l, source: s, index: index}, size: l.DType.Size(), defined: l.stored.MaxDefinitionLevel()}
+	r := &reader{batch: batch{leaf: l, index: index, pages: pager{source: s, column: l.stored}}}
+	r.size, r.defined = l.DType.Size(), l.stored.MaxDefinitionLevel()
 	r.value.Shape, r.items = make(tensor.Shape, l.Depth), make([]int64, l.Depth)
 	return r
 }
@@ -149,12 +150,16 @@ func (r *reader) closeLists(from int) error {
 func (r *reader) countFollowing() int {
 	repetitions, definitions := r.repetitions[r.at+1:], r.definitions[r.at+1:]
 	depth, defined := int16(r.Depth), r.defined
-	for i, level := range repetitions {
-		if level != depth || definitions[i] != defined {
-			return i
-		}
+	n := 0
+	// Where there are no nulls, eight levels are compared at once.
+	eight := [8]int16{depth, depth, depth, depth, depth, depth, depth, depth}
+	for r.complete && n+8 <= len(repetitions) && [8]int16(repetitions[n:]) == eight {
+		n += 8
 	}
-	return len(repetitions)
+	for n < len(repetitions) && repetitions[n] == depth && definitions[n] == defined {
+		n++
+	}
+	return n
 }
 
 func (r *reader) appendValues(n int) (err error) {

@@ -21,7 +21,7 @@ def write(name: str, table: pa.Table, **options: Any) -> None:
 
 def types() -> None:
     columns = {"bool": pa.array([True, None, False])}
-    for name in "int8 int16 int32 int64 uint8 uint16 uint32 uint64".split():
+    for name in ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]:
         limits = np.iinfo(name)
         columns[name] = pa.array([limits.min, None, limits.max], name)
     for name in "float16", "float32", "float64":
@@ -48,15 +48,23 @@ def types() -> None:
 
 def int96() -> None:
     options = {"use_deprecated_int96_timestamps": True}
-    write("int96", pa.table({"at": pa.array([-1, None, 1700000000123456789], "timestamp[ns]")}), **options)
-    far = pa.table({"at": [datetime.datetime(9999, 12, 31), datetime.datetime(1970, 1, 1, 0, 0, 1)]})
+    write(
+        "int96",
+        pa.table({"at": pa.array([-1, None, 1700000000123456789], "timestamp[ns]")}),
+        **options,
+    )
+    far = pa.table(
+        {"at": [datetime.datetime(9999, 12, 31), datetime.datetime(1970, 1, 1, 0, 0, 1)]}
+    )
     write("int96-far", far, **options)
     spark = {"org.apache.spark.sql.parquet.row.metadata": "{}"}
     write("int96-spark", far.replace_schema_metadata(spark), **options)
 
 
 def nested() -> None:
-    cubes = pa.FixedShapeTensorArray.from_numpy_ndarray(np.arange(16, dtype="int8").reshape(4, 2, 2))
+    cubes = pa.FixedShapeTensorArray.from_numpy_ndarray(
+        np.arange(16, dtype="int8").reshape(4, 2, 2)
+    )
     turned = pa.fixed_shape_tensor(pa.int8(), [2, 2], permutation=[1, 0])
     columns = {
         "floats": [[1.0, None, 3.0], None, [], [None]],
@@ -75,7 +83,9 @@ def described() -> None:
     frame.set_axis(pd.RangeIndex(10, 4, -2, name="node")).to_parquet(HERE / "range.parquet")
     frame.set_axis(pd.Index(["a", "b", "c"], name="key")).to_parquet(HERE / "index.parquet")
     label = datasets.ClassLabel(names=["O", "PER"])
-    features = datasets.Features(label=label, tags=datasets.Sequence(label), spans=[{"label": label}])
+    features = datasets.Features(
+        label=label, tags=datasets.Sequence(label), spans=[{"label": label}]
+    )
     rows = {"label": [1], "tags": [[0, 1]], "spans": [[{"label": 1}]]}
     datasets.Dataset.from_dict(rows, features).to_parquet(HERE / "classes.parquet")
 
@@ -90,7 +100,11 @@ def encodings() -> None:
             "x": pa.array([[i % 8 / 2] * (i % 4) for i in rows], pa.list_(pa.float32())),
         }
     )
-    delta = {"n": "DELTA_BINARY_PACKED", "name": "DELTA_BYTE_ARRAY", "x.list.element": "BYTE_STREAM_SPLIT"}
+    delta = {
+        "n": "DELTA_BINARY_PACKED",
+        "name": "DELTA_BYTE_ARRAY",
+        "x.list.element": "BYTE_STREAM_SPLIT",
+    }
     lengths = {"n": "BYTE_STREAM_SPLIT", "name": "DELTA_LENGTH_BYTE_ARRAY"}
     for name, options in {
         "snappy": {"dictionary_pagesize_limit": 256},
@@ -102,8 +116,13 @@ def encodings() -> None:
         "delta1": {"compression": "none", "use_dictionary": False, "column_encoding": delta},
         "delta2": {"data_page_version": "2.0", "use_dictionary": False, "column_encoding": delta},
     }.items():
-        sizes = {"row_group_size": 200, "data_page_size": 256, "write_batch_size": 70}
-        write(f"rows-{name}", table, store_schema=False, **sizes, **options)
+        sizes = {
+            "row_group_size": 200,
+            "data_page_size": 256,
+            "write_batch_size": 70,
+            "data_page_version": "1.0",
+        }
+        write(f"rows-{name}", table, store_schema=False, **(sizes | options))
 
 
 types()
