@@ -141,7 +141,13 @@ func (b *Buffer) Add(ctx context.Context, rows Rows) (Added, error) {
 
 // AddKeyed is Add under a retry key.
 func (b *Buffer) AddKeyed(ctx context.Context, rows Rows, key store.RetryKey) (Added, error) {
-	added, wait, err := b.add(ctx, rows, key)
+	return b.AddAgain(ctx, rows, key, nil)
+}
+
+// AddAgain is AddKeyed for an add that was lost, or with a nil resend for a new one. Updates that name
+// the rows' former ids reach them. It does not wait for SamplesPerInsert, nor count towards it.
+func (b *Buffer) AddAgain(ctx context.Context, rows Rows, key store.RetryKey, resend *Resend) (Added, error) {
+	added, wait, err := b.add(ctx, rows, key, resend)
 	if wait != nil {
 		added.Version, err = b.await(wait)
 	}
@@ -151,7 +157,11 @@ func (b *Buffer) AddKeyed(ctx context.Context, rows Rows, key store.RetryKey) (A
 	return added, nil
 }
 
-func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey) (added Added, wait *flush, err error) {
+func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend *Resend) (added Added, wait *flush, err error) {
+	var former []int64
+	if resend != nil {
+		former = resend.FormerIDs
+	}
 	l := b.live
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -169,7 +179,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey) (added 
 			added.Version = b.durableVersion()
 			return added, nil, s.explain(err)
 		}
-		if !l.limiter.mayAdd(s) {
+		if resend == nil && !l.limiter.mayAdd(s) {
 			if err := l.limiter.wait(ctx, &l.mu); err != nil {
 				return added, nil, err
 			}
@@ -178,12 +188,17 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey) (added 
 		if err := s.checkAdd(added.Count); err != nil {
 			return added, nil, s.explain(err)
 		}
-		if added.First, err = l.takeIDs(context.WithoutCancel(ctx), added.Count); err != nil {
+		if added.First, err = l.retakeIDs(context.WithoutCancel(ctx), s, former, added.Count); err != nil {
 			return added, nil, err
 		}
 		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
 		clear(in)
-		l.limiter.added(s, added.Count)
+		if resend == nil {
+			l.limiter.added(s, added.Count)
+		} else {
+			l.resent.added(s, former, added)
+			l.limiter.wake()
+		}
 		wait = b.changed(s)
 		l.remember(key, wait == nil, added.First, added.Count)
 		return added, wait, nil
@@ -236,7 +251,7 @@ func (b *Buffer) UpdateKeyed(ids []int64, priorities []float64, key store.RetryK
 		if err := cmp.Or(b.live.checkResent(key.Name), s.checkUpdate(ids, priorities)); err != nil {
 			return err
 		}
-		if u.Applied = s.update(ids, priorities); u.Applied > 0 {
+		if u.Applied = b.live.resent.update(s, ids, priorities); u.Applied > 0 {
 			wait = b.changed(s)
 			b.live.remember(key, wait == nil)
 			b.live.limiter.wake()

@@ -108,7 +108,7 @@ func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Upd
 		if err := s.checkUpdate(ids, priorities); err != nil { // the name may have meant another buffer then
 			return false, err
 		}
-		applied = s.update(ids, priorities)
+		applied = b.live.resent.update(s, ids, priorities)
 		return applied > 0, nil
 	}, func(v store.Version) { *result = Updated{applied, len(ids) - applied, v} })
 	if err != nil {

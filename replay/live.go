@@ -42,6 +42,7 @@ type live struct {
 	loss    error // why they last were
 	// lostKeys has, by its slot, the first numbered retry key of each client whose buffered writes were lost.
 	lostKeys map[string]string
+	resent   resentRows
 
 	nextID, endID, idsTaken int64
 	limiter                 limiter

@@ -39,6 +39,9 @@ func mustBeFree(tx *store.Tx, name string) error {
 
 // snapshot opens the version or tag at, or the newest if it is empty.
 func snapshot(db *store.DB, at string) (*store.Snapshot, error) {
+	if at == "" { // in one step, or the version could expire before it is opened
+		return db.Snapshot()
+	}
 	v, err := db.Resolve(at)
 	if err != nil {
 		return nil, err

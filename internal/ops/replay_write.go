@@ -57,6 +57,9 @@ func join[T any](ctx context.Context, call *Call, w ReplayWrite, bytes int, fn f
 	return result(), nil
 }
 
+// A Resend describes an add that is sent again.
+type Resend = replay.Resend
+
 // ReplayAddRequest adds Rows, or those of a file that has an array for each field.
 type ReplayAddRequest struct {
 	ReplayWrite
@@ -123,7 +126,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 		}, result)
 	}
 	if err == nil {
-		*added, err = buf.AddKeyed(ctx, rows, call.Retry)
+		*added, err = buf.AddAgain(ctx, rows, call.Retry, call.Resend)
 	}
 	if err != nil {
 		return nil, err

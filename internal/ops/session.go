@@ -20,6 +20,7 @@ type Call struct {
 	Session     *Session
 	Transaction *Transaction // that it is part of, or nil
 	Retry       store.RetryKey
+	Resend      *Resend // nil unless it is a buffered write that may have been lost
 	Cache       *Cache
 	Locks       *Locks
 	Budget      memory.Budget // for the reply

@@ -12,18 +12,29 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._database import Database, Snapshot
-from ._errors import AbortedError, InvalidError, NotFoundError
+from ._errors import AbortedError, DiscardedError, InvalidError, NotFoundError
 from ._loader import Loader
-from ._nested import flatten, rebuild
+from ._nested import flatten, rebuild, retype
 from ._replay import Replay
 from ._saves import ABOUT, GLOBALS, Saves, is_checkpoint
+from ._starts import Starts, stat
 from ._state import Dict, List
 from ._tensor import Group
+
+_EARLIER = "restore an earlier save from list()"
 
 
 class _Part(NamedTuple):
     get: Callable[[], Any]
     set: Callable[[Any], object]
+
+
+class _Loaded(NamedTuple):
+    """A save that has been read and checked."""
+
+    then: Snapshot
+    states: dict[str, Any]
+    origins: dict[str, str]  # for each object to restore, the one that it gets its content from
 
 
 def _get_globals() -> dict[str, Any]:
@@ -47,6 +58,7 @@ def _set_globals(states: dict[str, Any]) -> None:
 
 def _part(name: str, thing: Any) -> _Part:
     def refill(state: dict[Any, Any]) -> None:
+        state = {key: retype(value, thing.get(key)) for key, value in state.items()}
         thing.clear()
         thing.update(state)
 
@@ -84,6 +96,7 @@ class Checkpoint:
         self, db: Database, name: str = "checkpoint", /, *, keep: int | None = None, **parts: Any
     ) -> None:
         self._db, self.name, self._saves = db, name, Saves(db, name)
+        self._starts = Starts(db, name)
         self.keep = None if keep is None else operator.index(keep)
         if self.keep is not None and self.keep < 1:
             raise InvalidError(f"keep is {keep}; it must be at least 1")
@@ -109,20 +122,25 @@ class Checkpoint:
 
     def save(self, tag: str | None = None, *, message: str = "") -> int:
         """Commit it all, under a name if one is given, and return the version."""
-        about = {"objects": self._object_names(), "name": tag}
+        objects = self._object_names()
         tags, hold = self._saves.tags_for(tag), self._saves.new_hold()
+        flat = {key: flatten(part.get(), key) for key, part in self._parts.items()}
+        groups = self._saves.groups_for([key for key, (_, arrays) in flat.items() if arrays])
+        # A list that is not there yet is empty, but one that was there and is missing is lost.
+        absent = [key for key, name in objects.items() if name not in self._db]
+        about = {"objects": objects, "name": tag, "groups": groups, "absent": absent}
         kept = self._keep_epochs(tags, hold)
         # Only a buffer's states expire by themselves, and a hold keeps those of every buffer.
         has_buffer = any(not isinstance(thing, Dict | List) for thing in self._objects.values())
         holds = [{"tag": hold, "weak": not self.keep}] if self.keep or has_buffer else []
         try:
-            version = self._commit(about, tags, holds, message)
+            version = self._commit(flat, about, tags, holds, message)
         except AbortedError:  # the service has died meanwhile, and nothing was saved
-            version = self._commit(about, tags, holds, message)
+            version = self._commit(flat, about, tags, holds, message)
         self._saves.drop_epoch_tags(tags, kept)
+        self._starts.forget()
         if self.keep:
-            groups = [f"{self.name}/{key}" for key in self._parts]
-            self._saves.keep_last(self.keep, [self.name, *groups])
+            self._saves.keep_last(self.keep, [self.name, *(f"{self.name}/{k}" for k in groups)])
         return version
 
     def _keep_epochs(self, tags: builtins.list[str], hold: str) -> set[str]:
@@ -139,13 +157,12 @@ class Checkpoint:
                     self._db._write("tag/set", tag=name, at=version, hold=True, move=True)
         return kept
 
-    def _commit(self, about: Any, tags: builtins.list[str], holds: Any, message: str) -> int:
-        flat = {key: flatten(part.get(), key) for key, part in self._parts.items()}
+    def _commit(
+        self, flat: Any, about: Any, tags: builtins.list[str], holds: Any, message: str
+    ) -> int:
         with self._db.transaction(message, tags=tags) as tx:
             tx._holds = holds
             index = {key: [outline, bool(arrays)] for key, (outline, arrays) in flat.items()}
-            if self.name in tx and not is_checkpoint(tx, self.name):
-                raise InvalidError(f"{self.name!r} is not a checkpoint; give this one another name")
             tx.create_dict(self.name, index | {ABOUT: about}, overwrite=True)
             for key, (_, arrays) in flat.items():
                 if arrays:
@@ -165,28 +182,65 @@ class Checkpoint:
         """Bring back the newest save, and return False if there is none yet.
 
         `which` is instead a save's name, its version, or an item of `list()`. It may be another
-        checkpoint's, to branch from that. `parts` names the only parts to restore.
+        checkpoint's, as "a/best", to branch from that. `parts` names the only parts to restore.
+
+        Without a save, the parts that are in the file go back to what they were at the first call.
         """
         keys = self._chosen(parts)
-        if which is not None:
-            source, version = self._saves.find(which)
-        elif (newest := self._saves.newest()) is not None:
-            source, version = self.name, newest
-        else:
+        if (loaded := self._load(which, keys)) is None:
+            self._begin(keys)
             return False
-        with self._db.at(version) as then:
+        with loaded.then as then:
+            untagged = loaded.origins and self.name not in self._db.tags()
+            if untagged and then.version == self._saves.newest():
+                self._db.tag(self.name, then.version)  # or in a backup, its buffers could expire
+            for key in reversed(loaded.states):  # the global generators last
+                self._parts[key].set(loaded.states[key])
+            self._restore_objects(then, loaded.origins)
+        return True
+
+    def _load(self, which: int | str | Mapping[str, Any] | None, keys: set[str]) -> _Loaded | None:
+        """Find a save and read it, again if another process has let it go in between."""
+        while True:
+            tags = self._db.tags()
+            try:
+                if which is not None:
+                    return self._load_version(*self._saves.find(which), keys)
+                newest = self._saves.newest()
+                return None if newest is None else self._load_version(self.name, newest, keys)
+            except DiscardedError:
+                if not isinstance(which, str | None) or self._db.tags() == tags:
+                    raise
+
+    def _load_version(self, source: str, version: int, keys: set[str]) -> _Loaded:
+        then = self._db.at(version)
+        try:
             if not is_checkpoint(then, source):
-                raise NotFoundError(f"version {version} has no checkpoint called {source!r}")
-            # Everything is read and checked before anything is changed.
+                raise NotFoundError(
+                    f"version {version} has no checkpoint called {source!r}; if that save was"
+                    f" lost, {_EARLIER}"
+                )
             index = then.dict(source).read()
             states = {k: _read(then, source, index, k) for k in self._parts if k in keys}
-            origins = self._origins(source, version, index, keys)
-            for key in reversed(states):  # the global generators last
-                self._parts[key].set(states[key])
-            self._restore_objects(then, origins)
-        if origins and which is None and self.name not in self._db.tags():
-            self._db.tag(self.name, version)  # or in a backup, the buffers' states could expire
-        return True
+            return _Loaded(then, states, self._origins(then, source, index, keys))
+        except BaseException:
+            then.close()
+            raise
+
+    def _begin(self, keys: set[str]) -> None:
+        """Take back what an attempt that died before its first save has added to the objects."""
+        names = {key: name for key, name in self._object_names().items() if key in keys}
+        if not names or self._db._scope.read_only:
+            return
+        changed = self._starts.begin(names)
+        shared = self._starts.of_others()
+        shared.update(*(theirs.values() for theirs in self._saves.of_others().values()))
+        for key, version in changed.items():
+            if names[key] in shared:
+                continue
+            if adapter := self._parts.get(key):
+                adapter.set(adapter.get())  # which makes it open its buffer again
+            self._db.rollback(version, names[key], message=f"restart {self.name}")
 
     def _chosen(self, parts: Iterable[str] | None) -> set[str]:
         known = {*self._parts, *self._objects}
@@ -197,20 +251,32 @@ class Checkpoint:
         return chosen
 
     def _origins(
-        self, source: str, version: int, index: Mapping[str, Any], keys: set[str]
+        self, then: Snapshot, source: str, index: Mapping[str, Any], keys: set[str]
     ) -> dict[str, str]:
         """Return, for each object to restore, the one that it gets its content from."""
         names = {key: name for key, name in self._object_names().items() if key in keys}
         if not names:
             return {}
         self._db._scope.client(write=True)
-        saved = index.get(ABOUT, {}).get("objects", {})
+        about = index.get(ABOUT, {})
+        saved = about.get("objects", {})
         if source != self.name and (missing := names.keys() - saved.keys()):
             raise NotFoundError(f"the checkpoint {source!r} has no {min(missing)}")
-        others = {source: saved} if source != self.name else {}
-        for tag, at in self._db.tags().items():
-            if at > version and tag != self.name and is_checkpoint(self._db, tag):
-                others.setdefault(tag, self._db.dict(tag).get(ABOUT, {}).get("objects", {}))
+        existed = saved.keys() - about.get("absent", ())
+        version = then._ask("stat", name=source)["changed"]
+        for key, name in names.items():
+            origin = saved.get(key, name)
+            found = stat(then, origin)
+            if found is None and (key in existed or isinstance(self._objects[key], Replay)):
+                raise _lost(then, origin, key)
+            if found and found["changed"] > version and not self._saves.is_kept(version):
+                raise DiscardedError(
+                    f"{origin!r} has changed since the save at version {version}, which this file"
+                    f" does not keep; back up that version instead, or leave {key} out with parts="
+                )
+        others = self._saves.of_others(then.version)
+        if source != self.name:
+            others[source] = saved
         for other, theirs in others.items():
             for key in [key for key, name in names.items() if name in theirs.values()]:
                 raise InvalidError(
@@ -239,5 +305,14 @@ def _read(then: Snapshot, name: str, index: Mapping[str, Any], key: str) -> Any:
         saved = ", ".join(part for part in index if part not in (GLOBALS, ABOUT))
         raise NotFoundError(f"the checkpoint {name!r} has no {key}; it has {saved}")
     (outline, has_arrays), group = index[key], Group(then, f"{name}/{key}")
+    if has_arrays and group.name not in then:
+        raise _lost(then, group.name, key)
     group._convert = lambda bits, dtype: (bits, dtype)
     return rebuild(outline, group.read() if has_arrays else {})
+
+
+def _lost(then: Snapshot, name: str, key: str) -> NotFoundError:
+    return NotFoundError(
+        f"{name!r} is missing from the save at version {then.version}, as it is when a salvage has"
+        f" lost it; leave {key} out with parts=, or {_EARLIER}"
+    )

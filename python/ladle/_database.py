@@ -126,8 +126,17 @@ class Database(Writer, _Version):
 
     def at(self, version: int | str | None = None) -> Snapshot:
         """Return a snapshot of a version or a tag, or else of the newest version."""
-        self._scope.client().metrics.send()
+        self._scope.client().send_state()
         return Snapshot(Frozen(self._scope, version), self._convert)
+
+    def backup(
+        self, path: PathLike, *, at: int | str | None = None, overwrite: bool = False
+    ) -> int:
+        """Copy the file, or only the version or tag `at`, and return the copy's newest version."""
+        if at is None:
+            return super().backup(path, overwrite=overwrite)
+        with self.at(at) as then:
+            return then.backup(path, overwrite=overwrite)
 
     def transaction(self, message: str = "", *, tags: Iterable[str] = ()) -> Transaction:
         """Begin a transaction, whose commit sets or moves the tags too."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 import numpy as np
 
 from ._arrays import DType, Given, NDArray, given, is_torch, to_numpy, to_torch
 from ._errors import FormatError
+from ._linked import Linked
 
 Bits = tuple[NDArray, DType]
 
@@ -48,6 +50,8 @@ def _outline(value: Any, path: str, what: str, arrays: dict[str, Given]) -> Any:
         ]
         if hasattr(value, "_metadata"):  # the versions of a module's layers
             return ["module", pairs, _outline(value._metadata, path, what, arrays)]
+        if isinstance(value, OrderedDict):
+            return ["ordered", pairs]
         return ["counter" if isinstance(value, Counter) else "dict", pairs]
     for kind in list, tuple, set:
         if isinstance(value, kind):
@@ -74,11 +78,35 @@ def rebuild(outline: Any, arrays: Mapping[str, Bits]) -> Any:
         case "list" | "tuple" | "set":
             kind = {"list": list, "tuple": tuple, "set": set}[sort]
             return kind(rebuild(item, arrays) for item in content)
-        case "dict" | "counter" | "module":
+        case "dict" | "counter" | "ordered" | "module":
             items = {rebuild(key, arrays): rebuild(item, arrays) for key, item in content}
             if sort != "module":
-                return Counter(items) if sort == "counter" else items
+                return {"dict": dict, "counter": Counter, "ordered": OrderedDict}[sort](items)
             module = OrderedDict(items)
             module._metadata = rebuild(rest[0], arrays)  # type: ignore[attr-defined]
             return module
     raise FormatError(f"the checkpoint has a value of the unknown sort {sort!r}")
+
+
+def retype(value: Any, live: Any) -> Any:
+    """Give a rebuilt value the types of the one that it replaces, where the outline lacks them."""
+    if isinstance(live, Enum) and isinstance(value, str | int) and isinstance(live, type(value)):
+        return type(live)(value)
+    if isinstance(value, dict) and isinstance(live, dict):
+        value = _refilled(value, {key: retype(item, live.get(key)) for key, item in value.items()})
+    elif type(value) is list and isinstance(live, list):
+        value[: len(live)] = [retype(item, old) for item, old in zip(value, live, strict=False)]
+    else:
+        return value
+    # A subclass may take any arguments, so the live one is refilled rather than made again.
+    is_subclass = isinstance(live, type(value)) and type(live) is not type(value)
+    return _refilled(live, value) if is_subclass and not isinstance(live, Linked) else value
+
+
+def _refilled(container: Any, items: Any) -> Any:
+    container.clear()
+    if isinstance(container, dict):
+        container.update(items)
+    else:
+        container.extend(items)
+    return container

@@ -145,7 +145,7 @@ class Replay(Object):
             args["rows"] = {key: Given(one.bits.copy(), one.dtype) for key, one in named.items()}
             args["priorities"] = None if priorities is None else priorities.copy()
             client, size = scope.live.client(True), count * layout.row_bytes
-            reply = client.call_buffered(call, size, paced=layout.paced)
+            reply = client.call_buffered(call, size)
         else:
             reply = scope.call(call)
         return reply.get("ids") if isinstance(scope, Live) else None

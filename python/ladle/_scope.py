@@ -104,7 +104,7 @@ class Pending(Scope):
     def __init__(self, live: Live, lock: str = "") -> None:
         """Begin it, once no other that has named the same lock is open."""
         self.live, self._client = live, live.client(write=True)
-        self._client.metrics.send()
+        self._client.send_state()
         self._client.settle()
         self._client.pool.losses.report(flushing=True)
         connection, reply = self._client.pool.keep(Call("transaction/begin", {"lock": lock}))
@@ -137,6 +137,7 @@ class Pending(Scope):
                 raise AbortedError(f"the transaction is aborted: {cause}") from None
 
     def commit(self, message: str, tags: list[str], holds: list[dict[str, Any]]) -> Any:
+        self._client.values.store()
         with self._lock:
             connection, pool = self._usable(), self._client.pool
             args = {"transaction": self._number, "message": message, "tags": tags}

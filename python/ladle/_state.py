@@ -20,7 +20,7 @@ from typing import Any, ClassVar, Self
 from . import _values
 from ._arrays import vector
 from ._errors import ConflictError, NotFoundError, ReadOnlyError
-from ._linked import link, unlink
+from ._linked import unlink
 from ._scope import Handle, Live, Object, version_of
 
 
@@ -49,6 +49,7 @@ class _State(Object):
             raise ReadOnlyError(f"revision {self._revision} of {self.name!r} cannot be changed")
         if not (edits := list(edits)):
             return None
+        self._store_edited(edits)
         reply = self._write(f"{self._kind}/edit", name=self.name, edits=edits, message=message)
         return version_of(reply)
 
@@ -58,7 +59,10 @@ class _State(Object):
             self._edit(edits)
         elif edits := list(edits):
             size = sum([len(edit["value"]) for edit in edits])
-            self._scope.client(True).metrics.put(self.name, self._kind, self._spell, edits, size)
+            client = self._scope.client(True)
+            if client.values.places:
+                self._store_edited(edits)
+            client.metrics.put(self.name, self._kind, self._spell, edits, size)
 
     def _spell(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
         return f"{self._kind}/edit", {"name": self.name, "edits": [*itertools.chain(*items)]}
@@ -67,7 +71,17 @@ class _State(Object):
         """Return a value of the key or the index in `place`, whose changes are stored."""
         if not isinstance(value, dict | list):
             return value
-        return link(value, functools.partial(self._replace, place))
+        values, (where,) = self._scope.live.client().values, place.values()
+        return values.link(value, self.name, where, functools.partial(self._replace, place))
+
+    def _store_linked(self, where: str | int | None = None) -> None:
+        """Store what C code has changed in the values that were read from one place, or any."""
+        self._scope.live.client().values.store(self.name, where)
+
+    def _store_edited(self, edits: list[dict[str, Any]]) -> None:
+        """Store those changes before edits that would put them out of date."""
+        for key in {edit.get("key") for edit in edits if edit["op"] != "append"}:
+            self._store_linked(key)
 
     def _replace(self, place: dict[str, Any], old: str, new: str) -> None:
         """Store a value that was changed in place, if the one that was read is still there."""
@@ -127,10 +141,12 @@ class Dict(_State, MutableMapping[str, Any]):
 
     def read(self) -> dict[str, Any]:
         """Return all of it, from one version."""
+        self._store_linked()
         return dict(self._whole({}))
 
     def __getitem__(self, key: str) -> Any:
-        return self._linked({"key": key}, self._get(key=_values.key(key))["value"])
+        self._store_linked(_values.key(key))
+        return self._linked({"key": key}, self._get(key=key)["value"])
 
     def setdefault(self, key: str, default: Any = None) -> Any:
         if key not in self:
@@ -193,12 +209,14 @@ class List(_State, MutableSequence[Any]):
 
     def read(self) -> list[Any]:
         """Return all of it, from one version."""
+        self._store_linked()
         return list(self._whole([]))
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [*self.__iter__()][index]
         place = operator.index(index)
+        self._store_linked(place if place >= 0 else None)
         value = self._get(index=place)["value"]
         if place < 0 and isinstance(value, dict | list):  # it must still be found after an append
             place += len(self)

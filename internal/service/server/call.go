@@ -125,6 +125,9 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	if w, ok := request.(interface{ IsBuffered() bool }); ok && w.IsBuffered() {
 		c.conn.buffered = true
 	}
+	if c.Resent {
+		c.Resend = &ops.Resend{FormerIDs: c.FormerIDs}
+	}
 	r.Connect(request, c.output, c.progress, s.TempDir)
 	if c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)

@@ -201,6 +201,12 @@ func (x *exchange) read(name string) (request any, err error) {
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	x.RetryKey = r.Header.Get("Idempotency-Key")
+	if ids := r.Header.Get("Ladle-Resent"); ids != "" {
+		x.Resent = true
+		if json.Unmarshal([]byte(ids), &x.FormerIDs) != nil {
+			return nil, invalid("the header Ladle-Resent must be a list of ids, such as [] or [12]")
+		}
+	}
 	if r.Header.Get("Ladle-Transaction") != "" {
 		if x.CallOptions.Transaction, err = strconv.ParseUint(r.Header.Get("Ladle-Transaction"), 10, 64); err != nil || x.CallOptions.Transaction == 0 {
 			return nil, invalid("the header Ladle-Transaction must be the number that transaction/begin gave")

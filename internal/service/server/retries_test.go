@@ -61,8 +61,12 @@ func (r *rig) start(content []byte) {
 func (r *rig) kill() { r.start(must(os.ReadFile(r.conn.s.db.Path()))) }
 
 func frame(key, route string, arguments object) []byte {
+	return frameWith(object{"retry_key": key}, route, arguments)
+}
+
+func frameWith(options object, route string, arguments object) []byte {
 	var message strings.Builder
-	must(0, msgpack.NewEncoder(&message).SetSortMapKeys(true).Encode([]any{route, object{"retry_key": key}, arguments}))
+	must(0, msgpack.NewEncoder(&message).SetSortMapKeys(true).Encode([]any{route, options, arguments}))
 	return []byte(message.String())
 }
 
@@ -171,13 +175,18 @@ func (a *actor) resend() {
 }
 
 func (a *actor) write(route string, arguments object) any {
-	message := frame(a.key(), route, arguments)
+	key := a.key()
+	message := frame(key, route, arguments)
 	reply, err := a.send(message)
 	if reasonOf(nil, err) == "lost" {
 		a.resend()
 		reply, err = a.send(message)
 	}
-	a.backlog = append(a.backlog, message)
+	options := object{"retry_key": key, "resent": true}
+	if added, ok := reply.(*ops.ReplayAddReply); ok {
+		options["former_ids"] = []int64{added.IDs.First}
+	}
+	a.backlog = append(a.backlog, frameWith(options, route, arguments))
 	return must(reply, err)
 }
 
@@ -230,9 +239,8 @@ func TestBufferedWritesThatAreSentAgainAreMadeOnce(t *testing.T) {
 			t.Fatalf("seed %d: %d rows were added, and the file has %v", seed, len(a.ids), xs)
 		}
 		for x, id := range view.IDs() {
-			// A row that was added again has a new id, which no update has named.
 			updated, got := a.priorities[id], view.Priorities()[x]
-			if id != a.ids[x] && slices.Contains(a.ids, id) || got != cmp.Or(updated, 1) {
+			if id != a.ids[x] || got != cmp.Or(updated, 1) {
 				t.Errorf("seed %d: row %d had the id %d, and now has %d and the priority %v, not %v", seed, x, a.ids[x], id, got, updated)
 			}
 		}

@@ -61,6 +61,9 @@ type CallOptions struct {
 	RetryKey    string `json:"retry_key,omitempty"`
 	Transaction uint64 `json:"transaction,omitempty"`
 	Progress    bool   `json:"progress,omitempty"`
+	// Resent marks a buffered write that may have been lost. FormerIDs is as in replay.Resend.
+	Resent    bool    `json:"resent,omitempty"`
+	FormerIDs []int64 `json:"former_ids,omitempty"`
 	// More lets a small reply wait for that of the request which has been sent after this one.
 	More bool `json:"more,omitempty"`
 	// Verbatim asks for the reply as Ladle's own command decodes it.

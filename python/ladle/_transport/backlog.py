@@ -21,13 +21,13 @@ class Backlog:
 
     A service that has not seen them gets them again before anything else. Each has a retry key, so
     it is applied once however often it comes, and two threads may send them at the same time.
+    An add says which ids its rows had, so that updates still find those, and is not paced again.
     """
 
     def __init__(self, name: str, drop: Callable[[str, Error], None]) -> None:
         self.name, self._drop = name, drop
         self.calls: deque[Call] = deque()
         self.service = ""  # that has all of them
-        self.paced = False  # its adds may wait for a draw, so a draw must not wait for them
         self.spare_keys: list[Keys] = []  # for writes that are sent from several threads
         self._since, self._bytes = 0.0, 0
 
@@ -62,15 +62,16 @@ class Backlog:
         """Send them again, unless the connection's service has them."""
         if connection.service == self.service:
             return
-        if self.calls:
+        calls = [call for call in self.calls.copy() if call.sent]
+        if calls:
             with contextlib.suppress(Error):  # a service that has dropped some says so once
                 connection.call(Call("replay/flush", {"name": self.name}))
             if connection.closed:
                 raise StalledError("the service does not answer; it may be stopped")
-        for call in self.calls.copy():
+        for call in calls:
             outcome: Any = None
             try:
-                connection.call(replace(call, backlog=None, outcome=None))
+                call.note_ids(connection.call(replace(call, resent=True)))
             except REFUSALS as refusal:
                 outcome = refusal
             # A write whose sender is still waiting gets its own refusal.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
+from .._linked import LinkedValues
 from . import process
 from .connection import Call, Keys
 from .outbox import Outbox
@@ -21,6 +22,7 @@ class Client:
         self.pins = Pins(self.pool)
         self.outbox = Outbox(self.pool, 0, resent=True)  # for replay buffers
         self.metrics = Outbox(self.pool, 1, resent=False)  # for dicts and lists
+        self.values = LinkedValues(self.pool)
         self.users: weakref.WeakSet[object] = weakref.WeakSet()  # those not yet closed
 
     def settle(self) -> None:
@@ -36,7 +38,14 @@ class Client:
         if self.pool.losses.pending:
             self.pool.losses.report()
 
+    def send_state(self) -> None:
+        """Send the changes of dicts and lists that this process still has."""
+        self.values.store()
+        self.metrics.send()
+
     def call(self, call: Call) -> Any:
+        if self.values.places and "name" not in call.args and self._needs_metrics(call):
+            self.values.store()
         if self.metrics.waiting and self._needs_metrics(call):
             self.metrics.send()
         self.settle()
@@ -48,13 +57,12 @@ class Client:
         name = call.args.get("name")
         return not name or "from" in call.args or self.metrics.has(name)
 
-    def call_buffered(self, call: Call, size: int, *, paced: bool) -> Any:
+    def call_buffered(self, call: Call, size: int) -> Any:
         """Send a buffered write to a replay buffer at once, and keep it until it is durable."""
         name = call.args["name"]
         self.pool.losses.note_writer(name)
         self.settle()
         backlog = call.backlog = self.pool.backlog(name)
-        backlog.paced = paced
         try:
             keys = backlog.spare_keys.pop()
         except IndexError:
@@ -66,6 +74,7 @@ class Client:
         except BaseException:
             backlog.forget([call])
             raise
+        call.note_ids(reply)
         call.outcome = True
         backlog.spare_keys.append(keys)
         if not self.outbox.see_through():
@@ -75,6 +84,7 @@ class Client:
     def flush(self, name: str | None = None) -> Any:
         """Make this process's buffered writes durable, to one replay buffer or else to all."""
         if name is None:
+            self.values.store()
             self.metrics.finish()
             self.outbox.finish()
         self.settle()

@@ -51,6 +51,15 @@ class Call:
     ahead: Call | None = None
     outcome: Any = None
     backlog: Backlog | None = None  # that the service must have before this
+    sent: bool = False  # so some service may have made it
+    # Of a buffered add: the id that its first row has had from each service that has replied.
+    first_ids: tuple[int, ...] = ()
+    resent: bool = False
+
+    def note_ids(self, reply: Any) -> None:
+        ids = reply.get("ids")
+        if ids is not None and len(ids) and (first := int(ids[0])) not in self.first_ids:
+            self.first_ids += (first,)
 
 
 class Keys:
@@ -127,12 +136,14 @@ class Connection:
         options: dict[str, object] = {}
         if call.retry_key:
             options["retry_key"] = call.retry_key
+        if call.resent:
+            options |= {"resent": True, "former_ids": call.first_ids}
         if call.transaction:
             options["transaction"] = call.transaction
         elif self.shares and not call.write:
             options["share"] = True
         try:
-            self.busy = True
+            self.busy = call.sent = True
             self._regions.give_back(options)
             reply = self._exchange(call, options)
             self.busy = False
@@ -151,6 +162,7 @@ class Connection:
         try:
             frames, parts = self._encoder.frame(call.route, options, call.args)
             if ahead := call.ahead:
+                ahead.sent = True
                 key = {"retry_key": ahead.retry_key, "more": True}
                 frames = self._encoder.frame(ahead.route, key, ahead.args)[0] + frames
         except (Error, TypeError) as refusal:

@@ -36,6 +36,11 @@ class Losses:
         cause.args = (f"buffered writes to {name!r} were dropped: {cause}",)
         self.pending.append(_Loss(cause.with_traceback(None), self._writers.pop(name, set())))
 
+    def add_own(self, name: str, cause: Error) -> None:
+        """Note that this thread's change within a value could not be stored."""
+        cause.args = (f"a change within a value of {name!r} was dropped: {cause}",)
+        self.pending.append(_Loss(cause.with_traceback(None), {threading.current_thread()}))
+
     def report(self, *, flushing: bool = False) -> None:
         me = threading.current_thread()
         for loss in self.pending[:]:

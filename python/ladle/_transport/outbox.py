@@ -198,6 +198,8 @@ class Outbox:
             if call.backlog:
                 call.backlog.forget([call])
             self._pool.losses.add(write.name, outcome)
+        elif isinstance(outcome, dict):
+            call.note_ids(outcome)
         call.outcome, self._bytes = True, 0
         for other in done:
             other.seal()

@@ -64,8 +64,7 @@ class Pool:
             self._version = max(self._version, connection.version)
             connection.when_silent = self.address.check_answers
             for backlog in list(self.backlogs.values()):
-                if not backlog.paced:
-                    backlog.catch_up(connection)
+                backlog.catch_up(connection)
         except BaseException:
             connection.close()
             raise

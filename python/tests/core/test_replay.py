@@ -1,4 +1,6 @@
+import os
 import resource
+import signal
 import subprocess
 import sys
 import threading
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 
 import ladle
+from ladle._transport.client import retire
 from services import eventually, kill, pid_of
 
 FIELDS = {"obs": ("float32", (3,)), "act": np.int8, "rew": ("float32", 1), "done": bool}
@@ -144,6 +147,48 @@ def test_buffered_writes_outlast_their_service(db, paced):
     for one in buf, other:
         one.export("rows.npz")
         assert np.load("rows.npz")["x"].tolist() == list(range(200))
+
+
+@pytest.mark.parametrize("pace", [{}, {"samples_per_insert": 1, "slack": 1000}])
+def test_a_run_ends_as_if_its_service_had_lived(db, pace):
+    def run(name, kills):
+        buf = db.create_replay(name, 50, {"x": "int64"}, buffered=True, **pace)
+        drawn = []
+        for step in range(40):
+            buf.add(x=[2 * step, 2 * step + 1])
+            batch = buf.sample(8, seed=step)
+            if step in kills:  # between a draw and its update
+                kill()
+            buf.update_priorities(batch.ids, batch["x"] + 10.0 * step)
+            drawn.append((batch["x"].tolist(), batch.weight.tolist()))
+        buf.export("rows.npz")
+        return drawn, np.load("rows.npz")["priority"].tolist()
+
+    assert run("killed", {3, 4, 17, 39}) == run("spared", ())
+
+
+def test_updates_reach_the_resent_rows_of_other_writers(db, monkeypatch):
+    monkeypatch.setattr("ladle._transport.backlog._MAX_AGE", 3600)
+    learner = db.create_replay("buf", 100, {"x": "int64"}, buffered=True)
+    actors = []
+    for _ in range(2):
+        retire(db._scope.client())  # so each has connections of its own, like another process
+        actors.append(ladle.open("run.ladle"))
+        retire(actors[-1]._scope.client())
+    service = pid_of()
+    for x in range(6):
+        buf = actors[x % 2].replay("buf", buffered=True)
+        buf.add(x=x)
+        buf.sample(1)
+    batch = learner.sample(200, seed=0)
+    os.kill(service, signal.SIGKILL)
+    learner.update_priorities(batch.ids, batch["x"] + 10.0)
+    db.flush()
+    for actor in actors:
+        actor.close()
+    learner.export("rows.npz")
+    rows = np.load("rows.npz")
+    assert sorted(zip(rows["x"], rows["priority"], strict=True)) == [(x, x + 10) for x in range(6)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs prlimit")

@@ -1,8 +1,11 @@
 import copy
+import heapq
 import json
 import math
 import pickle
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -122,6 +125,48 @@ def test_a_change_within_a_value_that_cannot_be_stored_raises(db):
             value.append(item)
         assert value == before
     assert d["a"] == [1, 2]
+
+
+def test_changes_that_c_code_makes_are_stored(db, cli):
+    d = db.create_dict("d", {"top": [3], "deep": {"a": [[5]]}})
+    heapq.heappush(d["top"], 1)
+    heapq.heappush(d["deep"]["a"][0], 4)
+    dict.update(d["deep"], b=1)
+    assert cli("dict get run.ladle d")["value"] == {"top": [1, 3], "deep": {"a": [[4, 5]], "b": 1}}
+
+    for handle in d, db.dict("d", buffered=True):
+        held = handle["top"]
+        heapq.heappush(held, 6)
+        handle["top"] = held
+        held.pop()
+    assert d["top"] == [1, 3]
+
+    held = d["top"]
+    readers = [
+        lambda: d["top"],
+        lambda: d.read()["top"],
+        lambda: db.at().dict("d")["top"],
+        lambda: db.at(db.tag("t")).dict("d")["top"],
+        lambda: db.flush() or cli("dict get run.ladle d top")["value"],
+    ]
+    for i, read in enumerate(readers):
+        heapq.heappush(held, -i)
+        assert read() == held and len(held) == 3 + i
+    with db.transaction() as tx:
+        within = tx.dict("d")["top"]
+        assert heapq.heappop(within) == -4
+    assert d["top"] == within
+
+    script = "import heapq, ladle; top = ladle.open('run.ladle').dict('d')['top']"
+    subprocess.run([sys.executable, "-c", script + "; heapq.heappush(top, -9)"], check=True)
+    assert d["top"][0] == -9
+    heapq.heappush(held, 7)
+    with pytest.raises(ladle.ConflictError, match="within a value of 'd' was dropped"):
+        db.flush()
+    heapq.heappush(db.at().dict("d")["top"], 7)
+    with pytest.raises(ladle.ReadOnlyError):
+        d.read()
+    assert 7 not in d["top"] and 7 not in held
 
 
 def test_buffered_metrics_share_versions(db, cli, monkeypatch):
