@@ -84,7 +84,7 @@ func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
 		d.table = e.newCollector(d.nodeIDs, d.nodeIDs)
 		defer d.table.close()
 		if err := e.timeNodes(d, nodes); err != nil {
-			return 0, err
+			return 0, errs.ForGo(err, fileNames(d.table)...)
 		}
 	} else if err := d.placeTimes(g); err != nil {
 		return 0, err

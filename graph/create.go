@@ -66,7 +66,12 @@ type Summary struct {
 	Choices []IDChoice
 	// Notes are the other assumptions made about a file, for its user to see.
 	Notes []string
+
+	markedNotes []string
 }
+
+// MarkedNotes is for Ladle's other front ends. It returns Notes with their options not yet worded.
+func (s Summary) MarkedNotes() []string { return s.markedNotes }
 
 // An IDChoice says what the ids of a node type were taken as.
 type IDChoice struct {

@@ -134,7 +134,7 @@ func (e *edit) findByEnds(r *relation, edges Source, opts DeleteOptions) (found 
 	defer c.close()
 	targets, err := e.readTargets(r, c, edges, opts.TimeUnit)
 	if err != nil {
-		return block{}, err
+		return block{}, errs.ForGo(err, fileNames(c)...)
 	}
 	var nodes []int64
 	for _, t := range targets {

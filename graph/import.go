@@ -40,13 +40,25 @@ func (e *edit) importEdges(edges Source, opts BuildOptions) (Summary, error) {
 		im.numberNodes, im.settleTimes, im.writeNodes, im.writeEdges,
 	} {
 		if err := step(); err != nil {
-			return Summary{}, err
+			return Summary{}, errs.ForGo(err, fileNames(im.collectors()...)...)
 		}
 	}
+	names := fileNames(im.collectors()...)
 	for _, c := range im.collectors() {
-		im.summary.Notes = append(im.summary.Notes, c.notes...)
+		for _, note := range c.notes {
+			im.summary.markedNotes = append(im.summary.markedNotes, note)
+			im.summary.Notes = append(im.summary.Notes, errs.Reword(errs.QuoteNames(note, names), errs.AsField))
+		}
 	}
 	return im.summary, nil
+}
+
+// fileNames lists what the messages of some collectors call their inputs.
+func fileNames(collectors ...*collector) (names []string) {
+	for _, c := range collectors {
+		names = append(names, c.name, c.timesName, c.weightsName)
+	}
+	return names
 }
 
 func (im *importer) collectors() (all []*collector) {

@@ -77,13 +77,13 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 	}
 	w := newWriter(ctx, tx, old)
 	if err := j.run(ctx, records, w); err != nil {
-		return Counts{}, err
+		return Counts{}, errs.ForGo(err)
 	}
 	if err := j.checkTagForms(); err != nil {
 		return Counts{}, err
 	}
 	if err := w.finish(name, j, exists); err != nil {
-		return Counts{}, err
+		return Counts{}, errs.ForGo(err)
 	}
 	return w.counts, nil
 }

@@ -103,3 +103,17 @@ func TestEveryCommandCopesWithAGraphThatHasNoEdgeType(t *testing.T) {
 		}
 	}
 }
+
+func TestHTTPNamesOptionsByTheirRequestKeys(t *testing.T) {
+	t.Parallel()
+	c := serve(t, t.TempDir()).caller(t)
+	request := func(more string) string {
+		return `{"name":"g","relations":[{"time":"t","edges":{"name":"‹src›.csv","text":"a,b,t\n1,2,01/02/2024\n"}` + more + `}]}`
+	}
+	reply := c.wants(400, `date_order=dmy or date_order=mdy`, "graph/import", request(""))
+	options := `"options":[{"key":"date_order","value":"dmy"},{"key":"date_order","value":"mdy"}]`
+	if !strings.Contains(reply, options) || !strings.Contains(reply, "‹src›.csv") {
+		t.Errorf("got %s", reply)
+	}
+	c.wants(200, "src and dst", "graph/import", request(`,"date_order":"dmy"`))
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +26,7 @@ const (
 )
 
 // call runs one operation on the Ladle file at path, through its service if it has one.
-func call[Request, Reply any](e *env, path string, mode access, op func(context.Context, *ops.Call, Request) (*Reply, error), req Request) (reply *Reply, err error) {
+func call[Request, Reply any](e *env, path string, mode access, op ops.Operation[Request, Reply], req Request) (reply *Reply, err error) {
 	_, err = os.Lstat(path)
 	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
 	service, db, err := e.reach(path, mode)
@@ -39,7 +38,7 @@ func call[Request, Reply any](e *env, path string, mode access, op func(context.
 		return callService[Reply](e, service, path, mode, req)
 	}
 	defer db.Close() // every write is durable by now
-	if reply, err = op(e.ctx, &ops.Call{DB: db}, req); err != nil && isNew && db.Head() == 0 {
+	if reply, err = ops.Run(e.ctx, &ops.Call{DB: db}, op, req); err != nil && isNew && db.Head() == 0 {
 		// Still under the lock; a process that is waiting for it starts again.
 		_ = os.Remove(path)
 	}

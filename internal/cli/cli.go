@@ -52,6 +52,7 @@ func commands() []command {
 // env is what a command runs in.
 type env struct {
 	ctx     context.Context
+	args    []string // as they were typed
 	stdin   io.Reader
 	stdout  *bufio.Writer
 	stderr  io.Writer
@@ -79,6 +80,7 @@ func newEnv(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *env
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	memory.TellCollector()
 	e := newEnv(ctx, stdin, stdout, stderr)
+	e.args = args
 	// Known before parsing, so that a usage error is JSON too.
 	e.json = slices.Contains(args, "--json")
 	err := e.dispatch(args)

@@ -24,7 +24,7 @@ var graphBenchCommand = command{
 			req.Name = args[1]
 			r, err := call(e, args[0], reads, ops.GraphBench, req)
 			if err != nil {
-				return hinted(err, hintNodeType, hintNodeOrder)
+				return err
 			}
 			return e.reply(r, func() {
 				e.printf("version %d, seed %d: %s with %s in %.3f s on %s",

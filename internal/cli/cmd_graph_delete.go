@@ -51,7 +51,7 @@ var graphDeleteCommand = command{
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.GraphDelete, req)
 			if erase(); err != nil {
-				return hinted(err, hintMissing, hintEdgeType)
+				return err
 			}
 			return e.reply(r, func() {
 				printSummary(e, r.GraphSummary)

@@ -36,7 +36,7 @@ var graphExportCommand = command{
 			return e.printData(func(w io.Writer) error {
 				req.Output = w
 				_, err := call(e, args[0], reads, ops.GraphExport, req)
-				return hinted(err, hintEdgeType)
+				return err
 			})
 		}
 	},
@@ -56,7 +56,7 @@ func exportGraph(e *env, file, out string, req ops.GraphExportRequest) error {
 		return err
 	})
 	if err != nil {
-		return hinted(err, hintEdgeType)
+		return err
 	}
 	return e.reply(r, func() {
 		ids := pluralIDs(r.IDs.Values[0])

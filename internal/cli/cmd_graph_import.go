@@ -132,11 +132,8 @@ func importGraph(e *env, file string, req ops.GraphImportRequest, notes []string
 	req.Progress, erase = e.progress()
 	r, err := call(e, file, creates, ops.GraphImport, req)
 	erase()
-	if ops.CodeOf(err) == ops.CodeExists && !req.Append && !req.Overwrite {
-		return hinted(err, hintExists)
-	}
 	if err != nil {
-		return hinted(err, hintEdgeType)
+		return err
 	}
 	r.Notes = append(r.Notes, notes...)
 	e.notes(r.Notes)

@@ -28,7 +28,7 @@ var graphAddNodesCommand = command{
 			}
 			r, err := call(e, args[0], changes, ops.GraphAddNodes, req)
 			if err != nil {
-				return hinted(err, hintOwnType)
+				return err
 			}
 			return e.reply(r, func() {
 				printSummary(e, r.GraphSummary)
@@ -57,7 +57,7 @@ var graphNodesCommand = command{
 			req.Name = args[1]
 			r, err := call(e, args[0], reads, ops.GraphNodes, req)
 			if err != nil {
-				return hinted(err, hintOwnType)
+				return err
 			}
 			return e.reply(r, func() { printNodes(e, r) })
 		}

@@ -53,7 +53,7 @@ func sampleGraph(e *env, file, output string, req ops.GraphSampleRequest) error 
 		err = writeOutput(output, file, func(w io.Writer) error { return writeSample(w, r) })
 	}
 	if err != nil {
-		return hinted(err, hintSeedTime, hintLinkType, hintSeedType, hintNodeOrder, hintReverse)
+		return err
 	}
 	return e.reply(r, func() {
 		e.printf("version %d, seed %d: %s, %s", r.Version, r.Seed, counted(total(r.Node), "node"), counted(total(r.Edge), "edge"))

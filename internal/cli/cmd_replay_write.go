@@ -41,7 +41,7 @@ var replayCreateCommand = command{
 			req.Name, req.Episodes = args[1], episodes()
 			r, err := call(e, args[0], creates, ops.ReplayCreate, req)
 			if err != nil {
-				return hinted(err, hintReplace)
+				return err
 			}
 			return e.reply(r, func() {
 				e.printf("version %d: %s has room for %s of %s", r.Version, r.Name, counted(r.Capacity, "row"), counted(len(r.Fields), "field"))
@@ -109,7 +109,7 @@ var replayCopyCommand = command{
 			req.Name, req.From.Name = args[1], args[2]
 			r, err := call(e, args[0], changes, ops.ReplayCopy, req)
 			if err != nil {
-				return hinted(err, hintReplace)
+				return err
 			}
 			return e.reply(r, func() {
 				e.printf("version %d: %s is a copy of %s, with %s", r.Version, r.Name, req.From.Name, counted(r.Size, "row"))
@@ -141,7 +141,7 @@ var replayAddCommand = command{
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.ReplayAdd, req)
 			if erase(); err != nil {
-				return hinted(err, hintCast)
+				return err
 			}
 			e.notes(r.Notes)
 			return e.reply(r, func() {

@@ -29,7 +29,7 @@ var tensorDedupCommand = command{
 			req.From.Name, req.Name = args[1], args[2]
 			r, err := call(e, args[0], changes, ops.TensorDedup, req)
 			if err != nil {
-				return hinted(err, hintReplace, hintMember)
+				return err
 			}
 			return replyWritten(e, r, r.TensorWriteReply, func() {
 				e.printf("%s of %s are distinct; %s (%.2f%%) collide, in %s, of which the largest has %s",
@@ -62,7 +62,7 @@ var tensorTransposeCommand = command{
 			req.From.Name, req.Name = args[1], args[2]
 			r, err := call(e, args[0], changes, ops.TensorTranspose, req)
 			if err != nil {
-				return hinted(err, hintReplace, hintMember)
+				return err
 			}
 			return replyWritten(e, r, *r, func() {})
 		}

@@ -24,7 +24,7 @@ var tensorShowCommand = command{
 			req.Name = args[1]
 			r, err := call(e, args[0], reads, ops.TensorShow, req)
 			if err != nil {
-				return hinted(err, hintMember)
+				return err
 			}
 			return e.reply(r, func() { printShown(e, r) })
 		}
@@ -99,7 +99,7 @@ func gatherTensor(e *env, file, path string, out ops.TensorOutput, req ops.Tenso
 		r.Values = ops.Array{}
 	}
 	if err != nil || path == "-" {
-		return hinted(err, hintMember)
+		return err
 	}
 	return e.reply(r, func() {
 		if e.printf("version %d: %v %v%s", r.Version, r.DType, r.Shape, when(path != "", ", written to "+path)); path == "" {
@@ -162,7 +162,7 @@ var tensorExportCommand = command{
 				return err
 			})
 			if err != nil {
-				return hinted(err, hintMember)
+				return err
 			}
 			if e.notes(r.Notes); args[2] == "-" {
 				return nil

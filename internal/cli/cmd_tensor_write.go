@@ -30,7 +30,7 @@ var tensorImportCommand = command{
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], creates, ops.TensorImport, req)
 			if erase(); err != nil {
-				return hinted(err, hintExists, hintMember, hintDType)
+				return err
 			}
 			return replyWritten(e, r, r.TensorWriteReply, func() {
 				if r.Added != nil {
@@ -72,7 +72,7 @@ var tensorSetCommand = command{
 			req.Name, req.Input, req.RowsFile = args[1], *e.input(args[2]), e.input(*rowsFile)
 			r, err := call(e, args[0], changes, ops.TensorSet, req)
 			if err != nil {
-				return hinted(err, hintMember, hintDType)
+				return err
 			}
 			return replyWritten(e, r, *r, func() {})
 		}
@@ -114,7 +114,7 @@ var tensorMergeCommand = command{
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], creates, ops.TensorMerge, req)
 			if erase(); err != nil {
-				return hinted(err, hintExists, hintDType, hintDuplicates, hintGaps)
+				return err
 			}
 			return replyWritten(e, r, r.TensorWriteReply, func() {
 				e.printf("read %s from %s; dropped %s and filled %s", counted(r.Read, "row"), counted(len(req.Inputs), "file"),

@@ -79,7 +79,7 @@ func importText(e *env, file string, req ops.TextImportRequest) error {
 	req.Progress, erase = e.progress()
 	r, err := call(e, file, creates, ops.TextImport, req)
 	if erase(); err != nil {
-		return hinted(err, hintExists, hintUnit)
+		return err
 	}
 	for _, bad := range r.BadRecords {
 		e.notef("skipped %s:%d: %s", bad.File, bad.Line, bad.Message)

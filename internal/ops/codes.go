@@ -6,11 +6,14 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/retrykey"
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
+	"github.com/ladle/ladle/text"
 )
 
 // A Code is the stable name of a class of error.
@@ -53,10 +56,10 @@ var (
 		{context.Canceled, string(CodeCanceled)}, {store.ErrReadOnly, string(CodeReadOnly)}, {ErrUnauthorized, string(CodeUnauthorized)},
 	}
 	reasons = []class{
-		{store.ErrDiscarded, "discarded"}, {replay.ErrNotReady, "not_ready"}, {ErrNoSeedTime, "no_seed_time"},
-		{ErrWhichNodeType, "which_node_type"}, {ErrWhichEdgeType, "which_edge_type"}, {ErrNoEdge, "no_edge"},
-		{ErrWhichTensor, "which_tensor"}, {ErrDType, "dtype"}, {ErrDuplicateKey, "duplicate_key"}, {ErrMissingKey, "missing_key"},
-		{ErrOffsetUnit, "offset_unit"}, {ErrNodeOrder, "node_order"}, {ErrWhichReverse, "which_reverse"}, {store.ErrGone, "gone"},
+		{store.ErrDiscarded, "discarded"}, {replay.ErrNotReady, "not_ready"}, {graph.ErrNoSeedTime, "no_seed_time"},
+		{graph.ErrWhichNodeType, "which_node_type"}, {graph.ErrWhichEdgeType, "which_edge_type"}, {graph.ErrNoEdge, "no_edge"},
+		{ErrWhichTensor, "which_tensor"}, {tensor.ErrDType, "dtype"}, {tensor.ErrDuplicateKey, "duplicate_key"}, {tensor.ErrMissingKey, "missing_key"},
+		{text.ErrUnit, "offset_unit"}, {graph.ErrNodeOrder, "node_order"}, {graph.ErrWhichReverse, "which_reverse"}, {store.ErrGone, "gone"},
 		{retrykey.ErrSuperseded, "superseded"}, {replay.ErrLost, "lost"},
 	}
 )

@@ -82,7 +82,7 @@ func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*Grap
 				return err
 			}
 			added[i] = built.Added
-			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.Notes...)
+			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.MarkedNotes()...)
 			if req.Append && built.FirstID == 0 {
 				reply.Notes = append(reply.Notes, fmt.Sprintf("graph %q had no %s edges to append to, so these are its first", req.Name, built.Type))
 			}

@@ -16,8 +16,6 @@ type Route struct {
 	Name, Summary string
 	Traits
 	Request, Reply reflect.Type
-	// HasNotes says that the reply has a list of notes.
-	HasNotes bool
 	// New returns a pointer to a request, for Run.
 	New func() any
 	Run func(ctx context.Context, call *Call, request any) (reply any, err error)
@@ -42,19 +40,18 @@ const (
 // Has reports a trait.
 func (t Traits) Has(trait Traits) bool { return t&trait != 0 }
 
-func route[Request, Reply any](name string, traits Traits, op func(context.Context, *Call, Request) (*Reply, error), summary string) Route {
+func route[Request, Reply any](name string, traits Traits, op Operation[Request, Reply], summary string) Route {
 	var connected [3][]int
 	for i, name := range [...]string{"Output", "Progress", "TempDir"} {
 		f, _ := reflect.TypeFor[Request]().FieldByName(name)
 		connected[i] = f.Index
 	}
-	_, hasNotes := reflect.TypeFor[Reply]().FieldByName("Notes")
 	return Route{
-		connected: connected, HasNotes: hasNotes,
-		Name: name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
+		connected: connected,
+		Name:      name, Summary: summary, Traits: traits, Request: reflect.TypeFor[Request](), Reply: reflect.TypeFor[Reply](),
 		New: func() any { return new(Request) },
 		Run: func(ctx context.Context, call *Call, request any) (any, error) {
-			return op(ctx, call, *request.(*Request))
+			return Run(ctx, call, op, *request.(*Request))
 		},
 	}
 }

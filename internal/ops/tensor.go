@@ -14,13 +14,8 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// These let a front end name the setting that helps.
-var (
-	ErrWhichTensor  = invalid("a tensor of the group must be named")
-	ErrDType        = tensor.ErrDType
-	ErrDuplicateKey = tensor.ErrDuplicateKey
-	ErrMissingKey   = tensor.ErrMissingKey
-)
+// ErrWhichTensor is a group or a file of several tensors, where one is needed.
+var ErrWhichTensor = invalid("a tensor of the group must be named")
 
 // TensorRef names a tensor or a group at a version or tag, or at the newest if At is empty.
 type TensorRef struct {

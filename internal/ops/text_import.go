@@ -23,9 +23,6 @@ import (
 	"github.com/ladle/ladle/text/tokenizer"
 )
 
-// ErrOffsetUnit lets a front end name the setting that helps.
-var ErrOffsetUnit = text.ErrUnit
-
 // TextFormats lists the formats of annotated text.
 func TextFormats() []string { return textfile.Formats() }
 

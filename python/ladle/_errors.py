@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ._keywords import hint_for, options_in, with_keywords
+from ._keywords import options_in, with_keywords
 
 
 class Error(Exception):
@@ -134,7 +134,7 @@ _BY_REASON = {kind.reason: kind for kind in (DiscardedError, NotReadyError)}
 def from_reply(reply: Mapping[str, Any]) -> Error:
     """Return the exception for an error as the service sends it."""
     code, reason = reply["code"], reply.get("reason", "")
-    message = with_keywords(reply["message"]) + hint_for(reason)
+    message = with_keywords(reply["message"])
     error = (_BY_REASON.get(reason) or _BY_CODE.get(code, Error))(message)
     error.code, error.reason = code, reason
     error.options = options_in(reply["message"])

@@ -10,19 +10,21 @@ from typing import Any
 _QUOTED_OR_MARK = re.compile(r'"(?:[^"\\]|\\.)*"|‹([a-z][a-z0-9_]*)(?:=([^‹›]+))?›')
 
 # The options that have another name in Python.
-_KEYWORDS = {"time_file": "time", "weight_file": "weight"}
+_KEYWORDS = {
+    "exclude_in": "exclude_links",
+    "link_type": "type",
+    "seed_times": "time",
+    "time_file": "time",
+    "weight_file": "weight",
+}
 
-_HINTS = {
-    "no_seed_time": "pass time= or ignore_time=True",
-    "which_node_type": "pass a node type, or give the nodes in a dict by type",
-    "which_edge_type": "pass type=(src, relation, dst)",
-    "no_edge": "ignore_missing=True skips what matches no edge",
-    "which_tensor": "pass key=",
-    "duplicate_key": 'duplicates="first" or "last" keeps one',
-    "missing_key": "pass sparse=True or fill=",
-    "offset_unit": "pass offset_unit=",
-    "which_reverse": "pass them as exclude_links=[(src, relation, dst), ...]",
-    "node_order": 'pass node_order=True, or store the tensor with by="node"',
+# What to show for some options when a mark suggests no value.
+_FORMS = {
+    "append": "append()",
+    "exclude_in": "exclude_links=[(src, relation, dst), ...]",
+    "link_type": "type=(src, relation, dst)",
+    "node_features": "node_features={type: names}",
+    "nodes": "nodes={type: ids}",
 }
 
 
@@ -42,7 +44,7 @@ def _worded(found: re.Match[str]) -> str:
         return found[0]
     keyword, value = _option(found)
     if value is None:
-        return f"{keyword}="
+        return _FORMS.get(found[1], f"{keyword}=")
     if isinstance(value, str):
         return f"{keyword}={json.dumps(value, ensure_ascii=False)}"
     return f"{keyword}={value}"
@@ -57,8 +59,3 @@ def options_in(message: str) -> tuple[tuple[str, Any], ...]:
     """Return the keyword and the value of each option that a message marks."""
     marks = (found for found in _QUOTED_OR_MARK.finditer(message) if found[1])
     return tuple(dict.fromkeys(map(_option, marks)))
-
-
-def hint_for(reason: str) -> str:
-    """Return what to add to a message, for a reason that has a remedy."""
-    return f"; {_HINTS[reason]}" if reason in _HINTS else ""

@@ -38,7 +38,10 @@ const (
 	markPattern   = `‹([a-z][a-z0-9_]*)(?:=([^‹›]+))?›`
 )
 
-var quotedOrMark = regexp.MustCompile(quotedPattern + "|" + markPattern)
+var (
+	mark         = regexp.MustCompile(markPattern)
+	quotedOrMark = regexp.MustCompile(quotedPattern + "|" + markPattern)
+)
 
 // Reword replaces each mark in a message by its wording.
 func Reword(message string, word Wording) string {
@@ -54,15 +57,6 @@ func Reword(message string, word Wording) string {
 	})
 }
 
-// RewordAll returns a copy of some notes, with each reworded.
-func RewordAll(notes []string, word Wording) []string {
-	notes = slices.Clone(notes)
-	for i, note := range notes {
-		notes[i] = Reword(note, word)
-	}
-	return notes
-}
-
 // Options lists the options that a message marks, each once, in their order there.
 func Options(message string) []Option {
 	var all []Option
@@ -75,15 +69,24 @@ func Options(message string) []Option {
 	return all
 }
 
-// QuoteNames protects the names of the user's files, which messages show without quotes. It
-// quotes each one that would be taken for a mark, or whose double quotes would hide one.
+// NeedsQuotes reports whether a name would be taken for a mark, or has a double quote that would
+// hide one. A name that begins with a quote cannot be told from quoted text, and is left as it is.
+func NeedsQuotes(name string) bool {
+	if !strings.ContainsAny(name, `‹"`) || name[0] == '"' {
+		return false
+	}
+	return strings.Count(name, `"`)%2 == 1 || mark.MatchString(name)
+}
+
+// QuoteNames protects the user's own text that a message shows without quotes, such as the names
+// of files. It quotes each one that needs that.
 func QuoteNames(message string, names []string) string {
 	if !strings.Contains(message, "‹") {
 		return message
 	}
 	var risky []string
 	for _, name := range names {
-		if strings.ContainsAny(name, `‹"`) && strings.Contains(message, name) {
+		if NeedsQuotes(name) && strings.Contains(message, name) {
 			risky = append(risky, name)
 		}
 	}

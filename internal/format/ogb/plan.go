@@ -165,7 +165,7 @@ func (f *folder) plan(names []string, opts Options) (*Plan, error) {
 	case !opts.Append:
 		p.planTensors()
 	case len(f.sides) > len(p.inGraph) || len(f.splits) > 0:
-		p.Notes = append(p.Notes, "‹append=true› leaves out the data set's features, labels and splits")
+		p.Notes = append(p.Notes, "‹append› leaves out the data set's features, labels and splits")
 	}
 	if f.err != nil {
 		return nil, f.err

@@ -58,7 +58,7 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 
 func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
 	if !f.Grouped {
-		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or import it with ‹append=true›")
+		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or import it with ‹append›")
 	}
 	named := func(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
 	i := slices.IndexFunc(f.entries, named(id))

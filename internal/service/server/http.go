@@ -161,9 +161,7 @@ func (x *exchange) serve(name string) error {
 	if err != nil {
 		return err
 	}
-	if x.route.HasNotes {
-		reply = ops.EditNotes(reply, withRequestKeys)
-	}
+	reply = ops.EditNotes(reply, withRequestKeys)
 	if !x.route.Has(ops.Streams) {
 		return x.send(http.StatusOK, reply)
 	}
