@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
 
@@ -15,7 +16,7 @@ func check(err error) {
 	}
 }
 
-// This example keeps a list of notes in an object's log, and undoes a commit.
+// This example keeps a list of notes, and undoes a commit.
 func Example() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "example")
@@ -26,14 +27,18 @@ func Example() {
 	defer db.Close()
 
 	_, err = db.Update(ctx, "start", func(tx *store.Tx) error {
-		if err := tx.Create("notes", "list", store.Entry{}); err != nil {
+		if _, err := mutlog.CreateList(ctx, tx, "notes", nil); err != nil {
 			return err
 		}
 		return tx.Tag("blank")
 	})
 	check(err)
 	_, err = db.Update(ctx, "add a note", func(tx *store.Tx) error {
-		return tx.Append("notes", "list", store.Entry{Data: []byte("lr=0.1")})
+		notes, err := mutlog.OpenList(tx, "notes")
+		if err != nil {
+			return err
+		}
+		return notes.Append("lr=0.1")
 	})
 	check(err)
 
@@ -45,9 +50,11 @@ func Example() {
 	for v := blank; v <= db.Head(); v++ {
 		snap, err := db.SnapshotAt(v)
 		check(err)
-		notes, err := snap.Object("notes", "list")
+		notes, err := mutlog.OpenList(snap, "notes")
 		check(err)
-		fmt.Println("version", v, "notes", len(notes.Log()))
+		count, err := notes.Len()
+		check(err)
+		fmt.Println("version", v, "notes", count)
 		snap.Close()
 	}
 	// Output:

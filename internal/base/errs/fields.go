@@ -8,15 +8,18 @@ import (
 
 // goNames has the options whose Go form is not a field of the same name.
 var goNames = map[Option]string{
-	{"header", "true"}:  "Header: HasHeader",
-	{"header", "false"}: "Header: NoHeader",
-	{"ids", ""}:         "IDs",
-	{"ids", "key"}:      "IDs: KeyIDs",
-	{"ids", "index"}:    "IDs: IndexIDs",
-	{"ids", "node"}:     "IDs: NodeIDs",
-	{"time_file", ""}:   "WithTimeFile",
-	{"weight_file", ""}: "WithWeightFile",
-	{"node_time", ""}:   "NodeOptions.TimeFile",
+	{"header", "true"}:     "Header: HasHeader",
+	{"header", "false"}:    "Header: NoHeader",
+	{"ids", ""}:            "IDs",
+	{"ids", "key"}:         "IDs: KeyIDs",
+	{"ids", "index"}:       "IDs: IndexIDs",
+	{"ids", "node"}:        "IDs: NodeIDs",
+	{"line_ends", "exact"}: "LineEnds: ExactLineEnds",
+	{"line_ends", "lf"}:    "LineEnds: LF",
+	{"line_ends", "crlf"}:  "LineEnds: CRLF",
+	{"time_file", ""}:      "WithTimeFile",
+	{"weight_file", ""}:    "WithWeightFile",
+	{"node_time", ""}:      "NodeOptions.TimeFile",
 }
 
 // AsField words an option as a Go program writes it in a struct of options.

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"reflect"
 	"regexp"
 	"slices"
@@ -18,6 +19,8 @@ import (
 
 	"github.com/ladle/ladle/internal/cli"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/service/wire"
+	"github.com/ladle/ladle/tensor"
 )
 
 var record = flag.Bool("record", false, "add what is new in the public interface to testdata/interface")
@@ -63,7 +66,69 @@ func TestTheGoInterface(t *testing.T) {
 			}
 		}
 	}
-	holdTo(t, "go", have)
+	promised := slices.Clone(have)
+	for _, name := range unpromised() {
+		within := func(line string) bool { return strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+".") }
+		if !slices.ContainsFunc(have, within) {
+			t.Errorf("unpromised.txt has %s, which does not exist", name)
+		}
+		promised = slices.DeleteFunc(promised, within)
+	}
+	holdTo(t, "go", promised)
+}
+
+// unpromised lists the exported Go names that only Ladle's own packages need.
+func unpromised() []string {
+	lines := linesOf(string(must(os.ReadFile("testdata/interface/unpromised.txt"))))
+	return slices.DeleteFunc(lines, func(line string) bool { return line == "" || line[0] == '#' })
+}
+
+// userDocs returns the text of the manual and of the Go examples that it points to.
+func userDocs() string {
+	var all strings.Builder
+	for _, pattern := range []string{"README.md", "docs/guide/*.md", "docs/reference/*.md", "*/example_test.go"} {
+		for _, path := range must(filepath.Glob("../../../" + pattern)) {
+			all.Write(must(os.ReadFile(path)))
+		}
+	}
+	return all.String()
+}
+
+var (
+	// Such as store.Open, or store.Options.ReadOnly.
+	inPackage = regexp.MustCompile(`(?:^|[^\w./])((?:store|graph|tensor|replay|mutlog|text|loader|tokenizer|segtree)(?:\.[A-Z]\w*)+)`)
+	// Such as Tx.Expect in backquotes.
+	ofType = regexp.MustCompile("`([A-Z]\\w+\\.[A-Z]\\w*)`")
+	word   = regexp.MustCompile(`\w+`)
+)
+
+func TestTheInterfaceRecordHasTheGoThatTheManualShows(t *testing.T) {
+	docs := userDocs()
+	recorded := "\n" + string(must(os.ReadFile("testdata/interface/go.txt")))
+	for _, found := range inPackage.FindAllStringSubmatch(docs, -1) {
+		if !strings.Contains(recorded, "\n"+found[1]+" ") {
+			t.Errorf("the manual shows %s, which the record lacks", found[1])
+		}
+	}
+	for _, found := range ofType.FindAllStringSubmatch(docs, -1) {
+		if !strings.Contains(recorded, "."+found[1]+" ") {
+			t.Errorf("the manual shows %s, which the record lacks", found[1])
+		}
+	}
+}
+
+func TestTheManualShowsEachKeyInTheInterfaceRecord(t *testing.T) {
+	shown := map[string]bool{}
+	for _, w := range word.FindAllString(userDocs(), -1) {
+		shown[w] = true
+	}
+	for _, line := range linesOf(string(must(os.ReadFile("testdata/interface/routes.txt")))) {
+		_, rest, _ := strings.Cut(line, " ")
+		path, _, _ := strings.Cut(rest, " ")
+		if slices.ContainsFunc(word.FindAllString(path, -1), func(key string) bool { return !shown[key] }) {
+			t.Errorf("the manual does not show this: %s", line)
+		}
+	}
 }
 
 func describe(o types.Object) (lines []string) {
@@ -140,11 +205,49 @@ func TestTheCommandsInterface(t *testing.T) {
 func TestTheRoutesInterface(t *testing.T) {
 	var have []string
 	for _, r := range ops.Routes() {
-		have = slices.Concat(have, []string{r.Name}, keysOf(r.Name+" request", r.Request), keysOf(r.Name+" reply", r.Reply))
+		have = slices.Concat(have, []string{r.Name}, requestKeys(r.Name+" request", r.Request), keysOf(r.Name+" reply", r.Reply))
+	}
+	have = slices.Concat(have, requestKeys("any options", reflect.TypeFor[wire.CallOptions]()), keysOf("any error", reflect.TypeFor[wire.Error]()))
+	have = slices.DeleteFunc(have, func(line string) bool { return strings.HasPrefix(line, "any options.verbatim ") }) // only the command sets it
+	for _, key := range inputKeys() {
+		have = append(have, "any input."+key)
 	}
 	holdTo(t, "routes", have)
 }
 
+// requestKeys lists keys as the service's decoder finds them, which needs no tags.
+func requestKeys(path string, t reflect.Type) (lines []string) {
+	switch t {
+	case reflect.TypeFor[ops.Input]():
+		return []string{path + " input"}
+	case reflect.TypeFor[ops.Array](), reflect.TypeFor[ops.GivenArray](), reflect.TypeFor[tensor.Array]():
+		return []string{path + " array"}
+	case reflect.TypeFor[wire.IntsOrTexts]():
+		return []string{path + "[] int", path + "[] string"}
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		return requestKeys(path, t.Elem())
+	case reflect.Slice, reflect.Array, reflect.Map:
+		return requestKeys(path+"[]", t.Elem())
+	case reflect.Struct:
+		for _, f := range wire.Fields(t) {
+			lines = append(lines, requestKeys(path+"."+f.Key, f.Type)...)
+		}
+		return lines
+	}
+	return keysOf(path, t)
+}
+
+// inputKeys takes the keys of an input from the decoder's refusal of an unknown one.
+func inputKeys() []string {
+	d := wire.FromJSON([]byte(`{"unknown": 0}`))
+	d.Decode(new(ops.Input))
+	_, keys, _ := strings.Cut(d.End().Error(), "the keys are: ")
+	return strings.Split(keys, ", ")
+}
+
+// keysOf lists the keys of a reply, as encoding/json finds them.
 func keysOf(path string, t reflect.Type, within ...reflect.Type) (lines []string) {
 	if slices.Contains(within, t) {
 		return nil

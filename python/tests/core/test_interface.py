@@ -1,13 +1,64 @@
 """Holds the package to interface.txt, which has a line for each thing that users may rely on."""
 
 import ast
+import functools
 import os
+import re
 from pathlib import Path
 
 import ladle
 
 PACKAGE = Path(ladle.__file__).parent
 RECORD = Path(__file__).with_name("interface.txt")
+
+
+# An adapter's **kwargs cannot be typed, since its library's own are not. These say where they go:
+# to the keyword arguments of a class, or to the names in a constant.
+PYG_LOADER = ["OrderedLoader", "LoaderOptions", "_UNUSED"]
+FORWARDED = {
+    "ladle.pyg.NeighborLoader.__init__": PYG_LOADER,
+    "ladle.pyg.LinkNeighborLoader.__init__": PYG_LOADER,
+    "ladle.torchrl.PrioritizedReplayBuffer.__init__": ["_UNSUPPORTED"],
+}
+
+
+@functools.cache
+def by_name():
+    """The package's classes and constants, by their names alone."""
+    found = {}
+    for path in sorted(PACKAGE.rglob("*.py")):
+        for node in ast.parse(path.read_text()).body:
+            if isinstance(node, ast.ClassDef):
+                found[node.name] = node
+            elif isinstance(node, ast.Assign):
+                found[ast.unparse(node.targets[0])] = node.value
+            elif isinstance(node, ast.AnnAssign):
+                found[ast.unparse(node.target)] = node.value
+    return found
+
+
+def keywords_of(holder):
+    """Yields the keys of a TypedDict, a dict or a set, or the keyword arguments of a class."""
+    node = by_name()[holder]
+    if not isinstance(node, ast.ClassDef):
+        yield from ast.literal_eval(node)
+        return
+    if init := next((n for n in node.body if getattr(n, "name", "") == "__init__"), None):
+        yield from (p.arg for p in init.args.kwonlyargs)
+        return
+    yield from (item.target.id for item in node.body if isinstance(item, ast.AnnAssign))
+    for base in map(ast.unparse, node.bases):
+        if base != "TypedDict":
+            yield from keywords_of(base)
+
+
+def of_options(name, kwarg):
+    """Yields the names that a function takes as **options."""
+    annotation = ast.unparse(kwarg.annotation)
+    holders = re.findall(r"^Unpack\[(?:\w+\.)?(\w+)\]$", annotation) or FORWARDED.get(name, ())
+    assert holders or kwarg.arg != "options", f"type the options of {name} with Unpack"
+    for holder in holders:
+        yield from (f"{name}(**{keyword})" for keyword in keywords_of(holder))
 
 
 def definitions():
@@ -39,6 +90,8 @@ def of_function(name, node):
         if p in placed:
             yield f"{name}({p.arg}) is argument {i + 1}"
     yield from (f"{name}({stars})" for stars, p in (("*", a.vararg), ("**", a.kwarg)) if p)
+    if a.kwarg:
+        yield from of_options(name, a.kwarg)
 
 
 def is_constructed(name):
@@ -47,7 +100,9 @@ def is_constructed(name):
 
 
 def of_class(name, node, path, known, seen):
-    for item in node.body:
+    # The class may declare what it inherits at run time under "if TYPE_CHECKING".
+    declared = [item for block in node.body if isinstance(block, ast.If) for item in block.body]
+    for item in node.body + declared:
         if isinstance(item, ast.AnnAssign) and not item.target.id.startswith("_"):
             yield f"{name}.{item.target.id}"
         if not isinstance(item, ast.FunctionDef) or item.name in seen:

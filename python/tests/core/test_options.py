@@ -39,7 +39,7 @@ def test_an_error_carries_the_keyword_that_mends_it(db):
 
 def test_the_users_own_text_is_left_alone(db):
     Path("my ‹src›.csv").write_text(DATES)
-    with pytest.raises(ladle.InvalidError, match="my ‹src›.csv") as caught:
+    with pytest.raises(ladle.InvalidError, match=r"my ‹src›\.csv") as caught:
         db.create_graph("g", "my ‹src›.csv", time="t")
     assert {keyword for keyword, _ in caught.value.options} == {"date_order"}
 
