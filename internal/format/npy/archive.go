@@ -5,10 +5,11 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 const maxNameBytes = 1<<16 - 1 - len(".npy")
@@ -17,7 +18,6 @@ const maxNameBytes = 1<<16 - 1 - len(".npy")
 type Archive struct {
 	zip   *zip.Writer
 	names map[string]bool
-	buf   []byte
 }
 
 // NewArchive starts a .npz file on w. It is complete once Close returns nil.
@@ -48,26 +48,20 @@ func (a *Archive) Int64s(name string, shape []int64, v []int64) error {
 	if h.check() != nil || h.Len() != int64(len(v)) {
 		return fmt.Errorf("array %q: %d elements do not have the shape %v", name, len(v), shape)
 	}
-	w, err := a.Create(name, h)
-	if err != nil {
-		return err
-	}
-	for block := range slices.Chunk(v, blockLen) {
-		a.buf = AppendInt64s(a.buf[:0], block)
-		if _, err := w.Write(a.buf); err != nil {
-			return err
-		}
-	}
-	return nil
+	return a.add(name, h, mapped.Bytes(v))
 }
 
 // Uint64 adds a uint64 scalar.
 func (a *Archive) Uint64(name string, v uint64) error {
-	w, err := a.Create(name, Header{DType: DType{Kind: Uint, Size: 8}})
-	if err != nil {
-		return err
+	return a.add(name, Header{DType: DType{Kind: Uint, Size: 8}}, binary.LittleEndian.AppendUint64(nil, v))
+}
+
+func (a *Archive) add(name string, h Header, data []byte) error {
+	w, err := a.Create(name, h)
+	if err == nil {
+		_, err = w.Write(data)
 	}
-	return binary.Write(w, binary.LittleEndian, v)
+	return err
 }
 
 // Strings adds a one-dimensional array of dtype '<U', which loads without pickle. It refuses what that type would
@@ -81,22 +75,13 @@ func (a *Archive) Strings(name string, v []string) error {
 		chars = max(chars, utf8.RuneCountInString(s))
 	}
 	w, err := a.Create(name, Header{DType: DType{Kind: Unicode, Size: 4 * chars}, Shape: []int64{int64(len(v))}})
-	if err != nil {
-		return err
-	}
-	element := make([]byte, 4*chars)
-	for _, s := range v {
+	element := make([]rune, chars)
+	for i := 0; err == nil && i < len(v); i++ {
 		clear(element)
-		rest := element
-		for _, c := range s {
-			binary.LittleEndian.PutUint32(rest, uint32(c))
-			rest = rest[4:]
-		}
-		if _, err := w.Write(element); err != nil {
-			return err
-		}
+		copy(element, []rune(v[i]))
+		_, err = w.Write(mapped.Bytes(element))
 	}
-	return nil
+	return err
 }
 
 // Close writes the directory. It does not close the underlying writer.

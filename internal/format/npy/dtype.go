@@ -3,8 +3,11 @@ package npy
 import (
 	"errors"
 	"fmt"
+	"math"
+	"regexp"
+	"slices"
 	"strconv"
-	"strings"
+	"time"
 )
 
 // Kind is NumPy's one-letter class of a dtype.
@@ -35,23 +38,26 @@ type DType struct {
 // Int64 is little-endian int64, the type of the arrays that this package writes.
 var Int64 = DType{Kind: Int, Size: 8}
 
+// numberKinds has the name and the sizes of each kind of number.
+var numberKinds = map[Kind]struct {
+	name  string
+	sizes []int
+}{
+	Int:     {"int", []int{1, 2, 4, 8}},
+	Uint:    {"uint", []int{1, 2, 4, 8}},
+	Float:   {"float", []int{2, 4, 8, 12, 16}},
+	Complex: {"complex", []int{8, 16, 24, 32}},
+}
+
 // String returns the name that NumPy gives the type, such as "int64".
 func (d DType) String() string {
-	bits := strconv.Itoa(8 * d.Size)
-	switch d.Kind {
-	case Bool:
-		return "bool"
-	case Int:
-		return "int" + bits
-	case Uint:
-		return "uint" + bits
-	case Float:
-		return "float" + bits
-	case Complex:
-		return "complex" + bits
-	default:
-		return d.descr()
+	if kind, ok := numberKinds[d.Kind]; ok {
+		return kind.name + strconv.Itoa(8*d.Size)
 	}
+	if d.Kind == Bool {
+		return "bool"
+	}
+	return d.descr()
 }
 
 // descr spells the type as a header does.
@@ -72,57 +78,60 @@ func (d DType) descr() string {
 	return fmt.Sprintf("%c%c%d%s", order, d.Kind, size, unit)
 }
 
-func parseDType(descr string) (DType, error) {
-	unknown := fmt.Errorf("unknown dtype %.40q", descr)
-	var d DType
-	s := descr
-	if s != "" && strings.IndexByte("<>|=", s[0]) >= 0 {
-		d.BigEndian, s = s[0] == '>', s[1:]
-	}
-	if s == "" {
-		return DType{}, unknown
-	}
-	d.Kind, s = Kind(s[0]), s[1:]
-	if d.Kind == 'O' {
-		return DType{}, errors.New("the array has dtype object, which is stored as a Python pickle; convert it with astype before saving")
-	}
-	if d.Kind == Datetime || d.Kind == Timedelta {
-		if size, unit, ok := strings.Cut(s, "["); ok {
-			s = size
-			if d.Unit, ok = strings.CutSuffix(unit, "]"); !ok || strings.Trim(d.Unit, "0123456789YMWDhmsunpfa") != "" {
-				return DType{}, unknown
-			}
+// descrPattern matches a byte order, a kind, a size and a unit of time.
+var descrPattern = regexp.MustCompile(`^([<>|=]?)([A-Za-z])(\d{0,8})(?:\[([0-9YMWDhmsunpfa]*)\])?$`)
+
+// ParseDType reads a type as a header spells it, such as "<i8".
+func ParseDType(descr string) (DType, error) {
+	if m := descrPattern.FindStringSubmatch(descr); m != nil {
+		size, err := strconv.Atoi(m[3])
+		d := DType{Kind: Kind(m[2][0]), Size: size, BigEndian: m[1] == ">", Unit: m[4]}
+		switch d.Kind {
+		case 'O':
+			return DType{}, errors.New("the array has dtype object, which is stored as a Python pickle; convert it with astype before saving")
+		case Unicode:
+			d.Size *= 4
+		}
+		if err == nil && d.valid() {
+			return d, nil
 		}
 	}
-	size, err := strconv.ParseUint(s, 10, 28)
-	if err != nil {
-		return DType{}, unknown
-	}
-	d.Size = int(size)
-	if d.Kind == Unicode {
-		d.Size *= 4
-	}
-	if !d.valid() {
-		return DType{}, unknown
-	}
-	return d, nil
+	return DType{}, fmt.Errorf("unknown dtype %.40q", descr)
 }
 
 func (d DType) valid() bool {
-	switch n := d.Size; d.Kind {
-	case Bool:
-		return n == 1
-	case Int, Uint:
-		return n == 1 || n == 2 || n == 4 || n == 8
-	case Float:
-		return n == 2 || n == 4 || n == 8 || n == 12 || n == 16
-	case Complex:
-		return n == 8 || n == 16 || n == 24 || n == 32
+	switch d.Kind {
 	case Datetime, Timedelta:
-		return n == 8
+		return d.Size == 8
+	case Bool:
+		return d.Size == 1 && d.Unit == ""
 	case Bytes, Unicode, Void:
-		return true
-	default:
-		return false
+		return d.Unit == ""
 	}
+	return slices.Contains(numberKinds[d.Kind].sizes, d.Size) && d.Unit == ""
+}
+
+// ExactBelow returns the size from which a float type rounds distinct integers together.
+func (d DType) ExactBelow() float64 {
+	return map[int]float64{2: 1 << 11, 4: 1 << 24, 8: 1 << 53}[d.Size]
+}
+
+// NaT is the element of a datetime64 array that stands for no time.
+const NaT = math.MinInt64
+
+// Instants returns the function that gives the time which an element of a [Datetime] type stands for. That reports
+// false for [NaT], and may do so for an element that is thousands of years from 1970.
+func (d DType) Instants() (func(element int64) (time.Time, bool), error) {
+	if months := map[string]int{"Y": 12, "M": 1}[d.Unit]; months != 0 {
+		return func(v int64) (time.Time, bool) {
+			return time.Unix(0, 0).UTC().AddDate(0, int(v)*months, 0), -1<<20 <= v && v <= 1<<20
+		}, nil
+	}
+	if seconds := map[string]int64{"W": 7 * 86400, "D": 86400, "h": 3600, "m": 60, "s": 1}[d.Unit]; seconds != 0 {
+		return func(v int64) (time.Time, bool) { return time.Unix(v*seconds, 0), -1<<40 <= v && v <= 1<<40 }, nil
+	}
+	if perSecond := map[string]int64{"ms": 1e3, "us": 1e6, "ns": 1e9}[d.Unit]; perSecond != 0 {
+		return func(v int64) (time.Time, bool) { return time.Unix(v/perSecond, v%perSecond*(1e9/perSecond)), v != NaT }, nil
+	}
+	return nil, fmt.Errorf("the datetime64 unit %q is not supported; convert the array with astype('datetime64[ns]')", d.Unit)
 }

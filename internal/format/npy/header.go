@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -72,19 +73,15 @@ func ReadHeader(r io.Reader) (Header, error) {
 		return Header{}, errors.New("not a .npy file: it does not start with NumPy's signature")
 	}
 	if err != nil {
-		return Header{}, truncated(err)
+		return Header{}, Truncated(err)
 	}
 	major, minor := start[len(Magic)], start[len(Magic)+1]
 	if major < 1 || major > 3 || minor != 0 {
 		return Header{}, fmt.Errorf(".npy version %d.%d is not supported; versions 1.0 to 3.0 are", major, minor)
 	}
-	var length [4]byte
-	width := 4
-	if major == 1 {
-		width = 2
-	}
-	if _, err := io.ReadFull(r, length[:width]); err != nil {
-		return Header{}, truncated(err)
+	var length [4]byte // version 1 has only two
+	if _, err := io.ReadFull(r, length[:2*min(major, 2)]); err != nil {
+		return Header{}, Truncated(err)
 	}
 	size := binary.LittleEndian.Uint32(length[:])
 	if size > MaxHeaderBytes {
@@ -92,10 +89,37 @@ func ReadHeader(r io.Reader) (Header, error) {
 	}
 	dict := make([]byte, size)
 	if _, err := io.ReadFull(r, dict); err != nil {
-		return Header{}, truncated(err)
+		return Header{}, Truncated(err)
 	}
-	h, err := parseDict(string(dict))
-	if err != nil {
+	return parseDict(string(dict))
+}
+
+// These match a header's Python dictionary, once it has no spaces and only single quotes. Python 2 wrote a long integer
+// with the suffix L.
+var (
+	dictPattern  = regexp.MustCompile(`^\{` + strings.Repeat(`('\w+'):('[^']*'|True|False|\((?:-?\d+L?,)*(?:-?\d+L?)?\)),?`, 3) + `\}$`)
+	shapePattern = regexp.MustCompile(`-?\d+`)
+)
+
+func parseDict(dict string) (h Header, err error) {
+	compact := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", `"`, "'").Replace(dict)
+	if strings.Contains(compact, "'descr':[") || strings.Contains(compact, "'descr':(") {
+		return h, errors.New("the array has a structured dtype; save its fields as plain arrays")
+	}
+	values := map[string]string{}
+	for m, i := dictPattern.FindStringSubmatch(compact), 1; i < len(m); i += 2 {
+		values[m[i]] = m[i+1]
+	}
+	descr, order, shape := values["'descr'"], values["'fortran_order'"], values["'shape'"]
+	if !strings.HasPrefix(descr, "'") || order != "True" && order != "False" || !strings.HasPrefix(shape, "(") {
+		return h, fmt.Errorf("the .npy header is malformed: %.100q", strings.TrimSpace(dict))
+	}
+	h.Fortran = order == "True"
+	for _, digits := range shapePattern.FindAllString(shape, -1) {
+		dim, _ := strconv.ParseInt(digits, 10, 64) // one out of range becomes the largest, which check refuses
+		h.Shape = append(h.Shape, dim)
+	}
+	if h.DType, err = ParseDType(strings.Trim(descr, "'")); err != nil {
 		return Header{}, err
 	}
 	return h, h.check()
@@ -106,12 +130,8 @@ func WriteHeader(w io.Writer, h Header) error {
 	if err := h.check(); err != nil {
 		return err
 	}
-	dims := make([]string, len(h.Shape))
-	for i, dim := range h.Shape {
-		dims[i] = strconv.FormatInt(dim, 10)
-	}
-	shape := strings.Join(dims, ", ")
-	if len(dims) == 1 {
+	shape := strings.ReplaceAll(strings.Trim(fmt.Sprint(h.Shape), "[]"), " ", ", ")
+	if len(h.Shape) == 1 {
 		shape += ","
 	}
 	order := "False"
@@ -135,11 +155,12 @@ func ExpectEnd(r io.Reader) error {
 	case errors.Is(err, io.EOF):
 		return nil
 	default:
-		return truncated(err)
+		return Truncated(err)
 	}
 }
 
-func truncated(err error) error {
+// Truncated turns the end of a stream into [ErrTruncated], for a read that needed more.
+func Truncated(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return ErrTruncated
 	}

@@ -97,7 +97,7 @@ func TestBadHeaders(t *testing.T) {
 }
 
 func readInts(descr string, values any, n int) ([]int64, error) {
-	d, err := parseDType(descr)
+	d, err := ParseDType(descr)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package npy
 
 import (
 	"archive/zip"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // MaxDirectoryBytes limits the zip directory of a .npz file, which is held in memory.
@@ -105,7 +106,7 @@ func (n *NPZ) Open(name string) (Array, error) {
 	}
 	r, err := f.Open()
 	if err != nil {
-		return Array{}, truncated(err)
+		return Array{}, Truncated(err)
 	}
 	h, err := ReadHeader(r)
 	if err != nil {
@@ -136,17 +137,14 @@ func (a Array) Texts(n int) ([]string, error) {
 	raw, texts := make([]byte, d.Size), make([]string, n)
 	for i := range texts {
 		if _, err := io.ReadFull(a, raw); err != nil {
-			return nil, truncated(err)
+			return nil, Truncated(err)
+		}
+		if d.Kind == Unicode && d.BigEndian {
+			SwapBytes(raw, 4)
 		}
 		text := string(raw)
 		if d.Kind == Unicode {
-			var runes []rune
-			for char := range slices.Chunk(raw, 4) {
-				if d.BigEndian {
-					slices.Reverse(char)
-				}
-				runes = append(runes, rune(binary.LittleEndian.Uint32(char)))
-			}
+			runes, _ := mapped.Words[rune](raw) // raw starts an allocation of whole characters, so it is aligned
 			text = string(runes)
 		}
 		texts[i] = strings.TrimRight(text, "\x00")

@@ -9,11 +9,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/engine/strided"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/npy"
@@ -79,18 +81,12 @@ type File struct {
 	Content
 	Notes []string
 
-	ctx     context.Context
-	in      *infile.File
-	entries []entry
-	views   []*strided.Reader
-}
-
-// An entry is an array of the file. One that cannot be a tensor fails only if it is chosen.
-type entry struct {
-	name  string
-	rows  tensor.Stream
-	fault error
-	texts func() (npy.Array, error) // set for an array of strings
+	ctx         context.Context
+	in          *infile.File
+	arrays      []*array
+	others      []string // the names of what is not a tensor
+	unnamed     string   // a note on the tensors that have no name
+	rearrangers []*strided.Reader
 }
 
 // Open lists the tensors of a file, whose format it tells from the content. A key chooses one tensor, or those whose
@@ -103,16 +99,33 @@ func Open(ctx context.Context, in *infile.File, key string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(f.entries) == 1 && len(f.Metadata) == 0 && slices.Contains([]string{unnamedArray, unnamedTensor}, f.entries[0].name) {
+	if len(f.arrays) == 1 && len(f.Metadata) == 0 && slices.Contains([]string{unnamedArray, unnamedTensor}, f.arrays[0].name) {
 		f.Grouped = false
 	}
-	for _, e := range f.entries {
-		if e.fault != nil && len(f.entries) > 1 {
-			return nil, fmt.Errorf("%w; ‹key› chooses another", e.explain(e.fault))
-		} else if e.fault != nil {
-			return nil, e.explain(e.fault)
+	widened := map[string]int{}
+	for _, a := range f.arrays {
+		s, err := f.stream(a)
+		if err != nil && a.fault != nil && len(f.arrays) > 1 {
+			return nil, fmt.Errorf("%w; ‹key› chooses another", err)
+		} else if err != nil {
+			return nil, err
 		}
-		f.Members = append(f.Members, tensor.Member{Name: e.name, Source: e.stream()})
+		f.Members = append(f.Members, tensor.Member{Name: a.name, Source: s})
+		if a.element.widened != nil {
+			widened[a.element.name]++
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(widened)) {
+		f.Notes = append(f.Notes, fmt.Sprintf("widened %s of %s to %v, which keeps every value", plural.Count(widened[name], "tensor"), name, float8s[name].dtype))
+	}
+	if len(f.others) > 16 { // the note names only so many, so the outermost come first
+		slices.SortStableFunc(f.others, func(a, b string) int { return strings.Count(a, ".") - strings.Count(b, ".") })
+	}
+	if len(f.others) > 0 {
+		f.Notes = append(f.Notes, "left out what is not a tensor: "+table.QuoteAll(f.others))
+	}
+	if f.unnamed != "" {
+		f.Notes = append(f.Notes, f.unnamed)
 	}
 	return f, nil
 }
@@ -156,8 +169,8 @@ func (f *File) listZip() error {
 }
 
 func (f *File) names() (names []string) {
-	for _, e := range f.entries {
-		names = append(names, e.name)
+	for _, a := range f.arrays {
+		names = append(names, a.name)
 	}
 	return names
 }
@@ -166,28 +179,25 @@ func (f *File) choose(key string) error {
 	if !f.Grouped {
 		return fmt.Errorf("it holds one tensor, without a name, so the key %s does not apply", table.Quote(key))
 	}
-	f.Notes = nil // they are about the rest
-	if i := slices.Index(f.names(), key); i >= 0 {
-		f.entries, f.Grouped, f.Metadata = f.entries[i:i+1], false, nil
+	names := f.names()
+	f.others = slices.DeleteFunc(f.others, func(name string) bool { return !strings.HasPrefix(name, key+".") })
+	if i := slices.Index(names, key); i >= 0 {
+		f.arrays, f.Grouped, f.Metadata = f.arrays[i:i+1], false, nil
 		return nil
 	}
-	var below []entry
-	for _, e := range f.entries {
-		if name, ok := strings.CutPrefix(e.name, key+"."); ok {
-			e.name = name
-			below = append(below, e)
-		}
+	f.arrays = slices.DeleteFunc(f.arrays, func(a *array) bool { return !strings.HasPrefix(a.name, key+".") })
+	if len(f.arrays) == 0 {
+		return errs.New(store.ErrNotFound, "there is no tensor %s among %s", table.Quote(key), table.QuoteAll(names))
 	}
-	if below == nil {
-		return errs.New(store.ErrNotFound, "there is no tensor %s among %s", table.Quote(key), table.QuoteAll(f.names()))
+	for _, a := range f.arrays {
+		a.name = a.name[len(key)+1:]
 	}
-	f.entries = below
 	return nil
 }
 
 // Close frees what was not read to its end.
 func (f *File) Close() {
-	for _, v := range f.views {
-		v.Close()
+	for _, r := range f.rearrangers {
+		r.Close()
 	}
 }

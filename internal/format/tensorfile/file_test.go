@@ -1,11 +1,11 @@
 package tensorfile
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -120,6 +120,41 @@ func TestNoTruncationOrFlipGoesUnnoticed(t *testing.T) {
 	}
 }
 
+func TestForeignObjectsAreLeftOutWithANote(t *testing.T) {
+	in, err := infile.Open(t.Context(), bytes.NewReader(fixture(t, "path-in-hparams.ckpt")), infile.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer in.Close()
+	f, err := Open(t.Context(), in, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	if got, want := fmt.Sprint(f.names(), f.Notes), `[state_dict.w] [left out what is not a tensor: "hyper_parameters"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestFloat8IsWidenedExactly(t *testing.T) {
+	for dtype, want := range map[string]string{
+		"F8_E4M3":     "[0 0.001953125 448 NaN -0 -1]",
+		"F8_E4M3FNUZ": "[0 0.0009765625 224 240 NaN -0.5]",
+		"F8_E5M2":     "[0 1.52587890625e-05 NaN NaN -0 -0.5]",
+		"F8_E5M2FNUZ": "[0 7.62939453125e-06 49152 57344 NaN -0.25]",
+		"F8_E8M0":     "[5.877471754111438e-39 1.1754943508222875e-38 0.5 1 2 1.4411518807585587e+17]",
+	} {
+		file := safetensorsFile(`{"a":{"dtype":"`+dtype+`","shape":[6],"data_offsets":[0,6]}}`, 0) + "\x00\x01\x7e\x7f\x80\xb8"
+		c, err := readAll(t, strings.NewReader(file), "a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := tensor.Values[float64](c.Members[0].Source.(tensor.Array)); err != nil || fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v, %v, want %s", dtype, got, err, want)
+		}
+	}
+}
+
 func safetensorsFile(header string, size int) string {
 	return string(binary.LittleEndian.AppendUint64(nil, uint64(len(header)))) + header + strings.Repeat("\x00", size)
 }
@@ -138,12 +173,12 @@ func TestBadFilesAreRefusedByName(t *testing.T) {
 		"truncated":                npyFile("<f8", "(2,)"),
 		"more bytes follow":        npyFile("<f4", "(1,)"),
 		"complex64":                npyFile("<c8", "(1,)"),
-		`"F8_E4M3"`:                safetensorsFile(`{"a":{"dtype":"F8_E4M3","shape":[1],"data_offsets":[0,1]}}`, 1),
+		`"F4"`:                     safetensorsFile(`{"a":{"dtype":"F4","shape":[1],"data_offsets":[0,1]}}`, 1),
 		"takes 8 bytes":            safetensorsFile(`{"a":{"dtype":"F32","shape":[2],"data_offsets":[0,4]}}`, 4),
 		"the limit is 2 TiB":       safetensorsFile(`{"a":{"dtype":"U8","shape":[4294967296,4294967296],"data_offsets":[0,0]}}`, 0),
 		"starts at byte 0":         safetensorsFile(`{"a":{"dtype":"U8","shape":[1],"data_offsets":[0,1]},"b":{"dtype":"U8","shape":[1],"data_offsets":[0,1]}}`, 1),
 		`"a" twice`:                safetensorsFile(`{"a":{"dtype":"U8","shape":[0],"data_offsets":[0,0]},"a":{}}`, 0),
-		`"os.system" is unknown`:   legacy("cos\nsystem\nU\x02ls\x85R"),
+		"holds no tensor":          legacy("cos\nsystem\nU\x02ls\x85R"),
 		"hold themselves":          legacy("]q\x00h\x00a"),
 		"do not fit together":      legacy("(t0t"),
 		"Python pickle":            "\x80\x04\x95\x02\x00\x00\x00\x00\x00\x00\x00K\x01.",
@@ -188,13 +223,14 @@ func FuzzPickle(f *testing.F) {
 	f.Add(legacy[bytes.Index(legacy, []byte("u."))+2:])
 	f.Add([]byte(pickler{}.tensor("0", tensor.Stream{DType: tensor.Uint16, Shape: tensor.Shape{2}}, 4)))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		root, size, err := unpickle(bufio.NewReader(bytes.NewReader(data)), newTorchNames())
+		u := newUnpickler(bytes.NewReader(data))
+		root, err := u.next()
 		if err != nil {
 			return
 		}
-		var tree tree
-		if found, err := tree.walk(root, "", 0); data[size-1] != opStop || err == nil && found != (len(tree.views) > 0) {
-			t.Errorf("it stopped at byte %d, with %d tensors", size, len(tree.views))
+		var f File
+		if err := f.listTree(u, root); data[u.read-1] != opStop || err == nil && !f.Grouped && len(f.arrays) != 1 {
+			t.Errorf("it stopped at byte %d, with %d tensors", u.read, len(f.arrays))
 		}
 	})
 }

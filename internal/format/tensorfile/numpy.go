@@ -1,39 +1,41 @@
 package tensorfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
-	"github.com/ladle/ladle/internal/engine/strided"
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
 func (f *File) listNPY() error {
-	h, err := npy.ReadHeader(f.in)
+	var r io.Reader = f.in
+	whole := f.in.Whole
+	if whole != nil {
+		whole = io.NewSectionReader(whole, 0, whole.Size())
+		r = whole
+	}
+	h, err := npy.ReadHeader(r)
 	if err != nil {
 		return err
 	}
-	var data io.Reader = f.in
-	if whole := f.in.Whole; whole != nil {
-		r := io.NewSectionReader(whole, 0, whole.Size())
-		if _, err := npy.ReadHeader(r); err != nil {
-			return err
-		}
-		start, _ := r.Seek(0, io.SeekCurrent) // it cannot fail
-		have := whole.Size() - start
-		if have < h.DataBytes() {
-			return fmt.Errorf("%w: %v %v takes %d bytes, but it has %d", npy.ErrTruncated, h.DType, tensor.Shape(h.Shape), h.DataBytes(), have)
-		}
-		if have > h.DataBytes() {
-			return fmt.Errorf("%d more bytes follow the end of the array", have-h.DataBytes())
-		}
-		data = io.NewSectionReader(whole, start, have)
+	a := numpyArray("", h)
+	f.arrays = []*array{a}
+	if whole == nil {
+		a.storage.open = func() (io.Reader, error) { return r, nil }
+		return nil
 	}
-	f.entries = []entry{f.arrayEntry("", h, func() (io.Reader, error) { return data, nil })}
+	start, _ := whole.Seek(0, io.SeekCurrent) // it cannot fail
+	switch have := whole.Size() - start; {
+	case have < h.DataBytes():
+		return fmt.Errorf("%w: %v %v takes %d bytes, but it has %d", npy.ErrTruncated, h.DType, a.shape, h.DataBytes(), have)
+	case have > h.DataBytes():
+		return fmt.Errorf("%d more bytes follow the end of the array", have-h.DataBytes())
+	}
+	a.storage.data = io.NewSectionReader(whole, start, h.DataBytes())
 	return nil
 }
 
@@ -41,59 +43,28 @@ func (f *File) listNPZ(z *npy.NPZ) error {
 	if len(z.InOrder()) == 0 && len(z.Others()) > 0 {
 		return fmt.Errorf("this zip file is neither a .npz nor a .pt: it holds %s", table.QuoteAll(z.Others()))
 	}
-	if len(z.Others()) > 0 {
-		f.Notes = append(f.Notes, "left out what is not an array: "+table.QuoteAll(z.Others()))
-	}
-	f.Grouped = true
+	f.Grouped, f.others = true, z.Others()
 	for _, name := range z.InOrder() {
-		a, err := z.Open(name)
-		e := entry{name: name, fault: err}
-		if err == nil {
-			e = f.arrayEntry(name, a.Header, func() (io.Reader, error) { return z.Open(name) })
-		}
-		if a.DType.Kind == npy.Unicode || a.DType.Kind == npy.Bytes {
-			e.texts = func() (npy.Array, error) { return z.Open(name) }
-		}
-		f.entries = append(f.entries, e)
+		member, err := z.Open(name)
+		a := numpyArray(name, member.Header)
+		a.fault = cmp.Or(err, a.fault)
+		a.storage.open = func() (io.Reader, error) { return z.Open(name) }
+		f.arrays = append(f.arrays, a)
 	}
 	return nil
 }
 
-// arrayEntry takes a way to the bytes that follow a header.
-func (f *File) arrayEntry(name string, h npy.Header, open func() (io.Reader, error)) entry {
-	e := entry{name: name, rows: tensor.Stream{Shape: h.Shape}}
-	if e.rows.DType, e.fault = tensor.ParseDType(h.DType.String()); e.fault == nil {
-		_, e.fault = e.rows.Shape.Bytes(e.rows.DType)
+// numpyArray describes an array whose storage has yet to be given its bytes.
+func numpyArray(name string, h npy.Header) *array {
+	a := &array{name: name, shape: h.Shape, storage: &storage{size: h.DataBytes(), bigEndian: h.DType.BigEndian}}
+	a.element.dtype, a.fault = tensor.ParseDType(h.DType.String())
+	if h.Fortran {
+		a.strides = columnMajor(h.Shape)
 	}
-	e.rows.Reader = later(func() (io.Reader, error) {
-		data, err := open()
-		if err != nil {
-			return nil, err
-		}
-		r := exactly(data, h.DataBytes())
-		if h.Fortran && len(h.Shape) > 1 {
-			whole, ok := data.(*io.SectionReader)
-			if !ok {
-				if whole, err = f.in.Spool(r); err != nil {
-					return nil, err
-				}
-			}
-			r = f.rearranged(whole, strided.View{Size: h.DType.Size, Shape: h.Shape, Strides: columnMajor(h.Shape)})
-		}
-		if h.DType.BigEndian {
-			r = swapped(r, h.DType.Size)
-		}
-		return r, nil
-	})
-	return e
-}
-
-func columnMajor(shape []int64) []int64 {
-	reversed := slices.Clone(shape)
-	slices.Reverse(reversed)
-	strides := strided.RowMajor(reversed)
-	slices.Reverse(strides)
-	return strides
+	if h.DType.Kind == npy.Unicode || h.DType.Kind == npy.Bytes {
+		a.strings = &h
+	}
+	return a
 }
 
 // NumPyHeader describes a tensor as NumPy does.
@@ -121,7 +92,7 @@ func writeNPZ(w *output, members []entry) error {
 	for _, m := range members {
 		h, err := NumPyHeader(m.rows.DType, m.rows.Shape)
 		if err != nil {
-			return m.explain(err)
+			return explain(m.name, err)
 		}
 		data, err := archive.Create(m.name, h)
 		if err == nil {

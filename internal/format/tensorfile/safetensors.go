@@ -27,6 +27,10 @@ var safetensorsTypes = []string{
 	tensor.Float16: "F16", tensor.BFloat16: "BF16", tensor.Float32: "F32", tensor.Float64: "F64",
 }
 
+var safetensorsFloat8s = map[string]string{
+	"F8_E4M3": "float8_e4m3fn", "F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2": "float8_e5m2", "F8_E5M2FNUZ": "float8_e5m2fnuz", "F8_E8M0": "float8_e8m0fnu",
+}
+
 // A placement is one tensor in a header.
 type placement struct {
 	DType   string  `json:"dtype"`
@@ -59,10 +63,10 @@ func (f *File) listSafetensors() error {
 	}
 	f.Grouped = true
 	for _, p := range placements {
-		e, length := entry{name: p.name}, p.Offsets[1]-p.Offsets[0]
-		e.rows = tensor.Stream{Shape: p.Shape, Reader: exactly(io.NewSectionReader(whole, 8+size+p.Offsets[0], length), length)}
-		e.rows.DType, e.fault = p.dtype()
-		f.entries = append(f.entries, e)
+		a := &array{name: p.name, shape: p.Shape, storage: &storage{size: p.Offsets[1] - p.Offsets[0]}}
+		a.storage.data = io.NewSectionReader(whole, 8+size+p.Offsets[0], a.storage.size)
+		a.element, a.fault = p.element()
+		f.arrays = append(f.arrays, a)
 	}
 	return checkCover(placements, whole.Size()-8-size)
 }
@@ -75,11 +79,13 @@ func (f *File) readPlacements(d *json.Decoder) (placements []placement, err erro
 		if token, err = d.Token(); err != nil {
 			break
 		}
-		p := placement{}
-		if p.name, _ = token.(string); seen[p.name] {
+		var p placement
+		p.name, _ = token.(string)
+		if seen[p.name] {
 			return nil, fmt.Errorf("it has %s twice", table.Quote(p.name))
 		}
-		if seen[p.name] = true; p.name == metadataKey {
+		seen[p.name] = true
+		if p.name == metadataKey {
 			err = d.Decode(&f.Metadata)
 			continue
 		}
@@ -97,17 +103,20 @@ func (f *File) readPlacements(d *json.Decoder) (placements []placement, err erro
 	return placements, err
 }
 
-func (p placement) dtype() (tensor.DType, error) {
-	i := slices.Index(safetensorsTypes, p.DType)
-	if i <= 0 {
-		return 0, fmt.Errorf("unknown dtype %s", table.Quote(p.DType))
+func (p placement) element() (element, error) {
+	e := elementNamed(safetensorsFloat8s[p.DType])
+	if i := slices.Index(safetensorsTypes, p.DType); i > 0 {
+		e = elementNamed(tensor.DType(i).String())
 	}
-	d, length := tensor.DType(i), p.Offsets[1]-p.Offsets[0]
-	size, err := tensor.Shape(p.Shape).Bytes(d)
+	if e.dtype == 0 {
+		return e, fmt.Errorf("unknown dtype %s", table.Quote(p.DType))
+	}
+	length := p.Offsets[1] - p.Offsets[0]
+	size, err := tensor.Shape(p.Shape).Bytes(e.stored())
 	if err == nil && size != length {
-		err = fmt.Errorf("%v %v takes %d bytes, but it is given %d", d, tensor.Shape(p.Shape), size, length)
+		err = fmt.Errorf("%s %v takes %d bytes, but it is given %d", e.name, tensor.Shape(p.Shape), size, length)
 	}
-	return d, err
+	return e, err
 }
 
 // checkCover requires, as the format does, that each byte of the data belongs to one tensor.
@@ -118,7 +127,8 @@ func checkCover(placements []placement, size int64) error {
 		if p.Offsets[0] != end {
 			return fmt.Errorf("%s starts at byte %d of the data, but the tensor before it ends at %d", table.Quote(p.name), p.Offsets[0], end)
 		}
-		if end = p.Offsets[1]; end > size {
+		end = p.Offsets[1]
+		if end > size {
 			return fmt.Errorf("%w: %s ends at byte %d of the data, which has %d", npy.ErrTruncated, table.Quote(p.name), end, size)
 		}
 	}
@@ -139,7 +149,7 @@ func writeSafetensors(w *output, members []entry, metadata map[string]string) er
 			err = errors.New("safetensors keeps that name for itself")
 		}
 		if err != nil {
-			return m.explain(err)
+			return explain(m.name, err)
 		}
 		offsets[m.name], end = []int64{end, end + size}, end+size
 	}
@@ -155,7 +165,8 @@ func writeSafetensors(w *output, members []entry, metadata map[string]string) er
 		add(m.name, placement{DType: safetensorsTypes[m.rows.DType], Shape: append([]int64{}, m.rows.Shape...), Offsets: offsets[m.name]})
 	}
 	header := fmt.Appendf(nil, "{%s}", bytes.Join(fields, []byte(",")))
-	if header = append(header, "       "[:-len(header)&7]...); len(header) > maxJSONBytes {
+	header = append(header, "       "[:-len(header)&7]...)
+	if len(header) > maxJSONBytes {
 		return fmt.Errorf("the names take more than the %d MB that safetensors allows", maxJSONBytes/1_000_000)
 	}
 	_, err := w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(header))), header...))

@@ -30,11 +30,15 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 	if err != nil {
 		return err
 	}
-	count, nextKeys, err := ids.keys()
+	nextKeys, err := f.keys(ids)
 	if err != nil {
-		return ids.explain(err)
+		return err
 	}
-	s := values.stream()
+	s, err := f.stream(values)
+	if err != nil {
+		return err
+	}
+	count := ids.shape[0]
 	if len(s.Shape) == 0 || s.Shape[0] != count {
 		return fmt.Errorf("%s has %d keys, but %s has the shape %v", table.Quote(ids.name), count, table.Quote(values.name), s.Shape)
 	}
@@ -44,7 +48,7 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 		n := min(count, max(1, shardBytes/(rowBytes+16)))
 		count -= n
 		if shard.Keys, err = nextKeys(n, count == 0); err != nil {
-			return ids.explain(err)
+			return err
 		}
 		if err := loadRows(&shard.Rows, s, n, count == 0); err != nil {
 			return err
@@ -56,33 +60,32 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 	return nil
 }
 
-func (f *File) keysAndRows(id, key string) (ids, values entry, err error) {
+func (f *File) keysAndRows(id, key string) (ids, values *array, err error) {
 	if !f.Grouped {
 		return ids, values, errors.New("it holds one tensor and no keys; merge a file of two arrays, one of them called id, or import it with ‹append›")
 	}
-	named := func(name string) func(entry) bool { return func(e entry) bool { return e.name == name } }
-	i := slices.IndexFunc(f.entries, named(id))
+	named := func(name string) func(*array) bool { return func(a *array) bool { return a.name == name } }
+	i := slices.IndexFunc(f.arrays, named(id))
 	if id == "" {
-		isKeys := func(e entry) bool { return table.IsKeyName(e.name) && e.name != key }
-		if i = slices.IndexFunc(f.entries, isKeys); slices.ContainsFunc(f.entries[i+1:], isKeys) {
+		isKeys := func(a *array) bool { return table.IsKeyName(a.name) && a.name != key }
+		i = slices.IndexFunc(f.arrays, isKeys)
+		if slices.ContainsFunc(f.arrays[i+1:], isKeys) {
 			return ids, values, fmt.Errorf("more than one of %s may be the keys; ‹id› names one", table.QuoteAll(f.names()))
 		}
 	}
 	if i < 0 {
 		return ids, values, fmt.Errorf("cannot find the keys among %s; ‹id› names them", table.QuoteAll(f.names()))
 	}
-	ids = f.entries[i]
-	f.entries = slices.Delete(f.entries, i, i+1)
-	if i = slices.IndexFunc(f.entries, named(key)); key == "" && len(f.entries) == 1 {
+	ids = f.arrays[i]
+	f.arrays = slices.Delete(f.arrays, i, i+1)
+	i = slices.IndexFunc(f.arrays, named(key))
+	if key == "" && len(f.arrays) == 1 {
 		i = 0
 	}
 	if i < 0 {
 		return ids, values, fmt.Errorf("cannot find the rows among the other arrays (%s); ‹key› names them", table.QuoteAll(f.names()))
 	}
-	if values = f.entries[i]; values.fault != nil {
-		err = values.explain(values.fault)
-	}
-	return ids, values, err
+	return ids, f.arrays[i], nil
 }
 
 // loadRows reads the next n rows. After the last it reads on, so that a checksum counts.
@@ -94,30 +97,34 @@ func loadRows(to *tensor.Array, s tensor.Stream, n int64, last bool) error {
 	return to.Load(s)
 }
 
-// keys returns how many keys an entry has, and a way to read the next n.
-func (e entry) keys() (count int64, next func(n int64, last bool) (tensor.Keys, error), err error) {
-	if e.texts != nil {
-		a, err := e.texts()
-		if err == nil && (len(a.Shape) != 1 || a.DType.Size > maxKeyBytes || a.DType.Size == 0) {
-			err = fmt.Errorf("keys cannot be %v %v", a.DType, tensor.Shape(a.Shape))
+// keys returns a way to read the next n keys of an array.
+func (f *File) keys(a *array) (next func(n int64, last bool) (tensor.Keys, error), err error) {
+	if h := a.strings; h != nil {
+		if len(h.Shape) != 1 || h.DType.Size > maxKeyBytes || h.DType.Size == 0 {
+			return nil, explain(a.name, fmt.Errorf("keys cannot be %v %v", h.DType, a.shape))
 		}
-		return a.Len(), func(n int64, last bool) (k tensor.Keys, err error) {
-			if k.Text, err = a.Texts(int(n)); err == nil && last {
-				err = npy.ExpectEnd(a)
+		r, err := a.storage.open()
+		return func(n int64, last bool) (k tensor.Keys, err error) {
+			k.Text, err = npy.Array{Header: *h, Reader: r}.Texts(int(n))
+			if err == nil && last {
+				err = npy.ExpectEnd(r)
+			}
+			if err != nil {
+				err = explain(a.name, err)
 			}
 			return k, err
 		}, err
 	}
-	s := e.rows
-	switch {
-	case e.fault != nil:
-		return 0, nil, e.fault
-	case !s.DType.IsInteger() || len(s.Shape) == 0 || len(s.Shape) > 1 && !slices.Equal(s.Shape[1:], tensor.Shape{1}):
-		return 0, nil, fmt.Errorf("keys must be integers or text, one for each row, not %v %v", s.DType, s.Shape)
+	s, err := f.stream(a)
+	if err != nil {
+		return nil, err
+	}
+	if !s.DType.IsInteger() || len(s.Shape) == 0 || len(s.Shape) > 1 && !slices.Equal(s.Shape[1:], tensor.Shape{1}) {
+		return nil, explain(a.name, fmt.Errorf("keys must be integers or text, one for each row, not %v %v", s.DType, s.Shape))
 	}
 	s = s.Cast(tensor.Int64)
 	var ids tensor.Array
-	return s.Shape[0], func(n int64, last bool) (k tensor.Keys, err error) {
+	return func(n int64, last bool) (k tensor.Keys, err error) {
 		if err = loadRows(&ids, s, n, last); err == nil {
 			k.Ints, err = tensor.Values[int64](ids)
 		}

@@ -3,106 +3,150 @@ package tensorfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
-
-	"github.com/ladle/ladle/internal/format/table"
+	"strings"
 )
 
 const (
-	maxDepth     = 64 // of dicts and lists, and the dimensions of a tensor
-	maxViews     = 1 << 18
+	maxDepth     = 256 // of dicts, lists and objects
+	maxTensors   = 1 << 18
+	maxOthers    = 1 << 16 // that a note counts
 	maxPathBytes = 1 << 28 // the names of all values together
 )
 
-// A tree flattens the dicts and lists of a checkpoint. A tensor's name is the keys that lead to it, joined by dots.
+// A tree flattens a checkpoint. A tensor's name is the keys, indexes and attributes that lead to it, joined by dots.
 type tree struct {
-	names    []string
-	views    []*view
-	others   []string // the first few that were left out
-	left     int
-	visited  int
-	nameSize int
+	tensors []*array
+	others  []string // the names of the values that hold no tensor
+	// seen has the arrays that have a name, and the objects of foreign classes that have been entered.
+	seen            map[any]bool
+	values, pathSum int
+	err             error
 }
 
-// walk reports whether there is a tensor below v.
-func (t *tree) walk(v any, path string, depth int) (found bool, err error) {
-	t.visited, t.nameSize = t.visited+1, t.nameSize+len(path)
+// walk adds the tensors below v. If there are none, it adds v to the others.
+func (t *tree) walk(v any, path string, depth int) {
+	t.values++
+	t.pathSum += len(path)
 	switch {
+	case t.err != nil:
+		return
 	case depth > maxDepth:
-		return false, fmt.Errorf("dicts and lists nest deeper than the limit of %d, or hold themselves", maxDepth)
-	case t.visited > maxPickleSteps || t.nameSize > maxPathBytes || len(t.views) > maxViews:
-		return false, fmt.Errorf("it is above the limit of %d tensors, %d values or %d MiB of names", maxViews, maxPickleSteps, maxPathBytes>>20)
+		t.err = fmt.Errorf("dicts and lists nest deeper than the limit of %d, or hold themselves", maxDepth)
+	case t.values > maxPickleSteps || t.pathSum > maxPathBytes || len(t.tensors) > maxTensors:
+		t.err = fmt.Errorf("it is above the limit of %d tensors, %d values or %d MiB of names", maxTensors, maxPickleSteps, maxPathBytes>>20)
 	}
+	tensors, others := len(t.tensors), len(t.others)
 	switch v := v.(type) {
-	case *view:
-		t.names, t.views = append(t.names, path), append(t.views, v)
-		return true, nil
-	case *ndarray:
-		if v.view != nil {
-			return t.walk(v.view, path, depth)
+	case *array:
+		if v.storage != nil || v.fault != nil {
+			named := *v // tied weights have several names
+			named.name = path
+			t.tensors = append(t.tensors, &named)
+			t.seen[v] = true
 		}
 	case tuple:
-		return t.walkItems(&collection{items: v}, path, depth)
-	case *collection:
-		return t.walkItems(v, path, depth)
+		t.walkObject(&object{items: v}, path, depth)
+	case *object:
+		// Objects often refer to their parents, as OmegaConf's do, so each is entered once.
+		if !t.seen[v] {
+			t.seen[v] = v.class != "" && !strings.HasPrefix(string(v.class), "collections.")
+			t.walkObject(v, path, depth)
+		}
 	}
-	return false, nil
+	if len(t.tensors) == tensors && others < maxOthers {
+		t.others = append(t.others[:others], path)
+	}
 }
 
-func (t *tree) walkItems(c *collection, path string, depth int) (found bool, err error) {
+func (t *tree) walkObject(o *object, path string, depth int) {
+	prefix := ""
 	if path != "" {
-		path += "."
+		prefix = path + "."
 	}
-	others, left := len(t.others), t.left
-	for i := 0; i < len(c.items); i++ {
-		var key any = int64(i)
-		if c.dict {
-			key, i = c.items[i], i+1
-		}
-		name, named := spellKey(key)
-		below, err := t.walk(c.items[i], path+name, depth+1)
-		if err == nil && below && !named {
-			err = errors.New("a tensor's key is not text, an integer or a tuple of text")
-		}
-		if err != nil {
-			return false, err
-		}
-		if found = found || below; !below {
-			if t.left++; len(t.others) < 5 {
-				t.others = append(t.others, path+name)
-			}
+	for i, item := range o.items {
+		t.walk(item, prefix+strconv.Itoa(i), depth+1)
+	}
+	for i, pair := range slices.Collect(slices.Chunk(o.pairs, 2)) {
+		name, ok := keyName(pair[0], i)
+		tensors := len(t.tensors)
+		t.walk(pair[1], prefix+name, depth+1)
+		if !ok && len(t.tensors) > tensors && t.err == nil {
+			t.err = errors.New("a tensor's key is not text, an integer or a tuple of text")
 		}
 	}
-	if !found && depth > 0 { // it counts as one
-		t.others, t.left = t.others[:others], left
+	// What else a dict has is a state_dict's _metadata, or repeats its items.
+	if len(o.pairs) > 0 {
+		return
 	}
-	return found, nil
+	others := len(t.others)
+	var args any = o.args
+	if len(o.args) == 1 && isDict(o.args[0]) { // as a Counter has
+		args = o.args[0]
+	}
+	if len(o.args) > 0 {
+		t.walk(args, path, depth+1)
+	}
+	if o.state != nil {
+		t.others = t.others[:others] // the arguments only made the object empty
+		t.walk(attributes(o.state), path, depth+1)
+	}
 }
 
-// spellKey writes a tuple as Ladle writes an edge type.
-func spellKey(key any) (name string, ok bool) {
+func isDict(v any) bool {
+	o, ok := v.(*object)
+	return ok && len(o.pairs) > 0
+}
+
+// attributes returns the state of an object as one dict, if it has a usual form. A model's are its parameters, its
+// buffers and its parts, so that they get the names of its state_dict.
+func attributes(state any) any {
+	if slots, ok := state.(tuple); ok && len(slots) == 2 && slots[0] == nil {
+		return slots[1]
+	}
+	if !isModel(state) {
+		return state
+	}
+	flat := new(object)
+	for pair := range slices.Chunk(state.(*object).pairs, 2) { //nolint:forcetypeassert // isModel has checked it
+		if inner, ok := pair[1].(*object); ok && (pair[0] == "_parameters" || pair[0] == "_buffers" || pair[0] == "_modules") {
+			flat.pairs = append(flat.pairs, inner.pairs...)
+		} else if _, ok := pair[1].(*array); ok {
+			flat.pairs = append(flat.pairs, pair...)
+		}
+	}
+	return flat
+}
+
+func isModel(state any) bool {
+	dict, ok := state.(*object)
+	return ok && slices.ContainsFunc(dict.pairs, func(key any) bool { return key == "_modules" })
+}
+
+// keyName spells the key of a dict's i-th item. It writes a tuple as Ladle writes an edge type.
+func keyName(key any, i int) (name string, ok bool) {
+	if o, ok := key.(*object); ok && len(o.args) == 1 { // a member of an enum, or a path
+		key = o.args[0]
+	}
 	switch key := key.(type) {
 	case string:
 		return key, true
+	case global:
+		return string(key), true
 	case int64:
 		return strconv.FormatInt(key, 10), true
+	case *array, *object: // an optimizer keeps its state by parameter
+		return strconv.Itoa(i), true
 	case tuple:
 		for _, part := range key {
 			text, ok := part.(string)
-			if !ok || len(key) > maxDepth || len(text) > 1<<10 {
+			if !ok || len(key) > 64 || len(text) > 1<<10 {
 				return "?", false
 			}
 			name += ":" + text
 		}
-		return name[min(1, len(name)):], true
+		return strings.TrimPrefix(name, ":"), true
 	}
 	return "?", false
-}
-
-func (t *tree) note() string {
-	note := "left out what is not a tensor: " + table.QuoteAll(t.others)
-	if t.left > len(t.others) {
-		note += fmt.Sprintf(" and %d more", t.left-len(t.others))
-	}
-	return note
 }

@@ -68,7 +68,8 @@ func (z *alignedZip) create(name string) (io.Writer, error) {
 	name = "archive/" + name
 	at := z.out.written + headerBytes + int64(len(name)) + paddingHeaderBytes
 	if z.start > 0 { // the last member's checksum and sizes are still to come
-		if at += 16; z.out.written-z.start >= math.MaxUint32 {
+		at += 16
+		if z.out.written-z.start >= math.MaxUint32 {
 			at += 8
 		}
 	}
@@ -113,7 +114,8 @@ func (p pickler) tensor(key string, s tensor.Stream, size int64) pickler {
 	p = append(p.global("torch._utils", rebuild), opMark, opMark)
 	p = append(p.text("storage").global(module, class).text(key).text("cpu").int(count), opTuple, opPersistentID)
 	p = append(p.int(0).ints(s.Shape).ints(strided.RowMajor(s.Shape)), opFalse)
-	if p = append(p.global("collections", "OrderedDict"), opTuple0, opReduce); untyped {
+	p = append(p.global("collections", "OrderedDict"), opTuple0, opReduce)
+	if untyped {
 		p = p.global("torch", s.DType.String())
 	}
 	return append(p, opTuple, opReduce)

@@ -11,6 +11,12 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
+// An entry is a tensor to write, under the name that the format gives it.
+type entry struct {
+	name string
+	rows tensor.Stream
+}
+
 // Write writes tensors whose shapes are known. It may read them in any order. The same content always gives the same
 // bytes.
 func Write(ctx context.Context, dst io.Writer, format Format, c Content) (err error) {

@@ -163,7 +163,7 @@ def test_a_checkpoint_is_flattened(cli):
         (torch.nn.Linear(2, 2), "torch.nn.modules.linear.Linear"),
         (torch.eye(2).to_sparse(), "_rebuild_sparse_tensor"),
         (torch.ones(2, dtype=torch.complex64), "ComplexFloatStorage"),
-        (torch.ones(2, dtype=torch.float8_e4m3fn), "float8_e4m3fn"),
+        (torch.empty(2, device="meta"), "_rebuild_meta_tensor"),
         (torch.ones(2)._neg_view(), "resolve_neg"),
         (torch.ones(1).expand(1 << 35), "repeat the file's data"),
         ({"a.b": torch.ones(1), "a": {"b": torch.ones(1)}}, "two tensors"),
