@@ -70,7 +70,7 @@ func FuzzStoredList(f *testing.F) {
 func TestHistoryBlamesTheFileForARestoredValue(t *testing.T) {
 	db := newDB(t)
 	update(t, db, func(tx *store.Tx) {
-		s := &dictState{touched: map[string]*touch{}}
+		s := &dictState{changed: map[string]*keyChange{}}
 		check(t, s.apply(mutation{code: codePut, key: "a", value: []byte{0xff}}))
 		d := newDict("d")
 		check(t, d.j.create(t.Context(), tx, s, nil))

@@ -9,7 +9,7 @@ import (
 
 var errMalformed = errors.New("it is malformed")
 
-// A decoder reads stored bytes. After a fault it gives zeros, and stays failed.
+// A decoder reads stored values and records. After a fault it returns zeros, and stays failed.
 type decoder struct {
 	rest   []byte
 	failed bool
@@ -17,7 +17,7 @@ type decoder struct {
 
 func (d *decoder) fail() { d.rest, d.failed = nil, true }
 
-// finish expects that everything has been read.
+// finish returns errMalformed after a fault, or if any bytes are unread.
 func (d *decoder) finish() error {
 	if d.failed || len(d.rest) > 0 {
 		return errMalformed

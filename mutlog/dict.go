@@ -30,8 +30,8 @@ func orNil[T any](object *T, err error) (*T, error) {
 	return object, nil
 }
 
-// OpenDict opens the dict called name. It reads at most a few thousand
-// records, and from a transaction nothing until that is needed.
+// OpenDict opens the dict called name. It reads at most a few thousand records. From a transaction it reads nothing
+// until the content is needed.
 func OpenDict(from store.Reader, name string) (*Dict, error) {
 	d := newDict(name)
 	return orNil(d, d.j.open(from))
@@ -44,10 +44,10 @@ func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*D
 	}
 	var meter memory.Meter
 	d := newDict(name)
-	s := &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, touched: make(map[string]*touch, len(content))}
+	s := &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, changed: make(map[string]*keyChange, len(content))}
 	for _, item := range content {
 		m, err := d.put(item.Key, item.Value)
-		if err == nil && s.touched[item.Key] != nil {
+		if err == nil && s.changed[item.Key] != nil {
 			err = invalid("the key %.100q occurs twice in the content of %s", item.Key, &d.j)
 		}
 		if err == nil {
@@ -60,10 +60,10 @@ func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*D
 	return orNil(d, d.j.create(ctx, tx, s, nil))
 }
 
-// DeriveDict adds a dict whose revision 0 is what base has now. base may be from any
-// version or revision in the same file. The two share their stored content rather
-// than copy it, but for what base's last two thousand or so records have touched.
-// Neither sees the other's later changes.
+// DeriveDict adds a dict whose revision 0 is base's content. base may be from any version or revision in the same
+// file. Neither dict sees the other's later changes.
+//
+// The two share their stored content. Only what base's last two thousand or so records have changed is copied.
 func DeriveDict(ctx context.Context, tx *store.Tx, name string, base *Dict) (*Dict, error) {
 	d := newDict(name)
 	return orNil(d, d.j.derive(ctx, tx, &base.j))
@@ -171,8 +171,8 @@ func (d *Dict) put(key string, value any) (mutation, error) {
 	return mutation{code: codePut, key: key, value: data}, nil
 }
 
-// Set gives a key a value. Its record is New or Set, by what the dict has when the
-// transaction commits.
+// Set gives a key a value. Its record is New or Set, depending on whether the dict has the key when the transaction
+// commits.
 func (d *Dict) Set(key string, value any) error {
 	if err := d.j.writable(); err != nil {
 		return err

@@ -11,36 +11,36 @@ import (
 
 // A cursor goes through a table, or through entries in memory.
 type cursor struct {
-	table *table
-	at    uint64
-	ahead []entry
-	room  []entry
+	table    *table
+	at       uint64
+	buffered []entry
+	buffer   []entry
 }
 
-// merge passes fn the newest entry of each rank, deletions too, from the tables from
-// first on and the changes. fn may keep them.
+// merge merges the tables from first on with changes, in order of rank. It passes fn the newest entry of each rank,
+// deletions included. fn may keep the entries.
 func (s *dictState) merge(ctx context.Context, first int, changes []entry, fn func(entry) error) error {
 	var cursors []cursor
 	for i := first; i < len(s.tables); i++ {
 		cursors = append(cursors, cursor{table: &s.tables[i]})
 	}
-	cursors = append(cursors, cursor{ahead: changes})
+	cursors = append(cursors, cursor{buffered: changes})
 	for next := uint64(0); ; {
 		newest := entry{rank: math.MaxUint64}
 		for i := range cursors {
 			c := &cursors[i]
-			if len(c.ahead) == 0 && c.table != nil && c.at < c.table.Bytes {
+			if len(c.buffered) == 0 && c.table != nil && c.at < c.table.Bytes {
 				err := s.object.Read(func() error {
-					c.ahead, c.at = c.table.read(c.at, c.room[:0])
-					c.room = c.ahead
+					c.buffered, c.at = c.table.read(c.at, c.buffer[:0])
+					c.buffer = c.buffered
 					return ctx.Err()
 				})
 				if err != nil {
 					return err
 				}
 			}
-			if len(c.ahead) > 0 && c.ahead[0].rank <= newest.rank {
-				newest = c.ahead[0]
+			if len(c.buffered) > 0 && c.buffered[0].rank <= newest.rank {
+				newest = c.buffered[0]
 			}
 		}
 		if newest.rank == math.MaxUint64 {
@@ -50,8 +50,8 @@ func (s *dictState) merge(ctx context.Context, first int, changes []entry, fn fu
 			return s.object.Damaged("its keys are out of order")
 		}
 		for i := range cursors {
-			if c := &cursors[i]; len(c.ahead) > 0 && c.ahead[0].rank == newest.rank {
-				c.ahead = c.ahead[1:]
+			if c := &cursors[i]; len(c.buffered) > 0 && c.buffered[0].rank == newest.rank {
+				c.buffered = c.buffered[1:]
 			}
 		}
 		if err := fn(newest); err != nil {
@@ -74,9 +74,9 @@ func (s *dictState) each(ctx context.Context, fn func(entry) error) error {
 	})
 }
 
-// mergeFrom says from which table on the tables are merged with some new bytes. A
-// table is merged once three times its size lies on top of it, so each entry is
-// written a logarithmic number of times. All are, once half is stale.
+// mergeFrom returns the first table to merge with the given number of new bytes. A table is merged once three times
+// its size lies on top of it, so each entry is written a logarithmic number of times. All are merged once half of
+// the bytes are stale.
 func (s *dictState) mergeFrom(added, stale uint64) int {
 	first, above := len(s.tables), added
 	for i, t := range slices.Backward(s.tables) {
@@ -91,13 +91,13 @@ func (s *dictState) mergeFrom(added, stale uint64) int {
 	return first
 }
 
-func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error) {
+func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, compact bool) (store.Entry, error) {
 	length, err := s.resolve()
 	if err != nil {
 		return store.Entry{}, err
 	}
 	m := dictManifest{Base: base, Seed: s.Seed, Len: length, Next: s.next, Stale: s.Stale}
-	for _, t := range s.touched {
+	for _, t := range s.changed {
 		if t.hadValue() {
 			m.Stale += uint64(len(t.key)) + t.old.valueBytes + usualEntryHead
 		}
@@ -107,7 +107,7 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy boo
 	for _, e := range changes {
 		merged += e.size()
 	}
-	if tidy {
+	if compact {
 		first = s.mergeFrom(merged, m.Stale)
 	}
 	w := tableWriter{ctx: ctx, tx: tx, seed: s.Seed, table: table{tableSpec: tableSpec{First: s.Next}}}

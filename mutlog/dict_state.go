@@ -20,34 +20,34 @@ type dictManifest struct {
 	Tables []tableSpec `msgpack:"tables,omitempty"` // oldest first
 }
 
-// A dictState is tables, and on top of them the keys that later records touched.
-// Applying a record reads no table: what the tables have for its key is looked up
-// only when order or length is wanted.
+// A dictState is a stack of tables, and on top of them the keys that later records have changed. Applying a record
+// reads no table. A key's entry in the tables is looked up only when the order or the length is needed.
 type dictState struct {
 	dictManifest
 	object *store.Object // nil while there are no tables
 	tables []table
 
-	touched map[string]*touch
+	changed map[string]*keyChange
 	next    uint64 // the next record's rank, if it adds a key
-	live    int64  // touched keys that have a value
+	live    int64  // how many changed keys have a value
 
-	mu       sync.Mutex // guards the rest, and each touch's old
-	unknown  []*touch
-	replaced int64 // touched keys that are known to be in the tables
+	mu         sync.Mutex   // guards the rest, and the old field of each keyChange
+	unresolved []*keyChange // the changed keys that have not been looked up yet
+	replaced   int64        // how many changed keys are known to be in the tables
 }
 
-type touch struct {
+// A keyChange is the net effect of the records on one key.
+type keyChange struct {
 	key     string
-	value   []byte // nil if it is deleted
-	rank    uint64 // if it is not the key of the tables
-	deleted bool   // at any time
-	old     found
+	value   []byte   // nil if it is deleted
+	rank    uint64   // its rank, unless it keeps the one that it has in the tables
+	deleted bool     // whether any of the records deleted it
+	old     tableHit // its entry in the tables, once resolve has run
 }
 
-func (t *touch) hadValue() bool { return t.old.valueBytes > 0 }
+func (t *keyChange) hadValue() bool { return t.old.valueBytes > 0 }
 
-func (t *touch) currentRank() uint64 {
+func (t *keyChange) currentRank() uint64 {
 	if t.hadValue() && !t.deleted {
 		return t.old.rank
 	}
@@ -55,7 +55,7 @@ func (t *touch) currentRank() uint64 {
 }
 
 func decodeDict(o *store.Object) (*dictState, error) {
-	s, chunks := &dictState{object: o, touched: make(map[string]*touch, len(o.Log()))}, o.Manifest().Chunks
+	s, chunks := &dictState{object: o, changed: make(map[string]*keyChange, len(o.Log()))}, o.Manifest().Chunks
 	if err := pack.Unmarshal(o.Manifest().Data, &s.dictManifest); err != nil || s.Len < 0 {
 		return nil, errMalformed
 	}
@@ -76,16 +76,16 @@ func decodeDict(o *store.Object) (*dictState, error) {
 
 func (s *dictState) base() *Base { return s.Base }
 
-func (s *dictState) costly() bool { return false }
+func (s *dictState) needsFold() bool { return false }
 
 func (s *dictState) apply(m mutation) error {
 	if m.code != codePut && m.code != codeRemove {
 		return errMalformed
 	}
-	t := s.touched[m.key]
+	t := s.changed[m.key]
 	if t == nil {
-		t = &touch{key: m.key}
-		s.touched[m.key], s.unknown = t, append(s.unknown, t)
+		t = &keyChange{key: m.key}
+		s.changed[m.key], s.unresolved = t, append(s.unresolved, t)
 	}
 	if t.value == nil {
 		t.rank = s.next
@@ -99,11 +99,11 @@ func (s *dictState) apply(m mutation) error {
 	return nil
 }
 
-// cachedSlots is the size of an index that the CPU is likely to have at hand.
+// cachedSlots is the size of an index that is likely to be in the CPU's cache.
 const cachedSlots = 1 << 14
 
-// inTables reads the map.
-func (s *dictState) inTables(key string) (*table, found) {
+// inTables returns a key's entry in the newest table that has one. It reads the map.
+func (s *dictState) inTables(key string) (*table, tableHit) {
 	hash := hashKey(s.Seed, key)
 	for i := 0; i < len(s.tables) && s.tables[i].Slots > cachedSlots; i++ {
 		s.tables[i].prefetch(hash)
@@ -113,12 +113,12 @@ func (s *dictState) inTables(key string) (*table, found) {
 			return &s.tables[i], f
 		}
 	}
-	return nil, found{}
+	return nil, tableHit{}
 }
 
 // get returns a key's encoded value, or nil. Its rank is right only after resolve.
 func (s *dictState) get(key string, wantRank bool) (value []byte, rank uint64, err error) {
-	if t := s.touched[key]; t != nil {
+	if t := s.changed[key]; t != nil {
 		if wantRank {
 			rank = t.currentRank()
 		}
@@ -137,14 +137,14 @@ func (s *dictState) get(key string, wantRank bool) (value []byte, rank uint64, e
 	return value, rank, err
 }
 
-// resolve looks up the touched keys in the tables, and returns the dict's length.
+// resolve looks up the changed keys in the tables, and returns the dict's length.
 func (s *dictState) resolve() (length int64, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.tables) > 0 {
 		err = s.object.Read(func() error {
-			for ; len(s.unknown) > 0; s.unknown = s.unknown[1:] {
-				t := s.unknown[0]
+			for ; len(s.unresolved) > 0; s.unresolved = s.unresolved[1:] {
+				t := s.unresolved[0]
 				_, t.old = s.inTables(t.key)
 				if t.hadValue() {
 					s.replaced++
@@ -156,10 +156,10 @@ func (s *dictState) resolve() (length int64, err error) {
 	return s.Len + s.live - s.replaced, err
 }
 
-// changes returns, after resolve, the touched keys as a table would have them.
+// changes returns the changed keys as table entries, in order of rank. resolve must have run.
 func (s *dictState) changes() []entry {
-	entries := make([]entry, 0, len(s.touched))
-	for _, t := range s.touched {
+	entries := make([]entry, 0, len(s.changed))
+	for _, t := range s.changed {
 		if t.hadValue() && t.deleted {
 			entries = append(entries, entry{rank: t.old.rank, key: []byte(t.key)})
 		}

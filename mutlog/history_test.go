@@ -10,9 +10,9 @@ import (
 
 func TestCallersCannotChangeHistory(t *testing.T) {
 	const want = `[{"$bytes":"AQ=="},{"k":1}]`
-	fresh := func() any { return parse(want) }
+	newRun := func() any { return parse(want) }
 	spoil := func(v any) { v.([]any)[0].([]byte)[0], v.([]any)[1].(Map)[0].Value = 9, 9 }
-	first, second, order := fresh(), fresh(), []int{-1, 0}
+	first, second, order := newRun(), newRun(), []int{-1, 0}
 	db := newPair(t, Map{{"a", first}}, []any{first, 2})
 	spoil(first)
 	update(t, db, func(tx *store.Tx) {

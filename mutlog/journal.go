@@ -12,12 +12,12 @@ import (
 // A state is the content of a dict or a list: a manifest, and the records since.
 type state interface {
 	apply(m mutation) error
-	// fold puts what a manifest of the state needs, and returns that. With tidy it
-	// may rewrite older chunks too.
-	fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error)
+	// fold writes the chunks that a manifest of the state needs, and returns the manifest. With compact it may
+	// rewrite older chunks too.
+	fold(ctx context.Context, tx *store.Tx, base *Base, compact bool) (store.Entry, error)
 	base() *Base
-	// costly reports whether applying the records so far has read much of the content.
-	costly() bool
+	// needsFold reports whether applying the records so far has read much of the content.
+	needsFold() bool
 }
 
 // A Base says what a dict or list was derived from.
@@ -37,7 +37,7 @@ type journal[S state] struct {
 	// mark shows that it is outdated.
 	tx     *store.Tx // nil if the journal only reads
 	mark   uint64
-	object *store.Object // nil until then
+	object *store.Object // nil until the state is loaded
 	state  S
 }
 
@@ -76,7 +76,7 @@ func (j *journal[S]) load(o *store.Object) error {
 	return nil
 }
 
-// damaged blames the file for errMalformed, and leaves other errors as they are.
+// damaged turns errMalformed into store.ErrDamaged, and returns any other error as it is.
 func damaged(o *store.Object, what string, err error) error {
 	if errors.Is(err, errMalformed) {
 		return o.Damaged("%s cannot be decoded", what)
@@ -92,7 +92,7 @@ func (j *journal[S]) value(data []byte) (any, error) {
 	return v, nil
 }
 
-// read returns the state, and makes a transaction rely on it.
+// read returns the state. In a transaction this counts as a read, so the commit conflicts if the object changes.
 func (j *journal[S]) read() (S, error) {
 	if j.tx == nil {
 		return j.state, j.object.Read(func() error { return nil }) // it must still be open
@@ -103,6 +103,7 @@ func (j *journal[S]) read() (S, error) {
 	return j.peek()
 }
 
+// peek returns the state within a transaction, without counting as a read.
 func (j *journal[S]) peek() (S, error) {
 	_, mark, err := j.tx.Mark(j.name, j.kind)
 	if err == nil && (j.object == nil || mark != j.mark) {
@@ -135,11 +136,11 @@ func (j *journal[S]) writable() error {
 	return nil
 }
 
-// write records a mutation that is known to be valid. A state that is loaded takes it
-// first, so that one which meets damage is refused rather than fail every later opening.
+// write records a mutation that is known to be valid. If the state is loaded, the mutation is applied to it first.
+// A mutation that meets damage is then refused, instead of making every later opening fail.
 func (j *journal[S]) write(m mutation) error {
 	loaded := j.object != nil
-	err := j.foldAfter(foldEvery)
+	err := j.foldIfAtLeast(foldEvery)
 	if err == nil && loaded && j.object == nil {
 		_, err = j.peek()
 	}
@@ -161,16 +162,16 @@ func (j *journal[S]) write(m mutation) error {
 	if loaded {
 		_, j.mark, _ = j.tx.Mark(j.name, j.kind)
 	}
-	if loaded && j.state.costly() {
-		_ = j.foldAfter(0) // the record stands without it
+	if loaded && j.state.needsFold() {
+		_ = j.foldIfAtLeast(0) // the record is valid even if the fold fails
 	} else if records := 1 + foldBytes/len(data); records < foldEvery {
-		_ = j.foldAfter(records)
+		_ = j.foldIfAtLeast(records)
 	}
 	return nil
 }
 
-// foldAfter folds if there are that many records to fold.
-func (j *journal[S]) foldAfter(records int) error {
+// foldIfAtLeast folds if at least the given number of records follow the manifest.
+func (j *journal[S]) foldIfAtLeast(records int) error {
 	due, err := j.tx.ShouldFold(j.name, j.kind, records)
 	if err != nil || !due {
 		return err
@@ -191,7 +192,7 @@ func (j *journal[S]) foldAfter(records int) error {
 func (j *journal[S]) create(ctx context.Context, tx *store.Tx, s S, base *Base) error {
 	exists, err := tx.Exists(j.name)
 	var manifest store.Entry
-	if err == nil && !exists { // or else Create says so
+	if err == nil && !exists { // otherwise Create reports the error
 		manifest, err = s.fold(ctx, tx, base, false)
 	}
 	if err == nil {
@@ -201,7 +202,7 @@ func (j *journal[S]) create(ctx context.Context, tx *store.Tx, s S, base *Base) 
 	return err
 }
 
-// derive makes revision 0 list the chunks of another's state, which never change.
+// derive creates revision 0 from another journal's state. It lists the same chunks, which never change.
 func (j *journal[S]) derive(ctx context.Context, tx *store.Tx, from *journal[S]) error {
 	revision, err := from.revision()
 	if err != nil {
@@ -267,7 +268,7 @@ func (j *journal[S]) rollback(revision int64) error {
 	if err := errors.Join(j.writable(), j.checkRevision(revision)); err != nil {
 		return err
 	}
-	if err := j.foldAfter(foldEvery); err != nil {
+	if err := j.foldIfAtLeast(foldEvery); err != nil {
 		return err
 	}
 	return j.tx.Restore(j.name, j.kind, uint64(revision))

@@ -24,7 +24,7 @@ type tagged struct {
 func (b *valueBuilder) untag(v any) (_ any, err error) {
 	switch v := v.(type) {
 	case tagged:
-		return b.meaning(v)
+		return b.interpret(v)
 	case []any:
 		for i := 0; err == nil && i < len(v); i++ {
 			v[i], err = b.untag(v[i])
@@ -37,7 +37,7 @@ func (b *valueBuilder) untag(v any) (_ any, err error) {
 	return v, err
 }
 
-func (b *valueBuilder) meaning(t tagged) (any, error) {
+func (b *valueBuilder) interpret(t tagged) (any, error) {
 	text, isText := t.Value.(string)
 	switch t.Key {
 	case mapKey:

@@ -68,7 +68,7 @@ func (l *List) Len() (int, error) {
 	return s.len(), nil
 }
 
-// place turns an index into one that counts from the start.
+// place checks an index, and converts a negative one to count from the start.
 func (l *List) place(index int) (int, error) {
 	switch n, err := l.Len(); {
 	case err != nil:
@@ -101,7 +101,7 @@ func (l *List) All(ctx context.Context) iter.Seq2[any, error] {
 		if err != nil {
 			return err
 		}
-		return s.frozen().each(ctx, func(data []byte) error {
+		return s.snapshot().each(ctx, func(data []byte) error {
 			v, err := decodeValue(data)
 			if err != nil {
 				return damaged(s.object, "a value", err)
@@ -156,8 +156,8 @@ func (l *List) Insert(index int, value any) error {
 	})
 }
 
-// Append puts a value at the end, as that is when the transaction commits. Its record
-// is an Insert.
+// Append adds a value at the end of the list, wherever that is when the transaction commits. Its record is an
+// Insert.
 func (l *List) Append(value any) error {
 	return l.change(codeAppend, value, func() (int, error) {
 		// The length is known without reading only when a fold is due, so the limit

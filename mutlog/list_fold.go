@@ -51,11 +51,11 @@ func (w *leafWriter) endRun() error {
 	return nil
 }
 
-// fold writes the dirty leaves. With tidy, one that has become small takes in the next.
-func (s *listState) fold(ctx context.Context, tx *store.Tx, base *Base, tidy bool) (store.Entry, error) {
+// fold writes the dirty leaves. With compact, a leaf that has become small is merged with the next.
+func (s *listState) fold(ctx context.Context, tx *store.Tx, base *Base, compact bool) (store.Entry, error) {
 	w := leafWriter{ctx: ctx, tx: tx}
 	for i, l := range s.leaves {
-		if l.dirty || tidy && w.weight > 0 && w.weight < leafWeight/4 && l.chunk.Size() < 2*leafWeight {
+		if l.dirty || compact && w.weight > 0 && w.weight < leafWeight/4 && l.chunk.Size() < 2*leafWeight {
 			items, err := s.items(i)
 			if err != nil {
 				return store.Entry{}, err

@@ -15,8 +15,8 @@ type listManifest struct {
 	Counts []int64 `msgpack:"counts,omitempty"` // of the items in each chunk
 }
 
-// A listState is leaves of consecutive items. One that a record has touched is in
-// memory, and the others are chunks.
+// A listState is a sequence of leaves, each with some consecutive items. A leaf that a record has changed is dirty,
+// and is held in memory. The others are chunks.
 type listState struct {
 	object  *store.Object // nil while there are no chunks
 	from    *Base
@@ -40,7 +40,7 @@ const (
 	itemWeight = 8
 	// maxCachedBytes bounds the chunks that a list keeps decoded.
 	maxCachedBytes = 16 << 20
-	// maxDirtiedBytes bounds those that opening it has to read.
+	// maxDirtiedBytes bounds the chunks that opening a list has to read.
 	maxDirtiedBytes = 4 << 20
 )
 
@@ -62,9 +62,9 @@ func decodeList(o *store.Object) (*listState, error) {
 
 func (s *listState) base() *Base { return s.from }
 
-func (s *listState) costly() bool { return s.dirtied > maxDirtiedBytes }
+func (s *listState) needsFold() bool { return s.dirtied > maxDirtiedBytes }
 
-func (s *listState) touch(l *leaf) {
+func (s *listState) markDirty(l *leaf) {
 	if !l.dirty {
 		l.dirty, s.dirtied = true, s.dirtied+l.chunk.Size()
 	}
@@ -87,7 +87,7 @@ func (s *listState) reset(items [][]byte) {
 	s.leaves, s.ends = []*leaf{l}, []int{len(items)}
 }
 
-// items returns those of leaf i.
+// items returns the items of leaf i.
 func (s *listState) items(i int) ([][]byte, error) {
 	if items := s.leaves[i].items.Load(); items != nil {
 		return *items, nil
@@ -103,7 +103,7 @@ func (s *listState) items(i int) ([][]byte, error) {
 	return items, damaged(s.object, "a chunk of its items", d.finish())
 }
 
-// locate returns the leaf that has an index, or for the list's length the last.
+// locate returns the leaf that holds an index. For the index just past the end it returns the last leaf.
 func (s *listState) locate(index int) int {
 	i, _ := slices.BinarySearch(s.ends, index+1)
 	return min(i, len(s.ends)-1)
@@ -133,8 +133,8 @@ func (s *listState) dropCache() {
 	}
 }
 
-// frozen returns a state that later records do not change.
-func (s *listState) frozen() *listState {
+// snapshot returns a state that later records do not change.
+func (s *listState) snapshot() *listState {
 	copied := &listState{object: s.object, ends: slices.Clone(s.ends)}
 	for _, l := range s.leaves {
 		own := &leaf{chunk: l.chunk}
@@ -162,7 +162,7 @@ func (s *listState) each(ctx context.Context, fn func([]byte) error) error {
 	return nil
 }
 
-// checkOrder says why order is no permutation of n items.
+// checkOrder returns an error unless order is a permutation of n items.
 func checkOrder(order []int, n int) error {
 	if len(order) != n {
 		return fmt.Errorf("it has %d indexes, but there are %d items", len(order), n)
@@ -210,7 +210,7 @@ func (s *listState) apply(m mutation) error {
 	default:
 		items = slices.Delete(items, at, at+1)
 	}
-	s.touch(s.leaves[i])
+	s.markDirty(s.leaves[i])
 	s.leaves[i].items.Store(&items)
 	for ; i < len(s.ends) && len(items) != had; i++ {
 		s.ends[i] += len(items) - had
@@ -232,7 +232,7 @@ func (s *listState) permute(order []int) error {
 		items[i] = old[from]
 	}
 	for _, l := range s.leaves {
-		s.touch(l)
+		s.markDirty(l)
 	}
 	s.reset(items)
 	return nil

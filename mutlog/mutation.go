@@ -2,8 +2,8 @@ package mutlog
 
 import "encoding/binary"
 
-// A mutation is a stored record. A put and an append leave open what only the
-// records before them can tell, which lets them be written without reading.
+// A mutation is a stored record. A put does not say whether its key is new, and an append does not give its index,
+// so both can be written without reading the object.
 type mutation struct {
 	code  byte
 	key   string // in a dict
@@ -36,7 +36,7 @@ func (m *mutation) encode() []byte {
 	return append(data, m.value...)
 }
 
-// decodeMutation returns one whose value is part of data.
+// decodeMutation decodes a record. The mutation's value shares the memory of data.
 func decodeMutation(data []byte) (m mutation, err error) {
 	d := decoder{rest: data}
 	index := func() int { return int(min(d.uvarint(), 1<<31-1)) }

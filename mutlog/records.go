@@ -38,18 +38,19 @@ type Record struct {
 	Target   int64 // the revision that a Rollback brought back
 }
 
-// A narrator completes a record from its mutation. before returns the state that
-// the run of records started from, and fresh says that this is a new run.
-type narrator[S state] func(r *Record, m mutation, before func() (S, error), fresh bool) (wanted bool, err error)
+// A recordDecoder fills in a Record from its mutation, and reports whether the caller wants it. A run is a series
+// of records with no rollback or gap between them. before returns the state that the run started from, and newRun
+// is set for its first record.
+type recordDecoder[S state] func(r *Record, m mutation, before func() (S, error), newRun bool) (wanted bool, err error)
 
-// records yields those from a revision on that narrate wants, and every rollback.
-func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func() narrator[S]) iter.Seq2[Record, error] {
+// records yields every rollback, and the other records that the decoder wants, from a revision on.
+func (j *journal[S]) records(ctx context.Context, from int64, newDecoder func() recordDecoder[S]) iter.Seq2[Record, error] {
 	return sequence(func(emit func(Record) error) error {
 		o, err := j.current()
 		if err != nil {
 			return err
 		}
-		narrate := newNarrator()
+		decodeRecord := newDecoder()
 		run := journal[S]{name: j.name, kind: j.kind, decode: j.decode}
 		next := uint64(0)
 		var start uint64
@@ -72,14 +73,14 @@ func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func()
 			if stored.Restore {
 				r.Op, r.Target = Rollback, int64(stored.Parent)
 			} else {
-				fresh := stored.Seq != next
+				newRun := stored.Seq != next
 				next = stored.Seq + 1
-				if fresh {
+				if newRun {
 					run.object, start = nil, stored.Parent
 				}
 				var m mutation
 				if m, err = decodeMutation(stored.Data); err == nil {
-					wanted, err = narrate(&r, m, before, fresh)
+					wanted, err = decodeRecord(&r, m, before, newRun)
 				}
 				if r.HasValue = m.value != nil; err == nil && wanted && r.HasValue {
 					r.Value, err = decodeValue(m.value)
@@ -96,12 +97,12 @@ func (j *journal[S]) records(ctx context.Context, from int64, newNarrator func()
 	})
 }
 
-// narrateDict follows the keys that wanted accepts.
-func narrateDict(wanted func(key string) bool) func() narrator[*dictState] {
-	return func() narrator[*dictState] {
+// dictRecordDecoder makes decoders for the records of the keys that wanted accepts.
+func dictRecordDecoder(wanted func(key string) bool) func() recordDecoder[*dictState] {
+	return func() recordDecoder[*dictState] {
 		var has map[string]bool
-		return func(r *Record, m mutation, before func() (*dictState, error), fresh bool) (bool, error) {
-			if fresh {
+		return func(r *Record, m mutation, before func() (*dictState, error), newRun bool) (bool, error) {
+			if newRun {
 				has = map[string]bool{}
 			}
 			if m.code != codePut && m.code != codeRemove {
@@ -136,10 +137,10 @@ func narrateDict(wanted func(key string) bool) func() narrator[*dictState] {
 	}
 }
 
-func narrateList() narrator[*listState] {
+func listRecordDecoder() recordDecoder[*listState] {
 	var grown int // since the run started
-	return func(r *Record, m mutation, before func() (*listState, error), fresh bool) (bool, error) {
-		if fresh {
+	return func(r *Record, m mutation, before func() (*listState, error), newRun bool) (bool, error) {
+		if newRun {
 			grown = 0
 		}
 		r.Index, r.Order = m.index, m.order
@@ -167,15 +168,15 @@ func narrateList() narrator[*listState] {
 	}
 }
 
-// Records yields the records from the one that made a revision on, oldest first,
-// with those that a rollback has undone and without any that gc has discarded.
+// Records yields the records from a revision on, oldest first. It includes those that a rollback has undone, and
+// leaves out any that gc has discarded.
 func (d *Dict) Records(ctx context.Context, from int64) iter.Seq2[Record, error] {
-	return d.j.records(ctx, from, narrateDict(func(string) bool { return true }))
+	return d.j.records(ctx, from, dictRecordDecoder(func(string) bool { return true }))
 }
 
 // Records is Dict.Records for a list.
 func (l *List) Records(ctx context.Context, from int64) iter.Seq2[Record, error] {
-	return l.j.records(ctx, from, narrateList)
+	return l.j.records(ctx, from, listRecordDecoder)
 }
 
 // Summary has a letter for each record, as in "NSDR".
@@ -195,15 +196,15 @@ func summarize(records iter.Seq2[Record, error]) (string, error) {
 	return string(letters), nil
 }
 
-// History yields the records of one key, and each rollback that changed it, with the
-// value that it then had if it had one. A rollback from a revision that gc has
-// discarded counts as a change. It reads every record.
+// History yields the records of one key, and each rollback that changed it. A rollback's record has the value that
+// the key got, if any. A rollback from a revision that gc has discarded counts as a change. History reads every
+// record.
 func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error] {
 	return sequence(func(emit func(Record) error) error {
-		for r, err := range d.j.records(ctx, 0, narrateDict(func(other string) bool { return other == key })) {
+		for r, err := range d.j.records(ctx, 0, dictRecordDecoder(func(other string) bool { return other == key })) {
 			changed := true
 			if err == nil && r.Op == Rollback {
-				changed, err = d.narrateRollback(&r, key)
+				changed, err = d.describeRollback(&r, key)
 			}
 			if err == nil && changed {
 				err = emit(r)
@@ -216,7 +217,7 @@ func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error]
 	})
 }
 
-func (d *Dict) narrateRollback(r *Record, key string) (changed bool, err error) {
+func (d *Dict) describeRollback(r *Record, key string) (changed bool, err error) {
 	valueAt := func(revision int64) (*Dict, []byte, error) {
 		old, err := d.Reproduce(revision)
 		if err != nil {

@@ -25,8 +25,8 @@ type tableSpec struct {
 	First uint64 `msgpack:"first"`
 }
 
-// An entry is a key's value, or without one its deletion. The rank is the key's place
-// in insertion order: it lasts until the key is deleted, and is never given again.
+// An entry is a key with its value. An entry with no value is a deletion. The rank is the key's place in insertion
+// order: it lasts until the key is deleted, and is never reused.
 type entry struct {
 	rank       uint64
 	key, value []byte
@@ -35,7 +35,8 @@ type entry struct {
 func (e entry) size() uint64 { return uint64(len(e.key) + len(e.value) + usualEntryHead) }
 
 const (
-	// A slot is zero, or an entry's offset plus one, above eight bits of its key's hash.
+	// A slot is zero if it is empty. Otherwise it has an entry's offset plus one, above the low eight bits of its
+	// key's hash.
 	slotBytes      = 6
 	maxTableBytes  = 1<<40 - 1
 	usualEntryHead = 5
@@ -84,8 +85,8 @@ func (t *table) head(at uint64) (rank, keyAt, keyBytes, valueBytes uint64) {
 	return rank, keyAt, keyBytes, valueBytes
 }
 
-// A found is where a table has a key. No bytes of value mean that it was deleted.
-type found struct{ rank, valueAt, valueBytes uint64 }
+// A tableHit locates a key's entry in a table. A value of zero bytes means that the key was deleted.
+type tableHit struct{ rank, valueAt, valueBytes uint64 }
 
 // prefetch starts loading the slot that find will read first.
 func (t *table) prefetch(hash uint64) {
@@ -93,7 +94,7 @@ func (t *table) prefetch(hash uint64) {
 }
 
 // find returns the last entry for a key.
-func (t *table) find(key string, hash uint64) (found, bool) {
+func (t *table) find(key string, hash uint64) (tableHit, bool) {
 	const step = 8
 	var slots [step*slotBytes + 2]byte
 	var buf [64]byte
@@ -103,14 +104,14 @@ func (t *table) find(key string, hash uint64) (found, bool) {
 		for i := range n {
 			word := binary.LittleEndian.Uint64(slots[i*slotBytes:]) & (1<<(8*slotBytes) - 1)
 			if word == 0 {
-				return found{}, false
+				return tableHit{}, false
 			}
 			if byte(word) != byte(hash) {
 				continue
 			}
 			rank, keyAt, keyBytes, valueBytes := t.head(word>>8 - 1)
 			if keyBytes == uint64(len(key)) && string(t.bytes.Append(buf[:0], keyAt, keyBytes)) == key {
-				return found{rank, keyAt + keyBytes, valueBytes}, true
+				return tableHit{rank, keyAt + keyBytes, valueBytes}, true
 			}
 		}
 		slot, tried = slot+n, tried+n
@@ -118,7 +119,7 @@ func (t *table) find(key string, hash uint64) (found, bool) {
 			slot = 0
 		}
 	}
-	return found{}, false
+	return tableHit{}, false
 }
 
 // read returns copies of some entries from an offset on, and the offset after them.

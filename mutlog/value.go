@@ -44,7 +44,7 @@ func (m Map) checkKeys() error {
 	return nil
 }
 
-// An encoded value is a tag and then what that needs, as docs/internals/state-format.md lists.
+// An encoded value is a tag followed by its data, as docs/internals/state-format.md describes.
 const (
 	tagNull byte = iota
 	tagFalse
@@ -71,7 +71,7 @@ var (
 	errTooLarge = fmt.Errorf("it has more than %d bytes", maxValueBytes)
 )
 
-func inside(step string, err error) error {
+func withPath(step string, err error) error {
 	var inner valueError
 	switch {
 	case errors.Is(err, errTooDeep) || errors.Is(err, errTooLarge):
@@ -134,7 +134,7 @@ func appendArray(dst []byte, n int, item func(int) any, depth int) (_ []byte, er
 	dst = binary.AppendUvarint(append(dst, tagArray), uint64(n))
 	for i := range n {
 		if dst, err = appendValue(dst, item(i), depth+1); err != nil {
-			return nil, inside(fmt.Sprintf("[%d]", i), err)
+			return nil, withPath(fmt.Sprintf("[%d]", i), err)
 		}
 	}
 	return dst, nil
@@ -150,13 +150,13 @@ func appendMap(dst []byte, m Map, depth int) (_ []byte, err error) {
 	dst = binary.AppendUvarint(append(dst, tagMap), uint64(len(m)))
 	for _, item := range m {
 		if dst, err = appendValue(appendText(dst, item.Key), item.Value, depth+1); err != nil {
-			return nil, inside(fmt.Sprintf("[%.40q]", item.Key), err)
+			return nil, withPath(fmt.Sprintf("[%.40q]", item.Key), err)
 		}
 	}
 	return dst, nil
 }
 
-// appendConverted takes the Go types that are not values themselves.
+// appendConverted converts any other Go type to one of the value types, and appends that.
 func appendConverted(dst []byte, v reflect.Value, depth int) ([]byte, error) {
 	for hops := 0; v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface; hops++ {
 		v = v.Elem()

@@ -30,19 +30,19 @@ type Rows struct {
 // columns has the values of some rows, by field.
 type columns [][]byte
 
-func (c columns) value(f *placed, i int64) []byte { return c[f.index][i*f.size:][:f.size] }
+func (c columns) value(f *placedField, i int64) []byte { return c[f.index][i*f.size:][:f.size] }
 
-func (c columns) integer(f *placed, i int64) uint64 {
+func (c columns) integer(f *placedField, i int64) uint64 {
 	if f == nil {
 		return 0
 	}
 	return integer(c.value(f, i))
 }
 
-func (c columns) flag(f *placed, i int64) bool { return f != nil && f.isSet(c.value(f, i)) }
+func (c columns) flag(f *placedField, i int64) bool { return f != nil && f.isSet(c.value(f, i)) }
 
 // count checks the dtype and shape given for a field, and returns the number of rows.
-func (f *placed) count(d tensor.DType, shape tensor.Shape) (int64, error) {
+func (f *placedField) count(d tensor.DType, shape tensor.Shape) (int64, error) {
 	switch {
 	case d != f.DType:
 		return 0, errs.New(tensor.ErrDType, "the field %q is %v, but was given %v", f.Name, f.DType, d)
@@ -54,8 +54,9 @@ func (f *placed) count(d tensor.DType, shape tensor.Shape) (int64, error) {
 	return shape[0], nil
 }
 
-// countRows checks what is given for each field, as describe tells it, and returns the number of rows.
-func countRows[T any](l *layout, given map[string]T, describe func(*placed, T) (tensor.DType, tensor.Shape)) (n int64, err error) {
+// countRows checks the dtype and shape given for each field, which describe extracts, and returns the number of
+// rows.
+func countRows[T any](l *layout, given map[string]T, describe func(*placedField, T) (tensor.DType, tensor.Shape)) (n int64, err error) {
 	for i := range l.fields {
 		f := &l.fields[i]
 		value, ok := given[f.Name]
@@ -77,7 +78,7 @@ func countRows[T any](l *layout, given map[string]T, describe func(*placed, T) (
 	return n, nil
 }
 
-func errMissing[T any](l *layout, f *placed, given map[string]T) error {
+func errMissing[T any](l *layout, f *placedField, given map[string]T) error {
 	if err := unknownField(l, given); err != nil {
 		return invalid("the field %q is missing, and %w", f.Name, err)
 	}
@@ -93,9 +94,9 @@ func unknownField[T any](l *layout, given map[string]T) error {
 	return nil
 }
 
-// arrange checks rows and puts their values into in, which has a place for each field.
+// arrange checks rows, and puts each field's bytes into in. It returns the number of rows.
 func (l *layout) arrange(in columns, rows Rows) (int64, error) {
-	n, err := countRows(l, rows.Fields, func(f *placed, a tensor.Array) (tensor.DType, tensor.Shape) {
+	n, err := countRows(l, rows.Fields, func(f *placedField, a tensor.Array) (tensor.DType, tensor.Shape) {
 		in[f.index] = a.Data
 		return a.DType, a.Shape
 	})
@@ -113,7 +114,7 @@ func (l *layout) arrange(in columns, rows Rows) (int64, error) {
 	return n, l.checkValues(in, n, rows.Priorities, 0)
 }
 
-// checkValues takes the number of the first row, for messages.
+// checkValues checks stacked frames and priorities. first is the number of the first row, for messages.
 func (l *layout) checkValues(in columns, n int64, priorities []float64, first int64) error {
 	for _, w := range l.windows {
 		for i := int64(0); i < n && w.next != nil && w.frames > 2; i++ {
@@ -128,14 +129,15 @@ func (l *layout) checkValues(in columns, n int64, priorities []float64, first in
 
 func (l *layout) checkPriorities(priorities []float64, first int64) error {
 	for i, p := range priorities {
-		if !within(p, 0, l.largest) {
-			return invalid("the priority at index %d is %g; it must be from 0 to %.0e", first+int64(i), p, l.largest)
+		if !within(p, 0, l.priorityLimit) {
+			return invalid("the priority at index %d is %g; it must be from 0 to %.0e", first+int64(i), p, l.priorityLimit)
 		}
 	}
 	return nil
 }
 
-// cutBefore is the position before which no row may be followed by one of the next add.
+// cutBefore returns the position before which no row may be continued by the next add. With newEpisodes, that is
+// every row so far.
 func (s *state) cutBefore(newEpisodes bool) int64 {
 	if newEpisodes {
 		return s.rows.count
@@ -148,22 +150,26 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 	if n == 0 {
 		return
 	}
-	priority := s.seen
+	// Choose the priority of rows that come without one.
+	priority := s.maxSeen
 	if priorities == nil && s.LargestHeld && s.len() > 0 {
-		priority = s.index(choice{raw: true}).tree.Max()
+		priority = s.index(drawMode{raw: true}).tree.Max()
 	}
 	if priority == 0 {
 		priority = 1
 	}
-	s.number(s.rows.count, id)
+	s.assignIDs(s.rows.count, id)
 	s.resize(min(s.rows.count+n, s.Capacity))
 	for i := range n {
+		// Drop the oldest row if the buffer is full.
 		if s.len() == s.Capacity {
 			if s.Episodes != nil {
 				s.tails.dropBefore(s.tails.first + tailsOf(s.links[s.slot(s.rows.first)]))
 			}
 			s.dropBefore(s.rows.first + 1)
 		}
+
+		// Copy the fields. Of a window, only the first frame is stored.
 		row := s.rows.push()
 		for k := range s.fields {
 			if f := &s.fields[k]; f.window == nil {
@@ -178,16 +184,16 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 		}
 		s.setPriority(s.slot(s.rows.count-1), priority)
 		if s.Episodes != nil {
-			s.join(in, i, cutBefore)
+			s.linkRow(in, i, cutBefore)
 		}
 	}
 }
 
-// resize makes the arrays by slot n long.
+// resize sets the length of the arrays that are indexed by slot.
 func (s *state) resize(n int64) {
 	s.priorities = extend(s.priorities, n, s.Capacity)
 	if s.Episodes != nil {
-		s.links, s.ways = extend(s.links, n, s.Capacity), extend(s.ways, n, s.Capacity)
+		s.links, s.successors = extend(s.links, n, s.Capacity), extend(s.successors, n, s.Capacity)
 	}
 	for int64(len(s.journal.pages))*pageSlots < n {
 		s.journal.pages = append(s.journal.pages, page{})
@@ -196,13 +202,14 @@ func (s *state) resize(n int64) {
 
 func (s *state) setPriority(slot int64, priority float64) {
 	s.priorities[slot] = math.Abs(priority)
-	if priority > s.seen {
-		s.seen = priority
+	if priority > s.maxSeen {
+		s.maxSeen = priority
 	}
 	s.journal.pages[slot/pageSlots].dirty = true
 }
 
-// checkUpdate takes any ids: one that was never given out is as gone as one that was dropped.
+// checkUpdate accepts any id that is not negative. An id that was never given out is skipped later, like that of a
+// dropped row.
 func (l *layout) checkUpdate(ids []int64, priorities []float64) error {
 	if len(ids) != len(priorities) {
 		return invalid("there are %d priorities for %d ids", len(priorities), len(ids))
@@ -235,7 +242,7 @@ func (s *state) update(ids []int64, priorities []float64) int {
 	return len(slots)
 }
 
-// explain names the buffer in a refusal.
+// explain adds the buffer's name to an ErrInvalid.
 func (s *state) explain(err error) error {
 	if !errors.Is(err, store.ErrInvalid) {
 		return err

@@ -279,7 +279,7 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 		if err != nil {
 			return err
 		}
-		c, err := s.choose(opts)
+		c, err := s.checkOptions(opts)
 		if err != nil {
 			return s.explain(err)
 		}

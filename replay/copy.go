@@ -6,9 +6,9 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// Copy stores, under a name, the buffer that is called source in from. The two then give the same
-// batches for the same seeds, and share nothing. The rows get ids that the name has never had. It
-// holds the priorities in memory, but not the rows. It returns the number of those.
+// Copy stores a copy of the buffer called source in from, under a name, and returns its number of rows. The two
+// then give the same batches for the same seeds, and share nothing. The rows get ids that the name has never had.
+// Copy holds the priorities in memory, but not the rows.
 func Copy(ctx context.Context, tx *store.Tx, name string, from store.Reader, source string, opts CreateOptions) (rows int64, err error) {
 	view, err := OpenView(from, source)
 	if err != nil {
@@ -27,8 +27,8 @@ func Copy(ctx context.Context, tx *store.Tx, name string, from store.Reader, sou
 	return view.Len(), create(tx, name, manifest, opts)
 }
 
-// duplicate puts all of a state into new chunks, and returns their manifest. The state is of no
-// more use. No chunk is shared, since a buffer's own expiry frees chunks without asking who has them.
+// duplicate writes all of a state into new chunks, and returns their manifest. The state cannot be used afterwards.
+// No chunk is shared, because a buffer's expiry frees its chunks without checking for other users.
 func (s *state) duplicate(ctx context.Context, tx *store.Tx, name string) (manifest store.Entry, err error) {
 	if s.len() > 0 {
 		first, err := tx.Reserve(ctx, name, s.len())
@@ -37,7 +37,7 @@ func (s *state) duplicate(ctx context.Context, tx *store.Tx, name string) (manif
 		}
 		s.ids = []idRun{{s.rows.first, first}}
 	}
-	for _, c := range [...]*column{&s.rows, &s.tails} {
+	for _, c := range [...]*segmentQueue{&s.rows, &s.tails} {
 		for _, seg := range c.fullSince(0) {
 			data, err := s.object.ReadChunk(seg.chunk)
 			if err == nil {
@@ -52,7 +52,7 @@ func (s *state) duplicate(ctx context.Context, tx *store.Tx, name string) (manif
 		s.journal.pages[i].dirty = true
 	}
 	d := &draft{record: new(entry)}
-	s.cutManifest(d, map[*segment]*blob{})
+	s.draftManifest(d, map[*segment]*blob{})
 	if err := d.putBlobs(ctx, tx); err != nil {
 		return manifest, err
 	}

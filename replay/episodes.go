@@ -6,31 +6,32 @@ import (
 	"slices"
 )
 
-// A link is what is stored of a row's place in its episode: two flags, and how many positions back
-// the open row of its stream lay when it was added, or 0.
+// A link is what is stored about a row's place in its episode. It has two flags, and the distance back to the row
+// of the same stream that was open when this one was added, or 0 if none was.
 type link = uint32
 
 const (
-	ends     link = 1 << 31 // the row is terminated or truncated
-	cuts     link = 1 << 30 // it starts an episode, and so closes the row that it points to
-	distance link = cuts - 1
+	endsEpisode  link = 1 << 31 // the row is terminated or truncated
+	cutsEpisode  link = 1 << 30 // it starts an episode, and so closes the row that it points to
+	distanceMask link = cutsEpisode - 1
 )
 
-// A way is where a row leads: 0 while it is open, the distance to the next step, or else closed
-// with the low bits of the number of its tail.
-type way = uint32
+// A successor says what follows a row. It is 0 while the row is open, which means that its episode may yet go on.
+// Otherwise it is the distance to the next step, or closedFlag with the low bits of the number of the row's tail.
+type successor = uint32
 
-const closed way = 1 << 31
+const closedFlag successor = 1 << 31
 
-// episodes joins the rows of a state. A row that ends or cuts an episode adds a tail for each.
+// episodes links the rows of a state into episodes. A row adds one tail if it ends its episode, and one if it cuts
+// off the episode before it.
 type episodes struct {
-	links   []link // by slot
-	ways    []way  // by slot, derived from links
-	streams map[uint64]*stream
-	purgeAt int // how many streams there may be before those that are over are dropped
+	links      []link      // by slot
+	successors []successor // by slot, derived from links
+	streams    map[uint64]*stream
+	purgeAt    int // the number of streams at which the finished ones are next dropped
 }
 
-// A stream is the newest row of one environment. It counts only while that row is live and open.
+// A stream tracks the newest row of one environment. It matters only while that row is live and open.
 type stream struct {
 	id, episode uint64
 	position    int64
@@ -40,23 +41,27 @@ type stream struct {
 func tailsOf(l link) int64 { return int64(l>>31 + l>>30&1) }
 
 func (s *state) isOpen(position int64) bool {
-	return position >= s.rows.first && s.ways[s.slot(position)] == 0
+	return position >= s.rows.first && s.successors[s.slot(position)] == 0
 }
 
-// join links the newest row, whose values are row i of in, into its stream.
-func (s *state) join(in columns, i, cutBefore int64) {
+// linkRow links the newest row into its stream. Its values are row i of in.
+func (s *state) linkRow(in columns, i, cutBefore int64) {
 	position, id, episode := s.rows.count-1, in.integer(s.stream, i), in.integer(s.episode, i)
 	var l link
+	// Point to the stream's open row, if it has one. If this row does not continue that episode, close it with a
+	// tail.
 	last := s.streams[id]
 	if last == nil {
 		last = s.newStream(id)
 	} else if s.isOpen(last.position) && last.position < position {
 		l = link(position - last.position)
-		if last.position < cutBefore || last.episode != episode || !s.goesOn(last.tail, in, i) {
-			l |= cuts
+		if last.position < cutBefore || last.episode != episode || !s.continues(last.tail, in, i) {
+			l |= cutsEpisode
 			copy(s.tails.push(), last.tail)
 		}
 	}
+
+	// Make this row the stream's newest, and keep the frames that only its successor would store.
 	if last.position < s.journal.rows {
 		s.journal.streams = append(s.journal.streams, last)
 	}
@@ -68,12 +73,14 @@ func (s *state) join(in columns, i, cutBefore int64) {
 			copy(last.tail[w.tail:], in.value(w.of, i)[w.size:])
 		}
 	}
+
+	// If the episode ends here, those frames become its tail.
 	if in.flag(s.terminated, i) || in.flag(s.truncated, i) {
-		l |= ends
+		l |= endsEpisode
 		copy(s.tails.push(), last.tail)
 	}
 	s.links[s.slot(position)] = l
-	s.lead(position, s.tails.count-tailsOf(l))
+	s.setSuccessors(position, s.tails.count-tailsOf(l))
 }
 
 func (s *state) newStream(id uint64) *stream {
@@ -86,8 +93,8 @@ func (s *state) newStream(id uint64) *stream {
 	return s.streams[id]
 }
 
-// goesOn reports whether row i has the frames that a tail foretells.
-func (s *state) goesOn(tail []byte, in columns, i int64) bool {
+// continues reports whether row i starts with the frames that a tail expects.
+func (s *state) continues(tail []byte, in columns, i int64) bool {
 	for _, w := range s.windows {
 		if n := (w.frames - 1) * w.size; !bytes.Equal(tail[w.tail:][:n], in.value(w.of, i)[:n]) {
 			return false
@@ -96,26 +103,27 @@ func (s *state) goesOn(tail []byte, in columns, i int64) bool {
 	return true
 }
 
-// lead sets the ways that a row's link implies, given the number of the first tail that it adds.
-func (s *state) lead(position, tail int64) {
+// setSuccessors sets the successors that a row's link implies: its own, and that of the row it points to. tail is
+// the number of the first tail that the row adds.
+func (s *state) setSuccessors(position, tail int64) {
 	slots := s.slots()
 	l := s.links[slots.of(position)]
-	to := l & distance
-	if l&cuts != 0 {
-		to, tail = closed|way(tail), tail+1
+	to := l & distanceMask
+	if l&cutsEpisode != 0 {
+		to, tail = closedFlag|successor(tail), tail+1
 	}
-	if before := position - int64(l&distance); before >= s.rows.first {
-		s.ways[slots.of(before)] = to
+	if before := position - int64(l&distanceMask); before >= s.rows.first {
+		s.successors[slots.of(before)] = to
 	}
-	s.ways[slots.of(position)] = 0
-	if l&ends != 0 {
-		s.ways[slots.of(position)] = closed | way(tail)
+	s.successors[slots.of(position)] = 0
+	if l&endsEpisode != 0 {
+		s.successors[slots.of(position)] = closedFlag | successor(tail)
 	}
 }
 
 // next returns the step after a row, if there is one.
 func (s *state) next(position int64) (int64, bool) {
-	if w := s.ways[s.slot(position)]; w != 0 && w&closed == 0 {
+	if w := s.successors[s.slot(position)]; w != 0 && w&closedFlag == 0 {
 		return position + int64(w), true
 	}
 	return position, false
@@ -124,14 +132,14 @@ func (s *state) next(position int64) (int64, bool) {
 // previous returns the step before a row, if that is live.
 func (s *state) previous(position int64) (int64, bool) {
 	l := s.links[s.slot(position)]
-	before := position - int64(l&distance)
-	return before, l&cuts == 0 && before < position && before >= s.rows.first
+	before := position - int64(l&distanceMask)
+	return before, l&cutsEpisode == 0 && before < position && before >= s.rows.first
 }
 
 // tailOf returns the tail of a row that no other follows. It reads the file.
 func (s *state) tailOf(position int64) []byte {
-	if w := s.ways[s.slot(position)]; w != 0 {
-		return s.tails.at(s.object, s.tails.first+int64((w-way(s.tails.first))&^closed))
+	if w := s.successors[s.slot(position)]; w != 0 {
+		return s.tails.at(s.object, s.tails.first+int64((w-successor(s.tails.first))&^closedFlag))
 	}
 	var id uint64
 	if f := s.stream; f != nil {
@@ -141,7 +149,7 @@ func (s *state) tailOf(position int64) []byte {
 }
 
 // readFrames fills dst with the value of a field that has a window.
-func (s *state) readFrames(dst []byte, f *placed, position int64) {
+func (s *state) readFrames(dst []byte, f *placedField, position int64) {
 	w := f.window
 	for frame := int64(0); ; frame++ {
 		if frame >= f.frame {

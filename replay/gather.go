@@ -8,7 +8,7 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// gatherStep is how many rows are on their way from memory at a time.
+// gatherStep is how many rows are prefetched at a time.
 const gatherStep = 32
 
 // gather fills the batch's fields. It reads the file.
@@ -28,15 +28,15 @@ func (s *state) gather(out *Batch, positions []int64, o SampleOptions) {
 		last = sized(s.scratch.slots, len(positions))
 		s.scratch.slots = last
 	}
-	s.copyFields(out.arrays, all, func(f *placed) bool { return last == nil || !f.fromLastRow })
+	s.copyFields(out.arrays, all, func(f *placedField) bool { return last == nil || !f.fromLastRow })
 	if last != nil {
 		s.sumRewards(out, positions, last, o)
-		s.copyFields(out.arrays, last, func(f *placed) bool { return f.fromLastRow })
+		s.copyFields(out.arrays, last, func(f *placedField) bool { return f.fromLastRow })
 	}
 }
 
 // copyFields fills the arrays of the wanted fields with the rows at some positions.
-func (s *state) copyFields(arrays []tensor.Array, positions []int64, wanted func(*placed) bool) {
+func (s *state) copyFields(arrays []tensor.Array, positions []int64, wanted func(*placedField) bool) {
 	rows := sized(s.scratch.rows, len(positions))
 	for i, position := range positions {
 		rows[i] = s.row(position)
@@ -60,7 +60,7 @@ func (s *state) copyFields(arrays []tensor.Array, positions []int64, wanted func
 			}
 		}
 	}
-	clear(rows) // or they would keep the memory of old segments
+	clear(rows) // otherwise they would keep old segments in memory
 	s.scratch.rows = rows
 }
 
@@ -76,7 +76,8 @@ func copyValues(dst []byte, rows [][]byte, offset, size int) {
 	}
 }
 
-// sumRewards follows each item for its steps, and notes the position of the last.
+// sumRewards computes each item's n-step reward, step count and discount. It stores the position of the item's last
+// step in last.
 func (s *state) sumRewards(out *Batch, positions, last []int64, o SampleOptions) {
 	f, le := s.reward, binary.LittleEndian
 	width := f.DType.Size()

@@ -24,11 +24,11 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 			return s.explain(err)
 		}
 		// Nothing reads the new chunks before the commit, and if that fails the state is dropped.
-		d := s.cut()
+		d := s.takeDraft()
 		if err := d.write(ctx, tx, l.name); err != nil {
 			return err
 		}
-		d.settle()
+		d.useChunks()
 		l.written += d.written
 		return nil
 	}, committed)
@@ -126,7 +126,7 @@ type intake struct {
 
 func openStreams(l *layout, rows Streams) (in intake, err error) {
 	in.fields = make([]tensor.Stream, len(l.fields))
-	in.rows, err = countRows(l, rows.Fields, func(f *placed, src tensor.Source) (tensor.DType, tensor.Shape) {
+	in.rows, err = countRows(l, rows.Fields, func(f *placedField, src tensor.Source) (tensor.DType, tensor.Shape) {
 		if src != nil {
 			in.fields[f.index] = src.Stream()
 		}

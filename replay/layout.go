@@ -13,40 +13,41 @@ import (
 // A layout is a checked Spec, and where each field lies in a stored row.
 type layout struct {
 	Spec
-	fields  []placed
+	fields  []placedField
 	windows []*window
-	// Rows and tails have these sizes. A tail is the rest of each window after a row's own frames.
+	// These are the sizes of a stored row and of a tail. A tail holds the frames of each window after the first,
+	// for a row that no other row follows.
 	rowBytes, tailBytes int64
-	valueBytes          int64   // of all fields together
-	largest             float64 // priority
+	valueBytes          int64 // of all fields together
+	priorityLimit       float64
 
-	stream, episode, terminated, truncated, reward *placed // nil if there is none
+	stream, episode, terminated, truncated, reward *placedField // nil if there is none
 }
 
-// A placed is a field with its place.
-type placed struct {
+// A placedField is a field with its place in a stored row.
+type placedField struct {
 	Field
 	index       int
 	size        int64   // of a value
 	offset      int64   // in a row, unless it has a window
-	window      *window // which it is part of
-	frame       int64   // the first of the window that it has
-	fromLastRow bool    // in an n-step draw
+	window      *window // the window that it is part of, or nil
+	frame       int64   // the index in the window of its first frame
+	fromLastRow bool    // an n-step draw takes it from the last step
 }
 
-// A window is the frames that a field, and perhaps its next value, span together. A row stores the
-// first, and those of the rows that follow it give the others.
+// A window is the sequence of frames that a field spans, together with its next value if that is derived. A row
+// stores only the first frame. The others are read from the rows that follow it.
 type window struct {
-	of, next     *placed // next may be nil
-	frames, size int64   // size is that of a frame
-	offset, tail int64   // in a row, and in a tail
+	of, next     *placedField // next may be nil
+	frames, size int64        // size is that of a frame
+	offset, tail int64        // in a row, and in a tail
 }
 
 func newLayout(spec Spec) (*layout, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
-	l := &layout{Spec: spec.clone(), largest: spec.maxPriority()}
+	l := &layout{Spec: spec.clone(), priorityLimit: spec.maxPriority()}
 	for i, f := range l.Fields {
 		size, err := f.Shape.Bytes(f.DType)
 		if err != nil {
@@ -56,7 +57,7 @@ func newLayout(spec Spec) (*layout, error) {
 		if l.valueBytes > maxRowBytes {
 			return nil, invalid("with the field %v, a row passes the limit of %d MiB", f, maxRowBytes>>20)
 		}
-		l.fields = append(l.fields, placed{Field: f, index: i, size: size})
+		l.fields = append(l.fields, placedField{Field: f, index: i, size: size})
 	}
 	if l.Episodes != nil {
 		if err := l.assignRoles(); err != nil {
@@ -76,7 +77,7 @@ func newLayout(spec Spec) (*layout, error) {
 	return l, nil
 }
 
-func (l *layout) field(name string) (*placed, error) {
+func (l *layout) field(name string) (*placedField, error) {
 	if i := slices.IndexFunc(l.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
 		return &l.fields[i], nil
 	}
@@ -89,7 +90,7 @@ func (l *layout) field(name string) (*placed, error) {
 
 func (l *layout) assignRoles() (err error) {
 	e, taken := l.Episodes, map[string]string{}
-	claim := func(name, role, need string, fits func(*placed) bool) (f *placed) {
+	claim := func(name, role, need string, fits func(*placedField) bool) (f *placedField) {
 		if err != nil {
 			return nil
 		}
@@ -103,13 +104,13 @@ func (l *layout) assignRoles() (err error) {
 		taken[name] = role
 		return f
 	}
-	single := func(f *placed) bool { return f.size == int64(f.DType.Size()) }
-	integer := func(f *placed) bool { return single(f) && f.DType.IsInteger() }
-	float := func(f *placed) bool { return f.DType == tensor.Float32 || f.DType == tensor.Float64 }
+	single := func(f *placedField) bool { return f.size == int64(f.DType.Size()) }
+	integer := func(f *placedField) bool { return single(f) && f.DType.IsInteger() }
+	float := func(f *placedField) bool { return f.DType == tensor.Float32 || f.DType == tensor.Float64 }
 	for _, r := range []struct {
-		to               **placed
+		to               **placedField
 		name, role, need string
-		fits             func(*placed) bool
+		fits             func(*placedField) bool
 	}{
 		{&l.stream, e.Stream, "the stream", "one integer", integer},
 		{&l.episode, e.Episode, "the episode", "one integer", integer},
@@ -122,14 +123,14 @@ func (l *layout) assignRoles() (err error) {
 		}
 	}
 	for _, name := range e.Stacked {
-		f := claim(name, "stacked", "two frames or more", func(f *placed) bool { return len(f.Shape) > 0 && f.Shape[0] > 1 })
+		f := claim(name, "stacked", "two frames or more", func(f *placedField) bool { return len(f.Shape) > 0 && f.Shape[0] > 1 })
 		if err == nil {
 			f.window = &window{of: f, frames: f.Shape[0], size: f.size / f.Shape[0]}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Next)) {
-		of := claim(e.Next[name], "followed", "", func(*placed) bool { return true })
-		next := claim(name, "a next value", fmt.Sprint("like ", of), func(f *placed) bool { return f.DType == of.DType && slices.Equal(f.Shape, of.Shape) })
+		of := claim(e.Next[name], "followed", "", func(*placedField) bool { return true })
+		next := claim(name, "a next value", fmt.Sprint("like ", of), func(f *placedField) bool { return f.DType == of.DType && slices.Equal(f.Shape, of.Shape) })
 		if err != nil {
 			return err
 		}
@@ -145,7 +146,7 @@ func (l *layout) assignRoles() (err error) {
 	if err == nil && e.DeriveNext && len(e.Next) == 0 {
 		err = invalid("no field is named as a next value, so none can be derived")
 	}
-	for _, f := range []*placed{l.terminated, l.truncated} {
+	for _, f := range []*placedField{l.terminated, l.truncated} {
 		if f != nil {
 			f.fromLastRow = true
 		}
@@ -153,8 +154,8 @@ func (l *layout) assignRoles() (err error) {
 	return err
 }
 
-// segmentLen chooses how many records of a size share a chunk: a power of two, so few that the
-// partly dead and partly filled segments hardly count, and so many that the manifest stays small.
+// segmentLen chooses how many records of a size share a chunk. It is a power of two. Segments are small enough that
+// the partly dropped and partly filled ones waste little, and large enough that the manifest stays small.
 func (l *layout) segmentLen(size int64) int64 {
 	if size == 0 {
 		return 1
@@ -172,7 +173,7 @@ func integer(value []byte) (n uint64) {
 }
 
 // isSet reads a field of one number as a flag.
-func (f *placed) isSet(value []byte) bool {
+func (f *placedField) isSet(value []byte) bool {
 	n := integer(value)
 	if f.DType.IsFloat() {
 		return n<<(65-8*len(value)) != 0 // without the sign

@@ -5,11 +5,11 @@ import (
 	"sync"
 )
 
-// A limiter keeps draws and adds in step. It counts from when the buffer was opened, and is no
-// part of any version.
+// A limiter keeps the ratio of draws to adds at SamplesPerInsert. It counts from when the buffer was opened, and is
+// not stored.
 type limiter struct {
 	credit  float64 // the items that may be drawn for the rows added, less those drawn
-	starved int     // draws that wait for more rows, for which adds must go on
+	starved int     // how many draws are waiting for more rows; while any is, adds are not held back
 	changed chan struct{}
 }
 

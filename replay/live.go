@@ -186,7 +186,7 @@ func (l *live) await(ctx context.Context, f *flush) error {
 // flush commits the unflushed writes, within run. It needs the turn and mu. After a failure they are
 // lost, with any made since, and the state is as in the file again.
 func (l *live) flush(run func(write func())) {
-	f, d := l.next, l.state.cut()
+	f, d := l.next, l.state.takeDraft()
 	l.next = nil
 	if f.timer != nil {
 		f.timer.Stop()
@@ -204,7 +204,7 @@ func (l *live) flush(run func(write func())) {
 		})
 	})
 	if f.err == nil {
-		d.settle()
+		d.useChunks()
 		l.written += d.written
 	} else {
 		later := l.next

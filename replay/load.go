@@ -23,7 +23,8 @@ func newState(l *layout) *state {
 
 func malformed(what string) { mapped.Fail(mapped.Inconsistent("a record has " + what)) }
 
-// load reads the priorities, the links and the segment being filled, but no other row.
+// load builds a state from a manifest and its log. It reads the priorities, the links and the segment being filled,
+// but no other row.
 func load(o *store.Object) (s *state, err error) {
 	err = o.Read(func() error {
 		manifest := decode(o.Manifest())
@@ -37,11 +38,11 @@ func load(o *store.Object) (s *state, err error) {
 		}
 		s.journal.rows = s.rows.count
 		s.journal.tails = s.tails.count
-		if s.checkPriorities(s.priorities, 0) != nil || !within(s.seen, 0, s.largest) {
+		if s.checkPriorities(s.priorities, 0) != nil || !within(s.maxSeen, 0, s.priorityLimit) {
 			malformed("an impossible priority")
 		}
 		if s.Episodes != nil {
-			s.relink()
+			s.rebuildSuccessors()
 		}
 		return nil
 	})
@@ -112,12 +113,15 @@ func (s *state) fill(chunks []store.Chunk, parts ...[]byte) {
 	}
 }
 
+// apply advances the state by one record or manifest.
 func (s *state) apply(r record, chunks []store.Chunk) {
 	added, first := r.Rows-s.rows.count, max(0, r.Rows-s.Capacity)
 	if r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
 		r.FirstTail < s.tails.first || r.FirstTail > r.Tails {
 		malformed("impossible counts")
 	}
+
+	// Divide the chunks into full segments, pages of priorities, and the body.
 	in := &reader{chunks: chunks, body: r.Body}
 	full := [...][]store.Chunk{in.take(s.rows.filledBy(first, r.Rows)), in.take(s.tails.filledBy(r.FirstTail, r.Tails))}
 	pages := in.take(int64(len(r.Pages)))
@@ -129,6 +133,8 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	if grown := r.Rows - first - s.len(); grown*s.slotBytes() > chunking.Size(pages)+int64(len(in.body)) {
 		malformed("too few priorities")
 	}
+
+	// Load the rows, the tails and the ids.
 	s.rows.load(first, r.Rows, full[0], in)
 	s.tails.load(r.FirstTail, r.Tails, full[1], in)
 	s.loadIDs(r.IDs)
@@ -137,7 +143,9 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 		mapped.Fail(err)
 	}
 	s.resize(s.len())
-	s.seen = r.Seen
+
+	// Load the priorities and the links, from the body or from whole pages.
+	s.maxSeen = r.Seen
 	if len(pages) == 0 {
 		s.loadPriorities(in, min(added, s.len()), r.Updates)
 	}
@@ -147,6 +155,8 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 		s.journal.pages[number] = page{chunk: pages[i]}
 	}
 	le := binary.LittleEndian
+
+	// Load the open streams.
 	for range r.Streams {
 		b := in.bytes(1, s.streamBytes())
 		one := &stream{id: le.Uint64(b), episode: le.Uint64(b[8:]), position: int64(le.Uint64(b[16:])), tail: bytes.Clone(b[24:])}
@@ -160,16 +170,17 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	}
 }
 
-// filledBy is how many live segments a record fills.
-func (c *column) filledBy(first, count int64) int64 {
+// filledBy returns how many live segments become full if the queue advances to the records from first up to count.
+func (c *segmentQueue) filledBy(first, count int64) int64 {
 	if c.size == 0 {
 		return 0
 	}
 	return count>>c.shift - max(c.count, first)>>c.shift
 }
 
-// load moves the column on to count records: by full segments, and then by records from the body.
-func (c *column) load(first, count int64, full []store.Chunk, in *reader) {
+// load advances the queue to count records. It takes the full segments from chunks, and the remaining records from
+// the body.
+func (c *segmentQueue) load(first, count int64, full []store.Chunk, in *reader) {
 	if c.size == 0 {
 		c.first, c.count = first, count
 		return
@@ -177,7 +188,7 @@ func (c *column) load(first, count int64, full []store.Chunk, in *reader) {
 	if start := count &^ c.mask(); start > c.count {
 		last := len(c.segments) - 1
 		if c.count&c.mask() != 0 {
-			c.stored(c.segments[last], store.Chunk{})
+			c.markStored(c.segments[last], store.Chunk{})
 			c.segments = c.segments[:last]
 		}
 		c.count = start
@@ -210,7 +221,7 @@ func (s *state) loadIDs(flat []int64) {
 
 func (s *state) loadPriorities(in *reader, added, updates int64) {
 	for part := range 2 {
-		s.eachStretch(added, func(lo, hi int64) {
+		s.eachSlotRange(added, func(lo, hi int64) {
 			to := s.slotData(lo, hi)[part]
 			copy(to, in.bytes(1, int64(len(to))))
 			for number := lo / pageSlots; number*pageSlots < hi; number++ {
@@ -224,16 +235,16 @@ func (s *state) loadPriorities(in *reader, added, updates int64) {
 	}
 }
 
-// relink derives the ways from the links.
-func (s *state) relink() {
+// rebuildSuccessors derives the successors from the links, and checks them against the tails and the streams.
+func (s *state) rebuildSuccessors() {
 	tail := s.tails.first
 	for position := s.rows.first; position < s.rows.count; position++ {
-		s.lead(position, tail)
+		s.setSuccessors(position, tail)
 		tail += tailsOf(s.links[s.slot(position)])
 	}
 	maps.DeleteFunc(s.streams, func(_ uint64, one *stream) bool { return !s.isOpen(one.position) })
 	open := 0
-	for _, w := range s.ways {
+	for _, w := range s.successors {
 		if w == 0 {
 			open++
 		}

@@ -39,8 +39,8 @@ func pow(x, y float64) float64 {
 	return exp2(float64(y * log2(x)))
 }
 
-// raise is pow for each of xs. Two short loops let the processor overlap more of them.
-func raise(xs []float64, y float64) {
+// powAll raises each of xs to the power y, as pow does. Two short loops let the processor overlap more of the work.
+func powAll(xs []float64, y float64) {
 	if y == 0 || y == 1 || y == 0.5 {
 		for i, x := range xs {
 			xs[i] = pow(x, y)

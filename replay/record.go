@@ -21,7 +21,7 @@ type record struct {
 	FirstTail int64   `msgpack:"first_tail,omitempty"`
 	Seen      float64 `msgpack:"seen,omitempty"`
 	IDs       []int64 `msgpack:"ids,omitempty"` // position, id, position, id, ...
-	// With Pages the priorities and links are in those, and not in the body.
+	// If Pages is set, the priorities and links are in those pages, and not in the body.
 	Pages   []int64 `msgpack:"pages,omitempty"`
 	Updates int64   `msgpack:"updates,omitempty"`
 	Streams int64   `msgpack:"streams,omitempty"`
@@ -110,8 +110,8 @@ func (l *layout) slotBytes() int64 {
 // streamBytes is what an open stream takes in a body.
 func (l *layout) streamBytes() int64 { return 24 + l.tailBytes }
 
-// eachStretch visits the slots of the newest n rows, oldest first, as at most two ranges.
-func (s *state) eachStretch(n int64, fn func(lo, hi int64)) {
+// eachSlotRange visits the slots of the newest n rows, oldest first, as at most two ranges.
+func (s *state) eachSlotRange(n int64, fn func(lo, hi int64)) {
 	for position := s.rows.count - n; position < s.rows.count; {
 		lo := s.slot(position)
 		hi := min(lo+s.rows.count-position, s.Capacity)

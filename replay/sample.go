@@ -61,34 +61,35 @@ type Batch struct {
 	arrays []tensor.Array // by field
 }
 
-// choose checks the options.
-func (l *layout) choose(o SampleOptions) (choice, error) {
+// checkOptions checks the options of a draw, and returns its mode.
+func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 	span := max(o.Steps, o.Length, 1)
 	switch {
 	case o.BatchSize < 1:
-		return choice{}, invalid("the batch size must be at least 1, not %d", o.BatchSize)
+		return drawMode{}, invalid("the batch size must be at least 1, not %d", o.BatchSize)
 	case o.Steps < 0 || o.Length < 0 || int64(span) > l.Capacity:
-		return choice{}, invalid("the steps of an item must be from 1 to the capacity, %d, not %d", l.Capacity, min(o.Steps, o.Length, 0)+max(o.Steps, o.Length, 0))
+		return drawMode{}, invalid("the steps of an item must be from 1 to the capacity, %d, not %d", l.Capacity, min(o.Steps, o.Length, 0)+max(o.Steps, o.Length, 0))
 	case o.BatchSize > maxBatchRows/span:
-		return choice{}, invalid("a batch of %d items of %d steps passes the limit of %d rows", o.BatchSize, span, maxBatchRows)
+		return drawMode{}, invalid("a batch of %d items of %d steps passes the limit of %d rows", o.BatchSize, span, maxBatchRows)
 	case !within(o.Beta, 0, maxAlpha):
-		return choice{}, invalid("beta must be from 0 to %d, not %g", maxAlpha, o.Beta)
+		return drawMode{}, invalid("beta must be from 0 to %d, not %g", maxAlpha, o.Beta)
 	case o.Steps > 0 && o.Length > 0:
-		return choice{}, invalid("a draw gives n-step transitions or sequences, not both")
+		return drawMode{}, invalid("a draw gives n-step transitions or sequences, not both")
 	case o.Steps+o.Length > 0 && l.Episodes == nil:
-		return choice{}, invalid("it was created without episodes, so its rows are not steps")
+		return drawMode{}, invalid("it was created without episodes, so its rows are not steps")
 	case o.Steps > 0 && l.reward == nil:
-		return choice{}, invalid("it was created without naming a reward, so it has no n-step returns")
+		return drawMode{}, invalid("it was created without naming a reward, so it has no n-step returns")
 	case o.Steps > 0 && !(o.Gamma > 0 && o.Gamma <= 1):
-		return choice{}, invalid("an n-step draw needs a gamma above 0 and at most 1, not %g", o.Gamma)
+		return drawMode{}, invalid("an n-step draw needs a gamma above 0 and at most 1, not %g", o.Gamma)
 	case o.Steps == 0 && o.Gamma != 0:
-		return choice{}, invalid("a gamma needs a number of steps")
+		return drawMode{}, invalid("a gamma needs a number of steps")
 	}
-	return choice{ahead: int64(span - 1), orClosed: o.Steps > 1, uniform: o.Uniform || l.Alpha == 0}, nil
+	return drawMode{ahead: int64(span - 1), orClosed: o.Steps > 1, uniform: o.Uniform || l.Alpha == 0}, nil
 }
 
-// ready returns the index to draw by, or nil if every row is as likely as any other.
-func (s *state) ready(c choice) (*index, error) {
+// ready returns the index to draw from, or nil if all rows are equally likely. If nothing can be drawn it returns
+// ErrNotReady.
+func (s *state) ready(c drawMode) (*drawIndex, error) {
 	switch {
 	case s.len() == 0:
 		return nil, errs.New(ErrNotReady, "it is empty")
@@ -109,19 +110,23 @@ func (s *state) ready(c choice) (*index, error) {
 	return nil, errs.New(ErrNotReady, "no episode has %d steps in it yet", c.ahead+1)
 }
 
-// sample draws by an index that ready gave.
-func (s *state) sample(out *Batch, x *index, o SampleOptions) error {
+// sample draws a batch from the index that ready returned.
+func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
 	if err := out.reset(s.layout, o); err != nil {
 		return err
 	}
+
+	// Draw the rows' positions, with their probabilities and weights.
 	positions := sized(s.scratch.positions, o.BatchSize)
 	s.scratch.positions = positions
 	random := rng.Stream(rng.Derive(rng.Root(o.Seed), 0))
 	if x == nil {
-		s.drawAlike(out, positions, random, o.Stratified)
+		s.drawUniform(out, positions, random, o.Stratified)
 	} else if err := s.drawWeighted(out, positions, random, x, o); err != nil {
 		return err
 	}
+
+	// Read their ids and fields.
 	for i, position := range positions {
 		out.IDs[i] = s.idOf(position)
 	}
@@ -131,7 +136,7 @@ func (s *state) sample(out *Batch, x *index, o SampleOptions) error {
 	})
 }
 
-func (s *state) drawAlike(out *Batch, positions []int64, random rng.Stream, stratified bool) {
+func (s *state) drawUniform(out *Batch, positions []int64, random rng.Stream, stratified bool) {
 	n := s.len()
 	for i := range positions {
 		var k uint64
@@ -145,7 +150,9 @@ func (s *state) drawAlike(out *Batch, positions []int64, random rng.Stream, stra
 	}
 }
 
-func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x *index, o SampleOptions) error {
+func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x *drawIndex, o SampleOptions) error {
+	// Draw points between 0 and the total weight. out.Probability serves as the buffer for them, and then for the
+	// leaves.
 	total, leaves := x.tree.Sum(), out.Probability
 	for i := range leaves {
 		var word uint64
@@ -156,6 +163,8 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 		}
 		leaves[i] = u * total
 	}
+
+	// Find the leaf that covers each point.
 	if err := x.tree.FindBatch(positions, leaves); err != nil {
 		return err
 	}
@@ -165,6 +174,8 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 		positions[i] = slots.position(slot)
 		least = min(least, leaves[i])
 	}
+
+	// Compute the importance weights. The smallest leaf has the largest weight, which is scaled to 1.
 	if !o.NormalizeByBatch {
 		least = x.tree.Min()
 	}
@@ -172,7 +183,7 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 		out.Probability[i] = leaf / total
 		out.Weight[i] = least / leaf
 	}
-	raise(out.Weight, o.Beta)
+	powAll(out.Weight, o.Beta)
 	for i, w := range out.Weight {
 		out.Weight[i] = min(w, 1)
 	}

@@ -16,12 +16,12 @@ import (
 const (
 	maxInlineBytes = 16 << 10 // a larger body goes into chunks
 	bodyChunkBytes = 4 << 20
-	// recordCost is what a record counts for besides its size, as it slows the next opening.
+	// recordCost is added to a record's size when deciding to fold, since each record slows the next opening.
 	recordCost  = 512
 	updateBytes = 12
 )
 
-// A journal is what a state has changed since its last record, and since its last manifest.
+// A journal tracks what has changed in a state since its last record, and since its last manifest.
 type journal struct {
 	rows, tails int64    // how many there were at the last record
 	updated     []uint32 // slots, with repeats
@@ -51,8 +51,8 @@ func (s *state) unsavedBytes() int64 {
 	return (s.rows.count-s.journal.rows)*s.rowBytes + (s.tails.count-s.journal.tails)*s.tailBytes
 }
 
-// A draft is a record, and perhaps a manifest, cut from a state. It can be written while the state
-// goes on changing.
+// A draft is a record, and perhaps a manifest, taken from a state. It can be written while the state goes on
+// changing.
 type draft struct {
 	record, manifest *entry // manifest is nil unless the log is folded
 	blobs            []*blob
@@ -68,14 +68,14 @@ type entry struct {
 type blob struct {
 	data   []byte
 	chunk  store.Chunk
-	stored func(store.Chunk) // tells the state
+	stored func(store.Chunk) // gives the state the chunk, once it is written
 }
 
-// pageMemory has *[]byte.
+// pageMemory pools the *[]byte buffers that pages of priorities are copied into.
 var pageMemory sync.Pool
 
-// shouldFold reports whether the log has come to cost half of what a manifest would, or names
-// many rows that are gone.
+// shouldFold reports whether to write a manifest. That is due when the log has grown to half of a manifest's size,
+// or lists many rows that have been dropped.
 func (s *state) shouldFold() bool {
 	j := &s.journal
 	cost := int64(len(s.rows.openSince(0))+len(s.tails.openSince(0))+8*(len(s.rows.segments)+len(s.tails.segments))+16*len(s.ids)) +
@@ -89,8 +89,9 @@ func (s *state) shouldFold() bool {
 	return j.overflowed || log >= cost/2 || s.rows.first-max(j.foldedRows-s.Capacity, 0) > max(s.Capacity/8, s.rows.mask())
 }
 
-// cut takes the changes since the last record. Until the draft is settled, no other may be cut.
-func (s *state) cut() *draft {
+// takeDraft returns the changes since the last record. No other draft may be taken until this one's useChunks has
+// run.
+func (s *state) takeDraft() *draft {
 	j, d, fold := &s.journal, new(draft), s.shouldFold()
 	fresh := map[*segment]*blob{}
 	d.record = s.entrySince(d, j.rows, j.tails, fresh)
@@ -98,7 +99,7 @@ func (s *state) cut() *draft {
 	if !fold {
 		body = s.appendPriorities(body, d.record)
 	} else {
-		s.cutManifest(d, fresh)
+		s.draftManifest(d, fresh)
 	}
 	body = s.appendStreams(body, d.record, j.streams)
 	d.finish(d.record, body)
@@ -115,18 +116,19 @@ func (s *state) cut() *draft {
 	return d
 }
 
-func (s *state) cutManifest(d *draft, fresh map[*segment]*blob) {
+func (s *state) draftManifest(d *draft, fresh map[*segment]*blob) {
 	d.manifest = s.entrySince(d, 0, 0, fresh)
 	d.manifest.Spec = s.storedSpec()
-	s.cutPages(d)
+	s.draftPages(d)
 	d.finish(d.manifest, s.appendStreams(s.openSince(0, 0), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
 }
 
 func byPosition(a, b *stream) int { return cmp.Compare(a.position, b.position) }
 
-// entrySince starts an entry with the ids and full segments that came after so many rows and tails.
+// entrySince starts an entry with the ids and the full segments that were added after the given numbers of rows and
+// tails.
 func (s *state) entrySince(d *draft, rows, tails int64, fresh map[*segment]*blob) *entry {
-	e := &entry{record: record{Rows: s.rows.count, Tails: s.tails.count, FirstTail: s.tails.first, Seen: s.seen}}
+	e := &entry{record: record{Rows: s.rows.count, Tails: s.tails.count, FirstTail: s.tails.first, Seen: s.maxSeen}}
 	first := len(s.ids)
 	for first > 0 && s.ids[first-1].position >= rows {
 		first--
@@ -134,11 +136,11 @@ func (s *state) entrySince(d *draft, rows, tails int64, fresh map[*segment]*blob
 	for _, run := range s.ids[first:] {
 		e.IDs = append(e.IDs, run.position, run.id)
 	}
-	for i, c := range [...]*column{&s.rows, &s.tails} {
+	for i, c := range [...]*segmentQueue{&s.rows, &s.tails} {
 		for _, seg := range c.fullSince([...]int64{rows, tails}[i]) {
 			b := fresh[seg]
 			if b == nil && seg.memory != nil {
-				b = d.add(seg.memory, func(chunk store.Chunk) { c.stored(seg, chunk) })
+				b = d.add(seg.memory, func(chunk store.Chunk) { c.markStored(seg, chunk) })
 				fresh[seg] = b
 			} else if b == nil {
 				b = &blob{chunk: seg.chunk}
@@ -156,7 +158,7 @@ func (s *state) openSince(rows, tails int64) []byte {
 func (s *state) appendPriorities(body []byte, e *entry) []byte {
 	j, le := &s.journal, binary.LittleEndian
 	for part := range 2 {
-		s.eachStretch(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
+		s.eachSlotRange(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
 	}
 	body = slices.Grow(body, len(j.updated)*updateBytes)
 	e.Updates = int64(len(j.updated))
@@ -177,8 +179,8 @@ func (s *state) appendStreams(body []byte, e *entry, streams []*stream) []byte {
 	return body
 }
 
-// cutPages lists the pages that have changed in the record, and all in the manifest.
-func (s *state) cutPages(d *draft) {
+// draftPages lists the changed pages in the record, and all the pages in the manifest.
+func (s *state) draftPages(d *draft) {
 	for i, p := range s.journal.pages {
 		b := &blob{chunk: p.chunk}
 		if p.dirty {
@@ -227,7 +229,7 @@ func (d *draft) putBlobs(ctx context.Context, tx *store.Tx) (err error) {
 	return nil
 }
 
-// write does not touch the state.
+// write adds the draft to a transaction. It does not touch the state, so it needs no lock.
 func (d *draft) write(ctx context.Context, tx *store.Tx, name string) error {
 	if err := d.putBlobs(ctx, tx); err != nil {
 		return err
@@ -245,8 +247,8 @@ func (d *draft) write(ctx context.Context, tx *store.Tx, name string) error {
 	return tx.Fold(name, Kind, e)
 }
 
-// settle has the state use the chunks of a draft that was written.
-func (d *draft) settle() {
+// useChunks gives the state the chunks of a draft that has been written.
+func (d *draft) useChunks() {
 	for _, b := range d.blobs {
 		b.stored(b.chunk)
 	}
@@ -260,9 +262,10 @@ func (e *entry) encode() (out store.Entry, err error) {
 	return out, err
 }
 
-// storeFull passes to put the full segments that are in memory, for a write that may not fit there.
+// storeFull passes the full segments that are in memory to put, and releases them. It serves an import that may not
+// fit in memory.
 func (s *state) storeFull(put func([]byte) (store.Chunk, error)) error {
-	for _, c := range [...]*column{&s.rows, &s.tails} {
+	for _, c := range [...]*segmentQueue{&s.rows, &s.tails} {
 		for _, seg := range slices.Backward(c.fullSince(0)) {
 			if seg.memory == nil {
 				break
@@ -271,7 +274,7 @@ func (s *state) storeFull(put func([]byte) (store.Chunk, error)) error {
 			if err != nil {
 				return err
 			}
-			c.stored(seg, chunk)
+			c.markStored(seg, chunk)
 		}
 	}
 	return nil

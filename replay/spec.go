@@ -44,8 +44,8 @@ type Spec struct {
 	Capacity int64
 	Fields   []Field
 
-	// An item is drawn in proportion to (priority + Epsilon)^Alpha. With an Alpha of zero all
-	// are drawn alike.
+	// An item is drawn in proportion to (priority + Epsilon)^Alpha. With an Alpha of zero all items are equally
+	// likely.
 	Alpha, Epsilon float64
 	// LargestHeld gives a new item the largest priority now in the buffer, instead of the
 	// largest that it has ever had.
@@ -78,11 +78,10 @@ type Episodes struct {
 	Next map[string]string
 	// DeriveNext stores those values only where no row follows.
 	DeriveNext bool
-	// Stacked lists fields whose first dimension has the latest frames, oldest first. Each frame
-	// is stored once.
+	// Stacked lists fields whose first dimension has the latest frames, oldest first. Each frame is stored once.
 	//
-	// With either of these, a row whose values do not go on from its stream's last starts an
-	// episode, so every value reads back as it was added.
+	// With DeriveNext or Stacked, a row whose values do not continue those of its stream's last row starts a new
+	// episode. So every value reads back as it was added.
 	Stacked []string
 }
 

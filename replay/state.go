@@ -8,19 +8,20 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// A state is a buffer in memory: all but its full segments. It is not safe for concurrent use.
+// A state is a buffer in memory, except for its full segments, which are read from the file. It is not safe for
+// concurrent use.
 //
-// A row's position counts the rows added before it, and its slot is that modulo the capacity.
+// A row's position is the number of rows added before it. Its slot is its position modulo the capacity.
 type state struct {
 	*layout
 	object      *store.Object
-	rows, tails column
+	rows, tails segmentQueue
 	lap         int64     // see slotMap
 	priorities  []float64 // by slot
-	seen        float64   // the largest priority there has been
+	maxSeen     float64   // the largest priority there has been
 	ids         []idRun
 	episodes    // empty without Spec.Episodes
-	indexes     []*index
+	indexes     []*drawIndex
 	journal     journal
 	scratch     scratch
 }
@@ -47,25 +48,25 @@ func extend[T any](s []T, n, capacity int64) []T {
 	return s[:n]
 }
 
-// slotsFor is the size of an array that must grow to hold n.
+// slotsFor returns the new capacity of an array that must grow to hold n slots.
 func slotsFor(n, had, capacity int64) int64 { return min(capacity, max(n, 2*had, 1024)) }
 
-// About how much memory a slot takes in a tree, and for episodes besides what is stored.
-const treeBytes, wayBytes = 12, 4
+// These estimate the memory of one slot in a tree, and of its successor.
+const treeBytes, successorBytes = 12, 4
 
-// checkResize asks for the memory that resize would take, and for so much more for each slot.
+// checkResize checks that there is memory to resize to n slots, with the given number of bytes more for each.
 func (s *state) checkResize(n, more int64) error {
 	had := int64(cap(s.priorities))
 	if n <= had {
 		return nil
 	}
 	if s.Episodes != nil {
-		more += wayBytes
+		more += successorBytes
 	}
 	return memory.Check(slotsFor(n, had, s.Capacity) * (s.slotBytes() + more))
 }
 
-// checkAdd asks for the memory of n more slots, and of the copy that a flush makes of them.
+// checkAdd checks that there is memory for n more slots, and for the copy that a flush makes of them.
 func (s *state) checkAdd(n int64) error {
 	more := s.slotBytes()
 	if s.LargestHeld {
@@ -76,11 +77,12 @@ func (s *state) checkAdd(n int64) error {
 
 func (s *state) len() int64 { return s.rows.count - s.rows.first }
 
-// slot takes a live position.
+// slot returns the slot of a live position.
 func (s *state) slot(position int64) int64 { return s.slots().of(position) }
 
-// A slotMap turns live positions into slots and back, without dividing.
-type slotMap struct{ lap, first, capacity int64 } // lap is the position of slot 0 in the oldest row's round
+// A slotMap turns live positions into slots and back, without dividing. lap is the largest multiple of the capacity
+// that is not above first.
+type slotMap struct{ lap, first, capacity int64 }
 
 func (s *state) slots() slotMap { return slotMap{s.lap, s.rows.first, s.Capacity} }
 
@@ -105,8 +107,8 @@ func (s *state) dropBefore(first int64) {
 	}
 }
 
-// number gives the rows from a position on the ids from id on.
-func (s *state) number(position, id int64) {
+// assignIDs gives the rows from a position on consecutive ids, starting at id.
+func (s *state) assignIDs(position, id int64) {
 	if n := len(s.ids); n == 0 || s.ids[n-1].id-s.ids[n-1].position != id-position {
 		s.ids = append(s.ids, idRun{position, id})
 	}

@@ -24,10 +24,10 @@ type Stats struct {
 	OldestID, NewestID int64
 	// RowBytes is what a row takes in the file, without what is derived.
 	RowBytes int64
-	// Episodes counts those that have a row in the buffer, and Open those that may yet go on.
+	// Episodes counts the episodes that have a row in the buffer, and Open those of them that may still continue.
 	Episodes, Open int64
 
-	// These are of the priorities as they were given. Largest is the largest there has been.
+	// These describe the priorities as they were given. Largest is the largest that the buffer has ever had.
 	Min, Mean, Max, Largest float64
 	// Bins has the priorities in ranges that grow by a common factor, after one for any zeros.
 	Bins []Bin
@@ -53,18 +53,18 @@ func (s *state) stats(top int) (Stats, error) {
 	if top < 0 || top > maxTop {
 		return Stats{}, invalid("the number of top items must be from 0 to %d, not %d", maxTop, top)
 	}
-	out := Stats{Len: s.len(), Added: s.rows.count, OldestID: -1, NewestID: -1, RowBytes: s.rowBytes, Largest: s.seen}
+	out := Stats{Len: s.len(), Added: s.rows.count, OldestID: -1, NewestID: -1, RowBytes: s.rowBytes, Largest: s.maxSeen}
 	if s.len() == 0 {
 		return out, nil
 	}
 	out.OldestID = s.idOf(s.rows.first)
 	out.NewestID = s.idOf(s.rows.count - 1)
 	out.Min = math.Inf(1)
-	for _, w := range s.ways {
+	for _, w := range s.successors {
 		if w == 0 {
 			out.Open++
 		}
-		if w == 0 || w&closed != 0 {
+		if w == 0 || w&closedFlag != 0 {
 			out.Episodes++
 		}
 	}
@@ -92,7 +92,7 @@ func (s *state) stats(top int) (Stats, error) {
 	return out, nil
 }
 
-// binsBetween takes the least priority, the least above zero and the largest.
+// binsBetween makes the empty bins, given the smallest priority, the smallest above zero, and the largest.
 func binsBetween(lowest, least, largest float64) (bins []Bin) {
 	if lowest == 0 {
 		bins = append(bins, Bin{})

@@ -50,7 +50,7 @@ func (v *View) Sample(out *Batch, opts SampleOptions) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	s := v.state
-	c, err := s.choose(opts)
+	c, err := s.checkOptions(opts)
 	if err != nil {
 		return s.explain(err)
 	}
@@ -74,7 +74,7 @@ func (v *View) Stats(top int) (Stats, error) {
 	return stats, v.state.explain(err)
 }
 
-// IDs returns those of all rows, oldest first.
+// IDs returns the ids of all rows, oldest first.
 func (v *View) IDs() []int64 {
 	s := v.state
 	ids := make([]int64, s.len())
@@ -84,11 +84,11 @@ func (v *View) IDs() []int64 {
 	return ids
 }
 
-// Priorities returns those of all rows as they were given, oldest first.
+// Priorities returns the priorities of all rows as they were given, oldest first.
 func (v *View) Priorities() []float64 {
 	s := v.state
 	all := make([]float64, 0, s.len())
-	s.eachStretch(s.len(), func(lo, hi int64) { all = append(all, s.priorities[lo:hi]...) })
+	s.eachSlotRange(s.len(), func(lo, hi int64) { all = append(all, s.priorities[lo:hi]...) })
 	return all
 }
 
@@ -105,7 +105,7 @@ func (v *View) Field(ctx context.Context, name string) (tensor.Stream, error) {
 type fieldReader struct {
 	ctx       context.Context
 	view      *View
-	field     *placed
+	field     *placedField
 	next      int64
 	positions []int64
 	arrays    []tensor.Array
@@ -139,7 +139,7 @@ func (r *fieldReader) fill() error {
 	r.view.mu.Lock()
 	defer r.view.mu.Unlock()
 	return s.object.Read(func() error {
-		s.copyFields(r.arrays, r.positions, func(f *placed) bool { return f == r.field })
+		s.copyFields(r.arrays, r.positions, func(f *placedField) bool { return f == r.field })
 		r.next, r.ready = r.next+n, to.Data
 		return nil
 	})
@@ -155,7 +155,7 @@ func (v *View) Check(ctx context.Context) error {
 			if position%4096 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
-			if row := s.row(position); s.Episodes != nil && !s.agrees(position, row) {
+			if row := s.row(position); s.Episodes != nil && !s.fitsEpisode(position, row) {
 				return mapped.Inconsistent(fmt.Sprintf("the row with the id %d does not fit its episode", s.idOf(position)))
 			}
 		}
@@ -163,12 +163,12 @@ func (v *View) Check(ctx context.Context) error {
 	})
 }
 
-func (s *state) agrees(position int64, row []byte) bool {
-	flag := func(f *placed) bool { return f != nil && f.isSet(row[f.offset:][:f.size]) }
-	same := func(f *placed, other []byte) bool {
+func (s *state) fitsEpisode(position int64, row []byte) bool {
+	flag := func(f *placedField) bool { return f != nil && f.isSet(row[f.offset:][:f.size]) }
+	same := func(f *placedField, other []byte) bool {
 		return f == nil || bytes.Equal(row[f.offset:][:f.size], other[f.offset:][:f.size])
 	}
-	if ended := s.links[s.slot(position)]&ends != 0; ended != (flag(s.terminated) || flag(s.truncated)) {
+	if ended := s.links[s.slot(position)]&endsEpisode != 0; ended != (flag(s.terminated) || flag(s.truncated)) {
 		return false
 	}
 	next, ok := s.next(position)

@@ -24,14 +24,15 @@ func (a Array) Cast(to DType) (Array, error) {
 	return out, nil
 }
 
-// convert fills dst from part, whose Data starts at a position within its Shape.
+// convert fills dst with part's elements, converted to another dtype. part.Data starts at the given position within
+// part.Shape, which errors use to name an element.
 func convert(dst []byte, to DType, part Array, position int64) error {
 	from := part.DType
 	for i := range len(dst) / to.Size() {
 		in := from.load(part.Data, i)
 		out, fits := to.fromBits(in, from)
 		if !fits {
-			return invalid("the value %s at %v does not fit %v", from.spell(in), part.Shape.place(position+int64(i)), to)
+			return invalid("the value %s at %v does not fit %v", from.format(in), part.Shape.indexesOf(position+int64(i)), to)
 		}
 		to.store(dst, i, out)
 	}
@@ -72,7 +73,8 @@ func (d DType) store(data []byte, i int, bits uint64) {
 	}
 }
 
-func (d DType) spell(bits uint64) string {
+// format returns an element as text, given its bits from load.
+func (d DType) format(bits uint64) string {
 	switch {
 	case d.IsFloat():
 		return strconv.FormatFloat(d.float(bits), 'g', -1, max(32, 8*d.Size()))
@@ -82,7 +84,7 @@ func (d DType) spell(bits uint64) string {
 	return strconv.FormatUint(bits, 10)
 }
 
-// fromBits converts what from.load gave.
+// fromBits converts an element of the dtype from, given its bits from load, to d.
 func (d DType) fromBits(bits uint64, from DType) (out uint64, fits bool) {
 	negative := from.signed() && int64(bits) < 0
 	switch {
@@ -101,7 +103,7 @@ func (d DType) fromBits(bits uint64, from DType) (out uint64, fits bool) {
 // roundable returns a float64 that rounds to the same value of d as n does.
 func (d DType) roundable(n uint64) float64 {
 	if d != Float64 && n >= 1<<53 && n&0x7ff != 0 {
-		n = n&^0x7ff | 0x800 // so that the first rounding makes no tie for the second
+		n = n&^0x7ff | 0x800 // keep a sticky bit, so that rounding twice equals rounding once
 	}
 	return float64(n)
 }
@@ -109,9 +111,9 @@ func (d DType) roundable(n uint64) float64 {
 func (d DType) float(bits uint64) float64 {
 	switch d {
 	case Float16:
-		return half.decode(uint16(bits))
+		return float16Format.decode(uint16(bits))
 	case BFloat16:
-		return brain.decode(uint16(bits))
+		return bfloat16Format.decode(uint16(bits))
 	case Float32:
 		return float64(math.Float32frombits(uint32(bits)))
 	}
@@ -121,9 +123,9 @@ func (d DType) float(bits uint64) float64 {
 func (d DType) fromFloat(v float64) (out uint64, fits bool) {
 	switch d {
 	case Float16:
-		out = uint64(half.encode(v))
+		out = uint64(float16Format.encode(v))
 	case BFloat16:
-		out = uint64(brain.encode(v))
+		out = uint64(bfloat16Format.encode(v))
 	case Float32:
 		out = uint64(math.Float32bits(float32(v)))
 	case Float64:

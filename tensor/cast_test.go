@@ -8,7 +8,7 @@ import (
 )
 
 func TestSmallFloatsRoundToNearestEven(t *testing.T) {
-	for _, f := range []smallFloat{half, brain} {
+	for _, f := range []smallFloat{float16Format, bfloat16Format} {
 		for bits := range f.infinity() {
 			low, high := f.decode(bits), f.decode(bits+1)
 			if math.IsInf(high, 0) {
@@ -24,7 +24,7 @@ func TestSmallFloatsRoundToNearestEven(t *testing.T) {
 			t.Error("NaN or an infinity is lost")
 		}
 	}
-	if got := [...]float64{half.decode(1), half.decode(0x7bff), half.decode(0x3c00), brain.decode(0xc040)}; got != [...]float64{0x1p-24, 65504, 1, -3} {
+	if got := [...]float64{float16Format.decode(1), float16Format.decode(0x7bff), float16Format.decode(0x3c00), bfloat16Format.decode(0xc040)}; got != [...]float64{0x1p-24, 65504, 1, -3} {
 		t.Error(got)
 	}
 }

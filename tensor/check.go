@@ -15,7 +15,7 @@ func (t *Tensor) Check(ctx context.Context) error {
 	if err := t.rebuildIndexes(); err != nil {
 		return err
 	}
-	return t.try(func() error {
+	return t.readErr(func() error {
 		for _, p := range t.overlay.patches {
 			for i, last := int64(0), int64(-1); i < p.rows.Len() && ctx.Err() == nil; i, last = i+1, p.row(i) {
 				if row := p.row(i); row <= last || row >= t.Len() {
@@ -39,7 +39,7 @@ func (g *Group) Check(ctx context.Context) error {
 	return nil
 }
 
-// rebuildIndexes offers a salvage each run of the indexes, which follow from the keys and the rows.
+// rebuildIndexes lets a salvage recompute each run of the indexes from the keys and the rows.
 func (t *Tensor) rebuildIndexes() error {
 	rebuild := func(runs []run, index []*mapped.Rows, compute func(first, n int64) []byte) error {
 		var first int64
@@ -76,14 +76,17 @@ func (t *Tensor) computeIDIndex(first, n int64) (data []byte) {
 		rows[i] = uint32(first) + uint32(i)
 	}
 	left, right := t.codeReader(), t.codeReader()
-	slices.SortFunc(rows, func(a, b uint32) int { return compareCodes(left.row(int64(a)), right.row(int64(b)), t.dtype.flip()) })
+	slices.SortFunc(rows, func(a, b uint32) int {
+		return compareCodes(left.row(int64(a)), right.row(int64(b)), t.dtype.signFlip())
+	})
 	for _, row := range rows {
 		data = binary.LittleEndian.AppendUint32(data, row)
 	}
 	return data
 }
 
-// checkKeys finds each row by its key. The index has as many entries as rows, so it has no other.
+// checkKeys checks that each row can be found by its key. The index has one entry for each row, so it then has no
+// wrong entries.
 func (t *Tensor) checkKeys(ctx context.Context) {
 	for row := int64(0); t.Keyed() && row < t.Len() && ctx.Err() == nil; row++ {
 		if t.keys.kind == intKeys && t.rowOfInt(int64(t.keys.values.Uint(row))) != row ||
@@ -93,7 +96,7 @@ func (t *Tensor) checkKeys(ctx context.Context) {
 	}
 }
 
-// checkIDs expects each run to have the rows of its range, with IDs that rise.
+// checkIDs checks that each run of the index has the rows of its range, in ascending order of ID.
 func (t *Tensor) checkIDs(ctx context.Context) {
 	var first int64
 	check := func(index *mapped.Rows) {
@@ -102,7 +105,7 @@ func (t *Tensor) checkIDs(ctx context.Context) {
 		for i := int64(0); i < index.Len() && ctx.Err() == nil; i++ {
 			row := int64(index.Uint(i))
 			id := readers[i%2].row(row)
-			if row < first || row >= first+index.Len() || i > 0 && compareCodes(last, id, t.dtype.flip()) >= 0 {
+			if row < first || row >= first+index.Len() || i > 0 && compareCodes(last, id, t.dtype.signFlip()) >= 0 {
 				inconsistent("its index has row %d out of place", row)
 			}
 			last = id

@@ -16,9 +16,8 @@ const (
 	idEntryBytes = 4
 )
 
-// flip is the bit that makes the values of an integer type, as load gives them, sort as
-// unsigned words.
-func (d DType) flip() uint64 {
+// signFlip returns the bit to flip so that d's values, as load gives them, sort as unsigned words.
+func (d DType) signFlip() uint64 {
 	if d.signed() {
 		return 1 << 63
 	}
@@ -62,8 +61,7 @@ func compareCodes(a, b []uint64, flip uint64) int {
 	return 0
 }
 
-// A codeReader reads the rows of an integer tensor as words. What it returns lasts until
-// its next call.
+// A codeReader reads the rows of an integer tensor as 64-bit words. A result is valid until the next call.
 type codeReader struct {
 	t     *Tensor
 	width int
@@ -122,7 +120,8 @@ func (r *codeReader) each(ctx context.Context, fn func(first int64, codes []uint
 	return nil
 }
 
-// A packing puts the first columns of a row into one word that sorts as they do.
+// A packing puts the first columns of a row into one word, so that sorting the words sorts the rows by those
+// columns.
 type packing []packedColumn
 
 type packedColumn struct {
@@ -130,9 +129,9 @@ type packedColumn struct {
 	bits  uint
 }
 
-// packing measures the columns, and takes as many as fit.
+// packing finds the range of each column, and packs as many columns as fit in a word.
 func (r *codeReader) packing(ctx context.Context) (p packing, err error) {
-	flip, ranges := r.t.dtype.flip(), make([][2]uint64, r.width)
+	flip, ranges := r.t.dtype.signFlip(), make([][2]uint64, r.width)
 	for c := range ranges {
 		ranges[c][0] = math.MaxUint64
 	}
@@ -166,12 +165,13 @@ func (p packing) bits() (n uint) {
 	return n
 }
 
-// appendRecords adds the word of each row, and its number: in the low bits if there are rowBits, or else after it.
+// appendRecords appends a sort record for each row: its packed word and its number. The number goes in the word's
+// low rowBits bits, or in a second word if rowBits is 0.
 func (p packing) appendRecords(records, codes []uint64, width int, row uint64, rowBits uint) []uint64 {
 	for ; len(codes) > 0; row, codes = row+1, codes[width:] {
 		var word uint64
 		for c, code := range codes[:len(p)] {
-			// A column of 64 bits follows only empty ones.
+			// Masking the shift is safe: a column of 64 bits can only follow columns of 0 bits.
 			word = word<<(p[c].bits&63) | (code - p[c].least)
 		}
 		if rowBits > 0 {

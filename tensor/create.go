@@ -33,7 +33,7 @@ func Append(ctx context.Context, tx *store.Tx, name string, rows Source) (first 
 	}
 	s, err := open(rows)
 	if err == nil {
-		err = e.old.takes(s.DType, s.Shape)
+		err = e.old.checkAppend(s.DType, s.Shape)
 	}
 	if err != nil {
 		return 0, err

@@ -78,8 +78,10 @@ func Dedup(ctx context.Context, tx *store.Tx, name string, from *Tensor, opts De
 	return d.stats, nil
 }
 
-// A deduper is one run of Dedup. It sorts the rows, which gives the index and the sets of
-// equal ones, and then sorts the suffixes that are not zero back into row order.
+// A deduper is one run of Dedup. A row's suffix is the value in the added column.
+//
+// It first sorts the rows, which gives the index and the sets of equal rows. It then sorts the suffixes that are
+// not zero back into row order, and writes each row with its suffix.
 type deduper struct {
 	*edit
 	codes     *codeReader
@@ -88,13 +90,14 @@ type deduper struct {
 
 	index    *runWriter
 	suffixes *spill.Sorter // row and suffix
-	// These wait to be passed on.
+	// These buffer the index entries and the suffixes until flush.
 	entries []uint32
 	pairs   []uint64
 
 	first, equal uint64 // the first row of the current set, and its size so far
 }
 
+// sort passes the rows to addSorted in ascending order.
 func (d *deduper) sort() error {
 	p, err := d.codes.packing(d.ctx)
 	if err != nil {
@@ -108,6 +111,8 @@ func (d *deduper) sort() error {
 	}
 	defer sorter.Close()
 	sorter.Reserve(d.codes.t.Len())
+
+	// Feed every row to the sorter.
 	var records []uint64
 	err = d.codes.each(d.ctx, func(first int64, codes []uint64) error {
 		records = p.appendRecords(records[:0], codes, d.codes.width, uint64(first), sorter.Shift)
@@ -116,16 +121,18 @@ func (d *deduper) sort() error {
 	if err != nil {
 		return err
 	}
+
+	// Read them back in order. If a word holds only part of a row, rows with equal words are sorted again.
 	var last uint64
-	var tied []int64 // the rows that have the last word, if it is not all of a row
+	var tied []int64 // the rows whose word equals last
 	err = sorter.Drain(d.ctx, func(records []uint64) (err error) {
 		for width, shift := sorter.Width, sorter.Shift&63; err == nil && len(records) > 0; records = records[width:] {
 			word, row := records[0]>>shift, records[width-1]&(1<<(rowBits&63)-1)
 			switch {
 			case whole:
-				d.take(row, word == last && d.equal > 0)
+				d.addSorted(row, word == last && d.equal > 0)
 			case word != last:
-				err = d.settle(tied)
+				err = d.sortTies(tied)
 				tied = append(tied[:0], int64(row))
 			default:
 				tied = append(tied, int64(row))
@@ -137,26 +144,26 @@ func (d *deduper) sort() error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(d.settle(tied), d.flush())
+	return cmp.Or(d.sortTies(tied), d.flush())
 }
 
-// settle orders, in memory, rows whose packed columns are equal.
-func (d *deduper) settle(rows []int64) error {
+// sortTies sorts, in memory, some rows whose packed columns are equal, and passes them to addSorted.
+func (d *deduper) sortTies(rows []int64) error {
 	if len(rows) < 2 {
 		for _, row := range rows {
-			d.take(uint64(row), false)
+			d.addSorted(uint64(row), false)
 		}
 		return nil
 	}
 	return d.codes.t.read(func() {
 		all, width := d.codes.gather(rows), d.codes.width
-		inOrder(all, width, d.codes.t.dtype.flip(), func(i int, same bool) { d.take(uint64(rows[i]), same) })
+		visitSorted(all, width, d.codes.t.dtype.signFlip(), func(i int, same bool) { d.addSorted(uint64(rows[i]), same) })
 	})
 }
 
-// inOrder visits rows of codes by their values and then their places, and says whether each
-// equals the one before.
-func inOrder(codes []uint64, width int, flip uint64, visit func(i int, same bool)) {
+// visitSorted visits rows of codes in order of value, and then of position. It tells visit whether each equals the
+// one before.
+func visitSorted(codes []uint64, width int, flip uint64, visit func(i int, same bool)) {
 	compare := func(a, b int) int { return compareCodes(codes[a*width:][:width], codes[b*width:], flip) }
 	order := make([]int, len(codes)/width)
 	for i := range order {
@@ -168,8 +175,8 @@ func inOrder(codes []uint64, width int, flip uint64, visit func(i int, same bool
 	}
 }
 
-// take gets the rows in sorted order.
-func (d *deduper) take(row uint64, same bool) {
+// addSorted takes the next row in sorted order, and gives it its suffix. same says that it equals the row before.
+func (d *deduper) addSorted(row uint64, same bool) {
 	d.entries = append(d.entries, uint32(row))
 	if !same {
 		d.first, d.equal = row, 1
@@ -199,6 +206,7 @@ func (d *deduper) flush() error {
 	return err
 }
 
+// write copies the rows with their suffixes into the new tensor.
 func (d *deduper) write() error {
 	from, width := d.codes.t, d.codes.width
 	d.stats.Rows, d.stats.Largest = from.Len()-d.stats.Distinct+d.stats.Groups, max(d.stats.Largest, min(from.Len(), 1))
@@ -213,7 +221,7 @@ func (d *deduper) write() error {
 		d.next.idIndex = []run{index}
 	}
 	w := d.dataWriter()
-	w.space(from.Len() * d.old.stride)
+	w.reserve(from.Len() * d.old.stride)
 	var ids []uint64 // a block that waits for its suffixes
 	var buf []byte
 	var first, end int64

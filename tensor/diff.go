@@ -10,16 +10,16 @@ import (
 type Difference struct {
 	// Unlike says that their dtypes or the shapes of their rows differ, so nothing was compared.
 	Unlike bool
-	// Rows counts those with other bits, and First has the numbers of up to ten.
+	// Rows counts the rows whose bits differ, and First has the numbers of up to ten of them.
 	Rows  int64
 	First []int64
-	// Keys says that some row has another key.
+	// Keys says that the key of some row differs.
 	Keys bool
 }
 
 // Diff compares two tensors. It does not read the chunks that they share.
 func Diff(ctx context.Context, a, b *Tensor) (d Difference, err error) {
-	if unlike := a.fits(b.dtype, b.shape) != nil; unlike {
+	if unlike := a.checkRows(b.dtype, b.shape) != nil; unlike {
 		return Difference{Unlike: true}, nil //nolint:nilerr // a refusal to append is the answer
 	}
 	rows := min(a.Len(), b.Len())

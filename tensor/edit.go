@@ -36,15 +36,15 @@ const foldEvery = 32
 // nothing until create or commit.
 type edit struct {
 	tuning
-	ctx   context.Context
-	tx    *store.Tx
-	name  string
-	opts  Options
-	old   *Tensor
-	like  *Tensor // what a new tensor replaces; nil if that is no tensor
-	next  layout
-	spare []byte // the buffer of a run that is finished
-	err   error
+	ctx      context.Context
+	tx       *store.Tx
+	name     string
+	opts     Options
+	old      *Tensor
+	replaced *Tensor // the tensor that a new one replaces; nil if there is none
+	next     layout
+	spare    []byte // the buffer of a run that is finished
+	err      error
 }
 
 func newEdit(ctx context.Context, tx *store.Tx, name string, opts Options) *edit {
@@ -68,7 +68,7 @@ func editNew(ctx context.Context, tx *store.Tx, name string, opts Options) (*edi
 	case exists && !opts.Overwrite:
 		return nil, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
 	case exists:
-		e.like, _ = Open(tx, name) // whatever it is, it can be replaced
+		e.replaced, _ = Open(tx, name) // whatever it is, it can be replaced
 	}
 	return e, nil
 }
@@ -83,12 +83,12 @@ func editOld(ctx context.Context, tx *store.Tx, name string, opts Options) (e *e
 	return e, e.old.needRows()
 }
 
-// startEmpty makes the old tensor one of no rows.
+// startEmpty sets the old tensor to an empty one, so that creating a tensor works like appending to it.
 func (e *edit) startEmpty(d DType, row Shape, keys keyKind) (err error) {
-	if _, err := row.times(0).Bytes(d); err != nil {
+	if _, err := row.withRows(0).Bytes(d); err != nil {
 		return err
 	}
-	e.next = layout{header: header{DType: d.String(), Shape: row.times(0), KeyKind: keys}}
+	e.next = layout{header: header{DType: d.String(), Shape: row.withRows(0), KeyKind: keys}}
 	e.old, err = openLayout(nil, "the new tensor", e.next)
 	return err
 }
@@ -100,21 +100,21 @@ func (e *edit) put(data []byte) (c store.Chunk) {
 	return c
 }
 
-// dataWriter adds to the old tensor's rows.
+// dataWriter returns a writer that appends to the old tensor's rows.
 func (e *edit) dataWriter() *runWriter {
 	w := e.extend(e.old.stored.data, e.old.data, e.old.stride)
-	w.like = e.like
+	w.replaced = e.replaced
 	return w
 }
 
-// grow counts n more rows.
+// grow adds n rows to the next layout's shape.
 func (e *edit) grow(n int64) error {
-	e.next.Shape = e.old.shape.row().times(e.old.Len() + n)
+	e.next.Shape = e.old.shape.row().withRows(e.old.Len() + n)
 	_, err := Shape(e.next.Shape).Bytes(e.old.dtype)
 	return err
 }
 
-// write makes the next layout that of a new tensor.
+// write stores a source's elements, and makes the next layout describe them.
 func (e *edit) write(src Source) error {
 	s, err := open(src)
 	if err == nil {
@@ -132,7 +132,7 @@ func (e *edit) write(src Source) error {
 	return cmp.Or(err, e.err)
 }
 
-// addRows adds the rows of a dtype that fill writes and counts. The old tensor takes them.
+// addRows appends the rows that fill writes and counts. They have the dtype d, and have passed checkAppend.
 func (e *edit) addRows(d DType, fill func(io.Writer) (rows int64, err error)) error {
 	if e.old.stored.Numbering != "" {
 		return e.addCodes(d, fill)
@@ -146,11 +146,11 @@ func (e *edit) addRows(d DType, fill func(io.Writer) (rows int64, err error)) er
 	return cmp.Or(e.err, e.grow(n))
 }
 
-// takes checks rows that are to be added.
-func (t *Tensor) takes(d DType, shape Shape) error {
+// checkAppend checks that rows of a dtype and shape can be appended.
+func (t *Tensor) checkAppend(d DType, shape Shape) error {
 	switch numbering := t.stored.Numbering; {
 	case numbering == "":
-		return t.fits(d, shape)
+		return t.checkRows(d, shape)
 	case numbering != Arrival.String():
 		return invalid("%s holds IDs in the %s numbering, which new rows would change; append to the codes and deduplicate them again, or use the %v numbering", t, numbering, Arrival)
 	case !d.IsInteger() || len(shape) == 0 || len(shape) > 2 || shape.row().elements() != t.shape[1]-1:
@@ -159,8 +159,8 @@ func (t *Tensor) takes(d DType, shape Shape) error {
 	return nil
 }
 
-// fits checks that rows are like the tensor's own.
-func (t *Tensor) fits(d DType, shape Shape) error {
+// checkRows checks that rows have the tensor's own dtype and row shape.
+func (t *Tensor) checkRows(d DType, shape Shape) error {
 	switch {
 	case len(shape) != len(t.shape) || !slices.Equal(shape.row(), t.shape.row()):
 		return invalid("data of shape %v does not fit %s, which has the shape %v", shape, t, t.shape)

@@ -2,12 +2,12 @@ package tensor
 
 import "math"
 
-// A smallFloat is an IEEE 754 format of 16 bits, by its number of fraction bits.
+// A smallFloat is a 16-bit floating-point format, identified by its number of fraction bits.
 type smallFloat uint
 
 const (
-	half  smallFloat = 10
-	brain smallFloat = 7
+	float16Format  smallFloat = 10
+	bfloat16Format smallFloat = 7
 )
 
 func (f smallFloat) bias() int { return 1<<(14-f) - 1 }
@@ -27,7 +27,7 @@ func (f smallFloat) decode(bits uint16) (v float64) {
 	return math.Float64frombits(math.Float64bits(v) | uint64(bits>>15)<<63)
 }
 
-// encode rounds to the nearest, and a tie to the even one.
+// encode rounds to the nearest value, and a tie to the even one.
 func (f smallFloat) encode(v float64) uint16 {
 	sign := uint16(math.Float64bits(v) >> 63 << 15)
 	if v != v {

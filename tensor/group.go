@@ -30,8 +30,8 @@ type groupManifest struct {
 
 // GroupOptions are the settings of CreateGroup.
 type GroupOptions struct {
-	// Overwrite replaces any object of that name. What a member has in common with the one
-	// that had its name is not stored again, so frozen layers cost nothing.
+	// Overwrite replaces any object of that name. Chunks that a member shares with the old member of the same name
+	// are not stored again, so frozen layers cost nothing.
 	Overwrite bool
 	// Metadata is kept with the group, as a safetensors file does.
 	Metadata map[string]string
@@ -53,12 +53,12 @@ func CreateGroup(ctx context.Context, tx *store.Tx, name string, members []Membe
 	var m groupManifest
 	var entry store.Entry
 	for _, member := range members {
-		e.like = before.byName[member.Name]
+		e.replaced = before.byName[member.Name]
 		if err := e.write(member.Source); err != nil {
 			return fmt.Errorf("tensor %.100q: %w", member.Name, err)
 		}
 		e.next.Name = member.Name
-		m.Members = append(m.Members, e.next.since(new(layout), &entry.Chunks))
+		m.Members = append(m.Members, e.next.diff(new(layout), &entry.Chunks))
 	}
 	for _, key := range slices.Sorted(maps.Keys(opts.Metadata)) {
 		m.Metadata = append(m.Metadata, key, opts.Metadata[key])

@@ -166,13 +166,13 @@ func at(a Array, index []int64) []byte {
 func build(d DType, shape Shape, element func(index []int64) []byte) Array {
 	a := Array{DType: d, Shape: shape}
 	for i := range shape.elements() {
-		a.Data = append(a.Data, element(shape.place(i))...)
+		a.Data = append(a.Data, element(shape.indexesOf(i))...)
 	}
 	return a
 }
 
 func rowsOf(a Array, rows []int64) Array {
-	out := Array{DType: a.DType, Shape: a.Shape.row().times(int64(len(rows)))}
+	out := Array{DType: a.DType, Shape: a.Shape.row().withRows(int64(len(rows)))}
 	for _, row := range rows {
 		out.Data = append(out.Data, at(a, []int64{(row + a.Shape[0]) % a.Shape[0]})...)
 	}

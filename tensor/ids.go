@@ -17,9 +17,8 @@ func (t *Tensor) Numbering() (n Numbering, isIDs bool) {
 	return Numbering(max(i, 0)), i >= 0
 }
 
-// Lookup finds the rows of a tensor of IDs that start with a prefix, which may be a whole ID
-// or empty. It returns them in the order of their IDs, but no more than limit unless that is
-// zero, and how many there are in all.
+// Lookup finds the rows of a tensor of IDs that start with a prefix, which may be empty or a whole ID. It returns
+// them in order of ID, at most limit of them unless that is zero. It also returns how many match in all.
 func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []int64, total int64, err error) {
 	switch _, isIDs := t.Numbering(); {
 	case !isIDs:
@@ -36,7 +35,7 @@ func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []
 			return []int64{}, 0, nil
 		}
 	}
-	err = t.try(func() error {
+	err = t.readErr(func() error {
 		var cursors []*idCursor
 		for _, index := range t.idIndex {
 			c := t.matches(t.codeReader(), index, words)
@@ -44,7 +43,7 @@ func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []
 		}
 		rows = make([]int64, min(total, cmp.Or(int64(limit), total)))
 		for i := range rows {
-			rows[i] = nextID(cursors, t.dtype.flip())
+			rows[i] = nextID(cursors, t.dtype.signFlip())
 			if i%4096 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -71,13 +70,14 @@ func (c *idCursor) row() int64 { return int64(c.index.Uint(c.at)) }
 func (t *Tensor) matches(r *codeReader, index *mapped.Rows, prefix []uint64) *idCursor {
 	bound := func(least int) int64 {
 		return int64(sort.Search(int(index.Len()), func(i int) bool {
-			return compareCodes(r.row(int64(index.Uint(int64(i)))), prefix, t.dtype.flip()) >= least
+			return compareCodes(r.row(int64(index.Uint(int64(i)))), prefix, t.dtype.signFlip()) >= least
 		}))
 	}
 	return &idCursor{index: index, at: bound(0), end: bound(1), id: r.row}
 }
 
-// nextID takes the row with the least ID from some cursors, which are not all at their ends.
+// nextID advances the cursor that has the least ID, and returns that row. At least one cursor must have entries
+// left.
 func nextID(cursors []*idCursor, flip uint64) int64 {
 	head := func(c *idCursor) []uint64 {
 		if c.head == nil {
@@ -113,10 +113,10 @@ func (e *edit) addCodes(d DType, fill func(io.Writer) (int64, error)) error {
 	}
 	codes := t.dtype.widen(nil, a.Data)
 	ids, sorted := withColumn(nil, codes, width), make([]uint32, 0, n)
-	return t.try(func() error {
+	return t.readErr(func() error {
 		var suffix, largest uint64
 		r := t.codeReader()
-		inOrder(codes, width, t.dtype.flip(), func(i int, same bool) {
+		visitSorted(codes, width, t.dtype.signFlip(), func(i int, same bool) {
 			suffix++
 			if !same {
 				suffix = 0
@@ -142,7 +142,7 @@ func (e *edit) addCodes(d DType, fill func(io.Writer) (int64, error)) error {
 	})
 }
 
-// addToIndex writes a run, merged with the newest if those are small or many.
+// addToIndex writes a new run of the index. It merges the newest runs into it if they are small or many.
 func (e *edit) addToIndex(added *idCursor) {
 	t := e.old
 	keep := keepOfIndex(t.idIndex, added.end)
@@ -154,7 +154,7 @@ func (e *edit) addToIndex(added *idCursor) {
 	}
 	w := e.newRun(idEntryBytes)
 	for ; total > 0 && e.err == nil; total-- {
-		w.add(uint64(nextID(cursors, t.dtype.flip())), idEntryBytes)
+		w.add(uint64(nextID(cursors, t.dtype.signFlip())), idEntryBytes)
 	}
 	e.next.idIndex = append(slices.Clone(t.stored.idIndex[:keep]), w.finish())
 }

@@ -41,7 +41,7 @@ func (o *runOpener) openKeys(l *layout, rows int64) keyTable {
 	}
 }
 
-// hashInt gives no two keys the same hash.
+// hashInt is a bijection, so no two integer keys have the same hash.
 func hashInt(key int64) uint64 { return rng.Mix(uint64(key)) }
 
 func hashText(key []byte) uint64 {
@@ -56,8 +56,8 @@ func keyEntry(index *mapped.Rows, i int64) (hash uint64, row int64) {
 	return binary.LittleEndian.Uint64(entry[:]), int64(binary.LittleEndian.Uint64(entry[8:]))
 }
 
-// searchHash returns the first entry from a hash on. Hashes are spread evenly, so a few
-// guesses come close; halving then bounds the time.
+// searchHash returns the first entry whose hash is at least the given one. Hashes are spread evenly, so it starts
+// with a few steps of interpolation search. Binary search then bounds the time.
 func searchHash(index *mapped.Rows, hash uint64) int64 {
 	low, high := int64(0), index.Len()
 	for step, lowHash, highHash := 0, uint64(0), uint64(math.MaxUint64); low < high; step++ {
@@ -76,7 +76,7 @@ func searchHash(index *mapped.Rows, hash uint64) int64 {
 	return low
 }
 
-// find returns the row that has a hash, and any text, or -1.
+// find returns the row whose key has the given hash, or -1. For text keys it also compares the text.
 func (k *keyTable) find(hash uint64, text []byte) int64 {
 	for _, index := range k.index {
 		for i := searchHash(index, hash); i < index.Len(); i++ {
@@ -106,7 +106,7 @@ func (k *keyTable) textOf(row int64) string {
 	return string(text)
 }
 
-// rowOfInt and rowOfText return -1 for an unknown key. An integer and its plain spelling are
+// rowOfInt and rowOfText return -1 for an unknown key. An integer and its decimal text are
 // the same key.
 func (t *Tensor) rowOfInt(key int64) int64 {
 	switch {
@@ -133,8 +133,8 @@ func (t *Tensor) rowOfText(key string) int64 {
 // Keyed reports whether the tensor has a key index. Without one, a row's key is its number.
 func (t *Tensor) Keyed() bool { return t.keys.kind != "" }
 
-// Find returns the rows that have some keys. An integer and its plain spelling are the same
-// key, and an unknown one is store.ErrNotFound.
+// Find returns the rows that have some keys. An integer and its decimal text are the same key. An unknown key is
+// store.ErrNotFound.
 func (t *Tensor) Find(keys Keys) ([]int64, error) {
 	if err := keys.check(); err != nil {
 		return nil, err
@@ -149,7 +149,7 @@ func (t *Tensor) Find(keys Keys) ([]int64, error) {
 		}
 	})
 	if i := slices.Index(rows, -1); err == nil && i >= 0 {
-		err = notFound("%s has no key %s", t, keys.spell(i))
+		err = notFound("%s has no key %s", t, keys.format(i))
 	}
 	if err != nil {
 		return nil, err

@@ -38,17 +38,17 @@ func (w *keyWriter) addText(key []byte) {
 
 func (w *keyWriter) add(value, hash uint64) {
 	w.values.add(value, 8)
-	w.enter(hash, w.row)
+	w.addEntry(hash, w.row)
 	w.row++
 }
 
-func (w *keyWriter) enter(hash uint64, row int64) {
+func (w *keyWriter) addEntry(hash uint64, row int64) {
 	if w.edit.err == nil {
 		w.edit.err = w.entries.Add([]uint64{hash, uint64(row)})
 	}
 }
 
-// finish indexes the new keys, together with the newest runs if those are small or many.
+// finish writes the index of the new keys. It merges the newest runs into it if they are small or many.
 func (w *keyWriter) finish() error {
 	e, t := w.edit, w.edit.old
 	if w.row == t.Len() {
@@ -58,7 +58,7 @@ func (w *keyWriter) finish() error {
 	err := t.read(func() {
 		for _, index := range t.keys.index[keep:] {
 			for i := range index.Len() {
-				w.enter(keyEntry(index, i))
+				w.addEntry(keyEntry(index, i))
 			}
 		}
 	})

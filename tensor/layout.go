@@ -50,14 +50,14 @@ type runChange struct {
 	Add  int64 `msgpack:"add,omitempty"`
 }
 
-// A listChange keeps the first runs of a list, and adds runs of so many chunks.
+// A listChange keeps the first runs of a list, and adds runs. Add has the number of chunks in each.
 type listChange struct {
 	Keep int64   `msgpack:"keep,omitempty"`
 	Add  []int64 `msgpack:"add,omitempty"`
 }
 
-// since describes l as a change of old, and adds the chunks that are new to it.
-func (l *layout) since(old *layout, chunks *[]store.Chunk) record {
+// diff returns the record that turns old into l, and appends the record's chunks to chunks.
+func (l *layout) diff(old *layout, chunks *[]store.Chunk) record {
 	ofRun := func(now, was run) runChange {
 		keep := 0
 		for keep < min(len(now), len(was)) && now[keep] == was[keep] {
@@ -82,17 +82,17 @@ func (l *layout) since(old *layout, chunks *[]store.Chunk) record {
 }
 
 func (l *layout) entry(old *layout) (e store.Entry, err error) {
-	e.Data, err = pack.Marshal(l.since(old, &e.Chunks))
+	e.Data, err = pack.Marshal(l.diff(old, &e.Chunks))
 	return e, err
 }
 
-var errBeyond = errors.New("a record uses more chunks than there are")
+var errTooFewChunks = errors.New("a record uses more chunks than there are")
 
 // apply changes l by r, which takes its chunks from the start of chunks.
 func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
 	toRun := func(was run, c runChange) run {
 		if c.Keep < 0 || c.Keep > int64(len(was)) || c.Add < 0 || c.Add > int64(len(*chunks)) {
-			err = errBeyond
+			err = errTooFewChunks
 			return nil
 		}
 		was = append(was[:c.Keep], (*chunks)[:c.Add]...)
@@ -101,7 +101,7 @@ func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
 	}
 	toList := func(was []run, c listChange) []run {
 		if c.Keep < 0 || c.Keep > int64(len(was)) {
-			err = errBeyond
+			err = errTooFewChunks
 			return nil
 		}
 		was = was[:c.Keep]

@@ -52,7 +52,7 @@ type MergeSummary struct {
 	Read int64
 	// Added includes those that were Filled.
 	Added, Filled int64
-	// Duplicates lost to another row that has their key. Stored rows count too.
+	// Duplicates counts the rows that lost to another row with the same key, stored rows included.
 	Duplicates int64
 }
 
@@ -67,11 +67,11 @@ func Merge(ctx context.Context, tx *store.Tx, name string, shards iter.Seq2[Shar
 	if err := m.start(ctx, tx, name); err != nil {
 		return MergeSummary{}, err
 	}
-	m.intake = newIntake(m.edit)
-	defer m.intake.close()
+	m.input = newMergeInput(m.edit)
+	defer m.input.close()
 	for shard, err := range shards {
 		if err == nil {
-			err = m.intake.add(shard)
+			err = m.input.add(shard)
 		}
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return MergeSummary{}, err
@@ -83,11 +83,12 @@ func Merge(ctx context.Context, tx *store.Tx, name string, shards iter.Seq2[Shar
 	return m.summary, nil
 }
 
-// A merger is one run of Merge.
+// A merger is one run of Merge. It reads all the shards into a mergeInput, plans where each row goes
+// (merge_plan.go), and only then writes.
 type merger struct {
 	*edit
 	opts    MergeOptions
-	intake  *intake
+	input   *mergeInput
 	summary MergeSummary
 }
 
@@ -110,8 +111,9 @@ func (m *merger) start(ctx context.Context, tx *store.Tx, name string) error {
 }
 
 func (m *merger) merge() error {
-	in, finish := m.intake, m.commit
+	in, finish := m.input, m.commit
 	m.summary.Read = in.count
+	// Decide the dtype and the kind of keys.
 	if in.dtype == 0 {
 		if m.old == nil {
 			return invalid("there are no rows to merge")
@@ -126,8 +128,10 @@ func (m *merger) merge() error {
 	if err != nil {
 		return err
 	}
+
+	// Plan. Then write the replaced rows, the new rows and their keys.
 	p, err := m.plan()
-	defer func() { p.added.Close() }() // a plan that failed has it too
+	defer func() { p.added.Close() }() // p is set even if planning failed
 	if err == nil && len(p.replaced) > 0 {
 		err = m.replaceRows(p)
 	}
@@ -144,12 +148,12 @@ func (m *merger) merge() error {
 }
 
 func (m *merger) replaceRows(p *mergePlan) error {
-	size := int64(len(p.replaced)) * m.intake.stride
+	size := int64(len(p.replaced)) * m.input.stride
 	if err := memory.Check(size); err != nil {
 		return err
 	}
 	data := make([]byte, size)
-	if err := m.intake.rows.gather(data, p.replacing, m.intake.stride); err != nil {
+	if err := m.input.rows.gather(data, p.replacing, m.input.stride); err != nil {
 		return err
 	}
 	return m.setRows(p.replaced, data, m.summary.Added == 0)
@@ -157,7 +161,7 @@ func (m *merger) replaceRows(p *mergePlan) error {
 
 // keyKind decides what the keys are, and checks that against the options and any old tensor.
 func (m *merger) keyKind() (kind keyKind, err error) {
-	text := m.intake.firstText
+	text := m.input.firstText
 	switch {
 	case m.old != nil:
 		kind = m.old.keys.kind
@@ -182,7 +186,7 @@ func (m *merger) keyKind() (kind keyKind, err error) {
 }
 
 func (m *merger) writeRows(w io.Writer, p *mergePlan) error {
-	in, next := m.intake, m.old.Len()
+	in, next := m.input, m.old.Len()
 	fillUpTo := func(row int64) (err error) {
 		for left := (row - next) * in.stride; err == nil && left > 0; left -= int64(len(p.fill)) {
 			_, err = w.Write(p.fill[:min(left, int64(len(p.fill)))])
@@ -232,7 +236,7 @@ func (m *merger) writeKeys(p *mergePlan) error {
 	err := p.added.Replay(m.ctx, func(_ int, keys, _ []int64) error {
 		for _, key := range keys {
 			if m.old.keys.kind == textKeys {
-				w.addText(m.intake.textOf(key))
+				w.addText(m.input.textOf(key))
 			} else {
 				w.addInt(key)
 			}

@@ -20,27 +20,27 @@ const (
 // A mergePlan says where the rows go. A row's arrival is its place among all that were read.
 type mergePlan struct {
 	added               *spill.Pairs // key and arrival, in the order of the new rows
-	replaced, replacing []int64      // stored rows, and the arrivals that take their place
+	replaced, replacing []int64      // stored rows, and the arrivals that replace them
 	fill                []byte       // some elements of a filled row; nil if there is none
 
 	last         int64 // the key last added, or the number of the last stored row
 	firstMissing int64 // -1 if there is none
 }
 
-// plan applies the rules, and so finds every fault before anything is written.
+// plan applies the rules for duplicate and missing keys. It finds every fault before anything is written.
 func (m *merger) plan() (*mergePlan, error) {
 	p := &mergePlan{added: spill.NewPairs(m.opts.TempDir), last: m.old.Len() - 1, firstMissing: -1}
 	var key int64
 	arrival := int64(-1)
-	err := m.intake.sorted(m.old.keys.kind == textKeys, func(keys, arrivals []int64) error {
-		return m.old.try(func() (err error) {
+	err := m.input.sorted(m.old.keys.kind == textKeys, func(keys, arrivals []int64) error {
+		return m.old.readErr(func() (err error) {
 			for i := 0; err == nil && i < len(keys); i++ {
 				switch {
 				case arrival < 0:
 				case keys[i] != key:
-					err = m.place(p, key, arrival)
+					err = m.planKey(p, key, arrival)
 				case m.opts.Duplicates == RefuseDuplicates:
-					err = errs.New(ErrDuplicateKey, "the key %s comes twice: in %s and in %s", m.spell(key), m.intake.where(arrival), m.intake.where(arrivals[i]))
+					err = errs.New(ErrDuplicateKey, "the key %s comes twice: in %s and in %s", m.formatKey(key), m.input.where(arrival), m.input.where(arrivals[i]))
 				default:
 					m.summary.Duplicates++
 					if m.opts.Duplicates == KeepFirst {
@@ -53,34 +53,34 @@ func (m *merger) plan() (*mergePlan, error) {
 		})
 	})
 	if err == nil && arrival >= 0 {
-		err = m.old.try(func() error { return m.place(p, key, arrival) })
+		err = m.old.readErr(func() error { return m.planKey(p, key, arrival) })
 	}
 	if err == nil {
-		err = m.count(p)
+		err = m.planFill(p)
 	}
 	return p, err
 }
 
-func (m *merger) spell(key int64) string {
+func (m *merger) formatKey(key int64) string {
 	if m.old.keys.kind == textKeys {
-		return fmt.Sprintf("%.100q", m.intake.textOf(key))
+		return fmt.Sprintf("%.100q", m.input.textOf(key))
 	}
 	return strconv.FormatInt(key, 10)
 }
 
-// place plans the row that stands for a key.
-func (m *merger) place(p *mergePlan, key, arrival int64) error {
+// planKey plans the row that has won a key: it replaces a stored row, is dropped, or is added.
+func (m *merger) planKey(p *mergePlan, key, arrival int64) error {
 	t, stored := m.old, int64(-1)
 	switch {
 	case t.Len() == 0:
 	case t.keys.kind == textKeys:
-		stored = t.rowOfText(string(m.intake.textOf(key)))
+		stored = t.rowOfText(string(m.input.textOf(key)))
 	default:
 		stored = t.rowOfInt(key)
 	}
 	switch {
 	case stored >= 0 && m.opts.Duplicates == RefuseDuplicates:
-		return errs.New(ErrDuplicateKey, "the key %s, in %s, is already in %s", m.spell(key), m.intake.where(arrival), t)
+		return errs.New(ErrDuplicateKey, "the key %s, in %s, is already in %s", m.formatKey(key), m.input.where(arrival), t)
 	case stored >= 0:
 		m.summary.Duplicates++
 		if m.opts.Duplicates == KeepLast {
@@ -90,9 +90,9 @@ func (m *merger) place(p *mergePlan, key, arrival int64) error {
 		return nil
 	case t.Keyed():
 	case key < 0 || key == math.MaxInt64:
-		return invalid("the key %d, in %s, cannot be the number of a row; such keys must be taken as sparse", key, m.intake.where(arrival))
+		return invalid("the key %d, in %s, cannot be the number of a row; such keys must be taken as sparse", key, m.input.where(arrival))
 	case m.opts.Rows > 0 && key >= m.opts.Rows:
-		return invalid("the key %d, in %s, lies past the %d rows that were asked for", key, m.intake.where(arrival), m.opts.Rows)
+		return invalid("the key %d, in %s, lies past the %d rows that were asked for", key, m.input.where(arrival), m.opts.Rows)
 	case key != p.last+1 && p.firstMissing < 0:
 		p.firstMissing = p.last + 1
 	}
@@ -100,8 +100,8 @@ func (m *merger) place(p *mergePlan, key, arrival int64) error {
 	return p.added.Add([]int64{key}, []int64{arrival})
 }
 
-// count settles the number of rows, and what fills those that have no key.
-func (m *merger) count(p *mergePlan) error {
+// planFill works out the final number of rows, and the value for the rows that have no key.
+func (m *merger) planFill(p *mergePlan) error {
 	t, s, given := m.old, &m.summary, m.old.Len()+p.added.Len()
 	rows := given
 	if !t.Keyed() {

@@ -119,7 +119,7 @@ func TestMergeModel(t *testing.T) {
 			f.expect(x, build(Float16, Shape{int64(len(order)), width}, func(i []int64) []byte { return want[order[i[0]]][2*i[1]:][:2] }))
 			rows := must(x.Find(Keys{Text: order}))
 			for i, keys := 0, must(x.Keys(rows)); i < len(rows); i++ {
-				if spelled := keys.spell(i); rows[i] != int64(i) || spelled != order[i] && spelled != strconv.Quote(order[i]) {
+				if spelled := keys.format(i); rows[i] != int64(i) || spelled != order[i] && spelled != strconv.Quote(order[i]) {
 					t.Fatalf("seed %d: %q is at row %d, not %d, whose key is %s", seed, order[i], rows[i], i, spelled)
 				}
 			}

@@ -19,7 +19,7 @@ func TestModel(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 1))
 			m := &model{file: newFile(t, tuning{cellBytes: 64 << r.IntN(12), bufferBytes: 64 << r.IntN(8)}), r: r, versions: map[store.Version]Array{}}
 			row := []Shape{{}, {3}, {2, 5}, {0}, {3, 1, 2}, {33}, {70_000}, {1500}}[seed%8]
-			m.now = random(r, DType(1+r.IntN(int(Float64))), row.times(m.count(row, 400))...)
+			m.now = random(r, DType(1+r.IntN(int(Float64))), row.withRows(m.count(row, 400))...)
 			m.create("x", m.now)
 			for range 70 {
 				m.versions[m.db.Head()] = m.now
@@ -72,7 +72,7 @@ func (m *model) change() {
 		m.update(func(tx *store.Tx) (err error) {
 			for i := m.r.IntN(3); err == nil && i >= 0; i-- {
 				if n < 8 && len(m.now.Data) < 1<<21 {
-					err = m.append(tx, random(m.r, m.now.DType, row.times(m.count(row, 1<<m.r.IntN(7)))...))
+					err = m.append(tx, random(m.r, m.now.DType, row.withRows(m.count(row, 1<<m.r.IntN(7)))...))
 				} else {
 					err = m.set(tx, m.someRows(m.now, 1<<m.r.IntN(5)))
 				}
@@ -85,18 +85,18 @@ func (m *model) change() {
 func (m *model) append(tx *store.Tx, a Array) error {
 	s := a.Stream()
 	if m.r.IntN(2) == 0 && a.Shape.row().elements() > 0 {
-		s.Shape = a.Shape.row().times(UnknownRows)
+		s.Shape = a.Shape.row().withRows(UnknownRows)
 	}
 	first, err := Append(m.ctx, tx, "x", s)
 	if err == nil && first != m.now.Shape[0] {
 		m.Errorf("the first new row is %d, not %d", first, m.now.Shape[0])
 	}
-	m.now = Array{a.DType, a.Shape.row().times(first + a.Shape[0]), slices.Concat(m.now.Data, a.Data)}
+	m.now = Array{a.DType, a.Shape.row().withRows(first + a.Shape[0]), slices.Concat(m.now.Data, a.Data)}
 	return err
 }
 
 func (m *model) set(tx *store.Tx, rows []int64) error {
-	values := random(m.r, m.now.DType, m.now.Shape.row().times(int64(len(rows)))...)
+	values := random(m.r, m.now.DType, m.now.Shape.row().withRows(int64(len(rows)))...)
 	m.now.Data = bytes.Clone(m.now.Data)
 	for i, row := range rows {
 		copy(at(m.now, []int64{(row + m.now.Shape[0]) % m.now.Shape[0]}), at(values, []int64{int64(i)}))
@@ -127,7 +127,7 @@ func (m *model) read(t *Tensor, want Array) {
 	if err := t.GatherAt(m.ctx, &got, Of(index, 1, int64(dims)), 0); err != nil {
 		m.Fatal(err)
 	}
-	m.expect(got, Array{want.DType, want.Shape[dims:].times(1), at(want, index)})
+	m.expect(got, Array{want.DType, want.Shape[dims:].withRows(1), at(want, index)})
 	if sliced.elements() < 5000 {
 		m.expect(must(t.Slice(m.ctx, ranges...)), build(want.DType, sliced, func(i []int64) []byte {
 			for d := range index {

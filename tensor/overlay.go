@@ -22,14 +22,14 @@ func (p patch) search(row int64) int64 {
 // An overlay is the patches of a tensor, oldest first.
 type overlay struct {
 	patches []patch
-	rows    int64 // in all, with repeats
+	rows    int64 // how many rows the patches have in all
 
 	searched atomic.Int64 // rows that were looked for without a filter
 	filter   atomic.Pointer[filter]
 }
 
-// A filter says, for each 1<<shift rows, how many patches there are up to the newest that has
-// any of them. It takes at most 16 bytes for each patched row.
+// A filter lets a gather skip patches. For each group of 1<<shift rows it has the number of the newest patch that
+// touches the group, from 1, or else 0. It takes at most 16 bytes for each patched row.
 type filter struct {
 	shift  uint
 	counts []uint8
@@ -76,7 +76,7 @@ func (o *overlay) readAt(dst []byte, off, stride int64) {
 	}
 }
 
-// gather patches dst, which has some rows of a tensor of that length.
+// gather applies the patches to dst, which holds the given rows of a tensor that has length rows.
 func (o *overlay) gather(dst []byte, rows []int64, stride, length int64) {
 	if len(o.patches) == 0 {
 		return
@@ -97,7 +97,8 @@ func (o *overlay) gather(dst []byte, rows []int64, stride, length int64) {
 	}
 }
 
-// filterFor returns nil until the searches so far have cost about what building one does.
+// filterFor returns the filter. It builds one only when the searches without it have cost about as much as building
+// it, and returns nil until then.
 func (o *overlay) filterFor(searches, length int64) *filter {
 	if f := o.filter.Load(); f != nil || o.searched.Add(searches)*int64(16*len(o.patches)) < o.rows {
 		return f

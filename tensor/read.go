@@ -92,7 +92,7 @@ func (t *Tensor) gather(dst []byte, rows []int64) {
 	t.overlay.gather(dst, rows, t.stride, t.Len())
 }
 
-// resolve checks some rows. It returns a copy if any is negative.
+// resolve checks that rows are in range. If any is negative, it returns a copy in which they count from the start.
 func (t *Tensor) resolve(rows []int64) (_ []int64, err error) {
 	var largest uint64
 	for _, row := range rows {
@@ -153,7 +153,7 @@ func (t *Tensor) gatherAt(ctx context.Context, out *Array, locations Array, dims
 		return err
 	}
 	size := t.shape[dims:].elements() * int64(t.dtype.Size())
-	return t.try(func() error {
+	return t.readErr(func() error {
 		for l, place := range places {
 			t.readAt(out.Data[int64(l)*size:][:size], place*size)
 			if l%256 == 0 && ctx.Err() != nil {

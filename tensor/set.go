@@ -9,7 +9,7 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// patchShare is the part of a tensor's rows that may lie in patches: one in so many.
+// patchShare limits the patches: at most one row in patchShare may lie in patches.
 const patchShare = 8
 
 // SetRows overwrites some rows with as many rows of values, which it holds in memory. A
@@ -24,7 +24,7 @@ func SetRows(ctx context.Context, tx *store.Tx, name string, rows []int64, value
 	}
 	a, err := ReadAll(values)
 	if err == nil {
-		err = e.old.fits(a.DType, a.Shape)
+		err = e.old.checkRows(a.DType, a.Shape)
 	}
 	if err == nil && a.Shape[0] != int64(len(rows)) {
 		err = invalid("the number of rows to set is %d, but the data has the shape %v", len(rows), a.Shape)
@@ -38,8 +38,8 @@ func SetRows(ctx context.Context, tx *store.Tx, name string, rows []int64, value
 	return e.commit()
 }
 
-// setRows writes a patch while those are few, and otherwise, if it may, the chunks that they
-// touch. That can cost the whole tensor, but only once for each eighth of it that is set.
+// setRows writes a patch while few rows are patched. Otherwise, if mayRewrite is set, it rewrites the chunks that
+// the patches touch. That can cost the whole tensor, but happens only once for each eighth of it that is set.
 func (e *edit) setRows(rows []int64, data []byte, mayRewrite bool) error {
 	t := e.old
 	if t.stored.Numbering != "" && len(rows) > 0 {
@@ -49,7 +49,7 @@ func (e *edit) setRows(rows []int64, data []byte, mayRewrite bool) error {
 		return nil
 	}
 	p := sortedPatch(rows, data, t.stride)
-	return t.try(func() error {
+	return t.readErr(func() error {
 		if mayRewrite && (t.overlay.rows+p.rows.Len())*patchShare > t.Len() {
 			e.rewrite(&overlay{patches: append(slices.Clone(t.overlay.patches), p)})
 		} else {
@@ -84,7 +84,7 @@ func sortedPatch(rows []int64, data []byte, stride int64) patch {
 	return patch{rows: mapped.RowsOf(mapped.Bytes(rows), n, 8), data: mapped.RowsOf(data, n, stride)}
 }
 
-// rewrite replaces the chunks that all touches, and leaves no patch.
+// rewrite writes new chunks in place of those that the patches in all touch, and drops the patches.
 func (e *edit) rewrite(all *overlay) {
 	t, off := e.old, int64(0)
 	var buf []byte

@@ -50,7 +50,7 @@ func (s Shape) Bytes(d DType) (int64, error) {
 	return s.elements() * int64(d.Size()), nil
 }
 
-// elements takes a shape that Bytes has passed.
+// elements is the number of elements. The shape must have passed Bytes.
 func (s Shape) elements() int64 {
 	n := int64(1)
 	for _, size := range s {
@@ -59,7 +59,7 @@ func (s Shape) elements() int64 {
 	return n
 }
 
-// rows counts a scalar as one.
+// rows is the number of rows. A scalar counts as one.
 func (s Shape) rows() int64 {
 	if len(s) == 0 {
 		return 1
@@ -70,11 +70,11 @@ func (s Shape) rows() int64 {
 // row is the shape of a row.
 func (s Shape) row() Shape { return s[min(1, len(s)):] }
 
-// times is the shape of n rows that have the shape s.
-func (s Shape) times(n int64) Shape { return append(Shape{n}, s...) }
+// withRows is the shape of n rows that have the shape s.
+func (s Shape) withRows(n int64) Shape { return append(Shape{n}, s...) }
 
-// place spells the indexes of the element at a position in row-major order.
-func (s Shape) place(position int64) Shape {
+// indexesOf returns the indexes of the element at a position in row-major order.
+func (s Shape) indexesOf(position int64) Shape {
 	at := make(Shape, len(s))
 	for i := len(s) - 1; i > 0; i-- {
 		at[i] = position % max(s[i], 1)

@@ -21,8 +21,8 @@ func (k Keys) check() error {
 	return nil
 }
 
-// spell gives key i for a message.
-func (k Keys) spell(i int) string {
+// format returns key i as text, for a message.
+func (k Keys) format(i int) string {
 	if len(k.Text) > 0 {
 		return fmt.Sprintf("%.100q", k.Text[i])
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/ladle/ladle/internal/engine/memory"
 )
 
-// A row's number and its place in one read share a word.
+// gather sorts words that hold a row's number above its place in the output.
 const (
 	spoolPlaceBits = 20
 	maxSpoolGather = 1 << spoolPlaceBits
@@ -51,7 +51,8 @@ func (s *spool) write(rows []byte) error {
 	return nil
 }
 
-// gather fills dst with some rows. It reads the file forwards, and near rows together.
+// gather fills dst with some rows. It reads the file from start to end, and reads rows that lie close together in
+// one call.
 func (s *spool) gather(dst []byte, rows []int64, stride int64) error {
 	if s.file == nil {
 		for i, row := range rows {

@@ -59,7 +59,7 @@ func open(src Source) (Stream, error) {
 	s := src.Stream()
 	shape := s.Shape
 	if s.unknown() {
-		shape = shape.row().times(0)
+		shape = shape.row().withRows(0)
 	}
 	size, err := shape.Bytes(s.DType)
 	if s.unknown() && shape.row().elements() > 0 {
@@ -72,8 +72,7 @@ func open(src Source) (Stream, error) {
 	return s, err
 }
 
-// fill is io.ReadFull, but returns io.EOF for any short read that the reader did not
-// itself call an error.
+// fill is like io.ReadFull, but returns the reader's own error as it is. A short read therefore gives io.EOF.
 func fill(r io.Reader, buf []byte) (n int, err error) {
 	for n < len(buf) && err == nil {
 		var more int
@@ -83,7 +82,7 @@ func fill(r io.Reader, buf []byte) (n int, err error) {
 	return n, err
 }
 
-func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
+func isEOF(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
 
 // ReadAll brings a source into memory. An Array is returned as it is.
 func ReadAll(src Source) (Array, error) {
@@ -123,7 +122,7 @@ func (a *Array) load(s Stream) (err error) {
 		}
 		size += int64(n)
 	}
-	if err != nil && !atEnd(err) {
+	if err != nil && !isEOF(err) {
 		return err
 	}
 	a.DType = s.DType
@@ -172,7 +171,7 @@ func (r *castReader) next() error {
 	}
 	size, err := fill(r.from.Reader, r.in)
 	n := size / r.from.DType.Size()
-	if atEnd(err) && size%r.from.DType.Size() != 0 {
+	if isEOF(err) && size%r.from.DType.Size() != 0 {
 		err = invalid("the data ends within an element")
 	}
 	out := r.out[:n*r.to.Size()]

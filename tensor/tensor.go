@@ -106,14 +106,14 @@ func (o *runOpener) openIndex(runs []run, stride, rows int64) (index []*mapped.R
 
 // read runs fn, which may read the map.
 func (t *Tensor) read(fn func()) error {
-	return t.try(func() error {
+	return t.readErr(func() error {
 		fn()
 		return nil
 	})
 }
 
-// try is read for a function that can fail.
-func (t *Tensor) try(fn func() error) error {
+// readErr is like read, for a function that returns an error.
+func (t *Tensor) readErr(fn func() error) error {
 	if t.object == nil {
 		return fn()
 	}

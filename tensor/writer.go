@@ -10,8 +10,8 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// A runWriter adds bytes to a run. Runs are cut at the multiples of a cell, so that equal
-// content gives equal chunks. A full cell is one chunk; the last may be a few.
+// A runWriter appends bytes to a run. It cuts the run at multiples of the cell size, so that equal content gives
+// equal chunks. A full cell is one chunk. The last cell may be several.
 type runWriter struct {
 	edit   *edit
 	cell   int64
@@ -20,19 +20,19 @@ type runWriter struct {
 	buf    []byte
 
 	old *mapped.Rows // the run that it started with
-	// like has a run whose chunks are reused where they hold the same bytes.
-	like *Tensor
+	// replaced is the tensor being replaced, or nil. Its chunks are reused where they hold the same bytes.
+	replaced *Tensor
 }
 
-// extend starts with a run of the edit's old tensor.
+// extend returns a writer that appends to a run of the edit's old tensor.
 func (e *edit) extend(r run, old *mapped.Rows, stride int64) *runWriter {
 	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), old: old}
 }
 
 func (e *edit) newRun(stride int64) *runWriter { return e.extend(nil, nil, stride) }
 
-// space returns the free part of the buffer: n bytes or more, unless the cell ends first.
-func (w *runWriter) space(n int64) []byte {
+// reserve returns the free part of the buffer. That has at least n bytes, unless the cell ends sooner.
+func (w *runWriter) reserve(n int64) []byte {
 	room := w.cell - w.size%w.cell
 	if w.buf == nil {
 		w.buf, w.edit.spare = w.edit.spare[:0], nil
@@ -43,8 +43,8 @@ func (w *runWriter) space(n int64) []byte {
 	return w.buf[len(w.buf):min(int64(cap(w.buf)), room)]
 }
 
-// filled adds n bytes of space.
-func (w *runWriter) filled(n int) {
+// advance records that n bytes of the reserved space were written.
+func (w *runWriter) advance(n int) {
 	if w.buf = w.buf[:len(w.buf)+n]; (w.size+int64(len(w.buf)))%w.cell == 0 {
 		w.flush()
 	}
@@ -53,8 +53,8 @@ func (w *runWriter) filled(n int) {
 // Write returns the edit's first error.
 func (w *runWriter) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0 && w.edit.err == nil; {
-		n := copy(w.space(int64(len(rest))), rest)
-		w.filled(n)
+		n := copy(w.reserve(int64(len(rest))), rest)
+		w.advance(n)
 		rest = rest[n:]
 	}
 	return len(p), w.edit.err
@@ -67,7 +67,8 @@ func (w *runWriter) add(n uint64, width int) {
 	_, _ = w.Write(word[:width]) // the edit keeps the error
 }
 
-// ReadFrom spares a copy. It takes the limit of an *io.LimitedReader as a hint.
+// ReadFrom reads straight into the buffer, which saves a copy. It takes the limit of an *io.LimitedReader as a hint
+// of the size.
 func (w *runWriter) ReadFrom(r io.Reader) (total int64, err error) {
 	for err == nil && w.edit.err == nil {
 		want := int64(1)
@@ -75,11 +76,11 @@ func (w *runWriter) ReadFrom(r io.Reader) (total int64, err error) {
 			want = max(limited.N, 1)
 		}
 		var n int
-		n, err = fill(r, w.space(want))
-		w.filled(n)
+		n, err = fill(r, w.reserve(want))
+		w.advance(n)
 		total += int64(n)
 	}
-	if err == nil || atEnd(err) {
+	if err == nil || isEOF(err) {
 		err = w.edit.err
 	}
 	return total, err
@@ -91,7 +92,8 @@ func (w *runWriter) flush() {
 	if len(data) == 0 || e.err != nil {
 		return
 	}
-	// The chunks that the cell has so far come from the old run.
+	// Find the chunks that this cell already has, which come from the old run. They are all merged with the new
+	// bytes if the cell is now full, and otherwise only the small ones are.
 	first := len(w.chunks)
 	for held := w.size % w.cell; first > 0 && w.chunks[first-1].Size() <= held; first-- {
 		held -= w.chunks[first-1].Size()
@@ -105,21 +107,21 @@ func (w *runWriter) flush() {
 		e.err = e.old.read(func() { w.old.ReadAt(data[:merged], w.size-merged) })
 	}
 	w.chunks = w.chunks[:first]
-	if w.isLike(data) {
-		w.chunks = append(w.chunks, w.like.stored.data[first])
+	if w.canReuse(data) {
+		w.chunks = append(w.chunks, w.replaced.stored.data[first])
 	} else {
 		w.chunks = append(w.chunks, e.put(data))
 	}
 	w.size = end
 }
 
-// isLike reports whether the next chunk of like holds data. Damage there only means no.
-func (w *runWriter) isLike(data []byte) (same bool) {
+// canReuse reports whether the replaced tensor's next chunk holds data. A damaged chunk does not.
+func (w *runWriter) canReuse(data []byte) (same bool) {
 	i := len(w.chunks)
-	if w.like == nil || i >= len(w.like.stored.data) || w.like.stored.data[i].Size() != int64(len(data)) {
+	if w.replaced == nil || i >= len(w.replaced.stored.data) || w.replaced.stored.data[i].Size() != int64(len(data)) {
 		return false
 	}
-	err := w.like.read(func() { same = w.like.data.Equal(data, chunking.Size(w.like.stored.data[:i])) })
+	err := w.replaced.read(func() { same = w.replaced.data.Equal(data, chunking.Size(w.replaced.stored.data[:i])) })
 	return same && err == nil
 }
 
@@ -131,9 +133,11 @@ func (w *runWriter) finish() run {
 	return w.chunks
 }
 
-// keepBefore says how many of n items stay as they are when one of the given size is added.
-// The rest are merged into it. Sizes are classed by powers of four, and a list has at most
-// three of a class, so it stays short and an item is rewritten once for each class.
+// keepBefore returns how many of n items stay as they are when an item of the given size is added. The others are
+// merged into the new item.
+//
+// Sizes are classed by powers of four, and a list has at most three items of a class. So it stays short, and an
+// item is rewritten once for each class.
 func keepBefore(n int, size func(int) int64, added int64) int {
 	class := func(size int64) int { return (bits.Len64(uint64(size)) + 1) / 2 }
 	for {

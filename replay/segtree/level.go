@@ -7,29 +7,30 @@ import (
 )
 
 const (
-	fan    = 8   // children of a node, which fill a cache line
+	fanout = 8   // children of a node, which fill a cache line
 	stride = 256 // paths that are walked together
 	// cached is the number of cells up to which a level is taken to be in the cache.
 	cached = 1 << 12
 )
 
-// A cell is the bits of a number, negated if it is set. Fresh memory is then unset,
-// and integer comparisons give the extremes: an unset cell is the largest as an int64, and
-// the least as a uint64.
+// A cell holds the bits of a float64. A value that has been set is stored negated, so fresh memory means unset.
+// Integer comparisons then give the extremes: an unset cell is the largest as an int64, and the smallest as a
+// uint64.
 type cell = uint64
 
-const set cell = 1 << 63
+const setBit cell = 1 << 63
 
-func value(c cell) float64 { return math.Float64frombits(c &^ set) }
+func value(c cell) float64 { return math.Float64frombits(c &^ setBit) }
 
-func least(c cell) float64 {
+func minValue(c cell) float64 {
 	if c == 0 {
 		return math.Inf(1)
 	}
 	return value(c)
 }
 
-// A level has a multiple of fan nodes. For the leaves the three are one slice.
+// A level holds the nodes at one depth, padded to a multiple of fanout. For the leaves, sum, min and max are the
+// same slice.
 type level struct {
 	sum, min, max []cell
 	negated       []float64 // the memory of sum
@@ -40,7 +41,7 @@ func newLevel(sums, minima, maxima []cell) level {
 	return level{sums, minima, maxima, negated}
 }
 
-func children(cells []cell, node int64) *[fan]cell { return (*[fan]cell)(cells[node*fan:]) }
+func children(cells []cell, node int64) *[fanout]cell { return (*[fanout]cell)(cells[node*fanout:]) }
 
 func (l *level) prefetch(nodes []int64) {
 	if len(l.sum) > cached {
@@ -50,8 +51,10 @@ func (l *level) prefetch(nodes []int64) {
 	}
 }
 
-// numbers is the children as they are stored: negated.
-func numbers(sums []float64, node int64) *[fan]float64 { return (*[fan]float64)(sums[node*fan:]) }
+// numbers returns the sums of a node's children as they are stored, which is negated.
+func numbers(sums []float64, node int64) *[fanout]float64 {
+	return (*[fanout]float64)(sums[node*fanout:])
+}
 
 // combine computes a node from the level below. It adds in the order that descend does.
 func (l *level) combine(below *level, node int64) {
@@ -63,12 +66,13 @@ func (l *level) combine(below *level, node int64) {
 	l.max[node] = max(max(c[0], c[1], c[2], c[3]), max(c[4], c[5], c[6], c[7]))
 }
 
-// descend moves each node to the child, on this level, in which the rest of its prefix lies.
+// descend moves each node down to the child on this level that contains its prefix sum, and subtracts the earlier
+// children from rest.
 func (l *level) descend(nodes []int64, rest []float64) {
 	if len(l.sum) > cached {
-		mapped.PrefetchCells(l.sum, nodes, 8*fan)
+		mapped.PrefetchCells(l.sum, nodes, 8*fanout)
 	}
-	var after [fan]float64 // what is left of the prefix at each child; it is negative from some child on
+	var after [fanout]float64 // what is left of the prefix at each child; it is negative from some child on
 	rest = rest[:len(nodes)]
 	for i, node := range nodes {
 		c, r := numbers(l.negated, node), rest[i]
@@ -85,11 +89,11 @@ func (l *level) descend(nodes []int64, rest []float64) {
 		a6 := r + s6
 		a7 := r + (s6 + c[6])
 		after[0], after[1], after[2], after[3], after[4], after[5], after[6], after[7] = r, a1, a2, a3, a4, a5, a6, a7
-		k := (fan - 1 - (sign(a1) + sign(a2) + sign(a3) + sign(a4) + sign(a5) + sign(a6) + sign(a7))) % fan
+		k := (fanout - 1 - (sign(a1) + sign(a2) + sign(a3) + sign(a4) + sign(a5) + sign(a6) + sign(a7))) % fanout
 		for c[k] == 0 { // rounding has carried the prefix beyond the last child that counts
 			k--
 		}
-		nodes[i], rest[i] = node*fan+int64(k), after[k]
+		nodes[i], rest[i] = node*fanout+int64(k), after[k]
 	}
 }
 

@@ -48,14 +48,14 @@ func New(n int64, opts Options) (*Tree, error) {
 	if n < 1 || n > MaxLen {
 		return nil, fmt.Errorf("%w: a tree has 1 to %d leaves, not %d", ErrInvalid, int64(MaxLen), n)
 	}
-	cells := func(n int64) []cell { return mapped.Large(int((n + fan - 1) / fan * fan)) }
+	cells := func(n int64) []cell { return mapped.Large(int((n + fanout - 1) / fanout * fanout)) }
 	leaves := cells(n)
 	t := &Tree{n: n, levels: []level{newLevel(leaves, leaves, leaves)}}
 	if !opts.SkipZeros {
-		t.zero = set
+		t.zero = setBit
 	}
 	for n > 1 {
-		n = (n + fan - 1) / fan
+		n = (n + fanout - 1) / fanout
 		t.levels = append(t.levels, newLevel(cells(n), cells(n), cells(n)))
 	}
 	return t, nil
@@ -66,11 +66,11 @@ func (t *Tree) Len() int64 { return t.n }
 
 func (t *Tree) root() *level { return &t.levels[len(t.levels)-1] }
 
-// Sum is that of all leaves.
+// Sum is the sum of all leaves.
 func (t *Tree) Sum() float64 { return value(t.root().sum[0]) }
 
 // Min is the least leaf that is set, or +Inf.
-func (t *Tree) Min() float64 { return least(t.root().min[0]) }
+func (t *Tree) Min() float64 { return minValue(t.root().min[0]) }
 
 // Max is the largest leaf.
 func (t *Tree) Max() float64 { return value(t.root().max[0]) }
@@ -100,7 +100,7 @@ func (t *Tree) cellOf(v float64) cell {
 	if v == 0 {
 		return t.zero
 	}
-	return math.Float64bits(v) | set
+	return math.Float64bits(v) | setBit
 }
 
 // Set changes a leaf.
@@ -121,10 +121,10 @@ func (t *Tree) SetRange(first int64, values []float64) error {
 	return nil
 }
 
-// combineFrom computes all that lies above the nodes from first to last of a level.
+// combineFrom recomputes every ancestor of the nodes from first to last of a level.
 func (t *Tree) combineFrom(depth int, first, last int64) {
 	for ; depth+1 < len(t.levels); depth++ {
-		first, last = first/fan, last/fan
+		first, last = first/fanout, last/fanout
 		for node := first; node <= last; node++ {
 			t.levels[depth+1].combine(&t.levels[depth], node)
 		}
@@ -158,15 +158,15 @@ func (t *Tree) setSome(index []int64, values []float64) {
 	}
 	for depth := 0; depth+1 < len(t.levels); depth++ {
 		below, above := &t.levels[depth], &t.levels[depth+1]
-		if parents := int64(len(below.sum) / fan); parents <= int64(len(nodes)) { // fewer than there are paths
-			t.combineFrom(depth, 0, parents*fan-1)
+		if parents := int64(len(below.sum) / fanout); parents <= int64(len(nodes)) { // recomputing the whole level is cheaper
+			t.combineFrom(depth, 0, parents*fanout-1)
 			return
 		}
 		if depth > 0 {
 			below.prefetch(nodes)
 		}
 		for i := range nodes {
-			nodes[i] /= fan
+			nodes[i] /= fanout
 			above.combine(below, nodes[i])
 		}
 	}
@@ -183,18 +183,18 @@ func (t *Tree) Reduce(start, end int64) (Summary, error) {
 	s := Summary{Min: math.Inf(1)}
 	for _, l := range t.levels {
 		take := func(i int64) {
-			s = Summary{s.Sum + value(l.sum[i]), min(s.Min, least(l.min[i])), max(s.Max, value(l.max[i]))}
+			s = Summary{s.Sum + value(l.sum[i]), min(s.Min, minValue(l.min[i])), max(s.Max, value(l.max[i]))}
 		}
-		for ; start < end && start%fan != 0; start++ {
+		for ; start < end && start%fanout != 0; start++ {
 			take(start)
 		}
-		for ; start < end && end%fan != 0; end-- {
+		for ; start < end && end%fanout != 0; end-- {
 			take(end - 1)
 		}
 		if start == end {
 			break
 		}
-		start, end = start/fan, end/fan
+		start, end = start/fanout, end/fanout
 	}
 	return s, nil
 }

@@ -7,12 +7,12 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// A column is a queue of records of one size, numbered from its creation. They lie in segments of
-// equal length. A full segment becomes a chunk, and is then read in place.
-type column struct {
+// A segmentQueue is a queue of records of one size, numbered from its creation. They lie in segments of equal
+// length. A full segment becomes a chunk, and is then read in place.
+type segmentQueue struct {
 	size         int64 // of a record
-	shift        uint  // a segment has 1<<shift
-	first, count int64 // those from first up to count are live
+	shift        uint  // a segment has 1<<shift records
+	first, count int64 // the records from first up to count are live
 	base         int64 // the number of segments[0]
 	segments     []*segment
 	spare        sync.Pool // of *[]byte, each the memory of a segment
@@ -24,12 +24,12 @@ type segment struct {
 	rows   *mapped.Rows // over chunk, from the first read
 }
 
-func (c *column) mask() int64 { return 1<<c.shift - 1 }
+func (c *segmentQueue) mask() int64 { return 1<<c.shift - 1 }
 
-func (c *column) segmentBytes() int64 { return c.size << c.shift }
+func (c *segmentQueue) segmentBytes() int64 { return c.size << c.shift }
 
-// push adds a record with any content, and returns it.
-func (c *column) push() []byte {
+// push adds a record, and returns its memory for the caller to fill.
+func (c *segmentQueue) push() []byte {
 	i := c.count & c.mask()
 	if c.size == 0 { // such records are only counted
 		c.count++
@@ -49,7 +49,7 @@ func (c *column) push() []byte {
 }
 
 // dropBefore makes first the oldest live record.
-func (c *column) dropBefore(first int64) {
+func (c *segmentQueue) dropBefore(first int64) {
 	for c.first = first; c.base < first>>c.shift && len(c.segments) > 0; c.base++ {
 		c.segments[0], c.segments = nil, c.segments[1:]
 	}
@@ -57,7 +57,7 @@ func (c *column) dropBefore(first int64) {
 }
 
 // at returns a live record. It must run within o.Read.
-func (c *column) at(o *store.Object, i int64) []byte {
+func (c *segmentQueue) at(o *store.Object, i int64) []byte {
 	s := c.segments[i>>c.shift-c.base]
 	i &= c.mask()
 	if s.memory != nil {
@@ -74,7 +74,7 @@ func (c *column) at(o *store.Object, i int64) []byte {
 }
 
 // fullSince returns the live segments that have been filled since there were count records.
-func (c *column) fullSince(count int64) []*segment {
+func (c *segmentQueue) fullSince(count int64) []*segment {
 	if c.size == 0 {
 		return nil
 	}
@@ -83,7 +83,7 @@ func (c *column) fullSince(count int64) []*segment {
 
 // openSince returns the records of the segment being filled, from count on. Later pushes leave
 // them as they are.
-func (c *column) openSince(count int64) []byte {
+func (c *segmentQueue) openSince(count int64) []byte {
 	start := c.count &^ c.mask()
 	if start == c.count || c.size == 0 {
 		return nil
@@ -91,8 +91,8 @@ func (c *column) openSince(count int64) []byte {
 	return c.segments[len(c.segments)-1].memory[max(count-start, 0)*c.size : (c.count-start)*c.size]
 }
 
-// stored lets go of the memory of a segment whose chunk has been put.
-func (c *column) stored(s *segment, chunk store.Chunk) {
+// markStored records that a segment has become a chunk, and releases its memory.
+func (c *segmentQueue) markStored(s *segment, chunk store.Chunk) {
 	if memory := s.memory; memory != nil {
 		c.spare.Put(&memory)
 	}
