@@ -1,7 +1,8 @@
 """Which versions of a file are a checkpoint's saves, what they are called, and what keeps them.
 
 The newest save has a tag of the checkpoint's name. One that is named has the tag CHECKPOINT/NAME,
-and also NAME unless another checkpoint has that. The others are kept by holds.
+and also NAME unless another checkpoint or the user has that.
+The others are kept by holds.
 See docs/guide/python.md.
 """
 
@@ -63,7 +64,7 @@ class Saves:
 
         for word in {self.name, label or self.name}:
             own, holder = f"{self.name}/{word}", owner(word)
-            if holder is None:
+            if holder is None and word == self.name:
                 raise self._foreign_tag(word)
             if holder == self.name:
                 chosen.add(word)

@@ -280,13 +280,15 @@ def test_what_a_checkpoint_did_not_make_is_left_alone(db):
     for tag in "baseline", "c/best":
         db.tag(tag)
     tags, version = db.tags(), db.version
-    for name, label in ("a", None), ("baseline", None), ("b", "baseline"), ("c", "best"):
+    for name, label in ("a", None), ("baseline", None), ("c", "best"):
         with pytest.raises(ladle.ExistsError, match="another name"):
             ladle.Checkpoint(db, name, keep=1, model={"w": np.zeros(1)}).save(label)
     assert (db.tags(), db.version) == (tags, version)
 
     checkpoint = ladle.Checkpoint(db, "b", keep=1, model={"w": np.zeros(1)}, state={"step": 1})
-    assert checkpoint.save() < checkpoint.save()
+    named = checkpoint.save("baseline")
+    assert checkpoint.save() and checkpoint.restore("baseline")
+    assert (db.tags()["baseline"], db.tags()["b/baseline"]) == (version, named)
     assert db.at(early).get_tensors("b/state")["mine"].tolist() == [1]
     db.put_tensors("b/model", {"mine": np.ones(1)})
     with pytest.raises(ladle.ExistsError, match="'b/model'"):
