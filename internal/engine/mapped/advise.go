@@ -18,8 +18,8 @@ func WillNeed(b []byte) {
 
 const hugeBytes = 2 << 20
 
-// Large is make for a buffer that will be used throughout. Huge pages spare it most page faults and
-// misses of the TLB.
+// Large allocates a buffer that will be used in full, on huge pages where it can. That avoids most page faults and
+// TLB misses.
 func Large(words int) []uint64 {
 	buf := make([]uint64, words)
 	adviseHuge(Bytes(buf))

@@ -20,9 +20,8 @@ const Slack = 8
 // together on first touch.
 const pageBytes = 64 << 10
 
-// A View returns n verified bytes from offset off of an array's storage, or as many
-// as lie together, with capacity for Slack more. They must stay valid while the array
-// is read.
+// A View returns n verified bytes from offset off of an array's storage, or fewer if the rest lie in another chunk.
+// The slice has capacity for Slack more bytes, and must stay valid while the array is read.
 type View func(off int64, n int) ([]byte, error)
 
 // A Binder is an *Array or a *Rows.

@@ -14,13 +14,13 @@ func prefetchRecords(a *Array, index []int64)
 //go:noescape
 func PrefetchWords(table []uint32, index []int64)
 
-// copyRows is copyRowsGo. With stream it may write past the caches.
+// copyRows does what copyRowsGo does. With stream it may use non-temporal stores, which bypass the caches.
 func copyRows(dst []byte, from []*byte, stride uint64, stream bool) {
 	if stride < 16 {
 		copyRowsGo(dst, from, stride)
 		return
 	}
-	// About 4 KiB are on their way from memory at a time.
+	// Prefetch about 4 KiB ahead.
 	ahead := int(min(max(4096/stride, 1), 32))
 	copyWideRows(dst, from, stride, ahead, stream && (uint64(Address(dst))|stride)%16 == 0)
 }

@@ -8,11 +8,12 @@ import (
 	"sync/atomic"
 )
 
-// Rows is a read-only sequence of records of any size, which are copied whole. Unlike an
-// Array its storage may be cut anywhere; the records of a page that is cut are only slower
-// to read. It is safe for concurrent use.
+// Rows is a read-only sequence of records of any size, which are copied whole. It is safe for concurrent use.
+//
+// Unlike an Array's, its storage may be split into chunks anywhere. The records of a page that is split are only
+// slower to read.
 type Rows struct {
-	pages  []atomic.Pointer[byte] // nil until first touched, and for ever if it is cut
+	pages  []atomic.Pointer[byte] // nil until first touched; always nil for a page that is split
 	paging sync.Once
 	shift  uint64
 	mask   uint64
@@ -38,8 +39,7 @@ func RowsOf(data []byte, length, stride int64) *Rows {
 	return r
 }
 
-// ChunkBytes is a size of at most limit, or else of one page, at whose multiples storage
-// can be cut without cutting a page.
+// ChunkBytes returns a chunk size that splits no page. It is at most limit, unless one page is larger.
 func ChunkBytes(stride, limit int64) int64 {
 	if stride <= 0 || stride > pageBytes {
 		return limit
@@ -67,7 +67,7 @@ func (r *Rows) Len() int64 { return int64(r.length) }
 // Size is the number of bytes.
 func (r *Rows) Size() int64 { return int64(r.length * r.stride) }
 
-// part returns at least one of the n bytes from off.
+// part returns the first of the n bytes from off that lie together, which is at least one.
 func (r *Rows) part(off int64, n int) []byte {
 	if off < 0 || off > r.Size()-int64(n) {
 		Fail(Inconsistent(fmt.Sprintf("%d bytes from %d are wanted of an array of %d", n, off, r.Size())))
@@ -87,7 +87,7 @@ func (r *Rows) ReadAt(dst []byte, off int64) {
 	}
 }
 
-// Equal reports whether data is the bytes from off. It touches little if they differ early.
+// Equal reports whether the bytes from off equal data. It reads little if they differ early.
 func (r *Rows) Equal(data []byte, off int64) bool {
 	for step := pageBytes; len(data) > 0; step *= 2 {
 		b := r.part(off, min(step, len(data)))
@@ -160,7 +160,7 @@ func (r *Rows) Uint(i int64) uint64 {
 func (r *Rows) Gather(dst []byte, index []int64) {
 	var from [512]*byte
 	dst = dst[:uint64(len(index))*r.stride]
-	// A result that no cache can hold is written past them.
+	// A result that is too large for the caches is written around them.
 	stream := len(dst) >= 4<<20
 	for len(dst) > 0 {
 		n := r.locate(from[:], index)

@@ -15,7 +15,7 @@ import (
 func systemBounds() (found []bound) {
 	root := os.DirFS("/")
 	for _, r := range []struct {
-		resource, field int // the latter of /proc/self/statm
+		resource, field int // field is the column of /proc/self/statm that counts against the limit
 		name            string
 	}{{unix.RLIMIT_DATA, 5, "ulimit -d"}, {unix.RLIMIT_AS, 0, "ulimit -v"}} {
 		var limit unix.Rlimit
@@ -47,24 +47,25 @@ func cgroupLimit(root fs.FS, ram, swap int64) int64 {
 		controllers, group, _ := strings.Cut(line, ":")
 		group = path.Join("/", group)
 		if controllers == "" { // version 2 limits swap by itself
-			ram = min(ram, leastOnPath(root, "sys/fs/cgroup", group, "memory.max"))
-			swap = min(swap, leastOnPath(root, "sys/fs/cgroup", group, "memory.swap.max"))
+			ram = min(ram, minOnPath(root, "sys/fs/cgroup", group, "memory.max"))
+			swap = min(swap, minOnPath(root, "sys/fs/cgroup", group, "memory.swap.max"))
 		} else if slices.Contains(strings.Split(controllers, ","), "memory") { // version 1 limits the sum
 			const mount = "sys/fs/cgroup/memory"
-			limit := leastOnPath(root, mount, group, "memory.limit_in_bytes")
+			limit := minOnPath(root, mount, group, "memory.limit_in_bytes")
 			// A group without swappiness does not swap when it reaches its limit.
-			if limit < ram && leastOnPath(root, mount, group, "memory.swappiness") == 0 {
+			if limit < ram && minOnPath(root, mount, group, "memory.swappiness") == 0 {
 				swap = 0
 			}
 			ram = min(ram, limit)
-			both = min(both, leastOnPath(root, mount, group, "memory.memsw.limit_in_bytes"))
+			both = min(both, minOnPath(root, mount, group, "memory.memsw.limit_in_bytes"))
 		}
 	}
 	return min(ram+swap, both)
 }
 
-// leastOnPath reads a setting of a group and of those above it. One that is missing, or is "max", sets no limit.
-func leastOnPath(root fs.FS, mount, group, file string) int64 {
+// minOnPath returns the smallest value of a setting in a group and its ancestors. A setting that is missing, or is
+// "max", sets no limit.
+func minOnPath(root fs.FS, mount, group, file string) int64 {
 	least := int64(math.MaxInt64)
 	for ; ; group = path.Dir(group) {
 		text, _ := fs.ReadFile(root, path.Join(mount, group, file))

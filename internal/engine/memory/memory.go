@@ -22,10 +22,10 @@ import (
 	"github.com/ladle/ladle/internal/base/errs"
 )
 
-// ErrShort is every refusal here. It says nothing against the input.
+// ErrShort is the class of every error of this package. It does not mean that the input is wrong.
 var ErrShort = errors.New("there is not enough memory")
 
-// small is what anything may take without a look at the bounds.
+// small is the size below which an allocation is not checked.
 const small = 4 << 20
 
 // A bound is one limit on the process's memory.
@@ -38,7 +38,7 @@ type bound struct {
 
 var bounds = sync.OnceValue(systemBounds)
 
-// usable leaves some for small allocations, and for the runtime's own.
+// usable is the limit less an eighth, which is left for small allocations and for the runtime.
 func (b bound) usable() int64 { return b.bytes - b.bytes/8 }
 
 // room is how much more can be allocated.
@@ -47,8 +47,8 @@ func (b bound) room() int64 {
 	if b.mapped == nil {
 		return b.usable() - used
 	}
-	// Go never unmaps its heap. What is idle lies in several holes, and an array must fit in one.
-	// The share that is kept back is that of Go's part, since a file's map does not grow.
+	// Go never unmaps its heap. Its idle memory lies in several holes and an array must fit in one, so only a third
+	// of that counts. The eighth that is held back is taken of Go's share alone, since a file's map does not grow.
 	free := b.bytes - b.mapped()
 	return max(free-min(free+used+idle, b.bytes)/8, idle/3)
 }
@@ -95,13 +95,13 @@ func Grow[S ~[]E, E any](s S, n int) (S, error) {
 	return grow(s, n)
 }
 
-// growing keeps two large slices from both being given the same room.
+// growing serializes large growths, so that two of them do not both count on the same free memory.
 var growing sync.Mutex
 
 func grow[S ~[]E, E any](s S, n int) (S, error) {
 	size := int64(len(s)+n) * int64(reflect.TypeFor[E]().Size())
-	size += size / 4
-	if size >= small { // append takes up to so much more
+	size += size / 4 // append allocates up to a quarter more
+	if size >= small {
 		growing.Lock()
 		defer growing.Unlock()
 		if err := Check(size); err != nil {
@@ -111,7 +111,7 @@ func grow[S ~[]E, E any](s S, n int) (S, error) {
 	return slices.Grow(s, n), nil
 }
 
-// A Meter follows something whose size is known only once it has grown.
+// A Meter checks the memory of a growing slice whose final size is not known.
 type Meter struct{ total, checked int64 }
 
 // Add counts n more bytes. It fails unless append could still move them all to a larger array.
@@ -124,7 +124,7 @@ func (m *Meter) Add(n int) error {
 	return Check(m.total + m.total/4 + small)
 }
 
-// Metered is for a reader whose bytes will all be held.
+// Metered wraps a reader whose bytes will all be held in memory, and fails when they would not fit.
 func Metered(r io.Reader) io.Reader { return &meteredReader{r: r} }
 
 type meteredReader struct {
@@ -146,7 +146,7 @@ func TellCollector() {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	told.Store(true)
+	collectorTold.Store(true)
 	least := int64(math.MaxInt64)
 	for _, b := range bounds() {
 		limit := b.usable()
@@ -160,11 +160,11 @@ func TellCollector() {
 	debug.SetMemoryLimit(least)
 }
 
-var told atomic.Bool
+var collectorTold atomic.Bool
 
 // Remeasure repeats TellCollector, if the program has called it, after a large file has been mapped.
 func Remeasure() {
-	if told.Load() {
+	if collectorTold.Load() {
 		TellCollector()
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/ladle/ladle/internal/base/errs"
 )
 
-// ErrSuperseded is a key whose place a later one has taken. It is an errs.ErrInvalid too.
+// ErrSuperseded reports a key that a later key of the same client has replaced. It is an errs.ErrInvalid too.
 var ErrSuperseded = errs.New(errs.ErrInvalid, "superseded")
 
 // IsNumbered reports whether a key ends in a slash and a number.
@@ -17,7 +17,7 @@ func IsNumbered(key string) bool {
 	return i > 0 && i < len(key) && strings.Trim(key[i:], "0123456789") == ""
 }
 
-// Slot is what a key has in common with those whose place it takes.
+// Slot returns the name under which a key's receipt is stored. All the numbered keys of one client share a slot.
 func Slot(key string) string {
 	if IsNumbered(key) {
 		return key[:strings.LastIndexByte(key, '/')+1] + "0"
@@ -25,7 +25,8 @@ func Slot(key string) string {
 	return key
 }
 
-// CheckOrder refuses a key whose place a later one has taken, since nothing says any more whether its write was made.
+// CheckOrder returns ErrSuperseded if kept is a later key of the same slot. There is then no record of whether
+// key's write was made.
 func CheckOrder(key, kept string) error {
 	number := func(key string) string { return strings.TrimLeft(key[strings.LastIndexByte(key, '/')+1:], "0") }
 	if a, b := number(key), number(kept); cmp.Or(len(a)-len(b), strings.Compare(a, b)) < 0 && Slot(key) == Slot(kept) {

@@ -27,7 +27,7 @@ func (s *Sorter) sort(records []uint64) []uint64 {
 	keyBits := uint(bits.Len64((high - low) >> s.Shift))
 	widest := uint(maxDigitBits)
 	if s.Width == 1 {
-		widest = 8 // a pass is so cheap that it pays to keep its targets in the first cache
+		widest = 8 // passes are cheap, so use more of them and keep their targets in the first-level cache
 	}
 	passes := (keyBits + widest - 1) / widest
 	for pass := range passes {

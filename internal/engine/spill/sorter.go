@@ -26,13 +26,13 @@ type SortOptions struct {
 // then merges the runs.
 type Sorter struct {
 	SortOptions
-	filling []uint64
-	spare   []uint64 // the buffer that the background sort is using
-	scratch []uint64
-	ties    []tie
-	flight  chan error // nil unless a run is being sorted
-	file    file
-	ends    []int64 // where each run in the file ends
+	filling  []uint64
+	spare    []uint64 // the buffer that the background sort is using
+	scratch  []uint64
+	ties     []tie
+	inFlight chan error // nil unless a run is being sorted
+	file     file
+	ends     []int64 // where each run in the file ends
 }
 
 // NewSorter returns an empty sorter. Close it when done.
@@ -44,10 +44,11 @@ func NewSorter(opts SortOptions) *Sorter {
 	return &Sorter{SortOptions: opts, file: file{dir: opts.Dir}}
 }
 
-// Reserve makes room for so many records at once, if nothing has been added and they fit.
+// Reserve allocates room for the given number of records in advance. It does nothing once records have been added,
+// or if memory is short.
 func (s *Sorter) Reserve(records int64) {
 	if s.filling == nil {
-		buf, _ := atLeast(nil, int(min(records*int64(s.Width), int64(s.RunWords)))) // or else Add says so
+		buf, _ := atLeast(nil, int(min(records*int64(s.Width), int64(s.RunWords)))) // Add reports a lack of memory
 		s.filling = buf[:0]
 	}
 }
@@ -67,7 +68,7 @@ func atLeast(buf []uint64, words int) ([]uint64, error) {
 func (s *Sorter) Add(records []uint64) error {
 	for len(records) > 0 {
 		if len(s.filling) == s.RunWords {
-			if err := s.launch(); err != nil {
+			if err := s.startRun(); err != nil {
 				return err
 			}
 		}
@@ -85,8 +86,8 @@ func (s *Sorter) Add(records []uint64) error {
 	return nil
 }
 
-// launch sorts and writes the filled run in the background.
-func (s *Sorter) launch() error {
+// startRun sorts and writes the filled run in the background.
+func (s *Sorter) startRun() error {
 	err := s.wait()
 	if err == nil {
 		s.scratch, err = atLeast(s.scratch, s.RunWords)
@@ -100,7 +101,7 @@ func (s *Sorter) launch() error {
 	run, flight := s.filling, make(chan error, 1)
 	s.filling = s.spare[:0]
 	s.spare = run
-	s.flight = flight
+	s.inFlight = flight
 	go func() {
 		err := s.file.append(s.sort(run))
 		s.ends = append(s.ends, s.file.words)
@@ -110,8 +111,8 @@ func (s *Sorter) launch() error {
 }
 
 func (s *Sorter) wait() (err error) {
-	if s.flight != nil {
-		err, s.flight = <-s.flight, nil
+	if s.inFlight != nil {
+		err, s.inFlight = <-s.inFlight, nil
 	}
 	return err
 }
@@ -124,7 +125,7 @@ func (s *Sorter) Drain(ctx context.Context, fn func(records []uint64) error) (er
 		}
 		return s.emit(ctx, s.sort(s.filling), fn)
 	}
-	if err := s.launch(); err != nil {
+	if err := s.startRun(); err != nil {
 		return err
 	}
 	if err := s.wait(); err != nil {

@@ -20,7 +20,7 @@ type tie struct {
 	at            int
 }
 
-// breakTies orders each group of equal keys in records. spare is as long.
+// breakTies sorts each group of records with equal keys. spare is scratch of the same length as records.
 func (s *Sorter) breakTies(records, spare []uint64) {
 	w := s.Width
 	for len(records) > 0 {

@@ -56,7 +56,7 @@ func (b *boxes) load() (corner, box []int64, err error) {
 	for d := range box {
 		box[d] = min(b.box[d], b.shape[d]-corner[d])
 	}
-	inner, span, calls := b.reads(box)
+	inner, span, calls := b.readPlan(box)
 	var sizes, strides []int64      // of the dimensions that take a call for each index
 	held := slices.Clone(b.strides) // the strides within b.in
 	for i, step := inner, span; i < len(box); i++ {
@@ -96,7 +96,7 @@ func (b *boxes) advance() {
 	b.next = nil
 }
 
-// Read serves boxes that are in order.
+// Read returns the boxes one after another. It is used only when they follow each other in the result.
 func (b *boxes) Read(p []byte) (int, error) {
 	if len(b.ready) == 0 {
 		if b.next == nil {
@@ -112,7 +112,7 @@ func (b *boxes) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// writeTo puts every box in its places.
+// writeTo writes each box's runs at their offsets in the result.
 func (b *boxes) writeTo(w io.WriterAt) error {
 	for strides := RowMajor(b.shape); b.next != nil; {
 		corner, box, err := b.load()

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// callBytes is what a read or write costs besides its bytes.
+// callBytes is the fixed cost of one read or write, expressed in bytes moved.
 const callBytes = 8 << 10
 
 // A layout is a view with as few dimensions as it can have, but at least one.
@@ -46,9 +46,9 @@ func product(sizes []int64) int64 {
 	return n
 }
 
-// reads says how a box is read: its first inner dimensions by stride with one call, of
-// span elements, and a call for each index of the others. A call passes over small gaps.
-func (l layout) reads(box []int64) (inner int, span, calls int64) {
+// readPlan says how a box is read. One call reads span elements, which cover the inner dimensions with the smallest
+// strides, along with any small gaps. Each index of the other dimensions takes a call of its own.
+func (l layout) readPlan(box []int64) (inner int, span, calls int64) {
 	span, calls = 1, 1
 	for i, d := range l.byStride {
 		if inner == i && (box[d] == 1 || l.strides[d] <= span+callBytes/l.size) {
@@ -69,17 +69,17 @@ func (l layout) outer(box []int64) int {
 	return d
 }
 
-// inOrder reports whether such boxes follow each other in the result.
+// inOrder reports whether boxes of this size follow each other in the result.
 func (l layout) inOrder(box []int64) bool { return product(box[:l.outer(box)]) == 1 }
 
 func (l layout) fits(box []int64, buffer int64) bool {
-	_, span, calls := l.reads(box)
+	_, span, calls := l.readPlan(box)
 	return product(box) <= buffer/l.size && span <= buffer/l.size/calls
 }
 
 // cost is about the bytes moved for each element.
 func (l layout) cost(box []int64) float64 {
-	_, span, calls := l.reads(box)
+	_, span, calls := l.readPlan(box)
 	moved := float64(calls) * float64(span*l.size+callBytes)
 	if !l.inOrder(box) {
 		moved += float64(product(box[:l.outer(box)]))*callBytes + float64(3*product(box)*l.size)
@@ -87,8 +87,8 @@ func (l layout) cost(box []int64) float64 {
 	return moved / float64(product(box))
 }
 
-// chooseBox halves the whole array until it fits the buffer. It tries that from the first
-// dimension on, which needs no scratch file, and by the cheapest cut at each step.
+// chooseBox halves the whole array until a box fits the buffer. It tries two ways and takes the cheaper: halving
+// the leading dimensions first, which needs no scratch file, and making the cheapest cut at each step.
 func (l layout) chooseBox(buffer int64) []int64 {
 	halved := func(box []int64, d int) []int64 {
 		box = slices.Clone(box)

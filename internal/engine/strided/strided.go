@@ -67,7 +67,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	}
 	if err != nil {
 		r.Close()
-		r.rest = ended{err}
+		r.rest = errReader{err}
 	}
 	return n, err
 }
@@ -77,12 +77,12 @@ func (r *Reader) Close() {
 	if r.scratch != nil {
 		_ = r.scratch.Close() // it has no name, and nothing in it is wanted
 	}
-	r.scratch, r.rest = nil, ended{os.ErrClosed}
+	r.scratch, r.rest = nil, errReader{os.ErrClosed}
 }
 
-type ended struct{ err error }
+type errReader struct{ err error }
 
-func (e ended) Read([]byte) (int, error) { return 0, e.err }
+func (e errReader) Read([]byte) (int, error) { return 0, e.err }
 
 func (r *Reader) start() (_ io.Reader, err error) {
 	l := simplify(r.view)

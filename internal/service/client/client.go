@@ -108,8 +108,8 @@ func (c *Conn) Close() {
 	}
 }
 
-// Call runs the operation that takes a request and gives that type of reply. If ctx ends, the service is told to
-// stop, and still says whether a write was made. The connection is then of no more use.
+// Call runs the operation that takes the request and gives that type of reply. If ctx ends, the service is told to
+// stop, and still reports whether a write was made. The connection cannot be used after that.
 func Call[Reply any](ctx context.Context, c *Conn, request any) (*Reply, error) {
 	route := ops.RouteOf(request, reflect.TypeFor[Reply]())
 	if route == nil {
@@ -137,7 +137,8 @@ func Call[Reply any](ctx context.Context, c *Conn, request any) (*Reply, error) 
 	return reply, nil
 }
 
-// send reports whether the service still listens. If not, its last frame may say why.
+// send writes a frame, and reports whether the service is still listening. If it is not, its last frame may say
+// why.
 func (c *Conn) send(h wire.Header, message [][]byte, outside ...[]byte) bool {
 	parts := net.Buffers(wire.Frame(h, message, outside))
 	_, err := parts.WriteTo(c.conn)

@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// freeBytes is what any call may take without asking, so that small ones pass while large ones are refused.
+	// freeBytes is what any call may use without charge, so that small calls pass while large ones are refused.
 	freeBytes = 256 << 10
-	// heavyBytes is what an import and the like count for.
+	// heavyBytes is the charge for an import or a similar long operation.
 	heavyBytes = 256 << 20
 )
 
-// A budget is some memory that many share.
+// A budget is an amount of memory that all calls share.
 type budget struct {
 	limit int64
 	used  atomic.Int64
@@ -27,18 +27,18 @@ type budget struct {
 func (b *budget) take(n int64) bool {
 	ok := b.used.Add(n) <= b.limit
 	if !ok {
-		b.give(n)
+		b.release(n)
 	}
 	return ok
 }
 
-func (b *budget) give(n int64) { b.used.Add(-n) }
+func (b *budget) release(n int64) { b.used.Add(-n) }
 
-// An account is what one call has taken.
+// An account tracks the memory that one call has taken.
 type account struct {
 	s           *server
 	used, reply int64
-	growth      int64 // what spelling the reply adds, for each of its bytes
+	growth      int64 // how many more bytes encoding takes, for each byte of the reply
 }
 
 func (a *account) take(n int64) error {
@@ -65,7 +65,7 @@ func (a *account) takeReply(n int64) error {
 }
 
 func (a *account) close() {
-	a.s.memory.give(max(a.used-freeBytes, 0))
+	a.s.memory.release(max(a.used-freeBytes, 0))
 	a.used = 0
 }
 
@@ -73,8 +73,8 @@ func (s *server) errRequest() error {
 	return errs.New(ops.ErrTooLarge, "the request passes the limit of %d MiB; send large inputs as parts, or see --max-request", s.Request>>20)
 }
 
-// read reads size bytes, or if that is negative all. It takes memory only as they come, so that a client
-// cannot hold any by merely announcing them.
+// read reads size bytes, or everything if size is negative. It allocates only as the bytes arrive, so that a client
+// cannot tie up memory by announcing a large size.
 func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 	if size > a.s.Request {
 		return nil, a.s.errRequest()
@@ -109,14 +109,14 @@ func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 
 func aligned(n int64) []byte { return mapped.Bytes(make([]uint64, (n+7)/8))[:n] }
 
-// A patientReader fails once the other end has sent nothing for a while.
-type patientReader struct {
+// A deadlineReader fails once the other end has sent nothing for the time stall.
+type deadlineReader struct {
 	io.Reader
 	stall       time.Duration
 	setDeadline func(time.Time) error
 }
 
-func (r patientReader) Read(p []byte) (int, error) {
+func (r deadlineReader) Read(p []byte) (int, error) {
 	_ = r.setDeadline(time.Now().Add(r.stall))
 	return r.Reader.Read(p)
 }

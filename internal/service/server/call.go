@@ -20,7 +20,7 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// A call is one request, whatever has carried it.
+// A call is one request, whether it came by HTTP or by frames.
 type call struct {
 	ops.Call
 	account
@@ -80,7 +80,7 @@ func malformed(err error) error {
 	return invalid("the request: %v", err)
 }
 
-// run never panics.
+// run checks that the call is allowed, and runs its operation. A panic is returned as an error.
 func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -116,7 +116,7 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	if r.Has(ops.Surveys) {
 		s.cache.Clear()
 	}
-	if w, ok := request.(interface{ MayWait() bool }); ok && w.MayWait() { // for clients that a drain shuts out
+	if w, ok := request.(interface{ MayWait() bool }); ok && w.MayWait() { // it may wait for other clients, which a stopping service turns away
 		var cancel func()
 		ctx, cancel = context.WithCancel(ctx)
 		defer cancel()
@@ -140,7 +140,8 @@ func writes(r *route, request any) bool {
 	return r.Has(ops.Writes) || isGC && !gc.DryRun
 }
 
-// attempt runs a write again after a conflict, as the lock on the file would have kept commands apart.
+// attempt runs the operation, and runs a repeatable write again after a conflict. Without a service, the file's
+// lock would have kept such commands apart.
 func (c *call) attempt(ctx context.Context, request any) (any, error) {
 	reply, err := c.route.Run(ctx, &c.Call, request)
 	w, ok := request.(interface{ Repeatable() bool })
@@ -158,7 +159,8 @@ func (c *call) attempt(ctx context.Context, request any) (any, error) {
 	return reply, err
 }
 
-// finish comes after the reply has been sent, or has failed to be.
+// finish releases the call's resources and records its metrics. It runs after the reply has been sent, or sending
+// it has failed.
 func (c *call) finish(err error) {
 	for _, fn := range c.Sent {
 		fn()
@@ -193,16 +195,16 @@ type spool struct {
 	dir   string
 	file  *os.File
 	size  int64
-	sum   uint32 // of the part that keep is reading
-	parts map[string]spooled
+	sum   uint32 // the checksum of the part that store is reading
+	parts map[string]spooledPart
 }
 
-type spooled struct {
+type spooledPart struct {
 	start, size int64
 	sum         uint32
 }
 
-// Write adds to the part that keep is reading.
+// Write appends to the part that store is reading.
 func (s *spool) Write(p []byte) (n int, err error) {
 	if s.size+int64(len(p)) > maxPartBytes {
 		return 0, errs.New(ops.ErrTooLarge, "the inputs pass the limit of %d TiB", maxPartBytes>>40)
@@ -221,9 +223,9 @@ func (s *spool) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (s *spool) keep(name string, fill func(io.Writer) error) error {
+func (s *spool) store(name string, fill func(io.Writer) error) error {
 	if s.parts == nil {
-		s.parts = map[string]spooled{}
+		s.parts = map[string]spooledPart{}
 	}
 	if len(s.parts) == maxParts || len(name) > 255 {
 		return errs.New(ops.ErrTooLarge, "a request can have %d parts, with names of 255 bytes", maxParts)
@@ -232,7 +234,7 @@ func (s *spool) keep(name string, fill func(io.Writer) error) error {
 	s.sum = 0
 	err := fill(s)
 	if err == nil {
-		s.parts[name] = spooled{start, s.size - start, s.sum}
+		s.parts[name] = spooledPart{start, s.size - start, s.sum}
 	}
 	return err
 }

@@ -19,7 +19,7 @@ type listedRoute struct {
 	Writes  bool   `json:"writes"`
 	Joins   bool   `json:"in_transaction"`
 	Streams bool   `json:"streams"`
-	// These have each key, and after a colon what it is.
+	// These list each key, followed by a colon and its type.
 	Request []string `json:"request"`
 	Reply   []string `json:"reply"`
 }
@@ -33,7 +33,7 @@ func describeRoutes() (all listing) {
 	return all
 }
 
-// describeFields goes into objects so many levels deep.
+// describeFields lists a struct's keys with their types. It expands nested objects to the given depth.
 func describeFields(t reflect.Type, depth int) []string {
 	all := []string{}
 	for _, f := range wire.Fields(t) {

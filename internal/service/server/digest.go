@@ -18,7 +18,7 @@ type digest struct {
 	open    func(part string) (io.Reader, error)
 }
 
-// sumRequest takes the bytes of the arguments, if the call has a retry key.
+// sumRequest computes the checksum of the route and the arguments, if the call has a retry key.
 func (c *call) sumRequest(request any, arguments, outside []byte) {
 	if c.RetryKey == "" || c.route == nil {
 		return
@@ -48,7 +48,8 @@ func (c *call) Digest() uint64 {
 	return uint64(c.digest.request)<<32 | uint64(sum)
 }
 
-// checkSame refuses a call that is not the write which has a digest. A receipt may have none.
+// checkSame refuses a call that differs from the first write under its retry key, whose digest is first. A digest
+// of 0 matches any call.
 func (c *call) checkSame(first uint64) error {
 	hasParts := uint32(first) != 0
 	same := first == 0 || uint32(first>>32) == c.digest.request

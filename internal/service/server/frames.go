@@ -17,18 +17,18 @@ import (
 	"github.com/ladle/ladle/internal/service/wire"
 )
 
-// watchAfter is how long a call runs before its connection is watched for the client's leaving. Most end
-// sooner, and so cost no second goroutine.
+// watchAfter is how long a call runs before the service starts watching for its client to disconnect. Most calls
+// end sooner, and so need no second goroutine.
 const watchAfter = 5 * time.Millisecond
 
 // A framer serves the frames of one connection.
 type framer struct {
 	*conn
-	stream net.Conn // the conn, or TLS over it
-	in     *bufio.Reader
-	cancel context.CancelFunc
-	broken bool   // the two ends are out of step
-	held   []byte // a reply that goes with the next frame; mu guards it
+	stream   net.Conn // the conn, or TLS over it
+	in       *bufio.Reader
+	cancel   context.CancelFunc
+	broken   bool   // the two ends are out of step
+	deferred []byte // a reply that is sent with the next frame; mu guards it
 
 	watcher *time.Timer
 	watched chan struct{}
@@ -53,10 +53,11 @@ func serveFrames(c *conn, stream net.Conn, in *bufio.Reader) {
 		f.serve(ctx)
 		more = c.end() && !f.broken
 	}
-	_ = f.write(nil, nil) // what is held
+	_ = f.write(nil, nil) // sends any deferred reply
 }
 
-// unwatch must follow each start of the watcher, before anything else reads.
+// unwatch stops the watcher. It must follow each start of the watcher, before anything else reads from the
+// connection.
 func (f *framer) unwatch() {
 	if !f.watcher.Stop() {
 		_ = f.stream.SetReadDeadline(time.Unix(1, 0))
@@ -65,13 +66,13 @@ func (f *framer) unwatch() {
 	}
 }
 
-// Read reads within a frame, where a client may not stall.
+// Read reads within a frame. It fails if the client stalls.
 func (f *framer) Read(p []byte) (int, error) {
 	if f.in.Buffered() > 0 {
 		return f.in.Read(p)
 	}
 	defer f.stream.SetReadDeadline(time.Time{}) //nolint:errcheck // the next read reports it
-	return patientReader{f.in, f.s.Stall, f.stream.SetReadDeadline}.Read(p)
+	return deadlineReader{f.in, f.s.Stall, f.stream.SetReadDeadline}.Read(p)
 }
 
 func (f *framer) send(h wire.Header, message any, outside ...[]byte) error {
@@ -85,26 +86,27 @@ func (f *framer) send(h wire.Header, message any, outside ...[]byte) error {
 // A frame of up to joinedBytes is copied, to go in one system call.
 const joinedBytes = shareBytes + 16<<10
 
-var joinings = sync.Pool{New: func() any { return new([]byte) }}
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// write sends a descriptor with the first byte, unless that is nil.
+// write sends any deferred reply, and then the parts of a frame. A descriptor, unless it is nil, goes with the
+// frame's first byte.
 func (f *framer) write(parts [][]byte, descriptor []byte) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if len(f.held) > 0 && descriptor != nil {
-		_, err = f.stream.Write(f.held)
-	} else if len(f.held) > 0 {
-		parts = slices.Insert(parts, 0, f.held)
+	if len(f.deferred) > 0 && descriptor != nil {
+		_, err = f.stream.Write(f.deferred)
+	} else if len(f.deferred) > 0 {
+		parts = slices.Insert(parts, 0, f.deferred)
 	}
-	f.held = nil
+	f.deferred = nil
 	if descriptor != nil && err == nil {
 		_ = f.stream.SetWriteDeadline(time.Now().Add(f.s.Stall))
 		_, _, err = f.unix.WriteMsgUnix(parts[0][:1], descriptor, nil)
 		parts[0] = parts[0][1:]
 	}
 	if wire.Size(parts) <= joinedBytes && len(parts) > 1 {
-		joined, _ := joinings.Get().(*[]byte)
-		defer joinings.Put(joined)
+		joined, _ := joinBuffers.Get().(*[]byte)
+		defer joinBuffers.Put(joined)
 		*joined = (*joined)[:0]
 		for _, part := range parts {
 			*joined = append(*joined, part...)
@@ -211,22 +213,22 @@ func (f *framer) prepare(c *call) {
 	}
 }
 
-// fetch has the client send a part, unless it has.
+// fetch returns a part of the request. It asks the client for the part unless that has arrived already.
 func (f *framer) fetch(c *call, part string) (io.Reader, error) {
 	if r, err := c.parts.open(part); err == nil {
 		return r, nil
 	}
 	f.unwatch()
 	defer f.watcher.Reset(watchAfter)
-	var theirs error
-	err := c.parts.keep(part, func(w io.Writer) error {
+	var clientErr error
+	err := c.parts.store(part, func(w io.Writer) error {
 		err := f.send(wire.Header{Type: wire.Want}, part)
 		for more := true; more && err == nil; {
-			more, theirs, err = f.receive(c, w)
+			more, clientErr, err = f.receive(c, w)
 		}
-		return cmp.Or(err, theirs)
+		return cmp.Or(err, clientErr)
 	})
-	f.broken = f.broken || err != nil && theirs == nil
+	f.broken = f.broken || err != nil && clientErr == nil
 	if err != nil {
 		return nil, err
 	}
@@ -234,7 +236,7 @@ func (f *framer) fetch(c *call, part string) (io.Reader, error) {
 }
 
 // receive copies one frame of a part. The client's own input may be slow to come, so the wait for the frame has no limit.
-func (f *framer) receive(c *call, w io.Writer) (more bool, theirs, err error) {
+func (f *framer) receive(c *call, w io.Writer) (more bool, clientErr, err error) {
 	if _, err := f.in.Peek(1); err != nil {
 		return false, nil, context.Canceled
 	}
@@ -262,25 +264,26 @@ func (f *framer) reply(c *call, reply any) error {
 	e := wire.Encoder{Place: outside.Place, Verbatim: c.Verbatim}
 	message := e.Encode(reply)
 	if c.Share && outside.Size >= shareBytes {
-		if r := f.regions.hold(f.s, outside.Parts); r != nil {
+		if r := f.regions.forReply(f.s, outside.Parts); r != nil {
 			e.Place, h.Region = r.place, r.id
 			return f.write(wire.Frame(h, e.Encode(reply), nil), r.lend())
 		}
 	}
 	frame := wire.Frame(h, message, outside.Parts)
-	if c.More && len(frame) == 1 && f.hold(frame[0]) {
+	if c.More && len(frame) == 1 && f.deferReply(frame[0]) {
 		return nil
 	}
 	return f.write(frame, nil)
 }
 
-// hold keeps a reply back if no other is, and the next request has begun to arrive.
-func (f *framer) hold(frame []byte) bool {
+// deferReply holds a reply back, to be sent with the next one. It does so only if no other is held and the next
+// request has begun to arrive.
+func (f *framer) deferReply(frame []byte) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.held != nil || f.in.Buffered() == 0 {
+	if f.deferred != nil || f.in.Buffered() == 0 {
 		return false
 	}
-	f.held = frame
+	f.deferred = frame
 	return true
 }

@@ -66,14 +66,14 @@ func (s *server) newHTTP() *http.Server {
 	return web
 }
 
-func (s *server) admits(c *conn, r *http.Request) error {
+func (s *server) authorize(c *conn, r *http.Request) error {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	have := sha256.Sum256([]byte(token))
 	want := sha256.Sum256([]byte(s.Token))
 	switch {
 	case c.unix == nil && (subtle.ConstantTimeCompare(have[:], want[:]) != 1 || !strings.EqualFold(scheme, "Bearer")):
 		return errs.New(ops.ErrUnauthorized, "the header Authorization: Bearer TOKEN is missing or wrong")
-	case c.extra:
+	case c.overLimit:
 		return errs.New(ops.ErrBusy, "the service has its limit of %d connections; see --max-connections", s.Connections)
 	}
 	return nil
@@ -94,7 +94,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{call: c.newCall(), w: w, r: r}
 	accept := r.Header.Get("Accept")
 	x.msgpack = strings.Contains(accept, "msgpack") || !strings.Contains(accept, "json") && strings.Contains(r.Header.Get("Content-Type"), "msgpack")
-	err := s.admits(c, r)
+	err := s.authorize(c, r)
 	switch name, isRoute := strings.CutPrefix(r.URL.Path, "/v1/"); {
 	case err != nil:
 		w.Header().Set("Connection", "close")
@@ -186,7 +186,7 @@ func (x *exchange) Write(p []byte) (int, error) {
 func (x *exchange) read(name string) (request any, err error) {
 	r, control := x.r, http.NewResponseController(x.w)
 	var body []byte
-	in := patientReader{r.Body, x.s.Stall, control.SetReadDeadline}
+	in := deadlineReader{r.Body, x.s.Stall, control.SetReadDeadline}
 	kind, params, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if kind == "multipart/form-data" {
 		body, kind, err = x.readParts(multipart.NewReader(in, params["boundary"]))
@@ -235,7 +235,7 @@ func (x *exchange) readParts(parts *multipart.Reader) (body []byte, kind string,
 			kind = part.Header.Get("Content-Type")
 			body, err = x.account.read(part, -1)
 		default:
-			err = x.parts.keep(part.FormName(), func(w io.Writer) error {
+			err = x.parts.store(part.FormName(), func(w io.Writer) error {
 				_, err := io.Copy(w, part)
 				return err
 			})

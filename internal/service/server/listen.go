@@ -75,7 +75,7 @@ func (l *socket) Close() error {
 	return l.Listener.Close()
 }
 
-// listenUnix takes the place of a socket that nothing answers on.
+// listenUnix listens on the Unix socket. It replaces an old socket that nothing answers on.
 func (s *server) listenUnix() (*socket, error) {
 	if err := os.MkdirAll(filepath.Dir(s.Socket), 0o700); err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (s *server) listenUnix() (*socket, error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	// One that answers and then finds that its file is gone takes its socket away.
+	// A service that answers may find that its file is gone, and then remove its socket. So try a few times.
 	for try := 0; ; try++ {
 		other, err := net.Dial("unix", s.Socket)
 		if err != nil {
@@ -144,17 +144,17 @@ func (l *listener) Accept() (net.Conn, error) {
 	}
 }
 
-// refusedConnections is how many more than the limit are let in, to be told so.
+// refusedConnections is how many connections past the limit are accepted, only to be sent an error.
 const refusedConnections = 64
 
 func (s *server) admit(c *conn) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	open := len(s.conns) - s.byTCP // each has its own limit, so that strangers cannot shut the owner out
+	open := len(s.conns) - s.byTCP // TCP and the socket each have their own limit, so that remote clients cannot shut out the owner
 	if c.unix == nil {
 		open = s.byTCP
 	}
-	c.extra = open >= s.Connections
+	c.overLimit = open >= s.Connections
 	if s.draining || open >= s.Connections+refusedConnections {
 		return false
 	}
@@ -166,12 +166,12 @@ func (s *server) admit(c *conn) bool {
 	return true
 }
 
-// A conn is one client's connection, and what lasts as long as that.
+// A conn is one client's connection, with the state that lasts as long as it does.
 type conn struct {
 	net.Conn
-	s     *server
-	unix  *net.UnixConn // nil for TCP
-	extra bool          // it is past the limit
+	s         *server
+	unix      *net.UnixConn // nil for TCP
+	overLimit bool          // it is past the limit
 
 	// These belong to the call under way, or else to whoever closes the connection.
 	session  ops.Session

@@ -68,7 +68,7 @@ func newRoutes(m *metrics) map[string]*route {
 	return all
 }
 
-// record takes a nil route for a request that named none.
+// record counts a finished call. r is nil if the request named no known route.
 func (m *metrics) record(r *route, name, code string, took time.Duration) {
 	if r != nil {
 		r.seconds().Observe(took.Seconds())

@@ -16,17 +16,18 @@ const (
 	maxRegions = 16 // of one connection
 )
 
-// A region is shared memory for one reply at a time. It is as long as any reply, but takes only the pages that
-// one has used.
+// A region is shared memory that holds one reply at a time. It is mapped as large as the largest reply, but only
+// the pages that have been used take memory.
 type region struct {
 	id         uint16
 	file       *os.File
 	memory     []byte
 	used, peak int64
-	sent, lent bool // the client has its descriptor; it may be reading it
+	sent       bool // the client has its descriptor
+	lent       bool // the client may be reading it
 }
 
-// regions are those of one connection.
+// regions holds the regions of one connection.
 type regions struct {
 	all     []*region // by id, from 1; nil for one that is gone
 	current *region   // of the call under way
@@ -68,8 +69,8 @@ func newRegion(id uint16, size int64) *region {
 
 func roundUp(n int64) int64 { return (n + wire.Alignment - 1) &^ (wire.Alignment - 1) }
 
-// fits makes sure of n more bytes.
-func (r *region) fits(quota *budget, n int64) bool {
+// reserve reports whether the region can take n more bytes, and charges any growth to the quota.
+func (r *region) reserve(quota *budget, n int64) bool {
 	end := r.used + n
 	if end > int64(len(r.memory)) || end > r.peak && !quota.take(end-r.peak) {
 		return false
@@ -83,9 +84,9 @@ func (r *region) take(n int64) []byte {
 	return r.memory[r.used-roundUp(n):][:n:n]
 }
 
-// allocate returns nil past the quota.
+// allocate returns n bytes of the call's region, or nil if there is no room.
 func (rs *regions) allocate(s *server, n int64) []byte {
-	if r := rs.open(s); r != nil && r.fits(&s.shared, roundUp(n)) {
+	if r := rs.open(s); r != nil && r.reserve(&s.shared, roundUp(n)) {
 		return r.take(n)
 	}
 	return nil
@@ -96,8 +97,8 @@ func (r *region) offsetOf(data []byte) (int64, bool) {
 	return int64(offset), offset < uintptr(len(r.memory))
 }
 
-// hold returns a region that can place all of a reply's arrays, or nil.
-func (rs *regions) hold(s *server, arrays [][]byte) *region {
+// forReply returns a region with room for all of a reply's arrays, or nil.
+func (rs *regions) forReply(s *server, arrays [][]byte) *region {
 	r, need := rs.open(s), int64(0)
 	if r == nil {
 		return nil
@@ -107,7 +108,7 @@ func (rs *regions) hold(s *server, arrays [][]byte) *region {
 			need += roundUp(int64(len(data)))
 		}
 	}
-	if !r.fits(&s.shared, need) {
+	if !r.reserve(&s.shared, need) {
 		return nil
 	}
 	return r
@@ -123,7 +124,8 @@ func (r *region) place(data []byte) int64 {
 	return offset
 }
 
-// lend returns the message that carries the descriptor, unless the client has that.
+// lend marks the region as in use by the client. It returns the control message that carries the descriptor, unless
+// the client has that already.
 func (r *region) lend() (rights []byte) {
 	r.lent = true
 	if !r.sent {
@@ -147,9 +149,9 @@ func (rs *regions) release(quota *budget, released, forgotten []uint16) {
 	}
 }
 
-// close leaves the memory to the client, for as long as that maps it.
+// close unmaps the region. The memory lasts for as long as the client maps it.
 func (r *region) close(quota *budget) {
-	quota.give(r.peak)
+	quota.release(r.peak)
 	_ = unix.Munmap(r.memory)
 	_ = r.file.Close()
 }

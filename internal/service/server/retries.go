@@ -10,10 +10,11 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// keptReplies is how many writes' replies are at least remembered. Older ones have only their receipts in the file.
+// keptReplies is the least number of replies to writes that are remembered. Older writes have only their receipts
+// in the file.
 const keptReplies = 1 << 14
 
-// retries has the writes that came with a key, by their slots.
+// retries remembers the writes that came with a retry key, by the key's slot.
 type retries struct {
 	mu           sync.Mutex
 	newer, older map[string]*attempt
@@ -25,12 +26,12 @@ type attempt struct {
 	digest uint64
 	done   chan struct{}
 	reply  any // nil if it failed
-	// follows says that it has taken the place of an earlier key, so the file has no receipt of it.
-	follows bool
+	// supersedes says that it follows an earlier key of its slot, so the file cannot have its receipt yet.
+	supersedes bool
 	// unflushed says that it, or an earlier write of the slot, was buffered and may not be in the file yet.
 	unflushed atomic.Bool
-	// unknown says that the file has no receipt of it after a flush. It was lost, or changed nothing.
-	unknown atomic.Bool
+	// noReceipt says that the file had no receipt of it after a flush. It was lost, or changed nothing.
+	noReceipt atomic.Bool
 }
 
 func (a *attempt) hasEnded() bool {
@@ -42,11 +43,11 @@ func (a *attempt) hasEnded() bool {
 	}
 }
 
-// stands reports whether an attempt that has ended was made, as far as is known.
-func (a *attempt) stands() bool { return a.reply != nil && !a.unknown.Load() }
+// succeeded reports whether the write of an attempt that has ended was made, as far as is known.
+func (a *attempt) succeeded() bool { return a.reply != nil && !a.noReceipt.Load() }
 
-// claim returns the attempt that has a key, which is new if it is the caller's to make. It also
-// reports whether the older attempts were forgotten to make room.
+// claim returns the attempt for a key. If isNew is set, the caller must make the write. forgot reports that the
+// older attempts were dropped to make room.
 func (r *retries) claim(key string) (a *attempt, isNew, forgot bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -55,7 +56,7 @@ func (r *retries) claim(key string) (a *attempt, isNew, forgot bool) {
 	if last == nil {
 		last = r.older[slot]
 	}
-	if last != nil && (!last.hasEnded() || last.stands() && (last.key == key || retrykey.CheckOrder(key, last.key) != nil)) {
+	if last != nil && (!last.hasEnded() || last.succeeded() && (last.key == key || retrykey.CheckOrder(key, last.key) != nil)) {
 		return last, false, false
 	}
 	if forgot = len(r.newer) >= keptReplies; forgot || r.newer == nil {
@@ -69,7 +70,7 @@ func (r *retries) claim(key string) (a *attempt, isNew, forgot bool) {
 	}
 	a = &attempt{key: key, done: make(chan struct{})}
 	if last != nil {
-		a.follows = last.stands()
+		a.supersedes = last.succeeded()
 		a.unflushed.Store(last.unflushed.Load())
 	}
 	r.newer[slot] = a
@@ -83,22 +84,23 @@ func flush(db *store.DB) {
 	}
 }
 
-// settle finds out whether an attempt that may not have been flushed has reached the file.
-func (a *attempt) settle(db *store.DB) {
+// confirm finds out whether a buffered attempt has reached the file.
+func (a *attempt) confirm(db *store.DB) {
 	if !a.unflushed.Load() {
 		return
 	}
 	flush(db)
-	if receipt, _ := db.Receipt(a.key); receipt.Key == "" { // the next attempt meets an error again
-		a.unknown.Store(true)
+	if receipt, _ := db.Receipt(a.key); receipt.Key == "" { // after an error the next attempt meets it too
+		a.noReceipt.Store(true)
 	}
 	a.unflushed.Store(false)
 }
 
-// once runs a write unless one with its key has been made, and waits for one that is under way.
-// What it says has been made, or has been superseded, is durable.
+// once runs a write, unless one with the same key has been made. It waits for one that is under way. When it
+// reports that a write was made or superseded, that write is durable.
 func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 	db, key := c.s.db, c.RetryKey
+	// Wait for any earlier attempt in the key's slot. If that settles this call, answer from it.
 	a, isNew, forgot := r.claim(key)
 	for ; !isNew; a, isNew, forgot = r.claim(key) {
 		select {
@@ -110,9 +112,9 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 		if a.reply == nil || a.key != key && superseded == nil {
 			continue
 		}
-		a.settle(db)
+		a.confirm(db)
 		switch {
-		case !a.stands():
+		case !a.succeeded():
 		case superseded != nil:
 			return nil, superseded
 		default:
@@ -125,10 +127,12 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 	defer close(a.done)
 
 	// The file can answer only for writes that are flushed, so a flush comes before any is forgotten.
-	if forgot || !a.follows && a.unflushed.Swap(false) {
+	if forgot || !a.supersedes && a.unflushed.Swap(false) {
 		flush(db)
 	}
-	if !a.follows {
+
+	// Look in the file for a receipt that this service no longer remembers.
+	if !a.supersedes {
 		receipt, err := db.Receipt(key)
 		if err == nil && receipt.Key != "" {
 			err = c.checkSame(receipt.Digest)
@@ -142,6 +146,8 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 			return a.reply, nil
 		}
 	}
+
+	// Make the write.
 	c.Retry = store.RetryKey{Name: key, Digest: c.Digest}
 	reply, err := c.attempt(ctx, request)
 	if err != nil {

@@ -79,7 +79,7 @@ func (r *rig) send(message []byte) (any, error) {
 	defer c.close()
 	defer c.parts.close()
 	request := must(c.decodeFrame(message, nil, func(name string) (io.Reader, error) {
-		must(0, c.parts.keep(name, func(w io.Writer) error {
+		must(0, c.parts.store(name, func(w io.Writer) error {
 			_, err := io.WriteString(w, r.part)
 			return err
 		}))

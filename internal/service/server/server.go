@@ -43,17 +43,17 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// Limits are what the service refuses past.
+// Limits bound what the service accepts.
 type Limits struct {
 	Connections int
-	// These are in bytes: of a request without its parts, of a reply without its output, and of all the
-	// requests and replies under way.
+	// These are in bytes. Request bounds one request without its parts, Reply one reply without its streamed
+	// output, and Memory all the requests and replies under way.
 	Request, Reply, Memory int64
 	// Stall is how long a client may leave a request half sent, or a reply unread.
 	Stall time.Duration
 }
 
-// DefaultLimits are those of the command.
+// DefaultLimits returns the limits that the command uses by default.
 func DefaultLimits() Limits {
 	return Limits{Connections: 1024, Request: 256 << 20, Reply: 2 << 30, Memory: 4 << 30, Stall: time.Minute}
 }
@@ -70,7 +70,8 @@ type server struct {
 	shared  budget
 	retries retries
 	metrics *metrics
-	// conflicts is held by a write that is run again after a conflict, so that one of them wins.
+	// conflicts is held by a write that is being run again after a conflict, so that such writes do not keep
+	// defeating each other.
 	conflicts chan struct{}
 
 	stop     context.CancelCauseFunc
@@ -80,7 +81,7 @@ type server struct {
 
 	mu       sync.Mutex // guards the rest
 	conns    map[*conn]struct{}
-	byTCP    int // of those
+	byTCP    int // how many of conns are TCP
 	draining bool
 	leaving  bool // it ends with its last connection
 	idle     *time.Timer
@@ -159,7 +160,7 @@ func (s *server) watch(ctx context.Context, accept func(net.Listener)) {
 		case signal := <-s.Leave:
 			s.leave(signal)
 		case now := <-touch.C:
-			_ = os.Chtimes(s.Socket, now, now) // or a cleaner of /tmp may take it for unused
+			_ = os.Chtimes(s.Socket, now, now) // otherwise a cleaner of /tmp may take it for unused
 		case <-tick.C:
 			if _, err := os.Lstat(s.Socket); s.confirmFile() && errors.Is(err, os.ErrNotExist) {
 				s.listenAgain(accept)
@@ -180,7 +181,7 @@ func (s *server) listenAgain(accept func(net.Listener)) {
 	accept(socket)
 }
 
-// confirmFile stops the service if clients that look for its path would mean another file.
+// confirmFile stops the service if its path no longer leads to its file, and reports whether it still does.
 func (s *server) confirmFile() bool {
 	err := s.db.Gone()
 	if err != nil {
@@ -189,7 +190,8 @@ func (s *server) confirmFile() bool {
 	return err == nil
 }
 
-// leave lets the clients finish, since a signal to a whole job is when they save their work.
+// leave flushes, and ends the service once its last client has gone. A signal to a whole job is when the clients
+// save their work, so they must be allowed to finish.
 func (s *server) leave(signal os.Signal) {
 	s.Log.Info("leaving with the last client", "signal", signal.String())
 	s.mu.Lock()
@@ -214,7 +216,8 @@ func (s *server) stopIfIdle() {
 	}
 }
 
-// drain ends each connection once its call has, and all of them after a while.
+// drain closes each connection once its call has ended. After the time Drain it cancels the calls and closes the
+// rest.
 func (s *server) drain(cancel func()) {
 	each := func(fn func(*conn)) {
 		s.mu.Lock()
@@ -228,7 +231,7 @@ func (s *server) drain(cancel func()) {
 	each((*conn).closeWhenIdle)
 	late := time.AfterFunc(s.Drain, func() {
 		cancel()
-		time.Sleep(100 * time.Millisecond) // for the replies that say so
+		time.Sleep(100 * time.Millisecond) // time for the cancelled calls to reply
 		each(func(c *conn) { _ = c.Conn.Close() })
 	})
 	defer late.Stop()

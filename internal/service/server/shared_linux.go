@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sharedFile returns memory that no client can cut short under the service.
+// sharedFile returns a file in memory. It is sealed, so that a client cannot shrink it while the service has it
+// mapped.
 func sharedFile(size int64) (*os.File, error) {
 	fd, err := unix.MemfdCreate("ladle-reply", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
 	if err != nil {

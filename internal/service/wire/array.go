@@ -11,20 +11,20 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// Array reads an array in any spelling. One that came as nested lists is loose: its dtype is only bool, int64,
-// uint64 or float64, whichever holds it.
+// Array reads an array in any of its forms. It is loose if it came as nested lists. Its dtype is then the first of
+// bool, int64, uint64 and float64 that holds all its values.
 func (d *Decoder) Array() (a tensor.Array, loose bool) {
 	switch d.Kind() {
 	case Extension:
 		a = d.outsideArray()
 	case Map:
-		var spelled struct {
+		var fields struct {
 			DType tensor.DType
 			Shape tensor.Shape
 			Data  []byte
 		}
-		d.Decode(&spelled)
-		a = tensor.Array(spelled)
+		d.Decode(&fields)
+		a = tensor.Array(fields)
 	default:
 		a, loose = d.looseArray(), true
 	}
@@ -59,25 +59,25 @@ func (d *Decoder) outsideArray() (a tensor.Array) {
 	return a
 }
 
-// nested gathers the numbers of nested lists, as each dtype that still holds them all.
-type nested struct {
-	shape                                tensor.Shape
-	words                                []uint64
-	floats                               []float64
-	depth                                int // of the numbers, once one has come
-	numbers, fraction, negative, largest bool
+// nestedLists collects the numbers of nested lists, both as integers and as floats, until the dtype is known.
+type nestedLists struct {
+	shape                                          tensor.Shape
+	words                                          []uint64
+	floats                                         []float64
+	depth                                          int // the depth of the numbers, or -1 before the first
+	hasNumber, hasFloat, hasNegative, exceedsInt64 bool
 }
 
 func (d *Decoder) looseArray() tensor.Array {
-	n := &nested{depth: -1}
+	n := &nestedLists{depth: -1}
 	n.read(d, 0)
 	a := tensor.Of(n.words)
 	switch {
-	case n.fraction || n.negative && n.largest:
+	case n.hasFloat || n.hasNegative && n.exceedsInt64:
 		a = tensor.Of(n.floats)
-	case !n.numbers && len(n.words) > 0:
+	case !n.hasNumber && len(n.words) > 0:
 		a, _ = a.Cast(tensor.Bool)
-	case !n.largest:
+	case !n.exceedsInt64:
 		a.DType = tensor.Int64
 	}
 	a.Shape = n.shape
@@ -86,7 +86,7 @@ func (d *Decoder) looseArray() tensor.Array {
 
 var errRagged = errors.New("the lists are ragged")
 
-func (n *nested) read(d *Decoder, depth int) {
+func (n *nestedLists) read(d *Decoder, depth int) {
 	if d.Kind() != List {
 		n.add(d)
 		if n.depth >= 0 && n.depth != depth || depth < len(n.shape) {
@@ -109,7 +109,7 @@ func (n *nested) read(d *Decoder, depth int) {
 	n.shape[depth] = count
 }
 
-func (n *nested) add(d *Decoder) {
+func (n *nestedLists) add(d *Decoder) {
 	var one number
 	k := d.Kind()
 	switch k {
@@ -127,10 +127,10 @@ func (n *nested) add(d *Decoder) {
 	}
 	d.grow(32)
 	word, fits := one.int64()
-	n.numbers = n.numbers || k != Bool
-	n.fraction = n.fraction || !one.whole || one.pointed
-	n.negative = n.negative || one.negative
-	n.largest = n.largest || !fits
+	n.hasNumber = n.hasNumber || k != Bool
+	n.hasFloat = n.hasFloat || !one.whole || one.isFloat
+	n.hasNegative = n.hasNegative || one.negative
+	n.exceedsInt64 = n.exceedsInt64 || !fits
 	n.words = append(n.words, uint64(word))
 	n.floats = append(n.floats, one.float)
 }

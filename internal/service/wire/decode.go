@@ -22,14 +22,14 @@ type Decoder struct {
 	Outside []byte
 	// Lenient passes over keys that a struct lacks.
 	Lenient bool
-	// Grow, unless nil, hears of the memory that lists and maps take, and may refuse it.
+	// Grow, unless nil, is told how much memory lists and maps take, and may refuse it.
 	Grow func(bytes int64) error
 	// User is for Unmarshalers.
 	User any
 
 	src   source
 	path  [][]byte
-	grown int64 // that Grow has yet to hear of
+	grown int64 // bytes that Grow has not been told of yet
 }
 
 // FromJSON starts on a message.
@@ -128,7 +128,7 @@ func (d *Decoder) value(v reflect.Value) {
 	case t == arrayType:
 		a, _ := d.Array()
 		v.Set(reflect.ValueOf(a))
-	case i.spellsIt:
+	case i.isText:
 		if err := v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(d.text())); err != nil {
 			d.Fail(err)
 		}
@@ -155,7 +155,7 @@ func (d *Decoder) value(v reflect.Value) {
 	}
 }
 
-func (d *Decoder) field(v reflect.Value, i *info, key []byte) {
+func (d *Decoder) field(v reflect.Value, i *typeInfo, key []byte) {
 	if f := i.byKey[string(key)]; f != nil {
 		d.value(v.FieldByIndex(f.index))
 		return
@@ -171,7 +171,7 @@ func (d *Decoder) field(v reflect.Value, i *info, key []byte) {
 	d.Fail(fmt.Errorf("there is no such key; the keys are: %s", strings.Join(keys, ", ")))
 }
 
-// text also takes an integer, as for a version or a node's id.
+// text reads a string. It also accepts an integer, as for a version or a node's id.
 func (d *Decoder) text() string {
 	if d.Kind() == Number {
 		return d.decimal(d.src.scalar())
@@ -198,7 +198,7 @@ func (d *Decoder) decimal(n number) string {
 	return digits
 }
 
-// bytes reads text as base64.
+// bytes reads binary data, or text in base64.
 func (d *Decoder) bytes() []byte {
 	k := d.Kind()
 	if k != Text && k != Extension && !d.expect(Bytes) {

@@ -26,7 +26,7 @@ type Encoder struct {
 	buf  []byte
 }
 
-// Encode returns the parts of a message, which share memory with v. It panics on a type that has no spelling.
+// Encode returns the parts of a message, which share memory with v. It panics on a type that cannot be encoded.
 func (e *Encoder) Encode(v any) [][]byte {
 	e.done, e.buf = nil, make([]byte, 0, 256)
 	e.value(reflect.ValueOf(v))
@@ -54,14 +54,14 @@ func (e *Encoder) value(v reflect.Value) {
 	}
 }
 
-// special writes the types that are not spelled by their kind.
-func (e *Encoder) special(v reflect.Value, i *info) bool {
+// special writes the types that have an encoding of their own, and reports whether v is one.
+func (e *Encoder) special(v reflect.Value, i *typeInfo) bool {
 	switch t := v.Type(); {
 	case t == rawType:
 		e.ext(extJSON, v.Bytes())
-	case i.spellsIt && v.IsZero() && t.Kind() != reflect.Struct:
+	case i.isText && v.IsZero() && t.Kind() != reflect.Struct:
 		e.buf = append(e.buf, 0xc0)
-	case i.spellsIt:
+	case i.isText:
 		text, _ := v.Interface().(encoding.TextMarshaler).MarshalText()
 		e.buf = pack.AppendString(e.buf, string(text))
 	case t.Kind() != reflect.Slice && t != arrayType:
@@ -103,7 +103,7 @@ type Item struct {
 	Value any
 }
 
-func (e *Encoder) plain(v reflect.Value, i *info) {
+func (e *Encoder) plain(v reflect.Value, i *typeInfo) {
 	switch {
 	case v.CanInt():
 		e.buf = pack.AppendInt(e.buf, v.Int())
@@ -155,7 +155,7 @@ func (f *Field) omits(v reflect.Value) bool {
 	return (f.omitEmpty || f.omitZero) && v.IsZero()
 }
 
-func (e *Encoder) object(v reflect.Value, i *info) {
+func (e *Encoder) object(v reflect.Value, i *typeInfo) {
 	present := make([]*Field, 0, 32)
 	for k := range i.fields {
 		if f := &i.fields[k]; e.Verbatim || !f.omits(v.FieldByIndex(f.index)) {

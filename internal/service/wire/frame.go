@@ -42,13 +42,13 @@ type Header struct {
 	Message, Outside int64
 }
 
-// Append spells the header.
+// Append appends the encoded header.
 func (h Header) Append(dst []byte) []byte {
 	le := binary.LittleEndian
 	return le.AppendUint64(le.AppendUint32(le.AppendUint16(append(dst, byte(h.Type), 0), h.Region), uint32(h.Message)), uint64(h.Outside))
 }
 
-// ReadHeader reads one.
+// ReadHeader reads the header of the next frame.
 func ReadHeader(r io.Reader) (Header, error) {
 	var b [HeaderBytes]byte
 	_, err := io.ReadFull(r, b[:])
@@ -64,7 +64,7 @@ type CallOptions struct {
 	// Resent marks a buffered write that may have been lost. FormerIDs is as in replay.Resend.
 	Resent    bool    `json:"resent,omitempty"`
 	FormerIDs []int64 `json:"former_ids,omitempty"`
-	// More lets a small reply wait for that of the request which has been sent after this one.
+	// More says that another request follows at once, so a small reply may be sent together with the next.
 	More bool `json:"more,omitempty"`
 	// Verbatim asks for the reply as Ladle's own command decodes it.
 	Verbatim bool `json:"verbatim,omitempty"`
@@ -98,7 +98,7 @@ type Outside struct {
 
 var padding [Alignment]byte
 
-// Place is for an Encoder.
+// Place adds an array, and returns its offset. It serves as Encoder.Place.
 func (o *Outside) Place(data []byte) int64 {
 	if gap := -o.Size & (Alignment - 1); gap > 0 {
 		o.Parts = append(o.Parts, padding[:gap])
@@ -109,7 +109,7 @@ func (o *Outside) Place(data []byte) int64 {
 	return o.Size - int64(len(data))
 }
 
-// Size adds up some parts.
+// Size is the total length of some parts.
 func Size(parts [][]byte) (n int64) {
 	for _, part := range parts {
 		n += int64(len(part))

@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// SocketPath is where the service of a file listens. Every spelling of the file's path gives the same, and the
+// SocketPath is where the service of a file listens. Every path to the same file gives the same socket, and the
 // file need not exist yet.
 func SocketPath(file string) (string, error) {
 	dir, name := filepath.Split(file)

@@ -29,16 +29,16 @@ func (k Kind) String() string {
 	return [...]string{"null", "true or false", "a number", "text", "bytes", "a list", "an object", "an array"}[k]
 }
 
-// A number is exact if it is whole.
+// A number is a decoded integer or float. If whole is set, negative and magnitude give it exactly.
 type number struct {
 	whole, negative bool
-	pointed         bool // it was spelled as a float
+	isFloat         bool // it was written as a float
 	magnitude       uint64
 	float           float64
 }
 
 func floatNumber(f float64) number {
-	return number{pointed: true, whole: f == math.Trunc(f) && math.Abs(f) <= 1<<53, negative: f < 0, magnitude: uint64(min(math.Abs(f), 1<<53)), float: f}
+	return number{isFloat: true, whole: f == math.Trunc(f) && math.Abs(f) <= 1<<53, negative: f < 0, magnitude: uint64(min(math.Abs(f), 1<<53)), float: f}
 }
 
 func intNumber(negative bool, magnitude uint64) number {
@@ -48,8 +48,8 @@ func intNumber(negative bool, magnitude uint64) number {
 	return number{true, false, false, magnitude, float64(magnitude)}
 }
 
-// A source reads the values of a message in order. Each call takes what kind has said is next. It keeps
-// the first error, after which all is null.
+// A source reads the values of a JSON or msgpack message in order. The caller asks kind what comes next, and calls
+// the method for that. A source keeps the first error, after which every value is null.
 type source interface {
 	kind() Kind
 	// scalar reads a null, a bool as 0 or 1, or a number.

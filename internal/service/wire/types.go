@@ -1,8 +1,8 @@
-// Package wire is what the service and its clients agree on: how requests and replies are spelled, the
-// frames that carry them, and where the socket lies. docs/reference/protocol.md describes it.
+// Package wire is what the service and its clients agree on: how requests and replies are encoded, the frames that
+// carry them, and where the socket lies. docs/reference/protocol.md describes it.
 //
-// A struct's keys are its json tags, or else its fields' names in snake case. The tag wire:"-" keeps a field
-// off the wire, as being a func or an io.Writer does.
+// A struct's keys are its json tags, or else its fields' names in snake case. A field is not sent if it has the tag
+// wire:"-", or is a func or an io.Writer.
 package wire
 
 import (
@@ -24,7 +24,7 @@ const (
 	extJSON  = 2 // a value as JSON text
 )
 
-// A Marshaler gives what is encoded in its place, or nil for its own fields.
+// A Marshaler returns a value to encode in its place, or nil to have its own fields encoded.
 type Marshaler interface{ MarshalWire(*Encoder) any }
 
 // An Unmarshaler reads its own value.
@@ -33,7 +33,7 @@ type Unmarshaler interface{ UnmarshalWire(*Decoder) }
 // A Defaulter is given its defaults before its fields are read.
 type Defaulter interface{ SetDefaults() }
 
-// JSON is text that a JSON request gives as the value itself.
+// JSON is a value as JSON text. A request in JSON gives the value itself, and one in msgpack gives the text.
 type JSON string
 
 var (
@@ -51,23 +51,23 @@ type Field struct {
 	omitEmpty, omitZero bool
 }
 
-// info is what is worked out once for a type.
-type info struct {
-	fields                                   []Field
-	byKey                                    map[string]*Field
-	marshals, unmarshals, defaults, spellsIt bool
+// A typeInfo caches what reflection tells about a type.
+type typeInfo struct {
+	fields                                 []Field
+	byKey                                  map[string]*Field
+	marshals, unmarshals, defaults, isText bool
 }
 
 var infos sync.Map
 
-func infoOf(t reflect.Type) *info {
+func infoOf(t reflect.Type) *typeInfo {
 	if known, ok := infos.Load(t); ok {
-		return known.(*info) //nolint:forcetypeassert // only this function stores
+		return known.(*typeInfo) //nolint:forcetypeassert // only this function stores
 	}
 	p := reflect.PointerTo(t)
-	i := &info{
+	i := &typeInfo{
 		byKey: map[string]*Field{}, marshals: t.Implements(reflect.TypeFor[Marshaler]()), unmarshals: p.Implements(reflect.TypeFor[Unmarshaler]()),
-		defaults: p.Implements(reflect.TypeFor[Defaulter]()), spellsIt: p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()),
+		defaults: p.Implements(reflect.TypeFor[Defaulter]()), isText: p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()),
 	}
 	if t.Kind() == reflect.Struct {
 		i.fields = Fields(t)
@@ -88,7 +88,7 @@ func Fields(t reflect.Type) (all []Field) {
 			continue
 		}
 		if key == "" {
-			key = snake(f.Name)
+			key = snakeCase(f.Name)
 		}
 		if !slices.ContainsFunc(all, func(other Field) bool { return other.Key == key }) {
 			all = append(all, Field{key, f.Type, f.Index, options == "omitempty", options == "omitzero"})
@@ -97,8 +97,8 @@ func Fields(t reflect.Type) (all []Field) {
 	return all
 }
 
-// snake makes edge_ids of EdgeIDs.
-func snake(name string) string {
+// snakeCase turns a name such as EdgeIDs into edge_ids.
+func snakeCase(name string) string {
 	var out strings.Builder
 	for i, r := range name {
 		if i > 0 && unicode.IsUpper(r) && unicode.IsLower(rune(name[i-1])) {
