@@ -1,7 +1,10 @@
 package ogb
 
 import (
-	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +17,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/klauspost/compress/gzip"
-
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
@@ -28,7 +31,6 @@ const (
 var (
 	errManyGraphs = errors.New("the data set holds many graphs, as the ogbg-* sets do; only a data set of one graph can be imported")
 	errLacking    = errors.New("the OGB data set lacks this file")
-	errManyTypes  = fmt.Errorf("there are more node types than the limit of %d", MaxTypes)
 )
 
 // isName reports whether a name can be part of a path, and of a message.
@@ -42,48 +44,62 @@ func isFile(fsys fs.FS, file string) bool {
 	return err == nil && stat.Mode().IsRegular()
 }
 
-// know records that a file has a meaning, so that no note calls it left out.
-func (f *folder) know(file string) {
-	for ; file != "."; file = path.Dir(file) {
-		f.known[file] = true
+// show returns the path of a file as the user would write it.
+func (f *folder) show(file string) string { return filepath.Join(f.name, filepath.FromSlash(file)) }
+
+// fail keeps the first error that is not nil, with the name of its source.
+func (f *folder) fail(s source, err error) { f.failAt(s, 0, err) }
+
+func (f *folder) failAt(s source, line int, err error) {
+	if err == nil || f.err != nil {
+		return
 	}
+	if atPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = atPath.Err
+	}
+	place := f.show(s.path)
+	if line > 0 {
+		place += ":" + strconv.Itoa(line)
+	} else if s.array != "" {
+		place += ": array " + table.Quote(s.array)
+	}
+	f.err = errs.New(errs.ErrInvalid, "%s: %w", place, err)
 }
 
-// table returns the path of a table, gzipped or not, and records it as known.
-func (f *folder) table(dir, name string) (file string, ok bool) {
-	for _, extension := range []string{".csv.gz", ".csv"} {
-		if file := path.Join(dir, name+extension); isFile(f.fsys, file) {
-			f.know(file)
-			return file, true
+// firstOf returns the file that has a name and the first possible extension. It records that the file has a meaning, so
+// that no note calls it left out.
+func (f *folder) firstOf(name string, extensions ...string) source {
+	for _, extension := range extensions {
+		if isFile(f.fsys, name+extension) {
+			for file := name + extension; file != "."; file = path.Dir(file) {
+				f.known[file] = true
+			}
+			return source{path: name + extension}
 		}
 	}
-	return "", false
+	return source{}
 }
 
-func (f *folder) hasTable(name string) bool {
-	_, ok := f.table(f.dir, name)
-	return ok
+func (f *folder) table(dir, name string) source {
+	return f.firstOf(path.Join(dir, name), ".csv.gz", ".csv")
 }
 
 // need is table for one that must be there.
-func (f *folder) need(dir, name string) (string, error) {
-	file, ok := f.table(dir, name)
-	if !ok {
-		return "", f.fault(path.Join(dir, name+".csv.gz"), errLacking)
+func (f *folder) need(dir, name string) source {
+	s := f.table(dir, name)
+	if s.path == "" {
+		f.fail(source{path: path.Join(dir, name+".csv.gz")}, errLacking)
 	}
-	return file, nil
+	return s
 }
 
-// list returns the names in a directory, in order and without the hidden ones. It keeps in f.err why a directory
-// that exists cannot be listed.
+// list returns the names in a directory, in order and without the hidden ones.
 func (f *folder) list(dir string) (names []string) {
 	if stat, err := fs.Stat(f.fsys, dir); err != nil || !stat.IsDir() {
 		return nil
 	}
 	entries, err := fs.ReadDir(f.fsys, dir)
-	if err != nil && f.err == nil {
-		f.err = f.fault(dir, err)
-	}
+	f.fail(source{path: dir}, err)
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
 			names = append(names, entry.Name())
@@ -114,132 +130,145 @@ func (f *folder) leftOut() []string {
 	return names
 }
 
-// show returns the path of a file as the user would write it.
-func (f *folder) show(file string) string { return filepath.Join(f.name, filepath.FromSlash(file)) }
-
-// fault names the file, and any line, in an error.
-func (f *folder) fault(file string, err error) error {
-	if atLine, ok := errors.AsType[*table.Error](err); ok {
-		return errs.New(errs.ErrInvalid, "%s:%d: %w", f.show(file), atLine.Line, atLine.Err)
-	}
-	if atPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = atPath.Err
-	}
-	return errs.New(errs.ErrInvalid, "%s: %w", f.show(file), err)
-}
-
-// rows returns the first rows of a table: at least one, and at most limit.
-func (f *folder) rows(file string, limit int) ([]table.Row, error) {
-	in, err := f.fsys.Open(file)
+// readText returns the start of a file that may be compressed, and whether there is more.
+func (f *folder) readText(file string) (text []byte, more bool, err error) {
+	raw, err := f.fsys.Open(file)
 	if err != nil {
-		return nil, f.fault(file, err)
+		return nil, false, err
+	}
+	defer raw.Close()
+	in, err := infile.Open(context.Background(), raw, infile.Options{})
+	if err != nil {
+		return nil, false, err
 	}
 	defer in.Close()
-	rows, err := readRows(in, limit)
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = errors.New("the gzip file is truncated")
-	}
-	if err != nil {
-		return nil, f.fault(file, err)
-	}
-	return rows, nil
+	return table.ReadText(in, maxListBytes)
 }
 
-func readRows(in io.Reader, limit int) (rows []table.Row, err error) {
-	buffered := bufio.NewReader(in)
-	text := &io.LimitedReader{R: buffered, N: maxListBytes}
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		if text.R, err = gzip.NewReader(buffered); err != nil {
-			return nil, err
-		}
-	}
-	r, err := table.NewReader(text)
-	if err != nil {
-		return nil, err
-	}
-	r.Detect(table.Detection{NoSpaces: true})
-	for len(rows) < limit {
-		err := r.Next()
-		switch {
-		case text.N == 0:
-			return nil, fmt.Errorf("the list is larger than the limit of %d MiB", maxListBytes>>20)
-		case errors.Is(err, io.EOF) && len(rows) == 0:
-			return nil, errors.New("the file is empty")
-		case errors.Is(err, io.EOF):
-			return rows, nil
-		case err != nil:
-			return nil, err
-		}
-		row := table.Row{Line: r.Line}
-		for _, field := range r.Fields[:table.Filled(r.Fields)] {
-			row.Fields = append(row.Fields, string(field))
-		}
-		rows = append(rows, row)
-	}
-	return rows, nil
+// A row is a line of a list.
+type row struct {
+	line   int
+	fields []string
 }
 
-// counts reads a row of n counts.
-func counts(row table.Row, n int) ([]int64, error) {
-	if len(row.Fields) != n {
-		return nil, table.Errorf(row.Line, "expected a row of length %d, found %s", n, table.QuoteAll(row.Fields))
-	}
-	values := make([]int64, n)
-	for i, field := range row.Fields {
-		v, err := strconv.ParseUint(strings.TrimSuffix(field, ".0"), 10, 63)
-		if err != nil {
-			return nil, table.Errorf(row.Line, "expected a count, found %s", table.Quote(field))
+// readRows reads a list of types or counts. It gives at least one row, unless it fails.
+func (f *folder) readRows(s source) (rows []row) {
+	text, more, err := f.readText(s.path)
+	r := csv.NewReader(bytes.NewReader(text))
+	r.FieldsPerRecord, r.Comment, r.TrimLeadingSpace = -1, '#', true
+	for err == nil && len(rows) <= MaxTypes {
+		var fields []string
+		if fields, err = r.Read(); err == nil {
+			line, _ := r.FieldPos(0)
+			rows = append(rows, row{line, fields})
 		}
-		values[i] = int64(v)
 	}
-	return values, nil
-}
-
-// count reads a list that has a number for each graph.
-func (f *folder) count(file string) (int64, error) {
-	rows, err := f.rows(file, 2)
-	if err != nil {
-		return 0, err
-	}
-	values, err := counts(rows[0], 1)
-	if err == nil && len(rows) > 1 {
-		err = errManyGraphs
-	}
-	if err != nil {
-		return 0, f.fault(file, err)
-	}
-	return values[0], nil
-}
-
-// nodeCounts reads the table that has a column for each node type and a row for each graph.
-func (f *folder) nodeCounts() (map[string]int64, error) {
-	file, err := f.need(f.dir, "num-node-dict")
-	if err != nil {
-		return nil, err
-	}
-	rows, err := f.rows(file, 3)
-	if err != nil {
-		return nil, err
-	}
-	types := rows[0].Fields
 	switch {
-	case len(rows) == 1:
-		return nil, f.fault(file, errors.New("expected a row of node types and a row of counts, found one row"))
-	case len(rows) > 2:
-		return nil, f.fault(file, errManyGraphs)
-	case len(types) > MaxTypes:
-		return nil, f.fault(file, errManyTypes)
+	case more && len(rows) <= MaxTypes:
+		f.fail(s, fmt.Errorf("the list is larger than the limit of %d MiB", maxListBytes>>20))
+	case !errors.Is(err, io.EOF):
+		f.fail(s, err)
+	case len(rows) == 0:
+		f.fail(s, infile.ErrEmpty)
 	}
-	values, err := counts(rows[1], len(types))
-	if err != nil {
-		return nil, f.fault(file, err)
-	}
-	nodes := map[string]int64{}
-	for i, name := range types {
-		if _, twice := nodes[name]; twice || !isName(name) {
-			return nil, f.fault(file, table.Errorf(rows[0].Line, "the node type %s is repeated, or cannot name a folder", table.Quote(name)))
+	return rows
+}
+
+// readCounts reads the one row that a table has for the graph, below any header.
+func (f *folder) readCounts(s source, rows []row, width int) []int64 {
+	counts := make([]int64, width)
+	switch {
+	case len(rows) == 0:
+		f.fail(s, errors.New("expected a row of node types and a row of counts, found one row"))
+	case len(rows) > 1:
+		f.fail(s, errManyGraphs)
+	case len(rows[0].fields) != width:
+		f.failAt(s, rows[0].line, fmt.Errorf("expected a row of length %d, found %s", width, table.QuoteAll(rows[0].fields)))
+	default:
+		for i, field := range rows[0].fields {
+			n, err := strconv.ParseUint(strings.TrimSuffix(strings.TrimSpace(field), ".0"), 10, 63)
+			if err != nil {
+				f.failAt(s, rows[0].line, fmt.Errorf("expected a count, found %s", table.Quote(field)))
+			}
+			counts[i] = int64(n)
 		}
-		nodes[name] = values[i]
 	}
-	return nodes, nil
+	return counts
+}
+
+// readNodeTypes reads the table that has a column for each node type and a row for each graph.
+func (f *folder) readNodeTypes(s source) {
+	if rows := f.readRows(s); len(rows) > 0 {
+		for i, count := range f.readCounts(s, rows[1:], len(rows[0].fields)) {
+			f.addNodeType(s, rows[0].fields[i], count)
+		}
+	}
+}
+
+// count reads a table or an array that has a number for each graph. It returns -1 if there is no such source.
+func (f *folder) count(s source) int64 {
+	switch {
+	case s.path == "" || f.err != nil:
+		return -1
+	case s.array == "":
+		return f.readCounts(s, f.readRows(s), 1)[0]
+	}
+	n, err := archivedCount(f.archives[s.path], s.array)
+	f.fail(s, err)
+	return n
+}
+
+func archivedCount(z *npy.NPZ, name string) (int64, error) {
+	a, err := z.Open(name)
+	switch {
+	case err != nil:
+		return 0, err
+	case a.Len() == 0:
+		return 0, errors.New("it is empty")
+	case a.Len() > 1:
+		return 0, errManyGraphs
+	}
+	var count [1]int64
+	r, err := npy.NewIntReader(a, a.DType)
+	if err == nil {
+		err = r.Read(count[:])
+	}
+	if err == nil && count[0] < 0 {
+		err = fmt.Errorf("the count %d is negative", count[0])
+	}
+	return count[0], cmp.Or(err, npy.ExpectEnd(a))
+}
+
+// arrays opens an archive until the folder is closed, and returns the names of its arrays in order.
+func (f *folder) arrays(file string) []string {
+	z, err := f.openArchive(file)
+	if err != nil {
+		f.fail(source{path: file}, err)
+		return nil
+	}
+	f.archives[file] = z
+	return z.Names()
+}
+
+func (f *folder) openArchive(file string) (*npy.NPZ, error) {
+	if f.firstOf(file, "").path == "" {
+		return nil, errLacking
+	}
+	in, err := f.fsys.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	f.open = append(f.open, in)
+	stat, err := in.Stat()
+	at, ok := in.(io.ReaderAt)
+	if err != nil || !ok {
+		return nil, cmp.Or(err, errors.New("the file does not allow random access"))
+	}
+	return npy.OpenNPZ(at, stat.Size())
+}
+
+func (f *folder) close() {
+	for _, file := range f.open {
+		_ = file.Close() // it was only read
+	}
 }

@@ -250,7 +250,7 @@ func called(name string) func(side) bool {
 // take finds a side of a type, and records that it goes into the graph. It returns nil if none matches.
 func (p *planner) take(by, owner string, matches func(side) bool) *File {
 	for _, s := range p.sides {
-		if s.owner == owner && rowsOf(s.key) == by && matches(s) {
+		if s.owner == owner && s.by() == by && matches(s) {
 			p.inGraph[s.source] = true
 			return p.file(s.source)
 		}
@@ -312,14 +312,15 @@ func (p *planner) planTensors() {
 			p.Superseded = append(p.Superseded, s.attribute())
 			continue
 		}
-		t := Tensor{Attribute: s.attribute(), Input: *p.file(s.source), Rows: s.rows, Matrix: !p.binary, By: rowsOf(s.key)}
+		t := Tensor{Attribute: s.attribute(), Input: *p.file(s.source), Matrix: !p.binary, By: s.by()}
+		t.Rows, _ = p.rows(s)
 		if s.key == labelKey {
 			t.Role = "labels"
 		}
 		p.Tensors = append(p.Tensors, t)
 	}
 	for _, s := range p.splits {
-		p.Tensors = append(p.Tensors, Tensor{Attribute: s.name, Input: *p.file(source{path: s.path}), Rows: -1, By: byGraph, Role: "split"})
+		p.Tensors = append(p.Tensors, Tensor{Attribute: s.key, Input: *p.file(s.source), Rows: -1, By: byGraph, Role: "split"})
 	}
 	if names := p.leftOut(); len(names) > 0 {
 		const shown = 20

@@ -1,7 +1,6 @@
 package ogb
 
 import (
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,17 +19,15 @@ type knownSet struct {
 
 // knownSets has the sets of OGB 1.3.6 that are CSV files without types. The loader leaves the edges of all
 // heterogeneous and binary sets as they are.
-func knownSets() []knownSet {
-	return []knownSet{
-		{"ogbn-products", "products", "sales_ranking", "", true},
-		{"ogbn-proteins", "proteins", "species", "", true},
-		{"ogbl-collab", "collab", "time", "edge_year", true},
-		{"ogbl-ppa", "ppassoc", "throughput", "", true},
-		{"ogbl-ddi", "ddi", "target", "", true},
-		{"ogbn-arxiv", "arxiv", "time", "node_year", false},
-		{"ogbl-citation2", "citation-v2", "time", "node_year", false},
-		{"ogbl-wikikg2", "wikikg-v2", "time", "edge_reltype", false},
-	}
+var knownSets = []knownSet{
+	{"ogbn-products", "products", "sales_ranking", "", true},
+	{"ogbn-proteins", "proteins", "species", "", true},
+	{"ogbl-collab", "collab", "time", "edge_year", true},
+	{"ogbl-ppa", "ppassoc", "throughput", "", true},
+	{"ogbl-ddi", "ddi", "target", "", true},
+	{"ogbn-arxiv", "arxiv", "time", "node_year", false},
+	{"ogbl-citation2", "citation-v2", "time", "node_year", false},
+	{"ogbl-wikikg2", "wikikg-v2", "time", "edge_reltype", false},
 }
 
 // A clue is a reason to take a folder for a known set.
@@ -44,7 +41,8 @@ type clue struct {
 func (f *folder) recognise(names []string) (c clue, certain bool, err error) {
 	const ask = "pass ‹undirected=true› to add the reverse of each edge, or ‹undirected=false› to keep the edges as they are listed"
 	clues, hints := f.clues(names)
-	if certain = len(clues) > 0; !certain {
+	certain = len(clues) > 0
+	if !certain {
 		clues = hints
 	}
 	if len(clues) == 0 {
@@ -64,7 +62,7 @@ func (f *folder) recognise(names []string) (c clue, certain bool, err error) {
 // clues returns the sets that the folder's name or its release note spells in full, and the hints at a set.
 func (f *folder) clues(names []string) (clues, hints []clue) {
 	released := f.releasedNames()
-	for _, set := range knownSets() {
+	for _, set := range knownSets {
 		for _, name := range names {
 			name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
 			switch strings.TrimSuffix(strings.TrimSuffix(name, "-pyg"), "-dgl") {
@@ -79,17 +77,10 @@ func (f *folder) clues(names []string) (clues, hints []clue) {
 		}
 		hasSide := set.side == "" || slices.ContainsFunc(f.sides, func(s side) bool { return s.key == set.side })
 		if hasSide && slices.Contains(f.list("split"), set.scheme) {
-			hints = append(hints, clue{set, "its split " + set.scheme + withSide(set.side)})
+			hints = append(hints, clue{set, strings.TrimSuffix("its split "+set.scheme+" and its "+set.side, " and its ")})
 		}
 	}
 	return clues, hints
-}
-
-func withSide(key string) string {
-	if key == "" {
-		return ""
-	}
-	return " and its " + key
 }
 
 func isReleaseNote(name string) bool {
@@ -100,18 +91,11 @@ var setName = regexp.MustCompile(`ogb[nl][-_][a-z0-9]+`)
 
 // releasedNames returns the first name of a set in each release note. A note that cannot be read gives none.
 func (f *folder) releasedNames() (names []string) {
-	const maxNoteBytes = 4096
 	for _, file := range f.list(".") {
-		if !isReleaseNote(file) || !isFile(f.fsys, file) {
-			continue
+		if isReleaseNote(file) && isFile(f.fsys, file) {
+			text, _, _ := f.readText(file)
+			names = append(names, strings.ReplaceAll(setName.FindString(strings.ToLower(string(text))), "_", "-"))
 		}
-		in, err := f.fsys.Open(file)
-		if err != nil {
-			continue
-		}
-		text, _ := io.ReadAll(io.LimitReader(in, maxNoteBytes))
-		_ = in.Close()
-		names = append(names, strings.ReplaceAll(setName.FindString(strings.ToLower(string(text))), "_", "-"))
 	}
 	return names
 }
