@@ -29,8 +29,10 @@ func (w *worker) claimTokens(c *Counts) {
 	var taken [2]int // by the spans that count, and by the hidden ones
 	for _, s := range w.spans {
 		ignored := w.ignored[s.Class]
-		if c.Spans++; ignored {
-			if c.Ignored++; !w.settings.MaskIgnored {
+		c.Spans++
+		if ignored {
+			c.Ignored++
+			if !w.settings.MaskIgnored {
 				continue
 			}
 		}
@@ -79,12 +81,14 @@ func (w *worker) isBlank(token int) bool {
 // skipPieces marks the tokens that FirstPiece leaves out. A blank one is never a word's first.
 func (w *worker) skipPieces() {
 	w.skipped = slices.Grow(w.skipped[:0], len(w.tokens))[:len(w.tokens)]
-	if clear(w.skipped); !w.settings.FirstPiece {
+	clear(w.skipped)
+	if !w.settings.FirstPiece {
 		return
 	}
 	labelled := -1
 	for i, t := range w.tokens {
-		if w.skipped[i] = labelled >= 0 && t.Word == w.tokens[labelled].Word && w.owners[i] == w.owners[labelled] || w.isBlank(i); !w.skipped[i] {
+		w.skipped[i] = labelled >= 0 && t.Word == w.tokens[labelled].Word && w.owners[i] == w.owners[labelled] || w.isBlank(i)
+		if !w.skipped[i] {
 			labelled = i
 		}
 	}

@@ -51,7 +51,8 @@ func Open(from store.Reader, name string) (*Dataset, error) {
 	}
 	d.counts = d.header.counts()
 	for i, chunks := range d.chunks {
-		if d.data[i] = mapped.NewRows(chunking.Size(chunks), 1); i == documentIndex {
+		d.data[i] = mapped.NewRows(chunking.Size(chunks), 1)
+		if i == documentIndex {
 			d.data[i] = mapped.NewRows(d.counts.Documents, entryBytes)
 		} else if i == windowIndex {
 			d.data[i] = mapped.NewRows(d.counts.Windows, entryBytes)
@@ -200,7 +201,8 @@ func (d *Dataset) Check(ctx context.Context) error {
 					return mapped.Inconsistent(fmt.Sprintf("window %d does not fit document %d", doc.FirstWindow+k, i))
 				}
 			}
-			if windows += doc.Windows; ctx.Err() != nil {
+			windows += doc.Windows
+			if ctx.Err() != nil {
 				return ctx.Err()
 			}
 		}

@@ -48,7 +48,8 @@ func (in *decoder) uint() uint64 {
 
 func (in *decoder) long() uint64 {
 	n, size := binary.Uvarint(in.data[in.at:])
-	if in.at += size; size <= 0 || n > 1<<40 {
+	in.at += size
+	if size <= 0 || n > 1<<40 {
 		malformed()
 	}
 	return n
@@ -80,7 +81,8 @@ func (d *Dataset) readDocument(i int64) (doc Document) {
 		malformed()
 	}
 	in := decoder{data: data}
-	if doc = (Document{ID: in.text(), Text: in.text(), FirstWindow: first, Windows: end - first}); doc.ID == "" {
+	doc = Document{ID: in.text(), Text: in.text(), FirstWindow: first, Windows: end - first}
+	if doc.ID == "" {
 		doc.ID = strconv.FormatInt(i, 10)
 	}
 	var r ruler
@@ -101,7 +103,8 @@ func (d *Dataset) openWindow(i int64, w *Window) (in decoder, length int) {
 	in = decoder{data: w.stored}
 	w.Chunk, w.first, w.before = int64(in.uint()), int(in.uint()), in.count()
 	length, w.after = in.count(), in.count()
-	if length += w.before + w.after; length > int(d.header.MaxLength) || w.Document < 0 || w.Document >= d.counts.Documents {
+	length += w.before + w.after
+	if length > int(d.header.MaxLength) || w.Document < 0 || w.Document >= d.counts.Documents {
 		malformed()
 	}
 	return in, length
@@ -117,14 +120,16 @@ func (d *Dataset) readWindow(i int64, w *Window) {
 func (d *Dataset) readTokens(in decoder, w *Window) {
 	var end, word int64
 	for k, n := 0, len(w.InputIDs); k < n; k++ {
-		if w.InputIDs[k] = int64(in.uint()); k < w.before || k >= n-w.after {
+		w.InputIDs[k] = int64(in.uint())
+		if k < w.before || k >= n-w.after {
 			w.Labels[k], w.WordIDs[k], w.Offsets[k] = Masked, -1, [2]int64{}
 			continue
 		}
 		start := end + in.signed()
 		end = start + in.signed()
 		word += in.signed()
-		if w.Labels[k], w.WordIDs[k], w.Offsets[k] = d.labels.ids[in.uint()], word, [2]int64{start, end}; w.Labels[k] == -1 || min(start, end) < 0 {
+		w.Labels[k], w.WordIDs[k], w.Offsets[k] = d.labels.ids[in.uint()], word, [2]int64{start, end}
+		if w.Labels[k] == -1 || min(start, end) < 0 {
 			malformed()
 		}
 	}

@@ -80,7 +80,7 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 		return Counts{}, errs.ForGo(err)
 	}
 	if err := j.checkTagForms(); err != nil {
-		return Counts{}, err
+		return Counts{}, errs.ForGo(err)
 	}
 	if err := w.finish(name, j, exists); err != nil {
 		return Counts{}, errs.ForGo(err)
@@ -181,7 +181,8 @@ func (w *worker) serve(b *batch) {
 			}
 		}
 		if bad != nil {
-			if b.out.bad = append(b.out.bad, bad); w.opts.Skip == nil {
+			b.out.bad = append(b.out.bad, bad)
+			if w.opts.Skip == nil {
 				return
 			}
 		}
@@ -222,7 +223,8 @@ func (j *job) run(ctx context.Context, records iter.Seq2[Record, error], w *writ
 		return nil
 	}
 	for r, err := range records {
-		if number++; r.Line == 0 {
+		number++
+		if r.Line == 0 {
 			r.Line = number
 		}
 		if bad, ok := errors.AsType[*BadRecord](err); ok {
@@ -233,7 +235,8 @@ func (j *job) run(ctx context.Context, records iter.Seq2[Record, error], w *writ
 		if next.raw, err = memory.Grow(next.raw, len(r.Raw)); err != nil {
 			return cmp.Or(send(0), fmt.Errorf("%s: %w", place(r.Source, r.Line), err))
 		}
-		if next.add(r); next.bytes >= batchBytes {
+		next.add(r)
+		if next.bytes >= batchBytes {
 			if err := send(cap(work) - 1); err != nil {
 				return err
 			}

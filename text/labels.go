@@ -63,10 +63,12 @@ func newLabelMap(names, classes []string) (*labelMap, error) {
 		if err != nil {
 			return nil, invalid("label %d: %w", id, err)
 		}
-		if m.meaning = append(m.meaning, meaning{p, class}); seen[m.meaning[id]] {
+		m.meaning = append(m.meaning, meaning{p, class})
+		if seen[m.meaning[id]] {
 			return nil, invalid("the label %q comes twice", name)
 		}
-		if seen[m.meaning[id]] = true; p == bilou.Outside {
+		seen[m.meaning[id]] = true
+		if p == bilou.Outside {
 			m.ids[codeO] = int64(id)
 			continue
 		}
@@ -129,7 +131,8 @@ func (l *classList) numbers(dst []int, classes []string) ([]int, error) {
 		if added == nil {
 			added = map[string]bool{}
 		}
-		if added[class] = true; len(l.classes)+len(added) > maxClasses {
+		added[class] = true
+		if len(l.classes)+len(added) > maxClasses {
 			return dst, fmt.Errorf("with %q there are more classes than the limit of %d", class, maxClasses)
 		}
 	}

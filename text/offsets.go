@@ -48,7 +48,8 @@ type ruler struct {
 
 func (r *ruler) reset(text string) {
 	r.text, r.length, r.starts, r.blanks = text, utf8.RuneCountInString(text), r.starts[:0], nil
-	if r.points[UTF16], r.points[Bytes] = r.points[UTF16][:0], r.points[Bytes][:0]; r.length < len(text) {
+	r.points[UTF16], r.points[Bytes] = r.points[UTF16][:0], r.points[Bytes][:0]
+	if r.length < len(text) {
 		for i := range text {
 			r.starts = append(r.starts, int32(i))
 		}
@@ -72,12 +73,14 @@ func (r *ruler) isSpace(point int) bool {
 // trim moves the ends of a range past any spaces.
 func (r *ruler) trim(start, end int) (int, int) {
 	for n := 0; start < end && r.isSpace(start); n++ {
-		if start++; n == 16 {
+		start++
+		if n == 16 {
 			start = min(int(r.runAt(start - 1)[1]), end)
 		}
 	}
 	for n := 0; start < end && r.isSpace(end-1); n++ {
-		if end--; n == 16 {
+		end--
+		if n == 16 {
 			end = int(r.runAt(end)[0])
 		}
 	}

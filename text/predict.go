@@ -52,7 +52,8 @@ func (d *Dataset) Spans(first int64, predicted ...[]int64) ([]Span, error) {
 	var r ruler
 	r.reset(doc.Text)
 	for _, s := range spans {
-		if s.Start, s.End = r.trim(min(s.Start, r.length), min(s.End, r.length)); s.Start < s.End {
+		s.Start, s.End = r.trim(min(s.Start, r.length), min(s.End, r.length))
+		if s.Start < s.End {
 			s.Text = r.slice(s.Start, s.End)
 			trimmed = append(trimmed, s)
 		}

@@ -32,7 +32,8 @@ var errBlank = errors.New("the text is blank")
 
 // prepare checks a record, and finds its spans and tokens in code points.
 func (w *worker) prepare(r *Record) (err error) {
-	if w.words, w.spans = w.words[:0], w.spans[:0]; len(r.Words)+len(r.Tags) > 0 {
+	w.words, w.spans = w.words[:0], w.spans[:0]
+	if len(r.Words)+len(r.Tags) > 0 {
 		if err := w.takeWords(r); err != nil {
 			return err
 		}

@@ -45,9 +45,9 @@ func TestTagSchemes(t *testing.T) {
 
 func TestLettersThatMayBeClassesAreRefusedUnlessTheLabelsSaySo(t *testing.T) {
 	f := newFile(t)
-	f.expectError(errOf(f.try(Options{}, tagged("B O"), tagged("A O"))), store.ErrInvalid, "‹labels›")
-	f.expectError(errOf(f.try(Options{}, tagged("S M L"))), store.ErrInvalid, "‹labels›")
-	f.expectError(errOf(f.try(Options{}, tagged("VITAMIN-B DRUG"))), store.ErrInvalid, "‹labels›")
+	f.expectError(errOf(f.try(Options{}, tagged("B O"), tagged("A O"))), store.ErrInvalid, "pass Labels")
+	f.expectError(errOf(f.try(Options{}, tagged("S M L"))), store.ErrInvalid, "pass Labels")
+	f.expectError(errOf(f.try(Options{}, tagged("VITAMIN-B DRUG"))), store.ErrInvalid, "pass Labels")
 	f.same(f.spansRead(with(Settings{Labels: []string{"O", "A", "B"}}), tagged("B B A")), "a b/B, c/A")
 	f.same(f.spansRead(with(Settings{Labels: []string{"O", "S", "M", "L"}}), tagged("S M L")), "a/S, b/M, c/L")
 
@@ -74,7 +74,7 @@ func TestLineEndsAndQuotes(t *testing.T) {
 	}{
 		{crlf, Span{23, 27, "X", ""}, Options{}, "Oslo/X"},
 		{crlf, Span{0, 5, "X", ""}, Options{}, "Hello/X"},
-		{crlf, Span{20, 24, "X", ""}, Options{}, `is "it O" with the line ends that the text has, but "Oslo" if each CRLF counts as one character; pass ‹line_ends=exact› or ‹line_ends=lf›`},
+		{crlf, Span{20, 24, "X", ""}, Options{}, `is "it O" with the line ends that the text has, but "Oslo" if each CRLF counts as one character; pass LineEnds: ExactLineEnds or LineEnds: LF`},
 		{crlf, Span{20, 24, "X", ""}, Options{LineEnds: LF}, "Oslo/X"},
 		{crlf, Span{6, 13, "X", ""}, Options{LineEnds: LF}, "all\r\nand/X"},
 		{crlf, Span{20, 24, "X", ""}, Options{LineEnds: ExactLineEnds}, "it O/X"},
@@ -82,12 +82,12 @@ func TestLineEndsAndQuotes(t *testing.T) {
 		{crlf, Span{20, 24, "X", "it O"}, Options{}, "it O/X"},
 		{crlf, Span{20, 24, "X", "Rome"}, Options{}, `has "it O", but quotes "Rome"`},
 		{"a\r\nb\r\nc d", Span{6, 7, "X", ""}, Options{}, `is "c" with the line ends that the text has, but "d"`},
-		{"東\r\n京都市", Span{2, 4, "X", ""}, Options{}, "‹line_ends=lf›"},
+		{"東\r\n京都市", Span{2, 4, "X", ""}, Options{}, "LineEnds: LF"},
 		{"😀\r\nOslo", Span{3, 7, "X", ""}, Options{Unit: UTF16, LineEnds: LF}, "Oslo/X"},
 		{lf, Span{20, 24, "X", ""}, Options{}, "Oslo/X"},
 		{lf, Span{21, 24, "X", ""}, Options{}, "slo/X"},
-		{lf, Span{23, 27, "X", ""}, Options{}, "‹line_ends=crlf›"},
-		{lf, Span{28, 31, "X", ""}, Options{}, "‹line_ends=crlf›"},
+		{lf, Span{23, 27, "X", ""}, Options{}, "LineEnds: CRLF"},
+		{lf, Span{28, 31, "X", ""}, Options{}, "LineEnds: CRLF"},
 		{lf, Span{23, 27, "X", ""}, Options{LineEnds: CRLF}, "Oslo/X"},
 		{lf, Span{23, 27, "X", "Oslo"}, Options{}, "Oslo/X"},
 		{"to Lyon,  France", Span{3, 16, "X", "Lyon, France"}, Options{}, "Lyon,  France/X"},

@@ -53,7 +53,8 @@ func (s Settings) check() error {
 // on the next starts.
 func (s Settings) stride(special int) (content, step int, err error) {
 	content = s.MaxLength - special
-	if step = content - s.Overlap; s.OverlapFrequency > 0 {
+	step = content - s.Overlap
+	if s.OverlapFrequency > 0 {
 		step = max(content/max(s.OverlapFrequency, 2), 1)
 	}
 	switch {

@@ -86,7 +86,8 @@ func numberByWords(tokens []tokenizer.Token, words [][2]int) {
 func numberByGaps(tokens []tokenizer.Token, r *ruler) {
 	for i := 1; i < len(tokens); i++ {
 		t, before := &tokens[i], tokens[i-1]
-		if t.Word = before.Word; t.Start > before.End || t.Start < t.End && r.isSpace(int(t.Start)) {
+		t.Word = before.Word
+		if t.Start > before.End || t.Start < t.End && r.isSpace(int(t.Start)) {
 			t.Word++
 		}
 	}

@@ -46,7 +46,8 @@ func (w *writer) write(stream int, data []byte) {
 	s := &w.streams[stream]
 	for s.size += int64(len(data)); len(data) > 0; {
 		n := min(len(data), w.chunkBytes-len(s.buf))
-		if s.buf, data = append(s.buf, data[:n]...), data[n:]; len(s.buf) == w.chunkBytes {
+		s.buf, data = append(s.buf, data[:n]...), data[n:]
+		if len(s.buf) == w.chunkBytes {
 			w.flush(s)
 		}
 	}

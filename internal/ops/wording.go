@@ -84,6 +84,7 @@ var requestKeys = map[string]string{
 	"end_field":   "reading.end",
 	"class_field": "reading.class",
 	"tag_names":   "reading.tag_names",
+	"annotator":   "reading.annotator",
 	"seed_times":  "times",
 }
 

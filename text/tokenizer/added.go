@@ -50,7 +50,8 @@ func (a *addedTokens) split(e *encoder, p piece, rest func(piece)) {
 			continue
 		}
 		t, start, end := &a.tokens[found], i, i+size
-		if i = end - 1; t.Special || t.SingleWord && inWord(p.text, start, end) {
+		i = end - 1
+		if t.Special || t.SingleWord && inWord(p.text, start, end) {
 			continue
 		}
 		if t.LStrip {
@@ -63,7 +64,8 @@ func (a *addedTokens) split(e *encoder, p piece, rest func(piece)) {
 		if done < start {
 			rest(p.slice(done, start))
 		}
-		if done = end; start < end {
+		done = end
+		if start < end {
 			e.emitAdded(t.ID, p.slice(start, end))
 		}
 	}

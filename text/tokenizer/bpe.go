@@ -84,7 +84,8 @@ func (b *bpe) cut(e *encoder, word []byte) {
 		}
 	}
 	symbols := b.spell(e.symbols[:0], word)
-	if e.symbols = symbols; len(symbols) == 0 {
+	e.symbols = symbols
+	if len(symbols) == 0 {
 		return
 	}
 	symbols[len(symbols)-1].next = -1
@@ -148,7 +149,8 @@ func (b *bpe) merge(symbols []symbol, queue heap) heap {
 			continue
 		}
 		left, right := &symbols[i], &symbols[symbols[i].next]
-		if left.id, left.end, left.next, right.id = int32(m), right.end, right.next, -1; left.next >= 0 {
+		left.id, left.end, left.next, right.id = int32(m), right.end, right.next, -1
+		if left.next >= 0 {
 			symbols[left.next].previous = i
 		}
 		offer(left.previous)

@@ -157,11 +157,13 @@ func (t *Tokenizer) addSplitter(c *component) error {
 	case "Whitespace":
 		s = byClass(space|wordy, space, 0)
 	case "Punctuation":
-		if s = byClass(punctuation, 0, punctuation); cmp.Or(c.Behavior, "Isolated") != "Isolated" {
+		s = byClass(punctuation, 0, punctuation)
+		if cmp.Or(c.Behavior, "Isolated") != "Isolated" {
 			return fmt.Errorf("with the behavior %.40q %w", c.Behavior, errUnknown)
 		}
 	case "Digits":
-		if s = byClass(numeric, 0, 0); c.Individual {
+		s = byClass(numeric, 0, 0)
+		if c.Individual {
 			s = byClass(numeric, 0, numeric)
 		}
 	case "ByteLevel":
@@ -250,7 +252,8 @@ func (t *Tokenizer) addVocabulary(f *file) error {
 	all, e := f.model.vocabulary, &encoder{Tokenizer: t}
 	var raw, cooked []addedToken
 	for _, a := range f.Added {
-		if all = append(all, entry{text: a.Content, id: a.ID}); a.ID < 0 || a.ID > maxID || len(a.Content) > maxTokenBytes {
+		all = append(all, entry{text: a.Content, id: a.ID})
+		if a.ID < 0 || a.ID > maxID || len(a.Content) > maxTokenBytes {
 			return fmt.Errorf("the added token %.40q must have at most %d bytes, and an id from 0 to %d", a.Content, maxTokenBytes, maxID)
 		}
 		if !a.Normalized {
@@ -267,14 +270,16 @@ func (t *Tokenizer) addVocabulary(f *file) error {
 		t.blanks = make([][2]uint16, len(t.vocabulary))
 	}
 	for _, one := range all {
-		if t.vocabulary[one.id] = one.text; t.trims != nil {
+		t.vocabulary[one.id] = one.text
+		if t.trims != nil {
 			t.blanks[one.id] = blanksOf(one.text)
 		}
 		if one.text == "[PAD]" || one.text == "<pad>" || one.text == "<|pad|>" {
 			t.pad = one.id
 		}
 	}
-	if t.pad = orDefault(f.Padding.ID, t.pad); slices.Min(slices.Concat(t.before, t.after, []int32{t.pad})) < 0 {
+	t.pad = orDefault(f.Padding.ID, t.pad)
+	if slices.Min(slices.Concat(t.before, t.after, []int32{t.pad})) < 0 {
 		return errors.New("a special token has a negative id")
 	}
 	return e.err

@@ -78,7 +78,8 @@ func (e *encoder) encode(dst []Token, text string) ([]Token, error) {
 	e.out, e.first, e.word, e.err = dst, len(dst), 0, nil
 	e.setOriginal(text)
 	e.raw.split(e, e.original, func(p piece) {
-		if p = e.normalize(p); e.err == nil {
+		p = e.normalize(p)
+		if e.err == nil {
 			e.cooked.split(e, p, func(p piece) { e.split(0, p) })
 		}
 	})
@@ -106,7 +107,8 @@ func (e *encoder) normalize(p piece) piece {
 		if !n(e, out, p) {
 			continue
 		}
-		if p = *out; len(p.text) > e.limit {
+		p = *out
+		if len(p.text) > e.limit {
 			e.err = errGrowth
 			break
 		}
@@ -143,7 +145,8 @@ func (e *encoder) emitWord(p piece) {
 		le := binary.LittleEndian
 		key = [3]uint64{le.Uint64(buf[:]), le.Uint64(buf[8:]), le.Uint64(buf[16:]) | uint64(n)<<56}
 		high, low := bits.Mul64(key[0]^0x9e3779b97f4a7c15, key[1]^key[2]^0xd6e8feb86659fd93)
-		if entry = &e.cache[(high^low)%cacheLen]; entry.key == key {
+		entry = &e.cache[(high^low)%cacheLen]
+		if entry.key == key {
 			start := uint8(0)
 			for i, end := range entry.ends[:entry.count] {
 				e.emit(entry.ids[i], p.from[start], p.from[end-1]+1)
@@ -160,7 +163,8 @@ func (e *encoder) emitWord(p piece) {
 		e.emit(one.id, p.from[one.start], p.from[one.end-1]+1)
 		plain = plain && (i == 0 && one.start == 0 || i > 0 && one.start == e.parts[i-1].end)
 	}
-	if e.word++; plain {
+	e.word++
+	if plain {
 		entry.key, entry.count = key, uint8(len(e.parts))
 		for i, one := range e.parts {
 			entry.ids[i], entry.ends[i] = one.id, uint8(one.end)

@@ -135,11 +135,13 @@ func readFile(data []byte) (*file, error) {
 func (m *modelFile) readVocabulary(p *jsonrec.Parser, room int) {
 	m.vocabulary = slices.Grow(m.vocabulary[:0], room)
 	add := func(e entry, err error) {
-		if m.vocabulary = append(m.vocabulary, e); err != nil || e.id < 0 || e.id > maxID || len(e.text) > maxTokenBytes {
+		m.vocabulary = append(m.vocabulary, e)
+		if err != nil || e.id < 0 || e.id > maxID || len(e.text) > maxTokenBytes {
 			p.Fail(fmt.Errorf("the token %.40q must have at most %d bytes, an id from 0 to %d, and a finite score if any", e.text, maxTokenBytes, maxID))
 		}
 	}
-	if m.scored = p.Kind() == jsonrec.List; !m.scored {
+	m.scored = p.Kind() == jsonrec.List
+	if !m.scored {
 		for token := range p.Fields() {
 			id, err := strconv.ParseInt(string(p.Word()), 10, 32)
 			add(entry{text: string(token), id: int32(id)}, err)

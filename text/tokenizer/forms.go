@@ -55,7 +55,8 @@ func normalForm(form norm.Form, composes bool) normalizer {
 			for i < len(p.text) && p.text[i] >= utf8.RuneSelf {
 				i++
 			}
-			if e.edits = decompose(e.edits[:0], form, p.text[start:i]); composes {
+			e.edits = decompose(e.edits[:0], form, p.text[start:i])
+			if composes {
 				e.edits = compose(e.edits)
 			}
 			out.addPiece(p.slice(done, start))
@@ -77,7 +78,8 @@ func decompose(edits []edit, form norm.Form, text []byte) []edit {
 	for len(text) > 0 {
 		c, size := classAt(text, 0)
 		parts, takes := text[:size], int32(1)
-		if text = text[size:]; c&decomposes != 0 {
+		text = text[size:]
+		if c&decomposes != 0 {
 			parts = form.Append(buf[:0], parts...)
 		}
 		for _, r := range string(parts) {
@@ -105,7 +107,8 @@ func compose(edits []edit) []edit {
 				continue
 			}
 		}
-		if out = append(out, one); one.order == 0 {
+		out = append(out, one)
+		if one.order == 0 {
 			starter = len(out) - 1
 		}
 	}

@@ -26,7 +26,8 @@ func newCharMap(data []byte) (*charMap, error) {
 	for i := range m.units {
 		m.units[i] = le.Uint32(data[4+4*i:])
 	}
-	if m.texts = string(data[4+4*len(m.units):]); !utf8.ValidString(m.texts) {
+	m.texts = string(data[4+4*len(m.units):])
+	if !utf8.ValidString(m.texts) {
 		return nil, errors.New("its table is not UTF-8")
 	}
 	for b := range m.plain {
@@ -41,11 +42,13 @@ func (m *charMap) lookUp(text []byte) (string, bool) {
 	offset := func(unit uint32) uint32 { return unit >> 10 << (unit & (1 << 9) >> 6) }
 	node, n := offset(m.units[0]), uint32(len(m.units))
 	for _, b := range text {
-		if node ^= uint32(b); b == 0 || node >= n || m.units[node]&(1<<31|0xff) != uint32(b) {
+		node ^= uint32(b)
+		if b == 0 || node >= n || m.units[node]&(1<<31|0xff) != uint32(b) {
 			break
 		}
 		unit := m.units[node]
-		if node ^= offset(unit); unit&(1<<8) == 0 || node >= n {
+		node ^= offset(unit)
+		if unit&(1<<8) == 0 || node >= n {
 			continue
 		}
 		rest := m.texts[min(int(m.units[node]&^(1<<31)), len(m.texts)):]
@@ -73,7 +76,8 @@ func (m *charMap) normalize(e *encoder, out *piece, p piece) bool {
 			continue
 		}
 		grapheme, _, _, _ := uniseg.FirstGraphemeCluster(p.text[i:], -1)
-		if i += len(grapheme); len(grapheme) < 6 {
+		i += len(grapheme)
+		if len(grapheme) < 6 {
 			if text, found := m.lookUp(grapheme); found {
 				w.write(text, utf8.RuneCount(grapheme))
 				continue

@@ -15,7 +15,8 @@ func byClass(mask, dropped, alone class) splitter {
 		for i := 0; i < len(p.text); {
 			c, size := classAt(p.text, i)
 			start := i
-			if i += size; c&dropped != 0 {
+			i += size
+			if c&dropped != 0 {
 				continue
 			}
 			if c&alone == 0 {
@@ -45,7 +46,8 @@ func metaspace(mark, scheme string, splits bool) splitter {
 				e.split(stage+1, *out)
 				out.clear()
 			}
-			if done = i; b == ' ' {
+			done = i
+			if b == ' ' {
 				out.addText(mark, p.from[i])
 				done++
 			}
@@ -93,7 +95,8 @@ func gptWordEnd(text []byte, start int) int {
 	c, size := classAt(text, i)
 	end := skip(text, i+size, kinds, c&kinds)
 	if c&space != 0 && end < len(text) {
-		if _, size = utf8.DecodeLastRune(text[:end]); end-size > start {
+		_, size = utf8.DecodeLastRune(text[:end])
+		if end-size > start {
 			end -= size
 		}
 	}
@@ -104,7 +107,8 @@ func gptWordEnd(text []byte, start int) int {
 var byteRunes = func() (runes [256]rune) {
 	spare := rune(256)
 	for b := range rune(256) {
-		if runes[b] = b; b <= ' ' || b > '~' && b <= 0xa0 || b == 0xad {
+		runes[b] = b
+		if b <= ' ' || b > '~' && b <= 0xa0 || b == 0xad {
 			runes[b], spare = spare, spare+1
 		}
 	}

@@ -50,7 +50,8 @@ func (t *trie) add(node int32, key string, id int32) {
 	}
 	var s *pairSlot
 	for i := range len(key) {
-		if s = t.edges.slot(node, int32(key[i])); s.value == 0 {
+		s = t.edges.slot(node, int32(key[i]))
+		if s.value == 0 {
 			*s, t.nodes = pairSlot{uint64(node)<<32 | uint64(key[i]), uint64(t.nodes)}, t.nodes+1
 		}
 		node = int32(s.value)

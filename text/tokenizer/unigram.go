@@ -53,7 +53,8 @@ func (u *unigram) cut(e *encoder, word []byte) {
 		_, first := utf8.DecodeRune(word[start:])
 		known, node, id := false, int32(0), int32(0)
 		for i, b := range word[start:] {
-			if node, id = u.trie.step(node, b); node == 0 {
+			node, id = u.trie.step(node, b)
+			if node == 0 {
 				break
 			}
 			if id >= 0 {

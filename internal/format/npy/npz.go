@@ -73,7 +73,8 @@ type meter struct {
 }
 
 func (m *meter) ReadAt(p []byte, off int64) (int, error) {
-	if m.left -= int64(len(p)); m.left < 0 {
+	m.left -= int64(len(p))
+	if m.left < 0 {
 		return 0, errDirectory
 	}
 	return m.r.ReadAt(p, off)

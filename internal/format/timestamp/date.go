@@ -58,7 +58,8 @@ func (p part) isShort() bool { return p.digits == 1 || p.digits == 2 }
 // scanDate reads a weekday, a calendar day, a time of day and a zone, of which only the day is needed.
 func scanDate(text []byte) (d date, err error) {
 	s := scanner{text}
-	if d.weekday = s.name(weekdays); d.weekday != 0 {
+	d.weekday = s.name(weekdays)
+	if d.weekday != 0 {
 		s.gap()
 	}
 	if s.digitsAhead() == 8 {
@@ -126,7 +127,8 @@ func (d *date) arrange(p [3]part, marks [2]byte) bool {
 		d.swappable, d.mark = numeric, marks[0]
 	}
 	d.year, d.month, d.day = year.value, month.value, day.value
-	if d.shortYear = year.digits == 2; d.shortYear {
+	d.shortYear = year.digits == 2
+	if d.shortYear {
 		d.year = 1969 + (d.year+100-69)%100
 	}
 	return (year.digits == 4 || d.shortYear) && (month.isName() || month.isShort()) && day.isShort()
@@ -184,7 +186,8 @@ func (s *scanner) clock(d *date) error {
 		if hms[0] > 12 || hms[0] == 0 && half == 'p' {
 			return errNoHour
 		}
-		if hms[0] %= 12; half == 'p' {
+		hms[0] %= 12
+		if half == 'p' {
 			hms[0] += 12
 		}
 	}
@@ -226,7 +229,8 @@ func (s *scanner) zone(d *date) error {
 	case 4:
 		hours, minutes = s.digits(2), s.digits(2)
 	case 1, 2:
-		if hours = s.digits(n); s.skip(':') {
+		hours = s.digits(n)
+		if s.skip(':') {
 			if s.digitsAhead() != 2 {
 				return errZone
 			}

@@ -74,7 +74,8 @@ func sumTerms(text []byte) (sum int64, err error) {
 		if err != nil || term > math.MaxInt64-sum {
 			return 0, errLongSpan
 		}
-		if sum += term; len(text) == 0 {
+		sum += term
+		if len(text) == 0 {
 			return sum, nil
 		}
 	}

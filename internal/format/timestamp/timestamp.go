@@ -92,29 +92,26 @@ func ParseAll(texts []string, order Order, clock Clock) ([]int64, error) {
 			return nil, err
 		}
 	}
-	convert, err := c.Converter(clock)
-	if err != nil {
-		return nil, err
-	}
-	for i := range times {
-		times[i] = convert(times[i], rests[i])
-	}
-	return times, nil
+	return c.convertAll(times, rests, clock)
 }
 
 // ConvertAll is ParseAll for times that are integers already.
 func ConvertAll(numbers []int64, order Order, clock Clock) ([]int64, error) {
 	c := Column{Order: order, typed: true}
 	c.AddInts(numbers, 0)
+	return c.convertAll(numbers, make([]int64, len(numbers)), clock)
+}
+
+// convertAll returns the times in the memory of rests.
+func (c *Column) convertAll(wholes, rests []int64, clock Clock) ([]int64, error) {
 	convert, err := c.Converter(clock)
 	if err != nil {
 		return nil, err
 	}
-	times := make([]int64, len(numbers))
-	for i, n := range numbers {
-		times[i] = convert(n, 0)
+	for i, whole := range wholes {
+		rests[i] = convert(whole, rests[i])
 	}
-	return times, nil
+	return rests, nil
 }
 
 // Append adds the shortest spelling that parses back to t under the unit. For Date that is ISO 8601: the day alone at
