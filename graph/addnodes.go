@@ -157,7 +157,7 @@ func (e *edit) timeNodes(d *nodeDraft, nodes NewNodes) (err error) {
 		return invalid("the times of the %ss are given twice", d.old.noun())
 	default:
 		c.name = nodes.TimeFile.Name
-		_, err = nodes.TimeFile.read(c, edgefile.ReadTimes)
+		_, err = nodes.TimeFile.read(c, edgefile.EdgeTimes)
 	}
 	if err = cmp.Or(err, validateUnit(nodes.TimeUnit)); err != nil {
 		return err

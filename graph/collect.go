@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -24,6 +25,8 @@ type workspace struct {
 type collector struct {
 	workspace
 	ends [2]*nodeIDs
+	// splitTypes gives each end a node type of its own, if it can. It is nil unless they share one merely by default.
+	splitTypes func(src, dst string) bool
 
 	pairs          *spill.Pairs // the ends of edges, or each node twice
 	times, weights *spill.Pairs // two words of a time; float32 bits twice
@@ -55,6 +58,7 @@ func (c *collector) collect(s Source) error {
 			return err
 		}
 	}
+	c.ends[0].see(c.info.Isolated)
 	switch n := c.pairs.Len(); {
 	case s.timed && c.times.Len() != n:
 		return invalid("%s has %s, but %s has %s", c.timesName, plural.Count(c.times.Len(), "time"), c.name, plural.Count(n, "edge"))
@@ -131,7 +135,7 @@ func (c *collector) number(g *Graph) error {
 	ids := c.pairs
 	defer ids.Close()
 	c.pairs = spill.NewPairs(c.dir)
-	return ids.Replay(c.ctx, func(_ int, a, b []int64) error {
+	err := ids.Replay(c.ctx, func(_ int, a, b []int64) error {
 		err := g.read(func() (err error) {
 			for i := 0; err == nil && i < len(a); i++ {
 				if a[i], err = src.number(a[i]); err == nil {
@@ -145,6 +149,12 @@ func (c *collector) number(g *Graph) error {
 		}
 		return c.pairs.Add(a, b)
 	})
+	return cmp.Or(err, g.read(func() (err error) {
+		for i := 0; err == nil && i < len(c.info.Isolated); i++ {
+			_, err = src.number(c.info.Isolated[i])
+		}
+		return err
+	}))
 }
 
 // timesAt appends the times of one block of rows to dst.

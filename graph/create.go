@@ -48,6 +48,8 @@ type BuildOptions struct {
 	Progress func(Progress)
 
 	tuning tuning
+	// typeByDefault says that the caller of Create gave no Type, so that a file may show two node types.
+	typeByDefault bool
 }
 
 // Progress says how far one phase of a long job has come.
@@ -90,6 +92,7 @@ func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 	if err != nil {
 		return Summary{}, err
 	}
+	opts.typeByDefault = opts.Type == EdgeType{}
 	opts.Type = cmp.Or(opts.Type, plain)
 	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, opts.TempDir, opts.Progress, opts.tuning)
 	e.chunks.reuseFrom(name)

@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +25,7 @@ const (
 // FileOptions say how to read a file. The zero value detects everything;
 // docs/reference/files.md has the rules.
 type FileOptions struct {
-	// Format is "text", "csv", "tsv", "mtx", "npy" or "npz".
+	// Format is "text", "csv", "tsv", "jsonl", "parquet", "adjacency", "mtx", "npy" or "npz".
 	Format string
 	// Src and Dst choose a table's columns, by name or by number from 1. The
 	// default is those named like the relation's two node types, if there are any.
@@ -44,8 +43,8 @@ type FileOptions struct {
 	AllowEmpty bool
 }
 
-// FromFile gives the edges in a file: SNAP text, CSV, TSV, Matrix Market, a
-// NumPy edge index or a SciPy sparse matrix, gzipped or not.
+// FromFile gives the edges in a file: a table, an adjacency list, Matrix Market, a NumPy edge index or a SciPy
+// sparse matrix, compressed or not. Parquet needs package [github.com/ladle/ladle/parquet] to be imported.
 func FromFile(path string, opts FileOptions) Source { return FromReader(nil, path, opts) }
 
 // FromReader is FromFile for a stream. Errors call it name.
@@ -53,7 +52,7 @@ func FromReader(r io.Reader, name string, opts FileOptions) Source {
 	f := SideFile{Name: name, Reader: r, Options: opts}
 	return Source{timed: opts.Time != "", weighted: opts.Weight != "", feeds: []feed{func(c *collector) (err error) {
 		c.name, c.timesName, c.weightsName = name, name, name
-		c.info, err = f.read(c, edgefile.Read)
+		c.info, err = f.read(c, edgefile.EdgeList)
 		return err
 	}}}
 }
@@ -72,7 +71,7 @@ type SideFile struct {
 func (s Source) WithTimeFile(f SideFile) Source {
 	return s.withTimes(func(c *collector) error {
 		c.timesName = f.Name
-		_, err := f.read(c, edgefile.ReadTimes)
+		_, err := f.read(c, edgefile.EdgeTimes)
 		return err
 	})
 }
@@ -81,15 +80,13 @@ func (s Source) WithTimeFile(f SideFile) Source {
 func (s Source) WithWeightFile(f SideFile) Source {
 	return s.withWeights(func(c *collector) error {
 		c.weightsName = f.Name
-		_, err := f.read(c, edgefile.ReadWeights)
+		_, err := f.read(c, edgefile.EdgeWeights)
 		return err
 	})
 }
 
-type fileReader func(context.Context, io.Reader, edgefile.Options, edgefile.Sink) (edgefile.Info, error)
-
 // read passes the file to a collector.
-func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
+func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, error) {
 	opts := f.Options
 	header, ok := map[Header]edgefile.Header{
 		AutoHeader: edgefile.HeaderAuto, HasHeader: edgefile.HeaderYes, NoHeader: edgefile.HeaderNo,
@@ -112,8 +109,8 @@ func (f SideFile) read(c *collector, read fileReader) (edgefile.Info, error) {
 		f.Reader = file
 	}
 	src, dst := c.ends[0], c.ends[1]
-	info, err := read(c.ctx, f.Reader, edgefile.Options{
-		Name: f.Name, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
+	info, err := edgefile.Read(c.ctx, content, edgefile.Part{Name: f.Name, Reader: f.Reader}, edgefile.Options{
+		SplitTypes: c.splitTypes, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
 		Time: opts.Time, Weight: opts.Weight, DateOrder: timestamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
 		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
 		Types: [2]string{src.old.Name, dst.old.Name}, HasWords: [2]bool{src.kind == keyKind, dst.kind == keyKind},

@@ -201,7 +201,7 @@ func (n *nodeIDs) useWholeNumbers() (_ bool, err error) {
 func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
 	var rows int64
 	for _, c := range from {
-		rows += c.pairs.Len()
+		rows += c.pairs.Len() + int64(len(c.info.Isolated))
 	}
 	missing := n.largest/2 + 1
 	if missing > 2*rows || n.largest >= maxNodes {
@@ -211,19 +211,24 @@ func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
 		return false, err
 	}
 	seen := make([]uint64, n.largest/64+1)
+	mark := func(ids []int64) {
+		for _, id := range ids {
+			if id < 0 {
+				id = n.values[-1-id]
+			}
+			missing -= int64(^seen[id>>6] >> (id & 63) & 1)
+			seen[id>>6] |= 1 << (id & 63)
+		}
+	}
 	errEnough := errors.New("enough")
 	for _, c := range from {
+		if c.ends[0] == n {
+			mark(c.info.Isolated)
+		}
 		err := c.pairs.Replay(c.ctx, func(_ int, src, dst []int64) error {
 			for end, ids := range [...][]int64{src, dst} {
-				if c.ends[end] != n {
-					continue
-				}
-				for _, id := range ids {
-					if id < 0 {
-						id = n.values[-1-id]
-					}
-					missing -= int64(^seen[id>>6] >> (id & 63) & 1)
-					seen[id>>6] |= 1 << (id & 63)
+				if c.ends[end] == n {
+					mark(ids)
 				}
 			}
 			if missing <= 0 {
@@ -238,7 +243,7 @@ func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
 			return false, err
 		}
 	}
-	return false, nil
+	return missing <= 0, nil
 }
 
 // areNumbers reports whether number would change no id.

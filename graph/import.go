@@ -206,6 +206,9 @@ func (im *importer) read(edges Source) error {
 	t, spec := im.opts.Type, &im.spec
 	c := im.newCollector(im.drafts[t.Src].nodeIDs, im.drafts[t.Dst].nodeIDs)
 	im.edges = c
+	if im.opts.typeByDefault {
+		c.splitTypes = func(src, dst string) bool { return im.splitTypes(edges, src, dst) }
+	}
 	if err := c.collect(edges); err != nil {
 		return err
 	}
@@ -220,13 +223,30 @@ func (im *importer) read(edges Source) error {
 			return err
 		}
 	}
+	t = im.opts.Type // the file may have had two node types
 	if c.info.Symmetric && !spec.Undirected {
 		if im.current != nil || t.Src != t.Dst || im.opts.Reverse {
-			return invalid("%s is a symmetric matrix, so its edges are undirected, but the %s edges are directed", c.name, t)
+			return invalid("%s declares that its edges are undirected, but the %s edges are directed", c.name, t)
 		}
 		spec.Undirected = true
 	}
 	return nil
+}
+
+// splitTypes plans again for two node types. It reports false if a setting was given for the one type.
+func (im *importer) splitTypes(edges Source, src, dst string) bool {
+	if im.opts.NumNodes != 0 || im.opts.Undirected || slices.ContainsFunc(im.types, func(d *nodeDraft) bool { return d.table != nil || d.opts.Count != 0 }) {
+		return false
+	}
+	im.opts.IDs, im.opts.Nodes = im.types[0].opts.IDs, nil
+	im.opts.Type = EdgeType{Src: src, Name: "to", Dst: dst}
+	im.summary.Type, im.types = im.opts.Type, nil
+	clear(im.drafts)
+	if im.planRelation(edges) != nil || im.planNodes(edges.ids) != nil {
+		return false
+	}
+	im.edges.ends = [2]*nodeIDs{im.drafts[src].nodeIDs, im.drafts[dst].nodeIDs}
+	return true
 }
 
 func (im *importer) matches(what string, stored, given bool) error {

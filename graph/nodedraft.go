@@ -67,7 +67,7 @@ func (d *nodeDraft) readTimes(w workspace) (err error) {
 		err = invalid("the times of the %ss are given twice", d.old.noun())
 	default:
 		d.table.name = o.TimeFile.Name
-		d.table.info, err = o.TimeFile.read(d.table, edgefile.ReadNodeTimes)
+		d.table.info, err = o.TimeFile.read(d.table, edgefile.NodeTimes)
 	}
 	if err != nil || !d.positional() {
 		return err

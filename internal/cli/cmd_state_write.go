@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -99,7 +100,7 @@ func (e *env) readOrder(arg string) ([]int, error) {
 		return nil, err
 	}
 	defer release()
-	text, tooLong, err := table.ReadText(memory.Metered(r), maxOrderBytes)
+	text, tooLong, err := infile.ReadText(memory.Metered(r), maxOrderBytes)
 	if err == nil && tooLong {
 		err = fmt.Errorf("it has more than %d bytes", maxOrderBytes)
 	}

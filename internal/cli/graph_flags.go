@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -44,7 +45,7 @@ func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, paths []string) error {
 	f.text(&in.Time, "time", "COLUMN", "the column of times: integers, fractional seconds or dates")
 	f.text(&timeFile, "time-file", "INPUT", "a file with the time of each edge")
 	f.dateOrder(&in.DateOrder)
-	f.choice(&in.Format, "format", "the format, if detection fails", "text", "csv", "tsv", "mtx", "npy", "npz")
+	f.choice(&in.Format, "format", "the format, if detection fails", edgefile.Formats...)
 	f.header(&in.Header)
 	f.separator(&in.Separator)
 	return func(e *env, paths []string) (err error) {

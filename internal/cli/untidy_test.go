@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"os"
 	"path/filepath"
@@ -145,7 +146,7 @@ func inUTF16(order binary.AppendByteOrder, mark string) func(string) string {
 	}
 }
 
-// causes has, by reader, what must be said where the result is not the clean one.
+// causes has, by reader, what must be said where the result is not the clean one. The name "" stands for all.
 type causes map[string]string
 
 func cause(words string, readers ...string) causes { return causes{}.and(words, readers...) }
@@ -166,7 +167,7 @@ var variations = []struct {
 	{"BOM", every, matching(`^`, "\ufeff"), nil},
 	{"UTF-16LE", every, inUTF16(binary.LittleEndian, "\ufeff"), nil},
 	{"UTF-16BE", every, inUTF16(binary.BigEndian, "\ufeff"), nil},
-	{"unmarked UTF-16", every, inUTF16(binary.LittleEndian, ""), nil},
+	{"unmarked UTF-16", every, inUTF16(binary.LittleEndian, ""), causes{"": "not UTF-8"}},
 	{"Latin-1", every, replacing("ë", "\xeb"), cause("UTF-8", "keyed edges", "json lines", "json array", "conll", "conll csv", "tokenizer", "dict", "list")},
 	{"CRLF", every, replacing("\n", "\r\n"), nil},
 	{"CR", every, replacing("\n", "\r"), nil},
@@ -177,7 +178,7 @@ var variations = []struct {
 	{"sep line", header | bare, func(s string) string { return "sep=;\n" + strings.ReplaceAll(s, ",", ";") }, cause("title", "labels")},
 	{"tabs", header | bare, replacing(",", "\t"), nil},
 	{"padding", header | bare, replacing(",", ", "), nil},
-	{"quoted fields", tables, matching(`[^, \n]+`, `"$0"`), cause("comes before %%MatrixMarket", "mtx")},
+	{"quoted fields", tables, matching(`[^, \n]+`, `"$0"`), cause("does not start with a %%MatrixMarket", "mtx")},
 	{"quoted ids", every, matching(`<\d>`, `"$0"`), cause("expected a number", "tokenizer")},
 	{"ids as 1.0", every, matching(`<\d>`, "$0.0"), cause("an id from 0", "tokenizer")},
 	{"ids as 1,0", header | bare, replacing(",", ";", ".", ",", ">", ">,0"), cause("decimal commas", "rows")},
@@ -217,7 +218,7 @@ func TestUntidyFilesGiveTheCleanResultOrNameTheCause(t *testing.T) {
 				cases++
 				content = markedID.ReplaceAllString(content, "$1")
 				got, said := r.read(t, content)
-				if cause := v.causes[r.name]; cause == "" && got != clean || !strings.Contains(said, cause) {
+				if cause := cmp.Or(v.causes[r.name], v.causes[""]); cause == "" && got != clean || !strings.Contains(said, cause) {
 					t.Errorf("%s: %q gave %q, not the clean result or the cause %q", v.name, content, said, cause)
 				}
 			}
@@ -239,14 +240,14 @@ func TestFilesThatCouldBeMisread(t *testing.T) {
 		{"matrix", "x\n1\n\n2\n", `{"id":1,"value":2}`, "skipped line 3"},
 		{"matrix", "id,a\n1,5\n\"total\",2\n", `{"id":1,"value":2}`, ""},
 		{"rows", "row\nabout 2\n1\n0\n", refused, "a header or a faulty value"},
-		{"shard", "id,a\nx,1\ny,2\nTotal,3\n", refused, "row of totals"},
-		{"shard", "\"id\",\"a\"\n\"1\",1\n\"Total\",1\n", refused, "row of totals"},
+		{"shard", "id,a\nx,1\ny,2\nTotal,3\n", refused, "footer of totals"},
+		{"shard", "\"id\",\"a\"\n\"1\",1\n\"Total\",1\n", refused, "footer of totals"},
 		{"shard", "the 1 2\ntotal 3 4\nnan 5 6\n", `{"id":"total","value":[3,4]}`, ""},
 		{"shard", "id,a\n1.0,1\nNaN,2\n0.0,3\n", refused, "stands for a missing value"},
 		{"shard", "id,a\n1.2345678901234568e+18,1\n", refused, "lost digits"},
 		{"shard", "id,a\n1.5E+12,\"0,5\"\n", refused, "rounded by a spreadsheet"},
 		{"shard", "id,a\n'0',1\n'1',2\n", `"'0'"`, "took the keys as text"},
-		{"shard", "id,a\nx,1\n# y,2\n", `"x"`, "skipped line 3 as a comment"},
+		{"shard", "id,a\nx,1\n# y,2\n", `"x"`, "1 comment inside the table, from line 3"},
 		{"json shard", `{"id":0,"value":"1,234"}`, refused, "thousands separator"},
 		{"json shard", `{"id":0,"value":["n/a",1]}`, refused, `"n/a" is not a number`},
 		{"json lines", "{\"text\":\"a\"}\n\ufeff{\"text\":\"b\"}", "  b\n", ""},
@@ -271,8 +272,8 @@ func TestFilesThatCouldBeMisread(t *testing.T) {
 		{"keyed edges", "Export, March\nfollower,followed\nann,bo\nbo,cy\n", refused, "if it is a title"},
 		{"matrix", "2022,2023\n5,3\n", "[2022,2023]", "pass --header"},
 		{"matrix", "10,20\n1.5,2.5\n", "[10.0,20.0]", "pass --header"},
-		{"json shard", `{"id":0,"b":2}` + "\n" + `{"id":1,"a":[1],"b":3}`, refused, `a number in "a"`},
-		{"json shard", `{"id":0,"a":"n/a","b":2}` + "\n" + `{"id":1,"a":-1,"b":3}`, refused, `a number in "a"`},
+		{"json shard", `{"id":0,"b":2}` + "\n" + `{"id":1,"a":[1],"b":3}`, refused, `lacks "a"`},
+		{"json shard", `{"id":0,"a":"n/a","b":2}` + "\n" + `{"id":1,"a":-1,"b":3}`, refused, `"n/a" is not a number`},
 		{"json shard", `{"id":0,"b":2}` + "\n" + `{"id":1,"a":"word","b":3}`, `"value":3`, ""},
 		{"labels", "label\nO\nB-P\nI-P\n", refused, "a title or a header"},
 		{"labels", "PAD\nO\nB-P\nI-P\n", "labels: PAD O", ""},

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/engine/memory"
-	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
@@ -106,7 +106,7 @@ func readJSON(in Input, kind store.Kind) (any, error) {
 		return nil, err
 	}
 	defer release()
-	text, tooLong, err := table.ReadText(memory.Metered(r), maxJSONBytes)
+	text, tooLong, err := infile.ReadText(memory.Metered(r), maxJSONBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", in.Name, wholefile.Cause(err))
 	}

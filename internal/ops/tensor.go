@@ -9,7 +9,7 @@ import (
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/base/plural"
-	"github.com/ladle/ladle/internal/format/rowfile"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -180,14 +180,14 @@ func (a Array) MarshalJSON() ([]byte, error) {
 	if err := a.Spellable(); err != nil {
 		return nil, err
 	}
-	return rowfile.AppendJSON(nil, a.Array), nil
+	return table.AppendJSON(nil, a.Array), nil
 }
 
 // Spell gives one element as text.
 func (a Array) Spell(i int) string { return string(a.AppendElement(nil, i)) }
 
 // AppendElement is Spell into dst.
-func (a Array) AppendElement(dst []byte, i int) []byte { return rowfile.AppendElement(dst, a.Array, i) }
+func (a Array) AppendElement(dst []byte, i int) []byte { return table.AppendElement(dst, a.Array, i) }
 
 // keysOf returns nil unless the tensor has keys.
 func keysOf(t *tensor.Tensor, rows []int64) ([]string, error) {

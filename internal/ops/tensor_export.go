@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/rowfile"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/tensor"
 )
@@ -29,7 +30,7 @@ func (o TensorOutput) write(ctx context.Context, c tensorfile.Content, keys func
 		if holdsArrays(o.Format) {
 			return tensorfile.Write(ctx, w, tensorfile.Format(o.Format), c)
 		}
-		return rowfile.Write(ctx, w, rowfile.Format(o.Format), rowfile.Table{Rows: c.Members[0].Stream(), Keys: keys})
+		return rowfile.Write(ctx, w, table.Format(o.Format), rowfile.Table{Rows: c.Members[0].Stream(), Keys: keys})
 	})
 }
 

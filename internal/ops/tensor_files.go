@@ -32,8 +32,7 @@ func NamedFormats() []string { return []string{"npz", "safetensors", "pt"} }
 // TensorFormatOf gives the format that a file's name implies, or "".
 func TensorFormatOf(name string) string {
 	arrays, _ := tensorfile.FormatOf(name)
-	table, _ := rowfile.FormatOf(name)
-	return cmp.Or(string(arrays), string(table))
+	return cmp.Or(string(arrays), string(table.FormatOf(name)))
 }
 
 func holdsArrays(format string) bool {
@@ -86,7 +85,8 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 		return s, in.fault(err)
 	}
 	s.release = func() { s.Close(); release() }
-	parquet := rowfile.IsParquet(s.Head)
+	found, _ := table.Detect(s.File, "") // a fault is reported if it is read as a table
+	parquet := found == table.Parquet
 	if s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
 		s.arrays = holdsArrays(r.Format)
 	}
@@ -103,7 +103,7 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 // fault names the file in an error from reading it.
 func (in Input) fault(err error) error {
 	var system *fs.PathError
-	switch atLine, ok := errors.AsType[*table.Error](err); {
+	switch atLine, ok := errors.AsType[*infile.LineError](err); {
 	case err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return err
 	case errors.Is(err, ErrTooLarge), errors.Is(err, ErrBusy):
@@ -139,9 +139,11 @@ func (r *tensorReader) fit(t *tensor.Tensor) {
 func (r *tensorReader) note(in Input, note string) { r.notes.add(in.Name, note) }
 
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
-	opts := rowfile.Options{
-		Name: in.Name, Format: rowfile.Format(r.Format), DType: s.dtype, Header: r.Header, Separator: r.Separator,
-		Order: &r.columns, Note: func(note string) { r.note(in, note) },
+	opts := rowfile.Options{DType: s.dtype, Order: &r.columns, Options: table.Options{
+		Name: in.Name, Format: table.Format(r.Format), Separator: r.Separator, Note: func(note string) { r.note(in, note) },
+	}}
+	if r.Header != nil {
+		opts.Header = map[bool]table.Header{true: table.HeaderYes, false: table.HeaderNo}[*r.Header]
 	}
 	if r.Key != "" {
 		opts.Columns = strings.Split(r.Key, ",")

@@ -16,7 +16,6 @@ import (
 	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/infile"
-	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/textfile"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/text"
@@ -221,7 +220,7 @@ func readWhole(in *Input, limit int, use func([]byte) error) error {
 		return err
 	}
 	defer release()
-	data, tooLong, err := table.ReadText(memory.Metered(src), limit)
+	data, tooLong, err := infile.ReadText(memory.Metered(src), limit)
 	if tooLong {
 		err = fmt.Errorf("it is larger than the limit of %d MiB", limit>>20)
 	}
@@ -283,7 +282,7 @@ func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Read
 				return in.fault(err)
 			}
 			defer f.Close()
-			return in.fault(reader.Read(f, in.Name, func(note string) { notes.add(in.Name, note) }, func(r text.Record, err error) bool {
+			return in.fault(reader.Read(f, in.Name, nil, func(note string) { notes.add(in.Name, note) }, func(r text.Record, err error) bool {
 				more = yield(r, err)
 				return more
 			}))

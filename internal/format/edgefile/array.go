@@ -12,17 +12,16 @@ import (
 // unbounded is the size of a matrix that declares none.
 var unbounded = [2]int64{-1, -1}
 
-// readNPY reads a file that is one edge index.
+// readNPY reads a file that is one edge index, or one array of times or weights.
 func (j *job) readNPY(in *infile.File) error {
-	if err := j.setFixedFormat("npy"); err != nil {
-		return err
-	}
-	if j.timed() || j.weighted() {
-		return errors.New("a .npy edge index holds no times or weights; give them with ‹time_file› or ‹weight_file›")
-	}
 	h, err := npy.ReadHeader(in)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case j.content != EdgeList:
+		return j.readValues(npy.Array{Header: h, Reader: in}, j.sideMeasure())
+	case j.timed() || j.weighted():
+		return errors.New("a .npy edge index holds no times or weights; give them with ‹time_file› or ‹weight_file›")
 	}
 	edges, split, err := j.edgeIndexShape(h)
 	if err != nil {
@@ -54,7 +53,7 @@ func (j *job) readNPY(in *infile.File) error {
 		}
 		first, second = sources, in
 	}
-	return j.readEdgeIndex(h.DType, edges, first, second)
+	return j.readEdgeIndex(h.DType, edges, unbounded, first, second)
 }
 
 // edgeIndexShape returns the number of edges, and whether all the sources are stored before all the destinations.
@@ -75,7 +74,7 @@ func (j *job) edgeIndexShape(h npy.Header) (edges int64, split bool, err error) 
 }
 
 // readEdgeIndex reads sources from first and destinations from second or, if second is nil, pairs from first.
-func (j *job) readEdgeIndex(d npy.DType, edges int64, first, second io.Reader) error {
+func (j *job) readEdgeIndex(d npy.DType, edges int64, size [2]int64, first, second io.Reader) error {
 	a, err := npy.NewIntReader(first, d)
 	if err != nil {
 		return err
@@ -85,13 +84,13 @@ func (j *job) readEdgeIndex(d npy.DType, edges int64, first, second io.Reader) e
 		if err != nil {
 			return err
 		}
-		if err := j.readBatches(edges, unbounded, separately(a, b)); err != nil {
+		if err := j.readBatches(edges, size, separately(a, b)); err != nil {
 			return err
 		}
 		return npy.ExpectEnd(second)
 	}
 	pairs := make([]int64, 2*batchLen)
-	err = j.readBatches(edges, unbounded, func(src, dst []int64) error {
+	err = j.readBatches(edges, size, func(src, dst []int64) error {
 		err := a.Read(pairs[:2*len(src)])
 		if bad := (*npy.ValueError)(nil); errors.As(err, &bad) {
 			bad.Index /= 2

@@ -7,7 +7,7 @@ import (
 
 func TestArrows(t *testing.T) {
 	none := Options{}
-	check(t, Read, []readCase{
+	check(t, EdgeList, []readCase{
 		{"1 -> 2\n3 -> 4\n", none, "1>2 3>4; read edges from column 1 to column 3 (‹src›"},
 		{"1\t=>\t2\n3\t=>\t4\n", indexed, "1>2 3>4;"},
 		{"a → b\nc --> d # last\n", keyed, "a>b c>d;"},

@@ -1,46 +1,27 @@
 package edgefile
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/base/plural"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
-// endNames pairs the usual names for the two ends of an edge, best first, as stem reduces them.
-var endNames = [][2]string{
-	{"source", "target"},
-	{"src", "dst"},
-	{"from", "to"},
-	{"origin", "destination"},
-	{"head", "tail"},
-	{"source", "destination"},
-	{"source", "dest"},
-	{"source", "dst"},
-	{"src", "dest"},
-	{"src", "target"},
-	{"src", "tgt"},
-	{"src", "trg"},
-	{"origin", "dest"},
-	{"sender", "receiver"},
-	{"sender", "recipient"},
-	{"subject", "object"},
-	{"citing", "cited"},
-	{"user", "item"},
-	{"node1", "node2"},
-	{"id1", "id2"},
-	{"startnode", "endnode"},
-	{"startid", "endid"},
-}
+// endNames pairs the usual names for the two ends of an edge, best first, as stem reduces them. The weak ones could as
+// well be keys, so they choose among the columns of a header but do not reveal one.
+var (
+	endNames = strings.Fields(`source/target src/dst from/to origin/destination head/tail source/destination source/dest source/dst src/dest
+		src/target src/tgt src/trg origin/dest sender/receiver sender/recipient subject/object citing/cited user/item node1/node2 id1/id2
+		startnode/endnode startid/endid`)
+	weakEndNames = strings.Fields("u/v i/j row/col row/column parent/child h/t s/o")
+)
 
-// weakEndNames could as well be keys, so they choose among the columns of a header but do not reveal one.
-var weakEndNames = [][2]string{{"u", "v"}, {"i", "j"}, {"row", "col"}, {"row", "column"}, {"parent", "child"}}
-
-// stem reduces "FromNodeId", "from_id" and "From" to "from".
+// stem reduces "FromNodeId", "from_id", "From" and RecBole's "from_id:token" to "from".
 func stem(name string) string {
-	name = table.Squeeze(name)
+	name = table.Squeeze(strings.TrimSuffix(name, ":token"))
 	if strings.HasPrefix(name, "start") || strings.HasPrefix(name, "end") {
 		return name // alone, these name times
 	}
@@ -51,107 +32,126 @@ func stem(name string) string {
 }
 
 // findEnds returns the columns that have the first pair of names present.
-func findEnds(names []string, pairs [][2]string) (ends [2]int, ok bool) {
+func findEnds(names []string, pairs []string) (ends [2]int, ok bool) {
 	stems := make([]string, len(names))
 	for i, name := range names {
 		stems[i] = stem(name)
 	}
 	for _, pair := range pairs {
-		if ends = [2]int{slices.Index(stems, pair[0]), slices.Index(stems, pair[1])}; min(ends[0], ends[1]) >= 0 {
+		src, dst, _ := strings.Cut(pair, "/")
+		ends = [2]int{slices.Index(stems, src), slices.Index(stems, dst)}
+		if min(ends[0], ends[1]) >= 0 {
 			return ends, true
 		}
 	}
 	return ends, false
 }
 
-// wantedNames returns those of Src, Dst, Time and Weight that are names rather than numbers.
-func (o Options) wantedNames() []string {
-	return slices.DeleteFunc([]string{o.Src, o.Dst, o.Time, o.Weight}, func(choice string) bool {
-		_, err := strconv.Atoi(strings.TrimSpace(choice))
-		return choice == "" || err == nil
+// typeColumn returns the column that is named like a node type, or absent. One without a suffix comes first.
+func typeColumn(names []string, nodeType string) int {
+	want := table.Squeeze(nodeType)
+	if want == "" {
+		return absent
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return table.Squeeze(name) == want }); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(names, func(name string) bool {
+		suffix, ok := strings.CutPrefix(table.Squeeze(name), want)
+		return ok && stem(suffix) == ""
 	})
 }
 
-// hasWantedName reports whether a row has a column name that was asked for.
-func (o Options) hasWantedName(names []string) bool {
-	return slices.ContainsFunc(o.wantedNames(), func(wanted string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return table.SameName(name, wanted) })
-	})
+// typeColumns returns the columns that are named like the two node types, if there is one for each.
+func (o Options) typeColumns(names []string) (ends [2]int, ok bool) {
+	ends = [2]int{typeColumn(names, o.Types[0]), typeColumn(names, o.Types[1])}
+	return ends, min(ends[0], ends[1]) >= 0 && ends[0] != ends[1]
 }
 
-// knownHeader reports whether a row has a column name that was asked for, or usual names or the node types for both ends.
+// knownHeader reports whether a row has usual names for both ends, or the node types. Single letters could as well be keys.
 func (o Options) knownHeader(names []string) bool {
-	_, ok := findEnds(names, endNames)
-	return ok || o.hasWantedName(names) || o.namesTypes(names)
+	_, usual := findEnds(names, endNames)
+	_, typed := o.typeColumns(names)
+	return usual || typed && utf8.RuneCountInString(o.Types[0]) > 1 && utf8.RuneCountInString(o.Types[1]) > 1
 }
 
-// chooseColumns finds the columns of an edge list.
-func (o Options) chooseColumns(p *plan) error {
-	flags := []string{"‹src›", "‹dst›", "‹time›", "‹weight›"}
-	chosen := []int{absent, absent, absent, absent}
-	for i, choice := range []string{o.Src, o.Dst, o.Time, o.Weight} {
-		if choice == "" {
-			continue
-		}
-		index, err := table.FindColumn(&p.Layout, choice)
-		if err != nil {
-			return fmt.Errorf("%s: %w", flags[i], err)
-		}
-		if other := slices.Index(chosen, index); other >= 0 {
-			return fmt.Errorf("%s and %s are both column %d", flags[other], flags[i], index+1)
-		}
-		chosen[i] = index
-	}
-	p.ends, p.measures = chosen[:2], [2]int(chosen[2:])
-	defaults := o.defaultEnds(p)
-	for end := range p.ends {
-		if p.ends[end] != absent {
-			continue
-		}
-		if p.ends[end] = defaults[end]; p.ends[end] == p.ends[1-end] {
-			p.ends[end] = defaults[1-end]
-		}
-		if p.ends[end] >= p.Width {
-			return fmt.Errorf("an edge needs two ids besides its time or weight, and the table has %s", plural(p.Width, "column", "columns"))
+// namedEnds returns the columns that have the names of the first part's ends, or of the node types, or a known pair.
+func (j *job) namedEnds(names []string) (ends [2]int, ok bool) {
+	if p := j.first; p != nil && p.Names != nil {
+		ends = [2]int{slices.Index(names, p.Schema[p.ends[0]].Name), slices.Index(names, p.Schema[p.ends[1]].Name)}
+		if min(ends[0], ends[1]) >= 0 && ends[0] != ends[1] {
+			return ends, true
 		}
 	}
-	return nil
-}
-
-// namedEnds returns the columns that are named like the node types, or else a known pair.
-func (o Options) namedEnds(names []string) (ends [2]int, ok bool) {
-	if ends, ok = o.typeColumns(names); ok {
+	if ends, ok = j.typeColumns(names); ok {
 		return ends, true
 	}
 	return findEnds(names, slices.Concat(endNames, weakEndNames))
 }
 
-// defaultEnds returns the named ends, or else the first two columns after any index. It avoids times, weights and
-// arrows.
-func (o Options) defaultEnds(p *plan) [2]int {
-	var free []int
-	names := slices.Clone(p.Names)
-	for i := range p.Width + 3 {
-		if !slices.Contains(p.measures[:], i) && (p.arrow == "" || i != arrowColumn) {
-			free = append(free, i)
-		} else if i < len(names) {
-			names[i] = ""
+// chooseColumns finds the columns of an edge list.
+func (j *job) chooseColumns(p *plan) (err error) {
+	if p.Separator != "" && (j.Src == "" || j.Dst == "") {
+		if err := p.findArrow(); err != nil {
+			return err
 		}
 	}
-	if ends, ok := o.namedEnds(names); ok {
+	if p.Separator != "" && p.Columns < 2 && len(p.Schema) == p.Width && len(p.Data) > 0 {
+		return infile.Errorf(p.Data[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass ‹separator›",
+			table.Quote(p.Data[0].Fields[0]), p.Separator)
+	}
+	options := []string{"‹src›", "‹dst›", "‹time›", "‹weight›"}
+	chosen := []int{absent, absent, absent, absent}
+	for i, choice := range []string{j.Src, j.Dst, j.Time, j.Weight} {
+		if choice == "" {
+			continue
+		}
+		index, err := p.Find(choice)
+		if err != nil {
+			return infile.Errorf(p.topLine(), "%s: %w", options[i], err)
+		}
+		if other := slices.Index(chosen, index); other >= 0 {
+			return infile.Errorf(p.topLine(), "%s and %s are both column %d", options[other], options[i], index+1)
+		}
+		chosen[i] = index
+	}
+	p.ends, p.measures = chosen[:2], [2]int(chosen[2:])
+	defaults := j.defaultEnds(p)
+	for end := range p.ends {
+		if p.ends[end] == absent && defaults[end] == p.ends[1-end] {
+			p.ends[end] = defaults[1-end]
+		} else if p.ends[end] == absent {
+			p.ends[end] = defaults[end]
+		}
+		if p.ends[end] >= len(p.Schema) && p.Format == table.JSONL {
+			return infile.Errorf(p.topLine(), "the JSON has no two ids in a record; %s", asRecords)
+		} else if p.ends[end] >= len(p.Schema) {
+			return infile.Errorf(p.topLine(), "an edge needs two ids besides its time or weight, and the table has %s", plural.Count(p.Width, "column"))
+		}
+	}
+	return nil
+}
+
+// defaultEnds returns the named ends, or else the first two columns after any index. It avoids times, weights and
+// arrows. A column that is lacking is given as one past the last.
+func (j *job) defaultEnds(p *plan) [2]int {
+	var free []int
+	names := p.AllNames()
+	for i := range names {
+		if slices.Contains(p.measures[:], i) || p.arrow != "" && i == arrowColumn {
+			names[i] = ""
+		} else if i < p.Width && (!p.Schema[i].Index || p.Columns-len(p.used())+len(p.ends) <= 2) {
+			free = append(free, i)
+		}
+	}
+	free = append(free, len(names), len(names))
+	switch ends, named := j.namedEnds(names); {
+	case named:
 		return ends
-	}
-	if len(free) > 2 && free[0] == 0 && free[2] < min(p.Columns, len(p.Names)) && table.IsIndexName(p.Names[0]) {
-		free = free[1:]
-	}
-	if table.ArrowOf(p.arrow) == table.Leftward {
+	case j.first != nil && p.Names == nil: // a file was split, and only its first part has the header
+		return [2]int(j.first.ends)
+	case table.ArrowOf(p.arrow) == table.Leftward:
 		return [2]int{free[1], free[0]}
 	}
 	return [2]int(free)
-}
-
-// hasUnknownEnds reports a header whose names do not confirm the source and the destination.
-func (o Options) hasUnknownEnds(p *plan) bool {
-	ends, ok := o.namedEnds(p.Names)
-	return p.Names != nil && (!ok || ends != [2]int(p.ends))
 }

@@ -1,5 +1,5 @@
-// Package edgefile reads and writes edge lists: delimited text, Matrix Market, and NumPy's .npy and .npz, each with or
-// without gzip. Times and weights come from the edge list or from a side file, and so do the times of nodes.
+// Package edgefile reads and writes edge lists: tables, adjacency lists, Matrix Market, and NumPy's .npy and .npz. Times
+// and weights come from the edge list or from a side file, and so do the times of nodes.
 //
 // Reading streams, in a few MiB of memory whatever the size of the input. Where a file could mean two things, [Read]
 // either fails with the place, the cause and the flag that settles it, or says in [Info.Notes] what it assumed. An
@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
@@ -38,10 +39,12 @@ const (
 	IDsKey              // any text is an id
 )
 
+// Formats lists those that are read.
+var Formats = []string{"text", "csv", "tsv", "jsonl", "json", "parquet", "adjacency", "mtx", "npy", "npz"}
+
 // Options says how to read an input. The zero value detects everything.
 type Options struct {
-	Name      string // how messages name the input; its extension is a hint only
-	Format    string // "" to detect from content; or "text", "csv", "tsv", "mtx", "npy", "npz"
+	Format    string // one of Formats, or "" to detect it
 	Src, Dst  string // a column's name, in any case, or its number from 1; "" for the default
 	Header    Header
 	Separator string   // "" to detect
@@ -52,6 +55,9 @@ type Options struct {
 	// Types names the node types of the source and the destination. If they differ, columns named like them are the
 	// default.
 	Types [2]string
+	// SplitTypes is nil unless both ends have one node type merely by default. It is called before any edge if the file
+	// shows that they are different things, and reports whether they now have a type each.
+	SplitTypes func(src, dst string) bool
 	// HasWords says that an end's keys are known to be text, so that with IDsAuto a word among integers is no fault.
 	HasWords [2]bool
 	// AllowEmpty takes an input of no bytes, or of only blank lines and comments, as one without rows.
@@ -74,7 +80,7 @@ type Sink interface {
 	Key(end int, text []byte) (int64, error)
 	// Edges receives a run of edges, whose ids are handles or plain integers: no sign and no leading zero.
 	Edges(src, dst []int64) error
-	// Nodes receives a run of such ids from [ReadNodeTimes], if the file has them.
+	// Nodes receives a run of such ids from a table of NodeTimes.
 	Nodes(ids []int64) error
 	// Times receives the two words of each time, which [Info.Times] converts. Its runs, like those of Weights, need
 	// not match the runs of edges or nodes, and may come before or after them.
@@ -85,38 +91,57 @@ type Sink interface {
 
 // Info is what an input says besides its rows.
 type Info struct {
-	Format    string
 	Nodes     [2]int64          // the rows and columns that a matrix declares, or -1 and -1
 	Symmetric bool              // each edge stands for its reverse too, which was not emitted
 	FirstText [2]string         // for each end, the place and value of the first id that was not a plain integer, or ""
 	Times     *timestamp.Column // nil unless times were asked for
+	Isolated  []int64           // the ids of sources that are listed without an edge
 	Notes     []string          // what was assumed, for the user to hear
 }
 
 // ErrContent is the class of the errors that lie in what an input holds.
 var ErrContent = errors.New("the input is not as expected")
 
-// Read sends the edges of r to sink. Errors from sink and from ctx are returned as they are; every other error starts
-// with the name of the input. A regular file is read from its current offset, which does not move.
-func Read(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
-	return newJob(ctx, o, sink, edgeList).run(r)
+// Content is what an input is read for.
+type Content int
+
+// The kinds of content.
+const (
+	EdgeList Content = iota
+	// EdgeTimes and EdgeWeights are side files with a value for each edge: a column, or an array of shape [N] or [N, 1].
+	EdgeTimes
+	EdgeWeights
+	// NodeTimes is such a file whose row i is node i, or a table of ids and times. Src and Time choose the columns, and
+	// the ids follow IDs[0] and Limit[0].
+	NodeTimes
+)
+
+// A Part is one file of an input. A regular file is read from its current offset, which does not move.
+type Part struct {
+	Name       string // how messages name it; its extension is a hint only
+	Reader     io.Reader
+	Partitions []table.Partition
 }
 
-// ReadTimes is Read for a side file with a time for each edge: a column of text, or an array of shape [N] or [N, 1].
-func ReadTimes(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
-	o.Src, o.Dst, o.Weight = "", "", ""
-	return newJob(ctx, o, sink, edgeTimes).run(r)
+// ReadParts sends the rows of some files to sink, as if they were one. Errors from parts, from sink and from ctx are
+// returned as they are; every other error starts with the name of a file.
+func ReadParts(ctx context.Context, c Content, parts iter.Seq2[Part, error], o Options, sink Sink) (Info, error) {
+	j := newJob(ctx, c, o, sink)
+	for part, err := range parts {
+		if err == nil {
+			err = j.readPart(part)
+		}
+		if err != nil {
+			return Info{}, err
+		}
+	}
+	if err := j.finish(); err != nil {
+		return Info{}, err
+	}
+	return j.info, nil
 }
 
-// ReadWeights is ReadTimes for weights.
-func ReadWeights(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
-	o.Src, o.Dst, o.Time = "", "", ""
-	return newJob(ctx, o, sink, edgeWeights).run(r)
-}
-
-// ReadNodeTimes is Read for a side file whose row i is the time of node i, or for a table of ids and times. In a
-// table, Src and Time choose the columns, and the ids follow IDs[0] and Limit[0].
-func ReadNodeTimes(ctx context.Context, r io.Reader, o Options, sink Sink) (Info, error) {
-	o.Dst, o.Weight, o.IDs[1] = "", "", o.IDs[0]
-	return newJob(ctx, o, sink, nodeTimes).run(r)
+// Read is ReadParts for one file.
+func Read(ctx context.Context, c Content, part Part, o Options, sink Sink) (Info, error) {
+	return ReadParts(ctx, c, func(yield func(Part, error) bool) { yield(part, nil) }, o, sink)
 }

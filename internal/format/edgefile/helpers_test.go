@@ -3,6 +3,7 @@ package edgefile
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"errors"
 	"io"
 	"os"
@@ -68,11 +69,8 @@ func (c *collector) String() string {
 }
 
 func read(t testing.TB, r io.Reader, o Options) (*collector, Info, error) {
-	if o.Name == "" {
-		o.Name = "in"
-	}
 	c := &collector{}
-	info, err := Read(t.Context(), r, o, c)
+	info, err := readAs(t.Context(), EdgeList, r, o, c)
 	return c, info, err
 }
 
@@ -120,4 +118,8 @@ func wantError(t *testing.T, input any, err error, text string) {
 	if err == nil || !strings.Contains(err.Error(), text) {
 		t.Errorf("%.100q: got the error %v, want one with %q", input, err, text)
 	}
+}
+
+func readAs(ctx context.Context, c Content, r io.Reader, o Options, sink Sink) (Info, error) {
+	return Read(ctx, c, Part{Name: "in", Reader: r}, o, sink)
 }

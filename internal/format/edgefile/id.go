@@ -28,7 +28,7 @@ func diagnose(id []byte) (fault string, damaged bool) {
 		return "stands for a missing value", true
 	case id[0] == '#' || id[0] == '%':
 		return "is not a number (a comment needs a space after its " + string(id[:1]) + ")", true
-	case startsWithHash(bytes.TrimSpace(rest)):
+	case bytes.HasPrefix(bytes.TrimSpace(rest), []byte("#")):
 		return "is not a number (a comment needs a space on each side of its #)", true
 	case len(rest) > 0 && len(bytes.TrimFunc(rest, unicode.IsDigit)) == 0:
 		return "has digits other than ASCII 0 to 9", true
@@ -61,17 +61,13 @@ const (
 	integers               // nearly all of many are integers, so anything else is refused
 )
 
-func classify(rows []table.Row, index int) column {
-	var all, numeric, whole int
-	for _, row := range rows {
-		if index >= len(row.Fields) || table.IsMissing(row.Fields[index]) {
-			continue
-		}
-		all++
-		if id := row.Fields[index]; table.IsInteger([]byte(id)) {
+func classify(ids []string) column {
+	all, numeric, whole := len(ids), 0, 0
+	for _, id := range ids {
+		if isInteger(id) {
 			whole++
-			numeric++
-		} else if table.IsNumber(id) {
+		}
+		if isInteger(id) || table.IsNumber(id) {
 			numeric++
 		}
 	}

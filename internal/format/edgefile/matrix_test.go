@@ -27,7 +27,7 @@ func TestArrays(t *testing.T) {
 		for way, r := range everyWay(t, fixture(t, name)) {
 			dir := t.TempDir()
 			got, info, err := read(t, r, Options{TempDir: dir})
-			if err != nil || got.String() != want || info.Nodes != nodes || !strings.HasSuffix(name, "."+info.Format) {
+			if err != nil || got.String() != want || info.Nodes != nodes {
 				t.Errorf("%s as a %s: got %v, %+v, %v", name, way, got, info, err)
 			}
 			if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {

@@ -2,7 +2,6 @@ package edgefile
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,8 +14,6 @@ import (
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
-
-type readFunc func(context.Context, io.Reader, Options, Sink) (Info, error)
 
 // converted returns the times that were collected, in the unit that a new graph would get.
 func (c *collector) converted(info Info) ([]int64, timestamp.Unit, error) {
@@ -36,10 +33,9 @@ func (c *collector) converted(info Info) ([]int64, timestamp.Unit, error) {
 }
 
 // outcome spells the ids, the times after @ and the weights after *, and then the notes; or else the error.
-func outcome(t *testing.T, read readFunc, r io.Reader, o Options) string {
-	o.Name = "in"
+func outcome(t *testing.T, read Content, r io.Reader, o Options) string {
 	c := &collector{}
-	info, err := read(t.Context(), r, o, c)
+	info, err := readAs(t.Context(), read, r, o, c)
 	if err != nil {
 		return err.Error()
 	}
@@ -64,7 +60,7 @@ type readCase struct {
 	want string
 }
 
-func check(t *testing.T, read readFunc, cases []readCase) {
+func check(t *testing.T, read Content, cases []readCase) {
 	t.Helper()
 	for _, c := range cases {
 		if got := outcome(t, read, strings.NewReader(c.data), c.o); !strings.HasPrefix(got, c.want) {
@@ -76,7 +72,7 @@ func check(t *testing.T, read readFunc, cases []readCase) {
 func TestTimesAndWeightsInTables(t *testing.T) {
 	third, heavy, both := Options{Time: "3"}, Options{Weight: "3"}, Options{Time: "When", Weight: "w"}
 	deep := strings.Repeat("10 20 1700000000\n", 9000)
-	check(t, Read, []readCase{
+	check(t, EdgeList, []readCase{
 		{"1 2 5\n3 4 -6\n5 6 9223372036854775807\n", third, "1>2 3>4 5>6 @5 @-6 @9223372036854775807;"},
 		{"1 2 7 5\n3 4 8 6.5\n5 6 0 7\n", Options{Time: "4", Weight: "3"}, "1>2 3>4 5>6 @5 @6.5 @7 *7 *8 *0;"},
 		{"when,a,w,b\n2024-01-31,x,.5,y\n", both, "x>y @2024-01-31 *0.5; read edges from column 2"},
@@ -92,7 +88,7 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 		{"1 2 2024-01-31 10:30 likes\n", third, "1>2 @2024-01-31T10:30:00Z;"},
 		{"1,2,01/02/24\n", Options{Time: "3", DateOrder: "mdy"}, "1>2 @2024-01-02; took the last number"},
 		{"1,2,1.234\n", heavy, `1>2 *1.234; took the point in "1.234"`},
-		{"1,2,-0\n3,4,1e-50\n5,6,3.4028235e38\n", heavy, "1>2 3>4 5>6 *0 *1e-50 *3.4028234663852886e+38; 1 weight is too small"},
+		{"1,2,-0\n3,4,1e-50\n5,6,3.4028235e38\n", heavy, "1>2 3>4 5>6 *0 *1e-50 *3.4028234663852886e+38; took 1 weight as zero"},
 		{"a,7\nb,007\n", Options{IDs: [2]IDs{IDsKey, IDsIndex}, Header: HeaderNo}, "a>7 b>7;"},
 
 		{"9,1\n9,1\n1,9\n", Options{IDs: [2]IDs{IDsIndex, IDsIndex}, Limit: [2]int64{10, 5}}, "in:3: the id 9 is too large: indexes must be below 5"},
@@ -108,7 +104,7 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 		{"1,2,1e39\n", heavy, `in:1: column 3: the weight "1e39" is above the limit`},
 		{"1,2,0x10\n", heavy, `in:1: column 3: the weight "0x10" is not a number`},
 		{"1;2;853\n3;4;1,200\n", heavy, `in:2: the weight "1,200" seems to have a thousands separator`},
-		{"a,b,when,w\n1,2,3,4\n1,2,3,4\na,b,w,when\n", both, "in:4: the header is repeated here with other columns"},
+		{"a,b,when,w\n1,2,3,4\n1,2,3,4\na,b,w,when\n", both, "in:4: the header is repeated here with its columns in another order"},
 		{"1,2\n", third, "in:1: ‹time›: there is no column 3"},
 		{"1,2\n", Options{Time: "2"}, "in:1: an edge needs two ids besides"},
 		{"1,2,3\n", Options{Dst: "3", Weight: "3"}, "in:1: ‹dst› and ‹weight› are both column 3"},
@@ -119,7 +115,7 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 func TestTimesAndWeightsInMatrices(t *testing.T) {
 	values := Options{Weight: "value"}
 	coo := string(archive(t, map[string][]int64{"shape": {3, 3}, "row": {0, 1}, "col": {1, 2}, "data": {5, -6}, "short": {1}}))
-	check(t, Read, []readCase{
+	check(t, EdgeList, []readCase{
 		{coordinate + "real general\n3 3 3\n1 2 5\n2 3 1e-1\n3 1 7\n", values, "0>1 1>2 2>0 *5 *0.1 *7;"},
 		{coordinate + "integer symmetric\n3 3 2\n2 1 5\n3 1 -6\n", Options{Time: "3"}, "1>0 2>0 @5 @-6;"},
 		{string(fixture(t, "csr.npz")), values, "0>1 0>3 2>1 2>2 *1 *0 *2.5 *1;"},
@@ -145,7 +141,7 @@ func TestSideFiles(t *testing.T) {
 		return string(array(t, npy.DType{Kind: npy.Datetime, Size: 8, Unit: unit}, v, int64(len(v))))
 	}
 	var none Options
-	check(t, ReadTimes, []readCase{
+	check(t, EdgeTimes, []readCase{
 		{"\n5\n-6\n7\n\n", none, "@5 @-6 @7;"},
 		{string(gzipped(t, []byte("5\n6\n"))), Options{Header: HeaderNo, Time: "1"}, "@5 @6;"},
 		{"Times\n\nFlight Date,\nJan 31, 2024,\n\"2024-02-01 10:00\"\n", none, "@2024-01-31 @2024-02-01T10:00:00Z; skipped 1 title"},
@@ -161,12 +157,12 @@ func TestSideFiles(t *testing.T) {
 		{datetimes("ms", -1), none, "@1969-12-31T23:59:59.999Z;"},
 
 		{"5\n6\n\n7\n", none, "in:3: missing time: the line is empty"},
-		{"5\n\"\"\n7\n", none, "in:2: missing time"},
+		{"5\n\"\"\n7\n", none, "in:2: column 1: missing time"},
 		{"NaN\n5\n6\n", none, "in:1: column 1: missing time"},
 		{"2024-02-30\n2024-01-01\n", none, `in:1: column 1: the time "2024-02-30" names a day`},
 		{"1 2 3\n4 5 6\n", none, "in:1: expected one column of times, found 3"},
-		{"# nothing\n", none, "in: the file has no times"},
-		{coordinate + "real general\n3 3 0\n", none, "in: a Matrix Market file is no list"},
+		{"# nothing\n", none, "in: the file has no rows"},
+		{coordinate + "real general\n3 3 0\n", none, "in: a file of the format mtx is no list"},
 		{string(fixture(t, "2xE.npy")), none, "in: the array has the shape [2 4]"},
 		{string(array(t, f64, []float64{1, math.NaN()}, 2)), none, "in: element 1: missing time"},
 		{string(array(t, f32, []float32{1082040961}, 1)), none, "in: element 0: the time 1.08204096e+09 is too large for float32"},
@@ -177,7 +173,7 @@ func TestSideFiles(t *testing.T) {
 		{datetimes("W", 1<<62), none, "in: element 0: the time 4611686018427387904 in the unit W is outside"},
 		{datetimes("10s", 0), none, `in: the datetime64 unit "10s"`},
 	})
-	check(t, ReadWeights, []readCase{
+	check(t, EdgeWeights, []readCase{
 		{"weight\n1\n0.5\nweight\n2\n", none, "*1 *0.5 *2;"},
 		{"0,5\n3\n", none, "*0.5 *3; took the comma"},
 		{",w\n0,5\n1,5\n", none, "*5 *5;"},
@@ -190,7 +186,7 @@ func TestSideFiles(t *testing.T) {
 		{string(array(t, npy.DType{Kind: npy.Int, Size: 1}, []int8{-1}, 1)), none, "in: element 0: the weight -1 is negative"},
 		{datetimes("s", 0), none, "in: the array has dtype <M8[s]"},
 	})
-	check(t, ReadNodeTimes, []readCase{
+	check(t, NodeTimes, []readCase{
 		{"2019\n2020\n", none, "@2019 @2020;"},
 		{"2024-01-31 10:00\n", none, "@2024-01-31T10:00:00Z;"},
 		{"time\n1,5\n2,5\n", none, "@1.5 @2.5;"},
@@ -209,7 +205,7 @@ func TestSideFiles(t *testing.T) {
 		{"year,a,b\n1,2,3\n", none, "in:1: cannot tell which of the 3 columns holds the ids"},
 		{"id,time\n1,5\n2,\n", none, `in:3: column 2 ("time"): missing time`},
 		{"id,time\n1,5\n100,6\n", indexed, "in:3: the id 100 is too large"},
-		{"5\n6\n", Options{Src: "1"}, "in: a column of ids was chosen"},
+		{"5\n6\n", Options{Src: "1"}, "in:1: a column of ids was chosen"},
 	})
 }
 
@@ -236,7 +232,7 @@ func withMeasures(e Edges, unit timestamp.Unit) (_ Edges, times []int64, weights
 func TestTimesAndWeightsSurviveARoundTrip(t *testing.T) {
 	for format, unit := range map[string]timestamp.Unit{"csv": timestamp.Plain, "tsv": timestamp.Seconds, "text": timestamp.Date, "mtx": timestamp.Plain} {
 		e, times, weights := withMeasures(randomEdges(30_000), unit)
-		o := e.measureColumns()
+		o := Options{Time: "time", Weight: "weight"}
 		if format == "mtx" {
 			o, times = Options{Weight: "value"}, nil
 		}
@@ -279,10 +275,10 @@ func TestWriteTimesWeightsAndTwoTypes(t *testing.T) {
 
 func TestSinkErrorsComeBackAsTheyAre(t *testing.T) {
 	full := errors.New("full")
-	for data, read := range map[string]readFunc{
-		"src,dst\na,b\n": Read, "5\n": ReadTimes, "1,5\n": ReadNodeTimes, string(archive(t, map[string][]int64{"x": {3}})): ReadWeights,
+	for data, read := range map[string]Content{
+		"src,dst\na,b\n": EdgeList, "5\n": EdgeTimes, "1,5\n": NodeTimes, string(archive(t, map[string][]int64{"x": {3}})): EdgeWeights,
 	} {
-		if _, err := read(t.Context(), strings.NewReader(data), Options{}, callback(func() error { return full })); !errors.Is(err, full) || err.Error() != "full" {
+		if _, err := readAs(t.Context(), read, strings.NewReader(data), Options{}, callback(func() error { return full })); !errors.Is(err, full) || err.Error() != "full" {
 			t.Errorf("%.20q: got %v", data, err)
 		}
 	}
@@ -301,11 +297,11 @@ func FuzzReadMeasures(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, flags byte) {
 		o := Options{
-			Name: "in", Time: []string{"3", "", "t", "value"}[flags>>2&3], Weight: []string{"", "data", "4", "1"}[flags>>4&3],
+			Time: []string{"3", "", "t", "value"}[flags>>2&3], Weight: []string{"", "data", "4", "1"}[flags>>4&3],
 			Header: Header(flags >> 6 % 3),
 		}
 		c := &collector{}
-		info, err := []readFunc{Read, ReadTimes, ReadWeights, ReadNodeTimes}[flags&3](t.Context(), bytes.NewReader(data), o, c)
+		info, err := readAs(t.Context(), Content(flags&3), bytes.NewReader(data), o, c)
 		if err == nil {
 			_, _, err = c.converted(info)
 		}
@@ -335,21 +331,21 @@ func FuzzSideValues(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, t1, t2 int64, w1, w2 float32, pick byte) {
 		form := forms[int(pick)%len(forms)]
-		save := func(read readFunc, a, b any) ([]int64, []float64, error) {
+		save := func(read Content, a, b any) ([]int64, []float64, error) {
 			c := &collector{}
-			info, err := read(t.Context(), strings.NewReader(form.top+fmt.Sprintf(form.row, 1, a)+fmt.Sprintf(form.row, 2, b)), Options{}, c)
+			info, err := readAs(t.Context(), read, strings.NewReader(form.top+fmt.Sprintf(form.row, 1, a)+fmt.Sprintf(form.row, 2, b)), Options{}, c)
 			if err != nil {
 				return nil, nil, err
 			}
 			times, _, err := c.converted(info)
 			return times, c.weights, err
 		}
-		for _, read := range []readFunc{ReadTimes, ReadNodeTimes} {
+		for _, read := range []Content{EdgeTimes, NodeTimes} {
 			if got, _, err := save(read, t1, t2); err != nil || !slices.Equal(got, []int64{t1, t2}) {
 				t.Errorf("%q: the times %d and %d came back as %v, %v", form, t1, t2, got, err)
 			}
 		}
-		_, got, err := save(ReadWeights, float64(w1), float64(w2))
+		_, got, err := save(EdgeWeights, float64(w1), float64(w2))
 		valid := w1 >= 0 && w2 >= 0 && max(w1, w2) <= math.MaxFloat32
 		if valid != (err == nil) || valid && !slices.Equal(got, []float64{float64(w1), float64(w2)}) {
 			t.Errorf("%q: the weights %v and %v came back as %v, %v", form, w1, w2, got, err)
@@ -376,7 +372,7 @@ func BenchmarkReadMeasures(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := Read(b.Context(), bytes.NewReader(data), c.o, callback(func() error { return nil })); err != nil {
+				if _, err := readAs(b.Context(), EdgeList, bytes.NewReader(data), c.o, callback(func() error { return nil })); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/infile"
@@ -13,9 +14,7 @@ import (
 )
 
 // Some collections write the banner with one percent sign.
-var banner = regexp.MustCompile(`(?i)^ *%%?MatrixMarket\s`)
-
-func hasBanner(text []byte) bool { return banner.Match(text[:min(len(text), infile.HeadBytes)]) }
+var banner = regexp.MustCompile(`(?i)^\s*%%?MatrixMarket\s`)
 
 // matrix is what the top of a Matrix Market file declares.
 type matrix struct {
@@ -25,8 +24,9 @@ type matrix struct {
 	entries         int64
 }
 
-func (j *job) readMTX(r *table.Reader) error {
-	if err := j.setFixedFormat("mtx"); err != nil {
+func (j *job) readMTX(in *infile.File) error {
+	r, err := table.NewReader(in)
+	if err != nil {
 		return err
 	}
 	m, err := j.readMatrixHeader(r)
@@ -36,7 +36,9 @@ func (j *job) readMTX(r *table.Reader) error {
 	if err := j.checkMatrixValues(m); err != nil {
 		return err
 	}
-	j.info.Nodes = m.size
+	if err := j.declare(m.size, m.symmetry != "general"); err != nil {
+		return err
+	}
 	columns := make([]table.IntColumn, m.width)
 	for axis, ids := range j.ids {
 		columns[axis] = table.IntColumn{Values: ids, Min: 1, Max: min(m.size[axis]-1, j.maxID[axis]) + 1}
@@ -58,7 +60,9 @@ func (j *job) readMTX(r *table.Reader) error {
 	}
 	for {
 		room := int(min(int64(batchLen-j.pending), m.entries-j.count()))
-		if err := add(j.takeInts(r, columns, room)); err != nil {
+		n, line := r.Ints(columns, j.pending, j.pending+room)
+		j.takeInts(n, line)
+		if err := add(n); err != nil {
 			return err
 		}
 		if err := nextUnmarked(r); errors.Is(err, io.EOF) {
@@ -67,7 +71,7 @@ func (j *job) readMTX(r *table.Reader) error {
 			return err
 		}
 		if err := j.readEntry(r.Fields, r.Line, m); err != nil {
-			return &table.Error{Line: r.Line, Err: err}
+			return &infile.LineError{Line: r.Line, Err: err}
 		}
 		if err := add(1); err != nil {
 			return err
@@ -95,7 +99,7 @@ func namesValues(choice string) bool {
 // checkMatrixValues refuses a choice of Time or Weight that the matrix cannot meet.
 func (j *job) checkMatrixValues(m matrix) error {
 	for i, choice := range []string{j.Time, j.Weight} {
-		switch flag := measureFlags[i]; {
+		switch flag := measureOptions[i]; {
 		case choice == "":
 		case !namesValues(choice) && choice != "3":
 			return fmt.Errorf("%s: a Matrix Market file has no column %s; %[1]s value reads its values", flag, table.Quote(choice))
@@ -119,17 +123,16 @@ func nextUnmarked(r *table.Reader) error {
 }
 
 func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
-	if !hasBanner(r.Peek()) {
-		return m, errors.New("the file does not start with a %%MatrixMarket line; pass ‹format=text› if it is a plain edge list")
+	if !banner.Match(r.Peek()) {
+		return m, errors.New("the file does not start with a %%MatrixMarket line; remove a title above it, or pass ‹format=text› if it is a plain edge list")
 	}
 	r.SetSeparator(table.Spaces)
 	if err := r.Next(); err != nil {
 		return m, err
 	}
 	if m, err = parseBanner(strings.ToLower(string(bytes.Join(r.Fields, []byte(" "))))); err != nil {
-		return m, &table.Error{Line: r.Line, Err: err}
+		return m, &infile.LineError{Line: r.Line, Err: err}
 	}
-	j.info.Symmetric = m.symmetry != "general"
 	if err := nextUnmarked(r); errors.Is(err, io.EOF) {
 		return m, errors.New("the file is truncated: it has no size line")
 	} else if err != nil {
@@ -141,11 +144,11 @@ func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
 			*v, ok = parseIndex(r.Fields[i])
 		}
 		if !ok {
-			return m, table.Errorf(r.Line, "expected the numbers of rows, columns and entries, found %s", table.Quote(bytes.Join(r.Fields, []byte(" "))))
+			return m, infile.Errorf(r.Line, "expected the numbers of rows, columns and entries, found %s", table.Quote(bytes.Join(r.Fields, []byte(" "))))
 		}
 	}
-	if j.info.Symmetric && m.size[0] != m.size[1] {
-		return m, table.Errorf(r.Line, "a symmetric matrix must be square, and this one is %d by %d", m.size[0], m.size[1])
+	if m.symmetry != "general" && m.size[0] != m.size[1] {
+		return m, infile.Errorf(r.Line, "a symmetric matrix must be square, and this one is %d by %d", m.size[0], m.size[1])
 	}
 	return m, nil
 }
@@ -159,22 +162,14 @@ func parseBanner(line string) (m matrix, err error) {
 		return m, fmt.Errorf("the matrix has the %s layout; only the sparse coordinate layout lists edges", table.Quote(words[2]))
 	}
 	m.field, m.symmetry = words[3], words[4]
-	switch m.field {
-	case "pattern":
-		m.width = 2
-	case "real", "double", "integer", "unsigned-integer":
-		m.width = 3
-	case "complex":
-		m.width = 4
-	default:
-		return m, fmt.Errorf("unknown Matrix Market field %s", table.Quote(words[3]))
+	m.width = map[string]int{"pattern": 2, "real": 3, "double": 3, "integer": 3, "unsigned-integer": 3, "complex": 4}[m.field]
+	switch {
+	case m.width == 0:
+		return m, fmt.Errorf("unknown Matrix Market field %s", table.Quote(m.field))
+	case !slices.Contains([]string{"general", "symmetric", "skew-symmetric", "hermitian"}, m.symmetry):
+		return m, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(m.symmetry))
 	}
-	switch m.symmetry {
-	case "general", "symmetric", "skew-symmetric", "hermitian":
-		return m, nil
-	default:
-		return m, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(words[4]))
-	}
+	return m, nil
 }
 
 // readEntry puts an entry in the next place of the batch, still counting from 1.
@@ -197,9 +192,9 @@ func (j *job) readEntry(fields [][]byte, line int64, m matrix) error {
 	}
 	switch {
 	case j.timed():
-		return j.setTime(fields[2], line)
+		return j.setMeasure(times, fields[2], line)
 	case j.weighted():
-		return j.setWeight(fields[2], line)
+		return j.setMeasure(weights, fields[2], line)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func TestDayNumbersAreNoted(t *testing.T) {
 		"7\n45296\n":            "@7 @45296; ",
 		"45296\n99999\n":        "@45296 @99999; ",
 	} {
-		if got := outcome(t, ReadTimes, strings.NewReader(text), Options{}); got != want {
+		if got := outcome(t, EdgeTimes, strings.NewReader(text), Options{}); got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}

@@ -13,9 +13,6 @@ import (
 )
 
 func (j *job) readNPZ(in *infile.File) error {
-	if err := j.setFixedFormat("npz"); err != nil {
-		return err
-	}
 	file, err := in.Section()
 	if err != nil {
 		return err
@@ -26,15 +23,10 @@ func (j *job) readNPZ(in *infile.File) error {
 		return err
 	case len(z.Names()) == 0:
 		return refuseZip(z)
-	case j.content != edgeList:
+	case j.content != EdgeList:
 		return j.readArchivedSide(z)
 	case z.Has("edge_index"):
-		return j.withArrays(z, "data", func() error {
-			if err := j.readArchivedEdgeIndex(z, "edge_index"); err != nil {
-				return inArray("edge_index", err)
-			}
-			return nil
-		})
+		return j.withArrays(z, "data", func() error { return inArray("edge_index", j.readArchivedEdgeIndex(z, "edge_index", unbounded)) })
 	}
 	for _, prefix := range []string{"", "adj_", "adj_matrix."} {
 		if z.Has(prefix+"shape") || z.Has(prefix+"indptr") {
@@ -53,7 +45,7 @@ func (j *job) withArrays(z *npy.NPZ, data string, readEdges func() error) error 
 		case namesValues(name) && z.Has(data):
 			names[m] = data
 		default:
-			return fmt.Errorf("%s: there is no array %s among %s", measureFlags[m], table.Quote(name), table.QuoteAll(z.Names()))
+			return fmt.Errorf("%s: there is no array %s among %s", measureOptions[m], table.Quote(name), table.QuoteAll(z.Names()))
 		}
 	}
 	if err := readEdges(); err != nil {
@@ -82,7 +74,7 @@ func (j *job) readArchivedSide(z *npy.NPZ) error {
 	case name != "":
 	case len(names) == 1:
 		name = names[0]
-	case j.content == nodeTimes && z.Has("node_year"):
+	case j.content == NodeTimes && z.Has("node_year"):
 		name = "node_year"
 		j.notef("read the times of nodes from the array %q", name)
 	default:
@@ -98,12 +90,9 @@ func (j *job) readArchivedValues(z *npy.NPZ, name string, m measure, count int64
 		err = fmt.Errorf("it has the shape %v, and there are %d edges", a.Shape, count)
 	}
 	if err == nil {
-		err = j.readValues(a, m, fmt.Sprintf("%s: array %q", j.Name, name))
+		err = j.readValues(a, m)
 	}
-	if err != nil {
-		return inArray(name, err)
-	}
-	return nil
+	return inArray(name, err)
 }
 
 // refuseZip says what a zip file without arrays is.
@@ -123,9 +112,15 @@ func refuseZip(z *npy.NPZ) error {
 	}
 }
 
-func inArray(name string, err error) error { return fmt.Errorf("array %q: %w", name, err) }
+// inArray names the array of an error, unless that is nil.
+func inArray(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("array %q: %w", name, err)
+}
 
-func (j *job) readArchivedEdgeIndex(z *npy.NPZ, name string) error {
+func (j *job) readArchivedEdgeIndex(z *npy.NPZ, name string, size [2]int64) error {
 	first, err := z.Open(name)
 	if err != nil {
 		return err
@@ -135,23 +130,17 @@ func (j *job) readArchivedEdgeIndex(z *npy.NPZ, name string) error {
 		return err
 	}
 	if !split {
-		return j.readEdgeIndex(first.DType, edges, first, nil)
+		return j.readEdgeIndex(first.DType, edges, size, first, nil)
 	}
-	second, err := openSecondHalf(z, name)
-	if err != nil {
+	// Reading past half of the array needs no temporary copy, even if it is deflated.
+	second, err := z.Open(name)
+	if err == nil {
+		_, err = io.CopyN(io.Discard, second, second.DataBytes()/2)
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return npy.ErrTruncated
+	} else if err != nil {
 		return err
 	}
-	return j.readEdgeIndex(first.DType, edges, first, second)
-}
-
-// openSecondHalf opens an array and reads past half of it, which needs no temporary copy even if it is deflated.
-func openSecondHalf(z *npy.NPZ, name string) (npy.Array, error) {
-	a, err := z.Open(name)
-	if err != nil {
-		return a, err
-	}
-	if _, err = io.CopyN(io.Discard, a, a.DataBytes()/2); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		err = npy.ErrTruncated
-	}
-	return a, err
+	return j.readEdgeIndex(first.DType, edges, size, first, second)
 }

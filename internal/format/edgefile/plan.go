@@ -2,10 +2,11 @@ package edgefile
 
 import (
 	"errors"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
@@ -14,104 +15,131 @@ import (
 // absent is the number of a column that is not read.
 const absent = -1
 
-// plan is how the rows of a table are to be read, as decided from the first of them.
+// A plan is how the rows of a table are to be read, as decided from the first of them.
 type plan struct {
-	table.Layout
+	*table.Table
 	ends     []int  // the columns of ids: two for edges, one for nodes, and none if the rows count by position
 	measures [2]int // the columns of the time and the weight
 	timeTail int    // the further fields of a date that has spaces, where spaces separate
 	arrow    string // what stands between the ids, as in "1 -> 2", or ""
 	columns  [2]column
-	numeric  bool  // the rows start with numbers, so that a line starting with # is unlikely to be one
-	sideways int64 // with this many rows the table is a [2, E] matrix; 0 if it cannot be one
-	skip     int64 // the last line of the titles and the header
+	ranges   *[2][2]int64 // the lowest and highest integer id of each end, if the two must not overlap
+}
+
+func (j *job) readTable(in *infile.File, part Part) error {
+	o := table.Options{
+		Name: part.Name, Format: table.Format(j.Format), Separator: j.Separator, Header: j.Header, Partitions: part.Partitions,
+		Note:   func(note string) { j.notef("%s", note) },
+		Wanted: []string{j.Src, j.Dst, j.Time, j.Weight}, Known: j.knownHeader,
+		Verbatim: j.anyEnd(IDsKey), VerbatimOption: "‹ids=key›",
+	}
+	makePlan := j.planEdges
+	if j.content != EdgeList {
+		o.Values, o.Known, o.OneColumn, o.IsDate = true, j.knownSideHeader, j.isOneColumn, isDate
+		makePlan = j.planSide
+	}
+	t, err := table.Open(in, o)
+	if err != nil {
+		return j.explain(nil, err)
+	}
+	t.Sample()
+	p := &plan{Table: t, measures: [2]int{absent, absent}}
+	if len(t.Data) == 0 && t.Separator != "" && t.Header == nil && j.AllowEmpty {
+		return table.ErrNoRows
+	}
+	if len(t.Data) == 0 && t.Names == nil { // an empty JSON list
+		return nil
+	}
+	if err := makePlan(p); err != nil {
+		return err
+	}
+	if j.first == nil {
+		j.first = p
+	}
+	return j.explain(p, j.readRows(p))
 }
 
 // planEdges makes the plan for an edge list.
-func (j *job) planEdges(r *table.Reader) (*plan, error) {
-	if err := refuseWideRow(r.Peek(), r.NextLine()); err != nil {
-		return nil, err
+func (j *job) planEdges(p *plan) error {
+	if err := j.chooseColumns(p); err != nil {
+		return err
 	}
-	if err := j.chooseSeparator(r, j.knownHeader); err != nil {
-		return nil, err
-	}
-	rows, err := r.Sample()
-	if err != nil {
-		return nil, err
-	}
-	if len(rows) == 0 && j.AllowEmpty {
-		return nil, infile.ErrEmpty
-	}
-	j.cutComments(rows, r.Separator)
-	p := &plan{numeric: !j.anyEnd(IDsKey) && mostlyNumeric(rows)}
-	if p.numeric {
-		rows = j.dropComments(rows)
-	}
-	if err := j.arrange(p, rows, r, j.header()); err != nil {
-		return nil, err
-	}
-	if j.anyEnd(IDsIndex) && p.isLoneHeader() {
-		if err := j.arrange(p, rows, r, HeaderYes); err != nil {
-			return nil, err
+	if p.HeaderGuessed() {
+		if err := j.settleHeader(p); err != nil {
+			return err
 		}
 	}
-	if p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends) {
-		if err := j.arrange(p, rows, r, HeaderNo); err != nil {
-			return nil, err
-		}
-		p.Basis = table.Unknown
-	} else if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) && p.usable(p.Data[0]) && !recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
-		return nil, table.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass ‹header=true› or ‹header=false›, or remove it if it is a title",
-			table.QuoteAll(p.Data[0].Fields))
-	}
-	if err := j.refuseTitle(p); err != nil {
-		return nil, err
-	}
-	p.study(r.Separator)
 	if j.anyEnd(IDsAuto) && p.hasSecondHeader() {
-		return nil, table.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass ‹ids=key› if it is an edge",
+		return infile.Errorf(p.Data[0].Line, "%s looks like units or a second header; remove the row, or pass ‹ids=key› if it is an edge",
 			table.QuoteAll(p.Data[0].Fields))
 	}
-	p.sideways = j.sidewaysRows(p)
-	j.explainTop(p, " (‹header=false› reads it as an edge)")
+	p.study()
+	if err := p.Select(p.used()); err != nil {
+		return err
+	}
+	if err := j.readPreamble(p); err != nil || j.first != nil {
+		return err
+	}
+	if err := j.refuseDoubtfulEnds(p); err != nil {
+		return &infile.LineError{Line: p.topLine(), Err: err}
+	}
 	j.explainEdges(p)
-	j.explainCrossedEnds(p)
-	j.explainArrow(p)
-	return p, nil
+	return j.separateKinds(p)
 }
 
-// header returns the choice of header, which a wanted name settles.
-func (o Options) header() Header {
-	if o.Header == HeaderAuto && len(o.wantedNames()) > 0 {
-		return HeaderYes
+func (p *plan) topLine() int64 {
+	switch {
+	case p.Header != nil:
+		return p.Header.Line
+	case len(p.Data) > 0:
+		return p.Data[0].Line
 	}
-	return o.Header
+	return 1
 }
 
-// findSkip notes where the data starts.
-func (p *plan) findSkip() {
-	p.skip = 0
-	if p.Header != nil {
-		p.skip = p.Header.Line
-	} else if len(p.Titles) > 0 {
-		p.skip = p.Titles[len(p.Titles)-1].Line
+// settleHeader uses the ids to decide what the table's reader could not: a column's name does not occur again as an id.
+func (j *job) settleHeader(p *plan) error {
+	rearrange := func(header Header) error {
+		if err := p.Arrange(header); err != nil {
+			return err
+		}
+		return j.chooseColumns(p)
 	}
+	switch undecided := p.Basis == table.Unknown && p.arrow == ""; {
+	case p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends):
+		if err := rearrange(HeaderNo); err != nil {
+			return err
+		}
+		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
+	case !undecided:
+	case j.first != nil && j.first.Header == nil: // the parts are alike
+		return nil
+	case j.first != nil && slices.Equal(p.Data[0].Fields, j.first.Header.Fields), j.anyEnd(IDsIndex) && p.isLoneHeader():
+		return rearrange(HeaderYes)
+	case j.anyEnd(IDsIndex) || !p.usable(p.Data[0]):
+	case recurs(p.Data[0].Fields, p.Data[1:], p.ends):
+		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
+	default:
+		return infile.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass ‹header=true› or ‹header=false›, or remove it if it is a title",
+			table.QuoteAll(p.Data[0].Fields))
+	}
+	return j.refuseTitle(p)
 }
 
 // maxDateFields is the most words in a date.
 const maxDateFields = 7
 
 // study looks at what the chosen columns hold.
-func (p *plan) study(sep table.Separator) {
+func (p *plan) study() {
 	for end, index := range p.ends {
-		p.columns[end] = classify(p.Data, index)
+		p.columns[end] = classify(p.sampled(index))
 	}
 	first := p.measures[times]
-	if sep != table.Spaces || first == absent || len(p.Data) == 0 {
+	if p.Separator != table.Spaces || first == absent || len(p.Data) == 0 {
 		return
 	}
 	fields := p.Data[0].Fields
-	for last := first + 1; last < min(len(fields), first+maxDateFields); last++ {
+	for last := first + 1; last < min(len(fields), p.Width, first+maxDateFields); last++ {
 		signed := strings.IndexAny(fields[last], "+-") == 0 && len(fields[last]) < len("+0100") // more likely a rating than a zone
 		if signed || last == p.measures[weights] || slices.Contains(p.ends, last) {
 			return
@@ -122,118 +150,37 @@ func (p *plan) study(sep table.Separator) {
 	}
 }
 
-// used returns the number of columns that are read.
-func (p *plan) used() int {
-	n := len(p.ends) + p.timeTail
+// sampled returns the first values of a column, without the missing ones.
+func (p *plan) sampled(index int) (values []string) {
+	for _, row := range p.Data {
+		if index < len(row.Fields) && !table.IsMissing(row.Fields[index]) {
+			values = append(values, row.Fields[index])
+		}
+	}
+	return values
+}
+
+// used returns the columns that are read.
+func (p *plan) used() []int {
+	used := slices.DeleteFunc(slices.Concat(p.ends, p.measures[:]), func(index int) bool { return index == absent })
+	for i := range p.timeTail {
+		used = append(used, p.measures[times]+1+i)
+	}
 	if p.arrow != "" {
-		n++
+		used = append(used, arrowColumn)
 	}
-	for _, index := range p.measures {
-		if index != absent {
-			n++
-		}
-	}
-	return n
+	return used
 }
 
-// arrange finds the layout and the columns.
-func (j *job) arrange(p *plan, rows []table.Row, r *table.Reader, header Header) (err error) {
-	p.Layout = table.FindLayout(rows, r.Preamble, header, j.knownHeader)
-	if err := p.refuseShortHeader(header); err != nil {
-		return err
-	}
-	if j.Src == "" || j.Dst == "" {
-		if p.arrow = p.findArrow(r.Separator); p.arrow != "" && p.Basis == table.Unknown {
-			p.Basis = table.Certain
-		}
-		if err := p.refuseStrayArrows(r.Separator); err != nil {
-			return err
-		}
-	}
-	switch {
-	case len(rows) == 0 && p.Names == nil:
-		return errors.New("the file has no edges and no header, only blank lines or comments")
-	case len(rows) == 0:
-		p.Width, p.Columns = len(p.Names), len(p.Names)
-	case p.Columns < 2:
-		return table.Errorf(rows[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass ‹separator›",
-			table.Quote(rows[0].Fields[0]), r.Separator)
-	}
-	p.findSkip()
-	if err = j.chooseColumns(p); err != nil && len(rows) > 0 {
-		return &table.Error{Line: max(p.skip, rows[0].Line), Err: err}
-	}
-	return err
-}
-
-// hasRowNames reports a header that has no field for the first column.
-func (p *plan) hasRowNames() bool {
-	return p.Short != nil && p.Short == p.Header && len(p.Names) > len(p.Short.Fields)
-}
-
-// refuseShortHeader refuses a table whose first column may or may not hold row names.
-func (p *plan) refuseShortHeader(header Header) error {
-	if p.Short == nil || p.hasRowNames() {
-		return nil
-	}
-	advice := "if they start with row names, as R writes them, pass ‹header=true›; otherwise name every column, or remove the line"
-	if header == HeaderYes {
-		advice = "if they start with row names, as R writes them, add a name for that column; if it is a title, remove it"
-	}
-	return table.Errorf(p.Short.Line, "%s has one field fewer than the rows below it; %s", table.QuoteAll(p.Short.Fields), advice)
-}
-
-// mostlyNumeric reports whether at least half of the rows start with two numbers. A marked row counts only if it has
-// as many fields as those do.
-func mostlyNumeric(rows []table.Row) bool {
-	first := slices.IndexFunc(rows, table.Row.StartsWithNumbers)
-	if first < 0 {
-		return false
-	}
-	numeric, other := 0, 0
-	for _, row := range rows {
-		if row.StartsWithNumbers() {
-			numeric++
-		} else if !row.Marked || len(row.Fields) == len(rows[first].Fields) {
-			other++
-		}
-	}
-	return numeric >= other
-}
-
-// isRemark reports whether a marked row in a numeric table is a comment. With a number in second place it may be an
-// edge, and is not dropped.
-func isRemark[T string | []byte](fields []T) bool {
-	return len(fields) < 2 || !table.IsNumber(string(fields[1]))
-}
-
-// dropComments removes the remarks from the sample of a numeric table, except one that is its header.
-func (j *job) dropComments(rows []table.Row) []table.Row {
-	first := slices.IndexFunc(rows, func(row table.Row) bool { return !row.Marked })
-	headerLine := int64(0)
-	if first > 0 && rows[first].StartsWithNumbers() && j.Header != HeaderNo {
-		row := rows[first-1]
-		names := slices.Concat([]string{row.Fields[0][1:]}, row.Fields[1:])
-		if len(names) == len(rows[first].Fields) && (j.Header == HeaderYes || j.knownHeader(names)) {
-			headerLine = row.Line
-		}
-	}
-	return slices.DeleteFunc(rows, func(row table.Row) bool {
-		return row.Marked && row.Line != headerLine && isRemark(row.Fields)
-	})
-}
-
-// usable reports whether a row has both ids. One that does not gets a better message when it is read.
+// usable reports whether a row has the table's shape and both ids. One that does not gets a better message when it is read.
 func (p *plan) usable(row table.Row) bool {
-	return p.Fits(len(row.Fields), table.Filled(row.Fields)) && max(p.ends[0], p.ends[1]) < len(row.Fields) &&
+	return table.Filled(row.Fields) <= p.Width && len(row.Fields) >= p.Columns && slices.Max(p.ends) < len(row.Fields) &&
 		row.Fields[p.ends[0]] != "" && row.Fields[p.ends[1]] != ""
 }
 
 // isLoneHeader reports a table that is one row of words, which cannot be an edge between indexes.
 func (p *plan) isLoneHeader() bool {
-	return p.Basis == table.Unknown && len(p.Data) == 1 && !slices.ContainsFunc(p.ends, func(index int) bool {
-		return index >= len(p.Data[0].Fields) || table.IsMissing(p.Data[0].Fields[index])
-	})
+	return len(p.Data) == 1 && len(p.sampled(p.ends[0])) > 0 && len(p.sampled(p.ends[1])) > 0
 }
 
 // recurs reports whether an id of the first row is an id in a different row below, as a column's name would not be.
@@ -249,56 +196,60 @@ func recurs(first []string, below []table.Row, ends []int) bool {
 	})
 }
 
-var unit = regexp.MustCompile(`^(-?|\(.*\)|\[.*\])$`)
-
-// hasSecondHeader reports a row below the header that has two words above columns of integers, or that is all in
-// brackets as units are.
-func (p *plan) hasSecondHeader() bool {
-	if p.Header == nil || len(p.Data) < 3 || !p.usable(p.Data[0]) || recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
-		return false
-	}
-	first := p.Data[0].Fields
-	if !slices.ContainsFunc(first, func(field string) bool { return !unit.MatchString(field) }) {
-		return true
-	}
-	for _, index := range p.ends {
-		if table.IsNumber(first[index]) || slices.ContainsFunc(p.Data[1:], func(row table.Row) bool {
-			return index < len(row.Fields) && !table.IsInteger([]byte(row.Fields[index]))
-		}) {
-			return false
-		}
-	}
-	return true
-}
-
-// explainTop notes the lines that are skipped above the first row. The hint follows the note on the header.
-func (j *job) explainTop(p *plan, hint string) {
-	if n := len(p.Titles); n > 0 {
-		j.notef("skipped %s above the table, from line %d: %s", plural(n, "title line", "title lines"), p.Titles[0].Line,
-			table.Quote(strings.TrimSpace(strings.Join(p.Titles[0].Fields, " "))))
-	}
-	if p.Header != nil && j.Header == HeaderAuto && len(j.wantedNames()) == 0 {
-		j.notef("took line %d as the header%s", p.Header.Line, hint)
-	}
-	if p.hasRowNames() {
-		j.notef("took column 1 as row names, since the header has one field fewer than the rows")
+// explainEdges notes what the plan of an edge list assumes.
+func (j *job) explainEdges(p *plan) {
+	if p.Header != nil && p.HeaderGuessed() {
+		j.notef("took line %d as the header (‹header=false› reads it as an edge)", p.Header.Line)
 	}
 	if p.timeTail > 0 {
 		j.notef("read columns %d to %d together as the time", p.measures[times]+1, p.measures[times]+1+p.timeTail)
 	}
+	named, _ := j.namedEnds(p.AllNames())
+	others := p.Columns - len(p.used())
+	if (j.Src == "" || j.Dst == "") && (others > 0 || !slices.Equal(p.ends, []int{0, 1}) || p.Names != nil && named != [2]int(p.ends)) {
+		ignored := ""
+		if others > 0 {
+			ignored = ", and ignored " + plural.Count(others, "other column")
+		}
+		j.notef("read edges from %s to %s%s (‹src› and ‹dst› choose)", p.Describe(p.ends[0]), p.Describe(p.ends[1]), ignored)
+	}
+	for end, choice := range [...]string{j.Src, j.Dst} {
+		if choice == "" && table.Squeeze(j.Types[0]) != table.Squeeze(j.Types[1]) && typeColumn(p.Names, j.Types[1-end]) == p.ends[end] {
+			j.notef("read %s as ids of the type %q, though it is named like %q (‹src› and ‹dst› choose)", p.Describe(p.ends[end]), j.Types[end], j.Types[1-end])
+		}
+	}
+	if table.ArrowOf(p.arrow) == table.BothWays {
+		j.notef("read each %s as one edge from left to right (‹undirected=true› adds the reverse)", table.Quote(p.arrow))
+	}
 }
 
-// explainEdges notes what the plan of an edge list assumes.
-func (j *job) explainEdges(p *plan) {
-	if p.Basis == table.Unknown && !j.anyEnd(IDsIndex) {
-		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
+// Advice that several messages give.
+const (
+	asAdjacency = "if each line lists a node's neighbours, pass ‹format=adjacency›"
+	asRecords   = "save a record for each edge, as pandas does with orient='records'"
+	transpose   = "save it with an edge on each line, as np.savetxt(path, edge_index.T) does, or as .npy"
+)
+
+// explain adds what an edge list would most likely be, if the table's reader has found err in it. The plan may be nil.
+func (j *job) explain(p *plan, err error) error {
+	at, placed := errors.AsType[*infile.LineError](err)
+	ragged, isRagged := errors.AsType[*table.RaggedError](err)
+	hint := ""
+	switch {
+	case !placed || j.content != EdgeList:
+		return err
+	case errors.Is(err, table.ErrLongLine), errors.Is(err, table.ErrWideRow):
+		return infile.Errorf(at.Line, "%w; if the file is a [2, E] matrix, %s; %s", at.Err, transpose, asAdjacency)
+	case !isRagged || p == nil:
+		return err
+	case len(ragged.Fields) > max(p.Width, arrowColumn) && p.arrow == "" && table.ArrowOf(ragged.Fields[arrowColumn]) != table.NoArrow:
+		hint = "either every row has an arrow, or none"
+	case len(ragged.Fields) <= slices.Max(p.measures[:]):
+		hint = "missing " + measureNames[slices.Index(p.measures[:], slices.Max(p.measures[:]))]
+	case len(p.used()) == 2 && p.Header == nil:
+		hint = asAdjacency
+	default:
+		return err
 	}
-	if (j.Src == "" || j.Dst == "") && (p.Columns > p.used() || !slices.Equal(p.ends, []int{0, 1}) || j.hasUnknownEnds(p)) {
-		ignored := ""
-		if p.Columns > p.used() {
-			ignored = ", and ignored " + plural(p.Columns-p.used(), "other column", "other columns")
-		}
-		j.notef("read edges from %s to %s%s (‹src› and ‹dst› choose)", table.DescribeColumn(&p.Layout, p.ends[0]),
-			table.DescribeColumn(&p.Layout, p.ends[1]), ignored)
-	}
+	return &infile.LineError{Line: at.Line, Err: fmt.Errorf("%w (%s)", at.Err, hint)}
 }

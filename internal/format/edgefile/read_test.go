@@ -73,12 +73,12 @@ func TestReadStopsWhenAsked(t *testing.T) {
 	for _, format := range []string{"csv", "mtx", "npy"} {
 		data := written(t, format, randomEdges(3*batchLen))
 		full := errors.New("full")
-		if _, err := Read(t.Context(), bytes.NewReader(data), Options{}, callback(func() error { return full })); !errors.Is(err, full) || err.Error() != "full" {
+		if _, err := readAs(t.Context(), EdgeList, bytes.NewReader(data), Options{}, callback(func() error { return full })); !errors.Is(err, full) || err.Error() != "full" {
 			t.Errorf("%s: got %v, want the sink's error", format, err)
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		calls := 0
-		_, err := Read(ctx, bytes.NewReader(data), Options{}, callback(func() error {
+		_, err := readAs(ctx, EdgeList, bytes.NewReader(data), Options{}, callback(func() error {
 			calls++
 			cancel()
 			return nil
@@ -98,7 +98,7 @@ func TestProgress(t *testing.T) {
 		}
 		calls, last = calls+1, read
 	}}
-	if _, err := Read(t.Context(), asFile(t, data), o, callback(func() error { return nil })); err != nil || calls < 3 || last != int64(len(data)) {
+	if _, err := readAs(t.Context(), EdgeList, asFile(t, data), o, callback(func() error { return nil })); err != nil || calls < 3 || last != int64(len(data)) {
 		t.Errorf("got %v after %d calls, at %d", err, calls, last)
 	}
 }
@@ -148,7 +148,7 @@ func BenchmarkRead(b *testing.B) {
 			b.SetBytes(int64(len(data)))
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := Read(b.Context(), f, Options{}, callback(func() error { return nil })); err != nil {
+				if _, err := readAs(b.Context(), EdgeList, f, Options{}, callback(func() error { return nil })); err != nil {
 					b.Fatal(err)
 				}
 			}

@@ -13,8 +13,8 @@ func TestRowNames(t *testing.T) {
 		long += fmt.Sprintf("%d 7 8\n", i+1)
 	}
 	const short = `in:1: "paper", "ref" has one field fewer than the rows below it; if they start with row names`
-	check(t, Read, []readCase{
-		{"from to\n1 5 6\n2 7 8\n", none, "5>6 7>8; took line 1 as the header (‹header=false› reads it as an edge); took column 1 as row names"},
+	check(t, EdgeList, []readCase{
+		{"from to\n1 5 6\n2 7 8\n", none, "5>6 7>8; took column 1 as row names"},
 		{"from to\n1 5 6\n", none, "5>6;"},
 		{"to\tfrom\tw\n1\tb\ta\t0.5\n2\td\tc\t2\n", Options{Weight: "w"}, "a>b c>d *0.5 *2;"},
 		{"V1,V2\n1,5,6\n2,7,8\n", none, "5>6 7>8;"},
@@ -35,9 +35,9 @@ func TestRowNames(t *testing.T) {
 		{"My graph\nwho whom w\n1 2 5\n2 3 6\n", none, "1>2 2>3; skipped 1 title line"},
 		{"src,dst\n1,5,\n2,6,\n", none, "1>5 2>6;"},
 	})
-	check(t, ReadWeights, []readCase{
+	check(t, EdgeWeights, []readCase{
 		{"x\n1 0.5\n2 7\n", none, "*0.5 *7;"},
 		{"\"x\"\n\"1\" 0.5\n\"2\" 7\n", none, "*0.5 *7;"},
 	})
-	check(t, ReadNodeTimes, []readCase{{"id year\n1 7 2019\n2 9 2020\n", none, "7 9 @2019 @2020;"}})
+	check(t, NodeTimes, []readCase{{"id year\n1 7 2019\n2 9 2020\n", none, "7 9 @2019 @2020;"}})
 }

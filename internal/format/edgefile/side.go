@@ -1,7 +1,6 @@
 package edgefile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,176 +21,6 @@ var (
 	usualIDNames = []string{"id", "node", "nodeid", "nodeidx", "key", "vertex"}
 )
 
-// sideMeasure returns what a side file holds.
-func (j *job) sideMeasure() measure {
-	if j.content == edgeWeights {
-		return weights
-	}
-	return times
-}
-
-// sideChoice returns the column or the array of a side file that was asked for, or "".
-func (j *job) sideChoice() string { return [2]string{j.Time, j.Weight}[j.sideMeasure()] }
-
-// planSide makes the plan for a side file.
-func (j *job) planSide(r *table.Reader) (p *plan, err error) {
-	lines := r.Lines()
-	j.cutComments(lines, table.None)
-	for _, line := range lines {
-		line.Fields[0] = string(trimSeparators([]byte(line.Fields[0])))
-	}
-	top := slices.IndexFunc(lines, func(line table.Row) bool { return startsValues(line.Fields[0]) })
-	if j.Src != "" || !j.isOneColumn(lines, top) {
-		if p, err = j.planSideTable(r); err != nil {
-			return nil, err
-		}
-	}
-	if p == nil {
-		r.SetSeparator(table.None)
-		if p, err = j.planOneColumn(lines, top); err != nil {
-			return nil, err
-		}
-	}
-	j.explainTop(p, "")
-	return p, nil
-}
-
-// trimSeparators drops the empty cells that a spreadsheet may save after a lone value.
-func trimSeparators(line []byte) []byte {
-	if n := len(line); n > 0 && line[n-1]-'0' <= 9 {
-		return line
-	}
-	return bytes.TrimRight(line, ",; \t")
-}
-
-// isWholeValue reports whether a line is one number or date.
-func isWholeValue(line string) bool {
-	_, ok := table.ParseDecimal([]byte(line))
-	return ok || timestamp.IsDate(line)
-}
-
-// startsValues reports whether a line is a value, be it faulty or missing, rather than a title or a header.
-func startsValues(line string) bool {
-	return isWholeValue(line) || table.IsValue(line) || table.IsMissing(line)
-}
-
-func hasDecimalComma(line table.Row) bool {
-	d, ok := table.ParseDecimal([]byte(line.Fields[0]))
-	return ok && d.Mark == ',' && !line.Quoted
-}
-
-// isOneColumn reports whether each line from top on is one value, though dates have spaces and numbers may have commas.
-func (j *job) isOneColumn(lines []table.Row, top int) bool {
-	if top < 0 {
-		return false
-	}
-	values, commas := 0, 0
-	for _, line := range lines[top:] {
-		if isWholeValue(line.Fields[0]) {
-			values++
-		}
-		if hasDecimalComma(line) {
-			commas++
-		}
-	}
-	switch {
-	case 2*values <= len(lines)-top, top > maxTopLines:
-		return false
-	case commas == 0:
-		return true
-	case j.Separator != "":
-		sep, _ := table.ParseSeparator(j.Separator)
-		return sep != table.Comma
-	case top > 0:
-		return lines[top-1].Quoted || !strings.Contains(lines[top-1].Fields[0], ",")
-	default:
-		return j.content != nodeTimes || 2*commas <= values // for nodes, 1,5 is an id and a time
-	}
-}
-
-// maxTopLines limits the titles and the header above one column.
-const maxTopLines = 51
-
-// planOneColumn plans for a value on each line, from top on.
-func (j *job) planOneColumn(lines []table.Row, top int) (*plan, error) {
-	switch {
-	case len(lines) == 0 && j.AllowEmpty:
-		return nil, infile.ErrEmpty
-	case len(lines) == 0:
-		return nil, fmt.Errorf("the file has no %ss, only blank lines or comments", measureNames[j.sideMeasure()])
-	case j.Header == HeaderNo:
-		top = 0
-	case top < 0 || top > maxTopLines, top == 0 && j.Header == HeaderYes:
-		top = 1
-	default:
-		top = belowUsualName(lines, top, usualNames[j.sideMeasure()])
-	}
-	if top > 0 && j.content == nodeTimes && j.Time == "" && namesIDs(lines[top-1].Fields[0]) {
-		return nil, table.Errorf(lines[top-1].Line, "the file has ids below %s, but no times beside them", table.Quote(lines[top-1].Fields[0]))
-	}
-	if top > 0 && j.Header == HeaderAuto && table.HoldsNumber(lines[top-1].Fields[0]) {
-		return nil, table.Errorf(lines[top-1].Line, "cannot tell whether %s is a header or a faulty %s; correct it, or name the column %q",
-			table.Quote(lines[top-1].Fields[0]), measureNames[j.sideMeasure()], measureNames[j.sideMeasure()])
-	}
-	p := &plan{Layout: table.Layout{Data: lines[top:], Width: 1, Columns: 1}, measures: [2]int{absent, absent}}
-	p.measures[j.sideMeasure()] = 0
-	if top > 0 {
-		p.Titles, p.Header, p.Names = lines[:top-1], &lines[top-1], lines[top-1].Fields[:1]
-	}
-	if choice := j.sideChoice(); choice != "" {
-		if _, err := table.FindColumn(&p.Layout, choice); err != nil {
-			return nil, err
-		}
-	}
-	p.findSkip()
-	if j.info.Format = j.Format; j.Format == "" {
-		j.info.Format = "text"
-	}
-	if i := slices.IndexFunc(p.Data, hasDecimalComma); i >= 0 {
-		if top == 0 && j.Separator == "" && countsRows(p.Data) {
-			return nil, table.Errorf(p.Data[i].Line, "cannot tell whether %s is a row number and a value, or has a decimal comma; add a header line",
-				table.Quote(p.Data[i].Fields[0]))
-		}
-		j.notef("took the comma in %s on line %d as a decimal comma", table.Quote(p.Data[i].Fields[0]), p.Data[i].Line)
-	}
-	return p, nil
-}
-
-// namesIDs reports a header whose first name is usual for ids.
-func namesIDs(line string) bool {
-	if end := strings.IndexAny(line, ",;|\t"); end >= 0 {
-		line = line[:end]
-	}
-	return slices.Contains(usualIDNames, table.Squeeze(line))
-}
-
-// belowUsualName moves top up to just below a usual name, so that a faulty first value does not pass for the header.
-func belowUsualName(lines []table.Row, top int, usual []string) int {
-	for i := top - 1; i >= 0; i-- {
-		if slices.Contains(usual, table.Squeeze(lines[i].Fields[0])) {
-			return i + 1
-		}
-		if lines[i].Gap {
-			break
-		}
-	}
-	return top
-}
-
-// countsRows reports whether several lines start with consecutive numbers from 0 or 1, each before a comma.
-func countsRows(lines []table.Row) bool {
-	first := 0
-	if strings.HasPrefix(lines[0].Fields[0], "1") {
-		first = 1
-	}
-	for i, line := range lines {
-		if !strings.HasPrefix(line.Fields[0], strconv.Itoa(first+i)+",") {
-			return false
-		}
-	}
-	return len(lines) > 1
-}
-
 // named returns the columns that have one of the usual names.
 func named(names, usual []string) (columns []int) {
 	for i, name := range names {
@@ -202,102 +31,158 @@ func named(names, usual []string) (columns []int) {
 	return columns
 }
 
-// planSideTable plans for a side file with several columns. It returns nil if there is only one.
-func (j *job) planSideTable(r *table.Reader) (*plan, error) {
-	m := j.sideMeasure()
-	known := func(names []string) bool {
-		return j.hasWantedName(names) || len(named(names, usualNames[m])) > 0 && !slices.ContainsFunc(names, table.IsValue)
+// sideMeasure returns what a side file holds.
+func (j *job) sideMeasure() measure {
+	if j.content == EdgeWeights {
+		return weights
 	}
-	if err := j.chooseSeparator(r, known); err != nil {
-		return nil, err
-	}
-	rows, err := r.Sample()
-	if err != nil {
-		return nil, err
-	}
-	j.cutComments(rows, r.Separator)
-	header := j.header()
-	if header == HeaderAuto && len(rows) > 0 && slices.Equal(rows[0].Fields, []string{"", "0"}) {
-		header = HeaderYes // of a pandas Series that has no name
-	}
-	p := &plan{Layout: table.FindLayout(rows, r.Preamble, header, known), measures: [2]int{absent, absent}}
-	if err := p.refuseShortHeader(header); err != nil {
-		return nil, err
-	}
-	if j.content != nodeTimes {
-		p.findNumberedVector()
-	}
-	if p.Columns < 2 {
-		if j.Src != "" {
-			return nil, errors.New("a column of ids was chosen, but the file has only one column")
-		}
-		return nil, nil
-	}
-	p.findSkip()
-	if err := j.chooseSideColumns(p, r.Separator); err != nil {
-		return nil, &table.Error{Line: max(p.skip, rows[0].Line), Err: err}
-	}
-	p.study(r.Separator)
-	if j.content == nodeTimes && (j.Src == "" || j.Time == "") {
-		j.notef("read ids from %s and times from %s", table.DescribeColumn(&p.Layout, p.ends[0]), table.DescribeColumn(&p.Layout, p.measures[m]))
-	} else if j.sideChoice() == "" {
-		j.notef("read %ss from %s", measureNames[m], table.DescribeColumn(&p.Layout, p.measures[m]))
-	}
-	return p, nil
+	return times
 }
 
-// findNumberedVector recognises one column as R's write.table saves it: a lone name, and then a number before each value.
-func (p *plan) findNumberedVector() {
-	if last := len(p.Titles) - 1; p.Names == nil && p.Width == 2 && last >= 0 && len(p.Titles[last].Fields) == 1 && table.CountsRows(p.Data) {
-		p.Header, p.Short, p.Names = &p.Titles[last], &p.Titles[last], []string{"", p.Titles[last].Fields[0]}
-		p.Titles = p.Titles[:last]
+// sideChoice returns the column or the array of a side file that was asked for, or "".
+func (j *job) sideChoice() string { return j.Time + j.Weight }
+
+func (j *job) knownSideHeader(names []string) bool {
+	return len(named(names, usualNames[j.sideMeasure()])) > 0 && !slices.ContainsFunc(names, table.IsValue)
+}
+
+func isDate(text string) bool { return timestamp.IsDate(text) || table.IsValue(text) }
+
+func hasDecimalComma(line table.Row) bool {
+	d, ok := table.ParseDecimal([]byte(line.Fields[0]))
+	return ok && d.Mark == ',' && !line.Quoted
+}
+
+// isOneColumn reports whether each line is one value, though dates have spaces and numbers may have commas.
+func (j *job) isOneColumn(lines []table.Row) bool {
+	top := slices.IndexFunc(lines, func(line table.Row) bool { return isDate(line.Fields[0]) || table.IsMissing(line.Fields[0]) })
+	if j.Src != "" || top < 0 || top > maxTitles {
+		return false
 	}
+	values, commas := 0, 0
+	for _, line := range lines[top:] {
+		if _, ok := table.ParseDecimal([]byte(line.Fields[0])); ok || timestamp.IsDate(line.Fields[0]) {
+			values++
+		}
+		if hasDecimalComma(line) {
+			commas++
+		}
+	}
+	switch sep, _ := table.ParseSeparator(j.Separator); {
+	case 2*values <= len(lines)-top:
+		return false
+	case commas == 0:
+		return true
+	case sep != "":
+		return sep != table.Comma
+	case top > 0:
+		return lines[top-1].Quoted || !strings.Contains(lines[top-1].Fields[0], ",")
+	}
+	return j.content != NodeTimes || 2*commas <= values // for nodes, 1,5 is an id and a time
+}
+
+// planSide makes the plan for a side file.
+func (j *job) planSide(p *plan) error {
+	choose := j.chooseSideColumns
+	if p.Columns < 2 && len(p.Schema) == p.Width {
+		choose = j.checkOneColumn
+	}
+	if err := choose(p); err != nil {
+		return &infile.LineError{Line: p.topLine(), Err: err}
+	}
+	p.study()
+	if err := p.Select(p.used()); err != nil {
+		return err
+	}
+	if p.Header != nil && p.HeaderGuessed() {
+		j.notef("took line %d as the header", p.Header.Line)
+	}
+	return nil
+}
+
+func (j *job) checkOneColumn(p *plan) error {
+	p.measures[j.sideMeasure()] = 0
+	first := slices.IndexFunc(p.Data, func(row table.Row) bool { return p.Separator == table.None && hasDecimalComma(row) })
+	name, _, _ := strings.Cut(strings.NewReplacer(";", ",", "|", ",", "\t", ",").Replace(p.Schema[0].Name), ",")
+	switch {
+	case j.Src != "":
+		return errors.New("a column of ids was chosen, but the file has only one column")
+	case j.content == NodeTimes && j.Time == "" && slices.Contains(usualIDNames, table.Squeeze(name)):
+		return fmt.Errorf("the file has ids below %s, but no times beside them", table.Quote(p.Schema[0].Name))
+	case first >= 0 && p.Header == nil && j.Separator == "" && countsRows(p.Data):
+		return fmt.Errorf("cannot tell whether %s is a row number and a value, or has a decimal comma; add a header line", table.Quote(p.Data[first].Fields[0]))
+	case first >= 0:
+		j.notef("took the comma in %s on line %d as a decimal comma", table.Quote(p.Data[first].Fields[0]), p.Data[first].Line)
+	}
+	if j.sideChoice() == "" {
+		return nil
+	}
+	_, err := p.Find(j.sideChoice())
+	return err
+}
+
+// countsRows reports whether several lines start with consecutive numbers from 0 or 1, each before a comma.
+func countsRows(lines []table.Row) bool {
+	first := strings.Count(lines[0].Fields[0][:1], "1")
+	for i, line := range lines {
+		if !strings.HasPrefix(line.Fields[0], strconv.Itoa(first+i)+",") {
+			return false
+		}
+	}
+	return len(lines) > 1
 }
 
 // chooseSideColumns finds the column of values and, for nodes, that of ids.
-func (j *job) chooseSideColumns(p *plan, sep table.Separator) (err error) {
+func (j *job) chooseSideColumns(p *plan) (err error) {
 	m, id := j.sideMeasure(), absent
 	if j.Src != "" {
-		if id, err = table.FindColumn(&p.Layout, j.Src); err != nil {
+		if id, err = p.Find(j.Src); err != nil {
 			return err
 		}
 	} else if ids := named(p.Names, usualIDNames); len(ids) == 1 {
 		id = ids[0]
 	}
-	first := 0 // after any index
-	if len(p.Names) > 0 && table.IsIndexName(p.Names[0]) {
-		first = 1
+	// R saves a vector as a lone name, and then a number before each value.
+	numbered := j.content != NodeTimes && p.Names == nil && len(p.Titles) > 0 && table.CountsRows(p.Data)
+	var own []int // the columns besides an index
+	for i, c := range p.Schema[:p.Columns] {
+		if !c.Index && (i > 0 || !numbered) {
+			own = append(own, i)
+		}
 	}
 	var value int
-	switch usual := named(p.Names, usualNames[m]); {
+	switch usual := named(p.AllNames(), usualNames[m]); {
 	case j.sideChoice() != "":
-		if value, err = table.FindColumn(&p.Layout, j.sideChoice()); err != nil {
+		if value, err = p.Find(j.sideChoice()); err != nil {
 			return err
 		}
-	case j.content != nodeTimes && p.Columns-first > 1:
+	case j.content != NodeTimes && len(own) != 1:
 		// The rows of a table with ids need not be in the order of the edges.
-		return fmt.Errorf("expected one column of %ss, found %d separated by %v", measureNames[m], p.Columns, sep)
-	case len(usual) == 1:
+		return fmt.Errorf("expected one column of %ss, found %d", measureNames[m], p.Columns)
+	case j.content == NodeTimes && len(usual) == 1:
 		value = usual[0]
-	case p.Columns-first <= 2:
-		if value = p.Columns - 1; value == id {
-			value--
-		}
-	case sep == table.Spaces && p.Names == nil && timestamp.IsDate(strings.Join(p.Data[0].Fields[1:], " ")):
+	case len(own) == 2 && own[1] == id:
+		value = own[0]
+	case len(own) == 1, len(own) == 2:
+		value = own[len(own)-1]
+	case p.Separator == table.Spaces && p.Names == nil && timestamp.IsDate(strings.Join(p.Data[0].Fields[1:], " ")):
 		value = 1
 	default:
 		return fmt.Errorf(`cannot tell which of the %d columns holds the times; keep only ids and times, or name the columns "id" and "time"`, p.Columns)
 	}
 	p.measures[m] = value
-	if j.content != nodeTimes {
+	if j.content != NodeTimes {
+		if j.sideChoice() == "" {
+			j.notef("read %ss from %s", measureNames[m], p.Describe(value))
+		}
 		return nil
 	}
 	switch {
 	case id != absent:
 	case p.Columns == 2 && value < 2:
 		id = 1 - value
-	case value != first:
-		id = first
+	case len(own) > 0 && value != own[0]:
+		id = own[0]
 	default:
 		return fmt.Errorf(`cannot tell which of the %d columns holds the ids; put it first, or name it "id"`, p.Columns)
 	}
@@ -305,5 +190,6 @@ func (j *job) chooseSideColumns(p *plan, sep table.Separator) (err error) {
 		return fmt.Errorf("the ids and the times are both column %d", id+1)
 	}
 	p.ends = []int{id}
+	j.notef("read ids from %s and times from %s", p.Describe(id), p.Describe(value))
 	return nil
 }

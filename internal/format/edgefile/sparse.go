@@ -1,7 +1,6 @@
 package edgefile
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/ladle/ladle/internal/format/npy"
@@ -22,20 +21,7 @@ type vector struct {
 	ints   *npy.IntReader
 }
 
-func newVector(name string, length int64, a npy.Array) (*vector, error) {
-	r, err := npy.NewIntReader(a, a.DType)
-	if err != nil {
-		return nil, inArray(name, err)
-	}
-	return &vector{name, length, a, r}, nil
-}
-
-func (v *vector) Read(dst []int64) error {
-	if err := v.ints.Read(dst); err != nil {
-		return inArray(v.name, err)
-	}
-	return nil
-}
+func (v *vector) Read(dst []int64) error { return inArray(v.name, v.ints.Read(dst)) }
 
 // finish verifies the checksums of vectors that have been read to their ends.
 func finish(vectors ...*vector) error {
@@ -56,7 +42,8 @@ func (s sparse) vector(name string) (*vector, error) {
 	if len(a.Shape) != 1 {
 		return nil, inArray(name, fmt.Errorf("expected one dimension, found the shape %v", a.Shape))
 	}
-	return newVector(name, a.Len(), a)
+	ints, err := npy.NewIntReader(a, a.DType)
+	return &vector{name, a.Len(), a, ints}, inArray(name, err)
 }
 
 func (s sparse) size() (size [2]int64, err error) {
@@ -87,10 +74,7 @@ func (s sparse) layout() (string, error) {
 		return "", inArray(name, err)
 	}
 	layout, err := a.Text()
-	if err != nil {
-		return "", inArray(name, err)
-	}
-	return layout, nil
+	return layout, inArray(name, err)
 }
 
 func (j *job) readSparse(s sparse) error {
@@ -98,7 +82,9 @@ func (j *job) readSparse(s sparse) error {
 	if err != nil {
 		return err
 	}
-	j.info.Nodes = size
+	if err := j.declare(size, false); err != nil {
+		return err
+	}
 	layout, err := s.layout()
 	if err != nil {
 		return err
@@ -121,7 +107,7 @@ func (j *job) readSparse(s sparse) error {
 
 func (j *job) readCoordinates(s sparse, size [2]int64) error {
 	if name := s.prefix + "coords"; s.z.Has(name) {
-		return j.readStackedCoordinates(s.z, name, size)
+		return inArray(name, j.readArchivedEdgeIndex(s.z, name, size))
 	}
 	rows, err := s.vector("row")
 	if err != nil {
@@ -138,33 +124,6 @@ func (j *job) readCoordinates(s sparse, size [2]int64) error {
 		return err
 	}
 	return finish(rows, columns)
-}
-
-// readStackedCoordinates reads COO whose rows and columns are one array of shape [2, E].
-func (j *job) readStackedCoordinates(z *npy.NPZ, name string, size [2]int64) error {
-	first, err := z.Open(name)
-	if err != nil {
-		return inArray(name, err)
-	}
-	if len(first.Shape) != 2 || first.Shape[0] != 2 || first.Fortran {
-		return inArray(name, errors.New("expected the shape [2 E] in C order"))
-	}
-	second, err := openSecondHalf(z, name)
-	if err != nil {
-		return inArray(name, err)
-	}
-	rows, err := newVector(name, first.Shape[1], first)
-	if err != nil {
-		return err
-	}
-	columns, err := newVector(name, first.Shape[1], second)
-	if err != nil {
-		return err
-	}
-	if err := j.readBatches(rows.length, size, separately(rows, columns)); err != nil {
-		return err
-	}
-	return finish(columns)
 }
 
 // readCompressed reads CSR, whose major axis is 0, or CSC, whose major axis is 1.

@@ -6,34 +6,20 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
-// readSideNPY reads a file that is one array of times or weights.
-func (j *job) readSideNPY(in *infile.File) error {
-	if err := j.setFixedFormat("npy"); err != nil {
-		return err
-	}
-	h, err := npy.ReadHeader(in)
-	if err != nil {
-		return err
-	}
-	return j.readValues(npy.Array{Header: h, Reader: in}, j.sideMeasure(), j.Name)
-}
-
 // sendFunc sends the next n elements of an array to the sink. The first of them has the index at.
 type sendFunc func(n int, at int64) error
 
-// readValues sends an array of times or weights. Messages that come later call it name.
-func (j *job) readValues(a npy.Array, m measure, name string) error {
+// readValues sends an array of times or weights.
+func (j *job) readValues(a npy.Array, m measure) error {
 	if len(a.Shape) != 1 && (len(a.Shape) != 2 || a.Shape[1] != 1) {
 		return fmt.Errorf("the array has the shape %v, and %ss need [N] or [N 1]", a.Shape, measureNames[m])
 	}
 	start := j.weightSender
 	if m == times {
-		j.info.Times.Place = func(at int64) string { return fmt.Sprintf("%s: element %d", name, at) }
 		start = j.timeSender
 	}
 	send, err := start(a)
@@ -65,7 +51,7 @@ func (j *job) weightSender(a npy.Array) (sendFunc, error) {
 	}, err
 }
 
-// fillFunc reads the next times of an array. The first of them has the index at.
+// fillFunc reads the next times of an array. The first of them has the position at.
 type fillFunc func(whole, rest []int64, at int64) error
 
 func (j *job) timeSender(a npy.Array) (send sendFunc, err error) {
@@ -81,7 +67,7 @@ func (j *job) timeSender(a npy.Array) (send sendFunc, err error) {
 		err = fmt.Errorf("the array has dtype %s, and times need integers, floats or datetime64", a.DType)
 	}
 	return func(n int, at int64) error {
-		if err := fill(j.whole[:n], j.rest[:n], at); err != nil {
+		if err := fill(j.whole[:n], j.rest[:n], j.position(elementFlag|at)); err != nil {
 			return err
 		}
 		return j.deliver(j.sink.Times(j.whole[:n], j.rest[:n]))
@@ -110,16 +96,13 @@ func floatTimes(a npy.Array, c *timestamp.Column) (fillFunc, error) {
 			return err
 		}
 		for i, f := range floats[:len(whole)] {
-			index := at + int64(i)
+			index := (at + int64(i)) % elementFlag
 			if math.Abs(f) >= exactBelow {
 				return fmt.Errorf("element %d: the time %v is too large for %s to hold exactly; save the times as int64 or datetime64", index, f, a.DType)
 			}
-			text = strconv.AppendFloat(text[:0], f, 'f', -1, bits)
-			if len(text) > 4 && text[len(text)-4] == '.' {
-				text = append(text, '0') // so that the point cannot pass for a thousands separator
-			}
+			text = unambiguous(strconv.AppendFloat(text[:0], f, 'f', -1, bits))
 			var err error
-			if whole[i], rest[i], err = c.Parse(text, index); err != nil {
+			if whole[i], rest[i], err = c.Parse(text, at+int64(i)); err != nil {
 				return fmt.Errorf("element %d: %w", index, err)
 			}
 		}
@@ -145,7 +128,7 @@ func datetimes(a npy.Array, c *timestamp.Column) (fillFunc, error) {
 				err = fmt.Errorf("the time %d in the unit %s %w", element, a.DType.Unit, timestamp.ErrRange)
 			}
 			if err != nil {
-				return fmt.Errorf("element %d: %w", at+int64(i), err)
+				return fmt.Errorf("element %d: %w", (at+int64(i))%elementFlag, err)
 			}
 		}
 		return nil

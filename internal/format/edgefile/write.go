@@ -71,19 +71,24 @@ func Write(w io.Writer, format string, gzipped bool, e Edges) error {
 	}
 }
 
-// measureColumns returns the options with which the times and the weights of a table are read back.
-func (e Edges) measureColumns() (o Options) {
+// measures returns the names of the columns that follow the ids.
+func (e Edges) measures() (names []string) {
 	if e.Timed {
-		o.Time = measureNames[times]
+		names = append(names, measureNames[times])
 	}
 	if e.Weighted {
-		o.Weight = measureNames[weights]
+		names = append(names, measureNames[weights])
 	}
-	return o
+	return names
 }
 
 func (e Edges) header(sep string, ends ...string) string {
-	return strings.Join(append(ends, e.measureColumns().wantedNames()...), sep) + "\n"
+	return strings.Join(append(ends, e.measures()...), sep) + "\n"
+}
+
+// looksLikeHeader reports a first row that would be taken for the header when it is read back.
+func (e Edges) looksLikeHeader(keys ...string) bool {
+	return Options{}.knownHeader(keys) || len(named(keys, e.measures())) > 0
 }
 
 // each is Each, held to the count and the columns that a header has promised.
@@ -180,7 +185,8 @@ func (e Edges) keyedIDs(canQuote bool) idsFunc {
 			// Quotes tell an edge from a repeat of the header.
 			t.Text(key, canQuote && (string(key) == "src" || string(key) == "dst"))
 		}
-		if rows++; !canQuote && rows == 1 && e.measureColumns().knownHeader([]string{string(keys[0]), string(keys[1])}) {
+		rows++
+		if !canQuote && rows == 1 && e.looksLikeHeader(string(keys[0]), string(keys[1])) {
 			return fmt.Errorf("the first edge, %s to %s, would be taken for a header in SNAP text; export as csv", table.Quote(keys[0]), table.Quote(keys[1]))
 		}
 		return nil

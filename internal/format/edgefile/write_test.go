@@ -88,8 +88,8 @@ func TestIndexesSurviveARoundTrip(t *testing.T) {
 				t.Fatal(err)
 			}
 			got, info, err := read(t, &out, Options{})
-			if err != nil || !slices.Equal(got.edges, want.edges) || got.texts > 0 || info.Format != format {
-				t.Errorf("%d edges as %s: got %d as %s, %v", n, format, len(got.edges), info.Format, err)
+			if err != nil || !slices.Equal(got.edges, want.edges) || got.texts > 0 {
+				t.Errorf("%d edges as %s: got %d with the notes %q, %v", n, format, len(got.edges), info.Notes, err)
 			}
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"io"
 
 	"github.com/ladle/ladle/internal/engine/memory"
-	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/format/infile"
 )
 
 // MaxRecordBytes limits one record.
@@ -23,7 +23,7 @@ var ErrAfterArray = errors.New("more follows the end of the array")
 
 var errLongRecord = fmt.Errorf("the record is longer than the limit of %d MiB", MaxRecordBytes>>20)
 
-// A Reader gives the text of each record. Its errors are [table.Error]s.
+// A Reader gives the text of each record. Its errors are [infile.LineError]s.
 type Reader struct {
 	// Line is where the last record starts, from 1.
 	Line int64
@@ -42,11 +42,7 @@ type Reader struct {
 // NewReader finds the encoding and the arrangement of src. If it starts with an array of objects, they are the
 // records. So are the items of any other array, unless lists says that records are lists.
 func NewReader(src io.Reader, lists bool) (*Reader, error) {
-	src, err := table.Decode(src)
-	if err != nil {
-		return nil, err
-	}
-	r := &Reader{src: src, buf: make([]byte, 1<<20), next: 1, newline: '\n'}
+	r := &Reader{src: infile.Text(src), buf: make([]byte, 1<<20), next: 1, newline: '\n'}
 	if r.fill(); bytes.IndexByte(r.data, '\n') < 0 && bytes.IndexByte(r.data, '\r') >= 0 {
 		r.newline = '\r'
 	}
@@ -112,12 +108,12 @@ func (r *Reader) Next() ([]byte, error) {
 		r.data = r.data[1:]
 		c = r.peek()
 	} else if r.array && r.count > 0 && c != ']' && c >= 0 {
-		return nil, table.Errorf(r.next, "expected a comma after a record, found %s", excerpt(r.data))
+		return nil, infile.Errorf(r.next, "expected a comma after a record, found %s", excerpt(r.data))
 	}
 	if r.array && c == ']' {
 		r.array, r.data = false, r.data[1:]
 		if c = r.peek(); c >= 0 {
-			return nil, &table.Error{Line: r.next, Err: ErrAfterArray}
+			return nil, &infile.LineError{Line: r.next, Err: ErrAfterArray}
 		}
 	}
 	if r.Line = r.next; c < 0 {
@@ -143,9 +139,9 @@ func (r *Reader) Next() ([]byte, error) {
 func (r *Reader) end(early bool) error {
 	switch {
 	case !errors.Is(r.err, io.EOF):
-		return &table.Error{Line: r.Line, Err: r.err}
+		return &infile.LineError{Line: r.Line, Err: r.err}
 	case early:
-		return table.Errorf(r.Line, "the file is truncated, or a bracket or a quote is not closed")
+		return infile.Errorf(r.Line, "the file is truncated, or a bracket or a quote is not closed")
 	}
 	return io.EOF
 }

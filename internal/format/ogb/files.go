@@ -142,7 +142,7 @@ func (f *folder) readText(file string) (text []byte, more bool, err error) {
 		return nil, false, err
 	}
 	defer in.Close()
-	return table.ReadText(in, maxListBytes)
+	return infile.ReadText(in, maxListBytes)
 }
 
 // A row is a line of a list.

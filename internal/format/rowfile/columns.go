@@ -1,158 +1,195 @@
 package rowfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/format/table"
 )
 
-// A column is what is known of one before its rows are read.
-type column struct {
-	name  string
-	list  bool
-	other bool // it is known to hold no numbers
-	index bool // pandas or R added it
-}
+var isRange = regexp.MustCompile(`^(\d+)-(\d+)$`)
 
-// A choice is the columns that are read, by position.
-type choice struct {
-	table.Layout
-	id     int // -1 if keys are not wanted
-	values []int
-}
-
-// choose takes named to say that the columns have names.
-func choose(columns []column, named bool, opts Options) (c choice, err error) {
-	c = choice{Layout: table.Layout{Width: len(columns)}}
-	for i := 0; named && i < len(columns); i++ {
-		c.Names = append(c.Names, columns[i].name)
-	}
+// choose finds and selects the columns of values and of keys.
+func (s *source) choose(opts Options) (err error) {
 	for _, word := range opts.Columns {
-		if err := c.add(word); err != nil {
-			return c, err
+		if err := s.add(word); err != nil {
+			return err
 		}
 	}
-	if c.id = -1; opts.keyed {
-		if c.id, err = c.findKeys(columns, opts); err != nil {
-			return c, err
+	s.id = -1
+	if opts.keyed {
+		if s.id, err = s.findKeys(opts); err != nil {
+			return err
 		}
 	}
 	if opts.Columns == nil {
-		c.takeRest(columns, opts)
-		c.follow(opts.Order, opts.Note)
+		s.takeRest(opts)
+		s.follow(opts.Order, opts.Note)
 	}
+	numeric := func(name string) bool { return strings.IndexAny(name, "0123456789-.") == 0 }
 	switch {
-	case len(c.values) == 0:
-		return c, errors.New("there is no column of numbers to read")
-	case len(c.values) > 1 && slices.ContainsFunc(c.values, func(i int) bool { return columns[i].list }):
-		return c, fmt.Errorf("a column of lists is read alone; choose one of %s with ‹key›", table.QuoteAll(c.namesOf(c.values)))
+	case len(s.values) == 0:
+		return errors.New("there is no column of numbers to read")
+	case len(s.values) > 1 && slices.ContainsFunc(s.values, s.holdsLists):
+		return fmt.Errorf("a column of lists is read alone; choose one of %s with ‹key›", table.QuoteAll(s.namesOf(s.values)))
+	case s.Header != nil && s.HeaderGuessed() && slices.ContainsFunc(s.Names, numeric) && !s.Schema[0].Index && !table.IsKeyName(s.Names[0]):
+		opts.Note(fmt.Sprintf("took line %d as the header; ‹header=false› reads it as a row", s.Header.Line))
 	}
-	return c, nil
+	selected := slices.Clone(s.values)
+	if opts.keyed {
+		selected = append(selected, s.id)
+	}
+	return s.Select(selected)
 }
 
-func (c *choice) add(word string) error {
-	first, err := table.FindColumn(&c.Layout, word)
-	last := first
-	if from, to, ok := strings.Cut(word, "-"); err != nil && ok {
-		a, errA := strconv.Atoi(from)
-		b, errB := strconv.Atoi(to)
-		if errA == nil && errB == nil {
-			if first, last, err = a-1, b-1, nil; a < 1 || b < a || b > c.Width {
-				err = fmt.Errorf("there are no columns %d to %d; the columns are numbered from 1 to %d", a, b, c.Width)
-			}
+func (s *source) holdsLists(column int) bool {
+	return s.Schema[column].Depth > 0 || len(s.Data) > 0 && column < len(s.Data[0].Fields) && strings.HasPrefix(s.Data[0].Fields[column], "[")
+}
+
+// holdsWords reports a column that has something other than numbers, and nothing that might be one.
+func (s *source) holdsWords(column int) (words bool) {
+	if c := s.Schema[column]; s.File != nil || c.Text {
+		return c.DType == 0 || c.Unit != 0
+	}
+	for _, row := range s.Data {
+		if column >= len(row.Fields) || s.Names == nil {
+			continue
 		}
+		field := row.Fields[column]
+		mayBeNumber := strings.ContainsFunc(field, unicode.IsDigit)
+		if s.Format == table.JSONL {
+			field, _, _ = strings.Cut(strings.TrimLeft(field, "[\" \t\r\n"), ",")
+			field = strings.TrimRight(field, "]\" \t\r\n")
+			mayBeNumber = table.IsNumber(field)
+		}
+		if _, isWord := table.ParseWord(field); isWord || mayBeNumber {
+			// In JSON the first record decides, so that a remark that happens to be a number does not.
+			return words && s.Format == table.JSONL
+		}
+		words = words || !table.IsMissing(field)
+	}
+	return words
+}
+
+// add takes the columns that one of the user's words stands for. A name stands for all that have it.
+func (s *source) add(word string) error {
+	first, err := s.Find(word)
+	last := first
+	if m := isRange.FindStringSubmatch(word); err != nil && m != nil {
+		first, _ = strconv.Atoi(m[1])
+		last, _ = strconv.Atoi(m[2])
+		if first < 1 || last < first || last > len(s.Schema) {
+			return fmt.Errorf("there are no columns %s to %s; the columns are numbered from 1 to %d", m[1], m[2], len(s.Schema))
+		}
+		first, last, err = first-1, last-1, nil
+	} else if from := slices.Index(s.Names, word); err != nil && from >= 0 && len(slices.Compact(slices.Clone(s.Names[from:]))) == 1 {
+		first, last, err = from, len(s.Names)-1, nil
 	}
 	for i := first; i <= last && err == nil; i++ {
-		if c.values = append(c.values, i); len(c.values) > c.Width {
+		s.values = append(s.values, i)
+		if len(s.values) > len(s.Schema) {
 			err = errors.New("more columns are chosen than there are")
 		}
 	}
 	return err
 }
 
-func (c *choice) findKeys(columns []column, opts Options) (int, error) {
+func (s *source) findKeys(opts Options) (int, error) {
 	if opts.id != "" {
-		return table.FindColumn(&c.Layout, opts.id)
+		return s.Find(opts.id)
 	}
 	var found []int
-	for i, name := range c.Names {
-		if table.IsKeyName(name) && !columns[i].list && !slices.Contains(c.values, i) {
+	for i, c := range s.Schema {
+		if table.IsKeyName(c.Name) && !s.holdsLists(i) && !slices.Contains(s.values, i) {
 			found = append(found, i)
 		}
 	}
-	index := slices.IndexFunc(columns, func(c column) bool { return c.index })
+	index := slices.IndexFunc(s.Schema, func(c table.Column) bool { return c.Index })
 	switch {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return 0, fmt.Errorf("any of %s may have the keys; ‹id› names one", table.QuoteAll(c.namesOf(found)))
-	case len(columns) < 2 || columns[max(index, 0)].list:
+		return 0, fmt.Errorf("any of %s may have the keys; ‹id› names one", table.QuoteAll(s.namesOf(found)))
+	case s.Format == table.JSONL && s.Names == nil && len(s.Data) > 0:
+		return 0, errors.New(`the records must be objects, such as {"id": 7, "value": [1, 2]}`)
+	case s.Columns < 2 && len(s.Data) > 0 || s.holdsLists(max(index, 0)):
 		return 0, errors.New("there is no column of keys beside the values")
 	case index >= 0:
-		opts.Note("took the keys from the index, " + table.DescribeColumn(&c.Layout, index) + "; ‹id› names another column")
+		opts.Note("took the keys from the index, " + s.Describe(index) + "; ‹id› names another column")
 		return index, nil
+	case s.Format != table.Vectors:
+		opts.Note("took the keys from " + s.Describe(0) + "; ‹id› names another")
 	}
-	opts.Note("took the keys from " + table.DescribeColumn(&c.Layout, 0) + "; ‹id› names another")
 	return 0, nil
 }
 
-// takeRest takes every column that may be values.
-func (c *choice) takeRest(columns []column, opts Options) {
+// takeRest takes every column of the file that may be values.
+func (s *source) takeRest(opts Options) {
 	var left []int
 	hint := ""
-	for i, col := range columns {
-		isKey := !opts.keyed && !col.list && table.IsKeyName(col.name)
+	for i, c := range s.Schema {
+		isKey := !opts.keyed && !s.holdsLists(i) && (table.IsKeyName(c.Name) || s.Format == table.Vectors && i == 0)
 		switch {
-		case i == c.id:
-		case len(columns) > 1 && (col.other || col.index || isKey):
-			if left = append(left, i); isKey {
+		case i == s.id, i >= s.Columns && i < s.Width:
+		case i >= s.Width, s.Columns > 1 && (c.Index || isKey || s.holdsWords(i)):
+			left = append(left, i)
+			if isKey {
 				hint = "; the rows keep the file's order, while tensor merge orders them by key"
 			}
 		default:
-			c.values = append(c.values, i)
+			s.values = append(s.values, i)
 		}
 	}
 	if len(left) == 1 {
-		opts.Note("left out " + table.DescribeColumn(&c.Layout, left[0]) + hint)
+		opts.Note("left out " + s.Describe(left[0]) + hint)
 	} else if left != nil {
-		opts.Note("left out the columns " + table.QuoteAll(c.namesOf(left)) + hint)
+		opts.Note("left out the columns " + table.QuoteAll(s.namesOf(left)) + hint)
 	}
+	// A JSON field that is left out only because of the first records must have no numbers later.
+	s.OnStray(func(column int, value []byte) error {
+		value = bytes.TrimLeft(value, "[ \t\r\n")
+		if len(value) == 0 || value[0] != '-' && value[0]-'0' > 9 || column >= 0 && (s.Schema[column].Index || table.IsKeyName(s.Schema[column].Name)) {
+			return nil
+		}
+		return errors.New("the record has a number there, but the first has none; correct that, or choose the fields with ‹key›")
+	})
 }
 
 // follow puts the values in an order, if they have the same names.
-func (c *choice) follow(order *[]string, note func(string)) {
-	if order == nil || c.Names == nil {
+func (s *source) follow(order *[]string, note func(string)) {
+	if order == nil || s.Names == nil {
 		return
 	}
+	names := s.namesOf(s.values)
 	if *order == nil {
-		*order = c.namesOf(c.values)
+		*order = names
 	}
 	places := map[string]int{}
 	for i, name := range *order {
 		places[table.Squeeze(name)] = i
 	}
-	ordered := slices.Repeat([]int{-1}, len(c.values))
-	for _, column := range c.values {
-		if i, ok := places[table.Squeeze(c.Names[column])]; ok && i < len(ordered) {
-			ordered[i] = column
+	ordered := slices.Repeat([]int{-1}, len(s.values))
+	for k, name := range names {
+		if i, ok := places[table.Squeeze(name)]; ok && i < len(ordered) {
+			ordered[i] = s.values[k]
 		}
 	}
 	if !slices.Contains(ordered, -1) {
-		c.values = ordered
-	} else if names := c.namesOf(c.values); len(names) == len(*order) && !slices.Equal(names, *order) {
+		s.values = ordered
+	} else if len(names) == len(*order) && !slices.Equal(names, *order) {
 		note(fmt.Sprintf("took the columns %s as the first file's %s, in that order", table.QuoteAll(names), table.QuoteAll(*order)))
 	}
 }
 
-func (c *choice) namesOf(columns []int) (names []string) {
+func (s *source) namesOf(columns []int) (names []string) {
 	for _, i := range columns {
-		if i < len(c.Names) {
-			names = append(names, c.Names[i])
-		}
+		names = append(names, s.Schema[i].Name)
 	}
 	return names
 }

@@ -1,63 +1,29 @@
-// Package rowfile reads and writes tensors as tables, a row at a time: Parquet, CSV and JSON Lines.
+// Package rowfile reads the rows of a table as a tensor, and writes a tensor as Parquet, CSV or JSON Lines.
 //
 // Text is read twice, first to learn the dtype and the kind of its keys, so no part of it is held in memory. Errors do
 // not name the file; callers add that.
 package rowfile
 
 import (
-	"bytes"
-	"cmp"
+	"errors"
 	"io"
-	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/infile"
-	"github.com/ladle/ladle/internal/format/parquetfile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
-// A Format is a kind of file.
-type Format string
-
-// The formats.
-const (
-	Parquet Format = "parquet"
-	CSV     Format = "csv"
-	TSV     Format = "tsv"
-	JSONL   Format = "jsonl"
-)
-
 const batchBytes = 1 << 20
-
-func extension(name string) string {
-	return filepath.Ext(strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst"))
-}
-
-// FormatOf gives the format that a file's name implies.
-func FormatOf(name string) (Format, bool) {
-	format, ok := map[string]Format{
-		".parquet": Parquet, ".pq": Parquet, ".csv": CSV, ".tsv": TSV, ".jsonl": JSONL, ".ndjson": JSONL, ".json": JSONL,
-	}[extension(name)]
-	return format, ok
-}
-
-// IsParquet tells from the first bytes of a file.
-func IsParquet(head []byte) bool {
-	return bytes.HasPrefix(head, []byte(parquetfile.Magic)) || bytes.HasPrefix(head, []byte(parquetfile.EncryptedMagic))
-}
 
 // Options say how to read a table.
 type Options struct {
-	Name   string // of the file, for its extension
-	Format Format // "" to detect it
+	// Of these, the name, the format, the separator, the header, the partitions and Note are the caller's to set.
+	table.Options
 	// Columns chooses the values: each is a name, a number from 1, or a range such as 2-9.
-	Columns   []string
-	DType     tensor.DType // 0 for that of the file
-	Header    *bool        // nil to detect it
-	Separator string
-	Note      func(string)
+	Columns []string
+	DType   tensor.DType // 0 for that of the file
 	// Order, unless nil, keeps the names of the first file's values, so that later files give them in that order.
 	Order *[]string
 
@@ -67,37 +33,66 @@ type Options struct {
 
 // A source gives the rows of a table in order.
 type source struct {
+	*table.Table
+	id     int // the column of keys, or -1 if they are not wanted
+	values []int
+
 	dtype tensor.DType
 	shape tensor.Shape
-	// next appends a row's values, and its key if keys were asked for. It may be called shape[0] times.
-	next func(dst []byte, keys *tensor.Keys) ([]byte, error)
+	// read appends the current row's values, and its key if keys were asked for.
+	read func(dst []byte, keys *tensor.Keys) ([]byte, error)
+
+	left         int64 // rows
+	batch, ready []byte
+	err          error
 }
 
-func openSource(in *infile.File, opts Options) (source, error) {
+func openSource(in *infile.File, opts Options) (*source, error) {
+	// The table is opened once more if it is text.
 	whole, err := in.Section()
 	if err != nil {
-		return source{}, err
+		return nil, err
 	}
-	switch cmp.Or(opts.Format, detect(in.Head, opts.Name)) {
-	case Parquet:
-		return openParquet(whole, opts)
-	case JSONL:
-		return openJSON(whole, opts)
+	opts.Values, opts.OneColumn = true, isOneColumn
+	opts.Known = func(names []string) bool { return slices.ContainsFunc(names, table.IsKeyName) }
+	opts.Wanted = slices.DeleteFunc(append(slices.Clone(opts.Columns), opts.id), isRange.MatchString)
+	open := func() (*source, error) {
+		t, err := table.Open(&infile.File{Reader: io.NewSectionReader(whole, 0, whole.Size()), Head: in.Head, Whole: whole}, opts.Options)
+		if err != nil {
+			return nil, err
+		}
+		s := &source{Table: t}
+		return s, s.choose(opts)
 	}
-	return openText(whole, opts, newCSVRows)
+	s, err := open()
+	if err != nil {
+		return nil, err
+	}
+	if s.File != nil {
+		err = s.startTyped(opts.DType)
+	} else {
+		var text *textSource
+		if text, err = surveyText(s, opts); err != nil {
+			return nil, err
+		}
+		opts.Note = func(string) {}
+		if s, err = open(); err == nil {
+			text.resume(s)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.left = s.shape[0]
+	_, err = s.shape.Bytes(s.dtype)
+	return s, err
 }
 
-func detect(head []byte, name string) Format {
-	named, _ := FormatOf(name)
-	text, _, _ := table.ReadText(bytes.NewReader(head), len(head)) // reading the whole reports any fault
-	text = bytes.TrimSpace(text)
-	switch {
-	case IsParquet(head):
-		return Parquet
-	case named == "" && len(text) > 0 && (text[0] == '{' || text[0] == '['):
-		return JSONL
-	}
-	return cmp.Or(named, CSV)
+// isOneColumn sees past titles, whose spaces would pass for separators.
+func isOneColumn(lines []table.Row) bool {
+	first := slices.IndexFunc(lines, func(r table.Row) bool { return table.IsNumber(r.Fields[0]) })
+	isSplit := func(r table.Row) bool { return strings.ContainsAny(r.Fields[0], ",;|\t ") }
+	return first > 0 && len(lines) >= 2*first && !slices.ContainsFunc(lines[first:], isSplit)
 }
 
 // Open reads a table as one tensor.
@@ -106,37 +101,41 @@ func Open(in *infile.File, opts Options) (tensor.Stream, error) {
 	if err != nil {
 		return tensor.Stream{}, err
 	}
-	_, err = s.shape.Bytes(s.dtype)
-	return tensor.Stream{DType: s.dtype, Shape: s.shape, Reader: &rowReader{source: s, left: s.shape[0]}}, err
+	return tensor.Stream{DType: s.dtype, Shape: s.shape, Reader: s}, nil
 }
 
-type rowReader struct {
-	source
-	left         int64
-	batch, ready []byte
-	err          error
-}
+var errChanged = errors.New("the file changed while it was read")
 
 // fill reads some rows into batch, and returns how many.
-func (r *rowReader) fill(keys *tensor.Keys) (n int64, err error) {
-	for r.batch = r.batch[:0]; r.left > 0 && err == nil && len(r.batch)+16*int(n) < batchBytes; r.left, n = r.left-1, n+1 {
-		r.batch, err = r.next(r.batch, keys)
+func (s *source) fill(keys *tensor.Keys) (n int64, err error) {
+	for s.batch = s.batch[:0]; s.left > 0 && len(s.batch)+16*int(n) < batchBytes; s.left, n = s.left-1, n+1 {
+		// A Parquet file's first row has been read for its shape.
+		if s.Count+s.left == s.shape[0] {
+			if err := s.Next(); errors.Is(err, io.EOF) {
+				return 0, errChanged
+			} else if err != nil {
+				return 0, err
+			}
+		}
+		if s.batch, err = s.read(s.batch, keys); err != nil {
+			return 0, &infile.LineError{Line: s.Line, Err: err}
+		}
 	}
-	return n, err
+	return n, nil
 }
 
-func (r *rowReader) Read(p []byte) (int, error) {
-	for len(r.ready) == 0 && r.err == nil {
-		if r.left == 0 {
+func (s *source) Read(p []byte) (int, error) {
+	for len(s.ready) == 0 && s.err == nil {
+		if s.left == 0 {
 			return 0, io.EOF
 		}
-		if _, r.err = r.fill(nil); r.err == nil {
-			r.ready = r.batch
+		if _, s.err = s.fill(nil); s.err == nil {
+			s.ready = s.batch
 		}
 	}
-	n := copy(p, r.ready)
-	r.ready = r.ready[n:]
-	return n, r.err
+	n := copy(p, s.ready)
+	s.ready = s.ready[n:]
+	return n, s.err
 }
 
 // Shards reads keyed rows in pieces, until use fails. The keys are in the column id, or by default in the one that
@@ -144,35 +143,12 @@ func (r *rowReader) Read(p []byte) (int, error) {
 func Shards(in *infile.File, opts Options, id string, use func(tensor.Shard) error) error {
 	opts.keyed, opts.id = true, id
 	s, err := openSource(in, opts)
-	if err != nil {
-		return err
-	}
-	for r := (rowReader{source: s, left: s.shape[0]}); r.left > 0; {
+	for err == nil && s.left > 0 {
 		var keys tensor.Keys
-		n, err := r.fill(&keys)
-		if err == nil {
-			err = use(tensor.Shard{Keys: keys, Rows: tensor.Array{DType: s.dtype, Shape: append(tensor.Shape{n}, s.shape[1:]...), Data: r.batch}})
-		}
-		if err != nil {
-			return err
+		var n int64
+		if n, err = s.fill(&keys); err == nil {
+			err = use(tensor.Shard{Keys: keys, Rows: tensor.Array{DType: s.dtype, Shape: append(tensor.Shape{n}, s.shape[1:]...), Data: s.batch}})
 		}
 	}
-	return nil
-}
-
-// parseKey reads an integer key, in any spelling that [table.ParseWhole] accepts.
-func parseKey(key []byte) (int64, bool) {
-	digits, negative := bytes.CutPrefix(key, []byte("-"))
-	v, ok := table.ParseWhole(digits)
-	if negative {
-		return -v, ok && v != 0
-	}
-	return v, ok
-}
-
-func spellKey(keys tensor.Keys, i int) string {
-	if len(keys.Text) > 0 {
-		return keys.Text[i]
-	}
-	return strconv.FormatInt(keys.Ints[i], 10)
+	return err
 }

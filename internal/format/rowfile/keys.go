@@ -2,8 +2,11 @@ package rowfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
@@ -14,31 +17,45 @@ type keySurvey struct {
 	damaged   error  // the first key that is a fault among numbers
 }
 
-func (s *keySurvey) add(row *textRow) error {
-	key := row.key
-	if len(key) == 0 {
-		return table.Errorf(row.line, "the row has no key")
+// parseKey reads an integer key, in any spelling that [table.ParseWhole] accepts.
+func parseKey(key []byte) (int64, bool) {
+	digits, negative := bytes.CutPrefix(key, []byte("-"))
+	v, ok := table.ParseWhole(digits)
+	if negative {
+		return -v, ok && v != 0
 	}
-	if _, whole := parseKey(key); whole && (!row.textKey || !bytes.ContainsAny(key, ".,eE")) {
+	return v, ok
+}
+
+// add takes typed to say that a key which is not marked as text must be an integer, as in JSON.
+func (s *keySurvey) add(key []byte, kind table.Kind, line int64, typed bool) error {
+	text := kind == table.String
+	switch _, whole := parseKey(key); {
+	case whole && (!text || !bytes.ContainsAny(key, ".,eE")):
 		s.numbers++
 		return nil
-	}
-	if s.firstText == "" {
-		s.firstText = fmt.Sprintf("line %d has the key %s", row.line, table.Quote(key))
+	case typed && !text && !table.IsInteger(key):
+		return fmt.Errorf("the key %s is neither an integer nor text", table.Quote(key))
+	case len(key) == 0:
+		return errors.New("the row has no key")
+	case !utf8.Valid(key):
+		return infile.ErrNotUTF8
+	case s.firstText == "":
+		s.firstText = fmt.Sprintf("line %d has the key %s", line, table.Quote(key))
 	}
 	_, isNumber := table.ParseDecimal(bytes.Trim(key, " ='\"\u2018\u2019\u201c\u201d"))
 	if isNumber {
 		s.numbers++
 	}
 	switch {
-	case row.textKey:
+	case text:
 	case table.IsRounded(key):
-		return table.Errorf(row.line, "the key %s seems to have been rounded by a spreadsheet; save the keys as text", table.Quote(key))
+		return fmt.Errorf("the key %s seems to have been rounded by a spreadsheet; save the keys as text", table.Quote(key))
 	case s.damaged != nil: // the first is the one reported
 	case isNumber && table.MayBeRounded(key):
-		s.damaged = table.Errorf(row.line, "the key %s may have lost digits to rounding; save the keys as integers", table.Quote(key))
+		s.damaged = infile.Errorf(line, "the key %s may have lost digits to rounding; save the keys as integers", table.Quote(key))
 	case table.IsMissing(string(key)):
-		s.damaged = table.Errorf(row.line, "the key %s stands for a missing value; correct it", table.Quote(key))
+		s.damaged = infile.Errorf(line, "the key %s stands for a missing value; correct it", table.Quote(key))
 	}
 	return nil //nolint:nilerr // whether a doubt is an error depends on the other keys
 }

@@ -3,35 +3,24 @@ package rowfile
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
-
-var words = map[string]float64{
-	"true": 1, "false": 0, "nan": math.NaN(), "-nan": math.NaN(),
-	"inf": math.Inf(1), "+inf": math.Inf(1), "-inf": math.Inf(-1), "infinity": math.Inf(1), "-infinity": math.Inf(-1),
-}
-
-// parseWord reads a bool, a NaN or an infinity, in any case.
-func parseWord[T string | []byte](cell T) (v float64, ok bool) {
-	if len(cell) <= len("-infinity") {
-		v, ok = words[strings.ToLower(string(cell))]
-	}
-	return v, ok
-}
 
 // A survey learns the dtype of some text: bool, int64, uint64 or float64, whichever is the first to hold it all.
 type survey struct {
 	numbers, bools, floats bool
 	negative, large        bool // large is above the largest int64
 	huge                   error
+	missing                error // of the first empty cell
 	marks                  table.Marks
 }
 
@@ -39,7 +28,7 @@ type survey struct {
 func (s *survey) add(cell []byte, line int64, marks bool) error {
 	d, ok := table.ParseDecimal(cell)
 	if !ok {
-		v, ok := parseWord(cell)
+		v, ok := table.ParseWord(cell)
 		if !ok {
 			return notANumber(cell)
 		}
@@ -57,7 +46,7 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 		v, err := strconv.ParseUint(string(d.Whole), 10, 64)
 		s.large = s.large || v > math.MaxInt64 && !d.Negative
 		if s.huge == nil && (err != nil || d.Negative && v > 1<<63) {
-			s.huge = table.Errorf(line, "the integer %s does not fit 64 bits; ‹dtype=float64› rounds it", table.Quote(cell))
+			s.huge = infile.Errorf(line, "the integer %s does not fit 64 bits; ‹dtype=float64› rounds it", table.Quote(cell))
 		}
 	}
 	return nil
@@ -65,14 +54,32 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 
 func notANumber(cell []byte) error {
 	switch text := string(cell); {
-	case text == "":
-		return errors.New("there is no value; write nan for a missing one")
+	case !utf8.Valid(cell):
+		return infile.ErrNotUTF8
 	case table.IsMissing(text):
 		return fmt.Errorf("%s is not a number; write nan for a missing value", table.Quote(cell))
 	case table.IsNumber(text):
 		return fmt.Errorf("%s %w", table.Quote(cell), table.ErrGrouped)
 	}
 	return fmt.Errorf("%s is not a number", table.Quote(cell))
+}
+
+// finish returns the dtype. An empty cell is NaN among floats, as pandas writes it, and a fault among anything else.
+func (s *survey) finish(opts Options) (tensor.DType, error) {
+	if line, err := s.marks.Check(); err != nil {
+		return 0, &infile.LineError{Line: line, Err: err}
+	}
+	if note := s.marks.Note(); note != "" {
+		opts.Note(note)
+	}
+	dtype, err := opts.DType, error(nil)
+	if dtype == 0 {
+		dtype, err = s.dtype()
+	}
+	if s.missing != nil && !dtype.IsFloat() {
+		return 0, s.missing
+	}
+	return dtype, err
 }
 
 func (s *survey) dtype() (tensor.DType, error) {
@@ -91,6 +98,9 @@ func (s *survey) dtype() (tensor.DType, error) {
 func appendValue(dst, cell []byte, to tensor.DType) ([]byte, error) {
 	var bits uint64
 	var fits bool
+	if len(cell) == 0 {
+		cell = []byte("nan")
+	}
 	if to.IsFloat() {
 		bits, fits = floatBits(cell, to)
 	} else {
@@ -111,7 +121,7 @@ func floatBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
 	}
 	v, err := strconv.ParseFloat(string(cell), precision)
 	if err != nil {
-		if v, fits = parseWord(cell); !fits {
+		if v, fits = table.ParseWord(cell); !fits {
 			if v, err = strconv.ParseFloat(plainSpelling.Replace(string(cell)), precision); err != nil {
 				return 0, false
 			}
@@ -157,7 +167,7 @@ func integerBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
 
 // exactInteger reads any spelling of a whole number.
 func exactInteger(cell []byte) (size uint64, negative, ok bool) {
-	if v, ok := parseWord(cell); ok {
+	if v, ok := table.ParseWord(cell); ok {
 		return uint64(v), false, v == 0 || v == 1
 	}
 	const maxDigits = 1000

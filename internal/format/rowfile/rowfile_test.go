@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -39,7 +40,7 @@ func read(t testing.TB, content string, opts Options) (a tensor.Array, notes []s
 	return a, *noted, err
 }
 
-func spell(a tensor.Array) string { return fmt.Sprintf("%v %s", a.DType, AppendJSON(nil, a)) }
+func spell(a tensor.Array) string { return fmt.Sprintf("%v %s", a.DType, table.AppendJSON(nil, a)) }
 
 func shards(t testing.TB, content string, opts Options, id string) (got string) {
 	in, _, err := open(t, content, &opts)
@@ -96,7 +97,7 @@ func TestTextIsReadExactlyOrRefused(t *testing.T) {
 		{"1,2\n3\n", 0, "line 2: the rows are ragged"},
 		{"1,2\n3,4\n5,6,7\n", 0, "line 3: the rows are ragged"},
 		{"a,b\n1,2\n,3\n", 0, `line 3: column 1 ("a"): there is no value`},
-		{"1.5\n\"\"\n2\n", 0, "line 2: column 1: there is no value"},
+		{"1.5\n\"\"\n2\n", 0, `float64 [1.5,"NaN",2.0]`},
 		{"NA\n1\n", 0, `line 1: column 1: "NA" is not a number`},
 		{"1;1,234\n2;3\n", 0, "thousands separator"},
 		{"0x10,1_0\n1,2\n3,0x10\n", 0, `"0x10" is not a number`},
@@ -104,7 +105,15 @@ func TestTextIsReadExactlyOrRefused(t *testing.T) {
 		{"[[[1],[2,3]]]", 0, "ragged"},
 		{"[[1,[2]]]", 0, "ragged"},
 		{"[[[],1]]", 0, "ragged"},
-		{"[1,null]", 0, `"null" is not a number`},
+		{"[1,null]", 0, "there is no value"},
+		{"[[1.5,null]]", 0, `float64 [[1.5,"NaN"]]`},
+		{`[{"a":null,"b":1.5},{"a":2,"b":3}]`, 0, `float64 [["NaN",1.5],[2.0,3.0]]`},
+		{"a,b\n1.5,\n,2.0\n", 0, `float64 [[1.5,"NaN"],["NaN",2.0]]`},
+		{"a,b\n1.5,2.0\n,\n3.0,4.0\n", 0, "line 3: cannot tell whether the line is blank, or a row of NaN"},
+		{"3 2\n0.5 1.5\n2.5 3.5\n4.5 5.5\n", 0, `line 1: cannot tell whether "3", "2" is a row or counts`},
+		{"1::2\n3::4\n", 0, "int64 [[1,2],[3,4]]"},
+		{"v\n\"[1, 2]\"\n\"[3, 4]\"\n", 0, "int64 [[1,2],[3,4]]"},
+		{"1.5,2\n3,caf\xe9\n", 0, "not UTF-8"},
 		{`{"a":[1],"b":2}`, 0, `choose one of "a", "b" with ‹key›`},
 		{"{\"a\":1}\n{}", 0, `line 2: the record lacks "a"`},
 		{"{\"a\":1}\n{\"a\":1", 0, "line 2: invalid JSON"},
@@ -122,18 +131,22 @@ func TestTextIsReadExactlyOrRefused(t *testing.T) {
 
 func TestKeysAreIntegersOnlyIfAllAre(t *testing.T) {
 	for content, want := range map[string]string{
-		"x,Item ID\n5,1.0\n6,\"0\"\n":               `[1 0][] int64 [5,6]`,
-		"id,x\n007,5\n1.0,6\n":                      `[]["007" "1.0"] int64 [5,6]`,
-		"the 1 2\n'=of 3 4\n":                       `[]["the" "=of"] int64 [[1,2],[3,4]]`,
-		"id,x\n1.23457E+11,5\n":                     "rounded by a spreadsheet",
-		"id,x\n1,5\n,6\n":                           "line 3: the row has no key",
-		"id,x\n1,5\nTotal,5\n":                      "row of totals",
-		"id,x,Remarks\n1,5,\n2,6,checked\n":         `[1 2][] int64 [5,6]`,
-		"id,key,x\n1,2,3\n":                         "‹id› names one",
-		`{"id":"1.0","x":5}`:                        `[]["1.0"] int64 [5]`,
-		`{"id":null,"x":5}`:                         "neither an integer nor text",
-		`[{"id":7,"x":[1,2]}, {"id":8,"x":[1]}]`:    `that of the key "8" has the shape [1]`,
-		`[{"id":-1,"x":[[1]]}, {"x":[[2]],"id":3}]`: `[-1 3][] int64 [[[1]],[[2]]]`,
+		"x,Item ID\n5,1.0\n6,\"0\"\n":                            `[1 0][] int64 [5,6]`,
+		"id,x\n007,5\n1.0,6\n":                                   `[]["007" "1.0"] int64 [5,6]`,
+		"the 1 2\n'=of 3 4\n":                                    `[]["the" "'=of"] int64 [[1,2],[3,4]]`,
+		"a 1 2\n\" 3 4\n# 5 6\n12\" 7 8\n. . . 9 0\nTotal 1 1\n": `[]["a" "\"" "#" "12\"" ". . ." "Total"] int64 [[1,2],[3,4],[5,6],[7,8],[9,0],[1,1]]`,
+		"2 1\n7 0.5\n9 1.5 \n":                                   `[7 9][] float64 [0.5,1.5]`,
+		"3 2\nnan 1 2\n, 3 4\n":                                  "declares 3 vectors, but the file has 2",
+		"a 1 2\nb 3 4\nc 5 6 7\n":                                "line 3: expected a word and 2 numbers",
+		"id,x\n1.23457E+11,5\n":                                  "rounded by a spreadsheet",
+		"id,x\n1,5\n,6\n":                                        "line 3: the row has no key",
+		"id,x\n1,5\nTotal,5\n":                                   "footer of totals",
+		"id,x,Remarks\n1,5,\n2,6,checked\n":                      `[1 2][] int64 [5,6]`,
+		"id,key,x\n1,2,3\n":                                      "‹id› names one",
+		`{"id":"1.0","x":5}`:                                     `[]["1.0"] int64 [5]`,
+		`{"id":null,"x":5}`:                                      "neither an integer nor text",
+		`[{"id":7,"x":[1,2]}, {"id":8,"x":[1]}]`:                 `that of the key "8" has the shape [1]`,
+		`[{"id":-1,"x":[[1]]}, {"x":[[2]],"id":3}]`:              `[-1 3][] int64 [[[1]],[[2]]]`,
 	} {
 		if got := shards(t, content, Options{}, ""); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", content, got, want)
@@ -154,7 +167,7 @@ func TestLaterShardsFollowTheFirstOnesColumns(t *testing.T) {
 func TestKeysSurviveEveryFormat(t *testing.T) {
 	keys := tensor.Keys{Text: []string{"=1+1", "'=a", "a,\"b\"\n;", "# c", " d ", "\x1b[2J", "1.0", "id", "日本"}}
 	rows := tensor.Of(slices.Repeat([]int64{1, 2}, keys.Len()), int64(keys.Len()), 2)
-	for _, format := range []Format{CSV, TSV, JSONL, Parquet} {
+	for _, format := range []table.Format{table.CSV, table.TSV, table.JSONL, table.Parquet} {
 		var out bytes.Buffer
 		err := Write(t.Context(), &out, format, Table{rows.Stream(), func(first, n int64) (tensor.Keys, error) {
 			return tensor.Keys{Text: keys.Text[first:][:n]}, nil
@@ -162,7 +175,7 @@ func TestKeysSurviveEveryFormat(t *testing.T) {
 		if got, want := shards(t, out.String(), Options{}, ""), fmt.Sprintf("[]%q %s", keys.Text, spell(rows)); err != nil || got != want {
 			t.Errorf("%s: got %s, %v", format, got, err)
 		}
-		if format == CSV && strings.Contains(out.String(), "\n=") {
+		if format == table.CSV && strings.Contains(out.String(), "\n=") {
 			t.Errorf("a formula in %q", &out)
 		}
 	}
@@ -196,28 +209,30 @@ func TestParquetThatPyArrowWrote(t *testing.T) {
 }
 
 // Whatever is read can be written, and comes back the same.
-func fuzzTable(f *testing.F, format Format, seeds ...string) {
+func fuzzTable(f *testing.F, format table.Format, seeds ...string) {
 	for _, seed := range seeds {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		a, _, err := read(t, content, Options{Format: format})
+		a, _, err := read(t, content, Options{Options: table.Options{Format: format}})
 		if err != nil {
 			return
 		}
-		shards(t, content, Options{Format: format}, "")
+		shards(t, content, Options{Options: table.Options{Format: format}}, "")
 		var out bytes.Buffer
 		if a.Shape[0] == 0 || Write(t.Context(), &out, format, Table{Rows: a.Stream()}) != nil {
 			return
 		}
-		if again, _, err := read(t, out.String(), Options{Format: format, DType: a.DType, Header: new(false)}); err != nil || !bytes.Equal(a.Data, again.Data) {
+		if again, _, err := read(t, out.String(), Options{Options: table.Options{Format: format, Header: table.HeaderNo}, DType: a.DType}); err != nil || !bytes.Equal(a.Data, again.Data) {
 			t.Errorf("%v came back as %v, %v", a, again, err)
 		}
 	})
 }
 
-func FuzzCSV(f *testing.F) { fuzzTable(f, CSV, "t\n\nid;a\n1;2,5\n", ",0,1\n0,nan,true\n", "1 2\n3 4") }
-func FuzzJSON(f *testing.F) {
-	fuzzTable(f, JSONL, `{"id":"a","x":[[1.5],[NaN]]}`, `[{"id":1,"a":2,"b":3}]`, "[[],[]]")
+func FuzzCSV(f *testing.F) {
+	fuzzTable(f, table.CSV, "t\n\nid;a\n1;2,5\n", ",0,1\n0,nan,true\n", "1 2\n3 4")
 }
-func FuzzParquet(f *testing.F) { fuzzTable(f, Parquet, parquetFiles(f)...) }
+func FuzzJSON(f *testing.F) {
+	fuzzTable(f, table.JSONL, `{"id":"a","x":[[1.5],[NaN]]}`, `[{"id":1,"a":2,"b":3}]`, "[[],[]]")
+}
+func FuzzParquet(f *testing.F) { fuzzTable(f, table.Parquet, parquetFiles(f)...) }

@@ -1,6 +1,7 @@
 package rowfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,121 +9,180 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/jsonrec"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
-// A textRow is a row as it is spelled. It lasts until the next.
-type textRow struct {
-	line    int64
-	key     []byte
-	textKey bool // the key is marked as text, however it looks
-	shape   tensor.Shape
-	cells   [][]byte
+// A textSource reads the numbers of a table that is text, as its first pass has found them to be.
+type textSource struct {
+	*source
+	wholeKeys bool
+
+	// The current row:
+	cells    [][]byte
+	rowShape tensor.Shape
+	parser   jsonrec.Parser
 }
 
-// textRows is one pass over a text.
-type textRows interface {
-	// next returns io.EOF after the last row.
-	next() (*textRow, error)
-	// place names where cell i of a row lies, or returns "".
-	place(i int) string
-	// emptyShape is that of a row, if there is none.
-	emptyShape() tensor.Shape
-}
-
-func openText(whole *io.SectionReader, opts Options, start func(io.Reader, Options) (textRows, error)) (source, error) {
-	rows, err := start(io.NewSectionReader(whole, 0, whole.Size()), opts)
-	if err != nil {
-		return source{}, err
-	}
-	s, wholeKeys, err := surveyText(rows, opts)
-	if err != nil {
-		return s, err
-	}
-	opts.Note = func(string) {}
-	if rows, err = start(io.NewSectionReader(whole, 0, whole.Size()), opts); err != nil {
-		return s, err
-	}
-	s.next = func(dst []byte, keys *tensor.Keys) ([]byte, error) {
-		row, err := rows.next()
-		if errors.Is(err, io.EOF) || err == nil && !slices.Equal(row.shape, s.shape[1:]) {
-			err = errors.New("the file changed while it was read")
-		}
-		if err != nil {
-			return nil, err
-		}
-		if dst, err = memory.Grow(dst, len(row.cells)*s.dtype.Size()); err != nil {
-			return nil, &table.Error{Line: row.line, Err: err}
-		}
-		for i, cell := range row.cells {
-			if dst, err = appendValue(dst, cell, s.dtype); err != nil {
-				return nil, table.Errorf(row.line, "%s%w", rows.place(i), err)
-			}
-		}
-		if keys != nil && wholeKeys {
-			key, _ := parseKey(row.key)
-			keys.Ints = append(keys.Ints, key)
-		} else if keys != nil {
-			keys.Text = append(keys.Text, string(row.key))
-		}
-		return dst, nil
-	}
-	return s, nil
-}
-
-// surveyText finds the dtype and the shape, and whether every key is an integer.
-func surveyText(rows textRows, opts Options) (s source, wholeKeys bool, err error) {
+// surveyText makes the first pass. It finds the dtype and the shape, and whether every key is an integer.
+func surveyText(s *source, opts Options) (*textSource, error) {
+	t := &textSource{source: s}
 	var values survey
 	var keys keySurvey
-	var firstLine int64
-	_, marks := rows.(*csvRows)
-	s.shape = append(tensor.Shape{0}, rows.emptyShape()...)
-	for ; ; s.shape[0]++ {
-		row, err := rows.next()
+	var firstLine, blank, unfilled int64
+	s.shape = tensor.Shape{0}
+	if len(s.values) > 1 {
+		s.shape = append(s.shape, int64(len(s.values)))
+	}
+	for {
+		err := s.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
 		if err != nil {
-			return s, false, err
+			return nil, err
 		}
-		if s.shape[0] == 0 {
-			s.shape, firstLine = append(s.shape[:1], row.shape...), row.line
+		if err = t.split(); err == nil && s.Count == 1 {
+			s.shape, firstLine = append(s.shape[:1], t.rowShape...), s.Line
 		}
-		if !slices.Equal(row.shape, s.shape[1:]) {
-			return s, false, table.Errorf(row.line, "the rows are ragged: %s has the shape %v, but the first, on line %d, has %v",
-				describeRow(row, s.shape[0]), row.shape, firstLine, s.shape[1:])
+		if err == nil && !slices.Equal(t.rowShape, s.shape[1:]) {
+			err = fmt.Errorf("the rows are ragged: %s has the shape %v, but the first, on line %d, has %v", t.describeRow(), t.rowShape, firstLine, s.shape[1:])
 		}
-		for i, cell := range row.cells {
-			if err := values.add(cell, row.line, marks); err != nil {
-				return s, false, table.Errorf(row.line, "%s%w", rows.place(i), err)
+		for i := 0; i < len(t.cells) && err == nil; i++ {
+			if len(t.cells[i]) > 0 {
+				err = t.inColumn(i, values.add(t.cells[i], s.Line, s.Separator != ""))
+			} else if values.missing == nil {
+				values.missing = &infile.LineError{Line: s.Line, Err: t.inColumn(i, errNoValue)}
 			}
 		}
-		if opts.keyed {
-			if err := keys.add(row); err != nil {
-				return s, false, err
-			}
+		if err == nil && opts.keyed {
+			err = keys.add(s.Key(s.id), s.Kind(s.id), s.Line, s.Format == table.JSONL && s.id < s.Width)
+		}
+		if err != nil {
+			return nil, &infile.LineError{Line: s.Line, Err: err}
+		}
+		if s.Columns == 1 && s.Count > 1 {
+			blank = cmp.Or(blank, s.Blank)
+		}
+		if s.Count > 1 || s.Header != nil {
+			unfilled = cmp.Or(unfilled, s.Unfilled)
 		}
 	}
-	if wholeKeys, err = keys.finish(s.shape[0], opts.Note); err != nil {
-		return s, false, err
+	var err error
+	s.shape[0] = s.Count
+	if t.wholeKeys, err = keys.finish(s.Count, opts.Note); err != nil {
+		return nil, err
 	}
-	if line, err := values.marks.Check(); err != nil {
-		return s, false, &table.Error{Line: line, Err: err}
+	if s.dtype, err = values.finish(opts); err != nil {
+		return nil, err
 	}
-	if note := values.marks.Note(); note != "" {
-		opts.Note(note)
+	// Without keys, a row that is dropped moves all the later ones up.
+	switch line := cmp.Or(unfilled, blank); {
+	case opts.keyed || line == 0:
+	case unfilled != 0 && s.dtype.IsFloat():
+		return nil, infile.Errorf(line, "cannot tell whether the line is blank, or a row of NaN as pandas writes it; remove it, or write nan in each field")
+	default:
+		opts.Note(fmt.Sprintf("skipped line %d, and any other without values; if it is a row of missing values, write them as nan", line))
 	}
-	if s.dtype, err = values.dtype(); opts.DType != 0 {
-		err = nil
-	}
-	s.dtype = cmp.Or(opts.DType, s.dtype)
-	return s, wholeKeys, err
+	return t, nil
 }
 
-func describeRow(row *textRow, i int64) string {
-	if row.key != nil {
-		return "that of the key " + table.Quote(row.key)
+// resume makes the second pass read from s, which is the same table opened again.
+func (t *textSource) resume(s *source) {
+	s.dtype, s.shape, t.source = t.dtype, t.shape, s
+	s.read = func(dst []byte, keys *tensor.Keys) (_ []byte, err error) {
+		if err := t.split(); err != nil || !slices.Equal(t.rowShape, s.shape[1:]) {
+			return nil, errChanged
+		}
+		if dst, err = memory.Grow(dst, len(t.cells)*s.dtype.Size()); err != nil {
+			return nil, err
+		}
+		for i, cell := range t.cells {
+			if dst, err = appendValue(dst, cell, s.dtype); err != nil {
+				return nil, t.inColumn(i, err)
+			}
+		}
+		if keys != nil && t.wholeKeys {
+			key, _ := parseKey(s.Key(s.id))
+			keys.Ints = append(keys.Ints, key)
+		} else if keys != nil {
+			keys.Text = append(keys.Text, string(s.Key(s.id)))
+		}
+		return dst, nil
 	}
-	return fmt.Sprintf("row %d", i)
+}
+
+// inColumn adds to an error where cell i of the row lies.
+func (t *textSource) inColumn(i int, err error) error {
+	if err == nil || t.Format == table.JSONL && t.Names == nil {
+		return err
+	}
+	return fmt.Errorf("%s: %w", t.Describe(t.values[min(i, len(t.values)-1)]), err)
+}
+
+func (t *textSource) describeRow() string {
+	if t.id >= 0 {
+		return "that of the key " + table.Quote(t.Key(t.id))
+	}
+	return fmt.Sprintf("row %d", t.Count-1)
+}
+
+// split finds the cells of the current row. A lone column may hold JSON lists.
+func (t *textSource) split() (err error) {
+	t.cells, t.rowShape = t.cells[:0], t.rowShape[:0]
+	if field := t.Field(t.values[0]); len(t.values) == 1 && len(field) > 0 && field[0] == '[' {
+		if len(field) > table.MaxLineBytes { // its cells could be many
+			if t.cells, err = memory.Grow(t.cells, 1+bytes.Count(field, []byte(","))); err != nil {
+				return err
+			}
+		}
+		t.parser.Reset(field)
+		t.splitList(0, true)
+		return t.parser.End()
+	}
+	for _, i := range t.values {
+		t.cells = append(t.cells, t.Field(i))
+	}
+	if len(t.values) > 1 {
+		t.rowShape = append(t.rowShape, int64(len(t.values)))
+	}
+	return nil
+}
+
+var (
+	errRagged  = errors.New("the row is ragged: its lists differ in length or depth")
+	errNoValue = errors.New("there is no value, and only floats have NaN; fill it in, or pass ‹dtype=float64›")
+)
+
+// splitList reads a number or nested lists. The first list at each depth sets the shape.
+func (t *textSource) splitList(depth int, first bool) {
+	p := &t.parser
+	if kind := p.Kind(); kind != jsonrec.List {
+		var cell []byte
+		if kind == jsonrec.Text {
+			cell = p.Text()
+		} else if cell = p.Skip(); string(cell) == "null" {
+			cell = nil
+		}
+		t.cells = append(t.cells, cell)
+		if depth != len(t.rowShape) {
+			p.Fail(errRagged)
+		}
+		return
+	}
+	if first {
+		t.rowShape = append(t.rowShape, 0)
+	}
+	var n int64
+	for i := range p.Items() {
+		t.splitList(depth+1, first && i == 0)
+		n++
+	}
+	if first {
+		t.rowShape[depth] = n
+	} else if depth >= len(t.rowShape) || t.rowShape[depth] != n {
+		p.Fail(errRagged)
+	}
 }

@@ -4,12 +4,13 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/format/parquetfile"
+	"github.com/ladle/ladle/internal/format/parquet"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
@@ -40,7 +41,7 @@ type rowWriter interface {
 const maxEmptyRows = 1 << 24
 
 // Write writes a table. A scalar is one row.
-func Write(ctx context.Context, dst io.Writer, format Format, t Table) error {
+func Write(ctx context.Context, dst io.Writer, format table.Format, t Table) error {
 	s := t.Rows
 	if len(s.Shape) == 0 {
 		s.Shape = tensor.Shape{1}
@@ -88,21 +89,21 @@ func (t Table) keys(first, n int64) (*tensor.Keys, error) {
 	return &keys, err
 }
 
-func newRowWriter(dst io.Writer, format Format, d tensor.DType, row tensor.Shape, keys *tensor.Keys) (rowWriter, error) {
+func newRowWriter(dst io.Writer, format table.Format, d tensor.DType, row tensor.Shape, keys *tensor.Keys) (rowWriter, error) {
 	values := int64(1) // an empty list counts as one
 	for _, n := range row {
 		values *= max(n, 1)
 	}
 	switch {
-	case format == Parquet && values <= parquetfile.MaxRowValues:
+	case format == table.Parquet && values <= parquet.MaxRowValues:
 		return newParquetWriter(dst, d, row, keys)
-	case format == JSONL && values <= maxJSONValues:
+	case format == table.JSONL && values <= maxJSONValues:
 		return &jsonWriter{w: bufio.NewWriterSize(dst, 64<<10)}, nil
-	case format != Parquet && format != JSONL && (len(row) > 1 || slices.Contains(row, 0)):
+	case format != table.Parquet && format != table.JSONL && (len(row) > 1 || slices.Contains(row, 0)):
 		return nil, fmt.Errorf("%s cannot hold rows of the shape %v; Parquet and JSON Lines can", format, row)
-	case format == CSV && values <= maxCSVValues:
+	case format == table.CSV && values <= maxCSVValues:
 		return newCSVWriter(dst, table.Comma, int(values), keys != nil)
-	case format == TSV && values <= maxCSVValues:
+	case format == table.TSV && values <= maxCSVValues:
 		return newCSVWriter(dst, table.Tab, int(values), keys != nil)
 	}
 	return nil, fmt.Errorf("a row of %d values is above the limit for %s; write .npy or safetensors", values, format)
@@ -136,7 +137,7 @@ func (c *csvWriter) write(rows tensor.Array, keys *tensor.Keys) error {
 			c.w.Int(keys.Ints[row])
 		}
 		for i := range c.width {
-			c.cell = AppendElement(c.cell[:0], rows, row*c.width+i)
+			c.cell = table.AppendElement(c.cell[:0], rows, row*c.width+i)
 			c.w.Value(c.cell)
 		}
 		if err := c.w.EndRow(); err != nil {
@@ -156,7 +157,8 @@ type jsonWriter struct {
 }
 
 func (j *jsonWriter) write(rows tensor.Array, keys *tensor.Keys) error {
-	for row, element := 0, 0; row < int(rows.Shape[0]); row, j.row = row+1, j.row+1 {
+	size := len(rows.Data) / max(int(rows.Shape[0]), 1)
+	for row := 0; row < int(rows.Shape[0]); row, j.row = row+1, j.row+1 {
 		j.line = append(j.line[:0], `{"`+keyName+`":`...)
 		switch {
 		case keys == nil:
@@ -167,7 +169,7 @@ func (j *jsonWriter) write(rows tensor.Array, keys *tensor.Keys) error {
 			quoted, _ := json.Marshal(keys.Text[row]) // text cannot fail
 			j.line = append(j.line, quoted...)
 		}
-		j.line, element = appendNested(append(j.line, `,"`+valueName+`":`...), rows, rows.Shape[1:], element)
+		j.line = table.AppendJSON(append(j.line, `,"`+valueName+`":`...), tensor.Array{DType: rows.DType, Shape: rows.Shape[1:], Data: rows.Data[row*size:]})
 		j.line = append(j.line, "}\n"...)
 		if _, err := j.w.Write(j.line); err != nil {
 			return err
@@ -177,3 +179,29 @@ func (j *jsonWriter) write(rows tensor.Array, keys *tensor.Keys) error {
 }
 
 func (j *jsonWriter) close() error { return j.w.Flush() }
+
+// A parquetWriter writes each batch as a row group.
+type parquetWriter struct{ w *parquet.Writer }
+
+func newParquetWriter(dst io.Writer, d tensor.DType, row tensor.Shape, keys *tensor.Keys) (rowWriter, error) {
+	if d == tensor.BFloat16 {
+		return nil, errors.New("there is no bfloat16 in Parquet; ‹dtype=float32› holds the values exactly")
+	}
+	fields := []parquet.Field{{Name: keyName}, {Name: valueName, DType: d, Row: row}}
+	if keys == nil {
+		fields = fields[1:]
+	} else if len(keys.Text) == 0 {
+		fields[0].DType = tensor.Int64
+	}
+	return &parquetWriter{parquet.NewWriter(dst, fields, map[string]string{shapeKey: row.String()})}, nil
+}
+
+func (p *parquetWriter) write(rows tensor.Array, keys *tensor.Keys) error {
+	var values []parquet.Values
+	if keys != nil {
+		values = append(values, parquet.Values{Data: tensor.Of(keys.Ints).Data, Text: keys.Text})
+	}
+	return p.w.WriteGroup(int(rows.Shape[0]), append(values, parquet.Values{Data: rows.Data}))
+}
+
+func (p *parquetWriter) close() error { return p.w.Close() }

@@ -19,10 +19,10 @@ rows:
 		i := rowStart
 		for k := range columns {
 			if k > 0 {
-				if i == len(data) || r.class[data[i]] != separator {
+				if i == len(data) || r.class[data[i]] != separator || !r.separatorAt(i) {
 					break rows
 				}
-				for i++; i < len(data) && (data[i] == ' ' || spaces && data[i] == '\t'); {
+				for i += len(r.Separator); i < len(data) && (data[i] == ' ' || spaces && data[i] == '\t'); {
 					i++
 				}
 			}

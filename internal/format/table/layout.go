@@ -1,6 +1,7 @@
 package table
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,28 +37,28 @@ type Layout struct {
 	Names  []string // from Header or from a comment; nil if the columns have none
 	Data   []Row    // the rest of the sample
 	Basis  Basis
-	// Short is a row of text that has one field fewer than the rows below it. If it is also the Header, then their first
+	// short is a row of text that has one field fewer than the rows below it. If it is also the Header, then their first
 	// field is a row name, as R writes it, and Names starts with "". If not, it may be that, or a title, or a header
 	// that lacks its last name, and the rest of the layout is a guess.
-	Short   *Row
+	short   *Row
 	Width   int // the fields of a row, counting empty ones at the end
 	Columns int // the fields of a row, not counting empty ones at the end
 }
 
-// Fits reports whether a row has the table's fields, give or take separators at its end.
-func (l *Layout) Fits(fields, filled int) bool {
+// fits reports whether a row has the table's fields, give or take separators at its end.
+func (l *Layout) fits(fields, filled int) bool {
 	return fields == l.Width || fields >= l.Columns && filled <= l.Columns
 }
 
-// FindLayout locates the header and the data among the rows of a sample. The names come from the first of: a
+// findLayout locates the header and the data among the rows of a sample. The names come from the first of: a
 // header above row names, a row that known accepts, a comment in the preamble that it accepts, and a row of text above
 // numbers or dates.
-func FindLayout(rows []Row, preamble []Comment, header Header, known func(names []string) bool) Layout {
+func findLayout(rows []Row, preamble []Comment, header Header, known func(names []string) bool) Layout {
 	l := Layout{Data: rows}
 	l.measure()
 	if header != HeaderNo {
 		commented := commentedNames(preamble, l.Columns, known)
-		if commented == nil && l.findRowNames(header, known) {
+		if commented == nil && (l.findListHeader() || l.findRowNames(header, known)) {
 			return l
 		}
 		if l.findHeader(func(i int) bool {
@@ -100,7 +101,7 @@ func (l *Layout) measure() {
 // full reports whether a row has the shape of the data, which a title seldom has.
 func (l *Layout) full(row Row) bool {
 	filled := Filled(row.Fields)
-	return filled > 1 && l.Fits(len(row.Fields), filled)
+	return filled > 1 && l.fits(len(row.Fields), filled)
 }
 
 // findHeader makes a header of the first row that is accepted, of those near the top.
@@ -188,6 +189,25 @@ func (l *Layout) unlikeRowsBelow(i int) bool {
 		}
 	}
 	return unlike || numbered
+}
+
+var listName = regexp.MustCompile(`(?i)list|feat|vector|emb|values|attr|msg|\.\.\.`)
+
+// findListHeader finds a header whose last name covers all the remaining columns, as JODIE's data sets have it.
+func (l *Layout) findListHeader() bool {
+	if len(l.Data) < 2 || slices.ContainsFunc(l.Data[0].Fields, IsValue) {
+		return false
+	}
+	names, below := l.names(0), Layout{Data: l.Data[1:]}
+	below.measure()
+	last := len(names) - 1
+	if last < 1 || below.Columns <= len(names) || !listName.MatchString(names[last]) || below.Data[0].Gap ||
+		below.Data[0].Quoted && l.Data[0].Quoted || !IsNumber(below.Data[0].Fields[min(last, len(below.Data[0].Fields)-1)]) {
+		return false
+	}
+	l.Names = append(names, slices.Repeat(names[last:], below.Columns-len(names))...)
+	l.Header, l.Data, l.Width, l.Columns = &l.Data[0], below.Data, below.Columns, below.Columns
+	return true
 }
 
 // skipTitles skips text above a table that has no header, where that text cannot be a faulty row.

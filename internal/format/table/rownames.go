@@ -8,7 +8,7 @@ import (
 // sureCount is the number of rows from which a first column that counts them is no accident.
 const sureCount = 10
 
-// findRowNames looks for the header of R's write.table, which has no field for the row names below it. It sets Short
+// findRowNames looks for the header of R's write.table, which has no field for the row names below it. It sets short
 // if a row may be one, and reports whether it took that row as the header.
 func (l *Layout) findRowNames(header Header, known func([]string) bool) bool {
 	i := l.findShort(known)
@@ -21,7 +21,7 @@ func (l *Layout) findRowNames(header Header, known func([]string) bool) bool {
 	if !counted && !distinctFirsts(below) && (!quoted || !IsNumber(below[0].Fields[0])) {
 		return false
 	}
-	l.Short = row
+	l.short = row
 	switch {
 	case quoted:
 	case counted && !restarted && (known(names) || names[0] == "V1" || len(below) >= sureCount):

@@ -21,7 +21,7 @@ type Row struct {
 
 // Sample returns the next rows without consuming them: 2,000, or as many as make 1 MiB or 65,536 fields.
 func (r *Reader) Sample() ([]Row, error) {
-	if r.Separator == 0 {
+	if r.Separator == "" {
 		r.Detect(Detection{})
 	}
 	for {
@@ -39,9 +39,9 @@ func (r *Reader) Sample() ([]Row, error) {
 	}
 }
 
-// Lines is a sample of the buffered text in which each line is one field, whatever the separator. It leaves out
+// lines is a sample of the buffered text in which each line is one field, whatever the separator. It leaves out
 // lines that cannot be read so.
-func (r *Reader) Lines() []Row {
+func (r *Reader) lines() []Row {
 	rows, _ := r.sample(None, detectRows)
 	return rows
 }
@@ -50,6 +50,9 @@ func (r *Reader) Lines() []Row {
 func (r *Reader) sample(sep Separator, limit int) (rows []Row, fault error) {
 	ahead := Reader{data: r.data, eof: r.eof, next: r.next}
 	ahead.SetSeparator(sep)
+	if r.prose {
+		ahead.keepText()
+	}
 	for fields := 0; limit > 0 && fields < sampleFields; limit-- {
 		ahead.Blank = 0
 		err := ahead.nextBuffered()

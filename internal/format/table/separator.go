@@ -2,75 +2,64 @@ package table
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 )
 
-// Separator is the ASCII character between fields.
-type Separator byte
+// Separator is what stands between fields.
+type Separator string
 
-// The separators that [Reader.Detect] chooses from.
+// The usual separators.
 const (
-	Tab       Separator = '\t'
-	Semicolon Separator = ';'
-	Pipe      Separator = '|'
-	Comma     Separator = ','
-	Spaces    Separator = ' ' // any run of spaces and tabs
+	Tab       Separator = "\t"
+	Semicolon Separator = ";"
+	Pipe      Separator = "|"
+	Comma     Separator = ","
+	Spaces    Separator = " "    // any run of spaces and tabs
+	None      Separator = "\xff" // each line is one field, since UTF-8 does not use this byte
 )
 
-// None makes each line one field. It is a byte that UTF-8 does not use.
-const None Separator = 0xff
+// longSeparators are the ones of several characters that [Reader.Detect] knows, each before those that it contains.
+var longSeparators = []Separator{"|||", "||", "|~|", "~|~", ":::", "::", "~~", "@@", "^^", "<SEP>"}
 
-const (
-	detectRows = 200
-	// punctuation is what may separate fields: not a quote or a comment marker, but also Hive's and ASCII's separators.
-	punctuation = "!$&'()*+,-./:;<=>?@[\\]^_`|~\x01\x1f"
+const detectRows = 200
+
+var (
+	separatorNames = map[string]Separator{
+		"tab": Tab, `\t`: Tab, "\t": Tab, "semicolon": Semicolon, "pipe": Pipe, "comma": Comma,
+		"space": Spaces, "spaces": Spaces, "whitespace": Spaces, `\s+`: Spaces, " ": Spaces,
+	}
+	// A separator starts with no letter or digit, and holds no quote or line end.
+	soundSeparator = regexp.MustCompile(`^[^\pL\pN\s"\x00][^"\r\n\x00]{0,15}$`)
 )
 
-// ParseSeparator accepts a punctuation character, a tab or a space, or a name such as "tab".
+// ParseSeparator accepts a name such as "tab", or the characters themselves.
 func ParseSeparator(s string) (Separator, error) {
-	switch strings.ToLower(s) {
-	case "tab", `\t`, "\t":
-		return Tab, nil
-	case "semicolon":
-		return Semicolon, nil
-	case "pipe":
-		return Pipe, nil
-	case "comma":
-		return Comma, nil
-	case "space", "spaces", "whitespace", " ":
-		return Spaces, nil
+	if named, ok := separatorNames[strings.ToLower(s)]; ok {
+		return named, nil
 	}
-	if len(s) != 1 || strings.IndexByte(punctuation, s[0]) < 0 {
-		return 0, fmt.Errorf("the separator %s is not one of comma, semicolon, tab, pipe, space or a punctuation character", Quote(s))
+	// Padding around fields is dropped anyway.
+	if sep := strings.Trim(s, " \t"); soundSeparator.MatchString(sep) && sep != "#" && sep != "%" {
+		return Separator(sep), nil
 	}
-	return Separator(s[0]), nil
+	return "", fmt.Errorf("the separator %s is not comma, semicolon, tab, pipe, space, or up to 16 characters that start with punctuation", Quote(s))
 }
 
 // String names the separator in the plural, for messages.
 func (s Separator) String() string {
-	switch s {
-	case Tab:
-		return "tabs"
-	case Semicolon:
-		return "semicolons"
-	case Comma:
-		return "commas"
-	case Spaces:
-		return "spaces"
-	case None:
-		return "nothing"
-	default:
-		return fmt.Sprintf("%q", string(rune(s)))
-	}
+	names := map[Separator]string{Tab: "tabs", Semicolon: "semicolons", Comma: "commas", Spaces: "spaces", None: "nothing"}
+	return cmp.Or(names[s], Quote(string(s)))
 }
 
-// DeclaredSeparator reads Excel's "sep=;" line. It returns 0 for any other line.
+// DeclaredSeparator reads Excel's "sep=;" line. It returns "" for any other line.
 func DeclaredSeparator(line []byte) Separator {
 	line = bytes.Trim(line, `"`)
 	if len(line) != 5 || !bytes.EqualFold(line[:4], []byte("sep=")) {
-		return 0
+		return ""
 	}
 	s, _ := ParseSeparator(string(line[4:]))
 	return s
@@ -88,15 +77,16 @@ type evidence struct {
 	header  int64 // the line of a known header, or MaxInt64
 	rows    int   // unmarked rows
 	split   int   // rows with several fields
-	regular int   // rows with the most frequent number of fields
+	width   int   // the most frequent number of fields
+	regular int   // rows with that number
+	tooWide bool  // a row has too many fields, which reading will report
 	numeric int   // rows that start with two numbers
 }
 
 func (r *Reader) weigh(sep Separator, d Detection) evidence {
-	rows, _ := r.sample(sep, detectRows)
-	e := evidence{sep: sep, header: math.MaxInt64}
-	var width int
-	width, e.regular = commonWidth(rows)
+	rows, fault := r.sample(sep, detectRows)
+	e := evidence{tooWide: errors.Is(fault, ErrWideRow), sep: sep, header: math.MaxInt64}
+	e.width, e.regular = commonWidth(rows)
 	for i, row := range rows {
 		if Filled(row.Fields) > 1 {
 			e.split++
@@ -107,7 +97,7 @@ func (r *Reader) weigh(sep Separator, d Detection) evidence {
 		if row.StartsWithNumbers() {
 			e.numeric++
 		}
-		if i <= maxTitles && len(row.Fields) == width && d.Known != nil && d.Known(row.Fields) {
+		if i <= maxTitles && len(row.Fields) == e.width && d.Known != nil && d.Known(row.Fields) {
 			e.header = min(e.header, row.Line)
 		}
 	}
@@ -136,21 +126,34 @@ func (e evidence) beats(preferred evidence) bool {
 // wins; then the one that gives most rows the same number of fields; then the one that gives numbers. If a
 // second character does equally well, Detect returns it.
 func (r *Reader) Detect(d Detection) (rival Separator) {
-	if r.Separator != 0 {
-		return 0
+	if r.Separator != "" {
+		return ""
 	}
 	best := r.weigh(Tab, d)
 	for _, sep := range []Separator{Semicolon, Pipe, Comma, Spaces} {
 		if sep == Spaces && d.NoSpaces {
 			continue
 		}
-		if e := r.weigh(sep, d); e.beats(best) {
-			best, rival = e, 0
+		if e := r.weigh(sep, d); e.beats(best) || e.tooWide && best.split == 0 {
+			best, rival = e, ""
 		} else if sep != Spaces && e.regular > 0 && !best.beats(e) {
 			rival = sep
 		}
 	}
-	if best.split == 0 && len(r.data) > 0 && !bytes.Contains(r.data, []byte("\t")) {
+	for _, sep := range longSeparators {
+		if !bytes.Contains(r.data[:min(len(r.data), 1<<16)], []byte(sep)) {
+			continue
+		}
+		// Keys such as Gene::7 have these characters too, so they must explain more rows than the best
+		// character does, or contain all of its occurrences.
+		e := r.weigh(sep, d)
+		inside := strings.Count(string(sep), string(best.sep)) * (e.width - 1)
+		if e.beats(best) || e.regular == best.regular && inside > 0 && inside == best.width-1 {
+			best, rival = e, ""
+			break
+		}
+	}
+	if best.split == 0 && !best.tooWide && len(r.data) > 0 && !bytes.Contains(r.data, []byte("\t")) {
 		best.sep = Comma
 	}
 	r.SetSeparator(best.sep)

@@ -1,6 +1,10 @@
 package table
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/ladle/ladle/internal/format/infile"
+)
 
 // class is the role of a byte outside quotes.
 type class uint8
@@ -22,10 +26,26 @@ const (
 func (r *Reader) SetSeparator(s Separator) {
 	r.Separator = s
 	r.class = [256]class{' ': padding, '\t': padding, '\n': lineEnd, '\r': lineEnd, 0: nul}
-	r.class[s] = separator
+	r.class[s[0]] = separator
 	if s == Spaces {
 		r.class['\t'] = separator
 	}
+}
+
+// keepText makes spaces, and the markers of comments, ordinary characters.
+func (r *Reader) keepText() {
+	r.prose = true
+	for _, c := range " \t" {
+		if r.class[c] == padding {
+			r.class[c] = ordinary
+		}
+	}
+}
+
+// separatorAt reports whether the whole separator stands at an offset that has its first byte.
+func (r *Reader) separatorAt(i int) bool {
+	n := len(r.Separator)
+	return n == 1 || len(r.data)-i >= n && Separator(r.data[i:i+n]) == r.Separator
 }
 
 // skipIndent passes leading spaces, and the byte-order mark that joining two files leaves at the start of a line.
@@ -104,22 +124,22 @@ func (r *Reader) split(i int) (err error) {
 			field = r.trim(data[start:i])
 		default:
 			start := i
-			for i < len(data) && r.class[data[i]] < separator {
+			for i < len(data) && (r.class[data[i]] < separator || r.class[data[i]] == separator && !r.separatorAt(i)) {
 				i++
 			}
 			field = r.trim(data[start:i])
 		}
 		if len(r.Fields) == MaxFields {
-			return Errorf(r.Line, "the row has more than %d fields, which is the limit", MaxFields)
+			return &infile.LineError{Line: r.Line, Err: ErrWideRow}
 		}
 		r.Fields = append(r.Fields, field)
 		if i == len(data) || r.class[data[i]] == lineEnd {
 			break
 		}
 		if data[i] == 0 {
-			return Errorf(r.Line, "found a NUL byte: this is binary data or a damaged file, not a table")
+			return infile.Errorf(r.Line, "found a NUL byte: this is binary data or a damaged file, not UTF-8 text")
 		}
-		i++
+		i += len(r.Separator)
 	}
 	end, err := r.passLineEnd(i)
 	if err != nil {
@@ -129,13 +149,13 @@ func (r *Reader) split(i int) (err error) {
 		r.next += countLines(data[:i])
 	}
 	r.next++
-	r.data = data[end:]
+	r.text, r.data = data[:i], data[end:]
 	return nil
 }
 
 // trim removes trailing padding, and no-break spaces at either end.
 func (r *Reader) trim(field []byte) []byte {
-	if n := len(field); n > 0 && (r.class[field[n-1]] == padding || field[n-1] == noBreakSpace[1] || field[0] == noBreakSpace[0]) {
+	if n := len(field); n > 0 && !r.prose && (r.class[field[n-1]] == padding || field[n-1] == noBreakSpace[1] || field[0] == noBreakSpace[0]) {
 		return bytes.Trim(field, " \t"+noBreakSpace)
 	}
 	return field
@@ -147,7 +167,7 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 	for i = start; ; i++ {
 		n := bytes.IndexByte(data[i:], '"')
 		if n < 0 && r.eof {
-			return nil, 0, Errorf(r.Line, "the quote before %s is never closed", Quote(data[start:]))
+			return nil, 0, infile.Errorf(r.Line, "the quote before %s is never closed", Quote(data[start:]))
 		}
 		if n < 0 {
 			return nil, 0, errShort
@@ -161,8 +181,8 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 	for i < len(data) && r.class[data[i]] == padding {
 		i++
 	}
-	if i < len(data) && r.class[data[i]] == ordinary {
-		return nil, 0, Errorf(r.Line, "text follows the closing quote of %s; a quote inside quotes must be doubled", Quote(field))
+	if i < len(data) && (r.class[data[i]] == ordinary || r.class[data[i]] == separator && !r.separatorAt(i)) {
+		return nil, 0, infile.Errorf(r.Line, "text follows the closing quote of %s; a quote inside quotes must be doubled", Quote(field))
 	}
 	if doubled {
 		from := len(r.unquoted)

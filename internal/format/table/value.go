@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +26,19 @@ func IsMissing(field string) bool {
 		return true
 	}
 	return false
+}
+
+var words = map[string]float64{
+	"true": 1, "false": 0, "nan": math.NaN(), "-nan": math.NaN(),
+	"inf": math.Inf(1), "+inf": math.Inf(1), "-inf": math.Inf(-1), "infinity": math.Inf(1), "-infinity": math.Inf(-1),
+}
+
+// ParseWord reads a bool, a NaN or an infinity, in any case.
+func ParseWord[T string | []byte](field T) (v float64, ok bool) {
+	if len(field) <= len("-infinity") {
+		v, ok = words[strings.ToLower(string(field))]
+	}
+	return v, ok
 }
 
 // IsValue reports a number or a date, neither of which is a likely name for a column.
@@ -75,8 +89,8 @@ func IsTotal(field []byte) bool {
 	return false
 }
 
-// HoldsNumber reports a line with a word that starts with a digit, such as "about 5" or "5kg".
-func HoldsNumber(line string) bool {
+// holdsNumber reports a line with a word that starts with a digit, such as "about 5" or "5kg".
+func holdsNumber(line string) bool {
 	return slices.ContainsFunc(strings.Fields(line), func(word string) bool {
 		return strings.IndexFunc(strings.TrimLeft(word, "+-.~<>$'"), unicode.IsDigit) == 0
 	})

@@ -16,19 +16,19 @@ type Writer struct {
 	row []byte
 }
 
-// NewWriter returns a Writer that puts sep between fields.
+// NewWriter returns a Writer that puts sep, which is one byte, between fields.
 func NewWriter(w io.Writer, sep Separator) *Writer {
 	return &Writer{w: bufio.NewWriterSize(w, 64<<10), sep: sep}
 }
 
 // Int adds an integer to the row.
 func (w *Writer) Int(v int64) {
-	w.row = append(strconv.AppendInt(w.row, v, 10), byte(w.sep))
+	w.row = append(strconv.AppendInt(w.row, v, 10), w.sep[0])
 }
 
 // Value adds a number or a date to the row, as it is spelled.
 func (w *Writer) Value(field []byte) {
-	w.row = append(append(w.row, field...), byte(w.sep))
+	w.row = append(append(w.row, field...), w.sep[0])
 }
 
 // Text adds a field to the row, in quotes if it needs them or if quote is set. Text that a spreadsheet would run as
@@ -50,7 +50,7 @@ func (w *Writer) Text(field []byte, quote bool) {
 	if quote {
 		w.row = append(w.row, '"')
 	}
-	w.row = append(w.row, byte(w.sep))
+	w.row = append(w.row, w.sep[0])
 }
 
 // EndRow writes the row.
@@ -70,7 +70,7 @@ func NeedsQuotes(field []byte, sep Separator) bool {
 		return false
 	}
 	for _, c := range field {
-		if c < ' ' || c == 0x7f || c == '"' || c == ',' || c == ';' || c == '|' || c == byte(sep) {
+		if c < ' ' || c == 0x7f || c == '"' || c == ',' || c == ';' || c == '|' || c == sep[0] {
 			return true
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/rowfile"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -33,8 +34,8 @@ func readAll(t testing.TB, src io.Reader, key string) (c Content, err error) {
 		return c, err
 	}
 	defer in.Close()
-	if rowfile.IsParquet(in.Head) {
-		s, err := rowfile.Open(in, rowfile.Options{Columns: []string{key}, Note: func(string) {}})
+	if bytes.HasPrefix(in.Head, []byte("PAR1")) {
+		s, err := rowfile.Open(in, rowfile.Options{Columns: []string{key}, Options: table.Options{Note: func(string) {}}})
 		if err != nil {
 			return c, err
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/bilou"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/text"
 	"github.com/ladle/ladle/text/tokenizer"
@@ -42,11 +43,8 @@ func scanLines(data []byte, atEOF bool) (int, []byte, error) {
 
 // readCoNLL reads a file that has a word and its tag on each line. Each sentence becomes a record.
 func (s source) readCoNLL(in io.Reader) error {
-	in, err := table.Decode(in)
-	if err != nil {
-		return err
-	}
-	lines := bufio.NewScanner(in)
+	var err error
+	lines := bufio.NewScanner(infile.Text(in))
 	lines.Buffer(make([]byte, 64<<10), table.MaxLineBytes)
 	lines.Split(scanLines)
 	var sample []string
@@ -65,7 +63,7 @@ func (s source) readCoNLL(in io.Reader) error {
 		err = c.add(lines.Text())
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return &table.Error{Line: c.line + 1, Err: table.ErrLongLine}
+		return &infile.LineError{Line: c.line + 1, Err: table.ErrLongLine}
 	}
 	if err := cmp.Or(err, lines.Err()); err != nil {
 		return err
@@ -127,7 +125,7 @@ func (c *conll) add(line string) error {
 		return nil
 	}
 	if err := c.meter.Add(len(line) + wordBytes); err != nil {
-		return &table.Error{Line: c.line, Err: err}
+		return &infile.LineError{Line: c.line, Err: err}
 	}
 	c.size += len(line)
 	c.fault = c.addWord(f)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/bilou"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
@@ -45,8 +46,8 @@ func (s source) findLayout(sample []string) (layout, error) {
 		return layout{separator: ' '}, nil
 	}
 	separators, quoted := punctuation(sample)
-	if declared := table.DeclaredSeparator([]byte(sample[0])); declared != 0 {
-		separators, sample[0] = []byte{byte(declared)}, ""
+	if declared := table.DeclaredSeparator([]byte(sample[0])); len(declared) == 1 {
+		separators, sample[0] = []byte{declared[0]}, ""
 	}
 	var first error
 	for _, separator := range separators {
@@ -59,7 +60,7 @@ func (s source) findLayout(sample []string) (layout, error) {
 	}
 	for i, line := range sample[:min(len(sample), 10)] {
 		if i > 0 && strings.HasPrefix(strings.TrimLeft(line, "[ "), `{"`) {
-			return layout{}, table.Errorf(int64(i+1), "JSON starts here; remove the title above it")
+			return layout{}, infile.Errorf(int64(i+1), "JSON starts here; remove the title above it")
 		}
 	}
 	return layout{}, first

@@ -1,25 +1,23 @@
-// Package textfile reads annotated text as users have it: JSON in the forms of the common tools, CoNLL
-// and Parquet. docs/reference/files.md describes them.
+// Package textfile reads annotated text as users have it: records in the forms of the common tools, from any kind of
+// table, and CoNLL. docs/reference/files.md describes them.
 package textfile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
-	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/format/infile"
-	"github.com/ladle/ladle/internal/format/jsonrec"
-	"github.com/ladle/ladle/internal/format/rowfile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/text"
 )
 
 // Formats lists those that are read.
-func Formats() []string { return []string{"json", "conll", "parquet"} }
+func Formats() []string { return []string{"json", "jsonl", "conll", "parquet", "csv", "tsv"} }
 
 // Options say how to read. A name or column that is empty is found by itself.
 type Options struct {
@@ -74,17 +72,13 @@ func (s source) give(r text.Record, line int64, bad error) error {
 
 // Read passes a file's records, or what is wrong with each, to yield until that returns false. Those that
 // have Raw still need Parse. It returns what is wrong with the file, without naming it.
-func (r *Reader) Read(in *infile.File, name string, note func(string), yield func(text.Record, error) bool) (err error) {
+func (r *Reader) Read(in *infile.File, name string, partitions []table.Partition, note func(string), yield func(text.Record, error) bool) error {
 	s := source{r, name, note, yield}
-	head, _, _ := table.ReadText(bytes.NewReader(in.Head), len(in.Head)) // reading the whole reports any fault
-	switch head = bytes.TrimSpace(head); cmp.Or(r.opts.Format, detect(in.Head, head, name)) {
-	case "parquet":
-		err = s.readParquet(in)
-	case "json":
-		// spaCy's records are lists that start with the text.
-		err = s.readJSON(in, bytes.HasPrefix(head, []byte("[")) && bytes.HasPrefix(bytes.TrimSpace(head[1:]), []byte(`"`)))
-	default:
+	format, err := s.detect(in)
+	if err == nil && format == "conll" {
 		err = s.readCoNLL(in)
+	} else if err == nil {
+		err = s.readTable(in, table.Options{Name: name, Format: format, Partitions: partitions, Note: note, Known: s.namesRecords, Header: table.HeaderYes, Verbatim: true, Prose: true})
 	}
 	if errors.Is(err, errStopped) {
 		return nil
@@ -92,31 +86,66 @@ func (r *Reader) Read(in *infile.File, name string, note func(string), yield fun
 	return err
 }
 
-func detect(raw, head []byte, name string) string {
-	named, _ := rowfile.FormatOf(name)
-	start := string(bytes.Join(bytes.Fields(head[:min(len(head), 200)]), nil))
-	switch {
-	case rowfile.IsParquet(raw) || named == rowfile.Parquet:
-		return "parquet"
-	case named == rowfile.JSONL:
-		return "json"
-	case strings.HasPrefix(strings.ToLower(filepath.Ext(name)), ".conll"):
-		return "conll"
+// listField matches the start of a field of delimited text that holds a list.
+var listField = regexp.MustCompile(`[,;|\t]"?\[[\[\]{"']`)
+
+func (s source) detect(in *infile.File) (table.Format, error) {
+	if s.opts.Format != "" {
+		return table.Format(s.opts.Format), nil
 	}
-	for _, prefix := range []string{`{"`, `[{"`, `["`, `[["`} {
-		if strings.HasPrefix(start, prefix) {
-			return "json"
+	format, err := table.Detect(in, s.name)
+	if err != nil || format == table.Parquet || format != "" && !strings.HasPrefix(table.Extension(s.name), ".conll") {
+		return format, err
+	}
+	// A header such as "text,label" may stand above CoNLL's words and tags too, so records must also show a list.
+	top := in.PeekText(table.MaxLineBytes)
+	for line := range bytes.Lines(top[:min(len(top), 4096)]) {
+		if s.namesRecords(strings.FieldsFunc(string(line), func(c rune) bool { return strings.ContainsRune(",;|\t\"\r\n", c) })) && listField.Match(top) {
+			return table.Text, nil
 		}
 	}
-	return "conll"
+	return "conll", nil
 }
 
-func (s source) readJSON(in io.Reader, lists bool) error {
-	records, err := jsonrec.NewReader(in, lists)
-	for err == nil {
-		var raw []byte
-		if raw, err = records.Next(); err == nil {
-			err = s.give(text.Record{Raw: raw}, records.Line, nil)
+// namesRecords reports a header that has text or words, and what labels them.
+func (s source) namesRecords(names []string) bool {
+	has := func(roles ...role) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(roles, lookUp(s.record, strings.TrimSpace(name)).role) })
+	}
+	return has(roleText, roleData, roleWords) && has(roleSpans, roleLabels, roleTags)
+}
+
+// readTable gives each row as a JSON record.
+func (s source) readTable(in *infile.File, opts table.Options) error {
+	t, err := table.Open(in, opts)
+	if err != nil {
+		return err
+	}
+	var wanted []int
+	for i := 0; i < t.Width && t.Format != table.JSONL; i++ {
+		outer, inner, _ := strings.Cut(t.Schema[i].Name, ".")
+		role := lookUp(s.record, outer).role
+		switch {
+		case role == roleSpans && strings.HasPrefix(inner, "result."):
+			return errors.New("annotations of Label Studio are read from its JSON, not from Parquet")
+		case role == roleNone, role >= roleIDs && !s.opts.Tokens, t.File != nil && !t.Schema[i].Readable():
+		case inner == "", role == roleData, (role == roleSpans || role == roleLabels) && lookUp(s.span, inner).role != roleNone:
+			wanted = append(wanted, i)
+		}
+	}
+	if len(wanted) == 0 && t.Format != table.JSONL {
+		return errors.New("it has no column of text or words; ‹text_field› or ‹words_field› names one")
+	}
+	// A span can do without its quote, so a null there is no fault.
+	optional := func(column int) bool {
+		_, inner, _ := strings.Cut(t.Schema[column].Name, ".")
+		return inner != "" && lookUp(s.span, inner).role > rolePosition
+	}
+	var raw []byte
+	for err = t.Select(wanted); err == nil; {
+		if err = t.Next(); err == nil {
+			raw = t.AppendRecord(raw[:0], optional)
+			err = s.give(text.Record{Raw: raw}, t.Line, nil)
 		}
 	}
 	if errors.Is(err, io.EOF) {

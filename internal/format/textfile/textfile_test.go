@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/infile"
-	"github.com/ladle/ladle/internal/format/parquetfile"
+	"github.com/ladle/ladle/internal/format/parquet"
 	"github.com/ladle/ladle/tensor"
 	"github.com/ladle/ladle/text"
 )
@@ -22,7 +22,7 @@ func read(t testing.TB, content string, opts Options) string {
 	var parts []string
 	r := NewReader(opts)
 	records := func(yield func(text.Record, error) bool) {
-		err = r.Read(in, "f", func(note string) { parts = append(parts, "("+note+")") }, yield)
+		err = r.Read(in, "f", nil, func(note string) { parts = append(parts, "("+note+")") }, yield)
 	}
 	for one, err := range r.JoinTasks(records) {
 		if one.Raw != nil && err == nil {
@@ -207,8 +207,8 @@ func FuzzCoNLL(f *testing.F) { fuzzFormat(f, "conll", wordForms...) }
 
 func FuzzParquet(f *testing.F) {
 	var file strings.Builder
-	w := parquetfile.NewWriter(&file, []parquetfile.Field{{Name: "text"}, {Name: "offsets", DType: tensor.Int32, Row: tensor.Shape{2}, Ragged: true}}, nil)
-	if err := cmp.Or(w.WriteGroup(1, []parquetfile.Values{{Text: []string{"a"}}, {Data: make([]byte, 8), Lengths: []int{1}}}), w.Close()); err != nil {
+	w := parquet.NewWriter(&file, []parquet.Field{{Name: "text"}, {Name: "offsets", DType: tensor.Int32, Row: tensor.Shape{2}, Ragged: true}}, nil)
+	if err := cmp.Or(w.WriteGroup(1, []parquet.Values{{Text: []string{"a"}}, {Data: make([]byte, 8), Lengths: []int{1}}}), w.Close()); err != nil {
 		f.Fatal(err)
 	}
 	fuzzFormat(f, "parquet", file.String())

@@ -6,7 +6,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/ladle/ladle/internal/format/parquetfile"
+	"github.com/ladle/ladle/internal/format/parquet"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 	"github.com/ladle/ladle/text"
 )
@@ -71,11 +72,11 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 		if out = append(out, `{"id":`...); integers {
 			out = append(out, id...)
 		} else {
-			out = appendString(out, id)
+			out = table.AppendString(out, id)
 		}
 		out = strconv.AppendInt(append(out, `,"chunk_id":`...), g.chunks[row], 10)
 		for k, name := range listNames {
-			out = append(appendString(append(out, ','), name), ":["...)
+			out = append(table.AppendString(append(out, ','), name), ":["...)
 			for range g.lengths[row] {
 				if k == offsetsList {
 					out = strconv.AppendInt(append(out, '['), lists[k][0], 10)
@@ -93,27 +94,27 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 }
 
 func parquetWriter(dst io.Writer, d *text.Dataset) (write func(*group) error, finish func() error) {
-	fields := []parquetfile.Field{{Name: "id"}, {Name: "chunk_id", DType: tensor.Int64}}
+	fields := []parquet.Field{{Name: "id"}, {Name: "chunk_id", DType: tensor.Int64}}
 	if d.IntegerIDs() {
 		fields[0].DType = tensor.Int64
 	}
 	for _, name := range listNames {
-		fields = append(fields, parquetfile.Field{Name: name, DType: tensor.Int64, Ragged: true})
+		fields = append(fields, parquet.Field{Name: name, DType: tensor.Int64, Ragged: true})
 	}
 	fields[2+offsetsList].Row = tensor.Shape{2}
 	labels, _ := json.Marshal(d.Settings().Labels) // strings cannot fail
-	w := parquetfile.NewWriter(dst, fields, map[string]string{"ladle.labels": string(labels)})
+	w := parquet.NewWriter(dst, fields, map[string]string{"ladle.labels": string(labels)})
 	return func(g *group) error {
-		values := []parquetfile.Values{{Text: g.ids}, {Data: tensor.Of(g.chunks).Data}}
+		values := []parquet.Values{{Text: g.ids}, {Data: tensor.Of(g.chunks).Data}}
 		if d.IntegerIDs() {
 			numbers := make([]int64, len(g.ids))
 			for i, id := range g.ids {
 				numbers[i], _ = strconv.ParseInt(id, 10, 64)
 			}
-			values[0] = parquetfile.Values{Data: tensor.Of(numbers).Data}
+			values[0] = parquet.Values{Data: tensor.Of(numbers).Data}
 		}
 		for _, list := range g.lists {
-			values = append(values, parquetfile.Values{Data: tensor.Of(list).Data, Lengths: g.lengths})
+			values = append(values, parquet.Values{Data: tensor.Of(list).Data, Lengths: g.lengths})
 		}
 		return w.WriteGroup(len(g.ids), values)
 	}, w.Close

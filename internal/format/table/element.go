@@ -1,4 +1,4 @@
-package rowfile
+package table
 
 import (
 	"bytes"
@@ -9,7 +9,7 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// AppendElement spells element i of an array as Python does. A float is the shortest that reads back the same, and
+// AppendElement formats element i of an array as Python does. A float is the shortest that reads back the same, and
 // has a point or an exponent.
 func AppendElement(dst []byte, a tensor.Array, i int) []byte {
 	size := a.DType.Size()
@@ -19,7 +19,7 @@ func AppendElement(dst []byte, a tensor.Array, i int) []byte {
 	switch d := a.DType; {
 	case d == tensor.Bool:
 		return strconv.AppendBool(dst, bits != 0)
-	case isSigned(d):
+	case d >= tensor.Int8 && d <= tensor.Int64:
 		return strconv.AppendInt(dst, int64(bits<<(64-8*size))>>(64-8*size), 10)
 	case d == tensor.Float64:
 		return appendFloat(dst, math.Float64frombits(bits), 64)
@@ -48,34 +48,4 @@ func appendFloat(dst []byte, v float64, precision int) []byte {
 		dst = append(dst, ".0"...)
 	}
 	return dst
-}
-
-// AppendJSON spells an array as nested lists. JSON has no NaN or infinity, so those are strings.
-func AppendJSON(dst []byte, a tensor.Array) []byte {
-	dst, _ = appendNested(dst, a, a.Shape, 0)
-	return dst
-}
-
-// appendNested spells a part of the given shape from element i on, and returns the next i.
-func appendNested(dst []byte, a tensor.Array, shape tensor.Shape, i int) ([]byte, int) {
-	if len(shape) == 0 {
-		start := len(dst)
-		switch dst = AppendElement(dst, a, i); string(dst[start:]) {
-		case "nan":
-			dst = append(dst[:start], `"NaN"`...)
-		case "inf":
-			dst = append(dst[:start], `"Infinity"`...)
-		case "-inf":
-			dst = append(dst[:start], `"-Infinity"`...)
-		}
-		return dst, i + 1
-	}
-	dst = append(dst, '[')
-	for item := range shape[0] {
-		if item > 0 {
-			dst = append(dst, ',')
-		}
-		dst, i = appendNested(dst, a, shape[1:], i)
-	}
-	return append(dst, ']'), i
 }

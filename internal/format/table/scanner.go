@@ -1,12 +1,3 @@
-// Package table reads and writes delimited text: CSV, TSV and columns set apart by spaces.
-//
-// A [Reader] deals with what lies below the meaning of a table: the encoding, line ends, the separator, quotes,
-// padding, blank rows and comments. [Reader.Sample] shows the first rows ahead of time, and [FindLayout] tells from
-// them where the header and the data are.
-//
-// A line is a comment when it starts with # or % and the marker, or a rule such as #-----, is followed by a space or
-// the end of the line. Any other line that starts so, such as "#hashtag,7", is a row with Marked set, and only the
-// caller can drop it.
 package table
 
 import (
@@ -14,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/ladle/ladle/internal/format/infile"
 )
 
 const (
@@ -26,23 +19,11 @@ const (
 	keptCommentBytes = 4096
 )
 
-// ErrLongLine is the fault of a line above MaxLineBytes.
-var ErrLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", MaxLineBytes>>20)
-
-// Error is a fault at a line of the input.
-type Error struct {
-	Line int64
-	Err  error
-}
-
-func (e *Error) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
-
-func (e *Error) Unwrap() error { return e.Err }
-
-// Errorf returns an [*Error].
-func Errorf(line int64, format string, args ...any) error {
-	return &Error{line, fmt.Errorf(format, args...)}
-}
+// The faults of a row that is past a limit.
+var (
+	ErrLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", MaxLineBytes>>20)
+	ErrWideRow  = fmt.Errorf("the row has more than %d fields, which is the limit", MaxFields)
+)
 
 // Comment is a comment line without its marker.
 type Comment struct {
@@ -50,7 +31,11 @@ type Comment struct {
 	Text string
 }
 
-// Reader yields the rows of a table without allocating. The exported fields are for reading only.
+// Reader splits delimited text into rows without allocating. It deals with line ends, the separator, quotes, padding,
+// blank rows and comments. The exported fields are for reading only.
+//
+// A line is a comment when it starts with # or % and the marker, or a rule such as #-----, is followed by a space or
+// the end of the line. Any other line that starts so, such as "#hashtag,7", is a row with Marked set.
 type Reader struct {
 	// Fields holds the current row, unquoted and without padding, until the next call of Next or Ints.
 	Fields [][]byte
@@ -63,14 +48,16 @@ type Reader struct {
 	// Blank is the line of the first blank row that Next passed on its way to the current row, or 0.
 	Blank int64
 
-	// Separator is 0 until it is set by a sep= line, [Reader.SetSeparator] or [Reader.Detect].
+	// Separator is empty until it is set by a sep= line, [Reader.SetSeparator] or [Reader.Detect].
 	Separator Separator
 	// Preamble holds the last comments above the first row.
 	Preamble []Comment
 	// Comments counts the comments passed below the first row, and FirstComment is the line of the first.
 	Comments, FirstComment int64
 
-	keepBlank bool
+	keepBlank bool   // Next stops at blank rows too
+	prose     bool   // see keepText
+	text      []byte // the current row as it is written
 	src       io.Reader
 	buf       []byte
 	data      []byte // the unread part of buf
@@ -81,21 +68,17 @@ type Reader struct {
 	quoted    []int  // the fields of the current row that were in quotes
 }
 
-// NewReader finds the encoding of src and reads up to its first row.
+// NewReader reads up to the first row of src.
 func NewReader(src io.Reader) (*Reader, error) {
-	src, err := Decode(src)
-	if err != nil {
-		return nil, err
-	}
-	r := &Reader{src: src, buf: make([]byte, MaxLineBytes+1), next: 1}
+	r := &Reader{src: infile.Text(src), buf: make([]byte, MaxLineBytes+1), next: 1}
 	if err := r.readPreamble(); err != nil {
 		return nil, err
 	}
 	// A full buffer is what Sample and Detect look at.
 	if !r.eof && len(r.data) < len(r.buf) {
-		err = r.fill()
+		return r, r.fill()
 	}
-	return r, err
+	return r, nil
 }
 
 func (r *Reader) readPreamble() error {
@@ -116,7 +99,7 @@ func (r *Reader) readPreamble() error {
 			}
 			text = bytes.TrimLeft(text, "#% ")
 			r.Preamble = append(r.Preamble, Comment{r.next, string(text[:min(len(text), keptCommentBytes)])})
-		case r.Separator == 0 && DeclaredSeparator(line) != 0:
+		case r.Separator == "" && DeclaredSeparator(line) != "":
 			r.SetSeparator(DeclaredSeparator(line))
 		default:
 			return nil
@@ -130,12 +113,9 @@ func (r *Reader) readPreamble() error {
 // Peek returns the text that has been read ahead. After [NewReader] it starts at the first row.
 func (r *Reader) Peek() []byte { return r.data }
 
-// NextLine returns the line at which the text of [Reader.Peek] starts.
-func (r *Reader) NextLine() int64 { return r.next }
-
 // Next moves to the next row that is neither blank nor a comment. It returns [io.EOF] after the last.
 func (r *Reader) Next() error {
-	if r.Separator == 0 {
+	if r.Separator == "" {
 		r.Detect(Detection{})
 	}
 	for r.Blank = 0; ; {
@@ -149,12 +129,6 @@ func (r *Reader) Next() error {
 	}
 }
 
-// QuotedAlone reports that field i of the current row was in quotes, and no other was.
-func (r *Reader) QuotedAlone(i int) bool { return r.Quoted && len(r.quoted) == 1 && r.quoted[0] == i }
-
-// KeepBlank makes Next stop at blank rows too.
-func (r *Reader) KeepBlank() { r.keepBlank = true }
-
 // errShort means that the buffer ends inside a row.
 var errShort = errors.New("incomplete row")
 
@@ -162,7 +136,10 @@ func (r *Reader) nextBuffered() error {
 	for len(r.data) > 0 {
 		r.Line = r.next
 		start := skipIndent(r.data)
-		r.Marked = start < len(r.data) && (r.data[start] == '#' || r.data[start] == '%')
+		if r.prose {
+			start = 0
+		}
+		r.Marked = !r.prose && start < len(r.data) && (r.data[start] == '#' || r.data[start] == '%')
 		if r.Marked {
 			line, size, err := r.peekLine()
 			if err != nil {
@@ -197,9 +174,9 @@ func (r *Reader) nextBuffered() error {
 func (r *Reader) fill() error {
 	if len(r.data) == len(r.buf) {
 		if bytes.ContainsAny(r.data[:MaxLineBytes], "\r\n") {
-			return Errorf(r.next, "a quote is not closed within %d MiB, the limit for a row", MaxLineBytes>>20)
+			return infile.Errorf(r.next, "a quote is not closed within %d MiB, the limit for a row", MaxLineBytes>>20)
 		}
-		return &Error{r.next, ErrLongLine}
+		return &infile.LineError{Line: r.next, Err: ErrLongLine}
 	}
 	n := copy(r.buf, r.data)
 	var err error
@@ -210,7 +187,7 @@ func (r *Reader) fill() error {
 	}
 	r.data, r.eof = r.buf[:n], errors.Is(err, io.EOF)
 	if err != nil && !r.eof {
-		return &Error{r.next + countLines(r.data), err}
+		return &infile.LineError{Line: r.next + countLines(r.data), Err: err}
 	}
 	return nil
 }

@@ -1,0 +1,262 @@
+package edgefile
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/table"
+)
+
+// This file finds the tables that would give another graph than their authors meant, if they were read as two columns of
+// ids from one space.
+
+// maxTitles limits the rows above a header.
+const maxTitles = 51
+
+// refuseTitle refuses a first row that has the shape of an edge, such as "Report,2024", where the rows below it
+// suggest that it is a title.
+func (j *job) refuseTitle(p *plan) error {
+	if p.Names != nil || len(p.Data) < 2 || !p.usable(p.Data[0]) {
+		return nil
+	}
+	numeric := func(row table.Row) bool {
+		return p.usable(row) && table.IsNumber(row.Fields[p.ends[0]]) && table.IsNumber(row.Fields[p.ends[1]])
+	}
+	first, below := p.Data[0], p.Data[1:]
+	if numeric(first) || recurs(first.Fields, below, p.ends) {
+		return nil
+	}
+	for i, row := range below[:min(len(below), maxTitles)] {
+		if p.usable(row) && j.knownHeader(row.Fields) && !recurs(row.Fields, below[i+1:], p.ends) {
+			return infile.Errorf(row.Line, "%s looks like a header below a title; remove the lines above it, or pass ‹header=false› if all are edges",
+				table.QuoteAll(row.Fields))
+		}
+	}
+	// An id that is neither a number nor a word gets a better message when it is read.
+	if len(below) < 2 || !j.anyEnd(IDsAuto) || slices.ContainsFunc(p.ends, func(index int) bool {
+		_, damaged := diagnose([]byte(first.Fields[index]))
+		return damaged && !table.IsNumber(first.Fields[index])
+	}) {
+		return nil
+	}
+	apart := below[0].Gap && !slices.ContainsFunc(below[1:], func(row table.Row) bool { return row.Gap })
+	if apart || all(below, numeric) {
+		return infile.Errorf(first.Line, "cannot tell whether %s is a title or an edge; remove the line, or pass ‹header=false› if it is an edge",
+			table.QuoteAll(first.Fields))
+	}
+	return nil
+}
+
+func all[T any](items []T, test func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !test(item) })
+}
+
+func isInteger(id string) bool { return table.IsInteger([]byte(id)) }
+
+var unit = regexp.MustCompile(`^(-?|\(.*\)|\[.*\])$`)
+
+// hasSecondHeader reports a row below the header that has two words above columns of integers, or that is all in
+// brackets as units are.
+func (p *plan) hasSecondHeader() bool {
+	if p.Header == nil || len(p.Data) < 3 || !p.usable(p.Data[0]) || recurs(p.Data[0].Fields, p.Data[1:], p.ends) {
+		return false
+	}
+	first := p.Data[0].Fields
+	return all(first, unit.MatchString) || all(p.ends, func(index int) bool {
+		return !table.IsNumber(first[index]) && all(p.Data[1:], func(row table.Row) bool { return index >= len(row.Fields) || isInteger(row.Fields[index]) })
+	})
+}
+
+// A profile is what the first values of a column show.
+type profile struct {
+	distinct  map[string]bool
+	integers  bool
+	low, high int64 // if they are integers
+	sorted    bool  // likewise
+	instants  bool  // they are dates, or could be Unix times in seconds or milliseconds
+	count     int
+}
+
+func (p *plan) profile(index int) profile {
+	values := p.sampled(index)
+	c := profile{distinct: map[string]bool{}, integers: len(values) > 0, low: math.MaxInt64, sorted: true, count: len(values)}
+	for _, value := range values {
+		v, ok := table.ParseWhole([]byte(value))
+		c.distinct[value] = true
+		c.integers, c.sorted = c.integers && ok, c.sorted && v >= c.high
+		c.low, c.high = min(c.low, v), max(c.high, v)
+	}
+	c.instants = c.integers && (c.low > 6e8 && c.high < 22e8 || c.low > 6e11 && c.high < 22e11) ||
+		len(values) > 0 && all(values, func(v string) bool { return !table.IsNumber(v) && isDate(v) })
+	return c
+}
+
+// shares counts the values that another column has too.
+func (c profile) shares(other profile) (n int) {
+	for value := range c.distinct {
+		if other.distinct[value] {
+			n++
+		}
+	}
+	return n
+}
+
+// notIDs has the names, as table.Squeeze reduces them, of columns that describe an edge instead of ending it.
+var notIDs = regexp.MustCompile(`^(edge|rel|relation|relationship|predicate|interaction|event|transaction|row)(id|type|name|index|idx)?$|` +
+	`^(r|p|type|label|weight|rating|score|time|timestamp|ts|date|datetime|index)$`)
+
+// refuseDoubtfulEnds refuses ends that were taken only by their places, where another column could as well be one.
+func (j *job) refuseDoubtfulEnds(p *plan) error {
+	_, named := j.namedEnds(p.AllNames())
+	third := slices.Max(p.ends) + 1
+	for slices.Contains(p.used(), third) {
+		third++
+	}
+	if named || j.Src != "" || j.Dst != "" || p.arrow != "" || third >= p.Columns {
+		return nil
+	}
+	const minRows = 10 // from which a pattern in numbers is no accident
+	a, b, c := p.profile(p.ends[0]), p.profile(p.ends[1]), p.profile(third)
+	var reason string
+	src, dst := p.ends[0], third
+	switch describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }; {
+	case p.Format == table.JSONL && p.Names != nil:
+		reason, dst = "the order of a record's fields means nothing", p.ends[1]
+	case describes(0) || a.instants && !b.instants && !c.instants:
+		reason, src = p.Describe(src)+" does not look like ids of nodes", p.ends[1]
+	case describes(1) || b.instants && !a.instants && !c.instants:
+		reason = p.Describe(p.ends[1]) + " does not look like ids of nodes"
+	case !b.integers && a.shares(b) == 0 && a.shares(c) > 0 && (!c.integers || len(c.distinct) > len(b.distinct)),
+		p.Names == nil && !b.integers && a.shares(b) == 0 && 2*len(b.distinct) <= len(c.distinct) && !c.instants && classify(p.sampled(third)) == words,
+		a.integers && b.integers && c.integers && a.count >= minRows && !c.sorted && 2*len(b.distinct) <= len(c.distinct) &&
+			4*b.high < min(a.high, c.high) && c.high/2 < a.high && a.high/2 < c.high:
+		reason = "the rows look like triples, with a relation in " + p.Describe(p.ends[1])
+	case a.integers && b.integers && c.integers && a.count >= minRows && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count) &&
+		len(b.distinct) < b.count && c.high/2 < b.high && b.high/2 < c.high && 2*b.shares(c) >= len(c.distinct):
+		reason, src = p.Describe(src)+" counts the rows, and may number edges, or nodes before their neighbours (‹format=adjacency›)", p.ends[1]
+	default:
+		return nil
+	}
+	return fmt.Errorf("cannot tell which columns are the ends of an edge: %s; choose them, as with ‹src=%d› and ‹dst=%d›", reason, src+1, dst+1)
+}
+
+var (
+	konectLine  = regexp.MustCompile(`^(bip|sym|asym) [a-z]+\s*$`)
+	countsEdges = regexp.MustCompile(`^Nodes: \d+ Edges: (\d+)|^(\d+) \d+ \d+\s*$`)
+)
+
+// readPreamble follows what the first line of a KONECT file declares.
+func (j *job) readPreamble(p *plan) error {
+	if len(p.Preamble) == 0 {
+		return nil
+	}
+	switch m := konectLine.FindStringSubmatch(p.Preamble[0].Text); {
+	case m == nil:
+		return nil
+	case m[1] == "bip" && j.SplitTypes != nil && j.first == nil:
+		return j.splitTypes("left", "right", "line 1 declares two sets of nodes")
+	default:
+		return j.declare(unbounded, m[1] == "sym")
+	}
+}
+
+// checkDeclaredCount notes a file that has fewer edges than a comment of SNAP's or KONECT's declares.
+func (j *job) checkDeclaredCount(p *plan) {
+	for _, comment := range p.Preamble {
+		if m := countsEdges.FindStringSubmatch(comment.Text); m != nil {
+			if n, err := strconv.ParseInt(m[1]+m[2], 10, 64); err == nil && n > j.count() {
+				j.notef("line %d declares %d edges, but the file has %d; it may be truncated", comment.Line, n, j.count())
+			}
+		}
+	}
+}
+
+// Those who choose, and what they choose from, are numbered apart in the data sets that name their columns so.
+var (
+	choosers = strings.Fields("user u customer reviewer buyer shopper visitor member client student patient author session playlist basket order drug compound")
+	choices  = strings.Fields(`item i product movie film asin parentasin song track artist album book isbn business venue location poi game app anime recipe
+		article news paper post video ad tag course question exercise sku merchant shop store disease gene protein group page`)
+)
+
+// separateKinds gives columns such as user_id and item_id a node type each, if their ids meet. If the first ones do not,
+// all are watched.
+func (j *job) separateKinds(p *plan) error {
+	names := [2]string{p.Schema[p.ends[0]].Name, p.Schema[p.ends[1]].Name}
+	src, dst := stem(names[0]), stem(names[1])
+	differ := slices.Contains(choosers, src) && slices.Contains(choices, dst) || slices.Contains(choosers, dst) && slices.Contains(choices, src)
+	if j.SplitTypes == nil || !differ || len(names[0]) == 1 { // uid and iid count, but u and i could be anything
+		return nil
+	}
+	a, b := p.profile(p.ends[0]), p.profile(p.ends[1])
+	if a.shares(b) > 0 || a.integers && b.integers && a.low <= b.high && b.low <= a.high {
+		return j.splitTypes(src, dst, fmt.Sprintf("%s and %s use the same ids for different things", table.Quote(names[0]), table.Quote(names[1])))
+	}
+	p.ranges = &[2][2]int64{{math.MaxInt64, -1}, {math.MaxInt64, -1}}
+	return nil
+}
+
+func (j *job) splitTypes(src, dst, reason string) error {
+	if !j.SplitTypes(src, dst) {
+		return errTwoSpaces(src, dst, reason)
+	}
+	j.SplitTypes = nil
+	j.notef("made the node types %s and %s, since %s (‹type› chooses otherwise)", src, dst, reason)
+	return nil
+}
+
+func errTwoSpaces(src, dst, reason string) error {
+	return fmt.Errorf("%s; pass ‹type=%s:to:%s› for two node types, or ‹type=node:edge:node› for one", reason, src, dst)
+}
+
+// watchRanges does nothing on a nil plan.
+func (p *plan) watchRanges(src, dst []int64) {
+	if p == nil || p.ranges == nil {
+		return
+	}
+	for end, ids := range [2][]int64{src, dst} {
+		for _, id := range ids {
+			if id >= 0 {
+				p.ranges[end] = [2]int64{min(p.ranges[end][0], id), max(p.ranges[end][1], id)}
+			}
+		}
+	}
+}
+
+// checkWhole makes the checks on the first table that need all the rows. It returns the line of a fault.
+func (j *job) checkWhole(p *plan) (int64, error) {
+	if r := p.ranges; r != nil && r[0][0] <= r[1][1] && r[1][0] <= r[0][1] {
+		src, dst := p.Schema[p.ends[0]].Name, p.Schema[p.ends[1]].Name
+		return p.topLine(), errTwoSpaces(stem(src), stem(dst), fmt.Sprintf("the ids of %s and %s overlap", table.Quote(src), table.Quote(dst)))
+	}
+	if j.content == EdgeList && len(j.parts) == 1 && j.isSideways(p) {
+		return p.Data[0].Line, fmt.Errorf("the table has %d rows of %d fields, and looks like a [2, E] matrix of sources above destinations; "+
+			"%s; if each row is an edge, pass ‹src› and ‹dst›", j.total, p.Columns, transpose)
+	}
+	return 0, nil
+}
+
+// numberedName matches what pandas and R call a column that has no name.
+var numberedName = regexp.MustCompile(`^[VX]?\d+$`)
+
+// isSideways reports a table that has turned out to have the rows of a [2, E] matrix.
+func (j *job) isSideways(p *plan) bool {
+	if j.Src+j.Dst+j.Time+j.Weight != "" || j.total < 2 || j.total > 3 || len(p.Data) == 0 || p.CountLine != nil ||
+		!all(p.Names, func(name string) bool { return table.IsIndexName(name) || numberedName.MatchString(name) }) {
+		return false
+	}
+	first := p.Data[0].Fields
+	if _, labelled := findEnds(p.sampled(0), endNames); labelled && j.total == 2 && p.Columns > 2 {
+		return true
+	}
+	labels := p.ends[0] // 1 after an index
+	integers := all(p.Data, func(row table.Row) bool {
+		return len(row.Fields) >= p.Columns && all(row.Fields[labels:p.Columns], isInteger)
+	})
+	pandasHeader := p.Names == nil && p.Columns > 3 && table.CountsColumns(first)
+	return p.Columns-labels >= 3 && integers && (j.total == 2 || pandasHeader)
+}
