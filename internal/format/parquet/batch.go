@@ -68,6 +68,7 @@ func (b *batch) openChunk() error {
 		return errRows
 	}
 	b.pages.codec, b.pages.next, b.pages.entries = meta.Compression(), start, b.unread
+	//nolint:staticcheck // It is deprecated, but it is the only way to decode pages that have been checked first.
 	b.chunk = file.NewColumnReader(b.stored, &b.pages, arrowmemory.DefaultAllocator, nil)
 	return nil
 }

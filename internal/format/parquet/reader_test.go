@@ -133,7 +133,7 @@ func TestColumns(t *testing.T) {
 		{"types", column{Name: "uuid", Text: true}, "00000000-0000-0000-0000-000000000001|!|80000000-0000-0000-0000-000000000000"},
 		{"types", column{Name: "nothing", DType: tensor.Float64}, "NaN!|NaN!|NaN!"},
 		{"types", column{Name: "clock"}, ""},
-		{"huge-id", column{Name: "id", DType: tensor.Int64}, "a decimal without a fraction is beyond int64; write the column as text or as floats"},
+		{"huge-id", column{Name: "id", DType: tensor.Int64}, "the decimal 9223372036854775808 is beyond int64; write the column as text or as floats"},
 		{"int96", column{Name: "at", DType: tensor.Int64, Unit: time.Nanosecond}, "-1|0!|1700000000123456789"},
 		{"int96-spark", column{Name: "at", DType: tensor.Int64, Unit: time.Microsecond}, "253402214400000000|1000000"},
 		{"int96-far", column{Name: "at", DType: tensor.Int64, Unit: time.Nanosecond}, "the time 9999-12-31T00:00:00Z does not fit in 64 bits, in units of 1ns"},

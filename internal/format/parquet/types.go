@@ -2,7 +2,6 @@ package parquet
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/big"
@@ -171,9 +170,7 @@ func (d decimal) append(dst, stored []byte) ([]byte, error) {
 		v = v<<8 | int64(b)
 	}
 	switch {
-	case d.scale == 0 && !fits:
-		return nil, errors.New("a decimal without a fraction is beyond int64; write the column as text or as floats")
-	case d.scale == 0:
+	case fits && d.scale == 0:
 		return binary.LittleEndian.AppendUint64(dst, uint64(v)), nil
 	case fits && v > -1<<53 && v < 1<<53 && d.scale <= 22:
 		// Both operands are exact, so the quotient is rounded once.
@@ -182,6 +179,9 @@ func (d decimal) append(dst, stored []byte) ([]byte, error) {
 	whole := new(big.Int).SetBytes(stored)
 	if int8(stored[0]) < 0 {
 		whole.Sub(whole, new(big.Int).Lsh(big.NewInt(1), uint(8*len(stored))))
+	}
+	if d.scale == 0 {
+		return nil, fmt.Errorf("the decimal %d is beyond int64; write the column as text or as floats", whole)
 	}
 	f, err := strconv.ParseFloat(fmt.Sprintf("%de-%d", whole, d.scale), 64)
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f)), err

@@ -37,7 +37,7 @@ func TestEveryBitComesBack(t *testing.T) {
 			size, _ := shape.Bytes(d)
 			rows := min(2500, 1+300_000/int(size+1))
 			data := make([]byte, rows*int(size))
-			random.Read(data)
+			_, _ = random.Read(data)
 			for i := 0; d == tensor.Bool && i < len(data); i++ {
 				data[i] &= 1
 			}
