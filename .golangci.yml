@@ -68,7 +68,6 @@ linters:
             - "!${base-path}/internal/service/client/**"
             - "!${base-path}/internal/ops/**"
             - "!${base-path}/internal/format/parquet/**"
-            - "!${base-path}/internal/format/parquetfile/**"
             - "!${base-path}/internal/format/textfile/**"
           deny:
             - *cli
@@ -82,7 +81,6 @@ linters:
             - { pkg: github.com/spf13/pflag, desc: flags belong to the command line }
             - { pkg: github.com/schollz/progressbar, desc: too heavy for a public package }
             - { pkg: github.com/prometheus, desc: too heavy for a public package }
-            - { pkg: github.com/parquet-go, desc: too heavy for a public package }
         public-packages-stay-light:
           files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**"]
           deny:
