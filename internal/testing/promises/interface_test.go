@@ -139,6 +139,8 @@ func describe(o types.Object) (lines []string) {
 	}
 	if s, isStruct := o.Type().Underlying().(*types.Struct); isStruct {
 		lines = append(fieldsOf(s), " struct")
+	} else if isSealed(o.Type()) {
+		lines = []string{" sealed interface"}
 	} else { // an interface is one line, since a further method breaks what implements it
 		lines = []string{" " + spell(o.Type().Underlying())}
 	}
@@ -148,6 +150,12 @@ func describe(o types.Object) (lines []string) {
 		}
 	}
 	return lines
+}
+
+// isSealed reports whether a type is an interface that only its own package can implement.
+func isSealed(t types.Type) bool {
+	i, isInterface := t.Underlying().(*types.Interface)
+	return isInterface && slices.ContainsFunc(slices.Collect(i.Methods()), func(m *types.Func) bool { return !m.Exported() })
 }
 
 func fieldsOf(s *types.Struct) (lines []string) {
