@@ -102,7 +102,7 @@ linters:
           deny:
             - *service
         store-knows-no-kind:
-          files: ["${base-path}/store/**"]
+          files: ["${base-path}/store/**", "!${base-path}/store/example_test.go"]
           deny:
             - *graph
             - *replay

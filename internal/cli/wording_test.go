@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,9 +18,8 @@ import (
 	"github.com/ladle/ladle/internal/service/wire"
 )
 
-// marksInSource returns every option that a string in the product's Go source marks, with a file that has it.
-func marksInSource(t *testing.T) map[errs.Option]string {
-	marks := map[errs.Option]string{}
+// eachString visits every string in the product's Go source.
+func eachString(t *testing.T, visit func(path, literal string)) {
 	err := filepath.WalkDir("../..", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
@@ -31,14 +31,25 @@ func marksInSource(t *testing.T) map[errs.Option]string {
 		}
 		source, err := os.ReadFile(path)
 		for _, literal := range stringsIn(source) {
-			for _, o := range errs.Options(literal) {
-				marks[o] = path
-			}
+			visit(strings.TrimPrefix(path, "../../"), literal)
 		}
 		return err
 	})
-	if err != nil || len(marks) < 20 {
-		t.Fatalf("found %d marks: %v", len(marks), err)
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// marksInSource returns every option that the source marks, with a file that does so.
+func marksInSource(t *testing.T) map[errs.Option]string {
+	marks := map[errs.Option]string{}
+	eachString(t, func(path, literal string) {
+		for _, o := range errs.Options(literal) {
+			marks[o] = path
+		}
+	})
+	if len(marks) < 20 {
+		t.Fatalf("found only %d marks", len(marks))
 	}
 	return marks
 }
@@ -102,4 +113,15 @@ func TestEveryMarkNamesAFlagAndARequestKey(t *testing.T) {
 			t.Errorf("%s has %v, but no request has the key %s", path, o, key)
 		}
 	}
+}
+
+func TestOnlyTheCommandNamesFlags(t *testing.T) {
+	flag := regexp.MustCompile(`(^|[ (])--[a-z]`)
+	// The service's limits are flags of ladle serve, and the others run programs.
+	mayName := regexp.MustCompile(`^(internal/(cli|service/server|testing)|bench|cmd)/`)
+	eachString(t, func(path, literal string) {
+		if flag.MatchString(literal) && !mayName.MatchString(path) {
+			t.Errorf("%s must mark the option as ‹name›: %s", path, literal)
+		}
+	})
 }

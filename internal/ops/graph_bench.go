@@ -44,7 +44,7 @@ func GraphBench(ctx context.Context, call *Call, req GraphBenchRequest) (*GraphB
 	if req.BatchSize < 1 || req.Batches < 1 || req.Warmup < 0 {
 		return nil, invalid("the batch size and the number of batches must be at least 1, and the warm-up at least 0")
 	}
-	g, release, err := req.open(ctx, call)
+	g, release, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}

@@ -104,8 +104,8 @@ type GraphNodesReply struct {
 }
 
 // GraphNodes turns keys into numbers, and numbers into keys and times.
-func GraphNodes(ctx context.Context, call *Call, req GraphNodesRequest) (*GraphNodesReply, error) {
-	o, err := openNamed(ctx, call, req.At, req.Name, graph.Open)
+func GraphNodes(_ context.Context, call *Call, req GraphNodesRequest) (*GraphNodesReply, error) {
+	o, err := openNamed(call, req.At, req.Name, graph.Open)
 	if err != nil {
 		return nil, err
 	}

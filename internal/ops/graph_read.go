@@ -15,8 +15,8 @@ type GraphRef struct {
 }
 
 // open is for a caller that gives the graph's own version in its reply.
-func (ref GraphRef) open(ctx context.Context, call *Call) (g *graph.Graph, release func(), err error) {
-	v, err := openView(ctx, call, ref.At)
+func (ref GraphRef) open(call *Call) (g *graph.Graph, release func(), err error) {
+	v, err := openView(call, ref.At)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -28,8 +28,8 @@ func (ref GraphRef) open(ctx context.Context, call *Call) (g *graph.Graph, relea
 }
 
 // GraphDescribe reads no array.
-func GraphDescribe(ctx context.Context, call *Call, req GraphRef) (*GraphSummary, error) {
-	g, release, err := req.open(ctx, call)
+func GraphDescribe(_ context.Context, call *Call, req GraphRef) (*GraphSummary, error) {
+	g, release, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +61,7 @@ type DegreeBin struct {
 
 // GraphStats describes a graph.
 func GraphStats(ctx context.Context, call *Call, req GraphRef) (*GraphStatsReply, error) {
-	g, release, err := req.open(ctx, call)
+	g, release, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ type GraphExportReply struct {
 
 // GraphExport writes a graph's edges in the order of their ids.
 func GraphExport(ctx context.Context, call *Call, req GraphExportRequest) (*GraphExportReply, error) {
-	g, release, err := req.open(ctx, call)
+	g, release, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}

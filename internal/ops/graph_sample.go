@@ -70,7 +70,7 @@ func (m Matrix) MarshalWire(e *wire.Encoder) any {
 
 // GraphSample draws one batch.
 func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*GraphSampleReply, error) {
-	o, err := openNamed(ctx, call, req.At, req.Name, graph.Open, req.featureNames()...)
+	o, err := openNamed(call, req.At, req.Name, graph.Open, req.featureNames()...)
 	if err != nil {
 		return nil, err
 	}

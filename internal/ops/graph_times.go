@@ -23,8 +23,8 @@ type GraphTimesReply struct {
 }
 
 // GraphTimes lets a loader read its seeds' times once, and not for each batch.
-func GraphTimes(ctx context.Context, call *Call, req GraphTimesRequest) (*GraphTimesReply, error) {
-	g, release, err := req.open(ctx, call)
+func GraphTimes(_ context.Context, call *Call, req GraphTimesRequest) (*GraphTimesReply, error) {
+	g, release, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}

@@ -75,7 +75,7 @@ type StatReply struct {
 }
 
 // Stat opens no object.
-func Stat(ctx context.Context, call *Call, req StatRequest) (*StatReply, error) {
+func Stat(_ context.Context, call *Call, req StatRequest) (*StatReply, error) {
 	if t := call.Transaction; t != nil && req.At == "" {
 		kind, err := t.tx.Kind(req.Name)
 		if err == nil && kind == "" {

@@ -16,8 +16,8 @@ type ReplayRef struct {
 	At   string
 }
 
-func (ref ReplayRef) view(ctx context.Context, call *Call, fn func(*replay.View, store.Version) error) error {
-	o, err := openNamed(ctx, call, ref.At, ref.Name, replay.OpenView)
+func (ref ReplayRef) view(call *Call, fn func(*replay.View, store.Version) error) error {
+	o, err := openNamed(call, ref.At, ref.Name, replay.OpenView)
 	if err != nil {
 		return err
 	}
@@ -26,7 +26,7 @@ func (ref ReplayRef) view(ctx context.Context, call *Call, fn func(*replay.View,
 }
 
 // live returns the buffer as its writers have it, or nil if the call must read a version.
-func (ref ReplayRef) live(ctx context.Context, call *Call) (*replay.Buffer, error) {
+func (ref ReplayRef) live(call *Call) (*replay.Buffer, error) {
 	if ref.At != "" || call.Session == nil || call.Transaction != nil {
 		return nil, nil
 	}
@@ -45,16 +45,16 @@ type ReplayDescribeReply struct {
 }
 
 // ReplayDescribe neither flushes nor reads a priority.
-func ReplayDescribe(ctx context.Context, call *Call, req ReplayRef) (*ReplayDescribeReply, error) {
+func ReplayDescribe(_ context.Context, call *Call, req ReplayRef) (*ReplayDescribeReply, error) {
 	var spec replay.Spec
 	var size int64
-	buf, err := req.live(ctx, call)
+	buf, err := req.live(call)
 	if buf != nil {
 		if spec, err = buf.Spec(); err == nil {
 			size, err = buf.Len()
 		}
 	} else if err == nil {
-		err = req.view(ctx, call, func(v *replay.View, _ store.Version) error {
+		err = req.view(call, func(v *replay.View, _ store.Version) error {
 			spec, size = v.Spec(), v.Len()
 			return nil
 		})
@@ -109,8 +109,8 @@ type ReplayItem struct {
 }
 
 // ReplayStats reads every priority, and no row.
-func ReplayStats(ctx context.Context, call *Call, req ReplayStatsRequest) (reply *ReplayStatsReply, err error) {
-	err = req.view(ctx, call, func(v *replay.View, version store.Version) error {
+func ReplayStats(_ context.Context, call *Call, req ReplayStatsRequest) (reply *ReplayStatsReply, err error) {
+	err = req.view(call, func(v *replay.View, version store.Version) error {
 		s, err := v.Stats(req.Top)
 		s.Version = version
 		reply = describeReplay(req.Name, v.Spec(), s)
@@ -151,7 +151,7 @@ type ReplayExportReply struct {
 
 // ReplayExport streams to the output.
 func ReplayExport(ctx context.Context, call *Call, req ReplayExportRequest) (reply *ReplayExportReply, err error) {
-	err = req.view(ctx, call, func(v *replay.View, version store.Version) error {
+	err = req.view(call, func(v *replay.View, version store.Version) error {
 		c := tensorfile.Content{Grouped: true}
 		for _, f := range v.Spec().Fields {
 			rows, err := v.Field(ctx, f.Name)

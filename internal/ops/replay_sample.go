@@ -85,7 +85,7 @@ func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (rep
 	}
 	var buf *replay.Buffer
 	if !req.Unpaced {
-		buf, err = req.live(ctx, call)
+		buf, err = req.live(call)
 	}
 	if buf != nil {
 		var spec replay.Spec
@@ -93,7 +93,7 @@ func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (rep
 			err = draw(spec, func(b *replay.Batch) error { return buf.Sample(ctx, b, opts) })
 		}
 	} else if err == nil {
-		err = req.view(ctx, call, func(v *replay.View, version store.Version) error {
+		err = req.view(call, func(v *replay.View, version store.Version) error {
 			return draw(v.Spec(), func(b *replay.Batch) error {
 				defer func() { b.Version = version }()
 				return v.Sample(b, opts)

@@ -117,7 +117,7 @@ type ReplayCopyReply struct {
 
 // ReplayCopy makes one version.
 func ReplayCopy(ctx context.Context, call *Call, req ReplayCopyRequest) (*ReplayCopyReply, error) {
-	from, err := openView(ctx, call, req.From.At)
+	from, err := openView(call, req.From.At)
 	if err != nil {
 		return nil, err
 	}

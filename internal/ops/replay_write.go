@@ -32,7 +32,7 @@ func (w ReplayWrite) IsBuffered() bool { return w.Buffered }
 
 // open leaves its handle open, so that the next operation finds the buffer loaded. It also reports whether the
 // write needs a transaction, rather than sharing a commit with others.
-func (w ReplayWrite) open(ctx context.Context, call *Call, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
+func (w ReplayWrite) open(call *Call, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
 	if alone = fromFile || w.Write != (Write{}) || call.Transaction != nil; alone && w.Buffered {
 		return nil, false, invalid("a buffered write cannot have a file, a message, a condition or a transaction")
 	}
@@ -103,7 +103,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || call.Transaction != nil) {
 		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
 	}
-	buf, alone, err := req.open(ctx, call, req.Input != nil)
+	buf, alone, err := req.open(call, req.Input != nil)
 	if err != nil {
 		return nil, err
 	}
@@ -207,7 +207,7 @@ type ReplayUpdateReply struct {
 
 // ReplayUpdate makes a version, unless every item is gone.
 func ReplayUpdate(ctx context.Context, call *Call, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
-	buf, alone, err := req.open(ctx, call, false)
+	buf, alone, err := req.open(call, false)
 	if err != nil {
 		return nil, err
 	}

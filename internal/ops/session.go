@@ -240,7 +240,7 @@ func transactionOf(call *Call, id uint64) (*Session, *Transaction, error) {
 type AbortRequest struct{ Transaction uint64 }
 
 // Abort discards a transaction.
-func Abort(ctx context.Context, call *Call, req AbortRequest) (*struct{}, error) {
+func Abort(_ context.Context, call *Call, req AbortRequest) (*struct{}, error) {
 	s, _, err := transactionOf(call, req.Transaction)
 	s.end(req.Transaction)
 	return &struct{}{}, err
@@ -256,7 +256,7 @@ type PinReply struct {
 }
 
 // Pin keeps a version from gc and from expiring.
-func Pin(ctx context.Context, call *Call, req PinRequest) (*PinReply, error) {
+func Pin(_ context.Context, call *Call, req PinRequest) (*PinReply, error) {
 	s, err := sessionOf(call)
 	if err != nil {
 		return nil, err
@@ -274,7 +274,7 @@ func Pin(ctx context.Context, call *Call, req PinRequest) (*PinReply, error) {
 type UnpinRequest struct{ Snapshot uint64 }
 
 // Unpin lets a version go.
-func Unpin(ctx context.Context, call *Call, req UnpinRequest) (*struct{}, error) {
+func Unpin(_ context.Context, call *Call, req UnpinRequest) (*struct{}, error) {
 	s := cmp.Or(call.Session, new(Session))
 	if s.snapshots[req.Snapshot] == nil {
 		return nil, errs.New(store.ErrNotFound, "this connection has no snapshot %d", req.Snapshot)

@@ -49,8 +49,8 @@ func openState(from store.Reader, kind store.Kind, name string, revision *int64)
 }
 
 // read describes the state, and lets fn read it.
-func (ref StateRef) read(ctx context.Context, call *Call, fn func(state) error) (StateReply, error) {
-	snap, err := openView(ctx, call, ref.At)
+func (ref StateRef) read(call *Call, fn func(state) error) (StateReply, error) {
+	snap, err := openView(call, ref.At)
 	if err != nil {
 		return StateReply{}, err
 	}

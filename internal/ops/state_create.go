@@ -63,7 +63,7 @@ func StateCreate(ctx context.Context, call *Call, req StateCreateRequest) (*Stat
 func (req StateCreateRequest) derive(ctx context.Context, call *Call, tx *store.Tx) error {
 	from := *req.From
 	from.Kind = req.Kind
-	_, err := from.read(ctx, call, func(base state) (err error) {
+	_, err := from.read(call, func(base state) (err error) {
 		if d, ok := base.(*mutlog.Dict); ok {
 			_, err = mutlog.DeriveDict(ctx, tx, req.Name, d)
 		} else {

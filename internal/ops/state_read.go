@@ -28,7 +28,7 @@ type StateGetReply struct {
 // StateGet reads from a dict or a list.
 func StateGet(ctx context.Context, call *Call, req StateGetRequest) (*StateGetReply, error) {
 	var value json.RawMessage
-	reply, err := req.read(ctx, call, func(s state) (err error) {
+	reply, err := req.read(call, func(s state) (err error) {
 		switch d, isDict := s.(*mutlog.Dict); {
 		case isDict && req.Index != nil || !isDict && req.Key != nil:
 			err = invalid("a dict has keys, and a list has indexes")
@@ -132,7 +132,7 @@ func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *
 		return nil, invalid("the limit cannot be negative, and only a dict has keys")
 	}
 	reply := &StateHistoryReply{Records: []Record{}}
-	reply.StateReply, err = req.read(ctx, call, func(s state) error {
+	reply.StateReply, err = req.read(call, func(s state) error {
 		base, err := s.Base()
 		if reply.Base = (*StateBase)(base); err != nil {
 			return err

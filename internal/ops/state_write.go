@@ -21,7 +21,7 @@ func (w Write) updateState(ctx context.Context, call *Call, kind store.Kind, nam
 	if call.Transaction != nil {
 		return &StateReply{Name: name}, nil
 	}
-	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(context.WithoutCancel(ctx), call, func(state) error { return nil })
+	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(call, func(state) error { return nil })
 	if errors.Is(err, store.ErrDiscarded) { // by a gc, already
 		return &StateReply{Version: version, Name: name, Revision: -1}, nil
 	}

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strconv"
@@ -49,8 +48,8 @@ func listed(names []string) string {
 }
 
 // open expects one tensor.
-func (ref TensorRef) open(ctx context.Context, call *Call) (o opening[*tensor.Tensor], err error) {
-	found, err := ref.openEither(ctx, call)
+func (ref TensorRef) open(call *Call) (o opening[*tensor.Tensor], err error) {
+	found, err := ref.openEither(call)
 	if err != nil {
 		return o, err
 	}
@@ -69,8 +68,8 @@ type either struct {
 }
 
 // openEither gives a group only if Key does not choose one of its tensors.
-func (ref TensorRef) openEither(ctx context.Context, call *Call) (opening[either], error) {
-	o, err := openObject(ctx, call, ref.At, func(from store.Reader) (e either, err error) {
+func (ref TensorRef) openEither(call *Call) (opening[either], error) {
+	o, err := openObject(call, ref.At, func(from store.Reader) (e either, err error) {
 		e.group, err = tensor.OpenGroup(from, ref.Name)
 		if errors.Is(err, store.ErrInvalid) { // it is of another kind
 			e.tensor, err = tensor.Open(from, ref.Name)

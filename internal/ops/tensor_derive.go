@@ -18,7 +18,7 @@ type Derivation struct {
 }
 
 func (d Derivation) run(ctx context.Context, call *Call, fn func(*store.Tx, *tensor.Tensor, tensor.Options) error) (TensorWriteReply, error) {
-	o, err := d.From.open(ctx, call)
+	o, err := d.From.open(call)
 	if err != nil {
 		return TensorWriteReply{}, err
 	}

@@ -98,7 +98,7 @@ func TensorExport(ctx context.Context, call *Call, req TensorExportRequest) (*Te
 	if err != nil {
 		return nil, err
 	}
-	o, err := req.openEither(ctx, call)
+	o, err := req.openEither(call)
 	if err != nil {
 		return nil, err
 	}

@@ -28,7 +28,7 @@ type TensorShowReply struct {
 
 // TensorShow reads no more than it shows.
 func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*TensorShowReply, error) {
-	o, err := req.openEither(ctx, call)
+	o, err := req.openEither(call)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +142,7 @@ type TensorGatherReply struct {
 
 // TensorGather copies from one version.
 func TensorGather(ctx context.Context, call *Call, req TensorGatherRequest) (*TensorGatherReply, error) {
-	o, err := req.open(ctx, call)
+	o, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +203,7 @@ type TensorLookupReply struct {
 
 // TensorLookup goes through the index.
 func TensorLookup(ctx context.Context, call *Call, req TensorLookupRequest) (*TensorLookupReply, error) {
-	o, err := req.open(ctx, call)
+	o, err := req.open(call)
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ func TextExport(ctx context.Context, call *Call, req TextExportRequest) (*TextEx
 	if !slices.Contains(TextExportFormats(), req.Format) {
 		return nil, invalid("the format must be jsonl or parquet, not %.40q", req.Format)
 	}
-	return withText(ctx, call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextExportReply, error) {
+	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextExportReply, error) {
 		return &TextExportReply{version, d.Len(), d.Settings().Labels}, req.compressed(func(w io.Writer) error {
 			return textfile.Write(w, req.Format, d, func(done int64) error {
 				req.Progress.report("writing", done, d.Len())

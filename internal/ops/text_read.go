@@ -23,8 +23,8 @@ type TextRef struct {
 }
 
 // withText runs fn on the dataset, with the version that it is read at.
-func withText[T any](ctx context.Context, call *Call, ref TextRef, fn func(*text.Dataset, store.Version) (*T, error)) (*T, error) {
-	o, err := openNamed(ctx, call, ref.At, ref.Name, text.Open)
+func withText[T any](call *Call, ref TextRef, fn func(*text.Dataset, store.Version) (*T, error)) (*T, error) {
+	o, err := openNamed(call, ref.At, ref.Name, text.Open)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +45,8 @@ type TextStatsReply struct {
 }
 
 // TextStats reads no text.
-func TextStats(ctx context.Context, call *Call, req TextRef) (*TextStatsReply, error) {
-	return withText(ctx, call, req, func(d *text.Dataset, version store.Version) (*TextStatsReply, error) {
+func TextStats(_ context.Context, call *Call, req TextRef) (*TextStatsReply, error) {
+	return withText(call, req, func(d *text.Dataset, version store.Version) (*TextStatsReply, error) {
 		return &TextStatsReply{version, req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
 	})
 }
@@ -109,7 +109,7 @@ const maxShownBytes = 1 << 30
 
 // TextShow reads documents.
 func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowReply, error) {
-	return withText(ctx, call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
+	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
 		reply, size := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}, 0
 		if req.Documents == nil {
 			req.Documents = consecutive(0, max(0, min(req.Limit, d.Counts().Documents, maxShownBytes/256)))
@@ -182,7 +182,7 @@ type TextSampleReply struct {
 
 // TextSample reads one batch.
 func TextSample(ctx context.Context, call *Call, req TextSampleRequest) (*TextSampleReply, error) {
-	return withText(ctx, call, req.TextRef, func(d *text.Dataset, version store.Version) (_ *TextSampleReply, err error) {
+	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (_ *TextSampleReply, err error) {
 		var b text.Batch
 		reply, opts := &TextSampleReply{Version: version, LabelNames: d.Settings().Labels}, text.BatchOptions{PadToMultiple: req.PadToMultiple}
 		rows, length := min(float64(req.BatchSize), float64(d.Len())), max(d.Settings().MaxLength, req.PadToMultiple)
@@ -248,8 +248,8 @@ type TextSpansReply struct {
 }
 
 // TextSpans turns predictions into spans.
-func TextSpans(ctx context.Context, call *Call, req TextSpansRequest) (*TextSpansReply, error) {
-	return withText(ctx, call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextSpansReply, error) {
+func TextSpans(_ context.Context, call *Call, req TextSpansRequest) (*TextSpansReply, error) {
+	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextSpansReply, error) {
 		spans, err := d.Spans(req.FirstWindow, req.Predicted...)
 		return &TextSpansReply{version, spansOf(spans)}, err
 	})

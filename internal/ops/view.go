@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -21,7 +20,7 @@ type txView struct{ *store.Tx }
 func (txView) Close() {}
 
 // openView opens the version or tag at. If that is empty it opens the call's transaction, or else the newest.
-func openView(ctx context.Context, call *Call, at string) (view, error) {
+func openView(call *Call, at string) (view, error) {
 	if t := call.Transaction; t != nil && at == "" {
 		return txView{t.tx}, nil
 	}
@@ -118,8 +117,8 @@ type opening[T any] struct {
 }
 
 // openObject opens an object, which will read only the given names.
-func openObject[T any](ctx context.Context, call *Call, at string, open func(store.Reader) (T, error), names ...string) (o opening[T], err error) {
-	v, err := openView(ctx, call, at)
+func openObject[T any](call *Call, at string, open func(store.Reader) (T, error), names ...string) (o opening[T], err error) {
+	v, err := openView(call, at)
 	if err != nil {
 		return o, err
 	}
@@ -147,6 +146,6 @@ func openObject[T any](ctx context.Context, call *Call, at string, open func(sto
 }
 
 // openNamed is openObject for one name.
-func openNamed[T any](ctx context.Context, call *Call, at, name string, open func(store.Reader, string) (T, error), more ...string) (opening[T], error) {
-	return openObject(ctx, call, at, func(from store.Reader) (T, error) { return open(from, name) }, append(more, name)...)
+func openNamed[T any](call *Call, at, name string, open func(store.Reader, string) (T, error), more ...string) (opening[T], error) {
+	return openObject(call, at, func(from store.Reader) (T, error) { return open(from, name) }, append(more, name)...)
 }
