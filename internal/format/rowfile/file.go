@@ -111,7 +111,7 @@ func (s *source) fill(keys *tensor.Keys) (n int64, err error) {
 	for s.batch = s.batch[:0]; s.left > 0 && len(s.batch)+16*int(n) < batchBytes; s.left, n = s.left-1, n+1 {
 		// A Parquet file's first row has been read for its shape.
 		if s.Count+s.left == s.shape[0] {
-			if err := s.Next(); errors.Is(err, io.EOF) {
+			if err := s.Next(); err == io.EOF { //nolint:errorlint // it is never wrapped, and this runs for every row
 				return 0, errChanged
 			} else if err != nil {
 				return 0, err

@@ -114,7 +114,38 @@ func appendValue(dst, cell []byte, to tensor.DType) ([]byte, error) {
 
 var plainSpelling = strings.NewReplacer(",", ".", "\u2212", "-")
 
+// shortDecimal reads a number of up to 15 digits and a point. Both the digits and the power of ten are then exact as
+// floats, so one division rounds correctly.
+func shortDecimal(cell []byte) (float64, bool) {
+	digits, negative := bytes.CutPrefix(cell, []byte("-"))
+	if len(digits) > 15 {
+		return 0, false
+	}
+	var whole int64
+	point := len(digits) - 1
+	for i, c := range digits {
+		switch {
+		case c-'0' <= 9:
+			whole = 10*whole + int64(c-'0')
+		case c == '.':
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	v := float64(whole) / math.Pow10(len(digits)-1-point)
+	if negative {
+		v = -v
+	}
+	return v, true
+}
+
 func floatBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
+	if to == tensor.Float64 {
+		if v, ok := shortDecimal(cell); ok {
+			return math.Float64bits(v), true
+		}
+	}
 	precision := 64
 	if to == tensor.Float32 {
 		precision = 32

@@ -3,9 +3,12 @@ package rowfile
 import (
 	"bytes"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -236,3 +239,31 @@ func FuzzJSON(f *testing.F) {
 	fuzzTable(f, table.JSONL, `{"id":"a","x":[[1.5],[NaN]]}`, `[{"id":1,"a":2,"b":3}]`, "[[],[]]")
 }
 func FuzzParquet(f *testing.F) { fuzzTable(f, table.Parquet, parquetFiles(f)...) }
+
+func BenchmarkRead(b *testing.B) {
+	for name, content := range map[string]string{
+		"labels": strings.Repeat("7\n42\n", 500_000),
+		"floats": strings.Repeat(strings.Repeat("-0.123456,", 99)+"1.5\n", 10_000),
+		"json":   strings.Repeat(`{"id":7,"v":[`+strings.Repeat("-0.123456,", 99)+"1.5]}\n", 10_000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(content)))
+			for b.Loop() {
+				if _, _, err := read(b, content, Options{}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func TestShortDecimalsAreRoundedAsLongOnesAre(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		text := strconv.FormatFloat(rng.NormFloat64()*math.Pow10(rng.IntN(7)), 'f', rng.IntN(8), 64)
+		want, _ := strconv.ParseFloat(text, 64)
+		if got, ok := shortDecimal([]byte(text)); !ok || math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%s gave %v, %v", text, got, ok)
+		}
+	}
+}

@@ -38,7 +38,7 @@ func surveyText(s *source, opts Options) (*textSource, error) {
 	}
 	for {
 		err := s.Next()
-		if errors.Is(err, io.EOF) {
+		if err == io.EOF { //nolint:errorlint // it is never wrapped, and this runs for every row
 			break
 		}
 		if err != nil {

@@ -75,6 +75,8 @@ func (s *source) rowShape(c table.Column, lists tensor.Shape) tensor.Shape {
 func (s *source) appendTyped(dst []byte, column int, lists tensor.Shape) ([]byte, error) {
 	c, v := &s.Schema[column], s.Value(column)
 	switch {
+	case v == nil && len(s.Field(column)) > 0 && new(survey).add(s.Field(column), s.Line, false) != nil:
+		return nil, notANumber(s.Field(column))
 	case v == nil:
 		return appendValue(dst, s.Field(column), s.dtype)
 	case v.Null && (c.Depth > 0 || !c.DType.IsFloat() && !s.dtype.IsFloat()), v.Holes > 0 && !c.DType.IsFloat():

@@ -176,12 +176,15 @@ func (d *delimited) next() error {
 	t, r := d.t, d.r
 	t.Blank, t.Unfilled = 0, 0
 	for {
-		if err := r.Next(); errors.Is(err, io.EOF) {
-			return cmp.Or(d.finish(), err)
-		} else if err != nil {
-			return err
+		if err := r.Next(); err != nil {
+			return d.finish(err)
 		}
 		fields := r.Fields
+		// Most rows start with a digit and have every field, and none of the cases below applies to them.
+		if len(fields) == t.Columns && !r.hasHash && r.Line > d.skip && len(fields[0]) > 0 && fields[0][0]-'0' <= 9 && len(fields) == t.Width && r.Separator != None {
+			t.Line, t.Quoted, t.fields = r.Line, r.Quoted, fields
+			return nil
+		}
 		if r.Separator == None {
 			fields[0] = trimSeparators(fields[0])
 		}
@@ -298,9 +301,12 @@ func (d *delimited) ragged(fields [][]byte) error {
 	return err
 }
 
-// finish makes the checks and the notes that need the whole file.
-func (d *delimited) finish() error {
+// finish makes the checks and the notes that need the whole file, if err is its end.
+func (d *delimited) finish(err error) error {
 	t := d.t
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
 	if d.totals.count == 1 && d.totals.first == t.Line && t.Count > 1 {
 		if !t.opts.Verbatim {
 			return d.refuseTotals()
@@ -320,5 +326,5 @@ func (d *delimited) finish() error {
 			t.notef(skipped.format, plural.Count(skipped.count, skipped.noun), skipped.first)
 		}
 	}
-	return d.checkCount()
+	return cmp.Or(d.checkCount(), io.EOF)
 }

@@ -57,6 +57,7 @@ type Reader struct {
 
 	keepBlank bool   // Next stops at blank rows too
 	prose     bool   // see keepText
+	hasHash   bool   // there is a # somewhere in buf
 	text      []byte // the current row as it is written
 	src       io.Reader
 	buf       []byte
@@ -157,7 +158,7 @@ func (r *Reader) nextBuffered() error {
 		if err := r.split(start); err != nil {
 			return err
 		}
-		if Filled(r.Fields) > 0 || r.keepBlank {
+		if r.keepBlank || Filled(r.Fields) > 0 {
 			return nil
 		}
 		if r.Blank == 0 {
@@ -186,6 +187,7 @@ func (r *Reader) fill() error {
 		n += m
 	}
 	r.data, r.eof = r.buf[:n], errors.Is(err, io.EOF)
+	r.hasHash = bytes.IndexByte(r.data, '#') >= 0
 	if err != nil && !r.eof {
 		return &infile.LineError{Line: r.next + countLines(r.data), Err: err}
 	}

@@ -51,7 +51,7 @@ func (r *Reader) separatorAt(i int) bool {
 // skipIndent passes leading spaces, and the byte-order mark that joining two files leaves at the start of a line.
 func skipIndent(data []byte) int {
 	i := 0
-	if bytes.HasPrefix(data, []byte(bom)) {
+	if len(data) >= len(bom) && string(data[:len(bom)]) == bom {
 		i = len(bom)
 	}
 	for i < len(data) && data[i] == ' ' {
