@@ -97,7 +97,8 @@ func (g *Graph) checkKeys(ctx context.Context, t *nodeType) error {
 	for nodes := range allNodes(t) {
 		err := g.read(func() error {
 			for _, node := range nodes {
-				if key = t.appendKey(key[:0], node); t.find(key) != node {
+				key = t.appendKey(key[:0], node)
+				if t.find(key) != node {
 					inconsistent("its index of keys does not lead to every node")
 				}
 			}

@@ -175,7 +175,9 @@ func (c *collector) edges(firstID int64) edgeStream {
 		next := firstID
 		return c.pairs.Replay(c.ctx, func(at int, src, dst []int64) (err error) {
 			b.reset()
-			b.src, b.dst, b.id = append(b.src, src...), append(b.dst, dst...), resize(b.id, len(src))
+			b.src = append(b.src, src...)
+			b.dst = append(b.dst, dst...)
+			b.id = resize(b.id, len(src))
 			for i := range b.id {
 				b.id[i] = next + int64(i)
 			}

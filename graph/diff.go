@@ -98,7 +98,8 @@ func (g *Graph) diffEdges(ctx context.Context, later *Graph) (diffs []EdgeDiff, 
 		}
 	}
 	for _, now := range later.relations {
-		d, then := EdgeDiff{Type: now.edgeType(), Added: now.count}, g.findRelation(now.edgeType())
+		d := EdgeDiff{Type: now.edgeType(), Added: now.count}
+		then := g.findRelation(now.edgeType())
 		if then != nil && then.Digest == now.Digest && then.count == now.count && then.Undirected == now.Undirected {
 			continue
 		}
@@ -143,7 +144,8 @@ func countRemoved(ctx context.Context, graphs [2]*Graph, sides [2]*relation) (re
 		}
 		rest := hashes[1]
 		for _, hash := range hashes[0] {
-			if rest = rest[countLeading(len(rest), func(i int) bool { return rest[i] < hash }):]; len(rest) == 0 || rest[0] != hash {
+			rest = rest[countLeading(len(rest), func(i int) bool { return rest[i] < hash }):]
+			if len(rest) == 0 || rest[0] != hash {
 				removed++
 			}
 		}

@@ -49,7 +49,8 @@ func (o *arrayOpener) openChanges(specs []edgesSpec, s shape) (sets []edgeSet, e
 
 // appendTo appends n edges to b. A base leaves their destinations to the caller.
 func (e *edgeSet) appendTo(b *block, first, n int64) {
-	b.src, b.id = e.edges.appendTo(b.src, 0, first, n), e.edges.appendTo(b.id, 1, first, n)
+	b.src = e.edges.appendTo(b.src, 0, first, n)
+	b.id = e.edges.appendTo(b.id, 1, first, n)
 	b.dst = e.targets.appendTo(b.dst, 0, first, n)
 	b.time, b.own = e.times.appendTo(b.time, first, n), e.own.appendTo(b.own, first, n)
 	b.weight = e.weights.appendTo(b.weight, 0, first, n)

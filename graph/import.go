@@ -173,7 +173,9 @@ func (im *importer) planNodes(fallback IDs) error {
 			if name == t.Src {
 				other = t.Dst
 			}
-			o.IDs, o.Count, source = cmp.Or(o.IDs, idsOfEnd(im.opts.IDs, old, g.findNodeType(other))), cmp.Or(o.Count, im.opts.NumNodes), fallback
+			o.IDs = cmp.Or(o.IDs, idsOfEnd(im.opts.IDs, old, g.findNodeType(other)))
+			o.Count = cmp.Or(o.Count, im.opts.NumNodes)
+			source = fallback
 		} else if old == nil {
 			return notFound("there is no node type %.100q: it is not an end of %s, nor in the graph already", name, t)
 		}

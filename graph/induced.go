@@ -41,7 +41,8 @@ func (s *sampler) induce(r *relation) error {
 		if sources == 0 {
 			continue
 		}
-		in.hubs.sources, in.hubFrom = in.hubs.sources[:0], r.hubDegree*int64(1+sources/sourcesPerHub)
+		in.hubs.sources = in.hubs.sources[:0]
+		in.hubFrom = r.hubDegree * int64(1+sources/sourcesPerHub)
 		src.load(0)
 		for _, part := range dst.current {
 			if err := in.scan(part); err != nil {
@@ -94,7 +95,8 @@ func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err err
 	found := in.hubs.lookUp(index, in.labels[in.r.src.place].current, lo, hi)
 	l.locate(found)
 	for _, pos := range found {
-		in.pos[in.pending], in.cols[in.pending] = pos, int64(place)
+		in.pos[in.pending] = pos
+		in.cols[in.pending] = int64(place)
 		in.pending++
 		if in.pending < len(in.pos) {
 			continue
@@ -108,7 +110,9 @@ func (in *inducer) lookUp(place int, l layout, lo, hi int64) (done bool, err err
 
 // flush reads the pending candidates, and appends to the output those whose source is in the sample.
 func (in *inducer) flush() error {
-	edges, out, held := in.columns.reader, in.set, in.pending
+	edges := in.columns.reader
+	out := in.set
+	held := in.pending
 	rows, had := in.rows[:held], len(out.Edge)
 	if err := checkGrowth(out.Edge, had+held, 2*edgeBytes); err != nil {
 		return err

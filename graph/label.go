@@ -36,7 +36,11 @@ const maxDenseNodes = 1 << 25
 
 // start begins a sample. The seeds are already in set.
 func (l *labeller) start(set *NodeSet, t *nodeType, disjoint bool) {
-	l.set, l.nodes, l.disjoint, l.useDense, l.seeded = set, uint64(t.count), disjoint, !disjoint && !t.hashed, false
+	l.set = set
+	l.nodes = uint64(t.count)
+	l.disjoint = disjoint
+	l.useDense = !disjoint && !t.hashed
+	l.seeded = false
 	l.levels = append(l.levels[:0], span{end: len(set.Node)})
 	set.PerHop = append(set.PerHop, int64(len(set.Node)))
 }

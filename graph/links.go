@@ -264,7 +264,9 @@ func (s *Sample) groupByLink() {
 
 func (l Links) clone(ctx context.Context, g *Graph, temporal bool) (Seeds, error) {
 	all := l.Src == nil && l.Dst == nil
-	l.Src, l.Dst, l.Times = slices.Clone(l.Src), slices.Clone(l.Dst), slices.Clone(l.Times)
+	l.Src = slices.Clone(l.Src)
+	l.Dst = slices.Clone(l.Dst)
+	l.Times = slices.Clone(l.Times)
 	l.SrcWeights, l.DstWeights = slices.Clone(l.SrcWeights), slices.Clone(l.DstWeights)
 	if !all {
 		return l, nil

@@ -29,7 +29,8 @@ func (g *Graph) NewLoader(ctx context.Context, seeds Seeds, sample SampleOptions
 	if seeds == nil {
 		return nil, errNoSeeds
 	}
-	sample.Fanout, sample.Fanouts = slices.Clone(sample.Fanout), maps.Clone(sample.Fanouts)
+	sample.Fanout = slices.Clone(sample.Fanout)
+	sample.Fanouts = maps.Clone(sample.Fanouts)
 	for t, own := range sample.Fanouts {
 		sample.Fanouts[t] = slices.Clone(own)
 	}

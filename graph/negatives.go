@@ -99,7 +99,8 @@ func (ns *negativeSampler) draw(s *sampler, r *relation, l Links, negatives int)
 	ns.r = r
 	ns.triplet = l.Negatives.Triplet
 	ns.links = n
-	ns.src, ns.dst = resize(append(ns.src[:0], l.Src...), n+negatives), resize(append(ns.dst[:0], l.Dst...), n+negatives)
+	ns.src = resize(append(ns.src[:0], l.Src...), n+negatives)
+	ns.dst = resize(append(ns.dst[:0], l.Dst...), n+negatives)
 	if negatives == 0 {
 		return nil
 	}
@@ -170,7 +171,8 @@ func (p pool) sumWeights(sums []float64, weights []float32) []float64 {
 // sizePools prepares the two pools, and counts for each link how many of their nodes exist by its time.
 func (ns *negativeSampler) sizePools(l Links, links int) error {
 	ns.pools = [2]pool{{nodeType: ns.r.src}, newPool(ns.r.dst, ns.s.temporal)}
-	ns.sums[0], ns.sums[1] = ns.sums[0][:0], ns.pools[1].sumWeights(ns.sums[1], l.DstWeights)
+	ns.sums[0] = ns.sums[0][:0]
+	ns.sums[1] = ns.pools[1].sumWeights(ns.sums[1], l.DstWeights)
 	if !ns.triplet {
 		ns.pools[0] = newPool(ns.r.src, ns.s.temporal)
 		ns.sums[0] = ns.pools[0].sumWeights(ns.sums[0], l.SrcWeights)

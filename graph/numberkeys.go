@@ -70,7 +70,8 @@ func (n *nodeIDs) sameNumberNote() string {
 		key := n.texts.At(int64(n.fresh[i]))
 		digits, _, ok := cutNumber(key)
 		for j := 0; ok && j < len(formats); j++ {
-			if variant = formats[j].append(variant[:0], digits); !bytes.Equal(variant, key) && (n.isNumbered(variant) || n.old.find(variant) >= 0) {
+			variant = formats[j].append(variant[:0], digits)
+			if !bytes.Equal(variant, key) && (n.isNumbered(variant) || n.old.find(variant) >= 0) {
 				return fmt.Sprintf("the keys %.100q and %.100q are two %ss, though they are the same number; if they are meant as one, spell them alike",
 					key, variant, n.old.noun())
 			}

@@ -92,7 +92,8 @@ func PairReverses(ctx context.Context, tx *store.Tx, name string) error {
 	}
 	for _, r := range g.relations {
 		p, read := prints[r]
-		same, reverses := withEnds[ends{r.size(), p.own.ends}], withEnds[ends{r.size().reversed(), p.reversed.ends}]
+		same := withEnds[ends{r.size(), p.own.ends}]
+		reverses := withEnds[ends{r.size().reversed(), p.reversed.ends}]
 		if read && r.opposite == nil && len(same) == 1 && len(reverses) == 1 && reverses[0] != r {
 			e.pair(r, reverses[0], p.reversed, prints[reverses[0]].own)
 		}

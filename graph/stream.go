@@ -60,7 +60,9 @@ func (s edgeStream) bothWays(loopsToo bool) edgeStream {
 			both.dst = append(both.dst, dst)
 			both.id = append(both.id, id)
 			if src != dst || loopsToo {
-				both.src, both.dst, both.id = append(both.src, dst), append(both.dst, src), append(both.id, id+1)
+				both.src = append(both.src, dst)
+				both.dst = append(both.dst, src)
+				both.id = append(both.id, id+1)
 			}
 			for len(b.own) > 0 && len(both.own) < both.len() {
 				both.own = append(both.own, b.own[i])

@@ -63,7 +63,8 @@ func takePositive(r reader, l layout, lo int64, out []int64) (n int) {
 // scale reads the weights as integers, in the unit of the smallest weight's last bit, and sums them. It reports
 // false if they are so unequal that their sum would need more than 63 bits.
 func (w *weightedPicker) scale(r reader, l layout, lo, hi int64) bool {
-	w.weights, w.sums = resize(w.weights[:0], int(hi-lo)), resize(w.sums[:0], int(hi-lo))
+	w.weights = resize(w.weights[:0], int(hi-lo))
+	w.sums = resize(w.sums[:0], int(hi-lo))
 	readWeights(r, l, lo, w.weights)
 	belowLeast, most := uint64(math.MaxUint64), int64(0)
 	for _, weight := range w.weights {

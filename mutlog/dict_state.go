@@ -55,7 +55,8 @@ func (t *keyChange) currentRank() uint64 {
 }
 
 func decodeDict(o *store.Object) (*dictState, error) {
-	s, chunks := &dictState{object: o, changed: make(map[string]*keyChange, len(o.Log()))}, o.Manifest().Chunks
+	s := &dictState{object: o, changed: make(map[string]*keyChange, len(o.Log()))}
+	chunks := o.Manifest().Chunks
 	if err := pack.Unmarshal(o.Manifest().Data, &s.dictManifest); err != nil || s.Len < 0 {
 		return nil, errMalformed
 	}
@@ -85,7 +86,8 @@ func (s *dictState) apply(m mutation) error {
 	t := s.changed[m.key]
 	if t == nil {
 		t = &keyChange{key: m.key}
-		s.changed[m.key], s.unresolved = t, append(s.unresolved, t)
+		s.changed[m.key] = t
+		s.unresolved = append(s.unresolved, t)
 	}
 	if t.value == nil {
 		t.rank = s.next

@@ -104,7 +104,8 @@ func appendFloat(dst []byte, f float64) []byte {
 		format = 'e'
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, format, -1, 64); !bytes.ContainsAny(dst[start:], ".e") {
+	dst = strconv.AppendFloat(dst, f, format, -1, 64)
+	if !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...)
 	}
 	return dst

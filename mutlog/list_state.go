@@ -55,7 +55,8 @@ func decodeList(o *store.Object) (*listState, error) {
 		if count < 1 || count > chunks[i].Size() {
 			return nil, errMalformed
 		}
-		s.leaves, s.ends = append(s.leaves, &leaf{chunk: chunks[i]}), append(s.ends, s.len()+int(count))
+		s.leaves = append(s.leaves, &leaf{chunk: chunks[i]})
+		s.ends = append(s.ends, s.len()+int(count))
 	}
 	return s, nil
 }

@@ -29,7 +29,8 @@ func (w *tableWriter) add(e entry) error {
 	for _, n := range [...]uint64{e.rank, uint64(len(e.key)), uint64(len(e.value))} {
 		w.buf = binary.AppendUvarint(w.buf, n)
 	}
-	w.buf, w.indexed = append(append(w.buf, e.key...), e.value...), append(w.indexed, indexEntry{hashKey(w.seed, e.key), w.table.Bytes})
+	w.buf = append(append(w.buf, e.key...), e.value...)
+	w.indexed = append(w.indexed, indexEntry{hashKey(w.seed, e.key), w.table.Bytes})
 	w.table.Bytes += uint64(len(w.buf) - had)
 	if w.table.Bytes > maxTableBytes {
 		return invalid("a dict can hold at most %d bytes", int64(maxTableBytes))

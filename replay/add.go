@@ -193,7 +193,8 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 func (s *state) resize(n int64) {
 	s.priorities = extend(s.priorities, n, s.Capacity)
 	if s.Episodes != nil {
-		s.links, s.successors = extend(s.links, n, s.Capacity), extend(s.successors, n, s.Capacity)
+		s.links = extend(s.links, n, s.Capacity)
+		s.successors = extend(s.successors, n, s.Capacity)
 	}
 	for int64(len(s.journal.pages))*pageSlots < n {
 		s.journal.pages = append(s.journal.pages, page{})
@@ -222,7 +223,9 @@ func (l *layout) checkUpdate(ids []int64, priorities []float64) error {
 
 // update sets checked priorities, and returns how many of the ids are live.
 func (s *state) update(ids []int64, priorities []float64) int {
-	slots, values, m := sized(s.scratch.slots, len(ids))[:0], sized(s.scratch.numbers, len(ids))[:0], s.slots()
+	slots := sized(s.scratch.slots, len(ids))[:0]
+	values := sized(s.scratch.numbers, len(ids))[:0]
+	m := s.slots()
 	for i, id := range ids {
 		if position, live := s.positionOf(id); live {
 			slots = append(slots, m.of(position))

@@ -48,15 +48,15 @@ type Options struct {
 	FlushInterval time.Duration
 }
 
-// A Buffer writes to, and draws from, the newest state of the buffer that has some name. It follows
-// rollbacks and replacements. It is safe for concurrent use, and all that are open on one name see
-// each other's writes at once.
+// A Buffer writes to, and draws from, the newest state of the buffer that has some name. It follows rollbacks and
+// replacements. It is safe for concurrent use, and all the Buffers that are open on one name see each other's
+// writes at once.
 type Buffer struct {
-	live     *live
+	shared   *sharedBuffer
 	interval time.Duration // zero unless it is buffered
-	// live.mu guards these.
+	// shared.mu guards these.
 	closed bool
-	losses int // of those that live counts, how many it has been told of
+	losses int // how many of shared.losses this handle has reported
 }
 
 // Open opens a buffer of a file that is open for writing.
@@ -64,42 +64,43 @@ func Open(db *store.DB, name string, opts Options) (*Buffer, error) {
 	if opts.FlushInterval < 0 || opts.FlushInterval > 0 && !opts.Buffered {
 		return nil, invalid("a flush interval must be above zero, and is for buffered writes")
 	}
-	resident, err := db.Reside(name, Kind, func(home *store.Residence) store.Resident { return newLive(home, name) })
+	resident, err := db.Reside(name, Kind, func(handle *store.Residence) store.Resident { return newSharedBuffer(handle, name) })
 	if err != nil {
 		return nil, err
 	}
-	l, ok := resident.(*live)
+	sb, ok := resident.(*sharedBuffer)
 	if !ok {
 		return nil, invalid("replay %q is held by another package", name)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if _, err := l.load(); err != nil {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if _, err := sb.load(); err != nil {
 		return nil, err
 	}
-	b := &Buffer{live: l, losses: l.losses}
-	l.handles++
+	b := &Buffer{shared: sb, losses: sb.losses}
+	sb.handles++
 	if opts.Buffered {
 		b.interval = cmp.Or(opts.FlushInterval, 250*time.Millisecond)
 	}
 	return b, nil
 }
 
-// state needs mu. After writes were lost, a buffered handle fails until it is flushed.
+// state returns the shared state. After writes were lost, a buffered handle gets an error until it is flushed. The
+// caller holds mu.
 func (b *Buffer) state() (*state, error) {
-	switch l := b.live; {
+	switch sb := b.shared; {
 	case b.closed:
 		return nil, store.ErrClosed
-	case b.interval > 0 && (b.losses != l.losses || l.untold.Load()):
-		return nil, l.loss
+	case b.interval > 0 && (b.losses != sb.losses || sb.lossUnreported.Load()):
+		return nil, sb.lossErr
 	}
-	return b.live.load()
+	return b.shared.load()
 }
 
-// with runs fn on the state, alone.
-func (b *Buffer) with(fn func(*state) error) error {
-	b.live.mu.Lock()
-	defer b.live.mu.Unlock()
+// withState runs fn on the state, with mu held.
+func (b *Buffer) withState(fn func(*state) error) error {
+	b.shared.mu.Lock()
+	defer b.shared.mu.Unlock()
 	s, err := b.state()
 	if err != nil {
 		return err
@@ -109,7 +110,7 @@ func (b *Buffer) with(fn func(*state) error) error {
 
 // Spec returns what the buffer was created with.
 func (b *Buffer) Spec() (spec Spec, err error) {
-	err = b.with(func(s *state) error {
+	err = b.withState(func(s *state) error {
 		spec = s.clone()
 		return nil
 	})
@@ -118,7 +119,7 @@ func (b *Buffer) Spec() (spec Spec, err error) {
 
 // Len is the number of rows.
 func (b *Buffer) Len() (n int64, err error) {
-	err = b.with(func(s *state) error {
+	err = b.withState(func(s *state) error {
 		n = s.len()
 		return nil
 	})
@@ -133,8 +134,8 @@ type Added struct {
 	Version store.Version
 }
 
-// Add appends rows, all or none, and drops the oldest beyond the capacity. ctx can end only the
-// wait for SamplesPerInsert, so the result is never in doubt.
+// Add appends rows, all or none, and drops the oldest rows beyond the capacity. ctx can cancel only the wait for
+// SamplesPerInsert, so the caller always learns whether the rows were added.
 func (b *Buffer) Add(ctx context.Context, rows Rows) (Added, error) {
 	return b.AddKeyed(ctx, rows, store.RetryKey{})
 }
@@ -162,13 +163,13 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 	if resend != nil {
 		former = resend.FormerIDs
 	}
-	l := b.live
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	sb := b.shared
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
 	for {
 		s, err := b.state()
 		if err == nil {
-			err = l.checkResent(key.Name)
+			err = sb.checkResent(key.Name)
 		}
 		if err != nil {
 			return added, nil, err
@@ -179,8 +180,8 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 			added.Version = b.durableVersion()
 			return added, nil, s.explain(err)
 		}
-		if resend == nil && !l.limiter.mayAdd(s) {
-			if err := l.limiter.wait(ctx, &l.mu); err != nil {
+		if resend == nil && !sb.limiter.mayAdd(s) {
+			if err := sb.limiter.wait(ctx, &sb.mu); err != nil {
 				return added, nil, err
 			}
 			continue
@@ -188,47 +189,49 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 		if err := s.checkAdd(added.Count); err != nil {
 			return added, nil, s.explain(err)
 		}
-		if added.First, err = l.retakeIDs(context.WithoutCancel(ctx), s, former, added.Count); err != nil {
+		if added.First, err = sb.retakeIDs(context.WithoutCancel(ctx), s, former, added.Count); err != nil {
 			return added, nil, err
 		}
 		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
 		clear(in)
 		if resend == nil {
-			l.limiter.added(s, added.Count)
+			sb.limiter.added(s, added.Count)
 		} else {
-			l.resent.added(s, former, added)
-			l.limiter.wake()
+			sb.resent.added(s, former, added)
+			sb.limiter.wake()
 		}
-		wait = b.changed(s)
-		l.remember(key, wait == nil, added.First, added.Count)
+		wait = b.scheduleFlush(s)
+		sb.addReceipt(key, wait == nil, added.First, added.Count)
 		return added, wait, nil
 	}
 }
 
-// changed returns the flush that a write must wait for, or nil. It needs mu.
-func (b *Buffer) changed(s *state) *flush {
+// scheduleFlush schedules a flush for a write that was just made. It returns that flush if the write must wait for
+// it, or else nil. The caller holds mu.
+func (b *Buffer) scheduleFlush(s *state) *flush {
 	switch unsaved := s.unsavedBytes(); {
 	case b.interval == 0 || unsaved >= 4*flushBytes:
-		return b.live.changed(0)
+		return b.shared.scheduleFlush(0)
 	case unsaved >= flushBytes:
-		b.live.changed(time.Nanosecond)
+		b.shared.scheduleFlush(time.Nanosecond)
 	default:
-		b.live.changed(b.interval)
+		b.shared.scheduleFlush(b.interval)
 	}
 	return nil
 }
 
 func (b *Buffer) await(f *flush) (store.Version, error) {
-	err := b.live.await(context.Background(), f)
+	err := b.shared.await(context.Background(), f)
 	return f.version, err
 }
 
-// durableVersion needs mu.
+// durableVersion returns a version that has the current state, or 0 if some writes are unflushed. The caller holds
+// mu.
 func (b *Buffer) durableVersion() store.Version {
-	if b.live.pending.Load() != nil {
+	if b.shared.pending.Load() != nil {
 		return 0
 	}
-	return b.live.home.Head()
+	return b.shared.handle.Head()
 }
 
 // Updated describes an update.
@@ -247,14 +250,14 @@ func (b *Buffer) Update(_ context.Context, ids []int64, priorities []float64) (U
 // UpdateKeyed is Update under a retry key.
 func (b *Buffer) UpdateKeyed(ids []int64, priorities []float64, key store.RetryKey) (u Updated, err error) {
 	var wait *flush
-	err = b.with(func(s *state) error {
-		if err := cmp.Or(b.live.checkResent(key.Name), s.checkUpdate(ids, priorities)); err != nil {
+	err = b.withState(func(s *state) error {
+		if err := cmp.Or(b.shared.checkResent(key.Name), s.checkUpdate(ids, priorities)); err != nil {
 			return err
 		}
-		if u.Applied = b.live.resent.update(s, ids, priorities); u.Applied > 0 {
-			wait = b.changed(s)
-			b.live.remember(key, wait == nil)
-			b.live.limiter.wake()
+		if u.Applied = b.shared.resent.update(s, ids, priorities); u.Applied > 0 {
+			wait = b.scheduleFlush(s)
+			b.shared.addReceipt(key, wait == nil)
+			b.shared.limiter.wake()
 		}
 		u.Skipped = len(ids) - u.Applied
 		u.Version = b.durableVersion()
@@ -271,9 +274,9 @@ func (b *Buffer) UpdateKeyed(ids []int64, priorities []float64, key store.RetryK
 
 // Sample draws a batch into out, whose memory it reuses.
 func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) error {
-	l := b.live
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	sb := b.shared
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
 	for starved := 0; ; {
 		s, err := b.state()
 		if err != nil {
@@ -285,12 +288,12 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 		}
 		x, err := s.ready(c)
 		switch {
-		case err == nil && l.limiter.mayDraw(s):
+		case err == nil && sb.limiter.mayDraw(s):
 			if err := s.sample(out, x, opts); err != nil {
 				return s.explain(err)
 			}
 			out.Version = b.durableVersion()
-			l.limiter.drawn(s, opts.BatchSize)
+			sb.limiter.drawn(s, opts.BatchSize)
 			return nil
 		case err == nil:
 			starved = 0
@@ -298,11 +301,11 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 			return s.explain(err)
 		case starved == 0:
 			starved = 1
-			l.limiter.wake() // the adds may now go on
+			sb.limiter.wake() // the adds may now go on
 		}
-		l.limiter.starved += starved
-		err = l.limiter.wait(ctx, &l.mu)
-		l.limiter.starved -= starved
+		sb.limiter.waitingDraws += starved
+		err = sb.limiter.wait(ctx, &sb.mu)
+		sb.limiter.waitingDraws -= starved
 		if err != nil {
 			return err
 		}
@@ -311,7 +314,7 @@ func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) err
 
 // Stats describes the buffer, with the top items of highest priority.
 func (b *Buffer) Stats(top int) (stats Stats, err error) {
-	err = b.with(func(s *state) (err error) {
+	err = b.withState(func(s *state) (err error) {
 		stats, err = s.stats(top)
 		stats.Version = b.durableVersion()
 		return err
@@ -319,59 +322,60 @@ func (b *Buffer) Stats(top int) (stats Stats, err error) {
 	return stats, err
 }
 
-// Flush makes every write so far durable, and returns a version that has them. If buffered writes
-// have been lost it says so, once. Until then a buffered handle's other calls fail, and so do the
-// file's tags, transactions and closing.
+// Flush makes every write so far durable, and returns a version that has them.
+//
+// If buffered writes have been lost, Flush reports that once. Until it has, a buffered handle's other calls fail,
+// and so do the file's tags, transactions and closing.
 func (b *Buffer) Flush(ctx context.Context) (store.Version, error) {
 	return b.FlushKeyed(ctx, store.RetryKey{})
 }
 
 // FlushKeyed is Flush under a retry key. It also fails if an earlier write of that key's client is lost.
 func (b *Buffer) FlushKeyed(ctx context.Context, key store.RetryKey) (version store.Version, err error) {
-	l := b.live
-	if err = l.Flush(ctx); ctx.Err() != nil && err != nil {
+	sb := b.shared
+	if err = sb.Flush(ctx); ctx.Err() != nil && err != nil {
 		return 0, err
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if err = cmp.Or(b.takeLoss(), err, l.checkResent(key.Name)); err == nil {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if err = cmp.Or(b.takeLoss(), err, sb.checkResent(key.Name)); err == nil {
 		_, err = b.state()
 	}
 	if err != nil {
 		return 0, err
 	}
-	return l.home.Head(), nil
+	return sb.handle.Head(), nil
 }
 
 // CheckWriter returns ErrLost if buffered writes with the retry keys PREFIX/N are lost, and have not been sent again.
 func (b *Buffer) CheckWriter(prefix string) error {
-	l := b.live
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lostKeys[retrykey.Slot(prefix+"/1")] != "" {
-		return l.loss
+	sb := b.shared
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if sb.lostKeys[retrykey.Slot(prefix+"/1")] != "" {
+		return sb.lossErr
 	}
 	return nil
 }
 
-// takeLoss needs mu.
+// takeLoss returns a loss that this handle must report, and marks it as reported. The caller holds mu.
 func (b *Buffer) takeLoss() (err error) {
-	if l := b.live; !b.closed && (l.untold.Swap(false) || b.interval > 0 && b.losses != l.losses) {
-		b.losses, err = l.losses, l.loss
+	if sb := b.shared; !b.closed && (sb.lossUnreported.Swap(false) || b.interval > 0 && b.losses != sb.losses) {
+		b.losses, err = sb.losses, sb.lossErr
 	}
 	return err
 }
 
-// Close flushes, and ends the calls that wait. The last on a name frees its memory. Closing twice
-// does nothing.
+// Close flushes, and ends the handle's calls that are waiting. Closing the last handle on a name frees the buffer's
+// memory. Closing twice does nothing.
 func (b *Buffer) Close() error {
-	l := b.live
-	l.turn <- struct{}{}
-	err := l.hold()
+	sb := b.shared
+	sb.flushLock <- struct{}{}
+	err := sb.lockAndFlush()
 	err = cmp.Or(b.takeLoss(), err)
 	if !b.closed {
-		b.closed, l.handles = true, l.handles-1
+		b.closed, sb.handles = true, sb.handles-1
 	}
-	l.Resume(l.handles == 0)
+	sb.Resume(sb.handles == 0)
 	return err
 }

@@ -58,7 +58,7 @@ func TestACopyDrawsTheSameAndIsIndependent(t *testing.T) {
 			alike()
 			add(f.Buffer, twin)
 			must(f.db.Resolve(""))
-			must(f.live.home.Expire(ctx, 0))
+			must(f.shared.handle.Expire(ctx, 0))
 			must(f.db.Expire(ctx, "buf", "copy"))
 		}
 		f.update(func(tx *store.Tx) error { return tx.Remove("buf") })

@@ -46,7 +46,9 @@ func (s *state) isOpen(position int64) bool {
 
 // linkRow links the newest row into its stream. Its values are row i of in.
 func (s *state) linkRow(in columns, i, cutBefore int64) {
-	position, id, episode := s.rows.count-1, in.integer(s.stream, i), in.integer(s.episode, i)
+	position := s.rows.count - 1
+	id := in.integer(s.stream, i)
+	episode := in.integer(s.episode, i)
 	var l link
 	// Point to the stream's open row, if it has one. If this row does not continue that episode, close it with a
 	// tail.
@@ -153,7 +155,8 @@ func (s *state) readFrames(dst []byte, f *placedField, position int64) {
 	w := f.window
 	for frame := int64(0); ; frame++ {
 		if frame >= f.frame {
-			if dst = dst[copy(dst, s.row(position)[w.offset:][:w.size]):]; len(dst) == 0 {
+			dst = dst[copy(dst, s.row(position)[w.offset:][:w.size]):]
+			if len(dst) == 0 {
 				return
 			}
 		}

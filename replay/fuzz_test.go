@@ -14,7 +14,7 @@ func FuzzRecords(f *testing.F) {
 	spec.Capacity, spec.Episodes = 100, &Episodes{Stream: "env", Terminated: "terminated", Reward: "reward", Stacked: []string{"obs"}}
 	m := &model{r: rand.New(rand.NewPCG(1, 1)), spec: spec, file: newFile(f, spec, Options{})}
 	var manifest, record store.Entry
-	for m.live.state.len() < 100 || record.Data == nil {
+	for m.shared.state.len() < 100 || record.Data == nil {
 		_, rows := m.randomRows()
 		must(m.Add(f.Context(), rows))
 		snap := must(m.db.Snapshot())

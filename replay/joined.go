@@ -12,11 +12,11 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// join has the commit of tx run change, and write what that has changed.
+// join makes the commit of tx run change on the newest state, and write the result.
 func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (changed bool, err error), committed func(store.Version)) error {
-	l := b.live
-	return l.home.Join(tx, func(ctx context.Context) error {
-		s, err := l.load()
+	sb := b.shared
+	return sb.handle.Join(tx, func(ctx context.Context) error {
+		s, err := sb.load()
 		if err != nil {
 			return err
 		}
@@ -25,21 +25,21 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 		}
 		// Nothing reads the new chunks before the commit, and if that fails the state is dropped.
 		d := s.takeDraft()
-		if err := d.write(ctx, tx, l.name); err != nil {
+		if err := d.write(ctx, tx, sb.name); err != nil {
 			return err
 		}
 		d.useChunks()
-		l.written += d.written
+		sb.written += d.written
 		return nil
 	}, committed)
 }
 
-// AddTx is Add as part of a transaction. It copies the rows, which go after all that others have
-// added by the commit, and waits for no limiter. The transaction's own reads do not see them. The
-// result is filled in when it has committed.
+// AddTx is Add as part of a transaction. It copies the rows, and adds them at the commit, after any that others
+// have added by then. It does not wait for SamplesPerInsert, and the transaction's own reads do not see the rows.
+// The result is filled in once the transaction has committed.
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
 	own := Streams{Fields: map[string]tensor.Source{}, NewEpisodes: rows.NewEpisodes}
-	err := b.with(func(s *state) error {
+	err := b.withState(func(s *state) error {
 		_, err := s.arrange(make(columns, len(s.fields)), rows)
 		return err
 	})
@@ -66,10 +66,10 @@ type Streams struct {
 // Import is AddTx for rows that are read, in bounded memory, while the transaction commits. The
 // buffer's other callers wait meanwhile.
 func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
-	if err := b.with(func(*state) error { return nil }); err != nil {
+	if err := b.withState(func(*state) error { return nil }); err != nil {
 		return nil, err
 	}
-	l, result := b.live, new(Added)
+	sb, result := b.shared, new(Added)
 	var added Added
 	var into *state
 	err := b.join(tx, func(ctx context.Context, s *state) (_ bool, err error) {
@@ -82,13 +82,13 @@ func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
 			return false, err
 		}
 		added.Count = in.rows
-		if added.First, err = l.takeIDs(ctx, in.rows); err == nil {
-			err = in.addTo(ctx, tx, l, added.First, s.cutBefore(rows.NewEpisodes))
+		if added.First, err = sb.takeIDs(ctx, in.rows); err == nil {
+			err = in.addTo(ctx, tx, sb, added.First, s.cutBefore(rows.NewEpisodes))
 		}
 		return in.rows > 0, err
 	}, func(v store.Version) {
 		*result, result.Version = added, v
-		l.limiter.added(into, added.Count)
+		sb.limiter.added(into, added.Count)
 	})
 	if err != nil {
 		return nil, err
@@ -98,17 +98,17 @@ func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
 
 // UpdateTx is Update as part of a transaction, in the way of AddTx.
 func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Updated, error) {
-	if err := b.with(func(s *state) error { return s.checkUpdate(ids, priorities) }); err != nil {
+	if err := b.withState(func(s *state) error { return s.checkUpdate(ids, priorities) }); err != nil {
 		return nil, err
 	}
 	ids = slices.Clone(ids)
 	priorities = slices.Clone(priorities)
 	result, applied := new(Updated), 0
 	err := b.join(tx, func(_ context.Context, s *state) (bool, error) {
-		if err := s.checkUpdate(ids, priorities); err != nil { // the name may have meant another buffer then
+		if err := s.checkUpdate(ids, priorities); err != nil { // the buffer may have been replaced since the first check
 			return false, err
 		}
-		applied = b.live.resent.update(s, ids, priorities)
+		applied = b.shared.resent.update(s, ids, priorities)
 		return applied > 0, nil
 	}, func(v store.Version) { *result = Updated{applied, len(ids) - applied, v} })
 	if err != nil {
@@ -117,14 +117,14 @@ func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Upd
 	return result, nil
 }
 
-// An intake is Streams that have been opened and checked.
-type intake struct {
+// An importStreams is Streams that have been opened and checked.
+type importStreams struct {
 	rows       int64
 	fields     []tensor.Stream
 	priorities *tensor.Stream
 }
 
-func openStreams(l *layout, rows Streams) (in intake, err error) {
+func openStreams(l *layout, rows Streams) (in importStreams, err error) {
 	in.fields = make([]tensor.Stream, len(l.fields))
 	in.rows, err = countRows(l, rows.Fields, func(f *placedField, src tensor.Source) (tensor.DType, tensor.Shape) {
 		if src != nil {
@@ -143,8 +143,8 @@ func openStreams(l *layout, rows Streams) (in intake, err error) {
 	return in, nil
 }
 
-func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore int64) (err error) {
-	s := l.state
+func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffer, id, cutBefore int64) (err error) {
+	s := sb.state
 	arrays := make([]tensor.Array, len(in.fields)+1)
 	values := make(columns, len(in.fields))
 	for first, n := int64(0), int64(0); first < in.rows; first += n {
@@ -152,7 +152,7 @@ func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore
 		read := func(to *tensor.Array, from tensor.Stream, row tensor.Shape) error {
 			from.Shape = append(tensor.Shape{n}, row...)
 			size, _ := from.Shape.Bytes(from.DType)
-			if first+n < in.rows { // the last read goes on, to any checksum
+			if first+n < in.rows { // the last read is not limited, so that it reaches any checksum at the file's end
 				from.Reader = io.LimitReader(from.Reader, size)
 			}
 			return to.Load(from)
@@ -178,7 +178,7 @@ func (in intake) addTo(ctx context.Context, tx *store.Tx, l *live, id, cutBefore
 			if in.rows-first-n >= s.Capacity { // the rest will push these rows out
 				return store.Chunk{}, nil
 			}
-			l.written += int64(len(data))
+			sb.written += int64(len(data))
 			return tx.Put(ctx, data)
 		}
 		if err := s.storeFull(put); err != nil {

@@ -8,13 +8,13 @@ import (
 // A limiter keeps the ratio of draws to adds at SamplesPerInsert. It counts from when the buffer was opened, and is
 // not stored.
 type limiter struct {
-	credit  float64 // the items that may be drawn for the rows added, less those drawn
-	starved int     // how many draws are waiting for more rows; while any is, adds are not held back
-	changed chan struct{}
+	credit       float64 // the items that may be drawn for the rows added, less those drawn
+	waitingDraws int     // how many draws are waiting for more rows; while any is, adds are not held back
+	changed      chan struct{}
 }
 
 func (m *limiter) mayAdd(s *state) bool {
-	return s.SamplesPerInsert == 0 || m.credit <= s.Slack || s.len() < s.MinSize || m.starved > 0
+	return s.SamplesPerInsert == 0 || m.credit <= s.Slack || s.len() < s.MinSize || m.waitingDraws > 0
 }
 
 func (m *limiter) mayDraw(s *state) bool { return s.SamplesPerInsert == 0 || m.credit >= -s.Slack }

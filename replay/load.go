@@ -16,8 +16,10 @@ import (
 
 func newState(l *layout) *state {
 	s := &state{layout: l, episodes: episodes{streams: map[uint64]*stream{}}}
-	s.rows.size, s.rows.shift = l.rowBytes, uint(bits.TrailingZeros64(uint64(l.segmentLen(l.rowBytes))))
-	s.tails.size, s.tails.shift = l.tailBytes, uint(bits.TrailingZeros64(uint64(l.segmentLen(l.tailBytes))))
+	s.rows.size = l.rowBytes
+	s.rows.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.rowBytes))))
+	s.tails.size = l.tailBytes
+	s.tails.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.tailBytes))))
 	return s
 }
 

@@ -286,9 +286,9 @@ func (m *model) act() {
 		must(m.db.Check(ctx))
 	default: // sooner than the buffer would
 		must(m.Flush(ctx))
-		m.live.turn <- struct{}{}
-		must(m.live.home.Expire(ctx, m.r.Int64N(8000)))
-		<-m.live.turn
+		m.shared.flushLock <- struct{}{}
+		must(m.shared.handle.Expire(ctx, m.r.Int64N(8000)))
+		<-m.shared.flushLock
 	}
 }
 

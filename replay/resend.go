@@ -24,25 +24,25 @@ type Resend struct {
 // A redirection says that count rows with the ids from old on now have those from now on.
 type redirection struct{ old, now, count int64 }
 
-// resentRows is what updates need to reach rows that were added again. live.mu guards it.
+// resentRows is what updates need to reach rows that were added again. shared.mu guards it.
 type resentRows struct {
 	redirections []redirection     // sorted by old
 	early        map[int64]float64 // priorities by id
 }
 
 // retakeIDs is takeIDs for rows that may have had ids before. It needs mu.
-func (l *live) retakeIDs(ctx context.Context, s *state, former []int64, n int64) (first int64, err error) {
+func (sb *sharedBuffer) retakeIDs(ctx context.Context, s *state, former []int64, n int64) (first int64, err error) {
 	if len(former) == 0 {
-		return l.takeIDs(ctx, n)
+		return sb.takeIDs(ctx, n)
 	}
-	if l.endID == 0 { // Reserving nothing tells how many ids have been given.
-		if l.endID, err = l.home.Reserve(ctx, 0); err != nil {
+	if sb.endID == 0 { // Reserving nothing tells how many ids have been given.
+		if sb.endID, err = sb.handle.Reserve(ctx, 0); err != nil {
 			return 0, err
 		}
-		l.nextID = l.endID
+		sb.nextID = sb.endID
 	}
 	for _, id := range former {
-		if id < 0 || id > l.nextID-n {
+		if id < 0 || id > sb.nextID-n {
 			return 0, invalid("%v never gave %d ids from %d on", s.object, n, id)
 		}
 	}
@@ -50,7 +50,7 @@ func (l *live) retakeIDs(ctx context.Context, s *state, former []int64, n int64)
 	if s.len() == 0 || last > s.idOf(s.rows.count-1) {
 		return last, nil
 	}
-	return l.takeIDs(ctx, n)
+	return sb.takeIDs(ctx, n)
 }
 
 // added redirects the former ids of rows that were just added, and applies the updates that waited for them.

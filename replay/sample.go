@@ -203,8 +203,11 @@ func (b *Batch) reset(l *layout, o SampleOptions) error {
 			return err
 		}
 	}
-	b.IDs, b.Probability, b.Weight = sized(b.IDs, n), sized(b.Probability, n), sized(b.Weight, n)
-	b.Steps, b.Discount = sized(b.Steps, n*min(o.Steps, 1)), sized(b.Discount, n*min(o.Steps, 1))
+	b.IDs = sized(b.IDs, n)
+	b.Probability = sized(b.Probability, n)
+	b.Weight = sized(b.Weight, n)
+	b.Steps = sized(b.Steps, n*min(o.Steps, 1))
+	b.Discount = sized(b.Discount, n*min(o.Steps, 1))
 	if b.Fields == nil {
 		b.Fields = make(map[string]tensor.Array, len(l.fields))
 	}

@@ -39,7 +39,8 @@ type page struct {
 }
 
 func (j *journal) noteUpdates(slots []int64, size int64) {
-	if j.overflowed = j.overflowed || int64(len(j.updated)+len(slots)) > size/3; !j.overflowed {
+	j.overflowed = j.overflowed || int64(len(j.updated)+len(slots)) > size/3
+	if !j.overflowed {
 		for _, slot := range slots {
 			j.updated = append(j.updated, uint32(slot))
 		}

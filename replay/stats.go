@@ -121,7 +121,8 @@ func (s *state) top(n int) (items []Item) {
 	}
 	for position := s.rows.first; n > 0 && position < s.rows.count; position++ {
 		if p := s.priorities[s.slot(position)]; p > floor {
-			if items = append(items, Item{ID: s.idOf(position), Priority: p}); len(items) == 2*n {
+			items = append(items, Item{ID: s.idOf(position), Priority: p})
+			if len(items) == 2*n {
 				trim()
 				floor = items[n-1].Priority
 			}

@@ -41,10 +41,14 @@ func (db *DB) CheckWith(ctx context.Context, verify Verifier) (Report, error) {
 		db: db, ctx: ctx, kept: db.kept.Load(), report: Report{Version: db.Head()},
 		objects: map[uint64]*checkedObject{}, chunks: map[uint64]*checkedChunk{}, expired: map[string]spans{},
 	}
-	// The other steps go through bbolt, which cannot be trusted on broken pages.
+	// Check bbolt's pages first. The other steps go through bbolt, which cannot be trusted on broken pages.
 	err = db.withPages(c.pages)
 	if err == nil {
-		for _, step := range []func() error{c.gaps, c.catalog, c.versions, c.tags, c.residents, c.receipts, c.sums, c.listChunks, c.entries, c.verifyChunks} {
+		steps := []func() error{
+			c.gaps, c.catalog, c.versions, c.tags, c.residents, c.receipts, c.sums, // the history
+			c.listChunks, c.entries, c.verifyChunks, // the objects
+		}
+		for _, step := range steps {
 			if err := c.note("", step()); err != nil {
 				return c.report, err
 			}
@@ -53,6 +57,8 @@ func (db *DB) CheckWith(ctx context.Context, verify Verifier) (Report, error) {
 	if err := c.note("", err); err != nil {
 		return c.report, err
 	}
+
+	// If there is damage, find out what a salvage would lose.
 	if len(c.report.Problems) > 0 {
 		err := db.withRecovery(ctx, verify, func(r *recovery) error {
 			c.report.Version, c.report.Lost = r.state.Head, r.lost

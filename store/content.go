@@ -75,7 +75,8 @@ func (db *DB) loadContent(tx *bolt.Tx, object, seq uint64, known *loadedContent)
 				out.manifest.adopt(db)
 			}
 			slices.Reverse(newer)
-			out.log, out.spans = slices.Clip(slices.Concat(out.log, newer)), out.spans.with(append(passed, span{seq, top})...)
+			out.log = slices.Clip(slices.Concat(out.log, newer))
+			out.spans = out.spans.with(append(passed, span{seq, top})...)
 			return out, nil
 		}
 

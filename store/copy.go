@@ -110,7 +110,8 @@ func (c *copier) catalog() error {
 	c.state.Names, c.state.Live = 0, 0
 	return c.db.eachName(c.ctx, c.state.Head, func(name string, rows []catalogRange) error {
 		c.objects.add(c.kept, name, rows)
-		if rows = c.kept.prune(rows); c.kept.canForget(rows) {
+		rows = c.kept.prune(rows)
+		if c.kept.canForget(rows) {
 			return nil
 		}
 		c.state.Names++

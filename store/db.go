@@ -110,6 +110,7 @@ func (db *DB) Flush(ctx context.Context) error { return db.residences().flush(ct
 // Close flushes buffered writes, waits for the reads and commits under way, and releases the file. Snapshots and
 // transactions that are still open return ErrClosed from then on. Closing twice does nothing.
 func (db *DB) Close() (err error) {
+	// Flush the residents, and hold them off until the file is closed.
 	err = db.residences().flush(context.Background())
 	for _, r := range db.residences() {
 		if lost := r.resident.Suspend(context.Background()); lost != nil {
@@ -118,17 +119,23 @@ func (db *DB) Close() (err error) {
 			defer r.resident.Resume(true)
 		}
 	}
+
+	// Wait for the calls under way, and refuse new ones.
 	if !db.gate.shut() {
 		return nil
 	}
 	if db.unreadable != nil {
 		return db.file.Close()
 	}
+
+	// Stop the queue, and make both meta pages lead to the last commit.
 	if db.queue != nil {
 		close(db.queue)
 		<-db.queueDone
 		db.recommitState()
 	}
+
+	// Unmap the file, and release it.
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for old := range db.oldMaps {

@@ -221,6 +221,9 @@ func (e *expiry) discard(object uint64, needed spans, last uint64) (gaps spans, 
 	default:
 		e.put(tableGaps, key(object), gaps.row())
 	}
+
+	// Go through the rows in the new gaps. Count the chunk listings that are lost, and delete the rows that lie
+	// wholly in a gap.
 	seen := map[string]bool{} // a run of records may reach into several gaps
 	for _, t := range [...]table{tableLogs, tableManifests} {
 		clear(seen)

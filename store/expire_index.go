@@ -77,7 +77,8 @@ func (w *writer) indexTag(tag string, to *Version) {
 		if i, indexed := slices.BinarySearch(x.tagged, old.Version); found && indexed {
 			x.tagged = slices.Delete(x.tagged, i, i+1)
 			for name, s := range x.names {
-				if s.revisit = append(s.revisit, old.Version); len(s.revisit) > maxRevisits {
+				s.revisit = append(s.revisit, old.Version)
+				if len(s.revisit) > maxRevisits {
 					delete(x.names, name)
 				}
 			}

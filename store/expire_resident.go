@@ -155,7 +155,8 @@ func (r *retention) chainOf(seq uint64) (chain []chainLink) {
 			mapped.Fail(inconsistent("record %d is missing", seq))
 		}
 		if run := &r.runs[i]; len(run.records) == 0 {
-			chain, seq = append(chain, chainLink{seq: seq}), run.parent
+			chain = append(chain, chainLink{seq: seq})
+			seq = run.parent
 		} else {
 			chain = append(chain, chainLink{seq, run.records[seq-run.first]})
 			seq--

@@ -266,6 +266,7 @@ func attach(f *os.File, path string, claim *dbfile.Claim, maxSize int64) (*DB, s
 	var st state
 	var kept keptSet
 	err := mapped.Guard(func() error {
+		// Check the meta pages and the page trees, before bbolt can stumble on them.
 		metas, err := probe(f, path)
 		if err != nil {
 			return err
@@ -273,11 +274,15 @@ func attach(f *os.File, path string, claim *dbfile.Claim, maxSize int64) (*DB, s
 		if err := survey(f, newest(metas), !readOnly); err != nil {
 			return err
 		}
+
+		// Start watching for writes by other processes.
 		fence, err := newFence(f, path, claim)
 		if err != nil {
 			return err
 		}
 		db.fence.Store(fence)
+
+		// Map the file, and read its state.
 		b, err := openBolt(f, bolt.Options{
 			ReadOnly:        readOnly,
 			InitialMmapSize: int(maxSize),

@@ -89,7 +89,9 @@ func (r *pageReader) read(id uint64) (*page, error) {
 		return nil, inconsistent("page %d cannot be read: %v", id, err)
 	}
 	le := binary.LittleEndian
-	p.flags, p.count, p.span = le.Uint16(p.first[8:]), uint64(le.Uint16(p.first[10:])), uint64(le.Uint32(p.first[12:]))+1
+	p.flags = le.Uint16(p.first[8:])
+	p.count = uint64(le.Uint16(p.first[10:]))
+	p.span = uint64(le.Uint32(p.first[12:])) + 1
 	if r.anyLength {
 		p.span = r.meta.pages - id
 	}
@@ -290,7 +292,8 @@ func (p *page) elements() ([]element, error) {
 			valueBytes = uint64(le.Uint32(h[12:]))
 			h = h[4:]
 		}
-		off, keyBytes := uint64(boltPageHeader+i*boltElementSize)+uint64(le.Uint32(h)), uint64(le.Uint32(h[4:]))
+		off := uint64(boltPageHeader+i*boltElementSize) + uint64(le.Uint32(h))
+		keyBytes := uint64(le.Uint32(h[4:]))
 		if off != end || keyBytes == 0 || keyBytes > boltMaxKeyBytes || flags > boltBucketFlag {
 			return nil, inconsistent("page %d has a malformed element", p.id)
 		}

@@ -139,7 +139,9 @@ func (s *pageScanner) leaf(p *page, start, count uint64, depth int) {
 		if err != nil {
 			return
 		}
-		off, keyBytes, valueBytes := at+uint64(le.Uint32(h[4:])), uint64(le.Uint32(h[8:])), uint64(le.Uint32(h[12:]))
+		off := at + uint64(le.Uint32(h[4:]))
+		keyBytes := uint64(le.Uint32(h[8:]))
+		valueBytes := uint64(le.Uint32(h[12:]))
 		if i == 0 { // the first key follows the last header
 			count = min(count, max(1, (off-at)/boltElementSize))
 		}

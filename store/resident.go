@@ -9,17 +9,17 @@ import (
 	"github.com/ladle/ladle/internal/base/errs"
 )
 
-// A Resident keeps the newest state of one object in memory, and may be ahead of the file.
-// It is for writing a kind.
+// A Resident keeps the newest state of one object in memory, and may be ahead of the file. A replay buffer is one.
+// Only code that implements a kind needs it.
 type Resident interface {
-	// Flush makes durable all that the resident has accepted. It is called before each
-	// snapshot, transaction, tag and rollback, so it must be quick when there is nothing. It
-	// fails for as long as the resident's callers have not been told of an earlier loss.
+	// Flush makes every write that the resident has accepted durable. It is called before each snapshot,
+	// transaction, tag and rollback, so it must be quick when there is nothing to write. It keeps failing until an
+	// earlier loss has been reported to the resident's callers.
 	Flush(ctx context.Context) error
-	// Suspend flushes, and unless that fails holds off the resident's callers until Resume.
-	// It comes before anything else changes the object or moves its chunks.
+	// Suspend flushes, and then blocks the resident's callers until Resume. It is called before anything else
+	// changes the object or moves its chunks. If it fails, the resident is not suspended.
 	Suspend(ctx context.Context) error
-	// Resume ends that. If stale is set, all that was loaded must be dropped.
+	// Resume ends a suspension. If stale is set, the resident must drop everything that it has loaded.
 	Resume(stale bool)
 }
 
@@ -162,8 +162,8 @@ func (all residences) resume(stale func(*Residence) bool) {
 
 var errNewResident = errors.New("an object was opened for writing meanwhile")
 
-// whileSuspended runs fn with every resident suspended. Before fn changes anything, it must
-// call confirm while it holds db.writing, and return that error; it is then run again.
+// whileSuspended runs fn with every resident suspended. Before fn changes anything, it must call confirm while it
+// holds db.writing, and return any error. confirm fails if a new resident has appeared, and fn is then run again.
 func (db *DB) whileSuspended(ctx context.Context, stale func(*Residence) bool, fn func(confirm func() error) error) error {
 	for {
 		all := db.residences()

@@ -72,15 +72,20 @@ func (s *salvager) putCatalog() error {
 func (s *salvager) putVersions() error {
 	var live uint64
 	var stamp int64
-	known, points, kept := s.recovery.versions, slices.Sorted(maps.Keys(s.transitions)), s.recovery.kept
+	known := s.recovery.versions
+	points := slices.Sorted(maps.Keys(s.transitions))
+	kept := s.recovery.kept
 	expired := map[string]bool{}
 	for v := kept.atOrAfter(1); v <= s.recovery.state.Head; v = kept.atOrAfter(v + 1) {
+		// Count the objects at this version, and note which have expired.
 		for ; len(points) > 0 && points[0] <= v; points = points[1:] {
 			for _, one := range s.transitions[points[0]] {
 				live = live + countPresent(one.row) - countPresent(one.before)
 				expired[one.name] = one.row.Expired
 			}
 		}
+
+		// Take the stored row, or make one up if it is lost.
 		for len(known) > 0 && known[0].last < v {
 			known = known[1:]
 		}
@@ -89,6 +94,8 @@ func (s *salvager) putVersions() error {
 			row = versionRow{}
 			s.get(tableVersions, string(key(uint64(known[0].last))), &row)
 		}
+
+		// List the changes as the repaired catalog has them.
 		was := row.Changes
 		row.Changes = slices.DeleteFunc(slices.Clone(was), func(c changeRow) bool { return !expired[c.Name] })
 		for _, one := range s.transitions[v] {
@@ -97,6 +104,8 @@ func (s *salvager) putVersions() error {
 			}
 		}
 		slices.SortFunc(row.Changes, func(a, b changeRow) int { return cmp.Compare(a.Name, b.Name) })
+
+		// A merged row stays merged up to the next change in the catalog.
 		if merged := row.From != 0; merged && len(row.Changes) == 0 {
 			row.From, v = v, known[0].last
 			if len(points) > 0 {

@@ -65,7 +65,8 @@ func (s *stager) writeAhead(ctx context.Context) {
 	if s.wait() != nil || len(batch) == 0 {
 		return
 	}
-	s.freeBuffers, s.inFlightBuffers = s.inFlightBuffers, nil
+	s.freeBuffers = s.inFlightBuffers
+	s.inFlightBuffers = nil
 	for _, v := range batch {
 		s.staged = append(s.staged, v.Chunk)
 		if !s.shared && v.size >= stageBytes/16 {

@@ -158,7 +158,8 @@ func (tx *Tx) Restore(name string, kind Kind, seq uint64) error {
 		return err
 	}
 	c := tx.changes[name]
-	c.steps, c.backlog = append(c.steps, step{restore: true, parent: seq}), max(c.backlog, len(o.Log()))+1
+	c.steps = append(c.steps, step{restore: true, parent: seq})
+	c.backlog = max(c.backlog, len(o.Log())) + 1
 	tx.wrote(c)
 	return nil
 }

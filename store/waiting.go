@@ -130,7 +130,8 @@ func (c *rowCursor) next() (k, v []byte) {
 		k = c.waiting[0].k
 		v = c.waiting[0].v
 		c.waiting = c.waiting[1:]
-	} else if k = c.k; k != nil {
+	} else if c.k != nil {
+		k = c.k
 		v = c.table.value(c.tx, k, c.v)
 	}
 	if c.k != nil && bytes.Equal(k, c.k) {

@@ -209,7 +209,8 @@ func (d *deduper) flush() error {
 // write copies the rows with their suffixes into the new tensor.
 func (d *deduper) write() error {
 	from, width := d.codes.t, d.codes.width
-	d.stats.Rows, d.stats.Largest = from.Len()-d.stats.Distinct+d.stats.Groups, max(d.stats.Largest, min(from.Len(), 1))
+	d.stats.Rows = from.Len() - d.stats.Distinct + d.stats.Groups
+	d.stats.Largest = max(d.stats.Largest, min(from.Len(), 1))
 	dtype := from.dtype
 	for dtype.largest() < uint64(d.stats.MaxSuffix) {
 		dtype++ // the next size of the same sign

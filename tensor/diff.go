@@ -85,7 +85,8 @@ func keysDiffer(ctx context.Context, a, b *Tensor, rows int64) (bool, error) {
 	}
 	var some []int64
 	for row := range rows {
-		if some = append(some, row); len(some) < 1024 && row < rows-1 {
+		some = append(some, row)
+		if len(some) < 1024 && row < rows-1 {
 			continue
 		}
 		ours, err := a.Keys(some)

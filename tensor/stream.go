@@ -152,7 +152,8 @@ func (r *castReader) Read(p []byte) (int, error) {
 		r.err = r.next()
 	}
 	n := copy(p, r.ready)
-	if r.ready = r.ready[n:]; len(r.ready) > 0 {
+	r.ready = r.ready[n:]
+	if len(r.ready) > 0 {
 		return n, nil
 	}
 	return n, r.err

@@ -45,7 +45,8 @@ func (w *runWriter) reserve(n int64) []byte {
 
 // advance records that n bytes of the reserved space were written.
 func (w *runWriter) advance(n int) {
-	if w.buf = w.buf[:len(w.buf)+n]; (w.size+int64(len(w.buf)))%w.cell == 0 {
+	w.buf = w.buf[:len(w.buf)+n]
+	if (w.size+int64(len(w.buf)))%w.cell == 0 {
 		w.flush()
 	}
 }

@@ -22,7 +22,8 @@ type ByType[T any] struct {
 func isFlat(g *graph.Graph) bool { return len(g.NodeTypes()) == 1 && len(g.Relations()) <= 1 }
 
 func (b *ByType[T]) add(name string, value T) {
-	b.Types, b.Values = append(b.Types, name), append(b.Values, value)
+	b.Types = append(b.Types, name)
+	b.Values = append(b.Values, value)
 }
 
 // All yields each type and its value.
@@ -44,7 +45,7 @@ func (b ByType[T]) Get(name string) (value T) {
 	return value
 }
 
-// IsZero lets JSON leave out one that has no value.
+// IsZero reports whether there is no value, so that JSON leaves the field out.
 func (b ByType[T]) IsZero() bool { return len(b.Values) == 0 }
 
 // MarshalWire implements wire.Marshaler.

@@ -29,7 +29,7 @@ type CheckReply struct {
 	Lost     []Loss        `json:"lost"`
 }
 
-// A Loss is some versions of one object that damage has taken.
+// A Loss is a range of versions at which damage has made one object unreadable.
 type Loss struct {
 	Name  string        `json:"name"`
 	Kind  store.Kind    `json:"kind"`
@@ -94,7 +94,8 @@ func checkObjects(ctx context.Context, call *Call, at string, reply *CheckReply)
 	}
 	defer snap.Close()
 	infos, err := snap.List(ctx)
-	reply.Version, reply.Objects = snap.Version(), len(infos)
+	reply.Version = snap.Version()
+	reply.Objects = len(infos)
 	for _, info := range infos {
 		k, ok := kinds[info.Kind]
 		if !ok || info.Expired {

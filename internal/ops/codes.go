@@ -85,7 +85,7 @@ func Describe(err error) wire.Error {
 	return e
 }
 
-// Recover gives an error that was sent its classes again.
+// Recover turns an error that was sent back into a Go error of the same classes.
 func Recover(e wire.Error) error {
 	err := errors.New(e.Message)
 	for _, c := range slices.Concat(codes, reasons) {

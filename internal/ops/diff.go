@@ -34,7 +34,7 @@ type Difference struct {
 	Summary  string          `json:"summary"`
 	Replaced bool            `json:"replaced,omitempty"`
 	Detail   json.RawMessage `json:"detail,omitempty"`
-	// Lines say it in full.
+	// Lines describe the change in full.
 	Lines []string `json:"lines,omitempty"`
 }
 
@@ -113,10 +113,13 @@ func (r *DiffReply) addChange(ctx context.Context, from, to *store.Snapshot, d s
 		}
 		var text bytes.Buffer
 		enc := json.NewEncoder(&text)
-		if enc.SetEscapeHTML(false); enc.Encode(detail) != nil {
+		enc.SetEscapeHTML(false)
+		if enc.Encode(detail) != nil {
 			return fmt.Errorf("cannot describe the change of %q", d.Name)
 		}
-		change.Summary, change.Lines, change.Detail = detail.Summary(), detail.Lines(), text.Bytes()
+		change.Summary = detail.Summary()
+		change.Lines = detail.Lines()
+		change.Detail = text.Bytes()
 	}
 	r.Changed = append(r.Changed, change)
 	return nil

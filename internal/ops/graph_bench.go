@@ -101,7 +101,8 @@ func GraphBench(ctx context.Context, call *Call, req GraphBenchRequest) (*GraphB
 	return reply, nil
 }
 
-// reserveLargest is for batches that reuse their memory: it counts their largest hop, twice for each worker.
+// reserveLargest returns a Budget.Reserve for batches that reuse their memory. It charges only for the largest hop
+// so far, twice for each worker.
 func reserveLargest(call *Call, workers int) func(int64) error {
 	var mu sync.Mutex
 	var largest int64
@@ -136,7 +137,8 @@ func drawBatches[T any](ctx context.Context, l *loader.Loader[T], n int, fn func
 				return err
 			}
 			fn(batch)
-			if n--; n == 0 {
+			n--
+			if n == 0 {
 				break
 			}
 		}

@@ -28,7 +28,7 @@ type GraphDeleteReply struct {
 	Deleted int64 `json:"deleted"` // not counting reverses
 }
 
-// GraphDelete makes one version, unless it deletes nothing.
+// GraphDelete deletes edges in one commit. It makes no version if it deletes nothing.
 func GraphDelete(ctx context.Context, call *Call, req GraphDeleteRequest) (*GraphDeleteReply, error) {
 	opts := graph.DeleteOptions{IgnoreMissing: req.IgnoreMissing, TimeUnit: req.TimeUnit, TempDir: req.TempDir, Progress: req.Progress.ofGraph()}
 	var err error

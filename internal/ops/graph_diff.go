@@ -37,7 +37,8 @@ func diffGraphs(ctx context.Context, before, after *graph.Graph) (Detail, error)
 	d := &GraphDiff{Relabelled: []string{}}
 	for _, n := range diff.Nodes {
 		d.Nodes.add(Counts{n.Added, n.Removed})
-		if d.NodeTypes.add(n.Type, Counts{n.Added, n.Removed}); n.Relabelled {
+		d.NodeTypes.add(n.Type, Counts{n.Added, n.Removed})
+		if n.Relabelled {
 			d.Relabelled = append(d.Relabelled, n.Type)
 		}
 	}
@@ -54,7 +55,8 @@ func (d *GraphDiff) Summary() string { return fmt.Sprintf("nodes %v, edges %v", 
 // Lines implements Detail.
 func (d *GraphDiff) Lines() (lines []string) {
 	for name, counts := range d.NodeTypes.All() {
-		if lines = append(lines, fmt.Sprintf("%s: nodes %v", name, counts)); slices.Contains(d.Relabelled, name) {
+		lines = append(lines, fmt.Sprintf("%s: nodes %v", name, counts))
+		if slices.Contains(d.Relabelled, name) {
 			lines[len(lines)-1] += ", and other keys or times"
 		}
 	}

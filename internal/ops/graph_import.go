@@ -31,7 +31,7 @@ type GraphImportRequest struct {
 	// Overwrite replaces the whole object, unless that is a graph and one edge type
 	// is named: then only the edges of that type go.
 	Append, Overwrite bool
-	// New takes the lists for a whole graph, even if they name edge types that one of that name lacks.
+	// New says that the lists are a whole graph, even if an existing graph of that name lacks their edge types.
 	New bool
 	Write
 	TempDir  string `wire:"-"`
@@ -53,14 +53,14 @@ type GraphImportReply struct {
 	// Added counts the edges of the input, which have the ids from FirstEdge on.
 	Added     int64 `json:"added"`
 	FirstEdge int64 `json:"first_edge"`
-	// IDsReason says why ids were taken as they were, for each node type for which
-	// that had to be chosen.
+	// IDsReason says why the ids were taken as indexes or as keys, for each node type where the import had to
+	// choose.
 	IDsReason ByType[string]  `json:"ids_reason,omitzero"`
 	Tensors   []TensorSummary `json:"tensors,omitzero"`
 	Notes     []string        `json:"notes"`
 }
 
-// GraphImport makes one version.
+// GraphImport imports edge lists, with any tensors, in one commit.
 func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*GraphImportReply, error) {
 	if req.Append && (req.Overwrite || req.New) {
 		return nil, invalid("an import cannot both append and overwrite")
@@ -82,7 +82,9 @@ func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*Grap
 				return err
 			}
 			added[i] = built.Added
-			reply.Added, reply.FirstEdge, reply.Notes = reply.Added+built.Added, built.FirstID, append(reply.Notes, built.MarkedNotes()...)
+			reply.Added += built.Added
+			reply.FirstEdge = built.FirstID
+			reply.Notes = append(reply.Notes, built.MarkedNotes()...)
 			if req.Append && built.FirstID == 0 {
 				reply.Notes = append(reply.Notes, fmt.Sprintf("graph %q had no %s edges to append to, so these are its first", req.Name, built.Type))
 			}
@@ -103,7 +105,8 @@ func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*Grap
 		}
 		g, err := graph.Open(tx, req.Name)
 		if err == nil {
-			reply.GraphSummary, reply.IDsReason.Flat = summarize(g, req.Name), isFlat(g)
+			reply.GraphSummary = summarize(g, req.Name)
+			reply.IDsReason.Flat = isFlat(g)
 		}
 		return err
 	}, append(req.tensorNames(), req.Name)...)
@@ -114,7 +117,7 @@ func GraphImport(ctx context.Context, call *Call, req GraphImportRequest) (*Grap
 	return reply, nil
 }
 
-// importRelation notes in timed the node types whose times it has read.
+// importRelation imports the request's relation i. It notes in timed the node types whose times it has read.
 func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx, i int, timed map[string]bool, alone bool) (built graph.Summary, err error) {
 	in := req.Relations[i]
 	opts := graph.BuildOptions{
@@ -137,7 +140,7 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 	files := opened{allowEmpty: req.Append}
 	defer files.release()
 	for name, n := range req.Nodes {
-		// A type that no relation has is left to the last, which says so.
+		// The settings of a type that no relation has go to the last relation, which reports the error.
 		if n.Isolated || name == "" && n.Times == nil || name != opts.Type.Src && name != opts.Type.Dst && i+1 < len(req.Relations) {
 			continue
 		}
@@ -146,7 +149,8 @@ func (req *GraphImportRequest) importRelation(ctx context.Context, tx *store.Tx,
 			return built, err
 		}
 		if n.Times != nil && !timed[name] {
-			o.TimeFile, timed[name] = new(files.open(*n.Times, graph.FileOptions{DateOrder: in.DateOrder})), true
+			o.TimeFile = new(files.open(*n.Times, graph.FileOptions{DateOrder: in.DateOrder}))
+			timed[name] = true
 		}
 		opts.Nodes[name] = o
 	}
@@ -190,7 +194,8 @@ func (req *GraphImportRequest) addIsolated(ctx context.Context, tx *store.Tx) er
 	return nil
 }
 
-// pairsNamedWhole returns, by type, the relations to append to whose opposites the request has edges for too.
+// pairsNamedWhole returns, by type, the stored relations for which the request appends both to the relation and to
+// its opposite.
 func (req *GraphImportRequest) pairsNamedWhole(tx *store.Tx) map[string]graph.Relation {
 	if !req.Append || len(req.Relations) < 2 {
 		return nil

@@ -21,7 +21,7 @@ type EdgeInput struct {
 
 // opened keeps the inputs that are in use, and the first error.
 type opened struct {
-	allowEmpty bool // for each of them
+	allowEmpty bool // whether an input may be empty
 	releases   []func()
 	err        error
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// GraphAddNodesRequest adds nodes of one type: so many, or one for each key.
+// GraphAddNodesRequest adds nodes of one type: Count of them, or one for each key.
 type GraphAddNodesRequest struct {
 	Name  string
 	Type  string // empty for the graph's only one
@@ -34,7 +34,7 @@ type GraphAddNodesReply struct {
 	FirstNode int64 `json:"first_node"`
 }
 
-// GraphAddNodes makes one version, unless it adds nothing.
+// GraphAddNodes adds nodes in one commit. It makes no version if it adds nothing.
 func GraphAddNodes(ctx context.Context, call *Call, req GraphAddNodesRequest) (*GraphAddNodesReply, error) {
 	reply := new(GraphAddNodesReply)
 	version, err := req.update(ctx, call, func(tx *store.Tx) (err error) {
@@ -46,7 +46,8 @@ func GraphAddNodes(ctx context.Context, call *Call, req GraphAddNodesRequest) (*
 			return err
 		}
 		t, err := g.NodeType(req.Type)
-		reply.GraphSummary, reply.Added = summarize(g, req.Name), t.Count-reply.FirstNode
+		reply.GraphSummary = summarize(g, req.Name)
+		reply.Added = t.Count - reply.FirstNode
 		return err
 	}, req.Name)
 	if err != nil {
@@ -89,7 +90,7 @@ type GraphNodesRequest struct {
 	Keys         []string
 	Numbers      []int64
 	First, Limit int64
-	// These spare what the caller has no use for.
+	// NoKeys and NoTimes leave those out of the reply.
 	NoKeys, NoTimes bool
 }
 

@@ -14,7 +14,7 @@ type GraphRef struct {
 	At   string
 }
 
-// open is for a caller that gives the graph's own version in its reply.
+// open opens the graph without the cache, so that its Version is the one that was asked for.
 func (ref GraphRef) open(call *Call) (g *graph.Graph, release func(), err error) {
 	v, err := openView(call, ref.At)
 	if err != nil {
@@ -27,7 +27,7 @@ func (ref GraphRef) open(call *Call) (g *graph.Graph, release func(), err error)
 	return g, v.Close, nil
 }
 
-// GraphDescribe reads no array.
+// GraphDescribe gives a graph's types and sizes, without reading any array.
 func GraphDescribe(_ context.Context, call *Call, req GraphRef) (*GraphSummary, error) {
 	g, release, err := req.open(call)
 	if err != nil {

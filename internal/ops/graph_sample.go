@@ -17,7 +17,7 @@ type GraphSampleRequest struct {
 	Sampling
 	Nodes []SeedNodes
 	Links *SeedLinks
-	// EdgeIndex gives the rows and columns as one array. The other two spare what the caller has no use for.
+	// EdgeIndex gives the rows and columns as one array. NoKeys and NoEdgeTimes leave those out of the reply.
 	EdgeIndex, NoKeys, NoEdgeTimes bool
 	// EdgeWeights and NodeTimes add those to the reply. EdgePlaces gives each edge's place in an export instead of its id.
 	EdgeWeights, NodeTimes, EdgePlaces bool
@@ -49,7 +49,7 @@ type GraphSampleReply struct {
 
 	EdgeWeight ByType[Array] `json:"edge_weight,omitzero"`
 
-	// Links have the first two, or with triplet negatives the other three.
+	// A sample of links has EdgeLabelIndex and EdgeLabel, or with triplet negatives the other three.
 	EdgeLabelIndex Matrix  `json:"edge_label_index,omitzero"`
 	EdgeLabel      []int64 `json:"edge_label,omitzero"`
 	SrcIndex       []int64 `json:"src_index,omitzero"`
@@ -84,7 +84,10 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 	if err != nil {
 		return nil, err
 	}
-	opts.EdgeTimes, opts.EdgeWeights, opts.NodeTimes, opts.EdgePlaces = !req.NoEdgeTimes, req.EdgeWeights, req.NodeTimes, req.EdgePlaces
+	opts.EdgeTimes = !req.NoEdgeTimes
+	opts.EdgeWeights = req.EdgeWeights
+	opts.NodeTimes = req.NodeTimes
+	opts.EdgePlaces = req.EdgePlaces
 	opts.Budget = call.Budget
 	s := newSample(call)
 	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
@@ -95,7 +98,10 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 		Version: o.version, Seed: opts.Seed, Key: ByType[[]string]{Flat: flat.Flat}, TimeUnit: clock.Unit,
 		Node: flat, Row: flat, Col: flat, Edge: flat, Batch: flat, NumSampledNodes: flat, NumSampledEdges: flat, EdgeTime: flat, NodeTime: flat,
 	}
-	reply.NodeFeatures.Flat, reply.EdgeFeatures.Flat, reply.EdgeIndex.Flat, reply.EdgeWeight.Flat = flat.Flat, flat.Flat, flat.Flat, flat.Flat
+	reply.NodeFeatures.Flat = flat.Flat
+	reply.EdgeFeatures.Flat = flat.Flat
+	reply.EdgeIndex.Flat = flat.Flat
+	reply.EdgeWeight.Flat = flat.Flat
 	if clock.Timed && !opts.IgnoreTime {
 		reply.SeedTime = orEmpty(s.Times)
 	}
@@ -110,7 +116,8 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 
 var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
 
-// newSample reuses the memory of one that has been sent, but for its features, which were the call's.
+// newSample takes a sample from a pool, and puts it back after the reply has been written. The features are dropped
+// then, since their memory belongs to the call.
 func newSample(call *Call) *graph.Sample {
 	s, _ := samples.Get().(*graph.Sample)
 	call.Sent = append(call.Sent, func() {
@@ -130,7 +137,8 @@ func (r *GraphSampleReply) addNodes(g *graph.Graph, s *graph.Sample, disjoint bo
 		set := s.Nodes[i]
 		r.Node.add(t.Name, orEmpty(set.Node))
 		addFeatures(&r.NodeFeatures, t.Name, set.Features)
-		if r.NumSampledNodes.add(t.Name, set.PerHop); disjoint {
+		r.NumSampledNodes.add(t.Name, set.PerHop)
+		if disjoint {
 			r.Batch.add(t.Name, orEmpty(set.Batch))
 		}
 		if t.Timed && req.NodeTimes {
@@ -169,7 +177,7 @@ func (r *GraphSampleReply) addEdges(call *Call, g *graph.Graph, s *graph.Sample,
 		}
 		addFeatures(&r.EdgeFeatures, name, set.Features)
 		r.NumSampledEdges.add(name, orEmpty(set.PerHop))
-		// A set without edges has the arrays that its relation has. Any other has them if the sampler gave them.
+		// An empty set gets the arrays that its relation has. Any other set gets those that the sampler filled.
 		empty := len(set.Edge) == 0 && i < len(relations)
 		if len(set.Time) > 0 || empty && !req.NoEdgeTimes && relations[i].Timed {
 			r.EdgeTime.add(name, orEmpty(set.Time))
@@ -193,13 +201,16 @@ func addFeatures(to *ByType[ByType[Array]], typeName string, features []graph.Fe
 
 func (r *GraphSampleReply) addLinks(l graph.LinkSet, triplet bool) {
 	if !triplet {
-		r.EdgeLabelIndex, r.EdgeLabel = [][]int64{orEmpty(l.Src), orEmpty(l.Dst)}, make([]int64, len(l.Src))
+		r.EdgeLabelIndex = [][]int64{orEmpty(l.Src), orEmpty(l.Dst)}
+		r.EdgeLabel = make([]int64, len(l.Src))
 		for i := range l.Positives {
 			r.EdgeLabel[i] = 1
 		}
 		return
 	}
-	r.SrcIndex, r.DstPosIndex, r.DstNegIndex = orEmpty(l.Src), orEmpty(l.Dst), make([][]int64, l.Positives)
+	r.SrcIndex = orEmpty(l.Src)
+	r.DstPosIndex = orEmpty(l.Dst)
+	r.DstNegIndex = make([][]int64, l.Positives)
 	for i := range r.DstNegIndex {
 		each := len(l.NegativeDst) / l.Positives
 		r.DstNegIndex[i] = l.NegativeDst[i*each : (i+1)*each]

@@ -24,7 +24,7 @@ type Sampling struct {
 	Before     bool
 	Window     string // a length of time, such as 3600 or 7d
 	IgnoreTime bool
-	// Times has a time for each seed, or one for all, spelled as in a file.
+	// Times has a time for each seed, or one for all, written as in a file.
 	Times     wire.IntsOrTexts
 	DateOrder string
 	// SeedTime has one for each seed instead, as it is stored and as a reply gives it.

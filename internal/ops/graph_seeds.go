@@ -44,12 +44,13 @@ func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
 	var mixed graph.Mixed
 	total := 0
 	for _, some := range req.Nodes {
-		some = some.rejoined(g)
+		some = some.asOneKey(g)
 		nodes, err := resolveNodes(g, req.Name, some.Type, some.IDs, some.Indexes)
 		if err != nil {
 			return nil, err
 		}
-		mixed, total = append(mixed, graph.Nodes{Type: some.Type, IDs: nodes}), total+len(nodes)
+		mixed = append(mixed, graph.Nodes{Type: some.Type, IDs: nodes})
+		total += len(nodes)
 	}
 	times, err := req.seedTimes(g, total)
 	for i := 0; i < len(mixed) && times != nil; i++ {
@@ -58,9 +59,9 @@ func (req *GraphSampleRequest) seeds(g *graph.Graph) (graph.Seeds, error) {
 	return mixed, err
 }
 
-// rejoined undoes the split of "a=b" into a type and an id, where that is a key of
-// the graph's only node type.
-func (s SeedNodes) rejoined(g *graph.Graph) SeedNodes {
+// asOneKey handles a seed "a=b" that the command has split into a type and an id. If the whole is a key of the
+// graph's only node type, it is taken as that key.
+func (s SeedNodes) asOneKey(g *graph.Graph) SeedNodes {
 	if s.Type == "" || len(s.IDs.Texts) == 0 {
 		return s
 	}

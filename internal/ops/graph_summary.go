@@ -41,7 +41,7 @@ type EdgeTypeInfo struct {
 	SharesIDs bool   `json:"shares_ids,omitzero"`
 }
 
-// A TimeInfo bounds a graph's times, in the spelling that a seed time takes.
+// A TimeInfo gives the range of a graph's times, in the format that a seed time takes.
 type TimeInfo struct {
 	Unit  string `json:"unit"`
 	First string `json:"first"`

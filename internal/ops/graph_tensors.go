@@ -50,7 +50,7 @@ func (req *GraphImportRequest) tensorNames() (names []string) {
 	return names
 }
 
-// checkTensorNames refuses before any input is read.
+// checkTensorNames checks the tensors' roles and names, before any input is read.
 func (req *GraphImportRequest) checkTensorNames(tx *store.Tx) error {
 	for _, t := range req.Tensors {
 		if !slices.Contains([]string{"", "labels", "split"}, t.Role) {
@@ -73,7 +73,7 @@ func (req *GraphImportRequest) checkTensorNames(tx *store.Tx) error {
 	return nil
 }
 
-// importTensors takes the number of edges that each relation has added.
+// importTensors stores the request's tensors. added has the number of edges that each relation has added.
 func (req *GraphImportRequest) importTensors(ctx context.Context, tx *store.Tx, added []int64, reply *GraphImportReply) error {
 	for _, attribute := range req.Superseded {
 		if err := removeIfThere(tx, req.nameOf(GraphTensor{Attribute: attribute})); err != nil {
@@ -128,7 +128,8 @@ func (req *GraphImportRequest) importTensor(ctx context.Context, tx *store.Tx, t
 		return about(t.Input.Name, err)
 	}
 	summary, err := summarizeWritten(tx, t.Name)
-	reply.Tensors, reply.Notes = append(reply.Tensors, summary), append(reply.Notes, r.notes.list()...)
+	reply.Tensors = append(reply.Tensors, summary)
+	reply.Notes = append(reply.Notes, r.notes.list()...)
 	return err
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/ladle/ladle/internal/service/wire"
 )
 
-// GraphTimesRequest has some times, spelled as a sample takes them.
+// GraphTimesRequest has some times, in any format that a sample accepts.
 type GraphTimesRequest struct {
 	GraphRef
 	Times     wire.IntsOrTexts
 	DateOrder string
 }
 
-// GraphTimesReply has them as a sample's seed_time takes them.
+// GraphTimesReply has those times as they are stored, which is what a sample's seed_time takes.
 type GraphTimesReply struct {
 	Times []int64 `json:"times"`
 }
@@ -87,9 +87,9 @@ func without[T any](items []T, marked []bool) []T {
 // from1973 is the number of nanoseconds that is out of range in every coarser unit.
 const from1973 = 1e17
 
-// findStored reports which numbers are nanoseconds, as a reply gives them. From 1973 on they can mean nothing else.
-// A graph that has earlier times takes smaller numbers so too, if one of those given is out of range
-// in the graph's unit.
+// findStored reports which numbers are already nanoseconds, as a reply gives them. Numbers from from1973 on can
+// mean nothing else. In a graph with earlier times, smaller numbers are taken as nanoseconds too if any of them is
+// out of range in the graph's unit.
 func findStored(numbers []int64, whole []bool, clock timestamp.Clock) ([]bool, error) {
 	stored := make([]bool, len(numbers))
 	if clock.Unit == timestamp.Plain {

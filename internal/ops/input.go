@@ -145,7 +145,7 @@ func npyOf(a tensor.Array) (io.Reader, error) {
 // A GivenArray is an array in a request.
 type GivenArray struct {
 	tensor.Array
-	loose bool // it came as lists, and so takes the dtype that is needed
+	loose bool // it came as nested lists, so it is converted to whatever dtype is needed
 }
 
 // MarshalWire implements wire.Marshaler.
@@ -169,7 +169,8 @@ type namedArrays []struct {
 func (n *namedArrays) UnmarshalWire(d *wire.Decoder) {
 	d.Fields(func(key []byte) {
 		*n = append(*n, namedArrays{{name: string(key)}}...)
-		if d.Decode(&(*n)[len(*n)-1].value); len(*n) > 1<<18 {
+		d.Decode(&(*n)[len(*n)-1].value)
+		if len(*n) > 1<<18 {
 			d.Fail(errors.New("there are too many arrays"))
 		}
 	})
@@ -181,7 +182,8 @@ type inlineArrays struct {
 	metadata map[string]string
 }
 
-// content gives the arrays as a file would. The loose ones get a dtype, unless that is zero.
+// content returns the arrays as if they were a file's. Those that came as nested lists are converted to the dtype
+// loose, unless that is zero.
 func (a *inlineArrays) content(key string, loose tensor.DType) (c tensorfile.Content) {
 	for _, one := range a.all {
 		s := one.value.Stream()
@@ -192,6 +194,7 @@ func (a *inlineArrays) content(key string, loose tensor.DType) (c tensorfile.Con
 			c.Members = append(c.Members, tensor.Member{Name: one.name, Source: s})
 		}
 	}
-	c.Grouped, c.Metadata = a.grouped && key == "", a.metadata
+	c.Grouped = a.grouped && key == ""
+	c.Metadata = a.metadata
 	return c
 }

@@ -24,7 +24,7 @@ type kind struct {
 
 // A Detail is how one object has changed. Its JSON depends on the kind.
 type Detail interface {
-	// Summary says it in a few words, and Lines in full.
+	// Summary describes the change in a few words, and Lines in full.
 	Summary() string
 	Lines() []string
 }

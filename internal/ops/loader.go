@@ -7,7 +7,7 @@ import (
 	"github.com/ladle/ladle/store/loader"
 )
 
-// LoaderPlanRequest asks which of Items things Count batches of a loader have, from Batch of Epoch on.
+// LoaderPlanRequest asks for the items of Count batches, starting at Batch of Epoch, of a loader over Items items.
 type LoaderPlanRequest struct {
 	Items               int64
 	BatchSize           int
@@ -57,8 +57,10 @@ func LoaderPlan(ctx context.Context, call *Call, req LoaderPlanRequest) (*Loader
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		reply.Items, reply.Sizes = append(reply.Items, step.Items...), append(reply.Sizes, int64(len(step.Items)))
-		reply.Seeds, reply.Done = append(reply.Seeds, step.Seed), append(reply.Done, step.Done)
+		reply.Items = append(reply.Items, step.Items...)
+		reply.Sizes = append(reply.Sizes, int64(len(step.Items)))
+		reply.Seeds = append(reply.Seeds, step.Seed)
+		reply.Done = append(reply.Done, step.Done)
 	}
 	return reply, nil
 }

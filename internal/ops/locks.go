@@ -8,7 +8,7 @@ import (
 // Locks has the names that a service's open transactions hold. The zero value is ready to use.
 type Locks struct {
 	mu   sync.Mutex
-	held map[string]chan struct{} // each is closed when its name is let go
+	held map[string]chan struct{} // each is closed when its name is released
 }
 
 // take waits for a name and holds it until unlock is called. The empty name is always free.

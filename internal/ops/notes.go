@@ -6,7 +6,7 @@ import (
 	"github.com/ladle/ladle/internal/base/plural"
 )
 
-// fileNotes gathers the notes on some files. What is true of many is said once.
+// fileNotes gathers the notes on some files. A note that applies to several files is listed once.
 type fileNotes struct {
 	texts []string
 	files map[string][]string // by text

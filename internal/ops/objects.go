@@ -74,7 +74,7 @@ type StatReply struct {
 	Object  uint64        `json:"object,omitzero"`
 }
 
-// Stat opens no object.
+// Stat identifies an object without opening it.
 func Stat(_ context.Context, call *Call, req StatRequest) (*StatReply, error) {
 	if t := call.Transaction; t != nil && req.At == "" {
 		kind, err := t.tx.Kind(req.Name)

@@ -14,13 +14,12 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// Progress hears how far one phase of a long operation has come. total is 0 if
-// it is unknown.
+// Progress is told how far one phase of a long operation has come. total is 0 if it is unknown.
 type Progress func(phase string, done, total int64)
 
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }
 
-// about makes a refusal name the user's file, unless it does.
+// about puts the name of the user's file in front of an ErrInvalid, unless the message already starts with it.
 func about(file string, err error) error {
 	if errors.Is(err, store.ErrInvalid) && !strings.HasPrefix(err.Error(), file) {
 		return fmt.Errorf("%s: %w", file, err)

@@ -25,7 +25,7 @@ var (
 	convert         = remedy{tensor.ErrDType, "‹dtype› converts it"}
 )
 
-// remediesOf lists those that a request offers.
+// remediesOf lists the remedies that apply to a request.
 func remediesOf(request any) []remedy {
 	switch req := request.(type) {
 	case GraphImportRequest:

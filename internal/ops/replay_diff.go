@@ -17,7 +17,10 @@ type ReplayDiff struct {
 }
 
 func diffReplays(_ context.Context, before, after *replay.View) (Detail, error) {
-	was, now, old, priorities := before.IDs(), after.IDs(), before.Priorities(), after.Priorities()
+	was := before.IDs()
+	now := after.IDs()
+	old := before.Priorities()
+	priorities := after.Priorities()
 	d := ReplayDiff{Added: len(now), Removed: len(was), OtherSpec: !reflect.DeepEqual(before.Spec(), after.Spec())}
 	for i, k := 0, 0; i < len(was) && k < len(now); {
 		switch {
@@ -29,7 +32,10 @@ func diffReplays(_ context.Context, before, after *replay.View) (Detail, error) 
 			if old[i] != priorities[k] {
 				d.Updated++
 			}
-			d.Added, d.Removed, i, k = d.Added-1, d.Removed-1, i+1, k+1
+			d.Added--
+			d.Removed--
+			i++
+			k++
 		}
 	}
 	if d == (ReplayDiff{}) {

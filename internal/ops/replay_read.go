@@ -44,7 +44,7 @@ type ReplayDescribeReply struct {
 	Size int64 `json:"size"`
 }
 
-// ReplayDescribe neither flushes nor reads a priority.
+// ReplayDescribe gives a buffer's settings and size. On the newest state of a writable service it does not flush.
 func ReplayDescribe(_ context.Context, call *Call, req ReplayRef) (*ReplayDescribeReply, error) {
 	var spec replay.Spec
 	var size int64
@@ -108,7 +108,7 @@ type ReplayItem struct {
 	Probability float64 `json:"probability"`
 }
 
-// ReplayStats reads every priority, and no row.
+// ReplayStats describes a buffer and its priorities. It reads no row.
 func ReplayStats(_ context.Context, call *Call, req ReplayStatsRequest) (reply *ReplayStatsReply, err error) {
 	err = req.view(call, func(v *replay.View, version store.Version) error {
 		s, err := v.Stats(req.Top)
@@ -124,7 +124,11 @@ func describeReplay(name string, spec replay.Spec, s replay.Stats) *ReplayStatsR
 		Version: s.Version, Name: name, ReplaySpec: describeSpec(spec), Size: s.Len, Added: s.Added, RowBytes: s.RowBytes,
 		NumEpisodes: s.Episodes, OpenEpisodes: s.Open, Histogram: []ReplayBin{}, Top: []ReplayItem{},
 	}
-	if r.Priority.Min, r.Priority.Mean, r.Priority.Max, r.Priority.LargestSeen = s.Min, s.Mean, s.Max, s.Largest; s.Len > 0 {
+	r.Priority.Min = s.Min
+	r.Priority.Mean = s.Mean
+	r.Priority.Max = s.Max
+	r.Priority.LargestSeen = s.Largest
+	if s.Len > 0 {
 		r.OldestID, r.NewestID = &s.OldestID, &s.NewestID
 	}
 	for _, bin := range s.Bins {
@@ -149,7 +153,7 @@ type ReplayExportReply struct {
 	Rows    int64         `json:"rows"`
 }
 
-// ReplayExport streams to the output.
+// ReplayExport streams a buffer's rows, priorities and ids to the output.
 func ReplayExport(ctx context.Context, call *Call, req ReplayExportRequest) (reply *ReplayExportReply, err error) {
 	err = req.view(call, func(v *replay.View, version store.Version) error {
 		c := tensorfile.Content{Grouped: true}

@@ -128,7 +128,8 @@ func (r *ReplaySampleReply) Write(ctx context.Context, o TensorOutput) error {
 	add("seed", scalar(tensor.Of([]uint64{r.Seed})))
 	add(idsArray, tensor.Of(r.IDs))
 	add("probability", tensor.Of(r.Probability))
-	if add("weight", tensor.Of(r.Weight)); len(r.Steps) > 0 {
+	add("weight", tensor.Of(r.Weight))
+	if len(r.Steps) > 0 {
 		add("steps", tensor.Of(r.Steps))
 		add("discount", tensor.Of(r.Discount))
 	}

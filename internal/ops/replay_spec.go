@@ -79,14 +79,14 @@ type ReplayCreateRequest struct {
 // SetDefaults implements wire.Defaulter.
 func (r *ReplayCreateRequest) SetDefaults() { r.Alpha, r.Epsilon = 0.6, 1e-6 }
 
-// ReplayCreateReply describes it.
+// ReplayCreateReply describes the new buffer.
 type ReplayCreateReply struct {
 	Version store.Version `json:"version"`
 	Name    string        `json:"name"`
 	ReplaySpec
 }
 
-// ReplayCreate makes one version.
+// ReplayCreate stores an empty buffer in one commit.
 func ReplayCreate(ctx context.Context, call *Call, req ReplayCreateRequest) (*ReplayCreateReply, error) {
 	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		return replay.Create(tx, req.Name, req.spec(), replay.CreateOptions{Overwrite: req.Overwrite})
@@ -97,7 +97,7 @@ func ReplayCreate(ctx context.Context, call *Call, req ReplayCreateRequest) (*Re
 	return &ReplayCreateReply{version, req.Name, describeSpec(req.spec())}, nil
 }
 
-// ReplayCopyRequest stores a buffer as another is, or was.
+// ReplayCopyRequest stores a copy of a buffer, from any kept version.
 type ReplayCopyRequest struct {
 	Name      string
 	From      ReplaySource
@@ -115,7 +115,7 @@ type ReplayCopyReply struct {
 	Size    int64         `json:"size"`
 }
 
-// ReplayCopy makes one version.
+// ReplayCopy copies a buffer in one commit.
 func ReplayCopy(ctx context.Context, call *Call, req ReplayCopyRequest) (*ReplayCopyReply, error) {
 	from, err := openView(call, req.From.At)
 	if err != nil {

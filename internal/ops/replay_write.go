@@ -30,8 +30,8 @@ type ReplayWrite struct {
 // IsBuffered reports whether the reply comes before the write is durable.
 func (w ReplayWrite) IsBuffered() bool { return w.Buffered }
 
-// open leaves its handle open, so that the next operation finds the buffer loaded. It also reports whether the
-// write needs a transaction, rather than sharing a commit with others.
+// open opens the buffer. The handle is never closed, so that the next operation finds the buffer loaded. alone
+// reports that the write needs a transaction of its own, and cannot share a flush with others.
 func (w ReplayWrite) open(call *Call, fromFile bool) (buf *replay.Buffer, alone bool, err error) {
 	if alone = fromFile || w.Write != (Write{}) || call.Transaction != nil; alone && w.Buffered {
 		return nil, false, invalid("a buffered write cannot have a file, a message, a condition or a transaction")
@@ -40,7 +40,8 @@ func (w ReplayWrite) open(call *Call, fromFile bool) (buf *replay.Buffer, alone 
 	return buf, alone, err
 }
 
-// join commits fn's write, or has the call's transaction do so. It returns result, if that is known by now.
+// join commits fn's write, or adds it to the call's transaction. In a transaction the result is incomplete, and the
+// commit's reply has the final one.
 func join[T any](ctx context.Context, call *Call, w ReplayWrite, bytes int, fn func(*store.Tx) error, result func() *T) (*T, error) {
 	t := call.Transaction
 	if t != nil {
@@ -98,7 +99,7 @@ func (r IDRange) MarshalWire(e *wire.Encoder) any {
 	return consecutive(r.First, r.Count)
 }
 
-// ReplayAdd makes one version, which rows that came as arrays may share with other writes.
+// ReplayAdd adds rows to a buffer. Rows that came as arrays may share their version with other writes.
 func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAddReply, error) {
 	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || call.Transaction != nil) {
 		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
@@ -138,7 +139,9 @@ func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes i
 	rows = replay.Rows{Fields: make(map[string]tensor.Array, len(req.Rows)), Priorities: req.Priorities, NewEpisodes: req.NewEpisodes}
 	converts := req.Cast
 	for name, a := range req.Rows {
-		rows.Fields[name], bytes, converts = a.Array, bytes+len(a.Data), converts || a.loose
+		rows.Fields[name] = a.Array
+		bytes += len(a.Data)
+		converts = converts || a.loose
 	}
 	if !converts {
 		return rows, bytes, nil
@@ -205,7 +208,7 @@ type ReplayUpdateReply struct {
 	Skipped int           `json:"skipped"`
 }
 
-// ReplayUpdate makes a version, unless every item is gone.
+// ReplayUpdate sets priorities. It makes no version if every item is gone.
 func ReplayUpdate(ctx context.Context, call *Call, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
 	buf, alone, err := req.open(call, false)
 	if err != nil {
@@ -239,10 +242,11 @@ type ReplayFlushReply struct {
 	Size    int64         `json:"size"`
 }
 
-// ReplayFlush also reports the loss of buffered writes.
+// ReplayFlush makes buffered writes durable, or reports that some were lost.
 func ReplayFlush(ctx context.Context, call *Call, req ReplayFlushRequest) (reply *ReplayFlushReply, err error) {
 	buf, err := replay.Open(call.DB, req.Name, replay.Options{})
-	if reply = new(ReplayFlushReply); err == nil {
+	reply = new(ReplayFlushReply)
+	if err == nil {
 		reply.Version, err = buf.FlushKeyed(ctx, call.Retry)
 	}
 	for i := 0; err == nil && i < len(req.Writers); i++ {

@@ -20,7 +20,7 @@ type Route struct {
 	New func() any
 	Run func(ctx context.Context, call *Call, request any) (reply any, err error)
 
-	kind      store.Kind // that it sets in its request
+	kind      store.Kind // the kind that New sets in the request
 	connected [3][]int   // where the request has the fields that Connect sets
 }
 
@@ -154,7 +154,8 @@ func RouteOf(request any, reply reflect.Type) *Route {
 	return nil
 }
 
-// Connect gives a request what cannot be sent. Any of them may be zero.
+// Connect sets the fields of a request that cannot be sent: its output, its progress and its temporary folder. Any
+// of them may be zero.
 func (r *Route) Connect(request any, output io.Writer, progress Progress, tempDir string) {
 	for i, value := range [...]any{output, progress, tempDir} {
 		if r.connected[i] != nil && value != nil {
@@ -175,7 +176,7 @@ func Connections(request any) (output io.Writer, progress Progress) {
 	return output, progress
 }
 
-// A RepeatedReply is what a write gets that was made before the service last started.
+// A RepeatedReply answers a retried write whose first reply the service no longer has.
 type RepeatedReply struct {
 	Version  store.Version `json:"version"`
 	Repeated bool          `json:"repeated"`

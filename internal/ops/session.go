@@ -18,7 +18,7 @@ import (
 type Call struct {
 	DB          *store.DB
 	Session     *Session
-	Transaction *Transaction // that it is part of, or nil
+	Transaction *Transaction // the transaction that the call is part of, or nil
 	Retry       store.RetryKey
 	Resend      *Resend // nil unless it is a buffered write that may have been lost
 	Cache       *Cache
@@ -58,7 +58,7 @@ type Session struct {
 	snapshots    map[uint64]*store.Snapshot
 }
 
-// Close ends all of it.
+// Close aborts the session's transactions and closes its snapshots.
 func (s *Session) Close() {
 	for id := range s.transactions {
 		s.end(id)
@@ -69,7 +69,7 @@ func (s *Session) Close() {
 	clear(s.snapshots)
 }
 
-// Transaction finds one.
+// Transaction returns the open transaction that has an id.
 func (s *Session) Transaction(id uint64) (*Transaction, error) {
 	if t := s.transactions[id]; t != nil {
 		return t, nil
@@ -92,7 +92,7 @@ type Transaction struct {
 	unlock func() // lets the next one that asked for the same lock begin
 	failed error
 	held   int64
-	// results are read once it has committed.
+	// results give the replies to the writes to replay buffers, once the transaction has committed.
 	results []func() any
 }
 
@@ -117,8 +117,8 @@ func (t *Transaction) hold(bytes int) error {
 	return nil
 }
 
-// sessionIDs tells the connections' numbers apart, so that one used on the wrong connection means nothing there.
-// They start at random, for the same reason after a restart.
+// sessionIDs numbers the transactions and snapshots of all connections, so that a number used on the wrong
+// connection matches nothing. It starts at random, so that the same holds after a restart.
 var sessionIDs = func() *atomic.Uint64 {
 	ids := new(atomic.Uint64)
 	ids.Store(rand.Uint64N(1 << 40))
@@ -131,7 +131,8 @@ func sessionOf(call *Call) (*Session, error) {
 		return nil, errors.New("transactions and snapshots need a connection to a service")
 	}
 	if s.transactions == nil {
-		s.transactions, s.snapshots = map[uint64]*Transaction{}, map[uint64]*store.Snapshot{}
+		s.transactions = map[uint64]*Transaction{}
+		s.snapshots = map[uint64]*store.Snapshot{}
 	}
 	if len(s.transactions) >= maxTransactions || len(s.snapshots) >= maxSnapshots {
 		return s, errs.New(ErrTooLarge, "a connection can have %d transactions and %d snapshots open", maxTransactions, maxSnapshots)
@@ -200,7 +201,7 @@ type CommitReply struct {
 	Replay  []any         `json:"replay"`
 }
 
-// CommitTransaction ends the transaction even if it fails.
+// CommitTransaction commits a transaction. The transaction ends even if the commit fails.
 func CommitTransaction(ctx context.Context, call *Call, req CommitRequest) (reply *CommitReply, err error) {
 	s, t, err := transactionOf(call, req.Transaction)
 	if err != nil {
@@ -273,7 +274,7 @@ func Pin(_ context.Context, call *Call, req PinRequest) (*PinReply, error) {
 // UnpinRequest names the snapshot to close.
 type UnpinRequest struct{ Snapshot uint64 }
 
-// Unpin lets a version go.
+// Unpin closes a snapshot that Pin has opened.
 func Unpin(_ context.Context, call *Call, req UnpinRequest) (*struct{}, error) {
 	s := cmp.Or(call.Session, new(Session))
 	if s.snapshots[req.Snapshot] == nil {

@@ -91,7 +91,7 @@ func asJSON(value any, err error) (json.RawMessage, error) {
 	return mutlog.AppendJSON(nil, value)
 }
 
-// Abridged cuts a value short enough for a line.
+// Abridged shortens a value to fit on one line.
 func Abridged(value json.RawMessage) string {
 	const shown = 60
 	if utf8.RuneCount(value) <= shown {

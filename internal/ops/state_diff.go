@@ -63,7 +63,7 @@ func (d *DictDiff) Summary() string {
 // Lines implements Detail.
 func (d *DictDiff) Lines() []string { return d.lines }
 
-// A ListDiff says that, from Index on, some items have given way to others.
+// A ListDiff says that, from Index on, some items were replaced by others.
 type ListDiff struct {
 	Index int `json:"index"`
 	Counts

@@ -19,7 +19,7 @@ type StateGetRequest struct {
 	Length bool
 }
 
-// StateGetReply has the value, as mutlog.AppendJSON spells it.
+// StateGetReply has the value, as mutlog.AppendJSON writes it.
 type StateGetReply struct {
 	StateReply
 	Value json.RawMessage `json:"value"`
@@ -67,8 +67,8 @@ func dictAsJSON(ctx context.Context, d *mutlog.Dict) (json.RawMessage, error) {
 	}, '}')
 }
 
-// joinJSON spells items as they come, so that only their text is held.
-func joinJSON[T any](open byte, items iter.Seq2[T, error], spell func([]byte, T) ([]byte, error), end byte) (json.RawMessage, error) {
+// joinJSON encodes items as they come, so that only their text is held in memory.
+func joinJSON[T any](open byte, items iter.Seq2[T, error], encode func([]byte, T) ([]byte, error), end byte) (json.RawMessage, error) {
 	var meter memory.Meter
 	text := []byte{open}
 	for item, err := range items {
@@ -77,7 +77,7 @@ func joinJSON[T any](open byte, items iter.Seq2[T, error], spell func([]byte, T)
 			text = append(text, ',')
 		}
 		if err == nil {
-			text, err = spell(text, item)
+			text, err = encode(text, item)
 		}
 		if err == nil {
 			err = meter.Add(len(text) - had)
@@ -134,7 +134,8 @@ func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *
 	reply := &StateHistoryReply{Records: []Record{}}
 	reply.StateReply, err = req.read(call, func(s state) error {
 		base, err := s.Base()
-		if reply.Base = (*StateBase)(base); err != nil {
+		reply.Base = (*StateBase)(base)
+		if err != nil {
 			return err
 		}
 		return req.collect(ctx, s, reply)
@@ -149,7 +150,8 @@ func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *
 	if req.Key == nil {
 		reply.Discarded = min(reply.Revision, cmp.Or(int64(req.Limit), reply.Revision)) - int64(len(reply.Records))
 	}
-	reply.Changed, reply.Summary = reply.Revision > 0, string(letters)
+	reply.Changed = reply.Revision > 0
+	reply.Summary = string(letters)
 	return reply, nil
 }
 
@@ -182,7 +184,8 @@ func (req StateHistoryRequest) collect(ctx context.Context, s state, reply *Stat
 		if err != nil {
 			return err
 		}
-		if reply.Records = append(reply.Records, out); req.Limit > 0 && len(reply.Records) > req.Limit {
+		reply.Records = append(reply.Records, out)
+		if req.Limit > 0 && len(reply.Records) > req.Limit {
 			reply.Records = reply.Records[1:]
 		}
 	}

@@ -22,7 +22,7 @@ func (w Write) updateState(ctx context.Context, call *Call, kind store.Kind, nam
 		return &StateReply{Name: name}, nil
 	}
 	reply, err := StateRef{Kind: kind, Name: name, At: fmt.Sprint(version)}.read(call, func(state) error { return nil })
-	if errors.Is(err, store.ErrDiscarded) { // by a gc, already
+	if errors.Is(err, store.ErrDiscarded) { // a gc has discarded it already
 		return &StateReply{Version: version, Name: name, Revision: -1}, nil
 	}
 	if err != nil {
@@ -53,7 +53,7 @@ type Edit struct {
 	Revision *int64
 }
 
-// StateEdit makes one version.
+// StateEdit makes the edits in one commit.
 func StateEdit(ctx context.Context, call *Call, req StateEditRequest) (*StateReply, error) {
 	if len(req.Edits) == 0 {
 		return nil, invalid("there is nothing to write")
@@ -112,7 +112,7 @@ func (e Edit) apply(s state, kind store.Kind) (err error) {
 	return invalid("a %s has no edit %q", kind, e.Op)
 }
 
-// quotingAdvice is for bare text, from which a shell may have taken the quotes.
+// quotingAdvice returns a hint for a value that is bare text, since a shell may have removed its quotes.
 func quotingAdvice(text string) string {
 	if text == "" || strings.ContainsAny(text[:1], `[{"'`) {
 		return ""

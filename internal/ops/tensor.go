@@ -48,12 +48,12 @@ func listed(names []string) string {
 }
 
 // open expects one tensor.
-func (ref TensorRef) open(call *Call) (o opening[*tensor.Tensor], err error) {
+func (ref TensorRef) open(call *Call) (o openedObject[*tensor.Tensor], err error) {
 	found, err := ref.openEither(call)
 	if err != nil {
 		return o, err
 	}
-	o = opening[*tensor.Tensor]{version: found.version, release: found.release}
+	o = openedObject[*tensor.Tensor]{version: found.version, release: found.release}
 	if o.object = found.object.tensor; o.object == nil {
 		if o.object, err = only(found.object.group); err != nil {
 			o.release()
@@ -62,14 +62,14 @@ func (ref TensorRef) open(call *Call) (o opening[*tensor.Tensor], err error) {
 	return o, err
 }
 
-type either struct {
+type tensorOrGroup struct {
 	tensor *tensor.Tensor
 	group  *tensor.Group
 }
 
 // openEither gives a group only if Key does not choose one of its tensors.
-func (ref TensorRef) openEither(call *Call) (opening[either], error) {
-	o, err := openObject(call, ref.At, func(from store.Reader) (e either, err error) {
+func (ref TensorRef) openEither(call *Call) (openedObject[tensorOrGroup], error) {
+	o, err := openObject(call, ref.At, func(from store.Reader) (e tensorOrGroup, err error) {
 		e.group, err = tensor.OpenGroup(from, ref.Name)
 		if errors.Is(err, store.ErrInvalid) { // it is of another kind
 			e.tensor, err = tensor.Open(from, ref.Name)
@@ -118,7 +118,8 @@ func summarizeGroup(g *tensor.Group, name string) TensorSummary {
 	s := TensorSummary{Name: name, Tensors: []TensorSummary{}, Metadata: g.Metadata()}
 	for _, member := range g.Names() {
 		t, _ := g.Tensor(member) // it has just been listed
-		s.Tensors, s.Bytes = append(s.Tensors, summarizeTensor(t, member)), s.Bytes+t.Bytes()
+		s.Tensors = append(s.Tensors, summarizeTensor(t, member))
+		s.Bytes += t.Bytes()
 	}
 	return s
 }
@@ -167,7 +168,8 @@ func (a Array) IsZero() bool { return a.DType == 0 }
 func (a Array) Spellable() error {
 	n := int64(1)
 	for _, size := range a.Shape {
-		if n *= size; n > maxJSONElements {
+		n *= size
+		if n > maxJSONElements {
 			return invalid("a result of shape %v is too large to print; the limit is %d elements", a.Shape, maxJSONElements)
 		}
 	}

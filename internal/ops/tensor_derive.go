@@ -43,7 +43,7 @@ type TensorTransposeRequest struct {
 // SetDefaults implements wire.Defaulter.
 func (r *TensorTransposeRequest) SetDefaults() { r.Dims = [2]int{-2, -1} }
 
-// TensorTranspose makes one version.
+// TensorTranspose stores a transposed copy of a tensor in one commit.
 func TensorTranspose(ctx context.Context, call *Call, req TensorTransposeRequest) (*TensorWriteReply, error) {
 	var lost []string
 	reply, err := req.run(ctx, call, func(tx *store.Tx, from *tensor.Tensor, opts tensor.Options) error {
@@ -81,7 +81,7 @@ type TensorDedupReply struct {
 	MaxSuffix       int64   `json:"max_suffix"`
 }
 
-// TensorDedup makes one version.
+// TensorDedup stores a tensor of unique IDs in one commit.
 func TensorDedup(ctx context.Context, call *Call, req TensorDedupRequest) (*TensorDedupReply, error) {
 	numbering, ok := map[string]tensor.Numbering{"": tensor.Collision, "collision": tensor.Collision, "arrival": tensor.Arrival}[req.Numbering]
 	if !ok {

@@ -15,8 +15,8 @@ import (
 type TensorDiff struct {
 	Before TensorSummary `json:"before"`
 	After  TensorSummary `json:"after"`
-	// ChangedRows counts those that both have and that differ, if the rows are alike. FirstRows
-	// has a few of their numbers.
+	// ChangedRows counts the rows that both tensors have and that differ. It is 0 if their dtypes or row shapes
+	// differ. FirstRows has the numbers of the first few.
 	ChangedRows int64   `json:"changed_rows"`
 	FirstRows   []int64 `json:"first_rows"`
 	OtherKeys   bool    `json:"other_keys"`
@@ -93,7 +93,8 @@ func diffGroups(ctx context.Context, before, after *tensor.Group) (Detail, error
 	}
 	for _, name := range after.Names() {
 		was, _ := before.Tensor(name)
-		if now, _ := after.Tensor(name); was != nil {
+		now, _ := after.Tensor(name)
+		if was != nil {
 			change, err := compareTensors(ctx, was, now, name)
 			if err != nil {
 				return nil, err

@@ -114,13 +114,16 @@ func TensorExport(ctx context.Context, call *Call, req TensorExportRequest) (*Te
 	var c tensorfile.Content
 	var keys func(first, n int64) (tensor.Keys, error)
 	if t == nil {
-		c, reply.TensorSummary = contentOf(g), summarizeGroup(g, req.Name)
+		c = contentOf(g)
+		reply.TensorSummary = summarizeGroup(g, req.Name)
 	} else {
 		s, err := sliceOf(ctx, t, req.Slice)
 		if err != nil {
 			return nil, err
 		}
-		c.Members, reply.TensorSummary, keys = []tensor.Member{{Name: req.Key, Source: s}}, summarizeTensor(t, req.Name), req.keys(t)
+		c.Members = []tensor.Member{{Name: req.Key, Source: s}}
+		reply.TensorSummary = summarizeTensor(t, req.Name)
+		keys = req.keys(t)
 		if t.Keyed() && holdsArrays(req.Format) {
 			reply.Notes = append(reply.Notes, fmt.Sprintf("the keys of %s were left out; Parquet, CSV and JSON Lines hold them", t))
 		}

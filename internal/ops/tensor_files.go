@@ -131,7 +131,8 @@ func (r faultReader) Read(p []byte) (int, error) {
 
 // fit has text read as rows of t.
 func (r *tensorReader) fit(t *tensor.Tensor) {
-	if r.textDType = t.DType(); len(t.Shape()) == 2 && t.Shape()[1] == 1 {
+	r.textDType = t.DType()
+	if len(t.Shape()) == 2 && t.Shape()[1] == 1 {
 		r.textRow = tensor.Shape{1}
 	}
 }
@@ -169,7 +170,8 @@ func (r *tensorReader) open(ctx context.Context, in Input) (c tensorfile.Content
 	if err != nil {
 		return c, nil, err
 	}
-	if release = s.release; s.arrays {
+	release = s.release
+	if s.arrays {
 		var f *tensorfile.File
 		if f, err = tensorfile.Open(ctx, s.File, r.Key); err == nil {
 			c, release = f.Content, func() { f.Close(); s.release() }
@@ -252,7 +254,8 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, keys []*Input
 				if len(shard.Rows.Shape) == 1 {
 					shard.Rows.Shape = append(shard.Rows.Shape, r.textRow...)
 				}
-				if shard.Name, shard.Keys = cmp.Or(shard.Name, in.Name), asIntegers(shard.Keys); !yield(shard, nil) {
+				shard.Name, shard.Keys = cmp.Or(shard.Name, in.Name), asIntegers(shard.Keys)
+				if !yield(shard, nil) {
 					return errStopped
 				}
 				rows += int64(shard.Keys.Len())
@@ -328,7 +331,8 @@ func (r *tensorReader) listedShard(ctx context.Context, rows, keys Input, use fu
 	}
 	var shard tensor.Shard
 	shard.Keys.Text = slices.Collect(listedKeys(list, keys.Name, &err))
-	if release(); err != nil {
+	release()
+	if err != nil {
 		return err
 	}
 	values, release, err := r.openOne(ctx, rows)

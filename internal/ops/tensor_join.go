@@ -81,7 +81,8 @@ func (j *joiner) add(ctx context.Context, r *tensorReader, in Input) error {
 			return invalid("%s has a single number, which has no rows to join", in.Name)
 		}
 		// With uneven files, the totals could agree and the rows still not line up.
-		if rows = append(rows, s.Shape[0]); r.sameRows && s.Shape[0] != rows[0] {
+		rows = append(rows, s.Shape[0])
+		if r.sameRows && s.Shape[0] != rows[0] {
 			return invalid("%s has %d rows of %q, but %d of %q", in.Name, s.Shape[0], m.Name, rows[0], c.Members[0].Name)
 		}
 		size, err := io.Copy(j.out, s.Reader)
@@ -114,12 +115,14 @@ var textDTypes = []tensor.DType{tensor.Float64, tensor.Uint64, tensor.Int64}
 func joinPieces(pieces []piece) (tensor.Stream, error) {
 	// A file without rows may not show its dtype or the shape of a row.
 	first := pieces[0]
-	if pieces = slices.DeleteFunc(pieces, func(p piece) bool { return p.Shape[0] == 0 }); len(pieces) > 0 {
+	pieces = slices.DeleteFunc(pieces, func(p piece) bool { return p.Shape[0] == 0 })
+	if len(pieces) > 0 {
 		first = pieces[0]
 	}
 	whole := tensor.Stream{DType: first.DType, Shape: append(tensor.Shape{0}, first.Shape[1:]...)}
 	for _, p := range pieces {
-		own, others := slices.Index(textDTypes, p.DType), slices.Index(textDTypes, whole.DType)
+		own := slices.Index(textDTypes, p.DType)
+		others := slices.Index(textDTypes, whole.DType)
 		switch {
 		case !slices.Equal(p.Shape[1:], first.Shape[1:]):
 			return whole, invalid("%s has rows of the shape %v, but %s has %v", p.file, p.Shape[1:], first.file, first.Shape[1:])

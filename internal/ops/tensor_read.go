@@ -26,7 +26,7 @@ type TensorShowReply struct {
 	Keys     []string     `json:"keys,omitzero"`
 }
 
-// TensorShow reads no more than it shows.
+// TensorShow describes a tensor or a group. It reads only the values that it shows.
 func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*TensorShowReply, error) {
 	o, err := req.openEither(call)
 	if err != nil {
@@ -43,9 +43,11 @@ func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*Tensor
 	reply := new(TensorShowReply)
 	if t == nil {
 		reply.TensorSummary = summarizeGroup(g, req.Name)
-	} else if reply.TensorSummary = summarizeTensor(t, req.Name); req.Slice == nil {
-		err = reply.read(ctx, call, t, corner(t.Shape()))
 	} else {
+		reply.TensorSummary = summarizeTensor(t, req.Name)
+		if req.Slice == nil {
+			req.Slice = previewRanges(t.Shape())
+		}
 		err = reply.read(ctx, call, t, req.Slice)
 	}
 	if err != nil {
@@ -55,11 +57,14 @@ func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*Tensor
 	return reply, nil
 }
 
-// corner is all of a small tensor, and otherwise up to 100 elements.
-func corner(shape tensor.Shape) []Range {
-	ranges, all, room := make([]Range, len(shape)), int64(1), int64(100)
+// previewRanges selects all of a small tensor, and otherwise a corner of up to 100 elements.
+func previewRanges(shape tensor.Shape) []Range {
+	ranges := make([]Range, len(shape))
+	all := int64(1)
+	room := int64(100)
 	for d := len(shape) - 1; d >= 0; d-- {
-		ranges[d].End, all = min(shape[d], 10, room), all*max(shape[d], 1)
+		ranges[d].End = min(shape[d], 10, room)
+		all = all * max(shape[d], 1)
 		room /= max(ranges[d].End, 1)
 	}
 	if all <= 256 {
@@ -73,13 +78,15 @@ func (r *TensorShowReply) read(ctx context.Context, call *Call, t *tensor.Tensor
 	if err == nil {
 		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
 	}
-	if size, _ := s.Shape.Bytes(s.DType); err == nil {
+	size, _ := s.Shape.Bytes(s.DType)
+	if err == nil {
 		r.Values.Data, err = call.allocate(size, 1)
 	}
 	if err == nil {
 		err = r.Values.Load(s)
 	}
-	if r.Shown, r.FirstRow = s.Shape, firstRow(t, slice); err == nil && t.Keyed() {
+	r.Shown, r.FirstRow = s.Shape, firstRow(t, slice)
+	if err == nil && t.Keyed() {
 		r.Keys, err = keysOf(t, consecutive(r.FirstRow, s.Shape[0]))
 	}
 	return err
@@ -109,7 +116,7 @@ func (c RowChoice) rows(ctx context.Context, t *tensor.Tensor) ([]int64, error) 
 	return tensor.Values[int64](a)
 }
 
-// readIndexes returns int64.
+// readIndexes reads a file of integers as int64.
 func readIndexes(ctx context.Context, in Input) (tensor.Array, error) {
 	src, release, err := (&tensorReader{textDType: tensor.Int64}).openOne(ctx, in)
 	if err != nil {
@@ -140,7 +147,7 @@ type TensorGatherReply struct {
 	Values  Array         `json:"values,omitzero"`
 }
 
-// TensorGather copies from one version.
+// TensorGather reads some rows or locations of a tensor.
 func TensorGather(ctx context.Context, call *Call, req TensorGatherRequest) (*TensorGatherReply, error) {
 	o, err := req.open(call)
 	if err != nil {
@@ -173,7 +180,8 @@ func (req *TensorGatherRequest) gather(ctx context.Context, call *Call, t *tenso
 	if len(locations.Shape) == 1 {
 		locations.Shape = append(locations.Shape, 1)
 	}
-	if shape := t.Shape(); len(locations.Shape) == 2 {
+	shape := t.Shape()
+	if len(locations.Shape) == 2 {
 		each, _ := shape[min(len(shape), max(0, cmp.Or(req.Dims, int(locations.Shape[1])))):].Bytes(t.DType())
 		if out.Data, err = call.allocate(each, locations.Shape[0]); err != nil {
 			return err
@@ -201,7 +209,7 @@ type TensorLookupReply struct {
 	Keys    []string      `json:"keys,omitzero"`
 }
 
-// TensorLookup goes through the index.
+// TensorLookup finds rows by a prefix of their IDs, through the tensor's index.
 func TensorLookup(ctx context.Context, call *Call, req TensorLookupRequest) (*TensorLookupReply, error) {
 	o, err := req.open(call)
 	if err != nil {

@@ -61,7 +61,7 @@ type TensorImportReply struct {
 	FirstRow *int64 `json:"first_row,omitempty"`
 }
 
-// TensorImport makes one version.
+// TensorImport stores a file's tensors, or appends its rows, in one commit.
 func TensorImport(ctx context.Context, call *Call, req TensorImportRequest) (reply *TensorImportReply, err error) {
 	if req.Append && req.Overwrite {
 		return nil, invalid("an import cannot both append and overwrite")
@@ -74,8 +74,10 @@ func TensorImport(ctx context.Context, call *Call, req TensorImportRequest) (rep
 	if err != nil {
 		return nil, err
 	}
-	if reply = (&TensorImportReply{TensorWriteReply: written}); req.Append && len(written.Shape) > 0 {
-		reply.Added, reply.FirstRow = new(written.Shape[0]-first), &first
+	reply = (&TensorImportReply{TensorWriteReply: written})
+	if req.Append && len(written.Shape) > 0 {
+		reply.Added = new(written.Shape[0] - first)
+		reply.FirstRow = &first
 	}
 	return reply, nil
 }
@@ -136,7 +138,7 @@ type TensorSetRequest struct {
 	Write
 }
 
-// TensorSet makes one version.
+// TensorSet overwrites rows in one commit.
 func TensorSet(ctx context.Context, call *Call, req TensorSetRequest) (*TensorWriteReply, error) {
 	reply, err := req.writeTensor(ctx, call, req.Name, req.TensorReading, func(tx *store.Tx, r *tensorReader) error {
 		t, err := tensor.Open(tx, req.Name)
@@ -188,7 +190,7 @@ type TensorMergeReply struct {
 	Duplicates int64 `json:"duplicates"`
 }
 
-// TensorMerge makes one version.
+// TensorMerge merges keyed rows in one commit.
 func TensorMerge(ctx context.Context, call *Call, req TensorMergeRequest) (*TensorMergeReply, error) {
 	opts := tensor.MergeOptions{Options: tensor.Options{Overwrite: req.Overwrite, TempDir: req.TempDir}, Rows: req.Rows, Append: req.Append}
 	var ok bool

@@ -20,14 +20,14 @@ type TextExportRequest struct {
 	Progress Progress
 }
 
-// TextExportReply has the label map that goes with them.
+// TextExportReply counts the windows, and has the label map that goes with them.
 type TextExportReply struct {
 	Version store.Version `json:"version"`
 	Windows int64         `json:"windows"`
 	Labels  []string      `json:"labels"`
 }
 
-// TextExport streams to the output.
+// TextExport streams every window to the output.
 func TextExport(ctx context.Context, call *Call, req TextExportRequest) (*TextExportReply, error) {
 	if !slices.Contains(TextExportFormats(), req.Format) {
 		return nil, invalid("the format must be jsonl or parquet, not %.40q", req.Format)

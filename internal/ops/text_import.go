@@ -144,7 +144,8 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 		}
 		d, err := text.Open(tx, req.Name)
 		if err == nil {
-			reply.TextCounts, reply.TextSettings = TextCounts(counts), settingsOf(d)
+			reply.TextCounts = TextCounts(counts)
+			reply.TextSettings = settingsOf(d)
 		}
 		return err
 	}, req.Name)
@@ -204,7 +205,8 @@ func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err erro
 			opts.Labels = other.Settings().Labels
 		}
 	}
-	if req.Reading.Tokens = opts.Tokenizer == nil; req.Reading.TagNames == nil {
+	req.Reading.Tokens = opts.Tokenizer == nil
+	if req.Reading.TagNames == nil {
 		req.Reading.TagNames = opts.Labels
 	}
 	return opts, err

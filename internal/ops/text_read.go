@@ -36,7 +36,7 @@ func summarizeText(d *text.Dataset) (string, error) {
 	return plural.Count(d.Counts().Documents, "document") + ", " + plural.Count(d.Len(), "window"), nil
 }
 
-// TextStatsReply counts what all its imports have read.
+// TextStatsReply has the counts of all the imports into a dataset, and its settings.
 type TextStatsReply struct {
 	Version store.Version `json:"version"`
 	Name    string        `json:"name"`
@@ -44,7 +44,7 @@ type TextStatsReply struct {
 	TextSettings
 }
 
-// TextStats reads no text.
+// TextStats describes a dataset without reading its text.
 func TextStats(_ context.Context, call *Call, req TextRef) (*TextStatsReply, error) {
 	return withText(call, req, func(d *text.Dataset, version store.Version) (*TextStatsReply, error) {
 		return &TextStatsReply{version, req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
@@ -96,7 +96,7 @@ func spansOf(spans []text.Span) []TextSpan {
 	return all
 }
 
-// A TextWindow has its tokens as the vocabulary spells them, or as their ids if there is none.
+// A TextWindow has its tokens as the vocabulary writes them, or as their ids if there is no vocabulary.
 type TextWindow struct {
 	Tokens   []string   `json:"tokens"`
 	InputIDs []int64    `json:"input_ids"`
@@ -120,9 +120,11 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 			for k := int64(0); req.Tokens && err == nil && k < doc.Windows && size <= maxShownBytes; k++ {
 				var w TextWindow
 				w, err = showWindow(d, doc.FirstWindow+k)
-				shown.Windows, size = append(shown.Windows, w), size+64*len(w.Tokens)
+				shown.Windows = append(shown.Windows, w)
+				size += 64 * len(w.Tokens)
 			}
-			if size += 256 + len(doc.Text) + 64*len(doc.Spans); size > maxShownBytes {
+			size += 256 + len(doc.Text) + 64*len(doc.Spans)
+			if size > maxShownBytes {
 				err = invalid("the documents pass the limit of %d GiB for one reply", maxShownBytes>>30)
 			}
 			if err = cmp.Or(err, ctx.Err()); err != nil {
@@ -184,8 +186,10 @@ type TextSampleReply struct {
 func TextSample(ctx context.Context, call *Call, req TextSampleRequest) (*TextSampleReply, error) {
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (_ *TextSampleReply, err error) {
 		var b text.Batch
-		reply, opts := &TextSampleReply{Version: version, LabelNames: d.Settings().Labels}, text.BatchOptions{PadToMultiple: req.PadToMultiple}
-		rows, length := min(float64(req.BatchSize), float64(d.Len())), max(d.Settings().MaxLength, req.PadToMultiple)
+		reply := &TextSampleReply{Version: version, LabelNames: d.Settings().Labels}
+		opts := text.BatchOptions{PadToMultiple: req.PadToMultiple}
+		rows := min(float64(req.BatchSize), float64(d.Len()))
+		length := max(d.Settings().MaxLength, req.PadToMultiple)
 		if req.Windows != nil {
 			rows = float64(len(req.Windows))
 		}
@@ -212,9 +216,13 @@ func TextSample(ctx context.Context, call *Call, req TextSampleRequest) (*TextSa
 
 func (r *TextSampleReply) fill(b *text.Batch) {
 	rows, length := int64(len(b.Windows)), int64(b.Length)
-	r.Window, r.Document, r.ChunkID = orEmpty(b.Windows), orEmpty(b.Documents), orEmpty(b.Chunks)
-	r.InputIDs, r.AttentionMask = Array{tensor.Of(b.InputIDs, rows, length)}, Array{tensor.Of(b.AttentionMask, rows, length)}
-	r.Labels, r.WordIDs = Array{tensor.Of(b.Labels, rows, length)}, Array{tensor.Of(b.WordIDs, rows, length)}
+	r.Window = orEmpty(b.Windows)
+	r.Document = orEmpty(b.Documents)
+	r.ChunkID = orEmpty(b.Chunks)
+	r.InputIDs = Array{tensor.Of(b.InputIDs, rows, length)}
+	r.AttentionMask = Array{tensor.Of(b.AttentionMask, rows, length)}
+	r.Labels = Array{tensor.Of(b.Labels, rows, length)}
+	r.WordIDs = Array{tensor.Of(b.WordIDs, rows, length)}
 	r.Offsets = Array{tensor.Of(flatten(make([]int64, 0, 2*len(b.Offsets)), b.Offsets), rows, length, 2)}
 }
 
@@ -271,7 +279,8 @@ func diffTexts(ctx context.Context, before, after *text.Dataset) (Detail, error)
 	for i := range min(was, now) {
 		a, errA := before.Document(i)
 		b, errB := after.Document(i)
-		err, same := cmp.Or(errA, errB, ctx.Err()), a.ID == b.ID && a.Text == b.Text && slices.Equal(a.Spans, b.Spans) && a.Windows == b.Windows
+		err := cmp.Or(errA, errB, ctx.Err())
+		same := a.ID == b.ID && a.Text == b.Text && slices.Equal(a.Spans, b.Spans) && a.Windows == b.Windows
 		for k := int64(0); err == nil && same && k < a.Windows; k++ {
 			err = cmp.Or(before.Window(a.FirstWindow+k, &v), after.Window(b.FirstWindow+k, &w))
 			same = slices.Equal(v.InputIDs, w.InputIDs) && slices.Equal(v.Labels, w.Labels) && slices.Equal(v.Offsets, w.Offsets)

@@ -105,7 +105,7 @@ type CompactReply struct {
 	BytesAfter  int64         `json:"bytes_after"`
 }
 
-// Compact gives the file's free pages back.
+// Compact rewrites the file without its free pages.
 func Compact(ctx context.Context, call *Call, _ struct{}) (*CompactReply, error) {
 	r, err := call.DB.Compact(ctx)
 	if err != nil {
@@ -166,8 +166,10 @@ func Backup(ctx context.Context, call *Call, req BackupRequest) (*BackupReply, e
 	}
 	reply := &BackupReply{Version: c.Head, Versions: c.Versions, Path: req.Path, Bytes: c.Bytes}
 	if req.Salvage {
-		reply.Lost, reply.Notes = lossesOf(c.Lost), orEmpty(c.Notes)
-		reply.EndsEarly, reply.SourceVersion = c.EndsEarly, c.SourceHead
+		reply.Lost = lossesOf(c.Lost)
+		reply.Notes = orEmpty(c.Notes)
+		reply.EndsEarly = c.EndsEarly
+		reply.SourceVersion = c.SourceHead
 	}
 	return reply, nil
 }
@@ -180,7 +182,8 @@ func (req BackupRequest) stream(write func(path string) (store.Copy, error)) (st
 	if err == nil {
 		f, err = os.Open(path)
 	}
-	if _ = os.Remove(path); err != nil {
+	_ = os.Remove(path)
+	if err != nil {
 		return c, err
 	}
 	defer f.Close()

@@ -31,7 +31,8 @@ func openView(call *Call, at string) (view, error) {
 	return snap, nil
 }
 
-// An open object keeps its snapshot, and so a version that may have been meant to go. So it is kept only briefly.
+// A cached object keeps its snapshot open, which stops gc and expiry from discarding its version. So the cache
+// keeps it only briefly.
 const (
 	cacheLife = 10 * time.Second
 	maxCached = 64
@@ -50,37 +51,39 @@ type cacheEntry struct {
 	timer  *time.Timer
 }
 
-// Clear lets go of everything.
+// Clear evicts every entry.
 func (c *Cache) Clear() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for key := range c.entries {
-		c.drop(key)
+		c.evict(key)
 	}
 }
 
-// drop and leave need mu.
-func (c *Cache) drop(key string) {
+// evict removes an entry. The caller holds mu, as it does for cacheEntry.release.
+func (c *Cache) evict(key string) {
 	e := c.entries[key]
 	delete(c.entries, key)
 	e.timer.Stop()
-	e.leave()
+	e.release()
 }
 
-func (e *cacheEntry) leave() {
-	if e.users--; e.users == 0 {
+func (e *cacheEntry) release() {
+	e.users--
+	if e.users == 0 {
 		e.snap.Close()
 	}
 }
 
-// use returns the entry of a key, which it first sets to fresh unless that is nil.
+// use returns the object cached under a key, with the function that releases it, or else nils. If fresh is not nil,
+// it is cached under the key first.
 func (c *Cache) use(key string, version store.Version, fresh *cacheEntry) (object any, release func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if fresh != nil {
 		for other := range c.entries {
 			if other == key || len(c.entries) >= maxCached {
-				c.drop(other)
+				c.evict(other)
 			}
 		}
 		if c.entries == nil {
@@ -91,7 +94,7 @@ func (c *Cache) use(key string, version store.Version, fresh *cacheEntry) (objec
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if c.entries[key] == fresh {
-				c.drop(key)
+				c.evict(key)
 			}
 		})
 	}
@@ -99,25 +102,28 @@ func (c *Cache) use(key string, version store.Version, fresh *cacheEntry) (objec
 	if e == nil {
 		return nil, nil
 	}
-	if e.users++; e.snap.Version() == version {
+	e.users++
+	if e.snap.Version() == version {
 		e.timer.Reset(cacheLife)
 	}
 	return e.object, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		e.leave()
+		e.release()
 	}
 }
 
-// An opening is an object as it is at a version, which is not always the one that it was opened at.
-type opening[T any] struct {
+// An openedObject is an object as it is at a version. A cached one may have been opened at another version with the
+// same content.
+type openedObject[T any] struct {
 	object  T
 	version store.Version
 	release func()
 }
 
-// openObject opens an object, which will read only the given names.
-func openObject[T any](call *Call, at string, open func(store.Reader) (T, error), names ...string) (o opening[T], err error) {
+// openObject opens an object, through the call's cache if it can. open must read only the given names, since the
+// cache's key is made of them.
+func openObject[T any](call *Call, at string, open func(store.Reader) (T, error), names ...string) (o openedObject[T], err error) {
 	v, err := openView(call, at)
 	if err != nil {
 		return o, err
@@ -127,9 +133,11 @@ func openObject[T any](call *Call, at string, open func(store.Reader) (T, error)
 	snap, cacheable := v.(*store.Snapshot)
 	for i := 0; cacheable && cache != nil && i < len(names); i++ {
 		info, err := snap.Stat(names[i])
-		cacheable, key = err == nil && !info.Expired, fmt.Sprint(key, "\x00", names[i], "\x00", info.Changed)
+		cacheable = err == nil && !info.Expired
+		key = fmt.Sprint(key, "\x00", names[i], "\x00", info.Changed)
 	}
-	if cacheable = cacheable && cache != nil; cacheable {
+	cacheable = cacheable && cache != nil
+	if cacheable {
 		if object, release := cache.use(key, o.version, nil); release != nil {
 			snap.Close()
 			o.object, _ = object.(T)
@@ -146,6 +154,6 @@ func openObject[T any](call *Call, at string, open func(store.Reader) (T, error)
 }
 
 // openNamed is openObject for one name.
-func openNamed[T any](call *Call, at, name string, open func(store.Reader, string) (T, error), more ...string) (opening[T], error) {
+func openNamed[T any](call *Call, at, name string, open func(store.Reader, string) (T, error), more ...string) (openedObject[T], error) {
 	return openObject(call, at, func(from store.Reader) (T, error) { return open(from, name) }, append(more, name)...)
 }

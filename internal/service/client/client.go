@@ -197,7 +197,8 @@ func (x *exchange) read(h wire.Header) (*wire.Decoder, error) {
 	if err := memory.Check(h.Message + h.Outside); err != nil {
 		return nil, err
 	}
-	message, outside := make([]byte, h.Message), mapped.Bytes(make([]uint64, (h.Outside+7)/8))[:h.Outside]
+	message := make([]byte, h.Message)
+	outside := mapped.Bytes(make([]uint64, (h.Outside+7)/8))[:h.Outside]
 	for _, part := range [][]byte{message, outside} {
 		if _, err := io.ReadFull(x.in, part); err != nil {
 			return nil, ErrLost

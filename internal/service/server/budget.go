@@ -82,7 +82,8 @@ func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 	var buf []byte
 	for int64(len(buf)) != size {
 		room := max(4*int64(len(buf)), 32<<10)
-		if room = min(room, a.s.Request+1); size >= 0 && (size <= freeBytes || room > size) {
+		room = min(room, a.s.Request+1)
+		if size >= 0 && (size <= freeBytes || room > size) {
 			room = size
 		}
 		if int64(len(buf)) > a.s.Request {
@@ -97,7 +98,8 @@ func (a *account) read(r io.Reader, size int64) ([]byte, error) {
 		buf = append(aligned(room)[:0], buf...)
 		for int64(len(buf)) < room {
 			n, err := r.Read(buf[len(buf):room])
-			if buf = buf[:len(buf)+n]; err == io.EOF && (size < 0 || int64(len(buf)) == size) {
+			buf = buf[:len(buf)+n]
+			if err == io.EOF && (size < 0 || int64(len(buf)) == size) {
 				return buf, nil
 			} else if err != nil {
 				return nil, err

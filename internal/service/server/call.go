@@ -93,6 +93,8 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 		}
 	}()
 	s, r := c.s, c.route
+
+	// Check that the route may run here, and find the call's transaction.
 	switch id := c.CallOptions.Transaction; {
 	case s.ReadOnly && r.Has(ops.Writes):
 		err = errs.New(store.ErrReadOnly, "%s is served read-only", s.db.Path())
@@ -128,6 +130,8 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	if c.Resent {
 		c.Resend = &ops.Resend{FormerIDs: c.FormerIDs}
 	}
+
+	// Run the operation. A write with a retry key runs at most once.
 	r.Connect(request, c.output, c.progress, s.TempDir)
 	if c.RetryKey == "" || !r.Has(ops.Writes) || r.Has(ops.Opens) {
 		return c.attempt(ctx, request)

@@ -115,6 +115,8 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 		s.idle = time.AfterFunc(max(opts.ExitAfter, firstClientWait), s.stopIfIdle)
 		defer s.idle.Stop()
 	}
+
+	// Accept connections until it is time to stop.
 	web := s.newHTTP()
 	var accepting sync.WaitGroup
 	accept := func(l net.Listener) {
@@ -130,6 +132,8 @@ func Serve(ctx context.Context, db *store.DB, opts Options) error {
 	}
 	s.Log.Info("serving", "file", db.Path(), "socket", opts.Socket, "tcp", s.Listen, "read_only", opts.ReadOnly, "version", db.Head())
 	s.watch(ctx, accept)
+
+	// Stop accepting, and let the calls under way finish.
 	s.Log.Info("stopping", "cause", context.Cause(ctx).Error())
 	_ = s.socket.Close()
 	if tcp != nil {
