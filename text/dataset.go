@@ -51,11 +51,13 @@ func Open(from store.Reader, name string) (*Dataset, error) {
 	}
 	d.counts = d.header.counts()
 	for i, chunks := range d.chunks {
-		d.data[i] = mapped.NewRows(chunking.Size(chunks), 1)
-		if i == documentIndex {
+		switch i {
+		case documentIndex:
 			d.data[i] = mapped.NewRows(d.counts.Documents, entryBytes)
-		} else if i == windowIndex {
+		case windowIndex:
 			d.data[i] = mapped.NewRows(d.counts.Windows, entryBytes)
+		default:
+			d.data[i] = mapped.NewRows(chunking.Size(chunks), 1)
 		}
 		if err := o.Map(d.data[i], chunks); err != nil {
 			return nil, err

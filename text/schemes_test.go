@@ -32,7 +32,7 @@ func TestTagSchemes(t *testing.T) {
 	f := newFile(t)
 	for _, tags := range []string{
 		"B-X I-X I-X B-X O", "I-X I-X I-X B-X O", "I-X I-X E-X E-X O", "I-X I-X E-X I-X O", "B-X I-X E-X S-X O", "B-X I-X L-X U-X O",
-		"B-X M-X E-X S-X O", "B-X M-X E-X W-X O", "b_X i_X i_X b_X o", "X-B X-I X-I X-B O", "X_B X_I X_E X_S O", "B-X I I B-X O",
+		"B-X M-X E-X S-X O", "B-X M-X E-X W-X O", "b_X i_X i_X b_X o", "X-B X-I X-I X-B O", "X_B X_I X_E X_S O", "B-X I I B-X O", "B:X I:X I.X B.X O",
 	} {
 		f.same(tags+": "+f.spansRead(Options{}, tagged(tags)), tags+": a b c/X, d/X")
 	}

@@ -81,7 +81,7 @@ func Split(tag string) (p Place, class string, form Form) {
 			return placeOf(tag[0]), Unnamed, LetterBI
 		}
 		return placeOf(tag[0]), Unnamed, OtherLetter
-	case n > 1 && isDash(tag[1]) && placeOf(tag[0]) != Bare:
+	case (n > 1 && isDash(tag[1]) || n > 2 && (tag[1] == ':' || tag[1] == '.')) && placeOf(tag[0]) != Bare:
 		return placeOf(tag[0]), tag[2:], Prefixed
 	case n > 2 && isDash(tag[n-2]) && placeOf(tag[n-1]) != Bare:
 		return placeOf(tag[n-1]), tag[:n-2], Suffixed

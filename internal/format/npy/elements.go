@@ -24,11 +24,11 @@ type Reader[T int64 | float64] struct {
 	check func(raw []byte) *ValueError
 }
 
-// The two kinds of Reader.
-type (
-	IntReader   = Reader[int64]
-	FloatReader = Reader[float64]
-)
+// An IntReader gives int64 values.
+type IntReader = Reader[int64]
+
+// A FloatReader gives float64 values.
+type FloatReader = Reader[float64]
 
 // ValueError reports an element that is not exactly an int64.
 type ValueError struct {

@@ -136,14 +136,18 @@ func (p *parser) readFlatTask(r *text.Record, rows value) {
 		a := annotation{by: p.annotator(f[roleAnnotator].value)}
 		// A project may give its spans any name, so they are told by their fields.
 		for k, v := range p.members(row, p.record, "") {
-			isRegions := holdsSpans(v) && bytes.Contains(v, []byte(`"labels`)) && bytes.Contains(v, []byte(`"start`))
-			if p.opts.Spans == "" && isRegions || p.opts.Spans != "" && k.role == roleSpans {
+			if p.opts.Spans == "" && holdsSpans(v) && mentionsRegions(v) || p.opts.Spans != "" && k.role == roleSpans {
 				a.spans = append(a.spans, p.regions(v)...)
 			}
 		}
 		all = append(all, a)
 	}
 	r.Spans = p.choose(all)
+}
+
+// mentionsRegions looks for the names that Label Studio gives to a span's fields, which may lie within a text.
+func mentionsRegions(v value) bool {
+	return bytes.Contains(v, []byte(`"labels`)) && bytes.Contains(v, []byte(`"start`))
 }
 
 // flatTaskOf returns the id and the text of a flat record, or "" for any other record.
@@ -154,7 +158,10 @@ func (r *Reader) flatTaskOf(raw value) string {
 	p := parser{Reader: r}
 	var f fields
 	p.gather(&f, raw, r.record, "")
-	if p.err != nil || f[roleAnnotationID].value == nil || f[roleAnnotator].value == nil || f[roleLeadTime].value == nil {
+	if p.err != nil || f[roleAnnotationID].value == nil || f[roleAnnotator].value == nil {
+		return ""
+	}
+	if f[roleLeadTime].value == nil && !f[roleAnnotationID].isEmpty() && !mentionsRegions(raw) { // another tool's
 		return ""
 	}
 	return string(f[roleID].value) + " " + string(f[roleText].value)

@@ -121,14 +121,19 @@ func (c *conll) add(line string) error {
 		c.noted = true
 		c.note(fmt.Sprintf("line %d starts a sentence, since an empty line or a header is above it, though it has the number of the one before", c.line))
 	}
+	return c.addLine(line)
+}
+
+// addLine adds a word to the sentence, unless that has a fault already.
+func (c *conll) addLine(line string) error {
 	if c.fault != nil {
-		return nil
+		return nil //nolint:nilerr // endSentence reports the fault
 	}
 	if err := c.meter.Add(len(line) + wordBytes); err != nil {
 		return &infile.LineError{Line: c.line, Err: err}
 	}
 	c.size += len(line)
-	c.fault = c.addWord(f)
+	c.fault = c.addWord(c.fields)
 	if c.fault != nil && c.line == c.firstWord {
 		c.fault = fmt.Errorf("%w; if it is a title or a header, remove the line", c.fault)
 	}
@@ -163,6 +168,8 @@ func (c *conll) readTag(tag string) (string, error) {
 		return "O", nil
 	case err != nil:
 		return "", err
+	case strings.HasPrefix(tag, "(") && strings.HasSuffix(tag, "*"):
+		return "", fmt.Errorf("the tag %s is a bracket of CoNLL-2012; convert the column to tags such as B-PER", table.Quote(tag))
 	case c.placedTags && form == bilou.ClassOnly:
 		return "", fmt.Errorf("the tag %s lacks the B- or I- that the others have", table.Quote(tag))
 	case c.classTags && form&(bilou.Letter|bilou.Suffixed) != 0:

@@ -172,8 +172,8 @@ func (p profile) likeness() int {
 		return 5
 	case p.classes > 0 && p.placed < p.classes && 9*p.outside > p.classes+p.placed+p.placeholders:
 		return 4 // classes without places, among O
-	case p.chunks == 0 && tags > 0 && tags >= p.classes+p.placeholders:
-		return 3 // nothing but O so far
+	case p.chunks == 0 && tags > p.letters && tags >= p.classes+p.placeholders:
+		return 3 // mostly tags, but no entity so far or several faulty lines
 	case p.chunks > 0 && tags >= p.classes:
 		return 2
 	}

@@ -41,6 +41,8 @@ func (r *Reader) Parse(record *text.Record) error {
 	}
 	if f[roleData].kind() == '{' {
 		p.openData(&f)
+	} else if f[rolePredictions].value != nil && f[roleSpans].name == "annotations" && f[roleSpans].isEmpty() {
+		p.choose(nil)
 	}
 	p.readText(record, &f)
 	p.readLabels(record, &f)

@@ -121,6 +121,7 @@ func TestFaultsAndChoices(t *testing.T) {
 		{"a O\n\xe9 O\n", Options{}, "f:2: the text is not UTF-8"},
 		{"Der ART O\nText NE B-ORG\n", Options{}, "[Der Text] [O B-ORG]"},
 		{`{"data": {"text": "a"}, "annotations": [{"was_cancelled": true, "result": []}]}`, Options{}, "rejected"},
+		{"a (X*\nb *)\n", Options{Tags: "2"}, "a bracket of CoNLL-2012"},
 		{"I O\n", Options{}, "[I] [O]"},
 		{"I O\nhave O\nflu B\n", Options{}, "[I have flu] [O O B]"},
 		{"a B\nb E\nc S\nd B\ne M\nf E\n", Options{}, "[a b c d e f] [B E S B M E]"},
@@ -179,9 +180,12 @@ func TestAnnotators(t *testing.T) {
 		`{"data": {"text": "a"}, "completions": []}`:                                     "f:1: the record was rejected",
 		`{"data": {"text": "a b"}, "predictions": [{"result": [{"value": ` + p + `}]}]}`: "f:1: the record was rejected",
 		`{"data": {"text": "a"}, "annotations": [{"result": []}]}`:                       "a[] []",
+		`{"text": "a", "annotations": [], "predictions": []}`:                            "f:1: the record was rejected",
+		strings.ReplaceAll(flat+second, `"lead_time": 1.5,`, ""):                         `f:1: the annotators "1" and "2" disagree`,
+		`{"text": "a", "annotation_id": 1, "annotator": 1, "spans": [[0, 1, "P"]]}`:      "a[] [] 0-1:P",
 		`{"text": "a", "annotations": []}`:                                               "a[] []",
 	} {
-		if got := read(t, content, Options{}); got != want {
+		if got, _, _ := strings.Cut(read(t, content, Options{}), "; pass"); got != want {
 			t.Errorf("%s: got %s, want %s", content, got, want)
 		}
 	}

@@ -71,7 +71,7 @@ def test_what_is_not_a_tensor_is_left_out_with_a_note(cli, options):
         "path": Path("data/run"),
         "mode": Mode.TRAIN,
         "cycle": cycle,
-        "when": datetime.datetime(2024, 1, 1, tzinfo=datetime.timezone.utc),
+        "when": datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC),
         "amounts": [decimal.Decimal("1.5"), 1j, 1 << 3000, bytearray(b"x"), range(3)],
         "factory": functools.partial(torch.optim.Adam, lr=0.1),
         "types": [torch.complex64, torch.float16, torch.nn.Linear, np.dtype("f4")],
