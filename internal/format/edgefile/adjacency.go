@@ -1,7 +1,6 @@
 package edgefile
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 const maxAdjacencyLine = 512 << 20
 
 func separatesNeighbours(c rune) bool {
-	return c == ' ' || c == '\t' || c == ',' || c == ';' || c == '\r' || c == '\ufeff'
+	return c == ' ' || c == '\t' || c == ',' || c == ';' || c == '\ufeff'
 }
 
 // readAdjacency reads a node and its neighbours from each line, as NetworkX, DeepWalk and LightGCN write them.
@@ -22,8 +21,7 @@ func (j *job) readAdjacency(in *infile.File) error {
 	if j.timed() || j.weighted() {
 		return errors.New("an adjacency list holds no times or weights; give them with ‹time_file› or ‹weight_file›")
 	}
-	lines := bufio.NewScanner(infile.Text(in))
-	lines.Buffer(nil, maxAdjacencyLine)
+	lines := infile.Lines(in, maxAdjacencyLine)
 	// The ids are checked as those of a table are, but nothing in the lines is a quote or a guard.
 	p := &plan{Table: new(table.Table), columns: [2]column{numbers, numbers}}
 	var top [][]byte

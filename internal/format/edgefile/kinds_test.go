@@ -112,6 +112,7 @@ func TestAdjacencyLists(t *testing.T) {
 	lists := Options{Format: "adjacency"}
 	check(t, EdgeList, []readCase{
 		{"# from NetworkX\n0 3 4\r\n1\n\n2 0 # last\n", lists, "0>3 0>4 2>0;"},
+		{"0 3 4\r1 4\r", lists, "0>3 0>4 1>4;"},
 		{"a: b, c\nb -> c\n", lists, "a>b a>c b>c;"},
 		{"0 " + strings.Repeat("1 ", table.MaxLineBytes), lists, "0>1 0>1"},
 		{"0 3 4 5\n1 4\n2 3 5\n", Options{}, `in:2: expected 4 fields separated by spaces, found 2 in "1 4" (if each line lists a node's neighbours, pass ‹format=adjacency›)`},

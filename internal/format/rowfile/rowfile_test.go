@@ -138,6 +138,7 @@ func TestKeysAreIntegersOnlyIfAllAre(t *testing.T) {
 		"id,x\n007,5\n1.0,6\n":                                   `[]["007" "1.0"] int64 [5,6]`,
 		"the 1 2\n'=of 3 4\n":                                    `[]["the" "'=of"] int64 [[1,2],[3,4]]`,
 		"a 1 2\n\" 3 4\n# 5 6\n12\" 7 8\n. . . 9 0\nTotal 1 1\n": `[]["a" "\"" "#" "12\"" ". . ." "Total"] int64 [[1,2],[3,4],[5,6],[7,8],[9,0],[1,1]]`,
+		"a 1 2\r\" 3 4\r":                                        `[]["a" "\""] int64 [[1,2],[3,4]]`,
 		"2 1\n7 0.5\n9 1.5 \n":                                   `[7 9][] float64 [0.5,1.5]`,
 		"3 2\nnan 1 2\n, 3 4\n":                                  "declares 3 vectors, but the file has 2",
 		"a 1 2\nb 3 4\nc 5 6 7\n":                                "line 3: expected a word and 2 numbers",

@@ -190,6 +190,7 @@ func (d *delimited) next() error {
 		}
 		switch {
 		case r.Line <= d.skip:
+		case r.prose && len(bytes.TrimSpace(r.text)) == 0:
 		case Filled(fields) == 0 && (!r.Quoted || t.Columns > 1): // pandas writes a lone missing value as ""
 			t.Blank = cmp.Or(t.Blank, r.Line)
 			if len(fields) > 1 && len(fields) == t.Width {

@@ -24,18 +24,22 @@ type vectors struct {
 
 // openVectors reports whether the text has that format.
 func (t *Table) openVectors(in *infile.File) bool {
-	lines := bytes.SplitN(in.PeekText(MaxLineBytes), []byte("\n"), detectRows+1)
-	if len(lines) > 2 {
-		lines = lines[:len(lines)-1] // the last may be cut, or be all the rest
+	top := in.PeekText(MaxLineBytes)
+	var lines [][]byte
+	for ahead := infile.Lines(bytes.NewReader(top), MaxLineBytes); len(lines) < detectRows && ahead.Scan(); {
+		if line := trimBlanks(ahead.Bytes()); len(line) > 0 {
+			lines = append(lines, bytes.Clone(line))
+		}
 	}
-	lines = slices.DeleteFunc(lines, func(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 })
+	if len(top) >= MaxLineBytes/2 && len(lines) > 2 {
+		lines = lines[:len(lines)-1] // it may have been cut
+	}
 	v := &vectors{t: t, declared: -1}
 	width := v.measure(lines)
 	if width == 0 {
 		return false
 	}
-	v.lines = bufio.NewScanner(infile.Text(in))
-	v.lines.Buffer(nil, MaxLineBytes)
+	v.lines = infile.Lines(in, MaxLineBytes)
 	t.source, t.Format, t.Width, t.Columns = v, Vectors, width+1, width+1
 	t.describeColumns()
 	t.Schema[0] = Column{Name: "word", Text: true}
@@ -95,7 +99,7 @@ func cutVector(line []byte, n int, dst [][]byte) (word []byte, numbers [][]byte,
 }
 
 func trimBlanks(line []byte) []byte {
-	for n := len(line); n > 0 && (line[n-1] == ' ' || line[n-1] == '\t' || line[n-1] == '\r'); n-- {
+	for n := len(line); n > 0 && (line[n-1] == ' ' || line[n-1] == '\t'); n-- {
 		line = line[:n-1]
 	}
 	return line

@@ -2,7 +2,6 @@ package textfile
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -25,28 +24,10 @@ const sampleLines, sampleBytes = 5000, 4 << 20
 // wordBytes is the memory that a word and its tag take besides their line.
 const wordBytes = 32
 
-// scanLines also ends a line at a lone carriage return.
-func scanLines(data []byte, atEOF bool) (int, []byte, error) {
-	i := bytes.IndexAny(data, "\r\n")
-	switch {
-	case i < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case i < 0, data[i] == '\r' && i+1 == len(data) && !atEOF:
-		return 0, nil, nil
-	case bytes.HasPrefix(data[i:], []byte("\r\r\n")):
-		return i + 3, data[:i], nil
-	case bytes.HasPrefix(data[i:], []byte("\r\n")):
-		return i + 2, data[:i], nil
-	}
-	return i + 1, data[:i], nil
-}
-
 // readCoNLL reads a file that has a word and its tag on each line. Each sentence becomes a record.
 func (s source) readCoNLL(in io.Reader) error {
 	var err error
-	lines := bufio.NewScanner(infile.Text(in))
-	lines.Buffer(make([]byte, 64<<10), table.MaxLineBytes)
-	lines.Split(scanLines)
+	lines := infile.Lines(in, table.MaxLineBytes)
 	var sample []string
 	for size := 0; len(sample) < sampleLines && size < sampleBytes && lines.Scan(); size += len(lines.Bytes()) {
 		sample = append(sample, lines.Text())

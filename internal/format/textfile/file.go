@@ -87,7 +87,7 @@ func (r *Reader) Read(in *infile.File, name string, partitions []table.Partition
 }
 
 // listField matches the start of a field of delimited text that holds a list.
-var listField = regexp.MustCompile(`[,;|\t]"?\[[\[\]{"']`)
+var listField = regexp.MustCompile(`[,;|\t\n]"?\[[\[\]{"']`)
 
 func (s source) detect(in *infile.File) (table.Format, error) {
 	if s.opts.Format != "" {
