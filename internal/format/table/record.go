@@ -9,9 +9,9 @@ import (
 )
 
 // AppendRecord appends the current row as JSON. A record of a JSON file is as it is written, whatever was selected.
-// Otherwise it is an object of the selected columns, where a list of structs is an object of lists. A value that has a
-// null inside it is [null], or null if omit says so of its column. Partitions are further fields.
-func (t *Table) AppendRecord(dst []byte, omit func(column int) bool) []byte {
+// Otherwise it is an object of the selected columns, where a list of structs is an object of lists. Their values are
+// appended by field. Partitions are further fields.
+func (t *Table) AppendRecord(dst []byte, field func(dst []byte, column int) []byte) []byte {
 	if s, ok := t.source.(*records); ok {
 		if len(t.opts.Partitions) == 0 || s.current[0] != '{' {
 			return append(dst, s.current...)
@@ -37,7 +37,7 @@ func (t *Table) AppendRecord(dst []byte, omit func(column int) bool) []byte {
 			dst = append(AppendString(dst, outer), ":{"...)
 		}
 		open = outer
-		dst = append(t.appendField(append(AppendString(dst, name), ':'), i, omit), ',')
+		dst = append(field(append(AppendString(dst, name), ':'), i), ',')
 	}
 	dst = bytes.TrimSuffix(dst, []byte(","))
 	if open != "" {
@@ -55,11 +55,12 @@ func (t *Table) appendPartitions(dst []byte) []byte {
 	return dst
 }
 
-func (t *Table) appendField(dst []byte, i int, omit func(int) bool) []byte {
+// AppendField appends a selected field of delimited text or Parquet as JSON. A value that has a null inside it is [null].
+func (t *Table) AppendField(dst []byte, i int) []byte {
 	switch v := t.Value(i); {
-	case v == nil && len(t.fields[i]) > 0:
+	case v == nil:
 		return AppendString(dst, t.fields[i])
-	case v == nil, v.Null, v.Holes > 0 && omit(i):
+	case v.Null:
 		return append(dst, "null"...)
 	case v.Holes > 0:
 		return append(dst, "[null]"...)

@@ -87,7 +87,7 @@ func (r *Reader) Read(in *infile.File, name string, partitions []table.Partition
 }
 
 // listField matches the start of a field of delimited text that holds a list.
-var listField = regexp.MustCompile(`[,;|\t\n]"?\[[\[\]{"']`)
+var listField = regexp.MustCompile(`[,;|\t\n]"?\[[\[\]({"']`)
 
 func (s source) detect(in *infile.File) (table.Format, error) {
 	if s.opts.Format != "" {
@@ -136,15 +136,21 @@ func (s source) readTable(in *infile.File, opts table.Options) error {
 	if len(wanted) == 0 && t.Format != table.JSONL {
 		return errors.New("it has no column of text or words; ‹text_field› or ‹words_field› names one")
 	}
-	// A span can do without its quote, so a null there is no fault.
-	optional := func(column int) bool {
-		_, inner, _ := strings.Cut(t.Schema[column].Name, ".")
-		return inner != "" && lookUp(s.span, inner).role > rolePosition
+	field := func(dst []byte, column int) []byte {
+		outer, inner, _ := strings.Cut(t.Schema[column].Name, ".")
+		role, v := lookUp(s.record, outer).role, t.Value(column)
+		switch {
+		case v != nil && v.Holes > 0 && inner != "" && lookUp(s.span, inner).role > rolePosition: // a span can do without its quote
+			return append(dst, "null"...)
+		case v == nil && role != roleText && role != roleData && role != roleID && bytes.HasPrefix(t.Field(column), []byte("[")):
+			return appendLiteral(dst, t.Field(column))
+		}
+		return t.AppendField(dst, column)
 	}
 	var raw []byte
 	for err = t.Select(wanted); err == nil; {
 		if err = t.Next(); err == nil {
-			raw = t.AppendRecord(raw[:0], optional)
+			raw = t.AppendRecord(raw[:0], field)
 			err = s.give(text.Record{Raw: raw}, t.Line, nil)
 		}
 	}

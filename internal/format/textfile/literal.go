@@ -1,0 +1,47 @@
+package textfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/ladle/ladle/internal/format/table"
+)
+
+var (
+	pythonToken = regexp.MustCompile(`(?s)'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,\[\](){}:'"]+|[^\s,]`)
+	inJSON      = map[string]string{"(": "[", ")": "]", "None": "null", "True": "true", "False": "false"}
+)
+
+// appendLiteral appends a list from a field of delimited text as JSON. pandas writes it as Python prints a list, and
+// datasets as NumPy prints an array, without commas. What is none of these gives JSON that the record's parser refuses.
+func appendLiteral(dst, field []byte) []byte {
+	if json.Valid(field) {
+		return append(dst, field...)
+	}
+	start := len(dst)
+	for _, token := range pythonToken.FindAllString(string(field), -1) {
+		if known, ok := inJSON[token]; ok {
+			token = known
+		}
+		if len(dst) > start && !strings.Contains("]}:", token) && !bytes.ContainsAny(dst[len(dst)-1:], "[{:") {
+			dst = append(dst, ',')
+		}
+		if len(token) < 2 || token[0] != '\'' && token[0] != '"' {
+			dst = append(dst, token...)
+			continue
+		}
+		var text []rune
+		for rest := token[1 : len(token)-1]; rest != ""; {
+			c, _, tail, err := strconv.UnquoteChar(rest, token[0])
+			if err != nil {
+				return append(dst, token...)
+			}
+			text, rest = append(text, c), tail
+		}
+		dst = table.AppendString(dst, string(text))
+	}
+	return dst
+}

@@ -1,0 +1,43 @@
+package textfile
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+func TestDelimitedRecordsAreReadAsJSONOnesAre(t *testing.T) {
+	for records, tables := range map[string][]string{
+		`{"id":7,"text":" # it's 5 ","spans":[[1,2,"P"]]}` + "\n" + `{"id":8,"text":"Total"}`: {
+			"id,text,spans\n7, # it's 5 ,\"[[1,2,\"\"P\"\"]]\"\n8,Total,\n",
+			"spans\tid\ttext\n[(1, 2, 'P')]\t7\t # it's 5 \n[]\t8\tTotal\n",
+			",id,text,label\n0,7, # it's 5 ,\"[{'start': 1, 'end': 2, 'label': 'P', 'score': None}]\"\n1,8,Total,[]\n",
+		},
+		`{"tokens":["it's","é\n"],"ner_tags":["O","B-P"]}`: {
+			"tokens,ner_tags\n\"[\"\"it's\"\", 'é\\n']\",\"['O', 'B-P']\"\n",
+			"tokens,ner_tags\n\"['it\\'s'\n '\\xe9\\n']\",['O' 'B-P']\n",
+		},
+	} {
+		want := read(t, records, Options{})
+		for _, table := range tables {
+			if got := read(t, table, Options{}); got != want || strings.Contains(want, "f:") {
+				t.Errorf("%q: got %s, want %s", table, got, want)
+			}
+		}
+	}
+}
+
+func FuzzLiteral(f *testing.F) {
+	f.Add(`[('a', "b\x41") {'c': None}]`)
+	f.Fuzz(func(t *testing.T, field string) {
+		appendLiteral(nil, []byte(field))
+		// A tuple is no JSON, so its string is converted.
+		var got []string
+		err := json.Unmarshal(appendLiteral(nil, []byte("("+strconv.QuoteToASCII(field)+",)")), &got)
+		if utf8.ValidString(field) && (err != nil || len(got) != 1 || got[0] != field) {
+			t.Errorf("%q came back as %q, %v", field, got, err)
+		}
+	})
+}
