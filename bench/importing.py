@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
 import torch
 from torch_geometric.data import Data
 from torch_geometric.sampler.utils import to_csc
@@ -59,4 +63,34 @@ def run(bench: Bench) -> None:
         bench.report(figure)
     if peak > 0:
         bench.report(Figure("import: peak anonymous memory", peak / 2**20, "MiB", at_most=512))
+    file.unlink()
+
+
+def tables(bench: Bench) -> None:
+    """Import the large graph from the CSV and the Parquet that pyarrow writes by default."""
+    src, dst = np.load(cached_graph(bench.cache, NODES))
+    sources = {kind: bench.scratch / f"edges.{kind}" for kind in ("csv", "parquet")}
+    pyarrow.csv.write_csv(pa.table({"src": src, "dst": dst}), sources["csv"])
+    pyarrow.parquet.write_table(pa.table({"src": src, "dst": dst}), sources["parquet"])
+    file = bench.scratch / "import.ladle"
+    peaks = dict.fromkeys(sources, 0)
+
+    def ladle(kind: str) -> float:
+        file.unlink(missing_ok=True)
+        warm(sources[kind])
+        run = bench.ladle("graph", "import", file, "g", sources[kind], watch_memory=True)
+        if run.reply["edges"] != len(src):
+            raise RuntimeError(f"the {kind} file gave {run.reply['edges']} of {len(src)} edges")
+        peaks[kind] = max(peaks[kind], run.peak_anonymous_bytes)
+        return run.seconds
+
+    seconds = medians({kind: partial(ladle, kind) for kind in sources})
+    for kind, source in sources.items():
+        bench.report(Figure(f"import from {kind}", seconds[kind], "s"))
+        if peaks[kind] > 0:
+            name = f"import from {kind}: peak anonymous memory"
+            bench.report(Figure(name, peaks[kind] / 2**20, "MiB", at_most=512))
+        source.unlink()
+    ratio = seconds["csv"] / seconds["parquet"]
+    bench.report(Figure("import: csv / parquet", ratio, "x", at_least=1))
     file.unlink()

@@ -20,6 +20,7 @@ PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchr
 # A part is imported when it is to run, so it needs only its own peers.
 PARTS = {
     "import": "importing:run",
+    "tables": "importing:tables",
     "sampling": "sampling:run",
     "hetero": "modes:hetero",
     "temporal": "modes:temporal",
