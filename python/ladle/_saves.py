@@ -1,8 +1,7 @@
 """Which versions of a file are a checkpoint's saves, what they are called, and what keeps them.
 
 The newest save has a tag of the checkpoint's name. One that is named has the tag CHECKPOINT/NAME,
-and also NAME unless another checkpoint or the user has that.
-The others are kept by holds.
+and also NAME unless another checkpoint or the user has that. The others are kept by holds.
 See docs/guide/python.md.
 """
 

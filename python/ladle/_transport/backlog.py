@@ -46,8 +46,10 @@ class Backlog:
 
     def forget(self, calls: list[Call]) -> None:
         for call in calls:
-            with contextlib.suppress(ValueError):  # another thread has been first
+            try:  # noqa: SIM105 - suppress is slow, and this runs for every write
                 self.calls.remove(call)
+            except ValueError:  # another thread has been first
+                pass
         self._since, self._bytes = time.monotonic(), 0
 
     def due(self) -> bool:

@@ -57,6 +57,7 @@ class Call:
     resent: bool = False
 
     def note_ids(self, reply: Any) -> None:
+        """Remember the first id that a reply to an add has."""
         ids = reply.get("ids")
         if ids is not None and len(ids) and (first := int(ids[0])) not in self.first_ids:
             self.first_ids += (first,)

@@ -27,8 +27,9 @@ class Losses:
     def note_writer(self, name: str) -> None:
         if self.pending:
             self.report()
-        me, writers = threading.current_thread(), self._writers.setdefault(name, set())
-        if me not in writers:
+        me = threading.current_thread()
+        if me not in self._writers.get(name, ()):
+            writers = self._writers.setdefault(name, set())
             writers -= {thread for thread in writers.copy() if not thread.is_alive()}
             writers.add(me)
 

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from .._arrays import to_numpy
 from .._errors import REFUSALS, Error
@@ -76,14 +76,14 @@ class Outbox:
         self._pool.losses.note_writer(name)
         if self._bytes > _MAX_BYTES:  # so the last try has failed
             self.send()
-        write = self._latest.get(name)
-        if write is None or sort is None or not write.join(sort, item):
+        write = None if sort is None else self._latest.get(name)
+        if write is None or not write.join(sort, item):
             self._latest.pop(name, None)
             self.waiting.append(write := _Write(name, sort, spell, item))
             self._latest[name] = write
         write.size += size
         self._bytes += size + 64
-        if not self.see_through():
+        if not (self._ticking or self.see_through()):
             self.finish()
             self._pool.losses.report()
         elif self._bytes > _MAX_BYTES:
@@ -159,10 +159,10 @@ class Outbox:
     def _call(self, write: _Write) -> Call:
         if "call" not in write.fixed:
             keys = self._keys.get(write.name) or self._keys.setdefault(write.name, Keys())
-            call = Call(*write.spell(write.seal()), to_numpy, True, retry_key=keys.next())
-            call.backlog = self._pool.backlog(write.name) if self._resent else None
-            write.fixed.setdefault("call", call)
-        call = cast(Call, write.fixed["call"])
+            made = Call(*write.spell(write.seal()), to_numpy, True, retry_key=keys.next())
+            made.backlog = self._pool.backlog(write.name) if self._resent else None
+            write.fixed.setdefault("call", made)
+        call: Call = write.fixed["call"]
         if call.backlog and not call.backlog.ends_with(call):
             call.backlog.keep(call, write.size)
         call.outcome = None
@@ -184,26 +184,31 @@ class Outbox:
             self._settle(write, call)
 
     def _settle(self, write: _Write, call: Call) -> None:
-        outcome, done = call.outcome, [write]
-        if isinstance(outcome, Error) and not isinstance(outcome, REFUSALS):
+        outcome = call.outcome
+        failed = isinstance(outcome, Error)
+        if failed and not isinstance(outcome, REFUSALS):
             call.outcome = None
             if call.backlog:
                 call.backlog.service = ""
             raise outcome
         if not self._is_first(write):  # a signal handler has sent it meanwhile
             return
-        if isinstance(outcome, Error) and outcome.reason != "superseded":
+        done = [write]
+        if failed and outcome.reason != "superseded":
             # Its object's later writes go too, so that only a suffix is lost.
             done = [other for other in self.waiting.copy() if other.name == write.name]
+            for other in done:
+                other.seal()
             if call.backlog:
                 call.backlog.forget([call])
             self._pool.losses.add(write.name, outcome)
-        elif isinstance(outcome, dict):
+        elif call.route == "replay/add" and isinstance(outcome, dict):
             call.note_ids(outcome)
         call.outcome, self._bytes = True, 0
         for other in done:
-            other.seal()
-            with contextlib.suppress(ValueError):
+            try:  # noqa: SIM105 - suppress is slow, and this runs for every write
                 self.waiting.remove(other)
+            except ValueError:  # a signal handler has been first
+                pass
             if self._latest.get(other.name) is other:
                 self._latest.pop(other.name, None)

@@ -181,7 +181,7 @@ class Pool:
                 connection = self.take()
                 if call.write and not call.retry_key:
                     call.retry_key = connection.keys.next()
-                if call.backlog:
+                if call.backlog and call.backlog.service != connection.service:
                     call.backlog.catch_up(connection)
                 return connection, connection.call(call)
             except CannotShare:

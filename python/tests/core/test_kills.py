@@ -24,7 +24,7 @@ JOB = """if True:
     buffer = db.create_replay("buf", 10_000, {"x": "int64"}, buffered=True, exist_ok=True)
     log, state = db.list("log", buffered=True), {"step": 0}
     checkpoint = ladle.Checkpoint(db, keep=2, state=state, buffer=buffer, log=log)
-    checkpoint.restore() or checkpoint.save()
+    checkpoint.restore()
     print("resumed", state["step"], flush=True)
     while not ending and sys.stdin.readline():
         for step in range(state["step"], state["step"] + 10):
