@@ -33,9 +33,9 @@ func CreateNodes(ctx context.Context, tx *store.Tx, name string, nodes NewNodes,
 	if err != nil {
 		return err
 	}
-	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, "", nil, tuning{})
+	e := newEdit(ctx, tx, &Graph{specs: newManifestState()}, "", nil, tuning{})
 	e.chunks.reuseFrom(name)
-	nodes.Type = cmp.Or(nodes.Type, plain.Src)
+	nodes.Type = cmp.Or(nodes.Type, defaultType.Src)
 	if _, err := e.addNodes(nodes); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
 	e.record.NodeTypes = append(e.record.NodeTypes, spec)
 	e.drafts[old.Name] = d
 	// The relations that start at the type's first nodes are empty, and now need their times.
-	for i := 0; err == nil && d.retimed() && i < len(old.outgoing); i++ {
+	for i := 0; err == nil && d.gainsTimes() && i < len(old.outgoing); i++ {
 		err = e.revise(revision{spec: old.outgoing[i].relationSpec, old: old.outgoing[i]})
 	}
 	return old.count, err
@@ -165,7 +165,7 @@ func (e *edit) timeNodes(d *nodeDraft, nodes NewNodes) (err error) {
 	if added := d.count - d.old.count; c.times.Len() != added {
 		return invalid("%s has %s for %s", c.name, plural.Count(c.times.Len(), "time"), plural.Count(added, "new node"))
 	}
-	e.record.TimeUnit, err = g.readyTimes(nodes.TimeUnit, []*collector{c}, nil)
+	e.record.TimeUnit, err = g.prepareTimes(nodes.TimeUnit, []*collector{c}, nil)
 	for block := 0; err == nil && int64(len(d.times)) < c.times.Len(); block++ {
 		d.times, err = c.timesAt(d.times, block)
 	}

@@ -58,27 +58,27 @@ func validateUnit(unit string) error {
 	return nil
 }
 
-// readyTimes decides how the times of some inputs are converted to the graph's. named is the unit that the caller
+// prepareTimes decides how the times of some inputs are converted to the graph's. named is the unit that the caller
 // gave, if any, and replaced is the relation that the inputs replace, if any. It returns the graph's unit.
-func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
+func (g *Graph) prepareTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
 	clock := g.clockWithout(replaced)
 	switch {
 	case clock.empty() && clock.Unit != "" && named == "":
 		clock = g.Clock() // the unit stays, and these times show what to expect in it
 	case clock.empty():
-		var spelled []*timestamp.Column
+		var timeColumns []*timestamp.Column
 		for _, c := range inputs {
-			spelled = append(spelled, c.spelled)
+			timeColumns = append(timeColumns, c.timeColumn)
 		}
-		clock.Unit = cmp.Or(named, string(timestamp.Choose(spelled...)))
+		clock.Unit = cmp.Or(named, string(timestamp.Choose(timeColumns...)))
 	case clock.Unit == "" && named != "":
 		return "", invalid("the times of %s are plain integers, so new ones cannot have the unit %s", g.object, named)
 	}
 	for _, c := range inputs {
-		if c.spelled == nil {
+		if c.timeColumn == nil {
 			continue
 		}
-		c.convert, err = c.spelled.Converter(timestamp.Clock{Unit: timestamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
+		c.convert, err = c.timeColumn.Converter(timestamp.Clock{Unit: timestamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
 		if err != nil {
 			return "", invalid("%v", err)
 		}
@@ -94,18 +94,18 @@ func (g *Graph) readyTimes(named string, inputs []*collector, replaced *relation
 // checkScale compares an input's times with the graph's, or if there are none yet,
 // with those of the other inputs.
 func (c *collector) checkScale(clock Clock, named timestamp.Unit, inputs []*collector) error {
-	if c.spelled == nil {
+	if c.timeColumn == nil {
 		return nil
 	}
 	unit := timestamp.Unit(clock.Unit)
 	peers := []timestamp.Peer{{Clock: timestamp.Clock{Unit: unit, First: clock.First, Last: clock.Last}, Name: "the graph's times", Stored: true}}
 	for _, other := range inputs {
-		if clock.empty() && other != c && other.spelled != nil {
-			peers = append(peers, timestamp.Peer{Clock: other.spelled.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
+		if clock.empty() && other != c && other.timeColumn != nil {
+			peers = append(peers, timestamp.Peer{Clock: other.timeColumn.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
 		}
 	}
 	for _, peer := range peers {
-		note, err := c.spelled.CheckScale(peer, named)
+		note, err := c.timeColumn.CheckScale(peer, named)
 		if err != nil {
 			return invalid("%v", err)
 		}

@@ -12,16 +12,15 @@ import (
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
-// A workspace is what a long job runs with.
+// A workspace has what a long job needs: its context, a folder for temporary files, and where to report progress.
 type workspace struct {
 	ctx      context.Context
 	dir      string
 	progress func(Progress)
 }
 
-// A collector takes in the rows of a source, or of a table of node times. What
-// their ids and times mean can depend on the last line of a stream, so they are
-// spooled. It is an edgefile.Sink.
+// A collector receives the rows of a source, or of a table of node times. It is an edgefile.Sink. The meaning of
+// the ids and times can depend on the last line of a stream, so it spools the rows until all have been read.
 type collector struct {
 	workspace
 	ends [2]*nodeIDs
@@ -35,8 +34,8 @@ type collector struct {
 	name, timesName, weightsName string // for messages
 	info                         edgefile.Info
 	notes                        []string
-	spelled                      *timestamp.Column             // nil if the times were given as they are stored
-	convert                      func(whole, rest int64) int64 // likewise
+	timeColumn                   *timestamp.Column             // nil if the times were given as they are stored
+	convert                      func(whole, rest int64) int64 // converts a time from timeColumn to the graph's unit; nil if timeColumn is
 }
 
 func (w workspace) newCollector(src, dst *nodeIDs) *collector {
@@ -58,7 +57,7 @@ func (c *collector) collect(s Source) error {
 			return err
 		}
 	}
-	c.ends[0].see(c.info.Isolated)
+	c.ends[0].noteLargest(c.info.Isolated)
 	switch n := c.pairs.Len(); {
 	case s.timed && c.times.Len() != n:
 		return invalid("%s has %s, but %s has %s", c.timesName, plural.Count(c.times.Len(), "time"), c.name, plural.Count(n, "edge"))
@@ -77,8 +76,8 @@ func (c *collector) Edges(src, dst []int64) error {
 	if err := c.ctx.Err(); err != nil {
 		return err
 	}
-	c.ends[0].see(src)
-	c.ends[1].see(dst)
+	c.ends[0].noteLargest(src)
+	c.ends[1].noteLargest(dst)
 	return c.pairs.Add(src, dst)
 }
 

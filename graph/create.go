@@ -93,8 +93,8 @@ func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 		return Summary{}, err
 	}
 	opts.typeByDefault = opts.Type == EdgeType{}
-	opts.Type = cmp.Or(opts.Type, plain)
-	e := newEdit(ctx, tx, &Graph{specs: newReplay()}, opts.TempDir, opts.Progress, opts.tuning)
+	opts.Type = cmp.Or(opts.Type, defaultType)
+	e := newEdit(ctx, tx, &Graph{specs: newManifestState()}, opts.TempDir, opts.Progress, opts.tuning)
 	e.chunks.reuseFrom(name)
 	summary, err := e.importEdges(edges, opts)
 	if err == nil {
@@ -126,7 +126,7 @@ func Append(ctx context.Context, tx *store.Tx, name string, edges Source, opts B
 	switch {
 	case opts.Type != EdgeType{}:
 	case len(g.relations) == 0 && len(g.nodeTypes) == 1:
-		opts.Type = EdgeType{Src: g.nodeTypes[0].Name, Name: plain.Name, Dst: g.nodeTypes[0].Name}
+		opts.Type = EdgeType{Src: g.nodeTypes[0].Name, Name: defaultType.Name, Dst: g.nodeTypes[0].Name}
 	case len(g.relations) == 0:
 		return Summary{}, errs.New(ErrWhichEdgeType, "%s has several node types and no edge type yet, so the new one must be named", g.object)
 	default:

@@ -179,7 +179,7 @@ func (e *edit) readTargets(r *relation, c *collector, edges Source, unit string)
 		err = c.number(e.old)
 	}
 	if err == nil {
-		_, err = e.old.readyTimes(unit, []*collector{c}, nil)
+		_, err = e.old.prepareTimes(unit, []*collector{c}, nil)
 	}
 	if err != nil {
 		return nil, err

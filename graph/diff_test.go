@@ -32,9 +32,9 @@ func (c countedGraph) missingFrom(other countedGraph) (n int64) {
 
 func (c countedGraph) diff(later countedGraph) (d Diff) {
 	if more := later.nodes - c.nodes; more != 0 {
-		d.Nodes = []NodeDiff{{Type: plain.Src, Added: max(more, 0), Removed: max(-more, 0)}}
+		d.Nodes = []NodeDiff{{Type: defaultType.Src, Added: max(more, 0), Removed: max(-more, 0)}}
 	}
-	if e := (EdgeDiff{plain, later.missingFrom(c), c.missingFrom(later)}); e.Added+e.Removed > 0 {
+	if e := (EdgeDiff{defaultType, later.missingFrom(c), c.missingFrom(later)}); e.Added+e.Removed > 0 {
 		d.Edges = []EdgeDiff{e}
 	}
 	return d
@@ -150,19 +150,19 @@ func TestDiffOfReplacedGraphs(t *testing.T) {
 	keyed := create(t, db, pairs("a b\nb c\n"), BuildOptions{})
 	sameDiff(t, "the same again", keyed, create(t, db, pairs("a b\nb c\n"), BuildOptions{}), Diff{})
 	sameDiff(t, "another key", keyed, create(t, db, pairs("a b\nb x\n"), BuildOptions{}),
-		Diff{Nodes: []NodeDiff{{Type: plain.Src, Relabelled: true}}})
+		Diff{Nodes: []NodeDiff{{Type: defaultType.Src, Relabelled: true}}})
 	sameDiff(t, "undirected", keyed, create(t, db, pairs("a b\nb c\n"), BuildOptions{Undirected: true}),
-		Diff{Edges: []EdgeDiff{{plain, 2, 0}}})
+		Diff{Edges: []EdgeDiff{{defaultType, 2, 0}}})
 	sameDiff(t, "other types", keyed, create(t, db, pairs("a b\n"), BuildOptions{Type: buys}), Diff{
-		Nodes: []NodeDiff{{Type: plain.Src, Removed: 3}, {Type: "user", Added: 1}, {Type: "item", Added: 1}},
-		Edges: []EdgeDiff{{plain, 0, 2}, {buys, 1, 0}},
+		Nodes: []NodeDiff{{Type: defaultType.Src, Removed: 3}, {Type: "user", Added: 1}, {Type: "item", Added: 1}},
+		Edges: []EdgeDiff{{defaultType, 0, 2}, {buys, 1, 0}},
 	})
 	born := func(last int64) *Graph {
 		return create(t, db, star(1), BuildOptions{Nodes: map[string]NodeOptions{"": {Times: []int64{1, last}}}})
 	}
-	sameDiff(t, "another node time", born(2), born(3), Diff{Nodes: []NodeDiff{{Type: plain.Src, Relabelled: true}}})
+	sameDiff(t, "another node time", born(2), born(3), Diff{Nodes: []NodeDiff{{Type: defaultType.Src, Relabelled: true}}})
 	with := func(opts FileOptions) *Graph {
 		return create(t, db, FromReader(strings.NewReader("src,dst,x\n0,1,0\n1,0,5\n"), "edges.csv", opts), BuildOptions{})
 	}
-	sameDiff(t, "weights for times", with(FileOptions{Time: "x"}), with(FileOptions{Weight: "x"}), Diff{Edges: []EdgeDiff{{plain, 2, 2}}})
+	sameDiff(t, "weights for times", with(FileOptions{Time: "x"}), with(FileOptions{Weight: "x"}), Diff{Edges: []EdgeDiff{{defaultType, 2, 2}}})
 }

@@ -9,8 +9,8 @@ import (
 // against the list of the graph's edges. Only the choice of edges is taken from s.
 func wantDrawnFrom(t *testing.T, s *Sample, src, dst []int64, undirected bool, seeds []int64, fanout []int) {
 	t.Helper()
-	nodes := NodeSet{Type: plain.Src, Node: slices.Clone(seeds), PerHop: []int64{int64(len(seeds))}}
-	edges := EdgeSet{Type: plain}
+	nodes := NodeSet{Type: defaultType.Src, Node: slices.Clone(seeds), PerHop: []int64{int64(len(seeds))}}
+	edges := EdgeSet{Type: defaultType}
 	drawn, frontier := s.Edges[0].Edge, 0
 	for _, k := range fanout {
 		met, before := len(nodes.Node), len(edges.Edge)

@@ -88,7 +88,7 @@ func (e *edit) revise(v revision) (err error) {
 	// Write the edges.
 	e.chunks.reusable.offerEdges(spec.edgeType())
 	deleting := int64(v.deleted.len())
-	if v.old == nil || src.retimed() || v.old.changes+v.adding+deleting > e.changeLimit(v.old) {
+	if v.old == nil || src.gainsTimes() || v.old.changes+v.adding+deleting > e.changeLimit(v.old) {
 		spec.Base, err = e.writeBase(v, s, added)
 	} else {
 		spec.Added, err = e.addChanges(s, v.old.added, dst, added, v.adding)
@@ -104,7 +104,7 @@ func (e *edit) revise(v revision) (err error) {
 // writeBase sorts the old edges that stay together with the added ones, and writes them as a new base.
 func (e *edit) writeBase(v revision, s shape, added edgeStream) (*edgesSpec, error) {
 	src, dst := e.nodes(v.spec.Src), e.nodes(v.spec.Dst)
-	sorter := newEdgeSorter(s, v.inOrder && (v.old == nil || !src.retimed()), e.dir, e.runWords)
+	sorter := newEdgeSorter(s, v.inOrder && (v.old == nil || !src.gainsTimes()), e.dir, e.runWords)
 	defer sorter.close()
 	total := v.adding
 	var kept edgeStream

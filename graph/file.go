@@ -112,12 +112,12 @@ func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, e
 	info, err := edgefile.Read(c.ctx, content, edgefile.Part{Name: f.Name, Reader: f.Reader}, edgefile.Options{
 		SplitTypes: c.splitTypes, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
 		Time: opts.Time, Weight: opts.Weight, DateOrder: timestamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
-		IDs: [2]edgefile.IDs{src.spelling(), dst.spelling()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
+		IDs: [2]edgefile.IDs{src.fileIDs(), dst.fileIDs()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
 		Types: [2]string{src.old.Name, dst.old.Name}, HasWords: [2]bool{src.kind == keyKind, dst.kind == keyKind},
 		Progress: func(done, total int64) { c.progress(Progress{Phase: "reading", Done: done, Total: total}) },
 	}, c)
 	if c.notes = append(c.notes, info.Notes...); info.Times != nil {
-		c.spelled = info.Times
+		c.timeColumn = info.Times
 	}
 	if errors.Is(err, edgefile.ErrContent) {
 		err = invalid("%w", err)

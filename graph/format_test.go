@@ -55,8 +55,8 @@ func TestMoreEdgesThanFitIn32Bits(t *testing.T) {
 		base := &edgesSpec{Columns: columns.finish(), Edges: *rows.finish()}
 		base.Edges.Len, base.Edges.chunks = edges, slices.Repeat(base.Edges.chunks, edges/perChunk)
 		m := manifest{
-			NodeTypes: []nodeTypeSpec{{Name: plain.Src, IDs: indexKind, Parts: list[nodePartSpec]{Items: []nodePartSpec{{Count: 3}}}}},
-			Relations: []relationSpec{{Src: plain.Src, Name: plain.Name, Dst: plain.Dst, IDs: edges, Base: base}},
+			NodeTypes: []nodeTypeSpec{{Name: defaultType.Src, IDs: indexKind, Parts: list[nodePartSpec]{Items: []nodePartSpec{{Count: 3}}}}},
+			Relations: []relationSpec{{Src: defaultType.Src, Name: defaultType.Name, Dst: defaultType.Dst, IDs: edges, Base: base}},
 		}
 		return tx.Create("g", Kind, must(m.encode()))
 	}))

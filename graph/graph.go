@@ -18,7 +18,7 @@ const Kind store.Kind = "graph"
 // Where a method takes the name of a node type, "" means the graph's only one.
 type Graph struct {
 	object    *store.Object // nil for the empty graph that a new one is built on
-	specs     *replay
+	specs     *manifestState
 	nodeTypes []*nodeType
 	relations []*relation
 	timed     bool // some node type or relation has times

@@ -34,28 +34,26 @@ const (
 
 var errTooManyNodes = invalid("a node type can have at most %d nodes", int64(maxNodes))
 
-// A nodeIDs turns the ids that an input has for one node type into the numbers of
-// nodes. Until then an id is a non-negative integer, or the negative handle of a
-// text.
+// A nodeIDs turns an input's ids for one node type into node numbers. Until number has converted it, an id is
+// either a non-negative integer or the negative handle of a text.
 type nodeIDs struct {
 	old   *nodeType
-	kind  idKind // "" until it is settled
-	limit int64  // that indexes must be below
-	// verbatim says that this call asked for keys, and so vouches for ids that look
-	// damaged.
+	kind  idKind // "" until it is chosen
+	limit int64  // every index must be below this
+	// verbatim says that the caller asked for keys, so ids that look damaged are accepted.
 	verbatim bool
-	// fixed says that the ids are the numbers of old nodes, whatever the type's own kind is.
-	fixed bool
+	// existingOnly says that the ids are the numbers of old nodes, whatever the type's own kind is.
+	existingOnly bool
 
 	texts   intern.Table // text i has the handle -1-i
-	largest int64        // of the integers, or -1
-	values  []int64      // of each text, once all are known to be whole numbers
+	largest int64        // the largest integer id, or -1
+	values  []int64      // the value of each text, once all are known to be whole numbers
 	nodes   []uint32     // one more than each text's node, or 0 until it is numbered
-	fresh   []uint32     // the texts that are the keys of new nodes, in order
+	newKeys []uint32     // the texts that are the keys of new nodes, in order
 }
 
-// newNodeIDs takes what the caller asked for, and what the source's ids are if
-// nothing was.
+// newNodeIDs starts on a node type's ids. asked is the caller's choice, and fallback is the source's own, which
+// applies if the caller made none. count is the number of nodes, or 0.
 func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
 	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1, verbatim: cmp.Or(asked, fallback) == KeyIDs}
 	if asked < AutoIDs || asked > NodeIDs {
@@ -67,7 +65,7 @@ func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nod
 		}
 		n.kind = indexKind
 		n.limit = old.count
-		n.fixed = true
+		n.existingOnly = true
 		return n, nil
 	}
 	if asked == AutoIDs && count > 0 && old.count == 0 {
@@ -88,8 +86,8 @@ func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nod
 	return n, nil
 }
 
-// idsOfEnd applies a choice for a whole relation to one end. Either type may be nil.
-// Between stored keys and stored indexes, KeyIDs is meant for the keys.
+// idsOfEnd applies a choice for a whole relation to one of its ends. Either type may be nil. If one end has stored
+// keys and the other stored indexes, KeyIDs applies only to the end with keys.
 func idsOfEnd(asked IDs, t, other *nodeType) IDs {
 	if asked == KeyIDs && t != nil && t.count > 0 && !t.keyed() && other != nil && other.keyed() {
 		return AutoIDs
@@ -97,7 +95,7 @@ func idsOfEnd(asked IDs, t, other *nodeType) IDs {
 	return asked
 }
 
-func (n *nodeIDs) spelling() edgefile.IDs {
+func (n *nodeIDs) fileIDs() edgefile.IDs {
 	switch {
 	case n.kind == indexKind:
 		return edgefile.IDsIndex
@@ -112,7 +110,7 @@ func (n *nodeIDs) handle(text []byte) (int64, error) {
 	return -1 - i, err
 }
 
-func (n *nodeIDs) see(ids []int64) {
+func (n *nodeIDs) noteLargest(ids []int64) {
 	largest := n.largest
 	for _, id := range ids {
 		largest = max(largest, id)
@@ -145,9 +143,9 @@ func (n *nodeIDs) checkedKey(key string) (int64, error) {
 	return id, n.checkInt(id)
 }
 
-// settle decides between indexes and keys, and says why if it had to choose. It
-// is given every collector that has these ids.
-func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
+// chooseKind decides between indexes and keys, and returns the reason if it had to choose. from has every collector
+// that holds these ids.
+func (n *nodeIDs) chooseKind(from []*collector) (reason string, err error) {
 	if n.kind != "" {
 		return "", nil
 	}
@@ -170,7 +168,7 @@ func (n *nodeIDs) settle(from []*collector) (reason string, err error) {
 	if n.largest < 0 {
 		return "there are none", nil
 	}
-	dense, err := n.halfOccur(from)
+	dense, err := n.isDense(from)
 	if err != nil || dense {
 		return fmt.Sprintf("at least half of 0 to %d occur", n.largest), err
 	}
@@ -193,12 +191,12 @@ func (n *nodeIDs) useWholeNumbers() (_ bool, err error) {
 		values = append(values, v)
 	}
 	n.values = values
-	n.see(values)
+	n.noteLargest(values)
 	return true, nil
 }
 
-// halfOccur reports whether at least half of 0 to the largest id occur.
-func (n *nodeIDs) halfOccur(from []*collector) (bool, error) {
+// isDense reports whether at least half of 0 to the largest id occur.
+func (n *nodeIDs) isDense(from []*collector) (bool, error) {
 	var rows int64
 	for _, c := range from {
 		rows += c.pairs.Len() + int64(len(c.info.Isolated))
@@ -278,13 +276,13 @@ func (n *nodeIDs) number(id int64) (_ int64, err error) {
 	if n.nodes[text] == 0 {
 		node := n.old.find(n.texts.At(text))
 		if node < 0 {
-			if node = n.old.count + int64(len(n.fresh)); node == maxNodes {
+			if node = n.old.count + int64(len(n.newKeys)); node == maxNodes {
 				return 0, errTooManyNodes
 			}
-			if n.fresh, err = memory.Grow(n.fresh, 1); err != nil {
+			if n.newKeys, err = memory.Grow(n.newKeys, 1); err != nil {
 				return 0, err
 			}
-			n.fresh = append(n.fresh, uint32(text))
+			n.newKeys = append(n.newKeys, uint32(text))
 		}
 		n.nodes[text] = uint32(node + 1)
 	}
@@ -292,7 +290,7 @@ func (n *nodeIDs) number(id int64) (_ int64, err error) {
 }
 
 // newKey is the key of a node that the input added.
-func (n *nodeIDs) newKey(node int64) []byte { return n.texts.At(int64(n.fresh[node-n.old.count])) }
+func (n *nodeIDs) newKey(node int64) []byte { return n.texts.At(int64(n.newKeys[node-n.old.count])) }
 
 // describe names a node, old or new, in a message. It reads the map.
 func (n *nodeIDs) describe(node int64) string {

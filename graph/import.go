@@ -9,14 +9,14 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// An importer is the work of one Create or Append.
+// An importer does the work of one Create or Append. It reads the whole input before it writes anything.
 type importer struct {
 	*edit
 	opts    BuildOptions
 	spec    relationSpec // of the relation, as it will be
-	current *relation    // whose edges stay; nil if there is none
-	reverse EdgeType     // of the relation that mirrors it; zero if none will
-	types   []*nodeDraft // the relation's first
+	current *relation    // the stored relation whose edges stay; nil if there is none
+	reverse EdgeType     // the type of the relation that mirrors it; zero if none will
+	types   []*nodeDraft // the node types that the import touches, the relation's own first
 	edges   *collector
 	summary Summary
 }
@@ -33,12 +33,20 @@ func (e *edit) importEdges(edges Source, opts BuildOptions) (Summary, error) {
 			c.close()
 		}
 	}()
-	for _, step := range [...]func() error{
+	steps := [...]func() error{
+		// Check the options against the graph.
 		func() error { return im.planRelation(edges) },
 		func() error { return im.planNodes(edges.ids) },
+		// Spool the input.
 		func() error { return im.read(edges) },
-		im.numberNodes, im.settleTimes, im.writeNodes, im.writeEdges,
-	} {
+		// Decide what its ids and times mean.
+		im.numberNodes,
+		im.prepareTimes,
+		// Write the arrays.
+		im.writeNodes,
+		im.writeEdges,
+	}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return Summary{}, errs.ForGo(err, fileNames(im.collectors()...)...)
 		}
@@ -277,7 +285,7 @@ func (im *importer) numberNodes() error {
 		case matrix && d.kind != indexKind && d.opts.IDs != KeyIDs:
 			err = invalid("%s is a matrix, whose ids are indexes, but the %ss have keys", im.edges.name, d.old.noun())
 		default:
-			reason, err = d.settle(im.collectors())
+			reason, err = d.chooseKind(im.collectors())
 		}
 		if err != nil {
 			return err
@@ -306,12 +314,12 @@ func (im *importer) numberNodes() error {
 	})
 }
 
-func (im *importer) settleTimes() (err error) {
+func (im *importer) prepareTimes() (err error) {
 	var replaced *relation
 	if im.current == nil {
 		replaced = im.old.findRelation(im.opts.Type)
 	}
-	if im.record.TimeUnit, err = im.old.readyTimes(im.opts.TimeUnit, im.collectors(), replaced); err != nil {
+	if im.record.TimeUnit, err = im.old.prepareTimes(im.opts.TimeUnit, im.collectors(), replaced); err != nil {
 		return err
 	}
 	for _, d := range im.types {
@@ -324,7 +332,7 @@ func (im *importer) settleTimes() (err error) {
 
 func (im *importer) writeNodes() error {
 	for _, d := range im.types {
-		if d.old.IDs != "" && d.count == d.old.count && !d.retimed() {
+		if d.old.IDs != "" && d.count == d.old.count && !d.gainsTimes() {
 			continue
 		}
 		spec, err := d.write(im.old, im.chunks)
@@ -360,7 +368,7 @@ func (im *importer) writeEdges() error {
 		}
 	}
 	for _, v := range revisions {
-		if v.old != nil && v.adding == 0 && !im.nodes(v.spec.Src).retimed() {
+		if v.old != nil && v.adding == 0 && !im.nodes(v.spec.Src).gainsTimes() {
 			continue
 		}
 		if err := im.revise(v); err != nil {

@@ -35,20 +35,20 @@ func decodeManifest(e store.Entry) (*manifest, error) {
 	return m, nil
 }
 
-// A replay is a manifest that records are applied to.
-type replay struct {
+// A manifestState is a manifest with the log's records applied to it.
+type manifestState struct {
 	manifest
 	nodeTypeAt map[string]int
 	relationAt map[EdgeType]int
 }
 
-func newReplay() *replay {
-	return &replay{nodeTypeAt: map[string]int{}, relationAt: map[EdgeType]int{}}
+func newManifestState() *manifestState {
+	return &manifestState{nodeTypeAt: map[string]int{}, relationAt: map[EdgeType]int{}}
 }
 
 // applyLog applies an object's manifest and then its log.
-func applyLog(o *store.Object) (*replay, error) {
-	r := newReplay()
+func applyLog(o *store.Object) (*manifestState, error) {
+	r := newManifestState()
 	for _, e := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
 		m, err := decodeManifest(e)
 		if err == nil {
@@ -62,7 +62,7 @@ func applyLog(o *store.Object) (*replay, error) {
 }
 
 // apply replaces what the record names, and adds what is new.
-func (r *replay) apply(record *manifest) (err error) {
+func (r *manifestState) apply(record *manifest) (err error) {
 	r.TimeUnit = cmp.Or(record.TimeUnit, r.TimeUnit)
 	r.Overwrites = max(record.Overwrites, r.Overwrites)
 	for _, t := range record.NodeTypes {

@@ -194,12 +194,12 @@ func (w world) grow(t *testing.T, r *rand.Rand, mayBeTimed bool) mutation {
 		}
 		w.nodes[name], opts.Nodes[name] = n, o
 	}
-	spelling := w
+	idWorld := w
 	if before.nodes[et.Src].count == w.nodes[et.Src].count && before.nodes[et.Dst].count == w.nodes[et.Dst].count &&
 		opts.Nodes[et.Src].Times == nil && opts.Nodes[et.Dst].Times == nil && chance(r, 2) {
-		spelling, opts.IDs, opts.Nodes = world{}, NodeIDs, nil // a world without nodes spells each as its number
+		idWorld, opts.IDs, opts.Nodes = world{}, NodeIDs, nil // a world without nodes writes each as its number
 	}
-	edges := spelling.source(et, added, rel.timed, rel.weighted)
+	edges := idWorld.source(et, added, rel.timed, rel.weighted)
 	return func(tx *store.Tx, sizes tuning) error {
 		opts.tuning = sizes
 		s, err := build(t.Context(), tx, "g", edges, opts)

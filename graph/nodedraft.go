@@ -32,8 +32,7 @@ type nodeDraft struct {
 	table *collector // nil unless times were given
 	count int64
 
-	// times has those of the nodes from timesFrom on. The others have theirs in
-	// the file.
+	// times has the times of the nodes from timesFrom on. The earlier nodes have theirs in the file.
 	times     []int64
 	timesFrom int64
 }
@@ -45,10 +44,10 @@ func unchanged(t *nodeType) *nodeDraft {
 
 func (d *nodeDraft) timed() bool { return d.old.Timed || d.table != nil }
 
-// retimed says that the type is given times for the first time.
-func (d *nodeDraft) retimed() bool { return d.timed() && !d.old.Timed }
+// gainsTimes reports whether the edit gives times to a type that had none.
+func (d *nodeDraft) gainsTimes() bool { return d.timed() && !d.old.Timed }
 
-// positional says that row i of the table is node i.
+// positional reports whether the table of times has no ids, so that row i belongs to node i.
 func (d *nodeDraft) positional() bool {
 	return d.table != nil && d.table.pairs.Len() == 0 && d.table.times.Len() > 0
 }
@@ -110,18 +109,18 @@ func (d *nodeDraft) takeSlices() error {
 	return c.Times(o.Times, o.Times)
 }
 
-// countNodes runs once the ids are numbered. declared is the size that a matrix
-// gives, or -1.
+// countNodes sets the number of nodes, once the ids are numbered. declared is the size that a matrix file gives, if
+// any.
 func (d *nodeDraft) countNodes(declared, edges int64) error {
 	noun := d.old.noun()
 	switch given := d.opts.Count; {
-	case d.fixed && max(d.largest+1, declared) > d.old.count:
+	case d.existingOnly && max(d.largest+1, declared) > d.old.count:
 		return invalid("there is no %s %d, since the graph has %d", noun, max(d.largest, declared-1), d.old.count)
-	case d.fixed:
+	case d.existingOnly:
 		d.count, d.kind = d.old.count, d.old.IDs
 		return nil
 	case d.kind != indexKind:
-		d.count = d.old.count + int64(len(d.fresh))
+		d.count = d.old.count + int64(len(d.newKeys))
 		return nil
 	case given > 0 && given < declared:
 		return invalid("the number of %ss is given as %d, but the matrix has %d", noun, given, declared)
@@ -154,7 +153,7 @@ func (d *nodeDraft) countNodes(declared, edges int64) error {
 // placeTimes gives each node that needs a time the one from the table.
 func (d *nodeDraft) placeTimes(g *Graph) error {
 	d.timesFrom = d.old.count
-	if d.retimed() {
+	if d.gainsTimes() {
 		d.timesFrom = 0
 	}
 	if !d.timed() {
@@ -210,19 +209,19 @@ func (d *nodeDraft) placeTimes(g *Graph) error {
 	}
 	for at, ok := range placed {
 		if !ok {
-			spelling := ""
+			hint := ""
 			if first := c.info.FirstText[0]; first != "" {
-				spelling = "; ids are compared as they are written, and " + first
+				hint = "; ids are compared as they are written, and " + first
 			}
 			return g.read(func() error {
-				return invalid("%s has no time for %s%s", c.name, d.describe(d.timesFrom+int64(at)), spelling)
+				return invalid("%s has no time for %s%s", c.name, d.describe(d.timesFrom+int64(at)), hint)
 			})
 		}
 	}
 	return nil
 }
 
-// time reads the map.
+// time returns the time of a node, old or new. It reads the map.
 func (d *nodeDraft) time(node int64) int64 {
 	if node < d.timesFrom {
 		return d.old.time(node)
@@ -230,11 +229,11 @@ func (d *nodeDraft) time(node int64) int64 {
 	return d.times[node-d.timesFrom]
 }
 
-// write puts the new nodes in a part, with those of the small parts before it.
+// write stores the new nodes as one part, merged with the small parts before it.
 func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
 	old := d.old
 	keep := 0
-	if !d.retimed() {
+	if !d.gainsTimes() {
 		keep = keepBefore(old.Parts.Items, func(p nodePartSpec) int64 { return p.Count }, d.count-old.count, math.MaxInt64)
 	}
 	spec := nodeTypeSpec{Name: old.Name, IDs: d.kind, Timed: d.timed(), Parts: list[nodePartSpec]{Keep: int64(keep)}}

@@ -45,7 +45,7 @@ func (t *nodeType) keyed() bool { return t.IDs != indexKind }
 
 // noun is what messages call one of these nodes.
 func (t *nodeType) noun() string {
-	if t.Name == plain.Src {
+	if t.Name == defaultType.Src {
 		return "node"
 	}
 	return fmt.Sprintf("%q node", t.Name)

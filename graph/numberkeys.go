@@ -52,7 +52,7 @@ func (n *nodeIDs) formats() []numberFormat {
 		key = n.old.appendKey(key[:0], node)
 		learn(key)
 	}
-	for _, text := range n.fresh {
+	for _, text := range n.newKeys {
 		learn(n.texts.At(int64(text)))
 	}
 	return all
@@ -61,13 +61,13 @@ func (n *nodeIDs) formats() []numberFormat {
 // sameNumberNote returns a note if a new key is the same number as another key in a different format, as when a
 // spreadsheet has dropped the zeros of 007. Otherwise it returns "". It reads the map.
 func (n *nodeIDs) sameNumberNote() string {
-	if n.verbatim || len(n.fresh) == 0 {
+	if n.verbatim || len(n.newKeys) == 0 {
 		return ""
 	}
 	formats := n.formats()
 	var variant []byte
-	for i := 0; i < len(n.fresh) && len(formats) > 1; i++ {
-		key := n.texts.At(int64(n.fresh[i]))
+	for i := 0; i < len(n.newKeys) && len(formats) > 1; i++ {
+		key := n.texts.At(int64(n.newKeys[i]))
 		digits, _, ok := cutNumber(key)
 		for j := 0; ok && j < len(formats); j++ {
 			variant = formats[j].append(variant[:0], digits)

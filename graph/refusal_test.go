@@ -144,7 +144,7 @@ func TestDeleteRefusals(t *testing.T) {
 	}{
 		{Source{}, nil, buys, store.ErrInvalid, "FromSlices"},
 		{keyPairs("ann", "tea"), nil, DeleteOptions{}, store.ErrInvalid, "several edge types"},
-		{keyPairs("ann", "tea"), nil, DeleteOptions{Type: plain}, store.ErrNotFound, `no edge type "node:edge:node"`},
+		{keyPairs("ann", "tea"), nil, DeleteOptions{Type: defaultType}, store.ErrNotFound, `no edge type "node:edge:node"`},
 		{keyPairs("tea", "ann"), nil, DeleteOptions{Type: shopBuys.Reversed()}, store.ErrInvalid, "are the reverses of user:buys:item"},
 		{keyPairs("ann", "tea", "cy", "jam"), nil, buys, store.ErrNotFound, `from "user" node "cy" to "item" node "jam", which is edge 1`},
 		{keyPairs("ann", "tea", "flo", "ale"), nil, buys, store.ErrNotFound, `from "user" node "flo" to "item" node "ale"`},
@@ -156,7 +156,7 @@ func TestDeleteRefusals(t *testing.T) {
 		{fromText("ann tea\nann jam\nbo\n"), nil, DeleteOptions{Type: shopBuys, IgnoreMissing: true}, nil, "edges.txt:3"},
 
 		{Source{}, []int64{0}, DeleteOptions{}, store.ErrInvalid, "several edge types"},
-		{Source{}, []int64{0}, DeleteOptions{Type: plain}, store.ErrNotFound, `no edge type "node:edge:node"`},
+		{Source{}, []int64{0}, DeleteOptions{Type: defaultType}, store.ErrNotFound, `no edge type "node:edge:node"`},
 		{Source{}, []int64{0}, DeleteOptions{Type: shopBuys.Reversed()}, store.ErrInvalid, "are the reverses of user:buys:item"},
 		{Source{}, []int64{0, 9}, buys, store.ErrNotFound, "no user:buys:item edge with the id 9"},
 		{Source{}, []int64{0, 7}, buys, store.ErrNotFound, "with the id 7"},
@@ -220,7 +220,7 @@ func TestSamplesAndLoadersRefuseAlike(t *testing.T) {
 		{shop, Nodes{Type: "shop", IDs: zero}, SampleOptions{}, store.ErrNotFound, `no node type "shop"; it has user, item`},
 		{shop, Mixed{user, {Type: "item", IDs: []int64{4}}}, SampleOptions{}, store.ErrNotFound, `no "item" node 4`},
 
-		{shop, user, SampleOptions{Fanouts: fanouts{plain: {1}}}, store.ErrNotFound, `no edge type "node:edge:node"`},
+		{shop, user, SampleOptions{Fanouts: fanouts{defaultType: {1}}}, store.ErrNotFound, `no edge type "node:edge:node"`},
 		{shop, user, SampleOptions{Fanouts: fanouts{shopBuys: {1}}}, store.ErrInvalid, "no fan-out for item:rev_buys:user"},
 		{shop, user, SampleOptions{Fanout: []int{1}, Fanouts: fanouts{shopBuys: {-2}}}, store.ErrInvalid, "hop 1 for user:buys:item is -2"},
 		{shop, user, SampleOptions{Fanout: []int{1}, Fanouts: fanouts{shopBuys: {1, 1}}}, store.ErrInvalid, "user:buys:item has 2, but the default has 1"},
@@ -239,7 +239,7 @@ func TestSamplesAndLoadersRefuseAlike(t *testing.T) {
 		{bare, node, SampleOptions{Weighted: true}, store.ErrInvalid, "no weights to draw by"},
 
 		{shop, Links{Src: zero, Dst: zero, Times: zero}, SampleOptions{}, store.ErrInvalid, "several edge types"},
-		{shop, Links{Type: plain}, SampleOptions{}, store.ErrNotFound, `no edge type "node:edge:node"`},
+		{shop, Links{Type: defaultType}, SampleOptions{}, store.ErrNotFound, `no edge type "node:edge:node"`},
 		{shop, Links{Type: shopBuys, Src: []int64{4}, Dst: []int64{4}, Times: zero}, SampleOptions{}, store.ErrNotFound, `no "item" node 4`},
 		{bare, Links{Src: []int64{-1}, Dst: zero}, SampleOptions{}, store.ErrNotFound, "no node -1"},
 		{bare, Links{Src: two, Dst: zero}, SampleOptions{}, store.ErrInvalid, "2 sources but 1 destination"},

@@ -12,7 +12,7 @@ import (
 // cost follows that type's size.
 type reusable struct {
 	object *store.Object
-	specs  *replay
+	specs  *manifestState
 	seed   maphash.Seed
 	unread map[int64][]store.Chunk // by size
 	read   map[uint64]store.Chunk  // by the hash of their bytes

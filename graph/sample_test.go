@@ -14,7 +14,7 @@ func TestRepeatedSeedsInventNoEdges(t *testing.T) {
 	g := create(t, newDB(t), FromSlices([]int64{1, 2}, []int64{0, 1}), BuildOptions{})
 	sameSample(t, "sample", must(g.Sample(t.Context(), Nodes{IDs: []int64{0, 0}}, SampleOptions{Fanout: []int{All, All}})), &Sample{
 		Nodes: []NodeSet{{Type: "node", Node: []int64{0, 0, 1, 2}, PerHop: []int64{2, 1, 1}}},
-		Edges: []EdgeSet{{Type: plain, Row: []int64{2, 2, 3}, Col: []int64{0, 1, 2}, Edge: []int64{0, 0, 1}, PerHop: []int64{2, 1}}},
+		Edges: []EdgeSet{{Type: defaultType, Row: []int64{2, 2, 3}, Col: []int64{0, 1, 2}, Edge: []int64{0, 0, 1}, PerHop: []int64{2, 1}}},
 	})
 }
 
@@ -22,7 +22,7 @@ func TestReplacementWithoutEdges(t *testing.T) {
 	g := create(t, newDB(t), FromSlices(nil, nil), BuildOptions{NumNodes: 5})
 	sameSample(t, "sample", must(g.Sample(t.Context(), Nodes{IDs: []int64{4, 1}}, SampleOptions{Fanout: []int{3, 3}, Replace: true})), &Sample{
 		Nodes: []NodeSet{{Type: "node", Node: []int64{4, 1}, PerHop: []int64{2, 0, 0}}},
-		Edges: []EdgeSet{{Type: plain, PerHop: []int64{0, 0}}},
+		Edges: []EdgeSet{{Type: defaultType, PerHop: []int64{0, 0}}},
 	})
 }
 

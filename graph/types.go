@@ -12,8 +12,8 @@ import (
 // graph's only relation, not counting a reverse.
 type EdgeType struct{ Src, Name, Dst string }
 
-// plain is the type of a graph that was given none.
-var plain = EdgeType{Src: "node", Name: "edge", Dst: "node"}
+// defaultType is the type of a graph that was given none.
+var defaultType = EdgeType{Src: "node", Name: "edge", Dst: "node"}
 
 // ParseEdgeType reads "SRC:NAME:DST".
 func ParseEdgeType(text string) (EdgeType, error) {

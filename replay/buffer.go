@@ -64,7 +64,7 @@ func Open(db *store.DB, name string, opts Options) (*Buffer, error) {
 	if opts.FlushInterval < 0 || opts.FlushInterval > 0 && !opts.Buffered {
 		return nil, invalid("a flush interval must be above zero, and is for buffered writes")
 	}
-	resident, err := db.Reside(name, Kind, func(handle *store.Residence) store.Resident { return newSharedBuffer(handle, name) })
+	resident, err := db.OpenResident(name, Kind, func(handle *store.ResidentHandle) store.Resident { return newSharedBuffer(handle, name) })
 	if err != nil {
 		return nil, err
 	}

@@ -39,7 +39,7 @@ const (
 
 // A sharedBuffer is the newest state of the buffer that has some name. All the handles on that name share it.
 type sharedBuffer struct {
-	handle *store.Residence
+	handle *store.ResidentHandle
 	name   string
 
 	flushLock      chan struct{}         // held by whoever is flushing; taken before mu
@@ -82,7 +82,7 @@ type receipt struct {
 // ErrLost marks an error that reports the loss of buffered writes.
 var ErrLost = errors.New("buffered writes were lost")
 
-func newSharedBuffer(handle *store.Residence, name string) *sharedBuffer {
+func newSharedBuffer(handle *store.ResidentHandle, name string) *sharedBuffer {
 	return &sharedBuffer{handle: handle, name: name, flushLock: make(chan struct{}, 1), lostKeys: map[string]string{}}
 }
 

@@ -45,7 +45,7 @@ type Copy struct {
 // file that appears whole or not at all. Commits go on meanwhile. It verifies all
 // that it copies, and fails on damage unless it is to salvage.
 func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
-	_ = db.residences().flush(ctx) // a file that can take no more writes can still be saved
+	_ = db.residents().flush(ctx) // a file that can take no more writes can still be saved
 	return db.copyTo(ctx, path, opts, func(*copier) error { return nil })
 }
 

@@ -50,7 +50,7 @@ func (tx *Tx) commit(ctx context.Context, message string) (version Version, err 
 
 	// A tag must cover every write accepted so far, so flush the buffered ones.
 	if len(tx.tags) > 0 {
-		if err := tx.snap.db.residences().flush(ctx); err != nil {
+		if err := tx.snap.db.residents().flush(ctx); err != nil {
 			return 0, err
 		}
 	}
@@ -61,8 +61,8 @@ func (tx *Tx) commit(ctx context.Context, message string) (version Version, err 
 	if err := suspended.suspend(ctx); err != nil {
 		return 0, err
 	}
-	current := map[*Residence]bool{}
-	defer suspended.resume(func(r *Residence) bool { return !current[r] })
+	current := map[*ResidentHandle]bool{}
+	defer suspended.resume(func(r *ResidentHandle) bool { return !current[r] })
 
 	// Let the residents that joined the transaction append their records.
 	if err := tx.writeJoined(ctx); err != nil {
@@ -77,7 +77,7 @@ func (tx *Tx) commit(ctx context.Context, message string) (version Version, err 
 	// Tell the joined residents their version.
 	for _, j := range tx.joined {
 		j.committed(version)
-		current[j.Residence] = true
+		current[j.ResidentHandle] = true
 	}
 	return version, nil
 }

@@ -30,7 +30,7 @@ func (db *DB) Compact(ctx context.Context) (report CompactReport, err error) {
 		return CompactReport{}, err
 	}
 	defer done()
-	err = db.whileSuspended(ctx, func(*Residence) bool { return true }, func(confirm func() error) error {
+	err = db.whileSuspended(ctx, func(*ResidentHandle) bool { return true }, func(confirm func() error) error {
 		report, err = db.compact(ctx, confirm)
 		return err
 	})

@@ -50,11 +50,11 @@ type DB struct {
 	kept           atomic.Pointer[keptSet] // changed under mu
 	id             atomic.Uint64
 	lastChunk      atomic.Uint64
-	tagsConfirmed  atomic.Bool                // confirmTags has passed
-	namesConfirmed atomic.Bool                // confirmNames has passed
-	replacing      atomic.Bool                // Compact has renamed its new file into place, and has not adopted it yet
-	failure        atomic.Pointer[error]      // the error that has ended all writing; set under writing
-	residing       atomic.Pointer[residences] // changed under mu
+	tagsConfirmed  atomic.Bool               // confirmTags has passed
+	namesConfirmed atomic.Bool               // confirmNames has passed
+	replacing      atomic.Bool               // Compact has renamed its new file into place, and has not adopted it yet
+	failure        atomic.Pointer[error]     // the error that has ended all writing; set under writing
+	residentList   atomic.Pointer[residents] // changed under mu
 
 	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed for that table
 
@@ -105,14 +105,14 @@ func (db *DB) Failure() error {
 func (db *DB) Head() Version { return Version(db.head.Load()) }
 
 // Flush makes every buffered write durable, or reports that some were lost.
-func (db *DB) Flush(ctx context.Context) error { return db.residences().flush(ctx) }
+func (db *DB) Flush(ctx context.Context) error { return db.residents().flush(ctx) }
 
 // Close flushes buffered writes, waits for the reads and commits under way, and releases the file. Snapshots and
 // transactions that are still open return ErrClosed from then on. Closing twice does nothing.
 func (db *DB) Close() (err error) {
 	// Flush the residents, and hold them off until the file is closed.
-	err = db.residences().flush(context.Background())
-	for _, r := range db.residences() {
+	err = db.residents().flush(context.Background())
+	for _, r := range db.residents() {
 		if lost := r.resident.Suspend(context.Background()); lost != nil {
 			err = errors.Join(err, lost)
 		} else {

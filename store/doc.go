@@ -8,7 +8,7 @@
 // Programs use objects through the packages of their kinds, such as graph. To
 // the store every object is the same three things: write-once chunks of bytes,
 // a manifest that names chunks, and a log of records that change what the
-// manifest describes. [Object], [Entry], [Chunk], [Residence] and the methods of Tx
+// manifest describes. [Object], [Entry], [Chunk], [ResidentHandle] and the methods of Tx
 // that take them are for writing a kind.
 //
 // The easiest ways to get hurt:

@@ -14,7 +14,7 @@ import (
 // stateBytes is about what the rows of a version take besides its record.
 const stateBytes = 256
 
-// maxRecentStates bounds the window of Residence.Expire, and with it the time that one call takes.
+// maxRecentStates bounds the window of ResidentHandle.Expire, and with it the time that one call takes.
 const maxRecentStates = 4096
 
 // Expire discards the object's old states, and frees what only they needed, in one write.
@@ -23,7 +23,7 @@ const maxRecentStates = 4096
 //
 // It returns how many bytes of rows it read, by which a caller can space its calls. While gc,
 // a copy or a check is running it does nothing, and returns -1.
-func (r *Residence) Expire(ctx context.Context, budget int64) (read int64, err error) {
+func (r *ResidentHandle) Expire(ctx context.Context, budget int64) (read int64, err error) {
 	db := r.db
 	select {
 	case db.maintenance <- struct{}{}:

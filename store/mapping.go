@@ -71,7 +71,7 @@ func (db *DB) growMap() bool {
 		return false // the lock's holder may be waiting for this write
 	}
 	// Residents point into the map without a snapshot, so it must stay for them.
-	current, stays := int64(db.bolt.MaxSize), len(db.residences()) > 0
+	current, stays := int64(db.bolt.MaxSize), len(db.residents()) > 0
 	freed := current
 	if stays {
 		freed = 0

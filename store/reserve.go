@@ -12,11 +12,11 @@ import (
 
 // Reserve durably takes n numbers, counted from 0, that the name has never been given and
 // never will be again, whatever is rolled back or replaced. It returns the first.
-func (r *Residence) Reserve(ctx context.Context, n int64) (first int64, err error) {
+func (r *ResidentHandle) Reserve(ctx context.Context, n int64) (first int64, err error) {
 	return r.db.reserve(ctx, r.name, n)
 }
 
-// Reserve is Residence.Reserve for any name. The numbers stay taken even if the transaction aborts.
+// Reserve is ResidentHandle.Reserve for any name. The numbers stay taken even if the transaction aborts.
 func (tx *Tx) Reserve(ctx context.Context, name string, n int64) (first int64, err error) {
 	if _, err := tx.changeFor(name); err != nil {
 		return 0, err

@@ -23,22 +23,22 @@ type Resident interface {
 	Resume(stale bool)
 }
 
-// A Residence is how a Resident reaches its object. The resident must not call two of
-// Update and Expire at once, nor either between Suspend and Resume.
-type Residence struct {
+// A ResidentHandle is what a Resident reads and writes its object through. The resident must not run two calls of
+// Update or Expire at once, nor call either between Suspend and Resume.
+type ResidentHandle struct {
 	db       *DB
 	name     string
 	kind     Kind
 	resident Resident
 }
 
-// Reside returns the resident of a name, which the first call makes with create. It stays
-// until the file is closed.
-func (db *DB) Reside(name string, kind Kind, create func(*Residence) Resident) (Resident, error) {
+// OpenResident returns the resident of a name. The first call makes it with create, and it stays until the file is
+// closed.
+func (db *DB) OpenResident(name string, kind Kind, create func(*ResidentHandle) Resident) (Resident, error) {
 	if !db.Writable() {
 		return nil, db.errReadOnly()
 	}
-	if r := db.residences().find(name, kind); r != nil {
+	if r := db.residents().find(name, kind); r != nil {
 		return r.resident, nil
 	}
 	s, err := db.openSnapshot(db.Head)
@@ -51,21 +51,21 @@ func (db *DB) Reside(name string, kind Kind, create func(*Residence) Resident) (
 	}
 	db.mu.Lock()
 	defer db.mu.Unlock()
-	all := db.residences()
+	all := db.residents()
 	r := all.find(name, kind)
 	if r == nil {
-		r = &Residence{db: db, name: name, kind: kind}
+		r = &ResidentHandle{db: db, name: name, kind: kind}
 		r.resident = create(r)
 		all = append(slices.Clone(all), r)
-		slices.SortStableFunc(all, func(a, b *Residence) int { return strings.Compare(a.name, b.name) })
-		db.residing.Store(&all)
+		slices.SortStableFunc(all, func(a, b *ResidentHandle) int { return strings.Compare(a.name, b.name) })
+		db.residentList.Store(&all)
 	}
 	return r.resident, nil
 }
 
-// Load opens the object as it is now. Unlike a snapshot's, this Object keeps nothing alive.
-// Until the resident is told that it is stale, it reads any chunk that the newest state has.
-func (r *Residence) Load() (*Object, error) {
+// Load opens the object as it is now. Unlike a snapshot's Object, this one keeps nothing alive. It can read any
+// chunk of the newest state, until the resident is told that it is stale.
+func (r *ResidentHandle) Load() (*Object, error) {
 	// A write that was planned without knowing of this resident ends first.
 	r.db.writing.Lock()
 	s, err := r.db.openSnapshot(r.db.Head)
@@ -82,10 +82,10 @@ func (r *Residence) Load() (*Object, error) {
 }
 
 // Head is the file's newest version.
-func (r *Residence) Head() Version { return r.db.Head() }
+func (r *ResidentHandle) Head() Version { return r.db.Head() }
 
-// Update is DB.Update for the resident's own writes, and flushes no other.
-func (r *Residence) Update(ctx context.Context, fn func(*Tx) error) (Version, error) {
+// Update is like DB.Update, for the resident's own writes. It flushes no other resident.
+func (r *ResidentHandle) Update(ctx context.Context, fn func(*Tx) error) (Version, error) {
 	tx, err := r.db.beginTx()
 	if err != nil {
 		return 0, err
@@ -100,14 +100,14 @@ func (r *Residence) Update(ctx context.Context, fn func(*Tx) error) (Version, er
 
 // A joinedWrite is a resident's part in a transaction.
 type joinedWrite struct {
-	*Residence
+	*ResidentHandle
 	write     func(context.Context) error
 	committed func(Version)
 }
 
-// Join has the commit of tx call write, while the resident is suspended, to append to the
-// object. Then it calls committed, or else tells the resident that it is stale.
-func (r *Residence) Join(tx *Tx, write func(context.Context) error, committed func(Version)) error {
+// Join adds a write of the resident to tx. The commit suspends the resident, and calls write to append to the
+// object. If the commit succeeds it calls committed. Otherwise it tells the resident that it is stale.
+func (r *ResidentHandle) Join(tx *Tx, write func(context.Context) error, committed func(Version)) error {
 	if !tx.ended && tx.snap.db != r.db {
 		return errs.New(ErrInvalid, "%s does not come from this opening of %s", describe(r.name, r.kind), tx.Path())
 	}
@@ -118,25 +118,25 @@ func (r *Residence) Join(tx *Tx, write func(context.Context) error, committed fu
 	return nil
 }
 
-// residences are sorted by name, which is the order of suspending. The list only grows, and
-// never changes once it is shared.
-type residences []*Residence
+// residents lists a DB's residents by name, which is the order in which they are suspended. A list never changes
+// once it is shared: adding a resident makes a longer one.
+type residents []*ResidentHandle
 
-func (db *DB) residences() residences {
-	if all := db.residing.Load(); all != nil {
+func (db *DB) residents() residents {
+	if all := db.residentList.Load(); all != nil {
 		return *all
 	}
 	return nil
 }
 
-func (all residences) find(name string, kind Kind) *Residence {
-	if i := slices.IndexFunc(all, func(r *Residence) bool { return r.name == name && r.kind == kind }); i >= 0 {
+func (all residents) find(name string, kind Kind) *ResidentHandle {
+	if i := slices.IndexFunc(all, func(r *ResidentHandle) bool { return r.name == name && r.kind == kind }); i >= 0 {
 		return all[i]
 	}
 	return nil
 }
 
-func (all residences) flush(ctx context.Context) (err error) {
+func (all residents) flush(ctx context.Context) (err error) {
 	for _, r := range all {
 		err = errors.Join(err, r.resident.Flush(ctx))
 	}
@@ -144,17 +144,17 @@ func (all residences) flush(ctx context.Context) (err error) {
 }
 
 // suspend suspends all of them or none.
-func (all residences) suspend(ctx context.Context) error {
+func (all residents) suspend(ctx context.Context) error {
 	for i, r := range all {
 		if err := r.resident.Suspend(ctx); err != nil {
-			all[:i].resume(func(*Residence) bool { return false })
+			all[:i].resume(func(*ResidentHandle) bool { return false })
 			return err
 		}
 	}
 	return nil
 }
 
-func (all residences) resume(stale func(*Residence) bool) {
+func (all residents) resume(stale func(*ResidentHandle) bool) {
 	for _, r := range all {
 		r.resident.Resume(stale(r))
 	}
@@ -164,14 +164,14 @@ var errNewResident = errors.New("an object was opened for writing meanwhile")
 
 // whileSuspended runs fn with every resident suspended. Before fn changes anything, it must call confirm while it
 // holds db.writing, and return any error. confirm fails if a new resident has appeared, and fn is then run again.
-func (db *DB) whileSuspended(ctx context.Context, stale func(*Residence) bool, fn func(confirm func() error) error) error {
+func (db *DB) whileSuspended(ctx context.Context, stale func(*ResidentHandle) bool, fn func(confirm func() error) error) error {
 	for {
-		all := db.residences()
+		all := db.residents()
 		if err := all.suspend(ctx); err != nil {
 			return err
 		}
 		err := fn(func() error {
-			if len(db.residences()) != len(all) {
+			if len(db.residents()) != len(all) {
 				return errNewResident
 			}
 			return nil
@@ -184,10 +184,10 @@ func (db *DB) whileSuspended(ctx context.Context, stale func(*Residence) bool, f
 }
 
 // affected lists the residents that must be suspended while tx commits.
-func (tx *Tx) affected() (some residences) {
-	for _, r := range tx.snap.db.residences() {
+func (tx *Tx) affected() (some residents) {
+	for _, r := range tx.snap.db.residents() {
 		c := tx.changes[r.name]
-		if r != tx.owner && c != nil && (c.alters() || slices.ContainsFunc(tx.joined, func(j joinedWrite) bool { return j.Residence == r })) {
+		if r != tx.owner && c != nil && (c.alters() || slices.ContainsFunc(tx.joined, func(j joinedWrite) bool { return j.ResidentHandle == r })) {
 			some = append(some, r)
 		}
 	}

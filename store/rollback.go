@@ -56,7 +56,7 @@ func (db *DB) Rollback(ctx context.Context, to Version, opts RollbackOptions) (C
 		commit = r.row.commit(w.state.Head)
 		return w.putReceipts(opts.RetryKey, nil)
 	}
-	changed := func(r *Residence) bool {
+	changed := func(r *ResidentHandle) bool {
 		return slices.ContainsFunc(commit.Changes, func(c Change) bool { return c.Name == r.name })
 	}
 	err := db.whileSuspended(ctx, changed, func(confirm func() error) error {

@@ -49,7 +49,7 @@ func (db *DB) Snapshot() (*Snapshot, error) {
 // flushedHead flushes buffered writes and returns the head. It ignores a failed flush, so that readers are served
 // even if nothing more can be written. The resident reports the failure to its own callers.
 func (db *DB) flushedHead() Version {
-	_ = db.residences().flush(context.Background())
+	_ = db.residents().flush(context.Background())
 	return db.Head()
 }
 

@@ -119,7 +119,7 @@ func (db *DB) Tag(ctx context.Context, tag string, v Version, opts TagOptions) (
 	if opts.Weak && !opts.Hold {
 		return Tag{}, errs.New(ErrInvalid, "the tag %q cannot be weak: only a hold can", tag)
 	}
-	if err := db.residences().flush(ctx); err != nil {
+	if err := db.residents().flush(ctx); err != nil {
 		return Tag{}, err
 	}
 	var row tagRow

@@ -21,7 +21,7 @@ type Tx struct {
 	tags       map[string]tagRow // without their version
 	foldClaims []uint64          // the objects that ShouldFold has told it to fold
 	borrowed   []*Snapshot
-	owner      *Residence // set if a resident began it
+	owner      *ResidentHandle // set if a resident began it
 	retryKey   RetryKey
 	receipts   []Receipt
 	joined     []joinedWrite
@@ -52,7 +52,7 @@ func (c *change) alters() bool { return c.removed || c.manifest != nil || len(c.
 
 // Begin starts a transaction at the newest version, once buffered writes are flushed.
 func (db *DB) Begin() (*Tx, error) {
-	if err := db.residences().flush(context.Background()); err != nil {
+	if err := db.residents().flush(context.Background()); err != nil {
 		return nil, err
 	}
 	return db.beginTx()

@@ -73,7 +73,7 @@ func printNodes(e *env, r *ops.GraphNodesReply) {
 			row = append(row, r.Key[i])
 		}
 		if r.Time != nil {
-			row = append(row, ops.SpellTime(r.Time[i], r.TimeUnit))
+			row = append(row, ops.FormatTime(r.Time[i], r.TimeUnit))
 		}
 		rows = append(rows, row)
 	}

@@ -88,7 +88,7 @@ func printBatch(e *env, r *ops.ReplaySampleReply) {
 		for _, a := range r.Fields.All() {
 			n, parts := len(a.Data)/a.DType.Size()/len(r.IDs), []string(nil)
 			for k := range min(n, values) {
-				parts = append(parts, a.Spell(i*n+k))
+				parts = append(parts, a.FormatElement(i*n+k))
 			}
 			row, cut = append(row, strings.Join(parts, " ")+when(n > values, " ...")), cut || n > values
 		}

@@ -90,7 +90,7 @@ var tensorGatherCommand = command{
 func gatherTensor(e *env, file, path string, out ops.TensorOutput, req ops.TensorGatherRequest) error {
 	r, err := call(e, file, reads, ops.TensorGather, req)
 	if err == nil && path == "" {
-		err = r.Values.Spellable()
+		err = r.Values.CheckPrintable()
 	} else if err == nil {
 		err = e.outputTo(path, file, func(w io.Writer) error {
 			out.Output = w

@@ -132,7 +132,7 @@ func printSample(e *env, r *ops.GraphSampleReply) {
 			if a.rows > 0 && i > 0 && i%(n/a.rows) == 0 {
 				parts = append(parts, "|")
 			}
-			parts = append(parts, a.spell(i, r.TimeUnit))
+			parts = append(parts, a.format(i, r.TimeUnit))
 		}
 		if n > shownValues {
 			parts, long = append(parts, "... and "+grouped(n-shownValues)+" more"), true
@@ -147,12 +147,12 @@ func printSample(e *env, r *ops.GraphSampleReply) {
 	}
 }
 
-func (a sampleArray) spell(i int, unit string) string {
+func (a sampleArray) format(i int, unit string) string {
 	switch {
 	case a.keys != nil:
 		return strconv.Quote(a.keys[i])
 	case a.times:
-		return ops.SpellTime(a.values[i], unit)
+		return ops.FormatTime(a.values[i], unit)
 	}
 	return strconv.FormatInt(a.values[i], 10)
 }

@@ -17,7 +17,7 @@ func jsonSize(v reflect.Value) (size int64) {
 		return jsonSize(v.Elem())
 	case reflect.Struct:
 		if a, ok := reflect.TypeAssert[ops.Array](v); ok && !a.IsZero() {
-			return sumOfSample(len(a.Data)/a.DType.Size(), func(i int) int64 { return int64(len(a.Spell(i))) })
+			return sumOfSample(len(a.Data)/a.DType.Size(), func(i int) int64 { return int64(len(a.FormatElement(i))) })
 		}
 		for i := range v.NumField() {
 			if v.Type().Field(i).IsExported() {

@@ -24,7 +24,7 @@ func rowLabel(row int64, keys []string, i int) string {
 // is only one dimension. label, unless nil, names a row.
 func printArray(e *env, a ops.Array, label func(row int) string) {
 	if len(a.Shape) == 0 {
-		e.printf("%s", a.Spell(0))
+		e.printf("%s", a.FormatElement(0))
 		return
 	}
 	elements, perLine := len(a.Data)/a.DType.Size(), 1

@@ -65,13 +65,13 @@ func summarize(g *graph.Graph, name string) GraphSummary {
 		s.EdgeTypes.add(r.Type.String(), info)
 	}
 	if c := g.Clock(); c.First <= c.Last {
-		s.Time = &TimeInfo{Unit: c.Unit, First: SpellTime(c.First, c.Unit), Last: SpellTime(c.Last, c.Unit)}
+		s.Time = &TimeInfo{Unit: c.Unit, First: FormatTime(c.First, c.Unit), Last: FormatTime(c.Last, c.Unit)}
 	}
 	return s
 }
 
-// SpellTime writes a stored time as a file of that unit would have it.
-func SpellTime(t int64, unit string) string {
+// FormatTime writes a stored time as a file of that unit would have it.
+func FormatTime(t int64, unit string) string {
 	return string(timestamp.Append(nil, t, timestamp.Unit(unit)))
 }
 

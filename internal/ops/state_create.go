@@ -26,7 +26,7 @@ type StateCreateRequest struct {
 // maxJSONBytes keeps what one input becomes within a few GiB of memory.
 const maxJSONBytes = 256 << 20
 
-// StateCreate makes one version.
+// StateCreate creates a dict or a list, or appends to one, in one commit.
 func StateCreate(ctx context.Context, call *Call, req StateCreateRequest) (*StateReply, error) {
 	if req.From != nil && (req.Content != nil || req.Append) || req.Append && req.Overwrite {
 		return nil, invalid("a %s takes its content from one place, and is either appended to or overwritten", req.Kind)

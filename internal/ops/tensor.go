@@ -47,7 +47,7 @@ func listed(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-// open expects one tensor.
+// open opens the one tensor that ref names. A group with a single tensor counts as that tensor.
 func (ref TensorRef) open(call *Call) (o openedObject[*tensor.Tensor], err error) {
 	found, err := ref.openEither(call)
 	if err != nil {
@@ -161,11 +161,11 @@ type Array struct{ tensor.Array }
 // maxJSONElements bounds an Array in JSON, and the lists of one that has no elements.
 const maxJSONElements = 1 << 26
 
-// IsZero lets JSON leave out an absent one.
+// IsZero reports whether the array is absent, so that JSON leaves the field out.
 func (a Array) IsZero() bool { return a.DType == 0 }
 
-// Spellable refuses an array that is too large to be written as text in memory.
-func (a Array) Spellable() error {
+// CheckPrintable refuses an array that is too large to be written as text in memory.
+func (a Array) CheckPrintable() error {
 	n := int64(1)
 	for _, size := range a.Shape {
 		n *= size
@@ -178,16 +178,16 @@ func (a Array) Spellable() error {
 
 // MarshalJSON implements json.Marshaler.
 func (a Array) MarshalJSON() ([]byte, error) {
-	if err := a.Spellable(); err != nil {
+	if err := a.CheckPrintable(); err != nil {
 		return nil, err
 	}
 	return table.AppendJSON(nil, a.Array), nil
 }
 
-// Spell gives one element as text.
-func (a Array) Spell(i int) string { return string(a.AppendElement(nil, i)) }
+// FormatElement gives one element as text.
+func (a Array) FormatElement(i int) string { return string(a.AppendElement(nil, i)) }
 
-// AppendElement is Spell into dst.
+// AppendElement appends one element to dst as text.
 func (a Array) AppendElement(dst []byte, i int) []byte { return table.AppendElement(dst, a.Array, i) }
 
 // keysOf returns nil unless the tensor has keys.

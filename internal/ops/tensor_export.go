@@ -21,7 +21,7 @@ type TensorOutput struct {
 	Gzip   bool
 }
 
-// write takes the keys of a single tensor's rows, or nil.
+// write writes content in the output's format. keys gives the keys of a single tensor's rows, and may be nil.
 func (o TensorOutput) write(ctx context.Context, c tensorfile.Content, keys func(first, n int64) (tensor.Keys, error)) error {
 	if !slices.Contains(TensorFormats(), o.Format) {
 		return invalid("the format must be one of %s, not %.40q", strings.Join(TensorFormats(), ", "), o.Format)
@@ -92,7 +92,7 @@ type TensorExportReply struct {
 	Notes []string `json:"notes"`
 }
 
-// TensorExport streams to the output.
+// TensorExport streams a tensor, a slice of one or a group to the output.
 func TensorExport(ctx context.Context, call *Call, req TensorExportRequest) (*TensorExportReply, error) {
 	dtype, err := parseDType(req.DType)
 	if err != nil {

@@ -272,7 +272,8 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, keys []*Input
 	}
 }
 
-// asIntegers reads text keys that are all plainly spelled integers. Beside other text a merge spells them the same again.
+// asIntegers converts text keys to integers if every one is plain decimal. If other keys are text, a merge turns
+// these back into the same text.
 func asIntegers(keys tensor.Keys) tensor.Keys {
 	for _, text := range keys.Text {
 		n, err := strconv.ParseInt(text, 10, 64)

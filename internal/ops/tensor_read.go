@@ -76,7 +76,7 @@ func previewRanges(shape tensor.Shape) []Range {
 func (r *TensorShowReply) read(ctx context.Context, call *Call, t *tensor.Tensor, slice []Range) error {
 	s, err := sliceOf(ctx, t, slice)
 	if err == nil {
-		err = Array{tensor.Array{Shape: s.Shape}}.Spellable()
+		err = Array{tensor.Array{Shape: s.Shape}}.CheckPrintable()
 	}
 	size, _ := s.Shape.Bytes(s.DType)
 	if err == nil {

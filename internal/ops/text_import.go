@@ -112,7 +112,7 @@ type BadRecord struct {
 	Message string `json:"message"`
 }
 
-// TextImport makes one version.
+// TextImport imports annotated text in one commit.
 func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextImportReply, error) {
 	if len(req.Inputs) == 0 {
 		return nil, invalid("the request lacks an input")
@@ -167,13 +167,13 @@ func (r *TextImportReply) remark(ignore []string) {
 			r.Notes = append(r.Notes, fmt.Sprintf("no span has the ignored class %q", class))
 		}
 	}
-	spellings := map[string]string{}
+	byPlainName := map[string]string{}
 	for _, class := range slices.Sorted(maps.Keys(r.Classes)) {
 		plain := strings.ToLower(strings.TrimSpace(class))
-		if other, ok := spellings[plain]; ok {
+		if other, ok := byPlainName[plain]; ok {
 			r.Notes = append(r.Notes, fmt.Sprintf("%q and %q are taken as two classes", other, class))
 		}
-		spellings[plain] = class
+		byPlainName[plain] = class
 	}
 }
 

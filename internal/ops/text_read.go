@@ -110,7 +110,8 @@ const maxShownBytes = 1 << 30
 // TextShow reads documents.
 func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowReply, error) {
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
-		reply, size := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}, 0
+		reply := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}
+		size := 0
 		if req.Documents == nil {
 			req.Documents = consecutive(0, max(0, min(req.Limit, d.Counts().Documents, maxShownBytes/256)))
 		}

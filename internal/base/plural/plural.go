@@ -1,4 +1,4 @@
-// Package plural spells counts for messages.
+// Package plural formats counts for messages.
 package plural
 
 import (
