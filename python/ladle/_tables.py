@@ -39,13 +39,15 @@ def is_table(value: Any) -> bool:
     return _reader_of(value) is not None
 
 
-def is_opaque(value: Any) -> bool:
+def is_dataset(value: object) -> bool:
+    return is_a(value, "datasets", "Dataset", "IterableDataset")
+
+
+def is_opaque(dataset: Any) -> bool:
     """Report a dataset whose rows are known only as Python objects, or do not fit Parquet."""
-    if not is_a(value, "datasets", "Dataset", "IterableDataset"):
-        return False
-    if value.features is None or _has_transform(value):
+    if dataset.features is None or _has_transform(dataset):
         return True
-    types = str(value.features.arrow_schema.types)
+    types = str(dataset.features.arrow_schema.types)
     return "struct<>" in types or "arrow.json" in types
 
 
