@@ -235,9 +235,11 @@ def _type_of(name: str, values: Any) -> pa.DataType:
 def _array(name: str, values: Any, kind: pa.DataType | None = None) -> pa.Array:
     import pyarrow as pa
 
-    # A NaN among NumPy's floats keeps its bits. Anywhere else it stands for a missing value.
-    floats = isinstance(values, np.ndarray) and values.dtype.kind == "f"
     try:
-        return pa.array(values, kind, from_pandas=not floats)
+        if not isinstance(values, np.ndarray):
+            return pa.array(values, kind)
+        # A NaN among floats, in a list too, keeps its bits. Anywhere else it is a missing value.
+        missing = None if values.dtype.kind == "f" else sys.modules["pandas"].isna(values)
+        return pa.array(values, kind, mask=missing)
     except (pa.ArrowException, OverflowError) as cause:
         raise pa.ArrowInvalid(f"the column {name!r} fits no type of Arrow: {cause}") from None

@@ -89,7 +89,9 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
     if _inputs.is_path(args.get("labels")):
         args["labels_file"] = _inputs.of_path(args.pop("labels"))
     # In columns, a dataset's tags have the names of its ClassLabel, whatever tag_names says.
-    by_record = _tables.is_dataset(records) and ("tag_names" in options or _tables.is_opaque(records))
+    by_record = _tables.is_dataset(records) and (
+        "tag_names" in options or _tables.is_opaque(records)
+    )
     if _files.is_input(records) and not by_record:
         args["inputs"] = [_files.input_of(records, "records")]
     else:

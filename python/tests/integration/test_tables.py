@@ -99,7 +99,11 @@ def test_a_frame_has_its_index_and_its_categories(db):
     frame = pd.DataFrame({"buyer": ["b", "a", "b"], "good": ["x", "y", "y"], "n": [1.0, 2, 3]})
     want = rows_of(db.create_graph("want", frame[["buyer", "good"]]))
     assert want[1:] == ["b,x", "a,y", "b,y"]
-    for same in frame.astype("category"), frame.set_index(["buyer", "good"]), frame.set_axis([7, 8, 9]):
+    for same in (
+        frame.astype("category"),
+        frame.set_index(["buyer", "good"]),
+        frame.set_axis([7, 8, 9]),
+    ):
         assert rows_of(db.create_graph("g", same, overwrite=True)) == want
 
     rows = pd.DataFrame({"v": [[1, 2], [3.5, 4]]}, index=pd.Index(["y", "x"], name="word"))
@@ -116,7 +120,9 @@ def test_a_nan_in_a_frame_keeps_its_payload(db):
 
 
 def test_times_may_be_a_series_with_a_zone_or_a_table(db):
-    times = pd.Series(pd.to_datetime(["2024-01-01 01:30", "2024-06-01 02:30"])).dt.tz_localize("CET")
+    times = pd.Series(pd.to_datetime(["2024-01-01 01:30", "2024-06-01 02:30"])).dt.tz_localize(
+        "CET"
+    )
     g = db.create_graph("g", [[0, 1], [1, 0]], time=times)
     assert rows_of(g)[1:] == ["0,1,2024-01-01T00:30:00Z", "1,0,2024-06-01T00:30:00Z"]
     nodes = pd.DataFrame({"id": [1, 0], "time": [20, 10]})
@@ -197,7 +203,12 @@ def test_a_hive_folder_is_its_table(db, cli):
     pq.write_to_dataset(table, "edges", partition_cols=["day", "src"])
     pq.write_metadata(table.schema, "edges/_common_metadata")
     want = rows_of(db.create_graph("want", table, time="day"))
-    for edges in "edges", Path("edges"), "edges/**/*.parquet", [f"edges/day={d}" for d in (2, 9, 10)]:
+    for edges in (
+        "edges",
+        Path("edges"),
+        "edges/**/*.parquet",
+        [f"edges/day={d}" for d in (2, 9, 10)],
+    ):
         assert rows_of(db.create_graph("g", edges, time="day", overwrite=True)) == want
     cli("graph import run.ladle command edges --time day")
     assert rows_of(db.graph("command")) == want
