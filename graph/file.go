@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"os"
 
 	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/format/edgefile"
+	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
@@ -45,13 +47,35 @@ type FileOptions struct {
 
 // FromFile gives the edges in a file: a table, an adjacency list, Matrix Market, a NumPy edge index or a SciPy
 // sparse matrix, compressed or not. Parquet needs package [github.com/ladle/ladle/parquet] to be imported.
+//
+// The path may also be a glob, or a folder of parts, whose key=value folders become columns.
 func FromFile(path string, opts FileOptions) Source { return FromReader(nil, path, opts) }
 
 // FromReader is FromFile for a stream. Errors call it name.
 func FromReader(r io.Reader, name string, opts FileOptions) Source {
-	f := SideFile{Name: name, Reader: r, Options: opts}
-	return Source{timed: opts.Time != "", weighted: opts.Weight != "", feeds: []feed{func(c *collector) (err error) {
-		c.name, c.timesName, c.weightsName = name, name, name
+	return SideFile{Name: name, Reader: r, Options: opts}.edges()
+}
+
+// FromParts is FromFile for several files, which are read in turn as one. Errors call the whole name.
+func FromParts(name string, parts []Part, opts FileOptions) Source {
+	return SideFile{Name: name, Parts: append([]Part{}, parts...), Options: opts}.edges()
+}
+
+// A Part is one of several files that hold one list. Only one is open at a time.
+type Part struct {
+	// Name is the file's path, or what errors call it if Open is set.
+	Name string
+	// Open gives the content, and a function that is called once that has been read.
+	Open       func() (r io.Reader, release func(), err error)
+	Partitions []Partition
+}
+
+// A Partition is a column that a file lacks, since all its rows have the same Value in it, or are Null.
+type Partition = infile.Partition
+
+func (f SideFile) edges() Source {
+	return Source{timed: f.Options.Time != "", weighted: f.Options.Weight != "", feeds: []feed{func(c *collector) (err error) {
+		c.name, c.timesName, c.weightsName = f.Name, f.Name, f.Name
 		c.info, err = f.read(c, edgefile.EdgeList)
 		return err
 	}}}
@@ -61,9 +85,10 @@ func FromReader(r io.Reader, name string, opts FileOptions) Source {
 // of nodes. Its options' Time or Weight choose among several columns, and Src is
 // the column of node ids.
 type SideFile struct {
-	// Name is the file's path, or what errors call Reader if that is set.
+	// Name is a path as FromFile takes it, or what errors call Reader or Parts if one of those is set.
 	Name    string
 	Reader  io.Reader
+	Parts   []Part
 	Options FileOptions
 }
 
@@ -97,19 +122,12 @@ func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, e
 	if err := timestamp.Order(opts.DateOrder).Check(); err != nil {
 		return edgefile.Info{}, invalid("%v", err)
 	}
-	if f.Reader == nil {
-		file, err := os.Open(f.Name)
-		if errors.Is(err, fs.ErrNotExist) {
-			return edgefile.Info{}, notFound("%s does not exist", f.Name)
-		}
-		if err != nil {
-			return edgefile.Info{}, fmt.Errorf("cannot open %s: %w", f.Name, wholefile.Cause(err))
-		}
-		defer file.Close()
-		f.Reader = file
+	parts, err := f.list()
+	if err != nil {
+		return edgefile.Info{}, err
 	}
 	src, dst := c.ends[0], c.ends[1]
-	info, err := edgefile.Read(c.ctx, content, edgefile.Part{Name: f.Name, Reader: f.Reader}, edgefile.Options{
+	info, err := edgefile.ReadParts(c.ctx, content, openInTurn(parts), edgefile.Options{
 		SplitTypes: c.splitTypes, Format: opts.Format, Src: opts.Src, Dst: opts.Dst, Header: header, Separator: opts.Separator,
 		Time: opts.Time, Weight: opts.Weight, DateOrder: timestamp.Order(opts.DateOrder), AllowEmpty: opts.AllowEmpty,
 		IDs: [2]edgefile.IDs{src.fileIDs(), dst.fileIDs()}, Limit: [2]int64{src.limit, dst.limit}, TempDir: c.dir,
@@ -123,4 +141,51 @@ func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, e
 		err = invalid("%w", err)
 	}
 	return info, err
+}
+
+func (f SideFile) list() (parts []Part, err error) {
+	switch {
+	case f.Reader != nil:
+		return []Part{{Name: f.Name, Open: func() (io.Reader, func(), error) { return f.Reader, func() {}, nil }}}, nil
+	case len(f.Parts) > 0:
+		return f.Parts, nil
+	case f.Parts != nil:
+		return nil, invalid("%s has no parts", f.Name)
+	}
+	found, err := infile.List([]string{f.Name})
+	for _, part := range found {
+		parts = append(parts, Part{Name: part.Path, Partitions: part.Partitions})
+	}
+	return parts, err
+}
+
+func openInTurn(parts []Part) iter.Seq2[edgefile.Part, error] {
+	return func(yield func(edgefile.Part, error) bool) {
+		for _, part := range parts {
+			r, release, err := part.open()
+			if err != nil {
+				yield(edgefile.Part{}, err)
+				return
+			}
+			more := yield(edgefile.Part{Name: part.Name, Reader: r, Partitions: part.Partitions}, nil)
+			release()
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+func (p Part) open() (r io.Reader, release func(), err error) {
+	if p.Open != nil {
+		return p.Open()
+	}
+	file, err := os.Open(p.Name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, notFound("%s does not exist", p.Name)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot open %s: %w", p.Name, wholefile.Cause(err))
+	}
+	return file, func() { _ = file.Close() }, nil
 }

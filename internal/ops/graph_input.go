@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"io"
+
 	"github.com/ladle/ladle/graph"
 )
 
@@ -26,16 +28,32 @@ type opened struct {
 	err        error
 }
 
+// open opens a single file at once, so that a missing one fails before any is read. Parts are opened in turn.
 func (o *opened) open(in Input, opts graph.FileOptions) graph.SideFile {
 	opts.AllowEmpty = o.allowEmpty
 	f := graph.SideFile{Name: in.Name, Options: opts}
-	if o.err == nil {
-		var release func()
-		if f.Reader, release, o.err = in.open(); o.err == nil {
-			o.releases = append(o.releases, release)
-		}
+	if in.files == nil && in.Partitions == nil {
+		f.Reader = o.reader(in)
+		return f
+	}
+	for _, file := range filesOf(in) {
+		f.Parts = append(f.Parts, graph.Part{Name: file.Name, Open: file.open, Partitions: file.Partitions})
 	}
 	return f
+}
+
+// reader returns nil after an error.
+func (o *opened) reader(in Input) io.Reader {
+	if o.err != nil {
+		return nil
+	}
+	r, release, err := in.open()
+	if err != nil {
+		o.err = err
+		return nil
+	}
+	o.releases = append(o.releases, release)
+	return r
 }
 
 func (o *opened) release() {
@@ -55,10 +73,13 @@ func (in EdgeInput) source(files *opened) graph.Source {
 	if in.WeightFile == nil {
 		opts.Weight = in.Weight
 	}
-	f := files.open(in.Edges, opts)
-	s := graph.FromReader(f.Reader, f.Name, f.Options)
+	var s graph.Source
 	if in.Format == "keys" {
-		s = graph.FromKeys(keyPairs(f.Reader, f.Name, &files.err))
+		s = graph.FromKeys(keyPairs(files.reader(in.Edges), in.Edges.Name, &files.err))
+	} else if f := files.open(in.Edges, opts); f.Parts != nil {
+		s = graph.FromParts(f.Name, f.Parts, f.Options)
+	} else {
+		s = graph.FromReader(f.Reader, f.Name, f.Options)
 	}
 	if in.TimeFile != nil {
 		s = s.WithTimeFile(files.open(*in.TimeFile, graph.FileOptions{Time: in.Time, DateOrder: in.DateOrder}))

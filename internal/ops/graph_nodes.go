@@ -67,7 +67,7 @@ func (req *GraphAddNodesRequest) add(ctx context.Context, tx *store.Tx) (first i
 	case req.Keys != nil:
 		nodes.Keys = slices.Values(req.Keys)
 	case req.KeyList != nil:
-		nodes.Keys = listedKeys(files.open(*req.KeyList, graph.FileOptions{}).Reader, req.KeyList.Name, &files.err)
+		nodes.Keys = listedKeys(files.reader(*req.KeyList), req.KeyList.Name, &files.err)
 	}
 	if req.Times != nil {
 		nodes.TimeFile = new(files.open(*req.Times, graph.FileOptions{DateOrder: req.DateOrder}))

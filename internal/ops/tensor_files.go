@@ -141,7 +141,8 @@ func (r *tensorReader) note(in Input, note string) { r.notes.add(in.Name, note) 
 
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
 	opts := rowfile.Options{DType: s.dtype, Order: &r.columns, Options: table.Options{
-		Name: in.Name, Format: table.Format(r.Format), Separator: r.Separator, Note: func(note string) { r.note(in, note) },
+		Name: in.Name, Format: table.Format(r.Format), Separator: r.Separator, Partitions: in.Partitions,
+		Note: func(note string) { r.note(in, note) },
 	}}
 	if r.Header != nil {
 		opts.Header = map[bool]table.Header{true: table.HeaderYes, false: table.HeaderNo}[*r.Header]

@@ -284,7 +284,7 @@ func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Read
 				return in.fault(err)
 			}
 			defer f.Close()
-			return in.fault(reader.Read(f, in.Name, nil, func(note string) { notes.add(in.Name, note) }, func(r text.Record, err error) bool {
+			return in.fault(reader.Read(f, in.Name, in.Partitions, func(note string) { notes.add(in.Name, note) }, func(r text.Record, err error) bool {
 				more = yield(r, err)
 				return more
 			}))

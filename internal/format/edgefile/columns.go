@@ -100,6 +100,10 @@ func (j *job) chooseColumns(p *plan) (err error) {
 		return infile.Errorf(p.Data[0].Line, "an edge needs two ids, but %s has one; if fields are not separated by %v, pass ‹separator›",
 			table.Quote(p.Data[0].Fields[0]), p.Separator)
 	}
+	if first := j.first; first != nil && first.Names != nil && p.Names == nil && len(p.Schema) == len(first.Schema) {
+		p.ends, p.measures = first.ends, first.measures // a file was split, and only its first part has the header
+		return nil
+	}
 	options := []string{"‹src›", "‹dst›", "‹time›", "‹weight›"}
 	chosen := []int{absent, absent, absent, absent}
 	for i, choice := range []string{j.Src, j.Dst, j.Time, j.Weight} {
@@ -135,20 +139,25 @@ func (j *job) chooseColumns(p *plan) (err error) {
 // defaultEnds returns the named ends, or else the first two columns after any index. It avoids times, weights and
 // arrows. A column that is lacking is given as one past the last.
 func (j *job) defaultEnds(p *plan) [2]int {
-	var free []int
+	var free, indexes []int
 	names := p.AllNames()
 	for i := range names {
 		if slices.Contains(p.measures[:], i) || p.arrow != "" && i == arrowColumn {
 			names[i] = ""
-		} else if i < p.Width && (!p.Schema[i].Index || p.Columns-len(p.used())+len(p.ends) <= 2) {
+		} else if i < p.Width && p.Schema[i].Index {
+			indexes = append(indexes, i)
+		} else if i < p.Width {
 			free = append(free, i)
 		}
+	}
+	if len(free) < 2 { // the index has ids, as after a groupby
+		free = append(indexes, free...)
 	}
 	free = append(free, len(names), len(names))
 	switch ends, named := j.namedEnds(names); {
 	case named:
 		return ends
-	case j.first != nil && p.Names == nil: // a file was split, and only its first part has the header
+	case j.first != nil && p.Names == nil:
 		return [2]int(j.first.ends)
 	case table.ArrowOf(p.arrow) == table.Leftward:
 		return [2]int{free[1], free[0]}

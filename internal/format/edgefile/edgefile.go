@@ -140,8 +140,3 @@ func ReadParts(ctx context.Context, c Content, parts iter.Seq2[Part, error], o O
 	}
 	return j.info, nil
 }
-
-// Read is ReadParts for one file.
-func Read(ctx context.Context, c Content, part Part, o Options, sink Sink) (Info, error) {
-	return ReadParts(ctx, c, func(yield func(Part, error) bool) { yield(part, nil) }, o, sink)
-}

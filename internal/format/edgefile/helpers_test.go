@@ -121,5 +121,5 @@ func wantError(t *testing.T, input any, err error, text string) {
 }
 
 func readAs(ctx context.Context, c Content, r io.Reader, o Options, sink Sink) (Info, error) {
-	return Read(ctx, c, Part{Name: "in", Reader: r}, o, sink)
+	return ReadParts(ctx, c, func(yield func(Part, error) bool) { yield(Part{Name: "in", Reader: r}, nil) }, o, sink)
 }

@@ -44,6 +44,7 @@ type job struct {
 	maxID   [2]int64
 
 	parts []string // the names of those that were begun
+	empty []error  // the fault of each empty part, which counts only if all are empty
 	first *plan    // of the first part that was a table
 	total int64    // the rows of the parts that are finished
 
@@ -107,8 +108,8 @@ func (j *job) readPart(part Part) error {
 	switch atLine, placed := errors.AsType[*infile.LineError](err); {
 	case err == nil:
 		return nil
-	case j.AllowEmpty && (errors.Is(err, infile.ErrEmpty) || errors.Is(err, table.ErrNoRows)):
-		j.notef("%s is empty or has only comments, so it adds nothing", part.Name)
+	case errors.Is(err, infile.ErrEmpty), errors.Is(err, table.ErrNoRows):
+		j.empty = append(j.empty, errs.New(ErrContent, "%s: %w", part.Name, err))
 		return nil
 	case j.sinkErr != nil || j.ctx.Err() != nil:
 		return cmp.Or(j.sinkErr, j.ctx.Err())
@@ -164,7 +165,12 @@ func (j *job) finish() error {
 			return errs.New(ErrContent, "%s: %w", j.place(line), err)
 		}
 	}
-	if j.content == EdgeList && j.total == 0 && !slices.ContainsFunc(j.info.Notes, func(note string) bool { return strings.HasSuffix(note, "adds nothing") }) {
+	switch allEmpty := len(j.empty) > 0 && len(j.empty) == len(j.parts); {
+	case allEmpty && !j.AllowEmpty:
+		return j.empty[0]
+	case allEmpty:
+		j.notef("%s is empty or has only comments, so it adds nothing", j.parts[0])
+	case j.content == EdgeList && j.total == 0:
 		j.notef("the file has no edges")
 	}
 	if j.timed() {

@@ -56,7 +56,22 @@ func (j *job) readTable(in *infile.File, part Part) error {
 	if j.first == nil {
 		j.first = p
 	}
+	if have, want := p.usedNames(), j.first.usedNames(); have != nil && want != nil && !slices.EqualFunc(have, want, table.SameName) {
+		return infile.Errorf(p.topLine(), "this part would be read from %s, but the first from %s; if the parts are of one table, pass ‹src› and ‹dst›",
+			table.QuoteAll(have), table.QuoteAll(want))
+	}
 	return j.explain(p, j.readRows(p))
+}
+
+// usedNames returns the names of the columns that are read, or nil if the table has none.
+func (p *plan) usedNames() (names []string) {
+	if p.Names == nil {
+		return nil
+	}
+	for _, index := range p.used() {
+		names = append(names, p.Schema[index].Name)
+	}
+	return names
 }
 
 // planEdges makes the plan for an edge list.

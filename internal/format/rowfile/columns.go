@@ -30,7 +30,9 @@ func (s *source) choose(opts Options) (err error) {
 	}
 	if opts.Columns == nil {
 		s.takeRest(opts)
-		s.follow(opts.Order, opts.Note)
+		if err := s.follow(opts); err != nil {
+			return err
+		}
 	}
 	numeric := func(name string) bool { return strings.IndexAny(name, "0123456789-.") == 0 }
 	switch {
@@ -161,10 +163,11 @@ func (s *source) takeRest(opts Options) {
 	})
 }
 
-// follow puts the values in an order, if they have the same names.
-func (s *source) follow(order *[]string, note func(string)) {
+// follow puts the values in an order, if they have the same names. Only shards may have other names.
+func (s *source) follow(opts Options) error {
+	order := opts.Order
 	if order == nil || s.Names == nil {
-		return
+		return nil
 	}
 	names := s.namesOf(s.values)
 	if *order == nil {
@@ -180,11 +183,16 @@ func (s *source) follow(order *[]string, note func(string)) {
 			ordered[i] = s.values[k]
 		}
 	}
-	if !slices.Contains(ordered, -1) {
+	switch {
+	case !slices.Contains(ordered, -1):
 		s.values = ordered
-	} else if len(names) == len(*order) && !slices.Equal(names, *order) {
-		note(fmt.Sprintf("took the columns %s as the first file's %s, in that order", table.QuoteAll(names), table.QuoteAll(*order)))
+	case len(names) != len(*order) || slices.Equal(names, *order):
+	case !opts.keyed:
+		return fmt.Errorf("it has the columns %s, but the first part has %s; ‹key› chooses them by number", table.QuoteAll(names), table.QuoteAll(*order))
+	default:
+		opts.Note(fmt.Sprintf("took the columns %s as the first file's %s, in that order", table.QuoteAll(names), table.QuoteAll(*order)))
 	}
+	return nil
 }
 
 func (s *source) namesOf(columns []int) (names []string) {

@@ -64,11 +64,8 @@ func Detect(in *infile.File, name string) (Format, error) {
 	return "", nil
 }
 
-// A Partition is a column that has one value in all of a file, and that a folder's name gives, as in year=2024.
-type Partition struct {
-	Name, Value string
-	Null        bool
-}
+// A Partition is a column that a folder's name gives to all of a file.
+type Partition = infile.Partition
 
 // Options say how to read a table. The zero value detects everything.
 type Options struct {

@@ -63,7 +63,7 @@ def test_edges_keep_their_ids_times_and_weights(db, form):
     assert [row.split(",")[-2:] for row in rows_of(g)[1:]] == [
         ["2024-03-31T00:30:00.000000001Z", "0.5"],
         ["2024-03-31T01:30:00Z", "2"],
-        ["2025-01-01T00:00:00Z", "3"],
+        ["2025-01-01", "3"],
     ]
     assert g.append(form(edges), weight="w", **options) == range(3, 6)
     g.delete_edges(form(edges.slice(1)), **options)
