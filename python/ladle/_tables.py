@@ -44,11 +44,14 @@ def is_dataset(value: object) -> bool:
 
 
 def is_opaque(dataset: Any) -> bool:
-    """Report a dataset whose rows are known only as Python objects, or do not fit Parquet."""
+    """Report a dataset whose rows are known only as Python objects, or are not read from Parquet."""
     if dataset.features is None or _has_transform(dataset):
         return True
-    types = str(dataset.features.arrow_schema.types)
-    return "struct<>" in types or "arrow.json" in types
+    # These are empty objects, values of mixed types, Label Studio's lists of lists of objects,
+    # and a tokenizer's lists that have None in them.
+    signs = "struct<>", "arrow.json", "result: list<", "word_ids: "
+    columns = [f"{field.name}: {field.type}" for field in dataset.features.arrow_schema]
+    return any(sign in column for sign in signs for column in columns)
 
 
 def of_table(name: str, table: Any) -> Part:

@@ -29,9 +29,13 @@ type plan struct {
 func (j *job) readTable(in *infile.File, part Part) error {
 	o := table.Options{
 		Name: part.Name, Format: table.Format(j.Format), Separator: j.Separator, Header: j.Header, Partitions: part.Partitions,
-		Note:   func(note string) { j.notef("%s", note) },
-		Wanted: []string{j.Src, j.Dst, j.Time, j.Weight}, Known: j.knownHeader,
+		Note:     func(note string) { j.notef("%s", note) },
+		Wanted:   []string{j.Src, j.Dst, j.Time, j.Weight},
 		Verbatim: j.anyEnd(IDsKey), VerbatimOption: "‹ids=key›",
+		Known: func(names []string) bool { return j.startsPart(names, part.Partitions) },
+	}
+	if j.first != nil && j.content == EdgeList {
+		o.Wanted = nil // a later part may lack the header, even if columns are chosen by name
 	}
 	makePlan := j.planEdges
 	if j.content != EdgeList {
@@ -61,6 +65,17 @@ func (j *job) readTable(in *infile.File, part Part) error {
 			table.QuoteAll(have), table.QuoteAll(want))
 	}
 	return j.explain(p, j.readRows(p))
+}
+
+// startsPart reports the header of a part: the names of the first part, or known ones, of which a partition may be one.
+func (j *job) startsPart(names []string, partitions []table.Partition) bool {
+	if j.first != nil && j.first.Names != nil && !slices.ContainsFunc(j.first.Names, func(name string) bool { return !slices.Contains(names, name) }) {
+		return true
+	}
+	for _, p := range partitions {
+		names = append(slices.Clip(names), p.Name)
+	}
+	return j.knownHeader(names)
 }
 
 // usedNames returns the names of the columns that are read, or nil if the table has none.

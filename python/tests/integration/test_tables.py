@@ -175,9 +175,23 @@ def test_class_labels_have_their_names(db):
     assert "B-CITY" in text.labels
 
 
-def test_a_dataset_that_parquet_cannot_hold_goes_as_records(db):
-    data = datasets.Dataset.from_list([{"text": "Ada", "meta": {}}])
-    assert db.create_text("t", data, TOKENIZER).document(0)["text"] == "Ada"
+LABELLED = {"type": "labels", "value": {"start": 0, "end": 3, "labels": ["PER"]}}
+TOKENS = {"input_ids": [1, 5, 2], "offset_mapping": [[0, 0], [0, 3], [0, 0]]}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "Ada", "meta": {}},
+        {"data": {"text": "Ada"}, "annotations": [{"result": [LABELLED]}]},
+        {"text": "Ada", "word_ids": [None, 0, None], **TOKENS},
+    ],
+)
+def test_a_dataset_that_is_not_read_from_parquet_goes_as_records(db, record):
+    tokenizer = None if "input_ids" in record else TOKENIZER
+    want = rows_of(db.create_text("want", [record], tokenizer), "out.jsonl")
+    got = db.create_text("got", datasets.Dataset.from_list([record]), tokenizer)
+    assert rows_of(got, "out.jsonl") == want
 
 
 def test_a_large_frame_is_converted_a_piece_at_a_time():
