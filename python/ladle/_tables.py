@@ -44,7 +44,7 @@ def is_dataset(value: object) -> bool:
 
 
 def is_opaque(dataset: Any) -> bool:
-    """Report a dataset whose rows are known only as Python objects, or are not read from Parquet."""
+    """Report a dataset whose rows are only Python objects, or are not read from Parquet."""
     if dataset.features is None or _has_transform(dataset):
         return True
     # These are empty objects, values of mixed types, Label Studio's lists of lists of objects,
@@ -190,13 +190,10 @@ def _of_pandas(frame: Any) -> _Pieces:
 
     index = frame.index
     columns = [(str(name), _values(column)) for name, column in frame.items()]
-    if index.names == [None] and is_a(index, "pandas", "RangeIndex"):
-        ends = {"start": index.start, "stop": index.stop, "step": index.step}
-        index_columns: list[Any] = [{"kind": "range", "name": None, **ends}]
-    else:
-        levels = _levels(frame)
-        index_columns = [name for name, _ in levels]
-        columns = columns + levels if index.names == [None] else levels + columns
+    unnamed = index.names == [None]
+    levels = [] if unnamed and is_a(index, "pandas", "RangeIndex") else _levels(frame)
+    columns = columns + levels if unnamed else levels + columns
+    index_columns = [name for name, _ in levels]
     fields = [(name, _type_of(name, values)) for name, values in columns]
     schema = pa.schema(fields, {"pandas": json.dumps({"index_columns": index_columns})})
 

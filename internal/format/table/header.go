@@ -48,6 +48,11 @@ func (t *Table) Arrange(header Header) error {
 		return infile.Errorf(t.short.Line, "%s has one field fewer than the rows below it; if they start with row names, as R writes them, %s",
 			QuoteAll(t.short.Fields), advice)
 	}
+	// Beside a partition, one column is a table too.
+	lone := t.opts.Partitions != nil && t.Columns <= 1 && t.Header == nil && len(t.Data) > 0
+	if lone && (header == HeaderYes || header == HeaderAuto && t.opts.knows(t.Data[0].Fields)) {
+		t.Header, t.Names, t.Data, t.Basis = &t.Data[0], t.Data[0].Fields, t.Data[1:], Certain
+	}
 	if t.opts.Values && t.Header == nil && header != HeaderNo {
 		d.doubt = t.findValuesHeader(header)
 	}

@@ -109,7 +109,7 @@ def test_a_frame_has_its_index_and_its_categories(db):
     rows = pd.DataFrame({"v": [[1, 2], [3.5, 4]]}, index=pd.Index(["y", "x"], name="word"))
     assert db.merge_tensor("m", rows).by_keys(["x", "y"]).tolist() == [[3.5, 4], [1, 2]]
     assert db.create_tensor("x", rows).read().tolist() == [[1, 2], [3.5, 4]]
-    backwards = pd.DataFrame({"v": [0.5, 1.5]}).iloc[::-1]
+    backwards = pd.DataFrame({"v": [1.5, 0.5]}, index=[1, 0])
     assert db.merge_tensor("r", backwards).read().tolist() == [0.5, 1.5]
 
 
@@ -266,7 +266,7 @@ def test_the_shards_of_a_dataset_and_of_a_buffer(db):
     assert [np.load("all.npz")[key].tolist() for key in "ab"] == [[1, 2, 3], [5, 6, 7]]
     np.savez("uneven-0.npz", a=[1, 2], b=[5])
     np.savez("uneven-1.npz", a=[3], b=[6, 7])
-    with pytest.raises(ladle.InvalidError, match="uneven-0.npz has 1 rows of"):
+    with pytest.raises(ladle.InvalidError, match=r"uneven-0\.npz has 1 rows of"):
         buffer.add_file("uneven-*")
 
 
@@ -276,7 +276,8 @@ with ladle.open("many.ladle") as db:
     x = db.create_tensor("x", "parts")
     merged = db.merge_tensor("m", "parts", id="src")
     g = db.create_graph("g", "parts")
-    print(json.dumps([x[:, 0].tolist(), merged[:].tolist(), g.edge_index()[0].tolist(), db.version]))
+    columns = [x[:, 0], merged[:], g.edge_index()[0]]
+    print(json.dumps([*(column.tolist() for column in columns), db.version]))
 """
 
 
