@@ -142,11 +142,13 @@ func (j *job) defaultEnds(p *plan) [2]int {
 	var free, indexes []int
 	names := p.AllNames()
 	for i := range names {
-		if slices.Contains(p.measures[:], i) || p.arrow != "" && i == arrowColumn {
+		switch {
+		case slices.Contains(p.measures[:], i), p.arrow != "" && i == arrowColumn:
 			names[i] = ""
-		} else if i < p.Width && p.Schema[i].Index {
+		case i >= p.Width:
+		case p.Schema[i].Index:
 			indexes = append(indexes, i)
-		} else if i < p.Width {
+		default:
 			free = append(free, i)
 		}
 	}
