@@ -121,7 +121,7 @@ func TestAppendRefusals(t *testing.T) {
 		{star(1), BuildOptions{Type: tagged, NumNodes: 2}, store.ErrInvalid, "given as 2, but there are 4 already"},
 		{star(1), BuildOptions{Type: tagged, Undirected: true}, store.ErrInvalid, "the new ones cannot be undirected"},
 		{star(1), BuildOptions{Type: tagged, Reverse: true}, store.ErrExists, "tag:rev_near:tag, with edges of its own"},
-		{fromText("%%MatrixMarket matrix coordinate pattern symmetric\n4 4 1\n2 1\n"), BuildOptions{Type: tagged}, store.ErrInvalid, "is a symmetric matrix"},
+		{fromText("%%MatrixMarket matrix coordinate pattern symmetric\n4 4 1\n2 1\n"), BuildOptions{Type: tagged}, store.ErrInvalid, "declares that its edges are undirected"},
 		{fromText("0 1\n1 2\n2\n"), BuildOptions{Type: tagged}, nil, "edges.txt:3"},
 	} {
 		wantRefused(t, db, c.class, c.words, func(tx *store.Tx) error {

@@ -78,7 +78,7 @@ func (s Shape) indexesOf(position int64) Shape {
 	at := make(Shape, len(s))
 	for i := len(s) - 1; i > 0; i-- {
 		at[i] = position % max(s[i], 1)
-		position = position / max(s[i], 1)
+		position /= max(s[i], 1)
 	}
 	if len(s) > 0 {
 		at[0] = position

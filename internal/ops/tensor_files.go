@@ -87,7 +87,8 @@ func (r *tensorReader) sniff(ctx context.Context, in Input) (s sniffed, err erro
 	s.release = func() { s.Close(); release() }
 	found, _ := table.Detect(s.File, "") // a fault is reported if it is read as a table
 	parquet := found == table.Parquet
-	if s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name)); r.Format != "" {
+	s.arrays = tensorfile.Recognises(s.Head) || !parquet && holdsArrays(TensorFormatOf(in.Name))
+	if r.Format != "" {
 		s.arrays = holdsArrays(r.Format)
 	}
 	if !s.arrays && r.onlyArrays {

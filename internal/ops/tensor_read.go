@@ -64,7 +64,7 @@ func previewRanges(shape tensor.Shape) []Range {
 	room := int64(100)
 	for d := len(shape) - 1; d >= 0; d-- {
 		ranges[d].End = min(shape[d], 10, room)
-		all = all * max(shape[d], 1)
+		all *= max(shape[d], 1)
 		room /= max(ranges[d].End, 1)
 	}
 	if all <= 256 {

@@ -21,7 +21,7 @@ func simplify(v View) layout {
 		switch last := len(l.shape) - 1; {
 		case n == 1:
 		case last >= 0 && l.strides[last] == n*v.Strides[i]:
-			l.shape[last] = l.shape[last] * n
+			l.shape[last] *= n
 			l.strides[last] = v.Strides[i]
 		default:
 			l.shape = append(l.shape, n)
