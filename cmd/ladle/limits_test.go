@@ -127,7 +127,7 @@ func excesses() []limitCase {
 		{"npz directory", "tensor import f new in.npz", hugeDirectory, "32 MiB"},
 		{"safetensors header", "tensor import f new in.safetensors", sparse(le64(100_000_001)+"{", 1<<30), "100 MB"},
 		{"pickle", "tensor import f new in.pt", pickled("\x8e"+le64(1<<30+1), "", 0, ""), "1 GiB"},
-		{"pickle levels", "tensor import f new in.pt", pickled(strings.Repeat("]", 66), "a", 65, "."), "64"},
+		{"pickle levels", "tensor import f new in.pt", pickled(strings.Repeat("]", 258), "a", 257, "."), "256"},
 		{"json record, 4 GiB", "tensor import f new in.jsonl", sparse(`{"a":"`+spaces, 4<<30), "64 MiB"},
 		{"json levels", "tensor import f new in.jsonl", literal(`{"a":`, nested(128), "}"), "128"},
 		{"parquet footer", "tensor import f new in.parquet", func(f *os.File) error {

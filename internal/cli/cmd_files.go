@@ -34,7 +34,8 @@ var filesCommand = command{
 			var reply filesReply
 			var rows [][]any
 			for _, part := range parts {
-				file, row := listedFile{Path: part.Path, Partitions: []listedPartition{}}, []any{part.Path}
+				file := listedFile{Path: part.Path, Partitions: []listedPartition{}}
+				row := []any{part.Path}
 				if !utf8.ValidString(part.Path) {
 					file.PathBytes = []byte(part.Path)
 				}
@@ -42,7 +43,8 @@ var filesCommand = command{
 					file.Partitions = append(file.Partitions, listedPartition(p))
 					row = append(row, p.Name+"="+when(p.Null, "null")+when(!p.Null, fmt.Sprintf("%q", p.Value)))
 				}
-				reply.Files, rows = append(reply.Files, file), append(rows, row)
+				reply.Files = append(reply.Files, file)
+				rows = append(rows, row)
 			}
 			return e.reply(reply, func() { e.table(rows) })
 		}

@@ -22,7 +22,8 @@ var graphDeleteCommand = command{
 			items, err := parseList(s)
 			for _, item := range items {
 				id, err := strconv.ParseInt(item, 10, 64)
-				if req.EdgeIDs = append(req.EdgeIDs, id); err != nil || id < 0 {
+				req.EdgeIDs = append(req.EdgeIDs, id)
+				if err != nil || id < 0 {
 					return fmt.Errorf("%q is not the id of an edge", item)
 				}
 			}
@@ -50,7 +51,8 @@ var graphDeleteCommand = command{
 			req.Name = args[1]
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.GraphDelete, req)
-			if erase(); err != nil {
+			erase()
+			if err != nil {
 				return err
 			}
 			return e.reply(r, func() {

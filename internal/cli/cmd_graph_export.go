@@ -44,7 +44,8 @@ var graphExportCommand = command{
 
 func exportGraph(e *env, file, out string, req ops.GraphExportRequest) error {
 	format, _, _ := edgefile.FormatOf(out)
-	if req.Format = cmp.Or(req.Format, format); req.Format == "" {
+	req.Format = cmp.Or(req.Format, format)
+	if req.Format == "" {
 		return usagef("%q does not end in .csv, .tsv, .txt, .mtx or .npy, so --format is needed", out)
 	}
 	req.Gzip = strings.EqualFold(filepath.Ext(out), ".gz")

@@ -119,7 +119,8 @@ func (f *flags) nodeTimes() map[string]string {
 		if _, err := os.Stat(name + "=" + path); name != "" && err == nil {
 			name, path = "", name+"="+path
 		}
-		if timeFiles[name] = path; path == "" {
+		timeFiles[name] = path
+		if path == "" {
 			return errors.New("it is empty")
 		}
 		return nil

@@ -15,7 +15,9 @@ var replaySampleCommand = command{
 	details: "Items are drawn with replacement. The same content, flags and seed always give the same batch.",
 	example: "ladle replay sample run.ladle steps --batch-size 2 --beta 0.4 --seed 1",
 	setup: func(f *flags) runner {
-		req, normalize, gamma := ops.ReplaySampleRequest{Unpaced: true}, "buffer", ops.DefaultGamma
+		req := ops.ReplaySampleRequest{Unpaced: true}
+		normalize := "buffer"
+		gamma := ops.DefaultGamma
 		req.SetDefaults()
 		count(f, &req.BatchSize, "batch-size", 1, "the number of items")
 		f.require("batch-size")
@@ -38,7 +40,9 @@ var replaySampleCommand = command{
 			if err != nil {
 				return err
 			}
-			if req.Name, req.NormalizeByBatch = args[1], normalize == "batch"; req.Steps > 0 {
+			req.Name = args[1]
+			req.NormalizeByBatch = normalize == "batch"
+			if req.Steps > 0 {
 				req.Gamma = &gamma
 			}
 			return sampleReplay(e, args[0], *output, out, req)
@@ -64,7 +68,8 @@ func sampleReplay(e *env, file, path string, out ops.TensorOutput, req ops.Repla
 		return err
 	}
 	return e.reply(r, func() {
-		if e.printf("version %d, seed %d: %s%s", r.Version, r.Seed, counted(len(r.IDs), "item"), when(path != "", ", written to "+path)); path == "" {
+		e.printf("version %d, seed %d: %s%s", r.Version, r.Seed, counted(len(r.IDs), "item"), when(path != "", ", written to "+path))
+		if path == "" {
 			printBatch(e, r)
 		}
 	})
@@ -90,11 +95,13 @@ func printBatch(e *env, r *ops.ReplaySampleReply) {
 			for k := range min(n, values) {
 				parts = append(parts, a.FormatElement(i*n+k))
 			}
-			row, cut = append(row, strings.Join(parts, " ")+when(n > values, " ...")), cut || n > values
+			row = append(row, strings.Join(parts, " ")+when(n > values, " ..."))
+			cut = cut || n > values
 		}
 		rows = append(rows, row)
 	}
-	if e.table(rows); cut {
+	e.table(rows)
+	if cut {
 		e.notef("the batch is cut short here; --json and -o give it whole")
 	}
 }
@@ -128,7 +135,8 @@ func printReplay(e *env, r *ops.ReplayStatsReply) {
 	for _, f := range r.Fields {
 		rows = append(rows, []any{"  " + f.Name, f.DType, f.Shape})
 	}
-	if e.table(rows); r.Size == 0 {
+	e.table(rows)
+	if r.Size == 0 {
 		return
 	}
 	if r.Episodes != nil {
@@ -145,7 +153,8 @@ func printReplay(e *env, r *ops.ReplayStatsReply) {
 		label := short(bin.Low) + when(bin.High > bin.Low, " - "+short(bin.High))
 		rows = append(rows, []any{label, grouped(bin.Count), fmt.Sprintf("%.1f%%", 100*bin.Probability), bar(bin.Count, largest)})
 	}
-	if e.table(rows); len(r.Top) == 0 {
+	e.table(rows)
+	if len(r.Top) == 0 {
 		return
 	}
 	rows = [][]any{{}, {"top id", "priority", "probability"}}

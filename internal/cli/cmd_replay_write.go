@@ -52,7 +52,8 @@ var replayCreateCommand = command{
 
 func parseField(s string) (f ops.ReplayField, err error) {
 	parts := strings.SplitN(s, ":", 3)
-	if f.Name = parts[0]; len(parts) < 2 {
+	f.Name = parts[0]
+	if len(parts) < 2 {
 		return f, errors.New("it needs a name and a dtype, as in obs:float32:17")
 	}
 	if f.DType, err = tensor.ParseDType(parts[1]); err != nil {
@@ -140,7 +141,8 @@ var replayAddCommand = command{
 			req.Name, req.Input = args[1], &in
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], changes, ops.ReplayAdd, req)
-			if erase(); err != nil {
+			erase()
+			if err != nil {
 				return err
 			}
 			e.notes(r.Notes)

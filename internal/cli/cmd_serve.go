@@ -83,7 +83,8 @@ var serveCommand = command{
 func (f *flags) mebibytes(p *int64, name, usage string) {
 	f.Var(value{placeholder: "MIB", initial: fmt.Sprint(*p >> 20), parse: func(s string) error {
 		n, err := strconv.ParseInt(s, 10, 64)
-		if *p = n << 20; err != nil || n < 1 || n > 1<<20 {
+		*p = n << 20
+		if err != nil || n < 1 || n > 1<<20 {
 			return errors.New("it must be a whole number of MiB, from 1 to 1048576")
 		}
 		return nil
@@ -100,13 +101,16 @@ func socketOf(path string) (string, error) {
 
 // secure reads the token and the certificate, and checks them before the file is touched.
 func secure(opts *server.Options, tokenFile, cert, key string) error {
-	if opts.Token = os.Getenv("LADLE_TOKEN"); tokenFile != "" {
+	opts.Token = os.Getenv("LADLE_TOKEN")
+	if tokenFile != "" {
 		token, err := os.ReadFile(tokenFile)
-		if opts.Token = strings.TrimPrefix(string(token), "\ufeff"); err != nil {
+		opts.Token = strings.TrimPrefix(string(token), "\ufeff")
+		if err != nil {
 			return fmt.Errorf("cannot read %s: %w", tokenFile, wholefile.Cause(err))
 		}
 	}
-	if opts.Token = strings.TrimSpace(opts.Token); cert != "" {
+	opts.Token = strings.TrimSpace(opts.Token)
+	if cert != "" {
 		pair, err := tls.LoadX509KeyPair(cert, key)
 		if err != nil {
 			return fmt.Errorf("cannot use %s and %s for TLS: %w", cert, key, err)

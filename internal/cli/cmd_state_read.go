@@ -60,11 +60,13 @@ func (k stateKind) getCommand() command {
 		var req ops.StateGetRequest
 		f.stateRef(&req.StateRef, k)
 		return func(e *env, args []string) error {
-			if req.Name = args[1]; len(args) > 2 && k == dictKind {
+			req.Name = args[1]
+			if len(args) > 2 && k == dictKind {
 				req.Key = &args[2]
 			} else if len(args) > 2 {
 				index, err := parseWhole[int]("index", args[2])
-				if req.Index = &index; err != nil {
+				req.Index = &index
+				if err != nil {
 					return err
 				}
 			}
@@ -94,7 +96,8 @@ func (k stateKind) exportCommand() command {
 		var req ops.StateGetRequest
 		f.stateRef(&req.StateRef, k)
 		return func(e *env, args []string) error {
-			if req.Name = args[1]; args[2] == "-" && e.json {
+			req.Name = args[1]
+			if args[2] == "-" && e.json {
 				return usagef("--json cannot share standard output with the content")
 			}
 			r, err := call(e, args[0], reads, ops.StateGet, req)
@@ -114,16 +117,19 @@ func (k stateKind) exportCommand() command {
 }
 
 func (k stateKind) historyCommand() command {
-	args, details := "", "Records come oldest first. A rollback is one of them, and hides none."
+	args := ""
+	details := "Records come oldest first. A rollback is one of them, and hides none."
 	if k == dictKind {
-		args, details = "[KEY]", details+" With KEY, only those that\nchanged it."
+		args = "[KEY]"
+		details = details + " With KEY, only those that\nchanged it."
 	}
 	return k.command("history", args, "List the records of a KIND", details, "--limit 20", func(f *flags) runner {
 		var req ops.StateHistoryRequest
 		count(f, &req.Limit, "limit", 1, "list only this many of the last")
 		f.stateRef(&req.StateRef, k)
 		return func(e *env, args []string) error {
-			if req.Name = args[1]; len(args) > 2 {
+			req.Name = args[1]
+			if len(args) > 2 {
 				req.Key = &args[2]
 			}
 			r, err := call(e, args[0], reads, ops.StateHistory, req)

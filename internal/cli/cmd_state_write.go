@@ -67,7 +67,8 @@ func (e *env) parseEdits(verb string, words, args []string) (edits []ops.Edit, e
 		if i%len(words) == 0 {
 			edits = append(edits, ops.Edit{Op: verb})
 		}
-		switch edit := &edits[len(edits)-1]; strings.TrimSuffix(words[i%len(words)], "...") {
+		edit := &edits[len(edits)-1]
+		switch strings.TrimSuffix(words[i%len(words)], "...") {
 		case "KEY":
 			edit.Key = &arg
 		case "JSON":
@@ -112,7 +113,8 @@ func (e *env) readOrder(arg string) ([]int, error) {
 
 // parseOrder takes 2,0,1 and [2, 0, 1], and indexes with white space between them. An index may be spelled 2.0 or "2".
 func parseOrder(text string) (order []int, err error) {
-	if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "[") && strings.HasSuffix(text, "]") {
 		text = text[1 : len(text)-1]
 	}
 	items := strings.FieldsSeq(text)
@@ -174,7 +176,8 @@ func (k stateKind) importCommand() command {
 			f.BoolVar(&req.Overwrite, "overwrite", false, "replace any object called NAME, from this version on")
 			f.write(&req.Write)
 			return func(e *env, args []string) error {
-				if req.Content = e.input(args[2]); req.Append && req.Overwrite {
+				req.Content = e.input(args[2])
+				if req.Append && req.Overwrite {
 					return usagef("--append cannot go with --overwrite")
 				}
 				return createState(e, args, req, "--append adds to it, and --overwrite replaces it")

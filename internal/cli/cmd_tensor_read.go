@@ -32,7 +32,8 @@ var tensorShowCommand = command{
 }
 
 func printShown(e *env, r *ops.TensorShowReply) {
-	if printTensor(e, r.TensorSummary); r.Tensors == nil {
+	printTensor(e, r.TensorSummary)
+	if r.Tensors == nil {
 		if !slices.Equal(r.Shown, r.Shape) {
 			e.printf("showing %v of it", r.Shown)
 		}
@@ -76,7 +77,9 @@ var tensorGatherCommand = command{
 			if err != nil {
 				return err
 			}
-			req.Name, req.RowsFile, req.Locations = args[1], e.input(*rowsFile), e.input(locations)
+			req.Name = args[1]
+			req.RowsFile = e.input(*rowsFile)
+			req.Locations = e.input(locations)
 			if strings.HasPrefix(locations, "[") {
 				req.Locations = &ops.Input{Name: "--locations", Open: func() (io.Reader, func(), error) {
 					return strings.NewReader(locations), func() {}, nil
@@ -102,7 +105,8 @@ func gatherTensor(e *env, file, path string, out ops.TensorOutput, req ops.Tenso
 		return err
 	}
 	return e.reply(r, func() {
-		if e.printf("version %d: %v %v%s", r.Version, r.DType, r.Shape, when(path != "", ", written to "+path)); path == "" {
+		e.printf("version %d: %v %v%s", r.Version, r.DType, r.Shape, when(path != "", ", written to "+path))
+		if path == "" {
 			printArray(e, r.Values, nil)
 		}
 	})
@@ -164,7 +168,8 @@ var tensorExportCommand = command{
 			if err != nil {
 				return err
 			}
-			if e.notes(r.Notes); args[2] == "-" {
+			e.notes(r.Notes)
+			if args[2] == "-" {
 				return nil
 			}
 			return e.reply(r, func() {

@@ -29,7 +29,8 @@ var tensorImportCommand = command{
 			req.Name = args[1]
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], creates, ops.TensorImport, req)
-			if erase(); err != nil {
+			erase()
+			if err != nil {
 				return err
 			}
 			return replyWritten(e, r, r.TensorWriteReply, func() {
@@ -113,7 +114,8 @@ var tensorMergeCommand = command{
 			req.Name = args[1]
 			req.Progress, erase = e.progress()
 			r, err := call(e, args[0], creates, ops.TensorMerge, req)
-			if erase(); err != nil {
+			erase()
+			if err != nil {
 				return err
 			}
 			return replyWritten(e, r, r.TensorWriteReply, func() {

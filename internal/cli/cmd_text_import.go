@@ -46,7 +46,9 @@ var textImportCommand = command{
 			if info, err := os.Stat(tokenizer); err == nil && info.IsDir() {
 				tokenizer = filepath.Join(tokenizer, "tokenizer.json")
 			}
-			req.Name, req.Tokenizer, req.PadID = args[1], e.input(tokenizer), int32(min(pad, math.MaxInt32))
+			req.Name = args[1]
+			req.Tokenizer = e.input(tokenizer)
+			req.PadID = int32(min(pad, math.MaxInt32))
 			if _, missing := os.Stat(labels); missing == nil || !strings.Contains(labels, ",") && labels != "O" {
 				req.LabelsFile = e.input(labels)
 			} else if req.Labels, err = parseList(labels); err != nil {
@@ -78,7 +80,8 @@ func importText(e *env, file string, req ops.TextImportRequest) error {
 	var erase func()
 	req.Progress, erase = e.progress()
 	r, err := call(e, file, creates, ops.TextImport, req)
-	if erase(); err != nil {
+	erase()
+	if err != nil {
 		return err
 	}
 	for _, bad := range r.BadRecords {

@@ -62,7 +62,8 @@ var textShowCommand = command{
 		f.choice(&colour, "color", "when to use colours", "auto", "always", "never")
 		f.at(&req.At)
 		return func(e *env, args []string) (err error) {
-			if req.Name = args[1]; len(args) > 2 {
+			req.Name = args[1]
+			if len(args) > 2 {
 				if req.Documents, err = parseInts(strings.Join(args[2:], ",")); err != nil {
 					return usagef("N must be the number of a document: %v", err)
 				}
@@ -118,7 +119,11 @@ func sampleText(e *env, file, path string, out ops.TensorOutput, req ops.TextSam
 			out.Output = w
 			return r.Write(e.ctx, out)
 		})
-		r.InputIDs, r.AttentionMask, r.Labels, r.WordIDs, r.Offsets = ops.Array{}, ops.Array{}, ops.Array{}, ops.Array{}, ops.Array{}
+		r.InputIDs = ops.Array{}
+		r.AttentionMask = ops.Array{}
+		r.Labels = ops.Array{}
+		r.WordIDs = ops.Array{}
+		r.Offsets = ops.Array{}
 	}
 	if err != nil {
 		return err

@@ -25,7 +25,9 @@ var gcCommand = command{
 			}
 			mode, discarded, freed := changes, "discarded", "freed"
 			if req.DryRun {
-				mode, discarded, freed = reads, "would discard", "free"
+				mode = reads
+				discarded = "would discard"
+				freed = "free"
 			}
 			r, err := call(e, args[0], mode, ops.GC, req)
 			if err != nil {

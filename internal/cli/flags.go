@@ -87,7 +87,8 @@ func (f *flags) checkRequired() error {
 		}
 	}
 	for _, names := range f.exclusive {
-		if names = given(names); len(names) > 1 {
+		names = given(names)
+		if len(names) > 1 {
 			return fmt.Errorf("--%s cannot go with --%s", names[0], names[1])
 		}
 	}
@@ -108,7 +109,8 @@ func (v value) Set(s string) error { return v.parse(s) }
 // text declares a flag whose value may not be empty.
 func (f *flags) text(p *string, name, placeholder, usage string) {
 	f.Var(value{placeholder: placeholder, parse: func(s string) error {
-		if *p = s; s == "" {
+		*p = s
+		if s == "" {
 			return errors.New("it is empty")
 		}
 		return nil
@@ -155,7 +157,8 @@ func (f *flags) separator(p *string) {
 func (f *flags) seed(p **uint64) {
 	f.Var(value{placeholder: "N", parse: func(s string) error {
 		seed, err := strconv.ParseUint(s, 10, 64)
-		if *p = &seed; err != nil {
+		*p = &seed
+		if err != nil {
 			return errors.New("it must be a whole number from 0 to 2^64-1")
 		}
 		return nil
@@ -205,7 +208,8 @@ func parseNumbers[T any](s, what string, parse func(string) (T, error)) (all []T
 		}
 		for _, word := range words {
 			n, err := parse(word)
-			if all = append(all, n); err != nil {
+			all = append(all, n)
+			if err != nil {
 				return nil, fmt.Errorf("%.40q is not %s", word, what)
 			}
 		}
@@ -235,7 +239,9 @@ func (f *flags) list(p *[]string, name, placeholder, usage string) {
 
 func parseList(s string) ([]string, error) {
 	r := csv.NewReader(strings.NewReader(s))
-	r.LazyQuotes, r.TrimLeadingSpace, r.FieldsPerRecord = true, true, -1
+	r.LazyQuotes = true
+	r.TrimLeadingSpace = true
+	r.FieldsPerRecord = -1
 	rows, err := r.ReadAll()
 	items := slices.Concat(rows...)
 	if err == nil && (len(items) == 0 || slices.Contains(items, "")) {

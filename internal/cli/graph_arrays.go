@@ -78,7 +78,8 @@ func writeSample(w io.Writer, r *ops.GraphSampleReply) error {
 	archive := npy.NewArchive(w)
 	err := errors.Join(archive.Int64s("version", nil, []int64{int64(r.Version)}), archive.Uint64("seed", r.Seed))
 	for _, a := range sampleArrays(r) {
-		switch name := a.name + when(a.typeName != "", "."+notAPath.Replace(a.typeName)); {
+		name := a.name + when(a.typeName != "", "."+notAPath.Replace(a.typeName))
+		switch {
 		case err != nil:
 		case a.keys != nil:
 			err = archive.Strings(name, a.keys)
@@ -135,14 +136,17 @@ func printSample(e *env, r *ops.GraphSampleReply) {
 			parts = append(parts, a.format(i, r.TimeUnit))
 		}
 		if n > shownValues {
-			parts, long = append(parts, "... and "+grouped(n-shownValues)+" more"), true
+			parts = append(parts, "... and "+grouped(n-shownValues)+" more")
+			long = true
 		}
 		rows = append(rows, []any{a.name + when(a.typeName != "", " "+a.typeName), strings.Join(parts, " ")})
 	}
 	for name, a := range sampleFeatures(r) {
-		rows, long = append(rows, []any{name, a.DType.String() + " " + a.Shape.String()}), true
+		rows = append(rows, []any{name, a.DType.String() + " " + a.Shape.String()})
+		long = true
 	}
-	if e.table(rows); long {
+	e.table(rows)
+	if long {
 		e.notef("long arrays are cut short here; --json and -o give them whole")
 	}
 }

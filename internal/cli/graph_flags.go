@@ -80,7 +80,8 @@ func (f *flags) sampling(s *ops.Sampling) {
 		return err
 	})
 	f.require("fanout")
-	s.NodeFeatures, s.EdgeFeatures = map[string][]string{}, map[string][]string{}
+	s.NodeFeatures = map[string][]string{}
+	s.EdgeFeatures = map[string][]string{}
 	for what, names := range [...]map[string][]string{s.NodeFeatures, s.EdgeFeatures} {
 		f.byType([...]string{"node-features", "edge-features"}[what], "NAME,...", "tensors to gather by the sample's "+[...]string{"nodes", "edge ids"}[what],
 			func(typeName, text string) error {

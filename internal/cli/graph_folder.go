@@ -95,7 +95,9 @@ func printPlan(e *env, plan *ogb.Plan) {
 // followPlan replaces the one input of req with the files of a plan. The user's other settings stay.
 func (e *env) followPlan(req *ops.GraphImportRequest, plan *ogb.Plan) {
 	given := req.Relations[0]
-	req.Relations, req.Interleave, req.Superseded = nil, plan.Interleave, plan.Superseded
+	req.Relations = nil
+	req.Interleave = plan.Interleave
+	req.Superseded = plan.Superseded
 	for _, r := range plan.Relations {
 		in := given
 		in.Type, in.Edges, in.Header, in.Declared = r.Type, *e.plannedInput(&r.Edges), r.Header, r.Declared
@@ -105,7 +107,9 @@ func (e *env) followPlan(req *ops.GraphImportRequest, plan *ogb.Plan) {
 	}
 	for name, planned := range plan.Nodes {
 		n := req.Nodes[name]
-		n.Count, n.Times, n.Isolated = cmp.Or(n.Count, planned.Count), e.plannedInput(planned.Times), planned.Isolated
+		n.Count = cmp.Or(n.Count, planned.Count)
+		n.Times = e.plannedInput(planned.Times)
+		n.Isolated = planned.Isolated
 		req.Nodes[name] = n
 	}
 	for _, t := range plan.Tensors {

@@ -52,7 +52,8 @@ func parseSlice(s string) (ranges []ops.Range, err error) {
 				ok = err == nil
 			}
 		}
-		if ranges = append(ranges, r); !ok {
+		ranges = append(ranges, r)
+		if !ok {
 			return nil, fmt.Errorf("%.40q is not START:END, either of which may be left out", item)
 		}
 	}
@@ -62,7 +63,8 @@ func parseSlice(s string) (ranges []ops.Range, err error) {
 // tensorOutput completes o from the name of its file.
 func tensorOutput(o *ops.TensorOutput, path string) error {
 	ext := strings.ToLower(filepath.Ext(path))
-	if o.Gzip = ext == ".gz"; o.Format == "" {
+	o.Gzip = ext == ".gz"
+	if o.Format == "" {
 		o.Format = ops.TensorFormatOf(path)
 	}
 	switch {

@@ -34,18 +34,22 @@ func printArray(e *env, a ops.Array, label func(row int) string) {
 	if len(a.Shape) > 1 {
 		perLine = int(a.Shape[len(a.Shape)-1])
 	}
-	perRow, width, labelWidth := elements/int(a.Shape[0]), 0, 0
+	perRow := elements / int(a.Shape[0])
+	width := 0
+	labelWidth := 0
 	var cell []byte
 	for i := range elements {
 		cell = a.AppendElement(cell[:0], i)
-		if width = max(width, len(cell)); label != nil && i%perRow == 0 {
+		width = max(width, len(cell))
+		if label != nil && i%perRow == 0 {
 			labelWidth = max(labelWidth, min(len(label(i/perRow))+1, 40))
 		}
 	}
 	var line []byte
 	spaces := strings.Repeat(" ", width+1)
 	for i := 0; i < elements; i += perLine {
-		if line = line[:0]; label != nil {
+		line = line[:0]
+		if label != nil {
 			line = append(line, printable(fmt.Sprintf("%-*s ", labelWidth, when(i%perRow == 0, label(i/perRow)+":")))...)
 		} else if perRow > perLine && i > 0 && i%perRow == 0 {
 			e.printf("")

@@ -65,7 +65,8 @@ func printWindow(e *env, number int64, w ops.TextWindow, labels []string, colour
 			label = labels[w.Labels[i]]
 		}
 		token = printable(token + when(label != "O", "/"+label))
-		if _, class, _ := strings.Cut(label, "-"); coloured && w.Labels[i] >= 0 && label != "O" {
+		_, class, _ := strings.Cut(label, "-")
+		if coloured && w.Labels[i] >= 0 && label != "O" {
 			token = colour(token, class)
 		}
 		fmt.Fprint(e.stdout, " ", token)

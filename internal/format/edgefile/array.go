@@ -40,7 +40,8 @@ func (j *job) readNPY(in *infile.File) error {
 		if have < h.DataBytes() {
 			return fmt.Errorf("%w: %d edges take %d bytes, and it has %d", npy.ErrTruncated, edges, h.DataBytes(), have)
 		}
-		if first = stream; split {
+		first = stream
+		if split {
 			second = io.NewSectionReader(in.Whole, start+half, have-half)
 		}
 	case split:
@@ -152,7 +153,8 @@ func (j *job) checkRange(ids []int64, axis int, size int64) error {
 		return nil
 	}
 	for i, id := range ids {
-		switch edge := j.sent + int64(i); {
+		edge := j.sent + int64(i)
+		switch {
 		case id < 0:
 			return fmt.Errorf("edge %d: the id %d is negative", edge, id)
 		case size >= 0 && id >= size:

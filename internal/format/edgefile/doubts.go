@@ -88,7 +88,8 @@ func (p *plan) profile(index int) profile {
 	for _, value := range values {
 		v, ok := table.ParseWhole([]byte(value))
 		c.distinct[value] = true
-		c.integers, c.sorted = c.integers && ok, c.sorted && v >= c.high
+		c.integers = c.integers && ok
+		c.sorted = c.sorted && v >= c.high
 		c.low, c.high = min(c.low, v), max(c.high, v)
 	}
 	c.instants = c.integers && (c.low > 6e8 && c.high < 22e8 || c.low > 6e11 && c.high < 22e11) ||
@@ -121,14 +122,18 @@ func (j *job) refuseDoubtfulEnds(p *plan) error {
 		return nil
 	}
 	const minRows = 10 // from which a pattern in numbers is no accident
-	a, b, c := p.profile(p.ends[0]), p.profile(p.ends[1]), p.profile(third)
+	a := p.profile(p.ends[0])
+	b := p.profile(p.ends[1])
+	c := p.profile(third)
 	var reason string
 	src, dst := p.ends[0], third
 	switch describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }; {
 	case p.Format == table.JSONL && p.Names != nil:
-		reason, dst = "the order of a record's fields means nothing", p.ends[1]
+		reason = "the order of a record's fields means nothing"
+		dst = p.ends[1]
 	case describes(0) || a.instants && !b.instants && !c.instants:
-		reason, src = p.Describe(src)+" does not look like ids of nodes", p.ends[1]
+		reason = p.Describe(src) + " does not look like ids of nodes"
+		src = p.ends[1]
 	case describes(1) || b.instants && !a.instants && !c.instants:
 		reason = p.Describe(p.ends[1]) + " does not look like ids of nodes"
 	case !b.integers && a.shares(b) == 0 && a.shares(c) > 0 && (!c.integers || len(c.distinct) > len(b.distinct)),
@@ -138,7 +143,8 @@ func (j *job) refuseDoubtfulEnds(p *plan) error {
 		reason = "the rows look like triples, with a relation in " + p.Describe(p.ends[1])
 	case a.integers && b.integers && c.integers && a.count >= minRows && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count) &&
 		len(b.distinct) < b.count && c.high/2 < b.high && b.high/2 < c.high && 2*b.shares(c) >= len(c.distinct):
-		reason, src = p.Describe(src)+" counts the rows, and may number edges, or nodes before their neighbours (‹format=adjacency›)", p.ends[1]
+		reason = p.Describe(src) + " counts the rows, and may number edges, or nodes before their neighbours (‹format=adjacency›)"
+		src = p.ends[1]
 	default:
 		return nil
 	}

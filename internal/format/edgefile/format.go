@@ -71,7 +71,7 @@ func (j *job) detect(in *infile.File, name string) (found string, err error) {
 		}
 	}
 	switch head := string(in.Head); {
-	case strings.HasPrefix(head, npy.Magic), len(head) > 1 && strings.HasPrefix(npy.Magic, head):
+	case strings.HasPrefix(head, npy.Magic), len(head) > 1 && head == npy.Magic[:min(len(head), len(npy.Magic))]:
 		found = "npy"
 	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):
 		found = "npz"

@@ -70,17 +70,21 @@ func newJob(ctx context.Context, c Content, o Options, sink Sink) *job {
 	case EdgeWeights:
 		o.Src, o.Dst, o.Time = "", "", ""
 	case NodeTimes:
-		o.Dst, o.Weight, o.IDs[1] = "", "", o.IDs[0]
+		o.Dst = ""
+		o.Weight = ""
+		o.IDs[1] = o.IDs[0]
 	}
 	j := &job{Options: o, ctx: ctx, content: c, sink: sink, info: Info{Nodes: unbounded}, ends: 2}
 	for end := range j.ids {
-		j.ids[end], j.maxID[end] = make([]int64, batchLen), math.MaxInt64
+		j.ids[end] = make([]int64, batchLen)
+		j.maxID[end] = math.MaxInt64
 		if o.IDs[end] == IDsIndex && o.Limit[end] > 0 {
 			j.maxID[end] = o.Limit[end] - 1
 		}
 	}
 	if o.Time != "" || c == EdgeTimes || c == NodeTimes {
-		j.whole, j.rest = make([]int64, batchLen), make([]int64, batchLen)
+		j.whole = make([]int64, batchLen)
+		j.rest = make([]int64, batchLen)
 		j.info.Times = &timestamp.Column{Order: o.DateOrder, Place: j.place}
 	}
 	if o.Weight != "" || c == EdgeWeights {
@@ -281,7 +285,8 @@ func (j *job) declare(size [2]int64, symmetric bool) error {
 	if j.total > 0 && symmetric != j.info.Symmetric {
 		return errors.New("some parts declare their edges symmetric, and others do not")
 	}
-	j.info.Nodes, j.info.Symmetric = [2]int64{max(j.info.Nodes[0], size[0]), max(j.info.Nodes[1], size[1])}, symmetric
+	j.info.Nodes = [2]int64{max(j.info.Nodes[0], size[0]), max(j.info.Nodes[1], size[1])}
+	j.info.Symmetric = symmetric
 	return nil
 }
 

@@ -54,7 +54,8 @@ func (j *job) readMTX(in *infile.File) error {
 		for i := range src {
 			src[i]--
 			dst[i]--
-			above, below = above || src[i] < dst[i], below || src[i] > dst[i]
+			above = above || src[i] < dst[i]
+			below = below || src[i] > dst[i]
 		}
 		return j.advance(n)
 	}
@@ -99,7 +100,8 @@ func namesValues(choice string) bool {
 // checkMatrixValues refuses a choice of Time or Weight that the matrix cannot meet.
 func (j *job) checkMatrixValues(m matrix) error {
 	for i, choice := range []string{j.Time, j.Weight} {
-		switch flag := measureOptions[i]; {
+		flag := measureOptions[i]
+		switch {
 		case choice == "":
 		case !namesValues(choice) && choice != "3":
 			return fmt.Errorf("%s: a Matrix Market file has no column %s; %[1]s value reads its values", flag, table.Quote(choice))

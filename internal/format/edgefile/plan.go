@@ -39,7 +39,10 @@ func (j *job) readTable(in *infile.File, part Part) error {
 	}
 	makePlan := j.planEdges
 	if j.content != EdgeList {
-		o.Values, o.Known, o.OneColumn, o.IsDate = true, j.knownSideHeader, j.isOneColumn, isDate
+		o.Values = true
+		o.Known = j.knownSideHeader
+		o.OneColumn = j.isOneColumn
+		o.IsDate = isDate
 		makePlan = j.planSide
 	}
 	t, err := table.Open(in, o)

@@ -106,7 +106,8 @@ func (p *plan) checkTyped(index int, text []byte) error {
 }
 
 func (j *job) readMeasure(p *plan, m measure, index int) (err error) {
-	if v := p.Value(index); m == times && p.Schema[index].Unit != 0 && p.Kind(index) == table.Bare {
+	v := p.Value(index)
+	if m == times && p.Schema[index].Unit != 0 && p.Kind(index) == table.Bare {
 		j.whole[j.pending], j.rest[j.pending], err = j.info.Times.AddTime(p.Schema[index].Time(v, 0), j.position(p.Line))
 		return err
 	}

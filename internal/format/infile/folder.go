@@ -42,7 +42,8 @@ func checkAlike(dir string, files []string) error {
 	counts := map[string]int{}
 	for _, file := range files {
 		below, _ := filepath.Rel(dir, file)
-		folder, name := partition.ReplaceAllString("/"+filepath.Dir(below), "/$1="), strings.ToLower(filepath.Base(below))
+		folder := partition.ReplaceAllString("/"+filepath.Dir(below), "/$1=")
+		name := strings.ToLower(filepath.Base(below))
 		if m := numbered.FindString(name); m != "" {
 			counts[numbered.ReplaceAllString(m, "$1-*-of-$2")]++
 		}

@@ -15,7 +15,8 @@ type meter struct {
 }
 
 func (m *meter) count(n int, err error) (int, error) {
-	if m.read += int64(n); m.total > 0 {
+	m.read += int64(n)
+	if m.total > 0 {
 		m.read = min(m.read, m.total)
 	}
 	if m.report != nil && m.read-m.reported >= progressStep {

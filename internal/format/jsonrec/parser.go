@@ -284,7 +284,8 @@ func (p *Parser) escape() rune {
 	if !utf16.IsSurrogate(c) {
 		return c
 	}
-	if c = utf16.DecodeRune(c, codeUnit(rest[6:])); c != utf8.RuneError {
+	c = utf16.DecodeRune(c, codeUnit(rest[6:]))
+	if c != utf8.RuneError {
 		p.at += 6
 	} else if p.lossless {
 		p.syntaxError(p.at-6, "%s is half of a surrogate pair", rest[:6])

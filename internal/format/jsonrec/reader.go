@@ -43,7 +43,8 @@ type Reader struct {
 // records. So are the items of any other array, unless lists says that records are lists.
 func NewReader(src io.Reader, lists bool) (*Reader, error) {
 	r := &Reader{src: infile.Text(src), buf: make([]byte, 1<<20), next: 1, newline: '\n'}
-	if r.fill(); bytes.IndexByte(r.data, '\n') < 0 && bytes.IndexByte(r.data, '\r') >= 0 {
+	r.fill()
+	if bytes.IndexByte(r.data, '\n') < 0 && bytes.IndexByte(r.data, '\r') >= 0 {
 		r.newline = '\r'
 	}
 	if r.peek() == '[' && (!lists || bytes.HasPrefix(bytes.TrimSpace(r.data[1:]), []byte("{"))) {
@@ -116,7 +117,8 @@ func (r *Reader) Next() ([]byte, error) {
 			return nil, &infile.LineError{Line: r.next, Err: ErrAfterArray}
 		}
 	}
-	if r.Line = r.next; c < 0 {
+	r.Line = r.next
+	if c < 0 {
 		return nil, r.end(r.array)
 	}
 	var size int
@@ -130,7 +132,8 @@ func (r *Reader) Next() ([]byte, error) {
 		return nil, r.end(true)
 	}
 	record := r.data[:size]
-	if r.data, r.count = r.data[size:], r.count+1; !r.lines {
+	r.data, r.count = r.data[size:], r.count+1
+	if !r.lines {
 		r.next += int64(bytes.Count(record, []byte{r.newline}))
 	}
 	return record, nil
@@ -151,7 +154,8 @@ func (r *Reader) lineSize() (size int, whole bool) {
 		if i := bytes.IndexByte(r.data[size:], r.newline); i >= 0 {
 			return size + i, true
 		}
-		if size = len(r.data); !r.fill() {
+		size = len(r.data)
+		if !r.fill() {
 			return size, errors.Is(r.err, io.EOF)
 		}
 	}
@@ -178,7 +182,8 @@ func (r *Reader) valueSize() (size int, whole bool) {
 		case depth == 0 && (c == ',' || c == ']' || c == '}' || isSpace(c)):
 			return max(i, 1), true
 		case c == '}' || c == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1, true
 			}
 		}

@@ -110,7 +110,9 @@ func parseDict(dict string) (h Header, err error) {
 	for m, i := dictPattern.FindStringSubmatch(compact), 1; i < len(m); i += 2 {
 		values[m[i]] = m[i+1]
 	}
-	descr, order, shape := values["'descr'"], values["'fortran_order'"], values["'shape'"]
+	descr := values["'descr'"]
+	order := values["'fortran_order'"]
+	shape := values["'shape'"]
 	if !strings.HasPrefix(descr, "'") || order != "True" && order != "False" || !strings.HasPrefix(shape, "(") {
 		return h, fmt.Errorf("the .npy header is malformed: %.100q", strings.TrimSpace(dict))
 	}

@@ -155,7 +155,9 @@ type row struct {
 func (f *folder) readRows(s source) (rows []row) {
 	text, more, err := f.readText(s.path)
 	r := csv.NewReader(bytes.NewReader(text))
-	r.FieldsPerRecord, r.Comment, r.TrimLeadingSpace = -1, '#', true
+	r.FieldsPerRecord = -1
+	r.Comment = '#'
+	r.TrimLeadingSpace = true
 	for err == nil && len(rows) <= MaxTypes {
 		var fields []string
 		if fields, err = r.Read(); err == nil {

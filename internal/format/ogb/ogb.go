@@ -23,6 +23,8 @@ import (
 // MaxTypes limits the node types of a data set, and its relations.
 const MaxTypes = 4096
 
+var errManyRelations = fmt.Errorf("there are more relations than the limit of %d", MaxTypes)
+
 // typeSeparator joins the three names of a relation in the name of a folder or an array.
 const typeSeparator = "___"
 
@@ -171,7 +173,7 @@ func (f *folder) checkTriplet(triplet []string) error {
 		return fmt.Errorf("the relation %s is listed twice", table.QuoteAll(triplet))
 	}
 	if len(f.edges) == MaxTypes {
-		return fmt.Errorf("there are more relations than the limit of %d", MaxTypes)
+		return errManyRelations
 	}
 	return nil
 }
@@ -196,6 +198,9 @@ func (f *folder) findTables() {
 		f.readNodeTypes(f.need(f.dir, "num-node-dict"))
 		list = f.need(f.dir, "triplet-type-list")
 		triplets = f.readRows(list)
+		if len(triplets) > MaxTypes {
+			f.fail(list, errManyRelations)
+		}
 		f.table(f.dir, "nodetype-has-label") // the folders of labels say the same
 	} else {
 		f.nodes[""] = f.count(f.need(f.dir, "num-node-list"))
@@ -276,11 +281,13 @@ func (f *folder) findArchive() {
 
 // findTypedArchives reads a binary data set that has an archive for each attribute, with an array for each type.
 func (f *folder) findTypedArchives() {
-	nodeCounts, edgeCounts := path.Join(f.dir, "num_nodes_dict.npz"), path.Join(f.dir, "num_edges_dict.npz")
+	nodeCounts := path.Join(f.dir, "num_nodes_dict.npz")
+	edgeCounts := path.Join(f.dir, "num_edges_dict.npz")
 	for _, name := range f.arrays(nodeCounts) {
 		f.addNodeType(source{path: nodeCounts}, name, f.count(source{nodeCounts, name}))
 	}
-	edges, listed := path.Join(f.dir, "edge_index_dict.npz"), f.arrays(edgeCounts)
+	edges := path.Join(f.dir, "edge_index_dict.npz")
+	listed := f.arrays(edgeCounts)
 	for _, name := range listed {
 		triplet := strings.Split(name, typeSeparator)
 		f.fail(source{path: edgeCounts}, f.checkTriplet(triplet))

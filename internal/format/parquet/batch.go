@@ -67,7 +67,9 @@ func (b *batch) openChunk() error {
 	case b.unread < b.rows || b.Depth == 0 && b.unread != b.rows:
 		return errRows
 	}
-	b.pages.codec, b.pages.next, b.pages.entries = meta.Compression(), start, b.unread
+	b.pages.codec = meta.Compression()
+	b.pages.next = start
+	b.pages.entries = b.unread
 	//nolint:staticcheck // It is deprecated, but it is the only way to decode pages that have been checked first.
 	b.chunk = file.NewColumnReader(b.stored, &b.pages, arrowmemory.DefaultAllocator, nil)
 	return nil
@@ -114,7 +116,8 @@ type readFunc[T any] func(n int64, values []T, definitions, repetitions []int16)
 func readStored[T any](b *batch, read readFunc[T]) ([]T, error) {
 	if b.buffer == nil {
 		b.buffer = make([]T, batchEntries)
-		b.repetitions, b.definitions = make([]int16, batchEntries), make([]int16, batchEntries)
+		b.repetitions = make([]int16, batchEntries)
+		b.definitions = make([]int16, batchEntries)
 	}
 	values, n := b.buffer.([]T), batchEntries
 	if page := b.pages.Page(); parquet.Encoding(page.Encoding()) == parquet.Encodings.DeltaByteArray {
@@ -124,7 +127,8 @@ func readStored[T any](b *batch, read readFunc[T]) ([]T, error) {
 	if err != nil {
 		return nil, damaged("%w", err)
 	}
-	b.repetitions, b.definitions = b.repetitions[:entries], b.definitions[:entries]
+	b.repetitions = b.repetitions[:entries]
+	b.definitions = b.definitions[:entries]
 	b.unread -= entries
 	b.complete = int64(count) == entries
 	missing := 0

@@ -108,7 +108,9 @@ func (p *pager) readPage() error {
 		return err
 	}
 	// The levels in a page of version 2 are never compressed, and its values need not be.
-	data, levels, codec := *buffer, h[v2RepetitionBytes]+h[v2DefinitionBytes], p.codec
+	data := *buffer
+	levels := h[v2RepetitionBytes] + h[v2DefinitionBytes]
+	codec := p.codec
 	if h[v2Packed] < 0 || levels == len(stored) {
 		codec = compress.Codecs.Uncompressed
 	}

@@ -26,8 +26,10 @@ type reader struct {
 
 func newReader(s *source, index int, l leaf) *reader {
 	r := &reader{batch: batch{leaf: l, index: index, pages: pager{source: s, column: l.stored}}}
-	r.size, r.defined = l.DType.Size(), l.stored.MaxDefinitionLevel()
-	r.value.Shape, r.items = make(tensor.Shape, l.Depth), make([]int64, l.Depth)
+	r.size = l.DType.Size()
+	r.defined = l.stored.MaxDefinitionLevel()
+	r.value.Shape = make(tensor.Shape, l.Depth)
+	r.items = make([]int64, l.Depth)
 	return r
 }
 
@@ -60,7 +62,10 @@ func (r *reader) Next() (*table.Value, error) {
 // readLists reads a row that has lists. It ends before the next entry whose repetition level is 0, or with its row group.
 func (r *reader) readLists() error {
 	v := &r.value
-	v.Data, v.Ends, v.Null, v.Holes = v.Data[:0], v.Ends[:0], false, 0
+	v.Data = v.Data[:0]
+	v.Ends = v.Ends[:0]
+	v.Null = false
+	v.Holes = 0
 	for i := range v.Shape {
 		v.Shape[i], r.items[i] = -1, -1
 	}
@@ -148,7 +153,8 @@ func (r *reader) closeLists(from int) error {
 
 // countFollowing counts the values that follow the next entry in its innermost list, within the batch.
 func (r *reader) countFollowing() int {
-	repetitions, definitions := r.repetitions[r.at+1:], r.definitions[r.at+1:]
+	repetitions := r.repetitions[r.at+1:]
+	definitions := r.definitions[r.at+1:]
 	depth, defined := int16(r.Depth), r.defined
 	n := 0
 	// Where there are no nulls, eight levels are compared at once.

@@ -56,7 +56,8 @@ func newLeaf(stored *schema.Column, metadata map[string]string) leaf {
 		middle := repeated && !named && isGroup && group.NumFields() == 1
 		named = !middle && n.ConvertedType() != schema.ConvertedTypes.List
 	}
-	l.Name, l.Depth = strings.Join(names, "."), len(l.filled)
+	l.Name = strings.Join(names, ".")
+	l.Depth = len(l.filled)
 	l.setType(metadata)
 	return l
 }
@@ -79,7 +80,9 @@ func (l *leaf) setType(metadata map[string]string) {
 		l.DType = plainTypes[physical]
 		l.Text = physical == parquet.Types.ByteArray || physical == parquet.Types.FixedLenByteArray
 		if physical == parquet.Types.Int96 {
-			l.DType, l.Unit, l.convert = tensor.Int64, time.Nanosecond, l.appendInt96
+			l.DType = tensor.Int64
+			l.Unit = time.Nanosecond
+			l.convert = l.appendInt96
 			// Spark keeps only microseconds, and has dates such as 9999-12-31 that int64 cannot hold in nanoseconds.
 			if metadata["org.apache.spark.sql.parquet.row.metadata"] != "" {
 				l.Unit = time.Microsecond
@@ -101,14 +104,18 @@ func (l *leaf) setType(metadata map[string]string) {
 	case schema.UUIDLogicalType:
 		l.Text, l.convert = true, appendUUID
 	case schema.TimestampLogicalType:
-		l.DType, l.Unit = tensor.Int64, timeUnits[logical.TimeUnit()]
+		l.DType = tensor.Int64
+		l.Unit = timeUnits[logical.TimeUnit()]
 	case schema.DateLogicalType:
-		l.DType, l.Unit, l.convert = tensor.Int64, 24*time.Hour, decimal{littleEndian: true}.append
+		l.DType = tensor.Int64
+		l.Unit = 24 * time.Hour
+		l.convert = decimal{littleEndian: true}.append
 	case schema.DecimalLogicalType:
 		if logical.Scale() < 0 || logical.Scale() > maxDecimalDigits {
 			return
 		}
-		l.DType, l.convert = tensor.Int64, decimal{int(logical.Scale()), plainTypes[physical] != 0}.append
+		l.DType = tensor.Int64
+		l.convert = decimal{int(logical.Scale()), plainTypes[physical] != 0}.append
 		if logical.Scale() > 0 {
 			l.DType = tensor.Float64
 		}
@@ -138,7 +145,8 @@ func (l *leaf) appendInt96(dst, stored []byte) ([]byte, error) {
 	t := time.Unix(days*24*60*60, int64(binary.LittleEndian.Uint64(stored))).UTC()
 	count, back := t.UnixNano(), time.Unix(0, t.UnixNano())
 	if l.Unit == time.Microsecond {
-		count, back = t.UnixMicro(), time.UnixMicro(t.UnixMicro())
+		count = t.UnixMicro()
+		back = time.UnixMicro(t.UnixMicro())
 	}
 	if !back.Equal(t) {
 		return nil, fmt.Errorf("the time %s does not fit in 64 bits, in units of %v", t.Format(time.RFC3339Nano), l.Unit)

@@ -79,9 +79,12 @@ func (f Field) node(name string, depth int) schema.Node {
 	}
 	switch {
 	case f.DType == 0:
-		logical, physical = schema.StringLogicalType{}, parquet.Types.ByteArray
+		logical = schema.StringLogicalType{}
+		physical = parquet.Types.ByteArray
 	case f.DType == tensor.Float16:
-		logical, physical, length = schema.Float16LogicalType{}, parquet.Types.FixedLenByteArray, 2
+		logical = schema.Float16LogicalType{}
+		physical = parquet.Types.FixedLenByteArray
+		length = 2
 	case f.DType.IsInteger():
 		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), isSigned(f.DType))
 	}

@@ -33,16 +33,20 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 			return notANumber(cell)
 		}
 		isBool := v == 0 || v == 1
-		s.bools, s.floats = s.bools || isBool, s.floats || !isBool
+		s.bools = s.bools || isBool
+		s.floats = s.floats || !isBool
 		return nil
 	}
-	if s.numbers = true; d.Mark != 0 || len(cell) > len(d.Whole)+1 && bytes.ContainsAny(cell, "eE") {
-		if s.floats = true; d.Mark == ',' || marks && !s.marks.PointIsDecimal() {
+	s.numbers = true
+	if d.Mark != 0 || len(cell) > len(d.Whole)+1 && bytes.ContainsAny(cell, "eE") {
+		s.floats = true
+		if d.Mark == ',' || marks && !s.marks.PointIsDecimal() {
 			s.marks.Add(d, cell, line)
 		}
 		return nil
 	}
-	if s.negative = s.negative || d.Negative; len(d.Whole) > 18 {
+	s.negative = s.negative || d.Negative
+	if len(d.Whole) > 18 {
 		v, err := strconv.ParseUint(string(d.Whole), 10, 64)
 		s.large = s.large || v > math.MaxInt64 && !d.Negative
 		if s.huge == nil && (err != nil || d.Negative && v > 1<<63) {

@@ -45,7 +45,8 @@ func surveyText(s *source, opts Options) (*textSource, error) {
 			return nil, err
 		}
 		if err = t.split(); err == nil && s.Count == 1 {
-			s.shape, firstLine = append(s.shape[:1], t.rowShape...), s.Line
+			s.shape = append(s.shape[:1], t.rowShape...)
+			firstLine = s.Line
 		}
 		if err == nil && !slices.Equal(t.rowShape, s.shape[1:]) {
 			err = fmt.Errorf("the rows are ragged: %s has the shape %v, but the first, on line %d, has %v", t.describeRow(), t.rowShape, firstLine, s.shape[1:])

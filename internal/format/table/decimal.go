@@ -69,9 +69,9 @@ func (d Decimal) mayBeGrouped() bool {
 type Marks struct{ point, comma markUse }
 
 type markUse struct {
-	decimal  bool   // some number has the mark where it cannot separate thousands
-	doubtful string // the first number where it can
-	line     int64
+	decimal   bool   // some number has the mark where it cannot separate thousands
+	ambiguous string // the first number where it can
+	line      int64
 }
 
 // Add records the number d, which is spelled text.
@@ -84,8 +84,8 @@ func (m *Marks) Add(d Decimal, text []byte, line int64) {
 	case d.Mark == 0:
 	case !d.mayBeGrouped():
 		use.decimal = true
-	case use.doubtful == "":
-		use.doubtful, use.line = string(text), line
+	case use.ambiguous == "":
+		use.ambiguous, use.line = string(text), line
 	}
 }
 
@@ -93,24 +93,24 @@ func (m *Marks) Add(d Decimal, text []byte, line int64) {
 func (m *Marks) PointIsDecimal() bool { return m.point.decimal }
 
 // Check returns the line of a number whose mark may separate thousands, and the fault. A comma needs another number
-// to show that it is decimal. A point is doubted only among decimal commas.
+// to show that it is decimal. A point is ambiguous only among decimal commas.
 func (m *Marks) Check() (line int64, err error) {
 	use := m.comma
 	if use.decimal {
 		use = m.point
 	}
-	if use.doubtful == "" || use.decimal {
+	if use.ambiguous == "" || use.decimal {
 		return 0, nil
 	}
-	return use.line, fmt.Errorf("%s %w", Quote(use.doubtful), ErrGrouped)
+	return use.line, fmt.Errorf("%s %w", Quote(use.ambiguous), ErrGrouped)
 }
 
 // Note says that points were taken as decimal where no number showed it, or returns "".
 func (m *Marks) Note() string {
-	if m.point.doubtful == "" || m.point.decimal {
+	if m.point.ambiguous == "" || m.point.decimal {
 		return ""
 	}
-	return fmt.Sprintf("took the point in %s on line %d as a decimal point, not a thousands separator", Quote(m.point.doubtful), m.point.line)
+	return fmt.Sprintf("took the point in %s on line %d as a decimal point, not a thousands separator", Quote(m.point.ambiguous), m.point.line)
 }
 
 // ErrGrouped continues a sentence about a number.

@@ -69,7 +69,10 @@ func (t *Table) openDelimited(in *infile.File) error {
 	if err := d.chooseSeparator(); err != nil {
 		return err
 	}
-	t.source, t.Separator, t.Preamble, t.Format = d, r.Separator, r.Preamble, Text
+	t.source = d
+	t.Separator = r.Separator
+	t.Preamble = r.Preamble
+	t.Format = Text
 	if o.Prose {
 		r.keepText()
 	}
@@ -182,7 +185,9 @@ func (d *delimited) next() error {
 		fields := r.Fields
 		// Most rows start with a digit and have every field, and none of the cases below applies to them.
 		if len(fields) == t.Columns && !r.hasHash && r.Line > d.skip && len(fields[0]) > 0 && fields[0][0]-'0' <= 9 && len(fields) == t.Width && r.Separator != None {
-			t.Line, t.Quoted, t.fields = r.Line, r.Quoted, fields
+			t.Line = r.Line
+			t.Quoted = r.Quoted
+			t.fields = fields
 			return nil
 		}
 		if r.Separator == None {

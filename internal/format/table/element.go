@@ -44,7 +44,8 @@ func appendFloat(dst []byte, v float64, precision int) []byte {
 		return strconv.AppendFloat(dst, v, 'e', -1, precision)
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, v, 'f', -1, precision); bytes.IndexByte(dst[start:], '.') < 0 {
+	dst = strconv.AppendFloat(dst, v, 'f', -1, precision)
+	if bytes.IndexByte(dst[start:], '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	return dst

@@ -51,7 +51,10 @@ func (t *Table) Arrange(header Header) error {
 	// Beside a partition, one column is a table too.
 	lone := t.opts.Partitions != nil && t.Columns <= 1 && t.Header == nil && len(t.Data) > 0
 	if lone && (header == HeaderYes || header == HeaderAuto && t.opts.knows(t.Data[0].Fields)) {
-		t.Header, t.Names, t.Data, t.Basis = &t.Data[0], t.Data[0].Fields, t.Data[1:], Certain
+		t.Header = &t.Data[0]
+		t.Names = t.Data[0].Fields
+		t.Data = t.Data[1:]
+		t.Basis = Certain
 	}
 	if t.opts.Values && t.Header == nil && header != HeaderNo {
 		d.doubt = t.findValuesHeader(header)
@@ -99,7 +102,8 @@ func (t *Table) findValuesHeader(header Header) (doubt string) {
 			above = i
 		}
 	}
-	t.Titles, t.Data = slices.Concat(t.Titles, rows[:above]), rows[above:]
+	t.Titles = slices.Concat(t.Titles, rows[:above])
+	t.Data = rows[above:]
 	if last := &rows[above-1]; Filled(last.Fields) >= t.Columns {
 		t.Titles, t.Header, t.Names = t.Titles[:len(t.Titles)-1], last, last.Fields[:max(t.Width, Filled(last.Fields))]
 	}

@@ -58,7 +58,8 @@ func parseExponent(text []byte) (int, bool) {
 		return 0, false
 	}
 	sign := 1
-	switch text = text[1:]; text[0] {
+	text = text[1:]
+	switch text[0] {
 	case '-':
 		sign, text = -1, text[1:]
 	case '+':

@@ -53,7 +53,8 @@ func (t *Table) openJSON(in *infile.File) (err error) {
 	t.source = s
 	for size := 0; !t.opts.Prose && len(s.ahead) < sampleRows && size < MaxLineBytes; {
 		text, err := s.r.Next()
-		if s.err = err; err != nil {
+		s.err = err
+		if err != nil {
 			break
 		}
 		size += len(text)
@@ -85,12 +86,14 @@ func (s *records) sample(r record) error {
 			s.columns[string(name)] = i
 		}
 		// Sparse records must not make the sample as large as all their names times all their rows.
-		if field, _ := s.value(); i >= 0 && i < MaxFields && (len(t.Data)+1)*i < 16*sampleFields {
+		field, _ := s.value()
+		if i >= 0 && i < MaxFields && (len(t.Data)+1)*i < 16*sampleFields {
 			row.Fields = append(row.Fields, make([]string, max(i+1-len(row.Fields), 0))...)
 			row.Fields[i] = string(field)
 		}
 	})
-	t.Data, t.Width = append(t.Data, row), max(t.Width, len(t.Names), len(row.Fields))
+	t.Data = append(t.Data, row)
+	t.Width = max(t.Width, len(t.Names), len(row.Fields))
 	return err
 }
 
@@ -150,7 +153,9 @@ func (s *records) next() (err error) {
 	t := s.t
 	switch {
 	case len(s.ahead) > 0:
-		s.current, t.Line, s.ahead = s.ahead[0].text, s.ahead[0].line, s.ahead[1:]
+		s.current = s.ahead[0].text
+		t.Line = s.ahead[0].line
+		s.ahead = s.ahead[1:]
 	case s.err != nil:
 		return s.err
 	default:

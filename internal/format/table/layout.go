@@ -109,7 +109,9 @@ func (l *Layout) findHeader(accept func(i int) bool) bool {
 	for i := range min(len(l.Data), maxTitles+1) {
 		if Filled(l.Data[i].Fields) > 1 && accept(i) {
 			l.Names = l.names(i)
-			l.Titles, l.Header, l.Data = l.Data[:i], &l.Data[i], l.Data[i+1:]
+			l.Titles = l.Data[:i]
+			l.Header = &l.Data[i]
+			l.Data = l.Data[i+1:]
 			l.Width, l.Columns = len(l.Names), Filled(l.Names)
 			return true
 		}
@@ -205,8 +207,11 @@ func (l *Layout) findListHeader() bool {
 		below.Data[0].Quoted && l.Data[0].Quoted || !IsNumber(below.Data[0].Fields[min(last, len(below.Data[0].Fields)-1)]) {
 		return false
 	}
-	l.Names = append(names, slices.Repeat(names[last:], below.Columns-len(names))...)
-	l.Header, l.Data, l.Width, l.Columns = &l.Data[0], below.Data, below.Columns, below.Columns
+	l.Names = slices.Concat(names, slices.Repeat(names[last:], below.Columns-len(names)))
+	l.Header = &l.Data[0]
+	l.Data = below.Data
+	l.Width = below.Columns
+	l.Columns = below.Columns
 	return true
 }
 

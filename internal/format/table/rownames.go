@@ -29,7 +29,9 @@ func (l *Layout) findRowNames(header Header, known func([]string) bool) bool {
 	default:
 		return false
 	}
-	l.Titles, l.Header, l.Data = l.Data[:i], row, below
+	l.Titles = l.Data[:i]
+	l.Header = row
+	l.Data = below
 	l.Names = slices.Concat([]string{""}, names)
 	l.Width, l.Columns = len(l.Names), Filled(l.Names)
 	return true
@@ -47,7 +49,8 @@ func (l *Layout) findShort(known func([]string) bool) int {
 			continue
 		}
 		data := Layout{Data: below}
-		if data.measure(); data.Width != n+1 || data.Columns != n+1 {
+		data.measure()
+		if data.Width != n+1 || data.Columns != n+1 {
 			continue
 		}
 		apart := below[0].Gap && (len(below) == 1 || !below[1].Gap)

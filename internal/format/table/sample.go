@@ -86,7 +86,8 @@ func commonWidth(rows []Row) (width, count int) {
 		for _, row := range rows {
 			if row.Marked == marked && Filled(row.Fields) > 1 {
 				n := len(row.Fields)
-				if counts[n]++; counts[n] > count {
+				counts[n]++
+				if counts[n] > count {
 					width, count = n, counts[n]
 				}
 			}

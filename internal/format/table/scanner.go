@@ -147,7 +147,8 @@ func (r *Reader) nextBuffered() error {
 				return err
 			}
 			if isComment(line[start:]) {
-				if r.Comments++; r.Comments == 1 {
+				r.Comments++
+				if r.Comments == 1 {
 					r.FirstComment = r.Line
 				}
 				r.data = r.data[size:]

@@ -101,7 +101,10 @@ func countLines(text []byte) int64 {
 // split consumes one row, whose first field starts at offset i. On an error it consumes nothing.
 func (r *Reader) split(i int) (err error) {
 	data, spaces := r.data, r.Separator == Spaces
-	r.Fields, r.unquoted, r.quoted, r.Quoted = r.Fields[:0], r.unquoted[:0], r.quoted[:0], false
+	r.Fields = r.Fields[:0]
+	r.unquoted = r.unquoted[:0]
+	r.quoted = r.quoted[:0]
+	r.Quoted = false
 	for {
 		for i < len(data) && (r.class[data[i]] == padding || spaces && r.class[data[i]] == separator) {
 			i++
@@ -172,7 +175,8 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 		if n < 0 {
 			return nil, 0, errShort
 		}
-		if i += n + 1; i == len(data) || data[i] != '"' {
+		i += n + 1
+		if i == len(data) || data[i] != '"' {
 			break
 		}
 		doubled = true
@@ -194,6 +198,7 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 		}
 		field = r.unquoted[from:]
 	}
-	r.quoted, r.Quoted = append(r.quoted, len(r.Fields)), true
+	r.quoted = append(r.quoted, len(r.Fields))
+	r.Quoted = true
 	return field, i, nil
 }

@@ -40,7 +40,10 @@ func (t *Table) openVectors(in *infile.File) bool {
 		return false
 	}
 	v.lines = infile.Lines(in, MaxLineBytes)
-	t.source, t.Format, t.Width, t.Columns = v, Vectors, width+1, width+1
+	t.source = v
+	t.Format = Vectors
+	t.Width = width + 1
+	t.Columns = width + 1
 	t.describeColumns()
 	t.Schema[0] = Column{Name: "word", Text: true}
 	return true

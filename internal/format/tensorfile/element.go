@@ -61,7 +61,8 @@ func signedFloat8(fractionBits, bias int, special map[byte]float64) element {
 		if v, ok := special[b]; ok {
 			return v
 		}
-		exponent, significand := int(b&0x7f)>>fractionBits, int(b)&(1<<fractionBits-1)
+		exponent := int(b&0x7f) >> fractionBits
+		significand := int(b) & (1<<fractionBits - 1)
 		if exponent > 0 {
 			significand += 1 << fractionBits
 		}

@@ -182,7 +182,9 @@ func (f *File) choose(key string) error {
 	names := f.names()
 	f.others = slices.DeleteFunc(f.others, func(name string) bool { return !strings.HasPrefix(name, key+".") })
 	if i := slices.Index(names, key); i >= 0 {
-		f.arrays, f.Grouped, f.Metadata = f.arrays[i:i+1], false, nil
+		f.arrays = f.arrays[i : i+1]
+		f.Grouped = false
+		f.Metadata = nil
 		return nil
 	}
 	f.arrays = slices.DeleteFunc(f.arrays, func(a *array) bool { return !strings.HasPrefix(a.name, key+".") })

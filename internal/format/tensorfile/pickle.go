@@ -86,7 +86,9 @@ func newUnpickler(r io.Reader) *unpickler {
 
 // next reads one pickle.
 func (u *unpickler) next() (any, error) {
-	u.stack, u.marks, u.memo = nil, nil, map[uint64]any{}
+	u.stack = nil
+	u.marks = nil
+	u.memo = map[uint64]any{}
 	var value any
 	for steps := 0; u.err == nil; steps++ {
 		if steps > maxPickleSteps {

@@ -151,7 +151,8 @@ func writeSafetensors(w *output, members []entry, metadata map[string]string) er
 		if err != nil {
 			return explain(m.name, err)
 		}
-		offsets[m.name], end = []int64{end, end + size}, end+size
+		offsets[m.name] = []int64{end, end + size}
+		end = end + size
 	}
 	var fields [][]byte
 	add := func(name string, value any) {

@@ -91,7 +91,8 @@ func (f *File) keysAndRows(id, key string) (ids, values *array, err error) {
 // loadRows reads the next n rows. After the last it reads on, so that a checksum counts.
 func loadRows(to *tensor.Array, s tensor.Stream, n int64, last bool) error {
 	s.Shape = append(tensor.Shape{n}, s.Shape[1:]...)
-	if size, _ := s.Shape.Bytes(s.DType); !last {
+	size, _ := s.Shape.Bytes(s.DType)
+	if !last {
 		s.Reader = io.LimitReader(s.Reader, size)
 	}
 	return to.Load(s)

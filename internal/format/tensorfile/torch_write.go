@@ -109,7 +109,10 @@ func (p pickler) tensor(key string, s tensor.Stream, size int64) pickler {
 	rebuild, module, class, count := "_rebuild_tensor_v2", "torch", storageTypes[s.DType], size/int64(s.DType.Size())
 	untyped := class == ""
 	if untyped {
-		rebuild, module, class, count = "_rebuild_tensor_v3", "torch.storage", "UntypedStorage", size
+		rebuild = "_rebuild_tensor_v3"
+		module = "torch.storage"
+		class = "UntypedStorage"
+		count = size
 	}
 	p = append(p.global("torch._utils", rebuild), opMark, opMark)
 	p = append(p.text("storage").global(module, class).text(key).text("cpu").int(count), opTuple, opPersistentID)

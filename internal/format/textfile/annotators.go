@@ -90,7 +90,8 @@ func (r *Reader) Unannotated() int64 { return r.unannotated.Load() }
 func (p *parser) openData(f *fields) {
 	outer := *f
 	p.gather(f, outer[roleData].value, p.record, "")
-	if data := outer[roleData].value; f[roleText].value == nil && p.opts.Text == "" {
+	data := outer[roleData].value
+	if f[roleText].value == nil && p.opts.Text == "" {
 		var only []value
 		for _, v := range p.members(data, nil, "") {
 			only = append(only, v)

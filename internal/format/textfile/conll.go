@@ -164,6 +164,9 @@ func (c *conll) endSentence() (err error) {
 		err = c.give(c.sentence, c.start, c.fault)
 		c.sentence = text.Record{}
 	}
-	c.start, c.fault, c.size, c.meter = 0, nil, 0, memory.Meter{}
+	c.start = 0
+	c.fault = nil
+	c.size = 0
+	c.meter = memory.Meter{}
 	return err
 }

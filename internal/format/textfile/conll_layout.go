@@ -186,7 +186,9 @@ func (s source) arrange(l *layout, rows []row) (err error) {
 		return errNoTags
 	}
 	if top := slices.IndexFunc(rows[:min(len(rows), 10)], s.isHeader); top >= 0 {
-		l.header, l.skip, rows = rows[top].fields, rows[top].line, rows[top+1:]
+		l.header = rows[top].fields
+		l.skip = rows[top].line
+		rows = rows[top+1:]
 	}
 	// A title above the first tag says nothing about the columns.
 	first := slices.IndexFunc(rows[:min(len(rows), 10)], func(r row) bool { return len(r.fields) == l.width })
@@ -256,7 +258,9 @@ func (s source) findTags(l *layout, columns []profile) (found bool) {
 		switch likeness := columns[i].likeness(); {
 		case i == l.words:
 		case likeness > best:
-			best, l.tags, rival = likeness, i, -1
+			best = likeness
+			l.tags = i
+			rival = -1
 		case likeness == best && rival < 0 && i > 0 && best != 3:
 			rival = i
 		}

@@ -61,7 +61,8 @@ type source struct {
 var errStopped = errors.New("stopped")
 
 func (s source) give(r text.Record, line int64, bad error) error {
-	if r.Source, r.Line = s.name, line; bad != nil {
+	r.Source, r.Line = s.name, line
+	if bad != nil {
 		bad = &text.BadRecord{Source: s.name, Line: line, Err: bad}
 	}
 	if !s.yield(r, bad) {

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/ladle/ladle/internal/format/table"
 )
@@ -26,7 +26,7 @@ func appendLiteral(dst, field []byte) []byte {
 		if known, ok := inJSON[token]; ok {
 			token = known
 		}
-		if len(dst) > start && !strings.Contains("]}:", token) && !bytes.ContainsAny(dst[len(dst)-1:], "[{:") {
+		if len(dst) > start && !slices.Contains([]string{"]", "}", ":"}, token) && !bytes.ContainsAny(dst[len(dst)-1:], "[{:") {
 			dst = append(dst, ',')
 		}
 		if len(token) < 2 || token[0] != '\'' && token[0] != '"' {

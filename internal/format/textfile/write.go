@@ -26,7 +26,9 @@ var listNames = [...]string{"input_ids", "attention_mask", "labels", "offsets", 
 const offsetsList = 3
 
 func (g *group) add(id string, w *text.Window) {
-	g.ids, g.chunks, g.lengths = append(g.ids, id), append(g.chunks, w.Chunk), append(g.lengths, len(w.InputIDs))
+	g.ids = append(g.ids, id)
+	g.chunks = append(g.chunks, w.Chunk)
+	g.lengths = append(g.lengths, len(w.InputIDs))
 	g.lists[0], g.lists[2], g.lists[4] = append(g.lists[0], w.InputIDs...), append(g.lists[2], w.Labels...), append(g.lists[4], w.WordIDs...)
 	for _, pair := range w.Offsets {
 		g.lists[1], g.lists[offsetsList] = append(g.lists[1], 1), append(g.lists[offsetsList], pair[0], pair[1])
@@ -35,7 +37,8 @@ func (g *group) add(id string, w *text.Window) {
 
 // Write writes a dataset's windows as "jsonl" or "parquet". It calls step with how many it has written, and stops if that fails.
 func Write(dst io.Writer, format string, d *text.Dataset, step func(done int64) error) error {
-	write, finish := func(g *group) error { return writeLines(dst, g, d.IntegerIDs()) }, func() error { return nil }
+	write := func(g *group) error { return writeLines(dst, g, d.IntegerIDs()) }
+	finish := func() error { return nil }
 	if format == "parquet" {
 		write, finish = parquetWriter(dst, d)
 	}
@@ -50,14 +53,18 @@ func Write(dst io.Writer, format string, d *text.Dataset, step func(done int64) 
 		if err != nil {
 			return err
 		}
-		if g.add(doc.ID, &w); size < 16<<20 && i+1 < d.Len() {
+		g.add(doc.ID, &w)
+		if size < 16<<20 && i+1 < d.Len() {
 			size += len(doc.ID) + 48*len(w.InputIDs)
 			continue
 		}
 		if err := cmp.Or(write(&g), step(i+1)); err != nil {
 			return err
 		}
-		size, g.ids, g.chunks, g.lengths = 0, g.ids[:0], g.chunks[:0], g.lengths[:0]
+		size = 0
+		g.ids = g.ids[:0]
+		g.chunks = g.chunks[:0]
+		g.lengths = g.lengths[:0]
 		for k := range g.lists {
 			g.lists[k] = g.lists[k][:0]
 		}
@@ -69,7 +76,8 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 	var out []byte
 	lists := g.lists
 	for row, id := range g.ids {
-		if out = append(out, `{"id":`...); integers {
+		out = append(out, `{"id":`...)
+		if integers {
 			out = append(out, id...)
 		} else {
 			out = table.AppendString(out, id)
@@ -80,9 +88,11 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 			for range g.lengths[row] {
 				if k == offsetsList {
 					out = strconv.AppendInt(append(out, '['), lists[k][0], 10)
-					out, lists[k] = append(strconv.AppendInt(append(out, ','), lists[k][1], 10), "],"...), lists[k][2:]
+					out = append(strconv.AppendInt(append(out, ','), lists[k][1], 10), "],"...)
+					lists[k] = lists[k][2:]
 				} else {
-					out, lists[k] = append(strconv.AppendInt(out, lists[k][0], 10), ','), lists[k][1:]
+					out = append(strconv.AppendInt(out, lists[k][0], 10), ',')
+					lists[k] = lists[k][1:]
 				}
 			}
 			out[len(out)-1] = ']'

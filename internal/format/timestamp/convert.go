@@ -72,7 +72,8 @@ func (c *Column) settleOrder() (Order, error) {
 		return "", c.errorAt(c.dashed.at, "ambiguous date %s: its year may be first or last; write four digits or, if it is last, pass %s",
 			table.Quote(c.dashed.text), flag)
 	case dayFirst.seen() && c.monthFirst.seen():
-		other, advice := table.Quote(dayFirst.text), "correct one of them, since no ‹date_order› fits both"
+		other := table.Quote(dayFirst.text)
+		advice := "correct one of them, since no ‹date_order› fits both"
 		if c.Place != nil {
 			other += " at " + c.Place(dayFirst.at)
 		}

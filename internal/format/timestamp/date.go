@@ -63,7 +63,9 @@ func scanDate(text []byte) (d date, err error) {
 		s.gap()
 	}
 	if s.digitsAhead() == 8 {
-		d.year, d.month, d.day = s.digits(4), s.digits(2), s.digits(2)
+		d.year = s.digits(4)
+		d.month = s.digits(2)
+		d.day = s.digits(2)
 		if !s.word("t") {
 			return d, errNoTime
 		}
@@ -126,7 +128,9 @@ func (d *date) arrange(p [3]part, marks [2]byte) bool {
 		year, month, day = p[2], p[1], p[0]
 		d.swappable, d.mark = numeric, marks[0]
 	}
-	d.year, d.month, d.day = year.value, month.value, day.value
+	d.year = year.value
+	d.month = month.value
+	d.day = day.value
 	d.shortYear = year.digits == 2
 	if d.shortYear {
 		d.year = 1969 + (d.year+100-69)%100

@@ -31,7 +31,7 @@ func (c Clock) instants() (unit Unit, from int64, ok bool) {
 	return Plain, 0, false
 }
 
-func (c Clock) spellRange() string {
+func (c Clock) formatRange() string {
 	unit := c.Unit
 	if unit != Plain {
 		unit = Date
@@ -55,7 +55,8 @@ func (c *Column) CheckScale(peer Peer, named Unit) (note string, err error) {
 	if own.First > own.Last || peer.First > peer.Last {
 		return "", nil
 	}
-	lowest, others := example{c.lowest.String(), c.lowest.at}, peer.Name+" are "+peer.spellRange()
+	lowest := example{c.lowest.String(), c.lowest.at}
+	others := peer.Name + " are " + peer.formatRange()
 	final := peer.Unit == Plain && peer.Stored
 	unit, from, ok := peer.instants()
 	early := ok && own.First < from
