@@ -76,6 +76,8 @@ def _reader_of(value: object) -> Callable[[Any], _Pieces] | None:
         return _of_pandas
     if is_a(value, "polars", "DataFrame"):
         return lambda frame: _slices(len(frame), lambda rows: frame[rows].to_arrow())
+    if is_a(value, "polars", "LazyFrame"):
+        raise InvalidError("a LazyFrame has no rows yet; pass what its collect() returns")
     if is_a(value, "pyarrow", "Table", "RecordBatch"):
         return lambda table: iter([sys.modules["pyarrow"].table(table)])
     if is_a(value, "datasets", "Dataset"):

@@ -59,6 +59,8 @@ func (j *job) readNeighbours(p *plan, line []byte) (err error) {
 	for id := range bytes.FieldsFuncSeq(line, separatesNeighbours) {
 		switch {
 		case string(id) == "#":
+		case n == 0 && string(id) == ":":
+			err = errors.New("the line has no node before its colon")
 		case n == 0:
 			node, err = j.readID(p, 0, bytes.TrimSuffix(id, []byte(":")))
 		case n == 1 && table.ArrowOf(string(id)) == table.Rightward:

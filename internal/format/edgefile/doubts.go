@@ -76,6 +76,7 @@ func (p *plan) hasSecondHeader() bool {
 type profile struct {
 	distinct  map[string]bool
 	integers  bool
+	words     bool
 	low, high int64 // if they are integers
 	sorted    bool  // likewise
 	instants  bool  // they are dates, or could be Unix times in seconds or milliseconds
@@ -92,6 +93,7 @@ func (p *plan) profile(index int) profile {
 		c.sorted = c.sorted && v >= c.high
 		c.low, c.high = min(c.low, v), max(c.high, v)
 	}
+	c.words = len(values) > 0 && classify(values) == words
 	c.instants = c.integers && (c.low > 6e8 && c.high < 22e8 || c.low > 6e11 && c.high < 22e11) ||
 		len(values) > 0 && all(values, func(v string) bool { return !table.IsNumber(v) && isDate(v) })
 	return c
@@ -111,44 +113,71 @@ func (c profile) shares(other profile) (n int) {
 var notIDs = regexp.MustCompile(`^(edge|rel|relation|relationship|predicate|interaction|event|transaction|row)(id|type|name|index|idx)?$|` +
 	`^(r|p|type|label|weight|rating|score|time|timestamp|ts|date|datetime|index)$`)
 
+// splitsRows has the names of partitions that are no ids.
+var splitsRows = regexp.MustCompile(`year|month|week|day|hour|date|^d[st]$|part|bucket|shard|batch|split`)
+
 // refuseDoubtfulEnds refuses ends that were taken only by their places, where another column could as well be one.
 func (j *job) refuseDoubtfulEnds(p *plan) error {
-	_, named := j.namedEnds(p.AllNames())
+	if _, named := j.namedEnds(p.AllNames()); named || j.Src != "" || j.Dst != "" || p.arrow != "" {
+		return nil
+	}
 	third := slices.Max(p.ends) + 1
 	for slices.Contains(p.used(), third) {
 		third++
 	}
-	if named || j.Src != "" || j.Dst != "" || p.arrow != "" || third >= p.Columns {
+	reason := ""
+	if third < p.Columns {
+		reason = p.doubtEnds(third)
+	}
+	for i := p.Width; i < len(p.Schema); i++ {
+		if name := table.Squeeze(p.Schema[i].Name); !slices.Contains(p.used(), i) && !notIDs.MatchString(name) && !splitsRows.MatchString(name) {
+			reason = "the partition " + table.Quote(p.Schema[i].Name) + " could be one"
+		}
+	}
+	if reason == "" {
 		return nil
 	}
-	const minRows = 10 // from which a pattern in numbers is no accident
-	a := p.profile(p.ends[0])
-	b := p.profile(p.ends[1])
-	c := p.profile(third)
-	var reason string
-	src, dst := p.ends[0], third
-	switch describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }; {
+	return fmt.Errorf("cannot tell which columns are the ends of an edge: %s; choose them with ‹src› and ‹dst›, by name or by number from 1", reason)
+}
+
+// doubtEnds says why a third column could be an end instead, or returns "".
+func (p *plan) doubtEnds(third int) string {
+	a, b, c := p.profile(p.ends[0]), p.profile(p.ends[1]), p.profile(third)
+	describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }
+	// Patterns among numbers count only where they are no accident, and no header says what the columns are.
+	numbers := p.Names == nil && a.integers && b.integers && c.integers && a.count >= 10
+	alike := func(x, y profile) bool {
+		return x.high/2 < y.high && y.high/2 < x.high && 2*x.shares(y) >= min(len(x.distinct), len(y.distinct))/4
+	}
+	// Relations are few, and are no nodes.
+	isRelation := func(r, head, tail profile) bool {
+		few := 2*len(r.distinct) <= len(tail.distinct) && !tail.instants
+		switch {
+		case r.integers:
+			return numbers && few && !r.sorted && !tail.sorted && 2*r.high < min(head.high, tail.high) && head.high/2 < tail.high
+		case head.shares(r) > 0 || tail.shares(r) > 0:
+			return false
+		case tail.words && head.shares(tail) > 0:
+			return true
+		}
+		return p.Names == nil && few && (tail.words || tail.integers && head.integers)
+	}
+	switch {
 	case p.Format == table.JSONL && p.Names != nil:
-		reason = "the order of a record's fields means nothing"
-		dst = p.ends[1]
+		return "the order of a record's fields means nothing"
 	case describes(0) || a.instants && !b.instants && !c.instants:
-		reason = p.Describe(src) + " does not look like ids of nodes"
-		src = p.ends[1]
+		return p.Describe(p.ends[0]) + " does not look like ids of nodes"
 	case describes(1) || b.instants && !a.instants && !c.instants:
-		reason = p.Describe(p.ends[1]) + " does not look like ids of nodes"
-	case !b.integers && a.shares(b) == 0 && a.shares(c) > 0 && (!c.integers || len(c.distinct) > len(b.distinct)),
-		p.Names == nil && !b.integers && a.shares(b) == 0 && 2*len(b.distinct) <= len(c.distinct) && !c.instants && classify(p.sampled(third)) == words,
-		a.integers && b.integers && c.integers && a.count >= minRows && !c.sorted && 2*len(b.distinct) <= len(c.distinct) &&
-			4*b.high < min(a.high, c.high) && c.high/2 < a.high && a.high/2 < c.high:
-		reason = "the rows look like triples, with a relation in " + p.Describe(p.ends[1])
-	case a.integers && b.integers && c.integers && a.count >= minRows && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count) &&
-		len(b.distinct) < b.count && c.high/2 < b.high && b.high/2 < c.high && 2*b.shares(c) >= len(c.distinct):
-		reason = p.Describe(src) + " counts the rows, and may number edges, or nodes before their neighbours (‹format=adjacency›)"
-		src = p.ends[1]
-	default:
-		return nil
+		return p.Describe(p.ends[1]) + " does not look like ids of nodes"
+	case isRelation(b, a, c):
+		return fmt.Sprintf("the rows look like triples, whose ends would be ‹src=%d› and ‹dst=%d›", p.ends[0]+1, third+1)
+	case isRelation(a, b, c) && (b.words && b.shares(c) > 0 || alike(b, c)):
+		return fmt.Sprintf("the rows look like triples, whose ends would be ‹src=%d› and ‹dst=%d›", p.ends[1]+1, third+1)
+	case numbers && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count) && len(b.distinct) < b.count &&
+		alike(b, c) && 2*b.shares(c) >= len(c.distinct):
+		return p.Describe(p.ends[0]) + " counts the rows, so it may number the edges, or each node before its neighbours (‹format=adjacency›)"
 	}
-	return fmt.Errorf("cannot tell which columns are the ends of an edge: %s; choose them, as with ‹src=%d› and ‹dst=%d›", reason, src+1, dst+1)
+	return ""
 }
 
 var (

@@ -2,6 +2,7 @@ package edgefile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -71,6 +72,8 @@ func (j *job) detect(in *infile.File, name string) (found string, err error) {
 		}
 	}
 	switch head := string(in.Head); {
+	case j.Format == "" && table.Extension(name) == ".tgf":
+		return "", errors.New("this looks like TGF, which is not supported; keep only the edges below its # line")
 	case strings.HasPrefix(head, npy.Magic), len(head) > 1 && head == npy.Magic[:min(len(head), len(npy.Magic))]:
 		found = "npy"
 	case strings.HasPrefix(head, "PK\x03\x04"), strings.HasPrefix(head, "PK\x05\x06"):

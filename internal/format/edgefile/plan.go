@@ -150,7 +150,7 @@ func (j *job) settleHeader(p *plan) error {
 	case j.first != nil && slices.Equal(p.Data[0].Fields, j.first.Header.Fields), j.anyEnd(IDsIndex) && p.isLoneHeader():
 		return rearrange(HeaderYes)
 	case j.anyEnd(IDsIndex) || !p.usable(p.Data[0]):
-	case recurs(p.Data[0].Fields, p.Data[1:], p.ends):
+	case recurs(p.Data[0].Fields, p.Data[1:], p.ends), p.Columns == 3 && recurs(p.Data[0].Fields, p.Data[1:], []int{1, 1}):
 		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
 	default:
 		return infile.Errorf(p.Data[0].Line, "cannot tell whether %s is a header or an edge; pass ‹header=true› or ‹header=false›, or remove it if it is a title",

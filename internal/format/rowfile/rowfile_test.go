@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
@@ -139,6 +140,7 @@ func TestKeysAreIntegersOnlyIfAllAre(t *testing.T) {
 		"the 1 2\n'=of 3 4\n":                                    `[]["the" "'=of"] int64 [[1,2],[3,4]]`,
 		"a 1 2\n\" 3 4\n# 5 6\n12\" 7 8\n. . . 9 0\nTotal 1 1\n": `[]["a" "\"" "#" "12\"" ". . ." "Total"] int64 [[1,2],[3,4],[5,6],[7,8],[9,0],[1,1]]`,
 		"a 1 2\r\" 3 4\r":                                        `[]["a" "\""] int64 [[1,2],[3,4]]`,
+		"1 3\nthe " + strings.Repeat("\x9a\x99\x19\xbe", 30):     "binary format",
 		"2 1\n7 0.5\n9 1.5 \n":                                   `[7 9][] float64 [0.5,1.5]`,
 		"3 2\nnan 1 2\n, 3 4\n":                                  "declares 3 vectors, but the file has 2",
 		"a 1 2\nb 3 4\nc 5 6 7\n":                                "line 3: expected a word and 2 numbers",
@@ -267,4 +269,19 @@ func TestShortDecimalsAreRoundedAsLongOnesAre(t *testing.T) {
 			t.Fatalf("%s gave %v, %v", text, got, ok)
 		}
 	}
+}
+
+// A word comes back as it is, unless it has blanks or looks like a CSV writer's field.
+func FuzzWordVectors(f *testing.F) {
+	f.Add(`12"`, "2 2\n")
+	f.Fuzz(func(t *testing.T, word, other string) {
+		shards(t, other, Options{}, "")
+		if word == "" || len(word) > 1000 || !utf8.ValidString(word) || strings.ContainsAny(word, " \t\r\n") || strings.Contains(word, `""`) {
+			return
+		}
+		want := fmt.Sprintf("[]%q int64 [[1,2],[3,4]]", []string{"the", word})
+		if got := shards(t, "2 2\nthe 1 2\n"+word+" 3 4\n", Options{}, ""); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
 }

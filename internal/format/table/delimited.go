@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -50,14 +51,16 @@ func (t *tally) add(line int64) {
 	t.first = cmp.Or(t.first, line)
 }
 
+var binaryVectors = regexp.MustCompile(`^\d+ \d+\n\S+ `)
+
 func (t *Table) openDelimited(in *infile.File) error {
 	o := &t.opts
-	if o.Values && o.IsDate == nil && o.Header != HeaderYes && (o.Format == "" || o.Format == Vectors) && o.Separator == "" {
+	if o.Values && o.IsDate == nil && o.Header != HeaderYes && o.Format == "" && o.Separator == "" {
 		if t.openVectors(in) {
 			return nil
 		}
-		if o.Format == Vectors {
-			return errors.New("the first lines are not words, each followed by as many numbers")
+		if top := in.PeekText(infile.HeadBytes); binaryVectors.Match(top) && bytes.Count(bytes.ToValidUTF8(top, []byte{0}), []byte{0}) > 8 {
+			return errors.New("this looks like word2vec's binary format, not UTF-8 text; save the vectors as text, as gensim does with binary=False")
 		}
 	}
 	r, err := NewReader(in)

@@ -36,8 +36,11 @@ func (t *Table) Arrange(header Header) error {
 	d := t.source.(*delimited)
 	d.doubt, t.CountLine = "", nil
 	rows := d.sample
-	if header != HeaderYes && isCountLine(rows) {
-		t.CountLine, rows = &rows[0], rows[1:]
+	if n := leadingCounts(rows); n > 0 {
+		t.CountLine, rows = &rows[n-1], rows[n:]
+		if header == HeaderYes && rows[0].StartsWithNumbers() { // the user meant the counts
+			header = HeaderNo
+		}
 	}
 	t.Layout = findLayout(rows, t.Preamble, header, t.opts.knows)
 	if t.short != nil && !t.hasRowNames() {
@@ -142,26 +145,37 @@ func integersOf(row Row) (values []int64, ok bool) {
 	return values, true
 }
 
-// isCountLine reports a first row of up to three integers above wider rows, as "nodes edges" or "rows columns" is.
-// It can be no row of the table, and [delimited.checkCount] makes sure that it was a count.
-func isCountLine(rows []Row) bool {
-	if len(rows) < 3 {
-		return false
+// leadingCounts returns how many rows at the top are counts, such as "nodes edges" or "rows columns". They have up to three
+// integers, and cannot be rows of the table since they have another width. [delimited.checkCount] verifies them.
+func leadingCounts(rows []Row) int {
+	for n := 1; n <= 2 && n+2 <= len(rows); n++ {
+		values, ok := integersOf(rows[n-1])
+		width := len(rows[n].Fields)
+		if !ok || len(values) > 3 {
+			break
+		}
+		if width > 1 && (len(rows[n-1].Fields) != width || len(values) == 1) &&
+			!slices.ContainsFunc(rows[n:], func(r Row) bool { return len(r.Fields) != width || Filled(r.Fields) == len(values) }) {
+			return n
+		}
 	}
-	values, ok := integersOf(rows[0])
-	return ok && len(values) <= 3 && !slices.ContainsFunc(rows[1:], func(r Row) bool {
-		return Filled(r.Fields) <= len(values) || len(r.Fields) != len(rows[1].Fields)
-	}) && (len(rows[0].Fields) < len(rows[1].Fields) || len(values) == 1)
+	return 0
+}
+
+// countsEdges reports whether the last of some counts is that of the rows, where each edge may be listed both ways.
+func countsEdges(counts []int64, rows int64) bool {
+	last := counts[len(counts)-1]
+	return last == rows || 2*last == rows
 }
 
 // checkCount runs after the last row. It refuses a count that is wrong, and a first row that could be a right one.
 func (d *delimited) checkCount() error {
 	t := d.t
-	if row := t.CountLine; row != nil {
+	if row := t.CountLine; row != nil && t.opts.Header != HeaderYes {
 		// The count of edges comes last, and that of a tensor's rows first.
-		if values, _ := integersOf(*row); !t.opts.Values && values[len(values)-1] != t.Count || t.opts.Values && values[0] != t.Count {
-			return infile.Errorf(row.Line, "expected %d fields separated by %v, found %s, which does not count the %d rows below it either",
-				t.Columns, t.Separator, QuoteAll(row.Fields), t.Count)
+		if values, _ := integersOf(*row); !t.opts.Values && !countsEdges(values, t.Count) || t.opts.Values && values[0] != t.Count {
+			return &infile.LineError{Line: row.Line, Err: &RaggedError{row.Fields, fmt.Sprintf(
+				"expected %d fields separated by %v, found %s, which does not count the %d rows below it either; ‹header=true› skips it", t.Columns, t.Separator, QuoteAll(row.Fields), t.Count)}}
 		}
 		t.notef("took line %d as a count of the rows", row.Line)
 		return nil
@@ -177,7 +191,7 @@ func (d *delimited) checkCount() error {
 	case t.opts.Values: // rows and columns, above fractions
 		ok = values[0] == t.Count-1 && (last == 0 || last == 1 && values[1] == 2) && !slices.ContainsFunc(t.Data[1:], hasInteger)
 	default: // nodes and edges, or the rows, columns and entries of a matrix
-		ok = last > 0 && values[last] == t.Count-1 && !slices.ContainsFunc(t.Data[1:], func(r Row) bool {
+		ok = last > 0 && countsEdges(values, t.Count-1) && !slices.ContainsFunc(t.Data[1:], func(r Row) bool {
 			ids, plain := integersOf(Row{Fields: r.Fields[:min(len(r.Fields), 2)]})
 			return !plain || len(ids) < 2 || ids[0] > values[0] || ids[1] > values[last-1]
 		})

@@ -33,6 +33,9 @@ type record struct {
 	line int64
 }
 
+// pandasOrient matches a file of one line in pandas' orients columns, index, split or table.
+var pandasOrient = regexp.MustCompile(`^\{(("[^"]*":\{"0":|"0":\{)[^\n]*"1":[^\n]*|"columns":\[[^\n]*"data":[^\n]*|"schema":\{"fields"[^\n]*)\s*$`)
+
 var listThenList = regexp.MustCompile(`^\s*\[(\s*"|[^\n]*\][ \t\r]*\n\s*\[)`)
 
 // listsAreRecords reports whether a file that starts with a list has one on each line, rather than being one list of
@@ -45,6 +48,9 @@ func listsAreRecords(in *infile.File, name string) bool {
 func (t *Table) openJSON(in *infile.File) (err error) {
 	if t.opts.Separator != "" {
 		return errors.New("‹separator› is for delimited text, and this is JSON")
+	}
+	if pandasOrient.Match(in.PeekText(MaxLineBytes)) {
+		return errors.New("the JSON is one object for the whole table; save a record for each row, as pandas does with orient='records'")
 	}
 	s := &records{t: t, columns: map[string]int{}}
 	if s.r, err = jsonrec.NewReader(in, listsAreRecords(in, t.opts.Name)); err != nil {

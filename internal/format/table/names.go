@@ -15,9 +15,10 @@ func Squeeze(name string) string {
 	}, strings.ToLower(strings.TrimPrefix(name, "# ")))
 }
 
-// SameName compares two names of columns, whatever their case and spacing.
+// SameName reports whether column a has the name b, whatever their case and spacing, and with or without RecBole's type.
 func SameName(a, b string) bool {
-	return strings.EqualFold(strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " "))
+	a, b = strings.Join(strings.Fields(a), " "), strings.Join(strings.Fields(b), " ")
+	return strings.EqualFold(a, b) || strings.EqualFold(a, b+":token") || strings.EqualFold(a, b+":float")
 }
 
 // IsIndexName reports what pandas and R call a column of row numbers.

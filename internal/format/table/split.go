@@ -164,6 +164,19 @@ func (r *Reader) trim(field []byte) []byte {
 	return field
 }
 
+// unquotedField reads a field that only starts with a quote, as in a TSV that no program has quoted, or RDF's "a b"@en.
+// What seemed to be its closing quote lies before the offset closed.
+func (r *Reader) unquotedField(start, closed int) (field []byte, end int) {
+	end = start
+	if r.Separator == Spaces {
+		end = closed
+	}
+	for end < len(r.data) && r.class[r.data[end]] < separator {
+		end++
+	}
+	return r.trim(r.data[start:end]), end
+}
+
 // quotedField reads the field whose opening quote is at offset i, and returns the offset of what ends it.
 func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 	data, start, doubled := r.data, i+1, false
@@ -186,6 +199,10 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 		i++
 	}
 	if i < len(data) && (r.class[data[i]] == ordinary || r.class[data[i]] == separator && !r.separatorAt(i)) {
+		if r.Separator == Tab || r.Separator == Spaces && !bytes.ContainsAny(field, "\r\n") {
+			field, end = r.unquotedField(start-1, i)
+			return field, end, nil
+		}
 		return nil, 0, infile.Errorf(r.Line, "text follows the closing quote of %s; a quote inside quotes must be doubled", Quote(field))
 	}
 	if doubled {

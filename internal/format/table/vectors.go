@@ -57,7 +57,7 @@ func (v *vectors) measure(lines [][]byte) int {
 	first := strings.Fields(string(lines[0]))
 	if counts, ok := integersOf(Row{Fields: first}); ok && len(counts) == 2 && counts[1] > 0 && counts[1] < MaxFields && len(lines) > 1 {
 		// A word may have spaces, but the first one is taken to have none.
-		if word, _, ok := cutVector(lines[1], int(counts[1]), nil); !ok || bytes.ContainsAny(word, " \t") {
+		if word, _, ok := cutVector(lines[1], int(counts[1]), nil); !ok || bytes.ContainsAny(word, " \t") || !utf8.Valid(lines[1][len(word):]) {
 			return 0
 		}
 		v.declared = counts[0]
@@ -76,7 +76,7 @@ func (v *vectors) measure(lines [][]byte) int {
 			quoted++
 		}
 	}
-	if v.t.opts.Format != Vectors && (2*words <= len(lines) || quoted == len(lines)) {
+	if 2*words <= len(lines) || quoted == len(lines) {
 		return 0
 	}
 	return width

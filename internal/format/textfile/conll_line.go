@@ -76,8 +76,8 @@ func (l *layout) isComment(line string, fields []string) bool {
 	case l.words > 0 || !l.hasColumns(fields):
 		return true
 	case fields[0] == "#":
-		tag := tagIn(fields[l.tags])
-		return l.placedTags && !isTag(tag) && !bilou.IsPlaceholder(tag)
+		standsForO := bilou.IsPlaceholder(fields[l.tags]) && !l.hasO
+		return l.placedTags && !isTag(tagIn(fields[l.tags])) && !standsForO
 	}
 	return strings.HasPrefix(line, "# ")
 }

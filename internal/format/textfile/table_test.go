@@ -41,3 +41,13 @@ func FuzzLiteral(f *testing.F) {
 		}
 	})
 }
+
+func FuzzCSV(f *testing.F) { fuzzFormat(f, "csv", "id,text,spans\n7,a b,\"[(0, 1, 'P')]\"\n") }
+
+func TestACommentMayBeAsWideAsTheWords(t *testing.T) {
+	const words = "Paris _ _ B-LOC\n# _ _ O\n"
+	want := read(t, words, Options{})
+	if got := read(t, "# id 1\tdomain=en\n"+words, Options{}); got != want || !strings.Contains(want, "[Paris #]") {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
