@@ -326,3 +326,16 @@ func (p *Parser) Skip() []byte {
 	}
 	return p.data[from:p.at]
 }
+
+// SkipForLater is Skip for a value that the caller will parse. It passes over a flat list without checking its items.
+func (p *Parser) SkipForLater() []byte {
+	if p.Kind() == List {
+		rest := p.data[p.at:]
+		list := rest[:bytes.IndexByte(rest, ']')+1]
+		if len(list) > 0 && bytes.IndexByte(list[1:], '[') < 0 && bytes.IndexByte(list, '"') < 0 {
+			p.at += len(list)
+			return list
+		}
+	}
+	return p.Skip()
+}

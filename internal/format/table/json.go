@@ -136,7 +136,7 @@ func (s *records) value() ([]byte, Kind) {
 		}
 		return nil, Null
 	}
-	return s.p.Skip(), Nested
+	return s.p.SkipForLater(), Nested
 }
 
 // OnStray has check called with each value of a JSON record that is in no selected column. Its column is -1 if the
