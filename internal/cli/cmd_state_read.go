@@ -121,7 +121,7 @@ func (k stateKind) historyCommand() command {
 	details := "Records come oldest first. A rollback is one of them, and hides none."
 	if k == dictKind {
 		args = "[KEY]"
-		details = details + " With KEY, only those that\nchanged it."
+		details += " With KEY, only those that\nchanged it."
 	}
 	return k.command("history", args, "List the records of a KIND", details, "--limit 20", func(f *flags) runner {
 		var req ops.StateHistoryRequest

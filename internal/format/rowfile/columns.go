@@ -89,8 +89,8 @@ func (s *source) add(word string) error {
 		if first < 1 || last < first || last > len(s.Schema) {
 			return fmt.Errorf("there are no columns %s to %s; the columns are numbered from 1 to %d", m[1], m[2], len(s.Schema))
 		}
-		first = first - 1
-		last = last - 1
+		first--
+		last--
 		err = nil
 	} else if from := slices.Index(s.Names, word); err != nil && from >= 0 && len(slices.Compact(slices.Clone(s.Names[from:]))) == 1 {
 		first = from

@@ -318,7 +318,7 @@ func (t *Table) Ints(columns []IntColumn, from, to int) (rows int, line int64, e
 		rows, err = s.ints(columns, from, to)
 	}
 	if rows > 0 {
-		t.Count = t.Count + int64(rows)
+		t.Count += int64(rows)
 		t.Line = line + int64(rows) - 1
 	}
 	return rows, line, err

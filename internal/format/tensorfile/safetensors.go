@@ -152,7 +152,7 @@ func writeSafetensors(w *output, members []entry, metadata map[string]string) er
 			return explain(m.name, err)
 		}
 		offsets[m.name] = []int64{end, end + size}
-		end = end + size
+		end += size
 	}
 	var fields [][]byte
 	add := func(name string, value any) {
