@@ -229,7 +229,7 @@ def test_frames_and_tensor_columns(cli):
     for rows, cause in ([[1, 2], [3]], "ragged"), ([[1], None], "null"), ([[1], [None]], "null"):
         pq.write_table(pa.table({"x": rows}), "in.parquet")
         message = cli("tensor import f bad in.parquet", fails=True)
-        assert "in.parquet: row 1" in message
+        assert "in.parquet:2: " in message
         assert cause in message
 
 
