@@ -78,7 +78,7 @@ func (d DType) format(bits uint64) string {
 	switch {
 	case d.IsFloat():
 		return strconv.FormatFloat(d.float(bits), 'g', -1, max(32, 8*d.Size()))
-	case d.signed():
+	case d.IsSigned():
 		return strconv.FormatInt(int64(bits), 10)
 	}
 	return strconv.FormatUint(bits, 10)
@@ -86,7 +86,7 @@ func (d DType) format(bits uint64) string {
 
 // fromBits converts an element of the dtype from, given its bits from load, to d.
 func (d DType) fromBits(bits uint64, from DType) (out uint64, fits bool) {
-	negative := from.signed() && int64(bits) < 0
+	negative := from.IsSigned() && int64(bits) < 0
 	switch {
 	case from.IsFloat():
 		return d.fromFloat(from.float(bits))
@@ -95,7 +95,7 @@ func (d DType) fromBits(bits uint64, from DType) (out uint64, fits bool) {
 	case d.IsFloat():
 		return d.fromFloat(d.roundable(bits))
 	case negative:
-		return bits, d.signed() && ^bits <= d.largest()
+		return bits, d.IsSigned() && ^bits <= d.largest()
 	}
 	return bits, bits <= d.largest()
 }

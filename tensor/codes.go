@@ -18,7 +18,7 @@ const (
 
 // signFlip returns the bit to flip so that d's values, as load gives them, sort as unsigned words.
 func (d DType) signFlip() uint64 {
-	if d.signed() {
+	if d.IsSigned() {
 		return 1 << 63
 	}
 	return 0

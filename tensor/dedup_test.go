@@ -42,7 +42,7 @@ func TestDedupModel(t *testing.T) {
 		f, numbering := newFile(t, []tuning{{}, tiny}[seed%2]), Numbering(seed/2%2)
 		d, width := []DType{Int16, Uint16, Int32, Uint32, Int64, Uint64}[r.IntN(6)], 1+r.IntN(5)
 		values := []int64{0, 1, 2, int64(d.largest() >> 1), 77}[:2+r.IntN(4)]
-		if d.signed() {
+		if d.IsSigned() {
 			values[0] = -int64(d.largest()) - 1
 		}
 		draw := func(n int) (rows [][]int64) {

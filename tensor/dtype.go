@@ -70,7 +70,8 @@ func (d DType) IsInteger() bool { return d >= Int8 && d <= Uint64 }
 // IsFloat reports a floating-point type.
 func (d DType) IsFloat() bool { return d >= Float16 && d <= Float64 }
 
-func (d DType) signed() bool { return d >= Int8 && d <= Int64 }
+// IsSigned reports whether it is a signed integer.
+func (d DType) IsSigned() bool { return d >= Int8 && d <= Int64 }
 
 // largest is the greatest value of Bool or an integer type.
 func (d DType) largest() uint64 {
@@ -78,7 +79,7 @@ func (d DType) largest() uint64 {
 	switch {
 	case d == Bool:
 		return 1
-	case d.signed():
+	case d.IsSigned():
 		return all >> 1
 	default:
 		return all

@@ -31,7 +31,7 @@ func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []
 	words := make([]uint64, len(prefix))
 	for i, code := range prefix {
 		words[i] = uint64(code)
-		if code < 0 && !t.dtype.signed() {
+		if code < 0 && !t.dtype.IsSigned() {
 			return []int64{}, 0, nil
 		}
 	}

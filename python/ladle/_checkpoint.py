@@ -229,7 +229,7 @@ class Checkpoint:
 
     def _begin(self, keys: set[str]) -> None:
         """Take back what an attempt that died before its first save has added to the objects."""
-        names = {key: name for key, name in self._object_names().items() if key in keys}
+        names = self._chosen_objects(keys)
         if not names or self._db._scope.read_only:
             return
         changed = self._starts.begin(names)
@@ -241,6 +241,9 @@ class Checkpoint:
             if adapter := self._parts.get(key):
                 adapter.set(adapter.get())  # which makes it open its buffer again
             self._db.rollback(version, names[key], message=f"restart {self.name}")
+
+    def _chosen_objects(self, keys: set[str]) -> dict[str, str]:
+        return {key: name for key, name in self._object_names().items() if key in keys}
 
     def _chosen(self, parts: Iterable[str] | None) -> set[str]:
         known = {*self._parts, *self._objects}
@@ -254,7 +257,7 @@ class Checkpoint:
         self, then: Snapshot, source: str, index: Mapping[str, Any], keys: set[str]
     ) -> dict[str, str]:
         """Return, for each object to restore, the one that it gets its content from."""
-        names = {key: name for key, name in self._object_names().items() if key in keys}
+        names = self._chosen_objects(keys)
         if not names:
             return {}
         self._db._scope.client(write=True)

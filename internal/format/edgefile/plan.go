@@ -72,7 +72,7 @@ func (j *job) readTable(in *infile.File, part Part) error {
 
 // startsPart reports the header of a part: the names of the first part, or known ones, of which a partition may be one.
 func (j *job) startsPart(names []string, partitions []table.Partition) bool {
-	if j.first != nil && j.first.Names != nil && !slices.ContainsFunc(j.first.Names, func(name string) bool { return !slices.Contains(names, name) }) {
+	if j.first != nil && j.first.Names != nil && all(j.first.Names, func(name string) bool { return slices.Contains(names, name) }) {
 		return true
 	}
 	for _, p := range partitions {

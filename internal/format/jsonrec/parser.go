@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/format/infile"
 )
 
 // MaxDepth limits the nesting of lists and objects.
@@ -241,7 +242,7 @@ func (p *Parser) Text() []byte {
 		if utf8.Valid(text) {
 			return text
 		}
-		p.Fail(&ParseError{Offset: quote, Reason: "the text is not UTF-8; save the file as UTF-8"})
+		p.Fail(&ParseError{Offset: quote, Reason: infile.ErrNotUTF8.Error()})
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func (l *leaf) setType(metadata map[string]string) {
 func (l *leaf) appendNarrow(dst, stored []byte) ([]byte, error) {
 	v, size := binary.LittleEndian.Uint32(stored), l.DType.Size()
 	var bias uint32
-	if isSigned(l.DType) {
+	if l.DType.IsSigned() {
 		bias = 1 << (8*size - 1)
 	}
 	if (v+bias)>>(8*size) != 0 {
@@ -207,5 +207,3 @@ func nullOf(d tensor.DType) []byte {
 	}
 	return make([]byte, d.Size())
 }
-
-func isSigned(d tensor.DType) bool { return d >= tensor.Int8 && d <= tensor.Int64 }

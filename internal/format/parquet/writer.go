@@ -86,7 +86,7 @@ func (f Field) node(name string, depth int) schema.Node {
 		physical = parquet.Types.FixedLenByteArray
 		length = 2
 	case f.DType.IsInteger():
-		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), isSigned(f.DType))
+		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), f.DType.IsSigned())
 	}
 	return schema.Must(schema.NewPrimitiveNodeLogical(name, optional, logical, physical, length, -1))
 }

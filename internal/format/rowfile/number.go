@@ -192,7 +192,7 @@ func integerBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
 		return 0, true
 	case to == tensor.Bool:
 		return size, size == 1 && !negative
-	case !isSigned(to):
+	case !to.IsSigned():
 		return size, size <= largest && !negative
 	case negative:
 		return -size, size <= largest/2+1
@@ -213,5 +213,3 @@ func exactInteger(cell []byte) (size uint64, negative, ok bool) {
 	negative = r.Sign() < 0
 	return r.Abs(&r).Num().Uint64(), negative, ok && r.IsInt() && r.Num().IsUint64()
 }
-
-func isSigned(d tensor.DType) bool { return d >= tensor.Int8 && d <= tensor.Int64 }

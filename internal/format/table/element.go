@@ -19,7 +19,7 @@ func AppendElement(dst []byte, a tensor.Array, i int) []byte {
 	switch d := a.DType; {
 	case d == tensor.Bool:
 		return strconv.AppendBool(dst, bits != 0)
-	case d >= tensor.Int8 && d <= tensor.Int64:
+	case d.IsSigned():
 		return strconv.AppendInt(dst, int64(bits<<(64-8*size))>>(64-8*size), 10)
 	case d == tensor.Float64:
 		return appendFloat(dst, math.Float64frombits(bits), 64)

@@ -36,24 +36,22 @@ type record struct {
 // pandasOrient matches a file of one line in pandas' orients columns, index, split or table.
 var pandasOrient = regexp.MustCompile(`^\{(("[^"]*":\{"0":|"0":\{)[^\n]*"1":[^\n]*|"columns":\[[^\n]*"data":[^\n]*|"schema":\{"fields"[^\n]*)\s*$`)
 
+// listThenList matches a file that has a list on each line, rather than being one list of records. spaCy's records are
+// lists that start with text.
 var listThenList = regexp.MustCompile(`^\s*\[(\s*"|[^\n]*\][ \t\r]*\n\s*\[)`)
-
-// listsAreRecords reports whether a file that starts with a list has one on each line, rather than being one list of
-// records. spaCy's records are lists that start with text.
-func listsAreRecords(in *infile.File, name string) bool {
-	ext := Extension(name)
-	return ext == ".jsonl" || ext == ".ndjson" || listThenList.Match(in.PeekText(MaxLineBytes))
-}
 
 func (t *Table) openJSON(in *infile.File) (err error) {
 	if t.opts.Separator != "" {
 		return errors.New("‹separator› is for delimited text, and this is JSON")
 	}
-	if pandasOrient.Match(in.PeekText(MaxLineBytes)) {
+	top := in.PeekText(MaxLineBytes)
+	if pandasOrient.Match(top) {
 		return errors.New("the JSON is one object for the whole table; save a record for each row, as pandas does with orient='records'")
 	}
 	s := &records{t: t, columns: map[string]int{}}
-	if s.r, err = jsonrec.NewReader(in, listsAreRecords(in, t.opts.Name)); err != nil {
+	ext := Extension(t.opts.Name)
+	listsAreRecords := ext == ".jsonl" || ext == ".ndjson" || listThenList.Match(top)
+	if s.r, err = jsonrec.NewReader(in, listsAreRecords); err != nil {
 		return err
 	}
 	t.source = s

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -43,8 +42,7 @@ const (
 
 // FormatOf gives the format that a file's name implies.
 func FormatOf(name string) (Format, bool) {
-	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
-	switch format := Format(strings.TrimPrefix(filepath.Ext(name), ".")); format {
+	switch format := Format(strings.TrimPrefix(table.Extension(name), ".")); format {
 	case NPY, NPZ, Safetensors, PT:
 		return format, true
 	case "pth", "ckpt":

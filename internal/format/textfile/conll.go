@@ -131,7 +131,7 @@ func (c *conll) addWord(f []string) error {
 	case !c.hasColumns(f):
 		return fmt.Errorf("the line has %d columns, but the others have %d", len(f), c.width)
 	case !utf8.ValidString(f[c.words]):
-		return errors.New("the text is not UTF-8; save the file as UTF-8")
+		return infile.ErrNotUTF8
 	}
 	tag, err := c.readTag(tagIn(f[c.tags]))
 	c.sentence.Words = append(c.sentence.Words, f[c.words])
