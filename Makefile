@@ -5,6 +5,8 @@ PYTOOLS := .cache/python-tools
 PYCORE := .cache/python-core
 INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
+GRAPHBOLT := .cache/graphbolt
+REVERB := .cache/reverb
 FUZZTIME ?= 20s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -56,7 +58,7 @@ fuzz:
 	done; done
 
 # BENCH names the parts to run; see "bench/run.py --help".
-bench: build $(PEERS)/ready
+bench: build $(PEERS)/ready $(GRAPHBOLT)/ready $(REVERB)/ready
 	go build -o bin/bench-driver ./bench/driver
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
@@ -71,11 +73,17 @@ $(GOLANGCI):
 	$(@D)/bin/pip install --no-compile --quiet --disable-pip-version-check -r $<
 	touch $@
 
+# GraphBolt and Reverb need older libraries than the other peers, so each has an environment of its own.
 $(PEERS)/ready: bench/peers.txt | $(PEERS)/bin/python
-	$(PEERS)/bin/python -m pip install --quiet --disable-pip-version-check -r $<
+$(GRAPHBOLT)/ready: bench/graphbolt.txt | $(GRAPHBOLT)/bin/python
+$(REVERB)/ready: bench/reverb.txt | $(REVERB)/bin/python
+$(PEERS)/ready $(GRAPHBOLT)/ready $(REVERB)/ready:
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
 	touch $@
 
-$(PEERS)/bin/python:
+$(GRAPHBOLT)/ready: PIP_FLAGS := --no-deps
+$(PEERS)/bin/python: CONDA_PACKAGES := pyg-lib=0.4.0 pytorch_sparse pytorch_geometric "pytorch=*=cpu*"
+$(GRAPHBOLT)/bin/python: CONDA_PACKAGES := dgl=2.3.0 "pytorch=*=cpu*"
+$(PEERS)/bin/python $(GRAPHBOLT)/bin/python $(REVERB)/bin/python:
 	@command -v micromamba >/dev/null || { echo "make bench needs micromamba, to install the peers from conda-forge" >&2; exit 1; }
-	micromamba create --quiet -y -p "$(abspath $(PEERS))" -c conda-forge \
-		python=3.11 pyg-lib=0.4.0 pytorch_sparse pytorch_geometric pip "pytorch=*=cpu*"
+	micromamba create --quiet -y -p "$(abspath $(@D)/..)" -c conda-forge python=3.11 pip $(CONDA_PACKAGES)

@@ -34,3 +34,20 @@ def cached_graph(folder: Path, nodes: int) -> Path:
         np.save(partial, log_normal_graph(nodes))
         partial.rename(path)
     return path
+
+
+def cached_csc(folder: Path, nodes: int) -> tuple[Path, Path]:
+    """Return the .npy files of that graph's column starts and sources, making them once.
+
+    They are int32, which is what GraphBolt makes of a graph of this size.
+    """
+    indptr = folder / f"log-normal-{nodes}-indptr.npy"
+    indices = folder / f"log-normal-{nodes}-indices.npy"
+    if not indices.exists():
+        src, dst = np.load(cached_graph(folder, nodes))
+        degrees = np.bincount(dst, minlength=nodes)
+        np.save(indptr, np.concatenate([[0], degrees.cumsum()]).astype(np.int32))
+        partial = indices.with_suffix(".partial.npy")
+        np.save(partial, (np.sort(dst << 32 | src) & 0xFFFFFFFF).astype(np.int32))
+        partial.rename(indices)
+    return indptr, indices

@@ -68,6 +68,10 @@ class Bench:
         self.figures.append(figure)
         print(figure, flush=True)
 
+    def python(self, environment: str) -> Path:
+        """Return the Python of a peer that the Makefile installs beside the cache."""
+        return self.cache.parent / environment / "bin" / "python"
+
     def ladle(self, *args: object, watch_memory: bool = False, threads: int = 0) -> Run:
         """Run a command. Its time includes starting the process."""
         return self._run([self.binary, *args, "--json"], watch_memory, threads)

@@ -36,6 +36,8 @@ PARTS = {
     "serve": "service:run",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
+    "graphbolt": "versus_graphbolt:run",
+    "reverb": "versus_reverb:run",
     "cora": "python_client:accuracy",
     "commits": "buffers:row_by_row",
 }
