@@ -37,6 +37,7 @@ func (a array) appendTo(dst []int64, field int, first, n int64) []int64 {
 // An arrayOpener opens the arrays of one object, and keeps the first error.
 type arrayOpener struct {
 	object *store.Object
+	shared *shared
 	err    error
 }
 

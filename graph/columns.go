@@ -12,15 +12,11 @@ type columns struct {
 
 	starts, ends []int64 // the whole columns in the base
 	runs         []run   // storage for the layouts of columns that only have appended edges
+	spare        [2][2]run
 	touched      []touchedColumn
 	within       []int64
 	sources      []int64
 	limits       []uint64
-}
-
-type touchedColumn struct {
-	i, place int32
-	from, to change
 }
 
 // A period gives the eligible times of each subgraph of a sample: those that until covers and since does not. An
@@ -52,8 +48,9 @@ func (c *columns) find(r *relation, nodes, batch []int64, times *period) {
 	}
 
 	// Add the changes made since the base was written.
-	if c.overlay != nil {
-		c.applyChanges(nodes, batch, times)
+	c.runs = c.runs[:0]
+	for _, y := range c.layers {
+		c.applyLayer(y, nodes, batch, times)
 	}
 }
 
@@ -82,47 +79,50 @@ func (c *columns) readBase(nodes []int64) {
 	}
 }
 
-// applyChanges gives a layout to each column that has added or deleted edges. Finding those columns and reading
-// their changes are separate passes, so that the cache misses overlap.
-func (c *columns) applyChanges(nodes, batch []int64, times *period) {
-	o := c.overlay
+// applyLayer gives a new layout to each column that a layer changes. Finding those columns and reading their changes
+// are separate passes, so that the cache misses overlap.
+func (c *columns) applyLayer(y *layer, nodes, batch []int64, times *period) {
 	c.touched = resize(c.touched[:0], len(nodes)+1)
-	n := 0
-	for i, node := range nodes {
-		place, found := o.find(node)
-		c.touched[n].i = int32(i)
-		c.touched[n].place = int32(place)
-		n += found
-	}
-	touched := c.touched[:n]
+	touched := y.touched.find(nodes, c.touched)
 	for i := range touched {
 		t := &touched[i]
-		t.from, t.to = o.changes[t.place], o.changes[t.place+1]
+		t.from, t.to = y.changes[t.place], y.changes[t.place+1]
 	}
-	c.runs = resize(c.runs[:0], 3*n)
-	for k, t := range touched {
-		i, place := int(t.i), int(t.place)
-		start, degree := c.starts[i], c.ends[i]-c.starts[i]
-		l := layout{runs: c.runs[3*k : 3*k+3]}
-		if c.onlyAppends(t.from, t.to) {
-			l.runs[0] = run{pos: start}
-			l.runs[1] = run{rank: degree, pos: c.addedAt + int64(t.from.added)}
-			l.runs[2] = run{rank: degree + int64(t.to.added-t.from.added)}
+	for _, t := range touched {
+		i := int(t.i)
+		l, lo, hi := c.layout(i, &c.spare[0])
+		if y.onlyAppends(t.from, t.to) {
+			l = c.appendRun(l, y.first+int64(t.from.added), int64(t.to.added-t.from.added))
 		} else {
-			l = c.merge(place, start, start+degree)
+			l = c.merge(y, int(t.place), l)
 		}
-		lo, hi := int64(0), l.len()
-		if times != nil {
-			hi = c.hi[i] - start + o.netBefore(place, times.until[batch[i]])
-			if len(times.since) > 0 {
-				lo = c.lo[i] - start + o.netBefore(place, times.since[batch[i]])
-			}
-			if lo < 0 || lo > hi || hi > l.len() {
-				inconsistent("the times of its edges are out of order")
-			}
+		if times == nil {
+			c.setFragmented(i, l, 0, l.len())
+			continue
+		}
+		hi += y.netBefore(t.from, t.to, times.until[batch[i]])
+		if len(times.since) > 0 {
+			lo += y.netBefore(t.from, t.to, times.since[batch[i]])
+		}
+		if lo < 0 || lo > hi || hi > l.len() {
+			inconsistent("the times of its edges are out of order")
 		}
 		c.setFragmented(i, l, lo, hi)
 	}
+}
+
+// appendRun returns a layout that has n edges from pos on after those of l.
+func (c *columns) appendRun(l layout, pos, n int64) layout {
+	l = l.inherit(&c.spare[1])
+	first, last := len(c.runs), len(l.runs)-1
+	c.runs = extend(c.runs, last+2)
+	runs := c.runs[first:]
+	for i, r := range l.runs {
+		runs[i] = r
+	}
+	runs[last].pos = pos
+	runs[last+1] = run{rank: l.len() + n}
+	return layout{runs: runs, below: l.below}
 }
 
 func (c *columns) setFragmented(i int, l layout, lo, hi int64) {

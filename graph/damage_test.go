@@ -162,7 +162,7 @@ func TestCheckNoticesEveryWrongByte(t *testing.T) {
 				for i, chunk := range entry.chunks {
 					for j := range chunk {
 						chunk[j] ^= 2
-						if v := verdict(); v != "noticed" && (v != "unread" || len(sound.relations[0].deleted) == 0) {
+						if v := verdict(); v != "noticed" && (v != "unread" || len(sound.relations[0].Deleted.Items) == 0) {
 							t.Errorf("entry %d, chunk %d, byte %d: %s", e, i, j, v)
 						}
 						chunk[j] ^= 2

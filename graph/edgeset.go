@@ -1,5 +1,7 @@
 package graph
 
+import "github.com/ladle/ladle/internal/engine/mapped"
+
 // An edgeSet is an edgesSpec, readable in place.
 type edgeSet struct {
 	columns, targets array
@@ -36,16 +38,26 @@ func (o *arrayOpener) openBase(spec *edgesSpec, s shape) edgeSet {
 	return e
 }
 
-func (o *arrayOpener) openChanges(specs []edgesSpec, s shape) (sets []edgeSet, edges int64) {
-	for i := range specs {
-		e := o.openEdges(&specs[i], s)
-		e.targets = o.open("changes", specs[i].Targets, 1, specs[i].Edges.Len)
-		sets, edges = append(sets, e), edges+specs[i].Edges.Len
+// countChanges counts the edges of some sets of changes. The sets can be many, and a version reads few of them, so
+// they are opened only then.
+func (o *arrayOpener) countChanges(sets []edgesSpec) int64 {
+	for i := range sets {
+		o.expect(sets[i].Edges.Len >= 0 && sets[i].Edges.Len <= maxChanges, "changes")
 	}
-	return sets, edges
+	return countEdges(sets)
 }
 
 // The methods below read the map.
+
+func (r *relation) openChanges(spec *edgesSpec, s shape) edgeSet {
+	o := &arrayOpener{object: r.object}
+	e := o.openEdges(spec, s)
+	e.targets = o.open("changes", spec.Targets, 1, spec.Edges.Len)
+	if o.err != nil {
+		mapped.Fail(o.err)
+	}
+	return e
+}
 
 // appendTo appends n edges to b. A base leaves their destinations to the caller.
 func (e *edgeSet) appendTo(b *block, first, n int64) {
@@ -62,16 +74,4 @@ func (e *edgeSet) order(pos int64) order {
 		o.time = e.times.at(pos)
 	}
 	return o
-}
-
-// seek returns the first position from lo up to hi that is not before o.
-func (e *edgeSet) seek(lo, hi int64, o order) int64 {
-	for lo < hi {
-		if mid := lo + (hi-lo)/2; e.order(mid).before(o) {
-			lo = mid + 1
-		} else {
-			hi = mid
-		}
-	}
-	return lo
 }

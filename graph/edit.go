@@ -91,10 +91,10 @@ func (e *edit) revise(v revision) (err error) {
 	if v.old == nil || src.gainsTimes() || v.old.changes+v.adding+deleting > e.changeLimit(v.old) {
 		spec.Base, err = e.writeBase(v, s, added)
 	} else {
-		spec.Added, err = e.addChanges(s, v.old.added, dst, added, v.adding)
+		spec.Added, err = e.addChanges(v.old, s, v.old.Added.Items, dst, added, v.adding)
 		if err == nil {
 			deleted := e.withTimes(src, v.deleted.stream())
-			spec.Deleted, err = e.addChanges(s.tombstoneShape(), v.old.deleted, dst, deleted, deleting)
+			spec.Deleted, err = e.addChanges(v.old, s.tombstoneShape(), v.old.Deleted.Items, dst, deleted, deleting)
 		}
 	}
 	e.record.Relations = append(e.record.Relations, spec)
@@ -163,16 +163,14 @@ func (e *edit) sort(sorter *edgeSorter, total int64, streams ...edgeStream) erro
 
 // addChanges writes n edges as a new set after sets. It merges the last of those into the new one if they are
 // small.
-func (e *edit) addChanges(s shape, sets []edgeSet, dst *nodeDraft, edges edgeStream, n int64) (list[edgesSpec], error) {
+func (e *edit) addChanges(r *relation, s shape, sets []edgesSpec, dst *nodeDraft, edges edgeStream, n int64) (list[edgesSpec], error) {
 	if n == 0 {
 		return list[edgesSpec]{Keep: int64(len(sets))}, nil
 	}
-	keep := keepBefore(sets, func(set edgeSet) int64 { return set.edges.Len() }, n, mergeUpTo)
+	keep := keepBefore(sets, func(set edgesSpec) int64 { return set.Edges.Len }, n, mergeUpTo)
 	var merged block
 	err := e.old.read(func() error {
-		for _, set := range sets[keep:] {
-			set.appendTo(&merged, 0, set.edges.Len())
-		}
+		r.eachChange(sets[keep:], s, func(b *block) { merged.append(b, 0, b.len()) })
 		return nil
 	})
 	sorter := newEdgeSorter(s, false, e.dir, e.runWords)
@@ -215,10 +213,14 @@ func (e *edit) commit(name string) error {
 	if !fold {
 		return e.tx.Append(name, Kind, record)
 	}
-	if err := e.old.specs.apply(&e.record); err != nil {
+	specs, err := applyLog(e.old.object) // encoding changes them, so they cannot be the shared ones
+	if err == nil {
+		err = specs.apply(&e.record)
+	}
+	if err != nil {
 		return err
 	}
-	whole, err := e.old.specs.encode()
+	whole, err := specs.encode()
 	if err == nil {
 		err = e.tx.Append(name, Kind, record)
 	}

@@ -1,9 +1,6 @@
 package graph
 
-import (
-	"slices"
-	"sync/atomic"
-)
+import "slices"
 
 // exclusions holds the edges that a sample must not take, by relation.
 type exclusions map[*relation]exclusion
@@ -15,9 +12,8 @@ type exclusion map[int64]*trimmedColumn
 type trimmedColumn struct {
 	sources []int64
 	// These are made when the sample first meets the column.
-	ranks   []int64
-	runs    []run
-	runSums atomic.Pointer[[]runSums]
+	ranks []int64
+	rest  *keptLayout
 }
 
 // excludeLinks excludes every edge between the ends of each link of r, in either direction, from the given
@@ -60,15 +56,15 @@ func (x exclusion) apply(c *columns, nodes []int64) {
 			continue
 		}
 		l, lo, hi := c.layout(i, &spare)
-		if t.runs == nil {
+		if t.rest == nil {
 			slices.Sort(t.sources)
 			c.eachMatch(l, t.sources, func(rank int64, _ int) { t.ranks = append(t.ranks, rank) })
-			t.runs = l.without(t.ranks)
+			t.rest = keepLayout(l.without(t.ranks), nil)
 		}
 		if len(t.ranks) > 0 {
 			belowLo, _ := slices.BinarySearch(t.ranks, lo)
 			belowHi, _ := slices.BinarySearch(t.ranks, hi)
-			c.setFragmented(i, layout{runs: t.runs, runSums: &t.runSums}, lo-int64(belowLo), hi-int64(belowHi))
+			c.setFragmented(i, t.rest.layout, lo-int64(belowLo), hi-int64(belowHi))
 		}
 	}
 }

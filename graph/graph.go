@@ -1,8 +1,6 @@
 package graph
 
 import (
-	"sync"
-
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/store"
@@ -12,8 +10,8 @@ import (
 // Kind is what the store calls a graph.
 const Kind store.Kind = "graph"
 
-// A Graph reads one version of a graph. It is safe for concurrent use. Keep it
-// between samples: it remembers where its pages are, and reuses its scratch.
+// A Graph reads one version of a graph. It is safe for concurrent use. Versions share
+// what they have read, so opening the next after a change costs about as much as that change.
 //
 // Where a method takes the name of a node type, "" means the graph's only one.
 type Graph struct {
@@ -24,8 +22,8 @@ type Graph struct {
 	timed     bool // some node type or relation has times
 	weighted  bool // some relation has weights
 
-	samplers sync.Pool
-	tensors  tensors
+	shared  *shared
+	tensors tensors
 }
 
 // Open opens the graph called name. It reads no array.
@@ -34,11 +32,11 @@ func Open(from store.Reader, name string) (*Graph, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Graph{object: o, tensors: tensors{from: from, opened: map[string]*tensor.Tensor{}}}
-	if g.specs, err = applyLog(o); err != nil {
+	g := &Graph{object: o, shared: store.Shared[shared](o), tensors: tensors{from: from, opened: map[string]*tensor.Tensor{}}}
+	if g.specs, err = g.shared.applyLog(o); err != nil {
 		return nil, err
 	}
-	arrays := &arrayOpener{object: o}
+	arrays := &arrayOpener{object: o, shared: g.shared}
 	arrays.expect(len(g.specs.NodeTypes) > 0 && timestamp.Unit(g.specs.TimeUnit).Valid(), "content")
 	for place, spec := range g.specs.NodeTypes {
 		g.nodeTypes = append(g.nodeTypes, arrays.openNodeType(spec, place))

@@ -46,9 +46,18 @@ func tryCreate(ctx context.Context, db *store.DB, edges Source, opts BuildOption
 // openHead opens and checks the graph "g".
 func openHead(t testing.TB, db *store.DB) *Graph {
 	t.Helper()
+	return openLayered(t, db, tiers)
+}
+
+// openLayered is openHead with other rules for the layers that no earlier version has built.
+func openLayered(t testing.TB, db *store.DB, tiers []tier) *Graph {
+	t.Helper()
 	snap := must(db.Snapshot())
 	t.Cleanup(snap.Close)
 	g := must(Open(snap, "g"))
+	for _, r := range g.relations {
+		r.tiers = tiers
+	}
 	if err := g.Check(t.Context()); err != nil {
 		t.Fatal(err)
 	}

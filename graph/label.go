@@ -58,11 +58,12 @@ func (l *labeller) seedDense() {
 	if l.seeded {
 		return
 	}
-	if l.dense == nil {
-		l.dense, l.next = make([]uint32, l.nodes), 1
+	l.dense = resize(l.dense, int(l.nodes)) // the last sample may have been of another version
+	if l.next == 0 {
+		l.next = 1
 	}
 	if l.next > math.MaxUint32-2*maxSampleSize {
-		clear(l.dense)
+		clear(l.dense[:cap(l.dense)])
 		l.next = 1
 	}
 	seeds := l.set.Node

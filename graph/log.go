@@ -1,8 +1,10 @@
 package graph
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/ladle/ladle/internal/engine/pack"
@@ -46,19 +48,55 @@ func newManifestState() *manifestState {
 	return &manifestState{nodeTypeAt: map[string]int{}, relationAt: map[EdgeType]int{}}
 }
 
-// applyLog applies an object's manifest and then its log.
-func applyLog(o *store.Object) (*manifestState, error) {
-	r := newManifestState()
-	for _, e := range slices.Concat([]store.Entry{o.Manifest()}, o.Log()) {
+// A decodedLog is an object's manifest and log, with their result. It never changes.
+type decodedLog struct {
+	entries []store.Entry
+	specs   *manifestState
+}
+
+// applyLog applies an object's manifest and then its log. The caller may change the result.
+func applyLog(o *store.Object) (*manifestState, error) { return new(shared).applyLog(o) }
+
+// applyLog decodes only the entries that no other version has. The caller must not change the result.
+func (s *shared) applyLog(o *store.Object) (specs *manifestState, err error) {
+	entries := slices.Concat([]store.Entry{o.Manifest()}, o.Log())
+	s.logs.derive(o.Seq(), func(offered []*decodedLog) *decodedLog {
+		known := &decodedLog{specs: newManifestState()}
+		for _, other := range offered {
+			if len(other.entries) > len(known.entries) && commonPrefix(other.entries, entries, sameEntry) == len(other.entries) {
+				known = other
+			}
+		}
+		if specs, err = known.specs.with(entries[len(known.entries):]); err != nil {
+			return nil
+		}
+		return &decodedLog{entries, specs}
+	})
+	if err != nil {
+		return nil, o.Damaged("its manifest cannot be decoded: %v", err)
+	}
+	return specs, nil
+}
+
+func sameEntry(a, b *store.Entry) bool {
+	return bytes.Equal(a.Data, b.Data) && slices.Equal(a.Chunks, b.Chunks)
+}
+
+// with returns a copy of r that has some more entries applied.
+func (r *manifestState) with(entries []store.Entry) (*manifestState, error) {
+	next := &manifestState{manifest: r.manifest, nodeTypeAt: maps.Clone(r.nodeTypeAt), relationAt: maps.Clone(r.relationAt)}
+	next.NodeTypes = slices.Clone(r.NodeTypes)
+	next.Relations = slices.Clone(r.Relations)
+	for _, e := range entries {
 		m, err := decodeManifest(e)
 		if err == nil {
-			err = r.apply(m)
+			err = next.apply(m)
 		}
 		if err != nil {
-			return nil, o.Damaged("its manifest cannot be decoded: %v", err)
+			return nil, err
 		}
 	}
-	return r, nil
+	return next, nil
 }
 
 // apply replaces what the record names, and adds what is new.

@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/ladle/ladle/store"
+import (
+	"slices"
+
+	"github.com/ladle/ladle/store"
+)
 
 // A manifest describes a graph, as in docs/internals/graph-format.md. A log record is a
 // manifest too, of only the node types and relations that it changes.
@@ -156,4 +160,31 @@ func (t *timesSpec) array() *arraySpec {
 		return nil
 	}
 	return &t.Steps
+}
+
+// The methods below report whether two specs, perhaps of different versions, describe the same stored data.
+
+func (r *relationSpec) sameBase(other *relationSpec) bool {
+	return r.Undirected == other.Undirected && r.Interleaved == other.Interleaved && r.Timed == other.Timed && r.Base.equal(other.Base)
+}
+
+func (p *nodePartSpec) sameTimes(other *nodePartSpec) bool { return p.Times.equal(other.Times) }
+
+func (e *edgesSpec) equal(other *edgesSpec) bool {
+	return e.Columns.equal(other.Columns) && e.Targets.equal(other.Targets) && e.Edges.equal(&other.Edges) &&
+		e.Times.equal(other.Times) && e.OwnTimes.equal(other.OwnTimes) && e.Weights.equal(other.Weights)
+}
+
+func (t *timesSpec) equal(other *timesSpec) bool {
+	if t == other || t == nil || other == nil {
+		return t == other
+	}
+	return t.First == other.First && t.Last == other.Last && t.Step == other.Step && t.Steps.equal(&other.Steps)
+}
+
+func (a *arraySpec) equal(other *arraySpec) bool {
+	if a == other || a == nil || other == nil {
+		return a == other
+	}
+	return a.Len == other.Len && slices.Equal(a.Widths, other.Widths) && slices.Equal(a.chunks, other.chunks)
 }

@@ -123,6 +123,7 @@ func TestHistoriesAgreeWithABruteForceModel(t *testing.T) {
 func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
 	sizes := []tuning{{}, {changes: -1, runWords: 64, pagesPerChunk: 1}, {changes: 40}}
 	dbs := []*store.DB{newDB(t), newDB(t), newDB(t)}
+	layering := []tier{{tail: 1 + r.Int64N(30), growth: r.Int64N(3)}, {tail: 1 + r.Int64N(5), growth: r.Int64N(2)}, {}}
 	type moment struct {
 		version store.Version
 		world   world
@@ -153,7 +154,7 @@ func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
 		var graphs []*Graph
 		for i, db := range dbs {
 			apply(i)
-			graphs = append(graphs, openHead(t, db))
+			graphs = append(graphs, openLayered(t, db, layering))
 			w.compare(t, graphs[i])
 		}
 		for _, nodes := range graphs[2].nodeTypes {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/ladle/ladle/internal/engine/rng"
 )
@@ -39,28 +38,21 @@ type negative struct {
 // number, so the nodes that exist by any time are a prefix.
 type pool struct {
 	*nodeType
-	order []uint32 // nil for the order of number
+	order *timeOrder // nil for the order of number
 }
 
 func newPool(t *nodeType, temporal bool) pool {
 	if !temporal || !t.Timed {
 		return pool{nodeType: t}
 	}
-	return pool{nodeType: t, order: t.byTime.get(func() []uint32 {
-		times, order := make([]int64, t.count), make([]uint32, t.count)
-		for node := range t.count {
-			times[node], order[node] = t.time(node), uint32(node)
-		}
-		slices.SortFunc(order, func(a, b uint32) int { return cmp.Or(cmp.Compare(times[a], times[b]), cmp.Compare(a, b)) })
-		return order
-	})}
+	return pool{nodeType: t, order: t.byTime.get(t.buildTimeOrder)}
 }
 
 func (p pool) node(rank int64) int64 {
 	if p.order == nil {
 		return rank
 	}
-	return int64(p.order[rank])
+	return p.order.node(rank)
 }
 
 func (p pool) rank(node int64) int64 {
@@ -68,10 +60,7 @@ func (p pool) rank(node int64) int64 {
 		return node
 	}
 	wanted := order{p.time(node), node}
-	return int64(sort.Search(len(p.order), func(i int) bool {
-		other := int64(p.order[i])
-		return !order{p.time(other), other}.before(wanted)
-	}))
+	return p.order.count(func(other int64) bool { return order{p.time(other), other}.before(wanted) })
 }
 
 // size counts the nodes that exist by a cutoff.
@@ -79,7 +68,7 @@ func (p pool) size(c cutoff) int64 {
 	if p.order == nil {
 		return p.count
 	}
-	return int64(sort.Search(len(p.order), func(i int) bool { return !c.covers(p.time(int64(p.order[i]))) }))
+	return p.order.count(func(node int64) bool { return c.covers(p.time(node)) })
 }
 
 const (

@@ -1,6 +1,10 @@
 package graph
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/ladle/ladle/store"
+)
 
 // A nodeType is the nodes of one type, readable in place.
 type nodeType struct {
@@ -11,7 +15,9 @@ type nodeType struct {
 	outgoing []*relation
 	hashed   bool // too many for a dense table of labels
 
-	byTime lazy[[]uint32] // the nodes by time and number, for drawing negatives
+	object *store.Object
+	shared *shared
+	byTime lazy[*timeOrder] // for drawing negatives
 }
 
 type nodePart struct {
@@ -21,7 +27,7 @@ type nodePart struct {
 }
 
 func (o *arrayOpener) openNodeType(spec nodeTypeSpec, place int) *nodeType {
-	t := &nodeType{nodeTypeSpec: spec, place: place}
+	t := &nodeType{nodeTypeSpec: spec, place: place, object: o.object, shared: o.shared}
 	o.expect(spec.IDs == indexKind || spec.IDs == keyKind || spec.IDs == numberKind, "ids")
 	for _, p := range spec.Parts.Items {
 		if !o.expect(p.Count > 0 && p.Count <= maxNodes-t.count, "nodes") {

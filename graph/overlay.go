@@ -1,187 +1,119 @@
 package graph
 
-import (
-	"context"
-	"math/bits"
-	"sort"
-	"sync/atomic"
-
-	"github.com/ladle/ladle/internal/engine/mapped"
-)
+import "slices"
 
 // maxChanges bounds the edges that a relation holds outside its base, and so the
 // memory of its overlay.
 const maxChanges = 1 << 23
 
-// An overlay is a relation's changes since its base was written, in memory and
-// arranged by destination. Building it reads nothing of the base.
+// An overlay is a relation's changes since its base was written, in memory. It is a stack of layers, each built from
+// some sets of changes. Layers never change, so a version takes those of another that it has the sets of, and builds
+// only the rest. The layers shrink quickly towards the top, so there are few.
 type overlay struct {
-	// added has the appended edges that are still live, and deleted has the base's edges that were deleted. Both
-	// are in column order, and lack dst.
-	added, deleted block
-	sums           []wide // of added's weights, as in a base
-
-	touched []touchedWord
-	// changes has an item for each touched node, in order, and one for the ends.
-	changes []change
-	merged  []atomic.Pointer[mergedColumn] // an item for each touched node, filled when first needed
+	spec   *relationSpec
+	layers []*layer // the oldest first
 }
 
-// A touchedWord says which of 64 nodes have changes.
-type touchedWord struct {
-	nodes  uint64
-	before uint32 // how many earlier nodes have changes
+// An extent counts the leading sets of a relation's added and deleted edges.
+type extent struct{ added, deleted int }
+
+// A tier is a rule for building one layer. An append merges the last small sets, which outdates any layer that has
+// them, so the sets go into separate layers by how soon that can happen.
+type tier struct {
+	// tail leaves out the last sets, as long as they have fewer edges than this together.
+	tail int64
+	// growth has the new layer absorb the one below it, unless that is more than this many times as large.
+	growth int64
 }
 
-// A change says where one node's edges start in added and in deleted.
-type change struct{ added, deleted uint32 }
+// tiers has a layer for the sets that no append can merge, one for those that are merged now and then, and one for
+// the last few edges.
+var tiers = []tier{{tail: mergeUpTo, growth: 8}, {tail: 256, growth: 8}, {tail: 0, growth: 512}}
 
-// A mergedColumn is the layout of a column whose changes lie among the edges of
-// the base, and not only after them.
-type mergedColumn struct {
-	runs    []run
-	runSums atomic.Pointer[[]runSums]
-}
-
+// buildOverlay reads the map.
 func (r *relation) buildOverlay() *overlay {
-	o := &overlay{added: r.sortedChanges(r.added, r.shape), deleted: r.sortedChanges(r.deleted, r.tombstoneShape())}
-	o.dropDeletedAdditions()
-	o.index(r.dst.count)
-	if r.weighted {
-		var sums sumBuilder
-		o.sums = sums.add([]wide{{}}, o.added.weight)
-	}
-	return o
-}
-
-func (r *relation) sortedChanges(sets []edgeSet, s shape) (all block) {
-	var n int64
-	for i := range sets {
-		n += sets[i].edges.Len()
-	}
-	sorter := newMemorySorter(s, n)
-	var b block
-	for i := range sets {
-		for first := int64(0); first < sets[i].edges.Len(); first += scanBlock {
-			b.reset()
-			sets[i].appendTo(&b, first, min(scanBlock, sets[i].edges.Len()-first))
-			checkEnds(b.src, r.src)
-			checkEnds(b.dst, r.dst)
-			if err := sorter.add(&b); err != nil {
-				mapped.Fail(err)
+	return r.shared.overlays.of(r.edgeType()).derive(r.object.Seq(), func(offered []*overlay) *overlay {
+		var layers []*layer
+		for _, other := range offered {
+			if usable := r.usableLayers(other); r.edgesIn(topOf(usable).upTo) > r.edgesIn(topOf(layers).upTo) {
+				layers = usable
 			}
 		}
-	}
-	for i, f := range b.fields() {
-		if len(*f) > 0 {
-			*all.fields()[i] = make([]int64, 0, n)
+		for _, t := range r.tiers {
+			layers = r.addLayer(layers, t)
 		}
-	}
-	err := sorter.drain(context.Background(), func(b *block) error {
-		all.append(b, 0, b.len())
-		return nil
+		return &overlay{spec: new(r.relationSpec), layers: layers}
 	})
-	if err != nil {
-		mapped.Fail(err)
-	}
-	return all
 }
 
-// dropDeletedAdditions drops the edges that were both added and deleted.
-func (o *overlay) dropDeletedAdditions() {
-	added, deleted := &o.added, &o.deleted
-	if added.len() == 0 || deleted.len() == 0 {
-		return
-	}
-	lives, ofBase := make([]bool, added.len()), make([]bool, deleted.len())
-	fill(lives, true)
-	a := 0
-	for d, dst := range deleted.dst {
-		for a < added.len() && (added.dst[a] < dst || added.dst[a] == dst && added.order(a).before(deleted.order(d))) {
-			a++
-		}
-		if ofBase[d] = a == added.len() || added.id[a] != deleted.id[d]; !ofBase[d] {
-			lives[a] = false
-		}
-	}
-	added.keep(lives)
-	deleted.keep(ofBase)
+// dropOverlay frees the overlay of an earlier version, for a relation that has no changes.
+func (r *relation) dropOverlay() {
+	r.shared.overlays.of(r.edgeType()).derive(r.object.Seq(), func([]*overlay) *overlay { return nil })
 }
 
-// index fills touched and changes, which find a node's edges in added and deleted.
-func (o *overlay) index(nodes int64) {
-	added, deleted := append(o.added.dst, nodes), append(o.deleted.dst, nodes) //nolint:gocritic // both are dropped below
-	o.touched = make([]touchedWord, nodes/64+1)
-	for a, d := 0, 0; ; {
-		o.changes = append(o.changes, change{added: uint32(a), deleted: uint32(d)})
-		node := min(added[a], deleted[d])
-		if node == nodes {
+// usableLayers returns the layers of another version's overlay that hold for this one too.
+func (r *relation) usableLayers(other *overlay) []*layer {
+	if !r.sameBase(other.spec) {
+		return nil
+	}
+	added := commonPrefix(r.Added.Items, other.spec.Added.Items, (*edgesSpec).equal)
+	deleted := commonPrefix(r.Deleted.Items, other.spec.Deleted.Items, (*edgesSpec).equal)
+	n := countLeading(len(other.layers), func(i int) bool {
+		upTo := other.layers[i].upTo
+		return upTo.added <= added && upTo.deleted <= deleted
+	})
+	return other.layers[:n]
+}
+
+// addLayer returns layers with a new one on top, if the tier has sets that they lack. It does not change layers.
+func (r *relation) addLayer(layers []*layer, t tier) []*layer {
+	had := topOf(layers).upTo
+	upTo := extent{
+		added:   max(had.added, setsBeforeTail(r.Added.Items, t.tail)),
+		deleted: max(had.deleted, setsBeforeTail(r.Deleted.Items, t.tail)),
+	}
+	if upTo == had {
+		return layers
+	}
+	for len(layers) > 0 {
+		top, lower := topOf(layers), layers[:len(layers)-1]
+		size := r.edgesIn(top.upTo) - r.edgesIn(topOf(lower).upTo)
+		if top.tail > t.tail || size > t.growth*(r.edgesIn(upTo)-r.edgesIn(top.upTo)) {
 			break
 		}
-		w := &o.touched[node/64]
-		if w.nodes == 0 {
-			w.before = uint32(len(o.changes) - 1)
-		}
-		w.nodes |= 1 << (node % 64)
-		for added[a] == node {
-			a++
-		}
-		for deleted[d] == node {
-			d++
-		}
+		layers = lower
 	}
-	o.merged = make([]atomic.Pointer[mergedColumn], len(o.changes))
-	o.added.dst, o.deleted.dst, o.deleted.src = nil, nil, nil
+	top := r.buildLayer(layers, upTo)
+	top.tail = t.tail
+	return append(slices.Clip(layers), top)
 }
 
-// find returns a node's place in changes, and 1 if it has one or else 0.
-func (o *overlay) find(node int64) (place, found int) {
-	w, bit := o.touched[uint64(node)/64], uint64(node)%64
-	return int(w.before) + bits.OnesCount64(w.nodes&(1<<bit-1)), int(w.nodes >> bit & 1)
+// topOf returns the last layer, or an empty one.
+func topOf(layers []*layer) *layer {
+	if len(layers) == 0 {
+		return &noLayer
+	}
+	return layers[len(layers)-1]
 }
 
-// netBefore returns how many of a node's added edges c covers, minus how many of its deleted edges c covers.
-func (o *overlay) netBefore(place int, c cutoff) int64 {
-	count := func(times []int64) int {
-		return sort.Search(len(times), func(i int) bool { return !c.covers(times[i]) })
+var noLayer layer
+
+// setsBeforeTail counts the sets that have at least tail edges together with those after them.
+func setsBeforeTail(sets []edgesSpec, tail int64) int {
+	n := len(sets)
+	for ; n > 0 && sets[n-1].Edges.Len < tail; n-- {
+		tail -= sets[n-1].Edges.Len
 	}
-	from, to := o.changes[place], o.changes[place+1]
-	return int64(count(o.added.time[from.added:to.added]) - count(o.deleted.time[from.deleted:to.deleted]))
+	return n
 }
 
-// onlyAppends reports whether a node's changes all come after the base's edges.
-func (r reader) onlyAppends(from, to change) bool {
-	return from.deleted == to.deleted && (!r.timed() || r.overlay.added.time[from.added] >= r.base.times.last)
+func (r *relation) edgesIn(e extent) int64 {
+	return countEdges(r.Added.Items[:e.added]) + countEdges(r.Deleted.Items[:e.deleted])
 }
 
-// merge lays out a touched node's column, whose edges in the base are those from
-// start up to end.
-func (r reader) merge(place int, start, end int64) layout {
-	o := r.overlay
-	m := o.merged[place].Load()
-	if m != nil {
-		return layout{runs: m.runs, runSums: &m.runSums}
+func countEdges(sets []edgesSpec) (n int64) {
+	for i := range sets {
+		n += sets[i].Edges.Len
 	}
-	var b layoutBuilder
-	at, to := o.changes[place], o.changes[place+1]
-	for at != to {
-		a, d := int(at.added), int(at.deleted)
-		if at.deleted == to.deleted || at.added < to.added && o.added.order(a).before(o.deleted.order(d)) {
-			pos := r.base.seek(start, end, o.added.order(a))
-			b.add(start, pos-start)
-			b.add(r.addedAt+int64(a), 1)
-			start, at.added = pos, at.added+1
-			continue
-		}
-		pos := r.base.seek(start, end, o.deleted.order(d))
-		if pos == end || r.base.order(pos) != o.deleted.order(d) {
-			inconsistent("an edge that was deleted is not in its column")
-		}
-		b.add(start, pos-start)
-		start, at.deleted = pos+1, at.deleted+1
-	}
-	b.add(start, end-start)
-	m = &mergedColumn{runs: b.finish()}
-	o.merged[place].Store(m)
-	return layout{runs: m.runs, runSums: &m.runSums}
+	return n
 }

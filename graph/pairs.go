@@ -191,8 +191,8 @@ func (e *edit) unpair(r *relation) {
 func (e *edit) recordFlags(r *relation) {
 	spec := r.relationSpec
 	spec.Base = nil
-	spec.Added = list[edgesSpec]{Keep: int64(len(r.added))}
-	spec.Deleted = list[edgesSpec]{Keep: int64(len(r.deleted))}
+	spec.Added = list[edgesSpec]{Keep: int64(len(r.Added.Items))}
+	spec.Deleted = list[edgesSpec]{Keep: int64(len(r.Deleted.Items))}
 	e.record.Relations = append(e.record.Relations, spec)
 }
 

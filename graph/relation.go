@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/store"
 )
 
 // A relation is the edges of one type, readable in place.
@@ -18,33 +19,37 @@ type relation struct {
 	opposite *relation // the one that holds its reverses, if any does
 	count    int64     // of live edges
 
-	hubDegree int64 // the constant of that name, unless a test has changed it
+	// These have the values of their names, unless a test has changed them.
+	hubDegree int64
+	tiers     []tier
 
-	base           edgeSet
-	added, deleted []edgeSet
-	changes        int64 // how many edges added and deleted hold
-	addedAt        int64
-	overlay        lazy[*overlay]
-	edgeOrder      edgeOrderCache
+	object    *store.Object
+	shared    *shared
+	base      edgeSet
+	changes   int64 // how many edges Added and Deleted hold
+	addedAt   int64
+	overlay   lazy[*overlay]
+	edgeOrder lazy[*edgeOrder]
 }
 
 // tombstoneShape is the shape of a deleted edge, which keeps only what is needed to find it in its column.
 func (s shape) tombstoneShape() shape { return shape{nodeTimed: s.timed()} }
 
 func (o *arrayOpener) openRelation(spec relationSpec, place int, src, dst *nodeType) *relation {
-	r := &relation{relationSpec: spec, place: place, src: src, dst: dst, hubDegree: hubDegree}
+	r := &relation{relationSpec: spec, place: place, src: src, dst: dst, hubDegree: hubDegree, tiers: tiers, object: o.object, shared: o.shared}
 	r.shape = shape{edgeTimed: spec.Timed, nodeTimed: src.Timed, weighted: spec.Weighted}
 	if !o.expect(spec.Base != nil && spec.IDs >= 0 && spec.IDs <= maxEdges && (!spec.Undirected || src == dst), "relations") {
 		return r
 	}
-	var added, deleted int64
 	r.base = o.openBase(spec.Base, r.shape)
-	r.added, added = o.openChanges(spec.Added.Items, r.shape)
-	r.deleted, deleted = o.openChanges(spec.Deleted.Items, r.tombstoneShape())
+	added, deleted := o.countChanges(spec.Added.Items), o.countChanges(spec.Deleted.Items)
 	r.count = spec.Base.Edges.Len + added - deleted
 	r.changes = added + deleted
-	r.addedAt = (spec.Base.Edges.Len/sumEvery + 1) * sumEvery
+	r.addedAt = positionsFor(spec.Base.Edges.Len)
 	o.expect(o.err == nil && r.count >= 0 && r.changes <= maxChanges && r.baseNodes() >= 0 && r.baseNodes() <= dst.count, "edges")
+	if r.changes == 0 {
+		r.dropOverlay()
+	}
 	return r
 }
 
@@ -63,14 +68,29 @@ func (r *relation) decodeIDs(ids []int64) {
 // A reader reads the edges of a relation by position. It reads the map, so it must be used within Graph.read.
 type reader struct {
 	*relation
-	overlay *overlay // nil if there are no changes
+	layers []*layer // none if there are no changes
 }
 
 func (r *relation) reader() reader {
 	if r.changes == 0 {
 		return reader{relation: r}
 	}
-	return reader{r, r.overlay.get(r.buildOverlay)}
+	return reader{r, r.overlay.get(r.buildOverlay).layers}
+}
+
+// layerAt returns the layer that has a position from addedAt on.
+func (r reader) layerAt(pos int64) *layer {
+	i := 0
+	for pos >= r.layers[i].end { // the first is the largest
+		i++
+	}
+	return r.layers[i]
+}
+
+// addedEdge returns the block that has a position from addedAt on, and its place there.
+func (r reader) addedEdge(pos int64) (added *block, at int64) {
+	y := r.layerAt(pos)
+	return &y.added, pos - y.first
 }
 
 // gather reads the sources and stored ids of edges. Either output may be pos.
@@ -79,9 +99,9 @@ func (r reader) gather(pos, src, ids []int64) {
 	for i := 0; i < len(pos); i++ {
 		i += edges.GatherWithin(pos[i:], edges.fields[0], edges.fields[1], src[i:], ids[i:])
 		if i < len(pos) {
-			at := pos[i] - r.addedAt
-			src[i] = r.overlay.added.src[at]
-			ids[i] = r.overlay.added.id[at]
+			added, at := r.addedEdge(pos[i])
+			src[i] = added.src[at]
+			ids[i] = added.id[at]
 		}
 	}
 }
@@ -97,7 +117,8 @@ func (r reader) gatherValues(pos []int64, want values, out *EdgeSet, at int) {
 		for i := 0; i < len(some); i++ {
 			i += r.base.weights.gatherWithin(some[i:], bits[i:])
 			if i < len(some) {
-				bits[i] = r.overlay.added.weight[some[i]-r.addedAt]
+				added, at := r.addedEdge(some[i])
+				bits[i] = added.weight[at]
 			}
 		}
 		for i := range some {
@@ -112,7 +133,8 @@ func (r reader) gatherTimes(pos, times []int64) {
 			times[i] = r.base.own.decode(times[i])
 		}
 		if i < len(pos) {
-			times[i] = r.overlay.added.own[pos[i]-r.addedAt]
+			added, at := r.addedEdge(pos[i])
+			times[i] = added.own[at]
 		}
 	}
 }
@@ -133,7 +155,8 @@ func (r reader) scanSources(first int64, src []int64) {
 	if first < r.addedAt {
 		r.base.edges.Scan(uint64(first), r.base.edges.fields[0], src)
 	} else {
-		copy(src, r.overlay.added.src[first-r.addedAt:])
+		added, at := r.addedEdge(first)
+		copy(src, added.src[at:])
 	}
 }
 
@@ -142,15 +165,17 @@ func (r reader) scanWeights(first int64, weights []int64) {
 	if first < r.addedAt {
 		r.base.weights.Scan(uint64(first), r.base.weights.fields[0], weights)
 	} else {
-		copy(weights, r.overlay.added.weight[first-r.addedAt:])
+		added, at := r.addedEdge(first)
+		copy(weights, added.weight[at:])
 	}
 }
 
 // checkpoint is the sum of the weights before position i*sumEvery, among those
-// of the base or among the added.
+// of the base or among those of one layer.
 func (r reader) checkpoint(i int64) (sum wide) {
-	if first := r.addedAt / sumEvery; i >= first {
-		return r.overlay.sums[i-first]
+	if i*sumEvery >= r.addedAt {
+		y := r.layerAt(i * sumEvery)
+		return y.sums[i-y.first/sumEvery]
 	}
 	for word, f := range r.base.sums.fields {
 		sum[word] = r.base.sums.Get(uint64(i), f)
@@ -163,7 +188,8 @@ func (r reader) appendTo(b *block, first, n int64) {
 	if first < r.addedAt {
 		r.base.appendTo(b, first, n)
 	} else {
-		b.append(&r.overlay.added, int(first-r.addedAt), int(first-r.addedAt+n))
+		added, at := r.addedEdge(first)
+		b.append(added, int(at), int(at+n))
 	}
 }
 

@@ -85,10 +85,12 @@ func (g *Graph) planFor(ctx context.Context, seeds Seeds, opts SampleOptions) (p
 
 // sample draws one sample with a pooled sampler, and gathers its features. The seeds must have been checked.
 func (g *Graph) sample(ctx context.Context, out *Sample, seeds Seeds, p plan) error {
-	s, _ := g.samplers.Get().(*sampler)
+	s, _ := g.shared.samplers.Get().(*sampler)
 	if s == nil {
-		s = &sampler{graph: g, labels: make([]labeller, len(g.nodeTypes))}
+		s = new(sampler)
 	}
+	s.graph = g
+	s.labels = resize(s.labels, len(g.nodeTypes))
 	out.reset(g)
 	s.ctx, s.out, s.plan = ctx, out, p
 	if err := g.object.Read(func() error { return s.run(seeds) }); err != nil {
@@ -96,7 +98,7 @@ func (g *Graph) sample(ctx context.Context, out *Sample, seeds Seeds, p plan) er
 		return err // s was stopped half way, so it is not reused
 	}
 	s.ctx, s.out = nil, nil
-	g.samplers.Put(s)
+	g.shared.samplers.Put(s)
 	err := g.gatherFeatures(ctx, out, p.features)
 	if err != nil {
 		out.clear()

@@ -25,7 +25,7 @@ import (
 // passes' buffers. Each node draws from its own random stream, derived from the seed, the hop, the relation and the
 // node's place in the sample. So no result depends on threads or on how the edges are stored.
 
-// A sampler holds the working memory of one sample. A Graph reuses samplers through a pool.
+// A sampler holds the working memory of one sample. The versions of a graph reuse samplers through one pool.
 type sampler struct {
 	graph *Graph
 	ctx   context.Context

@@ -40,7 +40,9 @@ func newEdgeSorter(s shape, idsAscend bool, dir string, runWords int) *edgeSorte
 
 // newMemorySorter sorts n edges without a temporary file.
 func newMemorySorter(s shape, n int64) *edgeSorter {
-	return newEdgeSorter(s, false, "", int(n+1)*s.recordWidth())
+	sorter := newEdgeSorter(s, false, "", int(n+1)*s.recordWidth())
+	sorter.sorter.Reserve(n)
+	return sorter
 }
 
 func (s shape) recordWidth() int {

@@ -58,6 +58,8 @@ type DB struct {
 
 	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed for that table
 
+	shared sharedIndex
+
 	writable  atomic.Bool // set after queue and queueDone
 	queue     chan *request
 	queueDone chan struct{} // closed when the queue's goroutine has ended

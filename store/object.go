@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sort"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
@@ -24,6 +25,9 @@ type Object struct {
 	history history
 	// rebuilt is set only while a salvage verifies the object. It receives chunks' values, by id.
 	rebuilt map[uint64][]byte
+
+	sharing sync.Once
+	shared  *sharedValues
 }
 
 func describe(name string, kind Kind) string { return string(kind) + " " + strconv.Quote(name) }

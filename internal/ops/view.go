@@ -1,7 +1,9 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -36,19 +38,28 @@ func openView(call *Call, at string) (view, error) {
 const (
 	cacheLife = 10 * time.Second
 	maxCached = 64
+	// maxCachedVersions bounds the entries that differ only in version.
+	maxCachedVersions = 8
 )
 
 // A Cache keeps objects open between operations, with the pages that they have found and their scratch.
 type Cache struct {
 	mu      sync.Mutex
-	entries map[string]*cacheEntry
+	entries map[cacheKey]*cacheEntry
+	uses    uint64
 }
+
+// A cacheKey has the type and the names of what was opened, and the versions that last changed those.
+type cacheKey struct{ names, changed string }
 
 type cacheEntry struct {
 	snap   *store.Snapshot
 	object any
 	users  int // with the cache as one
 	timer  *time.Timer
+	used   uint64 // the value of uses when it was last used
+	// named says that a caller has asked for its version. Otherwise nobody wants it once there is a newer one.
+	named bool
 }
 
 // Clear evicts every entry.
@@ -61,7 +72,7 @@ func (c *Cache) Clear() {
 }
 
 // evict removes an entry. The caller holds mu, as it does for cacheEntry.release.
-func (c *Cache) evict(key string) {
+func (c *Cache) evict(key cacheKey) {
 	e := c.entries[key]
 	delete(c.entries, key)
 	e.timer.Stop()
@@ -75,19 +86,37 @@ func (e *cacheEntry) release() {
 	}
 }
 
+// makeRoom evicts the entries that a new one outdates, and then the least recently used while there are too many.
+func (c *Cache) makeRoom(key cacheKey, version store.Version) {
+	var all, versions []cacheKey
+	for other, e := range c.entries {
+		switch {
+		case other == key || other.names == key.names && !e.named && e.snap.Version() < version:
+			c.evict(other)
+		case other.names == key.names:
+			versions = append(versions, other)
+		default:
+			all = append(all, other)
+		}
+	}
+	all = append(all, versions...)
+	byUse := func(a, b cacheKey) int { return cmp.Compare(c.entries[a].used, c.entries[b].used) }
+	if len(versions) >= maxCachedVersions {
+		c.evict(slices.MinFunc(versions, byUse))
+	} else if len(all) >= maxCached {
+		c.evict(slices.MinFunc(all, byUse))
+	}
+}
+
 // use returns the object cached under a key, with the function that releases it, or else nils. If fresh is not nil,
-// it is cached under the key first.
-func (c *Cache) use(key string, version store.Version, fresh *cacheEntry) (object any, release func()) {
+// it is cached under the key first. named says whether the caller has asked for a certain version.
+func (c *Cache) use(key cacheKey, version store.Version, named bool, fresh *cacheEntry) (object any, release func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if fresh != nil {
-		for other := range c.entries {
-			if other == key || len(c.entries) >= maxCached {
-				c.evict(other)
-			}
-		}
+		c.makeRoom(key, version)
 		if c.entries == nil {
-			c.entries = map[string]*cacheEntry{}
+			c.entries = map[cacheKey]*cacheEntry{}
 		}
 		c.entries[key], fresh.users = fresh, 1
 		fresh.timer = time.AfterFunc(cacheLife, func() {
@@ -103,6 +132,9 @@ func (c *Cache) use(key string, version store.Version, fresh *cacheEntry) (objec
 		return nil, nil
 	}
 	e.users++
+	c.uses++
+	e.used = c.uses
+	e.named = e.named || named
 	if e.snap.Version() == version {
 		e.timer.Reset(cacheLife)
 	}
@@ -129,16 +161,17 @@ func openObject[T any](call *Call, at string, open func(store.Reader) (T, error)
 		return o, err
 	}
 	o.version, o.release = v.Version(), v.Close
-	cache, key := call.Cache, fmt.Sprintf("%T", o.object)
+	cache, key := call.Cache, cacheKey{names: fmt.Sprintf("%T", o.object)}
 	snap, cacheable := v.(*store.Snapshot)
 	for i := 0; cacheable && cache != nil && i < len(names); i++ {
 		info, err := snap.Stat(names[i])
 		cacheable = err == nil && !info.Expired
-		key = fmt.Sprint(key, "\x00", names[i], "\x00", info.Changed)
+		key.names += "\x00" + names[i]
+		key.changed = fmt.Sprint(key.changed, " ", info.Changed)
 	}
 	cacheable = cacheable && cache != nil
 	if cacheable {
-		if object, release := cache.use(key, o.version, nil); release != nil {
+		if object, release := cache.use(key, o.version, at != "", nil); release != nil {
 			snap.Close()
 			o.object, _ = object.(T)
 			o.release = release
@@ -148,7 +181,7 @@ func openObject[T any](call *Call, at string, open func(store.Reader) (T, error)
 	if o.object, err = open(v); err != nil {
 		v.Close()
 	} else if cacheable {
-		_, o.release = cache.use(key, o.version, &cacheEntry{snap: snap, object: o.object})
+		_, o.release = cache.use(key, o.version, at != "", &cacheEntry{snap: snap, object: o.object})
 	}
 	return o, err
 }
