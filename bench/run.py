@@ -27,6 +27,7 @@ PARTS = {
     "weighted": "modes:weighted",
     "growth": "growth:run",
     "gather": "tensors:gather",
+    "overwrite": "tensors:overwrite",
     "dedup": "tensors:dedup",
     "npy": "tensors:importing",
     "replay": "buffers:vectors",

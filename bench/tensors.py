@@ -70,10 +70,28 @@ def gather(bench: Bench) -> None:
         Figure("gather: ladle", 1e3 * t["plain"], "ms"),
         Figure("gather: torch / ladle", t["peer"] / t["plain"], "x", at_least=1),
         Figure("gather: ladle, a tenth overwritten in 100 commits", 1e3 * t["set"], "ms"),
+        Figure("gather: a tenth overwritten / fresh", t["set"] / t["plain"], "x", at_most=1.3),
         Figure("gather: ladle, first call of a process", 1e3 * float(np.median(first[::2])), "ms"),
     ]:
         bench.report(figure)
     file.unlink()
+
+
+def overwrite(bench: Bench) -> None:
+    """Gather and overwrite 1 MiB of an embedding table's rows in each step, keeping history."""
+    file = bench.scratch / "overwrite.ladle"
+    for mib, row_bytes in (4, 64), (32, 512), (512, 64), (512, 400), (512, 4096):
+        got = bench.drive("overwrite", file, mib, row_bytes)
+        file.unlink()
+        what = f"overwrite: {mib} MiB, rows of {row_bytes} B:"
+        for figure in [
+            Figure(f"{what} growth / written", got["growth"], "x", at_most=2.5),
+            Figure(f"{what} set", 1e3 * got["set"], "ms"),
+            Figure(f"{what} open and gather, early", 1e3 * got["gather_early"], "ms"),
+            Figure(f"{what} open and gather, late", 1e3 * got["gather_late"], "ms"),
+            Figure(f"{what} live heap", got["heap"] / 2**20, "MiB", at_most=16),
+        ]:
+            bench.report(figure)
 
 
 def dedup(bench: Bench) -> None:

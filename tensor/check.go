@@ -9,18 +9,16 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// Check verifies that the tensor's patches and indexes agree with its rows. store.DB.Check
+// Check verifies that the tensor's indexes agree with its rows. store.DB.Check
 // verifies the checksums.
 func (t *Tensor) Check(ctx context.Context) error {
 	if err := t.rebuildIndexes(); err != nil {
 		return err
 	}
 	return t.readErr(func() error {
-		for _, p := range t.overlay.patches {
-			for i, last := int64(0), int64(-1); i < p.rows.Len() && ctx.Err() == nil; i, last = i+1, p.row(i) {
-				if row := p.row(i); row <= last || row >= t.Len() {
-					inconsistent("a patch has row %d after row %d", row, last)
-				}
+		for _, m := range t.overlay.maps() {
+			if ctx.Err() == nil {
+				m.check(t.Len())
 			}
 		}
 		t.checkKeys(ctx)

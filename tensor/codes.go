@@ -81,7 +81,7 @@ func (r *codeReader) buffer(rows int64) []byte {
 	return r.bytes[:rows*r.t.stride]
 }
 
-// row reads one row of a tensor of IDs, which has no patches. It must run within a read.
+// row reads one row of a tensor of IDs, which has no overlay. It must run within a read.
 func (r *codeReader) row(row int64) []uint64 {
 	buf := r.buffer(1)
 	r.t.data.Read(buf, row)

@@ -51,7 +51,7 @@ type comparison struct {
 func (c *comparison) compare(off, size int64, shared bool) error {
 	stride := c.a.stride
 	for _, t := range [...]*Tensor{c.a, c.b} {
-		if err := t.read(func() { shared = shared && !t.overlay.touches(off, size, stride) }); err != nil {
+		if err := t.read(func() { shared = shared && !t.overlay.touches(off, size) }); err != nil {
 			return err
 		}
 	}

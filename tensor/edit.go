@@ -43,6 +43,8 @@ type edit struct {
 	old      *Tensor
 	replaced *Tensor // the tensor that a new one replaces; nil if there is none
 	next     layout
+	// readData reads the old rows as they are in next.data. It is nil unless those were rewritten.
+	readData func(dst []byte, off int64)
 	spare    []byte // the buffer of a run that is finished
 	err      error
 }
@@ -102,7 +104,10 @@ func (e *edit) put(data []byte) (c store.Chunk) {
 
 // dataWriter returns a writer that appends to the old tensor's rows.
 func (e *edit) dataWriter() *runWriter {
-	w := e.extend(e.old.stored.data, e.old.data, e.old.stride)
+	w := e.extend(e.old.stored.data, e.old.data.ReadAt, e.old.stride)
+	if e.readData != nil {
+		w = e.extend(e.next.data, e.readData, e.old.stride)
+	}
 	w.replaced = e.replaced
 	return w
 }
@@ -203,8 +208,7 @@ func (e *edit) commit() error {
 	if err := e.tx.Append(e.name, Kind, change); err != nil {
 		return err
 	}
-	// A large change folds too, so that the version does not hold on to what it replaced.
-	if len(e.old.object.Log()) < max(foldEvery, len(e.next.data)/16) && chunking.Size(change.Chunks) < e.cellBytes/2 {
+	if !e.shouldFold(change) {
 		return nil
 	}
 	whole, err := e.next.entry(new(layout))
@@ -212,4 +216,16 @@ func (e *edit) commit() error {
 		return err
 	}
 	return e.tx.Fold(e.name, Kind, whole)
+}
+
+// shouldFold reports whether a change is worth a new manifest, which costs a few bytes for each chunk.
+func (e *edit) shouldFold(change store.Entry) bool {
+	chunks := len(e.next.data) + len(e.next.log)
+	records := len(e.old.object.Log())
+	size := chunking.Size(change.Chunks)
+	if slices.Equal(e.next.data, e.old.stored.data) { // the change only adds to the overlay, and replaces little
+		return records >= max(foldEvery, chunks/16) || records >= foldEvery && int64(records)*size >= int64(chunks)<<10
+	}
+	// A large change folds too, so that the version does not hold on to what it replaced.
+	return records >= max(foldEvery, chunks/16) || size >= e.cellBytes/2
 }

@@ -23,7 +23,7 @@ type keyWriter struct {
 func (e *edit) newKeyWriter() *keyWriter {
 	t := e.old
 	return &keyWriter{
-		edit: e, values: e.extend(t.stored.keys, t.keys.values, 8), text: e.extend(t.stored.keyText, t.keys.text, 1),
+		edit: e, values: e.extend(t.stored.keys, t.keys.values.ReadAt, 8), text: e.extend(t.stored.keyText, t.keys.text.ReadAt, 1),
 		entries: e.newSorter(), row: t.Len(), textEnd: t.keys.text.Size(),
 	}
 }

@@ -15,12 +15,25 @@ type run = []store.Chunk
 type layout struct {
 	header
 	data run
-	// patches has two runs for each patch, oldest first: row numbers, and those rows.
+	// log has the overwritten rows. slotMaps has the directory and the entries of each of slotSpecs, oldest first.
+	log       run
+	slotMaps  []run
+	slotSpecs []slotMapSpec
+	// patches is what format 1 has instead: two runs for each patch, oldest first, of row numbers and of those rows.
 	patches []run
 	// keys has each row's integer key, or where its text ends in keyText.
 	keys, keyText run
 	// An index has a run for each range of rows, in order.
 	keyIndex, idIndex []run
+}
+
+// wholeLog returns the log, which in format 1 is the rows of all the patches.
+func (l *layout) wholeLog() run {
+	log := slices.Clip(l.log)
+	for i := 1; i < len(l.patches); i += 2 {
+		log = append(log, l.patches[i]...)
+	}
+	return log
 }
 
 type header struct {
@@ -35,13 +48,16 @@ type header struct {
 // A record says how a layout differs from the one before. A manifest is the record that
 // follows an empty layout. Its additions take the entry's chunks in the order of the fields.
 type record struct {
-	Header   header     `msgpack:"Header"`
-	Data     runChange  `msgpack:"data,omitempty"`
-	Keys     runChange  `msgpack:"keys,omitempty"`
-	KeyText  runChange  `msgpack:"key_text,omitempty"`
-	Patches  listChange `msgpack:"patches,omitempty"`
-	KeyIndex listChange `msgpack:"key_index,omitempty"`
-	IDIndex  listChange `msgpack:"id_index,omitempty"`
+	Header    header        `msgpack:"Header"`
+	Data      runChange     `msgpack:"data,omitempty"`
+	Keys      runChange     `msgpack:"keys,omitempty"`
+	KeyText   runChange     `msgpack:"key_text,omitempty"`
+	Patches   listChange    `msgpack:"patches,omitempty"`
+	KeyIndex  listChange    `msgpack:"key_index,omitempty"`
+	IDIndex   listChange    `msgpack:"id_index,omitempty"`
+	Log       runChange     `msgpack:"log,omitempty"`
+	SlotMaps  listChange    `msgpack:"slot_maps,omitempty"`
+	SlotSpecs []slotMapSpec `msgpack:"slot_specs,omitempty"` // of the maps that are added
 }
 
 // A runChange keeps the first chunks of a run, and adds some.
@@ -75,10 +91,13 @@ func (l *layout) diff(old *layout, chunks *[]store.Chunk) record {
 		}
 		return c
 	}
-	return record{
+	r := record{
 		Header: l.header, Data: ofRun(l.data, old.data), Keys: ofRun(l.keys, old.keys), KeyText: ofRun(l.keyText, old.keyText),
 		Patches: ofList(l.patches, old.patches), KeyIndex: ofList(l.keyIndex, old.keyIndex), IDIndex: ofList(l.idIndex, old.idIndex),
+		Log: ofRun(l.log, old.log), SlotMaps: ofList(l.slotMaps, old.slotMaps),
 	}
+	r.SlotSpecs = l.slotSpecs[r.SlotMaps.Keep/2:]
+	return r
 }
 
 func (l *layout) entry(old *layout) (e store.Entry, err error) {
@@ -113,6 +132,8 @@ func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
 	*l = layout{
 		header: r.Header, data: toRun(l.data, r.Data), keys: toRun(l.keys, r.Keys), keyText: toRun(l.keyText, r.KeyText),
 		patches: toList(l.patches, r.Patches), keyIndex: toList(l.keyIndex, r.KeyIndex), idIndex: toList(l.idIndex, r.IDIndex),
+		log: toRun(l.log, r.Log), slotMaps: toList(l.slotMaps, r.SlotMaps),
+		slotSpecs: append(l.slotSpecs[:min(max(r.SlotMaps.Keep/2, 0), int64(len(l.slotSpecs)))], r.SlotSpecs...),
 	}
 	return err
 }

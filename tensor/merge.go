@@ -156,7 +156,7 @@ func (m *merger) replaceRows(p *mergePlan) error {
 	if err := m.input.rows.gather(data, p.replacing, m.input.stride); err != nil {
 		return err
 	}
-	return m.setRows(p.replaced, data, m.summary.Added == 0)
+	return m.setRows(p.replaced, data)
 }
 
 // keyKind decides what the keys are, and checks that against the options and any old tensor.

@@ -193,8 +193,8 @@ func TestAChangeCostsWhatItChanges(t *testing.T) {
 			t.Errorf("%s %d rows of %d bytes, one at a time, took %d bytes", name, changes, stride, n)
 		}
 	}
-	if x := f.open("x"); len(x.stored.data) > 40 || len(x.overlay.patches) > 12 || len(x.object.Log()) > foldEvery {
-		t.Errorf("there are %d chunks, %d patches and %d records", len(x.stored.data), len(x.overlay.patches), len(x.object.Log()))
+	if x := f.open("x"); len(x.stored.data) > 40 || len(x.overlay.stored) > 12 || len(x.object.Log()) > foldEvery {
+		t.Errorf("there are %d chunks, %d maps and %d records", len(x.stored.data), len(x.overlay.stored), len(x.object.Log()))
 	}
 }
 

@@ -3,111 +3,155 @@ package tensor
 import (
 	"math/bits"
 	"slices"
-	"sort"
+	"sync"
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// A patch replaces some rows. Their numbers ascend.
-type patch struct{ rows, data *mapped.Rows }
-
-func (p patch) row(i int64) int64 { return int64(p.rows.Uint(i)) }
-
-// search returns the place of the first of its rows from row on.
-func (p patch) search(row int64) int64 {
-	return int64(sort.Search(int(p.rows.Len()), func(i int) bool { return p.row(int64(i)) >= row }))
-}
-
-// An overlay is the patches of a tensor, oldest first.
+// An overlay is the rows of a tensor that were overwritten since its data was last written. Their bytes are appended
+// to a log, where they stay. Only the small maps from rows to slots are merged.
 type overlay struct {
-	patches []patch
-	rows    int64 // how many rows the patches have in all
+	length, stride int64 // of the tensor
+	log            *mapped.Rows
+	stored         []*slotMap // oldest first
+
+	// Format 1 has no maps, but the row numbers of each patch. The first read builds maps from those.
+	patches []*mapped.Rows
+	built   atomic.Pointer[[]*slotMap]
 
 	searched atomic.Int64 // rows that were looked for without a filter
 	filter   atomic.Pointer[filter]
 }
 
-// A filter lets a gather skip patches. For each group of 1<<shift rows it has the number of the newest patch that
-// touches the group, from 1, or else 0. It takes at most 16 bytes for each patched row.
+// A filter lets a gather skip the maps for most rows. It has a bit for each group of 1<<shift rows, which is set if any
+// of them is overwritten.
 type filter struct {
-	shift  uint
-	counts []uint8
+	shift uint
+	bits  []uint64
 }
 
-func (o *overlay) add(p patch) { o.patches, o.rows = append(o.patches, p), o.rows+p.rows.Len() }
+const maxFilterBits = 32 << 20
 
-// touches reports whether any of size bytes from off is patched.
-func (o *overlay) touches(off, size, stride int64) bool {
-	for _, p := range o.patches {
-		if i := p.search(off / stride); i < p.rows.Len() && p.row(i)*stride < off+size {
+func (o *overlay) empty() bool { return o.log.Size() == 0 }
+
+// maps returns the maps, oldest first.
+func (o *overlay) maps() []*slotMap {
+	if len(o.patches) == 0 {
+		return o.stored
+	}
+	if built := o.built.Load(); built != nil {
+		return *built
+	}
+	var maps []*slotMap
+	var first int64
+	for _, rows := range o.patches {
+		maps = append(maps, slotMapOf(rows, first, o.length, o.stride))
+		first += rows.Len()
+	}
+	o.built.Store(&maps)
+	return maps
+}
+
+// touches reports whether any of size bytes from off is overwritten.
+func (o *overlay) touches(off, size int64) bool {
+	for _, m := range o.maps() {
+		for range newestSlots([]*slotMap{m}, off/o.stride, (off+size-1)/o.stride+1) {
 			return true
 		}
 	}
 	return false
 }
 
-// readAt patches dst, which has the tensor's bytes from off.
-func (o *overlay) readAt(dst []byte, off, stride int64) {
-	if len(dst) == 0 {
-		return
-	}
-	end := off + int64(len(dst))
-	first := off / stride
-	var patched []uint64 // a bit for each row from first on, so that only its newest value is read
-	for k, p := range slices.Backward(o.patches) {
-		for i := p.search(first); i < p.rows.Len(); i++ {
-			start, n := p.row(i)*stride, p.row(i)-first
-			if start >= end {
-				break
-			}
-			if patched == nil && k > 0 {
-				patched = make([]uint64, (end/stride-first)/64+1)
-			}
-			if patched != nil {
-				if patched[n/64]>>(n%64)&1 != 0 {
-					continue
-				}
-				patched[n/64] |= 1 << (n % 64)
-			}
-			from, to := max(start, off), min(start+stride, end)
-			p.data.ReadAt(dst[from-off:to-off], i*stride+from-start)
-		}
-	}
+// An overlayScratch is the memory of one read.
+type overlayScratch struct {
+	lookup
+	index, rows []int64
+	data        []byte
 }
 
-// gather applies the patches to dst, which holds the given rows of a tensor that has length rows.
-func (o *overlay) gather(dst []byte, rows []int64, stride, length int64) {
-	if len(o.patches) == 0 {
+var overlayScratches = sync.Pool{New: func() any { return new(overlayScratch) }}
+
+// readAt applies the overlay to dst, which has the tensor's bytes from off.
+func (o *overlay) readAt(dst []byte, off int64) {
+	if len(dst) == 0 || o.empty() {
 		return
 	}
-	f := o.filterFor(int64(len(rows)), length)
+	s := overlayScratches.Get().(*overlayScratch)
+	defer overlayScratches.Put(s)
+	s.index, s.rows = s.index[:0], s.rows[:0]
+	stride, end := o.stride, off+int64(len(dst))
+	flush := func() {
+		s.data = slices.Grow(s.data[:0], len(s.rows)*int(stride))
+		o.log.Gather(s.data, s.index)
+		for i, row := range s.rows {
+			copy(dst[row*stride-off:], s.data[int64(i)*stride:int64(i+1)*stride])
+		}
+		s.index, s.rows = s.index[:0], s.rows[:0]
+	}
+	const batchBytes = 512 << 10
+	for row, slot := range newestSlots(o.maps(), off/stride, (end-1)/stride+1) {
+		if from, to := max(row*stride, off), min((row+1)*stride, end); to-from < stride || stride > batchBytes {
+			o.log.ReadAt(dst[from-off:to-off], (slot-row)*stride+from)
+			continue
+		}
+		s.index, s.rows = append(s.index, slot), append(s.rows, row)
+		if int64(len(s.rows))*max(stride, 16) >= batchBytes {
+			flush()
+		}
+	}
+	flush()
+}
+
+// gather copies some rows to dst. It first finds where each lies, in data or in the log, and so copies it only once.
+func (o *overlay) gather(dst []byte, rows []int64, data *mapped.Rows) {
+	s := overlayScratches.Get().(*overlayScratch)
+	defer overlayScratches.Put(s)
+	maps := o.maps()
+	f := o.filterFor(int64(len(rows)))
+	s.index = append(s.index[:0], rows...)
+	for index := range slices.Chunk(s.index, lookupRows) {
+		s.places = f.sift(index, &s.placeBuf)
+		for _, m := range slices.Backward(maps) {
+			m.find(index, &s.lookup)
+		}
+	}
+	mapped.GatherEither(dst, s.index, data, o.log)
+}
+
+// sift returns the places of the rows that may be overwritten. Without a filter that is all of them.
+func (f *filter) sift(rows []int64, places *[lookupRows]int32) []int32 {
+	if f == nil {
+		for j := range rows {
+			places[j] = int32(j)
+		}
+		return places[:len(rows)]
+	}
+	shift, words := f.shift&63, f.bits
+	var n uint64
 	for j, row := range rows {
-		k := len(o.patches)
-		if f != nil {
-			k = int(f.counts[row>>f.shift])
-		}
-		for k--; k >= 0; k-- {
-			p := o.patches[k]
-			if i := p.search(row); i < p.rows.Len() && p.row(i) == row {
-				p.data.Read(dst[int64(j)*stride:][:stride], i)
-				break
-			}
-		}
+		group := uint64(row) >> shift
+		places[n%lookupRows] = int32(j)
+		n += words[group/64] >> (group % 64) & 1
 	}
+	return places[:n]
 }
 
-// filterFor returns the filter. It builds one only when the searches without it have cost about as much as building
-// it, and returns nil until then.
-func (o *overlay) filterFor(searches, length int64) *filter {
-	if f := o.filter.Load(); f != nil || o.searched.Add(searches)*int64(16*len(o.patches)) < o.rows {
+// filterFor returns the filter, or nil. It builds one only when the searches without it have cost more than building
+// it, so a version that is read only once does not pay for all the overwritten rows.
+func (o *overlay) filterFor(searches int64) *filter {
+	maps, slots := o.maps(), o.log.Len()
+	if f := o.filter.Load(); f != nil || slots > min(o.length, maxFilterBits) { // too many would pass it
 		return f
 	}
-	f := &filter{shift: uint(bits.Len64(uint64(length / max(16*o.rows, 1))))}
-	f.counts = make([]uint8, length>>f.shift+1)
-	for k, p := range o.patches {
-		for i := range p.rows.Len() {
-			f.counts[p.row(i)>>f.shift] = uint8(k + 1)
+	if o.searched.Add(searches)*int64(len(maps)) < 8*slots {
+		return nil
+	}
+	f := &filter{shift: uint(bits.Len64(uint64(o.length / min(64*slots, maxFilterBits))))}
+	f.bits = make([]uint64, o.length>>f.shift/64+1)
+	for _, m := range maps {
+		for row := range newestSlots([]*slotMap{m}, 0, o.length) {
+			f.bits[row>>f.shift/64] |= 1 << (row >> f.shift % 64)
 		}
 	}
 	o.filter.Store(f)

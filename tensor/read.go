@@ -27,7 +27,7 @@ func (t *Tensor) ReadAt(p []byte, off int64) (int, error) {
 
 func (t *Tensor) readAt(dst []byte, off int64) {
 	t.data.ReadAt(dst, off)
-	t.overlay.readAt(dst, off, t.stride)
+	t.overlay.readAt(dst, off)
 }
 
 // Stream reads the whole tensor. Pass it, or the tensor itself, to ReadAll for an Array.
@@ -88,8 +88,11 @@ func (t *Tensor) Gather(ctx context.Context, out *Array, rows []int64) error {
 }
 
 func (t *Tensor) gather(dst []byte, rows []int64) {
-	t.data.Gather(dst, rows)
-	t.overlay.gather(dst, rows, t.stride, t.Len())
+	if t.overlay.empty() {
+		t.data.Gather(dst, rows)
+	} else {
+		t.overlay.gather(dst, rows, t.data)
+	}
 }
 
 // resolve checks that rows are in range. If any is negative, it returns a copy in which they count from the start.

@@ -1,7 +1,6 @@
 package tensor
 
 import (
-	"math"
 	"slices"
 
 	"github.com/ladle/ladle/internal/engine/chunking"
@@ -42,7 +41,7 @@ func Open(from store.Reader, name string) (*Tensor, error) {
 }
 
 func openLayout(o *store.Object, where string, l layout) (*Tensor, error) {
-	t := &Tensor{object: o, where: where, stored: l, shape: l.Shape, overlay: new(overlay)}
+	t := &Tensor{object: o, where: where, stored: l, shape: l.Shape}
 	var err error
 	if t.dtype, err = ParseDType(l.DType); err == nil {
 		_, err = t.shape.Bytes(t.dtype)
@@ -53,14 +52,10 @@ func openLayout(o *store.Object, where string, l layout) (*Tensor, error) {
 	t.stride = t.shape.row().elements() * int64(t.dtype.Size())
 	runs := &runOpener{object: o}
 	t.data = runs.open(l.data, t.Len(), t.stride)
-	runs.expect(len(l.patches)%2 == 0 && len(l.patches)/2 <= math.MaxUint8, "patches")
-	for i := 0; i+1 < len(l.patches); i += 2 {
-		rows := runs.openAll(l.patches[i], 8)
-		t.overlay.add(patch{rows: rows, data: runs.open(l.patches[i+1], rows.Len(), t.stride)})
-	}
+	t.overlay = runs.openOverlay(&l, t.Len(), t.stride)
 	t.keys = runs.openKeys(&l, t.Len())
 	if l.Numbering != "" {
-		runs.expect(slices.Contains(numberings[:], l.Numbering) && t.dtype.IsInteger() && len(l.patches) == 0 &&
+		runs.expect(slices.Contains(numberings[:], l.Numbering) && t.dtype.IsInteger() && t.overlay.empty() &&
 			len(t.shape) == 2 && t.shape[1] > 1 && t.shape[1] <= maxCodes+1, "IDs")
 		t.idIndex = runs.openIndex(l.idIndex, idEntryBytes, t.Len())
 	}
@@ -92,6 +87,37 @@ func (o *runOpener) open(r run, records, stride int64) *mapped.Rows {
 
 func (o *runOpener) openAll(r run, stride int64) *mapped.Rows {
 	return o.open(r, chunking.Size(r)/stride, stride)
+}
+
+func (o *runOpener) openArray(r run, stride int) *mapped.Array {
+	a := mapped.NewArray(chunking.Size(r)/int64(stride), stride)
+	if o.err == nil {
+		o.err = o.object.Map(a, r)
+	}
+	return a
+}
+
+func (o *runOpener) openOverlay(l *layout, length, stride int64) *overlay {
+	v := &overlay{length: length, stride: stride}
+	var slots int64
+	sound := len(l.patches)%2 == 0 && len(l.slotMaps) == 2*len(l.slotSpecs) && (len(l.patches) == 0 || len(l.slotMaps) == 0) &&
+		len(l.patches)+len(l.slotMaps) <= 2*maxSlotMaps
+	for i := 0; sound && i < len(l.patches); i += 2 {
+		rows := o.openAll(l.patches[i], 8)
+		v.patches = append(v.patches, rows)
+		slots += rows.Len()
+		sound = rows.Len() > 0 && rows.Len()*stride == chunking.Size(l.patches[i+1])
+	}
+	for i, spec := range l.slotSpecs {
+		if sound = sound && spec.valid(); sound {
+			directory := o.openArray(l.slotMaps[2*i], wordBytes)
+			v.stored = append(v.stored, newSlotMap(spec, slots, directory, o.openArray(l.slotMaps[2*i+1], spec.entryBytes())))
+			slots += spec.Slots
+		}
+	}
+	o.expect(sound && (slots == 0 || stride > 0), "overwritten rows")
+	v.log = o.open(l.wholeLog(), slots, stride)
+	return v
 }
 
 // openIndex expects an entry for each row.

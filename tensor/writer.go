@@ -19,14 +19,14 @@ type runWriter struct {
 	size   int64 // of chunks
 	buf    []byte
 
-	old *mapped.Rows // the run that it started with
+	readOld func(dst []byte, off int64) // reads the run that it started with
 	// replaced is the tensor being replaced, or nil. Its chunks are reused where they hold the same bytes.
 	replaced *Tensor
 }
 
 // extend returns a writer that appends to a run of the edit's old tensor.
-func (e *edit) extend(r run, old *mapped.Rows, stride int64) *runWriter {
-	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), old: old}
+func (e *edit) extend(r run, readOld func(dst []byte, off int64), stride int64) *runWriter {
+	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), readOld: readOld}
 }
 
 func (e *edit) newRun(stride int64) *runWriter { return e.extend(nil, nil, stride) }
@@ -105,7 +105,7 @@ func (w *runWriter) flush() {
 	}
 	if merged := chunking.Size(w.chunks[first:]); merged > 0 {
 		data = append(make([]byte, merged, merged+int64(len(data))), data...)
-		e.err = e.old.read(func() { w.old.ReadAt(data[:merged], w.size-merged) })
+		e.err = e.old.read(func() { w.readOld(data[:merged], w.size-merged) })
 	}
 	w.chunks = w.chunks[:first]
 	if w.canReuse(data) {

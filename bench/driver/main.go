@@ -20,6 +20,8 @@ var jobs = map[string]job{
 	"dedup":    {1, dedup},
 	"tokenize": {2, tokenize},
 
+	"overwrite": {3, overwrite},
+
 	"replay-add":    replayJob((*replayRun).adds),
 	"replay-step":   replayJob((*replayRun).steps),
 	"replay-reopen": {1, reopen},
