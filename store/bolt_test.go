@@ -121,7 +121,7 @@ func TestEveryTreeThatBoltBuildsPassesTheSurvey(t *testing.T) {
 			return err
 		}))
 		meta := newest(must(readMetaPages(f)))
-		ok(t, errors.Join(survey(f, meta, true), (&pageReader{file: f, meta: meta}).check(ctx)))
+		ok(t, errors.Join(errOf(survey(f, meta, true)), (&pageReader{file: f, meta: meta}).check(ctx)))
 	}
 }
 

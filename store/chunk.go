@@ -90,7 +90,7 @@ func (c Chunk) find(tx *bolt.Tx) (*chunkValue, error) {
 }
 
 func (w *writer) putChunk(c Chunk, value []byte) {
-	w.do(func() error { return c.store(w.tx, value) })
+	w.do(func() error { return w.storeChunk(c, value) })
 }
 
 func (c Chunk) store(tx *bolt.Tx, value []byte) error {

@@ -134,6 +134,8 @@ func (db *DB) adoptMap(next *DB, forResidents bool) {
 	}
 	db.bolt = next.bolt
 	db.file = next.file
+	db.freelist = next.freelist
+	db.spare = next.spare
 	db.mappedChunks = next.mappedChunks
 	db.maxSize = max(db.maxSize, next.maxSize)
 	db.heads = nil // the copy may lack names that an interrupted gc had not deleted yet

@@ -41,6 +41,8 @@ func newSpecimen(t testing.TB) *specimen {
 	update(t, m.db, func(tx *Tx) error { return errors.Join(createCounters(tx, "ψ"), add(tx, "ψ", one)) })
 	update(t, m.db, func(tx *Tx) error { return foldCounters(tx, "ψ", 0) })
 	update(t, m.db, func(tx *Tx) error { return errors.Join(createCounters(tx, "gone"), add(tx, "gone", one)) })
+	must(bump(m.db, "gone", delta{Key: "n", Bulk: 4 * reservePages * pageSize})) // whose pages become spare
+	update(t, m.db, func(tx *Tx) error { return replace(tx, "gone", one) })
 	must(m.db.GC(ctx, GCOptions{KeepLast: 1}))
 	for i := range 60 { // more than may wait
 		must(bump(m.db, "gone", delta{Key: "n", N: int64(i), Bulk: i % 2}))
@@ -53,14 +55,14 @@ func newSpecimen(t testing.TB) *specimen {
 		return errors.Join(err, createCounters(tx, "ω")) // last in the catalog
 	})
 	rows := countRows(m.db)
-	same(t, []bool{rows[tableGaps] > 0, countWaiting(m.db) > 0}, []bool{true, true})
+	same(t, []bool{rows[tableGaps] > 0, countWaiting(m.db) > 0, m.db.spare != nil}, []bool{true, true, true})
 	s := &specimen{t: t, path: tempPath(t), image: readFile(m.db.Path()), head: m.db.Head()}
 	for _, question := range s.questions(m.db) {
 		s.answers = append(s.answers, fmt.Sprint(must(question())))
 	}
 	s.meta = newest(must(readMetaPages(bytes.NewReader(s.image))))
 	r := &pageReader{file: bytes.NewReader(s.image), meta: s.meta}
-	free, list, err := r.freelist()
+	free, list, err := r.freePages()
 	ok(t, err)
 	s.free, s.nodes = free, []*page{list, must(r.read(s.meta.root))}
 	for i := 1; i < len(s.nodes); i++ {

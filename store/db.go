@@ -69,8 +69,10 @@ type DB struct {
 	// The locks are taken in this order.
 	maintenance chan struct{} // see lockMaintenance
 	loading     sync.RWMutex  // read-held from reading an object until it is pinned
-	writing     sync.Mutex    // held while a batch runs; guards the next three
+	writing     sync.Mutex    // held while a batch runs; guards the next five
 	state       state
+	freelist    freelist
+	spare       pageSet      // see spare.go; nil if there are none
 	upgraded    bool         // a write has marked the file with Format
 	expiry      *expiryIndex // nil until it is needed
 	committing  sync.RWMutex // write-held while a bbolt commit is under way

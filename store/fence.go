@@ -104,7 +104,7 @@ func (f *fence) trip(what string) {
 func (f *fence) intercept(b *bolt.DB) error {
 	writeAt := mapped.PrivateField[func([]byte, int64) (int, error)](b, "ops", "writeAt")
 	if writeAt == nil {
-		return errors.New("this build has a version of bbolt that Ladle cannot write with")
+		return errBoltVersion
 	}
 	write := *writeAt
 	*writeAt = func(page []byte, offset int64) (int, error) {

@@ -21,7 +21,7 @@ func FuzzPages(f *testing.F) {
 		file := bytes.NewReader(image)
 		checked := (&pageReader{file: file, meta: s.meta}).check(ctx)
 		for _, writer := range []bool{false, true} {
-			if err := survey(file, s.meta, writer); err != nil && checked == nil {
+			if _, err := survey(file, s.meta, writer); err != nil && checked == nil {
 				t.Fatalf("the full check passes, but not the survey: %v", err)
 			}
 		}

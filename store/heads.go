@@ -62,7 +62,7 @@ type namedHead struct {
 func (g *group) writeHeads() error {
 	for name := range g.unwritten {
 		if h := g.changed[name]; h.Since > 0 {
-			if err := g.putWaitingRow(tableCatalog, catalogKey(name, forever), h.catalogRow); err != nil {
+			if err := g.putRow(tableCatalog, catalogKey(name, forever), h.catalogRow); err != nil {
 				return err
 			}
 		}

@@ -199,7 +199,7 @@ func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
 		if err != nil {
 			return err
 		}
-		free, _, err := p.freelist()
+		free, _, err := p.freePages()
 		u.Bytes = info.Size()
 		u.FreeBytes = u.Bytes - (int64(p.meta.pages)-int64(len(free)))*pageSize
 		return err

@@ -30,7 +30,7 @@ const (
 	tableChunks      table = "chunks"    // chunk -> a bucket with one value
 	tableSmallChunks table = "scraps"    // chunk -> the value of a chunk below a page
 	tableStaging     table = "staging"   // chunk -> its size, until it is published
-	tableKept        table = "kept"      // keyKept -> keptSet
+	tableKept        table = "kept"      // keyKept -> keptSet; keySpare, region -> bitmap
 	tableGaps        table = "gaps"      // object -> its discarded sequence numbers
 	tableRetries     table = "retries"   // the slot of a retry key -> Receipt
 	tableResidents   table = "residents" // name -> how many ids it has reserved
@@ -162,7 +162,7 @@ func (t table) putEncoded(tx *bolt.Tx, k, v []byte) error {
 	if err := t.updateSum(rows, k, v); err != nil {
 		return err
 	}
-	if !t.isolatesLargeRows() || len(v) <= pageSize {
+	if !t.isolates(v) {
 		return rows.Put(k, v)
 	}
 	b, err := rows.CreateBucket(k)
@@ -171,6 +171,21 @@ func (t table) putEncoded(tx *bolt.Tx, k, v []byte) error {
 	}
 	return b.Put(k, v)
 }
+
+// delete removes the row at k, if there is one.
+func (t table) delete(tx *bolt.Tx, k []byte) error {
+	rows := t.in(tx)
+	if err := t.updateSum(rows, k, nil); err != nil {
+		return err
+	}
+	if t.isolatesLargeRows() && rows.Bucket(k) != nil {
+		return rows.DeleteBucket(k)
+	}
+	return rows.Delete(k)
+}
+
+// isolates reports whether a row with the value v gets a bucket to itself.
+func (t table) isolates(v []byte) bool { return t.isolatesLargeRows() && len(v) > pageSize }
 
 // isolatesLargeRows reports whether a row of more than a page gets a bucket to itself.
 // bbolt rewrites a whole leaf when any of its rows changes, so a large row would

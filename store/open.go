@@ -271,7 +271,7 @@ func attach(f *os.File, path string, claim *dbfile.Claim, maxSize int64) (*DB, s
 		if err != nil {
 			return err
 		}
-		if err := survey(f, newest(metas), !readOnly); err != nil {
+		if db.spare, err = survey(f, newest(metas), !readOnly); err != nil {
 			return err
 		}
 
@@ -299,6 +299,11 @@ func attach(f *os.File, path string, claim *dbfile.Claim, maxSize int64) (*DB, s
 		db.bolt = b
 		if err := fence.intercept(b); err != nil {
 			return err
+		}
+		if !readOnly {
+			if db.freelist, err = freelistOf(b); err != nil {
+				return err
+			}
 		}
 		return b.View(func(tx *bolt.Tx) error { return readState(tx, path, &st, &kept) })
 	})

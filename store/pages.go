@@ -30,6 +30,7 @@ type pageReader struct {
 	metas [2]metaPage
 	meta  metaPage
 	seen  pageSet // the pages that something has claimed
+	spare pageSet // set by freePages
 	// unread has the leaves that were claimed without being read. Their length is
 	// unknown, so only their first pages are in seen.
 	unread pageSet
@@ -39,11 +40,6 @@ type pageReader struct {
 	// length in the header.
 	anyLength bool
 }
-
-type pageSet []uint64
-
-func (s pageSet) has(id uint64) bool { return s[id/64]>>(id%64)&1 != 0 }
-func (s pageSet) add(id uint64)      { s[id/64] |= 1 << (id % 64) }
 
 // withPages runs fn on the newest pages, which no writer reuses meanwhile.
 func (db *DB) withPages(fn func(*pageReader) error) error {
@@ -122,7 +118,7 @@ func (p *page) bytes(off, n uint64) ([]byte, error) {
 	return b, nil
 }
 
-// freelist returns the free pages, and the page that lists them.
+// freelist returns the pages that bbolt lists as free, and the page that lists them.
 func (r *pageReader) freelist() ([]uint64, *page, error) {
 	p, err := r.read(r.meta.freelist)
 	if err != nil {
@@ -164,17 +160,14 @@ func (r *pageReader) check(ctx context.Context) error {
 func (r *pageReader) claimAll(ctx context.Context, root *tree) ([]uint64, error) {
 	r.seen = make(pageSet, (r.meta.pages+63)/64)
 	r.unread = make(pageSet, (r.meta.pages+63)/64)
-	free, list, err := r.freelist()
+	free, list, err := r.freePages()
 	if err != nil {
 		return nil, err
 	}
 	if err := r.claim(list.id, list.span); err != nil {
 		return nil, err
 	}
-	for i, id := range free {
-		if i > 0 && id <= free[i-1] {
-			return nil, inconsistent("the list of free pages is out of order at page %d", id)
-		}
+	for _, id := range free {
 		if err := r.claim(id, 1); err != nil {
 			return nil, err
 		}
@@ -272,6 +265,8 @@ func (t *tree) flagsAt(level int) uint16 {
 type element struct {
 	key   []byte
 	child uint64
+	// These locate the value within a leaf.
+	valueOffset, valueBytes uint64
 }
 
 func (p *page) elements() ([]element, error) {
@@ -304,6 +299,7 @@ func (p *page) elements() ([]element, error) {
 		if e.key, err = p.bytes(off, keyBytes); err != nil {
 			return nil, err
 		}
+		e.valueOffset, e.valueBytes = off+keyBytes, valueBytes
 		if flags == boltBucketFlag {
 			if e.child, err = p.bucket(off+keyBytes, valueBytes); err != nil {
 				return nil, err

@@ -13,7 +13,7 @@ func (r *recovery) chooseCommit(ctx context.Context, file io.ReaderAt, size int6
 	if !meta.valid {
 		return nil
 	}
-	if r.scanResult, err = scanCommit(ctx, file, size, meta); err != nil {
+	if r.scanResult, err = scanCommit(ctx, file, size, meta, older(metas)); err != nil {
 		return err
 	}
 	last, known := r.stateAt(meta.txid)
@@ -38,7 +38,7 @@ func (r *recovery) chooseCommit(ctx context.Context, file io.ReaderAt, size int6
 
 	// The newest commit is damaged. Use the one before if it has the same content, or if it is usable and the
 	// newest is not.
-	before, err := scanCommit(ctx, file, size, older(metas))
+	before, err := scanCommit(ctx, file, size, older(metas), metaPage{})
 	if err != nil {
 		return err
 	}

@@ -73,14 +73,21 @@ func scanFreePages(ctx context.Context, file io.ReaderAt, size int64, meta metaP
 	for _, id := range free {
 		s.walk(id, maxTreeHeight)
 	}
+	spare, _ := s.pages.readSpare()
+	for run := range spare.runs {
+		for id := run.first; id < run.end(); id++ {
+			s.walk(id, maxTreeHeight)
+		}
+	}
 	for id := used; id < meta.pages; id++ {
 		s.walk(id, maxTreeHeight)
 	}
 	return s.scanResult
 }
 
-// scanCommit scans the tree of one meta page, and then the pages in use that the tree did not reach.
-func scanCommit(ctx context.Context, file io.ReaderAt, size int64, meta metaPage) (*scanResult, error) {
+// scanCommit scans the tree of one meta page, and then the pages in use that the tree did not reach. before is
+// the meta page of the commit before, or an invalid one.
+func scanCommit(ctx context.Context, file io.ReaderAt, size int64, meta, before metaPage) (*scanResult, error) {
 	whole := meta.pages
 	meta.pages = min(whole, uint64(size)/pageSize)
 	s := newPageScanner(ctx, file, meta)
@@ -93,14 +100,49 @@ func scanCommit(ctx context.Context, file io.ReaderAt, size int64, meta metaPage
 			s.free.add(id)
 		}
 	}
+	// Spare pages hold such rows too. If their own rows are damaged, the commit before tells which they may be.
+	spare, spareErr := s.pages.readSpare()
+	s.addFree(spare)
 	s.walk(meta.root, 0)
-	for id := uint64(2); knowsFree && id < meta.pages; id++ {
+	if spareErr != nil {
+		spare, spareErr = mayBeSpareAfter(file, before)
+		s.addFree(spare)
+	}
+	for id := uint64(2); knowsFree && spareErr == nil && id < meta.pages; id++ {
 		s.walk(id, maxTreeHeight)
 	}
 	if s.waiting != nil {
 		s.takeWaiting(*s.waiting)
 	}
 	return s.scanResult, ctx.Err()
+}
+
+func (s *pageScanner) addFree(pages pageSet) {
+	for i := range min(len(pages), len(s.free)) {
+		s.free[i] |= pages[i]
+	}
+}
+
+// mayBeSpareAfter returns a set that has all the spare pages of the commit after that of a meta page.
+func mayBeSpareAfter(file io.ReaderAt, meta metaPage) (pageSet, error) {
+	if !meta.valid {
+		return nil, inconsistent("there is no commit to go by")
+	}
+	r := &pageReader{file: file, meta: meta, anyLength: true}
+	if _, _, err := r.findTable(tableKept); err != nil {
+		return nil, err
+	}
+	free, _, err := r.freePages()
+	if err != nil || r.spare == nil && len(free) <= 2*reservePages { // so short a list is left as it is
+		return nil, err
+	}
+	set := newSpareSet(meta.pages)
+	for _, id := range free {
+		if id < meta.pages {
+			set.add(id)
+		}
+	}
+	return set, nil
 }
 
 // walk scans a page and the pages that it leads to, down to maxTreeHeight. Passing that as depth scans only the

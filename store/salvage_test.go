@@ -120,7 +120,7 @@ func TestASalvageKeepsWhatIsSound(t *testing.T) {
 func TestASalvageOfTheWaitingRows(t *testing.T) {
 	short.Skip(t)
 	s := newSpecimen(t)
-	want, found := s.worlds(t), must(scanCommit(ctx, bytes.NewReader(s.image), int64(len(s.image)), s.meta))
+	want, found := s.worlds(t), must(scanCommit(ctx, bytes.NewReader(s.image), int64(len(s.image)), s.meta, metaPage{}))
 	for at := found.waiting.off; at < found.waiting.off+found.waiting.size; at += int64(40000 / *flips + 1) {
 		what, image := s.flipped(uint64(at), uint64(at%8))
 		t.Run(what, func(t *testing.T) { s.salvage(t, want, image) })
@@ -151,7 +151,7 @@ func FuzzSalvage(f *testing.F) {
 	f.Fuzz(func(t *testing.T, node, offset uint, noise []byte) {
 		image, p := bytes.Clone(s.image), s.nodes[node%uint(len(s.nodes))]
 		copy(image[p.id*pageSize+uint64(offset%pageSize):], noise)
-		found := must(scanCommit(ctx, bytes.NewReader(image), int64(len(image)), s.meta))
+		found := must(scanCommit(ctx, bytes.NewReader(image), int64(len(image)), s.meta, metaPage{}))
 		w := &recovery{scanResult: found}
 		if w.readTables(ctx, "") == nil && w.state.Head > s.head {
 			t.Errorf("version %d has come from nowhere", w.state.Head)

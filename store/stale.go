@@ -103,6 +103,10 @@ func (t table) confirmSum(tx *bolt.Tx) error {
 	if err != nil || st.Txid == 0 { // format 1 has no sums
 		return err
 	}
+	return t.errStale()
+}
+
+func (t table) errStale() error {
 	return inconsistent("%s: a page is stale or damaged: the rows are not those last written", t)
 }
 
@@ -141,6 +145,7 @@ func (db *DB) recommitState() {
 		return // nothing was written
 	}
 	plan := func(w *writer) error {
+		w.repeatsState = true
 		w.do(func() error { return nil }) // a request with no step would write nothing
 		return nil
 	}

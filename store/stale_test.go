@@ -148,7 +148,7 @@ func TestASalvageSaysWhereItEnds(t *testing.T) {
 	ok(t, db.Close())
 	for image, want := range map[*[]byte][]any{&killed: {15, true, 16, 1}, new(readFile(db.Path())): {16, false, 16, 0}} {
 		meta := newest(must(readMetaPages(bytes.NewReader(*image))))
-		found := must(scanCommit(ctx, bytes.NewReader(*image), int64(len(*image)), meta))
+		found := must(scanCommit(ctx, bytes.NewReader(*image), int64(len(*image)), meta, metaPage{}))
 		for _, page := range []uint64{meta.txid % 2, uint64(found.waiting.off / pageSize)} {
 			copied := salvageWithout(t, *image, page)
 			same(t, []any{copied.Head, copied.EndsEarly, copied.SourceHead, len(copied.Notes)}, want)

@@ -17,8 +17,8 @@ const surveyedLeaves = 1024
 // It reads the list of free pages, the branches and the first leaf of each table, and
 // the headers of some other leaves, since a stale page there may be an old branch.
 // For a writer it also reads where each chunk starts, and the header of the leaf
-// before each run of free pages.
-func survey(f io.ReaderAt, meta metaPage, writer bool) error {
+// before each run of free pages. It returns the spare pages.
+func survey(f io.ReaderAt, meta metaPage, writer bool) (spare pageSet, err error) {
 	r := &pageReader{file: f, meta: meta}
 	free, err := r.claimAll(context.Background(), &tree{nested: func(name []byte) *tree {
 		if writer && table(name) == tableChunks {
@@ -27,16 +27,16 @@ func survey(f io.ReaderAt, meta metaPage, writer bool) error {
 		return &tree{}
 	}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, id := range r.someLeaves {
 		// bbolt itself refuses a page that has a wrong number.
 		if p, err := r.read(id); err == nil && p.flags != boltLeafPage {
-			return inconsistent("page %d does not belong in its tree", id)
+			return nil, inconsistent("page %d does not belong in its tree", id)
 		}
 	}
 	if !writer {
-		return nil
+		return r.spare, nil
 	}
 	for _, id := range free {
 		before := id - 1
@@ -48,11 +48,11 @@ func survey(f io.ReaderAt, meta metaPage, writer bool) error {
 		}
 		p, err := r.read(before)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if before+p.span > id {
-			return inconsistent("page %d has two owners", id)
+			return nil, inconsistent("page %d has two owners", id)
 		}
 	}
-	return nil
+	return r.spare, nil
 }

@@ -142,15 +142,10 @@ func (c *rowCursor) next() (k, v []byte) {
 
 // putWaitingRow adds a row to the waiting rows. If they no longer fit their value, it moves them all to their
 // tables.
-func (g *group) putWaitingRow(t table, k []byte, row any) error {
-	v, err := t.encode(k, row)
-	if err != nil {
-		return err
-	}
-	r := waitingRow{t, k, v}
+func (g *group) putWaitingRow(r waitingRow) error {
 	if !g.direct {
-		if t == tableCatalog {
-			g.waiting = slices.DeleteFunc(g.waiting, func(old waitingRow) bool { return old.table == t && bytes.Equal(old.k, k) })
+		if r.table == tableCatalog {
+			g.waiting = slices.DeleteFunc(g.waiting, func(old waitingRow) bool { return old.table == r.table && bytes.Equal(old.k, r.k) })
 		}
 		g.waitingBytes += r.bytes()
 		if g.waitingBytes <= maxWaitingBytes {
@@ -166,7 +161,7 @@ func (g *group) putWaitingRow(t table, k []byte, row any) error {
 
 func (g *group) store(r waitingRow) error {
 	r.table.in(g.tx).FillPercent = 0.95 // rows arrive in key order
-	return r.table.putEncoded(g.tx, r.k, r.v)
+	return g.putEncoded(r.table, r.k, r.v)
 }
 
 // flushWaiting moves the waiting rows to their tables. The group's later rows go straight there.

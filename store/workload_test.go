@@ -50,6 +50,10 @@ func commitStep(db *DB, v Version) error {
 			tx.chunks.writeAhead(ctx)
 			err = errors.Join(err, errOf(tx.Put(ctx, make([]byte, 2*pageSize))))
 		}
+		if v%8 == 1 { // These pages are staged and freed. They become spare, and are used again the next time.
+			err = errors.Join(err, errOf(tx.Put(ctx, make([]byte, 4*reservePages*pageSize))))
+			tx.chunks.writeAhead(ctx)
+		}
 		if v%50 == 0 {
 			err = errors.Join(err, errOf(tx.Put(ctx, make([]byte, stageBytes))))
 		}
@@ -75,7 +79,7 @@ func workloadChild(args []string) {
 		if v%4 == 0 {
 			must(db.GC(ctx, GCOptions{KeepLast: workloadKeeps}))
 		}
-		if v%6 == 0 && slices.Contains(args, "compact") {
+		if v%10 == 0 && slices.Contains(args, "compact") {
 			must(db.Compact(ctx))
 		}
 	}

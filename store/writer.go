@@ -19,6 +19,9 @@ type group struct {
 	waiting      []waitingRow // see waiting.go
 	waitingBytes int
 	direct       bool // the waiting rows were flushed, and new rows go straight to their tables
+
+	demand       pageDemand
+	repeatsState bool // the group must change no table; see recommitState
 }
 
 // commitGroup writes the requests whose plans succeed in one bbolt transaction.
@@ -40,7 +43,16 @@ func (db *DB) commitGroup(b *batch) error {
 	}
 
 	// Write what the group held in memory, and the file's state.
-	if err := w.finishGroup(&st); err != nil {
+	if err := w.finishGroup(); err != nil {
+		return err
+	}
+	spare, listed := db.spare, []pageRun(nil)
+	if !w.repeatsState {
+		if spare, listed, err = w.balanceFreePages(); err != nil {
+			return err
+		}
+	}
+	if err := w.putState(&st); err != nil {
 		return err
 	}
 
@@ -54,12 +66,16 @@ func (db *DB) commitGroup(b *batch) error {
 	// Write and sync the pages, then the meta page.
 	db.committing.Lock()
 	defer db.committing.Unlock()
+	if listed != nil {
+		db.freelist.set(listed)
+	}
 	if err := tx.Commit(); err != nil {
 		return err
 	}
 
 	// Publish. The head comes last, since storing it lets snapshots open the new versions.
 	db.state = st
+	db.spare = spare
 	db.upgraded = true
 	db.id.Store(uint64(st.ID))
 	db.publishHeads(w.changed)
@@ -108,19 +124,19 @@ func (w *writer) runRequests(b *batch) (st state, dirty bool, err error) {
 	return st, dirty, nil
 }
 
-// finishGroup makes the group's last writes: the changed heads, the waiting rows and the state.
-func (w *writer) finishGroup(st *state) error {
+// finishGroup writes the changed heads and the waiting rows.
+func (w *writer) finishGroup() error {
+	if err := w.writeHeads(); err != nil || w.direct {
+		return err
+	}
+	return putWaiting(w.tx, w.waiting)
+}
+
+// putState makes the group's last write.
+func (w *writer) putState(st *state) error {
 	st.LastChunk = w.db.lastChunk.Load()
 	if st.ID == 0 {
 		st.ID = newFileID()
-	}
-	if err := w.writeHeads(); err != nil {
-		return err
-	}
-	if !w.direct {
-		if err := putWaiting(w.tx, w.waiting); err != nil {
-			return err
-		}
 	}
 	if err := putState(w.tx, st); err != nil {
 		return err
@@ -156,28 +172,16 @@ func (w *writer) put(t table, k []byte, row any) {
 func (w *writer) do(fn func() error) { w.steps = append(w.steps, write{do: fn}) }
 
 func (w *writer) delete(t table, k []byte) {
-	w.do(func() error {
-		b := t.in(w.tx)
-		if err := t.updateSum(b, k, nil); err != nil {
-			return err
-		}
-		if t.isolatesLargeRows() && b.Bucket(k) != nil {
-			return b.DeleteBucket(k)
-		}
-		return b.Delete(k)
-	})
+	w.do(func() error { return t.delete(w.tx, k) })
 }
 
 // apply makes the planned writes in the bbolt transaction.
 func (w *writer) apply() (err error) {
 	for _, step := range w.steps {
-		switch {
-		case step.do != nil:
+		if step.do != nil {
 			err = step.do()
-		case slices.Contains(waitingTables[:], step.table):
-			err = w.putWaitingRow(step.table, step.k, step.row)
-		default:
-			err = step.table.put(w.tx, step.k, step.row)
+		} else {
+			err = w.putRow(step.table, step.k, step.row)
 		}
 		if err != nil {
 			return err
@@ -188,4 +192,34 @@ func (w *writer) apply() (err error) {
 		w.unwritten[h.name] = true
 	}
 	return nil
+}
+
+// putRow writes a row to its table, or to the waiting rows.
+func (g *group) putRow(t table, k []byte, row any) error {
+	v, err := t.encode(k, row)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(waitingTables[:], t) {
+		return g.putWaitingRow(waitingRow{t, k, v})
+	}
+	return g.putEncoded(t, k, v)
+}
+
+func (g *group) putEncoded(t table, k, v []byte) error {
+	if t.isolates(v) {
+		g.demand.addIsolated(len(k) + len(v))
+	} else {
+		g.demand.addShared(len(k) + len(v))
+	}
+	return t.putEncoded(g.tx, k, v)
+}
+
+func (g *group) storeChunk(c Chunk, value []byte) error {
+	if c.inPlace() {
+		g.demand.addIsolated(len(c.innerKey()) + len(value))
+	} else {
+		g.demand.addShared(len(value))
+	}
+	return c.store(g.tx, value)
 }
