@@ -26,6 +26,7 @@ PARTS = {
     "temporal": "modes:temporal",
     "weighted": "modes:weighted",
     "growth": "growth:run",
+    "fresh": "fresh:run",
     "gather": "tensors:gather",
     "overwrite": "tensors:overwrite",
     "dedup": "tensors:dedup",

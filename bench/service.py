@@ -28,19 +28,19 @@ def run(bench: Bench) -> None:
     bench.ladle("replay", "create", file, "b", "--capacity", 1 << 14, "--field", "obs:float32:42")
     bench.ladle("dict", "set", file, "d", "0", "1")
     features.unlink()
-    with _served(bench, file, "--read-only") as (_, path):
+    with served(bench, file, "--read-only") as (_, path):
         for feature in ("", "x"):
             _batches(bench, file, feature)
         _small_calls(bench, path)
-    with _served(bench, file):
+    with served(bench, file):
         _writers(bench, file)
-    with _served(bench, file) as (pid, _):
+    with served(bench, file) as (pid, _):
         _mixed(bench, file, pid)
     file.unlink()
 
 
 @contextmanager
-def _served(bench: Bench, file: Path, *flags: str) -> Iterator[tuple[int, str]]:
+def served(bench: Bench, file: Path, *flags: str) -> Iterator[tuple[int, str]]:
     """Yield the process id and the socket of a service."""
     with subprocess.Popen([bench.binary, "serve", file, *flags], stderr=subprocess.PIPE) as process:
         assert process.stderr is not None
