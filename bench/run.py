@@ -21,6 +21,7 @@ PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchr
 PARTS = {
     "import": "importing:run",
     "tables": "importing:tables",
+    "keys": "keys:run",
     "sampling": "sampling:run",
     "hetero": "modes:hetero",
     "temporal": "modes:temporal",

@@ -76,8 +76,9 @@ func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
 		}
 		old = &nodeType{nodeTypeSpec: nodeTypeSpec{Name: nodes.Type}}
 	}
-	d, err := e.draftNodes(old, nodes)
-	if err != nil {
+	d := newDraft(e.emptyIDs(old))
+	defer d.close()
+	if err := e.draftNodes(d, nodes); err != nil {
 		return 0, err
 	}
 	if nodes.Times != nil || nodes.TimeFile != nil {
@@ -103,45 +104,50 @@ func (e *edit) addNodes(nodes NewNodes) (first int64, err error) {
 }
 
 // draftNodes numbers the new nodes.
-func (e *edit) draftNodes(old *nodeType, nodes NewNodes) (*nodeDraft, error) {
-	g := e.old
-	d := &nodeDraft{nodeIDs: &nodeIDs{old: old, kind: indexKind, limit: maxNodes}, timesFrom: old.count}
+func (e *edit) draftNodes(d *nodeDraft, nodes NewNodes) error {
+	g, old := e.old, d.old
 	switch {
 	case nodes.Keys != nil && nodes.Count != 0:
-		return nil, invalid("give either the keys of the new nodes or their number")
+		return invalid("give either the keys of the new nodes or their number")
 	case nodes.Count < 0 || nodes.Count > maxNodes-old.count:
-		return nil, invalid("cannot add %d %ss to %d; the limit is %d", nodes.Count, old.noun(), old.count, int64(maxNodes))
+		return invalid("cannot add %d %ss to %d; the limit is %d", nodes.Count, old.noun(), old.count, int64(maxNodes))
 	case old.count > 0 && old.keyed() && nodes.Count > 0:
-		return nil, invalid("%s has keys for its %ss, so new ones need keys too", g.object, old.noun())
+		return invalid("%s has keys for its %ss, so new ones need keys too", g.object, old.noun())
 	case old.count > 0 && !old.keyed() && nodes.Keys != nil:
-		return nil, invalid("%s has indexes for its %ss, so new ones cannot have keys", g.object, old.noun())
+		return invalid("%s has indexes for its %ss, so new ones cannot have keys", g.object, old.noun())
 	case nodes.Keys == nil:
+		d.kind = indexKind
 		d.count = old.count + nodes.Count
-		return d, nil
+		return nil
+	case old.count == 0:
+		d.kind = keyKind
 	}
-	d.kind = keyKind
-	if old.count > 0 {
-		d.kind = old.IDs
-	}
-	d.count = old.count
+	c := e.newCollector(d.nodeIDs, d.nodeIDs)
+	defer c.close()
 	for key := range nodes.Keys {
 		id, err := d.checkedKey(key)
 		if err != nil {
-			return nil, invalid("new node %d: %v", d.count-old.count, err)
+			return invalid("new node %d: %v", c.pairs.Len(), err)
 		}
-		err = g.read(func() error {
-			node, err := d.number(id)
-			if err == nil && node != d.count {
-				return errs.New(store.ErrExists, "the key %.100q is taken, by %s %d", key, old.noun(), node)
-			}
-			return cmp.Or(err, e.ctx.Err())
-		})
-		if err != nil {
-			return nil, err
+		if err := c.Nodes([]int64{id}); err != nil {
+			return err
 		}
-		d.count++
 	}
-	return d, nil
+	if err := g.numberRows(c); err != nil {
+		return err
+	}
+	d.count = old.count
+	return c.pairs.Replay(e.ctx, func(_ int, numbers, _ []int64) error {
+		for _, node := range numbers {
+			if node != d.count {
+				return g.read(func() error {
+					return errs.New(store.ErrExists, "the key %.100q is taken, by %s %d", d.keyOf(node), old.noun(), node)
+				})
+			}
+			d.count++
+		}
+		return nil
+	})
 }
 
 // timeNodes reads the times of the new nodes into the draft.
@@ -166,8 +172,14 @@ func (e *edit) timeNodes(d *nodeDraft, nodes NewNodes) (err error) {
 		return invalid("%s has %s for %s", c.name, plural.Count(c.times.Len(), "time"), plural.Count(added, "new node"))
 	}
 	e.record.TimeUnit, err = g.prepareTimes(nodes.TimeUnit, []*collector{c}, nil)
-	for block := 0; err == nil && int64(len(d.times)) < c.times.Len(); block++ {
-		d.times, err = c.timesAt(d.times, block)
+	var times []int64
+	for block := 0; err == nil && d.timeArray.Len() < c.times.Len(); block++ {
+		if times, err = c.timesAt(times[:0], block); err == nil {
+			err = d.timeArray.Add(times...)
+		}
+	}
+	if err == nil {
+		d.times, err = d.timeArray.Finish()
 	}
 	return err
 }

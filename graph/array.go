@@ -130,6 +130,18 @@ func (w *arrayWriter) addAll(values []int64) {
 	}
 }
 
+// addBytes appends records of one byte.
+func (w *arrayWriter) addBytes(b []byte) {
+	for len(b) > 0 {
+		n := copy(w.buf[w.used:w.full], b)
+		b = b[n:]
+		w.used += n
+		if w.used == w.full {
+			w.flush()
+		}
+	}
+}
+
 // addPairs appends records of two fields.
 func (w *arrayWriter) addPairs(a, b []int64) {
 	for second := int(w.spec.Widths[0]); len(a) > 0; {

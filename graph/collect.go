@@ -1,7 +1,6 @@
 package graph
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -67,7 +66,7 @@ func (c *collector) collect(s Source) error {
 	return nil
 }
 
-func (c *collector) Key(end int, text []byte) (int64, error) { return c.ends[end].handle(text) }
+func (c *collector) Key(end int, text []byte) (int64, error) { return c.ends[end].texts.handle(text) }
 
 func (c *collector) Edges(src, dst []int64) error {
 	if c.pairs.Len()+int64(len(src)) > maxEdges {
@@ -123,37 +122,6 @@ func (c *collector) checkedWeights(weights []float32) error {
 		}
 	}
 	return nil
-}
-
-// number replaces the ids with the numbers of their nodes, row by row.
-func (c *collector) number(g *Graph) error {
-	src, dst := c.ends[0], c.ends[1]
-	if src.areNumbers() && dst.areNumbers() {
-		return nil
-	}
-	ids := c.pairs
-	defer ids.Close()
-	c.pairs = spill.NewPairs(c.dir)
-	err := ids.Replay(c.ctx, func(_ int, a, b []int64) error {
-		err := g.read(func() (err error) {
-			for i := 0; err == nil && i < len(a); i++ {
-				if a[i], err = src.number(a[i]); err == nil {
-					b[i], err = dst.number(b[i])
-				}
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		return c.pairs.Add(a, b)
-	})
-	return cmp.Or(err, g.read(func() (err error) {
-		for i := 0; err == nil && i < len(c.info.Isolated); i++ {
-			_, err = src.number(c.info.Isolated[i])
-		}
-		return err
-	}))
 }
 
 // timesAt appends the times of one block of rows to dst.

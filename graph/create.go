@@ -85,7 +85,7 @@ type IDChoice struct {
 
 // Create builds a graph called name, with one relation. Self-loops and parallel
 // edges are kept. Edges are sorted on disk, so there may be more than fit in
-// memory; keys and the times of nodes are held in memory until they are written.
+// memory, and the same holds for the keys and times of nodes.
 // Arrays that a replaced graph has too are not stored again.
 func Create(ctx context.Context, tx *store.Tx, name string, edges Source, opts BuildOptions) (Summary, error) {
 	exists, err := checkFree(tx, name, opts.Overwrite)

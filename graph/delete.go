@@ -125,9 +125,10 @@ func (e *edit) findByEnds(r *relation, edges Source, opts DeleteOptions) (found 
 	var ends [2]*nodeIDs
 	types := [...]*nodeType{r.src, r.dst}
 	for end, t := range types {
-		if ends[end], err = newNodeIDs(g, t, idsOfEnd(opts.IDs, t, types[1-end]), edges.ids, 0); err != nil {
+		if ends[end], err = e.newNodeIDs(t, idsOfEnd(opts.IDs, t, types[1-end]), edges.ids, 0); err != nil {
 			return block{}, err
 		}
+		defer ends[end].close()
 		ends[end].kind = cmp.Or(ends[end].kind, keyKind) // of a type without nodes
 	}
 	c := e.newCollector(ends[0], ends[1])
@@ -176,7 +177,7 @@ func (e *edit) readTargets(r *relation, c *collector, edges Source, unit string)
 		err = c.collect(edges)
 	}
 	if err == nil {
-		err = c.number(e.old)
+		err = e.old.numberRows(c)
 	}
 	if err == nil {
 		_, err = e.old.prepareTimes(unit, []*collector{c}, nil)

@@ -14,6 +14,8 @@ type tuning struct {
 	runWords, pagesPerChunk int
 	// changes is how many edges a relation may hold outside its base.
 	changes int64
+	// keyBytes is the size of the table of a node type's keys.
+	keyBytes int64
 }
 
 const (
@@ -52,7 +54,10 @@ func (e *edit) nodes(name string) *nodeDraft {
 	if d := e.drafts[name]; d != nil {
 		return d
 	}
-	return unchanged(e.old.findNodeType(name))
+	t := e.old.findNodeType(name)
+	d := newDraft(e.emptyIDs(t))
+	d.count = t.count
+	return d
 }
 
 // A revision is what an edit does to one relation. Its edges have stored ids and their own times, but no sort times

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/ladle/ladle/internal/engine/intern"
 	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/table"
 )
@@ -37,6 +37,7 @@ var errTooManyNodes = invalid("a node type can have at most %d nodes", int64(max
 // A nodeIDs turns an input's ids for one node type into node numbers. Until number has converted it, an id is
 // either a non-negative integer or the negative handle of a text.
 type nodeIDs struct {
+	workspace
 	old   *nodeType
 	kind  idKind // "" until it is chosen
 	limit int64  // every index must be below this
@@ -45,17 +46,49 @@ type nodeIDs struct {
 	// existingOnly says that the ids are the numbers of old nodes, whatever the type's own kind is.
 	existingOnly bool
 
-	texts   intern.Table // text i has the handle -1-i
-	largest int64        // the largest integer id, or -1
-	values  []int64      // the value of each text, once all are known to be whole numbers
-	nodes   []uint32     // one more than each text's node, or 0 until it is numbered
-	newKeys []uint32     // the texts that are the keys of new nodes, in order
+	texts   keyTexts
+	largest int64   // the largest integer id, or -1
+	values  []int64 // the value of each text in the table, once all texts are known to be whole numbers
+
+	nodes     []uint32         // one more than the node of each text in the table, or 0 until it is numbered
+	tableKeys []uint32         // the texts in the table that are the keys of the first new nodes, in order
+	later     *spill.Numbering // of the postponed keys; nil if there are none
+	laterKeys *spill.Strings   // the keys of the other new nodes, in order
+	digits    [20]byte
+}
+
+// emptyIDs returns the ids of a node type, before any input. Close them when done.
+func (e *edit) emptyIDs(old *nodeType) *nodeIDs {
+	return &nodeIDs{
+		workspace: e.workspace, old: old, kind: old.IDs, limit: maxNodes, largest: -1, laterKeys: spill.NewStrings(e.dir),
+		texts: keyTexts{limit: cmp.Or(e.keyBytes, keyTableBytes), spilled: spill.NewStrings(e.dir)},
+	}
+}
+
+// close frees the keys. It may be called again.
+func (n *nodeIDs) close() {
+	n.texts.table = intern.Table{}
+	n.texts.spilled.Close()
+	n.laterKeys.Close()
+	n.values = nil
+	n.nodes = nil
+	n.tableKeys = nil
+	n.closeLater()
+}
+
+func (n *nodeIDs) closeLater() {
+	if n.later != nil {
+		n.later.Close()
+		n.later = nil
+	}
 }
 
 // newNodeIDs starts on a node type's ids. asked is the caller's choice, and fallback is the source's own, which
 // applies if the caller made none. count is the number of nodes, or 0.
-func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
-	n := &nodeIDs{old: old, limit: cmp.Or(count, maxNodes), largest: -1, verbatim: cmp.Or(asked, fallback) == KeyIDs}
+func (e *edit) newNodeIDs(old *nodeType, asked, fallback IDs, count int64) (*nodeIDs, error) {
+	g, n := e.old, e.emptyIDs(old)
+	n.limit = cmp.Or(count, maxNodes)
+	n.verbatim = cmp.Or(asked, fallback) == KeyIDs
 	if asked < AutoIDs || asked > NodeIDs {
 		return nil, invalid("unknown IDs %d", asked)
 	}
@@ -71,7 +104,6 @@ func newNodeIDs(g *Graph, old *nodeType, asked, fallback IDs, count int64) (*nod
 	if asked == AutoIDs && count > 0 && old.count == 0 {
 		asked = IndexIDs
 	}
-	n.kind = old.IDs
 	switch {
 	case old.count == 0:
 		n.kind = map[IDs]idKind{IndexIDs: indexKind, KeyIDs: keyKind}[cmp.Or(asked, fallback)]
@@ -105,11 +137,6 @@ func (n *nodeIDs) fileIDs() edgefile.IDs {
 	return edgefile.IDsAuto
 }
 
-func (n *nodeIDs) handle(text []byte) (int64, error) {
-	i, err := n.texts.Add(text)
-	return -1 - i, err
-}
-
 func (n *nodeIDs) noteLargest(ids []int64) {
 	largest := n.largest
 	for _, id := range ids {
@@ -134,7 +161,7 @@ func (n *nodeIDs) checkedKey(key string) (int64, error) {
 		return 0, fmt.Errorf("the key %.40q is not 1 to %d bytes of UTF-8", key, edgefile.MaxKeyBytes)
 	}
 	if n.kind != indexKind {
-		return n.handle([]byte(key))
+		return n.texts.handle([]byte(key))
 	}
 	id, ok := table.ParseWhole([]byte(key))
 	if !ok {
@@ -180,8 +207,8 @@ func (n *nodeIDs) chooseKind(from []*collector) (reason string, err error) {
 // when a spreadsheet or numpy.savetxt has written 7 as 7.0.
 func (n *nodeIDs) useWholeNumbers() (_ bool, err error) {
 	var values []int64
-	for i := range n.texts.Len() {
-		v, ok := table.ParseWhole(n.texts.At(i))
+	for i := range n.texts.table.Len() {
+		v, ok := table.ParseWhole(n.texts.table.At(i))
 		if !ok {
 			return false, nil
 		}
@@ -190,9 +217,33 @@ func (n *nodeIDs) useWholeNumbers() (_ bool, err error) {
 		}
 		values = append(values, v)
 	}
+	if err := n.texts.spilled.Finish(); err != nil {
+		return false, err
+	}
+	largest := n.largest
+	for text := range n.texts.spilled.All() {
+		v, ok := table.ParseWhole(text)
+		if !ok {
+			return false, nil
+		}
+		largest = max(largest, v)
+	}
+	n.largest = largest
 	n.values = values
 	n.noteLargest(values)
 	return true, nil
+}
+
+// value returns an id as an integer, once useWholeNumbers has succeeded.
+func (n *nodeIDs) value(id int64) int64 {
+	if id >= 0 {
+		return id
+	}
+	if id > firstSpilled {
+		return n.values[-1-id]
+	}
+	v, _ := table.ParseWhole(n.texts.at(id))
+	return v
 }
 
 // isDense reports whether at least half of 0 to the largest id occur.
@@ -212,7 +263,7 @@ func (n *nodeIDs) isDense(from []*collector) (bool, error) {
 	mark := func(ids []int64) {
 		for _, id := range ids {
 			if id < 0 {
-				id = n.values[-1-id]
+				id = n.value(id)
 			}
 			missing -= int64(^seen[id>>6] >> (id & 63) & 1)
 			seen[id>>6] |= 1 << (id & 63)
@@ -242,63 +293,4 @@ func (n *nodeIDs) isDense(from []*collector) (bool, error) {
 		}
 	}
 	return missing <= 0, nil
-}
-
-// areNumbers reports whether number would change no id.
-func (n *nodeIDs) areNumbers() bool { return n.kind == indexKind && n.texts.Len() == 0 }
-
-// number returns the node that has an id, making one for a new key. It reads the map.
-func (n *nodeIDs) number(id int64) (_ int64, err error) {
-	if id < 0 && n.kind == indexKind {
-		return n.values[-1-id], nil
-	}
-	if n.kind == indexKind {
-		return id, nil
-	}
-	if id < 0 && n.kind == numberKind {
-		if v, ok := table.ParseWhole(n.texts.At(-1 - id)); ok {
-			id = v
-		}
-	}
-	text := -1 - id
-	if id >= 0 {
-		var digits [20]byte
-		if text, err = n.texts.Add(strconv.AppendInt(digits[:0], id, 10)); err != nil {
-			return 0, err
-		}
-	}
-	if int64(len(n.nodes)) <= text {
-		if n.nodes, err = memory.Grow(n.nodes, int(n.texts.Len())-len(n.nodes)); err != nil {
-			return 0, err
-		}
-		n.nodes = n.nodes[:n.texts.Len()]
-	}
-	if n.nodes[text] == 0 {
-		node := n.old.find(n.texts.At(text))
-		if node < 0 {
-			if node = n.old.count + int64(len(n.newKeys)); node == maxNodes {
-				return 0, errTooManyNodes
-			}
-			if n.newKeys, err = memory.Grow(n.newKeys, 1); err != nil {
-				return 0, err
-			}
-			n.newKeys = append(n.newKeys, uint32(text))
-		}
-		n.nodes[text] = uint32(node + 1)
-	}
-	return int64(n.nodes[text]) - 1, nil
-}
-
-// newKey is the key of a node that the input added.
-func (n *nodeIDs) newKey(node int64) []byte { return n.texts.At(int64(n.newKeys[node-n.old.count])) }
-
-// describe names a node, old or new, in a message. It reads the map.
-func (n *nodeIDs) describe(node int64) string {
-	if node < n.old.count {
-		return n.old.describe(node)
-	}
-	if n.kind == indexKind {
-		return fmt.Sprint(n.old.noun(), " ", node)
-	}
-	return fmt.Sprintf("%s %.100q", n.old.noun(), n.newKey(node))
 }

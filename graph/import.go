@@ -32,6 +32,9 @@ func (e *edit) importEdges(edges Source, opts BuildOptions) (Summary, error) {
 		for _, c := range im.collectors() {
 			c.close()
 		}
+		for _, d := range im.types {
+			d.close()
+		}
 	}()
 	steps := [...]func() error{
 		// Check the options against the graph.
@@ -197,11 +200,12 @@ func (im *importer) planNodes(fallback IDs) error {
 		if o.Count < 0 || o.Count > maxNodes {
 			return invalid("the number of %ss is %d; it must be from 0 to %d", old.noun(), o.Count, int64(maxNodes))
 		}
-		ids, err := newNodeIDs(g, old, o.IDs, source, o.Count)
+		ids, err := im.newNodeIDs(old, o.IDs, source, o.Count)
 		if err != nil {
 			return err
 		}
-		im.drafts[name] = &nodeDraft{nodeIDs: ids, opts: o}
+		im.drafts[name] = newDraft(ids)
+		im.drafts[name].opts = o
 		im.types = append(im.types, im.drafts[name])
 	}
 	return nil
@@ -294,10 +298,8 @@ func (im *importer) numberNodes() error {
 			im.summary.Choices = append(im.summary.Choices, IDChoice{NodeType: d.old.Name, Keyed: d.kind != indexKind, Reason: reason})
 		}
 	}
-	for _, c := range im.collectors() {
-		if err := c.number(im.old); err != nil {
-			return err
-		}
+	if err := im.old.numberRows(im.collectors()...); err != nil {
+		return err
 	}
 	for _, d := range im.types {
 		if err := d.countNodes(declared[d.nodeIDs], im.edges.pairs.Len()); err != nil {
@@ -306,7 +308,11 @@ func (im *importer) numberNodes() error {
 	}
 	return im.old.read(func() error {
 		for _, d := range im.types {
-			if note := d.sameNumberNote(); note != "" {
+			note, err := d.sameNumberNote()
+			if err != nil {
+				return err
+			}
+			if note != "" {
 				im.edges.notes = append(im.edges.notes, note)
 			}
 		}
@@ -340,6 +346,7 @@ func (im *importer) writeNodes() error {
 			return err
 		}
 		im.record.NodeTypes = append(im.record.NodeTypes, spec)
+		d.nodeIDs.close() // sorting the edges needs the memory
 	}
 	return nil
 }

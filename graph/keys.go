@@ -1,11 +1,11 @@
 package graph
 
 import (
+	"cmp"
 	"hash/crc32"
 	"math"
-	"slices"
-	"sort"
 
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/edgefile"
 )
 
@@ -18,31 +18,43 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func hashKey(key []byte) uint64 { return uint64(crc32.Checksum(key, castagnoli)) }
 
-func (c *chunkWriter) keys(count int64, key func(place int64) []byte) *keysSpec {
+// keys writes count keys, which each passes to its argument. It calls each twice.
+func (c *chunkWriter) keys(dir string, count int64, each func(fn func(key []byte)) error) (*keysSpec, error) {
 	var size int64
-	order := make([]uint64, count)
-	for place := range count {
-		size += int64(len(key(place)))
-		order[place] = hashKey(key(place))<<32 | uint64(place)
+	if err := each(func(key []byte) { size += int64(len(key)) }); err != nil {
+		return nil, err
 	}
-	slices.Sort(order)
 
+	// Write the keys, and sort their hashes meanwhile.
+	sorter := spill.NewSorter(spill.SortOptions{Dir: dir, Width: 1, Shift: 32, RunWords: nodeRunWords})
+	defer sorter.Close()
 	bytes := c.array(size, math.MaxUint8)
 	offsets := c.array(count+1, uint64(size))
 	offsets.add(0)
-	var end uint64
-	for place := range count {
-		for _, b := range key(place) {
-			bytes.add(uint64(b))
-		}
-		end += uint64(len(key(place)))
+	var place, end uint64
+	err := each(func(key []byte) {
+		bytes.addBytes(key)
+		end += uint64(len(key))
 		offsets.add(end)
+		if c.err == nil {
+			c.err = sorter.Add([]uint64{hashKey(key)<<32 | place})
+		}
+		place++
+	})
+	if err = cmp.Or(err, c.err); err != nil {
+		return nil, err
 	}
+	spec := &keysSpec{Bytes: *bytes.finish(), Offsets: *offsets.finish()}
+
 	index := c.array(count, math.MaxUint32, largestBelow(count))
-	for _, entry := range order {
-		index.add(entry>>32, entry&math.MaxUint32)
-	}
-	return &keysSpec{Bytes: *bytes.finish(), Offsets: *offsets.finish(), Index: *index.finish()}
+	err = sorter.Drain(c.ctx, func(entries []uint64) error {
+		for _, entry := range entries {
+			index.add(entry>>32, entry&math.MaxUint32)
+		}
+		return c.err
+	})
+	spec.Index = *index.finish()
+	return spec, err
 }
 
 func (o *arrayOpener) openKeys(spec *keysSpec, count int64) keyTable {
@@ -68,13 +80,28 @@ func (t *keyTable) append(dst []byte, place int64) []byte {
 // find returns the place of a key that has the given hash, or -1.
 func (t *keyTable) find(key []byte, hash uint64) int64 {
 	hashes, places := t.index.fields[0], t.index.fields[1]
-	n := int(t.index.Len())
 	var scratch [64]byte
-	i := sort.Search(n, func(i int) bool { return t.index.Get(uint64(i), hashes) >= hash })
-	for ; i < n && t.index.Get(uint64(i), hashes) == hash; i++ {
+	for i := t.seek(hash); i < int(t.index.Len()) && t.index.Get(uint64(i), hashes) == hash; i++ {
 		if place := int64(t.index.Get(uint64(i), places)); string(t.append(scratch[:0], place)) == string(key) {
 			return place
 		}
 	}
 	return -1
+}
+
+// seek returns the first record of the index whose hash is not below the given one. The hashes are spread evenly, so
+// a few guesses come close, and touch fewer pages than a binary search would.
+func (t *keyTable) seek(hash uint64) int {
+	n := int(t.index.Len())
+	perHash := float64(n) / (1 << 32)
+	at := min(int(float64(hash)*perHash), n-1)
+	for range 2 {
+		off := int64(hash) - t.index.at(int64(at))
+		at = min(max(at+int(float64(off)*perHash), 0), n-1)
+	}
+	isBelow := func(i int) bool { return uint64(t.index.at(int64(i))) < hash }
+	if isBelow(at) {
+		return at + countLeading(n-at, func(i int) bool { return isBelow(at + i) })
+	}
+	return at - countLeading(at, func(i int) bool { return !isBelow(at - 1 - i) })
 }

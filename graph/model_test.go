@@ -121,7 +121,7 @@ func TestHistoriesAgreeWithABruteForceModel(t *testing.T) {
 }
 
 func runHistory(t *testing.T, r *rand.Rand, steps int, mayBeTimed bool) {
-	sizes := []tuning{{}, {changes: -1, runWords: 64, pagesPerChunk: 1}, {changes: 40}}
+	sizes := []tuning{{}, {changes: -1, runWords: 64, pagesPerChunk: 1, keyBytes: 1}, {changes: 40, keyBytes: 150}}
 	dbs := []*store.DB{newDB(t), newDB(t), newDB(t)}
 	layering := []tier{{tail: 1 + r.Int64N(30), growth: r.Int64N(3)}, {tail: 1 + r.Int64N(5), growth: r.Int64N(2)}, {}}
 	type moment struct {

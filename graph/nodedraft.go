@@ -1,10 +1,8 @@
 package graph
 
 import (
-	"math"
-
 	"github.com/ladle/ladle/internal/base/plural"
-	"github.com/ladle/ladle/internal/engine/memory"
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/edgefile"
 )
 
@@ -35,11 +33,18 @@ type nodeDraft struct {
 	// times has the times of the nodes from timesFrom on. The earlier nodes have theirs in the file.
 	times     []int64
 	timesFrom int64
+	timeArray *spill.Array[int64] // holds times
 }
 
-// unchanged is the draft of a type that an edit leaves as it is.
-func unchanged(t *nodeType) *nodeDraft {
-	return &nodeDraft{nodeIDs: &nodeIDs{old: t, kind: t.IDs}, count: t.count, timesFrom: t.count}
+// newDraft starts a draft that has no new times. Close it when done.
+func newDraft(ids *nodeIDs) *nodeDraft {
+	return &nodeDraft{nodeIDs: ids, timesFrom: ids.old.count, timeArray: spill.NewArray[int64](ids.dir)}
+}
+
+func (d *nodeDraft) close() {
+	d.nodeIDs.close()
+	d.times = nil
+	d.timeArray.Close()
 }
 
 func (d *nodeDraft) timed() bool { return d.old.Timed || d.table != nil }
@@ -120,7 +125,7 @@ func (d *nodeDraft) countNodes(declared, edges int64) error {
 		d.count, d.kind = d.old.count, d.old.IDs
 		return nil
 	case d.kind != indexKind:
-		d.count = d.old.count + int64(len(d.newKeys))
+		d.count = d.old.count + d.newCount()
 		return nil
 	case given > 0 && given < declared:
 		return invalid("the number of %ss is given as %d, but the matrix has %d", noun, given, declared)
@@ -168,14 +173,56 @@ func (d *nodeDraft) placeTimes(g *Graph) error {
 			return invalid("the new %s has no time, but every %s of %s needs one", d.describe(d.old.count), d.old.noun(), g.object)
 		})
 	}
-	// With fewer rows than nodes, one of the first few has no time.
-	n := min(d.count-d.timesFrom, c.times.Len()+1)
-	if err := memory.Check(n * (8 + 1)); err != nil {
+	sorter := spill.NewSorter(spill.SortOptions{Dir: d.dir, Width: 2, RunWords: nodeRunWords})
+	defer sorter.Close()
+	if err := d.sortTimes(g, sorter); err != nil {
 		return err
 	}
-	d.times = make([]int64, n)
-	placed := make([]bool, len(d.times))
+
+	// Take the first time of each node, as long as no node is skipped.
+	next := d.timesFrom
+	var times []int64
+	var last [2]uint64
+	started := false
+	err := sorter.Drain(d.ctx, func(records []uint64) error {
+		times = times[:0]
+		for ; len(records) > 0; records = records[2:] {
+			node := int64(records[0])
+			if started && records[0] == last[0] && records[1] != last[1] {
+				return g.read(func() error { return invalid("%s gives %s two different times", c.name, d.describe(node)) })
+			}
+			if node == next && node < d.count {
+				times = append(times, int64(records[1]))
+				next++
+			}
+			last = [2]uint64(records)
+			started = true
+		}
+		return d.timeArray.Add(times...)
+	})
+	if err != nil {
+		return err
+	}
+	if next < d.count {
+		hint := ""
+		if first := c.info.FirstText[0]; first != "" {
+			hint = "; ids are compared as they are written, and " + first
+		}
+		return g.read(func() error { return invalid("%s has no time for %s%s", c.name, d.describe(next), hint) })
+	}
+	d.times, err = d.timeArray.Finish()
+	return err
+}
+
+// nodeRunWords is the size of a run when nodes are sorted. It is small, since the table of keys is in memory too.
+const nodeRunWords = 1 << 20
+
+// sortTimes gives sorter a node and its time for each row of the table. A node that has its time already must keep
+// it, and is left out.
+func (d *nodeDraft) sortTimes(g *Graph, sorter *spill.Sorter) error {
+	c := d.table
 	var times, nodes []int64
+	var records []uint64
 	for block, row := 0, int64(0); row < c.times.Len(); block++ {
 		var err error
 		if times, err = c.timesAt(times[:0], block); err == nil && !d.positional() {
@@ -184,39 +231,28 @@ func (d *nodeDraft) placeTimes(g *Graph) error {
 		if err != nil {
 			return err
 		}
+		records = records[:0]
 		err = g.read(func() error {
 			for i, time := range times {
 				node := row + int64(i)
 				if nodes != nil {
 					node = nodes[i]
 				}
-				switch at := node - d.timesFrom; {
-				case at < 0 && d.old.time(node) != time:
+				if node >= d.timesFrom {
+					records = append(records, uint64(node), uint64(time))
+				} else if d.old.time(node) != time {
 					return invalid("%s gives %s another time than it has; a node's time cannot change", c.name, d.describe(node))
-				case at < 0 || at >= int64(len(placed)):
-				case placed[at] && d.times[at] != time:
-					return invalid("%s gives %s two different times", c.name, d.describe(node))
-				default:
-					d.times[at], placed[at] = time, true
 				}
 			}
 			return c.ctx.Err()
 		})
+		if err == nil {
+			err = sorter.Add(records)
+		}
 		if err != nil {
 			return err
 		}
 		row += int64(len(times))
-	}
-	for at, ok := range placed {
-		if !ok {
-			hint := ""
-			if first := c.info.FirstText[0]; first != "" {
-				hint = "; ids are compared as they are written, and " + first
-			}
-			return g.read(func() error {
-				return invalid("%s has no time for %s%s", c.name, d.describe(d.timesFrom+int64(at)), hint)
-			})
-		}
 	}
 	return nil
 }
@@ -227,62 +263,4 @@ func (d *nodeDraft) time(node int64) int64 {
 		return d.old.time(node)
 	}
 	return d.times[node-d.timesFrom]
-}
-
-// write stores the new nodes as one part, merged with the small parts before it.
-func (d *nodeDraft) write(g *Graph, c *chunkWriter) (nodeTypeSpec, error) {
-	old := d.old
-	keep := 0
-	if !d.gainsTimes() {
-		keep = keepBefore(old.Parts.Items, func(p nodePartSpec) int64 { return p.Count }, d.count-old.count, math.MaxInt64)
-	}
-	spec := nodeTypeSpec{Name: old.Name, IDs: d.kind, Timed: d.timed(), Parts: list[nodePartSpec]{Keep: int64(keep)}}
-	first := old.count
-	if keep < len(old.parts) {
-		first = old.parts[keep].first
-	}
-	if first == d.count {
-		return spec, nil
-	}
-	var keys []byte
-	var times []int64
-	ends := []int{0}
-	err := g.read(func() error {
-		for node := first; node < old.count && old.keyed(); node++ {
-			keys = old.appendKey(keys, node)
-			ends = append(ends, len(keys))
-		}
-		for node := first; node < d.timesFrom && d.timed(); node++ {
-			times = append(times, old.time(node))
-		}
-		return nil
-	})
-	if err != nil {
-		return spec, err
-	}
-	c.reusable.offerNodes(old.Name, keep)
-	part := nodePartSpec{Count: d.count - first}
-	if d.kind != indexKind {
-		if err := memory.Check(8 * part.Count); err != nil { // to sort them
-			return spec, err
-		}
-		part.Keys = c.keys(part.Count, func(place int64) []byte {
-			if first+place < old.count {
-				return keys[ends[place]:ends[place+1]]
-			}
-			return d.newKey(first + place)
-		})
-	}
-	if d.timed() {
-		var span timeRange
-		span.add(times)
-		span.add(d.times)
-		w := c.times(part.Count, span)
-		w.addAll(times)
-		w.addAll(d.times)
-		part.Times = w.finish()
-		part.Digest = digestTimes(first, times) + digestTimes(d.timesFrom, d.times)
-	}
-	spec.Parts.Items = []nodePartSpec{part}
-	return spec, c.err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/table"
 )
 
@@ -52,36 +53,93 @@ func (n *nodeIDs) formats() []numberFormat {
 		key = n.old.appendKey(key[:0], node)
 		learn(key)
 	}
-	for _, text := range n.newKeys {
-		learn(n.texts.At(int64(text)))
+	for key := range n.newKeys() {
+		learn(key)
 	}
 	return all
 }
 
 // sameNumberNote returns a note if a new key is the same number as another key in a different format, as when a
 // spreadsheet has dropped the zeros of 007. Otherwise it returns "". It reads the map.
-func (n *nodeIDs) sameNumberNote() string {
-	if n.verbatim || len(n.newKeys) == 0 {
-		return ""
+func (n *nodeIDs) sameNumberNote() (string, error) {
+	if n.verbatim || n.newCount() == 0 {
+		return "", nil
 	}
 	formats := n.formats()
-	var variant []byte
-	for i := 0; i < len(n.newKeys) && len(formats) > 1; i++ {
-		key := n.texts.At(int64(n.newKeys[i]))
+	if len(formats) == 1 {
+		return "", nil
+	}
+	key, variant := n.findVariant(formats)
+	if key == nil && n.laterKeys.Len() > 0 {
+		var err error
+		if key, variant, err = n.findLaterVariant(); err != nil {
+			return "", err
+		}
+	}
+	if key == nil {
+		return "", nil
+	}
+	return fmt.Sprintf("the keys %.100q and %.100q are two %ss, though they are the same number; if they are meant as one, spell them alike",
+		key, variant, n.old.noun()), nil
+}
+
+// findVariant returns a new key, and an old key or one in the table that is the same number, or else nils. It reads
+// the map.
+func (n *nodeIDs) findVariant(formats []numberFormat) (key, variant []byte) {
+	for key := range n.newKeys() {
 		digits, _, ok := cutNumber(key)
 		for j := 0; ok && j < len(formats); j++ {
 			variant = formats[j].append(variant[:0], digits)
 			if !bytes.Equal(variant, key) && (n.isNumbered(variant) || n.old.find(variant) >= 0) {
-				return fmt.Sprintf("the keys %.100q and %.100q are two %ss, though they are the same number; if they are meant as one, spell them alike",
-					key, variant, n.old.noun())
+				return key, variant
 			}
 		}
 	}
-	return ""
+	return nil, nil
 }
 
-// isNumbered reports that the input has a key, and that it stands for a node as it is written.
+// isNumbered reports that the table has a key, and that it stands for a node as it is written.
 func (n *nodeIDs) isNumbered(key []byte) bool {
-	text := n.texts.Find(key)
-	return text >= 0 && text < int64(len(n.nodes)) && n.nodes[text] != 0
+	place := n.texts.table.Find(key)
+	return place >= 0 && place < int64(len(n.nodes)) && n.nodes[place] != 0
+}
+
+// findLaterVariant returns two postponed keys that are the same number, or else nils.
+func (n *nodeIDs) findLaterVariant() (key, variant []byte, err error) {
+	numbers := spill.NewNumbering(n.dir, n.texts.limit)
+	defer numbers.Close()
+	for _, digits := range n.laterNumbers {
+		if err := numbers.Add(digits); err != nil {
+			return nil, nil, err
+		}
+	}
+	if err := numbers.Finish(n.ctx, func([]byte) error { return nil }); err != nil {
+		return nil, nil, err
+	}
+	var distinct int64
+	for variant, digits := range n.laterNumbers {
+		number, err := numbers.Next()
+		if err != nil {
+			return nil, nil, err
+		}
+		if number == distinct {
+			distinct++
+			continue
+		}
+		for key, earlier := range n.laterNumbers {
+			if bytes.Equal(earlier, digits) {
+				return key, variant, nil
+			}
+		}
+	}
+	return nil, nil, nil
+}
+
+// laterNumbers yields the postponed keys that are whole numbers, with their digits.
+func (n *nodeIDs) laterNumbers(yield func(key, digits []byte) bool) {
+	for key := range n.laterKeys.All() {
+		if digits, _, ok := cutNumber(key); ok && !yield(key, digits) {
+			return
+		}
+	}
 }

@@ -25,6 +25,16 @@ type Table struct {
 // Len is the number of strings.
 func (t *Table) Len() int64 { return int64(len(t.ends)) }
 
+// Size is about how many bytes the strings take.
+func (t *Table) Size() int64 { return int64(len(t.bytes)) + 30*t.Len() }
+
+// Reset empties the table, and keeps its memory.
+func (t *Table) Reset() {
+	t.bytes = t.bytes[:0]
+	t.ends = t.ends[:0]
+	clear(t.slots)
+}
+
 // At returns string i, which the caller must not change.
 func (t *Table) At(i int64) []byte {
 	if i == 0 {

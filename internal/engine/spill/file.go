@@ -1,6 +1,6 @@
-// Package spill holds and sorts more records than fit in memory. A record is a
-// fixed number of 64-bit words. Temporary files have no name, so a crash leaves
-// none behind, and small inputs never touch the disk.
+// Package spill holds, sorts and numbers more data than fits in memory. Temporary
+// files have no name, so a crash leaves none behind, and small inputs never touch
+// the disk.
 package spill
 
 import (
@@ -11,32 +11,44 @@ import (
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
-// file is an append-only temporary file of words, created on first use.
+// file is an append-only temporary file, created on first use.
 type file struct {
-	dir   string
-	f     *os.File
-	words int64
+	dir  string
+	f    *os.File
+	size int64
 }
 
-func (f *file) append(words []uint64) (err error) {
+func (f *file) write(b []byte) (err error) {
 	if f.f == nil {
 		if f.f, err = wholefile.Scratch(f.dir); err != nil {
 			return err
 		}
 	}
-	if _, err := f.f.Write(mapped.Bytes(words)); err != nil {
-		return fmt.Errorf("cannot write temporary data in %q: %w", f.dir, wholefile.Cause(err))
+	if _, err := f.f.Write(b); err != nil {
+		return f.failed("write", err)
 	}
-	f.words += int64(len(words))
+	f.size += int64(len(b))
 	return nil
 }
 
-func (f *file) readAt(words []uint64, at int64) error {
-	if _, err := f.f.ReadAt(mapped.Bytes(words), 8*at); err != nil {
-		return fmt.Errorf("cannot read temporary data in %q: %w", f.dir, wholefile.Cause(err))
+func (f *file) read(b []byte, at int64) error {
+	if _, err := f.f.ReadAt(b, at); err != nil {
+		return f.failed("read", err)
 	}
 	return nil
 }
+
+func (f *file) failed(verb string, err error) error {
+	return fmt.Errorf("cannot %s temporary data in %q: %w", verb, f.dir, wholefile.Cause(err))
+}
+
+// The next three methods are for a file of 64-bit words.
+
+func (f *file) words() int64 { return f.size / 8 }
+
+func (f *file) append(words []uint64) error { return f.write(mapped.Bytes(words)) }
+
+func (f *file) readAt(words []uint64, at int64) error { return f.read(mapped.Bytes(words), 8*at) }
 
 func (f *file) close() {
 	if f.f != nil {

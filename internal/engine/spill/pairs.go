@@ -53,7 +53,7 @@ func (p *Pairs) flush() error {
 		}
 	}
 	err := p.file.append(words)
-	p.ends = append(p.ends, p.file.words)
+	p.ends = append(p.ends, p.file.words())
 	p.a = p.a[:0]
 	p.b = p.b[:0]
 	return err

@@ -7,7 +7,7 @@ import (
 	"github.com/ladle/ladle/internal/engine/memory"
 )
 
-// SortOptions describe the records of a Sorter.
+// SortOptions describe the records of a Sorter, each a fixed number of 64-bit words.
 type SortOptions struct {
 	Dir string // for the temporary file
 	// Width is the number of words in a record.
@@ -104,7 +104,7 @@ func (s *Sorter) startRun() error {
 	s.inFlight = flight
 	go func() {
 		err := s.file.append(s.sort(run))
-		s.ends = append(s.ends, s.file.words)
+		s.ends = append(s.ends, s.file.words())
 		flight <- err
 	}()
 	return nil
