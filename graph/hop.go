@@ -125,6 +125,10 @@ func (s *sampler) drawEdges(h *hop) error {
 	for len(s.pickers) < threads {
 		s.pickers = append(s.pickers, picker{})
 	}
+	if !h.ready() {
+		s.drawThenRead(h, &s.pickers[0])
+		return nil
+	}
 	if threads == 1 {
 		return s.drawRange(h, &s.pickers[0], 0, n)
 	}

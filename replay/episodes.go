@@ -138,10 +138,16 @@ func (s *state) previous(position int64) (int64, bool) {
 	return before, l&cutsEpisode == 0 && before < position && before >= s.rows.first
 }
 
+// tailNumber finds the tail of a row that no other follows. The newest row of an open stream has none in the queue.
+func (s *state) tailNumber(position int64) (tail int64, stored bool) {
+	w := s.successors[s.slot(position)]
+	return s.tails.first + int64((w-successor(s.tails.first))&^closedFlag), w != 0
+}
+
 // tailOf returns the tail of a row that no other follows. It reads the file.
 func (s *state) tailOf(position int64) []byte {
-	if w := s.successors[s.slot(position)]; w != 0 {
-		return s.tails.at(s.object, s.tails.first+int64((w-successor(s.tails.first))&^closedFlag))
+	if tail, stored := s.tailNumber(position); stored {
+		return s.tails.at(s.object, tail)
 	}
 	var id uint64
 	if f := s.stream; f != nil {

@@ -28,6 +28,9 @@ func (s *state) gather(out *Batch, positions []int64, o SampleOptions) {
 		last = sized(s.scratch.slots, len(positions))
 		s.scratch.slots = last
 	}
+	if mapped.Faulting() {
+		s.fetch(all, o.Steps)
+	}
 	s.copyFields(out.arrays, all, func(f *placedField) bool { return last == nil || !f.fromLastRow })
 	if last != nil {
 		s.sumRewards(out, positions, last, o)

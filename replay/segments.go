@@ -63,6 +63,21 @@ func (c *segmentQueue) at(o *store.Object, i int64) []byte {
 	if s.memory != nil {
 		return s.memory[i*c.size:][:c.size]
 	}
+	return c.mapped(o, s).At(i)
+}
+
+// want adds a live record to a fetch, unless it is in memory. It must run within o.Read.
+func (c *segmentQueue) want(f *mapped.Fetch, o *store.Object, i int64) {
+	if c.size == 0 {
+		return
+	}
+	if s := c.segments[i>>c.shift-c.base]; s.memory == nil {
+		f.Add(c.mapped(o, s), (i&c.mask())*c.size, c.size)
+	}
+}
+
+// mapped returns the records of a segment that is in the file.
+func (c *segmentQueue) mapped(o *store.Object, s *segment) *mapped.Rows {
 	if s.rows == nil {
 		rows := mapped.NewRows(1<<c.shift, c.size)
 		if err := o.Map(rows, []store.Chunk{s.chunk}); err != nil {
@@ -70,7 +85,7 @@ func (c *segmentQueue) at(o *store.Object, i int64) []byte {
 		}
 		s.rows = rows
 	}
-	return s.rows.At(i)
+	return s.rows
 }
 
 // fullSince returns the live segments that have been filled since there were count records.

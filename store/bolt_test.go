@@ -16,13 +16,16 @@ import (
 
 func TestChunksAreAlignedAndReadInPlace(t *testing.T) {
 	db := fresh(t, "a")
-	for _, size := range []int{pageSize, pageSize + 1, blockBytes - 1, blockBytes, blockBytes + 1, 1 << 20} {
+	for _, size := range []int{pageSize, pageSize + 1, 1 << 16, pageAlignedBytes - 1, pageAlignedBytes, 1008 * blockBytes, 1008*blockBytes + 1} {
 		d := delta{Key: "n", Bulk: size}
 		must(bump(db, "a", d))
 		log := must(must(db.Snapshot()).Object("a", kindCounters)).Log()
 		v := must(db.locate(log[len(log)-1].Chunks[0]))
-		view := must(v.view(0, int64(size)))
-		same(t, []any{v.inMap, mapped.Address(view) % 64, cap(view) - size}, []any{true, 0, mapped.Slack})
+		view := must(v.bytes.View(0, int64(size)))
+		same(t, []any{v.inMap, mapped.Address(view) % 64, cap(view) - size >= mapped.Slack}, []any{true, 0, true})
+		if size >= pageAlignedBytes {
+			same(t, mapped.Address(view)%pageSize, 0)
+		}
 
 		stored := make([]byte, size)
 		must(db.file.ReadAt(stored, int64(mapped.Address(view)-db.bolt.Info().Data)))
@@ -36,7 +39,7 @@ func TestAHeldChunkOutlastsThousandsOfCommits(t *testing.T) {
 	d := delta{Key: "held", Bulk: pageSize}
 	must(bump(db, "a", d))
 	chunk := must(must(db.Snapshot()).Object("a", kindCounters)).Log()[0].Chunks[0]
-	view := must(must(db.locate(chunk)).view(0, chunk.size))
+	view := must(must(db.locate(chunk)).bytes.View(0, chunk.size))
 
 	for i := range 2000 {
 		must(bump(db, "b", delta{Key: "n", Bulk: pageSize * (i % 10 / 9)})) // neighbours split its parent

@@ -133,7 +133,7 @@ func (c *checker) verifyChunks() error {
 		}
 		c.report.Chunks++
 		c.report.ChunkBytes += seen.size
-		if err := c.note(seen.owner, c.db.verifyChunk(Chunk{id: id, size: seen.size}, func([]byte) {})); err != nil {
+		if err := c.note(seen.owner, c.db.verifyChunk(Chunk{id: id, size: seen.size}, func(*chunkValue) {})); err != nil {
 			return err
 		}
 	}
@@ -142,7 +142,7 @@ func (c *checker) verifyChunks() error {
 
 // verifyChunk checks every block of a chunk, even those that were verified before, and then passes its value to
 // use.
-func (db *DB) verifyChunk(c Chunk, use func(value []byte)) error {
+func (db *DB) verifyChunk(c Chunk, use func(*chunkValue)) error {
 	var v *chunkValue
 	err := db.view(func(tx *bolt.Tx) (err error) {
 		v, err = c.find(tx)
@@ -158,12 +158,12 @@ func (db *DB) verifyChunk(c Chunk, use func(value []byte)) error {
 		if binary.LittleEndian.Uint64(v.value[len(v.value)-8:]) != uint64(c.size) {
 			return inconsistent("chunk %d ends with a wrong size", c.id)
 		}
-		for i := range c.blocks() {
+		for i := range v.parts.blocks {
 			if !v.isSound(i) {
 				return inconsistent("chunk %d, block %d: wrong checksum", c.id, i)
 			}
 		}
-		use(v.value)
+		use(v)
 		return nil
 	})
 }

@@ -252,7 +252,7 @@ func (p *commitPlan) checkChunks(w *writer, e Entry) error {
 			p.used[c.id] = true
 			continue
 		}
-		if int64(len(c.stored(w.tx))) != c.valueSize() || c.isStaged(w.tx) {
+		if !c.isValueSize(int64(len(c.stored(w.tx)))) || c.isStaged(w.tx) {
 			return errs.New(ErrInvalid, "chunk %d was neither put by this transaction nor committed to %s", c.id, p.tx.Path())
 		}
 		w.indexRepeat(c)

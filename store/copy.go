@@ -215,7 +215,7 @@ func (c *copier) copyChunks() error {
 			return err
 		}
 		var value []byte
-		err := c.db.verifyChunk(chunk, func(v []byte) { value = bytes.Clone(v) })
+		err := c.db.verifyChunk(chunk, func(v *chunkValue) { value = v.rewritten() })
 		if err == nil {
 			err = chunk.store(c.batch, value)
 		}

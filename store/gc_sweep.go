@@ -342,7 +342,7 @@ func (db *DB) publishedChunks(ctx context.Context) (map[uint64]Chunk, error) {
 			if len(v) >= 8 {
 				c.size = int64(binary.LittleEndian.Uint64(v[len(v)-8:]))
 			}
-			if c.size < 1 || c.size > maxChunkBytes || c.valueSize() != int64(len(v)) || c.inPlace() != (t == tableChunks) {
+			if c.size < 1 || c.size > maxChunkBytes || !c.isValueSize(int64(len(v))) || c.inPlace() != (t == tableChunks) {
 				return inconsistent("chunk %d ends with a wrong size", c.id)
 			}
 			if !c.isStaged(tx) {

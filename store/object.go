@@ -3,10 +3,8 @@ package store
 import (
 	"bytes"
 	"fmt"
-	"sort"
 	"strconv"
 	"sync"
-	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
 )
@@ -64,7 +62,7 @@ func (o *Object) ReadChunk(c Chunk) (data []byte, err error) {
 		if err != nil {
 			return err
 		}
-		view, err := v.view(0, c.size)
+		view, err := v.bytes.View(0, c.size)
 		data = bytes.Clone(view)
 		return err
 	})
@@ -74,26 +72,41 @@ func (o *Object) ReadChunk(c Chunk) (data []byte, err error) {
 // Map binds the array a to chunks, taken end to end, without reading them. Only the kinds of this module can make
 // such an array.
 func (o *Object) Map(a mapped.Binder, chunks []Chunk) error {
-	starts := make([]int64, len(chunks)+1)
+	sizes := make([]int64, len(chunks))
 	for i, c := range chunks {
-		starts[i+1] = starts[i] + c.size
+		sizes[i] = c.size
 	}
-	located := make([]atomic.Pointer[chunkValue], len(chunks))
-	err := a.Bind(starts[len(chunks)], func(off int64, n int) (_ []byte, err error) {
-		i := sort.Search(len(chunks), func(i int) bool { return starts[i+1] > off })
-		v := located[i].Load()
-		if v == nil {
-			if v, err = o.locate(chunks[i]); err != nil {
-				return nil, err
-			}
-			located[i].Store(v)
-		}
-		return v.view(off-starts[i], min(int64(n), starts[i+1]-off))
-	})
-	if err != nil {
+	if err := a.Bind(sizes, arraySource{o, chunks}); err != nil {
 		return o.Damaged("%v", err)
 	}
 	return nil
+}
+
+// An arraySource is the mapped.Source of one of an object's arrays.
+type arraySource struct {
+	object *Object
+	chunks []Chunk
+}
+
+func (s arraySource) Locate(i int) (*mapped.Chunk, error) {
+	v, err := s.object.locate(s.chunks[i])
+	if err != nil {
+		return nil, err
+	}
+	return v.bytes, nil
+}
+
+func (s arraySource) Headers(places []int) []uintptr {
+	db := s.object.snap.db
+	var unknown []Chunk
+	db.mu.Lock()
+	for _, i := range places {
+		if c := s.chunks[i]; c.inPlace() && db.mappedChunks[c.id] == nil {
+			unknown = append(unknown, c)
+		}
+	}
+	db.mu.Unlock()
+	return db.headers(unknown)
 }
 
 // Read runs fn, which may read the object's mapped arrays on this goroutine.

@@ -57,7 +57,7 @@ func (r *recovery) run(object, last uint64) (logRun, error) {
 }
 
 func (r *recovery) hasChunks(e Entry) bool {
-	return !slices.ContainsFunc(e.Chunks, func(c Chunk) bool { return r.chunks[c.id].size != c.valueSize() })
+	return !slices.ContainsFunc(e.Chunks, func(c Chunk) bool { return !c.isValueSize(r.chunks[c.id].size) })
 }
 
 // findSound fills o.sound, going through the log from the oldest row. A sequence number is sound if it has a sound

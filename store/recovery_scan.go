@@ -258,7 +258,7 @@ func (s *pageScanner) mayHaveHadState(id uint64) bool {
 func (s *pageScanner) take(k, v []byte, at extent) bool {
 	if c, sound := chunkOf(k, v); sound > 0 {
 		found := s.chunks
-		if sound < c.blocks() {
+		if sound < c.parts.blocks {
 			found = s.partial
 		}
 		if _, known := found[c.id]; !known {
@@ -289,24 +289,18 @@ func (s *pageScanner) take(k, v []byte, at extent) bool {
 }
 
 // chunkOf reads a value as the chunk that its key names, and counts the blocks whose checksums match.
-func chunkOf(k, v []byte) (c Chunk, sound int64) {
+func chunkOf(k, v []byte) (best *chunkValue, sound int64) {
 	if len(k) != 8 && len(k) != chunkKeyBytes {
-		return c, 0
+		return nil, 0
 	}
 	// The size follows from the value's length, so damage to the stored size loses nothing.
-	const sealedBlock = blockBytes + crc32.Size
-	n := int64(len(v)) - 8
-	c = Chunk{id: number(k, 0), size: n - crc32.Size*((n+sealedBlock-1)/sealedBlock)}
-	if c.size < 1 || c.size > maxChunkBytes || c.valueSize() != int64(len(v)) {
-		return c, 0
-	}
-	value := chunkValue{Chunk: c, value: v}
-	for i := range c.blocks() {
-		if value.isSound(i) {
-			sound++
+	for _, c := range chunksOfValueSize(number(k, 0), int64(len(v))) {
+		value := newChunkValue(c, v, false)
+		if n := value.soundBlocks(); n > sound {
+			best, sound = value, n
 		}
 	}
-	return c, sound
+	return best, sound
 }
 
 // extentOf finds a chunk's value, whole or not.
@@ -315,7 +309,7 @@ func (r *scanResult) extentOf(c Chunk) (extent, bool) {
 	if !found {
 		at = r.partial[c.id]
 	}
-	return at, at.size == c.valueSize()
+	return at, c.isValueSize(at.size)
 }
 
 // takeWaiting records the waiting rows, which replace any rows with the same keys. After a row that does not

@@ -44,14 +44,14 @@ func (o *Object) Rebuild(chunks []Chunk, compute func() []byte) error {
 		var data []byte
 		off := int64(0)
 		for _, c := range chunks {
-			if _, err := o.history.unsaved[c.id].view(0, c.size); err != nil {
+			if _, err := o.history.unsaved[c.id].bytes.View(0, c.size); err != nil {
 				if err := memory.Check(4 * size); err != nil {
 					return err
 				}
 				if data == nil {
 					data = compute()
 				}
-				o.rebuilt[c.id] = c.appendValue(nil, data[off:][:c.size])
+				o.rebuilt[c.id] = c.encode(nil, data[off:][:c.size])
 				o.history.unsaved[c.id] = newChunkValue(c, o.rebuilt[c.id], false)
 			}
 			off += c.size

@@ -225,11 +225,12 @@ func (s *salvager) repairedValue(c Chunk) (value []byte, err error) {
 	} else if value, err = s.read(at); err != nil {
 		return nil, err
 	}
-	if _, sound := chunkOf(key(c.id), value); s.scanResult.chunks[c.id].size == c.valueSize() && sound < c.blocks() {
+	v := newChunkValue(c, value, false)
+	if c.isValueSize(s.scanResult.chunks[c.id].size) && v.soundBlocks() < v.parts.blocks {
 		return nil, inconsistent("chunk %d has changed while it was being salvaged", c.id)
 	}
-	newChunkValue(c, value, false).punchHoles()
-	return value, nil
+	v.punchHoles()
+	return v.rewritten(), nil
 }
 
 // collectTagsAndIDs finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.

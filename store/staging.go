@@ -30,7 +30,7 @@ type stager struct {
 
 func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
 	c := Chunk{db: s.db, id: s.db.lastChunk.Add(1), size: int64(len(data))}
-	s.buffered = append(s.buffered, newChunkValue(c, c.appendValue(s.buffer(c.valueSize()), data), false))
+	s.buffered = append(s.buffered, newChunkValue(c, c.encode(s.buffer(c.valueSize()), data), false))
 	s.bufferedBytes += len(data) + entryOverhead
 	if s.bufferedBytes >= stageBytes {
 		s.writeAhead(ctx)

@@ -91,7 +91,7 @@ func (r *codeReader) row(row int64) []uint64 {
 // gather must run within a read.
 func (r *codeReader) gather(rows []int64) []uint64 {
 	buf := r.buffer(int64(len(rows)))
-	r.t.gather(buf, rows)
+	r.t.gather(context.Background(), buf, rows)
 	return r.t.dtype.widen(r.words, buf)
 }
 

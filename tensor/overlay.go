@@ -1,6 +1,7 @@
 package tensor
 
 import (
+	"context"
 	"math/bits"
 	"slices"
 	"sync"
@@ -104,7 +105,7 @@ func (o *overlay) readAt(dst []byte, off int64) {
 }
 
 // gather copies some rows to dst. It first finds where each lies, in data or in the log, and so copies it only once.
-func (o *overlay) gather(dst []byte, rows []int64, data *mapped.Rows) {
+func (o *overlay) gather(ctx context.Context, dst []byte, rows []int64, data *mapped.Rows) {
 	s := overlayScratches.Get().(*overlayScratch)
 	defer overlayScratches.Put(s)
 	maps := o.maps()
@@ -116,7 +117,7 @@ func (o *overlay) gather(dst []byte, rows []int64, data *mapped.Rows) {
 			m.find(index, &s.lookup)
 		}
 	}
-	mapped.GatherEither(dst, s.index, data, o.log)
+	mapped.GatherEither(ctx, dst, s.index, data, o.log)
 }
 
 // sift returns the places of the rows that may be overwritten. Without a filter that is all of them.

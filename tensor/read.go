@@ -75,11 +75,8 @@ func (t *Tensor) Gather(ctx context.Context, out *Array, rows []int64) error {
 	if err == nil {
 		err = out.Reset(t.dtype, int64(len(rows)), t.shape.row())
 	}
-	step := int(max(1, (16<<20)/max(t.stride, 16)))
-	for at := 0; err == nil && at < len(rows); at += step {
-		if err = ctx.Err(); err == nil {
-			err = t.read(func() { t.gather(out.Data[int64(at)*t.stride:], rows[at:min(at+step, len(rows))]) })
-		}
+	if err == nil {
+		err = t.read(func() { t.gather(ctx, out.Data, rows) })
 	}
 	if err != nil {
 		out.clear()
@@ -87,11 +84,11 @@ func (t *Tensor) Gather(ctx context.Context, out *Array, rows []int64) error {
 	return err
 }
 
-func (t *Tensor) gather(dst []byte, rows []int64) {
+func (t *Tensor) gather(ctx context.Context, dst []byte, rows []int64) {
 	if t.overlay.empty() {
-		t.data.Gather(dst, rows)
+		t.data.GatherContext(ctx, dst, rows)
 	} else {
-		t.overlay.gather(dst, rows, t.data)
+		t.overlay.gather(ctx, dst, rows, t.data)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store/loader"
 )
@@ -39,6 +40,9 @@ func (d *Dataset) Batch(ctx context.Context, out *Batch, windows []int64, opts B
 		}
 	}
 	return d.object.Read(func() error {
+		if mapped.Faulting() {
+			d.fetch(windowData, windowIndex, windows)
+		}
 		lengths, err := d.openBatch(out, windows, max(opts.PadToMultiple, 1))
 		for row, n := range lengths {
 			w, first := &out.windows[row], row*out.Length

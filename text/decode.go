@@ -14,19 +14,40 @@ func malformed() { mapped.Fail(mapped.Inconsistent("a document or window is malf
 
 // item reads one into buf. It also returns the second number of its entry in the index, and of the one before.
 func (d *Dataset) item(buf []byte, data, index int, i int64) (_ []byte, before, own int64) {
+	start, end, before, own := d.entry(data, index, i)
+	buf = sized(buf, int(end-start))
+	d.data[data].ReadAt(buf, start)
+	return buf, before, own
+}
+
+// entry reads where item i lies, and the second numbers of the index entry before its own and of its own.
+func (d *Dataset) entry(data, index int, i int64) (start, end, before, own int64) {
 	var entries [2 * entryBytes]byte
 	if i > 0 {
 		d.data[index].Read(entries[:entryBytes], i-1)
 	}
 	d.data[index].Read(entries[entryBytes:], i)
 	number := func(k int) int64 { return int64(binary.LittleEndian.Uint64(entries[8*k:])) }
-	start, end := number(0), number(2)
+	start, end = number(0), number(2)
 	if start < 0 || start > end || end > d.data[data].Size() {
 		malformed()
 	}
-	buf = sized(buf, int(end-start))
-	d.data[data].ReadAt(buf, start)
-	return buf, number(1), number(3)
+	return start, end, number(1), number(3)
+}
+
+// fetch asks the disk for the index entries of some items at once, and then for the items.
+func (d *Dataset) fetch(data, index int, items []int64) {
+	var f mapped.Fetch
+	for _, i := range items {
+		first := max(i-1, 0)
+		f.Add(d.data[index], first*entryBytes, (i+1-first)*entryBytes)
+	}
+	f.Run()
+	for _, i := range items {
+		start, end, _, _ := d.entry(data, index, i)
+		f.Add(d.data[data], start, end-start)
+	}
+	f.Run()
 }
 
 // sized returns s with length n and any content.

@@ -2,9 +2,13 @@ package mapped
 
 import (
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
+
+// diskPageBytes is the unit in which scattered reads are planned.
+const diskPageBytes = 4096
 
 // WillNeed starts reading b, a slice of a memory map, from disk. bbolt turns
 // read-ahead off, so without this a cold scan waits for one page at a time.
@@ -14,6 +18,30 @@ func WillNeed(b []byte) {
 	for b = wholePages(b, os.Getpagesize()); len(b) > 0; b = b[min(step, len(b)):] {
 		_ = unix.Madvise(b[:min(step, len(b))], unix.MADV_WILLNEED) // only a hint
 	}
+}
+
+// largestGap is how many unwanted pages cost less to read than another request does.
+const largestGap = 2
+
+// advisePages starts reading the disk pages with the given numbers, which ascend. It merges near ones.
+func advisePages(pages []uintptr) {
+	for len(pages) > 0 {
+		n := 1
+		for n < len(pages) && pages[n]-pages[n-1] <= largestGap+1 {
+			n++
+		}
+		WillNeed(mapAt(pages[0]*diskPageBytes, (pages[n-1]-pages[0]+1)*diskPageBytes))
+		pages = pages[n:]
+	}
+}
+
+// adviseAddresses starts reading the pages at some addresses, and overwrites the list.
+func adviseAddresses(addresses []uintptr) {
+	for i := range addresses {
+		addresses[i] /= diskPageBytes
+	}
+	slices.Sort(addresses)
+	advisePages(addresses)
 }
 
 const hugeBytes = 2 << 20

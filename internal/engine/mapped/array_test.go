@@ -2,7 +2,9 @@ package mapped
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math/bits"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -12,14 +14,55 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// A source serves data in chunks of one size, with real checksums.
+type source struct {
+	chunks []*Chunk
+	sizes  []int64
+}
+
+// sourceOf cuts up data, which has Slack spare bytes at its end.
+func sourceOf(data []byte, cut int64, inMap bool) *source {
+	s := new(source)
+	for rest := data[:len(data)-Slack]; len(rest) > 0; rest = rest[s.sizes[len(s.sizes)-1]:] {
+		part := rest[:min(cut, int64(len(rest)))]
+		sums := Checksums{BlockShift: 12, Seed: uint32(len(s.chunks))}
+		for block := range slices.Chunk(part, 4096) {
+			sums.Stored = binary.LittleEndian.AppendUint32(sums.Stored, sums.Of(int64(len(sums.Stored)/4), block))
+		}
+		s.chunks = append(s.chunks, NewChunk(uint64(len(s.chunks)), part, sums, inMap))
+		s.sizes = append(s.sizes, int64(len(part)))
+	}
+	return s
+}
+
+func (s *source) Locate(i int) (*Chunk, error) {
+	return s.chunks[i], nil
+}
+
+func (s *source) Headers([]int) []uintptr { return nil }
+
+func (s *source) bind(t *testing.T, b Binder) {
+	t.Helper()
+	if err := b.Bind(s.sizes, s); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// verifiedBlocks counts the blocks that have been verified.
+func (s *source) verifiedBlocks() (n int) {
+	for _, c := range s.chunks {
+		for i := range c.verified {
+			n += bits.OnesCount64(c.verified[i].Load())
+		}
+	}
+	return n
+}
+
 // over returns an array over data, which has Slack spare bytes at its end.
 func over(t *testing.T, data []byte, stride int) *Array {
 	t.Helper()
-	size := int64(len(data) - Slack)
-	a := NewArray(size/int64(stride), stride)
-	if err := a.Bind(size, func(off int64, n int) ([]byte, error) { return data[off:][:n], nil }); err != nil {
-		t.Fatal(err)
-	}
+	a := NewArray(int64((len(data)-Slack)/stride), stride)
+	sourceOf(data, int64(2*PageLen(stride)*stride), false).bind(t, a)
 	return a
 }
 
@@ -86,17 +129,19 @@ func TestReadsOutOfRangeFail(t *testing.T) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
-	if err := NewArray(1<<62, 4).Bind(0, nil); err == nil {
+	if err := NewArray(1<<62, 4).Bind(nil, nil); err == nil {
 		t.Error("a size that overflows was accepted")
 	}
 }
 
-func TestAViewMustHaveSlack(t *testing.T) {
+func TestAChunkMustHaveSlack(t *testing.T) {
 	a := NewArray(4, 1)
 	err := Guard(func() error {
-		err := a.Bind(4, func(int64, int) ([]byte, error) { return make([]byte, 4, 4+Slack-1), nil })
+		s := sourceOf(make([]byte, 4+Slack), 4, false)
+		s.chunks[0].data = s.chunks[0].data[: 4 : 4+Slack-1]
+		s.bind(t, a)
 		a.Get(3, NewField(0, 1))
-		return err
+		return nil
 	})
 	if !errors.As(err, new(Inconsistent)) {
 		t.Errorf("got %v", err)
@@ -114,7 +159,7 @@ func TestAFaultInTheKernelIsAnError(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer unix.Munmap(data) //nolint:errcheck // the test is over
-	a, out := over(t, data, 8), make([]int64, 1)
+	a, out := ArrayOf(data[:len(data)-Slack], 8), make([]int64, 1)
 	err = Guard(func() error {
 		a.Gather([]int64{100}, NewField(0, 8), NewField(0, 8), out, out)
 		return nil

@@ -1,26 +1,34 @@
 package mapped
 
-// GatherEither is Gather from two sequences whose records have one size. An index i that is not negative means record
-// i of a, and a negative one means record ^i of b.
-func GatherEither(dst []byte, index []int64, a, b *Rows) {
-	var from [512]*byte
-	sources, stride := [2]*Rows{a, b}, a.stride
-	dst = dst[:uint64(len(index))*stride]
-	stream := len(dst) >= 4<<20
-	for len(dst) > 0 {
-		n := locateEither(from[:], index, a, b)
-		if n == 0 {
-			n = 1
-			r, i := sources[uint64(index[0])>>63], index[0]^index[0]>>63
-			if r.touch(uint64(i)) != nil {
-				continue
-			}
-			r.ReadAt(dst[:stride], i*int64(stride))
-		} else {
-			copyRows(dst[:uint64(n)*stride], from[:n], stride, stream)
+import "context"
+
+// GatherEither is GatherContext from two sequences whose records have one size. An index i that is not negative means
+// record i of a, and a negative one means record ^i of b.
+func GatherEither(ctx context.Context, dst []byte, index []int64, a, b *Rows) {
+	if !a.Ready(index) || b.slowReads.Load() >= manySlowReads {
+		ofB := make([]int64, len(index))
+		for j, i := range index {
+			ofB[j] = ^i
 		}
-		dst, index = dst[uint64(n)*stride:], index[n:]
+		if onDisk := a.Prepare(index); b.Prepare(ofB) || onDisk {
+			for _, i := range index {
+				if i >= a.Len() || ^i >= b.Len() {
+					Fail(Inconsistent("a record is wanted from past the end of an array"))
+				}
+			}
+			a.sweepInto(ctx, dst, index, false)
+			b.sweepInto(ctx, dst, ofB, false)
+			return
+		}
 	}
+	locate := func(from []*byte, index []int64) int { return locateEither(from, index, a, b) }
+	gatherRows(ctx, dst, index, a.stride, locate, func(dst []byte, i int64) {
+		if i < 0 {
+			b.Read(dst, ^i)
+		} else {
+			a.Read(dst, i)
+		}
+	})
 }
 
 // locateEither is Rows.locate for GatherEither. It does not branch on the sequence, which would be mispredicted.
@@ -40,18 +48,11 @@ func locateEither(from []*byte, index []int64, a, b *Rows) int {
 		}
 		p := r.pages[i>>shift].Load()
 		if p == nil {
-			return j
+			if p = r.touch(i, 1); p == nil {
+				return j
+			}
 		}
 		from[j] = add(p, (i&mask)*stride)
 	}
 	return len(index)
-}
-
-// ArrayOf reads records that are in memory.
-func ArrayOf(data []byte, stride int) *Array {
-	size := len(data)
-	data = append(data, make([]byte, Slack)...)
-	a := NewArray(int64(size/stride), stride)
-	_ = a.Bind(int64(size), func(off int64, n int) ([]byte, error) { return data[off:][:n], nil }) // the size fits
-	return a
 }

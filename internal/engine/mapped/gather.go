@@ -7,7 +7,7 @@ package mapped
 // itself.
 func (a *Array) Gather(index []int64, f, g Field, outF, outG []int64) {
 	if done := a.GatherWithin(index, f, g, outF, outG); done < len(index) {
-		a.touch(uint64(index[done]))
+		a.touchPage(uint64(index[done]), 1)
 	}
 }
 
@@ -22,12 +22,16 @@ func (a *Array) GatherWithin(index []int64, f, g Field, outF, outG []int64) (don
 		if done == len(index) || uint64(index[done]) >= a.length {
 			return done
 		}
-		a.touch(uint64(index[done]))
+		i := uint64(index[done])
+		p, off := a.touchPage(i, 1), (i&a.mask)*a.stride
+		outF[done] = int64(load(p, off+f.offset) & f.mask)
+		outG[done] = int64(load(p, off+g.offset) & g.mask)
+		done++
 	}
 }
 
-// gatherGo stops at the first record that is out of range or on an untouched
-// page, and returns how many it has read.
+// gatherGo stops at the first record that is out of range or on a page that is not in the
+// table, and returns how many it has read.
 func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 	pages := a.pages
 	shift := a.shift & 63
@@ -52,6 +56,15 @@ func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 
 // Ranges reads f of the records at index, and of the record after each.
 func (a *Array) Ranges(index []int64, f Field, starts, ends []int64) {
+	if a.prepare(index, 2) {
+		a.sweep(index, 2, func(places []int32) {
+			for _, j := range places {
+				i := uint64(index[j])
+				starts[j], ends[j] = int64(a.Get(i, f)), int64(a.Get(i+1, f))
+			}
+		})
+		return
+	}
 	const step = 64
 	for at := 0; at < len(index); at += step {
 		end := min(at+step, len(index))

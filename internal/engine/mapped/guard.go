@@ -1,6 +1,7 @@
 package mapped
 
 import (
+	"context"
 	"fmt"
 	"runtime/debug"
 )
@@ -15,6 +16,13 @@ type failure struct{ err error }
 
 // Fail abandons the function that Guard is running, which returns err.
 func Fail(err error) { panic(failure{err}) }
+
+// FailIfDone is Fail with the context's error, if it has one.
+func FailIfDone(ctx context.Context) {
+	if err := ctx.Err(); err != nil {
+		Fail(err)
+	}
+}
 
 // Guard runs fn, which reads the map, on the calling goroutine. A memory fault
 // (a truncated file, a failing disk) or a panic (bbolt asserts on damaged pages)

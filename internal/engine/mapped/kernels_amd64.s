@@ -3,13 +3,15 @@
 #include "go_asm.h"
 #include "textflag.h"
 
+// An Array starts with its records, so their offsets serve for it too.
+
 // func gather(a *Array, index []int64, f, g Field, outF, outG []int64) int
 // The same as gatherGo, which the compiler cannot keep in registers.
 TEXT ·gather(SB), NOSPLIT, $0-120
 	MOVQ a+0(FP), R8
 	MOVQ index_base+8(FP), SI
-	MOVQ Array_pages(R8), R9
-	MOVQ Array_shift(R8), CX
+	MOVQ records_pages(R8), R9
+	MOVQ records_shift(R8), CX
 	MOVQ f_offset+32(FP), R10
 	MOVQ g_offset+48(FP), R11
 	MOVQ outF_base+64(FP), R12
@@ -19,15 +21,15 @@ TEXT ·gather(SB), NOSPLIT, $0-120
 
 loop:
 	MOVQ  (SI)(DI*8), AX
-	CMPQ  AX, Array_length(R8)
+	CMPQ  AX, records_length(R8)
 	JAE   done
 	MOVQ  AX, BX
 	SHRQ  CX, BX
 	MOVQ  (R9)(BX*8), BX
 	TESTQ BX, BX
 	JZ    done
-	ANDQ  Array_mask(R8), AX
-	IMULQ Array_stride(R8), AX
+	ANDQ  records_mask(R8), AX
+	IMULQ records_stride(R8), AX
 	ADDQ  AX, BX
 	MOVQ  (BX)(R10*1), AX
 	MOVQ  (BX)(R11*1), DX
@@ -50,11 +52,11 @@ TEXT ·prefetchRecords(SB), NOSPLIT, $0-32
 	MOVQ a+0(FP), R8
 	MOVQ index_base+8(FP), SI
 	MOVQ index_len+16(FP), DX
-	MOVQ Array_pages(R8), R9
-	MOVQ Array_shift(R8), CX
-	MOVQ Array_mask(R8), R10
-	MOVQ Array_stride(R8), R11
-	MOVQ Array_length(R8), R12
+	MOVQ records_pages(R8), R9
+	MOVQ records_shift(R8), CX
+	MOVQ records_mask(R8), R10
+	MOVQ records_stride(R8), R11
+	MOVQ records_length(R8), R12
 	XORQ DI, DI
 	JMP  test
 
@@ -68,7 +70,7 @@ loop:
 	ANDQ  R10, AX
 	IMULQ R11, AX
 
-	// An untouched page is nil, and a prefetch never faults.
+	// A page that is not in the table is nil, and a prefetch never faults.
 	ADDQ       (R9)(BX*8), AX
 	PREFETCHT0 (AX)
 

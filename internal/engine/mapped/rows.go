@@ -1,41 +1,29 @@
 package mapped
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
-	"math/bits"
 	"sync"
-	"sync/atomic"
 )
 
 // Rows is a read-only sequence of records of any size, which are copied whole. It is safe for concurrent use.
 //
 // Unlike an Array's, its storage may be split into chunks anywhere. The records of a page that is split are only
 // slower to read.
-type Rows struct {
-	pages  []atomic.Pointer[byte] // nil until first touched; always nil for a page that is split
-	paging sync.Once
-	shift  uint64
-	mask   uint64
-	stride uint64
-	length uint64
-	view   View
-}
+type Rows struct{ records }
 
 // NewRows describes length records of stride bytes. Bind gives it its bytes.
 func NewRows(length, stride int64) *Rows {
-	r := &Rows{stride: uint64(stride), length: uint64(length)}
-	if stride > 0 && stride <= pageBytes {
-		r.shift = uint64(bits.Len(uint(PageLen(int(stride)))) - 1)
-		r.mask = 1<<r.shift - 1
-	}
+	r := new(Rows)
+	r.init(length, stride)
 	return r
 }
 
 // RowsOf reads records that are in memory.
 func RowsOf(data []byte, length, stride int64) *Rows {
 	r := NewRows(length, stride)
-	r.view = func(off int64, n int) ([]byte, error) { return data[off:][:n], nil }
+	r.hold(data)
 	return r
 }
 
@@ -48,31 +36,13 @@ func ChunkBytes(stride, limit int64) int64 {
 	return max(1, limit/page) * page
 }
 
-// Bind attaches size bytes of storage, which must be exactly the size of the records.
-func (r *Rows) Bind(size int64, view View) error {
-	r.view = view
-	return checkSize(r.length, r.stride, size)
-}
-
-func checkSize(length, stride uint64, size int64) error {
-	if hi, want := bits.Mul64(length, stride); hi != 0 || want != uint64(size) {
-		return fmt.Errorf("%d records of %d bytes are stored in %d bytes", length, stride, size)
-	}
-	return nil
-}
-
-// Len is the number of records.
-func (r *Rows) Len() int64 { return int64(r.length) }
-
-// Size is the number of bytes.
-func (r *Rows) Size() int64 { return int64(r.length * r.stride) }
-
 // part returns the first of the n bytes from off that lie together, which is at least one.
 func (r *Rows) part(off int64, n int) []byte {
 	if off < 0 || off > r.Size()-int64(n) {
 		Fail(Inconsistent(fmt.Sprintf("%d bytes from %d are wanted of an array of %d", n, off, r.Size())))
 	}
-	b, err := r.view(off, n)
+	p := r.pieceAt(off, int64(n))
+	b, err := p.chunk.View(p.off, p.n)
 	if err != nil {
 		Fail(err)
 	}
@@ -99,39 +69,20 @@ func (r *Rows) Equal(data []byte, off int64) bool {
 	return true
 }
 
-// table returns the pages, of which there are none if the records are too large or empty.
-func (r *Rows) table() []atomic.Pointer[byte] {
-	r.paging.Do(func() {
-		if r.stride > 0 && r.stride <= pageBytes {
-			r.pages = make([]atomic.Pointer[byte], (r.length+r.mask)>>r.shift)
+// pageFor returns the start of the page of record i, or nil if that is not in one piece. Only that record may be
+// read through it.
+func (r *Rows) pageFor(i uint64) *byte {
+	if pages := r.table(); i < r.length && len(pages) > 0 {
+		if p := pages[i>>r.shift].Load(); p != nil {
+			return p
 		}
-	})
-	return r.pages
-}
-
-// touch returns the start of the page of record i, or nil if that is not in one piece.
-func (r *Rows) touch(i uint64) *byte {
-	if i >= r.length {
-		Fail(Inconsistent(fmt.Sprintf("record %d is wanted from an array of %d", i, r.length)))
 	}
-	if len(r.table()) == 0 {
-		return nil
-	}
-	page := &r.pages[i>>r.shift]
-	if p := page.Load(); p != nil {
-		return p
-	}
-	first := i &^ r.mask
-	n := int(min(r.mask+1, r.length-first) * r.stride)
-	if b := r.part(int64(first*r.stride), n); len(b) == n {
-		page.Store(&b[0])
-	}
-	return page.Load()
+	return r.touch(i, 1)
 }
 
 // Read fills dst with the start of record i.
 func (r *Rows) Read(dst []byte, i int64) {
-	if p := r.touch(uint64(i)); p != nil {
+	if p := r.pageFor(uint64(i)); p != nil {
 		copy(dst, bytesAt(p, (uint64(i)&r.mask)*r.stride, r.stride))
 	} else {
 		r.ReadAt(dst, i*int64(r.stride))
@@ -140,7 +91,7 @@ func (r *Rows) Read(dst []byte, i int64) {
 
 // At returns record i where it lies. The storage must not be cut within it.
 func (r *Rows) At(i int64) []byte {
-	if p := r.touch(uint64(i)); p != nil {
+	if p := r.pageFor(uint64(i)); p != nil {
 		return bytesAt(p, (uint64(i)&r.mask)*r.stride, r.stride)
 	}
 	return r.part(i*int64(r.stride), int(r.stride))[:r.stride]
@@ -148,7 +99,7 @@ func (r *Rows) At(i int64) []byte {
 
 // Uint reads a record of at most eight bytes as a little-endian number.
 func (r *Rows) Uint(i int64) uint64 {
-	if p := r.touch(uint64(i)); p != nil && r.stride == 8 {
+	if p := r.pageFor(uint64(i)); p != nil && r.stride == 8 {
 		return load(p, (uint64(i)&r.mask)*8)
 	}
 	var word [8]byte
@@ -157,27 +108,54 @@ func (r *Rows) Uint(i int64) uint64 {
 }
 
 // Gather copies the records at index to dst, one after another.
-func (r *Rows) Gather(dst []byte, index []int64) {
-	var from [512]*byte
-	dst = dst[:uint64(len(index))*r.stride]
+func (r *Rows) Gather(dst []byte, index []int64) { r.GatherContext(context.Background(), dst, index) }
+
+// GatherContext is Gather, but fails with the context's error if that ends.
+func (r *Rows) GatherContext(ctx context.Context, dst []byte, index []int64) {
+	if r.Prepare(index) {
+		r.sweepInto(ctx, dst, index, true)
+		return
+	}
+	gatherRows(ctx, dst, index, r.stride, r.locate, r.Read)
+}
+
+// sweepInto is Gather from disk. Unless strict is set, it skips the records that are out of range.
+func (r *Rows) sweepInto(ctx context.Context, dst []byte, index []int64, strict bool) {
+	r.Sweep(index, func(places []int32) {
+		FailIfDone(ctx)
+		for _, j := range places {
+			if strict || uint64(index[j]) < r.length {
+				r.Read(dst[uint64(j)*r.stride:][:r.stride], index[j])
+			}
+		}
+	})
+}
+
+// gatherRows is Gather from memory. locate finds a run of records, and read copies one that locate stops at.
+func gatherRows(ctx context.Context, dst []byte, index []int64, stride uint64, locate func([]*byte, []int64) int, read func([]byte, int64)) {
+	from := addressBuffers.Get().(*addressBuffer)
+	defer addressBuffers.Put(from)
+	dst = dst[:uint64(len(index))*stride]
 	// A result that is too large for the caches is written around them.
 	stream := len(dst) >= 4<<20
 	for len(dst) > 0 {
-		n := r.locate(from[:], index)
+		FailIfDone(ctx)
+		n := locate(from[:], index)
 		if n == 0 {
 			n = 1
-			if r.touch(uint64(index[0])) != nil {
-				continue
-			}
-			r.ReadAt(dst[:r.stride], index[0]*int64(r.stride))
+			read(dst[:stride], index[0])
 		} else {
-			copyRows(dst[:uint64(n)*r.stride], from[:n], r.stride, stream)
+			copyRows(dst[:uint64(n)*stride], from[:n], stride, stream)
 		}
-		dst, index = dst[uint64(n)*r.stride:], index[n:]
+		dst, index = dst[uint64(n)*stride:], index[n:]
 	}
 }
 
-// locate finds records until one is out of range or on a page that has no pointer.
+type addressBuffer [512]*byte
+
+var addressBuffers = sync.Pool{New: func() any { return new(addressBuffer) }}
+
+// locate finds records until one is out of range or on a page that is not in one piece.
 func (r *Rows) locate(from []*byte, index []int64) int {
 	pages := r.table()
 	shift := r.shift & 63
@@ -191,7 +169,9 @@ func (r *Rows) locate(from []*byte, index []int64) int {
 		}
 		p := pages[uint64(i)>>shift].Load()
 		if p == nil {
-			return j
+			if p = r.touch(uint64(i), 1); p == nil {
+				return j
+			}
 		}
 		from[j] = add(p, (uint64(i)&mask)*stride)
 	}

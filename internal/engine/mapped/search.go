@@ -1,6 +1,9 @@
 package mapped
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // searchGroup is how many binary searches advance together.
 const searchGroup = 128
@@ -16,12 +19,16 @@ func (a *Array) Search(f Field, lo, hi []int64, limits []uint64) {
 	}
 	var searches [searchGroup]search
 	var probes [searchGroup]int64
+	ready := a.Ready(lo)
 	for next, active := 0, 0; next < len(lo) || active > 0; {
 		for ; next < len(lo) && active < searchGroup; next++ {
 			n := hi[next] - lo[next]
 			searches[active] = search{lo[next], n, limits[next], &hi[next]}
 			probes[active] = lo[next] + n>>1
 			active += int(uint64(-n) >> 63)
+		}
+		if !ready {
+			a.Load(slices.Clone(probes[:active]))
 		}
 		a.Prefetch(probes[:active])
 		a.Gather(probes[:active], f, f, probes[:], probes[:])

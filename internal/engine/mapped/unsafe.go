@@ -6,7 +6,7 @@ import (
 	"unsafe"
 )
 
-// load reads eight bytes at p+off. Array.touch has checked that they exist.
+// load reads eight bytes at p+off. records.pieceAt has checked that they exist.
 func load(p *byte, off uint64) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(p), off))[:])
 }
@@ -50,6 +50,11 @@ func Words[T Word](b []byte) (words []T, aligned bool) {
 		return nil, false
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(zero))), true
+}
+
+// mapAt returns n bytes at an address in a memory map.
+func mapAt(address, n uintptr) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(nil, address)), n)
 }
 
 // wholePages widens b, which lies in a memory map, to start on a page boundary.

@@ -1,0 +1,121 @@
+package mapped
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"sync/atomic"
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Checksums describes the CRC32Cs that cover a chunk, one for each block.
+type Checksums struct {
+	Stored     []byte // four bytes for each block, little-endian
+	BlockShift uint   // log2 of a block's size
+	Seed       uint32 // the checksum of the bytes that name the chunk
+}
+
+// Of computes the checksum of block i. It covers the chunk's name, then i as eight big-endian bytes, and then the
+// block.
+func (s *Checksums) Of(i int64, block []byte) uint32 {
+	// Passing the index to package crc32 would move it to the heap.
+	sum := ^s.Seed
+	for shift := 56; shift >= 0; shift -= 8 {
+		sum = castagnoli[byte(sum)^byte(i>>shift)] ^ sum>>8
+	}
+	return crc32.Update(^sum, castagnoli, block)
+}
+
+// A Chunk is a run of stored bytes that remembers which of its blocks have been verified. It is safe for concurrent
+// use.
+type Chunk struct {
+	data  []byte
+	sums  Checksums
+	id    uint64
+	inMap bool
+
+	verified []atomic.Uint64 // a bit for each block; nil if the bytes need no verifying
+	visits   []atomic.Uint32 // for each pageBytes, how often a page that starts there was read while only partly verified
+}
+
+// NewChunk wraps the bytes of the chunk with the number id. They must have capacity for Slack more. inMap says
+// that they lie in a memory map, and so may be on disk.
+func NewChunk(id uint64, data []byte, sums Checksums, inMap bool) *Chunk {
+	return &Chunk{
+		data: data, sums: sums, id: id, inMap: inMap,
+		verified: make([]atomic.Uint64, len(data)>>sums.BlockShift/64+1),
+		visits:   make([]atomic.Uint32, len(data)/pageBytes+1),
+	}
+}
+
+// View returns n bytes from off, having verified the blocks that hold them. The slice has capacity for Slack more.
+func (c *Chunk) View(off, n int64) ([]byte, error) {
+	if off < 0 || n < 0 || off+n > int64(len(c.data)) {
+		return nil, Inconsistent(fmt.Sprintf("bytes %d to %d are wanted from chunk %d, which has %d", off, off+n, c.id, len(c.data)))
+	}
+	if c.inMap && n > 2*diskPageBytes && (!c.isVerified(off, n) || Faulting()) {
+		c.willNeed(off, n)
+	}
+	if err := c.verify(off, n); err != nil {
+		return nil, err
+	}
+	return c.data[off : off+n], nil
+}
+
+// blocks returns the first and the last block that hold n bytes from off.
+func (c *Chunk) blocks(off, n int64) (first, last int64) {
+	shift := c.sums.BlockShift & 63
+	return off >> shift, (off + n - 1) >> shift
+}
+
+// block returns the bytes of block i.
+func (c *Chunk) block(i int64) []byte {
+	shift := c.sums.BlockShift & 63
+	return c.data[i<<shift : min((i+1)<<shift, int64(len(c.data)))]
+}
+
+// isVerified reports whether n bytes from off have been verified.
+func (c *Chunk) isVerified(off, n int64) bool {
+	if c.verified == nil {
+		return true
+	}
+	for first, last := c.blocks(off, n); first <= last; first = first | 63 + 1 {
+		wanted := ^uint64(0) >> (63 - min(last-first, 63)) << (first & 63)
+		if c.verified[first>>6].Load()&wanted != wanted {
+			return false
+		}
+	}
+	return true
+}
+
+// verify checks the blocks that hold n bytes from off, unless they were checked before.
+func (c *Chunk) verify(off, n int64) error {
+	if c.verified == nil || n == 0 {
+		return nil
+	}
+	for i, last := c.blocks(off, n); i <= last; i++ {
+		word, bit := &c.verified[i>>6], uint64(1)<<(i&63)
+		if word.Load()&bit != 0 {
+			continue
+		}
+		if c.sums.Of(i, c.block(i)) != binary.LittleEndian.Uint32(c.sums.Stored[crc32.Size*i:]) {
+			return Inconsistent(fmt.Sprintf("chunk %d, block %d: wrong checksum", c.id, i))
+		}
+		word.Or(bit)
+	}
+	return nil
+}
+
+// toVerify returns the whole blocks that hold n bytes from off, and their checksums.
+func (c *Chunk) toVerify(off, n int64) (blocks, sums []byte) {
+	first, last := c.blocks(off, n)
+	shift := c.sums.BlockShift & 63
+	return c.data[first<<shift : min((last+1)<<shift, int64(len(c.data)))], c.sums.Stored[crc32.Size*first : crc32.Size*(last+1)]
+}
+
+// willNeed starts reading the blocks that hold n bytes from off.
+func (c *Chunk) willNeed(off, n int64) {
+	blocks, _ := c.toVerify(off, n)
+	WillNeed(blocks)
+}
