@@ -36,6 +36,7 @@ PARTS = {
     "frames": "buffers:frames",
     "text": "texts:run",
     "scale": "scale:run",
+    "scale-state": "scale:state",
     "serve": "service:run",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",

@@ -20,6 +20,8 @@ ROUNDS = 3
 CAP = 96 << 20
 # Ten times the job may take twice its share: it sorts, and outgrows the CPU's caches.
 MOST_CPU, MOST_MEMORY = 20, 12
+# These stream, so ten times the job must still fit in this many MiB.
+FLAT = {"dict import": 160, "list import": 160}
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 # A kind writes its inputs to a folder, at 1 or 10 times the usual size, and names its commands.
@@ -122,7 +124,8 @@ def compare(bench: Bench, name: str, usual: list[Run], large: list[Run]) -> None
     for what, unit, value, most in measures:
         one, ten = (statistics.median(map(value, runs)) for runs in (usual, large))
         bench.report(Figure(f"scale: {name}: {what}, usual", one, unit))
-        bench.report(Figure(f"scale: {name}: {what}, ten times", ten, unit))
+        cap = FLAT.get(name) if unit == "MiB" else None
+        bench.report(Figure(f"scale: {name}: {what}, ten times", ten, unit, at_most=cap))
         # Memory is polled, which misses the peak of a command that ends at once.
         if unit == "s" or one >= 8:
             bench.report(Figure(f"scale: {name}: {what}, ratio", ten / one, "x", at_most=most))
@@ -183,8 +186,16 @@ def larger_than_memory(bench: Bench, file: Path) -> None:
     bench.report(Figure("scale: the capped batch equals the other", same, "", at_least=1))
 
 
-def run(bench: Bench) -> None:
-    for kind in graph, tensor, replay, text, dicts, lists:
+def at_both_sizes(bench: Bench, *kinds: Kind) -> None:
+    for kind in kinds:
         usual, large = measure(bench, kind, 1), measure(bench, kind, 10)
         for name in usual:
             compare(bench, name, usual[name], large[name])
+
+
+def run(bench: Bench) -> None:
+    at_both_sizes(bench, graph, tensor, replay, text)
+
+
+def state(bench: Bench) -> None:
+    at_both_sizes(bench, dicts, lists)

@@ -73,7 +73,7 @@ func TestHistoryBlamesTheFileForARestoredValue(t *testing.T) {
 		s := &dictState{changed: map[string]*keyChange{}}
 		check(t, s.apply(mutation{code: codePut, key: "a", value: []byte{0xff}}))
 		d := newDict("d")
-		check(t, d.j.create(t.Context(), tx, s, nil))
+		check(t, d.j.create(tx, func() (store.Entry, error) { return s.fold(t.Context(), tx, nil, false) }))
 		check(t, d.Delete("a"))
 		check(t, d.Rollback(0))
 		wantError(t, errorOf(collect(d.History(t.Context(), "a"))), store.ErrDamaged, "a value")

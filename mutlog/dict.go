@@ -1,7 +1,6 @@
 package mutlog
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -39,25 +38,38 @@ func OpenDict(from store.Reader, name string) (*Dict, error) {
 
 // CreateDict adds a dict whose revision 0 is content.
 func CreateDict(ctx context.Context, tx *store.Tx, name string, content Map) (*Dict, error) {
-	if err := memory.Check(storedKeyBytes * int64(len(content))); err != nil {
+	if err := memory.Check(seenKeyBytes * int64(len(content))); err != nil {
 		return nil, err
 	}
-	var meter memory.Meter
 	d := newDict(name)
-	s := &dictState{dictManifest: dictManifest{Seed: rand.Uint64()}, changed: make(map[string]*keyChange, len(content))}
-	for _, item := range content {
-		m, err := d.put(item.Key, item.Value)
-		if err == nil && s.changed[item.Key] != nil {
-			err = invalid("the key %.100q occurs twice in the content of %s", item.Key, &d.j)
-		}
-		if err == nil {
-			err = cmp.Or(s.apply(m), meter.Add(len(m.key)+cap(m.value)))
-		}
-		if err != nil {
-			return nil, err
-		}
+	if i := content.repeatedKey(); i >= 0 {
+		return nil, invalid("the key %.100q occurs twice in the content of %s", content[i].Key, &d.j)
 	}
-	return orNil(d, d.j.create(ctx, tx, s, nil))
+	return orNil(d, d.create(ctx, tx, content.all(), ""))
+}
+
+// create writes items, whose keys all differ, straight to a table.
+func (d *Dict) create(ctx context.Context, tx *store.Tx, items iter.Seq2[Item, error], tempDir string) error {
+	return d.j.create(tx, func() (store.Entry, error) {
+		m := dictManifest{Seed: rand.Uint64()}
+		w := newTableWriter(ctx, tx, m.Seed, 0, tempDir)
+		defer w.close()
+		for item, err := range items {
+			var put mutation
+			if err == nil {
+				put, err = d.put(item.Key, item.Value)
+			}
+			if err == nil {
+				err = w.add(entry{rank: m.Next, key: []byte(put.key), value: put.value})
+			}
+			if err != nil {
+				return store.Entry{}, err
+			}
+			m.Len++
+			m.Next++
+		}
+		return w.finish(m, nil)
+	})
 }
 
 // DeriveDict adds a dict whose revision 0 is base's content. base may be from any version or revision in the same

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
 
@@ -110,7 +109,8 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, compact 
 	if compact {
 		first = s.mergeFrom(merged, m.Stale)
 	}
-	w := tableWriter{ctx: ctx, tx: tx, seed: s.Seed, table: table{tableSpec: tableSpec{First: s.Next}}}
+	w := newTableWriter(ctx, tx, s.Seed, s.Next, "")
+	defer w.close()
 	for _, t := range slices.Backward(s.tables[first:]) {
 		w.table.First, merged = t.First, merged+t.Bytes
 	}
@@ -125,20 +125,8 @@ func (s *dictState) fold(ctx context.Context, tx *store.Tx, base *Base, compact 
 	if first == 0 {
 		m.Stale = 0
 	}
-	tables := slices.Clone(s.tables[:first])
-	if err == nil && w.table.Bytes > 0 {
-		var t table
-		t, err = w.finish()
-		tables = append(tables, t)
-	}
 	if err != nil {
 		return store.Entry{}, err
 	}
-	var manifest store.Entry
-	for _, t := range tables {
-		m.Tables = append(m.Tables, t.tableSpec)
-		manifest.Chunks = append(manifest.Chunks, t.chunks...)
-	}
-	manifest.Data, err = pack.Marshal(m)
-	return manifest, err
+	return w.finish(m, s.tables[:first])
 }

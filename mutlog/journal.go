@@ -188,12 +188,12 @@ func (j *journal[S]) foldIfAtLeast(records int) error {
 	return j.tx.Fold(j.name, j.kind, manifest)
 }
 
-// create stores a state as revision 0, and opens that.
-func (j *journal[S]) create(ctx context.Context, tx *store.Tx, s S, base *Base) error {
+// create stores the manifest that write returns as revision 0, and opens that.
+func (j *journal[S]) create(tx *store.Tx, write func() (store.Entry, error)) error {
 	exists, err := tx.Exists(j.name)
 	var manifest store.Entry
 	if err == nil && !exists { // otherwise Create reports the error
-		manifest, err = s.fold(ctx, tx, base, false)
+		manifest, err = write()
 	}
 	if err == nil {
 		err = tx.Create(j.name, j.kind, manifest)
@@ -215,7 +215,8 @@ func (j *journal[S]) derive(ctx context.Context, tx *store.Tx, from *journal[S])
 	if err != nil {
 		return err
 	}
-	return j.create(ctx, tx, s, &Base{Name: from.name, Version: from.object.Version(), Revision: revision})
+	base := &Base{Name: from.name, Version: from.object.Version(), Revision: revision}
+	return j.create(tx, func() (store.Entry, error) { return s.fold(ctx, tx, base, false) })
 }
 
 func (j *journal[S]) revision() (int64, error) {

@@ -22,19 +22,12 @@ const maxJSONDepth = 2 * (maxDepth + 2)
 // not be kept exactly is refused: a larger integer, a float that overflows, a repeated key and half a surrogate pair.
 // An error starts with the line and the column.
 func ParseJSON(text []byte) (any, error) {
-	b := valueBuilder{text: bytes.TrimPrefix(text, []byte("\ufeff"))}
-	b.in.ResetLossless(b.text, maxJSONDepth+1)
+	b := newValueBuilder(text)
 	if b.in.Offset() == len(b.text) {
 		return nil, b.errorAt(0, "there is no JSON: it is empty")
 	}
-	if err := memory.Check(int64(len(text))); err != nil { // the strings are copied
-		return nil, err
-	}
 	v := b.value(0)
-	err := b.in.End()
-	if refusal, ok := errors.AsType[*jsonrec.ParseError](err); ok {
-		return nil, b.errorAt(refusal.Offset, "%s", refusal.Reason)
-	}
+	err := b.end()
 	if err == nil && b.tags > 0 {
 		v, err = b.untag(v)
 	}
@@ -50,6 +43,21 @@ type valueBuilder struct {
 	text  []byte
 	tags  int // how many tagged objects have been read
 	meter memory.Meter
+}
+
+func newValueBuilder(text []byte) *valueBuilder {
+	b := &valueBuilder{text: bytes.TrimPrefix(text, []byte("\ufeff"))}
+	b.in.ResetLossless(b.text, maxJSONDepth+1)
+	return b
+}
+
+// end returns the first error, or one for any text that is left.
+func (b *valueBuilder) end() error {
+	err := b.in.End()
+	if refusal, ok := errors.AsType[*jsonrec.ParseError](err); ok {
+		return b.errorAt(refusal.Offset, "%s", refusal.Reason)
+	}
+	return err
 }
 
 func (b *valueBuilder) errorAt(offset int, format string, args ...any) error {
@@ -70,6 +78,15 @@ func (b *valueBuilder) charge(bytes int) {
 	}
 }
 
+// copyOf returns text as a string, if there is memory for that.
+func (b *valueBuilder) copyOf(text []byte) string {
+	b.charge(len(text))
+	if b.in.Failed() {
+		return ""
+	}
+	return string(text)
+}
+
 func (b *valueBuilder) value(depth int) any {
 	start := b.in.Offset()
 	if depth > maxJSONDepth {
@@ -78,7 +95,7 @@ func (b *valueBuilder) value(depth int) any {
 	}
 	switch b.in.Kind() {
 	case jsonrec.Text:
-		return string(b.in.Text())
+		return b.copyOf(b.in.Text())
 	case jsonrec.List:
 		return b.array(depth)
 	case jsonrec.Object:
@@ -95,8 +112,7 @@ func (b *valueBuilder) value(depth int) any {
 func (b *valueBuilder) array(depth int) []any {
 	items := []any{}
 	for i := range b.in.Items() {
-		if i == maxValueBytes { // more than a list or a value can have
-			b.failAt(b.in.Offset(), "the array is too long: a list has at most %d items, and a value %d bytes", maxItems, maxValueBytes)
+		if b.refuseLongArray(i) {
 			break
 		}
 		items = append(items, b.value(depth+1))
@@ -105,13 +121,21 @@ func (b *valueBuilder) array(depth int) []any {
 	return items
 }
 
+// refuseLongArray stops the parser if item i is more than a list or a value can have.
+func (b *valueBuilder) refuseLongArray(i int) bool {
+	if i == maxValueBytes {
+		b.failAt(b.in.Offset(), "the array is too long: a list has at most %d items, and a value %d bytes", maxItems, maxValueBytes)
+	}
+	return i == maxValueBytes
+}
+
 func (b *valueBuilder) object(depth int) Map {
 	m := Map{}
 	var starts []int // of each item, at the brace or the comma before its key
 	next := b.in.Offset()
 	for key := range b.in.Fields() {
 		starts = append(starts, next)
-		m = append(m, Item{string(key), b.value(depth + 1)})
+		m = append(m, Item{b.copyOf(key), b.value(depth + 1)})
 		b.charge(parsedKeyBytes)
 		next = b.in.Offset()
 	}

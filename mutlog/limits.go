@@ -15,11 +15,11 @@ const (
 	maxItems      = 10_000_000 // of a list, so that any permutation fits a record
 )
 
-// About how much memory an item of a list and a key of a dict take besides their text, once
-// they are parsed, and while they are being stored.
+// About how much memory an item of an array and a key of a map take besides their text once they are parsed, and a
+// key while it is checked for repeats.
 const (
 	parsedItemBytes, parsedKeyBytes = 24, 64
-	storedItemBytes, storedKeyBytes = 32, 256
+	seenKeyBytes                    = 64
 )
 
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/store"
 )
 
@@ -29,26 +28,46 @@ func OpenList(from store.Reader, name string) (*List, error) {
 // CreateList adds a list whose revision 0 is content.
 func CreateList(ctx context.Context, tx *store.Tx, name string, content []any) (*List, error) {
 	l := newList(name)
-	if len(content) > maxItems {
-		return nil, l.errFull()
-	}
-	if err := memory.Check(storedItemBytes * int64(len(content))); err != nil {
-		return nil, err
-	}
-	var meter memory.Meter
-	items := make([][]byte, len(content))
-	for i, v := range content {
-		var err error
-		if items[i], err = encodeValue(v); err != nil {
-			return nil, invalid("item %d of %s is refused: %v", i, &l.j, err)
-		}
-		if err := meter.Add(cap(items[i])); err != nil {
-			return nil, err
+	items := func(yield func(Item, error) bool) {
+		for _, v := range content {
+			if !yield(Item{Value: v}, nil) {
+				return
+			}
 		}
 	}
-	s := new(listState)
-	s.reset(items)
-	return orNil(l, l.j.create(ctx, tx, s, nil))
+	return orNil(l, l.create(ctx, tx, len(content), items))
+}
+
+// create writes the values of n items straight to leaves.
+func (l *List) create(ctx context.Context, tx *store.Tx, n int, items iter.Seq2[Item, error]) error {
+	if n > maxItems {
+		return l.errFull()
+	}
+	return l.j.create(tx, func() (store.Entry, error) {
+		w := leafWriter{ctx: ctx, tx: tx}
+		var leaf, value []byte
+		var i, count, weight int
+		for item, err := range items {
+			if err != nil {
+				return store.Entry{}, err
+			}
+			if value, err = encodeValueIn(value, item.Value); err != nil {
+				return store.Entry{}, invalid("item %d of %s is refused: %v", i, &l.j, err)
+			}
+			leaf = appendText(leaf, value)
+			weight += len(value) + itemWeight
+			count++
+			i++
+			if weight < leafWeight && i < n {
+				continue
+			}
+			if err := w.put(leaf, count); err != nil {
+				return store.Entry{}, err
+			}
+			leaf, count, weight = leaf[:0], 0, 0
+		}
+		return w.finish(nil)
+	})
 }
 
 // DeriveList is DeriveDict for a list.

@@ -40,15 +40,28 @@ func (w *leafWriter) endRun() error {
 			share -= weight
 			w.weight -= weight
 		}
-		chunk, err := w.tx.Put(w.ctx, data)
-		if err != nil {
+		if err := w.put(data, n); err != nil {
 			return err
 		}
-		w.counts = append(w.counts, int64(n))
-		w.chunks = append(w.chunks, chunk)
 		w.run = w.run[n:]
 	}
 	return nil
+}
+
+func (w *leafWriter) put(leaf []byte, count int) error {
+	chunk, err := w.tx.Put(w.ctx, leaf)
+	w.counts = append(w.counts, int64(count))
+	w.chunks = append(w.chunks, chunk)
+	return err
+}
+
+// finish writes the last run, and returns the manifest.
+func (w *leafWriter) finish(base *Base) (store.Entry, error) {
+	if err := w.endRun(); err != nil {
+		return store.Entry{}, err
+	}
+	data, err := pack.Marshal(listManifest{Base: base, Counts: w.counts})
+	return store.Entry{Data: data, Chunks: w.chunks}, err
 }
 
 // fold writes the dirty leaves. With compact, a leaf that has become small is merged with the next.
@@ -69,9 +82,5 @@ func (s *listState) fold(ctx context.Context, tx *store.Tx, base *Base, compact 
 		w.counts = append(w.counts, int64(s.ends[i]-s.start(i)))
 		w.chunks = append(w.chunks, l.chunk)
 	}
-	if err := w.endRun(); err != nil {
-		return store.Entry{}, err
-	}
-	data, err := pack.Marshal(listManifest{Base: base, Counts: w.counts})
-	return store.Entry{Data: data, Chunks: w.chunks}, err
+	return w.finish(base)
 }

@@ -1,16 +1,26 @@
 package mutlog
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
+	"path/filepath"
 	"slices"
 
+	"github.com/ladle/ladle/internal/engine/pack"
+	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/store"
 )
 
-// tableChunkBytes is a whole number of the pages that a table is read in.
-const tableChunkBytes = 4 << 20
+const (
+	// tableChunkBytes is a whole number of the pages that a table is read in.
+	tableChunkBytes = 1 << 20
+	// sortWords is how many words are sorted in memory at once.
+	sortWords = 256 << 10
+)
 
+// A tableWriter writes a table of any size in a fixed amount of memory.
 type tableWriter struct {
 	ctx  context.Context
 	tx   *store.Tx
@@ -18,10 +28,20 @@ type tableWriter struct {
 
 	table   table
 	buf     []byte
-	indexed []indexEntry
+	held    int // how many of the first bytes of buf flush leaves there
+	entries uint64
+	// indexed has each entry's hash and the complement of its offset, so the later of two entries for a key sorts first.
+	indexed *spill.Sorter
 }
 
-type indexEntry struct{ hash, at uint64 }
+// newTableWriter starts a table whose First is first. An empty tempDir means the file's folder. Close it when done.
+func newTableWriter(ctx context.Context, tx *store.Tx, seed, first uint64, tempDir string) *tableWriter {
+	tempDir = cmp.Or(tempDir, filepath.Dir(tx.Path()))
+	indexed := spill.NewSorter(spill.SortOptions{Dir: tempDir, Width: 2, Ties: 1, RunWords: sortWords})
+	return &tableWriter{ctx: ctx, tx: tx, seed: seed, table: table{tableSpec: tableSpec{First: first}}, indexed: indexed}
+}
+
+func (w *tableWriter) close() { w.indexed.Close() }
 
 // add takes entries in order of rank.
 func (w *tableWriter) add(e entry) error {
@@ -30,7 +50,10 @@ func (w *tableWriter) add(e entry) error {
 		w.buf = binary.AppendUvarint(w.buf, n)
 	}
 	w.buf = append(append(w.buf, e.key...), e.value...)
-	w.indexed = append(w.indexed, indexEntry{hashKey(w.seed, e.key), w.table.Bytes})
+	if err := w.indexed.Add([]uint64{hashKey(w.seed, e.key), ^w.table.Bytes}); err != nil {
+		return err
+	}
+	w.entries++
 	w.table.Bytes += uint64(len(w.buf) - had)
 	if w.table.Bytes > maxTableBytes {
 		return invalid("a dict can hold at most %d bytes", int64(maxTableBytes))
@@ -40,7 +63,7 @@ func (w *tableWriter) add(e entry) error {
 
 // flush puts chunks while there are that many bytes left.
 func (w *tableWriter) flush(least int) error {
-	done := 0
+	done := w.held
 	for len(w.buf)-done >= least {
 		n := min(len(w.buf)-done, tableChunkBytes)
 		chunk, err := w.tx.Put(w.ctx, w.buf[done:done+n])
@@ -50,30 +73,84 @@ func (w *tableWriter) flush(least int) error {
 		w.table.chunks = append(w.table.chunks, chunk)
 		done += n
 	}
-	w.buf = slices.Delete(w.buf, 0, done)
+	if done > w.held {
+		w.buf = slices.Delete(w.buf, w.held, done)
+	}
 	return nil
 }
 
-// finish adds the index. The later of two entries for a key is probed first.
-func (w *tableWriter) finish() (table, error) {
-	slots := uint64(len(w.indexed))*3/2 + 1
-	start := len(w.buf)
-	w.buf = append(w.buf, make([]byte, slots*slotBytes)...)
-	index := w.buf[start:]
-	for _, e := range slices.Backward(w.indexed) {
-		slot := firstSlot(e.hash, slots)
-		for [slotBytes]byte(index[slot*slotBytes:]) != [slotBytes]byte{} {
-			slot++
-			if slot == slots {
-				slot = 0
-			}
+// finish ends the table, and returns the manifest that has it on top of the older ones. An empty table is left out.
+func (w *tableWriter) finish(m dictManifest, older []table) (manifest store.Entry, err error) {
+	tables := slices.Clip(older)
+	if w.entries > 0 {
+		if err := w.writeIndex(); err != nil {
+			return manifest, err
 		}
-		var word [8]byte
-		binary.LittleEndian.PutUint64(word[:], (e.at+1)<<8|e.hash&0xff)
-		copy(index[slot*slotBytes:], word[:slotBytes])
+		w.table.Chunks = int64(len(w.table.chunks))
+		tables = append(tables, w.table)
 	}
-	err := w.flush(1)
+	for _, t := range tables {
+		m.Tables = append(m.Tables, t.tableSpec)
+		manifest.Chunks = append(manifest.Chunks, t.chunks...)
+	}
+	manifest.Data, err = pack.Marshal(m)
+	return manifest, err
+}
+
+// writeIndex writes the slots from first to last, since the order of the hashes is that of their first slots. The last
+// few entries may wrap around to the start, so the chunks that have the start are put last.
+func (w *tableWriter) writeIndex() error {
+	slots := w.entries*3/2 + 1
 	w.table.Slots = slots
-	w.table.Chunks = int64(len(w.table.chunks))
-	return w.table, err
+	start, firstChunk := len(w.buf), len(w.table.chunks)
+	w.held = 2 * tableChunkBytes
+
+	// Give each entry the next slot that is free from its first on.
+	var next uint64
+	skipTo := func(slot uint64) {
+		if slot > next {
+			w.buf = append(w.buf, make([]byte, (slot-next)*slotBytes)...)
+			next = slot
+		}
+	}
+	var wrapped [][slotBytes]byte
+	err := w.indexed.Drain(w.ctx, func(records []uint64) error {
+		for ; len(records) > 0; records = records[2:] {
+			hash, at := records[0], ^records[1]
+			var word [8]byte
+			binary.LittleEndian.PutUint64(word[:], (at+1)<<8|hash&0xff)
+			if next == slots {
+				wrapped = append(wrapped, [slotBytes]byte(word[:]))
+				continue
+			}
+			skipTo(firstSlot(hash, slots))
+			w.buf = append(w.buf, word[:slotBytes]...)
+			next++
+		}
+		return w.flush(tableChunkBytes)
+	})
+	if err != nil {
+		return err
+	}
+	skipTo(slots)
+	if err := w.flush(1); err != nil {
+		return err
+	}
+
+	// Place the entries that wrapped around, and put the chunks that were held.
+	for index := w.buf[start:]; len(wrapped) > 0; index = index[slotBytes:] {
+		if len(index) < slotBytes { // it would take over 100,000 full slots in a row
+			return errors.New("the hashes of the keys collide")
+		}
+		if [slotBytes]byte(index) == [slotBytes]byte{} {
+			copy(index, wrapped[0][:])
+			wrapped = wrapped[1:]
+		}
+	}
+	later := slices.Clone(w.table.chunks[firstChunk:])
+	w.table.chunks = w.table.chunks[:firstChunk]
+	w.held = 0
+	err = w.flush(1)
+	w.table.chunks = append(w.table.chunks, later...)
+	return err
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"math"
 	"reflect"
 	"slices"
@@ -19,6 +20,16 @@ type Item struct {
 
 // A Map is a JSON object that keeps the order of its keys. None may occur twice.
 type Map []Item
+
+func (m Map) all() iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for _, item := range m {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
 
 // repeatedKey returns the place of the first key that has occurred before, or -1.
 func (m Map) repeatedKey() int {
@@ -82,8 +93,11 @@ func withPath(step string, err error) error {
 	return valueError{step, err}
 }
 
-func encodeValue(v any) ([]byte, error) {
-	data, err := appendValue(nil, v, 0)
+func encodeValue(v any) ([]byte, error) { return encodeValueIn(nil, v) }
+
+// encodeValueIn reuses the memory of buf.
+func encodeValueIn(buf []byte, v any) ([]byte, error) {
+	data, err := appendValue(buf[:0], v, 0)
 	if err == nil && len(data) > maxValueBytes {
 		return nil, errTooLarge
 	}

@@ -172,7 +172,7 @@ func beyondTheCap() []limitCase {
 		{name: "pickle", args: "tensor import f new in.pt", input: pickled("", "N", 16<<20, ".")},
 		{name: "replay batch", args: "replay sample f b --batch-size 100000 -o out.npz"},
 		{name: "text batch", args: "text sample f t --pad-to-multiple 1048576 -o out.npz --windows 0" + strings.Repeat(",0", 7)},
-		{name: "list", args: "list import f new in.json", input: repeated("[", "0,", 9_000_000, "0]")},
+		{name: "list item", args: "list import f new in.json", input: repeated("[[", "0,", 9_000_000, "0]]")},
 		{name: "list append", args: "list import f l in.json --append", input: repeated("[", "0,", 1_500_000, "0]")},
 		{name: "node keys", args: "graph import f new in.csv --no-header", input: numbered(30_000, "a,"+letters(4000)+"%d")},
 		{name: "row keys", args: "tensor merge f new in.jsonl", input: numbered(2000, `{"v":[1],"id":"`+letters(60_000)+`%d"}`)},
@@ -325,6 +325,8 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 	l.try(t, "cap", 256, meetsTheCap, beyondTheCap())
 	l.try(t, "fits", 512, passes, []limitCase{
 		{name: "unread field", args: importText, input: repeated(`{"text":"the","spans":[],"image":"`, "x", 8<<20, `"}`)},
+		{name: "list", args: "list import f new in.json", input: repeated("[", `"`+letters(10)+`",`, 6_000_000, "0]")},
+		{name: "dict", args: "dict import f new in.json", input: literal("{" + series(1_500_000, `"key-%d":0`, ",") + "}")},
 		{name: "records in turn", args: importText, input: repeated("", `{"spans":[],"text":"`+strings.Repeat(".,", 1<<19)+`"}`+"\n", 4, "")},
 	})
 	if *costlyLimits {

@@ -61,7 +61,7 @@ func StateEdit(ctx context.Context, call *Call, req StateEditRequest) (*StateRep
 	return req.updateState(ctx, call, req.Kind, req.Name, func(tx *store.Tx) error {
 		s, err := openState(tx, req.Kind, req.Name, nil)
 		if errors.Is(err, store.ErrNotFound) && req.Edits[0].adds(req.Kind) {
-			s, err = createState(ctx, tx, req.Kind, req.Name, nil)
+			s, err = createState(ctx, tx, req.Kind, req.Name)
 		}
 		for i := 0; err == nil && i < len(req.Edits); i++ {
 			err = req.Edits[i].apply(s, req.Kind)

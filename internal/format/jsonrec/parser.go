@@ -49,6 +49,9 @@ func (p *Parser) ResetLossless(record []byte, maxDepth int) {
 	p.lossless = true
 }
 
+// Forget reuses the memory of the texts that have been returned, so that a long record takes no more than a short one.
+func (p *Parser) Forget() { p.unescaped = p.unescaped[:0] }
+
 // Offset returns where the next value starts in the record.
 func (p *Parser) Offset() int {
 	p.peek()
