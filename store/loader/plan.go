@@ -1,10 +1,6 @@
 package loader
 
-import (
-	"math/bits"
-
-	"github.com/ladle/ladle/internal/engine/rng"
-)
+import "github.com/ladle/ladle/internal/engine/rng"
 
 // A plan says which items each batch of one rank has. The rank's shard is every
 // Ranks-th place of the epoch's order, starting at skipped + Rank.
@@ -73,67 +69,12 @@ func (p *plan) batch(dst []int64, epoch, batch int64) ([]int64, uint64) {
 		shard++
 	}
 	epochSeed := rng.Derive(rng.Root(p.Seed), uint64(epoch))
-	order := newOrder(p.items, int64(max(p.Strata, 1)), rng.Derive(epochSeed, 0))
+	first := len(dst)
 	for i, end := p.start(shard, batch), p.start(shard, batch+1); i < end; i++ {
-		item := p.skipped + i*ranks + rank
-		if p.Shuffle {
-			item = order.at(item)
-		}
-		dst = append(dst, item)
+		dst = append(dst, p.skipped+i*ranks+rank)
+	}
+	if p.Shuffle {
+		shuffle(dst[first:], p.items, int64(max(p.Strata, 1)), rng.Derive(epochSeed, 0))
 	}
 	return dst, rng.Derive(rng.Derive(epochSeed, 1), uint64(p.skipped+batch*ranks+rank))
-}
-
-// An order is a shuffle of some items that keeps each in its stratum.
-type order struct {
-	items, strata int64
-	seed          uint64
-	stratum       int64 // the stratum that within permutes
-	within        permutation
-}
-
-func newOrder(items, strata int64, seed uint64) order {
-	return order{items: items, strata: strata, seed: seed, stratum: -1}
-}
-
-func (o *order) at(place int64) int64 {
-	if stratum := place % o.strata; stratum != o.stratum {
-		size, seed := (o.items-stratum-1)/o.strata+1, o.seed
-		if o.strata > 1 {
-			seed = rng.Derive(^seed, uint64(stratum))
-		}
-		o.stratum = stratum
-		o.within = newPermutation(uint64(size), seed)
-	}
-	return int64(o.within.at(uint64(place/o.strata)))*o.strata + o.stratum
-}
-
-// A permutation of 0 to n-1 is a Feistel network over the next power of four,
-// applied again while its result is out of range.
-type permutation struct {
-	n    uint64
-	half uint // bits
-	keys [8]uint64
-}
-
-func newPermutation(n, seed uint64) permutation {
-	// Halves of fewer than four bits mix too little.
-	p := permutation{n: n, half: max(4, uint(bits.Len64(n-1)+1)/2)}
-	for round := range p.keys {
-		p.keys[round] = rng.Derive(seed, uint64(round))
-	}
-	return p
-}
-
-func (p *permutation) at(i uint64) uint64 {
-	mask := uint64(1)<<p.half - 1
-	for {
-		left, right := i>>p.half, i&mask
-		for _, key := range p.keys {
-			left, right = right, (left+rng.Mix(key^right))&mask
-		}
-		if i = left<<p.half | right; i < p.n {
-			return i
-		}
-	}
 }
