@@ -23,6 +23,7 @@ PARTS = {
     "tables": "importing:tables",
     "keys": "keys:run",
     "sampling": "sampling:run",
+    "wiki-vote": "sampling:wiki_vote",
     "hetero": "modes:hetero",
     "temporal": "modes:temporal",
     "weighted": "modes:weighted",

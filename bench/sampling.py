@@ -20,10 +20,12 @@ def run(bench: Bench) -> None:
     large = cached_graph(bench.cache, NODES)
     _compare(bench, "large", large, torch.from_numpy(np.load(large)), 20, floors=(5, 3))
 
+
+def wiki_vote(bench: Bench) -> None:
     if (wiki := public_file("graphs/Wiki-Vote.txt")) is None:
         return
     edges = torch.from_numpy(np.loadtxt(wiki, dtype=np.int64).T.copy())
-    _compare(bench, "Wiki-Vote", wiki, edges, 200, floors=(1, 1))
+    _compare(bench, "Wiki-Vote", wiki, edges, 200, floors=(3, 3))
 
 
 def _compare(

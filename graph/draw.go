@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/ladle/ladle/internal/engine/rng"
+import (
+	"math/bits"
+
+	"github.com/ladle/ladle/internal/engine/rng"
+)
 
 // A picker draws edges from columns, on one thread. Each node draws from its own random stream, derived from its
 // place in the sample.
@@ -10,6 +14,8 @@ type picker struct {
 	marks [markedRanks]uint16
 	mark  uint16
 	drawn hashTable // the ranks drawn from a larger column
+
+	drawing [256]int32 // holds the result of listDrawing
 
 	weighted weightedPicker
 	spare    [2]run
@@ -21,33 +27,61 @@ const markedRanks = 1 << 13
 // draw picks edges for the frontier's nodes from lo up to hi. It writes each edge's position to Edge, and its
 // node's place to Col.
 func (d *picker) draw(h *hop, lo, hi int) {
-	c, pos, col := h.columns, h.out.Edge, h.out.Col
-	for i := lo; i < hi; i++ {
-		from, to := h.offsets[i], h.offsets[i+1]
-		if from == to {
+	c := h.columns
+	for ; lo < hi; lo += len(d.drawing) {
+		nodes := d.listDrawing(h, lo, min(lo+len(d.drawing), hi))
+		for rest := nodes; len(rest) > 0; {
+			if !h.replace {
+				rest = rest[drawCommon(d, h, rest):]
+			}
+			if len(rest) > 0 {
+				d.drawNode(h, int(rest[0]))
+				rest = rest[1:]
+			}
+		}
+		if len(c.fragmented) == 0 {
 			continue
 		}
-		out := pos[from:to]
-		start := c.lo[i]
-		degree := c.hi[i] - c.lo[i]
-		place := h.first + i
-		fill(col[from:to], int64(place))
-		stream := rng.Stream(rng.Derive(h.seed, uint64(place)))
-		switch {
-		case h.replace:
-			drawWithReplacement(stream, start, uint64(degree), out)
-		case int64(len(out)) == degree:
-			for j := range out {
-				out[j] = start + int64(j)
+		for _, i := range nodes {
+			if c.isFragmented(int(i)) {
+				c.fragmented[c.fragmentedAt[i]-1].locate(h.out.Edge[h.offsets[i]:h.offsets[i+1]])
 			}
-		case degree <= markedRanks:
-			d.drawSubset(stream, start, uint64(degree), out)
-		default:
-			d.drawLargeSubset(stream, start, uint64(degree), out)
 		}
-		if c.isFragmented(i) {
-			c.fragmented[c.fragmentedAt[i]-1].locate(out)
+	}
+}
+
+// listDrawing lists the nodes from lo up to hi that get any edges. It has no branch on that, which in a sparse graph
+// could not be predicted.
+func (d *picker) listDrawing(h *hop, lo, hi int) []int32 {
+	n, from := 0, h.offsets[lo]
+	for i, to := range h.offsets[lo+1 : hi+1] {
+		d.drawing[n] = int32(lo + i)
+		n += int(uint64(from-to) >> 63)
+		from = to
+	}
+	return d.drawing[:n]
+}
+
+// drawNode picks the edges of the frontier's node i. For a fragmented column it gives ranks, not positions.
+func (d *picker) drawNode(h *hop, i int) {
+	from, to := h.offsets[i], h.offsets[i+1]
+	out := h.out.Edge[from:to]
+	start := h.columns.lo[i]
+	degree := h.columns.hi[i] - start
+	place := h.first + i
+	fill(h.out.Col[from:to], int64(place))
+	stream := rng.Stream(rng.Derive(h.seed, uint64(place)))
+	switch {
+	case h.replace:
+		drawWithReplacement(stream, start, uint64(degree), out)
+	case int64(len(out)) == degree:
+		for j := range out {
+			out[j] = start + int64(j)
 		}
+	case degree <= markedRanks:
+		d.drawSubset(stream, start, uint64(degree), out)
+	default:
+		d.drawLargeSubset(stream, start, uint64(degree), out)
 	}
 }
 
@@ -98,20 +132,30 @@ func drawWithReplacement(stream rng.Stream, start int64, n uint64, out []int64) 
 // drawSubset fills out with start plus distinct ranks below n, by Floyd's method:
 // for each top from n-k to n-1, draw from 0 to top inclusive, and take top
 // itself if that rank has been drawn already.
+//
+// Whether it has cannot be predicted, so the loop has no branch on that, and no address in it depends on that.
 func (d *picker) drawSubset(stream rng.Stream, start int64, n uint64, out []int64) {
 	d.mark++
 	if d.mark == 0 {
 		clear(d.marks[:])
 		d.mark = 1
 	}
-	mark, top := d.mark, n-uint64(len(out))
+	mark, top, next := d.mark, n-uint64(len(out)), stream
 	for j := range out {
-		var rank uint64
-		stream, rank = stream.Below(top + 1)
-		if d.marks[rank%markedRanks] == mark {
+		var x uint64
+		next, x = next.Next()
+		rank, low := bits.Mul64(x, top+1)
+		if low <= top { // Below might reject this number, which happens less than once in 2^50 draws
+			d.drawLargeSubset(stream, start, n, out)
+			return
+		}
+		// This marks top exactly if rank was marked.
+		before := d.marks[rank%markedRanks]
+		d.marks[top%markedRanks] = before
+		d.marks[rank%markedRanks] = mark
+		if before == mark {
 			rank = top
 		}
-		d.marks[rank%markedRanks] = mark
 		out[j] = start + int64(rank)
 		top++
 	}

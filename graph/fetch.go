@@ -11,9 +11,9 @@ func (h *hop) ready() bool { return h.columns.base.edges.Ready(h.columns.starts)
 // nodesPerLoad is how many columns' weights are asked for at once.
 const nodesPerLoad = 1 << 10
 
-// drawThenRead fills the hop's output, with the same result as drawRange.
+// drawThenRead fills the hop's output, with the same result as drawPart.
 func (s *sampler) drawThenRead(h *hop, d *picker) {
-	r, out, nodes := h.columns.reader, h.out, len(h.offsets)-1
+	r, out, nodes := h.columns.reader, h.out, h.nodes()
 
 	// Draw every position.
 	for lo := 0; lo < nodes; lo += nodesPerLoad {

@@ -1,7 +1,5 @@
 package graph
 
-import "golang.org/x/sync/errgroup"
-
 // A hop holds the state of drawing one relation's edges for one frontier.
 type hop struct {
 	columns *columns
@@ -13,9 +11,17 @@ type hop struct {
 	seed              uint64
 	replace, weighted bool
 	values            values
+
+	// sources, unless nil, relabels the edges while the hop is drawn. It has done those before labelled.
+	sources  *labeller
+	labelled int
 }
 
-// expand draws one hop's edges from a relation. It leaves the sources' node numbers in Row, for relabel.
+func (h *hop) nodes() int { return len(h.offsets) - 1 }
+func (h *hop) edges() int { return int(h.offsets[h.nodes()] - h.offsets[0]) }
+
+// expand draws one hop's edges from a relation. Unless their type has a dense table, it leaves the sources' node
+// numbers in Row, for relabel.
 func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 	out := &s.out.Edges[r.place]
 	before := len(out.Edge)
@@ -31,7 +37,7 @@ func (s *sampler) expand(r *relation, fanout int64, seed uint64) error {
 	return nil
 }
 
-// drawFrontier makes passes 1 to 4 of the list in sampler.go.
+// drawFrontier makes passes 1 to 4 of the list in sampler.go, and with a dense table also pass 5.
 func (s *sampler) drawFrontier(r *relation, frontier span, fanout int64, seed uint64) error {
 	h := &s.hop
 	if err := checkGrowth(h.offsets, frontier.end-frontier.start, frontierBytes); err != nil {
@@ -48,6 +54,7 @@ func (s *sampler) drawFrontier(r *relation, frontier span, fanout int64, seed ui
 		replace:  s.Replace && fanout != All,
 		weighted: s.Weighted && r.weighted,
 		values:   s.valuesOf(r),
+		labelled: len(s.out.Edges[r.place].Row),
 	}
 	if s.Strategy == Last && r.timed() && fanout != All {
 		h.columns.keepLast(fanout)
@@ -56,6 +63,15 @@ func (s *sampler) drawFrontier(r *relation, frontier span, fanout int64, seed ui
 	// Give each node its range of the output.
 	if err := h.allocate(fanout, s); err != nil {
 		return err
+	}
+	if h.edges() == 0 {
+		return nil
+	}
+	if l := &s.labels[r.src.place]; l.useDense {
+		if err := l.expect(h.edges()); err != nil {
+			return err
+		}
+		h.sources = l
 	}
 
 	// Draw the edges and read them.
@@ -66,6 +82,11 @@ func (s *sampler) drawFrontier(r *relation, frontier span, fanout int64, seed ui
 	// Close the holes that are left where a node had too few weights above zero.
 	if h.weighted {
 		h.dropUnfilled()
+	}
+
+	// Relabel the edges that are left.
+	if h.sources != nil {
+		h.sources.relabelDense(h.out.Row[h.labelled:])
 	}
 	return nil
 }
@@ -115,13 +136,9 @@ func (h *hop) allocate(fanout int64, s *sampler) error {
 	return nil
 }
 
-// edgesPerThread is the least work that is worth another goroutine.
-const edgesPerThread = 1 << 14
-
-// drawEdges fills the hop's output. A large frontier is split among threads, each with its own range of the output.
+// drawEdges fills the hop's output, one part of the frontier at a time.
 func (s *sampler) drawEdges(h *hop) error {
-	n := len(h.offsets) - 1
-	threads := max(1, min(s.Threads, int(h.offsets[n]-h.offsets[0])/edgesPerThread))
+	threads := max(1, min(s.Threads, h.edges()/edgesPerThread))
 	for len(s.pickers) < threads {
 		s.pickers = append(s.pickers, picker{})
 	}
@@ -129,59 +146,61 @@ func (s *sampler) drawEdges(h *hop) error {
 		s.drawThenRead(h, &s.pickers[0])
 		return nil
 	}
-	if threads == 1 {
-		return s.drawRange(h, &s.pickers[0], 0, n)
+	if threads > 1 {
+		return s.drawShared(h, threads)
 	}
-	var group errgroup.Group
-	for t := range threads {
-		group.Go(func() error {
-			return s.graph.object.Read(func() error { return s.drawRange(h, &s.pickers[t], n*t/threads, n*(t+1)/threads) })
-		})
+	for lo, size := 0, h.partNodes(); lo < h.nodes(); lo += size {
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		hi := min(lo+size, h.nodes())
+		h.drawPart(&s.pickers[0], lo, hi)
+		h.relabelEarly(hi)
 	}
-	return group.Wait()
+	return nil
 }
 
-// stepEdges is about how many edges are drawn in one step, while those of the previous step arrive from memory.
+// partEdges is about how many edges a part has. They stay in the CPU's cache from being drawn to being relabelled.
+const partEdges = 2048
+
+// partNodes is how many of the frontier's nodes make a part.
+func (h *hop) partNodes() int { return max(1, partEdges*h.nodes()/h.edges()) }
+
+// drawPart draws and reads the edges of the frontier's nodes from lo up to hi.
+func (h *hop) drawPart(d *picker, lo, hi int) {
+	if h.weighted {
+		d.drawWeighted(h, lo, hi)
+	} else {
+		d.draw(h, lo, hi)
+	}
+	from, to := int(h.offsets[lo]), int(h.offsets[hi])
+	if h.values != (values{}) {
+		h.readValues(from, to)
+	}
+	pos := h.out.Edge[from:to]
+	h.columns.gather(pos, h.out.Row[from:to], pos)
+}
+
+// stepEdges is how many edges' values are read in one step, while those of the next step arrive from memory.
 const stepEdges = 64
 
-// drawRange draws and reads the edges of the frontier's nodes from lo up to hi. It works in steps, and reads each
-// step's edges only after drawing the next, so that their prefetches have time to finish.
-func (s *sampler) drawRange(h *hop, d *picker, lo, hi int) error {
-	r, out := h.columns.reader, h.out
-	read := func(from, to int64) {
-		if h.values != (values{}) {
-			r.gatherValues(out.Edge[from:to], h.values, out, int(from))
-		}
-		r.gather(out.Edge[from:to], out.Row[from:to], out.Edge[from:to])
+// readValues reads the times and weights of a range of the output, which still has the edges' positions.
+func (h *hop) readValues(from, to int) {
+	for ; from < to; from += stepEdges {
+		end := min(from+stepEdges, to)
+		h.columns.prefetchValues(h.out.Edge[end:min(end+stepEdges, to)], h.values)
+		h.columns.gatherValues(h.out.Edge[from:end], h.values, h.out, from)
 	}
-	unread, checked := h.offsets[lo], h.offsets[lo]
-	for lo < hi {
-		// Take nodes until the step has enough edges, and draw their positions.
-		from, end := h.offsets[lo], lo+1
-		for end < hi && h.offsets[end]-from < stepEdges {
-			end++
-		}
-		if h.weighted {
-			d.drawWeighted(h, lo, end)
-		} else {
-			d.draw(h, lo, end)
-		}
+}
 
-		// Prefetch this step's edges, and read the previous step's.
-		r.prefetch(out.Edge[from:min(h.offsets[end], from+4*stepEdges)], h.values)
-		read(unread, from)
-		unread, lo = from, end
-
-		// Check for cancellation now and then.
-		if from-checked > 1<<16 {
-			if err := s.ctx.Err(); err != nil {
-				return err
-			}
-			checked = from
-		}
+// relabelEarly relabels the edges of the frontier's nodes before hi, if that need not wait. A weighted hop must
+// first lose its holes.
+func (h *hop) relabelEarly(hi int) {
+	if h.sources != nil && !h.weighted {
+		end := int(h.offsets[hi])
+		h.sources.relabelDense(h.out.Row[h.labelled:end])
+		h.labelled = end
 	}
-	read(unread, h.offsets[hi])
-	return nil
 }
 
 // dropUnfilled removes the edges that were allocated but could not be drawn.

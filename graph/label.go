@@ -58,7 +58,11 @@ func (l *labeller) seedDense() {
 	if l.seeded {
 		return
 	}
-	l.dense = resize(l.dense, int(l.nodes)) // the last sample may have been of another version
+	// The last sample may have been of another version, with fewer nodes.
+	if nodes := int(l.nodes); cap(l.dense) < nodes {
+		l.dense = mapped.LargeOf[uint32](nodes + nodes/8)
+	}
+	l.dense = l.dense[:l.nodes]
 	if l.next == 0 {
 		l.next = 1
 	}
@@ -89,17 +93,13 @@ func (l *labeller) checkMemory(all []drawnEdges) error {
 	for _, h := range all {
 		n += len(h.rows)
 	}
-	switch {
-	case l.useDense:
-		n = min(n, len(l.set.Node)+int(l.nodes))
-		each = wordBytes
-	case l.disjoint: // the table holds one subgraph
+	if l.disjoint { // the table holds one subgraph
 		each = 2*wordBytes + hashedBytes/max(l.levels[0].end, 1)
 	}
 	return checkGrowth(l.set.Node, n, each)
 }
 
-// relabel turns the sources into places in Node, and appends those that are new.
+// relabel turns the sources into places in Node, and appends those that are new. It uses the hash table.
 func (l *labeller) relabel(all []drawnEdges) {
 	set, n, edges := l.set, len(l.set.Node), 0
 	for _, h := range all {
@@ -107,13 +107,6 @@ func (l *labeller) relabel(all []drawnEdges) {
 	}
 	switch {
 	case edges == 0:
-	case l.useDense:
-		l.seedDense()
-		set.Node = resize(set.Node, n+int(min(uint64(edges), l.nodes))+1)
-		for _, h := range all {
-			n = l.relabelDense(h.rows, set.Node, n)
-		}
-		l.next = l.base + uint32(n)
 	case l.disjoint:
 		set.Node, set.Batch = resize(set.Node, n+edges), resize(set.Batch, n+edges)
 		n = l.relabelDisjoint(all, n)
@@ -164,25 +157,39 @@ func (l *labeller) relabelDisjoint(all []drawnEdges, n int) int {
 	}
 }
 
-// labelStep is how many labels are prefetched while those before are looked up.
-const labelStep = 64
-
-// relabelDense relabels rows with the dense table, appends new nodes at nodes[n], and returns the new count. nodes
-// needs one spare element.
-func (l *labeller) relabelDense(rows, nodes []int64, n int) int {
-	for len(rows) > 0 {
-		step := rows[:min(labelStep, len(rows))]
-		rows = rows[len(step):]
-		mapped.PrefetchWords(l.dense, rows[:min(labelStep, len(rows))])
-		n = denseStep(l.dense, l.base, step, nodes, n)
+// expect prepares relabelDense for some more edges.
+func (l *labeller) expect(edges int) error {
+	had := len(l.set.Node)
+	room := had + int(min(uint64(edges), l.nodes)) + 1
+	if err := checkGrowth(l.set.Node, room, wordBytes); err != nil {
+		return err
 	}
-	return n
+	l.seedDense()
+	l.set.Node = resize(l.set.Node, room)[:had]
+	return nil
 }
 
-// denseStep has no branch that depends on the data, because the CPU cannot predict whether a node is new. It always
-// writes the node to nodes[n], and advances n only for a new one.
-func denseStep(dense []uint32, base uint32, rows, nodes []int64, n int) int {
+// relabelDense turns sources into places in Node, and appends those that are new. It uses the dense table.
+func (l *labeller) relabelDense(rows []int64) {
+	nodes := l.set.Node
+	n := labelDense(l.dense, l.base, rows, nodes[:cap(nodes)], len(nodes))
+	if n < 0 {
+		mapped.Fail(errBadSource)
+	}
+	l.set.Node = nodes[:n]
+	l.next = l.base + uint32(n)
+}
+
+// labelDenseGo relabels rows, and appends new nodes at nodes[n]. It returns the new count, or -1 if a row is not a
+// node.
+//
+// It has no branch on whether a node is new, because the CPU cannot predict that. It always writes the node to
+// nodes[n], and advances n only for a new one. So nodes needs one spare element.
+func labelDenseGo(dense []uint32, base uint32, rows, nodes []int64, n int) int {
 	for i, node := range rows {
+		if uint64(node) >= uint64(len(dense)) {
+			return -1
+		}
 		place := int64(dense[node]) - int64(base)
 		isNew := place >> 63 // all ones or none
 		place ^= (place ^ int64(n)) & isNew

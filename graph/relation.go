@@ -96,13 +96,23 @@ func (r reader) addedEdge(pos int64) (added *block, at int64) {
 // gather reads the sources and stored ids of edges. Either output may be pos.
 func (r reader) gather(pos, src, ids []int64) {
 	edges := r.base.edges
-	for i := 0; i < len(pos); i++ {
-		i += edges.GatherWithin(pos[i:], edges.fields[0], edges.fields[1], src[i:], ids[i:])
-		if i < len(pos) {
-			added, at := r.addedEdge(pos[i])
-			src[i] = added.src[at]
-			ids[i] = added.id[at]
+	if edges.TryGather(pos, edges.fields[0], edges.fields[1], src, ids) {
+		return
+	}
+
+	// Read those that were skipped. They are on pages that are new to the process, or were appended.
+	for i, id := range ids[:len(pos)] {
+		if id&mapped.Skipped == 0 {
+			continue
 		}
+		ids[i] &^= mapped.Skipped
+		if ids[i] < edges.Len() {
+			edges.Gather(ids[i:i+1], edges.fields[0], edges.fields[1], src[i:], ids[i:])
+			continue
+		}
+		added, at := r.addedEdge(ids[i])
+		src[i] = added.src[at]
+		ids[i] = added.id[at]
 	}
 }
 
@@ -139,9 +149,8 @@ func (r reader) gatherTimes(pos, times []int64) {
 	}
 }
 
-// prefetch starts loading what gather and gatherValues will read.
-func (r reader) prefetch(pos []int64, want values) {
-	r.base.edges.Prefetch(pos)
+// prefetchValues starts loading what gatherValues will read.
+func (r reader) prefetchValues(pos []int64, want values) {
 	if want.time {
 		r.base.own.Prefetch(pos)
 	}

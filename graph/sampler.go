@@ -16,8 +16,10 @@ import (
 //  2. Count the edges to draw, and size the output (hop.go).
 //  3. Draw the positions of those edges (draw.go, weighted.go).
 //  4. Read the source and the id at each position (relation.go).
-//  5. Once every relation is done, relabel the sources as places in the sample. The new nodes become the next
-//     frontier (label.go).
+//  5. Relabel the sources as places in the sample. The new nodes become the next frontier (label.go).
+//
+// Passes 3 to 5 take a part of the frontier at a time, and threads share the parts (threads.go). But where the
+// labels are in a hash table, pass 5 waits until every relation is done.
 //
 // After the last hop the edges are made bidirectional or induced, if that was asked for, and features are gathered.
 //
@@ -88,7 +90,15 @@ func (s *sampler) runHop(hop int) error {
 			return err
 		}
 	}
-	return s.relabel(hop)
+	for i, t := range s.graph.nodeTypes {
+		if !s.labels[i].useDense {
+			if err := s.relabel(t, hop); err != nil {
+				return err
+			}
+		}
+		s.labels[i].endHop()
+	}
+	return nil
 }
 
 // until returns the latest time that a seed with the given time may see.
@@ -123,22 +133,19 @@ func (s *sampler) findColumns(r *relation, part span) *columns {
 	return &s.columns
 }
 
-// relabel ends a hop. For each node type it turns the drawn sources into places, and adds the new nodes.
-func (s *sampler) relabel(hop int) error {
-	for i, t := range s.graph.nodeTypes {
-		s.drawn = s.drawn[:0]
-		for _, r := range t.outgoing {
-			if e := &s.out.Edges[r.place]; e.PerHop[hop] > 0 {
-				first := len(e.Row) - int(e.PerHop[hop])
-				s.drawn = append(s.drawn, drawnEdges{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
-			}
+// relabel turns a hop's sources of one node type into places, with the hash table, and adds the new nodes.
+func (s *sampler) relabel(t *nodeType, hop int) error {
+	s.drawn = s.drawn[:0]
+	for _, r := range t.outgoing {
+		if e := &s.out.Edges[r.place]; e.PerHop[hop] > 0 {
+			first := len(e.Row) - int(e.PerHop[hop])
+			s.drawn = append(s.drawn, drawnEdges{rows: e.Row[first:], cols: e.Col[first:], batch: s.out.Nodes[r.dst.place].Batch})
 		}
-		if err := s.labels[i].checkMemory(s.drawn); err != nil {
-			return err
-		}
-		s.labels[i].relabel(s.drawn)
-		s.labels[i].endHop()
 	}
+	if err := s.labels[t.place].checkMemory(s.drawn); err != nil {
+		return err
+	}
+	s.labels[t.place].relabel(s.drawn)
 	return nil
 }
 

@@ -48,8 +48,11 @@ const hugeBytes = 2 << 20
 
 // Large allocates a buffer that will be used in full, on huge pages where it can. That avoids most page faults and
 // TLB misses.
-func Large(words int) []uint64 {
-	buf := make([]uint64, words)
+func Large(words int) []uint64 { return LargeOf[uint64](words) }
+
+// LargeOf is Large for any type of word.
+func LargeOf[T Word](words int) []T {
+	buf := make([]T, words)
 	adviseHuge(Bytes(buf))
 	return buf
 }

@@ -82,24 +82,6 @@ test:
 	JLT  loop
 	RET
 
-// func PrefetchWords(table []uint32, index []int64)
-TEXT ·PrefetchWords(SB), NOSPLIT, $0-48
-	MOVQ table_base+0(FP), R8
-	MOVQ index_base+24(FP), SI
-	MOVQ index_len+32(FP), DX
-	XORQ DI, DI
-	JMP  test
-
-loop:
-	MOVQ       (SI)(DI*8), AX
-	PREFETCHT0 (R8)(AX*4)
-	INCQ       DI
-
-test:
-	CMPQ DI, DX
-	JLT  loop
-	RET
-
 // func PrefetchCells(table []uint64, index []int64, step int64)
 TEXT ·PrefetchCells(SB), NOSPLIT, $0-56
 	MOVQ table_base+0(FP), R8

@@ -8,9 +8,6 @@ func gather(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 
 func prefetchRecords(*Array, []int64) {}
 
-// PrefetchWords is a hint that this build does not give.
-func PrefetchWords([]uint32, []int64) {}
-
 func copyRows(dst []byte, from []*byte, stride uint64, _ bool) { copyRowsGo(dst, from, stride) }
 
 // PrefetchCells is a hint that this build does not give.

@@ -1,0 +1,7 @@
+//go:build !amd64 || purego
+
+package mapped
+
+func tryGather(a *Array, index []int64, f, g Field, outF, outG []int64) bool {
+	return tryGatherGo(a, index, f, g, outF, outG)
+}
