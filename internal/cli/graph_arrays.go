@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/npy"
-	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/tensor"
 )
@@ -76,7 +75,9 @@ var notAPath = strings.NewReplacer("%", "%25", "/", "%2F", `\`, "%5C")
 
 func writeSample(w io.Writer, r *ops.GraphSampleReply) error {
 	archive := npy.NewArchive(w)
-	err := errors.Join(archive.Int64s("version", nil, []int64{int64(r.Version)}), archive.Uint64("seed", r.Seed))
+	version, seed := tensor.Of([]int64{int64(r.Version)}), tensor.Of([]uint64{r.Seed})
+	version.Shape, seed.Shape = nil, nil
+	err := errors.Join(archive.Add("version", version), archive.Add("seed", seed))
 	for _, a := range sampleArrays(r) {
 		name := a.name + when(a.typeName != "", "."+notAPath.Replace(a.typeName))
 		switch {
@@ -84,9 +85,9 @@ func writeSample(w io.Writer, r *ops.GraphSampleReply) error {
 		case a.keys != nil:
 			err = archive.Strings(name, a.keys)
 		case a.rows > 0:
-			err = archive.Int64s(name, []int64{int64(a.rows), int64(len(a.values) / a.rows)}, a.values)
+			err = archive.Add(name, tensor.Of(a.values, int64(a.rows), int64(len(a.values)/a.rows)))
 		default:
-			err = archive.Int64s(name, []int64{int64(len(a.values))}, a.values)
+			err = archive.Add(name, tensor.Of(a.values))
 		}
 	}
 	for name, a := range sampleFeatures(r) {
@@ -106,15 +107,7 @@ func writeFeature(archive *npy.Archive, name string, a ops.Array) (err error) {
 			return err
 		}
 	}
-	h, err := tensorfile.NumPyHeader(a.DType, a.Shape)
-	if err != nil {
-		return err
-	}
-	w, err := archive.Create(notAPath.Replace(name), h)
-	if err == nil {
-		_, err = w.Write(a.Data)
-	}
-	return err
+	return archive.Add(notAPath.Replace(name), a.Array)
 }
 
 // shownValues is how many values of an array are printed as text.

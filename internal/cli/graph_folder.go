@@ -155,12 +155,9 @@ func openMember(path, name string) (_ io.Reader, release func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	// Of two members with one name the last counts, as in NumPy.
-	for _, member := range slices.Backward(z.File) {
-		if member.Name == name {
-			r, err := member.Open()
-			return r, func() { _ = f.Close() }, err
-		}
+	if member := z.Members[name]; member != nil {
+		r, err := member.Open()
+		return r, func() { _ = f.Close() }, err
 	}
 	return nil, nil, errors.New("the archive no longer has this array")
 }

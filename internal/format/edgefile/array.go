@@ -1,9 +1,11 @@
 package edgefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/npy"
@@ -12,88 +14,58 @@ import (
 // unbounded is the size of a matrix that declares none.
 var unbounded = [2]int64{-1, -1}
 
+// A halver returns a reader for each half of an array's elements, of which none has been read.
+type halver func(a *npy.Array) (first, second io.Reader, err error)
+
 // readNPY reads a file that is one edge index, or one array of times or weights.
 func (j *job) readNPY(in *infile.File) error {
-	h, err := npy.ReadHeader(in)
-	switch {
+	var r io.Reader = in
+	halve := func(a *npy.Array) (io.Reader, io.Reader, error) {
+		first, err := in.Spool(io.LimitReader(a, a.DataBytes()/2))
+		return first, a, err
+	}
+	if in.Whole != nil {
+		whole := io.NewSectionReader(in.Whole, 0, in.Whole.Size())
+		r = whole
+		halve = func(a *npy.Array) (io.Reader, io.Reader, error) {
+			start, err := whole.Seek(0, io.SeekCurrent)
+			half := a.DataBytes() / 2
+			return a, npy.Exactly(io.NewSectionReader(whole, start+half, whole.Size()), half), err
+		}
+	}
+	switch a, err := npy.Open(r); {
 	case err != nil:
 		return err
 	case j.content != EdgeList:
-		return j.readValues(npy.Array{Header: h, Reader: in}, j.sideMeasure())
+		return j.readValues(a, j.sideMeasure())
 	case j.timed() || j.weighted():
 		return errors.New("a .npy edge index holds no times or weights; give them with ‹time_file› or ‹weight_file›")
+	default:
+		return j.readEdgeIndex(a, unbounded, halve)
 	}
-	edges, split, err := j.edgeIndexShape(h)
-	if err != nil {
-		return err
-	}
-	half := h.DataBytes() / 2
-	var first, second io.Reader = in, nil
-	switch {
-	case in.Whole != nil:
-		stream := io.NewSectionReader(in.Whole, 0, in.Whole.Size())
-		if _, err := npy.ReadHeader(stream); err != nil {
-			return err
-		}
-		start, _ := stream.Seek(0, io.SeekCurrent)
-		have := in.Whole.Size() - start
-		if have < h.DataBytes() {
-			return fmt.Errorf("%w: %d edges take %d bytes, and it has %d", npy.ErrTruncated, edges, h.DataBytes(), have)
-		}
-		first = stream
-		if split {
-			second = io.NewSectionReader(in.Whole, start+half, have-half)
-		}
-	case split:
-		sources, err := in.Spool(io.LimitReader(in, half))
-		if err != nil {
-			return err
-		}
-		if size := sources.Size(); size < half {
-			return fmt.Errorf("edge %d: %w", size/int64(h.DType.Size), npy.ErrTruncated)
-		}
-		first, second = sources, in
-	}
-	return j.readEdgeIndex(h.DType, edges, unbounded, first, second)
 }
 
-// edgeIndexShape returns the number of edges, and whether all the sources are stored before all the destinations.
-func (j *job) edgeIndexShape(h npy.Header) (edges int64, split bool, err error) {
-	if len(h.Shape) != 2 || h.Shape[0] != 2 && h.Shape[1] != 2 {
-		return 0, false, fmt.Errorf("the array has the shape %v, and an edge index has [2 E] or [E 2]", h.Shape)
+// readEdgeIndex reads an array of the shape [2, E] or [E, 2].
+func (j *job) readEdgeIndex(a *npy.Array, size [2]int64, halve halver) error {
+	if len(a.Shape) != 2 || !slices.Contains(a.Shape, 2) {
+		return fmt.Errorf("the array has the shape %v, and an edge index has [2 E] or [E 2]", a.Shape)
 	}
-	if _, err := npy.NewIntReader(nil, h.DType); err != nil {
-		return 0, false, err
-	}
-	if h.Shape[0] != 2 {
-		return h.Shape[0], h.Fortran, nil
-	}
-	if h.Shape[1] == 2 {
+	if a.Len() == 4 {
 		j.notef("read the 2 by 2 array as [2, E]: a row of sources, then a row of destinations")
 	}
-	return h.Shape[1], !h.Fortran, nil
-}
-
-// readEdgeIndex reads sources from first and destinations from second or, if second is nil, pairs from first.
-func (j *job) readEdgeIndex(d npy.DType, edges int64, size [2]int64, first, second io.Reader) error {
-	a, err := npy.NewIntReader(first, d)
-	if err != nil {
-		return err
-	}
-	if second != nil {
-		b, err := npy.NewIntReader(second, d)
+	edges := a.Len() / 2
+	if sourcesFirst := (a.Shape[0] == 2) != a.Fortran; sourcesFirst {
+		first, second, err := halve(a)
 		if err != nil {
 			return err
 		}
-		if err := j.readBatches(edges, size, separately(a, b)); err != nil {
-			return err
-		}
-		return npy.ExpectEnd(second)
+		sources, destinations := npy.Array{Header: a.Header, Reader: first}, npy.Array{Header: a.Header, Reader: second}
+		return j.readBatches(edges, size, separately(sources.Ints, destinations.Ints))
 	}
 	pairs := make([]int64, 2*batchLen)
-	err = j.readBatches(edges, size, func(src, dst []int64) error {
-		err := a.Read(pairs[:2*len(src)])
-		if bad := (*npy.ValueError)(nil); errors.As(err, &bad) {
+	return j.readBatches(edges, size, func(src, dst []int64) error {
+		err := a.Ints(pairs[:2*len(src)])
+		if bad, ok := errors.AsType[*npy.ValueError](err); ok {
 			bad.Index /= 2
 		}
 		for i := range src {
@@ -101,22 +73,11 @@ func (j *job) readEdgeIndex(d npy.DType, edges int64, size [2]int64, first, seco
 		}
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	return npy.ExpectEnd(first)
 }
 
-// ints fills a slice with the next integers of a sequence.
-type ints interface{ Read([]int64) error }
-
-func separately(sources, destinations ints) func(src, dst []int64) error {
-	return func(src, dst []int64) error {
-		if err := sources.Read(src); err != nil {
-			return err
-		}
-		return destinations.Read(dst)
-	}
+// separately fills the two ends of some edges from a sequence each.
+func separately(sources, destinations func([]int64) error) func(src, dst []int64) error {
+	return func(src, dst []int64) error { return cmp.Or(sources(src), destinations(dst)) }
 }
 
 // readBatches checks and sends the edges that fill provides. Messages number edges from 0, as NumPy does.
@@ -125,8 +86,8 @@ func (j *job) readBatches(edges int64, size [2]int64, fill func(src, dst []int64
 		n := int(min(batchLen, edges-j.sent))
 		batch := [2][]int64{j.ids[0][:n], j.ids[1][:n]}
 		if err := fill(batch[0], batch[1]); err != nil {
-			if bad := (*npy.ValueError)(nil); errors.As(err, &bad) {
-				return fmt.Errorf("edge %d: the id %s %s", bad.Index, bad.Value, bad.Reason)
+			if bad, ok := errors.AsType[*npy.ValueError](err); ok {
+				return fmt.Errorf("edge %d: the id %v %s", bad.Index, bad.Value, bad.Reason)
 			}
 			return fmt.Errorf("at or after edge %d: %w", j.sent, err)
 		}

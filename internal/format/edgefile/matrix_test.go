@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/tensor"
 )
 
 // arrayFixtures gives the declared size of each edge list that testdata/make.py writes.
@@ -63,7 +64,7 @@ func archive(t *testing.T, vectors map[string][]int64) []byte {
 	var out bytes.Buffer
 	a := npy.NewArchive(&out)
 	for name, v := range vectors {
-		if err := a.Int64s(name, []int64{int64(len(v))}, v); err != nil {
+		if err := a.Add(name, tensor.Of(v)); err != nil {
 			t.Fatal(err)
 		}
 	}

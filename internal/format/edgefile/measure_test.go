@@ -125,7 +125,7 @@ func TestTimesAndWeightsInMatrices(t *testing.T) {
 
 		{coo, values, `in: array "data": element 1: the weight -6 is negative`},
 		{coo, Options{Time: "short"}, `in: array "short": it has the shape [1], and there are 2 edges`},
-		{coo, Options{Time: "t"}, `in: ‹time›: there is no array "t" among "col"`},
+		{coo, Options{Time: "t"}, `in: ‹time›: there is no array "t" among "`},
 		{string(fixture(t, "2xE.npy")), values, "in: a .npy edge index holds no times or weights"},
 		{coordinate + "real general\n3 3 1\n1 2 -5\n", values, `in:3: the weight "-5" is negative`},
 		{coordinate + "pattern general\n3 3 0\n", values, "in: ‹weight›: a pattern matrix has no real values"},

@@ -17,27 +17,27 @@ func (j *job) readNPZ(in *infile.File) error {
 	if err != nil {
 		return err
 	}
-	z, err := npy.OpenNPZ(file, file.Size())
+	z, err := npy.OpenZip(file, file.Size())
 	switch {
 	case err != nil:
 		return err
-	case len(z.Names()) == 0:
-		return refuseZip(z)
+	case len(z.Arrays) == 0:
+		return refuseZip(z.Others)
 	case j.content != EdgeList:
 		return j.readArchivedSide(z)
 	case z.Has("edge_index"):
-		return j.withArrays(z, "data", func() error { return inArray("edge_index", j.readArchivedEdgeIndex(z, "edge_index", unbounded)) })
+		return j.withArrays(z, "data", func() error { return j.readArchivedEdgeIndex(z, "edge_index", unbounded) })
 	}
 	for _, prefix := range []string{"", "adj_", "adj_matrix."} {
 		if z.Has(prefix+"shape") || z.Has(prefix+"indptr") {
-			return j.withArrays(z, prefix+"data", func() error { return j.readSparse(sparse{z, prefix}) })
+			return j.withArrays(z, prefix+"data", func() error { return j.readSparse(z, prefix) })
 		}
 	}
-	return fmt.Errorf("found neither edge_index nor a SciPy sparse matrix among the arrays %s", table.QuoteAll(z.Names()))
+	return fmt.Errorf("found neither edge_index nor a SciPy sparse matrix among the arrays %s", table.QuoteAll(z.Arrays))
 }
 
 // withArrays reads the edges, and then the arrays that Time and Weight name. The matrix's values are in data.
-func (j *job) withArrays(z *npy.NPZ, data string, readEdges func() error) error {
+func (j *job) withArrays(z *npy.Zip, data string, readEdges func() error) error {
 	names := [2]string{j.Time, j.Weight}
 	for m, name := range names {
 		switch {
@@ -45,7 +45,7 @@ func (j *job) withArrays(z *npy.NPZ, data string, readEdges func() error) error 
 		case namesValues(name) && z.Has(data):
 			names[m] = data
 		default:
-			return fmt.Errorf("%s: there is no array %s among %s", measureOptions[m], table.Quote(name), table.QuoteAll(z.Names()))
+			return fmt.Errorf("%s: there is no array %s among %s", measureOptions[m], table.Quote(name), table.QuoteAll(z.Arrays))
 		}
 	}
 	if err := readEdges(); err != nil {
@@ -66,8 +66,8 @@ func (j *job) withArrays(z *npy.NPZ, data string, readEdges func() error) error 
 }
 
 // readArchivedSide reads the array that is asked for, or the only one, or OGB's years of nodes.
-func (j *job) readArchivedSide(z *npy.NPZ) error {
-	name, names := j.sideChoice(), z.Names()
+func (j *job) readArchivedSide(z *npy.Zip) error {
+	name, names := j.sideChoice(), z.Arrays
 	switch {
 	case name != "" && !z.Has(name):
 		return fmt.Errorf("there is no array %s among %s", table.Quote(name), table.QuoteAll(names))
@@ -84,7 +84,7 @@ func (j *job) readArchivedSide(z *npy.NPZ) error {
 }
 
 // readArchivedValues reads an array that has a value for each of count edges, or any number if count is -1.
-func (j *job) readArchivedValues(z *npy.NPZ, name string, m measure, count int64) error {
+func (j *job) readArchivedValues(z *npy.Zip, name string, m measure, count int64) error {
 	a, err := z.Open(name)
 	if err == nil && count >= 0 && a.Len() != count {
 		err = fmt.Errorf("it has the shape %v, and there are %d edges", a.Shape, count)
@@ -96,8 +96,7 @@ func (j *job) readArchivedValues(z *npy.NPZ, name string, m measure, count int64
 }
 
 // refuseZip says what a zip file without arrays is.
-func refuseZip(z *npy.NPZ) error {
-	others := z.Others()
+func refuseZip(others []string) error {
 	switch {
 	case slices.ContainsFunc(others, func(name string) bool { return strings.HasPrefix(name, "xl/") }):
 		return errors.New("this is an Excel workbook (xlsx), which is not supported; " + convert)
@@ -120,27 +119,17 @@ func inArray(name string, err error) error {
 	return fmt.Errorf("array %q: %w", name, err)
 }
 
-func (j *job) readArchivedEdgeIndex(z *npy.NPZ, name string, size [2]int64) error {
-	first, err := z.Open(name)
+func (j *job) readArchivedEdgeIndex(z *npy.Zip, name string, size [2]int64) error {
+	a, err := z.Open(name)
 	if err != nil {
-		return err
-	}
-	edges, split, err := j.edgeIndexShape(first.Header)
-	if err != nil {
-		return err
-	}
-	if !split {
-		return j.readEdgeIndex(first.DType, edges, size, first, nil)
+		return inArray(name, err)
 	}
 	// Reading past half of the array needs no temporary copy, even if it is deflated.
-	second, err := z.Open(name)
-	if err == nil {
-		_, err = io.CopyN(io.Discard, second, second.DataBytes()/2)
-	}
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return npy.ErrTruncated
-	} else if err != nil {
-		return err
-	}
-	return j.readEdgeIndex(first.DType, edges, size, first, second)
+	return inArray(name, j.readEdgeIndex(a, size, func(first *npy.Array) (io.Reader, io.Reader, error) {
+		second, err := z.Open(name)
+		if err == nil {
+			_, err = io.CopyN(io.Discard, second, second.DataBytes()/2)
+		}
+		return first, second, err
+	}))
 }

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
@@ -97,8 +98,7 @@ func (p *plan) checkTyped(index int, text []byte) error {
 	case kind == table.Nested, kind == table.Bare && index < p.Width && (string(text) == "true" || string(text) == "false"):
 		return fmt.Errorf("%s holds %s, which is neither a number nor text", p.Describe(index), table.Quote(text))
 	case p.Schema[index].DType.IsFloat() && p.Schema[index].DType != tensor.Float64:
-		exactBelow := map[int]float64{2: 1 << 11, 4: 1 << 24}[p.Schema[index].DType.Size()]
-		if v, _ := strconv.ParseFloat(string(text), 64); math.Abs(v) >= exactBelow {
+		if v, _ := strconv.ParseFloat(string(text), 64); math.Abs(v) >= npy.ExactBelow(p.Schema[index].DType.Size()) {
 			return fmt.Errorf("%s is too large for %v to hold exactly; save %s as int64", text, p.Schema[index].DType, p.Describe(index))
 		}
 	}

@@ -1,7 +1,7 @@
 package edgefile
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -10,127 +10,95 @@ import (
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
-// sendFunc sends the next n elements of an array to the sink. The first of them has the index at.
-type sendFunc func(n int, at int64) error
-
 // readValues sends an array of times or weights.
-func (j *job) readValues(a npy.Array, m measure) error {
+func (j *job) readValues(a *npy.Array, m measure) (err error) {
 	if len(a.Shape) != 1 && (len(a.Shape) != 2 || a.Shape[1] != 1) {
 		return fmt.Errorf("the array has the shape %v, and %ss need [N] or [N 1]", a.Shape, measureNames[m])
 	}
-	start := j.weightSender
+	send := j.sendWeights
 	if m == times {
-		start = j.timeSender
+		send = j.sendTimes
 	}
-	send, err := start(a)
-	if err != nil {
+	for first := int64(0); first < a.Len() && err == nil; first += batchLen {
+		err = send(a, first, int(min(batchLen, a.Len()-first)))
+	}
+	return err
+}
+
+// sendWeights sends the next n elements of an array, of which the first has the given index.
+func (j *job) sendWeights(a *npy.Array, first int64, n int) error {
+	values := j.weights.values[:n]
+	if err := a.Floats(values); err != nil {
 		return err
 	}
-	for at := int64(0); at < a.Len(); at += batchLen {
-		if err := send(int(min(batchLen, a.Len()-at)), at); err != nil {
-			return err
+	for i, w := range values {
+		var fault string
+		if values[i], fault = j.weights.admit(w); fault != "" {
+			return fmt.Errorf("element %d: the weight %v %s", first+int64(i), w, fault)
 		}
 	}
-	return npy.ExpectEnd(a)
+	return j.deliver(j.sink.Weights(values))
 }
 
-func (j *job) weightSender(a npy.Array) (sendFunc, error) {
-	r, err := npy.NewFloatReader(a, a.DType)
-	return func(n int, at int64) error {
-		values := j.weights.values[:n]
-		if err := r.Read(values); err != nil {
-			return err
-		}
-		for i, w := range values {
-			var fault string
-			if values[i], fault = j.weights.admit(w); fault != "" {
-				return fmt.Errorf("element %d: the weight %v %s", at+int64(i), w, fault)
-			}
-		}
-		return j.deliver(j.sink.Weights(values))
-	}, err
-}
-
-// fillFunc reads the next times of an array. The first of them has the position at.
-type fillFunc func(whole, rest []int64, at int64) error
-
-func (j *job) timeSender(a npy.Array) (send sendFunc, err error) {
-	var fill fillFunc
+// sendTimes is sendWeights for times.
+func (j *job) sendTimes(a *npy.Array, first int64, n int) (err error) {
+	whole, rest, at := j.whole[:n], j.rest[:n], j.position(elementFlag|first)
 	switch a.DType.Kind {
 	case npy.Int, npy.Uint:
-		fill, err = intTimes(a, j.info.Times)
+		err = a.Ints(whole)
+		j.info.Times.AddInts(whole, at)
+		clear(rest)
 	case npy.Float:
-		fill, err = floatTimes(a, j.info.Times)
+		err = j.readFloatTimes(a, whole, rest, at)
 	case npy.Datetime:
-		fill, err = datetimes(a, j.info.Times)
+		err = j.readDatetimes(a, whole, rest, at)
 	default:
 		err = fmt.Errorf("the array has dtype %s, and times need integers, floats or datetime64", a.DType)
 	}
-	return func(n int, at int64) error {
-		if err := fill(j.whole[:n], j.rest[:n], j.position(elementFlag|at)); err != nil {
-			return err
-		}
-		return j.deliver(j.sink.Times(j.whole[:n], j.rest[:n]))
-	}, err
+	if err != nil {
+		return err
+	}
+	return j.deliver(j.sink.Times(whole, rest))
 }
 
-func intTimes(a npy.Array, c *timestamp.Column) (fillFunc, error) {
-	r, err := npy.NewIntReader(a, a.DType)
-	return func(whole, rest []int64, at int64) error {
-		if err := r.Read(whole); err != nil {
-			return err
-		}
-		c.AddInts(whole, at)
-		clear(rest)
-		return nil
-	}, err
-}
-
-// floatTimes takes each float for the shortest decimal that gives it back, which is what NumPy prints.
-func floatTimes(a npy.Array, c *timestamp.Column) (fillFunc, error) {
-	r, err := npy.NewFloatReader(a, a.DType)
-	floats, bits, exactBelow := make([]float64, batchLen), max(32, 8*a.DType.Size), a.DType.ExactBelow()
+// readFloatTimes takes each float for the shortest decimal that gives it back, which is what NumPy prints.
+func (j *job) readFloatTimes(a *npy.Array, whole, rest []int64, at int64) error {
+	floats := make([]float64, len(whole))
+	err := a.Floats(floats)
 	var text []byte
-	return func(whole, rest []int64, at int64) error {
-		if err := r.Read(floats[:len(whole)]); err != nil {
-			return err
+	for i := 0; i < len(floats) && err == nil; i++ {
+		text = unambiguous(strconv.AppendFloat(text[:0], floats[i], 'f', -1, max(32, 8*a.DType.Size)))
+		if math.Abs(floats[i]) >= npy.ExactBelow(a.DType.Size) {
+			err = fmt.Errorf("the time %v is too large for %s to hold exactly; save the times as int64 or datetime64", floats[i], a.DType)
+		} else {
+			whole[i], rest[i], err = j.info.Times.Parse(text, at+int64(i))
 		}
-		for i, f := range floats[:len(whole)] {
-			index := (at + int64(i)) % elementFlag
-			if math.Abs(f) >= exactBelow {
-				return fmt.Errorf("element %d: the time %v is too large for %s to hold exactly; save the times as int64 or datetime64", index, f, a.DType)
-			}
-			text = unambiguous(strconv.AppendFloat(text[:0], f, 'f', -1, bits))
-			var err error
-			if whole[i], rest[i], err = c.Parse(text, at+int64(i)); err != nil {
-				return fmt.Errorf("element %d: %w", index, err)
-			}
+		if err != nil {
+			return fmt.Errorf("element %d: %w", at%elementFlag+int64(i), err)
 		}
-		return nil
-	}, err
+	}
+	return err
 }
 
-func datetimes(a npy.Array, c *timestamp.Column) (fillFunc, error) {
-	instant, unitErr := a.DType.Instants()
-	r, err := npy.NewIntReader(a, npy.DType{Kind: npy.Int, Size: a.DType.Size, BigEndian: a.DType.BigEndian})
-	return func(whole, rest []int64, at int64) error {
-		if err := r.Read(whole); err != nil {
-			return err
+func (j *job) readDatetimes(a *npy.Array, whole, rest []int64, at int64) error {
+	counts := npy.Array{Header: a.Header, Reader: a}
+	counts.DType.Kind = npy.Int
+	instant, err := a.DType.Instants()
+	if err := cmp.Or(err, counts.Ints(whole)); err != nil {
+		return err
+	}
+	for i, count := range whole {
+		switch t, ok := instant(count); {
+		case ok:
+			whole[i], rest[i], err = j.info.Times.AddTime(t, at+int64(i))
+		case count == npy.NaT:
+			err = fmt.Errorf("%w: found NaT", timestamp.ErrMissing)
+		default:
+			err = fmt.Errorf("the time %d in the unit %s %w", count, a.DType.Unit, timestamp.ErrRange)
 		}
-		for i, element := range whole {
-			var err error
-			switch t, ok := instant(element); {
-			case ok:
-				whole[i], rest[i], err = c.AddTime(t, at+int64(i))
-			case element == npy.NaT:
-				err = fmt.Errorf("%w: found NaT", timestamp.ErrMissing)
-			default:
-				err = fmt.Errorf("the time %d in the unit %s %w", element, a.DType.Unit, timestamp.ErrRange)
-			}
-			if err != nil {
-				return fmt.Errorf("element %d: %w", (at+int64(i))%elementFlag, err)
-			}
+		if err != nil {
+			return fmt.Errorf("element %d: %w", at%elementFlag+int64(i), err)
 		}
-		return nil
-	}, errors.Join(unitErr, err)
+	}
+	return nil
 }

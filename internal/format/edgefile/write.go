@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
@@ -198,16 +198,10 @@ func (e Edges) writeNPY(w io.Writer) error {
 	if err := npy.WriteHeader(out, npy.Header{DType: npy.Int64, Shape: []int64{2, e.Count}}); err != nil {
 		return err
 	}
-	var buf []byte
 	for end := range 2 {
 		err := e.each(func(run Run) error {
-			for ids := range slices.Chunk([2][]int64{run.Src, run.Dst}[end], batchLen) {
-				buf = npy.AppendInt64s(buf[:0], ids)
-				if _, err := out.Write(buf); err != nil {
-					return err
-				}
-			}
-			return nil
+			_, err := out.Write(mapped.Bytes([2][]int64{run.Src, run.Dst}[end]))
+			return err
 		})
 		if err != nil {
 			return err

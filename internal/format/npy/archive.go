@@ -2,7 +2,7 @@ package npy
 
 import (
 	"archive/zip"
-	"encoding/binary"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/tensor"
 )
 
 const maxNameBytes = 1<<16 - 1 - len(".npy")
@@ -42,24 +43,15 @@ func (a *Archive) Create(name string, h Header) (io.Writer, error) {
 	return w, WriteHeader(w, h)
 }
 
-// Int64s adds an int64 array whose elements are v in C order. A nil shape makes a scalar.
-func (a *Archive) Int64s(name string, shape []int64, v []int64) error {
-	h := Header{DType: Int64, Shape: shape}
-	if h.check() != nil || h.Len() != int64(len(v)) {
-		return fmt.Errorf("array %q: %d elements do not have the shape %v", name, len(v), shape)
+// Add adds an array that is in memory.
+func (a *Archive) Add(name string, array tensor.Array) error {
+	h, err := HeaderOf(array.DType, array.Shape)
+	if err := cmp.Or(err, array.Check()); err != nil {
+		return err
 	}
-	return a.add(name, h, mapped.Bytes(v))
-}
-
-// Uint64 adds a uint64 scalar.
-func (a *Archive) Uint64(name string, v uint64) error {
-	return a.add(name, Header{DType: DType{Kind: Uint, Size: 8}}, binary.LittleEndian.AppendUint64(nil, v))
-}
-
-func (a *Archive) add(name string, h Header, data []byte) error {
 	w, err := a.Create(name, h)
 	if err == nil {
-		_, err = w.Write(data)
+		_, err = w.Write(array.Data)
 	}
 	return err
 }

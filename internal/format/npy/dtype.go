@@ -111,10 +111,8 @@ func (d DType) valid() bool {
 	return slices.Contains(numberKinds[d.Kind].sizes, d.Size) && d.Unit == ""
 }
 
-// ExactBelow returns the size from which a float type rounds distinct integers together.
-func (d DType) ExactBelow() float64 {
-	return map[int]float64{2: 1 << 11, 4: 1 << 24, 8: 1 << 53}[d.Size]
-}
+// ExactBelow returns the value from which floats of some size in bytes round distinct integers together.
+func ExactBelow(size int) float64 { return [...]float64{2: 1 << 11, 4: 1 << 24, 8: 1 << 53}[size] }
 
 // NaT is the element of a datetime64 array that stands for no time.
 const NaT = math.MinInt64

@@ -6,6 +6,7 @@
 package npy
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +15,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/ladle/ladle/tensor"
 )
 
 const (
@@ -148,17 +151,23 @@ func WriteHeader(w io.Writer, h Header) error {
 	return err
 }
 
-// ExpectEnd checks that nothing follows the last element. In a .npz it also makes the checksum count.
-func ExpectEnd(r io.Reader) error {
-	var b [1]byte
-	switch _, err := io.ReadFull(r, b[:]); {
-	case err == nil:
-		return errors.New("more bytes follow the end of the array")
-	case errors.Is(err, io.EOF):
-		return nil
-	default:
-		return Truncated(err)
+// Exactly reads size bytes from r. It withholds the last of them unless r ends there.
+func Exactly(r io.Reader, size int64) io.Reader { return &exactReader{R: r, N: size} }
+
+type exactReader io.LimitedReader
+
+func (e *exactReader) Read(p []byte) (int, error) {
+	n, err := (*io.LimitedReader)(e).Read(p)
+	if e.N > 0 {
+		return n, Truncated(err)
 	}
+	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+		_, err = io.ReadFull(e.R, make([]byte, 1))
+	}
+	if err != io.EOF { //nolint:errorlint // likewise
+		return 0, cmp.Or(Truncated(err), errors.New("more bytes follow the end of the array"))
+	}
+	return n, io.EOF
 }
 
 // Truncated turns the end of a stream into [ErrTruncated], for a read that needed more.
@@ -167,4 +176,13 @@ func Truncated(err error) error {
 		return ErrTruncated
 	}
 	return err
+}
+
+// HeaderOf describes a tensor as NumPy does.
+func HeaderOf(d tensor.DType, shape tensor.Shape) (Header, error) {
+	if d == tensor.BFloat16 {
+		return Header{}, errors.New("NumPy has no bfloat16; write safetensors or .pt, or convert to float32 with ‹dtype›")
+	}
+	// NumPy's letter for a kind is the first of its name.
+	return Header{DType: DType{Kind: Kind(d.String()[0]), Size: d.Size()}, Shape: shape}, nil
 }

@@ -2,6 +2,7 @@ package npy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -12,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ladle/ladle/tensor"
 )
 
 // The files in testdata were written by NumPy.
@@ -109,15 +112,12 @@ func readInts(descr string, values any, n int) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := NewIntReader(bytes.NewReader(raw), d)
-	if err != nil {
-		return nil, err
-	}
+	a := Array{Header: Header{DType: d}, Reader: bytes.NewReader(raw)}
 	got := make([]int64, n)
-	return got, r.Read(got)
+	return got, cmp.Or(a.Ints(got[:n/2]), a.Ints(got[n/2:]))
 }
 
-func TestIntReader(t *testing.T) {
+func TestInts(t *testing.T) {
 	for _, c := range []struct {
 		descr  string
 		values any
@@ -143,9 +143,9 @@ func TestIntReader(t *testing.T) {
 	}
 }
 
-func TestIntReaderRefuses(t *testing.T) {
-	late := make([]float64, blockLen+2)
-	late[blockLen+1] = 1.5
+func TestIntsRefuse(t *testing.T) {
+	late := make([]float64, 8194)
+	late[8193] = 1.5
 	for _, c := range []struct {
 		descr  string
 		values any
@@ -167,29 +167,31 @@ func TestIntReaderRefuses(t *testing.T) {
 
 func TestNPZFromNumPy(t *testing.T) {
 	data := fixture(t, "pair.npz")
-	z, err := OpenNPZ(bytes.NewReader(data), int64(len(data)))
-	if err != nil || !slices.Equal(z.Names(), []string{"x", "y"}) {
+	z, err := OpenZip(bytes.NewReader(data), int64(len(data)))
+	if err != nil || !slices.Equal(z.Arrays, []string{"x", "y"}) {
 		t.Fatalf("got %v, %v", z, err)
 	}
 	a, err := z.Open("y")
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := NewIntReader(a, a.DType)
-	if err != nil {
-		t.Fatal(err)
-	}
 	got := make([]int64, a.Len())
-	if err := errors.Join(r.Read(got), ExpectEnd(a)); err != nil || !slices.Equal(got[:4], []int64{-3, -2, -2, -1}) {
+	if err := a.Ints(got); err != nil || !slices.Equal(got[:4], []int64{-3, -2, -2, -1}) {
 		t.Errorf("got %v, %v", got, err)
 	}
+}
+
+func scalar[T tensor.Element](v T) tensor.Array {
+	a := tensor.Of([]T{v})
+	a.Shape = nil
+	return a
 }
 
 func sampleArchive(t testing.TB) []byte {
 	var out bytes.Buffer
 	a := NewArchive(&out)
-	if err := errors.Join(a.Int64s("matrix", []int64{2, 2}, []int64{1, -2, 3, 1 << 40}), a.Int64s("scalar", nil, []int64{7}),
-		a.Uint64("seed", math.MaxUint64), a.Strings("key", []string{"é😀", "", "abc"}), a.Strings("one", []string{"csr"}), a.Close()); err != nil {
+	if err := errors.Join(a.Add("matrix", tensor.Of([]int64{1, -2, 3, 1 << 40}, 2, 2)), a.Add("scalar", scalar[int64](7)),
+		a.Add("seed", scalar[uint64](math.MaxUint64)), a.Strings("key", []string{"é😀", "", "abc"}), a.Strings("one", []string{"csr"}), a.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return out.Bytes()
@@ -204,15 +206,15 @@ func TestArchiveBytesAreFixed(t *testing.T) {
 
 func TestArchiveRefuses(t *testing.T) {
 	a := NewArchive(io.Discard)
-	wantError(t, a.Int64s("x", []int64{3}, []int64{1}), "shape")
+	wantError(t, a.Add("x", tensor.Of([]int64{1}, 3)), "takes 24 bytes")
 	wantError(t, a.Strings("x", []string{"a\x00"}), "cannot hold")
-	wantError(t, errors.Join(a.Uint64("x", 1), a.Uint64("x", 2)), "already")
+	wantError(t, errors.Join(a.Add("x", scalar[uint64](1)), a.Add("x", scalar[uint64](2))), "already")
 }
 
 func TestNPZChecksum(t *testing.T) {
 	data := sampleArchive(t)
-	text := func() (string, error) {
-		z, err := OpenNPZ(bytes.NewReader(data), int64(len(data)))
+	text := func() ([]string, error) {
+		z, err := OpenZip(bytes.NewReader(data), int64(len(data)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -220,9 +222,9 @@ func TestNPZChecksum(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return a.Text()
+		return a.Texts(1)
 	}
-	if got, err := text(); got != "csr" || err != nil {
+	if got, err := text(); !slices.Equal(got, []string{"csr"}) || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	data[bytes.Index(data, []byte("s\x00\x00\x00r"))] = 'x'
@@ -234,14 +236,14 @@ func TestDirectoryLimit(t *testing.T) {
 	var out bytes.Buffer
 	a := NewArchive(&out)
 	for i := range 600 {
-		if err := a.Uint64(strings.Repeat("x", 60000+i), 0); err != nil {
+		if err := a.Add(strings.Repeat("x", 60000+i), scalar[uint64](0)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if err := a.Close(); err != nil {
 		t.Fatal(err)
 	}
-	_, err := OpenNPZ(bytes.NewReader(out.Bytes()), int64(out.Len()))
+	_, err := OpenZip(bytes.NewReader(out.Bytes()), int64(out.Len()))
 	wantError(t, err, "limit of 32 MiB")
 }
 
@@ -268,13 +270,13 @@ func FuzzNPZ(f *testing.F) {
 	f.Add(fixture(f, "pair.npz"))
 	f.Add(sampleArchive(f))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		z, err := OpenNPZ(bytes.NewReader(data), int64(len(data)))
+		z, err := OpenZip(bytes.NewReader(data), int64(len(data)))
 		if err != nil {
 			return
 		}
-		for _, name := range z.Names() {
+		for _, name := range z.Arrays {
 			if a, err := z.Open(name); err == nil {
-				if text, _ := a.Text(); len(text) > a.DType.Size || a.DataBytes() < 0 {
+				if text, _ := a.Texts(1); len(strings.Join(text, "")) > a.DType.Size || a.DataBytes() < 0 {
 					t.Errorf("%q: %+v gave %q", name, a.Header, text)
 				}
 			}

@@ -220,7 +220,7 @@ func (f *folder) count(s source) int64 {
 	return n
 }
 
-func archivedCount(z *npy.NPZ, name string) (int64, error) {
+func archivedCount(z *npy.Zip, name string) (int64, error) {
 	a, err := z.Open(name)
 	switch {
 	case err != nil:
@@ -231,14 +231,11 @@ func archivedCount(z *npy.NPZ, name string) (int64, error) {
 		return 0, errManyGraphs
 	}
 	var count [1]int64
-	r, err := npy.NewIntReader(a, a.DType)
-	if err == nil {
-		err = r.Read(count[:])
-	}
+	err = a.Ints(count[:])
 	if err == nil && count[0] < 0 {
 		err = fmt.Errorf("the count %d is negative", count[0])
 	}
-	return count[0], cmp.Or(err, npy.ExpectEnd(a))
+	return count[0], err
 }
 
 // arrays opens an archive until the folder is closed, and returns the names of its arrays in order.
@@ -249,10 +246,10 @@ func (f *folder) arrays(file string) []string {
 		return nil
 	}
 	f.archives[file] = z
-	return z.Names()
+	return slices.Sorted(slices.Values(z.Arrays))
 }
 
-func (f *folder) openArchive(file string) (*npy.NPZ, error) {
+func (f *folder) openArchive(file string) (*npy.Zip, error) {
 	if f.firstOf(file, "").path == "" {
 		return nil, errLacking
 	}
@@ -266,7 +263,7 @@ func (f *folder) openArchive(file string) (*npy.NPZ, error) {
 	if err != nil || !ok {
 		return nil, cmp.Or(err, errors.New("the file does not allow random access"))
 	}
-	return npy.OpenNPZ(at, stat.Size())
+	return npy.OpenZip(at, stat.Size())
 }
 
 func (f *folder) close() {

@@ -88,7 +88,7 @@ type folder struct {
 
 	known    map[string]bool // the files that have a meaning, and the folders above them
 	unknown  []string        // the arrays that have none
-	archives map[string]*npy.NPZ
+	archives map[string]*npy.Zip
 	open     []fs.File
 }
 
@@ -105,7 +105,7 @@ func IsDataSet(path string) bool {
 func find(fsys fs.FS, name string) (*folder, error) {
 	f := &folder{
 		fsys: fsys, name: name,
-		nodes: map[string]int64{}, edges: map[string]int64{}, known: map[string]bool{}, archives: map[string]*npy.NPZ{},
+		nodes: map[string]int64{}, edges: map[string]int64{}, known: map[string]bool{}, archives: map[string]*npy.Zip{},
 	}
 	defer f.close()
 	_, err := fs.Stat(fsys, ".")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/tensor"
 )
 
 type files = map[string]string
@@ -62,7 +63,7 @@ func archive(t testing.TB, value int64, names ...string) string {
 	var out bytes.Buffer
 	a := npy.NewArchive(&out)
 	for _, name := range names {
-		if err := a.Int64s(name, []int64{1}, []int64{value}); err != nil {
+		if err := a.Add(name, tensor.Of([]int64{value})); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -75,11 +76,11 @@ func archive(t testing.TB, value int64, names ...string) string {
 func binarySet(t testing.TB, nodes ...int64) files {
 	var out bytes.Buffer
 	a := npy.NewArchive(&out)
-	one := []int64{1}
+	one := tensor.Of([]int64{1})
 	if err := errors.Join(
-		a.Int64s("edge_index", []int64{2, 1}, []int64{0, 1}), a.Int64s("num_nodes_list", []int64{int64(len(nodes))}, nodes),
-		a.Int64s("num_edges_list", one, one), a.Int64s("edge_year", one, one), a.Int64s("node_feat", one, one),
-		a.Int64s("node_year", one, one), a.Close(),
+		a.Add("edge_index", tensor.Of([]int64{0, 1}, 2, 1)), a.Add("num_nodes_list", tensor.Of(nodes)),
+		a.Add("num_edges_list", one), a.Add("edge_year", one), a.Add("node_feat", one),
+		a.Add("node_year", one), a.Close(),
 	); err != nil {
 		t.Fatal(err)
 	}

@@ -2,15 +2,13 @@ package tensorfile
 
 import (
 	"archive/zip"
-	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"math/bits"
 	"slices"
-
-	"golang.org/x/text/transform"
 
 	"github.com/ladle/ladle/internal/engine/strided"
 	"github.com/ladle/ladle/internal/format/npy"
@@ -107,10 +105,10 @@ func (f *File) openArray(a *array, size int64) (io.Reader, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case a.element.widened != nil:
-		return transform.NewReader(bufio.NewReaderSize(r, 64<<10), widener{table: a.element.widened()}), nil
+	case a.element.decode != nil:
+		return recode(r, a.element.widener()), nil
 	case a.storage.bigEndian:
-		return transform.NewReader(bufio.NewReaderSize(r, 64<<10), swapper{size: int(a.element.size())}), nil
+		return recode(r, func(block []byte) []byte { return npy.SwapBytes(block, int(a.element.size())) }), nil
 	}
 	return r, nil
 }
@@ -123,7 +121,7 @@ func (f *File) openStored(a *array, size int64) (io.Reader, error) {
 		if err != nil {
 			return nil, err
 		}
-		all = exactly(all, s.size)
+		all = npy.Exactly(all, s.size)
 		switch {
 		case contiguous && size == s.size:
 			return all, nil
@@ -139,7 +137,7 @@ func (f *File) openStored(a *array, size int64) (io.Reader, error) {
 	}
 	start := a.offset * a.element.size()
 	if contiguous || size == 0 {
-		return exactly(io.NewSectionReader(s.data, min(start, s.size), size), size), nil
+		return npy.Exactly(io.NewSectionReader(s.data, min(start, s.size), size), size), nil
 	}
 	view := strided.View{Size: int(a.element.size()), Shape: a.shape, Strides: a.strides}
 	r := strided.NewReader(f.ctx, io.NewSectionReader(s.data, start, s.size-start), view, strided.Options{Dir: f.in.TempDir()})
@@ -147,21 +145,20 @@ func (f *File) openStored(a *array, size int64) (io.Reader, error) {
 	return r, nil
 }
 
-// A swapper changes the byte order of each element.
-type swapper struct {
-	transform.NopResetter
-	size int
-}
-
-func (s swapper) Transform(dst, src []byte, _ bool) (nDst, nSrc int, err error) {
-	n := copy(dst, src) / s.size * s.size
-	npy.SwapBytes(dst[:n], s.size)
-	if len(src)-n >= s.size {
-		err = transform.ErrShortDst
-	} else if n < len(src) {
-		err = transform.ErrShortSrc
-	}
-	return n, n, err
+// recode gives what convert makes of r, which it passes in blocks of whole elements.
+func recode(r io.Reader, convert func(block []byte) []byte) io.Reader {
+	var block bytes.Buffer
+	var ready bytes.Reader
+	return readerFunc(func(p []byte) (int, error) {
+		if ready.Len() == 0 {
+			block.Reset()
+			if _, err := block.ReadFrom(io.LimitReader(r, 64<<10)); err != nil {
+				return 0, err
+			}
+			ready.Reset(convert(block.Bytes()))
+		}
+		return ready.Read(p)
+	})
 }
 
 type readerFunc func(p []byte) (int, error)
@@ -169,24 +166,6 @@ type readerFunc func(p []byte) (int, error)
 func (r readerFunc) Read(p []byte) (int, error) { return r(p) }
 
 func atEnd(err error) bool { return err == io.EOF } //nolint:errorlint // a wrapped EOF is a failure
-
-// exactly fails unless r has size bytes.
-func exactly(r io.Reader, size int64) io.Reader {
-	return readerFunc(func(p []byte) (int, error) {
-		if size == 0 {
-			if err := npy.ExpectEnd(r); err != nil {
-				return 0, err
-			}
-			return 0, io.EOF
-		}
-		n, err := r.Read(p[:min(int64(len(p)), size)])
-		size -= int64(n)
-		if size > 0 {
-			err = npy.Truncated(err)
-		}
-		return n, err
-	})
-}
 
 // explain names an array in an error, unless it has no name.
 func explain(name string, err error) error {

@@ -2,9 +2,6 @@ package tensorfile
 
 import (
 	"math"
-	"sync"
-
-	"golang.org/x/text/transform"
 
 	"github.com/ladle/ladle/tensor"
 )
@@ -13,8 +10,8 @@ import (
 type element struct {
 	name  string       // as PyTorch or NumPy has it
 	dtype tensor.DType // of the tensor that it becomes, or 0 if there is none
-	// widened is nil, except for an 8-bit float, for which it has each of the 256 values in dtype.
-	widened func() []byte
+	// decode gives the value of an 8-bit float. It is nil for any other type.
+	decode func(byte) float64
 }
 
 // elementNamed takes a name such as "float32" or "float8_e4m3fn".
@@ -29,7 +26,7 @@ func elementNamed(name string) element {
 
 // stored returns a dtype of the size that the element has in the file.
 func (e element) stored() tensor.DType {
-	if e.widened != nil {
+	if e.decode != nil {
 		return tensor.Uint8
 	}
 	return e.dtype
@@ -43,21 +40,21 @@ var float8s = map[string]element{
 	"float8_e4m3fnuz": signedFloat8(3, 8, map[byte]float64{0x80: math.NaN()}),
 	"float8_e5m2fnuz": signedFloat8(2, 16, map[byte]float64{0x80: math.NaN()}),
 	// This one is the upper byte of a float16.
-	"float8_e5m2": float8(tensor.Float16, func(b byte) float64 {
+	"float8_e5m2": {dtype: tensor.Float16, decode: func(b byte) float64 {
 		values, _ := tensor.Values[float64](tensor.Array{DType: tensor.Float16, Data: []byte{0, b}}) // it cannot fail
 		return values[0]
-	}),
+	}},
 	// This one is only an exponent, whose range needs float32.
-	"float8_e8m0fnu": float8(tensor.Float32, func(b byte) float64 {
+	"float8_e8m0fnu": {dtype: tensor.Float32, decode: func(b byte) float64 {
 		if b == 0xff {
 			return math.NaN()
 		}
 		return math.Ldexp(1, int(b)-127)
-	}),
+	}},
 }
 
 func signedFloat8(fractionBits, bias int, special map[byte]float64) element {
-	return float8(tensor.Float16, func(b byte) float64 {
+	return element{dtype: tensor.Float16, decode: func(b byte) float64 {
 		if v, ok := special[b]; ok {
 			return v
 		}
@@ -67,34 +64,23 @@ func signedFloat8(fractionBits, bias int, special map[byte]float64) element {
 			significand += 1 << fractionBits
 		}
 		return math.Copysign(math.Ldexp(float64(significand), max(exponent, 1)-bias-fractionBits), float64(int8(b)))
-	})
+	}}
 }
 
-func float8(dtype tensor.DType, decode func(byte) float64) element {
-	return element{dtype: dtype, widened: sync.OnceValue(func() []byte {
-		values := make([]float64, 256)
-		for b := range values {
-			values[b] = decode(byte(b))
+// widener returns a function that converts 8-bit floats to the dtype. What that gives lasts until its next call.
+func (e element) widener() func(block []byte) []byte {
+	values := make([]float64, 256)
+	for b := range values {
+		values[b] = e.decode(byte(b))
+	}
+	all, _ := tensor.Of(values).Cast(e.dtype) // every value fits
+	size := e.dtype.Size()
+	var wide []byte
+	return func(block []byte) []byte {
+		wide = wide[:0]
+		for _, b := range block {
+			wide = append(wide, all.Data[int(b)*size:][:size]...)
 		}
-		all, _ := tensor.Of(values).Cast(dtype) // every value fits
-		return all.Data
-	})}
-}
-
-// A widener replaces each byte by its entry in a table.
-type widener struct {
-	transform.NopResetter
-	table []byte
-}
-
-func (w widener) Transform(dst, src []byte, _ bool) (nDst, nSrc int, err error) {
-	size := len(w.table) / 256
-	n := min(len(src), len(dst)/size)
-	for i, b := range src[:n] {
-		copy(dst[i*size:], w.table[int(b)*size:][:size])
+		return wide
 	}
-	if n < len(src) {
-		err = transform.ErrShortDst
-	}
-	return n * size, n, err
 }

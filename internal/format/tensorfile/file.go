@@ -109,7 +109,7 @@ func Open(ctx context.Context, in *infile.File, key string) (*File, error) {
 			return nil, err
 		}
 		f.Members = append(f.Members, tensor.Member{Name: a.name, Source: s})
-		if a.element.widened != nil {
+		if a.element.decode != nil {
 			widened[a.element.name]++
 		}
 	}
@@ -158,12 +158,12 @@ func (f *File) listZip() error {
 	if err != nil {
 		return err
 	}
-	for _, member := range z.File {
-		if folder, name, _ := strings.Cut(member.Name, "/"); name == "data.pkl" {
-			return f.listPT(whole, z, folder+"/")
+	for _, member := range z.Others {
+		if folder, name, _ := strings.Cut(member, "/"); name == "data.pkl" {
+			return f.listPT(whole, z.Members, folder+"/")
 		}
 	}
-	return f.listNPZ(npy.ArraysOf(z))
+	return f.listNPZ(z)
 }
 
 func (f *File) names() (names []string) {

@@ -1,8 +1,6 @@
 package tensorfile
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
 
@@ -39,16 +37,18 @@ func (f *File) listNPY() error {
 	return nil
 }
 
-func (f *File) listNPZ(z *npy.NPZ) error {
-	if len(z.InOrder()) == 0 && len(z.Others()) > 0 {
-		return fmt.Errorf("this zip file is neither a .npz nor a .pt: it holds %s", table.QuoteAll(z.Others()))
+func (f *File) listNPZ(z *npy.Zip) error {
+	if len(z.Arrays) == 0 && len(z.Others) > 0 {
+		return fmt.Errorf("this zip file is neither a .npz nor a .pt: it holds %s", table.QuoteAll(z.Others))
 	}
-	f.Grouped, f.others = true, z.Others()
-	for _, name := range z.InOrder() {
+	f.Grouped, f.others = true, z.Others
+	for _, name := range z.Arrays {
 		member, err := z.Open(name)
-		a := numpyArray(name, member.Header)
-		a.fault = cmp.Or(err, a.fault)
-		a.storage.open = func() (io.Reader, error) { return z.Open(name) }
+		a := &array{name: name, fault: err}
+		if err == nil {
+			a = numpyArray(name, member.Header)
+			a.storage.open = func() (io.Reader, error) { return z.Open(name) }
+		}
 		f.arrays = append(f.arrays, a)
 	}
 	return nil
@@ -67,17 +67,8 @@ func numpyArray(name string, h npy.Header) *array {
 	return a
 }
 
-// NumPyHeader describes a tensor as NumPy does.
-func NumPyHeader(d tensor.DType, shape tensor.Shape) (npy.Header, error) {
-	if d == tensor.BFloat16 {
-		return npy.Header{}, errors.New("NumPy has no bfloat16; write safetensors or .pt, or convert to float32 with ‹dtype›")
-	}
-	// NumPy's letter for a kind is the first of its name.
-	return npy.Header{DType: npy.DType{Kind: npy.Kind(d.String()[0]), Size: d.Size()}, Shape: shape}, nil
-}
-
 func writeNPY(w *output, s tensor.Stream) error {
-	h, err := NumPyHeader(s.DType, s.Shape)
+	h, err := npy.HeaderOf(s.DType, s.Shape)
 	if err == nil {
 		err = npy.WriteHeader(w, h)
 	}
@@ -90,7 +81,7 @@ func writeNPY(w *output, s tensor.Stream) error {
 func writeNPZ(w *output, members []entry) error {
 	archive := npy.NewArchive(w)
 	for _, m := range members {
-		h, err := NumPyHeader(m.rows.DType, m.rows.Shape)
+		h, err := npy.HeaderOf(m.rows.DType, m.rows.Shape)
 		if err != nil {
 			return explain(m.name, err)
 		}

@@ -13,10 +13,8 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-const (
-	shardBytes  = 4 << 20
-	maxKeyBytes = 4 << 16 // of a NumPy string, at four bytes a character
-)
+// shardBytes is about the size of a piece.
+const shardBytes = 4 << 20
 
 // Shards reads keyed rows in pieces, until use fails. The file has an array of keys, called id or by default as
 // [table.IsKeyName] accepts, and an array with a row for each, called key or the only other.
@@ -47,10 +45,10 @@ func Shards(ctx context.Context, in *infile.File, id, key string, use func(tenso
 	for first := true; count > 0 || first; first = false {
 		n := min(count, max(1, shardBytes/(rowBytes+16)))
 		count -= n
-		if shard.Keys, err = nextKeys(n, count == 0); err != nil {
+		if shard.Keys, err = nextKeys(n); err != nil {
 			return err
 		}
-		if err := loadRows(&shard.Rows, s, n, count == 0); err != nil {
+		if err := loadRows(&shard.Rows, s, n); err != nil {
 			return err
 		}
 		if err := use(shard); err != nil {
@@ -88,28 +86,21 @@ func (f *File) keysAndRows(id, key string) (ids, values *array, err error) {
 	return ids, f.arrays[i], nil
 }
 
-// loadRows reads the next n rows. After the last it reads on, so that a checksum counts.
-func loadRows(to *tensor.Array, s tensor.Stream, n int64, last bool) error {
+// loadRows reads the next n rows.
+func loadRows(to *tensor.Array, s tensor.Stream, n int64) error {
 	s.Shape = append(tensor.Shape{n}, s.Shape[1:]...)
 	size, _ := s.Shape.Bytes(s.DType)
-	if !last {
-		s.Reader = io.LimitReader(s.Reader, size)
-	}
+	s.Reader = io.LimitReader(s.Reader, size)
 	return to.Load(s)
 }
 
 // keys returns a way to read the next n keys of an array.
-func (f *File) keys(a *array) (next func(n int64, last bool) (tensor.Keys, error), err error) {
-	if h := a.strings; h != nil {
-		if len(h.Shape) != 1 || h.DType.Size > maxKeyBytes || h.DType.Size == 0 {
-			return nil, explain(a.name, fmt.Errorf("keys cannot be %v %v", h.DType, a.shape))
-		}
+func (f *File) keys(a *array) (next func(n int64) (tensor.Keys, error), err error) {
+	if h := a.strings; h != nil && len(h.Shape) == 1 {
 		r, err := a.storage.open()
-		return func(n int64, last bool) (k tensor.Keys, err error) {
-			k.Text, err = npy.Array{Header: *h, Reader: r}.Texts(int(n))
-			if err == nil && last {
-				err = npy.ExpectEnd(r)
-			}
+		texts := npy.Array{Header: *h, Reader: r}
+		return func(n int64) (k tensor.Keys, err error) {
+			k.Text, err = texts.Texts(n)
 			if err != nil {
 				err = explain(a.name, err)
 			}
@@ -125,8 +116,8 @@ func (f *File) keys(a *array) (next func(n int64, last bool) (tensor.Keys, error
 	}
 	s = s.Cast(tensor.Int64)
 	var ids tensor.Array
-	return func(n int64, last bool) (k tensor.Keys, err error) {
-		if err = loadRows(&ids, s, n, last); err == nil {
+	return func(n int64) (k tensor.Keys, err error) {
+		if err = loadRows(&ids, s, n); err == nil {
 			k.Ints, err = tensor.Values[int64](ids)
 		}
 		return k, err

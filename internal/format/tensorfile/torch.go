@@ -18,11 +18,7 @@ import (
 const maxExpansion, maxExpandedBytes = 100, 4 << 30
 
 // listPT reads the zip format of PyTorch 1.6 and later, which has a pickle and a member for each storage.
-func (f *File) listPT(whole *io.SectionReader, z *zip.Reader, folder string) error {
-	members := map[string]*zip.File{}
-	for _, m := range z.File {
-		members[m.Name] = m
-	}
+func (f *File) listPT(whole *io.SectionReader, members map[string]*zip.File, folder string) error {
 	if members[folder+"constants.pkl"] != nil {
 		return errors.New("this is a TorchScript program; load it in PyTorch and save its state_dict")
 	}

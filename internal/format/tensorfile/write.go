@@ -7,6 +7,7 @@ import (
 	"io"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
@@ -74,6 +75,6 @@ func (o *output) copy(to io.Writer, s tensor.Stream) error {
 	if o.block == nil {
 		o.block = make([]byte, 1<<20)
 	}
-	_, err = io.CopyBuffer(to, exactly(s.Reader, size), o.block)
+	_, err = io.CopyBuffer(to, npy.Exactly(s.Reader, size), o.block)
 	return err
 }
