@@ -11,6 +11,7 @@ import (
 	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
@@ -113,8 +114,8 @@ func (s Source) WithWeightFile(f SideFile) Source {
 // read passes the file to a collector.
 func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, error) {
 	opts := f.Options
-	header, ok := map[Header]edgefile.Header{
-		AutoHeader: edgefile.HeaderAuto, HasHeader: edgefile.HeaderYes, NoHeader: edgefile.HeaderNo,
+	header, ok := map[Header]table.Header{
+		AutoHeader: table.HeaderAuto, HasHeader: table.HeaderYes, NoHeader: table.HeaderNo,
 	}[opts.Header]
 	if !ok {
 		return edgefile.Info{}, invalid("unknown Header %d", opts.Header)

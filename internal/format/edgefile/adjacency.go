@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
@@ -21,14 +22,20 @@ func (j *job) readAdjacency(in *infile.File) error {
 	if j.timed() || j.weighted() {
 		return errors.New("an adjacency list holds no times or weights; give them with ‹time_file› or ‹weight_file›")
 	}
-	lines := infile.Lines(in, maxAdjacencyLine)
+	lines := infile.NewLines(in, maxAdjacencyLine)
 	// The ids are checked as those of a table are, but nothing in the lines is a quote or a guard.
 	p := &plan{Table: new(table.Table), columns: [2]column{numbers, numbers}}
 	var top [][]byte
 	var rows int64
-	for lines.Scan() {
-		p.Line++
-		line := bytes.TrimSpace(lines.Bytes())
+	for {
+		line, err := lines.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		p.Line = lines.Line
+		line = bytes.TrimSpace(line)
 		if len(line) == 0 || bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("%")) {
 			continue
 		}
@@ -43,11 +50,8 @@ func (j *job) readAdjacency(in *infile.File) error {
 			return &infile.LineError{Line: p.Line, Err: err}
 		}
 	}
-	if err := lines.Err(); err != nil {
-		return &infile.LineError{Line: p.Line + 1, Err: err}
-	}
 	// METIS starts with the numbers of nodes and of edges, and then lists each edge at both ends, without the node.
-	if len(top) == 2 && j.Header == HeaderAuto && rows > 2 && string(top[0]) == fmt.Sprint(rows-1) && string(top[1]) == fmt.Sprint((j.count()+rows-2)/2) {
+	if len(top) == 2 && j.Header == table.HeaderAuto && rows > 2 && string(top[0]) == fmt.Sprint(rows-1) && string(top[1]) == fmt.Sprint((j.count()+rows-2)/2) {
 		return errors.New("the first line seems to count the nodes and the edges, as in METIS; start each line with its node, or pass ‹header=false› if it does")
 	}
 	return nil

@@ -74,18 +74,18 @@ func (p *plan) hasSecondHeader() bool {
 
 // A profile is what the first values of a column show.
 type profile struct {
+	count     int
 	distinct  map[string]bool
-	integers  bool
 	words     bool
+	instants  bool // they are dates, or could be Unix times in seconds or milliseconds
+	integers  bool
 	low, high int64 // if they are integers
 	sorted    bool  // likewise
-	instants  bool  // they are dates, or could be Unix times in seconds or milliseconds
-	count     int
 }
 
 func (p *plan) profile(index int) profile {
 	values := p.sampled(index)
-	c := profile{distinct: map[string]bool{}, integers: len(values) > 0, low: math.MaxInt64, sorted: true, count: len(values)}
+	c := profile{count: len(values), distinct: map[string]bool{}, integers: len(values) > 0, low: math.MaxInt64, sorted: true}
 	for _, value := range values {
 		v, ok := table.ParseWhole([]byte(value))
 		c.distinct[value] = true
@@ -99,14 +99,22 @@ func (p *plan) profile(index int) profile {
 	return c
 }
 
-// shares counts the values that another column has too.
-func (c profile) shares(other profile) (n int) {
+// meets reports whether two columns have a value in common.
+func (c profile) meets(other profile) bool {
 	for value := range c.distinct {
 		if other.distinct[value] {
-			n++
+			return true
 		}
 	}
-	return n
+	return false
+}
+
+// farBelow is the one measure by which two counts or two ranges of ids differ.
+func farBelow[T int | int64](a, b T) bool { return a <= b/2 }
+
+// sameNodes reports whether two columns seem to draw on one set of nodes.
+func sameNodes(a, b profile) bool {
+	return a.meets(b) && (a.words && b.words || a.integers && b.integers && !farBelow(a.high, b.high) && !farBelow(b.high, a.high))
 }
 
 // notIDs has the names, as table.Squeeze reduces them, of columns that describe an edge instead of ending it.
@@ -146,22 +154,15 @@ func (p *plan) doubtEnds(third int) string {
 	describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }
 	// Patterns among numbers count only where they are no accident, and no header says what the columns are.
 	numbers := p.Names == nil && a.integers && b.integers && c.integers && a.count >= 10
-	alike := func(x, y profile) bool {
-		return x.high/2 < y.high && y.high/2 < x.high && 2*x.shares(y) >= min(len(x.distinct), len(y.distinct))/4
-	}
 	// Relations are few, and are no nodes.
 	isRelation := func(r, head, tail profile) bool {
-		few := 2*len(r.distinct) <= len(tail.distinct) && !tail.instants
-		switch {
-		case r.integers:
-			return numbers && few && !r.sorted && !tail.sorted && 2*r.high < min(head.high, tail.high) && head.high/2 < tail.high
-		case head.shares(r) > 0 || tail.shares(r) > 0:
-			return false
-		case tail.words && head.shares(tail) > 0:
-			return true
+		few := p.Names == nil && farBelow(len(r.distinct), len(tail.distinct)) && !tail.instants
+		if r.integers {
+			return numbers && few && !r.sorted && !tail.sorted && farBelow(r.high, min(head.high, tail.high)) && !farBelow(tail.high, head.high)
 		}
-		return p.Names == nil && few && (tail.words || tail.integers && head.integers)
+		return !r.meets(head) && !r.meets(tail) && (tail.words && head.meets(tail) || few && (tail.words || tail.integers && head.integers))
 	}
+	countsRows := numbers && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count)
 	switch {
 	case p.Format == table.JSONL && p.Names != nil:
 		return "the order of a record's fields means nothing"
@@ -171,10 +172,9 @@ func (p *plan) doubtEnds(third int) string {
 		return p.Describe(p.ends[1]) + " does not look like ids of nodes"
 	case isRelation(b, a, c):
 		return fmt.Sprintf("the rows look like triples, whose ends would be ‹src=%d› and ‹dst=%d›", p.ends[0]+1, third+1)
-	case isRelation(a, b, c) && (b.words && b.shares(c) > 0 || alike(b, c)):
+	case isRelation(a, b, c) && sameNodes(b, c):
 		return fmt.Sprintf("the rows look like triples, whose ends would be ‹src=%d› and ‹dst=%d›", p.ends[1]+1, third+1)
-	case numbers && a.sorted && len(a.distinct) == a.count && a.high-a.low+1 == int64(a.count) && len(b.distinct) < b.count &&
-		alike(b, c) && 2*b.shares(c) >= len(c.distinct):
+	case countsRows && len(b.distinct) < b.count && sameNodes(b, c):
 		return p.Describe(p.ends[0]) + " counts the rows, so it may number the edges, or each node before its neighbours (‹format=adjacency›)"
 	}
 	return ""
@@ -228,7 +228,7 @@ func (j *job) separateKinds(p *plan) error {
 		return nil
 	}
 	a, b := p.profile(p.ends[0]), p.profile(p.ends[1])
-	if a.shares(b) > 0 || a.integers && b.integers && a.low <= b.high && b.low <= a.high {
+	if a.meets(b) || a.integers && b.integers && a.low <= b.high && b.low <= a.high {
 		return j.splitTypes(src, dst, fmt.Sprintf("%s and %s use the same ids for different things", table.Quote(names[0]), table.Quote(names[1])))
 	}
 	p.ranges = &[2][2]int64{{math.MaxInt64, -1}, {math.MaxInt64, -1}}

@@ -19,16 +19,6 @@ import (
 // MaxKeyBytes limits the length of an id.
 const MaxKeyBytes = 4096
 
-// Header says whether a text file has a row of column names.
-type Header = table.Header
-
-// The choices for a header.
-const (
-	HeaderAuto = table.HeaderAuto
-	HeaderYes  = table.HeaderYes
-	HeaderNo   = table.HeaderNo
-)
-
 // IDs says what the ids of a file stand for.
 type IDs int
 
@@ -46,7 +36,7 @@ var Formats = []string{"text", "csv", "tsv", "jsonl", "json", "parquet", "adjace
 type Options struct {
 	Format    string // one of Formats, or "" to detect it
 	Src, Dst  string // a column's name, in any case, or its number from 1; "" for the default
-	Header    Header
+	Header    table.Header
 	Separator string   // "" to detect
 	IDs       [2]IDs   // of the source and the destination
 	Limit     [2]int64 // with IDsIndex, every id must be below it; 0 for no limit

@@ -129,9 +129,6 @@ func (j *job) read(part Part) error {
 	if j.Format != "" && !slices.Contains(Formats, j.Format) {
 		return fmt.Errorf("unknown format %s; ‹format› takes %s", table.Quote(j.Format), strings.Join(Formats, ", "))
 	}
-	if err := j.DateOrder.Check(); err != nil {
-		return err
-	}
 	in, err := infile.Open(j.ctx, part.Reader, infile.Options{TempDir: j.TempDir, Progress: j.Progress})
 	if err != nil {
 		return err
@@ -142,7 +139,7 @@ func (j *job) read(part Part) error {
 	case err != nil:
 	case format == "":
 		err = j.readTable(in, part)
-	case j.Src != "" || j.Dst != "" || j.Separator != "" || j.Header == HeaderYes:
+	case j.Src != "" || j.Dst != "" || j.Separator != "" || j.Header == table.HeaderYes:
 		err = fmt.Errorf("‹src›, ‹dst›, ‹header=true› and ‹separator› are for tables, and this file's format is %s", format)
 	case format == "npy":
 		err = j.readNPY(in)

@@ -150,16 +150,16 @@ func TestMatrixMarket(t *testing.T) {
 
 func TestMatrixMarketErrors(t *testing.T) {
 	for want, text := range map[string]string{
-		`in:1: the matrix has the "array" layout`: "%%MatrixMarket matrix array real general\n1 1\n5\n",
-		"unknown Matrix Market symmetry":          coordinate + "real odd\n",
-		"no size line":                            coordinate + "real general\n",
-		"in:2: expected the numbers of rows":      coordinate + "real general\n3 3\n",
-		"must be square":                          coordinate + "real symmetric\n3 4 0\n",
-		"after entry 1 of the 2":                  coordinate + "pattern general\n3 3 2\n1 2\n",
-		"in:4: there are more entries":            coordinate + "pattern general\n3 3 1\n1 2\n2 3\n",
-		`in:3: the row "0" is not`:                coordinate + "pattern general\n3 3 1\n0 2\n",
-		`in:3: the column "3" is not`:             coordinate + "pattern general\n3 2 1\n1 3\n",
-		"in:3: expected an entry of 3 fields":     coordinate + "real general\n3 3 1\n1 2\n",
+		`in:1: expected a sparse matrix, as in "%`: "%%MatrixMarket matrix array real general\n1 1\n5\n",
+		`coordinate real odd"`:                     coordinate + "real odd\n",
+		"no size line":                             coordinate + "real general\n",
+		"in:2: expected the numbers of rows":       coordinate + "real general\n3 3\n",
+		"must be square":                           coordinate + "real symmetric\n3 4 0\n",
+		"after entry 1 of the 2":                   coordinate + "pattern general\n3 3 2\n1 2\n",
+		"in:4: there are more entries":             coordinate + "pattern general\n3 3 1\n1 2\n2 3\n",
+		`in:3: the row "0" is not`:                 coordinate + "pattern general\n3 3 1\n0 2\n",
+		`in:3: the column "3" is not`:              coordinate + "pattern general\n3 2 1\n1 3\n",
+		"in:3: expected an entry of 3 fields":      coordinate + "real general\n3 3 1\n1 2\n",
 		"in:3: the column 101 is too large: the file counts from 1, so columns go up to 100": coordinate + "pattern general\n200 200 1\n1 101\n",
 	} {
 		_, _, err := read(t, strings.NewReader(text), indexed)

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
 
@@ -89,12 +90,12 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 		{"1,2,01/02/24\n", Options{Time: "3", DateOrder: "mdy"}, "1>2 @2024-01-02; took the last number"},
 		{"1,2,1.234\n", heavy, `1>2 *1.234; took the point in "1.234"`},
 		{"1,2,-0\n3,4,1e-50\n5,6,3.4028235e38\n", heavy, "1>2 3>4 5>6 *0 *1e-50 *3.4028234663852886e+38; took 1 weight as zero"},
-		{"a,7\nb,007\n", Options{IDs: [2]IDs{IDsKey, IDsIndex}, Header: HeaderNo}, "a>7 b>7;"},
+		{"a,7\nb,007\n", Options{IDs: [2]IDs{IDsKey, IDsIndex}, Header: table.HeaderNo}, "a>7 b>7;"},
 
 		{"9,1\n9,1\n1,9\n", Options{IDs: [2]IDs{IDsIndex, IDsIndex}, Limit: [2]int64{10, 5}}, "in:3: the id 9 is too large: indexes must be below 5"},
 		{"a,b,when,w\n1,2,,4\n", both, `in:2: column 3 ("when"): missing time`},
-		{"a,b,NaT\nc,d,2024-01-31\n", Options{Time: "3", Header: HeaderNo}, `in:1: column 3: missing time: found "NaT"`},
-		{deep + "1 2\n", third, `in:9001: expected 3 fields separated by spaces, found 2 in "1 2" (missing time)`},
+		{"a,b,NaT\nc,d,2024-01-31\n", Options{Time: "3", Header: table.HeaderNo}, `in:1: column 3: missing time: found "NaT"`},
+		{deep + "1 2\n", third, `in:9001: expected 3 fields separated by spaces, found 2 in "1 2"`},
 		{deep + "1 2 2024\n1 2 2024-01-31\n", third, `in:9001: the time "2024" is ambiguous`},
 		{deep + "1 2 9223372036854775808\n", third, `in:9001: column 3: the time "9223372036854775808" does not fit`},
 		{"1,2,3/3/2024\n1,2,01/02/2024\n", third, `in:2: ambiguous date "01/02/2024"`},
@@ -108,7 +109,7 @@ func TestTimesAndWeightsInTables(t *testing.T) {
 		{"1,2\n", third, "in:1: ‹time›: there is no column 3"},
 		{"1,2\n", Options{Time: "2"}, "in:1: an edge needs two ids besides"},
 		{"1,2,3\n", Options{Dst: "3", Weight: "3"}, "in:1: ‹dst› and ‹weight› are both column 3"},
-		{"1,2,3\n", Options{Time: "3", DateOrder: "ymd"}, "in: unknown date order"},
+		{"1,2,3\n", Options{Time: "3", DateOrder: "ymd"}, "unknown date order"},
 	})
 }
 
@@ -143,9 +144,9 @@ func TestSideFiles(t *testing.T) {
 	var none Options
 	check(t, EdgeTimes, []readCase{
 		{"\n5\n-6\n7\n\n", none, "@5 @-6 @7;"},
-		{string(gzipped(t, []byte("5\n6\n"))), Options{Header: HeaderNo, Time: "1"}, "@5 @6;"},
+		{string(gzipped(t, []byte("5\n6\n"))), Options{Header: table.HeaderNo, Time: "1"}, "@5 @6;"},
 		{"Times\n\nFlight Date,\nJan 31, 2024,\n\"2024-02-01 10:00\"\n", none, "@2024-01-31 @2024-02-01T10:00:00Z; skipped 1 title"},
-		{"0\n5\n", Options{Header: HeaderYes}, "@5;"},
+		{"0\n5\n", Options{Header: table.HeaderYes}, "@5;"},
 		{"time\n", none, "; took line 1 as the header"},
 		{",0\n0,5\n1,6\n", none, "@5 @6;"},
 		{"a,b\n1,5\n", Options{Time: "b"}, "@5;"},
@@ -269,8 +270,6 @@ func TestWriteTimesWeightsAndTwoTypes(t *testing.T) {
 	}
 	key = "time"
 	wantError(t, key, Write(io.Discard, "text", false, e), "would be taken for a header")
-	run.Time = nil
-	wantError(t, "no times", Write(io.Discard, "csv", false, e), "unequal length")
 }
 
 func TestSinkErrorsComeBackAsTheyAre(t *testing.T) {
@@ -298,7 +297,7 @@ func FuzzReadMeasures(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, flags byte) {
 		o := Options{
 			Time: []string{"3", "", "t", "value"}[flags>>2&3], Weight: []string{"", "data", "4", "1"}[flags>>4&3],
-			Header: Header(flags >> 6 % 3),
+			Header: table.Header(flags >> 6 % 3),
 		}
 		c := &collector{}
 		info, err := readAs(t.Context(), Content(flags&3), bytes.NewReader(data), o, c)

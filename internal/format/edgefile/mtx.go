@@ -2,11 +2,11 @@ package edgefile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/infile"
@@ -15,6 +15,9 @@ import (
 
 // Some collections write the banner with one percent sign.
 var banner = regexp.MustCompile(`(?i)^\s*%%?MatrixMarket\s`)
+
+// sparseBanner matches a banner that is read, in lower case, and gives its field and its symmetry.
+var sparseBanner = regexp.MustCompile(`^\S+ matrix coordinate (pattern|real|double|integer|unsigned-integer|complex) (general|symmetric|skew-symmetric|hermitian)$`)
 
 // matrix is what the top of a Matrix Market file declares.
 type matrix struct {
@@ -33,10 +36,7 @@ func (j *job) readMTX(in *infile.File) error {
 	if err != nil {
 		return err
 	}
-	if err := j.checkMatrixValues(m); err != nil {
-		return err
-	}
-	if err := j.declare(m.size, m.symmetry != "general"); err != nil {
+	if err := cmp.Or(j.checkMatrixValues(m), j.declare(m.size, m.symmetry != "general")); err != nil {
 		return err
 	}
 	columns := make([]table.IntColumn, m.width)
@@ -116,25 +116,30 @@ func (j *job) checkMatrixValues(m matrix) error {
 	return nil
 }
 
+// nextUnmarked passes over blank lines, and all that start with %.
 func nextUnmarked(r *table.Reader) error {
 	for {
-		if err := r.Next(); err != nil || !r.Marked {
+		if err := r.Next(); err != nil || !r.Marked && table.Filled(r.Fields) > 0 {
 			return err
 		}
 	}
 }
 
 func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
-	if !banner.Match(r.Peek()) {
+	if !banner.Match(r.Data) {
 		return m, errors.New("the file does not start with a %%MatrixMarket line; remove a title above it, or pass ‹format=text› if it is a plain edge list")
 	}
 	r.SetSeparator(table.Spaces)
 	if err := r.Next(); err != nil {
 		return m, err
 	}
-	if m, err = parseBanner(strings.ToLower(string(bytes.Join(r.Fields, []byte(" "))))); err != nil {
-		return m, &infile.LineError{Line: r.Line, Err: err}
+	line := bytes.Join(r.Fields, []byte(" "))
+	words := sparseBanner.FindStringSubmatch(strings.ToLower(string(line)))
+	if words == nil {
+		return m, infile.Errorf(r.Line, `expected a sparse matrix, as in "%%%%MatrixMarket matrix coordinate real general", found %s`, table.Quote(line))
 	}
+	m.field, m.symmetry = words[1], words[2]
+	m.width = cmp.Or(map[string]int{"pattern": 2, "complex": 4}[m.field], 3)
 	if err := nextUnmarked(r); errors.Is(err, io.EOF) {
 		return m, errors.New("the file is truncated: it has no size line")
 	} else if err != nil {
@@ -151,25 +156,6 @@ func (j *job) readMatrixHeader(r *table.Reader) (m matrix, err error) {
 	}
 	if m.symmetry != "general" && m.size[0] != m.size[1] {
 		return m, infile.Errorf(r.Line, "a symmetric matrix must be square, and this one is %d by %d", m.size[0], m.size[1])
-	}
-	return m, nil
-}
-
-func parseBanner(line string) (m matrix, err error) {
-	words := strings.Fields(line)
-	if len(words) != 5 || words[1] != "matrix" {
-		return m, fmt.Errorf(`expected "%%%%MatrixMarket matrix coordinate FIELD SYMMETRY", found %s`, table.Quote(line))
-	}
-	if words[2] != "coordinate" {
-		return m, fmt.Errorf("the matrix has the %s layout; only the sparse coordinate layout lists edges", table.Quote(words[2]))
-	}
-	m.field, m.symmetry = words[3], words[4]
-	m.width = map[string]int{"pattern": 2, "real": 3, "double": 3, "integer": 3, "unsigned-integer": 3, "complex": 4}[m.field]
-	switch {
-	case m.width == 0:
-		return m, fmt.Errorf("unknown Matrix Market field %s", table.Quote(m.field))
-	case !slices.Contains([]string{"general", "symmetric", "skew-symmetric", "hermitian"}, m.symmetry):
-		return m, fmt.Errorf("unknown Matrix Market symmetry %s", table.Quote(m.symmetry))
 	}
 	return m, nil
 }

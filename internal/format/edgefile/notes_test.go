@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/format/table"
 )
 
 func TestNoEdgesIsNoted(t *testing.T) {
@@ -17,7 +18,7 @@ func TestNoEdgesIsNoted(t *testing.T) {
 		{"src,dst\n", Options{}, 0},
 		{"# FromNodeId\tToNodeId\n", Options{}, 0},
 		{"follower,followed\n", indexed, 0},
-		{"follower,followed\n", Options{Header: HeaderYes}, 0},
+		{"follower,followed\n", Options{Header: table.HeaderYes}, 0},
 		{coordinate + "pattern general\n3 3 0\n", Options{}, 0},
 		{string(array(t, npy.Int64, []int64{}, 2, 0)), Options{}, 0},
 		{"src,dst\n1,2\n", Options{}, 1},

@@ -2,7 +2,6 @@ package edgefile
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -31,15 +30,15 @@ func (j *job) readTable(in *infile.File, part Part) error {
 		Name: part.Name, Format: table.Format(j.Format), Separator: j.Separator, Header: j.Header, Partitions: part.Partitions,
 		Note:     func(note string) { j.notef("%s", note) },
 		Wanted:   []string{j.Src, j.Dst, j.Time, j.Weight},
-		Verbatim: j.anyEnd(IDsKey), VerbatimOption: "‹ids=key›",
-		Known: func(names []string) bool { return j.startsPart(names, part.Partitions) },
+		Verbatim: j.anyEnd(IDsKey),
+		Known:    func(names []string) bool { return j.startsPart(names, part.Partitions) },
 	}
 	if j.first != nil && j.content == EdgeList {
 		o.Wanted = nil // a later part may lack the header, even if columns are chosen by name
 	}
 	makePlan := j.planEdges
 	if j.content != EdgeList {
-		o.Values = true
+		o.Holds = table.Measures
 		o.Known = j.knownSideHeader
 		o.OneColumn = j.isOneColumn
 		o.IsDate = isDate
@@ -132,7 +131,7 @@ func (p *plan) topLine() int64 {
 
 // settleHeader uses the ids to decide what the table's reader could not: a column's name does not occur again as an id.
 func (j *job) settleHeader(p *plan) error {
-	rearrange := func(header Header) error {
+	rearrange := func(header table.Header) error {
 		if err := p.Arrange(header); err != nil {
 			return err
 		}
@@ -140,7 +139,7 @@ func (j *job) settleHeader(p *plan) error {
 	}
 	switch undecided := p.Basis == table.Unknown && p.arrow == ""; {
 	case p.Basis == table.ByType && p.Names[0] != "" && recurs(p.Names, p.Data, p.ends):
-		if err := rearrange(HeaderNo); err != nil {
+		if err := rearrange(table.HeaderNo); err != nil {
 			return err
 		}
 		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
@@ -148,7 +147,7 @@ func (j *job) settleHeader(p *plan) error {
 	case j.first != nil && j.first.Header == nil: // the parts are alike
 		return nil
 	case j.first != nil && slices.Equal(p.Data[0].Fields, j.first.Header.Fields), j.anyEnd(IDsIndex) && p.isLoneHeader():
-		return rearrange(HeaderYes)
+		return rearrange(table.HeaderYes)
 	case j.anyEnd(IDsIndex) || !p.usable(p.Data[0]):
 	case recurs(p.Data[0].Fields, p.Data[1:], p.ends), p.Columns == 3 && recurs(p.Data[0].Fields, p.Data[1:], []int{1, 1}):
 		j.notef("took line %d as an edge, since its ids occur again (‹header=true› skips it)", p.Data[0].Line)
@@ -265,24 +264,12 @@ const (
 
 // explain adds what an edge list would most likely be, if the table's reader has found err in it. The plan may be nil.
 func (j *job) explain(p *plan, err error) error {
-	at, placed := errors.AsType[*infile.LineError](err)
-	ragged, isRagged := errors.AsType[*table.RaggedError](err)
-	hint := ""
-	switch {
+	switch at, placed := errors.AsType[*infile.LineError](err); {
 	case !placed || j.content != EdgeList:
-		return err
-	case errors.Is(err, table.ErrLongLine), errors.Is(err, table.ErrWideRow):
+	case errors.Is(err, infile.ErrLong), errors.Is(err, table.ErrWideRow):
 		return infile.Errorf(at.Line, "%w; if the file is a [2, E] matrix, %s; %s", at.Err, transpose, asAdjacency)
-	case !isRagged || p == nil:
-		return err
-	case len(ragged.Fields) > max(p.Width, arrowColumn) && p.arrow == "" && table.ArrowOf(ragged.Fields[arrowColumn]) != table.NoArrow:
-		hint = "either every row has an arrow, or none"
-	case len(ragged.Fields) <= slices.Max(p.measures[:]):
-		hint = "missing " + measureNames[slices.Index(p.measures[:], slices.Max(p.measures[:]))]
-	case len(p.used()) == 2 && p.Header == nil:
-		hint = asAdjacency
-	default:
-		return err
+	case errors.Is(err, table.ErrRagged) && p != nil && len(p.used()) == 2 && p.Header == nil:
+		return infile.Errorf(at.Line, "%w (%s)", at.Err, asAdjacency)
 	}
-	return &infile.LineError{Line: at.Line, Err: fmt.Errorf("%w (%s)", at.Err, hint)}
+	return err
 }

@@ -115,7 +115,7 @@ func FuzzRead(f *testing.F) {
 		f.Add([]byte(text), byte(7*i))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, flags byte) {
-		o := Options{IDs: [2]IDs{IDs(flags % 3), IDs((flags%3 + flags/27) % 3)}, Limit: [2]int64{100, 50}, Header: Header(flags / 3 % 3), Src: []string{"", "3", "x"}[flags/9%3]}
+		o := Options{IDs: [2]IDs{IDs(flags % 3), IDs((flags%3 + flags/27) % 3)}, Limit: [2]int64{100, 50}, Header: table.Header(flags / 3 % 3), Src: []string{"", "3", "x"}[flags/9%3]}
 		got, _, err := read(t, bytes.NewReader(data), o)
 		if err != nil && (!strings.HasPrefix(err.Error(), "in:") || strings.ContainsAny(err.Error(), "\x1b\n")) {
 			t.Errorf("the error %q is unnamed or has raw control characters", err)

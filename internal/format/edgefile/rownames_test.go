@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/ladle/ladle/internal/format/table"
 )
 
 func TestRowNames(t *testing.T) {
-	none, header := Options{}, Options{Header: HeaderYes}
+	none, header := Options{}, Options{Header: table.HeaderYes}
 	long := "paper ref\n"
 	for i := range 10 {
 		long += fmt.Sprintf("%d 7 8\n", i+1)

@@ -11,6 +11,7 @@ func TestFaultyFirstValue(t *testing.T) {
 		{"weight\n\n2\n3\n", none, "in:2: missing weight: the line is empty"},
 		{"about 0.5\n2\n3\n", none, `in:1: cannot tell whether "about 0.5" is a header or a faulty value`},
 		{"Survey 2024\nw1\n2\n3\n", none, "*2 *3;"},
+		{",,\n2\n3\n", none, "*2 *3;"},
 		{"Weight\n\nscore\n2\n3\n", none, "*2 *3;"},
 	})
 	check(t, NodeTimes, []readCase{

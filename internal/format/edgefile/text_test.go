@@ -3,6 +3,8 @@ package edgefile
 import (
 	"strings"
 	"testing"
+
+	"github.com/ladle/ladle/internal/format/table"
 )
 
 var (
@@ -56,10 +58,10 @@ func TestTables(t *testing.T) {
 		{"a,b,1\nc,d,2\n", Options{}, "a>b c>d", "ignored 1 other column"},
 		{"who,whom,when\na,b,2024-01-02\n", Options{}, "a>b", `column 2 ("whom")`},
 		{"0,1\na,b\nc,d\n", Options{}, "a>b c>d", "header"},
-		{"a,b\nc,d\n", Options{Header: HeaderYes}, "c>d", ""},
-		{"My graph\nwho,whom\na,b\n", Options{Header: HeaderYes}, "a>b", `title line above the table, from line 1: "My graph"`},
-		{"0,1\n2,3\n", Options{Header: HeaderYes}, "2>3", ""},
-		{"from,to\nc,d\n", Options{Header: HeaderNo}, "from>to c>d", ""},
+		{"a,b\nc,d\n", Options{Header: table.HeaderYes}, "c>d", ""},
+		{"My graph\nwho,whom\na,b\n", Options{Header: table.HeaderYes}, "a>b", `title line above the table, from line 1: "My graph"`},
+		{"0,1\n2,3\n", Options{Header: table.HeaderYes}, "2>3", ""},
+		{"from,to\nc,d\n", Options{Header: table.HeaderNo}, "from>to c>d", ""},
 		{"a,b\nfrom,to\nb,c\n", Options{}, "a>b from>to b>c", ""},
 		{"x, My Key ,z\na,b,c\n", Options{Src: "my key", Dst: "1"}, "b>a", ""},
 		{"src,dst\n1,2\n", Options{Src: "dst"}, "2>1", ""},
@@ -137,7 +139,7 @@ func TestTableErrors(t *testing.T) {
 		{"a,a,b\n1,2,3\n", Options{Dst: "a"}, "several columns"},
 		{"1,2\n", Options{Dst: "0"}, "numbered from 1 to 2"},
 		{"1,2\n", Options{Src: "1", Dst: "1"}, "both column 1"},
-		{"1,2\n", Options{Src: "a", Header: HeaderNo}, "no header"},
+		{"1,2\n", Options{Src: "a", Header: table.HeaderNo}, "no header"},
 		{"1,2\n", Options{Separator: "ab"}, "separator"},
 		{"1,2\n", Options{Format: "npy"}, "does not start as"},
 		{"1,2\n", Options{Format: "xls"}, "unknown format"},

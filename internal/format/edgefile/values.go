@@ -2,6 +2,7 @@ package edgefile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -92,7 +93,7 @@ func (j *job) readDatetimes(a *npy.Array, whole, rest []int64, at int64) error {
 		case ok:
 			whole[i], rest[i], err = j.info.Times.AddTime(t, at+int64(i))
 		case count == npy.NaT:
-			err = fmt.Errorf("%w: found NaT", timestamp.ErrMissing)
+			err = errors.New("missing time: found NaT")
 		default:
 			err = fmt.Errorf("the time %d in the unit %s %w", count, a.DType.Unit, timestamp.ErrRange)
 		}

@@ -1,8 +1,8 @@
 package edgefile
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -49,22 +49,22 @@ func Write(w io.Writer, format string, gzipped bool, e Edges) error {
 	}
 	switch format {
 	case "csv":
-		return e.writeTable(w, e.header(",", "src", "dst"), table.Comma, e.keyedIDs(true))
+		return e.writeTable(w, format, e.header(",", "src", "dst"), table.Comma)
 	case "tsv":
-		return e.writeTable(w, e.header("\t", "src", "dst"), table.Tab, e.keyedIDs(true))
+		return e.writeTable(w, format, e.header("\t", "src", "dst"), table.Tab)
 	case "text":
 		top := fmt.Sprintf("# Nodes: %d Edges: %d\n# ", max(e.Nodes[0], e.Nodes[1]), e.Count)
-		return e.writeTable(w, top+e.header("\t", "FromNodeId", "ToNodeId"), table.Tab, e.keyedIDs(false))
+		return e.writeTable(w, format, top+e.header("\t", "FromNodeId", "ToNodeId"), table.Tab)
 	case "mtx":
 		field := "pattern"
 		if e.Weighted {
 			field = "real"
 		}
 		e.Timed = false
+		clear(e.Key[:])
 		top := fmt.Sprintf("%%%%MatrixMarket matrix coordinate %s general\n%d %d %d\n", field, e.Nodes[0], e.Nodes[1], e.Count)
-		return e.writeTable(w, top, table.Spaces, indexIDs(1))
+		return e.writeTable(w, format, top, table.Spaces)
 	case "npy":
-		e.Timed, e.Weighted = false, false
 		return e.writeNPY(w)
 	default:
 		return fmt.Errorf("cannot write the format %s; choose csv, tsv, text, mtx or npy", table.Quote(format))
@@ -91,15 +91,11 @@ func (e Edges) looksLikeHeader(keys ...string) bool {
 	return Options{}.knownHeader(keys) || len(named(keys, e.measures())) > 0
 }
 
-// each is Each, held to the count and the columns that a header has promised.
+// each is Each, held to the count that a header has promised.
 func (e Edges) each(yield func(Run) error) error {
 	var n int64
 	err := e.Each(func(run Run) error {
-		size := len(run.Src)
-		if len(run.Dst) != size || e.Timed && len(run.Time) != size || e.Weighted && len(run.Weight) != size {
-			return fmt.Errorf("the graph gave columns of unequal length at edge %d", n)
-		}
-		n += int64(size)
+		n += int64(len(run.Src))
 		return yield(run)
 	})
 	if err == nil && n != e.Count {
@@ -108,20 +104,31 @@ func (e Edges) each(yield func(Run) error) error {
 	return err
 }
 
-// idsFunc adds the ids of one edge to a row.
-type idsFunc func(t *table.Writer, src, dst int64) error
-
-func (e Edges) writeTable(w io.Writer, top string, sep table.Separator, ids idsFunc) error {
+func (e Edges) writeTable(w io.Writer, format, top string, sep table.Separator) error {
 	if _, err := io.WriteString(w, top); err != nil {
 		return err
 	}
 	t := table.NewWriter(w, sep)
+	firstIndex, canQuote, atTop := map[string]int64{"mtx": 1}[format], format != "text", true
+	var keys [2][]byte
 	var text []byte
-	err := e.each(func(run Run) error {
+	err := e.each(func(run Run) (err error) {
 		for i := range run.Src {
-			if err := ids(t, run.Src[i], run.Dst[i]); err != nil {
-				return err
+			for end, node := range [2]int64{run.Src[i], run.Dst[i]} {
+				if e.Key[end] == nil {
+					t.Int(firstIndex + node)
+					continue
+				}
+				if keys[end], err = e.appendKey(keys[end][:0], end, node, canQuote); err != nil {
+					return err
+				}
+				// Quotes tell an edge from a repeat of the header.
+				t.Text(keys[end], canQuote && (string(keys[end]) == "src" || string(keys[end]) == "dst"))
 			}
+			if atTop && !canQuote && e.looksLikeHeader(string(keys[0]), string(keys[1])) {
+				return fmt.Errorf("the first edge, %s to %s, would be taken for a header in SNAP text; export as csv", table.Quote(keys[0]), table.Quote(keys[1]))
+			}
+			atTop = false
 			if e.Timed {
 				text = timestamp.Append(text[:0], run.Time[i], e.Unit)
 				t.Value(text)
@@ -136,10 +143,7 @@ func (e Edges) writeTable(w io.Writer, top string, sep table.Separator, ids idsF
 		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	return t.Flush()
+	return cmp.Or(err, t.Flush())
 }
 
 // appendWeight adds the shortest digits that give w back, with an exponent only if w is very large or small.
@@ -151,61 +155,27 @@ func appendWeight(dst []byte, w float32) []byte {
 	return strconv.AppendFloat(dst, float64(w), format, -1, 32)
 }
 
-func indexIDs(base int64) idsFunc {
-	return func(t *table.Writer, src, dst int64) error {
-		t.Int(src + base)
-		t.Int(dst + base)
-		return nil
-	}
-}
-
-// keyedIDs writes keys for an end that has them, and otherwise indexes.
-func (e Edges) keyedIDs(canQuote bool) idsFunc {
-	if e.Key[0] == nil && e.Key[1] == nil {
-		return indexIDs(0)
-	}
-	var keys [2][]byte
-	var rows int
-	return func(t *table.Writer, src, dst int64) (err error) {
-		for end, node := range [2]int64{src, dst} {
-			if e.Key[end] == nil {
-				t.Int(node)
-				continue
-			}
-			if keys[end], err = e.Key[end](keys[end][:0], node); err != nil {
-				return err
-			}
-			key := keys[end]
-			if len(key) == 0 || len(key) > MaxKeyBytes || !utf8.Valid(key) {
-				return fmt.Errorf("the key %s of node %d is not UTF-8 of 1 to %d bytes; export indexes as npy or mtx", table.Quote(key), node, MaxKeyBytes)
-			}
-			if !canQuote && (table.NeedsQuotes(key, table.Tab) || bytes.ContainsFunc(key, unicode.IsSpace)) {
-				return fmt.Errorf("the key %s needs quotes, which SNAP text lacks; export as csv", table.Quote(key))
-			}
-			// Quotes tell an edge from a repeat of the header.
-			t.Text(key, canQuote && (string(key) == "src" || string(key) == "dst"))
-		}
-		rows++
-		if !canQuote && rows == 1 && e.looksLikeHeader(string(keys[0]), string(keys[1])) {
-			return fmt.Errorf("the first edge, %s to %s, would be taken for a header in SNAP text; export as csv", table.Quote(keys[0]), table.Quote(keys[1]))
-		}
-		return nil
+// appendKey refuses a key that would not be read back.
+func (e Edges) appendKey(dst []byte, end int, node int64, canQuote bool) ([]byte, error) {
+	switch key, err := e.Key[end](dst, node); {
+	case err != nil:
+		return nil, err
+	case len(key) == 0 || len(key) > MaxKeyBytes || !utf8.Valid(key):
+		return nil, fmt.Errorf("the key %s of node %d is not UTF-8 of 1 to %d bytes; export indexes as npy or mtx", table.Quote(key), node, MaxKeyBytes)
+	case !canQuote && (table.NeedsQuotes(key, table.Tab) || bytes.ContainsFunc(key, unicode.IsSpace)):
+		return nil, fmt.Errorf("the key %s needs quotes, which SNAP text lacks; export as csv", table.Quote(key))
+	default:
+		return key, nil
 	}
 }
 
 func (e Edges) writeNPY(w io.Writer) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	if err := npy.WriteHeader(out, npy.Header{DType: npy.Int64, Shape: []int64{2, e.Count}}); err != nil {
-		return err
-	}
-	for end := range 2 {
-		err := e.each(func(run Run) error {
-			_, err := out.Write(mapped.Bytes([2][]int64{run.Src, run.Dst}[end]))
+	err := npy.WriteHeader(w, npy.Header{DType: npy.Int64, Shape: []int64{2, e.Count}})
+	for end := 0; end < 2 && err == nil; end++ {
+		err = e.each(func(run Run) error {
+			_, err := w.Write(mapped.Bytes([2][]int64{run.Src, run.Dst}[end]))
 			return err
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return out.Flush()
+	return err
 }

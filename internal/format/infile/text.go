@@ -31,29 +31,6 @@ func ReadText(src io.Reader, limit int) (text []byte, tooLong bool, err error) {
 	return text, tooLong, err
 }
 
-// Lines scans the [Text] of src. A line may end in LF, CRLF or CR, and have up to limit bytes.
-func Lines(src io.Reader, limit int) *bufio.Scanner {
-	lines := bufio.NewScanner(Text(src))
-	lines.Buffer(make([]byte, bufferBytes), limit)
-	lines.Split(scanLines)
-	return lines
-}
-
-func scanLines(data []byte, atEOF bool) (int, []byte, error) {
-	i := bytes.IndexAny(data, "\r\n")
-	switch {
-	case i < 0 && atEOF && len(data) > 0:
-		return len(data), data, nil
-	case i < 0, data[i] == '\r' && i+1 == len(data) && !atEOF:
-		return 0, nil, nil
-	case bytes.HasPrefix(data[i:], []byte("\r\r\n")):
-		return i + 3, data[:i], nil
-	case bytes.HasPrefix(data[i:], []byte("\r\n")):
-		return i + 2, data[:i], nil
-	}
-	return i + 1, data[:i], nil
-}
-
 // PeekText returns the [Text] of up to n bytes that are still to be read. A fault among them is left for the reader
 // that gets there.
 func (in *File) PeekText(n int) []byte {

@@ -12,7 +12,8 @@ import (
 )
 
 func records(text string, lists bool) (got string) {
-	r, err := NewReader(strings.NewReader(text), lists)
+	r := NewReader(strings.NewReader(text), lists)
+	var err error
 	for err == nil {
 		var record []byte
 		if record, err = r.Next(); err == nil {

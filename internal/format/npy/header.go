@@ -161,10 +161,10 @@ func (e *exactReader) Read(p []byte) (int, error) {
 	if e.N > 0 {
 		return n, Truncated(err)
 	}
-	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err == nil || err == io.EOF {
 		_, err = io.ReadFull(e.R, make([]byte, 1))
 	}
-	if err != io.EOF { //nolint:errorlint // likewise
+	if err != io.EOF {
 		return 0, cmp.Or(Truncated(err), errors.New("more bytes follow the end of the array"))
 	}
 	return n, io.EOF

@@ -53,7 +53,7 @@ func openSource(in *infile.File, opts Options) (*source, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Values, opts.OneColumn = true, isOneColumn
+	opts.Holds, opts.OneColumn = table.Numbers, isOneColumn
 	opts.Known = func(names []string) bool { return slices.ContainsFunc(names, table.IsKeyName) }
 	opts.Wanted = slices.DeleteFunc(append(slices.Clone(opts.Columns), opts.id), isRange.MatchString)
 	open := func() (*source, error) {

@@ -1,13 +1,9 @@
 package rowfile
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math"
-	"math/big"
-	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/format/infile"
@@ -38,7 +34,7 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 		return nil
 	}
 	s.numbers = true
-	if d.Mark != 0 || len(cell) > len(d.Whole)+1 && bytes.ContainsAny(cell, "eE") {
+	if d.Mark != 0 || d.Scientific {
 		s.floats = true
 		if d.Mark == ',' || marks && !s.marks.PointIsDecimal() {
 			s.marks.Add(d, cell, line)
@@ -47,9 +43,9 @@ func (s *survey) add(cell []byte, line int64, marks bool) error {
 	}
 	s.negative = s.negative || d.Negative
 	if len(d.Whole) > 18 {
-		v, err := strconv.ParseUint(string(d.Whole), 10, 64)
+		v, fits := d.Integer()
 		s.large = s.large || v > math.MaxInt64 && !d.Negative
-		if s.huge == nil && (err != nil || d.Negative && v > 1<<63) {
+		if s.huge == nil && (!fits || d.Negative && v > 1<<63) {
 			s.huge = infile.Errorf(line, "the integer %s does not fit 64 bits; ‹dtype=float64› rounds it", table.Quote(cell))
 		}
 	}
@@ -116,53 +112,15 @@ func appendValue(dst, cell []byte, to tensor.DType) ([]byte, error) {
 	return binary.LittleEndian.AppendUint64(dst, bits)[:len(dst)+to.Size()], nil
 }
 
-var plainSpelling = strings.NewReplacer(",", ".", "\u2212", "-")
-
-// shortDecimal reads a number of up to 15 digits and a point. Both the digits and the power of ten are then exact as
-// floats, so one division rounds correctly.
-func shortDecimal(cell []byte) (float64, bool) {
-	digits, negative := bytes.CutPrefix(cell, []byte("-"))
-	if len(digits) > 15 {
-		return 0, false
-	}
-	var whole int64
-	point := len(digits) - 1
-	for i, c := range digits {
-		switch {
-		case c-'0' <= 9:
-			whole = 10*whole + int64(c-'0')
-		case c == '.':
-			point = i
-		default:
-			return 0, false
-		}
-	}
-	v := float64(whole) / math.Pow10(len(digits)-1-point)
-	if negative {
-		v = -v
-	}
-	return v, true
-}
-
 func floatBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
-	if to == tensor.Float64 {
-		if v, ok := shortDecimal(cell); ok {
-			return math.Float64bits(v), true
-		}
-	}
 	precision := 64
 	if to == tensor.Float32 {
 		precision = 32
 	}
-	v, err := strconv.ParseFloat(string(cell), precision)
-	if err != nil {
-		if v, fits = table.ParseWord(cell); !fits {
-			if v, err = strconv.ParseFloat(plainSpelling.Replace(string(cell)), precision); err != nil {
-				return 0, false
-			}
-		}
-	}
+	v, fits := table.ParseFloat(cell, precision)
 	switch {
+	case !fits:
+		return 0, false
 	case to == tensor.Float64 && v != v:
 		return 0x7ff8 << 48, true // NumPy's NaN; Go's has another bit set
 	case to == tensor.Float64:
@@ -178,38 +136,27 @@ func floatBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
 }
 
 func integerBits(cell []byte, to tensor.DType) (bits uint64, fits bool) {
-	digits, negative := bytes.CutPrefix(cell, []byte("-"))
-	v, ok := table.ParseWhole(digits)
-	size := uint64(v)
-	if !ok {
-		if size, negative, ok = exactInteger(cell); !ok {
-			return 0, false
-		}
+	if v, ok := table.ParseDigits(cell); ok && to != tensor.Bool && v>>(8*to.Size()-1) == 0 { // the usual case
+		return uint64(v), true
+	}
+	d, isDecimal := table.ParseDecimal(cell)
+	size, whole := d.Integer()
+	if !isDecimal {
+		word, _ := table.ParseWord(cell)
+		size, whole = uint64(word), word == 0 || word == 1
 	}
 	largest := uint64(math.MaxUint64) >> (64 - 8*to.Size())
 	switch {
+	case !whole:
+		return 0, false
 	case size == 0:
 		return 0, true
 	case to == tensor.Bool:
-		return size, size == 1 && !negative
+		return size, size == 1 && !d.Negative
 	case !to.IsSigned():
-		return size, size <= largest && !negative
-	case negative:
+		return size, size <= largest && !d.Negative
+	case d.Negative:
 		return -size, size <= largest/2+1
 	}
 	return size, size <= largest/2
-}
-
-// exactInteger reads any spelling of a whole number.
-func exactInteger(cell []byte) (size uint64, negative, ok bool) {
-	if v, ok := table.ParseWord(cell); ok {
-		return uint64(v), false, v == 0 || v == 1
-	}
-	const maxDigits = 1000
-	var r big.Rat
-	if len(cell) <= maxDigits {
-		_, ok = r.SetString(plainSpelling.Replace(string(cell)))
-	}
-	negative = r.Sign() < 0
-	return r.Abs(&r).Num().Uint64(), negative, ok && r.IsInt() && r.Num().IsUint64()
 }

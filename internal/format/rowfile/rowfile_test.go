@@ -3,12 +3,9 @@ package rowfile
 import (
 	"bytes"
 	"fmt"
-	"math"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -257,17 +254,6 @@ func BenchmarkRead(b *testing.B) {
 				}
 			}
 		})
-	}
-}
-
-func TestShortDecimalsAreRoundedAsLongOnesAre(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
-	for range 20_000 {
-		text := strconv.FormatFloat(rng.NormFloat64()*math.Pow10(rng.IntN(7)), 'f', rng.IntN(8), 64)
-		want, _ := strconv.ParseFloat(text, 64)
-		if got, ok := shortDecimal([]byte(text)); !ok || math.Float64bits(got) != math.Float64bits(want) {
-			t.Fatalf("%s gave %v, %v", text, got, ok)
-		}
 	}
 }
 

@@ -41,12 +41,10 @@ func findComment[T string | []byte](fields []T, quoted, verbatim bool) (keep int
 func (d *delimited) cleanSample(rows []Row, sep Separator) {
 	for i, row := range rows {
 		keep, last := findComment(row.Fields, row.Quoted, d.t.opts.Verbatim && sep != None)
-		if keep > 0 && !row.Marked && !d.t.opts.Prose {
+		if keep > 0 && !row.Marked && d.t.opts.Holds != Prose {
 			row.Fields = append(slices.Clone(row.Fields[:keep-1]), last)
 		}
-		if sep == None {
-			rows[i].Fields[0] = string(trimSeparators([]byte(row.Fields[0])))
-		} else if keep >= 2 && (sep == Spaces || slices.ContainsFunc(row.Fields, IsValue)) {
+		if sep == None || keep >= 2 && (sep == Spaces || slices.ContainsFunc(row.Fields, IsValue)) {
 			rows[i] = row
 		}
 	}
@@ -55,7 +53,7 @@ func (d *delimited) cleanSample(rows []Row, sep Separator) {
 // cutComment returns the current row without a comment at its end. A # among the table's own columns is data.
 func (d *delimited) cutComment(fields [][]byte) [][]byte {
 	t := d.t
-	if t.opts.Prose || bytes.IndexByte(d.r.text, '#') < 0 {
+	if t.opts.Holds == Prose || bytes.IndexByte(d.r.text, '#') < 0 {
 		return fields
 	}
 	keep, last := findComment(fields, t.Quoted, t.opts.Verbatim && t.Separator != None)
@@ -65,14 +63,6 @@ func (d *delimited) cutComment(fields [][]byte) [][]byte {
 	d.inline.add(t.Line)
 	fields[keep-1] = last
 	return fields[:keep]
-}
-
-// trimSeparators drops the empty cells that a spreadsheet may save after a lone value.
-func trimSeparators(line []byte) []byte {
-	if n := len(line); n > 0 && line[n-1]-'0' <= 9 {
-		return line
-	}
-	return bytes.TrimRight(line, ",; \t")
 }
 
 // mostlyNumeric reports whether at least half of the rows start with two numbers. A marked row counts only if it has
@@ -107,7 +97,7 @@ func (d *delimited) dropRemarks() {
 	if first > 0 && rows[first].StartsWithNumbers() && o.Header != HeaderNo {
 		row := rows[first-1]
 		names := slices.Concat([]string{row.Fields[0][1:]}, row.Fields[1:])
-		if len(names) == len(rows[first].Fields) && (o.Header == HeaderYes || o.Values || o.knows(names)) {
+		if len(names) == len(rows[first].Fields) && (o.Header == HeaderYes || o.holdsValues() || o.knows(names)) {
 			headerLine = row.Line
 		}
 	}

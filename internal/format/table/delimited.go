@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/format/infile"
 )
@@ -18,13 +18,8 @@ import (
 // ErrNoRows is the fault of a text that has only blank lines and comments.
 var ErrNoRows = errors.New("the file has no rows and no header, only blank lines or comments")
 
-// A RaggedError is a row with another number of fields than the table has.
-type RaggedError struct {
-	Fields  []string
-	message string
-}
-
-func (e *RaggedError) Error() string { return e.message }
+// ErrRagged is the class of the errors for a row with another number of fields than the table has.
+var ErrRagged = errors.New("ragged row")
 
 // delimited is the source of text whose fields are set apart by a separator.
 type delimited struct {
@@ -51,35 +46,23 @@ func (t *tally) add(line int64) {
 	t.first = cmp.Or(t.first, line)
 }
 
-var binaryVectors = regexp.MustCompile(`^\d+ \d+\n\S+ `)
-
 func (t *Table) openDelimited(in *infile.File) error {
 	o := &t.opts
-	if o.Values && o.IsDate == nil && o.Header != HeaderYes && o.Format == "" && o.Separator == "" {
-		if t.openVectors(in) {
-			return nil
-		}
-		if top := in.PeekText(infile.HeadBytes); binaryVectors.Match(top) && bytes.Count(bytes.ToValidUTF8(top, []byte{0}), []byte{0}) > 8 {
-			return errors.New("this looks like word2vec's binary format, not UTF-8 text; save the vectors as text, as gensim does with binary=False")
-		}
-	}
 	r, err := NewReader(in)
 	if err != nil {
 		return err
 	}
 	d := &delimited{t: t, r: r}
 	guessed := r.Separator == "" && o.Separator == ""
-	if err := d.chooseSeparator(); err != nil {
+	if t.Separator, err = d.chooseSeparator(); err != nil {
 		return err
 	}
+	r.prose = o.Holds == Prose
+	r.SetSeparator(t.Separator)
 	t.source = d
-	t.Separator = r.Separator
 	t.Preamble = r.Preamble
 	t.Format = Text
-	if o.Prose {
-		r.keepText()
-	}
-	if d.sample, err = r.Sample(); err != nil {
+	if d.sample, err = r.firstRows(); err != nil {
 		return err
 	}
 	d.cleanSample(d.sample, r.Separator)
@@ -97,40 +80,38 @@ func (t *Table) openDelimited(in *infile.File) error {
 	if len(d.sample) == 0 && t.Names == nil {
 		return ErrNoRows
 	}
-	if guessed && o.Values && o.IsDate == nil && r.Separator == Comma && splitsDecimals(&t.Layout) {
+	if guessed && o.Holds == Numbers && r.Separator == Comma && splitsDecimals(&t.Layout) {
 		return infile.Errorf(t.Data[0].Line, "cannot tell whether %s has decimal commas; pass ‹separator=;› if each line is one number, "+
 			"or ‹separator=,› if the commas separate the columns", Quote(strings.Join(t.Data[0].Fields, ",")))
 	}
 	return nil
 }
 
-func (d *delimited) chooseSeparator() error {
+func (d *delimited) chooseSeparator() (Separator, error) {
 	r, o := d.r, &d.t.opts
-	if o.Values {
-		lines := r.lines()
+	if o.holdsValues() {
+		lines, _ := r.sample(None, detectRows) // a line that is not one field is left out
 		d.cleanSample(lines, None)
 		if o.OneColumn(lines) {
-			r.SetSeparator(None)
-			return nil
+			return None, nil
 		}
 	}
-	if o.Separator != "" {
-		sep, err := ParseSeparator(o.Separator)
-		if err == nil {
-			r.SetSeparator(sep)
-		}
-		return err
+	switch {
+	case o.Separator != "":
+		return ParseSeparator(o.Separator)
+	case o.Format == TSV:
+		return Tab, nil
+	case r.Separator != "":
+		return r.Separator, nil
 	}
-	if o.Format == TSV {
-		r.SetSeparator(Tab)
-	}
-	switch rival := r.Detect(Detection{NoSpaces: o.Format == CSV && !o.Values, Known: o.knows}); {
-	case rival == Comma && !o.Values: // among values they are decimal commas
-		d.t.notef("split the rows at %v, though %v fit as well (‹separator› chooses)", r.Separator, rival)
+	sep, rival := r.detect(o.Format == CSV && !o.holdsValues(), o.knows)
+	switch {
+	case rival == Comma && !o.holdsValues(): // among values they are decimal commas
+		d.t.notef("split the rows at %v, though %v fit as well (‹separator› chooses)", sep, rival)
 	case rival != Comma && rival != "":
-		return fmt.Errorf("both %v and %v may separate the columns; pass ‹separator›", r.Separator, rival)
+		return "", fmt.Errorf("both %v and %v may separate the columns; pass ‹separator›", sep, rival)
 	}
-	return nil
+	return sep, nil
 }
 
 // splitsDecimals reports rows whose fields pair up as the halves of numbers such as 1,5, if more speaks for that: half
@@ -171,10 +152,9 @@ func (d *delimited) start() error {
 	if d.doubt != "" {
 		t.opts.Note(d.doubt)
 	}
-	d.valued = t.opts.Values || len(t.Data) > 0 && slices.ContainsFunc(t.selected, func(i int) bool {
+	d.valued = t.opts.holdsValues() || len(t.Data) > 0 && slices.ContainsFunc(t.selected, func(i int) bool {
 		return i < len(t.Data[0].Fields) && IsValue(t.Data[0].Fields[i])
 	})
-	d.r.keepBlank = true
 	return nil
 }
 
@@ -187,14 +167,11 @@ func (d *delimited) next() error {
 		}
 		fields := r.Fields
 		// Most rows start with a digit and have every field, and none of the cases below applies to them.
-		if len(fields) == t.Columns && !r.hasHash && r.Line > d.skip && len(fields[0]) > 0 && fields[0][0]-'0' <= 9 && len(fields) == t.Width && r.Separator != None {
+		if len(fields) == t.Columns && !r.hasHash && r.Line > d.skip && len(fields[0]) > 0 && fields[0][0]-'0' <= 9 && len(fields) == t.Width {
 			t.Line = r.Line
 			t.Quoted = r.Quoted
 			t.fields = fields
 			return nil
-		}
-		if r.Separator == None {
-			fields[0] = trimSeparators(fields[0])
 		}
 		switch {
 		case r.Line <= d.skip:
@@ -219,7 +196,7 @@ func (d *delimited) next() error {
 func (d *delimited) take(fields [][]byte) (isData bool, err error) {
 	t := d.t
 	filled := Filled(fields)
-	if !t.fits(len(fields), filled) || t.opts.Values && filled > t.Columns {
+	if !t.fits(len(fields), filled) || t.opts.holdsValues() && filled > t.Columns {
 		return false, d.ragged(fields)
 	}
 	for len(fields) < t.Width {
@@ -233,7 +210,7 @@ func (d *delimited) take(fields [][]byte) (isData bool, err error) {
 		d.repeats.add(t.Line)
 		return false, err
 	}
-	if !t.opts.Prose && IsTotal(fields[0]) && t.Kind(0) != String {
+	if t.opts.Holds != Prose && IsTotal(fields[0]) && t.Kind(0) != String {
 		d.totals.add(t.Line)
 		if t.Count > 0 && !d.wordFirst && !t.opts.Verbatim {
 			return false, d.refuseTotals()
@@ -271,8 +248,8 @@ func (d *delimited) repeatsHeader() (bool, error) {
 
 func (d *delimited) refuseTotals() error {
 	advice := "move it up"
-	if option := d.t.opts.VerbatimOption; option != "" {
-		advice = "pass " + option
+	if d.t.opts.Holds != Numbers {
+		advice = "pass ‹ids=key›"
 	}
 	return infile.Errorf(d.totals.first, "the row looks like a footer of totals; remove it, or %s if it is data", advice)
 }
@@ -295,17 +272,16 @@ func (d *delimited) ragged(fields [][]byte) error {
 		hint = " (if it ends in a comment, put that on a line of its own)"
 	case longer && slices.Contains([]string{"%", "//", ";", "--"}, string(fields[t.Width])):
 		hint = " (only # starts a comment at the end of a row)"
+	case longer && t.Width == 2 && t.opts.Holds == IDs && ArrowOf(string(fields[1])) != NoArrow:
+		hint = " (either every row has an arrow, or none)"
 	case longer && t.Separator != Spaces:
 		hint = " (a value that holds the separator needs quotes)"
 	case t.Count == 0 && t.Basis == Unknown:
 		hint = " (if this is a title above a header, pass ‹header=true›)"
 	}
-	err := &RaggedError{message: fmt.Sprintf("expected %d fields separated by %v, found %d in %s%s", t.Columns, t.Separator, len(fields), Quote(d.r.text), hint)}
-	if t.opts.Values {
-		err.message = "the rows are ragged: " + err.message
-	}
-	for _, field := range fields {
-		err.Fields = append(err.Fields, string(field))
+	err := errs.New(ErrRagged, "expected %d fields separated by %v, found %d in %s%s", t.Columns, t.Separator, len(fields), Quote(d.r.text), hint)
+	if t.opts.holdsValues() {
+		return fmt.Errorf("the rows are ragged: %w", err)
 	}
 	return err
 }
@@ -326,7 +302,7 @@ func (d *delimited) finish(err error) error {
 		tally
 		format, noun string
 	}{
-		{tally{d.r.Comments, d.r.FirstComment}, "skipped %s inside the table, from line %d", "comment"},
+		{d.r.comments, "skipped %s inside the table, from line %d", "comment"},
 		{d.remarks, "skipped %s starting with # or %%, from line %d", "line"},
 		{d.inline, "skipped a # comment at the end of %s, from line %d", "row"},
 		{d.repeats, "skipped %s of the header, from line %d", "repeat"},

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/format/infile"
 )
 
@@ -54,12 +55,10 @@ func (t *Table) Arrange(header Header) error {
 	// Beside a partition, one column is a table too.
 	lone := t.opts.Partitions != nil && t.Columns <= 1 && t.Header == nil && len(t.Data) > 0
 	if lone && (header == HeaderYes || header == HeaderAuto && t.opts.knows(t.Data[0].Fields)) {
-		t.Header = &t.Data[0]
-		t.Names = t.Data[0].Fields
-		t.Data = t.Data[1:]
+		t.setHeader(0, t.Data[0].Fields)
 		t.Basis = Certain
 	}
-	if t.opts.Values && t.Header == nil && header != HeaderNo {
+	if t.opts.holdsValues() && t.Header == nil && header != HeaderNo {
 		d.doubt = t.findValuesHeader(header)
 	}
 	if t.Width == 0 {
@@ -105,10 +104,10 @@ func (t *Table) findValuesHeader(header Header) (doubt string) {
 			above = i
 		}
 	}
-	t.Titles = slices.Concat(t.Titles, rows[:above])
-	t.Data = rows[above:]
-	if last := &rows[above-1]; Filled(last.Fields) >= t.Columns {
-		t.Titles, t.Header, t.Names = t.Titles[:len(t.Titles)-1], last, last.Fields[:max(t.Width, Filled(last.Fields))]
+	if names := rows[above-1].Fields; t.Columns == 0 || Filled(names) == t.Columns {
+		t.setHeader(above-1, names[:Filled(names)])
+	} else {
+		t.Titles, t.Data = slices.Concat(t.Titles, rows[:above]), rows[above:]
 	}
 	return ""
 }
@@ -117,7 +116,7 @@ var listStart = regexp.MustCompile(`^\[[\s\[]*-?\d[^a-df-zA-DF-Z]*$`)
 
 func (t *Table) mayBeValue(field string) bool {
 	_, isWord := ParseWord(field)
-	return isWord || IsNumber(field) || listStart.MatchString(field) || field != "" && IsMissing(field) || t.opts.IsDate != nil && t.opts.IsDate(field)
+	return isWord || IsNumber(field) || listStart.MatchString(field) || field != "" && IsMissing(field) || t.opts.Holds == Measures && t.opts.IsDate(field)
 }
 
 func hasInteger(row Row) bool {
@@ -173,9 +172,9 @@ func (d *delimited) checkCount() error {
 	t := d.t
 	if row := t.CountLine; row != nil && t.opts.Header != HeaderYes {
 		// The count of edges comes last, and that of a tensor's rows first.
-		if values, _ := integersOf(*row); !t.opts.Values && !countsEdges(values, t.Count) || t.opts.Values && values[0] != t.Count {
-			return &infile.LineError{Line: row.Line, Err: &RaggedError{row.Fields, fmt.Sprintf(
-				"expected %d fields separated by %v, found %s, which does not count the %d rows below it either; ‹header=true› skips it", t.Columns, t.Separator, QuoteAll(row.Fields), t.Count)}}
+		if values, _ := integersOf(*row); !t.opts.holdsValues() && !countsEdges(values, t.Count) || t.opts.holdsValues() && values[0] != t.Count {
+			return &infile.LineError{Line: row.Line, Err: errs.New(ErrRagged,
+				"expected %d fields separated by %v, found %s, which does not count the %d rows below it either; ‹header=true› skips it", t.Columns, t.Separator, QuoteAll(row.Fields), t.Count)}
 		}
 		t.notef("took line %d as a count of the rows", row.Line)
 		return nil
@@ -188,7 +187,7 @@ func (d *delimited) checkCount() error {
 	switch {
 	case !ok || last > 2:
 		return nil
-	case t.opts.Values: // rows and columns, above fractions
+	case t.opts.holdsValues(): // rows and columns, above fractions
 		ok = values[0] == t.Count-1 && (last == 0 || last == 1 && values[1] == 2) && !slices.ContainsFunc(t.Data[1:], hasInteger)
 	default: // nodes and edges, or the rows, columns and entries of a matrix
 		ok = last > 0 && countsEdges(values, t.Count-1) && !slices.ContainsFunc(t.Data[1:], func(r Row) bool {

@@ -13,60 +13,16 @@ func ParseWhole(id []byte) (int64, bool) {
 	if v, ok := ParsePlain(id); ok {
 		return v, true
 	}
-	whole, rest := CutDigits(id)
-	if len(whole) == 0 || len(whole) > 1 && whole[0] == '0' {
+	d, ok := ParseDecimal(id)
+	if !ok || id[0]-'0' > 9 || len(d.Whole) > 1 && id[0] == '0' || d.Mark != 0 && len(d.Fraction) == 0 || d.mayBeGrouped() {
 		return 0, false
 	}
-	var fraction []byte
-	if len(rest) > 0 && (rest[0] == '.' || rest[0] == ',') {
-		if fraction, rest = CutDigits(rest[1:]); len(fraction) == 0 {
-			return 0, false
-		}
-	}
-	exponent, ok := parseExponent(rest)
-	grouped := len(rest) == 0 && len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0'
 	// Spreadsheets start to round at 1E+11, and below that a lone digit is how R writes a round number.
-	round := len(whole) == 1 && len(fraction) == 0 && exponent < 11
-	if !ok || grouped || exponent > len(fraction) && !round {
-		return 0, false
+	round := len(d.Whole) == 1 && d.Mark == 0 && d.Exponent < 11
+	if v, ok := d.Integer(); ok && v < 1<<53 && (d.Exponent <= len(d.Fraction) || round) {
+		return int64(v), true
 	}
-	var v int64
-	point := len(whole) + exponent
-	for i := range max(point, len(whole)+len(fraction)) {
-		var digit int64
-		if i < len(whole) {
-			digit = int64(whole[i] - '0')
-		} else if i-len(whole) < len(fraction) {
-			digit = int64(fraction[i-len(whole)] - '0')
-		}
-		if i < point {
-			v = 10*v + digit
-		}
-		if v >= 1<<53 || i >= point && digit != 0 {
-			return 0, false
-		}
-	}
-	return v, true
-}
-
-// parseExponent reads "e+05" and the like. No text at all is an exponent of 0.
-func parseExponent(text []byte) (int, bool) {
-	if len(text) == 0 {
-		return 0, true
-	}
-	if len(text) < 2 || text[0] != 'e' && text[0] != 'E' {
-		return 0, false
-	}
-	sign := 1
-	text = text[1:]
-	switch text[0] {
-	case '-':
-		sign, text = -1, text[1:]
-	case '+':
-		text = text[1:]
-	}
-	v, ok := ParseDigits(text)
-	return sign * int(v), ok && len(text) <= 3
+	return 0, false
 }
 
 // ParseDigits reads digits alone, up to the largest int64.

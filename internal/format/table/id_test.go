@@ -1,7 +1,10 @@
 package table
 
 import (
+	"math"
 	"math/big"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -36,4 +39,15 @@ func FuzzParseWhole(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestShortDecimalsAreRoundedAsLongOnesAre(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 20_000 {
+		text := strconv.FormatFloat(rng.NormFloat64()*math.Pow10(rng.IntN(7)), 'f', rng.IntN(8), 64)
+		want, _ := strconv.ParseFloat(text, 64)
+		if got, ok := shortDecimal([]byte(text)); !ok || math.Float64bits(got) != math.Float64bits(want) {
+			t.Fatalf("%s gave %v, %v", text, got, ok)
+		}
+	}
 }

@@ -12,7 +12,7 @@ type IntColumn struct {
 // any other row and at the end of the buffer; [Reader.Next] then takes one step, after which Ints may go on. For the
 // rows that it takes, Next would have given the same values.
 func (r *Reader) Ints(columns []IntColumn, from, to int) (rows int, line int64) {
-	data, spaces := r.data, r.Separator == Spaces
+	data, spaces := r.Data, r.Separator == Spaces
 	n, rowStart := from, 0
 rows:
 	for ; n < to && rowStart < len(data) && data[rowStart]-'0' <= 9; n++ {
@@ -54,7 +54,7 @@ rows:
 		rowStart = i + 1
 	}
 	rows, line = n-from, r.next
-	r.data = data[rowStart:]
+	r.Data = data[rowStart:]
 	r.next += int64(rows)
 	return rows, line
 }

@@ -40,22 +40,16 @@ var pandasOrient = regexp.MustCompile(`^\{(("[^"]*":\{"0":|"0":\{)[^\n]*"1":[^\n
 // lists that start with text.
 var listThenList = regexp.MustCompile(`^\s*\[(\s*"|[^\n]*\][ \t\r]*\n\s*\[)`)
 
-func (t *Table) openJSON(in *infile.File) (err error) {
-	if t.opts.Separator != "" {
-		return errors.New("‹separator› is for delimited text, and this is JSON")
-	}
+func (t *Table) openJSON(in *infile.File) error {
 	top := in.PeekText(MaxLineBytes)
 	if pandasOrient.Match(top) {
 		return errors.New("the JSON is one object for the whole table; save a record for each row, as pandas does with orient='records'")
 	}
-	s := &records{t: t, columns: map[string]int{}}
 	ext := Extension(t.opts.Name)
 	listsAreRecords := ext == ".jsonl" || ext == ".ndjson" || listThenList.Match(top)
-	if s.r, err = jsonrec.NewReader(in, listsAreRecords); err != nil {
-		return err
-	}
+	s := &records{t: t, r: jsonrec.NewReader(in, listsAreRecords), columns: map[string]int{}}
 	t.source = s
-	for size := 0; !t.opts.Prose && len(s.ahead) < sampleRows && size < MaxLineBytes; {
+	for size := 0; t.opts.Holds != Prose && len(s.ahead) < sampleRows && size < MaxLineBytes; {
 		text, err := s.r.Next()
 		s.err = err
 		if err != nil {
@@ -80,7 +74,7 @@ func (t *Table) openJSON(in *infile.File) (err error) {
 func (s *records) sample(r record) error {
 	t := s.t
 	s.p.Reset(r.text)
-	if kind := s.p.Kind(); len(t.Data) == 0 && (kind == jsonrec.Object || kind == jsonrec.List && !t.opts.Values) {
+	if kind := s.p.Kind(); len(t.Data) == 0 && (kind == jsonrec.Object || kind == jsonrec.List && !t.opts.holdsValues()) {
 		s.shape = kind
 	}
 	row := Row{Line: r.line}

@@ -108,15 +108,19 @@ func (l *Layout) full(row Row) bool {
 func (l *Layout) findHeader(accept func(i int) bool) bool {
 	for i := range min(len(l.Data), maxTitles+1) {
 		if Filled(l.Data[i].Fields) > 1 && accept(i) {
-			l.Names = l.names(i)
-			l.Titles = l.Data[:i]
-			l.Header = &l.Data[i]
-			l.Data = l.Data[i+1:]
-			l.Width, l.Columns = len(l.Names), Filled(l.Names)
+			l.setHeader(i, l.names(i))
 			return true
 		}
 	}
 	return false
+}
+
+// setHeader makes row i the header, and titles of the rows above it.
+func (l *Layout) setHeader(i int, names []string) {
+	l.Titles = slices.Concat(l.Titles, l.Data[:i])
+	l.Header, l.Names = &l.Data[i], names
+	l.Data = l.Data[i+1:]
+	l.Width, l.Columns = len(names), Filled(names)
 }
 
 // names reads row i as a header.
@@ -207,11 +211,7 @@ func (l *Layout) findListHeader() bool {
 		below.Data[0].Quoted && l.Data[0].Quoted || !IsNumber(below.Data[0].Fields[min(last, len(below.Data[0].Fields)-1)]) {
 		return false
 	}
-	l.Names = slices.Concat(names, slices.Repeat(names[last:], below.Columns-len(names)))
-	l.Header = &l.Data[0]
-	l.Data = below.Data
-	l.Width = below.Columns
-	l.Columns = below.Columns
+	l.setHeader(0, slices.Concat(names, slices.Repeat(names[last:], below.Columns-len(names))))
 	return true
 }
 

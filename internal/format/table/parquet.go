@@ -24,9 +24,6 @@ func (t *Table) openColumnar(in *infile.File) error {
 	if OpenParquet == nil {
 		return errors.New(`this is Parquet, which a Go program reads once it has imported _ "github.com/ladle/ladle/parquet"`)
 	}
-	if t.opts.Separator != "" {
-		return errors.New("‹separator› is for delimited text, and this is Parquet")
-	}
 	whole, err := in.Section()
 	if err != nil {
 		return err

@@ -29,11 +29,7 @@ func (l *Layout) findRowNames(header Header, known func([]string) bool) bool {
 	default:
 		return false
 	}
-	l.Titles = l.Data[:i]
-	l.Header = row
-	l.Data = below
-	l.Names = slices.Concat([]string{""}, names)
-	l.Width, l.Columns = len(l.Names), Filled(l.Names)
+	l.setHeader(i, slices.Concat([]string{""}, names))
 	return true
 }
 

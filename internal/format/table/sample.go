@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"io"
 )
@@ -19,19 +20,16 @@ type Row struct {
 	Gap    bool // a blank row precedes it
 }
 
-// Sample returns the next rows without consuming them: 2,000, or as many as make 1 MiB or 65,536 fields.
-func (r *Reader) Sample() ([]Row, error) {
-	if r.Separator == "" {
-		r.Detect(Detection{})
-	}
+// firstRows returns the next rows without consuming them: 2,000, or as many as make 1 MiB or 65,536 fields.
+func (r *Reader) firstRows() ([]Row, error) {
 	for {
 		rows, err := r.sample(r.Separator, sampleRows)
-		if err != nil || len(rows) > 0 || r.eof {
+		if err != nil || len(rows) > 0 || r.AtEnd() {
 			return rows, err
 		}
-		// The buffer holds no whole row. Drop the blank rows and comments in it, and read on.
-		if err := r.nextBuffered(); !errors.Is(err, errShort) {
-			return nil, err
+		// The window holds no whole row. Drop the blank rows and comments in it, and read on.
+		for err == nil {
+			err = r.nextBuffered()
 		}
 		if err := r.fill(); err != nil {
 			return nil, err
@@ -39,41 +37,33 @@ func (r *Reader) Sample() ([]Row, error) {
 	}
 }
 
-// lines is a sample of the buffered text in which each line is one field, whatever the separator. It leaves out
-// lines that cannot be read so.
-func (r *Reader) lines() []Row {
-	rows, _ := r.sample(None, detectRows)
-	return rows
-}
-
-// sample splits up to limit buffered rows by sep. It passes over faulty lines and returns the first fault.
+// sample splits up to limit rows of the window by sep. It passes over blank and faulty lines, and returns the first fault.
 func (r *Reader) sample(sep Separator, limit int) (rows []Row, fault error) {
-	ahead := Reader{data: r.data, eof: r.eof, next: r.next}
+	ahead := Reader{Window: r.Window, next: r.next, prose: r.prose}
 	ahead.SetSeparator(sep)
-	if r.prose {
-		ahead.keepText()
-	}
-	for fields := 0; limit > 0 && fields < sampleFields; limit-- {
-		ahead.Blank = 0
-		err := ahead.nextBuffered()
-		if errors.Is(err, io.EOF) || errors.Is(err, errShort) {
-			break
-		}
-		if err != nil {
-			if fault == nil {
-				fault = err
-			}
+	gap := false
+	for fields := 0; limit > 0 && fields < sampleFields; {
+		switch err := ahead.nextBuffered(); {
+		case errors.Is(err, io.EOF), errors.Is(err, errShort):
+			return rows, fault
+		case err != nil:
+			fault = cmp.Or(fault, err)
 			_, size, _ := ahead.peekLine()
-			ahead.data = ahead.data[size:]
+			ahead.Data = ahead.Data[size:]
 			ahead.next++
+		case Filled(ahead.Fields) == 0:
+			gap = true
 			continue
+		default:
+			row := Row{make([]string, len(ahead.Fields)), ahead.Line, ahead.Quoted, ahead.Marked, gap}
+			for i, field := range ahead.Fields {
+				row.Fields[i] = string(field)
+			}
+			rows = append(rows, row)
+			fields += len(row.Fields)
 		}
-		row := Row{make([]string, len(ahead.Fields)), ahead.Line, ahead.Quoted, ahead.Marked, ahead.Blank != 0}
-		for i, field := range ahead.Fields {
-			row.Fields[i] = string(field)
-		}
-		rows = append(rows, row)
-		fields += len(row.Fields)
+		gap = false
+		limit--
 	}
 	return rows, fault
 }

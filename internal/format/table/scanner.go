@@ -19,11 +19,8 @@ const (
 	keptCommentBytes = 4096
 )
 
-// The faults of a row that is past a limit.
-var (
-	ErrLongLine = fmt.Errorf("the line is longer than the limit of %d MiB", MaxLineBytes>>20)
-	ErrWideRow  = fmt.Errorf("the row has more than %d fields, which is the limit", MaxFields)
-)
+// ErrWideRow is the fault of a row that is past MaxFields.
+var ErrWideRow = fmt.Errorf("the row has more than %d fields, which is the limit", MaxFields)
 
 // Comment is a comment line without its marker.
 type Comment struct {
@@ -31,8 +28,8 @@ type Comment struct {
 	Text string
 }
 
-// Reader splits delimited text into rows without allocating. It deals with line ends, the separator, quotes, padding,
-// blank rows and comments. The exported fields are for reading only.
+// Reader splits delimited text into rows without allocating. It deals with line ends, the separator, quotes, padding
+// and comments. The exported fields are for reading only.
 //
 // A line is a comment when it starts with # or % and the marker, or a rule such as #-----, is followed by a space or
 // the end of the line. Any other line that starts so, such as "#hashtag,7", is a row with Marked set.
@@ -45,45 +42,37 @@ type Reader struct {
 	Quoted bool
 	// Marked reports that the current row starts with an unquoted # or %.
 	Marked bool
-	// Blank is the line of the first blank row that Next passed on its way to the current row, or 0.
-	Blank int64
 
-	// Separator is empty until it is set by a sep= line, [Reader.SetSeparator] or [Reader.Detect].
+	// Separator is empty until it is set by a sep= line or by [Reader.SetSeparator].
 	Separator Separator
 	// Preamble holds the last comments above the first row.
 	Preamble []Comment
-	// Comments counts the comments passed below the first row, and FirstComment is the line of the first.
-	Comments, FirstComment int64
+	// Window starts at the next row.
+	infile.Window
 
-	keepBlank bool   // Next stops at blank rows too
-	prose     bool   // see keepText
-	hasHash   bool   // there is a # somewhere in buf
-	text      []byte // the current row as it is written
-	src       io.Reader
-	buf       []byte
-	data      []byte // the unread part of buf
-	eof       bool   // data runs to the end of the input
-	next      int64  // the line at which data starts
-	class     [256]class
-	unquoted  []byte // backs the fields that had doubled quotes
-	quoted    []int  // the fields of the current row that were in quotes
+	comments tally  // those below the first row
+	prose    bool   // spaces, and the markers of comments, are ordinary characters
+	hasHash  bool   // there is a # somewhere in the window
+	text     []byte // the current row as it is written
+	next     int64  // the line at which the window starts
+	class    [256]class
+	unquoted []byte // backs the fields that had doubled quotes
+	quoted   []int  // the fields of the current row that were in quotes
 }
 
 // NewReader reads up to the first row of src.
 func NewReader(src io.Reader) (*Reader, error) {
-	r := &Reader{src: infile.Text(src), buf: make([]byte, MaxLineBytes+1), next: 1}
-	if err := r.readPreamble(); err != nil {
-		return nil, err
+	r := &Reader{Window: infile.NewWindow(src, "line", MaxLineBytes), next: 1}
+	err := r.readPreamble()
+	if err == nil && len(r.Data) <= MaxLineBytes { // the samples are taken from a full window
+		err = r.fill()
 	}
-	// A full buffer is what Sample and Detect look at.
-	if !r.eof && len(r.data) < len(r.buf) {
-		return r, r.fill()
-	}
-	return r, nil
+	r.hasHash = bytes.IndexByte(r.Data, '#') >= 0
+	return r, err
 }
 
 func (r *Reader) readPreamble() error {
-	for len(r.data) > 0 || !r.eof {
+	for len(r.Data) > 0 || !r.AtEnd() {
 		line, size, err := r.peekLine()
 		if err != nil {
 			if err := r.fill(); err != nil {
@@ -105,21 +94,15 @@ func (r *Reader) readPreamble() error {
 		default:
 			return nil
 		}
-		r.data = r.data[size:]
+		r.Data = r.Data[size:]
 		r.next++
 	}
 	return nil
 }
 
-// Peek returns the text that has been read ahead. After [NewReader] it starts at the first row.
-func (r *Reader) Peek() []byte { return r.data }
-
-// Next moves to the next row that is neither blank nor a comment. It returns [io.EOF] after the last.
+// Next moves to the next row that is no comment, once the separator is set. It returns [io.EOF] after the last.
 func (r *Reader) Next() error {
-	if r.Separator == "" {
-		r.Detect(Detection{})
-	}
-	for r.Blank = 0; ; {
+	for {
 		err := r.nextBuffered()
 		if err == nil || !errors.Is(err, errShort) {
 			return err
@@ -134,65 +117,45 @@ func (r *Reader) Next() error {
 var errShort = errors.New("incomplete row")
 
 func (r *Reader) nextBuffered() error {
-	for len(r.data) > 0 {
+	for len(r.Data) > 0 {
 		r.Line = r.next
-		start := skipIndent(r.data)
+		start := skipIndent(r.Data)
 		if r.prose {
 			start = 0
 		}
-		r.Marked = !r.prose && start < len(r.data) && (r.data[start] == '#' || r.data[start] == '%')
+		r.Marked = !r.prose && start < len(r.Data) && (r.Data[start] == '#' || r.Data[start] == '%')
 		if r.Marked {
 			line, size, err := r.peekLine()
 			if err != nil {
 				return err
 			}
 			if isComment(line[start:]) {
-				r.Comments++
-				if r.Comments == 1 {
-					r.FirstComment = r.Line
-				}
-				r.data = r.data[size:]
+				r.comments.add(r.Line)
+				r.Data = r.Data[size:]
 				r.next++
 				continue
 			}
 		}
-		if err := r.split(start); err != nil {
-			return err
-		}
-		if r.keepBlank || Filled(r.Fields) > 0 {
-			return nil
-		}
-		if r.Blank == 0 {
-			r.Blank = r.Line
-		}
+		return r.split(start)
 	}
-	if r.eof {
+	if r.AtEnd() {
 		return io.EOF
 	}
 	return errShort
 }
 
-// fill moves the unread text to the front of the buffer and reads until the buffer is full.
 func (r *Reader) fill() error {
-	if len(r.data) == len(r.buf) {
-		if bytes.ContainsAny(r.data[:MaxLineBytes], "\r\n") {
-			return infile.Errorf(r.next, "a quote is not closed within %d MiB, the limit for a row", MaxLineBytes>>20)
-		}
-		return &infile.LineError{Line: r.next, Err: ErrLongLine}
+	r.Fill()
+	r.hasHash = bytes.IndexByte(r.Data, '#') >= 0
+	switch {
+	case r.Err == nil || r.AtEnd():
+		return nil
+	case errors.Is(r.Err, infile.ErrLong) && bytes.ContainsAny(r.Data[:MaxLineBytes], "\r\n"):
+		return infile.Errorf(r.next, "a quote is not closed within %d MiB, the limit for a row", MaxLineBytes>>20)
+	case errors.Is(r.Err, infile.ErrLong):
+		return &infile.LineError{Line: r.next, Err: r.Err}
 	}
-	n := copy(r.buf, r.data)
-	var err error
-	for n < len(r.buf) && err == nil {
-		var m int
-		m, err = r.src.Read(r.buf[n:])
-		n += m
-	}
-	r.data, r.eof = r.buf[:n], errors.Is(err, io.EOF)
-	r.hasHash = bytes.IndexByte(r.data, '#') >= 0
-	if err != nil && !r.eof {
-		return &infile.LineError{Line: r.next + countLines(r.data), Err: err}
-	}
-	return nil
+	return &infile.LineError{Line: r.next + countLines(r.Data), Err: r.Err}
 }
 
 // Filled returns the number of fields up to the last one that is not empty.

@@ -23,7 +23,7 @@ const (
 	None      Separator = "\xff" // each line is one field, since UTF-8 does not use this byte
 )
 
-// longSeparators are the ones of several characters that [Reader.Detect] knows, each before those that it contains.
+// longSeparators are the ones of several characters that detect knows, each before those that it contains.
 var longSeparators = []Separator{"|||", "||", "|~|", "~|~", ":::", "::", "~~", "@@", "^^", "<SEP>"}
 
 const detectRows = 200
@@ -65,12 +65,6 @@ func DeclaredSeparator(line []byte) Separator {
 	return s
 }
 
-// Detection guides [Reader.Detect].
-type Detection struct {
-	NoSpaces bool                      // never choose Spaces
-	Known    func(names []string) bool // recognises a header; may be nil
-}
-
 // evidence is how well a separator explains the first rows.
 type evidence struct {
 	sep     Separator
@@ -83,7 +77,7 @@ type evidence struct {
 	numeric int   // rows that start with two numbers
 }
 
-func (r *Reader) weigh(sep Separator, d Detection) evidence {
+func (r *Reader) weigh(sep Separator, known func(names []string) bool) evidence {
 	rows, fault := r.sample(sep, detectRows)
 	e := evidence{tooWide: errors.Is(fault, ErrWideRow), sep: sep, header: math.MaxInt64}
 	e.width, e.regular = commonWidth(rows)
@@ -97,7 +91,7 @@ func (r *Reader) weigh(sep Separator, d Detection) evidence {
 		if row.StartsWithNumbers() {
 			e.numeric++
 		}
-		if i <= maxTitles && len(row.Fields) == e.width && d.Known != nil && d.Known(row.Fields) {
+		if i <= maxTitles && len(row.Fields) == e.width && known(row.Fields) {
 			e.header = min(e.header, row.Line)
 		}
 	}
@@ -122,40 +116,36 @@ func (e evidence) beats(preferred evidence) bool {
 	}
 }
 
-// Detect sets the separator from the first rows, unless it is set already. A separator that reveals a known header
+// detect finds the separator from the first rows. A separator that reveals a known header
 // wins; then the one that gives most rows the same number of fields; then the one that gives numbers. If a
-// second character does equally well, Detect returns it.
-func (r *Reader) Detect(d Detection) (rival Separator) {
-	if r.Separator != "" {
-		return ""
-	}
-	best := r.weigh(Tab, d)
+// second character does equally well, that is the rival.
+func (r *Reader) detect(noSpaces bool, known func(names []string) bool) (found, rival Separator) {
+	best := r.weigh(Tab, known)
 	for _, sep := range []Separator{Semicolon, Pipe, Comma, Spaces} {
-		if sep == Spaces && d.NoSpaces {
+		if sep == Spaces && noSpaces {
 			continue
 		}
-		if e := r.weigh(sep, d); e.beats(best) || e.tooWide && best.split == 0 {
+		if e := r.weigh(sep, known); e.beats(best) || e.tooWide && best.split == 0 {
 			best, rival = e, ""
 		} else if sep != Spaces && e.regular > 0 && !best.beats(e) {
 			rival = sep
 		}
 	}
 	for _, sep := range longSeparators {
-		if !bytes.Contains(r.data[:min(len(r.data), 1<<16)], []byte(sep)) {
+		if !bytes.Contains(r.Data[:min(len(r.Data), 1<<16)], []byte(sep)) {
 			continue
 		}
 		// Keys such as Gene::7 have these characters too, so they must explain more rows than the best
 		// character does, or contain all of its occurrences.
-		e := r.weigh(sep, d)
+		e := r.weigh(sep, known)
 		inside := strings.Count(string(sep), string(best.sep)) * (e.width - 1)
 		if e.beats(best) || e.regular == best.regular && inside > 0 && inside == best.width-1 {
 			best, rival = e, ""
 			break
 		}
 	}
-	if best.split == 0 && !best.tooWide && len(r.data) > 0 && !bytes.Contains(r.data, []byte("\t")) {
-		best.sep = Comma
+	if best.split == 0 && !best.tooWide && len(r.Data) > 0 && !bytes.Contains(r.Data, []byte("\t")) {
+		return Comma, rival
 	}
-	r.SetSeparator(best.sep)
-	return rival
+	return best.sep, rival
 }

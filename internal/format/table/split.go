@@ -25,27 +25,20 @@ const (
 // SetSeparator fixes the separator of the rows still to be read.
 func (r *Reader) SetSeparator(s Separator) {
 	r.Separator = s
-	r.class = [256]class{' ': padding, '\t': padding, '\n': lineEnd, '\r': lineEnd, 0: nul}
+	r.class = [256]class{'\n': lineEnd, '\r': lineEnd, 0: nul}
+	if !r.prose {
+		r.class[' '], r.class['\t'] = padding, padding
+	}
 	r.class[s[0]] = separator
 	if s == Spaces {
 		r.class['\t'] = separator
 	}
 }
 
-// keepText makes spaces, and the markers of comments, ordinary characters.
-func (r *Reader) keepText() {
-	r.prose = true
-	for _, c := range " \t" {
-		if r.class[c] == padding {
-			r.class[c] = ordinary
-		}
-	}
-}
-
 // separatorAt reports whether the whole separator stands at an offset that has its first byte.
 func (r *Reader) separatorAt(i int) bool {
 	n := len(r.Separator)
-	return n == 1 || len(r.data)-i >= n && Separator(r.data[i:i+n]) == r.Separator
+	return n == 1 || len(r.Data)-i >= n && Separator(r.Data[i:i+n]) == r.Separator
 }
 
 // skipIndent passes leading spaces, and the byte-order mark that joining two files leaves at the start of a line.
@@ -70,25 +63,25 @@ func isComment(line []byte) bool {
 
 // peekLine returns the next line, and its size with its line end.
 func (r *Reader) peekLine() (line []byte, size int, err error) {
-	end := bytes.IndexAny(r.data, "\r\n")
+	end := bytes.IndexAny(r.Data, "\r\n")
 	if end < 0 {
-		end = len(r.data)
+		end = len(r.Data)
 	}
 	size, err = r.passLineEnd(end)
-	return r.data[:end], size, err
+	return r.Data[:end], size, err
 }
 
 // passLineEnd returns the offset after the LF, CRLF, CR or end of input at offset i.
 func (r *Reader) passLineEnd(i int) (int, error) {
-	switch rest := r.data[i:]; {
+	switch rest := r.Data[i:]; {
 	case len(rest) > 0 && rest[0] == '\n':
 		return i + 1, nil
 	case len(rest) > 1 && rest[1] == '\n':
 		return i + 2, nil
 	case len(rest) > 1:
 		return i + 1, nil
-	case r.eof:
-		return len(r.data), nil
+	case r.AtEnd():
+		return len(r.Data), nil
 	default:
 		return 0, errShort
 	}
@@ -100,7 +93,7 @@ func countLines(text []byte) int64 {
 
 // split consumes one row, whose first field starts at offset i. On an error it consumes nothing.
 func (r *Reader) split(i int) (err error) {
-	data, spaces := r.data, r.Separator == Spaces
+	data, spaces := r.Data, r.Separator == Spaces
 	r.Fields = r.Fields[:0]
 	r.unquoted = r.unquoted[:0]
 	r.quoted = r.quoted[:0]
@@ -148,11 +141,14 @@ func (r *Reader) split(i int) (err error) {
 	if err != nil {
 		return err
 	}
+	if r.Separator == None {
+		r.Fields[0] = trimSeparators(r.Fields[0])
+	}
 	if r.Quoted {
 		r.next += countLines(data[:i])
 	}
 	r.next++
-	r.text, r.data = data[:i], data[end:]
+	r.text, r.Data = data[:i], data[end:]
 	return nil
 }
 
@@ -171,18 +167,18 @@ func (r *Reader) unquotedField(start, closed int) (field []byte, end int) {
 	if r.Separator == Spaces {
 		end = closed
 	}
-	for end < len(r.data) && r.class[r.data[end]] < separator {
+	for end < len(r.Data) && r.class[r.Data[end]] < separator {
 		end++
 	}
-	return r.trim(r.data[start:end]), end
+	return r.trim(r.Data[start:end]), end
 }
 
 // quotedField reads the field whose opening quote is at offset i, and returns the offset of what ends it.
 func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
-	data, start, doubled := r.data, i+1, false
+	data, start, doubled := r.Data, i+1, false
 	for i = start; ; i++ {
 		n := bytes.IndexByte(data[i:], '"')
-		if n < 0 && r.eof {
+		if n < 0 && r.AtEnd() {
 			return nil, 0, infile.Errorf(r.Line, "the quote before %s is never closed", Quote(data[start:]))
 		}
 		if n < 0 {
@@ -218,4 +214,12 @@ func (r *Reader) quotedField(i int) (field []byte, end int, err error) {
 	r.quoted = append(r.quoted, len(r.Fields))
 	r.Quoted = true
 	return field, i, nil
+}
+
+// trimSeparators drops the empty cells that a spreadsheet may save after a lone value.
+func trimSeparators(line []byte) []byte {
+	if n := len(line); n > 0 && line[n-1]-'0' <= 9 {
+		return line
+	}
+	return bytes.TrimRight(line, ",; \t")
 }

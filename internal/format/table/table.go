@@ -81,22 +81,31 @@ type Options struct {
 	// Known recognises other names that reveal a header. It may be nil.
 	Known func(names []string) bool
 	// Verbatim says that the user vouches for the ids, so rows that look like remarks or totals are data.
-	// VerbatimOption is how messages name the option for that, if there is one.
-	Verbatim       bool
-	VerbatimOption string
+	Verbatim bool
 
-	// Prose says that the fields are running text, so that no padding is dropped and nothing is a comment. JSON records
-	// are then only for [Table.AppendRecord], and have no columns.
-	Prose bool
-
-	// Values says that the table holds numbers or dates rather than ids. Then it may have a single column, words above
-	// the values are names or titles, and a JSON list is one value instead of a row of them.
-	Values bool
-	// OneColumn reports whether each of the first lines is a single value, whatever characters it has. IsDate
-	// recognises a date. Both are needed only with Values.
+	Holds Content
+	// OneColumn reports whether each of the first lines is a single value, whatever characters it has. Measures and
+	// Numbers need it. IsDate recognises a date among Measures.
 	OneColumn func(lines []Row) bool
 	IsDate    func(string) bool
 }
+
+// A Content is what the fields of a table are.
+type Content int
+
+// The kinds of content.
+const (
+	IDs Content = iota
+	// Prose is running text, so no padding is dropped and nothing is a comment. JSON records are then only for
+	// [Table.AppendRecord], and have no columns.
+	Prose
+	// Measures are the times or the weights of a side file, and Numbers are a tensor's. Such a table may have a single
+	// column, words above its values are names or titles, and a JSON list is one value instead of a row of them.
+	Measures
+	Numbers
+)
+
+func (o *Options) holdsValues() bool { return o.Holds == Measures || o.Holds == Numbers }
 
 // A Kind is what a file says about a field, besides its text.
 type Kind uint8
@@ -165,11 +174,15 @@ func Open(in *infile.File, o Options) (*Table, error) {
 		return nil, fmt.Errorf("‹format› is %s, but the content is Parquet", o.Format)
 	}
 	t := &Table{Format: o.Format, opts: o}
-	switch o.Format {
-	case Parquet:
+	switch {
+	case o.Separator != "" && (o.Format == Parquet || o.Format == JSONL):
+		err = fmt.Errorf("‹separator› is for delimited text, and this is %s", map[Format]string{Parquet: "Parquet", JSONL: "JSON"}[o.Format])
+	case o.Format == Parquet:
 		err = t.openColumnar(in)
-	case JSONL:
+	case o.Format == JSONL:
 		err = t.openJSON(in)
+	case o.Holds == Numbers && o.Format == "" && o.Separator == "" && o.Header != HeaderYes:
+		err = t.openVectors(in)
 	default:
 		err = t.openDelimited(in)
 	}

@@ -14,14 +14,25 @@ import (
 	"testing"
 	"testing/iotest"
 	"unicode/utf16"
+
+	"github.com/ladle/ladle/internal/format/infile"
 )
+
+func newDetectingReader(src io.Reader) (*Reader, error) {
+	r, err := NewReader(src)
+	if err == nil && r.Separator == "" {
+		sep, _ := r.detect(false, func([]string) bool { return false })
+		r.SetSeparator(sep)
+	}
+	return r, err
+}
 
 // readAll returns each row as "LINE:field/field".
 func readAll(src io.Reader) (string, error) {
-	r, err := NewReader(src)
+	r, err := newDetectingReader(src)
 	var rows []string
 	for err == nil {
-		if err = r.Next(); err == nil {
+		if err = r.Next(); err == nil && Filled(r.Fields) > 0 {
 			rows = append(rows, fmt.Sprintf("%d:%s", r.Line, bytes.Join(r.Fields, []byte("/"))))
 		}
 	}
@@ -106,7 +117,7 @@ func TestRowAcrossTheEndOfTheBuffer(t *testing.T) {
 }
 
 func TestNextDoesNotAllocate(t *testing.T) {
-	r, err := NewReader(strings.NewReader(strings.Repeat("a,\"b\"\"c\",7\n", 200)))
+	r, err := newDetectingReader(strings.NewReader(strings.Repeat("a,\"b\"\"c\",7\n", 200)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +152,7 @@ func FuzzInts(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, sep, extra byte) {
 		width, second := 2+int(extra%2), 1+int(extra%2*(extra>>1&1))
 		read := func(shortcut bool) (rows []string) {
-			r := &Reader{data: []byte(text), eof: true, next: 1}
+			r := &Reader{Window: infile.Window{Data: []byte(text), Err: io.EOF}, next: 1}
 			r.SetSeparator([]Separator{Comma, Spaces, Tab}[sep%3])
 			a, b := make([]int64, 3), make([]int64, 3)
 			columns := make([]IntColumn, width)
@@ -172,7 +183,7 @@ func FuzzReader(f *testing.F) {
 	f.Add("sep=;\n# c\na;\"b\"\"\n\";=c\r\n")
 	f.Add(inUTF16(binary.LittleEndian, "\ufeffa\tb\n"))
 	f.Fuzz(func(t *testing.T, text string) {
-		r, err := NewReader(strings.NewReader(text))
+		r, err := newDetectingReader(strings.NewReader(text))
 		if err != nil || len(text) > MaxLineBytes/4 {
 			return
 		}
@@ -180,6 +191,9 @@ func FuzzReader(f *testing.F) {
 		var want, got [][]string
 		w := NewWriter(&out, Comma)
 		for r.Next() == nil {
+			if len(r.Fields) == 0 { // a blank line between spaces
+				continue
+			}
 			var row []string
 			for _, field := range r.Fields {
 				w.Text(field, false)
@@ -190,7 +204,7 @@ func FuzzReader(f *testing.F) {
 				t.Fatal(err)
 			}
 		}
-		r = &Reader{data: out.Bytes(), eof: true, next: 1}
+		r = &Reader{Window: infile.Window{Data: out.Bytes(), Err: io.EOF}, next: 1}
 		r.SetSeparator(Comma)
 		for r.Next() == nil {
 			var row []string

@@ -1,10 +1,11 @@
 package table
 
 import (
-	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -17,18 +18,22 @@ import (
 // also a word.
 type vectors struct {
 	t        *Table
-	lines    *bufio.Scanner
-	line     int64
+	lines    *infile.Lines
 	declared int64 // the number of words, or -1
 }
 
-// openVectors reports whether the text has that format.
-func (t *Table) openVectors(in *infile.File) bool {
+var binaryVectors = regexp.MustCompile(`^\d+ \d+\n\S+ `)
+
+// openVectors opens a text as word vectors if it has that format, and otherwise as delimited text.
+func (t *Table) openVectors(in *infile.File) error {
 	top := in.PeekText(MaxLineBytes)
 	var lines [][]byte
-	for ahead := infile.Lines(bytes.NewReader(top), MaxLineBytes); len(lines) < detectRows && ahead.Scan(); {
-		if line := trimBlanks(ahead.Bytes()); len(line) > 0 {
-			lines = append(lines, bytes.Clone(line))
+	for line := range bytes.FieldsFuncSeq(top, func(c rune) bool { return c == '\n' || c == '\r' }) {
+		if line = trimBlanks(line); len(line) > 0 {
+			lines = append(lines, line)
+		}
+		if len(lines) == detectRows {
+			break
 		}
 	}
 	if len(top) >= MaxLineBytes/2 && len(lines) > 2 {
@@ -36,17 +41,20 @@ func (t *Table) openVectors(in *infile.File) bool {
 	}
 	v := &vectors{t: t, declared: -1}
 	width := v.measure(lines)
-	if width == 0 {
-		return false
+	switch head := top[:min(len(top), infile.HeadBytes)]; {
+	case width == 0 && binaryVectors.Match(head) && bytes.Count(bytes.ToValidUTF8(head, []byte{0}), []byte{0}) > 8:
+		return errors.New("this looks like word2vec's binary format, not UTF-8 text; save the vectors as text, as gensim does with binary=False")
+	case width == 0:
+		return t.openDelimited(in)
 	}
-	v.lines = infile.Lines(in, MaxLineBytes)
+	v.lines = infile.NewLines(in, MaxLineBytes)
 	t.source = v
 	t.Format = Vectors
 	t.Width = width + 1
 	t.Columns = width + 1
 	t.describeColumns()
 	t.Schema[0] = Column{Name: "word", Text: true}
-	return true
+	return nil
 }
 
 // measure returns the length of a vector, or 0 if the lines are not word vectors.
@@ -115,14 +123,17 @@ func (v *vectors) start() error {
 
 func (v *vectors) next() error {
 	t := v.t
-	for counted := v.declared < 0 || t.Count > 0; v.lines.Scan(); {
-		v.line++
-		t.Line = v.line
-		line := v.lines.Bytes()
-		if len(trimBlanks(line)) == 0 {
+	for counted := v.declared < 0 || t.Count > 0; ; {
+		line, err := v.lines.Next()
+		t.Line = v.lines.Line
+		switch {
+		case errors.Is(err, io.EOF) && v.declared >= 0 && v.declared != t.Count:
+			return infile.Errorf(1, "the line declares %d vectors, but the file has %d; correct or remove it", v.declared, t.Count)
+		case err != nil:
+			return err
+		case len(trimBlanks(line)) == 0:
 			continue
-		}
-		if !counted {
+		case !counted:
 			counted = true
 			continue
 		}
@@ -141,13 +152,4 @@ func (v *vectors) next() error {
 		t.fields, fields[0] = fields, word
 		return nil
 	}
-	switch err := v.lines.Err(); {
-	case err == bufio.ErrTooLong: //nolint:errorlint // the scanner returns it as it is
-		return &infile.LineError{Line: v.line + 1, Err: ErrLongLine}
-	case err != nil:
-		return err
-	case v.declared >= 0 && v.declared != t.Count:
-		return infile.Errorf(1, "the line declares %d vectors, but the file has %d; correct or remove it", v.declared, t.Count)
-	}
-	return io.EOF
 }

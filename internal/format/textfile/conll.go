@@ -1,7 +1,6 @@
 package textfile
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -26,28 +25,26 @@ const wordBytes = 32
 
 // readCoNLL reads a file that has a word and its tag on each line. Each sentence becomes a record.
 func (s source) readCoNLL(in io.Reader) error {
-	var err error
-	lines := infile.Lines(in, table.MaxLineBytes)
+	lines := infile.NewLines(in, table.MaxLineBytes)
 	var sample []string
-	for size := 0; len(sample) < sampleLines && size < sampleBytes && lines.Scan(); size += len(lines.Bytes()) {
-		sample = append(sample, lines.Text())
+	line, err := lines.Next()
+	for size := 0; err == nil && len(sample) < sampleLines && size < sampleBytes; line, err = lines.Next() {
+		sample = append(sample, string(line))
+		size += len(line)
 	}
-	c := conll{source: s, line: int64(len(sample))}
-	if lines.Err() == nil {
-		c.line = 0
-		c.layout, err = s.findLayout(sample)
-		for i := 0; err == nil && i < len(sample); i++ {
-			err = c.add(sample[i])
-		}
-	}
-	for err == nil && lines.Scan() {
-		err = c.add(lines.Text())
-	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return &infile.LineError{Line: c.line + 1, Err: table.ErrLongLine}
-	}
-	if err := cmp.Or(err, lines.Err()); err != nil {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
+	}
+	layout, fault := s.findLayout(sample)
+	c := conll{source: s, layout: layout}
+	for i := 0; fault == nil && i < len(sample); i++ {
+		fault = c.add(sample[i])
+	}
+	for ; fault == nil && err == nil; line, err = lines.Next() {
+		fault = c.add(string(line))
+	}
+	if fault != nil || !errors.Is(err, io.EOF) {
+		return cmp.Or(fault, err)
 	}
 	return c.endSentence()
 }

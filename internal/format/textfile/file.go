@@ -79,7 +79,7 @@ func (r *Reader) Read(in *infile.File, name string, partitions []table.Partition
 	if err == nil && format == "conll" {
 		err = s.readCoNLL(in)
 	} else if err == nil {
-		err = s.readTable(in, table.Options{Name: name, Format: format, Partitions: partitions, Note: note, Known: s.namesRecords, Header: table.HeaderYes, Verbatim: true, Prose: true})
+		err = s.readTable(in, table.Options{Name: name, Format: format, Partitions: partitions, Note: note, Known: s.namesRecords, Header: table.HeaderYes, Verbatim: true, Holds: table.Prose})
 	}
 	if errors.Is(err, errStopped) {
 		return nil

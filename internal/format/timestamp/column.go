@@ -23,9 +23,6 @@ const (
 // The day numbers that spreadsheets give to the years 1970 to 2049.
 const serialFrom, serialTo = 25569, 54789
 
-// ErrMissing reports a time that is empty or is a word such as NaN.
-var ErrMissing = errors.New("missing time")
-
 // Column parses the times of one column as they stream by, and gathers what is needed to convert them. The zero
 // value is ready for use.
 type Column struct {
@@ -76,18 +73,10 @@ func (c *Column) Parse(text []byte, at int64) (whole, rest int64, err error) {
 	if d, ok := table.ParseDecimal(text); ok {
 		return c.parseNumber(d, text, at)
 	}
-	if whole, rest, err = c.parseDate(text, at); err == nil {
-		return whole, rest, nil
+	if whole, rest, err = c.parseDate(text, at); err != nil {
+		return 0, 0, table.RefuseValue("time", text, err)
 	}
-	switch {
-	case len(text) == 0:
-		return 0, 0, ErrMissing
-	case table.IsMissing(string(text)):
-		return 0, 0, fmt.Errorf("%w: found %s", ErrMissing, table.Quote(text))
-	case table.IsNumber(string(text)) && !bytes.ContainsAny(text, "eE"):
-		err = table.ErrGrouped
-	}
-	return 0, 0, fmt.Errorf("the time %s %w", table.Quote(text), err)
+	return whole, rest, nil
 }
 
 func (c *Column) parseNumber(d table.Decimal, text []byte, at int64) (whole, rest int64, err error) {

@@ -45,31 +45,11 @@ func (n number) String() string {
 // evaluate returns the value of d, rounded down to a billionth, and whether d is a whole number. It fails if that is
 // beyond int64.
 func evaluate(d table.Decimal) (n number, isWhole, ok bool) {
-	var size uint64
-	var dropped bool
-	point, digits := len(d.Whole)+d.Exponent, len(d.Whole)+len(d.Fraction)
-	end := max(digits, point)
-	if digits > point {
-		end = max(digits, point+9)
+	size, billionths, dropped, ok := d.Fixed()
+	if !ok || size > 1<<63 {
+		return n, false, false
 	}
-	for i := range end {
-		var digit byte
-		if i < len(d.Whole) {
-			digit = d.Whole[i] - '0'
-		} else if i < digits {
-			digit = d.Fraction[i-len(d.Whole)] - '0'
-		}
-		switch {
-		case i >= point+9:
-			dropped = dropped || digit != 0
-		case i >= point:
-			n.billionths = 10*n.billionths + int64(digit)
-		case size > 1<<63/10:
-			return number{}, false, false
-		default:
-			size = 10*size + uint64(digit)
-		}
-	}
+	n.billionths = billionths
 	isWhole = n.billionths == 0 && !dropped
 	if !d.Negative {
 		n.whole = int64(size)
