@@ -33,7 +33,9 @@ def run(bench: Bench) -> None:
             raise RuntimeError(f"the graph has {done.reply['nodes']} of {nodes} nodes")
         report(f"import {nodes // BLOCK}M text keys", done)
         peaks.append(done.peak_anonymous_bytes)
-    bench.report(Figure("memory for the more keys / the fewer", peaks[1] / peaks[0], "x", at_most=1.3))
+    bench.report(
+        Figure("memory for the more keys / the fewer", peaks[1] / peaks[0], "x", at_most=1.3)
+    )
 
     _write_edges(source, SIZES[1], SIZES[1] + SIZES[0])
     done = bench.ladle("graph", "import", file, "g", source, "--append", watch_memory=True)

@@ -19,6 +19,7 @@ from ._inputs import PathLike
 from ._replay import Replay, ReplayBatch
 from ._tensordicts import from_fields, to_fields
 from ._transport.pool import Address
+from ._transport.regions import pinning, reclaim_pinned
 
 __all__ = ["PrioritizedReplayBuffer"]
 
@@ -35,7 +36,6 @@ _UNSUPPORTED: dict[str, tuple[object, ...]] = {
     "collate_fn": (None,),
     "compilable": (None, False),
     "dim_extend": (None, 0),
-    "pin_memory": (False,),
     "prefetch": (None, 0),
     "sample_unit": (None,),
     "sampler_device": (None,),
@@ -85,6 +85,7 @@ class PrioritizedReplayBuffer(TensorDictReplayBuffer):
         transform: Any = None,
         generator: Any = None,
         buffered: bool = False,
+        pin_memory: bool = False,
         **unsupported: object,
     ) -> None:
         for key, value in unsupported.items():
@@ -111,7 +112,15 @@ class PrioritizedReplayBuffer(TensorDictReplayBuffer):
             batch_size=batch_size,
             transform=transform,
             generator=generator,
+            pin_memory=pin_memory and torch.cuda.is_available(),
         )
+
+    def _sample(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._pin_memory:
+            return super()._sample(*args, **kwargs)
+        reclaim_pinned()
+        with pinning(torch.cuda.current_device()):
+            return super()._sample(*args, **kwargs)
 
     @property
     def replay(self) -> Replay | None:

@@ -188,7 +188,7 @@ class Connection:
             message = self._take(size)
             if kind == b"R":
                 if region:
-                    return decode(message, self._shared(region), call.convert)
+                    return decode(message, self._shared(region, message), call.convert)
                 return decode(
                     bytes(message), self._outside(outside) if outside else None, call.convert
                 )
@@ -205,14 +205,14 @@ class Connection:
             else:
                 raise ServiceError(f"the service has sent a frame of the type {kind!r}")
 
-    def _shared(self, region: int) -> Any:
+    def _shared(self, region: int, message: memoryview) -> Any:
         if self._descriptors:
             try:
                 self._regions.add(region, self._descriptors.pop())
             except OSError as cause:
                 raise CannotShare from cause
         try:
-            return self._regions.lend(region)
+            return self._regions.lend(region, message)
         except KeyError:  # the process had no descriptor left to receive it with
             raise CannotShare from None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -82,6 +83,19 @@ class Encoder:
 def failure(text: str) -> bytes:
     """Return the message that ends a part which cannot be read."""
     return bytes(msgpack.packb({"code": "failed", "message": text}, unicode_errors="replace"))
+
+
+def extent(message: memoryview) -> int:
+    """Return where the last of a reply's arrays ends."""
+    ends = [0]
+
+    def extension(kind: int, data: bytes) -> None:
+        if kind == _ARRAY:
+            offset, dtype, shape = _placement(data)
+            ends.append(offset + math.prod(shape) * np.dtype(dtype.carrier).itemsize)
+
+    msgpack.unpackb(message, ext_hook=extension, unicode_errors="surrogateescape")
+    return max(ends)
 
 
 def decode(message: bytes | memoryview, outside: NDArray | None, convert: Convert) -> Any:

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import torch
 from torch_geometric.sampler import NegativeSampling
 
 from .._arrays import NDArray, vector
 from .._errors import InvalidError
 from .._scope import Scope
+from .._transport.regions import pinning, reclaim_pinned
 from ._batches import Assembler, Unfinished
 from ._data import StoredData
 from ._entries import Stored
@@ -83,18 +85,23 @@ class _Loader(OrderedLoader):
         assembler = Assembler(reading, self._drawer, self.attrs)
         draw = self._inputs.drawer(reading, self._drawer)
         plain = self._drawer._request()
+        device = self._pinning_device()
 
         def make(places: NDArray, seed: int) -> tuple[Assembler, Drawn, Unfinished | None]:
-            if self.transform_sampler_output is not None:
-                return assembler, draw(copied(places), seed, plain), None
-            drawn = draw(copied(places), seed, assembler.request)
-            return assembler, drawn, self._assemble(assembler, drawn, drawn.reply)
+            with pinning(device):
+                if self.transform_sampler_output is not None:
+                    return assembler, draw(copied(places), seed, plain), None
+                drawn = draw(copied(places), seed, assembler.request)
+                return assembler, drawn, self._assemble(assembler, drawn, drawn.reply)
 
         return make
 
+    def _pinning_device(self) -> int | None:
+        return torch.cuda.current_device() if self.pin_memory else None
+
     def _assemble(self, assembler: Assembler, drawn: Drawn, reply: Any) -> Unfinished:
         unfinished = assembler.assemble(drawn, reply)
-        if self.pin_memory:
+        if self.pin_memory:  # this copies only what is not in a registered region
             unfinished.batch.pin_memory()
             metadata = drawn.output.metadata
             drawn.output.metadata = [one if one is None else one.pin_memory() for one in metadata]
@@ -102,10 +109,13 @@ class _Loader(OrderedLoader):
 
     def _finish(self, batch: Any) -> Any:
         assembler, drawn, unfinished = batch
+        if self.pin_memory:
+            reclaim_pinned()
         if unfinished is None:
             if self.transform_sampler_output is not None:
                 drawn.output = self.transform_sampler_output(drawn.output)
-            unfinished = self._assemble(assembler, drawn, None)
+            with pinning(self._pinning_device()):
+                unfinished = self._assemble(assembler, drawn, None)
         batch = assembler.finish(unfinished)
         self._inputs.label(batch, drawn.output.metadata)
         return batch if self.transform is None else self.transform(batch)

@@ -230,7 +230,7 @@ def test_a_collector_writes_to_it(db, extend):
 
 
 def test_unsupported_arguments(db):
-    make(db, prefetch=None, pin_memory=False)
+    make(db, prefetch=None, shared=False)
     for key, value in {"prefetch": 2, "storage": LazyTensorStorage(3), "alhpa": 1}.items():
         with pytest.raises(TypeError, match=f"does not support {key}"):
             make(db, **{key: value})
