@@ -41,6 +41,8 @@ func (s *source) Locate(i int) (*Chunk, error) {
 
 func (s *source) Headers([]int) []uintptr { return nil }
 
+func (s *source) Pages(count, _ int64) Pages { return make(Pages, count) }
+
 func (s *source) bind(t *testing.T, b Binder) {
 	t.Helper()
 	if err := b.Bind(s.sizes, s); err != nil {

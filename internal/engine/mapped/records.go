@@ -21,7 +21,13 @@ type Source interface {
 	Locate(i int) (*Chunk, error)
 	// Headers returns the addresses in the map that locating some chunks would read.
 	Headers(chunks []int) []uintptr
+	// Pages returns a table for count pages of pageSize bytes. It may have the pages that another array has found in
+	// the same chunks, or be that array's table.
+	Pages(count, pageSize int64) Pages
 }
+
+// Pages has the start of each page of an array that is verified whole, and nil for the others.
+type Pages []atomic.Pointer[byte]
 
 // A Binder is an *Array or a *Rows.
 type Binder interface {
@@ -35,7 +41,7 @@ type Binder interface {
 // record takes a slower way through its chunk, which knows single blocks. So a few scattered reads verify only their
 // own blocks, and a page that is read often soon joins the table.
 type records struct {
-	pages  []atomic.Pointer[byte]
+	pages  Pages
 	shift  uint64 // log2 of the records in a page
 	mask   uint64 // records in a page, less one
 	stride uint64
@@ -64,10 +70,15 @@ func (r *records) init(length, stride int64) {
 func (r *records) isPaged() bool { return r.stride > 0 && r.stride <= pageBytes }
 
 // table returns the pages. Opening an array that is never read thus costs no memory.
-func (r *records) table() []atomic.Pointer[byte] {
+func (r *records) table() Pages {
 	r.paging.Do(func() {
-		if r.isPaged() {
-			r.pages = make([]atomic.Pointer[byte], (r.length+r.mask)>>r.shift)
+		count := int64((r.length + r.mask) >> r.shift)
+		switch {
+		case !r.isPaged():
+		case r.source == nil:
+			r.pages = make(Pages, count)
+		default:
+			r.pages = r.source.Pages(count, int64(r.stride<<r.shift))
 		}
 	})
 	return r.pages
