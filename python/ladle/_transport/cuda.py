@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import threading
 
 _PORTABLE = 1  # cudaHostRegisterPortable: the memory is pinned for every device
@@ -67,7 +66,7 @@ class Registration:
 
     def end(self) -> None:
         """Unregister it once no device reads it. A forked child cannot use CUDA."""
-        if self.size and self._process == os.getpid() and not sys.is_finalizing():
+        if self.size and self._process == os.getpid():
             with contextlib.suppress(RuntimeError):  # a device that has failed reads nothing
                 wait_for_devices()
             self._unregister()

@@ -79,20 +79,20 @@ class _Region(mmap.mmap):
         """Once it is registered it must cover every reply: CUDA cannot copy what is half pinned."""
         if self.registration is None and device is not None:
             self.registration = cuda.Registration(address, len(self), device)
+            # The mapping's own callbacks run after it is unmapped, but its attributes go before.
+            process.when_collected(self.descriptor, self.registration.end)
             _registered[id(self)] = self
         if self.registration is not None:
             self.registration.cover(size, self)
 
-    def unregister(self) -> None:
+    def at_exit(self) -> None:
         if self.registration is not None:
             self.registration.end()
 
-    # A weak reference's callback would be too late: mmap unmaps its memory before it calls those.
-    __del__ = at_exit = unregister
-
     def before_fork(self) -> None:
         """Keep this process's writes from the other side of a fork, and that one's from it."""
-        self.unregister()  # or a device would go on reading the pages that were there
+        if self.registration is not None:  # a device would go on reading the pages that were there
+            self.registration.end()
         if self.private or (lent := self.loan) is None or (loan := lent()) is None:
             return
         self.private = True
