@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
+	"github.com/ladle/ladle/internal/engine/memory"
 )
 
 // An overlay is the rows of a tensor that were overwritten since its data was last written. Their bytes are appended
@@ -110,11 +111,15 @@ func (o *overlay) gather(ctx context.Context, dst []byte, rows []int64, data *ma
 	defer overlayScratches.Put(s)
 	maps := o.maps()
 	f := o.filterFor(int64(len(rows)))
-	s.index = append(s.index[:0], rows...)
-	for index := range slices.Chunk(s.index, lookupRows) {
-		s.places = f.sift(index, &s.placeBuf)
+	index, err := memory.Grow(s.index[:0], len(rows))
+	if err != nil {
+		mapped.Fail(err)
+	}
+	s.index = append(index, rows...)
+	for some := range slices.Chunk(s.index, lookupRows) {
+		s.places = f.sift(some, &s.placeBuf)
 		for _, m := range slices.Backward(maps) {
-			m.find(index, &s.lookup)
+			m.find(some, &s.lookup)
 		}
 	}
 	mapped.GatherEither(ctx, dst, s.index, data, o.log)
