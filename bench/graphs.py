@@ -12,15 +12,21 @@ MEAN_DEGREE = 25.4
 SIGMA = 1.1
 
 
-def log_normal_graph(nodes: int, seed: int = 0) -> npt.NDArray[np.int64]:
+def log_normal_degrees(
+    rng: np.random.Generator, nodes: int, mean: float = MEAN_DEGREE
+) -> npt.NDArray[np.int64]:
+    """Return a degree of at least one for each node."""
+    mu = np.log(mean) - SIGMA**2 / 2
+    return np.maximum(1, np.rint(rng.lognormal(mu, SIGMA, nodes))).astype(np.int64)
+
+
+def log_normal_graph(nodes: int, seed: int = 0, mean: float = MEAN_DEGREE) -> npt.NDArray[np.int64]:
     """Return a [2, E] edge index in random order.
 
     In-degrees are log-normal, and sources are drawn in proportion to degree.
     """
     rng = np.random.default_rng(seed)
-    mu = np.log(MEAN_DEGREE) - SIGMA**2 / 2
-    degrees = np.maximum(1, np.rint(rng.lognormal(mu, SIGMA, nodes))).astype(np.int64)
-    dst = np.repeat(np.arange(nodes, dtype=np.int64), degrees)
+    dst = np.repeat(np.arange(nodes, dtype=np.int64), log_normal_degrees(rng, nodes, mean))
     rng.shuffle(dst)
     src = dst[rng.integers(0, len(dst), len(dst))]
     return np.stack([src, dst])

@@ -38,6 +38,9 @@ PARTS = {
     "text": "texts:run",
     "scale": "scale:run",
     "scale-state": "scale:state",
+    "cold": "disk:cold_gather",
+    "capped": "disk:capped_loader",
+    "billion": "large:billion",
     "serve": "service:run",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
@@ -45,8 +48,9 @@ PARTS = {
     "reverb": "versus_reverb:run",
     "cora": "python_client:accuracy",
     "commits": "buffers:row_by_row",
+    "papers": "large:papers",
 }
-SLOW = {"commits"}  # run only if they are named
+SLOW = {"commits", "papers"}  # run only if they are named
 
 
 def main() -> int:

@@ -14,7 +14,7 @@ import (
 // equal chunks. A full cell is one chunk. The last cell may be several.
 type runWriter struct {
 	edit   *edit
-	cell   int64
+	unit   int64 // the size of the first cells
 	chunks run
 	size   int64 // of chunks
 	buf    []byte
@@ -26,19 +26,34 @@ type runWriter struct {
 
 // extend returns a writer that appends to a run of the edit's old tensor.
 func (e *edit) extend(r run, readOld func(dst []byte, off int64), stride int64) *runWriter {
-	return &runWriter{edit: e, cell: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), readOld: readOld}
+	return &runWriter{edit: e, unit: mapped.ChunkBytes(stride, e.cellBytes), chunks: slices.Clone(r), size: chunking.Size(r), readOld: readOld}
 }
 
 func (e *edit) newRun(stride int64) *runWriter { return e.extend(nil, nil, stride) }
 
+// The first cells of a run are small, so that a change to a small tensor rewrites little. The later ones are larger,
+// because a cold read of any row must also read the first page of its chunk.
+const (
+	smallCells   = 64
+	unitsPerCell = 4 // of the later cells
+)
+
+// cell returns the size of the cell that the next chunk lies in.
+func (w *runWriter) cell() int64 {
+	if w.size < smallCells*w.unit {
+		return w.unit
+	}
+	return unitsPerCell * w.unit
+}
+
 // reserve returns the free part of the buffer. That has at least n bytes, unless the cell ends sooner.
 func (w *runWriter) reserve(n int64) []byte {
-	room := w.cell - w.size%w.cell
+	room := w.cell() - w.size%w.cell()
 	if w.buf == nil {
 		w.buf, w.edit.spare = w.edit.spare[:0], nil
 	}
 	if used := int64(len(w.buf)); int64(cap(w.buf)) < min(used+n, room) {
-		w.buf = append(make([]byte, 0, min(max(used+n, 8*used, 512), w.cell)), w.buf...)
+		w.buf = append(make([]byte, 0, min(max(used+n, 8*used, 512), w.cell())), w.buf...)
 	}
 	return w.buf[len(w.buf):min(int64(cap(w.buf)), room)]
 }
@@ -46,7 +61,7 @@ func (w *runWriter) reserve(n int64) []byte {
 // advance records that n bytes of the reserved space were written.
 func (w *runWriter) advance(n int) {
 	w.buf = w.buf[:len(w.buf)+n]
-	if (w.size+int64(len(w.buf)))%w.cell == 0 {
+	if (w.size+int64(len(w.buf)))%w.cell() == 0 {
 		w.flush()
 	}
 }
@@ -96,11 +111,11 @@ func (w *runWriter) flush() {
 	// Find the chunks that this cell already has, which come from the old run. They are all merged with the new
 	// bytes if the cell is now full, and otherwise only the small ones are.
 	first := len(w.chunks)
-	for held := w.size % w.cell; first > 0 && w.chunks[first-1].Size() <= held; first-- {
+	for held := w.size % w.cell(); first > 0 && w.chunks[first-1].Size() <= held; first-- {
 		held -= w.chunks[first-1].Size()
 	}
 	end := w.size + int64(len(data))
-	if end%w.cell != 0 {
+	if end%w.cell() != 0 {
 		first += keepBefore(len(w.chunks)-first, func(i int) int64 { return w.chunks[first+i].Size() }, int64(len(data)))
 	}
 	if merged := chunking.Size(w.chunks[first:]); merged > 0 {

@@ -115,9 +115,11 @@ func (r *records) Size() int64 { return int64(r.length * r.stride) }
 
 // chunkAt returns the place of the chunk that holds the byte at off, which must be in range.
 func (r *records) chunkAt(off int64) int {
-	// Nearly all the chunks of a large array have the size of the first.
-	guess := uint64(off) / uint64(r.starts[1])
-	if guess < uint64(len(r.chunks)) && r.starts[guess] <= off && off < r.starts[guess+1] {
+	// Nearly all the chunks of a large array have the size of the middle one.
+	middle := len(r.chunks) / 2
+	from, size := r.starts[middle], r.starts[middle+1]-r.starts[middle]
+	guess := (off - from + int64(middle)*size) / size
+	if uint64(guess) < uint64(len(r.chunks)) && r.starts[guess] <= off && off < r.starts[guess+1] {
 		return int(guess)
 	}
 	return sort.Search(len(r.chunks), func(i int) bool { return r.starts[i+1] > off })

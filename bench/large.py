@@ -1,0 +1,108 @@
+"""Graphs of billions of edges: their import, a new process's first batches, and capped memory."""
+
+from __future__ import annotations
+
+import shutil
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import ladle
+from graphs import MEAN_DEGREE, log_normal_degrees
+from harness import ROUNDS, Bench, Figure, warm
+from page_cache import evict, memory_cap
+from service import served
+from workers import worker
+
+FANOUT = [15, 10, 5]
+SEEDS = 1024
+BATCHES = 20
+SETTLING = 200  # batches after which a process counts as steady
+DISK_PER_EDGE = 24  # bytes of the input, the sorted runs and the file together, at their peak
+
+
+def billion(bench: Bench) -> None:
+    _measure(bench, "billion", 39_400_000, MEAN_DEGREE, most_first=1.5)
+
+
+def papers(bench: Bench) -> None:
+    """Measure a graph of ogbn-papers100M's shape, without its features."""
+    _measure(bench, "papers", 111_000_000, 14.55, most_first=None)
+
+
+def _measure(bench: Bench, title: str, nodes: int, mean: float, most_first: float | None) -> None:
+    fits = int(shutil.disk_usage(bench.scratch).free / DISK_PER_EDGE / mean)
+    if fits < nodes:
+        print(f"{title}: the disk holds only {fits:,} of {nodes:,} nodes")
+        nodes = fits
+    file = bench.scratch / "large.ladle"
+    build(bench, title, file, nodes, mean)
+
+    warm(file)
+    rounds = [first_and_steady(bench, file, nodes, seed) for seed in range(ROUNDS)]
+    first, steady = map(statistics.median, zip(*rounds, strict=True))
+    bench.report(Figure(f"{title}: a cached batch, of a process's first {BATCHES}", first, "ms"))
+    bench.report(Figure(f"{title}: a cached batch, steady", steady, "ms"))
+    bench.report(Figure(f"{title}: first / steady", first / steady, "x", at_most=most_first))
+
+    evict(file)
+    with served(bench, file, "--read-only"), ladle.open(file) as db:
+        ms = _time(db.graph("g"), np.random.default_rng(0), nodes, 1)
+    bench.report(Figure(f"{title}: a cold batch", ms, "ms"))
+
+    evict(file)
+    work = {"nodes": nodes, "seeds": SEEDS, "fanout": FANOUT, "batches": BATCHES}
+    with (
+        memory_cap(file.stat().st_size // 4) as (cap, under),
+        worker(sys.executable, "capped_worker.py", under) as call,
+    ):
+        seconds = call("with_ladle", work=work, file=file, features=[])["seconds"]
+    bench.report(Figure(f"{title}: a loader's batch in {cap}", 1e3 * seconds, "ms"))
+    file.unlink()
+
+
+def build(bench: Bench, title: str, file: Path, nodes: int, mean: float) -> None:
+    edges = bench.scratch / "large.npy"
+    count = _write_edges(edges, nodes, mean)
+    flags = "--ids", "index", "--num-nodes", nodes
+    run = bench.ladle("graph", "import", file, "g", edges, *flags, watch_memory=True)
+    edges.unlink()
+    bench.report(Figure(f"{title}: nodes", nodes / 1e6, "M"))
+    bench.report(Figure(f"{title}: edges", count / 1e6, "M"))
+    bench.report(Figure(f"{title}: import", run.seconds, "s"))
+    bench.report(Figure(f"{title}: import's peak memory", run.peak_anonymous_bytes / 2**20, "MiB"))
+    bench.report(Figure(f"{title}: the file", file.stat().st_size / 2**30, "GiB"))
+
+
+def _write_edges(path: Path, nodes: int, mean: float) -> int:
+    """Write an [E, 2] array whose ends are both drawn in proportion to log-normal weights."""
+    rng = np.random.default_rng(0)
+    ends = np.repeat(np.arange(nodes, dtype=np.int32), log_normal_degrees(rng, nodes, mean))
+    count, step = len(ends), 1 << 23
+    with path.open("wb") as out:
+        header = {"descr": "<i4", "fortran_order": False, "shape": (count, 2)}
+        np.lib.format.write_array_header_1_0(out, header)
+        for first in range(0, count, step):
+            out.write(ends.take(rng.integers(count, size=2 * min(step, count - first))).data)
+    return count
+
+
+def first_and_steady(bench: Bench, file: Path, nodes: int, seed: int) -> tuple[float, float]:
+    """Return the mean time of a new service's first batches, and of as many later ones."""
+    rng = np.random.default_rng(seed)
+    with served(bench, file, "--read-only"), ladle.open(file) as db:
+        graph = db.graph("g")
+        first = _time(graph, rng, nodes, BATCHES)
+        _time(graph, rng, nodes, SETTLING)
+        return first, _time(graph, rng, nodes, BATCHES)
+
+
+def _time(graph: ladle.Graph, rng: np.random.Generator, nodes: int, batches: int) -> float:
+    seeds = rng.integers(nodes, size=(batches, SEEDS))
+    start = time.perf_counter()
+    for batch in seeds:
+        graph.sample(batch, FANOUT)
+    return 1e3 * (time.perf_counter() - start) / batches
