@@ -3,6 +3,9 @@ package mutlog
 import (
 	"bytes"
 	"context"
+	"slices"
+
+	"github.com/ladle/ladle/internal/engine/mapped"
 )
 
 // Check reads the whole content, and verifies that the index leads to every key. What
@@ -11,6 +14,11 @@ func (d *Dict) Check(ctx context.Context) error {
 	s, err := d.j.read()
 	if err != nil {
 		return err
+	}
+	for _, t := range s.tables {
+		if err := s.rebuildIndex(t); err != nil {
+			return err
+		}
 	}
 	missing, err := s.resolve()
 	if err != nil {
@@ -31,6 +39,50 @@ func (d *Dict) Check(ctx context.Context) error {
 		return errMiscounted(s)
 	}
 	return err
+}
+
+// rebuildIndex lets a salvage recompute a table's index from its entries.
+func (s *dictState) rebuildIndex(t table) error {
+	// The index's first chunk may begin with entries.
+	chunks, start := t.chunks, uint64(0)
+	for len(chunks) > 0 && start+uint64(chunks[0].Size()) <= t.Bytes {
+		start += uint64(chunks[0].Size())
+		chunks = chunks[1:]
+	}
+	return s.object.Rebuild(chunks, func() []byte {
+		// t must not come to know the damaged chunks, so this reads through a table of its own.
+		damaged, err := openTable(s.object, t.tableSpec, t.chunks)
+		if err != nil {
+			mapped.Fail(err)
+		}
+		return append(damaged.bytes.Append(nil, start, t.Bytes-start), damaged.computeIndex(s.Seed)...)
+	})
+}
+
+// computeIndex makes the slots in memory. The later of two entries for a key is probed first.
+func (t *table) computeIndex(seed uint64) []byte {
+	type indexed struct{ hash, at uint64 }
+	var all []indexed
+	var key []byte
+	for at := uint64(0); at < t.Bytes; {
+		_, keyAt, keyBytes, valueBytes := t.head(at)
+		key = t.bytes.Append(key[:0], keyAt, keyBytes)
+		all = append(all, indexed{hashKey(seed, key), at})
+		at = keyAt + keyBytes + valueBytes
+	}
+	if uint64(len(all)) > t.Slots {
+		mapped.Fail(mapped.Inconsistent("a table has more entries than slots"))
+	}
+	index := make([]byte, t.Slots*slotBytes)
+	for _, e := range slices.Backward(all) {
+		slot := firstSlot(e.hash, t.Slots)
+		for [slotBytes]byte(index[slot*slotBytes:]) != [slotBytes]byte{} {
+			slot = (slot + 1) % t.Slots
+		}
+		word := slotOf(e.hash, e.at)
+		copy(index[slot*slotBytes:], word[:])
+	}
+	return index
 }
 
 func errMiscounted(s *dictState) error {

@@ -59,6 +59,13 @@ func firstSlot(hash, slots uint64) uint64 {
 	return slot
 }
 
+// slotOf returns the slot of the entry at an offset.
+func slotOf(hash, at uint64) [slotBytes]byte {
+	var word [8]byte
+	binary.LittleEndian.PutUint64(word[:], (at+1)<<8|hash&0xff)
+	return [slotBytes]byte(word[:])
+}
+
 func openTable(o *store.Object, spec tableSpec, chunks []store.Chunk) (table, error) {
 	if spec.Bytes > maxTableBytes || spec.Slots > maxTableBytes || spec.Slots == 0 {
 		return table{}, errMalformed

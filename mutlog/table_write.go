@@ -117,14 +117,13 @@ func (w *tableWriter) writeIndex() error {
 	err := w.indexed.Drain(w.ctx, func(records []uint64) error {
 		for ; len(records) > 0; records = records[2:] {
 			hash, at := records[0], ^records[1]
-			var word [8]byte
-			binary.LittleEndian.PutUint64(word[:], (at+1)<<8|hash&0xff)
+			slot := slotOf(hash, at)
 			if next == slots {
-				wrapped = append(wrapped, [slotBytes]byte(word[:]))
+				wrapped = append(wrapped, slot)
 				continue
 			}
 			skipTo(firstSlot(hash, slots))
-			w.buf = append(w.buf, word[:slotBytes]...)
+			w.buf = append(w.buf, slot[:]...)
 			next++
 		}
 		return w.flush(tableChunkBytes)

@@ -30,7 +30,7 @@ type objectReader struct{ object *Object }
 func (r objectReader) Object(string, Kind) (*Object, error) { return r.object, nil }
 
 // Rebuild lets a salvage keep an object whose damage lies in an index. If one of the chunks is
-// damaged, it calls compute within Read, for the bytes of them all. It must come before any
+// damaged, it calls compute within Read, and replaces them all with its bytes. It must come before any
 // read of those chunks, and does nothing unless a Verifier opened the object.
 func (o *Object) Rebuild(chunks []Chunk, compute func() []byte) error {
 	if o.rebuilt == nil {
@@ -38,23 +38,23 @@ func (o *Object) Rebuild(chunks []Chunk, compute func() []byte) error {
 	}
 	return o.Read(func() error {
 		var size int64
+		damaged := false
 		for _, c := range chunks {
 			size += c.size
+			_, err := o.history.unsaved[c.id].bytes.View(0, c.size)
+			damaged = damaged || err != nil
 		}
-		var data []byte
-		off := int64(0)
+		if !damaged {
+			return nil
+		}
+		if err := memory.Check(4 * size); err != nil {
+			return err
+		}
+		data := compute()
 		for _, c := range chunks {
-			if _, err := o.history.unsaved[c.id].bytes.View(0, c.size); err != nil {
-				if err := memory.Check(4 * size); err != nil {
-					return err
-				}
-				if data == nil {
-					data = compute()
-				}
-				o.rebuilt[c.id] = c.encode(nil, data[off:][:c.size])
-				o.history.unsaved[c.id] = newChunkValue(c, o.rebuilt[c.id], false)
-			}
-			off += c.size
+			o.rebuilt[c.id] = c.encode(nil, data[:c.size])
+			o.history.unsaved[c.id] = newChunkValue(c, o.rebuilt[c.id], false)
+			data = data[c.size:]
 		}
 		return nil
 	})

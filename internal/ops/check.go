@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tensor"
 )
@@ -73,7 +72,7 @@ func Check(ctx context.Context, call *Call, req CheckRequest) (*CheckReply, erro
 // verify is the store.Verifier of every kind.
 func verify(ctx context.Context, from store.Reader, name string, kind store.Kind) error {
 	k, known := kinds[kind]
-	if !known || kind == mutlog.DictKind || kind == tensor.GroupKind { // these need every chunk that they list
+	if !known || kind == tensor.GroupKind { // a group needs every chunk that it lists
 		return store.ErrDamaged
 	}
 	if err := k.check(ctx, from, name); err != nil || kind != tensor.Kind {

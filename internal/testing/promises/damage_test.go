@@ -153,24 +153,51 @@ func TestDamage(t *testing.T) {
 	t.Logf("of %d damaged files: %v", *flips, counts)
 }
 
-// chunkStarts finds the data of the chunks of one block, by their closing sizes and their numbers.
+// chunkStarts finds the data of the chunks of up to 64 KiB, by their closing sizes and their first checksums.
 func chunkStarts(image []byte) (starts []int) {
 	for end := 12; end <= len(image); end++ {
-		size := binary.LittleEndian.Uint64(image[end-8:])
-		start := end - 12 - int(size)
-		if size == 0 || size > 1<<16 || start < 32 {
+		stated := binary.LittleEndian.Uint64(image[end-8:])
+		size := int(stated)
+		if stated == 0 || stated > 1<<16 || end < size+128 {
 			continue
 		}
-		id := image[start-8 : start]
-		if size >= pageSize {
-			id = image[start-32 : start-24]
+		start, sum, id := end-12-size, end-12, end-12-size-8
+		if size == pageSize {
+			id = start - 32
+		} else if size > pageSize {
+			start = end - 8 - size
+			sum = start - 64
+			id = sum - 32
 		}
-		sealed := slices.Concat([]byte("chunks"), id, make([]byte, 8), image[start:end-12])
-		if crc32.Checksum(sealed, crc32.MakeTable(crc32.Castagnoli)) == binary.LittleEndian.Uint32(image[end-12:]) {
+		sealed := slices.Concat([]byte("chunks"), image[id:id+8], make([]byte, 8), image[start:start+min(size, pageSize)])
+		if crc32.Checksum(sealed, crc32.MakeTable(crc32.Castagnoli)) == binary.LittleEndian.Uint32(image[sum:]) {
 			starts = append(starts, start)
 		}
 	}
 	return starts
+}
+
+func TestASalvageRebuildsTheIndexOfADict(t *testing.T) {
+	file := folder(t, 1)
+	mustRun(t, file, "dict import FILE d settings.json")
+	reads := []string{"dict export FILE d OUT.json", "dict get FILE d k0", "dict get FILE d k2099", "dict get FILE d missing"}
+	var want []result
+	for _, line := range reads {
+		want = append(want, run(t.Context(), file, line))
+	}
+	image := must(os.ReadFile(file))
+	image[bytes.LastIndex(image, []byte("k999"))+2*pageSize] ^= 1 // that is the last entry, and 18 KiB of slots follow
+	write(file, image)
+	if checked := run(t.Context(), file, "check FILE"); checked.code != damaged {
+		t.Fatalf("check gives %v", checked)
+	}
+	mustRun(t, file, "backup FILE saved.ladle --salvage")
+	mustRun(t, "saved.ladle", "check FILE")
+	for i, line := range reads {
+		if got := run(t.Context(), "saved.ladle", line); got != want[i] {
+			t.Errorf("%s gives %v, not %v", line, got, want[i])
+		}
+	}
 }
 
 func TestASalvageKeepsObjectsThatCanSpareAChunk(t *testing.T) {
