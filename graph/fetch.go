@@ -8,7 +8,7 @@ import "github.com/ladle/ladle/internal/engine/mapped"
 // ready reports whether the usual loop can read a hop's edges without waiting.
 func (h *hop) ready() bool { return h.columns.base.edges.Ready(h.columns.starts) }
 
-// nodesPerLoad is how many columns' weights are asked for at once.
+// nodesPerLoad is how many columns are asked for at once.
 const nodesPerLoad = 1 << 10
 
 // drawThenRead fills the hop's output, with the same result as drawPart.

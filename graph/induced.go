@@ -61,6 +61,9 @@ func (in *inducer) scan(part span) error {
 	c := in.findColumns(in.r, part)
 	var spare [2]run
 	for i := range c.lo {
+		if i%nodesPerLoad == 0 {
+			c.base.edges.Load(c.starts[i:min(i+nodesPerLoad, len(c.lo))])
+		}
 		l, lo, hi := c.layout(i, &spare)
 		if hi-lo >= in.hubFrom {
 			if done, err := in.lookUp(part.start+i, l, lo, hi); err != nil {

@@ -3,6 +3,7 @@ package graph
 import (
 	"fmt"
 
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
 )
 
@@ -65,6 +66,29 @@ func (t *nodeType) partOf(node int64) *nodePart {
 		i++
 	}
 	return &t.parts[i]
+}
+
+// loadTimes and loadKeys are hints that many nodes will be read. They ask the disk only for the first part, which has
+// most of the nodes.
+func (t *nodeType) loadTimes(nodes []int64) {
+	if len(t.parts) > 0 {
+		t.parts[0].times.Load(nodes)
+	}
+}
+
+func (t *nodeType) loadKeys(nodes []int64) {
+	if len(t.parts) == 0 || !mapped.Faulting() {
+		return
+	}
+	keys := &t.parts[0].keys
+	keys.offsets.Load(nodes)
+	var starts []int64
+	for _, node := range nodes {
+		if node < keys.offsets.Len() {
+			starts = append(starts, keys.offsets.at(node))
+		}
+	}
+	keys.bytes.Load(starts)
 }
 
 func (t *nodeType) appendKey(dst []byte, node int64) []byte {
@@ -154,6 +178,7 @@ func (g *Graph) NodeTimes(nodeType string, nodes []int64) ([]int64, error) {
 	}
 	times := make([]int64, len(nodes))
 	return times, g.read(func() error {
+		t.loadTimes(nodes)
 		for i, node := range nodes {
 			times[i] = t.time(node)
 		}
@@ -172,6 +197,7 @@ func (g *Graph) Keys(nodeType string, nodes []int64) ([]string, error) {
 	}
 	keys := make([]string, len(nodes))
 	err = g.read(func() error {
+		t.loadKeys(nodes)
 		var key []byte
 		for i, node := range nodes {
 			key = t.appendKey(key[:0], node)

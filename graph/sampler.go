@@ -189,6 +189,7 @@ func (s *sampler) finish() {
 		set := &s.out.Nodes[i]
 		if s.NodeTimes && t.Timed {
 			set.Time = resize(set.Time, len(set.Node))
+			t.loadTimes(set.Node)
 			for j, node := range set.Node {
 				set.Time[j] = t.time(node)
 			}

@@ -56,24 +56,80 @@ func keyEntry(index *mapped.Rows, i int64) (hash uint64, row int64) {
 	return binary.LittleEndian.Uint64(entry[:]), int64(binary.LittleEndian.Uint64(entry[8:]))
 }
 
-// searchHash returns the first entry whose hash is at least the given one. Hashes are spread evenly, so it starts
-// with a few steps of interpolation search. Binary search then bounds the time.
+// A hashSearch looks for the first entry of an index whose hash is at least the given one. Hashes are spread evenly,
+// so it starts with a few steps of interpolation search. Binary search then bounds the time.
+type hashSearch struct {
+	hash, lowHash, highHash uint64
+	low, high               int64
+	steps                   int
+}
+
+func newHashSearch(index *mapped.Rows, hash uint64) hashSearch {
+	return hashSearch{hash: hash, highHash: math.MaxUint64, high: index.Len()}
+}
+
+// next returns the entry that the next step reads.
+func (s *hashSearch) next() int64 {
+	if s.steps >= 8 || s.hash >= s.highHash {
+		return s.low + (s.high-s.low)/2
+	}
+	upper, lower := bits.Mul64(s.hash-s.lowHash, uint64(s.high-s.low))
+	guess, _ := bits.Div64(upper, lower, s.highHash-s.lowHash)
+	return s.low + int64(guess)
+}
+
+func (s *hashSearch) step(index *mapped.Rows) {
+	i := s.next()
+	if found, _ := keyEntry(index, i); found < s.hash {
+		s.low, s.lowHash = i+1, found
+	} else {
+		s.high, s.highHash = i, found
+	}
+	s.steps++
+}
+
 func searchHash(index *mapped.Rows, hash uint64) int64 {
-	low, high := int64(0), index.Len()
-	for step, lowHash, highHash := 0, uint64(0), uint64(math.MaxUint64); low < high; step++ {
-		i := low + (high-low)/2
-		if step < 8 && hash < highHash {
-			upper, lower := bits.Mul64(hash-lowHash, uint64(high-low))
-			guess, _ := bits.Div64(upper, lower, highHash-lowHash)
-			i = low + int64(guess)
+	s := newHashSearch(index, hash)
+	for s.low < s.high {
+		s.step(index)
+	}
+	return s.low
+}
+
+// load is a hint that keys with these hashes will be looked up. It makes their searches together, and asks the disk
+// for the pages of each step at once.
+func (k *keyTable) load(hashes []uint64) {
+	var rows, entries []int64
+	for _, index := range k.index {
+		searches := make([]hashSearch, len(hashes))
+		for i, hash := range hashes {
+			searches[i] = newHashSearch(index, hash)
 		}
-		if found, _ := keyEntry(index, i); found < hash {
-			low, lowHash = i+1, found
-		} else {
-			high, highHash = i, found
+		for len(searches) > 0 && index.Len() > 0 {
+			entries = entries[:0]
+			for i := range searches {
+				entries = append(entries, searches[i].next())
+			}
+			index.Load(entries)
+			open := searches[:0]
+			for _, s := range searches {
+				s.step(index)
+				if s.low < s.high {
+					open = append(open, s)
+				} else if found, row := keyEntry(index, min(s.low, index.Len()-1)); found == s.hash {
+					rows = append(rows, row)
+				}
+			}
+			searches = open
 		}
 	}
-	return low
+	k.values.Load(rows)
+	if k.kind == textKeys {
+		for i, row := range rows {
+			rows[i] = int64(k.values.Uint(row)) - 1 // the key's last byte
+		}
+		k.text.Load(rows)
+	}
 }
 
 // find returns the row whose key has the given hash, or -1. For text keys it also compares the text.
@@ -130,6 +186,27 @@ func (t *Tensor) rowOfText(key string) int64 {
 	return -1
 }
 
+// keysPerLoad is how many keys' pages are asked for at once.
+const keysPerLoad = 1 << 10
+
+// hashes returns the hashes that the keys from lo up to hi have in this table.
+func (k *keyTable) hashes(keys Keys, lo, hi int) (hashes []uint64) {
+	for i := lo; i < hi; i++ {
+		switch {
+		case k.kind == intKeys && len(keys.Text) == 0:
+			hashes = append(hashes, hashInt(keys.Ints[i]))
+		case k.kind == intKeys:
+			n, _ := strconv.ParseInt(keys.Text[i], 10, 64) // a wrong hash only wastes the hint
+			hashes = append(hashes, hashInt(n))
+		case len(keys.Text) == 0:
+			hashes = append(hashes, hashText(strconv.AppendInt(nil, keys.Ints[i], 10)))
+		default:
+			hashes = append(hashes, hashText([]byte(keys.Text[i])))
+		}
+	}
+	return hashes
+}
+
 // Keyed reports whether the tensor has a key index. Without one, a row's key is its number.
 func (t *Tensor) Keyed() bool { return t.keys.kind != "" }
 
@@ -141,11 +218,15 @@ func (t *Tensor) Find(keys Keys) ([]int64, error) {
 	}
 	rows := make([]int64, keys.Len())
 	err := t.read(func() {
-		for i, key := range keys.Ints {
-			rows[i] = t.rowOfInt(key)
-		}
-		for i, key := range keys.Text {
-			rows[i] = t.rowOfText(key)
+		for i := range rows {
+			if i%keysPerLoad == 0 && t.Keyed() && mapped.Faulting() {
+				t.keys.load(t.keys.hashes(keys, i, min(i+keysPerLoad, len(rows))))
+			}
+			if len(keys.Text) > 0 {
+				rows[i] = t.rowOfText(keys.Text[i])
+			} else {
+				rows[i] = t.rowOfInt(keys.Ints[i])
+			}
 		}
 	})
 	if i := slices.Index(rows, -1); err == nil && i >= 0 {

@@ -49,6 +49,7 @@ func (a *Array) Get(i uint64, f Field) uint64 {
 // Scan reads one field of len(out) consecutive records, starting at first.
 func (a *Array) Scan(first uint64, f Field, out []int64) {
 	a.check(f)
+	a.readAhead(first, uint64(len(out)))
 	for len(out) > 0 {
 		n := min(uint64(len(out)), a.mask+1-first&a.mask)
 		p := a.pageFor(first, n)
@@ -63,12 +64,34 @@ func (a *Array) Scan(first uint64, f Field, out []int64) {
 
 // Append appends a copy of n whole records, starting at first, to dst.
 func (a *Array) Append(dst []byte, first, n uint64) []byte {
+	a.readAhead(first, n)
 	for n > 0 {
 		step := min(n, a.mask+1-first&a.mask)
 		dst = append(dst, bytesAt(a.pageFor(first, step), (first&a.mask)*a.stride, step*a.stride)...)
 		first, n = first+step, n-step
 	}
 	return dst
+}
+
+// readAhead asks the disk for n records from first, if they are many and may be there.
+func (a *Array) readAhead(first, n uint64) {
+	if n*a.stride >= longRead {
+		a.willNeed(first, n)
+	}
+}
+
+func (a *Array) willNeed(first, n uint64) {
+	if !Faulting() {
+		return
+	}
+	for off, size := a.extent(int64(first), n); size > 0; {
+		p := a.pieceAt(off, size)
+		if p.chunk.inMap {
+			p.chunk.willNeed(p.off, p.n)
+		}
+		off += p.n
+		size -= p.n
+	}
 }
 
 // pageFor returns the start of the page that holds n records from first. Only those may be read through it.

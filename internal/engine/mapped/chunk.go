@@ -49,13 +49,18 @@ func NewChunk(id uint64, data []byte, sums Checksums, inMap bool) *Chunk {
 	}
 }
 
+// longRead is the size from which a read asks for its pages even if they were verified, and so may be in memory.
+const longRead = 4 * diskPageBytes
+
 // View returns n bytes from off, having verified the blocks that hold them. The slice has capacity for Slack more.
 func (c *Chunk) View(off, n int64) ([]byte, error) {
 	if off < 0 || n < 0 || off+n > int64(len(c.data)) {
 		return nil, Inconsistent(fmt.Sprintf("bytes %d to %d are wanted from chunk %d, which has %d", off, off+n, c.id, len(c.data)))
 	}
-	if c.inMap && n > 2*diskPageBytes && (!c.isVerified(off, n) || Faulting()) {
-		c.willNeed(off, n)
+	// A read that is long, or that no batch has asked for, may be part of a scan. Reading ahead spares that many waits.
+	long, unverified := n >= longRead, n > 0 && !c.isVerified(off, n)
+	if c.inMap && (long && unverified || (long || unverified) && Faulting()) {
+		c.willNeed(off, min((off+n+pageBytes-1)&-pageBytes, int64(len(c.data)))-off)
 	}
 	if err := c.verify(off, n); err != nil {
 		return nil, err

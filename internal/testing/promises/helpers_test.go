@@ -98,6 +98,16 @@ func writeArray(path string, a tensor.Array) {
 	write(path, file.Bytes())
 }
 
+func writeArrays(path string, arrays map[string]tensor.Array) {
+	var content tensorfile.Content
+	for _, name := range slices.Sorted(maps.Keys(arrays)) {
+		content.Members = append(content.Members, tensor.Member{Name: name, Source: arrays[name]})
+	}
+	var file bytes.Buffer
+	must(0, tensorfile.Write(context.Background(), &file, "npz", content))
+	write(path, file.Bytes())
+}
+
 // A result is a command's exit code and its JSON, with the hash of any file that it wrote.
 type result struct {
 	code   int
