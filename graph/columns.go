@@ -11,8 +11,8 @@ type columns struct {
 	fragmented   []layout
 
 	starts, ends []int64 // the whole columns in the base
-	runs         []run   // storage for the layouts of columns that only have appended edges
-	spare        [2][2]run
+	runs         []run   // storage for the layouts that are not kept
+	spare        [2]run
 	touched      []touchedColumn
 	within       []int64
 	sources      []int64
@@ -88,16 +88,17 @@ func (c *columns) applyLayer(y *layer, nodes, batch []int64, times *period) {
 		t := &touched[i]
 		t.from, t.to = y.changes[t.place], y.changes[t.place+1]
 	}
-	for _, t := range touched {
+	for k := range touched {
+		t := &touched[k]
 		i := int(t.i)
-		l, lo, hi := c.layout(i, &c.spare[0])
+		l, lo, hi := c.fragment(i)
 		if y.onlyAppends(t.from, t.to) {
-			l = c.appendRun(l, y.first+int64(t.from.added), int64(t.to.added-t.from.added))
+			c.appendRun(l, y.first+int64(t.from.added), int64(t.to.added-t.from.added))
 		} else {
-			l = c.merge(y, int(t.place), l)
+			*l = c.merge(y, int(t.place), *l)
 		}
 		if times == nil {
-			c.setFragmented(i, l, 0, l.len())
+			c.lo[i], c.hi[i] = 0, l.len()
 			continue
 		}
 		hi += y.netBefore(t.from, t.to, times.until[batch[i]])
@@ -107,33 +108,47 @@ func (c *columns) applyLayer(y *layer, nodes, batch []int64, times *period) {
 		if lo < 0 || lo > hi || hi > l.len() {
 			inconsistent("the times of its edges are out of order")
 		}
-		c.setFragmented(i, l, lo, hi)
+		c.lo[i], c.hi[i] = lo, hi
 	}
 }
 
-// appendRun returns a layout that has n edges from pos on after those of l.
-func (c *columns) appendRun(l layout, pos, n int64) layout {
-	l = l.inherit(&c.spare[1])
-	first, last := len(c.runs), len(l.runs)-1
-	c.runs = extend(c.runs, last+2)
-	runs := c.runs[first:]
-	for i, r := range l.runs {
-		runs[i] = r
+// appendRun adds n edges from pos on to the end of a layout.
+func (c *columns) appendRun(l *layout, pos, n int64) {
+	if l.kept != nil {
+		*l = l.inherit(&c.spare)
 	}
-	runs[last].pos = pos
+	last := len(l.runs) - 1
+	runs := c.newRuns(last + 2)
+	for i := range last {
+		runs[i] = l.runs[i]
+	}
+	runs[last] = run{rank: l.len(), pos: pos}
 	runs[last+1] = run{rank: l.len() + n}
-	return layout{runs: runs, below: l.below}
+	l.runs = runs
 }
 
-func (c *columns) setFragmented(i int, l layout, lo, hi int64) {
+// newRuns returns scratch that lasts until the next find.
+func (c *columns) newRuns(n int) []run {
+	c.runs = extend(c.runs, n)
+	return c.runs[len(c.runs)-n:]
+}
+
+// fragment makes column i fragmented, if it is not. It returns its layout and its range of eligible ranks, for the
+// caller to change and to store in lo and hi.
+func (c *columns) fragment(i int) (l *layout, lo, hi int64) {
 	if len(c.fragmentedAt) == 0 {
 		c.fragmentedAt = resize(c.fragmentedAt, len(c.lo))
 		clear(c.fragmentedAt)
 	}
-	c.fragmented = append(c.fragmented, l)
+	if at := c.fragmentedAt[i]; at != 0 {
+		return &c.fragmented[at-1], c.lo[i], c.hi[i]
+	}
+	start, runs := c.starts[i], c.newRuns(2)
+	runs[0] = run{pos: start}
+	runs[1] = run{rank: c.ends[i] - start}
+	c.fragmented = append(c.fragmented, layout{runs: runs})
 	c.fragmentedAt[i] = int32(len(c.fragmented))
-	c.lo[i] = lo
-	c.hi[i] = hi
+	return &c.fragmented[len(c.fragmented)-1], c.lo[i] - start, c.hi[i] - start
 }
 
 func (c *columns) isFragmented(i int) bool { return i < len(c.fragmentedAt) && c.fragmentedAt[i] != 0 }

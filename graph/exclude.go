@@ -64,7 +64,9 @@ func (x exclusion) apply(c *columns, nodes []int64) {
 		if len(t.ranks) > 0 {
 			belowLo, _ := slices.BinarySearch(t.ranks, lo)
 			belowHi, _ := slices.BinarySearch(t.ranks, hi)
-			c.setFragmented(i, t.rest.layout, lo-int64(belowLo), hi-int64(belowHi))
+			trimmed, _, _ := c.fragment(i)
+			*trimmed = t.rest.layout
+			c.lo[i], c.hi[i] = lo-int64(belowLo), hi-int64(belowHi)
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (r *relation) sortedChanges(sets []edgesSpec, s shape, more *block) (all bl
 	err := sorter.drain(context.Background(), func(b *block) error {
 		for i, f := range b.fields() {
 			if to := all.fields()[i]; len(*f) > 0 && *to == nil {
-				*to = make([]int64, 0, n+1) // index appends one more
+				*to = mapped.LargeOf[int64](int(n + 1))[:0] // index appends one more
 			}
 		}
 		all.append(b, 0, b.len())
@@ -179,6 +179,14 @@ func (y *layer) index() {
 	y.touched = newTouchedNodes(nodes)
 	y.merged = make([]atomic.Pointer[keptLayout], len(nodes))
 	y.added.dst, y.deleted.dst, y.deleted.src = nil, nil, nil
+}
+
+// prefetch starts loading the sources and ids of some added edges. The places may be out of range.
+func (y *layer) prefetch(places []int64) {
+	for _, field := range [...][]int64{y.added.src, y.added.id} {
+		words, _ := mapped.Words[uint64](mapped.Bytes(field))
+		mapped.PrefetchCells(words, places, 8)
+	}
 }
 
 // netBefore returns how many of a node's added edges c covers, minus how many of its deleted edges c covers.

@@ -61,12 +61,17 @@ func (l layout) runOf(rank int64) int {
 
 // locate turns ranks into positions.
 func (l layout) locate(ranks []int64) {
-	for i, rank := range ranks {
-		r := l.runs[0]
-		if rank >= l.runs[1].rank {
-			r = l.runs[l.runOf(rank)]
+	if len(l.runs) == 3 { // as after most appends; which of the two runs has a rank cannot be predicted
+		first, second := l.runs[0], l.runs[1]
+		jump := second.pos - second.rank - first.pos
+		for i, rank := range ranks {
+			ranks[i] = first.pos + rank + jump&^((rank-second.rank)>>63)
 		}
-		ranks[i] = r.pos + rank - r.rank
+	} else {
+		for i, rank := range ranks {
+			r := l.runs[l.runOf(rank)]
+			ranks[i] = r.pos + rank - r.rank
+		}
 	}
 	for i := 0; l.below != nil && i < len(ranks); i++ {
 		if ranks[i] >= inherited {

@@ -100,19 +100,36 @@ func (r reader) gather(pos, src, ids []int64) {
 		return
 	}
 
-	// Read those that were skipped. They are on pages that are new to the process, or were appended.
-	for i, id := range ids[:len(pos)] {
-		if id&mapped.Skipped == 0 {
-			continue
+	const step = 512
+	for first := 0; first < len(pos); first += step {
+		end := min(first+step, len(pos))
+		var places [step]uint16
+		var skipped [step]int64
+
+		// List the edges that were skipped, without a branch. They were appended, or are on pages that are new to the
+		// process.
+		n := 0
+		for i, id := range ids[first:end] {
+			places[n%step] = uint16(i)
+			skipped[n%step] = id&^mapped.Skipped - r.addedAt
+			n += int(uint64(id&mapped.Skipped) >> 63)
 		}
-		ids[i] &^= mapped.Skipped
-		if ids[i] < edges.Len() {
-			edges.Gather(ids[i:i+1], edges.fields[0], edges.fields[1], src[i:], ids[i:])
-			continue
+
+		// Read them. Most of those that were appended are in the first layer.
+		if len(r.layers) > 0 {
+			r.layers[0].prefetch(skipped[:n])
 		}
-		added, at := r.addedEdge(ids[i])
-		src[i] = added.src[at]
-		ids[i] = added.id[at]
+		for k, at := range skipped[:n] {
+			i := first + int(places[k])
+			ids[i] = r.addedAt + at
+			if at < 0 {
+				edges.Gather(ids[i:i+1], edges.fields[0], edges.fields[1], src[i:], ids[i:])
+				continue
+			}
+			added, at := r.addedEdge(ids[i])
+			src[i] = added.src[at]
+			ids[i] = added.id[at]
+		}
 	}
 }
 
