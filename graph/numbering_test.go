@@ -26,8 +26,12 @@ func importKeys(t *testing.T, seed uint64, id func(*rand.Rand, int) string, size
 	var story strings.Builder
 	var line string
 	for step, build := range []func(*store.Tx, Source, BuildOptions) (Summary, error){
-		func(tx *store.Tx, s Source, o BuildOptions) (Summary, error) { return Create(t.Context(), tx, "g", s, o) },
-		func(tx *store.Tx, s Source, o BuildOptions) (Summary, error) { return Append(t.Context(), tx, "g", s, o) },
+		func(tx *store.Tx, s Source, o BuildOptions) (Summary, error) {
+			return Create(t.Context(), tx, "g", s, o)
+		},
+		func(tx *store.Tx, s Source, o BuildOptions) (Summary, error) {
+			return Append(t.Context(), tx, "g", s, o)
+		},
 	} {
 		nodes := 40 * (step + 1)
 		var edges, times strings.Builder
