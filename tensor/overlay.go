@@ -2,7 +2,6 @@ package tensor
 
 import (
 	"context"
-	"math/bits"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -22,18 +21,9 @@ type overlay struct {
 	patches []*mapped.Rows
 	built   atomic.Pointer[[]*slotMap]
 
-	searched atomic.Int64 // rows that were looked for without a filter
-	filter   atomic.Pointer[filter]
+	searched atomic.Int64 // rows that were looked for without a summary
+	summary  atomic.Pointer[summary]
 }
-
-// A filter lets a gather skip the maps for most rows. It has a bit for each group of 1<<shift rows, which is set if any
-// of them is overwritten.
-type filter struct {
-	shift uint
-	bits  []uint64
-}
-
-const maxFilterBits = 32 << 20
 
 func (o *overlay) empty() bool { return o.log.Size() == 0 }
 
@@ -109,57 +99,17 @@ func (o *overlay) readAt(dst []byte, off int64) {
 func (o *overlay) gather(ctx context.Context, dst []byte, rows []int64, data *mapped.Rows) {
 	s := overlayScratches.Get().(*overlayScratch)
 	defer overlayScratches.Put(s)
-	maps := o.maps()
-	f := o.filterFor(int64(len(rows)))
+	quick := o.summaryFor(int64(len(rows)))
 	index, err := memory.Grow(s.index[:0], len(rows))
 	if err != nil {
 		mapped.Fail(err)
 	}
 	s.index = append(index, rows...)
 	for some := range slices.Chunk(s.index, lookupRows) {
-		s.places = f.sift(some, &s.placeBuf)
-		for _, m := range slices.Backward(maps) {
+		s.places = quick.sift(some, &s.placeBuf)
+		for _, m := range slices.Backward(quick.maps) {
 			m.find(some, &s.lookup)
 		}
 	}
 	mapped.GatherEither(ctx, dst, s.index, data, o.log)
-}
-
-// sift returns the places of the rows that may be overwritten. Without a filter that is all of them.
-func (f *filter) sift(rows []int64, places *[lookupRows]int32) []int32 {
-	if f == nil {
-		for j := range rows {
-			places[j] = int32(j)
-		}
-		return places[:len(rows)]
-	}
-	shift, words := f.shift&63, f.bits
-	var n uint64
-	for j, row := range rows {
-		group := uint64(row) >> shift
-		places[n%lookupRows] = int32(j)
-		n += words[group/64] >> (group % 64) & 1
-	}
-	return places[:n]
-}
-
-// filterFor returns the filter, or nil. It builds one only when the searches without it have cost more than building
-// it, so a version that is read only once does not pay for all the overwritten rows.
-func (o *overlay) filterFor(searches int64) *filter {
-	maps, slots := o.maps(), o.log.Len()
-	if f := o.filter.Load(); f != nil || slots > min(o.length, maxFilterBits) { // too many would pass it
-		return f
-	}
-	if o.searched.Add(searches)*int64(len(maps)) < 8*slots {
-		return nil
-	}
-	f := &filter{shift: uint(bits.Len64(uint64(o.length / min(64*slots, maxFilterBits))))}
-	f.bits = make([]uint64, o.length>>f.shift/64+1)
-	for _, m := range maps {
-		for row := range newestSlots([]*slotMap{m}, 0, o.length) {
-			f.bits[row>>f.shift/64] |= 1 << (row >> f.shift % 64)
-		}
-	}
-	o.filter.Store(f)
-	return f
 }

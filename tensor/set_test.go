@@ -31,7 +31,7 @@ func (m *model) commitSet(rows []int64) {
 	m.update(func(tx *store.Tx) error { return m.set(tx, rows) })
 }
 
-// expectAll gathers every row twice, so that the second gather may have a filter.
+// expectAll gathers every row twice, so that the second gather may have a summary.
 func (m *model) expectAll() {
 	m.Helper()
 	x := m.open("x")
@@ -58,9 +58,24 @@ func TestFewRowsOfManyAreFound(t *testing.T) {
 			m.expectAll()
 		}
 	}
-	if o := m.open("x").overlay; len(o.stored) < 2 {
-		t.Errorf("there are %d maps, so the test shows little", len(o.stored))
+}
+
+func TestASummaryMayMergeOnlyTheNewestMaps(t *testing.T) {
+	m := newModel(t, tuning{}, 5000, 64)
+	for _, n := range []int{1000, 200, 50, 10} {
+		m.commitSet(m.near(0, 2000, n))
 	}
+	x := m.open("x")
+	s := summary{maps: x.overlay.maps()}
+	must(0, x.read(func() { s.mergeNewest(x.overlay, 300) }))
+	if len(x.overlay.stored) != 4 || len(s.maps) != 2 {
+		t.Fatalf("%d maps became %d", len(x.overlay.stored), len(s.maps))
+	}
+	x.overlay.summary.Store(&s)
+	rows := m.near(0, 2000, 5000)
+	var got Array
+	must(0, x.Gather(m.ctx, &got, rows))
+	m.expect(got, rowsOf(m.now, rows))
 }
 
 func TestOverwritingATableCostsLittleMoreThanItsRows(t *testing.T) {

@@ -101,13 +101,18 @@ func slotMapOf(rows *mapped.Rows, first, length, stride int64) *slotMap {
 			last = row
 		}
 	}
+	return slotMapInMemory(slots, first, rows.Len(), length, stride)
+}
+
+// slotMapInMemory builds the map of n slots from first on. The rows ascend.
+func slotMapInMemory(rows iter.Seq2[int64, int64], first, n, length, stride int64) *slotMap {
 	addTo := func(data *[]byte) func(uint64, int) {
 		return func(n uint64, width int) { *data = binary.LittleEndian.AppendUint64(*data, n)[:len(*data)+width] }
 	}
-	spec := specFor(rows.Len(), length, stride)
+	spec := specFor(n, length, stride)
 	directory := make([]byte, 0, spec.words(length)*wordBytes+mapped.Slack)
-	entries := make([]byte, 0, rows.Len()*int64(spec.entryBytes())+mapped.Slack)
-	spec.encode(slots, first, spec.words(length), addTo(&directory), addTo(&entries))
+	entries := make([]byte, 0, min(n, length)*int64(spec.entryBytes())+mapped.Slack)
+	spec.encode(rows, first, spec.words(length), addTo(&directory), addTo(&entries))
 	return newSlotMap(spec, first, mapped.ArrayOf(directory, wordBytes), mapped.ArrayOf(entries, spec.entryBytes()))
 }
 
