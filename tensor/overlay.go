@@ -100,11 +100,11 @@ func (o *overlay) gather(ctx context.Context, dst []byte, rows []int64, data *ma
 	s := overlayScratches.Get().(*overlayScratch)
 	defer overlayScratches.Put(s)
 	quick := o.summaryFor(int64(len(rows)))
-	index, err := memory.Grow(s.index[:0], len(rows))
-	if err != nil {
+	var err error
+	if s.index, err = memory.Grow(s.index[:0], len(rows)); err != nil {
 		mapped.Fail(err)
 	}
-	s.index = append(index, rows...)
+	s.index = append(s.index, rows...)
 	for some := range slices.Chunk(s.index, lookupRows) {
 		s.places = quick.sift(some, &s.placeBuf)
 		for _, m := range slices.Backward(quick.maps) {

@@ -62,7 +62,7 @@ func mapCopy(buf []byte, rest io.Reader, dir string) (Spool, error) {
 			n += more
 		}
 	}
-	if readErr != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if readErr != io.EOF { // a wrapped EOF is a failure
 		return Spool{}, readErr
 	}
 	text, err := unix.Mmap(int(file.Fd()), 0, size, unix.PROT_READ, unix.MAP_SHARED)
