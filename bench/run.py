@@ -42,6 +42,8 @@ PARTS = {
     "capped": "disk:capped_loader",
     "billion": "large:billion",
     "serve": "service:run",
+    "freed": "upkeep:freed",
+    "compact": "upkeep:compacting",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
     "graphbolt": "versus_graphbolt:run",

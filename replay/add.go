@@ -27,6 +27,14 @@ type Rows struct {
 	NewEpisodes bool
 }
 
+// bytes is the size of the rows' values.
+func (r Rows) bytes() (n int) {
+	for _, a := range r.Fields {
+		n += len(a.Data)
+	}
+	return n
+}
+
 // columns has the values of some rows, by field.
 type columns [][]byte
 

@@ -148,6 +148,7 @@ func (b *Buffer) AddKeyed(ctx context.Context, rows Rows, key store.RetryKey) (A
 // AddAgain is AddKeyed for an add that was lost, or with a nil resend for a new one. Updates that name
 // the rows' former ids reach them. It does not wait for SamplesPerInsert, nor count towards it.
 func (b *Buffer) AddAgain(ctx context.Context, rows Rows, key store.RetryKey, resend *Resend) (Added, error) {
+	b.shared.handle.Pace(ctx, rows.bytes)
 	added, wait, err := b.add(ctx, rows, key, resend)
 	if wait != nil {
 		added.Version, err = b.await(wait)

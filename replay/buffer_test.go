@@ -217,6 +217,45 @@ func TestManyCallersBesideUpkeep(t *testing.T) {
 	f.same(must(f.Stats(0)).Added, 1200)
 }
 
+// A hookedContext calls a function whenever it is asked whether it has ended.
+type hookedContext struct {
+	context.Context
+	hook func()
+}
+
+func (c hookedContext) Err() error {
+	c.hook()
+	return nil
+}
+
+func TestABufferGoesOnThroughACompaction(t *testing.T) {
+	spec, opts := numbered(100_000, 1), SampleOptions{BatchSize: 64, Seed: 1}
+	f, twin := newFile(t, spec, patient), newFile(t, spec, patient)
+	steps := 0
+	step := func() {
+		var drawn [2]string
+		for i, f := range []*file{f, twin} {
+			f.put(count(steps*10_000, 10_000))
+			batch := f.draw(opts)
+			must(f.Update(t.Context(), batch.IDs, batch.Probability))
+			if drawn[i] = spell(batch); steps%3 == 0 {
+				must(f.Flush(t.Context()))
+			}
+		}
+		f.same(drawn[0], drawn[1])
+		steps++
+	}
+	for range 8 {
+		step()
+	}
+	before := f.shared.state
+	must(f.db.Compact(hookedContext{t.Context(), step}))
+	f.same([]bool{steps > 10, f.shared.state == before}, []bool{true, true})
+	step() // the old file is no longer mapped
+	f.reopen()
+	step()
+}
+
 func TestAnImportMayPassTheCapacityAndTheMemoryOfOneStep(t *testing.T) {
 	f := newFile(t, numbered(700_000, 1), Options{})
 	f.put(count(0, 5))

@@ -88,6 +88,13 @@ func (c *segmentQueue) mapped(o *store.Object, s *segment) *mapped.Rows {
 	return s.rows
 }
 
+// unmap drops the pointers into the file. Each segment is mapped again when it is next read.
+func (c *segmentQueue) unmap() {
+	for _, s := range c.segments {
+		s.rows = nil
+	}
+}
+
 // fullSince returns the live segments that have been filled since there were count records.
 func (c *segmentQueue) fullSince(count int64) []*segment {
 	if c.size == 0 {

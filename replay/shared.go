@@ -300,6 +300,16 @@ func (sb *sharedBuffer) lockAndFlush() error {
 	return f.err
 }
 
+// Remap implements store.Resident.
+func (sb *sharedBuffer) Remap() {
+	sb.mu.Lock()
+	defer sb.mu.Unlock()
+	if s := sb.state; s != nil {
+		s.rows.unmap()
+		s.tails.unmap()
+	}
+}
+
 // Resume implements store.Resident. It releases mu and flushLock.
 func (sb *sharedBuffer) Resume(stale bool) {
 	if stale { // with no state nothing expires here, so a rollback can still be undone

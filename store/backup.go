@@ -88,12 +88,12 @@ func (db *DB) copyTo(ctx context.Context, path string, opts BackupOptions, narro
 			temp, result, err = db.salvageBeside(ctx, target, opts.Verify)
 			return temp, err
 		}
-		c, err := db.newCopier(ctx)
+		c, err := db.newCopier(ctx, nil)
 		if err == nil {
 			err = narrow(c)
 		}
 		if err == nil {
-			temp, result, err = c.writeBeside(target, c.steps()...)
+			temp, result, err = c.writeBeside(target, c.catalog, c.versions, c.entries, c.copyChunks, c.finish)
 		}
 		return temp, err
 	})
@@ -113,10 +113,15 @@ func (c *copier) writeBeside(path string, steps ...func() error) (temp string, r
 	}
 	if err != nil {
 		_ = os.Remove(f.Name())
-		if errors.Is(err, ErrDamaged) || errors.Is(err, ErrClosed) || c.ctx.Err() != nil {
-			return "", Copy{}, err
-		}
-		return "", Copy{}, fmt.Errorf("cannot write the copy beside %s: %w", path, wholefile.Cause(err))
+		return "", Copy{}, c.explain(err, path)
 	}
 	return f.Name(), Copy{Head: c.state.Head, Versions: c.kept.count(c.state.Head), Bytes: info.Size()}, nil
+}
+
+// explain says where a copy failed, unless the cause lies with the original or the caller.
+func (c *copier) explain(err error, path string) error {
+	if errors.Is(err, ErrDamaged) || errors.Is(err, ErrClosed) || c.ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("cannot write the copy beside %s: %w", path, wholefile.Cause(err))
 }

@@ -13,7 +13,7 @@ import (
 // listChunks notes the published chunks. It runs before entries, so that a chunk
 // which a writer publishes meanwhile is not taken for one that nothing lists.
 func (c *checker) listChunks() error {
-	if _, err := c.db.stagedChunks(c.ctx); err != nil {
+	if _, err := c.db.stagedChunks(); err != nil {
 		return err
 	}
 	for _, t := range []table{tableChunks, tableSmallChunks} {

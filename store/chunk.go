@@ -70,12 +70,11 @@ func (c Chunk) store(tx *bolt.Tx, value []byte) error {
 	return b.Put(c.innerKey(), value)
 }
 
-func (w *writer) deleteChunk(c Chunk) {
+func (c Chunk) delete(tx *bolt.Tx) error {
 	if !c.inPlace() {
-		w.delete(tableSmallChunks, key(c.id))
-		return
+		return tableSmallChunks.delete(tx, key(c.id))
 	}
-	w.do(func() error { return tableChunks.in(w.tx).DeleteBucket(key(c.id)) })
+	return tableChunks.in(tx).DeleteBucket(key(c.id))
 }
 
 // owns refuses a chunk that another DB handed out.

@@ -48,6 +48,8 @@ func (tx *Tx) commit(ctx context.Context, message string) (version Version, err 
 		}
 	}
 
+	tx.chunks.pace(ctx, tx.bytes)
+
 	// A tag must cover every write accepted so far, so flush the buffered ones.
 	if len(tx.tags) > 0 {
 		if err := tx.snap.db.residents().flush(ctx); err != nil {

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -15,7 +14,7 @@ import (
 )
 
 // A copier writes the kept versions up to some head into a new file, and verifies all that it copies. It reads in
-// brief transactions, so commits may go on. Its caller holds the maintenance lock.
+// brief transactions, so commits may go on. Its caller holds the maintenance lock, at least until the rows are copied.
 type copier struct {
 	db       *DB
 	ctx      context.Context
@@ -27,14 +26,18 @@ type copier struct {
 	// dropUnneeded leaves out the sequence numbers that the kept versions do not need.
 	dropUnneeded bool
 	staged       []Chunk // to copy as staged
-	id           FileID  // of the copy, or 0 for a new one
 
-	to      *bolt.DB
-	batch   *bolt.Tx
-	bytes   int // in batch
-	objects objectUses
-	current map[uint64]bool // the objects at the head
-	chunks  map[uint64]Chunk
+	// journal is set for a compaction, during which chunks may be deleted.
+	journal *journal
+
+	file     *os.File
+	to       *bolt.DB
+	batch    *bolt.Tx
+	bytes    int     // in batch
+	uncached []Chunk // the chunks in batch that are not to stay in the page cache
+	objects  objectUses
+	current  map[uint64]bool // the objects at the head
+	chunks   map[uint64]Chunk
 }
 
 // writeTo fills an empty file durably, and closes it.
@@ -43,12 +46,11 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 		return err
 	}
 	defer func() {
-		if c.batch != nil {
-			_ = c.batch.Rollback()
-		}
+		c.rollback()
 		err = errors.Join(err, closeBolt(c.to))
 	}()
-	c.to.NoSync, c.to.NoGrowSync = true, true // nobody sees the file before the sync below
+	c.file = f
+	c.to.NoGrowSync = true // nobody sees the file before the sync below
 	c.objects = objectUses{}
 	c.current = map[uint64]bool{}
 	c.chunks = map[uint64]Chunk{}
@@ -67,29 +69,46 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 	return f.Sync()
 }
 
-// steps returns the steps that copy a sound file, in order.
-func (c *copier) steps() []func() error {
-	return []func() error{c.catalog, c.versions, c.entries, c.copyChunks, c.finish}
-}
-
 // countWritten adds n bytes to the batch's size, and commits the batch if it is full.
 func (c *copier) countWritten(n int) error {
 	c.bytes += n + entryOverhead
+	if c.journal != nil {
+		c.journal.repay(n + entryOverhead)
+	}
 	if c.bytes < stageBytes {
 		return nil
 	}
 	return c.commit()
 }
 
+// commit makes the batch durable, and starts another. One sync of the whole copy would hold up the syncs of commits.
 func (c *copier) commit() (err error) {
 	for _, t := range tables {
 		t.in(c.batch).FillPercent = 1
 	}
-	if err = c.batch.Commit(); err == nil {
-		c.batch, err = c.to.Begin(true)
+	c.to.AllocSize = growthStep(c.batch)
+	if c.bytes >= stageBytes/4 {
+		stop := writeBehind(c.file)
+		defer stop()
 	}
-	c.bytes = 0
-	return err
+	if err := c.batch.Commit(); err != nil {
+		return err
+	}
+	if c.batch, err = c.to.Begin(true); err != nil {
+		return err
+	}
+	for _, chunk := range c.uncached {
+		evict(c.file, c.batch, chunk.stored(c.batch))
+	}
+	c.bytes, c.uncached = 0, c.uncached[:0]
+	return nil
+}
+
+// rollback ends the batch, if there is one, without writing it.
+func (c *copier) rollback() {
+	if c.batch != nil {
+		_ = c.batch.Rollback() // a failed commit has ended it already
+	}
 }
 
 func (c *copier) put(t table, k []byte, row any) error {
@@ -210,27 +229,48 @@ func (c *copier) copyChunks() error {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.chunks)) {
-		chunk := c.chunks[id]
-		if err := c.ctx.Err(); err != nil {
-			return err
-		}
-		var value []byte
-		err := c.db.verifyChunk(chunk, func(v *chunkValue) { value = v.rewritten() })
-		if err == nil {
-			err = chunk.store(c.batch, value)
-		}
-		if err == nil {
-			err = c.countWritten(len(value))
-		}
-		if err != nil {
+		if err := c.copyChunk(c.chunks[id]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// copyChunk verifies a chunk and adds it to the batch, unless a commit has deleted it.
+func (c *copier) copyChunk(chunk Chunk) error {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	cached, restoreCache := c.db.noteCache(chunk)
+	var value []byte
+	err := c.db.verifyChunk(chunk, func(v *chunkValue) { value = v.rewritten() })
+	restoreCache()
+
+	// The pages of a deleted chunk may have been reused while they were read, so ask only now.
+	if c.journal != nil {
+		if err != nil { // a commit can be seen before it reaches the journal, so wait for the one under way
+			_ = c.db.viewDurable(func(*bolt.Tx) error { return nil })
+		}
+		if c.journal.hasDeleted(chunk) {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if !cached {
+		c.uncached = append(c.uncached, chunk)
+	}
+	if err := chunk.store(c.batch, value); err != nil {
+		return err
+	}
+	return c.countWritten(len(value))
+}
+
 func (c *copier) finish() error {
-	c.state.ID = cmp.Or(c.id, newFileID())
+	if c.journal == nil || c.state.ID == 0 {
+		c.state.ID = newFileID()
+	}
 	c.state.Tags = uint64(len(c.tags))
 	c.state.Sweeping = false
 	for _, tag := range c.tags {
@@ -253,7 +293,12 @@ func (c *copier) finish() error {
 	if err := c.put(tableKept, []byte(keyKept), c.kept); err != nil {
 		return err
 	}
-	for range 2 { // so that the older meta page, bbolt's fallback, is whole too
+	return c.commitState()
+}
+
+// commitState commits the state twice, so that the older meta page, bbolt's fallback, is whole too.
+func (c *copier) commitState() error {
+	for range 2 {
 		if err := putState(c.batch, &c.state); err != nil {
 			return err
 		}
@@ -264,9 +309,10 @@ func (c *copier) finish() error {
 	return nil
 }
 
-// newCopier plans a copy of all that is kept now.
-func (db *DB) newCopier(ctx context.Context) (*copier, error) {
-	c := &copier{db: db, ctx: ctx, kept: db.kept.Load()}
+// newCopier plans a copy of all that is kept now. With a journal it is to replace the file, so it also has the
+// file's id and staged chunks.
+func (db *DB) newCopier(ctx context.Context, journal *journal) (*copier, error) {
+	c := &copier{db: db, ctx: ctx, journal: journal, kept: db.kept.Load()}
 	err := db.viewDurable(func(tx *bolt.Tx) (err error) {
 		if c.state, err = stateOf(tx); err == nil {
 			c.tags, err = allTags(tx, c.state)
@@ -276,6 +322,9 @@ func (db *DB) newCopier(ctx context.Context) (*copier, error) {
 		}
 		if err == nil {
 			c.receipts, err = allReceipts(tx)
+		}
+		if err == nil && journal != nil {
+			c.staged, err = allStaged(tx)
 		}
 		return err
 	})

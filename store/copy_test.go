@@ -43,7 +43,7 @@ func TestCompactThroughALinkWhileAnotherProcessWaits(t *testing.T) {
 	wantErr(t, errOf(Open(ctx, path, Options{LockTimeout: -1})), ErrLocked)
 	must(bump(db, "a", one))
 	s.Close()
-	same(t, len(db.oldMaps), 0)
+	same(t, oldMapsInUse(db), 0)
 	must(bump(db, "a", one))
 	ok(t, db.Close())
 

@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -54,6 +56,7 @@ type DB struct {
 	namesConfirmed atomic.Bool               // confirmNames has passed
 	replacing      atomic.Bool               // Compact has renamed its new file into place, and has not adopted it yet
 	failure        atomic.Pointer[error]     // the error that has ended all writing; set under writing
+	journal        atomic.Pointer[journal]   // nil unless a compaction is running; set under writing
 	residentList   atomic.Pointer[residents] // changed under mu
 
 	confirmed [len(summedTables)]atomic.Bool // confirmOnce has passed for that table
@@ -67,6 +70,7 @@ type DB struct {
 	contended atomic.Bool   // the last batch had several requests, or left some in the queue
 
 	// The locks are taken in this order.
+	compacting  chan struct{} // held throughout a compaction
 	maintenance chan struct{} // see lockMaintenance
 	loading     sync.RWMutex  // read-held from reading an object until it is pinned
 	writing     sync.Mutex    // held while a batch runs; guards the next five
@@ -141,11 +145,11 @@ func (db *DB) Close() (err error) {
 
 	// Unmap the file, and release it.
 	db.mu.Lock()
-	defer db.mu.Unlock()
-	for old := range db.oldMaps {
-		_ = old.bolt.Close() // nothing in it is needed any more
+	oldMaps := slices.Collect(maps.Keys(db.oldMaps))
+	db.mu.Unlock()
+	for _, old := range oldMaps {
+		old.close()
 	}
-	clear(db.oldMaps)
 	fence := db.fence.Load()
 	fence.claim.Release()
 	return errors.Join(err, fence.close(), closeBolt(db.bolt))

@@ -26,9 +26,9 @@ type ExpireReport struct {
 // Reading any other is ErrDiscarded from then on. No version is discarded, and other names keep
 // their history. A name that was removed loses its states too, and one never used is ignored.
 //
-// The first call on a DB, and the first after gc or compaction, reads the file's manifests and
+// The first call on a DB, and the first after gc, reads the file's manifests and
 // records to learn which chunks are shared. Later ones read only what has changed. It waits for
-// a gc, a copy or a check that is running.
+// a gc, a backup or a check that is running, and while a compaction copies the rows.
 func (db *DB) Expire(ctx context.Context, names ...string) (report ExpireReport, err error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	for _, name := range names {

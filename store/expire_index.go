@@ -7,7 +7,7 @@ import (
 )
 
 // An expiryIndex caches what expiry would otherwise read from the whole file at each call. It is built when first
-// needed, and commits then keep it up to date. gc, compaction and a failed write drop it. db.writing guards it.
+// needed, and commits then keep it up to date. gc and a failed write drop it. db.writing guards it.
 type expiryIndex struct {
 	bolt *bolt.DB // the database that it describes
 	// tagged has the version of each tag and hold, in order.

@@ -22,7 +22,7 @@ const maxRecentStates = 4096
 // most budget bytes more than the very newest. No other object may list this one's chunks.
 //
 // It returns how many bytes of rows it read, by which a caller can space its calls. While gc,
-// a copy or a check is running it does nothing, and returns -1.
+// a backup or a check is running it does nothing, and returns -1.
 func (r *ResidentHandle) Expire(ctx context.Context, budget int64) (read int64, err error) {
 	db := r.db
 	select {

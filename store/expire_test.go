@@ -22,6 +22,8 @@ type expiryModel struct {
 	expired map[string]map[Version]bool
 	tags    map[string]Tag
 	readers []reader
+
+	compacting bool
 }
 
 func (m *expiryModel) anyVersion() Version {
@@ -135,6 +137,21 @@ func (m *expiryModel) closeReaders() {
 	m.readers = nil
 }
 
+// compact takes further steps during a compaction.
+func (m *expiryModel) compact() {
+	m.compacting = true
+	compactDuring(m.t, m.db, m.rand, func(mayCut bool) {
+		if !mayCut {
+			m.committed(update(m.t, m.db, m.write))
+			return
+		}
+		for range 4 {
+			m.step()
+		}
+	})
+	m.compacting = false
+}
+
 func (m *expiryModel) step() {
 	r, t := m.rand, m.t
 	v, name, tag := m.anyVersion(), pick(r, modelNames...), fmt.Sprint("t", r.IntN(4))
@@ -178,8 +195,9 @@ func (m *expiryModel) step() {
 		from := must(m.db.scopeStart(ctx, GCOptions{KeepLast: 8}))
 		must(m.db.GC(ctx, GCOptions{KeepLast: 8}))
 		maps.DeleteFunc(m.tags, func(_ string, tag Tag) bool { return tag.Weak && tag.Version < from })
+	case m.compacting:
 	case n < 97:
-		must(m.db.Compact(ctx))
+		m.compact()
 	case n < 98:
 		m.closeReaders()
 		m.db = reopen(t, m.db)

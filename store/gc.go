@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -74,7 +75,16 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 		return GCReport{}, err
 	}
 	defer done()
-	c := &collector{db: db, ctx: ctx, dry: opts.DryRun, pins: pins{}, listed: map[uint64]bool{}, objects: objectUses{}}
+	from, err := db.scopeStart(ctx, opts)
+	if err != nil {
+		return GCReport{}, err
+	}
+	return db.collect(ctx, from, opts.DryRun)
+}
+
+// collect runs gc with the scope that starts at a version. The caller holds the maintenance lock.
+func (db *DB) collect(ctx context.Context, from Version, dry bool) (GCReport, error) {
+	c := &collector{db: db, ctx: ctx, dry: dry, pins: pins{}, listed: map[uint64]bool{}, objects: objectUses{}}
 	defer func() {
 		db.mu.Lock()
 		defer db.mu.Unlock()
@@ -82,16 +92,12 @@ func (db *DB) GC(ctx context.Context, opts GCOptions) (GCReport, error) {
 	}()
 
 	// Step 1: make the versions outside the scope unreadable.
-	from, err := db.scopeStart(ctx, opts)
-	if err == nil {
-		err = c.discardVersions(from)
-	}
-	if err != nil {
+	if err := c.discardVersions(from); err != nil {
 		return GCReport{}, err
 	}
 
 	// Steps 2 to 4: free their space.
-	err = c.sweep()
+	err := c.sweep()
 	if err != nil && !c.dry && c.report.Versions > 0 {
 		c.report.Chunks, c.report.Bytes = 0, 0
 		return c.report, fmt.Errorf("the versions were discarded, but their space is not yet freed; run gc again: %w", err)
@@ -251,11 +257,16 @@ func (c *collector) chooseKept(tx *bolt.Tx, st state, old *keptSet, from Version
 }
 
 // lockMaintenance takes the lock of the jobs that read or cut the whole history: gc, expiry, check, inspection,
-// backup and compaction. It returns the function that releases the lock.
+// backup, and the start and end of a compaction. It returns the function that releases the lock.
 func (db *DB) lockMaintenance(ctx context.Context) (done func(), err error) {
+	return lock(ctx, db.maintenance)
+}
+
+// lock takes a lock that is a channel with room for one. done releases it, and may be called again.
+func lock(ctx context.Context, held chan struct{}) (done func(), err error) {
 	select {
-	case db.maintenance <- struct{}{}:
-		return func() { <-db.maintenance }, nil
+	case held <- struct{}{}:
+		return sync.OnceFunc(func() { <-held }), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -130,6 +130,16 @@ func wantHead(t testing.TB, db *DB, want world) {
 	same(t, got, want)
 }
 
+// oldMapsInUse counts the maps that have been replaced, but for those that are being closed.
+func oldMapsInUse(db *DB) (n int) {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for m := range db.oldMaps {
+		n += min(m.users, 1)
+	}
+	return n
+}
+
 // boltCommits counts the bbolt transactions that the file has had.
 func boltCommits(db *DB) uint64 { return newest(must(readMetaPages(db.file))).txid }
 

@@ -207,7 +207,7 @@ func (db *DB) Usage(ctx context.Context) (FileUsage, error) {
 	if err != nil {
 		return FileUsage{}, err
 	}
-	staged, err := db.stagedChunks(ctx)
+	staged, err := db.stagedChunks()
 	for _, c := range staged {
 		u.StagedBytes += c.size
 	}

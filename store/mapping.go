@@ -91,7 +91,10 @@ func (db *DB) growMap() bool {
 		return false
 	}
 	_ = db.file.Close() // otherwise closing the old map would unlock the file
-	db.adoptMap(next, stays)
+	db.adoptMap(next)
+	if !stays {
+		db.releaseResidentMaps(false)
+	}
 	return true
 }
 

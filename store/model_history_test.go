@@ -125,7 +125,12 @@ func (m *model) interruptedGC() {
 }
 
 func (m *model) compact() {
-	must(m.db.Compact(ctx))
+	compactDuring(m.t, m.db, m.rand, func(mayCut bool) {
+		pick(m.rand, m.commit, m.commit, m.commit, m.rollback, m.tag, m.beginFold, m.finishFold, m.openReader, m.closeReader)()
+		if mayCut && m.rand.IntN(8) == 0 {
+			m.gc()
+		}
+	})
 	m.verify(m.db)
 }
 

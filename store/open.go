@@ -190,7 +190,8 @@ func (db *DB) reattachWritable(ctx context.Context) error {
 	}
 	db.writing.Lock()
 	defer db.writing.Unlock()
-	db.adoptMap(next, false)
+	db.adoptMap(next)
+	db.releaseResidentMaps(false)
 	db.startQueue(st)
 	return nil
 }
@@ -241,7 +242,7 @@ func attachWritable(ctx context.Context, f *os.File, path string, maxSize int64)
 
 func newDB(path string, f *os.File) *DB {
 	return &DB{
-		path: path, realPath: resolve(path), file: f, maintenance: make(chan struct{}, 1),
+		path: path, realPath: resolve(path), file: f, compacting: make(chan struct{}, 1), maintenance: make(chan struct{}, 1),
 		snapshots: map[*Snapshot]struct{}{}, mappedChunks: map[uint64]*chunkValue{}, oldMaps: map[*oldMap]struct{}{}, folding: map[uint64]*Tx{},
 	}
 }

@@ -150,7 +150,7 @@ func confinedChild(args []string) {
 	must(countersOf(o))
 	early.Close()
 	other := must(os.Open(args[0]))
-	fmt.Println(db.bolt.MaxSize > first, len(db.oldMaps), unix.Flock(int(other.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil, db.Close())
+	fmt.Println(db.bolt.MaxSize > first, oldMapsInUse(db), unix.Flock(int(other.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil, db.Close())
 }
 
 func TestAFileOutgrowsItsFirstMapWithLittleAddressSpace(t *testing.T) {

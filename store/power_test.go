@@ -13,11 +13,11 @@ import (
 var cuts = flag.Int("cuts", 300, "how many images TestPowerCuts tries")
 
 // cutWorkload returns what is wrong with n images, and how many had chunks staged.
-func cutWorkload(t *testing.T, mode string, n int) (failures []error, whileStaging int) {
+func cutWorkload(t *testing.T, n int, mode ...string) (failures []error, whileStaging int) {
 	path := tempPath(t)
 	ok(t, must(Open(ctx, path, Options{})).Close())
 	path = must(filepath.EvalSymlinks(path))
-	rec, r := powercut.Record(t, path, child(t, nil, "workload", path, "40", mode, "compact")), rand.New(rand.NewPCG(1, 0))
+	rec, r := powercut.Record(t, path, child(t, nil, "workload", append([]string{path, "40"}, mode...)...)), rand.New(rand.NewPCG(1, 0))
 	for range n {
 		image, printed := rec.Cut(r)
 		ok(t, os.WriteFile(path, image, 0o600))
@@ -34,7 +34,7 @@ func cutWorkload(t *testing.T, mode string, n int) (failures []error, whileStagi
 }
 
 func TestPowerCuts(t *testing.T) {
-	failures, whileStaging := cutWorkload(t, "sync", *cuts)
+	failures, whileStaging := cutWorkload(t, *cuts, "sync", "compact")
 	for _, err := range failures {
 		t.Error(err)
 	}
@@ -44,7 +44,7 @@ func TestPowerCuts(t *testing.T) {
 }
 
 func TestPowerCutsLoseCommitsWithoutSyncs(t *testing.T) {
-	if failures, _ := cutWorkload(t, "nosync", 60); len(failures) == 0 {
+	if failures, _ := cutWorkload(t, 60, "nosync"); len(failures) == 0 {
 		t.Error("nothing was lost, so the images prove nothing")
 	}
 }

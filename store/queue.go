@@ -163,6 +163,9 @@ func (db *DB) tryBatch(b *batch) error {
 	// Commit.
 	metaWrites := fence.metaWrites
 	err := mapped.Guard(func() error { return db.commitGroup(b) })
+	if err != nil {
+		db.expiry = nil // it has the changes that were not made
+	}
 	// Check the path only after the commit, so that buffered writes still reach a file that was renamed.
 	gone := db.Gone()
 	if err == nil || errors.Is(err, bolterrors.ErrMaxSizeReached) || fence.broken.Load() != nil {

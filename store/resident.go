@@ -17,10 +17,13 @@ type Resident interface {
 	// earlier loss has been reported to the resident's callers.
 	Flush(ctx context.Context) error
 	// Suspend flushes, and then blocks the resident's callers until Resume. It is called before anything else
-	// changes the object or moves its chunks. If it fails, the resident is not suspended.
+	// changes the object. If it fails, the resident is not suspended.
 	Suspend(ctx context.Context) error
 	// Resume ends a suspension. If stale is set, the resident must drop everything that it has loaded.
 	Resume(stale bool)
+	// Remap says that the chunks have moved. The resident must drop the arrays that it has mapped, and map them
+	// again when it next reads. Their old memory stays valid until it returns.
+	Remap()
 }
 
 // A ResidentHandle is what a Resident reads and writes its object through. The resident must not run two calls of
@@ -84,6 +87,14 @@ func (r *ResidentHandle) Load() (*Object, error) {
 // Head is the file's newest version.
 func (r *ResidentHandle) Head() Version { return r.db.Head() }
 
+// Pace is to be called, with no lock held, before the resident accepts a write, whose size bytes gives. It waits for a
+// moment if writers are outrunning a compaction. Update does not, since readers may be waiting for that flush.
+func (r *ResidentHandle) Pace(ctx context.Context, bytes func() int) {
+	if j := r.db.journal.Load(); j != nil {
+		j.pace(ctx, bytes())
+	}
+}
+
 // Update is like DB.Update, for the resident's own writes. It flushes no other resident.
 func (r *ResidentHandle) Update(ctx context.Context, fn func(*Tx) error) (Version, error) {
 	tx, err := r.db.beginTx()
@@ -92,6 +103,7 @@ func (r *ResidentHandle) Update(ctx context.Context, fn func(*Tx) error) (Versio
 	}
 	defer tx.Abort()
 	tx.owner = r
+	tx.chunks.unpaced = true
 	if err := fn(tx); err != nil {
 		return 0, err
 	}

@@ -102,8 +102,8 @@ func (s *Snapshot) release() {
 	s.db.mu.Lock()
 	defer s.db.mu.Unlock()
 	delete(s.db.snapshots, s)
-	for _, old := range s.oldMaps {
-		s.db.releaseMap(old)
+	for _, old := range releaseMaps(s.oldMaps) {
+		go old.close()
 	}
 	s.pins, s.oldMaps = nil, nil
 }

@@ -22,6 +22,7 @@ type stager struct {
 	staged        []Chunk    // in the file, or being written
 	inFlight      chan error // the result of the batch being written; nil if there is none
 	err           error      // why a batch was lost
+	unpaced       bool       // the chunks are a resident's, whose callers have been paced already
 
 	// The buffers of a batch are reused once it has been written, unless an Object may still read them.
 	inFlightBuffers, freeBuffers [][]byte
@@ -33,9 +34,18 @@ func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
 	s.buffered = append(s.buffered, newChunkValue(c, c.encode(s.buffer(c.valueSize()), data), false))
 	s.bufferedBytes += len(data) + entryOverhead
 	if s.bufferedBytes >= stageBytes {
+		s.pace(ctx, 0)
 		s.writeAhead(ctx)
 	}
 	return c, s.err
+}
+
+// pace waits for a moment if writers are outrunning a compaction. The buffered chunks are about to be written, with
+// some more bytes.
+func (s *stager) pace(ctx context.Context, more int) {
+	if j := s.db.journal.Load(); j != nil && !s.unpaced {
+		j.pace(ctx, s.bufferedBytes+more)
+	}
 }
 
 func (s *stager) buffer(size int64) []byte {
@@ -173,9 +183,16 @@ func (db *DB) dropStaged(chunks []Chunk) error {
 func (c Chunk) isStaged(tx *bolt.Tx) bool { return tableStaging.in(tx).Get(key(c.id)) != nil }
 
 // stagedChunks lists the chunks that are written and not yet published.
-func (db *DB) stagedChunks(ctx context.Context) ([]Chunk, error) {
-	var chunks []Chunk
-	err := db.scan(ctx, tableStaging, nil, func(_ *bolt.Tx, k, v []byte) error {
+func (db *DB) stagedChunks() (chunks []Chunk, err error) {
+	err = db.view(func(tx *bolt.Tx) error {
+		chunks, err = allStaged(tx)
+		return err
+	})
+	return chunks, err
+}
+
+func allStaged(tx *bolt.Tx) (chunks []Chunk, err error) {
+	err = tableStaging.in(tx).ForEach(func(k, v []byte) error {
 		var size int64
 		if err := tableStaging.decode(k, v, &size); err != nil {
 			return err
@@ -184,14 +201,14 @@ func (db *DB) stagedChunks(ctx context.Context) ([]Chunk, error) {
 		return nil
 	})
 	if err == nil { // a stale row would have a published chunk deleted
-		err = db.view(tableStaging.confirmSum)
+		err = tableStaging.confirmSum(tx)
 	}
 	return chunks, err
 }
 
 // reclaimStaging deletes the chunks that an earlier process staged and never published.
 func (db *DB) reclaimStaging() error {
-	chunks, err := db.stagedChunks(context.Background())
+	chunks, err := db.stagedChunks()
 	if err != nil {
 		return err
 	}

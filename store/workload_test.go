@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // The workload of the crash tests. What it commits as version v depends on v
@@ -62,12 +63,19 @@ func commitStep(db *DB, v Version) error {
 }
 
 // workloadChild takes a path, a number of commits, "sync" or "nosync", and then
-// optionally "compact". It prints a line for each commit or tag that has been
+// optionally "compact", with which it compacts beside its commits. It prints a line for each commit or tag that has been
 // acknowledged.
 func workloadChild(args []string) {
 	db := must(Open(ctx, args[0], Options{}))
+	db.bolt.NoSync = args[2] == "nosync"
+	stepped := make(chan struct{})
+	var compactor sync.WaitGroup
+	defer compactor.Wait()
+	defer close(stepped)
+	if slices.Contains(args, "compact") {
+		compactor.Go(func() { compactBeside(db, stepped) })
+	}
 	for range must(strconv.Atoi(args[1])) {
-		db.bolt.NoSync = args[2] == "nosync" // each time, since compacting reopens the file
 		v := db.Head() + 1
 		must(0, commitStep(db, v))
 		fmt.Printf("version %d\n", v)
@@ -79,8 +87,34 @@ func workloadChild(args []string) {
 		if v%4 == 0 {
 			must(db.GC(ctx, GCOptions{KeepLast: workloadKeeps}))
 		}
-		if v%10 == 0 && slices.Contains(args, "compact") {
-			must(db.Compact(ctx))
+		select {
+		case stepped <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// compactBeside compacts again and again until stepped is closed. It lets the workload take a step before the first
+// chunk of each copy and during each round, so that every part of a compaction has commits to deal with.
+func compactBeside(db *DB, stepped chan struct{}) {
+	for range stepped {
+		var waitedFor *backlog
+		must(db.Compact(hookedContext{ctx, func() error {
+			j := db.journal.Load()
+			if j == nil || len(db.maintenance) > 0 { // the workload's gc may be waiting for that lock
+				return nil
+			}
+			j.mu.Lock()
+			pending := j.pending
+			j.mu.Unlock()
+			if pending != waitedFor {
+				waitedFor = pending
+				<-stepped
+			}
+			return nil
+		}}))
+		for range 3 { // so that some commits meet no compaction
+			<-stepped
 		}
 	}
 }

@@ -21,7 +21,8 @@ type group struct {
 	direct       bool // the waiting rows were flushed, and new rows go straight to their tables
 
 	demand       pageDemand
-	repeatsState bool // the group must change no table; see recommitState
+	backlog      *backlog // what the group has changed; nil unless a compaction is running
+	repeatsState bool     // the group must change no table; see recommitState
 }
 
 // commitGroup writes the requests whose plans succeed in one bbolt transaction.
@@ -56,14 +57,12 @@ func (db *DB) commitGroup(b *batch) error {
 		return err
 	}
 
-	// Grow the file by a share of its size. bbolt's own step of 16 MiB would be most of a small file.
-	db.bolt.AllocSize = int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
+	// Write and sync the pages, then the meta page.
+	db.bolt.AllocSize = growthStep(tx)
 	if b.bytes >= stageBytes/4 {
 		stop := writeBehind(db.file)
 		defer stop()
 	}
-
-	// Write and sync the pages, then the meta page.
 	db.committing.Lock()
 	defer db.committing.Unlock()
 	if listed != nil {
@@ -76,6 +75,9 @@ func (db *DB) commitGroup(b *batch) error {
 	// Publish. The head comes last, since storing it lets snapshots open the new versions.
 	db.state = st
 	db.spare = spare
+	if w.backlog != nil {
+		db.journal.Load().add(w.backlog)
+	}
 	db.upgraded = true
 	db.id.Store(uint64(st.ID))
 	db.publishHeads(w.changed)
@@ -83,9 +85,17 @@ func (db *DB) commitGroup(b *batch) error {
 	return nil
 }
 
+// growthStep returns how far the file grows at a time. bbolt's own step of 16 MiB would be most of a small file.
+func growthStep(tx *bolt.Tx) int {
+	return int(min(max(tx.Size()/32, 64<<10), 64<<20)) &^ (pageSize - 1)
+}
+
 // newWriter starts a group, and loads the rows that earlier commits left waiting.
 func (db *DB) newWriter(tx *bolt.Tx) (*writer, error) {
 	w := &writer{group: group{db: db, tx: tx, changed: heads{}, unwritten: map[string]bool{}}}
+	if db.journal.Load() != nil {
+		w.backlog = newBacklog()
+	}
 	w.waiting = make([]waitingRow, 0, 64)
 	err := eachWaiting(tx, func(r waitingRow) {
 		w.waiting = append(w.waiting, r)
@@ -172,7 +182,10 @@ func (w *writer) put(t table, k []byte, row any) {
 func (w *writer) do(fn func() error) { w.steps = append(w.steps, write{do: fn}) }
 
 func (w *writer) delete(t table, k []byte) {
-	w.do(func() error { return t.delete(w.tx, k) })
+	w.do(func() error {
+		w.backlog.addRow(t, k, nil)
+		return t.delete(w.tx, k)
+	})
 }
 
 // apply makes the planned writes in the bbolt transaction.
@@ -200,6 +213,7 @@ func (g *group) putRow(t table, k []byte, row any) error {
 	if err != nil {
 		return err
 	}
+	g.backlog.addRow(t, k, v)
 	if slices.Contains(waitingTables[:], t) {
 		return g.putWaitingRow(waitingRow{t, k, v})
 	}
@@ -221,5 +235,13 @@ func (g *group) storeChunk(c Chunk, value []byte) error {
 	} else {
 		g.demand.addShared(len(value))
 	}
+	g.backlog.addChunk(c)
 	return c.store(g.tx, value)
+}
+
+func (w *writer) deleteChunk(c Chunk) {
+	w.do(func() error {
+		w.backlog.deleteChunk(c)
+		return c.delete(w.tx)
+	})
 }

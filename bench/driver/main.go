@@ -26,9 +26,14 @@ var jobs = map[string]job{
 	"replay-step":   replayJob((*replayRun).steps),
 	"replay-reopen": {1, reopen},
 
-	"served-graph": {3, servedGraph},
-	"served-adds":  {2, servedAdds},
-	"served-mixed": {1, servedMixed},
+	"fill":          {2, fill},
+	"small-commits": {1, smallCommits},
+	"compacting":    {2, compacting},
+
+	"served-compacting": {1, servedCompacting},
+	"served-graph":      {3, servedGraph},
+	"served-adds":       {2, servedAdds},
+	"served-mixed":      {1, servedMixed},
 }
 
 func main() {

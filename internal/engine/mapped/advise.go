@@ -56,3 +56,6 @@ func LargeOf[T Word](words int) []T {
 	adviseHuge(Bytes(buf))
 	return buf
 }
+
+// InnerPages returns the pages that lie wholly within b.
+func InnerPages(b []byte) []byte { return innerPages(b, os.Getpagesize()) }
