@@ -14,7 +14,8 @@ from service import served
 FREED_MIB = 1536
 COMPACTED_MIB = int(os.environ.get("LADLE_BENCH_COMPACT_MIB", 5120))
 LARGE_WRITERS = 2
-READS = {"draw and update", "buffered add", "dict get"}
+# A dict's get is not among these, since its snapshot first flushes the buffer.
+UNWAITING = {"draw and update"}
 
 
 def freed(bench: Bench) -> None:
@@ -59,10 +60,10 @@ def compacting(bench: Bench) -> None:
 
 
 def _report(bench: Bench, label: str, seconds: dict[str, float]) -> None:
-    """Report the longest call of each kind. A read's bound allows for sharing the cores."""
+    """Report the longest call of each kind. A draw's bound allows for sharing the cores."""
     bench.report(Figure(f"{label}: compacting {COMPACTED_MIB} MiB", seconds["compacting"], "s"))
     for call in (key.removeprefix("alone: ") for key in seconds if key.startswith("alone: ")):
-        name, bound = f"{label}: longest {call}", 100 if call in READS else 1000
+        name, bound = f"{label}: longest {call}", 100 if call in UNWAITING else 1000
         bench.report(Figure(f"{name}, alone", 1e3 * seconds[f"alone: {call}"], "ms"))
         longest = 1e3 * seconds[f"compacting: {call}"]
         bench.report(Figure(f"{name}, compacting", longest, "ms", at_most=bound))

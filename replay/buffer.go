@@ -190,6 +190,12 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 		if err := s.checkAdd(added.Count); err != nil {
 			return added, nil, s.explain(err)
 		}
+		if len(former) == 0 && !sb.hasIDs(added.Count) {
+			if err := sb.reserveIDs(context.WithoutCancel(ctx), added.Count); err != nil {
+				return added, nil, err
+			}
+			continue
+		}
 		if added.First, err = sb.retakeIDs(context.WithoutCancel(ctx), s, former, added.Count); err != nil {
 			return added, nil, err
 		}

@@ -60,6 +60,7 @@ type sharedBuffer struct {
 	resent   resentRows
 
 	nextID, endID, idsTaken int64
+	reserving               chan struct{} // closed when the reservation under way has ended; nil if there is none
 	limiter                 limiter
 }
 
@@ -107,18 +108,49 @@ func (sb *sharedBuffer) load() (s *state, err error) {
 // takeIDs returns the first of n new ids. It reserves them from the store in growing blocks. The first block is as
 // large as the first add, so a command that adds once wastes none. The caller holds mu.
 func (sb *sharedBuffer) takeIDs(ctx context.Context, n int64) (first int64, err error) {
-	if lack := n - (sb.endID - sb.nextID); lack > 0 {
-		size := max(n, min(sb.idsTaken, maxReservedIDs))
+	if !sb.hasIDs(n) {
+		size := sb.blockSize(n)
 		if first, err = sb.handle.Reserve(ctx, size); err != nil {
 			return 0, err
 		}
-		if first != sb.endID {
-			sb.nextID = first
-		}
-		sb.endID = first + size
+		sb.addIDs(first, size)
 	}
 	sb.nextID, sb.idsTaken = sb.nextID+n, sb.idsTaken+n
 	return sb.nextID - n, nil
+}
+
+func (sb *sharedBuffer) hasIDs(n int64) bool { return n <= sb.endID-sb.nextID }
+
+func (sb *sharedBuffer) blockSize(n int64) int64 { return max(n, min(sb.idsTaken, maxReservedIDs)) }
+
+func (sb *sharedBuffer) addIDs(first, size int64) {
+	if first != sb.endID {
+		sb.nextID = first
+	}
+	sb.endID = first + size
+}
+
+// reserveIDs reserves a block for an add of n rows, or waits for another caller's. That takes a commit, so it releases
+// mu meanwhile, and draws go on. The caller holds mu, and must then start its add again.
+func (sb *sharedBuffer) reserveIDs(ctx context.Context, n int64) error {
+	if other := sb.reserving; other != nil {
+		sb.mu.Unlock()
+		defer sb.mu.Lock()
+		<-other
+		return nil
+	}
+	s, size := sb.state, sb.blockSize(n)
+	sb.reserving = make(chan struct{})
+	sb.mu.Unlock()
+	first, err := sb.handle.Reserve(ctx, size)
+	sb.mu.Lock()
+	close(sb.reserving)
+	sb.reserving = nil
+	// Ids must rise, so the block is useless if a later one was taken meanwhile, or the buffer may have been replaced.
+	if err == nil && first >= sb.endID && sb.state == s {
+		sb.addIDs(first, size)
+	}
+	return err
 }
 
 // scheduleFlush returns the flush that a write joins. Unless interval is zero, it makes that flush start within the

@@ -22,7 +22,7 @@ func TestChunksAreAlignedAndReadInPlace(t *testing.T) {
 		log := must(must(db.Snapshot()).Object("a", kindCounters)).Log()
 		v := must(db.locate(log[len(log)-1].Chunks[0]))
 		view := must(v.bytes.View(0, int64(size)))
-		same(t, []any{v.inMap, mapped.Address(view) % 64, cap(view) - size >= mapped.Slack}, []any{true, 0, true})
+		same(t, []any{v.inMap, mapped.Address(view) % 64, cap(view)-size >= mapped.Slack}, []any{true, 0, true})
 		if size >= pageAlignedBytes {
 			same(t, mapped.Address(view)%pageSize, 0)
 		}

@@ -303,7 +303,8 @@ func (c *compaction) install() (CompactReport, error) {
 	if x := db.expiry; x != nil && x.bolt == db.bolt {
 		x.bolt = c.to // the rows are the same, and commits would wait while the index is built again
 	}
-	db.adoptMap(c.next)
+	oldFile := db.file
+	old := db.adoptMap(c.next)
 	db.state = c.state
 	db.id.Store(uint64(c.state.ID))
 	if err := wholefile.SyncDir(db.realPath); err != nil {
@@ -311,5 +312,6 @@ func (c *compaction) install() (CompactReport, error) {
 		db.failure.Store(new(fmt.Errorf("cannot write to %s: %w; writes are refused until it is reopened", db.path, err)))
 		return CompactReport{}, db.Failure()
 	}
+	old.deleted = oldFile
 	return CompactReport{Before: before.Size(), After: after.Size()}, nil
 }

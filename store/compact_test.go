@@ -211,3 +211,47 @@ func TestACompactionThatIsCancelledAnywhereLeavesNothing(t *testing.T) {
 		wantErr(t, err, context.Canceled)
 	}
 }
+
+func TestACompactionLeavesTheOldFileToThoseWhoHaveIt(t *testing.T) {
+	for _, linked := range []bool{false, true} {
+		db, link := fresh(t, "a"), tempPath(t)
+		must(bump(db, "a", delta{Key: "n", Bulk: shrinkStep + 1}))
+		size := must(db.Usage(ctx)).Bytes
+		stat := func() (os.FileInfo, error) { return os.Stat(link) }
+		if linked {
+			ok(t, os.Link(db.Path(), link))
+		} else {
+			f := must(os.Open(db.Path()))
+			defer f.Close()
+			stat = f.Stat
+		}
+		must(db.Compact(ctx))
+		same(t, must(stat()).Size(), size)
+	}
+}
+
+func TestACompactionCachesOnlyWhatWasCached(t *testing.T) {
+	db := fresh(t, "hot", "cold")
+	chunks := map[string]Chunk{}
+	for _, name := range []string{"hot", "cold"} {
+		must(bump(db, name, delta{Key: "n", Bulk: 16 << 20}))
+		s := must(db.Snapshot())
+		chunks[name] = must(s.Object(name, kindCounters)).Log()[0].Chunks[0]
+		s.Close()
+	}
+	isCached := func(name string) bool {
+		mostly, _ := db.noteCache(chunks[name])
+		return mostly
+	}
+	ok(t, db.view(func(tx *bolt.Tx) error {
+		evict(db.file, tx, chunks["cold"].stored(tx))
+		return nil
+	}))
+	if isCached("cold") {
+		t.Skip("this file system keeps its pages in memory")
+	}
+	must(db.Backup(ctx, tempPath(t), BackupOptions{}))
+	same(t, []bool{isCached("hot"), isCached("cold")}, []bool{true, false})
+	must(db.Compact(ctx))
+	same(t, []bool{isCached("hot"), isCached("cold")}, []bool{true, false})
+}

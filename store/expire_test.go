@@ -312,3 +312,16 @@ func TestExpireDoesNotRereadWhatHoldsKeep(t *testing.T) {
 		t.Errorf("a save takes %v allocations with one hold, and %v with 600", few, many)
 	}
 }
+
+func TestATagThatFailedToMoveStillKeepsItsState(t *testing.T) {
+	db := open(t, tempPath(t), Options{MaxSize: leastMaxSize})
+	tagged := update(t, db, func(tx *Tx) error { return errors.Join(createCounters(tx, "a"), add(tx, "a", one), tx.Tag("t")) })
+	must(bump(db, "a", one))
+	must(db.Expire(ctx, "a"))
+	_, err := db.Update(ctx, "", func(tx *Tx) error {
+		return errors.Join(add(tx, "a", delta{Key: "n", Bulk: leastMaxSize}), tx.Tag("t"))
+	})
+	wantWords(t, err, "cannot grow")
+	must(db.Expire(ctx, "a"))
+	same(t, must(readWorld(db, tagged)), world{"a": {"n": 1}})
+}

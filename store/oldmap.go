@@ -1,7 +1,9 @@
 package store
 
 import (
+	"os"
 	"sync"
+	"syscall"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -12,14 +14,16 @@ type oldMap struct {
 	// close unmaps it, once however often it is called. That may delete a large file, so it must not run under a lock
 	// that readers or writers need.
 	close func()
-	users int
+	// deleted is the map's file, once another has durably taken its name.
+	deleted *os.File
+	users   int
 	// forResidents says that one of the users stands for the residents, until they have dropped their pointers.
 	forResidents bool
 }
 
-// adoptMap switches db to the file and the map of next. The old map stays until the open snapshots have closed,
-// and until releaseResidentMaps is called.
-func (db *DB) adoptMap(next *DB) {
+// adoptMap switches db to the file and the map of next, and returns the old map. That stays until the open snapshots
+// have closed, and until releaseResidentMaps is called.
+func (db *DB) adoptMap(next *DB) *oldMap {
 	db.mapping.Lock()
 	defer db.mapping.Unlock()
 	db.mu.Lock()
@@ -41,12 +45,16 @@ func (db *DB) adoptMap(next *DB) {
 	db.spare = next.spare
 	db.mappedChunks = next.mappedChunks
 	db.maxSize = max(db.maxSize, next.maxSize)
+	return old
 }
 
 // newOldMap registers a map that has been replaced. The caller holds db.mu.
 func (db *DB) newOldMap(b *bolt.DB) *oldMap {
 	m := &oldMap{users: 1, forResidents: true}
 	m.close = sync.OnceFunc(func() {
+		if m.deleted != nil {
+			shrinkDeleted(m.deleted)
+		}
 		_ = b.Close() // nothing in it is needed any more
 		db.mu.Lock()
 		defer db.mu.Unlock()
@@ -90,5 +98,23 @@ func (db *DB) releaseResidentMaps(remap bool) {
 	db.mu.Unlock()
 	for _, m := range unused {
 		m.close()
+	}
+}
+
+// shrinkStep is how much of a deleted file is freed at a time.
+const shrinkStep = 16 << 20
+
+// shrinkDeleted frees a file that nobody can read any more, a little at a time. Closing it would free it all at once,
+// and the disk would serve no commit while it discards gigabytes.
+func shrinkDeleted(f *os.File) {
+	info, err := f.Stat()
+	if err != nil {
+		return
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); !ok || stat.Nlink > 0 || !isOnlyOpener(f) {
+		return
+	}
+	for size := info.Size() - shrinkStep; size > 0 && err == nil; size -= shrinkStep {
+		err = f.Truncate(size) // after a failure, closing frees the rest
 	}
 }

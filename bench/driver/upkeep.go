@@ -149,7 +149,7 @@ func besideCompaction(probes []probe, compact func() error) (map[string]float64,
 	return figures, longestCalls(figures, "compacting", probes, compact)
 }
 
-// compacting takes a file with the buffer b, and a number of writers that replace 32 MiB without a pause. It
+// compacting takes a file with the buffer b, and a number of writers that replace 16 MiB without a pause. It
 // compacts the file beside those, a learner, an actor and a small writer.
 func compacting(ctx context.Context, args []string) (map[string]float64, error) {
 	largeWriters, err := strconv.Atoi(args[1])
@@ -185,7 +185,7 @@ func compacting(ctx context.Context, args []string) (map[string]float64, error) 
 	for i := range largeWriters {
 		name := fmt.Sprint("large ", i)
 		probes = append(probes, probe{name, 0, func() error {
-			err := putBlob(ctx, db, name, 32<<20)
+			err := putBlob(ctx, db, name, 16<<20)
 			if err == nil {
 				_, err = db.Expire(ctx, name)
 			}

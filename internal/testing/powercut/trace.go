@@ -88,7 +88,7 @@ func (p *parser) bind(path string, file int) {
 
 func (p *parser) takeWrite(name, args string, quoted []string) (err error) {
 	m := described.FindStringSubmatch(args[:min(len(args), 8192)])
-	if m == nil {
+	if m == nil || strings.HasPrefix(args[len(m[0]):], "(deleted)") { // its path may be another file's by now
 		return nil
 	}
 	path := string(unescape(m[2]))

@@ -5,3 +5,5 @@ package store
 import "os"
 
 func writeBehind(*os.File) (stop func()) { return func() {} }
+
+func isOnlyOpener(*os.File) bool { return false }

@@ -32,3 +32,13 @@ func writeBehind(f *os.File) (stop func()) {
 		<-stopped
 	}
 }
+
+// isOnlyOpener reports that no other process, and no other opening in this one, has the file open. The kernel grants
+// a write lease only then.
+func isOnlyOpener(f *os.File) bool {
+	if _, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_WRLCK); err != nil {
+		return false
+	}
+	_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
+	return err == nil
+}
