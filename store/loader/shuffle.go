@@ -49,87 +49,87 @@ func newPermutation(n, seed uint64) permutation {
 
 // lanes is how many numbers go through the network together. Each round of a number waits for the one before, so
 // one number alone would leave the CPU mostly idle.
-const lanes = 128
+const lanes = 256
 
 // apply replaces each number with its image.
 func (p permutation) apply(numbers []int64) {
-	half := p.half & 63
-	mask := uint64(1)<<half - 1
 	var tables *roundTables
-	if half <= 8 && len(numbers) > int(mask) { // then each entry serves a number or more
+	if p.half <= 8 && len(numbers) >= 1<<p.half { // then each entry serves a number or more
 		tables = p.tabulate()
 	}
-	var left, right [lanes]uint64
+	var busy [lanes]int64
 	var origin [lanes]uint8 // where in the group each lane's number belongs
 	for group := range slices.Chunk(numbers, lanes) {
-		for i, number := range group {
-			left[i], right[i] = uint64(number)>>half, uint64(number)&mask
+		n := copy(busy[:], group)
+		for i := range n {
 			origin[i] = uint8(i)
 		}
-		for busy := len(group); busy > 0; {
+		for n > 0 {
 			if tables != nil {
-				tables.runRounds(left[:busy], right[:busy], uint8(mask))
+				tables.runRounds(busy[:n], p.half)
 			} else {
-				p.runRounds(left[:busy], right[:busy], mask)
+				p.runRounds(busy[:n])
 			}
 
 			// Store every result, and keep the lanes of those that are out of range.
 			kept := 0
-			for i := range busy {
-				image := left[i]<<half | right[i]
-				group[origin[i]] = int64(image)
-				left[kept], right[kept], origin[kept] = left[i], right[i], origin[i]
-				if image >= p.n {
+			for i, image := range busy[:n] {
+				place := origin[i]
+				group[place] = image
+				busy[kept], origin[kept] = image, place
+				if uint64(image) >= p.n {
 					kept++
 				}
 			}
-			busy = kept
+			n = kept
 		}
 	}
 }
 
-// runRounds takes the halves of some numbers through the network.
-func (p *permutation) runRounds(left, right []uint64, mask uint64) {
-	for round := 0; round < rounds; round += 2 {
-		feistelRound(left, right, p.keys[round], mask)
-		feistelRound(right, left, p.keys[round+1], mask)
+// runRounds takes some numbers through the network once.
+func (p *permutation) runRounds(numbers []int64) {
+	half := p.half & 63
+	mask := uint64(1)<<half - 1
+	for _, key := range p.keys {
+		for i, number := range numbers {
+			left, right := uint64(number)>>half, uint64(number)&mask
+			numbers[i] = int64(right<<half | (left+rng.Mix(key^right))&mask)
+		}
 	}
 }
 
-// feistelRound adds a hash of one half of each number to its other half. Inlined, it runs out of registers.
-//
-//go:noinline
-func feistelRound(to, from []uint64, key, mask uint64) {
-	for i, half := range from[:len(to)] {
-		to[i] = (to[i] + rng.Mix(key^half)) & mask
-	}
-}
-
-// roundTables has each round's hash of every half, for a network whose halves fit a byte.
+// roundTables has each round's hash of every half, for a network whose halves fit a byte. The bits of an index above
+// the half do not matter, so the halves need masking only after the last round.
 type roundTables [rounds][256]uint8
 
 func (p *permutation) tabulate() *roundTables {
-	tables := new(roundTables)
+	tables, size := new(roundTables), 1<<p.half
 	for round, key := range p.keys {
-		for half := range uint64(1) << p.half {
-			tables[round][half] = uint8(rng.Mix(key ^ half))
+		table := tables[round][:]
+		for half := range table[:size] {
+			table[half] = uint8(rng.Mix(key ^ uint64(half)))
+		}
+		for at := size; at < len(table); at += size {
+			copy(table[at:], table[:size])
 		}
 	}
 	return tables
 }
 
 // runRounds does what the permutation's does.
-func (t *roundTables) runRounds(left, right []uint64, mask uint8) {
-	for i := range right[:len(left)] {
-		l, r := uint8(left[i]), uint8(right[i])
-		l = (l + t[0][r]) & mask
-		r = (r + t[1][l]) & mask
-		l = (l + t[2][r]) & mask
-		r = (r + t[3][l]) & mask
-		l = (l + t[4][r]) & mask
-		r = (r + t[5][l]) & mask
-		l = (l + t[6][r]) & mask
-		r = (r + t[7][l]) & mask
-		left[i], right[i] = uint64(l), uint64(r)
+func (t *roundTables) runRounds(numbers []int64, half uint) {
+	half &= 63
+	mask := uint8(1<<half - 1)
+	for i, number := range numbers {
+		l, r := uint8(number>>half), uint8(number)
+		l += t[0][r]
+		r += t[1][l]
+		l += t[2][r]
+		r += t[3][l]
+		l += t[4][r]
+		r += t[5][l]
+		l += t[6][r]
+		r += t[7][l]
+		numbers[i] = int64(l&mask)<<half | int64(r&mask)
 	}
 }
