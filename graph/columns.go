@@ -69,11 +69,12 @@ func (c *columns) readBase(nodes []int64) {
 		c.base.columns.Ranges(within, c.base.columns.fields[0], c.starts, c.ends)
 	}
 	stored := uint64(c.base.edges.Len())
+	starts, ends := c.starts[:len(nodes)], c.ends[:len(nodes)]
 	for i, node := range nodes {
 		if node >= covered { // it is newer than the base
-			c.starts[i], c.ends[i] = 0, 0
+			starts[i], ends[i] = 0, 0
 		}
-		if end := uint64(c.ends[i]); end > stored || uint64(c.starts[i]) > end {
+		if end := uint64(ends[i]); end > stored || uint64(starts[i]) > end {
 			inconsistent("its columns are out of order")
 		}
 	}

@@ -107,17 +107,7 @@ func (h *hop) allocate(fanout int64, s *sampler) error {
 	lo, hi := h.columns.lo, h.columns.hi
 	h.offsets = resize(h.offsets[:0], len(lo)+1)
 	most := min(uint64(fanout), maxSampleSize+1) // All is -1, which becomes the largest uint64
-	total := uint64(len(h.out.Edge))
-	for i, offsets := 0, h.offsets; i < len(lo); i++ {
-		offsets[i] = int64(total)
-		degree := uint64(hi[i] - lo[i])
-		if h.replace {
-			total += min(degree, 1) * most
-		} else {
-			total += min(degree, most)
-		}
-	}
-	h.offsets[len(lo)] = int64(total)
+	total := setOffsets(h.offsets, uint64(len(h.out.Edge)), lo, hi, most, h.replace)
 	more := total - uint64(len(h.out.Edge))
 	if more > uint64(maxSampleSize-s.edges) {
 		return errTooLarge
@@ -134,6 +124,23 @@ func (h *hop) allocate(fanout int64, s *sampler) error {
 	}
 	h.out.resize(int(total), h.values)
 	return nil
+}
+
+// setOffsets sets those of columns that each give at most so many edges, and returns the last.
+func setOffsets(offsets []int64, first uint64, lo, hi []int64, most uint64, replace bool) uint64 {
+	// With replacement, a column that has any edge gives the most.
+	limit, times := most, uint64(1)
+	if replace {
+		limit, times = 1, most
+	}
+	total := first
+	starts, hi := offsets[:len(lo)], hi[:len(lo)]
+	for i := range starts {
+		starts[i] = int64(total)
+		total += min(uint64(hi[i]-lo[i]), limit) * times
+	}
+	offsets[len(lo)] = int64(total)
+	return total
 }
 
 // drawEdges fills the hop's output, one part of the frontier at a time.
@@ -161,7 +168,7 @@ func (s *sampler) drawEdges(h *hop) error {
 }
 
 // partEdges is about how many edges a part has. They stay in the CPU's cache from being drawn to being relabelled.
-const partEdges = 2048
+const partEdges = 4096
 
 // partNodes is how many of the frontier's nodes make a part.
 func (h *hop) partNodes() int { return max(1, partEdges*h.nodes()/h.edges()) }

@@ -74,8 +74,9 @@ func (l *labeller) seedDense() {
 	l.base = l.next
 	l.next += uint32(len(seeds))
 	l.seeded = true
+	dense, base := l.dense, l.base
 	for i := len(seeds) - 1; i >= 0; i-- {
-		l.dense[seeds[i]] = l.base + uint32(i)
+		dense[seeds[i]] = base + uint32(i)
 	}
 }
 

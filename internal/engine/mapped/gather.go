@@ -54,7 +54,7 @@ func gatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) int {
 	return len(index)
 }
 
-// Ranges reads f of the records at index, and of the record after each.
+// Ranges reads f of the records at index, and of the record after each. Neither output may be index.
 func (a *Array) Ranges(index []int64, f Field, starts, ends []int64) {
 	if a.prepare(index, 2) {
 		a.sweep(index, 2, func(places []int32) {
@@ -65,16 +65,16 @@ func (a *Array) Ranges(index []int64, f Field, starts, ends []int64) {
 		})
 		return
 	}
-	const step = 64
-	for at := 0; at < len(index); at += step {
-		end := min(at+step, len(index))
-		a.Prefetch(index[end:min(end+step, len(index))])
-		next := ends[at:end]
-		a.Gather(index[at:end], f, f, starts[at:end], starts[at:end])
-		for j, i := range index[at:end] {
-			next[j] = i + 1
+	a.check(f)
+	starts, ends = starts[:len(index)], ends[:len(index)]
+	next := Field{offset: f.offset + a.stride, mask: f.mask}
+	if tryGather(a, index, 1, f, next, starts, ends) {
+		return
+	}
+	for j, i := range index {
+		if ends[j]&Skipped != 0 {
+			starts[j], ends[j] = int64(a.Get(uint64(i), f)), int64(a.Get(uint64(i)+1, f))
 		}
-		a.Gather(next, f, f, next, next)
 	}
 }
 

@@ -14,17 +14,27 @@ const Skipped = math.MinInt64
 func (a *Array) TryGather(index []int64, f, g Field, outF, outG []int64) (all bool) {
 	a.check(f)
 	a.check(g)
-	return tryGather(a, index, f, g, outF[:len(index)], outG[:len(index)])
+	return tryGather(a, index, 0, f, g, outF[:len(index)], outG[:len(index)])
 }
 
-func tryGatherGo(a *Array, index []int64, f, g Field, outF, outG []int64) (all bool) {
+// tryGatherGo is TryGather for fields that may lie in the reach records after each. It also skips a record unless
+// those are on its page.
+func tryGatherGo(a *Array, index []int64, reach uint64, f, g Field, outF, outG []int64) (all bool) {
 	all = true
-	for j := 0; j < len(index); j++ {
-		j += gatherGo(a, index[j:], f, g, outF[j:], outG[j:])
-		if j < len(index) {
-			outG[j] = index[j] | Skipped
-			all = false
+	length := a.length - min(reach, a.length)
+	for j, i := range index {
+		var p *byte
+		place := uint64(i) & a.mask
+		if uint64(i) < length && place+reach <= a.mask {
+			p = a.pages[uint64(i)>>(a.shift&63)].Load()
 		}
+		if p == nil {
+			outG[j] = i | Skipped
+			all = false
+			continue
+		}
+		outF[j] = int64(load(p, place*a.stride+f.offset) & f.mask)
+		outG[j] = int64(load(p, place*a.stride+g.offset) & g.mask)
 	}
 	return all
 }

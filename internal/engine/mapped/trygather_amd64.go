@@ -2,18 +2,19 @@
 
 package mapped
 
-import "sync/atomic"
-
-// tryGather makes two passes, because the shorter the loop that waits for memory, the more of its loads overlap.
+// tryGather is tryGatherGo in two passes, because the shorter the loop that waits for memory, the more of its loads overlap.
 // Between them outG has the records' addresses, which a.pages keeps valid.
-func tryGather(a *Array, index []int64, f, g Field, outF, outG []int64) bool {
-	all := findAddresses(a.pages, a.shift, a.mask, a.stride, a.length, index, outG)
+func tryGather(a *Array, index []int64, reach uint64, f, g Field, outF, outG []int64) bool {
+	all := findAddresses(a, index, a.length-min(reach, a.length), a.mask+1-reach, outG)
 	readAddresses(f, g, outF, outG)
 	return all
 }
 
+// findAddresses skips a record unless its page is in the table, its index is below length, and its place on the page
+// is below places.
+//
 //go:noescape
-func findAddresses(pages []atomic.Pointer[byte], shift, mask, stride, length uint64, index, out []int64) (all bool)
+func findAddresses(a *Array, index []int64, length, places uint64, out []int64) (all bool)
 
 // readAddresses reads the records whose addresses are in outG, but for those that are Skipped.
 //

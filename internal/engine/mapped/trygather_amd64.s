@@ -1,23 +1,27 @@
 //go:build !purego
 
+#include "go_asm.h"
 #include "textflag.h"
 
-// func findAddresses(pages []atomic.Pointer[byte], shift, mask, stride, length uint64, index, out []int64) (all bool)
-TEXT ·findAddresses(SB), NOSPLIT, $0-105
-	MOVQ pages_base+0(FP), R9
-	MOVQ shift+24(FP), CX
-	MOVQ mask+32(FP), R10
-	MOVQ stride+40(FP), R11
-	MOVQ length+48(FP), R13
-	MOVQ index_base+56(FP), SI
-	MOVQ index_len+64(FP), DX
-	MOVQ out_base+80(FP), R12
-	MOVB $1, all+104(FP)
+// func findAddresses(a *Array, index []int64, length, places uint64, out []int64) (all bool)
+TEXT ·findAddresses(SB), NOSPLIT, $0-73
+	MOVQ a+0(FP), R8
+	MOVQ records_pages(R8), R9
+	MOVQ records_shift(R8), CX
+	MOVQ records_mask(R8), R10
+	MOVQ records_stride(R8), R11
+	MOVQ index_base+8(FP), SI
+	MOVQ index_len+16(FP), DX
+	MOVQ length+32(FP), R13
+	MOVQ places+40(FP), R8
+	MOVQ out_base+48(FP), R12
+	MOVB $1, all+72(FP)
 	XORQ DI, DI
 	JMP  test
 
 skip:
-	MOVB $0, all+104(FP)
+	MOVB $0, all+72(FP)
+	MOVQ (SI)(DI*8), AX
 	BTSQ $63, AX
 	JMP  store
 	PCALIGN $32
@@ -32,6 +36,8 @@ loop:
 	TESTQ BX, BX
 	JZ    skip
 	ANDQ  R10, AX
+	CMPQ  AX, R8
+	JAE   skip
 	IMULQ R11, AX
 	ADDQ  BX, AX
 
@@ -76,6 +82,21 @@ TEXT ·readAddresses(SB), NOSPLIT, $0-80
 	MOVQ outG_base+56(FP), R13
 	MOVQ outG_len+64(FP), DX
 	LEAQ -AHEAD(DX), CX
+	XORQ DI, DI
+	JMP  firstTest
+
+first:
+	MOVQ (R13)(DI*8), AX
+	PREFETCH
+	INCQ DI
+
+firstTest:
+	CMPQ DI, DX
+	JGE  started
+	CMPQ DI, $AHEAD
+	JLT  first
+
+started:
 	XORQ DI, DI
 	JMP  middleTest
 	PCALIGN $32

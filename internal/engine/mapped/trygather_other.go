@@ -2,6 +2,6 @@
 
 package mapped
 
-func tryGather(a *Array, index []int64, f, g Field, outF, outG []int64) bool {
-	return tryGatherGo(a, index, f, g, outF, outG)
+func tryGather(a *Array, index []int64, reach uint64, f, g Field, outF, outG []int64) bool {
+	return tryGatherGo(a, index, reach, f, g, outF, outG)
 }
