@@ -46,7 +46,7 @@ def _samples(bench: Bench, data: Data, graph: ladle.Graph) -> None:
     def pyg_lib(seeds: torch.Tensor) -> int:
         return len(torch.ops.pyg.neighbor_sample(colptr, row, seeds, FANOUT, csc=True)[3])
 
-    own = contest.peer(lambda seeds: len(graph.sample(seeds, FANOUT).edge))
+    own = contest.peer(lambda seeds: len(graph.sample(seeds, FANOUT, threads=1).edge))
     ms = contest.run({"pyg-lib": contest.peer(pyg_lib), "ladle": own})
     ratio = ms["pyg-lib"] / ms["ladle"]
     bench.report(Figure(f"{contest.name}: pyg-lib / ladle", ratio, "x", at_least=3.5))

@@ -27,7 +27,7 @@ var graphSampleCommand = command{
 		})
 		f.sampling(&req.Sampling)
 		links := f.links()
-		count(f, &req.Threads, "threads", 1, "share a large sample among this many; it changes no result")
+		count(f, &req.Threads, "threads", 1, "share a large sample among this many (default up to 4 idle cores); it changes no result")
 		f.at(&req.At)
 		output := f.StringP("output", "o", "", "write the arrays to `OUT.npz`")
 		return func(e *env, args []string) (err error) {

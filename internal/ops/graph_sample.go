@@ -2,8 +2,10 @@ package ops
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/service/wire"
@@ -89,6 +91,11 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 	opts.NodeTimes = req.NodeTimes
 	opts.EdgePlaces = req.EdgePlaces
 	opts.Budget = call.Budget
+	others := samplesUnderWay.Add(1) - 1
+	defer samplesUnderWay.Add(-1)
+	if opts.Threads == 0 {
+		opts.Threads = defaultThreads(runtime.GOMAXPROCS(0), int(others))
+	}
 	s := newSample(call)
 	if err := g.SampleInto(ctx, s, seeds, opts); err != nil {
 		return nil, err
@@ -113,6 +120,13 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 	}
 	return reply, reply.addNodes(g, s, opts.Disjoint || reply.SeedTime != nil, &req)
 }
+
+// samplesUnderWay counts the calls of GraphSample in this process.
+var samplesUnderWay atomic.Int64
+
+// defaultThreads is a sample's share of the cores, while so many others are being drawn. One thread must do all the
+// relabelling, which is about a quarter of the work, so more than four would gain little.
+func defaultThreads(cores, others int) int { return min(max(cores/(others+1), 1), 4) }
 
 var samples = sync.Pool{New: func() any { return new(graph.Sample) }}
 

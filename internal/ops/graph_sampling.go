@@ -30,7 +30,7 @@ type Sampling struct {
 	// SeedTime has one for each seed instead, as it is stored and as a reply gives it.
 	SeedTime []int64
 	Seed     *uint64 // nil to have one chosen
-	Threads  int
+	Threads  int     // 0 for a share of the cores
 	// NodeFeatures and EdgeFeatures name tensors to gather, by type; "" is the only type.
 	NodeFeatures, EdgeFeatures map[string][]string
 	NodeOrder                  bool // as in graph.SampleOptions
