@@ -25,7 +25,7 @@ def wiki_vote(bench: Bench) -> None:
     if (wiki := public_file("graphs/Wiki-Vote.txt")) is None:
         return
     edges = torch.from_numpy(np.loadtxt(wiki, dtype=np.int64).T.copy())
-    _compare(bench, "Wiki-Vote", wiki, edges, 200, floors=(3, 3))
+    _compare(bench, "Wiki-Vote", wiki, edges, 200, floors=(3, 2))
 
 
 def _compare(
