@@ -21,7 +21,7 @@ FANOUT = [15, 10, 5]
 SEEDS = 1024
 BATCHES = 20
 SETTLING = 200  # batches after which a process counts as steady
-DISK_PER_EDGE = 24  # bytes of the input, the sorted runs and the file together, at their peak
+DISK_PER_EDGE = 41  # bytes of the input, the sorted runs and the file together, at their peak
 
 
 def billion(bench: Bench) -> None:
