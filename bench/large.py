@@ -12,8 +12,8 @@ import numpy as np
 
 import ladle
 from graphs import MEAN_DEGREE, log_normal_degrees
-from harness import ROUNDS, Bench, Figure, warm
-from page_cache import evict, memory_cap
+from harness import ROUNDS, Bench, Figure
+from page_cache import cached, evict, memory_cap
 from service import served
 from workers import worker
 
@@ -41,8 +41,8 @@ def _measure(bench: Bench, title: str, nodes: int, mean: float, most_first: floa
     file = bench.scratch / "large.ladle"
     build(bench, title, file, nodes, mean)
 
-    warm(file)
-    rounds = [first_and_steady(bench, file, nodes, seed) for seed in range(ROUNDS)]
+    with cached(file):
+        rounds = [first_and_steady(bench, file, nodes, seed) for seed in range(ROUNDS)]
     first, steady = map(statistics.median, zip(*rounds, strict=True))
     bench.report(Figure(f"{title}: a cached batch, of a process's first {BATCHES}", first, "ms"))
     bench.report(Figure(f"{title}: a cached batch, steady", steady, "ms"))

@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
+
+from harness import warm
 
 
 @contextlib.contextmanager
@@ -48,3 +53,19 @@ def read_bytes(pid: int) -> int:
     """Return how much a process has read from disk."""
     lines = Path(f"/proc/{pid}/io").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith("read_bytes:"))
+
+
+@contextlib.contextmanager
+def cached(path: Path) -> Iterator[None]:
+    """Read a file into the page cache afresh, and lock it there if that is allowed.
+
+    Some machines reclaim idle pages even when memory is free.
+    """
+    evict(path)
+    warm(path)
+    data = np.memmap(path, mode="r")
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.mlock(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(data.size)):
+        print(f"{path.name} is not locked in memory: {os.strerror(ctypes.get_errno())}")
+    yield
+    del data  # unmapping it unlocks it

@@ -114,15 +114,11 @@ func (v *chunkValue) block(i int64) []byte {
 	return v.data()[i<<v.parts.blockShift : min((i+1)<<v.parts.blockShift, v.size)]
 }
 
-func (v *chunkValue) storedSum(i int64) uint32 {
-	return binary.LittleEndian.Uint32(v.sums.Stored[crc32.Size*i:])
-}
-
 // A hole replaces a block that a salvage found damaged and that no kept version reads. It is all zeros, with the
 // complement of the right checksum, so reading it fails.
 
 func (v *chunkValue) isHole(i int64) bool {
-	return !slices.ContainsFunc(v.block(i), func(b byte) bool { return b != 0 }) && v.sums.Of(i, v.block(i)) == ^v.storedSum(i)
+	return !slices.ContainsFunc(v.block(i), func(b byte) bool { return b != 0 }) && v.sums.Of(i, v.block(i)) == ^v.sums.At(i)
 }
 
 func (v *chunkValue) punchHole(i int64) {
@@ -132,7 +128,7 @@ func (v *chunkValue) punchHole(i int64) {
 
 // isSound reports whether block i matches its checksum or is a hole.
 func (v *chunkValue) isSound(i int64) bool {
-	return v.sums.Of(i, v.block(i)) == v.storedSum(i) || v.isHole(i)
+	return v.sums.Of(i, v.block(i)) == v.sums.At(i) || v.isHole(i)
 }
 
 // soundBlocks counts the blocks that are sound.

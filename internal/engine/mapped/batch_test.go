@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -25,6 +27,34 @@ func TestABlocksChecksumCoversItsNameAndIndex(t *testing.T) {
 	want := crc32.Checksum([]byte("name\x00\x00\x00\x00\x00\x01\x02\x03block"), castagnoli)
 	if got := sums.Of(0x010203, []byte("block")); got != want {
 		t.Errorf("got %x, not %x", got, want)
+	}
+}
+
+func TestFourBlocksAtOnceHaveTheSameChecksums(t *testing.T) {
+	data := make([]byte, 4*diskPageBytes+3)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	for shift := range 4 {
+		got, want := [4]uint32{0, 1, 1 << 31, 77}, [4]uint32{0, 1, 1 << 31, 77}
+		updateFour(&got, (*[4 * diskPageBytes]byte)(data[shift:]))
+		updateFourGo(&want, (*[4 * diskPageBytes]byte)(data[shift:]))
+		if got != want {
+			t.Errorf("got %x, not %x", got, want)
+		}
+	}
+}
+
+func TestALongReadFindsDamageInAnyBlock(t *testing.T) {
+	for block := range 70 {
+		rows, _, data := randomRows(t, 70, 4096)
+		data[block*4096+block] ^= 4
+		err := Guard(func() error {
+			rows.ReadAt(make([]byte, block%4*4096), 0) // so that the fours start at different blocks
+			rows.ReadAt(make([]byte, 70*4096), 0)
+			return nil
+		})
+		if err == nil || !strings.Contains(err.Error(), fmt.Sprintf("block %d:", block)) {
+			t.Errorf("damage in block %d gives %v", block, err)
+		}
 	}
 }
 
@@ -80,10 +110,11 @@ func TestDamageFailsJustTheReadsOfItsBlock(t *testing.T) {
 
 func TestAPageThatIsReadOftenJoinsTheTable(t *testing.T) {
 	rows, _, _ := randomRows(t, 1000, 512)
-	for k := range visitsPerPage {
-		if k > 0 && rows.pages[0].Load() != nil {
-			t.Fatalf("the page was verified whole after %d reads", k)
-		}
+	rows.Gather(make([]byte, 512), []int64{1})
+	if rows.pages[0].Load() != nil {
+		t.Fatal("the page was verified whole for one row")
+	}
+	for range 4 * manySlowReads {
 		rows.Gather(make([]byte, 512), []int64{1})
 	}
 	if rows.pages[0].Load() == nil {

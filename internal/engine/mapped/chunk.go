@@ -1,31 +1,10 @@
 package mapped
 
 import (
-	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"sync/atomic"
 )
-
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
-
-// Checksums describes the CRC32Cs that cover a chunk, one for each block.
-type Checksums struct {
-	Stored     []byte // four bytes for each block, little-endian
-	BlockShift uint   // log2 of a block's size
-	Seed       uint32 // the checksum of the bytes that name the chunk
-}
-
-// Of computes the checksum of block i. It covers the chunk's name, then i as eight big-endian bytes, and then the
-// block.
-func (s *Checksums) Of(i int64, block []byte) uint32 {
-	// Passing the index to package crc32 would move it to the heap.
-	sum := ^s.Seed
-	for shift := 56; shift >= 0; shift -= 8 {
-		sum = castagnoli[byte(sum)^byte(i>>shift)] ^ sum>>8
-	}
-	return crc32.Update(^sum, castagnoli, block)
-}
 
 // A Chunk is a run of stored bytes that remembers which of its blocks have been verified. It is safe for concurrent
 // use.
@@ -36,7 +15,6 @@ type Chunk struct {
 	inMap bool
 
 	verified []atomic.Uint64 // a bit for each block; nil if the bytes need no verifying
-	visits   []atomic.Uint32 // for each pageBytes, how often a page that starts there was read while only partly verified
 }
 
 // NewChunk wraps the bytes of the chunk with the number id. They must have capacity for Slack more. inMap says
@@ -45,7 +23,6 @@ func NewChunk(id uint64, data []byte, sums Checksums, inMap bool) *Chunk {
 	return &Chunk{
 		data: data, sums: sums, id: id, inMap: inMap,
 		verified: make([]atomic.Uint64, len(data)>>sums.BlockShift/64+1),
-		visits:   make([]atomic.Uint32, len(data)/pageBytes+1),
 	}
 }
 
@@ -104,12 +81,28 @@ func (c *Chunk) verify(off, n int64) error {
 		if word.Load()&bit != 0 {
 			continue
 		}
-		if c.sums.Of(i, c.block(i)) != binary.LittleEndian.Uint32(c.sums.Stored[crc32.Size*i:]) {
+		if i+3 <= last && c.verifyFour(i) {
+			continue
+		}
+		if c.sums.Of(i, c.block(i)) != c.sums.At(i) {
 			return Inconsistent(fmt.Sprintf("chunk %d, block %d: wrong checksum", c.id, i))
 		}
 		word.Or(bit)
 	}
 	return nil
+}
+
+// verifyFour is a quicker way to verify the four blocks from i on. It reports whether that worked.
+func (c *Chunk) verifyFour(i int64) bool {
+	rest := c.data[i<<(c.sums.BlockShift&63):]
+	if 1<<c.sums.BlockShift != diskPageBytes || len(rest) < 4*diskPageBytes || i&63 > 60 {
+		return false
+	}
+	if !c.sums.matchFour(i, (*[4 * diskPageBytes]byte)(rest)) {
+		return false
+	}
+	c.verified[i>>6].Or(0b1111 << (i & 63))
+	return true
 }
 
 // toVerify returns the whole blocks that hold n bytes from off, and their checksums.

@@ -43,10 +43,10 @@ func countFaults() int64 {
 }
 
 // anyOnDisk reports whether some of n places in the map are on disk. It has touch read a sample of them, evenly
-// spread, and stops soon after the first major fault. The sample is large enough that what it misses costs less
-// than asking for every place would. mincore cannot serve here: it calls all of another user's file resident.
+// spread, and stops soon after the first major fault. A fault costs as much as asking for a few hundred pages,
+// so a larger sample would only find misses that are cheaper to wait for. mincore cannot serve here: it calls all of another user's file resident.
 func anyOnDisk(n int, touch func(k int)) bool {
-	samples := min(n, max(64, n/32))
+	samples := min(n, max(64, min(n/32, 512)))
 	before := countFaults()
 	for done, step := 0, 1; done < samples; step *= 4 {
 		for end := min(done+step, samples); done < end; done++ {

@@ -39,7 +39,7 @@ type Binder interface {
 //
 // The hot loops know only the table of pages, which has a pointer for each page that is verified whole. Any other
 // record takes a slower way through its chunk, which knows single blocks. So a few scattered reads verify only their
-// own blocks, and a page that is read often soon joins the table.
+// own blocks, and an array that is read often soon has its pages in the table.
 type records struct {
 	pages  Pages
 	shift  uint64 // log2 of the records in a page
@@ -52,8 +52,9 @@ type records struct {
 	starts []int64   // where each chunk starts, and then the end
 	chunks []atomic.Pointer[Chunk]
 	source Source
-	// slowReads counts the records that have taken the slow way since the last batch that did not.
-	slowReads atomic.Int64
+	// slowReads counts the records that have taken the slow way since a batch was last prepared, and prepared those
+	// that batches have had verified singly.
+	slowReads, prepared atomic.Int64
 }
 
 func (r *records) init(length, stride int64) {
@@ -161,12 +162,8 @@ func (r *records) pageOf(i uint64) (page piece, whole bool) {
 	return page, page.n == size
 }
 
-const (
-	// visitsPerPage is how many slow reads of a page cost about as much as verifying the rest of it.
-	visitsPerPage = 32
-	// manySlowReads is how many slow reads make the next batch verify its records in a pass of its own.
-	manySlowReads = 64
-)
+// manySlowReads is how many slow reads make the next batch verify its records in a pass of its own.
+const manySlowReads = 64
 
 // touch is the slow way to n records from first, which lie on one page. It verifies them and returns the start of
 // the page, or nil if the page is not in one piece.
@@ -186,18 +183,18 @@ func (r *records) touch(first, n uint64) *byte {
 	switch {
 	case page.isVerified():
 		r.table()[first>>r.shift].Store(&c.data[page.off])
-	case !c.isVerified(off, size):
+	case c.isVerified(off, size):
+		r.slowReads.Add(1)
+	default:
 		// No batch has asked for these records, so this may be a scan. Reading the whole page spares it many waits.
 		r.slowReads.Add(1)
 		if c.inMap {
 			c.willNeed(page.off, page.n)
 		}
+		r.complete(first, page)
 		if err := c.verify(off, size); err != nil {
 			Fail(err)
 		}
-		r.complete(first, page)
-	case c.visits[page.off/pageBytes].Add(1)%visitsPerPage == 0 && (!c.inMap || inMemory(c.data[page.off:][:page.n])):
-		r.complete(first, page)
 	}
 	return &c.data[page.off]
 }
