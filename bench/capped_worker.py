@@ -6,6 +6,7 @@ in memory as int32, map the features, and get all the cores.
 
 from __future__ import annotations
 
+import importlib
 import mmap
 import os
 import subprocess
@@ -91,12 +92,12 @@ def with_graphbolt(
 ) -> dict[str, float]:
     import torch
 
-    from graphbolt_worker import Sampler, gb
+    from graphbolt_worker import Sampler
 
     sampler = Sampler()
     sampler.load(indptr, indices, os.cpu_count() or 1)
     # This is what GraphBolt makes of a feature with in_memory=False.
-    x = gb.TorchBasedFeature(mapped(features, random))
+    x = importlib.import_module("dgl.graphbolt").TorchBasedFeature(mapped(features, random))
 
     def batch(seed: Any) -> tuple[Any, Any]:
         nodes, _ = sampler.sample(seed, work["fanout"])

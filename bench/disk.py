@@ -111,7 +111,7 @@ def capped_loader(bench: Bench) -> None:
         return means
 
     arrays: dict[str, Any] = {"indptr": indptr, "indices": indices, "features": features}
-    peers = {"pyg-lib": sys.executable, "GraphBolt": bench.python("graphbolt")}
+    peers = {"pyg-lib": Path(sys.executable), "GraphBolt": bench.python("graphbolt")}
     results = {"ladle": run(sys.executable, "with_ladle", 40, file=file, features=["x"])}
     for name, python in peers.items():
         job = "with_" + name.lower().replace("-", "_")

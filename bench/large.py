@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import statistics
 import sys
+import threading
 import time
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
 
 import ladle
 from graphs import MEAN_DEGREE, log_normal_degrees
@@ -21,7 +24,7 @@ FANOUT = [15, 10, 5]
 SEEDS = 1024
 BATCHES = 20
 SETTLING = 200  # batches after which a process counts as steady
-DISK_PER_EDGE = 41  # bytes of the input, the sorted runs and the file together, at their peak
+DISK_PER_EDGE = 35  # bytes of the spooled edges, the sorted runs and the file together
 
 
 def billion(bench: Bench) -> None:
@@ -65,29 +68,32 @@ def _measure(bench: Bench, title: str, nodes: int, mean: float, most_first: floa
 
 
 def build(bench: Bench, title: str, file: Path, nodes: int, mean: float) -> None:
-    edges = bench.scratch / "large.npy"
-    count = _write_edges(edges, nodes, mean)
+    """Import a graph through a pipe, which spares the disk a copy of the edges."""
+    rng = np.random.default_rng(0)
+    ends = np.repeat(np.arange(nodes, dtype=np.int32), log_normal_degrees(rng, nodes, mean))
+    rng.shuffle(ends)
+    pipe = bench.scratch / "large.npy"
+    os.mkfifo(pipe)
+    threading.Thread(target=_write_edges, args=(pipe, ends), daemon=True).start()
     flags = "--ids", "index", "--num-nodes", nodes
-    run = bench.ladle("graph", "import", file, "g", edges, *flags, watch_memory=True)
-    edges.unlink()
+    run = bench.ladle("graph", "import", file, "g", pipe, *flags, watch_memory=True)
+    pipe.unlink()
     bench.report(Figure(f"{title}: nodes", nodes / 1e6, "M"))
-    bench.report(Figure(f"{title}: edges", count / 1e6, "M"))
+    bench.report(Figure(f"{title}: edges", len(ends) / 1e6, "M"))
     bench.report(Figure(f"{title}: import", run.seconds, "s"))
     bench.report(Figure(f"{title}: import's peak memory", run.peak_anonymous_bytes / 2**20, "MiB"))
     bench.report(Figure(f"{title}: the file", file.stat().st_size / 2**30, "GiB"))
 
 
-def _write_edges(path: Path, nodes: int, mean: float) -> int:
-    """Write an [E, 2] array whose ends are both drawn in proportion to log-normal weights."""
-    rng = np.random.default_rng(0)
-    ends = np.repeat(np.arange(nodes, dtype=np.int32), log_normal_degrees(rng, nodes, mean))
-    count, step = len(ends), 1 << 23
+def _write_edges(path: Path, ends: npt.NDArray[np.int32]) -> None:
+    """Write an [E, 2] array that pairs each end with the one a third of the list before it."""
+    step = 1 << 20
     with path.open("wb") as out:
-        header = {"descr": "<i4", "fortran_order": False, "shape": (count, 2)}
+        header = {"descr": "<i4", "fortran_order": False, "shape": (len(ends), 2)}
         np.lib.format.write_array_header_1_0(out, header)
-        for first in range(0, count, step):
-            out.write(ends.take(rng.integers(count, size=2 * min(step, count - first))).data)
-    return count
+        for first in range(0, len(ends), step):
+            places = np.arange(first, min(first + step, len(ends)))
+            out.write(np.stack([ends[places], ends[places - len(ends) // 3]], axis=1).data)
 
 
 def first_and_steady(bench: Bench, file: Path, nodes: int, seed: int) -> tuple[float, float]:
