@@ -12,7 +12,7 @@ from harness import Bench, Figure
 from service import served
 
 FREED_MIB = 1536
-COMPACTED_MIB = int(os.environ.get("LADLE_BENCH_COMPACT_MIB", 5120))
+COMPACTED_MIB = int(os.environ.get("LADLE_BENCH_COMPACT_MIB", 5120))  # it needs twice that on disk
 LARGE_WRITERS = 2
 # A dict's get is not among these, since its snapshot first flushes the buffer.
 UNWAITING = {"draw and update"}
@@ -50,7 +50,7 @@ def compacting(bench: Bench) -> None:
     bench.drive("fill", file, COMPACTED_MIB)
 
     def run(label: str, *job: object) -> None:
-        command = [bench.driver, *map(str, job)]
+        command = [str(word) for word in (bench.driver, *job)]
         _report(bench, label, json.loads(subprocess.check_output(command)))
 
     with served(bench, file):

@@ -2,7 +2,6 @@ package mapped
 
 import (
 	"os"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,7 +10,7 @@ import (
 // cannot be told.
 func Cached(b []byte) []bool {
 	states := make([]byte, len(b)/os.Getpagesize())
-	_, _, errno := unix.Syscall(unix.SYS_MINCORE, Address(b), uintptr(len(b)), uintptr(unsafe.Pointer(unsafe.SliceData(states))))
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, Address(b), uintptr(len(b)), uintptr(pointerTo(states)))
 	if errno != 0 {
 		return nil
 	}

@@ -69,6 +69,10 @@ func innerPages(b []byte, page int) []byte {
 	return b[:len(b)&-page]
 }
 
+// pointerTo returns the address of b for a system call. Converted to uintptr within the call's arguments, it keeps b
+// in place until the call returns.
+func pointerTo(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
+
 // PrivateField points to a nested field of the struct that p points to, even an unexported one.
 // It returns nil unless there is such a field of the type T.
 func PrivateField[T any](p any, names ...string) *T {
