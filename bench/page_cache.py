@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
+import signal
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def memory_cap(size: int) -> Iterator[tuple[str, list[str]]]:
     with contextlib.ExitStack() as cleanup:
         try:
             group.mkdir()
-            cleanup.callback(group.rmdir)
+            cleanup.callback(_remove, group)
             with (group / limit).open("r+") as setting:
                 setting.write(str(size))
             cap = "a cgroup", ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(group)]
@@ -40,6 +41,14 @@ def memory_cap(size: int) -> Iterator[tuple[str, list[str]]]:
             print(f"no cgroup ({error.strerror}): RLIMIT_DATA does not bound the page cache")
             cap = "RLIMIT_DATA", ["sh", "-c", f'ulimit -d {size >> 10} && exec "$@"', "sh"]
         yield f"{cap[0]} of {size >> 20} MiB", cap[1]
+
+
+def _remove(group: Path) -> None:
+    """Remove a cgroup. If its command ran out of memory, that may have left a child behind."""
+    while members := (group / "cgroup.procs").read_text().split():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(int(members[0]), signal.SIGKILL)
+    group.rmdir()
 
 
 def evict(path: Path) -> None:
