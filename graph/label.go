@@ -23,7 +23,7 @@ type labeller struct {
 	base, next uint32
 	seeded     bool // dense has this sample's seeds
 
-	table hashTable
+	table nodeTable
 	// levels has the ranges of Node that hold the seeds, and then each hop's new nodes. Each range is in order of
 	// subgraph. current has the current subgraph's part of each range.
 	levels, current []span
@@ -203,8 +203,9 @@ func labelDenseGo(dense []uint32, base uint32, rows, nodes []int64, n int) int {
 }
 
 func (l *labeller) relabelHashed(rows, nodes []int64, n int) int {
-	table := l.table
+	table := &l.table
 	for i, node := range rows {
+		table.prefetch(rows, i)
 		if uint64(node) >= l.nodes {
 			mapped.Fail(errBadSource)
 		}
@@ -253,6 +254,7 @@ func (l *labeller) load(more int) {
 	l.table.reset(more)
 	for _, part := range l.current {
 		for place := part.start; place < part.end; place++ {
+			l.table.prefetch(l.set.Node[:part.end], place)
 			l.table.add(uint64(l.set.Node[place]), uint64(place))
 		}
 	}
@@ -267,9 +269,7 @@ func (l *labeller) places(nodes []int64) {
 		return
 	}
 	for i, node := range nodes {
-		nodes[i] = -1
-		if s := l.table.find(uint64(node)); s.key != 0 {
-			nodes[i] = int64(s.value)
-		}
+		l.table.prefetch(nodes, i)
+		nodes[i] = l.table.place(uint64(node))
 	}
 }

@@ -23,7 +23,7 @@ const (
 	wordBytes     = 9
 	edgeBytes     = 3 * wordBytes
 	frontierBytes = 6 * wordBytes
-	hashedBytes   = 6 * wordBytes  // a node's share of a hashTable
+	hashedBytes   = 4 * wordBytes  // a node's share of a nodeTable
 	pairBytes     = 16 * wordBytes // an edge and its reverse
 	linkBytes     = 13 * wordBytes // twice that in a disjoint sample
 )
