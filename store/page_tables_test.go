@@ -57,3 +57,40 @@ func TestVersionsTakeOverThePagesOfTheirOwnChunks(t *testing.T) {
 	read(1, 2)
 	same(t, read(0, 2, 3), 0)
 }
+
+func TestRowsThatKnowAnOldMapShareNoneOfItsPages(t *testing.T) {
+	db := fresh(t, "a")
+	d := delta{Key: "n", Bulk: 10 << 16}
+	must(bump(db, "a", d))
+	must(bump(db, "a", d))
+	want := append(d.chunk(), d.chunk()...)
+	open := func() (*Snapshot, *Object, *mapped.Rows) {
+		snap := must(db.Snapshot())
+		o := must(snap.Object("a", kindCounters))
+		rows := mapped.NewRows(int64(len(want))/64, 64)
+		ok(t, o.Map(rows, []Chunk{o.Log()[0].Chunks[0], o.Log()[1].Chunks[0]}))
+		return snap, o, rows
+	}
+	firstRow := func(o *Object, rows *mapped.Rows) {
+		ok(t, o.Read(func() error {
+			same(t, bytes.Equal(rows.At(0), want[:64]), true)
+			return nil
+		}))
+	}
+
+	// These rows find their chunks before the compaction, and first need their pages after it.
+	old, o, rows := open()
+	ok(t, o.Read(func() error {
+		rows.ReadAt(make([]byte, len(want)), 0)
+		return nil
+	}))
+	must(db.Compact(ctx))
+	firstRow(o, rows)
+
+	snap, o, rows := open()
+	defer snap.Close()
+	oldMap := old.oldMaps[0]
+	old.Close()
+	oldMap.close() // which waits for the closing that has begun
+	firstRow(o, rows)
+}

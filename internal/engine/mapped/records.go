@@ -141,6 +141,8 @@ func (r *records) pieceAt(off, n int64) piece {
 	i := r.chunkAt(off)
 	c := r.chunks[i].Load()
 	if c == nil {
+		// The table may be shared with later readers, so it must not be of a newer map than any chunk is.
+		r.table()
 		var err error
 		if c, err = r.source.Locate(i); err != nil {
 			Fail(err)
