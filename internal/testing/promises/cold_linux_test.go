@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -70,7 +71,7 @@ func TestReadsFromDiskGiveWhatReadsFromMemoryGive(t *testing.T) {
 	for i := range obs {
 		obs[i] = float32(i / width)
 	}
-	next := append(obs[width:len(obs):len(obs)], make([]float32, width)...)
+	next := slices.Concat(obs[width:], make([]float32, width))
 	for i := range done {
 		done[i] = r.IntN(5) == 0
 	}
