@@ -30,6 +30,7 @@ test:
 	go test ./...
 	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -short $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)'))
 	go test -tags purego ./graph ./tensor ./replay/segtree ./internal/engine/mapped
+	go test -short -tags ondisk ./graph ./tensor ./replay ./text ./mutlog
 	$(MAKE) test-python
 
 test-python: build $(PYCORE)/ready

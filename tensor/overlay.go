@@ -74,7 +74,8 @@ func (o *overlay) readAt(dst []byte, off int64) {
 	s.index, s.rows = s.index[:0], s.rows[:0]
 	stride, end := o.stride, off+int64(len(dst))
 	flush := func() {
-		s.data = slices.Grow(s.data[:0], len(s.rows)*int(stride))
+		size := len(s.rows) * int(stride)
+		s.data = slices.Grow(s.data[:0], size)[:size]
 		o.log.Gather(s.data, s.index)
 		for i, row := range s.rows {
 			copy(dst[row*stride-off:], s.data[int64(i)*stride:int64(i+1)*stride])

@@ -138,7 +138,7 @@ class Writer(Reader):
         reward: str | None = None,
         next: Mapping[str, str] | None = None,
         derive_next: bool = False,
-        stacked: Sequence[str] = (),
+        stacked: str | Sequence[str] = (),
         min_size: int = 0,
         samples_per_insert: float = 0,
         slack: float = 0,
@@ -154,7 +154,8 @@ class Writer(Reader):
         """
         roles = {"stream": stream, "episode": episode, "terminated": terminated}
         roles |= {"truncated": truncated, "reward": reward}
-        more = {"next": dict(next or {}), "derive_next": derive_next, "stacked": [*stacked]}
+        frames = [stacked] if isinstance(stacked, str) else [*stacked]
+        more = {"next": dict(next or {}), "derive_next": derive_next, "stacked": frames}
         spec = {"capacity": capacity, "fields": [_field(*field) for field in fields.items()]}
         spec |= {"alpha": alpha, "epsilon": epsilon, "largest_held": largest_held}
         spec |= {"episodes": {k: v for k, v in (roles | more).items() if v} or None}

@@ -27,7 +27,7 @@ func Faulting() bool {
 	if last := countedAt.Load(); last == 0 || now-last > int64(countEvery) {
 		countFaults()
 	}
-	return now < faultingUntil.Load()
+	return now < faultingUntil.Load() || alwaysOnDisk
 }
 
 // countFaults returns the number of major faults so far.
@@ -57,5 +57,5 @@ func anyOnDisk(n int, touch func(k int)) bool {
 			return true
 		}
 	}
-	return false
+	return alwaysOnDisk
 }

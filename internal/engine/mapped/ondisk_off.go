@@ -1,0 +1,5 @@
+//go:build !ondisk
+
+package mapped
+
+const alwaysOnDisk = false
