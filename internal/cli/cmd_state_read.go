@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
 
-	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
 )
@@ -77,41 +74,26 @@ func (k stateKind) getCommand() command {
 			if e.json {
 				return e.printJSON(r)
 			}
-			return writeInert(e.stdout, indented(r.Value))
+			return writeInert(e.stdout, ops.Indented(r.Value))
 		}
 	})
 }
 
-// indented puts a short value on one line, and spreads a long one out if there is memory for that.
-func indented(value json.RawMessage) []byte {
-	var out bytes.Buffer
-	if len(value) <= 80 || memory.Check(4*int64(len(value))) != nil || json.Indent(&out, value, "", "  ") != nil {
-		return append(value, '\n')
-	}
-	return append(out.Bytes(), '\n')
-}
-
 func (k stateKind) exportCommand() command {
 	return k.command("export", "OUT", "Write a KIND as JSON", "- is standard output.", "out.json", func(f *flags) runner {
-		var req ops.StateGetRequest
+		var req ops.StateExportRequest
 		f.stateRef(&req.StateRef, k)
 		return func(e *env, args []string) error {
-			req.Name = args[1]
-			if args[2] == "-" && e.json {
-				return usagef("--json cannot share standard output with the content")
-			}
-			r, err := call(e, args[0], reads, ops.StateGet, req)
-			if err != nil {
+			var r *ops.StateReply
+			err := e.outputTo(args[2], args[0], func(w io.Writer) (err error) {
+				req.Name, req.Output = args[1], &inertStream{w: w}
+				r, err = call(e, args[0], reads, ops.StateExport, req)
+				return err
+			})
+			if err != nil || args[2] == "-" {
 				return err
 			}
-			write := func(w io.Writer) error { return writeInert(w, indented(r.Value)) }
-			if args[2] == "-" {
-				return write(e.stdout)
-			}
-			if err := writeOutput(args[2], args[0], write); err != nil {
-				return err
-			}
-			return e.reply(r.StateReply, func() { e.printf("wrote revision %d of %s to %s", r.Revision, r.Name, args[2]) })
+			return e.reply(r, func() { e.printf("wrote revision %d of %s to %s", r.Revision, r.Name, args[2]) })
 		}
 	})
 }

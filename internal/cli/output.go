@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -71,6 +72,26 @@ func (j inertJSON) Write(text []byte) (int, error) {
 		return 0, err
 	}
 	return len(text), nil
+}
+
+// inertStream passes JSON through writeInert. The writes may be cut anywhere, even within a character.
+type inertStream struct {
+	w    io.Writer
+	held []byte // the start of a character
+}
+
+func (s *inertStream) Write(p []byte) (int, error) {
+	text := slices.Concat(s.held, p)
+	last := len(text) - 1
+	for last > 0 && !utf8.RuneStart(text[last]) {
+		last--
+	}
+	s.held = nil
+	if last >= 0 && !utf8.FullRune(text[last:]) {
+		text, s.held = text[:last], text[last:]
+	}
+	_, err := inertJSON{s.w}.Write(text)
+	return len(p), err
 }
 
 // printData lets fill write an export to standard output. A pipe or a file gets the exact bytes, and a terminal gets

@@ -63,6 +63,7 @@ func stateRoutes(kind store.Kind) []Route {
 		route(name+"/create", Writes|Joins, StateCreate, "Store a "+name+", empty or with content, or derive it from another."),
 		route(name+"/edit", Writes|Joins, StateEdit, "Make some edits, all or none."),
 		route(name+"/get", Joins, StateGet, "Read one value, or all."),
+		route(name+"/export", Joins|Streams, StateExport, "Write all of it as JSON."),
 		route(name+"/history", Joins, StateHistory, "List the records."),
 	}
 	for i, r := range routes {

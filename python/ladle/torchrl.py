@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
+from importlib.metadata import version
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,6 +24,10 @@ from ._transport.pool import Address
 from ._transport.regions import pinning, reclaim_pinned
 
 __all__ = ["PrioritizedReplayBuffer"]
+
+# The buffer overrides private parts of TorchRL, which differ between its releases.
+if tuple(map(int, re.findall(r"\d+", version("torchrl"))[:2])) < (0, 15):
+    raise ImportError(f"ladle.torchrl needs TorchRL 0.15 or later, not {version('torchrl')}")
 
 _INDEX, _WEIGHT = "index", "priority_weight"
 _REDUCTIONS: dict[str, Callable[[Any], Any]] = {

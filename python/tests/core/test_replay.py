@@ -237,3 +237,11 @@ def test_an_actor_and_a_learner_pace_each_other(db):
         assert len(buf) <= drawn + 9
     actor.join()
     assert len(buf) == 104
+
+
+def test_one_stacked_field_needs_no_list(db):
+    fields = {"obs": ("uint8", (4, 2)), "done": bool}
+    db.create_replay("buf", 10, fields, terminated="done", stacked="obs")
+    with pytest.raises(ladle.Error):
+        db.create_replay("buf", 10, fields, terminated="done", exist_ok=True)
+    db.create_replay("buf", 10, fields, terminated="done", stacked=["obs"], exist_ok=True)
