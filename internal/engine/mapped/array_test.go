@@ -21,11 +21,15 @@ type source struct {
 }
 
 // sourceOf cuts up data, which has Slack spare bytes at its end.
-func sourceOf(data []byte, cut int64, inMap bool) *source {
+func sourceOf(t *testing.T, data []byte, cut int64, inMap bool) *source {
+	t.Helper()
 	s := new(source)
 	for rest := data[:len(data)-Slack]; len(rest) > 0; rest = rest[s.sizes[len(s.sizes)-1]:] {
 		part := rest[:min(cut, int64(len(rest)))]
 		sums := Checksums{BlockShift: 12, Seed: uint32(len(s.chunks))}
+		if inMap {
+			sums.Stored = anonymousMap(t, len(part)/1024+4)[:0]
+		}
 		for block := range slices.Chunk(part, 4096) {
 			sums.Stored = binary.LittleEndian.AppendUint32(sums.Stored, sums.Of(int64(len(sums.Stored)/4), block))
 		}
@@ -33,6 +37,16 @@ func sourceOf(data []byte, cut int64, inMap bool) *source {
 		s.sizes = append(s.sizes, int64(len(part)))
 	}
 	return s
+}
+
+func anonymousMap(t *testing.T, size int) []byte {
+	t.Helper()
+	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = unix.Munmap(data) })
+	return data
 }
 
 func (s *source) Locate(i int) (*Chunk, error) {
@@ -64,7 +78,7 @@ func (s *source) verifiedBlocks() (n int) {
 func over(t *testing.T, data []byte, stride int) *Array {
 	t.Helper()
 	a := NewArray(int64((len(data)-Slack)/stride), stride)
-	sourceOf(data, int64(2*PageLen(stride)*stride), false).bind(t, a)
+	sourceOf(t, data, int64(2*PageLen(stride)*stride), false).bind(t, a)
 	return a
 }
 
@@ -139,7 +153,7 @@ func TestReadsOutOfRangeFail(t *testing.T) {
 func TestAChunkMustHaveSlack(t *testing.T) {
 	a := NewArray(4, 1)
 	err := Guard(func() error {
-		s := sourceOf(make([]byte, 4+Slack), 4, false)
+		s := sourceOf(t, make([]byte, 4+Slack), 4, false)
 		s.chunks[0].data = s.chunks[0].data[: 4 : 4+Slack-1]
 		s.bind(t, a)
 		a.Get(3, NewField(0, 1))

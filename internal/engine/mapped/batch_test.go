@@ -10,20 +10,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 )
 
 // randomRows returns rows of random bytes in a map, cut into chunks of about a MiB.
 func randomRows(t *testing.T, length, stride int64) (*Rows, *source, []byte) {
 	t.Helper()
-	data, err := unix.Mmap(-1, 0, int(length*stride+Slack), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = unix.Munmap(data) })
+	data := anonymousMap(t, int(length*stride+Slack))
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
-	rows, s := NewRows(length, stride), sourceOf(data, ChunkBytes(stride, 1<<20), true)
+	rows, s := NewRows(length, stride), sourceOf(t, data, ChunkBytes(stride, 1<<20), true)
 	s.bind(t, rows)
 	return rows, s, data
 }

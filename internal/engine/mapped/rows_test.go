@@ -13,7 +13,7 @@ func TestRowsAreGatheredWhereverTheyAreCut(t *testing.T) {
 		data, cut := make([]byte, length*stride+Slack), 50_000+r.Int64N(200_000)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 		rows := NewRows(length, stride)
-		sourceOf(data, cut, false).bind(t, rows)
+		sourceOf(t, data, cut, false).bind(t, rows)
 		data = data[:length*stride]
 		// The larger result is written past the caches, if it is aligned.
 		for _, n := range []int64{700, 1 + 4<<20/max(stride, 48)} {
