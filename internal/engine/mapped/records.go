@@ -46,10 +46,10 @@ type records struct {
 	mask   uint64 // records in a page, less one
 	stride uint64
 	length uint64
-	slack  int64 // how many bytes past a record its loads may reach
-
 	paging sync.Once // allocates pages
-	starts []int64   // where each chunk starts, and then the end
+
+	slack  int64   // how many bytes past a record its loads may reach
+	starts []int64 // where each chunk starts, and then the end
 	chunks []atomic.Pointer[Chunk]
 	source Source
 	// slowReads counts the records that have taken the slow way since a batch was last prepared, and prepared those

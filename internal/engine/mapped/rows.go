@@ -135,7 +135,7 @@ func (r *Rows) sweepInto(ctx context.Context, dst []byte, index []int64, strict 
 func gatherRows(ctx context.Context, dst []byte, index []int64, stride uint64, locate func([]*byte, []int64) int, read func([]byte, int64)) {
 	from := addressBuffers.Get().(*addressBuffer)
 	defer addressBuffers.Put(from)
-	dst = dst[:uint64(len(index))*stride:len(dst)]
+	dst = dst[: uint64(len(index))*stride : len(dst)]
 	// A result that is too large for the caches is written around them.
 	stream := len(dst) >= 4<<20
 	for len(dst) > 0 {
