@@ -78,7 +78,7 @@ func (c Chunk) encode(buf, data []byte) []byte {
 	clear(value[:l.data])
 	sums := c.checksums(l, value)
 	for i := range l.blocks { // copy a block at a time, so that it is still in the cache for its checksum
-		block := data[i<<l.blockShift : min((i+1)<<l.blockShift, c.size)]
+		block := sums.Block(data[:c.size], i)
 		copy(value[l.data+i<<l.blockShift:], block)
 		binary.LittleEndian.PutUint32(sums.Stored[crc32.Size*i:], sums.Of(i, block))
 	}
@@ -110,9 +110,7 @@ func newChunkValue(c Chunk, value []byte, inMap bool) *chunkValue {
 // data returns the chunk's bytes without verifying them.
 func (v *chunkValue) data() []byte { return v.value[v.parts.data:][:v.size] }
 
-func (v *chunkValue) block(i int64) []byte {
-	return v.data()[i<<v.parts.blockShift : min((i+1)<<v.parts.blockShift, v.size)]
-}
+func (v *chunkValue) block(i int64) []byte { return v.sums.Block(v.data(), i) }
 
 // A hole replaces a block that a salvage found damaged and that no kept version reads. It is all zeros, with the
 // complement of the right checksum, so reading it fails.

@@ -84,13 +84,10 @@ func (a *Array) willNeed(first, n uint64) {
 	if !Faulting() {
 		return
 	}
-	for off, size := a.extent(int64(first), n); size > 0; {
-		p := a.pieceAt(off, size)
+	for p := range a.pieces(a.extent(int64(first), n)) {
 		if p.chunk.inMap {
 			p.chunk.willNeed(p.off, p.n)
 		}
-		off += p.n
-		size -= p.n
 	}
 }
 

@@ -51,12 +51,6 @@ func (c *Chunk) blocks(off, n int64) (first, last int64) {
 	return off >> shift, (off + n - 1) >> shift
 }
 
-// block returns the bytes of block i.
-func (c *Chunk) block(i int64) []byte {
-	shift := c.sums.BlockShift & 63
-	return c.data[i<<shift : min((i+1)<<shift, int64(len(c.data)))]
-}
-
 // isVerified reports whether n bytes from off have been verified.
 func (c *Chunk) isVerified(off, n int64) bool {
 	if c.verified == nil {
@@ -84,7 +78,7 @@ func (c *Chunk) verify(off, n int64) error {
 		if i+3 <= last && c.verifyFour(i) {
 			continue
 		}
-		if c.sums.Of(i, c.block(i)) != c.sums.At(i) {
+		if c.sums.Of(i, c.sums.Block(c.data, i)) != c.sums.At(i) {
 			return Inconsistent(fmt.Sprintf("chunk %d, block %d: wrong checksum", c.id, i))
 		}
 		word.Or(bit)

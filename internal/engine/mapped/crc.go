@@ -14,6 +14,12 @@ type Checksums struct {
 	Seed       uint32 // the checksum of the bytes that name the chunk
 }
 
+// Block returns block i of a chunk's bytes.
+func (s *Checksums) Block(data []byte, i int64) []byte {
+	shift := s.BlockShift & 63
+	return data[i<<shift : min((i+1)<<shift, int64(len(data)))]
+}
+
 // Of computes the checksum of block i. It covers the chunk's name, then i as eight big-endian bytes, and then the
 // block.
 func (s *Checksums) Of(i int64, block []byte) uint32 {

@@ -5,10 +5,9 @@ import "slices"
 // A Fetch asks the disk for scattered bytes of any number of arrays at once. Like every hint it changes no result:
 // damage is reported by the read that follows. The zero value is empty and ready for use.
 type Fetch struct {
-	wants   []want
-	pieces  []piece   // the parts of the wants that are not verified
-	pages   []uintptr // the numbers of the disk pages that hold them, with repeats
-	headers []uintptr
+	wants  []want
+	pieces []piece   // the parts of the wants that are not verified
+	pages  []uintptr // the numbers of the disk pages that hold them, with repeats
 }
 
 type want struct {
@@ -45,16 +44,16 @@ func (f *Fetch) reset() {
 
 // locate asks for the headers of the wanted chunks that have not been located.
 func (f *Fetch) locate() {
-	f.headers = f.headers[:0]
+	var headers []uintptr
 	var chunks []int
 	for k, w := range f.wants {
 		chunks = w.from.appendUnlocated(chunks, w.off, w.n)
 		if len(chunks) > 0 && (k+1 == len(f.wants) || f.wants[k+1].from != w.from) {
-			f.headers = append(f.headers, w.from.source.Headers(chunks)...)
+			headers = append(headers, w.from.source.Headers(chunks)...)
 			chunks = chunks[:0]
 		}
 	}
-	adviseAddresses(f.headers)
+	adviseAddresses(headers)
 }
 
 // appendUnlocated appends the chunks that hold n bytes from off and have not been located, unless the list ends with
@@ -72,9 +71,7 @@ func (r *records) appendUnlocated(chunks []int, off, n int64) []int {
 func (f *Fetch) plan() {
 	var lastSums uintptr
 	for _, w := range f.wants {
-		for off, end := w.off, w.off+w.n; off < end; {
-			p := w.from.pieceAt(off, end-off)
-			off += p.n
+		for p := range w.from.pieces(w.off, w.n) {
 			if !p.chunk.inMap {
 				continue
 			}

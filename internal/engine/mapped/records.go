@@ -2,6 +2,7 @@ package mapped
 
 import (
 	"fmt"
+	"iter"
 	"math/bits"
 	"sort"
 	"sync"
@@ -154,6 +155,19 @@ func (r *records) pieceAt(off, n int64) piece {
 		r.chunks[i].Store(c)
 	}
 	return piece{c, off - r.starts[i], min(n, r.starts[i+1]-off)}
+}
+
+// pieces yields the n bytes from off, a piece for each chunk that they lie in. They must be in range.
+func (r *records) pieces(off, n int64) iter.Seq[piece] {
+	return func(yield func(piece) bool) {
+		for at, end := off, off+n; at < end; {
+			p := r.pieceAt(at, end-at)
+			if !yield(p) {
+				return
+			}
+			at += p.n
+		}
+	}
 }
 
 // pageOf returns the bytes of the page of record i. They are not whole if a chunk ends within the page.

@@ -42,9 +42,7 @@ func (r *records) verifyBatch(index []int64, count uint64) {
 }
 
 func (r *records) verifyBytes(off, n int64) {
-	for end := off + n; off < end; {
-		p := r.pieceAt(off, end-off)
-		off += p.n
+	for p := range r.pieces(off, n) {
 		_ = p.verify() // the read that follows reports it
 	}
 }
