@@ -2,6 +2,10 @@
 //
 // An encoded frame is a byte that names its encoding, and then the encoded bytes. It does not hold
 // the frame's length, which the caller knows. The functions are safe for concurrent use.
+//
+// The codec is LZ4, because a frame is encoded once and decoded for many batches. On Atari frames
+// it gives the size of S2, and decodes two to four times as fast. Zstandard saves another quarter,
+// and decodes six to thirty times as slowly.
 package framecodec
 
 import (
@@ -9,54 +13,48 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/pierrec/lz4/v4"
 )
 
 // The encodings.
 const (
-	raw     = 0 // the frame's own bytes
-	s2Block = 1
+	raw      = 0 // the frame's own bytes
+	lz4Block = 1
 )
 
 // Append appends the encoded frame to dst. That takes at most one byte more than the frame.
 func Append(dst, frame []byte) []byte {
-	dst = slices.Grow(dst, 1+max(s2.MaxEncodedLen(len(frame)), len(frame)))
-	block := s2.Encode(dst[len(dst)+1:cap(dst)], frame)
+	dst = slices.Grow(dst, 1+len(frame))
 	// A frame that shrinks by less than an eighth is not worth the time to decode it.
-	if len(block) >= len(frame)-len(frame)/8 {
+	start := len(dst) + 1
+	room := dst[start : start+len(frame)-len(frame)/8]
+	size, err := lz4.CompressBlock(frame, room, nil)
+	if size == 0 || err != nil { // either means that the block does not fit
 		return append(append(dst, raw), frame...)
 	}
-	return append(dst, s2Block)[:len(dst)+1+len(block)]
+	return append(dst, lz4Block)[:start+size]
 }
 
 // Decode fills dst, which has the frame's length, from src, which is exactly what Append appended.
 // After an error, dst holds anything.
-func Decode(dst, src []byte) error {
+func Decode(dst, src []byte) (err error) {
 	if len(src) == 0 {
 		return errors.New("the encoded frame is empty")
 	}
 	encoding, body := src[0], src[1:]
+	size := len(body)
 	switch encoding {
 	case raw:
-		if len(body) != len(dst) {
-			return wrongLength(len(body), len(dst))
-		}
 		copy(dst, body)
-		return nil
-	case s2Block:
-		length, err := s2.DecodedLen(body)
-		if err != nil {
-			return err
+	case lz4Block:
+		if size, err = lz4.UncompressBlock(body, dst[:len(dst):len(dst)]); err != nil {
+			return fmt.Errorf("the frame is not an LZ4 block of %d bytes", len(dst))
 		}
-		if length != len(dst) {
-			return wrongLength(length, len(dst))
-		}
-		_, err = s2.Decode(dst, body)
-		return err
+	default:
+		return fmt.Errorf("the frame has the unknown encoding %d", encoding)
 	}
-	return fmt.Errorf("the frame has the unknown encoding %d", encoding)
-}
-
-func wrongLength(got, want int) error {
-	return fmt.Errorf("the frame has %d bytes, not %d", got, want)
+	if size != len(dst) {
+		return fmt.Errorf("the frame has %d bytes, not %d", size, len(dst))
+	}
+	return nil
 }
