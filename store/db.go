@@ -87,6 +87,7 @@ type DB struct {
 	mappedChunks map[uint64]*chunkValue // chunks held by pointer, by id
 	oldMaps      map[*oldMap]struct{}
 	heads        heads
+	watches      map[string]*watch // by name
 	contents     contentCache
 	folding      map[uint64]*Tx // by object, the transaction that ShouldFold has told to fold it
 	collector    *collector     // nil unless gc is running
@@ -132,6 +133,7 @@ func (db *DB) Close() (err error) {
 	if !db.gate.shut() {
 		return nil
 	}
+	db.wakeWatches(func(string) bool { return true })
 	if db.unreadable != nil {
 		return db.file.Close()
 	}

@@ -351,7 +351,7 @@ func (e *expiry) mergeVersions() error {
 		if err != nil {
 			return err
 		}
-		if row.Message == "" && len(row.Changes) == 1 && row.Changes[0].Action == Changed {
+		if row.Message == "" && len(row.Changes) == 1 && (row.Changes[0].Action == Changed || row.Changes[0].Action == Replaced) {
 			rows[v] = row
 			runs = append(runs, span{uint64(v), uint64(v)})
 		}

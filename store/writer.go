@@ -82,6 +82,10 @@ func (db *DB) commitGroup(b *batch) error {
 	db.id.Store(uint64(st.ID))
 	db.publishHeads(w.changed)
 	db.head.Store(uint64(st.Head))
+	db.wakeWatches(func(name string) bool {
+		_, changed := w.changed[name]
+		return changed
+	})
 	return nil
 }
 

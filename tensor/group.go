@@ -21,11 +21,13 @@ type Group struct {
 	members  []*Tensor
 	byName   map[string]*Tensor
 	metadata map[string]string
+	number   *int64
 }
 
 type groupManifest struct {
 	Members  []record `msgpack:"members"`
 	Metadata []string `msgpack:"metadata,omitempty"` // key, value, key, value, ...
+	Number   *int64   `msgpack:"number,omitempty"`   // nil unless it was published
 }
 
 // GroupOptions are the settings of CreateGroup.
@@ -39,6 +41,10 @@ type GroupOptions struct {
 
 // CreateGroup stores some tensors as one object, in bounded memory. It reads them in order.
 func CreateGroup(ctx context.Context, tx *store.Tx, name string, members []Member, opts GroupOptions) error {
+	return createGroup(ctx, tx, name, members, opts, nil)
+}
+
+func createGroup(ctx context.Context, tx *store.Tx, name string, members []Member, opts GroupOptions, number *int64) error {
 	e, err := editNew(ctx, tx, name, Options{Overwrite: opts.Overwrite})
 	if err == nil {
 		err = checkMembers(members)
@@ -50,7 +56,7 @@ func CreateGroup(ctx context.Context, tx *store.Tx, name string, members []Membe
 	if err != nil {
 		before = new(Group) // whatever is there, it can be replaced
 	}
-	var m groupManifest
+	m := groupManifest{Number: number}
 	var entry store.Entry
 	for _, member := range members {
 		e.replaced = before.byName[member.Name]
@@ -96,7 +102,7 @@ func OpenGroup(from store.Reader, name string) (*Group, error) {
 	if err := pack.Unmarshal(o.Manifest().Data, &m); err != nil || len(m.Metadata)%2 != 0 || len(o.Log()) > 0 {
 		return nil, o.Damaged("its manifest cannot be decoded")
 	}
-	g := &Group{object: o, byName: map[string]*Tensor{}, metadata: map[string]string{}}
+	g := &Group{object: o, byName: map[string]*Tensor{}, metadata: map[string]string{}, number: m.Number}
 	chunks := o.Manifest().Chunks
 	for i := range m.Members {
 		var l layout
@@ -140,6 +146,14 @@ func (g *Group) Tensor(name string) (*Tensor, error) {
 
 // Metadata returns a copy of what was stored with the group.
 func (g *Group) Metadata() map[string]string { return maps.Clone(g.metadata) }
+
+// Number returns the number that Publish gave the group, if that stored it.
+func (g *Group) Number() (number int64, published bool) {
+	if g.number == nil {
+		return 0, false
+	}
+	return *g.number, true
+}
 
 // Load reads every tensor into memory.
 func (g *Group) Load(ctx context.Context) (map[string]Array, error) {

@@ -39,7 +39,7 @@ func commands() []command {
 	return slices.Concat([]command{
 		graphImportCommand, graphLayoutCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
 		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
-		tensorImportCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
+		tensorImportCommand, tensorPublishCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,
 		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,

@@ -42,6 +42,37 @@ var tensorImportCommand = command{
 	},
 }
 
+var tensorPublishCommand = command{
+	name:    "tensor publish",
+	args:    "FILE NAME INPUT",
+	summary: "Replace a state_dict, and free its earlier states",
+	details: "INPUT is .npz, safetensors or PyTorch .pt. Earlier states stay only where a tag or a reader keeps them,\n" +
+		"so the file does not grow. 'tensor export' gives the newest, with its number. FILE is created if it is missing.",
+	example: "ladle tensor publish run.ladle policy weights.npz --number 100",
+	setup: func(f *flags) runner {
+		var req ops.TensorPublishRequest
+		var number int64
+		count(f, &number, "number", 0, "what readers know it by (default one more than the last, or 0)")
+		f.text(&req.DType, "dtype", "DTYPE", "convert the floats to this, such as bfloat16")
+		f.choice(&req.Format, "format", "the format, whatever INPUT ends in", ops.NamedFormats()...)
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			if f.Changed("number") {
+				req.Number = &number
+			}
+			var erase func()
+			req.Name, req.Input = args[1], *e.input(args[2])
+			req.Progress, erase = e.progress()
+			r, err := call(e, args[0], creates, ops.TensorPublish, req)
+			erase()
+			if err != nil {
+				return err
+			}
+			return replyWritten(e, r, *r, func() {})
+		}
+	},
+}
+
 func (f *flags) appendOrOverwrite(add, overwrite *bool) {
 	f.BoolVar(add, "append", false, "add the rows to those that are there")
 	f.BoolVar(overwrite, "overwrite", false, "replace the object")

@@ -92,6 +92,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("graph/export", Joins|Heavy|Streams, GraphExport, "Write the edges of one type."),
 
 		route("tensor/import", imports, TensorImport, "Store a tensor or a group, or append rows."),
+		route("tensor/publish", Writes|Heavy, TensorPublish, "Replace a group, number it, and free its earlier states."),
 		route("tensor/set", Writes|Joins, TensorSet, "Overwrite rows."),
 		route("tensor/merge", imports, TensorMerge, "Put keyed rows into one tensor."),
 		route("tensor/dedup", imports, TensorDedup, "Make rows of codes unique."),
@@ -120,6 +121,7 @@ var Routes = sync.OnceValue(func() []Route {
 	}, stateRoutes(mutlog.DictKind), stateRoutes(mutlog.ListKind), []Route{
 		route("ls", 0, List, "List the objects."),
 		route("stat", Joins, Stat, "Give the kind of one."),
+		route("watch", 0, Watch, "Wait until one is created or changed."),
 		route("rm", Writes|Joins, Remove, "Remove objects."),
 		route("log", 0, Log, "List the commits."),
 		route("diff", Heavy, Diff, "Compare two versions."),

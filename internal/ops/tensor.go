@@ -104,6 +104,8 @@ type TensorSummary struct {
 	Numbering string            `json:"numbering,omitzero"`
 	Tensors   []TensorSummary   `json:"tensors,omitzero"`
 	Metadata  map[string]string `json:"metadata,omitempty"`
+	// Number is set for a group that was published.
+	Number *int64 `json:"number,omitempty"`
 }
 
 func summarizeTensor(t *tensor.Tensor, name string) TensorSummary {
@@ -116,6 +118,9 @@ func summarizeTensor(t *tensor.Tensor, name string) TensorSummary {
 
 func summarizeGroup(g *tensor.Group, name string) TensorSummary {
 	s := TensorSummary{Name: name, Tensors: []TensorSummary{}, Metadata: g.Metadata()}
+	if number, published := g.Number(); published {
+		s.Number = &number
+	}
 	for _, member := range g.Names() {
 		t, _ := g.Tensor(member) // it has just been listed
 		s.Tensors = append(s.Tensors, summarizeTensor(t, member))
@@ -142,6 +147,9 @@ func summarizeWritten(tx *store.Tx, name string) (TensorSummary, error) {
 
 // Words says what it is, as in "float32 [4, 6]".
 func (s TensorSummary) Words() string {
+	if s.Number != nil {
+		return fmt.Sprint(plural.Count(len(s.Tensors), "tensor"), ", published as number ", *s.Number)
+	}
 	if s.Tensors != nil {
 		return plural.Count(len(s.Tensors), "tensor")
 	}

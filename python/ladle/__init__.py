@@ -29,6 +29,7 @@ from ._graph_sample import Sample
 from ._loader import Loader
 from ._replay import Replay, ReplayBatch
 from ._state import Dict, List
+from ._subscription import Subscription
 from ._tensor import Group, Tensor
 from ._text import Text
 
@@ -59,6 +60,7 @@ __all__ = [
     "Sample",
     "ServiceError",
     "Snapshot",
+    "Subscription",
     "Tensor",
     "Text",
     "TooLargeError",

@@ -6,7 +6,7 @@ import builtins
 import datetime
 import errno
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -17,6 +17,8 @@ from ._outputs import whole_file
 from ._reader import Reader
 from ._remote import Remote
 from ._scope import Frozen, Live, Pending, warn_of
+from ._subscription import Subscription
+from ._tensor import input_of_group
 from ._transport.client import retire
 from ._transport.pool import Address
 from ._writer import Writer
@@ -141,6 +143,30 @@ class Database(Writer, _Version):
     def transaction(self, message: str = "", *, tags: Iterable[str] = ()) -> Transaction:
         """Begin a transaction, whose commit sets or moves the tags too."""
         return Transaction(self, message, tags)
+
+    def publish(
+        self,
+        name: str,
+        tensors: Mapping[str, Any] | PathLike,
+        *,
+        number: int | None = None,
+        metadata: Mapping[str, str] | None = None,
+    ) -> int:
+        """Replace a group as `put_tensors` does, free its earlier states, and return its number.
+
+        Only tags, checkpoints and readers keep earlier states, so the file does not grow.
+        Publications count from 0, unless `number` gives another, such as the learner's step.
+        """
+        args = input_of_group(tensors, metadata)
+        reply = self._write("tensor/publish", name=name, number=number, **args)
+        warn_of(reply)
+        if "number" not in reply:  # the service that made the write died before it could reply
+            reply = self._ask("tensor/show", name=name, at=reply["version"])
+        return int(reply["number"])
+
+    def subscribe(self, name: str) -> Subscription:
+        """Follow what `publish` stores under a name, which need not exist yet."""
+        return Subscription(self, name)
 
     def tag(
         self, tag: str, at: int | str | None = None, *, move: bool = False, message: str = ""

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from . import _files, _inputs, _tables
+from . import _files, _inputs, _tables, _values
 from ._arrays import (
     Array,
     NDArray,
@@ -45,6 +45,18 @@ def input_of(values: Any, dtype: object, options: Mapping[str, Any]) -> dict[str
     if _files.is_input(values) and (options or not _is_matrix(values)):
         return args | {"input": _files.input_of(values, "the table")}
     return args | _inputs.of_array("the array", given(values, "the array"))
+
+
+def input_of_group(
+    tensors: Mapping[str, Any] | PathLike, metadata: Mapping[str, str] | None
+) -> dict[str, Any]:
+    """Return the arguments that bring a group from a file or from a dict."""
+    if _inputs.is_path(tensors):
+        return {"input": _inputs.of_path(tensors)}
+    if not isinstance(tensors, Mapping):
+        raise TypeError("the tensors must be a dict by name, such as a state_dict()")
+    arrays = {_values.key(key): given(one, repr(key)) for key, one in tensors.items()}
+    return _inputs.of_arrays("the tensors", arrays, metadata)
 
 
 def _is_matrix(values: Any) -> bool:
@@ -266,7 +278,7 @@ class Group(Object, Mapping[str, Tensor]):
     """Tensors by name, such as a `state_dict`, which are stored and replaced as one."""
 
     def describe(self) -> dict[str, Any]:
-        """Return its `tensors`, `bytes` and `metadata`."""
+        """Return its `tensors`, `bytes` and `metadata`, and its `number` if it was published."""
         reply = self._ask("tensor/show", name=self.name)
         if "tensors" not in reply:
             raise InvalidError(f"{self.name!r} is a tensor, not a group")

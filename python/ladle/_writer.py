@@ -15,7 +15,7 @@ from ._reader import Reader
 from ._replay import Replay
 from ._scope import version_of, warn_of
 from ._state import Dict, List
-from ._tensor import FileOptions, Group, Tensor, input_of
+from ._tensor import FileOptions, Group, Tensor, input_of, input_of_group
 from ._text import Text, TextOptions
 
 
@@ -78,17 +78,12 @@ class Writer(Reader):
     ) -> Group:
         """Store or replace a group: a `state_dict`, or a `.npz`, safetensors or `.pt` file.
 
-        Tensors that have not changed are not stored again.
+        Tensors that have not changed are not stored again. Every version stays until a gc; for
+        weights that are replaced at every step, use `publish`.
         """
         if name in self and (kind := self.kind(name)) != "group":
             raise ExistsError(f"{name!r} is a {kind}, which put_tensors does not replace")
-        if _inputs.is_path(tensors):
-            args: dict[str, Any] = {"input": _inputs.of_path(tensors)}
-        elif not isinstance(tensors, Mapping):
-            raise TypeError("the tensors must be a dict by name, such as a state_dict()")
-        else:
-            arrays = {_values.key(key): given(one, repr(key)) for key, one in tensors.items()}
-            args = _inputs.of_arrays("the tensors", arrays, metadata)
+        args = input_of_group(tensors, metadata)
         warn_of(self._write("tensor/import", name=name, overwrite=True, message=message, **args))
         return Group(self, name)
 
