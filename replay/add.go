@@ -25,6 +25,9 @@ type Rows struct {
 	// NewEpisodes makes the first of these rows in each stream start an episode, as is right when
 	// a restart has reset the environments.
 	NewEpisodes bool
+	// Consecutive says that the rows are steps of one environment. Without it, a buffer that has episodes but no
+	// Stream refuses a second add of as many rows, unless their values show that each follows the last.
+	Consecutive bool
 }
 
 // bytes is the size of the rows' values.
@@ -142,6 +145,14 @@ func (l *layout) checkPriorities(priorities []float64, first int64) error {
 		}
 	}
 	return nil
+}
+
+// noteAdd records the size of an add, for checkOneStream.
+func (s *state) noteAdd(n int64, rows Rows) {
+	s.lastAdd = n
+	if rows.Consecutive {
+		s.lastAdd = 0
+	}
 }
 
 // cutBefore returns the position before which no row may be continued by the next add. With newEpisodes, that is

@@ -187,7 +187,8 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 			}
 			continue
 		}
-		if err := s.checkAdd(added.Count); err != nil {
+		rows.Consecutive = rows.Consecutive || resend != nil
+		if err := cmp.Or(s.checkOneStream(in, added.Count, rows), s.checkAdd(added.Count)); err != nil {
 			return added, nil, s.explain(err)
 		}
 		if len(former) == 0 && !sb.hasIDs(added.Count) {
@@ -200,6 +201,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 			return added, nil, err
 		}
 		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
+		s.noteAdd(added.Count, rows)
 		clear(in)
 		if resend == nil {
 			sb.limiter.added(s, added.Count)

@@ -4,6 +4,11 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/ladle/ladle/internal/engine/rng"
+	"github.com/ladle/ladle/tensor"
 )
 
 // A link is what is stored about a row's place in its episode. It has two flags, and the distance back to the row
@@ -28,7 +33,9 @@ type episodes struct {
 	links      []link      // by slot
 	successors []successor // by slot, derived from links
 	streams    map[uint64]*stream
-	purgeAt    int // the number of streams at which the finished ones are next dropped
+	purgeAt    int   // the number of streams at which the finished ones are next dropped
+	lastAdd    int64 // the rows of the last add, unless it said that they were consecutive
+	table      episodeTable
 }
 
 // A stream tracks the newest row of one environment. It matters only while that row is live and open.
@@ -36,6 +43,7 @@ type stream struct {
 	id, episode uint64
 	position    int64
 	tail        []byte
+	expects     uint64 // the hash of its joints, which is not stored
 }
 
 func tailsOf(l link) int64 { return int64(l>>31 + l>>30&1) }
@@ -57,7 +65,7 @@ func (s *state) linkRow(in columns, i, cutBefore int64) {
 		last = s.newStream(id)
 	} else if s.isOpen(last.position) && last.position < position {
 		l = link(position - last.position)
-		if last.position < cutBefore || last.episode != episode || !s.continues(last.tail, in, i) {
+		if last.position < cutBefore || last.episode != episode || !s.continues(last, in, i) {
 			l |= cutsEpisode
 			copy(s.tails.push(), last.tail)
 		}
@@ -67,14 +75,8 @@ func (s *state) linkRow(in columns, i, cutBefore int64) {
 	if last.position < s.journal.rows {
 		s.journal.streams = append(s.journal.streams, last)
 	}
-	last.position, last.episode = position, episode
-	for _, w := range s.windows {
-		if w.next != nil {
-			copy(last.tail[w.tail:], in.value(w.next, i))
-		} else {
-			copy(last.tail[w.tail:], in.value(w.of, i)[w.size:])
-		}
-	}
+	last.position = position
+	s.remember(last, in, i)
 
 	// If the episode ends here, those frames become its tail.
 	if in.flag(s.terminated, i) || in.flag(s.truncated, i) {
@@ -83,6 +85,19 @@ func (s *state) linkRow(in columns, i, cutBefore int64) {
 	}
 	s.links[s.slot(position)] = l
 	s.setSuccessors(position, s.tails.count-tailsOf(l))
+}
+
+// remember notes in a stream what must be true of the step after row i.
+func (s *state) remember(last *stream, in columns, i int64) {
+	last.episode = in.integer(s.episode, i)
+	last.expects = s.hashJoints(in, i, true)
+	for _, w := range s.windows {
+		if w.next != nil {
+			copy(last.tail[w.tail:], in.value(w.next, i))
+		} else {
+			copy(last.tail[w.tail:], in.value(w.of, i)[w.size:])
+		}
+	}
 }
 
 func (s *state) newStream(id uint64) *stream {
@@ -95,14 +110,69 @@ func (s *state) newStream(id uint64) *stream {
 	return s.streams[id]
 }
 
-// continues reports whether row i starts with the frames that a tail expects.
-func (s *state) continues(tail []byte, in columns, i int64) bool {
+// continues reports whether row i starts with the values that a stream's newest row leads to.
+func (s *state) continues(last *stream, in columns, i int64) bool {
 	for _, w := range s.windows {
-		if n := (w.frames - 1) * w.size; !bytes.Equal(tail[w.tail:][:n], in.value(w.of, i)[:n]) {
+		if n := (w.frames - 1) * w.size; !bytes.Equal(last.tail[w.tail:][:n], in.value(w.of, i)[:n]) {
 			return false
 		}
 	}
-	return true
+	return last.expects == s.hashJoints(in, i, false)
+}
+
+// hashJoints hashes what row i repeats of the step before it, or with ahead what the step after it will repeat.
+func (l *layout) hashJoints(in columns, i int64, ahead bool) (sum uint64) {
+	for _, j := range l.joints {
+		if ahead {
+			sum = rng.Mix(sum) ^ xxh3.Hash(in.value(j.from, i)[j.offset:])
+		} else {
+			sum = rng.Mix(sum) ^ xxh3.Hash(in.value(j.to, i)[:j.size])
+		}
+	}
+	return sum
+}
+
+// readExpectations hashes the joints of each stream's newest row. It reads the file.
+func (s *state) readExpectations() {
+	if len(s.joints) == 0 {
+		return
+	}
+	arrays := make([]tensor.Array, len(s.fields))
+	in := make(columns, len(s.fields))
+	for _, j := range s.joints {
+		in[j.from.index] = make([]byte, j.from.size)
+		arrays[j.from.index].Data = in[j.from.index]
+	}
+	for _, one := range s.streams {
+		s.copyFields(arrays, []int64{one.position}, func(f *placedField) bool { return in[f.index] != nil })
+		one.expects = s.hashJoints(in, 0, true)
+	}
+}
+
+// checkOneStream refuses n rows that may be one step of each of n environments, if no field tells those apart. Such
+// rows come n at a time, so only an add as large as the one before it is in doubt. It passes if its values show
+// that each row follows the last.
+func (s *state) checkOneStream(in columns, n int64, rows Rows) error {
+	if s.Episodes == nil || s.stream != nil || rows.Consecutive || rows.NewEpisodes || n < 2 || n != s.lastAdd {
+		return nil
+	}
+	last := s.streams[0]
+	if last == nil || !s.isOpen(last.position) {
+		return nil
+	}
+	follows := len(s.Episodes.Next) > 0 || len(s.Episodes.Stacked) > 0 || s.episode != nil
+	probe := &stream{episode: last.episode, tail: bytes.Clone(last.tail), expects: last.expects}
+	for i, ended := int64(0), false; follows && i < n; i++ {
+		episode := in.integer(s.episode, i)
+		follows = ended || episode > probe.episode || episode == probe.episode && s.continues(probe, in, i)
+		s.remember(probe, in, i)
+		ended = in.flag(s.terminated, i) || in.flag(s.truncated, i)
+	}
+	if follows {
+		return nil
+	}
+	return invalid("these %d rows could be one step of each of %d environments, or %d steps of one. For several environments, "+
+		"create the buffer with a field that numbers them, named by ‹stream›; for one, add with ‹consecutive›", n, n, n)
 }
 
 // setSuccessors sets the successors that a row's link implies: its own, and that of the row it points to. tail is

@@ -15,15 +15,8 @@ const gatherStep = 32
 func (s *state) gather(out *Batch, positions []int64, o SampleOptions) {
 	all, last := positions, []int64(nil)
 	switch {
-	case o.Length > 1:
-		all = sized(s.scratch.slots, len(positions)*o.Length)[:0]
-		for _, position := range positions {
-			for range o.Length {
-				all = append(all, position)
-				position, _ = s.next(position)
-			}
-		}
-		s.scratch.slots = all
+	case o.Length > 0:
+		all = s.sequences(out, positions, o)
 	case o.Steps > 0:
 		last = sized(s.scratch.slots, len(positions))
 		s.scratch.slots = last
@@ -36,6 +29,27 @@ func (s *state) gather(out *Batch, positions []int64, o SampleOptions) {
 		s.sumRewards(out, positions, last, o)
 		s.copyFields(out.arrays, last, func(f *placedField) bool { return f.fromLastRow })
 	}
+}
+
+// sequences returns the positions of every step of each item, and gives the batch their ids and their number.
+func (s *state) sequences(out *Batch, starts []int64, o SampleOptions) []int64 {
+	all := sized(s.scratch.slots, len(starts)*o.Length)[:0]
+	for i, position := range starts {
+		steps, more := int64(0), true
+		for range o.Length {
+			if more {
+				steps++
+			}
+			out.StepIDs[len(all)] = s.idOf(position)
+			all = append(all, position)
+			position, more = s.next(position)
+		}
+		if o.Partial {
+			out.Steps[i] = steps
+		}
+	}
+	s.scratch.slots = all
+	return all
 }
 
 // copyFields fills the arrays of the wanted fields with the rows at some positions.

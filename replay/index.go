@@ -10,6 +10,9 @@ import (
 // maxIndexes is how many draw modes a state keeps a tree for.
 const maxIndexes = 4
 
+// wholeEpisode is more steps than any episode has. As a mode's ahead, it admits only the episodes that are over.
+const wholeEpisode = maxCapacity + 1
+
 // A drawMode says which rows may be drawn, and with what weights.
 type drawMode struct {
 	// ahead is how many steps must follow a row. With orClosed, fewer are enough if its episode is over.
@@ -43,7 +46,7 @@ func (s *state) index(c drawMode) *drawIndex {
 	x := s.indexes[i]
 	copy(s.indexes[1:], s.indexes[:i]) // the most recently used comes first
 	s.indexes[0] = x
-	if behind := s.rows.count - x.upTo; x.needsTree(s) || behind*(4+x.ahead) > s.len() {
+	if behind := s.rows.count - x.upTo; x.needsTree(s) || behind*(4+x.ahead%wholeEpisode) > s.len() {
 		x.build(s)
 	} else if behind > 0 {
 		x.catchUp(s)
@@ -137,6 +140,9 @@ func (x *drawIndex) catchUp(s *state) {
 // admitBehind makes eligible the row that lies x.ahead steps before a position. With all, it does so for every row
 // on the way.
 func (x *drawIndex) admitBehind(s *state, position int64, all bool) {
+	if !all && x.ahead == wholeEpisode {
+		return
+	}
 	for steps, ok := int64(0), true; ok && steps <= x.ahead; steps++ {
 		if all || steps == x.ahead {
 			x.admit(s.slot(position))

@@ -40,7 +40,14 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
 	own := Streams{Fields: map[string]tensor.Source{}, NewEpisodes: rows.NewEpisodes}
 	err := b.withState(func(s *state) error {
-		_, err := s.arrange(make(columns, len(s.fields)), rows)
+		in := make(columns, len(s.fields))
+		n, err := s.arrange(in, rows)
+		if err == nil {
+			err = s.checkOneStream(in, n, rows)
+		}
+		if err == nil {
+			s.noteAdd(n, rows)
+		}
 		return err
 	})
 	if err != nil {

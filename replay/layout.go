@@ -15,6 +15,7 @@ type layout struct {
 	Spec
 	fields  []placedField
 	windows []*window
+	joints  []joint
 	// These are the sizes of a stored row and of a tail. A tail holds the frames of each window after the first,
 	// for a row that no other row follows.
 	rowBytes, tailBytes int64
@@ -41,6 +42,12 @@ type window struct {
 	of, next     *placedField // next may be nil
 	frames, size int64        // size is that of a frame
 	offset, tail int64        // in a row, and in a tail
+}
+
+// A joint is some bytes of a step that the next step repeats, and that no window covers.
+type joint struct {
+	from, to     *placedField // in the earlier step, and in the later
+	offset, size int64        // offset is where they begin in from; in to they come first
 }
 
 func newLayout(spec Spec) (*layout, error) {
@@ -141,6 +148,8 @@ func (l *layout) assignRoles() (err error) {
 			}
 			of.window.frames++
 			next.window, next.frame, of.window.next = of.window, 1, next
+		} else {
+			l.joints = append(l.joints, joint{from: next, to: of, size: of.size})
 		}
 	}
 	if err == nil && e.DeriveNext && len(e.Next) == 0 {

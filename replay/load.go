@@ -25,8 +25,8 @@ func newState(l *layout) *state {
 
 func malformed(what string) { mapped.Fail(mapped.Inconsistent("a record has " + what)) }
 
-// load builds a state from a manifest and its log. It reads the priorities, the links and the segment being filled,
-// but no other row.
+// load builds a state from a manifest and its log. It reads the priorities, the links, the segment being filled
+// and each open episode's newest row.
 func load(o *store.Object) (s *state, err error) {
 	err = o.Read(func() error {
 		manifest := decode(o.Manifest())
@@ -45,6 +45,7 @@ func load(o *store.Object) (s *state, err error) {
 		}
 		if s.Episodes != nil {
 			s.rebuildSuccessors()
+			s.readExpectations()
 		}
 		return nil
 	})

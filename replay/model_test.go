@@ -142,7 +142,7 @@ func (m *model) follow(w world, i, n int) (steps []step, over bool) {
 			return steps, s.terminated || s.truncated
 		}
 		i += k + 1
-		if next := w.rows[i]; next.episode != s.episode || e.DeriveNext && next.obs != s.next ||
+		if next := w.rows[i]; next.episode != s.episode || next.obs != s.next ||
 			len(e.Stacked) > 0 && !slices.Equal(next.obs[:2], s.obs[1:]) {
 			return steps, true
 		}

@@ -5,10 +5,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/internal/base/errs"
-	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/engine/rng"
-	"github.com/ladle/ladle/store"
-	"github.com/ladle/ladle/tensor"
 )
 
 // ErrNotReady is a draw from a buffer that is empty, is below its minimum size, or has no item that
@@ -36,29 +33,19 @@ type SampleOptions struct {
 	// Length, unless zero, makes each item a sequence of that many steps of one episode, with
 	// the id and priority of the first.
 	Length int
+	// Partial also draws the items that have fewer steps: the newest of an open episode, and sequences that meet
+	// an episode's end. The rest of such a sequence repeats its last step.
+	Partial bool
+	// ByEpisode chooses an episode uniformly, among those that have Length steps, and then a start in it. With
+	// Partial every episode can be chosen, and a shorter one is drawn whole.
+	ByEpisode bool
+	// Goal draws only from episodes that are over, and gives each item the GoalFields of another step of its episode.
+	Goal       Goal
+	GoalFields []string
 
 	// Wait makes a Buffer wait, for as long as the context lasts, instead of returning ErrNotReady.
 	// One that has SamplesPerInsert always does.
 	Wait bool
-}
-
-// A Batch is the result of a draw. It shares no memory with the file.
-type Batch struct {
-	// Version is one at which a View gives this batch again. It is 0 if the draw saw writes that
-	// were not yet durable.
-	Version store.Version
-	IDs     []int64
-	// Probability is that of each item in one independent draw.
-	Probability, Weight []float64
-	// Fields has an array for each: [BatchSize, ...], or [BatchSize, Length, ...] for sequences.
-	Fields map[string]tensor.Array
-
-	// An n-step draw sets Steps to the number that each item has, and Discount to the factor of
-	// its next value: Gamma to that power, or 0 if the episode terminated.
-	Steps    []int64
-	Discount []float64
-
-	arrays []tensor.Array // by field
 }
 
 // checkOptions checks the options of a draw, and returns its mode.
@@ -75,7 +62,11 @@ func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 		return drawMode{}, invalid("beta must be from 0 to %d, not %g", maxAlpha, o.Beta)
 	case o.Steps > 0 && o.Length > 0:
 		return drawMode{}, invalid("a draw gives n-step transitions or sequences, not both")
-	case o.Steps+o.Length > 0 && l.Episodes == nil:
+	case o.Partial && o.Steps+o.Length == 0:
+		return drawMode{}, invalid("‹partial› needs a number of steps or a length")
+	case o.ByEpisode && (o.Length == 0 || o.Stratified || o.Goal != ""):
+		return drawMode{}, invalid("‹by_episode› needs a length, and goes with no strata and no goal")
+	case (o.Steps+o.Length > 0 || o.Goal != "") && l.Episodes == nil:
 		return drawMode{}, invalid("it was created without episodes, so its rows are not steps")
 	case o.Steps > 0 && l.reward == nil:
 		return drawMode{}, invalid("it was created without naming a reward, so it has no n-step returns")
@@ -84,7 +75,14 @@ func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 	case o.Steps == 0 && o.Gamma != 0:
 		return drawMode{}, invalid("a gamma needs a number of steps")
 	}
-	return drawMode{ahead: int64(span - 1), orClosed: o.Steps > 1, uniform: o.Uniform || l.Alpha == 0}, nil
+	c := drawMode{uniform: o.Uniform || l.Alpha == 0 || o.ByEpisode}
+	switch {
+	case o.Goal != "":
+		c.ahead, c.orClosed = wholeEpisode, true
+	case !o.Partial:
+		c.ahead, c.orClosed = int64(span-1), o.Steps > 1
+	}
+	return c, l.checkGoal(o)
 }
 
 // ready returns the index to draw from, or nil if all rows are equally likely. If nothing can be drawn it returns
@@ -107,12 +105,15 @@ func (s *state) ready(c drawMode) (*drawIndex, error) {
 	case x.eligible == nil || slices.ContainsFunc(x.eligible, func(word uint64) bool { return word != 0 }):
 		return nil, errs.New(ErrNotReady, "every priority is zero")
 	}
+	if c.ahead == wholeEpisode {
+		return nil, errs.New(ErrNotReady, "no episode is over yet")
+	}
 	return nil, errs.New(ErrNotReady, "no episode has %d steps in it yet", c.ahead+1)
 }
 
 // sample draws a batch from the index that ready returned.
 func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
-	if err := out.reset(s.layout, o); err != nil {
+	if err := out.reset(s.layout, o.BatchSize, o, everyField); err != nil {
 		return err
 	}
 
@@ -120,9 +121,16 @@ func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
 	positions := sized(s.scratch.positions, o.BatchSize)
 	s.scratch.positions = positions
 	random := rng.Stream(rng.Derive(rng.Root(o.Seed), 0))
-	if x == nil {
+	var err error
+	switch {
+	case o.ByEpisode:
+		err = s.drawByEpisode(out, positions, random, o)
+	case x == nil:
 		s.drawUniform(out, positions, random, o.Stratified)
-	} else if err := s.drawWeighted(out, positions, random, x, o); err != nil {
+	default:
+		err = s.drawWeighted(out, positions, random, x, o)
+	}
+	if err != nil {
 		return err
 	}
 
@@ -132,7 +140,7 @@ func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
 	}
 	return s.object.Read(func() error {
 		s.gather(out, positions, o)
-		return nil
+		return s.gatherGoals(out, positions, o)
 	})
 }
 
@@ -186,42 +194,6 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 	powAll(out.Weight, o.Beta)
 	for i, w := range out.Weight {
 		out.Weight[i] = min(w, 1)
-	}
-	return nil
-}
-
-// drawBytes is about what a row of a batch takes besides its fields: its id, its weights and scratch.
-const drawBytes = 64
-
-// reset sizes the batch, reusing its memory.
-func (b *Batch) reset(l *layout, o SampleOptions) error {
-	n := o.BatchSize
-	if rows := int64(n) * int64(max(o.Length, 1)); rows*l.valueBytes > maxBatchBytes {
-		return invalid("a batch of %d rows passes the limit of %d GiB", rows, maxBatchBytes>>30)
-	} else if n > cap(b.IDs) {
-		if err := memory.Check(rows * (l.valueBytes + drawBytes)); err != nil {
-			return err
-		}
-	}
-	b.IDs = sized(b.IDs, n)
-	b.Probability = sized(b.Probability, n)
-	b.Weight = sized(b.Weight, n)
-	b.Steps = sized(b.Steps, n*min(o.Steps, 1))
-	b.Discount = sized(b.Discount, n*min(o.Steps, 1))
-	if b.Fields == nil {
-		b.Fields = make(map[string]tensor.Array, len(l.fields))
-	}
-	clear(b.Fields)
-	b.arrays = sized(b.arrays, len(l.fields))
-	for i, f := range l.Fields {
-		shape := f.Shape
-		if o.Length > 0 {
-			shape = append(tensor.Shape{int64(o.Length)}, shape...)
-		}
-		if err := b.arrays[i].Reset(f.DType, int64(n), shape); err != nil {
-			return err
-		}
-		b.Fields[f.Name] = b.arrays[i]
 	}
 	return nil
 }

@@ -74,14 +74,13 @@ type Episodes struct {
 	Terminated, Truncated string
 	// Reward is a float32 or float64 field, which an n-step draw sums.
 	Reward string
-	// Next maps a field such as next_obs to the one, such as obs, whose next value it has.
+	// Next maps a field such as next_obs to the one, such as obs, whose next value it has. A row whose obs is not
+	// the next_obs of its stream's last row starts an episode.
 	Next map[string]string
 	// DeriveNext stores those values only where no row follows.
 	DeriveNext bool
-	// Stacked lists fields whose first dimension has the latest frames, oldest first. Each frame is stored once.
-	//
-	// With DeriveNext or Stacked, a row whose values do not continue those of its stream's last row starts a new
-	// episode. So every value reads back as it was added.
+	// Stacked lists fields whose first dimension has the latest frames, oldest first. Each frame is stored once. A
+	// row whose frames do not continue those of its stream's last row starts an episode.
 	Stacked []string
 }
 

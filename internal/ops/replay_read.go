@@ -37,29 +37,75 @@ func (ref ReplayRef) live(call *Call) (*replay.Buffer, error) {
 	return buf, err
 }
 
+// A replayReader is a replay.Buffer or a replay.View.
+type replayReader interface {
+	Counts() (held, added int64, err error)
+	Get(*replay.Batch, replay.GetOptions) error
+}
+
+// read passes fn the live buffer and the version 0, or else a view and its version.
+func (ref ReplayRef) read(call *Call, fn func(replayReader, replay.Spec, store.Version) error) error {
+	buf, err := ref.live(call)
+	if err != nil {
+		return err
+	}
+	if buf == nil {
+		return ref.view(call, func(v *replay.View, version store.Version) error { return fn(v, v.Spec(), version) })
+	}
+	spec, err := buf.Spec()
+	if err != nil {
+		return err
+	}
+	return fn(buf, spec, 0)
+}
+
 // ReplayDescribeReply has a buffer's settings, and how many rows it holds.
 type ReplayDescribeReply struct {
 	Name string `json:"name"`
 	ReplaySpec
-	Size int64 `json:"size"`
+	Size  int64 `json:"size"`
+	Added int64 `json:"added"`
 }
 
 // ReplayDescribe gives a buffer's settings and size. On the newest state of a writable service it does not flush.
 func ReplayDescribe(_ context.Context, call *Call, req ReplayRef) (*ReplayDescribeReply, error) {
-	var spec replay.Spec
-	var size int64
-	buf, err := req.live(call)
-	if buf != nil {
-		if spec, err = buf.Spec(); err == nil {
-			size, err = buf.Len()
+	reply := &ReplayDescribeReply{Name: req.Name}
+	err := req.read(call, func(from replayReader, spec replay.Spec, _ store.Version) (err error) {
+		reply.ReplaySpec = describeSpec(spec)
+		reply.Size, reply.Added, err = from.Counts()
+		return err
+	})
+	return reply, err
+}
+
+// ReplayGetRequest reads the rows that have some IDs, or that stand at some places from the oldest, or else all.
+type ReplayGetRequest struct {
+	ReplayRef
+	IDs    *[]int64
+	Index  *[]int64
+	Fields *[]string // nil for all
+}
+
+// ReplayGet reads rows. On the newest state of a writable service it does not flush.
+func ReplayGet(_ context.Context, call *Call, req ReplayGetRequest) (reply *ReplaySampleReply, err error) {
+	opts := replay.GetOptions{IDs: listOf(req.IDs), Index: listOf(req.Index), Fields: listOf(req.Fields)}
+	err = req.read(call, func(from replayReader, spec replay.Spec, version store.Version) error {
+		b := newBatch(call)
+		if err := from.Get(b, opts); err != nil {
+			return err
 		}
-	} else if err == nil {
-		err = req.view(call, func(v *replay.View, _ store.Version) error {
-			spec, size = v.Spec(), v.Len()
-			return nil
-		})
+		reply = describeBatch(spec, b, version)
+		return nil
+	})
+	return reply, err
+}
+
+// listOf returns nil only for a list that was not given.
+func listOf[T any](given *[]T) []T {
+	if given == nil {
+		return nil
 	}
-	return &ReplayDescribeReply{req.Name, describeSpec(spec), size}, err
+	return orEmpty(*given)
 }
 
 // ReplayStatsRequest asks for a description with the Top items of highest priority.

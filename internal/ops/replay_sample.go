@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -24,6 +25,10 @@ type ReplaySampleRequest struct {
 	Steps            int
 	Gamma            *float64 // nil for DefaultGamma
 	Length           int
+	Partial          bool
+	ByEpisode        bool
+	Goal             string
+	GoalFields       []string
 	// Wait waits for rows that can be drawn. Unpaced reads the newest version instead, flushing first, and so never waits.
 	Wait, Unpaced bool
 }
@@ -36,11 +41,14 @@ type ReplaySampleReply struct {
 	Version     store.Version `json:"version,omitzero"`
 	Seed        uint64        `json:"seed"`
 	IDs         []int64       `json:"ids"`
-	Probability []float64     `json:"probability"`
-	Weight      []float64     `json:"weight"`
+	Probability []float64     `json:"probability,omitempty"`
+	Weight      []float64     `json:"weight,omitempty"`
+	Priority    []float64     `json:"priority,omitempty"`
 	Steps       []int64       `json:"steps,omitempty"`
 	Discount    []float64     `json:"discount,omitempty"`
+	StepIDs     []int64       `json:"step_ids,omitempty"`
 	Fields      ByType[Array] `json:"fields,omitzero"`
+	Goal        ByType[Array] `json:"goal,omitzero"`
 }
 
 // MayWait reports whether the call can be held up until another client adds.
@@ -54,69 +62,71 @@ func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (rep
 	opts := replay.SampleOptions{
 		BatchSize: req.BatchSize, Seed: chooseSeed(req.Seed), Beta: req.Beta, NormalizeByBatch: req.NormalizeByBatch,
 		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Length: req.Length, Wait: req.Wait,
+		Partial: req.Partial, ByEpisode: req.ByEpisode, Goal: replay.Goal(req.Goal), GoalFields: req.GoalFields,
 	}
 	if req.Gamma != nil {
 		opts.Gamma = *req.Gamma
 	} else if req.Steps > 0 {
 		opts.Gamma = DefaultGamma
 	}
-	draw := func(spec replay.Spec, sample func(*replay.Batch) error) error {
-		rowBytes := 40.0
-		for _, f := range spec.Fields {
-			size, _ := f.Shape.Bytes(f.DType) // the buffer has this field
-			rowBytes += float64(size)
+	draw := func(from replayReader, spec replay.Spec, version store.Version) (err error) {
+		b := newBatch(call)
+		switch from := from.(type) {
+		case *replay.Buffer:
+			err = from.Sample(ctx, b, opts)
+		case *replay.View:
+			err = from.Sample(b, opts)
 		}
-		b := newBatch()
-		call.Sent = append(call.Sent, func() { batches.Put(b) })
-		if err := call.reserve(rowBytes * float64(max(req.BatchSize, 0)) * float64(max(req.Length, 1))); err != nil {
-			return err
+		if err == nil {
+			reply = describeBatch(spec, b, version)
+			reply.Seed = opts.Seed
 		}
-		if err := sample(b); err != nil {
-			return err
-		}
-		reply = &ReplaySampleReply{Version: b.Version, Seed: opts.Seed, IDs: b.IDs, Probability: b.Probability, Weight: b.Weight, Steps: b.Steps, Discount: b.Discount}
-		for _, name := range slices.Concat(namesOf(spec), slices.Sorted(maps.Keys(b.Fields))) { // it may have been replaced meanwhile
-			if a, ok := b.Fields[name]; ok {
-				reply.Fields.add(name, Array{a})
-				delete(b.Fields, name)
-			}
-		}
-		return nil
+		return err
 	}
-	var buf *replay.Buffer
-	if !req.Unpaced {
-		buf, err = req.live(call)
-	}
-	if buf != nil {
-		var spec replay.Spec
-		if spec, err = buf.Spec(); err == nil {
-			err = draw(spec, func(b *replay.Batch) error { return buf.Sample(ctx, b, opts) })
-		}
-	} else if err == nil {
-		err = req.view(call, func(v *replay.View, version store.Version) error {
-			return draw(v.Spec(), func(b *replay.Batch) error {
-				defer func() { b.Version = version }()
-				return v.Sample(b, opts)
-			})
-		})
+	if req.Unpaced {
+		err = req.view(call, func(v *replay.View, version store.Version) error { return draw(v, v.Spec(), version) })
+	} else {
+		err = req.read(call, draw)
 	}
 	return reply, err
 }
 
 var batches sync.Pool
 
-func newBatch() *replay.Batch {
-	if b, ok := batches.Get().(*replay.Batch); ok {
-		return b
+// newBatch returns a batch whose memory counts as the call's, and is used again once the reply has been sent.
+func newBatch(call *Call) *replay.Batch {
+	b, ok := batches.Get().(*replay.Batch)
+	if !ok {
+		b = new(replay.Batch)
 	}
-	return new(replay.Batch)
+	b.Reserve = func(bytes int64) error { return call.reserve(float64(bytes)) }
+	call.Sent = append(call.Sent, func() {
+		b.Reserve = nil
+		batches.Put(b)
+	})
+	return b
 }
 
-func namesOf(spec replay.Spec) (names []string) {
-	for _, f := range spec.Fields {
-		names = append(names, f.Name)
+// describeBatch makes a reply of a batch. The version, unless it is 0, replaces the batch's.
+func describeBatch(spec replay.Spec, b *replay.Batch, version store.Version) *ReplaySampleReply {
+	return &ReplaySampleReply{
+		Version: cmp.Or(version, b.Version), IDs: orEmpty(b.IDs), Probability: b.Probability, Weight: b.Weight, Priority: b.Priority,
+		Steps: b.Steps, Discount: b.Discount, StepIDs: b.StepIDs, Fields: inFieldOrder(spec, b.Fields), Goal: inFieldOrder(spec, b.Goal),
 	}
-	return names
+}
+
+// inFieldOrder empties a map of arrays into a list in the order of a buffer's fields.
+func inFieldOrder(spec replay.Spec, arrays map[string]tensor.Array) (out ByType[Array]) {
+	for _, f := range spec.Fields {
+		if a, ok := arrays[f.Name]; ok {
+			out.add(f.Name, Array{a})
+			delete(arrays, f.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(arrays)) { // the buffer was replaced meanwhile
+		out.add(name, Array{arrays[name]})
+	}
+	return out
 }
 
 // Write writes the batch's arrays under their JSON keys, and each field as fields.NAME.

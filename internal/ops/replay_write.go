@@ -69,6 +69,7 @@ type ReplayAddRequest struct {
 	Input       *Input
 	Cast        bool // convert each array to its field's dtype
 	NewEpisodes bool
+	Consecutive bool   // the rows are steps of one environment
 	TempDir     string `wire:"-"`
 	Progress    Progress
 }
@@ -137,6 +138,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 
 func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes int, err error) {
 	rows = replay.Rows{Fields: make(map[string]tensor.Array, len(req.Rows)), Priorities: req.Priorities, NewEpisodes: req.NewEpisodes}
+	rows.Consecutive = req.Consecutive
 	converts := req.Cast
 	for name, a := range req.Rows {
 		rows.Fields[name] = a.Array

@@ -109,6 +109,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/flush", Writes, ReplayFlush, "Make buffered writes durable."),
 		route("replay/describe", Joins, ReplayDescribe, "Give a buffer's settings and size."),
 		route("replay/sample", Joins, ReplaySample, "Draw a batch."),
+		route("replay/get", Joins, ReplayGet, "Read rows by id or by index."),
 		route("replay/stats", Joins, ReplayStats, "Describe a buffer and its priorities."),
 		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
 

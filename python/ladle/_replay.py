@@ -43,6 +43,12 @@ class ReplayBatch(Mapping[str, Array]):
     # For n steps. The target is reward + discount * value(next_obs).
     steps: Array = None
     discount: Array = None
+    # For sequences, the id of every step.
+    step_ids: Array = None
+    # For a draw with a goal, the goal's fields.
+    goal: dict[str, Array] | None = None
+    # From `get`, in the place of the weights and the probabilities.
+    priority: Array = None
 
     def __getitem__(self, name: str) -> Array:
         return self.fields[name]
@@ -78,6 +84,7 @@ class Replay(Object):
         # What it was created with: `capacity`, `fields`, `alpha` and so on.
         self.settings: dict[str, Any] = {key: spec[key] for key in _SETTINGS}
         self._layout = Layout(name, spec)
+        self._one_stream = spec["episodes"] is not None and "stream" not in spec["episodes"]
 
     @property
     def capacity(self) -> int:
@@ -85,6 +92,11 @@ class Replay(Object):
 
     def __len__(self) -> int:
         return int(self._ask("replay/describe", name=self.name)["size"])
+
+    def counts(self) -> dict[str, int]:
+        """Return the `size`, and how many rows were ever `added`."""
+        reply = self._ask("replay/describe", name=self.name)
+        return {"size": reply["size"], "added": reply["added"]}
 
     def __bool__(self) -> bool:
         return True
@@ -100,23 +112,27 @@ class Replay(Object):
         *,
         priority: Any = None,
         new_episodes: bool = False,
+        consecutive: bool = False,
         **fields: Any,
     ) -> Array | None:
         """Add one row or several, as keywords or in a dict, and return their ids.
 
         Values are converted to their field's dtype if that holds them. A row without a priority
         gets the largest so far. `new_episodes` keeps the rows from going on with open episodes.
+        `consecutive` tells a buffer without a `stream` that they are steps of one environment.
         There are no ids if the handle is buffered or in a transaction.
         """
         if rows is not None:
             fields = {**rows, **fields}
         layout, scope = self._layout, self._scope
         if not (self.buffered and isinstance(scope, Live)):
-            return self._add_now(fields, priority, new_episodes)
+            return self._add_now(fields, priority, new_episodes, consecutive)
         count, copies = layout.copies(fields)
         size = count * layout.row_bytes
-        if layout.paced or size > _REQUEST_BYTES:  # a paced add must hold up only its caller
-            self._add_now(fields, priority, new_episodes)
+        # A paced add must hold up only its caller, and one that may be refused must fail here.
+        doubtful = count > 1 and self._one_stream and not consecutive
+        if layout.paced or doubtful or size > _REQUEST_BYTES:
+            self._add_now(fields, priority, new_episodes, consecutive)
         elif count:
             priorities = None if priority is None else layout.priorities(priority, count)
             sort = None if new_episodes else (layout, priorities is None)
@@ -125,7 +141,11 @@ class Replay(Object):
         return None
 
     def _add_now(
-        self, fields: Mapping[str, Any], priority: Any, new_episodes: bool = False
+        self,
+        fields: Mapping[str, Any],
+        priority: Any,
+        new_episodes: bool = False,
+        consecutive: bool = False,
     ) -> Array | None:
         """Send rows at once, and so learn their ids even if they are buffered."""
         layout, scope = self._layout, self._scope
@@ -139,6 +159,7 @@ class Replay(Object):
             args = {"input": _inputs.of_safetensors("rows.safetensors", named)}
         buffered = self.buffered and isinstance(scope, Live) and "rows" in args
         args |= {"name": self.name, "new_episodes": new_episodes, "buffered": buffered}
+        args["consecutive"] = consecutive
         call = Call("replay/add", args, self._convert, True)
         if buffered:
             # The call may be sent again later, by when the caller may have changed its arrays.
@@ -158,6 +179,7 @@ class Replay(Object):
             "rows": self._layout.joined(sum(counts), list(copies)),
             "priorities": None if priorities[0] is None else np.concatenate(priorities),
             "new_episodes": new_episodes[0],
+            "consecutive": True,
         }
 
     def add_file(
@@ -201,6 +223,10 @@ class Replay(Object):
         n_step: int | None = None,
         gamma: float | None = None,
         length: int | None = None,
+        partial: bool = False,
+        by_episode: bool = False,
+        goal: str | None = None,
+        goal_fields: Sequence[str] = (),
         wait: bool = False,
     ) -> ReplayBatch:
         """Draw rows, n-step transitions or sequences of `length`; see docs/reference/replay.md.
@@ -216,6 +242,9 @@ class Replay(Object):
             args |= {"stratified": stratified, "wait": wait}
         if n_step is not None or length is not None or gamma is not None:
             args |= {"steps": n_step, "gamma": gamma, "length": length}
+        if partial or by_episode or goal or goal_fields:
+            args |= {"partial": partial, "by_episode": by_episode}
+            args |= {"goal": goal, "goal_fields": _names(goal_fields)}
         call, scope = Call("replay/sample", args, self._convert), self._scope
         outbox = scope.client().outbox if isinstance(scope, Live) else None
         if outbox and outbox.waiting and not (wait or self._layout.paced):
@@ -226,7 +255,29 @@ class Replay(Object):
         else:
             r = scope.call(call)
         drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
-        return ReplayBatch(*drawn, r.get("steps"), r.get("discount"))
+        batch = ReplayBatch(*drawn, r.get("steps"), r.get("discount"), None, r.get("goal"))
+        if length:
+            batch.step_ids = r["step_ids"].reshape(-1, length)
+        return batch
+
+    def get(
+        self, ids: Any = None, *, index: Any = None, fields: Sequence[str] | None = None
+    ) -> ReplayBatch:
+        """Read the rows that have some ids, or that stand at an `index` from the oldest, or all.
+
+        An id whose row is gone raises NotFoundError. `fields` names those that are wanted.
+        """
+        args = {
+            "name": self.name,
+            "ids": None if ids is None else vector(ids, "ids"),
+            "index": None if index is None else vector(index, "index"),
+            "fields": None if fields is None else _names(fields),
+        }
+        r = self._scope.call(Call("replay/get", args, self._convert))
+        priority = r.get("priority", self._convert(np.empty(0), DTYPES["float64"]))
+        return ReplayBatch(
+            r.get("fields", {}), r["ids"], None, None, 0, version_of(r), priority=priority
+        )
 
     def flush(self) -> int:
         """Make every write so far durable, and return a version that has them."""
@@ -239,6 +290,10 @@ class Replay(Object):
     def export(self, path: PathLike, *, format: str | None = None) -> None:
         """Write every row with its `priority` and `ids`, as `.npz`, safetensors or `.pt`."""
         self._export("replay/export", path, format, name=self.name)
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
 def _spell_update(items: list[Any]) -> tuple[str, dict[str, Any]]:
