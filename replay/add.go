@@ -127,11 +127,11 @@ func (l *layout) arrange(in columns, rows Rows) (int64, error) {
 
 // checkValues checks stacked frames and priorities. first is the number of the first row, for messages.
 func (l *layout) checkValues(in columns, n int64, priorities []float64, first int64) error {
-	for _, w := range l.windows {
-		for i := int64(0); i < n && w.next != nil && w.frames > 2; i++ {
-			if shared := w.of.size - w.size; !bytes.Equal(in.value(w.of, i)[w.size:], in.value(w.next, i)[:shared]) {
+	for _, j := range l.shifts {
+		for i := range n {
+			if !bytes.Equal(in.value(j.from, i)[j.offset:], in.value(j.to, i)[:j.size]) {
 				return invalid("in row %d, %q is not %q moved on by one frame; the frames must be stacked in the first dimension, oldest first",
-					first+i, w.next.Name, w.of.Name)
+					first+i, j.to.Name, j.from.Name)
 			}
 		}
 	}
@@ -191,12 +191,15 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 		// Copy the fields. Of a window, only the first frame is stored.
 		row := s.rows.push()
 		for k := range s.fields {
-			if f := &s.fields[k]; f.window == nil {
+			if f := &s.fields[k]; f.window == nil && f.frames == 0 {
 				copy(row[f.offset:], in.value(f, i))
 			}
 		}
 		for _, w := range s.windows {
 			copy(row[w.offset:][:w.size], in.value(w.of, i))
+		}
+		if len(s.images) > 0 {
+			s.storeFrames(row, in, i)
 		}
 		if priorities != nil {
 			priority = priorities[i]
@@ -214,6 +217,9 @@ func (s *state) resize(n int64) {
 	if s.Episodes != nil {
 		s.links = extend(s.links, n, s.Capacity)
 		s.successors = extend(s.successors, n, s.Capacity)
+	}
+	if len(s.images) > 0 {
+		s.floors = extend(s.floors, n, s.Capacity)
 	}
 	for int64(len(s.journal.pages))*pageSlots < n {
 		s.journal.pages = append(s.journal.pages, page{})

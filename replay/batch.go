@@ -24,6 +24,8 @@ type Batch struct {
 	// sequences sets only Steps.
 	Steps    []int64
 	Discount []float64
+	// StepRewards has the shape [BatchSize, Steps, ...], with zeros after an item's last step.
+	StepRewards tensor.Array
 	// StepIDs has the id of every step of every sequence.
 	StepIDs []int64
 	// Goal has the GoalFields of each item's goal.
@@ -68,6 +70,9 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 		}
 	}
 	rows := int64(n) * int64(max(o.Length, 1))
+	if o.StepRewards {
+		bytes += int64(o.Steps) * l.reward.size
+	}
 	if err := b.checkRoom(rows, rows*bytes); err != nil {
 		return err
 	}
@@ -81,6 +86,12 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 	}
 	b.Discount = sized(b.Discount, n*min(o.Steps, 1))
 	b.StepIDs = sized(b.StepIDs, n*o.Length)
+	if !o.StepRewards {
+		b.StepRewards = tensor.Array{}
+	} else if err := b.StepRewards.Reset(l.reward.DType, int64(n), append(tensor.Shape{int64(o.Steps)}, l.reward.Shape...)); err != nil {
+		return err
+	}
+	clear(b.StepRewards.Data)
 	if b.Fields == nil {
 		b.Fields = make(map[string]tensor.Array, len(l.fields))
 	}

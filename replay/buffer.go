@@ -18,7 +18,7 @@ type CreateOptions struct {
 
 // Create stores an empty buffer. It can be opened once the transaction has committed.
 func Create(tx *store.Tx, name string, spec Spec, opts CreateOptions) error {
-	l, err := newLayout(spec)
+	l, err := newLayout(spec, true)
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ func (s *state) duplicate(ctx context.Context, tx *store.Tx, name string) (manif
 		}
 		s.ids = []idRun{{s.rows.first, first}}
 	}
-	for _, c := range [...]*segmentQueue{&s.rows, &s.tails} {
+	for _, c := range s.queues() {
 		for _, seg := range c.fullSince(0) {
 			data, err := s.object.ReadChunk(seg.chunk)
 			if err == nil {

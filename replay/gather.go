@@ -64,7 +64,7 @@ func (s *state) copyFields(arrays []tensor.Array, positions []int64, wanted func
 		mapped.PrefetchRows(rows[end:min(end+gatherStep, len(rows))])
 		for k := range s.fields {
 			f := &s.fields[k]
-			if !wanted(f) {
+			if !wanted(f) || f.frames > 0 {
 				continue
 			}
 			dst := arrays[k].Data[int64(first)*f.size:]
@@ -76,6 +76,9 @@ func (s *state) copyFields(arrays []tensor.Array, positions []int64, wanted func
 				s.readFrames(dst[int64(i)*f.size:][:f.size], f, position)
 			}
 		}
+	}
+	if len(s.images) > 0 {
+		s.copyImages(arrays, rows, wanted)
 	}
 	clear(rows) // otherwise they would keep old segments in memory
 	s.scratch.rows = rows
@@ -105,6 +108,9 @@ func (s *state) sumRewards(out *Batch, positions, last []int64, o SampleOptions)
 		discount, steps := 1.0, 0
 		for more := true; more && steps < o.Steps; steps++ {
 			value := s.row(position)[f.offset:]
+			if o.StepRewards {
+				copy(out.StepRewards.Data[int64(i*o.Steps+steps)*f.size:], value[:f.size])
+			}
 			for k := range sums {
 				if width == 4 {
 					sums[k] += float64(discount * float64(math.Float32frombits(le.Uint32(value[4*k:]))))

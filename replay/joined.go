@@ -29,7 +29,7 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 			return err
 		}
 		d.useChunks()
-		sb.written += d.written
+		sb.wrote(d)
 		return nil
 	}, committed)
 }
@@ -182,7 +182,7 @@ func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffe
 		}
 		s.add(values, n, priorities, id+first, cutBefore)
 		put := func(data []byte) (store.Chunk, error) {
-			if in.rows-first-n >= s.Capacity { // the rest will push these rows out
+			if in.rows-first-n >= s.Capacity && s.values.size == 0 { // the rest will push these rows out
 				return store.Chunk{}, nil
 			}
 			sb.written += int64(len(data))

@@ -16,6 +16,8 @@ type layout struct {
 	fields  []placedField
 	windows []*window
 	joints  []joint
+	shifts  []joint        // within one row: the frames of a stack that its derived next value repeats
+	images  []*placedField // the fields that are stored as frames
 	// These are the sizes of a stored row and of a tail. A tail holds the frames of each window after the first,
 	// for a row that no other row follows.
 	rowBytes, tailBytes int64
@@ -32,6 +34,7 @@ type placedField struct {
 	size        int64   // of a value
 	offset      int64   // in a row, unless it has a window
 	window      *window // the window that it is part of, or nil
+	frames      int64   // how many frames an image has; 0 for another field
 	frame       int64   // the index in the window of its first frame
 	fromLastRow bool    // an n-step draw takes it from the last step
 }
@@ -50,7 +53,8 @@ type joint struct {
 	offset, size int64        // offset is where they begin in from; in to they come first
 }
 
-func newLayout(spec Spec) (*layout, error) {
+// newLayout checks a spec and places its fields. With framed, images are stored as frames.
+func newLayout(spec Spec, framed bool) (*layout, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
@@ -65,6 +69,9 @@ func newLayout(spec Spec) (*layout, error) {
 			return nil, invalid("with the field %v, a row passes the limit of %d MiB", f, maxRowBytes>>20)
 		}
 		l.fields = append(l.fields, placedField{Field: f, index: i, size: size})
+		if framed {
+			l.fields[i].frames = countFrames(f, size)
+		}
 	}
 	if l.Episodes != nil {
 		if err := l.assignRoles(); err != nil {
@@ -72,7 +79,10 @@ func newLayout(spec Spec) (*layout, error) {
 		}
 	}
 	for i := range l.fields {
-		if f := &l.fields[i]; f.window == nil {
+		if f := &l.fields[i]; f.frames > 0 {
+			f.offset, l.rowBytes = l.rowBytes, l.rowBytes+f.frames*spanBytes
+			l.images = append(l.images, f)
+		} else if f.window == nil {
 			f.offset, l.rowBytes = l.rowBytes, l.rowBytes+f.size
 		} else if w := f.window; w.of == f {
 			w.offset, l.rowBytes = l.rowBytes, l.rowBytes+w.size
@@ -131,7 +141,11 @@ func (l *layout) assignRoles() (err error) {
 	}
 	for _, name := range e.Stacked {
 		f := claim(name, "stacked", "two frames or more", func(f *placedField) bool { return len(f.Shape) > 0 && f.Shape[0] > 1 })
-		if err == nil {
+		switch {
+		case err != nil:
+		case f.frames > 0:
+			l.joints = append(l.joints, joint{from: f, to: f, offset: f.size / f.Shape[0], size: f.size - f.size/f.Shape[0]})
+		default:
 			f.window = &window{of: f, frames: f.Shape[0], size: f.size / f.Shape[0]}
 		}
 	}
@@ -142,7 +156,11 @@ func (l *layout) assignRoles() (err error) {
 			return err
 		}
 		next.fromLastRow = true
-		if e.DeriveNext {
+		if e.DeriveNext && slices.Contains(e.Stacked, of.Name) {
+			l.shifts = append(l.shifts, joint{from: of, to: next, offset: of.size / of.Shape[0], size: of.size - of.size/of.Shape[0]})
+			l.joints = slices.DeleteFunc(l.joints, func(j joint) bool { return j.from == of })
+		}
+		if e.DeriveNext && of.frames == 0 {
 			if of.window == nil {
 				of.window = &window{of: of, frames: 1, size: of.size}
 			}
@@ -171,6 +189,13 @@ func (l *layout) segmentLen(size int64) int64 {
 	}
 	bytes := min(max(l.Capacity*l.rowBytes/256, 16<<10), max(1<<20, min(16*size, 16<<20)))
 	return 1 << (bits.Len64(uint64(min(max(bytes/size, 1), l.Capacity))) - 1)
+}
+
+// valueSegmentLen chooses how many bytes of the queue of values share a chunk, in the same way. It guesses that an
+// image shrinks to a thirtieth, as the stacks of a game do.
+func (l *layout) valueSegmentLen() int64 {
+	bytes := min(max(l.Capacity*(l.valueBytes/32)/256, 32<<10), 1<<20)
+	return 1 << (bits.Len64(uint64(bytes)) - 1)
 }
 
 // integer reads a field of one integer. Only its equality with others matters.

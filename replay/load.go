@@ -20,6 +20,10 @@ func newState(l *layout) *state {
 	s.rows.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.rowBytes))))
 	s.tails.size = l.tailBytes
 	s.tails.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.tailBytes))))
+	if len(l.images) > 0 {
+		s.values.size = 1
+		s.values.shift = uint(bits.TrailingZeros64(uint64(l.valueSegmentLen())))
+	}
 	return s
 }
 
@@ -35,11 +39,11 @@ func load(o *store.Object) (s *state, err error) {
 		s.apply(manifest, o.Manifest().Chunks)
 		s.journal.logBytes = 0
 		s.journal.foldedRows = s.rows.count
+		s.journal.foldedValues = s.values.first
 		for _, e := range o.Log() {
 			s.apply(decode(e), e.Chunks)
 		}
-		s.journal.rows = s.rows.count
-		s.journal.tails = s.tails.count
+		s.journal.counts = s.counts()
 		if s.checkPriorities(s.priorities, 0) != nil || !within(s.maxSeen, 0, s.priorityLimit) {
 			malformed("an impossible priority")
 		}
@@ -66,15 +70,16 @@ func stateOf(spec *storedSpec) *state {
 	if spec == nil {
 		malformed("no settings")
 	}
-	l, err := newLayout(spec.spec())
+	l, err := newLayout(spec.spec(), spec.ValueShift > 0)
 	if err != nil {
 		malformed("impossible settings: " + err.Error())
 	}
-	if max(spec.RowShift, spec.TailShift) > 30 || max(l.rowBytes<<spec.RowShift, l.tailBytes<<spec.TailShift) > maxRowBytes {
+	if max(spec.RowShift, spec.TailShift) > 30 || spec.ValueShift > 26 || max(l.rowBytes<<spec.RowShift, l.tailBytes<<spec.TailShift) > maxRowBytes {
 		malformed("segments that are too large")
 	}
 	s := newState(l)
 	s.rows.shift, s.tails.shift = uint(spec.RowShift), uint(spec.TailShift)
+	s.values.shift = uint(spec.ValueShift)
 	return s
 }
 
@@ -120,13 +125,16 @@ func (s *state) fill(chunks []store.Chunk, parts ...[]byte) {
 func (s *state) apply(r record, chunks []store.Chunk) {
 	added, first := r.Rows-s.rows.count, max(0, r.Rows-s.Capacity)
 	if r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
-		r.FirstTail < s.tails.first || r.FirstTail > r.Tails {
+		r.FirstTail < s.tails.first || r.FirstTail > r.Tails ||
+		r.Values < s.values.count || r.Values > math.MaxInt64/4 || r.FirstValue < s.values.first || r.FirstValue > r.Values {
 		malformed("impossible counts")
 	}
 
 	// Divide the chunks into full segments, pages of priorities, and the body.
 	in := &reader{chunks: chunks, body: r.Body}
-	full := [...][]store.Chunk{in.take(s.rows.filledBy(first, r.Rows)), in.take(s.tails.filledBy(r.FirstTail, r.Tails))}
+	full := [...][]store.Chunk{
+		in.take(s.rows.filledBy(first, r.Rows)), in.take(s.tails.filledBy(r.FirstTail, r.Tails)), in.take(s.values.filledBy(r.FirstValue, r.Values)),
+	}
 	pages := in.take(int64(len(r.Pages)))
 	if len(in.chunks) > 0 {
 		in.body = make([]byte, chunking.Size(in.chunks))
@@ -137,9 +145,10 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 		malformed("too few priorities")
 	}
 
-	// Load the rows, the tails and the ids.
+	// Load the rows, the tails, the values and the ids.
 	s.rows.load(first, r.Rows, full[0], in)
 	s.tails.load(r.FirstTail, r.Tails, full[1], in)
+	s.values.load(r.FirstValue, r.Values, full[2], in)
 	s.loadIDs(r.IDs)
 	s.dropBefore(first)
 	if err := s.checkResize(s.len(), 0); err != nil {
@@ -203,9 +212,7 @@ func (c *segmentQueue) load(first, count int64, full []store.Chunk, in *reader) 
 		}
 		c.segments = append(c.segments, &segment{chunk: chunk})
 	}
-	for open := in.bytes(count-c.count, c.size); len(open) > 0; {
-		open = open[copy(c.push(), open):]
-	}
+	c.pushAll(in.bytes(count-c.count, c.size))
 }
 
 func (s *state) loadIDs(flat []int64) {
@@ -223,7 +230,7 @@ func (s *state) loadIDs(flat []int64) {
 }
 
 func (s *state) loadPriorities(in *reader, added, updates int64) {
-	for part := range 2 {
+	for part := range slotParts {
 		s.eachSlotRange(added, func(lo, hi int64) {
 			to := s.slotData(lo, hi)[part]
 			copy(to, in.bytes(1, int64(len(to))))

@@ -18,9 +18,12 @@ type record struct {
 	Rows  int64       `msgpack:"rows,omitempty"`
 	Tails int64       `msgpack:"tails,omitempty"`
 	// FirstTail is the number of the oldest live tail.
-	FirstTail int64   `msgpack:"first_tail,omitempty"`
-	Seen      float64 `msgpack:"seen,omitempty"`
-	IDs       []int64 `msgpack:"ids,omitempty"` // position, id, position, id, ...
+	FirstTail int64 `msgpack:"first_tail,omitempty"`
+	// Values and FirstValue are the same for the bytes of the queue of values.
+	Values     int64   `msgpack:"values,omitempty"`
+	FirstValue int64   `msgpack:"first_value,omitempty"`
+	Seen       float64 `msgpack:"seen,omitempty"`
+	IDs        []int64 `msgpack:"ids,omitempty"` // position, id, position, id, ...
 	// If Pages is set, the priorities and links are in those pages, and not in the body.
 	Pages   []int64 `msgpack:"pages,omitempty"`
 	Updates int64   `msgpack:"updates,omitempty"`
@@ -40,6 +43,7 @@ type storedSpec struct {
 	Slack            float64         `msgpack:"slack,omitempty"`
 	RowShift         uint64          `msgpack:"row_shift,omitempty"`
 	TailShift        uint64          `msgpack:"tail_shift,omitempty"`
+	ValueShift       uint64          `msgpack:"value_shift,omitempty"` // 0 if there is no queue of values
 }
 
 type storedField struct {
@@ -60,6 +64,7 @@ func (s *state) storedSpec() *storedSpec {
 	out := &storedSpec{
 		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, MinSize: s.MinSize,
 		SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack, RowShift: uint64(s.rows.shift), TailShift: uint64(s.tails.shift),
+		ValueShift: uint64(s.values.shift),
 	}
 	for _, f := range s.Fields {
 		out.Fields = append(out.Fields, storedField{f.Name, f.DType.String(), f.Shape})
@@ -101,10 +106,14 @@ func (in *storedSpec) spec() Spec {
 
 // slotBytes is what a slot takes in a page.
 func (l *layout) slotBytes() int64 {
+	size := int64(8)
 	if l.Episodes != nil {
-		return 12
+		size += 4
 	}
-	return 8
+	if len(l.images) > 0 {
+		size += 8
+	}
+	return size
 }
 
 // streamBytes is what an open stream takes in a body.
@@ -120,14 +129,21 @@ func (s *state) eachSlotRange(n int64, fn func(lo, hi int64)) {
 	}
 }
 
-// slotData returns the memory of the priorities, and of any links, of a range of slots.
-func (s *state) slotData(lo, hi int64) [2][]byte {
-	if s.Episodes == nil {
-		return [2][]byte{mapped.Bytes(s.priorities[lo:hi])}
+// slotParts is how many arrays are stored by slot.
+const slotParts = 3
+
+// slotData returns the memory of the priorities of a range of slots, and of any links and floors.
+func (s *state) slotData(lo, hi int64) (parts [slotParts][]byte) {
+	parts[0] = mapped.Bytes(s.priorities[lo:hi])
+	if s.Episodes != nil {
+		parts[1] = mapped.Bytes(s.links[lo:hi])
 	}
-	return [2][]byte{mapped.Bytes(s.priorities[lo:hi]), mapped.Bytes(s.links[lo:hi])}
+	if len(s.images) > 0 {
+		parts[2] = mapped.Bytes(s.floors[lo:hi])
+	}
+	return parts
 }
 
-func (s *state) pageData(number int64) [2][]byte {
+func (s *state) pageData(number int64) [slotParts][]byte {
 	return s.slotData(number*pageSlots, min((number+1)*pageSlots, s.len()))
 }

@@ -30,6 +30,8 @@ type SampleOptions struct {
 	// flags are those of the last.
 	Steps int
 	Gamma float64
+	// StepRewards also gives each step's own reward.
+	StepRewards bool
 	// Length, unless zero, makes each item a sequence of that many steps of one episode, with
 	// the id and priority of the first.
 	Length int
@@ -74,6 +76,8 @@ func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 		return drawMode{}, invalid("an n-step draw needs a gamma above 0 and at most 1, not %g", o.Gamma)
 	case o.Steps == 0 && o.Gamma != 0:
 		return drawMode{}, invalid("a gamma needs a number of steps")
+	case o.Steps == 0 && o.StepRewards:
+		return drawMode{}, invalid("‹step_rewards› needs a number of steps")
 	}
 	c := drawMode{uniform: o.Uniform || l.Alpha == 0 || o.ByEpisode}
 	switch {

@@ -23,15 +23,23 @@ const (
 
 // A journal tracks what has changed in a state since its last record, and since its last manifest.
 type journal struct {
-	rows, tails int64    // how many there were at the last record
-	updated     []uint32 // slots, with repeats
-	overflowed  bool     // there were too many to list
-	streams     []*stream
+	counts              // at the last record
+	updated    []uint32 // slots, with repeats
+	overflowed bool     // there were too many to list
+	streams    []*stream
 
-	pages      []page
-	logBytes   int64
-	foldedRows int64
+	pages        []page
+	logBytes     int64
+	foldedRows   int64
+	foldedValues int64 // the first live byte of the values at the last manifest
 }
+
+// counts are how many records each queue has ever had.
+type counts struct{ rows, tails, values int64 }
+
+func (c counts) byQueue() [3]int64 { return [...]int64{c.rows, c.tails, c.values} }
+
+func (s *state) counts() counts { return counts{s.rows.count, s.tails.count, s.values.count} }
 
 type page struct {
 	chunk store.Chunk
@@ -49,7 +57,7 @@ func (j *journal) noteUpdates(slots []int64, size int64) {
 
 // unsavedBytes is about the memory that rows take until they are flushed.
 func (s *state) unsavedBytes() int64 {
-	return (s.rows.count-s.journal.rows)*s.rowBytes + (s.tails.count-s.journal.tails)*s.tailBytes
+	return (s.rows.count-s.journal.rows)*s.rowBytes + (s.tails.count-s.journal.tails)*s.tailBytes + s.values.count - s.journal.values
 }
 
 // A draft is a record, and perhaps a manifest, taken from a state. It can be written while the state goes on
@@ -79,15 +87,19 @@ var pageMemory sync.Pool
 // or lists many rows that have been dropped.
 func (s *state) shouldFold() bool {
 	j := &s.journal
-	cost := int64(len(s.rows.openSince(0))+len(s.tails.openSince(0))+8*(len(s.rows.segments)+len(s.tails.segments))+16*len(s.ids)) +
-		int64(len(s.streams))*s.streamBytes()
+	cost := int64(16*len(s.ids)) + int64(len(s.streams))*s.streamBytes()
+	for _, c := range s.queues() {
+		cost += int64(len(c.openSince(0)) + 8*len(c.segments))
+	}
 	for i, p := range j.pages {
 		if p.dirty {
 			cost += min(pageSlots, s.len()-int64(i)*pageSlots) * s.slotBytes()
 		}
 	}
 	log := j.logBytes + (s.rows.count-j.rows)*s.slotBytes() + int64(len(j.updated))*updateBytes
-	return j.overflowed || log >= cost/2 || s.rows.first-max(j.foldedRows-s.Capacity, 0) > max(s.Capacity/8, s.rows.mask())
+	return j.overflowed || log >= cost/2 ||
+		s.rows.first-max(j.foldedRows-s.Capacity, 0) > max(s.Capacity/8, s.rows.mask()) ||
+		s.values.first-j.foldedValues > max((s.values.count-s.values.first)/8, s.values.mask())
 }
 
 // takeDraft returns the changes since the last record. No other draft may be taken until this one's useChunks has
@@ -95,8 +107,8 @@ func (s *state) shouldFold() bool {
 func (s *state) takeDraft() *draft {
 	j, d, fold := &s.journal, new(draft), s.shouldFold()
 	fresh := map[*segment]*blob{}
-	d.record = s.entrySince(d, j.rows, j.tails, fresh)
-	body := s.openSince(j.rows, j.tails)
+	d.record = s.entrySince(d, j.counts, fresh)
+	body := s.openSince(j.counts)
 	if !fold {
 		body = s.appendPriorities(body, d.record)
 	} else {
@@ -107,10 +119,10 @@ func (s *state) takeDraft() *draft {
 	j.logBytes += int64(len(body)) + recordCost
 	if fold {
 		j.logBytes, j.foldedRows = 0, s.rows.count
+		j.foldedValues = s.values.first
 	}
 	clear(j.streams)
-	j.rows = s.rows.count
-	j.tails = s.tails.count
+	j.counts = s.counts()
 	j.updated = j.updated[:0]
 	j.overflowed = false
 	j.streams = j.streams[:0]
@@ -118,27 +130,27 @@ func (s *state) takeDraft() *draft {
 }
 
 func (s *state) draftManifest(d *draft, fresh map[*segment]*blob) {
-	d.manifest = s.entrySince(d, 0, 0, fresh)
+	d.manifest = s.entrySince(d, counts{}, fresh)
 	d.manifest.Spec = s.storedSpec()
 	s.draftPages(d)
-	d.finish(d.manifest, s.appendStreams(s.openSince(0, 0), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
+	d.finish(d.manifest, s.appendStreams(s.openSince(counts{}), d.manifest, slices.SortedFunc(maps.Values(s.streams), byPosition)))
 }
 
 func byPosition(a, b *stream) int { return cmp.Compare(a.position, b.position) }
 
-// entrySince starts an entry with the ids and the full segments that were added after the given numbers of rows and
-// tails.
-func (s *state) entrySince(d *draft, rows, tails int64, fresh map[*segment]*blob) *entry {
+// entrySince starts an entry with the ids and the full segments that were added since there were some counts.
+func (s *state) entrySince(d *draft, since counts, fresh map[*segment]*blob) *entry {
 	e := &entry{record: record{Rows: s.rows.count, Tails: s.tails.count, FirstTail: s.tails.first, Seen: s.maxSeen}}
+	e.Values, e.FirstValue = s.values.count, s.values.first
 	first := len(s.ids)
-	for first > 0 && s.ids[first-1].position >= rows {
+	for first > 0 && s.ids[first-1].position >= since.rows {
 		first--
 	}
 	for _, run := range s.ids[first:] {
 		e.IDs = append(e.IDs, run.position, run.id)
 	}
-	for i, c := range [...]*segmentQueue{&s.rows, &s.tails} {
-		for _, seg := range c.fullSince([...]int64{rows, tails}[i]) {
+	for i, c := range s.queues() {
+		for _, seg := range c.fullSince(since.byQueue()[i]) {
 			b := fresh[seg]
 			if b == nil && seg.memory != nil {
 				b = d.add(seg.memory, func(chunk store.Chunk) { c.markStored(seg, chunk) })
@@ -152,13 +164,13 @@ func (s *state) entrySince(d *draft, rows, tails int64, fresh map[*segment]*blob
 	return e
 }
 
-func (s *state) openSince(rows, tails int64) []byte {
-	return slices.Concat(s.rows.openSince(rows), s.tails.openSince(tails))
+func (s *state) openSince(since counts) []byte {
+	return slices.Concat(s.rows.openSince(since.rows), s.tails.openSince(since.tails), s.values.openSince(since.values))
 }
 
 func (s *state) appendPriorities(body []byte, e *entry) []byte {
 	j, le := &s.journal, binary.LittleEndian
-	for part := range 2 {
+	for part := range slotParts {
 		s.eachSlotRange(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
 	}
 	body = slices.Grow(body, len(j.updated)*updateBytes)
@@ -189,8 +201,10 @@ func (s *state) draftPages(d *draft) {
 			if !ok {
 				memory = new([]byte)
 			}
-			parts := s.pageData(int64(i))
-			*memory = append(append((*memory)[:0], parts[0]...), parts[1]...)
+			*memory = (*memory)[:0]
+			for _, part := range s.pageData(int64(i)) {
+				*memory = append(*memory, part...)
+			}
 			b = d.add(*memory, func(chunk store.Chunk) {
 				s.journal.pages[i].chunk = chunk
 				pageMemory.Put(memory)
@@ -266,7 +280,7 @@ func (e *entry) encode() (out store.Entry, err error) {
 // storeFull passes the full segments that are in memory to put, and releases them. It serves an import that may not
 // fit in memory.
 func (s *state) storeFull(put func([]byte) (store.Chunk, error)) error {
-	for _, c := range [...]*segmentQueue{&s.rows, &s.tails} {
+	for _, c := range s.queues() {
 		for _, seg := range slices.Backward(c.fullSince(0)) {
 			if seg.memory == nil {
 				break

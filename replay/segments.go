@@ -30,11 +30,27 @@ func (c *segmentQueue) segmentBytes() int64 { return c.size << c.shift }
 
 // push adds a record, and returns its memory for the caller to fill.
 func (c *segmentQueue) push() []byte {
-	i := c.count & c.mask()
 	if c.size == 0 { // such records are only counted
 		c.count++
 		return nil
 	}
+	record := c.room()[:c.size]
+	c.count++
+	return record
+}
+
+// pushAll adds whole records, which may fill several segments.
+func (c *segmentQueue) pushAll(records []byte) {
+	for len(records) > 0 {
+		n := copy(c.room(), records)
+		c.count += int64(n) / c.size
+		records = records[n:]
+	}
+}
+
+// room returns the rest of the segment being filled. It starts a segment if the last is full.
+func (c *segmentQueue) room() []byte {
+	i := c.count & c.mask()
 	if i == 0 {
 		s := new(segment)
 		if spare, ok := c.spare.Get().(*[]byte); ok {
@@ -44,8 +60,7 @@ func (c *segmentQueue) push() []byte {
 		}
 		c.segments = append(c.segments, s)
 	}
-	c.count++
-	return c.segments[len(c.segments)-1].memory[i*c.size:][:c.size]
+	return c.segments[len(c.segments)-1].memory[i*c.size:]
 }
 
 // dropBefore makes first the oldest live record.

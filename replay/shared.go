@@ -48,6 +48,7 @@ type sharedBuffer struct {
 	// flushLock guards these. written counts the bytes written since old versions last expired, and expireAt is the
 	// count at which they next do.
 	written, expireAt int64
+	valueBytes        int64 // what the queue of values held at the last write
 
 	mu      sync.Mutex // guards the rest
 	state   *state     // nil until it is needed
@@ -255,7 +256,7 @@ func (sb *sharedBuffer) flush(run func(write func())) {
 	})
 	if f.err == nil {
 		d.useChunks()
-		sb.written += d.written
+		sb.wrote(d)
 	} else {
 		later := sb.next
 		sb.state, sb.next = nil, nil
@@ -274,6 +275,12 @@ func (sb *sharedBuffer) flush(run func(write func())) {
 	sb.endFlush(f)
 }
 
+// wrote counts a draft that has been written. The caller holds flushLock.
+func (sb *sharedBuffer) wrote(d *draft) {
+	sb.written += d.written
+	sb.valueBytes = d.record.Values - d.record.FirstValue
+}
+
 func (sb *sharedBuffer) endFlush(f *flush) {
 	sb.pending.CompareAndSwap(f, nil)
 	close(f.done)
@@ -285,7 +292,7 @@ func (sb *sharedBuffer) expire(s *state) {
 	if s == nil || sb.written <= sb.expireAt {
 		return
 	}
-	budget := max(s.Capacity*s.rowBytes/3, leastHistoryBytes)
+	budget := max((s.Capacity*s.rowBytes+sb.valueBytes)/3, leastHistoryBytes)
 	if read, _ := sb.handle.Expire(context.Background(), budget); read >= 0 {
 		sb.written = 0
 		sb.expireAt = max(min(budget/2, 2048*recordCost), read/2)
@@ -337,8 +344,9 @@ func (sb *sharedBuffer) Remap() {
 	sb.mu.Lock()
 	defer sb.mu.Unlock()
 	if s := sb.state; s != nil {
-		s.rows.unmap()
-		s.tails.unmap()
+		for _, c := range s.queues() {
+			c.unmap()
+		}
 	}
 }
 

@@ -16,14 +16,16 @@ type state struct {
 	*layout
 	object      *store.Object
 	rows, tails segmentQueue
-	lap         int64     // see slotMap
-	priorities  []float64 // by slot
-	maxSeen     float64   // the largest priority there has been
-	ids         []idRun
-	episodes    // empty without Spec.Episodes
-	indexes     []*drawIndex
-	journal     journal
-	scratch     scratch
+	values      segmentQueue // of bytes; see values.go
+	frameStore
+	lap        int64     // see slotMap
+	priorities []float64 // by slot
+	maxSeen    float64   // the largest priority there has been
+	ids        []idRun
+	episodes   // empty without Spec.Episodes
+	indexes    []*drawIndex
+	journal    journal
+	scratch    scratch
 }
 
 // An idRun gives consecutive ids to the rows from a position up to the next run's. Both ascend.
@@ -35,6 +37,7 @@ type scratch struct {
 	numbers          []float64
 	columns          [][]byte
 	rows             [][]byte
+	bytes            []byte
 }
 
 // sized returns s with length n and any content.
@@ -74,6 +77,8 @@ func (s *state) checkAdd(n int64) error {
 	}
 	return s.checkResize(min(s.rows.count+n, s.Capacity), more)
 }
+
+func (s *state) queues() [3]*segmentQueue { return [...]*segmentQueue{&s.rows, &s.tails, &s.values} }
 
 func (s *state) len() int64 { return s.rows.count - s.rows.first }
 

@@ -155,6 +155,7 @@ func (v *View) Check(ctx context.Context) error {
 			if position%4096 == 0 && ctx.Err() != nil {
 				return ctx.Err()
 			}
+			s.checkFrames(position)
 			if row := s.row(position); s.Episodes != nil && !s.fitsEpisode(position, row) {
 				return mapped.Inconsistent(fmt.Sprintf("the row with the id %d does not fit its episode", s.idOf(position)))
 			}

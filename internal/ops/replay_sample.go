@@ -24,6 +24,7 @@ type ReplaySampleRequest struct {
 	Stratified       bool
 	Steps            int
 	Gamma            *float64 // nil for DefaultGamma
+	StepRewards      bool
 	Length           int
 	Partial          bool
 	ByEpisode        bool
@@ -46,6 +47,7 @@ type ReplaySampleReply struct {
 	Priority    []float64     `json:"priority,omitempty"`
 	Steps       []int64       `json:"steps,omitempty"`
 	Discount    []float64     `json:"discount,omitempty"`
+	StepRewards *Array        `json:"step_rewards,omitempty"`
 	StepIDs     []int64       `json:"step_ids,omitempty"`
 	Fields      ByType[Array] `json:"fields,omitzero"`
 	Goal        ByType[Array] `json:"goal,omitzero"`
@@ -62,7 +64,7 @@ func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (rep
 	opts := replay.SampleOptions{
 		BatchSize: req.BatchSize, Seed: chooseSeed(req.Seed), Beta: req.Beta, NormalizeByBatch: req.NormalizeByBatch,
 		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Length: req.Length, Wait: req.Wait,
-		Partial: req.Partial, ByEpisode: req.ByEpisode, Goal: replay.Goal(req.Goal), GoalFields: req.GoalFields,
+		StepRewards: req.StepRewards, Partial: req.Partial, ByEpisode: req.ByEpisode, Goal: replay.Goal(req.Goal), GoalFields: req.GoalFields,
 	}
 	if req.Gamma != nil {
 		opts.Gamma = *req.Gamma
@@ -80,6 +82,9 @@ func ReplaySample(ctx context.Context, call *Call, req ReplaySampleRequest) (rep
 		if err == nil {
 			reply = describeBatch(spec, b, version)
 			reply.Seed = opts.Seed
+			if req.StepRewards {
+				reply.StepRewards = &Array{b.StepRewards}
+			}
 		}
 		return err
 	}

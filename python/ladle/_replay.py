@@ -47,6 +47,8 @@ class ReplayBatch(Mapping[str, Array]):
     step_ids: Array = None
     # For a draw with a goal, the goal's fields.
     goal: dict[str, Array] | None = None
+    # With `step_rewards`, each of the n steps' own reward, and zeros after an item's last.
+    step_rewards: Array = None
     # From `get`, in the place of the weights and the probabilities.
     priority: Array = None
 
@@ -222,6 +224,7 @@ class Replay(Object):
         stratified: bool = False,
         n_step: int | None = None,
         gamma: float | None = None,
+        step_rewards: bool = False,
         length: int | None = None,
         partial: bool = False,
         by_episode: bool = False,
@@ -242,8 +245,8 @@ class Replay(Object):
             args |= {"stratified": stratified, "wait": wait}
         if n_step is not None or length is not None or gamma is not None:
             args |= {"steps": n_step, "gamma": gamma, "length": length}
-        if partial or by_episode or goal or goal_fields:
-            args |= {"partial": partial, "by_episode": by_episode}
+        if partial or by_episode or goal or goal_fields or step_rewards:
+            args |= {"partial": partial, "by_episode": by_episode, "step_rewards": step_rewards}
             args |= {"goal": goal, "goal_fields": _names(goal_fields)}
         call, scope = Call("replay/sample", args, self._convert), self._scope
         outbox = scope.client().outbox if isinstance(scope, Live) else None
@@ -256,6 +259,8 @@ class Replay(Object):
             r = scope.call(call)
         drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
         batch = ReplayBatch(*drawn, r.get("steps"), r.get("discount"), None, r.get("goal"))
+        if step_rewards:
+            batch.step_rewards = r["step_rewards"]
         if length:
             batch.step_ids = r["step_ids"].reshape(-1, length)
         return batch
