@@ -62,6 +62,8 @@ def _part(name: str, thing: Any) -> _Part:
         thing.clear()
         thing.update(state)
 
+    if hasattr(thing, "_ladle_state"):  # an adapter whose state_dict would copy its rows
+        return _Part(thing._ladle_state, thing.load_state_dict)
     if hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict"):
         return _Part(thing.state_dict, thing.load_state_dict)
     if isinstance(thing, np.random.Generator):

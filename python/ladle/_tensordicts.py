@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import torch
-from tensordict import TensorDict, is_tensor_collection
+from tensordict import TensorDict, is_tensor_collection, unravel_key
 from tensordict.utils import is_non_tensor
 
 from ._errors import InvalidError
@@ -18,6 +18,18 @@ from ._errors import InvalidError
 # "next.agents[1].reward", "[1].obs". Characters that would be ambiguous or refused are %-escaped.
 _ESCAPED = re.compile(r"[%.\[\x00-\x1f\x7f-\x9f]|^(?:p(?=riority$)|i(?=ds$))")
 _STEP = re.compile(r"(.*?)(?:\[(\d+)\])?")
+# No escaped key starts like this. Such fields are the adapter's own, and are in no tensordict.
+OWN = "%%"
+
+
+def field_name(key: str | tuple[str, ...]) -> str:
+    """Return the field of a key whose tensordicts all have one batch dimension."""
+    key = unravel_key(key)
+    return ".".join(map(_escaped, [key] if isinstance(key, str) else key))
+
+
+def _escaped(key: str) -> str:
+    return _ESCAPED.sub(lambda c: "%" + c[0].encode().hex("%").upper(), key)
 
 
 def to_fields(data: Any) -> dict[str, Any]:
@@ -28,7 +40,7 @@ def _leaves(data: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in data.items():
         if not key:
             raise InvalidError("a key of the tensordict is empty")
-        name = prefix + _ESCAPED.sub(lambda c: "%" + c[0].encode().hex("%").upper(), key)
+        name = prefix + _escaped(key)
         if isinstance(value, torch.Tensor) and not value.is_nested:
             yield name, value
         elif is_tensor_collection(value) and not is_non_tensor(value):
@@ -41,6 +53,8 @@ def _leaves(data: Any, prefix: str) -> Iterator[tuple[str, Any]]:
 def from_fields(fields: Mapping[str, Any]) -> Any:
     root = None
     for name, value in fields.items():
+        if name.startswith(OWN):
+            continue
         *path, leaf = name.split(".")
         steps = [(m[1], int(m[2] or 0)) for step in path if (m := _STEP.fullmatch(step))]
         own = steps.pop(0)[1] if steps and not steps[0][0] else 0

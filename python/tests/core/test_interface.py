@@ -18,7 +18,8 @@ PYG_LOADER = ["OrderedLoader", "LoaderOptions", "_UNUSED"]
 FORWARDED = {
     "ladle.pyg.NeighborLoader.__init__": PYG_LOADER,
     "ladle.pyg.LinkNeighborLoader.__init__": PYG_LOADER,
-    "ladle.torchrl.PrioritizedReplayBuffer.__init__": ["_UNSUPPORTED"],
+    "ladle.torchrl.PrioritizedReplayBuffer.__init__": ["_UNSUPPORTED", "ReplayBuffer"],
+    "ladle.torchrl.ReplayBuffer.__init__": ["_UNSUPPORTED"],
 }
 
 

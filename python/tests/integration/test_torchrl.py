@@ -231,7 +231,7 @@ def test_a_collector_writes_to_it(db, extend):
 
 def test_unsupported_arguments(db):
     make(db, prefetch=None, shared=False)
-    for key, value in {"prefetch": 2, "storage": LazyTensorStorage(3), "alhpa": 1}.items():
+    for key, value in {"compilable": True, "dim_extend": 1, "alhpa": 1}.items():
         with pytest.raises(TypeError, match=f"does not support {key}"):
             make(db, **{key: value})
     for key, value in {"reduction": "mode", "beta": -1, "capacity": 0}.items():
@@ -254,9 +254,10 @@ def test_unsupported_arguments(db):
         (lambda b: b.update_priority([0, 1], torch.ones(4)), ValueError, "do not fit"),
         (lambda b: b.update_priority([[0, 1]], torch.ones(1, 2)), ValueError, "flatten"),
         (lambda b: b.update_tensordict_priority(b.sample(1)), ValueError, "no 'td_error'"),
-        (lambda b: b.sample(1) is not None and b[0], NotImplementedError, "by index"),
+        (lambda b: b[torch.ones(1)], ValueError, "integers"),
+        (lambda b: b.__setitem__("n", torch.ones(2)), NotImplementedError, "change its rows"),
+        (lambda b: b.set_at_("n", 5, 0), NotImplementedError, "change its rows"),
         (lambda b: b.__setitem__(0, items(0, 1)[0]), NotImplementedError, "change its rows"),
-        (lambda b: b.dumps("folder"), NotImplementedError, "Checkpoint"),
         (lambda b: b.set_sampler(None), NotImplementedError, "sampler"),
         (lambda b: setattr(b.sampler, "alpha", 1), NotImplementedError, "alpha"),
     ],
