@@ -74,7 +74,8 @@ def exported(path):
     """Yields the file and the name of what a public module offers."""
     body = ast.parse(path.read_text()).body
     for node in body:
-        if path.name == "__init__.py" and isinstance(node, ast.ImportFrom) and node.level == 1:
+        is_relative = isinstance(node, ast.ImportFrom) and node.level == 1
+        if path.name == "__init__.py" and is_relative and node.module:
             yield from ((path.with_name(f"{node.module}.py"), a.name) for a in node.names)
         elif hasattr(node, "name") and not node.name.startswith("_"):
             yield path, node.name

@@ -67,7 +67,9 @@ def shell(script):
     return done.stdout
 
 
-@pytest.mark.parametrize("page", ["python.md", "pyg.md", "rl.md", "text.md", "torchrl.md"])
+@pytest.mark.parametrize(
+    "page", ["python.md", "pyg.md", "rl.md", "sb3.md", "text.md", "torchrl.md"]
+)
 def test_the_python_of_a_page_runs_in_order(root, page):
     code = "".join(blocks(root / "docs/guide" / page, "python"))
     for model in re.findall(r'name = "(.+/.+)"', code):

@@ -1,4 +1,3 @@
-import shutil
 import tracemalloc
 
 import gymnasium as gym
@@ -13,69 +12,20 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import ladle
 from ladle.sb3 import ReplayBuffer
-
-torch.set_num_threads(1)
-
-BOX, TWO = spaces.Box(-9, 9, (3,)), spaces.Discrete(2)
-IMAGE = spaces.Box(0, 255, (1, 4, 4), np.uint8)
-SPACES = {
-    "box": (BOX, TWO),
-    "doubles": (spaces.Box(-1, 1, (2, 2), np.float64), spaces.Box(-1, 1, (2, 3), np.float64)),
-    "discrete": (spaces.Discrete(50), spaces.MultiDiscrete([3, 4])),
-    "multi-discrete": (spaces.MultiDiscrete([5, 6]), spaces.MultiBinary(3)),
-    "multi-binary": (spaces.MultiBinary([2, 3]), spaces.Box(-1, 1, (1,))),
-    "dict": (spaces.Dict(ids=spaces.Discrete(9), image=IMAGE, x=BOX), TWO),
-}
-
-
-def steps(count, obs_space=BOX, action_space=TWO, n_envs=1, ending=0.15):
-    """Yields the arguments of add, for episodes that end in both ways. No two rewards are alike."""
-    rng = np.random.default_rng(0)
-    obs_space.seed(1), action_space.seed(2)
-
-    def stack(values):
-        if isinstance(values[0], dict):
-            return {key: np.stack([value[key] for value in values]) for key in values[0]}
-        return np.stack(values)
-
-    obs = [obs_space.sample() for _ in range(n_envs)]
-    for _ in range(count):
-        after = [obs_space.sample() for _ in range(n_envs)]
-        actions = stack([action_space.sample() for _ in range(n_envs)])
-        done = rng.random(n_envs) < 2 * ending
-        infos = [{"TimeLimit.truncated": d and rng.random() < 0.5} for d in done]
-        yield stack(obs), stack(after), actions, rng.random(n_envs, np.float32), done, infos
-        obs = [obs_space.sample() if d else o for o, d in zip(after, done, strict=True)]
-
-
-def fill(*targets, count, **options):
-    first = targets[0]
-    for step in steps(count, first.observation_space, first.action_space, first.n_envs, **options):
-        for target in targets:
-            target.add(*step)
-
-
-def columns(samples):
-    found = {}
-    for name, value in samples._asdict().items():
-        parts = value if isinstance(value, dict) else {"": value}
-        found |= {(name, key): part for key, part in parts.items() if part is not None}
-    return found
-
-
-def distinct(samples):
-    """Returns the different items of a batch, in order."""
-    rows = torch.cat([c.double().flatten(1) for c in columns(samples).values()], 1)
-    return rows.unique(dim=0)
-
-
-def assert_same_items(ours, theirs, env=None):
-    np.random.seed(0)
-    a, b = ours.sample(2000, env), theirs.sample(2000, env)
-    assert type(a) is type(b)
-    layout = [{key: (c.shape, c.dtype) for key, c in columns(s).items()} for s in (a, b)]
-    assert layout[0] == layout[1]
-    torch.testing.assert_close(distinct(a), distinct(b), rtol=1e-5, atol=1e-6)
+from sb3_helpers import (
+    BOX,
+    IMAGE,
+    SPACES,
+    TWO,
+    assert_same_arrays,
+    assert_same_items,
+    columns,
+    distinct,
+    fill,
+    model_of,
+    steps,
+    weights,
+)
 
 
 @pytest.mark.parametrize("n_envs", [1, 3])
@@ -88,7 +38,7 @@ def test_it_holds_what_sb3s_buffer_holds(db, kind, n_envs):
     assert ours.replay.settings["episodes"].get("derive_next", False) == (n_envs == 3)
     for count in 5, 30, 2:
         fill(ours, theirs, count=count)
-        assert (ours.size(), ours.pos, ours.full) == (theirs.size(), theirs.pos, theirs.full)
+        assert_same_arrays(ours, theirs)
         assert_same_items(ours, theirs)
         if count == 30:
             ours.reset(), theirs.reset()
@@ -111,7 +61,7 @@ def normalizer(clip):
 
 
 @pytest.mark.parametrize("n_steps", [1, 3])
-@pytest.mark.parametrize("clip", [None, 2.1])  # above each reward, but below some sums
+@pytest.mark.parametrize("clip", [None, 1.0, 2.1])  # below some rewards, and below some sums
 def test_n_steps_and_normalization_are_sb3s(db, n_steps, clip):
     args, options = (60, BOX, TWO, "cpu", 2), {"n_steps": n_steps, "gamma": 0.9}
     ours = ReplayBuffer(*args, db=db, seed=0, **options)
@@ -119,28 +69,35 @@ def test_n_steps_and_normalization_are_sb3s(db, n_steps, clip):
         buffers.NStepReplayBuffer(*args, **options) if n_steps > 1 else buffers.ReplayBuffer(*args)
     )
     fill(ours, theirs, count=40)
-    fill(ours, theirs, count=1, ending=1)  # SB3 would draw the open ends with fewer steps
-    assert_same_items(ours, theirs, clip and normalizer(clip))
+    env = clip and normalizer(clip)
+    assert_same_items(ours, theirs, env)
+    by_position = []
+    for buffer in ours, theirs:
+        np.random.seed(1)
+        by_position.append(columns(buffer._get_samples(np.arange(90) % 30, env)))
+    torch.testing.assert_close(*by_position)
 
 
-def test_draws_are_shorter_until_there_are_n_steps(db):
+def test_the_newest_steps_are_drawn_with_fewer_than_n(db):
     buffer = ReplayBuffer(10, BOX, TWO, db=db, n_steps=4, gamma=0.5)
     with pytest.raises(ladle.NotReadyError):
         buffer.sample(1)
     for count, step in enumerate(steps(5, ending=0), 1):
         buffer.add(*step)
-        assert buffer.sample(20).discounts.unique().tolist() == [0.5 ** min(count, 4)]
+        want = [0.5**n for n in range(min(count, 4), 0, -1)]
+        assert buffer.sample(200).discounts.unique().tolist() == want
 
 
 def test_reopening_keeps_the_rows_and_starts_new_episodes(db):
     def reopen(n_envs=1, size=11):
-        return ReplayBuffer(size, BOX, TWO, "cpu", n_envs, db=db, n_steps=2, gamma=0.5, seed=0)
+        options = {"db": db, "name": "b", "n_steps": 2, "gamma": 0.5, "seed": 0}
+        return ReplayBuffer(size, BOX, TWO, "cpu", n_envs, **options)
 
     first, again, four = reopen(), reopen(), steps(4, ending=0)
     for buffer, step in zip([first, first, again, again], four, strict=True):
         buffer.add(*step)
     assert again.size() == 4
-    assert sorted(distinct(again.sample(200))[:, -1].tolist()) == [0.25, 0.25, 0.5]
+    assert sorted(distinct(again.sample(200))[:, -1].tolist()) == [0.25, 0.25, 0.5, 0.5]
     assert reopen(n_envs=2).size() == 2
     with pytest.raises(ladle.ExistsError, match="capacity=11"):
         reopen(size=12).size()
@@ -157,17 +114,17 @@ def test_it_allocates_nothing_for_its_capacity(db):
 
 def test_seeds(db):
     def draws(seed):
-        buffer = ReplayBuffer(50, BOX, TWO, db=db, seed=seed)
+        buffer = ReplayBuffer(50, BOX, TWO, db=db, name="b", seed=seed)
         return [tuple(buffer.sample(16).rewards[:, 0].tolist()) for _ in range(3)]
 
-    fill(ReplayBuffer(50, BOX, TWO, db=db), count=50)
+    fill(ReplayBuffer(50, BOX, TWO, db=db, name="b"), count=50)
     assert draws(1) == draws(1)
     assert len({*draws(1), *draws(2)}) == 6
 
 
 def test_a_checkpoint_rolls_it_back(db):
     with ladle.open("run.ladle", timeout=20) as other:
-        buffer = ReplayBuffer(50, BOX, TWO, db="run.ladle", seed=0)
+        buffer = ReplayBuffer(50, BOX, TWO, db="run.ladle", name="buffer", seed=0)
         checkpoint = ladle.Checkpoint(other, buffer=buffer)
         checkpoint.save("before")
         fill(buffer, count=10)
@@ -192,30 +149,11 @@ def test_refusals(db):
     obs, *rest = next(steps(1, n_envs=2))
     with pytest.raises(ladle.InvalidError, match=r"\[2, 3\], not \[3, 2\]"):
         buffer.add(obs.T, *rest)
-    with pytest.raises(NotImplementedError, match="cannot be changed"):
-        buffer.dones[0] = False
+    with pytest.raises(ladle.InvalidError, match="no step at position 2"):
+        buffer._get_samples(np.array([2]))
+    with pytest.raises(ladle.InvalidError, match="name the buffer's file"):
+        DQN("MlpPolicy", "CartPole-v1", replay_buffer_class=ReplayBuffer)
     assert buffer.size() == 0
-
-
-def model_of(algorithm, env, db, policy="MlpPolicy", seed=0, buffer=None, **options):
-    return algorithm(
-        policy,
-        env,
-        buffer_size=1000,
-        learning_starts=20,
-        batch_size=8,
-        train_freq=4,
-        policy_kwargs={"net_arch": [8]},
-        replay_buffer_class=ReplayBuffer,
-        replay_buffer_kwargs={"db": db, **(buffer or {})},
-        seed=seed,
-        device="cpu",
-        **options,
-    )
-
-
-def weights(model):
-    return torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()
 
 
 @pytest.mark.parametrize("algorithm", [DQN, SAC, TD3])
@@ -244,27 +182,111 @@ def test_a_time_limit_keeps_the_last_observation_and_bootstraps(db):
     assert model.replay_buffer.size() == 48
 
 
-@pytest.mark.parametrize("by_path", [False, True])
-def test_saving_and_loading(db, tmp_path, monkeypatch, by_path):
-    model = model_of(DQN, "CartPole-v1", tmp_path / "run.ladle" if by_path else db).learn(40)
+def test_a_checkpoint_gives_a_new_buffer_the_saved_rows(db):
+    first, again = (ReplayBuffer(50, BOX, TWO, db=db) for _ in range(2))
+    fill(first, count=10)
+    ladle.Checkpoint(db, buffer=first).save()
+    assert again.size() == 0
+    assert ladle.Checkpoint(db, buffer=again).restore()
+    assert_same_arrays(again, first)
+
+
+@pytest.mark.parametrize("count", [7, 23])
+def test_arrays_are_indexed_as_numpys(db, count):
+    args = (30, BOX, TWO, "cpu", 3)
+    ours, theirs = ReplayBuffer(*args, db=db), buffers.ReplayBuffer(*args)
+    fill(ours, theirs, count=count)
+    view, array = ours.observations, theirs.observations
+    keys = np.s_[3, -1, 2:9:3, ::-1, 5:2, [4, 1, 4], np.int64(2), ..., None, (), []]
+    keys += np.s_[(..., 0), (1, 2), (1, 2, 0), ([[1], [8]], [0, 2]), ([1, 8], slice(None), [0, 2])]
+    keys += (array[:, 0, 0] > 0, theirs.dones > 0, np.s_[2:, 1, :2], np.s_[4, :, [0, 1]])
+    for key in keys:
+        np.testing.assert_array_equal(view[key], array[key], strict=True)
+    np.testing.assert_array_equal(list(view), array)
+    np.testing.assert_array_equal(ours.dones * (1 - ours.timeouts), theirs.dones - theirs.timeouts)
+    assert ours.rewards.mean() == np.mean(ours.rewards) == theirs.rewards.mean()
+    with pytest.raises(IndexError):
+        view[10]
+    for target in view, view[0], view[[0, 1]], view[:2], ours.dones:
+        with pytest.raises(ValueError, match="read-only"):
+            target[0] = 0
+    with pytest.raises(ValueError, match="read-only"):
+        view += 1
+
+
+def test_only_the_images_that_are_indexed_are_read(db):
+    buffer = ReplayBuffer(1_000_000, spaces.Box(0, 255, (4, 84, 84), np.uint8), TWO, db=db)
+    added = list(steps(3, buffer.observation_space))
+    for obs, *rest in added:  # as VecTransposeImage gives them
+        buffer.add(np.ascontiguousarray(obs.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2), *rest)
+    tracemalloc.start()
+    assert buffer.observations.nbytes > 28e9
+    np.testing.assert_array_equal(buffer.observations[1], added[1][0])
+    np.testing.assert_array_equal(buffer.next_observations[:3, 0], [s[1][0] for s in added])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5_000_000
+
+
+def three_steps(model):
+    """Returns the largest return and the least discount of a buffer whose rewards are all 1."""
+    batch = model.replay_buffer.sample(256)
+    return pytest.approx((batch.rewards.max().item(), batch.discounts.min().item()))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("of_model", "of_buffer"),
+    [({"n_steps": 3}, {}), ({}, {"n_steps": 3}), ({"n_steps": 3}, {"n_steps": 3, "gamma": 0.9})],
+)
+def test_n_steps_and_gamma_are_the_models(db, of_model, of_buffer):
+    model = model_of(DQN, "CartPole-v1", db, buffer=of_buffer, gamma=0.9, **of_model).learn(16)
+    assert three_steps(model) == (2.71, 0.729)
     model.save("model")
-    model.save_replay_buffer("buffer")
-    want = model.replay_buffer.sample(16).observations
-    monkeypatch.chdir(tmp_path.parent)
-    loaded = DQN.load(tmp_path / "model", gym.make("CartPole-v1"))
-    assert loaded.replay_buffer.size() == 40
-    loaded.load_replay_buffer(tmp_path / "buffer")
-    assert torch.equal(loaded.replay_buffer.sample(16).observations, want)
-    loaded.learn(20, reset_num_timesteps=False)
-    assert len(db.replay("buffer")) == 60
+    model.save_replay_buffer("rows")
+    assert three_steps(DQN.load("model")) == (2.71, 0.729)
+    loaded = DQN.load("model", gamma=0.5)
+    assert three_steps(loaded) == (1.75, 0.125)
+    loaded.load_replay_buffer("rows")
+    assert three_steps(loaded) == (1.75, 0.125)
+    assert DQN.load("model", n_steps=1).replay_buffer.sample(1).discounts is None
+    model.gamma, model.n_steps = 0.5, 2
+    assert three_steps(model.learn(4)) == (1.5, 0.25)
 
 
-def test_a_model_predicts_without_its_file(tmp_path):
-    (folder := tmp_path / "gone").mkdir()
-    model = model_of(DQN, "CartPole-v1", folder / "run.ladle").learn(40)
-    model.save(tmp_path / "model")
-    model.replay_buffer.replay.flush()
-    shutil.rmtree(folder)
-    obs = np.ones(4, np.float32)
-    want = model.predict(obs, deterministic=True)[0]
-    assert DQN.load(tmp_path / "model").predict(obs, deterministic=True)[0] == want
+def test_a_buffer_that_disagrees_with_its_model_is_refused(db):
+    with pytest.raises(ladle.InvalidError, match=r"gamma=0\.9, but its buffer .* gamma=0\.99"):
+        model_of(DQN, "CartPole-v1", db, buffer={"n_steps": 3, "gamma": 0.99}, gamma=0.9)
+    for other in 1, 3:
+        with pytest.raises(ladle.InvalidError, match=f"n_steps=2, but its .* n_steps={other}"):
+            model_of(DQN, "CartPole-v1", db, buffer={"n_steps": other}, n_steps=2)
+    model = model_of(DQN, "CartPole-v1", None, gamma=0.9)
+    model.replay_buffer = ReplayBuffer(9, model.observation_space, TWO, db=db, n_steps=3, gamma=0.5)
+    with pytest.raises(ladle.InvalidError, match=r"gamma=0\.5"):
+        model.learn(4)
+
+
+class Constant(gym.Env):
+    """Its observation hides a reset, and its reward is how many there have been."""
+
+    observation_space, action_space = spaces.Discrete(1), TWO
+    resets = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.resets += 1
+        return 0, {}
+
+    def step(self, action):
+        return 0, self.resets, False, False, {}
+
+
+def test_no_return_spans_a_reset(db):
+    env = Constant()
+    model = model_of(DQN, env, db, n_steps=2, gamma=1.0).learn(4).learn(4)
+    model.set_env(env)
+    model.learn(4, reset_num_timesteps=False).learn(4, reset_num_timesteps=False)
+    batch = model.replay_buffer.replay.get()
+    drawn = model.replay_buffer.replay.sample(500, n_step=2, gamma=1.0, partial=True, seed=0)
+    assert batch["reward"].tolist() == [1] * 4 + [2] * 4 + [3] * 8
+    assert {*drawn.ids[drawn.steps == 1]} == {*batch.ids[[3, 7, 15]]}
+    assert model.replay_buffer.sample(500).rewards.unique().tolist() == [1, 2, 3, 4, 6]

@@ -1,0 +1,151 @@
+"""A callback that saves a whole run, and resumes it when the script is run again."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import operator
+import re
+import weakref
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.callbacks import BaseCallback
+
+from .._checkpoint import Checkpoint
+from .._errors import InvalidError
+from .._saves import ABOUT, is_checkpoint
+from ._buffer import ReplayBuffer
+from ._run import Run
+
+# These arguments of a model do not change what it learns.
+_UNLEARNED = {"policy", "env", "verbose", "tensorboard_log", "stats_window_size", "device"}
+
+
+class _History:
+    """What this process has done with one model, whichever callback objects it was given."""
+
+    def __init__(self, model: Any) -> None:
+        self.default_name = _default_name(model)
+        self.calls: Counter[str] = Counter()  # of learn, by the name of the checkpoint
+        self.saved_call: dict[str, int] = {}  # the call that the save found at the start was in
+
+
+_histories: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+
+
+class ResumeCallback(BaseCallback):
+    """Saves the run in its buffer's file `every` so many timesteps, and when `learn` ends.
+
+    If the run has been saved before, `learn` goes on from there and ends where it would have. The
+    environments start new episodes. Without a `name`, a run is known by the model's settings.
+
+    `keep` and any other parts are as for `ladle.Checkpoint`, which is `checkpoint` once `learn`
+    has begun.
+    """
+
+    def __init__(
+        self, every: int = 10_000, *, name: str | None = None, keep: int = 1, **parts: Any
+    ) -> None:
+        super().__init__()
+        self.every = operator.index(every)
+        if self.every < 1:
+            raise InvalidError(f"every is {every}; it must be at least 1")
+        if taken := parts.keys() & {"buffer", "policy", "run"}:
+            raise InvalidError(f"the callback saves its own {min(taken)}; use another keyword")
+        self.checkpoint: Checkpoint
+        self._name, self._keep, self._parts = name, keep, parts
+        self._saved_at = 0  # in timesteps
+
+    def _init_callback(self) -> None:
+        """Restore here, so that other callbacks see the restored model when training starts."""
+        model = self.model
+        buffer = getattr(model, "replay_buffer", None)
+        if not isinstance(buffer, ReplayBuffer):
+            raise InvalidError("ResumeCallback needs a model with a replay_buffer_class of Ladle's")
+        if model not in _histories:
+            _histories[model] = _History(model)
+        history, db = _histories[model], buffer._home.db
+        name = self._name or history.default_name
+        call = history.calls[name]
+        run = Run(model, call)
+        parts = {"buffer": buffer, "policy": model.policy, "run": run, **self._parts}
+        self.checkpoint = Checkpoint(db, name, keep=self._keep, **parts)
+
+        # The script may call learn several times. The first call restores the run. Those that
+        # were over at the save then do nothing, and the one that was under way goes on.
+        wanted = model._total_timesteps - model.num_timesteps
+        if call == 0 and is_checkpoint(db, name):
+            self._restore(buffer)
+            history.saved_call[name] = run.call
+        elif call == history.saved_call.get(name):
+            self._restore(buffer)
+        saved_call = history.saved_call.get(name, -1)
+        if call < saved_call:
+            model._total_timesteps = model.num_timesteps
+        elif call == saved_call:
+            model._total_timesteps = run.start + wanted
+            run.restart_environments()
+        else:
+            self.checkpoint.save()
+        self._saved_at = model.num_timesteps
+        history.calls[name] += 1
+
+    def _restore(self, buffer: ReplayBuffer) -> None:
+        home, name = buffer._home, self.checkpoint.name
+        objects = home.db.dict(name).read()[ABOUT]["objects"]
+        if "buffer" not in objects:
+            raise InvalidError(f"the checkpoint {name!r} is not of an SB3 run; give another name")
+        if not home.named:
+            home.move_to(objects["buffer"])
+            buffer._replay, buffer._packed = None, None
+        self.checkpoint.restore()
+
+    def _on_step(self) -> bool:
+        return True
+
+    def _on_rollout_start(self) -> None:
+        """Here the last step has been stored and learned from, which in `_on_step` it has not."""
+        if self.model.num_timesteps - self._saved_at >= self.every:
+            self._save()
+
+    def _on_training_end(self) -> None:
+        if self.model.num_timesteps != self._saved_at:
+            self._save()
+
+    def _save(self) -> None:
+        self.checkpoint.save(message=f"{self.model.num_timesteps} timesteps")
+        self._saved_at = self.model.num_timesteps
+
+
+def _default_name(model: Any) -> str:
+    """Return a name that the same script gives again, and another run of a sweep does not."""
+    names = {name for kind in type(model).__mro__ for name in inspect.signature(kind).parameters}
+    settings = {name: getattr(model, name, None) for name in names - _UNLEARNED}
+    settings["learning_rate"] = [model.lr_schedule(left) for left in (1, 0.5, 0.1, 0)]
+    options = model.replay_buffer_kwargs
+    settings["replay_buffer_kwargs"] = {k: options[k] for k in options if k != "db"}
+    settings["policy"] = model.policy_class
+    settings["spaces"] = model.observation_space, model.action_space, model.n_envs
+    spec = model.env.get_attr("spec", 0)[0] if model.env.has_attr("spec") else None
+    settings["env"] = spec and (spec.id, spec.kwargs, spec.max_episode_steps)
+    settings["start"] = model.num_timesteps, model._n_updates
+    digest = hashlib.sha256(_text(settings).encode()).hexdigest()[:8]
+    seed = "" if model.seed is None else f"-seed{model.seed}"
+    return f"{type(model).__name__}{seed}-{digest}"
+
+
+def _text(value: Any) -> str:
+    """Describe a setting in a way that does not depend on the process."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _text(value.tolist())
+    if isinstance(value, dict):
+        return _text({f"{_text(key)}: {_text(item)}" for key, item in value.items()})
+    if isinstance(value, set | frozenset):
+        return str(sorted(map(_text, value)))
+    if isinstance(value, list | tuple):
+        return str([_text(item) for item in value])
+    if inspect.isclass(value) or inspect.isfunction(value):
+        return value.__qualname__
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(value))

@@ -1,0 +1,157 @@
+import multiprocessing
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+from stable_baselines3 import DQN, SAC, TD3
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.vec_env import VecNormalize
+
+import ladle
+from ladle.sb3 import ResumeCallback
+from sb3_helpers import model_of, paying, rewards_of, weights
+
+
+class At(BaseCallback):
+    """Calls a function with the model when the rollout after so many timesteps starts."""
+
+    def __init__(self, timesteps, function):
+        super().__init__()
+        self.timesteps, self.function = timesteps, function
+
+    def _on_rollout_start(self):
+        if self.model.num_timesteps == self.timesteps:
+            self.function(self.model)
+
+    def _on_step(self):
+        return True
+
+
+def kill(model):
+    model.replay_buffer.replay.flush()  # so that there are rows to take back
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def run_until_killed(script, *args):
+    child = multiprocessing.get_context("fork").Process(target=script, args=args)
+    child.start()
+    child.join(60)
+    assert child.exitcode == -signal.SIGKILL
+
+
+def new_model(algorithm, db="run.ladle"):
+    env = VecNormalize(make_vec_env("CartPole-v1" if algorithm is DQN else "Pendulum-v1", 2))
+    options = {"learning_rate": lambda left: 0.01 * left, "n_steps": 2, "buffer_size": 40}
+    if algorithm is DQN:
+        options |= {"target_update_interval": 14, "exploration_fraction": 0.9}
+    if algorithm is TD3:
+        options["action_noise"] = OrnsteinUhlenbeckActionNoise(np.zeros(1), np.ones(1))
+    return model_of(algorithm, env, db, **options)
+
+
+def restart(model):
+    """Does to a run that was never stopped what a resume has to do."""
+    model.env.seed(int(np.random.randint(1 << 31)))
+    model._last_obs = model.env.reset()
+    model._last_original_obs = model.env.get_original_obs()
+    if model.action_noise:
+        model.action_noise.reset()
+
+
+def outcome(model):
+    env, buffer = model.env, model.replay_buffer
+    return {
+        "parameters": weights(model),
+        "entropy": getattr(model, "log_ent_coef", torch.zeros(1)).detach(),
+        "moments": [env.obs_rms.mean, env.obs_rms.var, env.obs_rms.count, env.ret_rms.var],
+        "counters": [model.num_timesteps, model._n_updates, model._episode_num],
+        "lengths": [entry["l"] for entry in model.ep_info_buffer],
+        "rows": [np.array(buffer.observations), np.array(buffer.actions), buffer.pos],
+    }
+
+
+@pytest.mark.parametrize("algorithm", [DQN, SAC, TD3])
+def test_a_killed_run_ends_as_one_whose_environments_were_only_reset(db, algorithm):
+    def script(*callbacks):
+        return new_model(algorithm).learn(120, [ResumeCallback(48), *callbacks])
+
+    want = outcome(
+        new_model(algorithm, "other.ladle").learn(120, [At(48, restart), At(96, restart)])
+    )
+    for timesteps in 32, 72, 104:  # the first is before any save but that of the start
+        run_until_killed(script, At(timesteps, kill))
+    torch.testing.assert_close(outcome(script()), want, rtol=0, atol=0)
+    finished = script(At(120, lambda _: pytest.fail("it has gone on")))
+    torch.testing.assert_close(outcome(finished), want, rtol=0, atol=0)
+    assert [one["kind"] for one in db.ls()].count("replay") == 1
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_script_that_calls_learn_several_times_ends_where_it_would_have(db, reset):
+    def script(fatal_call):
+        model = model_of(DQN, paying(1), "run.ladle", learning_starts=0)
+        for call in range(3):
+            end = [At(12 if reset else 20 * call + 12, kill)] * (call == fatal_call)
+            model.learn(20, [ResumeCallback(8), *end], reset_num_timesteps=reset)
+        return model
+
+    run_until_killed(script, 1)
+    run_until_killed(script, 2)
+    for _ in range(2):
+        model = script(None)
+        assert (model.num_timesteps, model._n_updates) == (20 if reset else 60, 15)
+        assert rewards_of(model) == {1: 60}
+
+
+def test_runs_with_other_settings_or_names_are_apart(db):
+    def run(reward, total, name=None, **options):
+        model = model_of(DQN, paying(reward), db, **options)
+        return rewards_of(model.learn(total, ResumeCallback(name=name)))
+
+    runs = [{}, {"seed": 1}, {"learning_rate": 0.5}, {"gamma": 0.5}, {"name": "mine"}]
+    for reward, options in enumerate(runs):
+        assert run(reward, 8, **options) == {reward: 8}
+    for reward, options in enumerate(runs):
+        assert run(9, 12, **options) == {reward: 8, 9: 4}
+    assert run(7, 16, name="mine", gamma=0.1) == {4: 8, 9: 4, 7: 4}
+
+
+@pytest.mark.parametrize("options", [{}, {"name": "b"}])
+def test_demonstrations_and_other_parts_are_restored_once(db, options):
+    model_of(DQN, paying(5), None).learn(8).save_replay_buffer("demonstrations")
+
+    def script(total, best):
+        model = model_of(DQN, paying(1), db, buffer=options)
+        model.load_replay_buffer("demonstrations")
+        return rewards_of(model.learn(total, ResumeCallback(best=best)))
+
+    assert script(8, {"reward": 3}) == {5: 8, 1: 8}
+    assert script(12, best := {}) == {5: 8, 1: 12}
+    assert best == {"reward": 3}
+    assert [one["kind"] for one in db.ls()].count("replay") == 1
+
+
+def test_a_saved_model_does_not_take_the_buffer_of_a_resumed_run(db):
+    def script(total):
+        return model_of(DQN, paying(1), db).learn(total, ResumeCallback())
+
+    script(8).save("model")
+    resumed = script(12)
+    loaded = DQN.load("model", paying(2)).learn(4)
+    assert (rewards_of(resumed), rewards_of(loaded)) == ({1: 12}, {1: 8, 2: 4})
+
+
+def test_refusals(db):
+    with pytest.raises(ladle.InvalidError, match="at least 1"):
+        ResumeCallback(0)
+    with pytest.raises(ladle.InvalidError, match="its own policy"):
+        ResumeCallback(policy={})
+    with pytest.raises(ladle.InvalidError, match="replay_buffer_class"):
+        model_of(DQN, "CartPole-v1", None).learn(4, ResumeCallback())
+    ladle.Checkpoint(db, "taken", step={}).save()
+    with pytest.raises(ladle.InvalidError, match="not of an SB3 run"):
+        model_of(DQN, "CartPole-v1", db).learn(4, ResumeCallback(name="taken"))
