@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 from stable_baselines3.common import buffers, preprocessing, type_aliases, utils
 
 from .._arrays import NDArray
@@ -22,6 +23,7 @@ from ._chunks import Chunk, by_field
 from ._home import Home
 from ._views import Dones, View
 
+_CPU = torch.device("cpu")
 _STRIDE = 0x9E3779B97F4A7C15  # between the seeds of draws, so that near seeds share none
 
 
@@ -288,7 +290,8 @@ class ReplayBuffer(buffers.ReplayBuffer):
         return {key: self._tensor(part) for key, part in self._normalize_obs(parts, env).items()}
 
     def _tensor(self, array: NDArray) -> Any:
-        return self.to_torch(array, copy=False)
+        tensor = torch.from_numpy(array)  # which takes a quarter of the time of to_torch
+        return tensor if self.device == _CPU else tensor.to(self.device)
 
     def size(self) -> int:
         """Return how many steps it holds of each environment."""

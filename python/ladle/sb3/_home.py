@@ -3,7 +3,7 @@
 A buffer that the user names is shared by all who name it. Any other has one owner, which alone
 writes to it. A saved model records its buffer and the owner. A model loaded from that save takes
 the buffer over if the owner has ended and nobody has taken it over since; otherwise it needs a
-copy. Each takeover is noted in the dict OWNERS.
+copy. Each takeover is noted in the dict OWNERS, as is the model that has each ResumeCallback's run.
 """
 
 from __future__ import annotations

@@ -6,17 +6,21 @@ import hashlib
 import inspect
 import operator
 import re
+import secrets
+import warnings
 import weakref
 from collections import Counter
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 
 from .._checkpoint import Checkpoint
-from .._errors import InvalidError
+from .._errors import ConflictError, InvalidError, Note
 from .._saves import ABOUT, is_checkpoint
 from ._buffer import ReplayBuffer
+from ._home import OWNERS
 from ._run import Run
 
 # These arguments of a model do not change what it learns.
@@ -28,6 +32,7 @@ class _History:
 
     def __init__(self, model: Any) -> None:
         self.default_name = _default_name(model)
+        self.token = secrets.token_hex(8)
         self.calls: Counter[str] = Counter()  # of learn, by the name of the checkpoint
         self.saved_call: dict[str, int] = {}  # the call that the save found at the start was in
 
@@ -72,6 +77,9 @@ class ResumeCallback(BaseCallback):
         run = Run(model, call)
         parts = {"buffer": buffer, "policy": model.policy, "run": run, **self._parts}
         self.checkpoint = Checkpoint(db, name, keep=self._keep, **parts)
+        if call == 0:
+            db.dict(OWNERS)[f"run {name}"] = history.token
+        self._check_owner()
 
         # The script may call learn several times. The first call restores the run. Those that
         # were over at the save then do nothing, and the one that was under way goes on.
@@ -87,8 +95,9 @@ class ResumeCallback(BaseCallback):
         elif call == saved_call:
             model._total_timesteps = run.start + wanted
             run.restart_environments()
+            self._announce()
         else:
-            self.checkpoint.save()
+            self._save()
         self._saved_at = model.num_timesteps
         history.calls[name] += 1
 
@@ -101,6 +110,23 @@ class ResumeCallback(BaseCallback):
             home.move_to(objects["buffer"])
             buffer._replay, buffer._packed = None, None
         self.checkpoint.restore()
+
+    def _announce(self) -> None:
+        name, done = self.checkpoint.name, self.model.num_timesteps
+        if done >= self.model._total_timesteps:
+            note = f"the run {name!r} has already ended, after {done} timesteps, and is restored;"
+            warnings.warn(f"{note} for a new one, give ResumeCallback a name", Note, stacklevel=2)
+        elif self.model.verbose:
+            print(f"Resuming the run {name!r} after {done} timesteps")
+
+    def _check_owner(self) -> None:
+        """Stop if another model has since begun the same run, which it took for a dead one."""
+        name, token = self.checkpoint.name, _histories[self.model].token
+        if self.model.replay_buffer._home.db.dict(OWNERS).get(f"run {name}", token) != token:
+            raise ConflictError(
+                f"another model has begun the run {name!r} too; give each run a seed of its own,"
+                " or give ResumeCallback a name"
+            )
 
     def _on_step(self) -> bool:
         return True
@@ -115,6 +141,7 @@ class ResumeCallback(BaseCallback):
             self._save()
 
     def _save(self) -> None:
+        self._check_owner()
         self.checkpoint.save(message=f"{self.model.num_timesteps} timesteps")
         self._saved_at = self.model.num_timesteps
 
@@ -128,12 +155,21 @@ def _default_name(model: Any) -> str:
     settings["replay_buffer_kwargs"] = {k: options[k] for k in options if k != "db"}
     settings["policy"] = model.policy_class
     settings["spaces"] = model.observation_space, model.action_space, model.n_envs
-    spec = model.env.get_attr("spec", 0)[0] if model.env.has_attr("spec") else None
-    settings["env"] = spec and (spec.id, spec.kwargs, spec.max_episode_steps)
+    settings["env"] = _environment(model.env.unwrapped)
     settings["start"] = model.num_timesteps, model._n_updates
     digest = hashlib.sha256(_text(settings).encode()).hexdigest()[:8]
     seed = "" if model.seed is None else f"-seed{model.seed}"
     return f"{type(model).__name__}{seed}-{digest}"
+
+
+def _environment(envs: Any) -> Any:
+    """Return what can be known of an environment: its class, id and wrappers, and its arguments."""
+    if isinstance(envs, DummyVecEnv):
+        spec = envs.envs[0].unwrapped.spec
+        return str(envs.envs[0]), spec and spec.kwargs
+    if isinstance(envs, SubprocVecEnv):  # a worker would die of a spec that cannot be pickled
+        return envs.env_method("__str__", indices=0)
+    return type(envs)
 
 
 def _text(value: Any) -> str:

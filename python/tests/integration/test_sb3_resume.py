@@ -1,6 +1,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -62,6 +64,11 @@ def restart(model):
         model.action_noise.reset()
 
 
+def calm(model):
+    for noise in model.action_noise.noises if model.action_noise else ():
+        noise._sigma = noise._sigma / 2
+
+
 def outcome(model):
     env, buffer = model.env, model.replay_buffer
     return {
@@ -77,19 +84,23 @@ def outcome(model):
 @pytest.mark.parametrize("algorithm", [DQN, SAC, TD3])
 def test_a_killed_run_ends_as_one_whose_environments_were_only_reset(db, algorithm):
     def script(*callbacks):
-        return new_model(algorithm).learn(120, [ResumeCallback(48), *callbacks])
+        return new_model(algorithm).learn(120, [ResumeCallback(48), At(16, calm), *callbacks])
 
     want = outcome(
-        new_model(algorithm, "other.ladle").learn(120, [At(48, restart), At(96, restart)])
+        new_model(algorithm, "other.ladle").learn(
+            120, [At(16, calm), At(48, restart), At(96, restart)]
+        )
     )
     for timesteps in 32, 72, 104:  # the first is before any save but that of the start
         run_until_killed(script, At(timesteps, kill))
     torch.testing.assert_close(outcome(script()), want, rtol=0, atol=0)
-    finished = script(At(120, lambda _: pytest.fail("it has gone on")))
+    with pytest.warns(ladle.Note, match="already ended, after 120"):
+        finished = script(At(120, lambda _: pytest.fail("it has gone on")))
     torch.testing.assert_close(outcome(finished), want, rtol=0, atol=0)
     assert [one["kind"] for one in db.ls()].count("replay") == 1
 
 
+@pytest.mark.filterwarnings("ignore:the run .* has already ended")
 @pytest.mark.parametrize("reset", [False, True])
 def test_a_script_that_calls_learn_several_times_ends_where_it_would_have(db, reset):
     def script(fatal_call):
@@ -143,6 +154,44 @@ def test_a_saved_model_does_not_take_the_buffer_of_a_resumed_run(db):
     resumed = script(12)
     loaded = DQN.load("model", paying(2)).learn(4)
     assert (rewards_of(resumed), rewards_of(loaded)) == ({1: 12}, {1: 8, 2: 4})
+
+
+def test_a_model_stops_when_another_has_begun_its_run(db):
+    def intrude(_):
+        model_of(DQN, paying(2), db).learn(24, ResumeCallback())
+
+    with pytest.raises(ladle.ConflictError, match="another model has begun"):
+        model_of(DQN, paying(1), db).learn(16, [ResumeCallback(8), At(4, intrude)])
+    assert model_of(DQN, paying(1), db).learn(28, ResumeCallback())._n_updates == 2
+
+
+SCRIPT = """
+import functools, sys, torch
+from stable_baselines3 import SAC
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.envs import BitFlippingEnv
+from stable_baselines3.common.vec_env import SubprocVecEnv
+from ladle.sb3 import HerReplayBuffer, ResumeCallback
+
+torch.set_num_threads(1)
+env = make_vec_env(
+    functools.partial(BitFlippingEnv, 3, continuous=True),
+    vec_env_cls=SubprocVecEnv, vec_env_kwargs={"start_method": "fork"},
+)
+model = SAC(
+    "MultiInputPolicy", env, lambda left: left / 100, learning_starts=8, batch_size=4, use_sde=True,
+    policy_kwargs={"net_arch": [4], "activation_fn": torch.nn.Tanh}, verbose=1,
+    replay_buffer_class=HerReplayBuffer, replay_buffer_kwargs={"db": "run.ladle"},
+)
+model.learn(int(sys.argv[1]), ResumeCallback(), log_interval=None)
+print(model.replay_buffer.size(), model._n_updates)
+"""
+
+
+def test_another_interpreter_knows_the_run(db):
+    for total in "12", "20":
+        printed = subprocess.check_output([sys.executable, "-c", SCRIPT, total], timeout=120)
+    assert printed.endswith(b"after 12 timesteps\n20 12\n")
 
 
 def test_refusals(db):
