@@ -16,8 +16,12 @@ type Batch struct {
 	Probability, Weight []float64
 	// Priority is set by Get, in the place of those two.
 	Priority []float64
-	// Fields has an array for each: [BatchSize, ...], or [BatchSize, Length, ...] for sequences.
-	Fields map[string]tensor.Array
+	// Fields has an array for each: [BatchSize, ...], or [BatchSize, Length, ...] for sequences. A field of any
+	// length has the rows' values end to end, and its Offsets say where each starts and where the last ends.
+	Fields  map[string]tensor.Array
+	Offsets map[string][]int64
+	// Filled is set by Get, for the fields that are filled in later. A row that lacks one reads NaN, 0 or nothing.
+	Filled map[string][]bool
 
 	// An n-step draw sets Steps to the number that each item has, and Discount to the factor of
 	// its next value: Gamma to that power, or 0 if the episode terminated. A partial draw of
@@ -35,6 +39,7 @@ type Batch struct {
 	Reserve func(bytes int64) error
 
 	arrays, goals []tensor.Array // by field
+	offsets       [][]int64      // by field
 	checked       int64          // the most bytes that were found to fit in memory
 }
 
@@ -97,6 +102,8 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 	}
 	clear(b.Fields)
 	clear(b.Goal)
+	clear(b.Offsets)
+	clear(b.Filled)
 	b.arrays = sized(b.arrays, len(l.fields))
 	return l.resetArrays(b.Fields, b.arrays, n, o.Length, wanted)
 }
@@ -105,7 +112,7 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 func (l *layout) resetArrays(named map[string]tensor.Array, arrays []tensor.Array, n, length int, wanted func(*placedField) bool) error {
 	for i := range l.fields {
 		f := &l.fields[i]
-		if !wanted(f) {
+		if !wanted(f) || f.ragged {
 			continue
 		}
 		shape := f.Shape

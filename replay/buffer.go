@@ -177,7 +177,7 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 		}
 		in := sized(s.scratch.columns, len(s.fields))
 		s.scratch.columns = in
-		if added.Count, err = s.arrange(in, rows); err != nil || added.Count == 0 {
+		if added.Count, err = s.arrange(in, rows, false); err != nil || added.Count == 0 {
 			added.Version = b.durableVersion()
 			return added, nil, s.explain(err)
 		}
@@ -241,84 +241,6 @@ func (b *Buffer) durableVersion() store.Version {
 		return 0
 	}
 	return b.shared.handle.Head()
-}
-
-// Updated describes an update.
-type Updated struct {
-	// Skipped counts the ids of items that are gone.
-	Applied, Skipped int
-	// Version is 0 if the priorities are not yet durable.
-	Version store.Version
-}
-
-// Update sets the priorities of the items that are still there. Of an id given twice the last counts.
-func (b *Buffer) Update(_ context.Context, ids []int64, priorities []float64) (Updated, error) {
-	return b.UpdateKeyed(ids, priorities, store.RetryKey{})
-}
-
-// UpdateKeyed is Update under a retry key.
-func (b *Buffer) UpdateKeyed(ids []int64, priorities []float64, key store.RetryKey) (u Updated, err error) {
-	var wait *flush
-	err = b.withState(func(s *state) error {
-		if err := cmp.Or(b.shared.checkResent(key.Name), s.checkUpdate(ids, priorities)); err != nil {
-			return err
-		}
-		if u.Applied = b.shared.resent.update(s, ids, priorities); u.Applied > 0 {
-			wait = b.scheduleFlush(s)
-			b.shared.addReceipt(key, wait == nil)
-			b.shared.limiter.wake()
-		}
-		u.Skipped = len(ids) - u.Applied
-		u.Version = b.durableVersion()
-		return nil
-	})
-	if wait != nil {
-		u.Version, err = b.await(wait)
-	}
-	if err != nil {
-		return Updated{}, err
-	}
-	return u, nil
-}
-
-// Sample draws a batch into out, whose memory it reuses.
-func (b *Buffer) Sample(ctx context.Context, out *Batch, opts SampleOptions) error {
-	sb := b.shared
-	sb.mu.Lock()
-	defer sb.mu.Unlock()
-	for starved := 0; ; {
-		s, err := b.state()
-		if err != nil {
-			return err
-		}
-		c, err := s.checkOptions(opts)
-		if err != nil {
-			return s.explain(err)
-		}
-		x, err := s.ready(c)
-		switch {
-		case err == nil && sb.limiter.mayDraw(s):
-			if err := s.sample(out, x, opts); err != nil {
-				return s.explain(err)
-			}
-			out.Version = b.durableVersion()
-			sb.limiter.drawn(s, opts.BatchSize)
-			return nil
-		case err == nil:
-			starved = 0
-		case !opts.Wait && s.SamplesPerInsert == 0, !errors.Is(err, ErrNotReady):
-			return s.explain(err)
-		case starved == 0:
-			starved = 1
-			sb.limiter.wake() // the adds may now go on
-		}
-		sb.limiter.waitingDraws += starved
-		err = sb.limiter.wait(ctx, &sb.mu)
-		sb.limiter.waitingDraws -= starved
-		if err != nil {
-			return err
-		}
-	}
 }
 
 // Stats describes the buffer, with the top items of highest priority.

@@ -30,8 +30,9 @@ func Copy(ctx context.Context, tx *store.Tx, name string, from store.Reader, sou
 // duplicate writes all of a state into new chunks, and returns their manifest. The state cannot be used afterwards.
 // No chunk is shared, because a buffer's expiry frees its chunks without checking for other users.
 func (s *state) duplicate(ctx context.Context, tx *store.Tx, name string) (manifest store.Entry, err error) {
+	s.ids = nil
 	if s.len() > 0 {
-		first, err := tx.Reserve(ctx, name, s.len())
+		first, err := tx.Reserve(ctx, name, s.span())
 		if err != nil {
 			return manifest, err
 		}

@@ -140,11 +140,11 @@ func (s *state) readExpectations() {
 	arrays := make([]tensor.Array, len(s.fields))
 	in := make(columns, len(s.fields))
 	for _, j := range s.joints {
-		in[j.from.index] = make([]byte, j.from.size)
-		arrays[j.from.index].Data = in[j.from.index]
+		in[j.from.index].data = make([]byte, j.from.size)
+		arrays[j.from.index].Data = in[j.from.index].data
 	}
 	for _, one := range s.streams {
-		s.copyFields(arrays, []int64{one.position}, func(f *placedField) bool { return in[f.index] != nil })
+		s.copyFields(arrays, []int64{one.position}, func(f *placedField) bool { return in[f.index].data != nil })
 		one.expects = s.hashJoints(in, 0, true)
 	}
 }

@@ -14,6 +14,8 @@ type GetOptions struct {
 	IDs []int64
 	// Index counts from the oldest row, or if it is negative back from the end.
 	Index []int64
+	// Lacking, in the place of those, chooses the rows that have yet to be given this field.
+	Lacking string
 	// Fields is nil for all.
 	Fields []string
 }
@@ -55,6 +57,11 @@ func (s *state) get(out *Batch, o GetOptions) error {
 	if err != nil {
 		return err
 	}
+	return s.read(out, positions, wanted)
+}
+
+// read fills a batch with the ids, the priorities and the wanted fields of the rows at some positions.
+func (s *state) read(out *Batch, positions []int64, wanted func(*placedField) bool) error {
 	if err := out.reset(s.layout, len(positions), SampleOptions{}, wanted); err != nil {
 		return err
 	}
@@ -63,10 +70,14 @@ func (s *state) get(out *Batch, o GetOptions) error {
 		out.IDs[i] = s.idOf(position)
 		out.Priority = append(out.Priority, s.priorities[s.slot(position)])
 	}
-	if len(out.Fields) == 0 {
+	if len(out.Fields) == 0 && !slices.ContainsFunc(s.ragged, wanted) {
 		return nil
 	}
 	return s.object.Read(func() error {
+		if s.loose {
+			s.noteFilled(out, positions, wanted)
+			return s.gatherLoose(out, positions, wanted)
+		}
 		if mapped.Faulting() {
 			s.fetch(positions, 0)
 		}
@@ -91,8 +102,10 @@ func (l *layout) choose(names []string) (func(*placedField) bool, error) {
 // locate returns the positions of the rows that are to be read.
 func (s *state) locate(o GetOptions) ([]int64, error) {
 	switch {
-	case o.IDs != nil && o.Index != nil:
-		return nil, invalid("rows are chosen by ‹ids› or by ‹index›, not both")
+	case o.IDs != nil && o.Index != nil, o.Lacking != "" && (o.IDs != nil || o.Index != nil):
+		return nil, invalid("rows are chosen by just one of ‹ids›, ‹index› and ‹lacking›")
+	case o.Lacking != "":
+		return s.lacking(o.Lacking)
 	case o.IDs == nil && o.Index == nil:
 		return s.positions(), nil
 	}
@@ -104,20 +117,25 @@ func (s *state) locate(o GetOptions) ([]int64, error) {
 		}
 		positions = append(positions, position)
 	}
+	var all []int64
+	if s.holes > 0 && len(o.Index) > 0 {
+		all = s.positions()
+	}
 	for _, i := range o.Index {
 		if i < -s.len() || i >= s.len() {
 			return nil, invalid("the index %d is outside its %d rows", i, s.len())
 		}
-		positions = append(positions, s.rows.first+(i+s.len())%s.len())
+		i = (i + s.len()) % s.len()
+		if all != nil {
+			positions = append(positions, all[i])
+		} else {
+			positions = append(positions, s.rows.first+i)
+		}
 	}
 	return positions, nil
 }
 
 // positions returns those of all rows, oldest first.
 func (s *state) positions() []int64 {
-	all := make([]int64, s.len())
-	for i := range all {
-		all[i] = s.rows.first + int64(i)
-	}
-	return all
+	return slices.AppendSeq(make([]int64, 0, s.len()), s.livePositions)
 }

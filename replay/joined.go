@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,7 +22,8 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 		if changed, err := change(ctx, s); err != nil || !changed {
 			return s.explain(err)
 		}
-		// Nothing reads the new chunks before the commit, and if that fails the state is dropped.
+		// If the commit fails, the state is dropped.
+		s.sweep(false)
 		d := s.takeDraft()
 		if err := d.write(ctx, tx, sb.name); err != nil {
 			return err
@@ -31,17 +31,21 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 		d.useChunks()
 		sb.wrote(d)
 		return nil
-	}, committed)
+	}, func(v store.Version) {
+		if sb.state != nil {
+			sb.state.releaseStaged()
+		}
+		committed(v)
+	})
 }
 
 // AddTx is Add as part of a transaction. It copies the rows, and adds them at the commit, after any that others
 // have added by then. It does not wait for SamplesPerInsert, and the transaction's own reads do not see the rows.
 // The result is filled in once the transaction has committed.
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
-	own := Streams{Fields: map[string]tensor.Source{}, NewEpisodes: rows.NewEpisodes}
 	err := b.withState(func(s *state) error {
 		in := make(columns, len(s.fields))
-		n, err := s.arrange(in, rows)
+		n, err := s.arrange(in, rows, false)
 		if err == nil {
 			err = s.checkOneStream(in, n, rows)
 		}
@@ -53,21 +57,27 @@ func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
 	if err != nil {
 		return nil, err
 	}
+	rows = rows.clone()
+	own := Streams{Fields: map[string]tensor.Source{}, Offsets: rows.Offsets, Filled: rows.Filled, NewEpisodes: rows.NewEpisodes, inMemory: true}
 	for name, a := range rows.Fields {
-		own.Fields[name] = tensor.Array{DType: a.DType, Shape: slices.Clone(a.Shape), Data: bytes.Clone(a.Data)}
+		own.Fields[name] = a
 	}
 	if rows.Priorities != nil {
-		own.Priorities = tensor.Of(slices.Clone(rows.Priorities))
+		own.Priorities = tensor.Of(rows.Priorities)
 	}
 	return b.Import(tx, own)
 }
 
 // Streams are Rows that need not fit in memory. All are read together.
 type Streams struct {
-	Fields map[string]tensor.Source
+	Fields  map[string]tensor.Source
+	Offsets map[string][]int64
+	Filled  map[string][]bool
 	// Priorities may be nil, and of any dtype.
 	Priorities  tensor.Source
 	NewEpisodes bool
+
+	inMemory bool // they fit in memory, so no segment need be written ahead
 }
 
 // Import is AddTx for rows that are read, in bounded memory, while the transaction commits. The
@@ -103,42 +113,27 @@ func (b *Buffer) Import(tx *store.Tx, rows Streams) (*Added, error) {
 	return result, nil
 }
 
-// UpdateTx is Update as part of a transaction, in the way of AddTx.
-func (b *Buffer) UpdateTx(tx *store.Tx, ids []int64, priorities []float64) (*Updated, error) {
-	if err := b.withState(func(s *state) error { return s.checkUpdate(ids, priorities) }); err != nil {
-		return nil, err
-	}
-	ids = slices.Clone(ids)
-	priorities = slices.Clone(priorities)
-	result, applied := new(Updated), 0
-	err := b.join(tx, func(_ context.Context, s *state) (bool, error) {
-		if err := s.checkUpdate(ids, priorities); err != nil { // the buffer may have been replaced since the first check
-			return false, err
-		}
-		applied = b.shared.resent.update(s, ids, priorities)
-		return applied > 0, nil
-	}, func(v store.Version) { *result = Updated{applied, len(ids) - applied, v} })
-	if err != nil {
-		return nil, err
-	}
-	return result, nil
-}
-
 // An importStreams is Streams that have been opened and checked.
 type importStreams struct {
 	rows       int64
 	fields     []tensor.Stream
+	columns    columns // without data
 	priorities *tensor.Stream
+	inMemory   bool
 }
 
 func openStreams(l *layout, rows Streams) (in importStreams, err error) {
-	in.fields = make([]tensor.Stream, len(l.fields))
-	in.rows, err = countRows(l, rows.Fields, func(f *placedField, src tensor.Source) (tensor.DType, tensor.Shape) {
+	in = importStreams{fields: make([]tensor.Stream, len(l.fields)), columns: make(columns, len(l.fields)), inMemory: rows.inMemory}
+	describe := func(f *placedField, src tensor.Source) (tensor.DType, tensor.Shape) {
 		if src != nil {
 			in.fields[f.index] = src.Stream()
 		}
 		return in.fields[f.index].DType, in.fields[f.index].Shape
-	})
+	}
+	in.rows, err = given[tensor.Source]{rows.Fields, rows.Offsets, rows.Filled, false, describe}.count(l, in.columns)
+	if err == nil {
+		err = l.checkRowSizes(in.columns, in.rows, 0)
+	}
 	if err != nil || rows.Priorities == nil {
 		return in, err
 	}
@@ -150,14 +145,27 @@ func openStreams(l *layout, rows Streams) (in importStreams, err error) {
 	return in, nil
 }
 
+// stepFrom returns how many rows to read at once from one on. They are whole groups, if a file's groups are in order.
+func (in importStreams) stepFrom(l *layout, first int64) int64 {
+	n := min(in.rows-first, max(1, flushBytes/(l.valueBytes+8)))
+	for n > 1 && l.raggedBytes(in.columns, first, first+n) > flushBytes {
+		n /= 2
+	}
+	if l.group != nil {
+		size := int64(l.Rollouts.GroupSize)
+		n = min(in.rows-first, (n+size-1)/size*size)
+	}
+	return n
+}
+
 func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffer, id, cutBefore int64) (err error) {
 	s := sb.state
 	arrays := make([]tensor.Array, len(in.fields)+1)
 	values := make(columns, len(in.fields))
 	for first, n := int64(0), int64(0); first < in.rows; first += n {
-		n = min(in.rows-first, max(1, flushBytes/(s.valueBytes+8)))
-		read := func(to *tensor.Array, from tensor.Stream, row tensor.Shape) error {
-			from.Shape = append(tensor.Shape{n}, row...)
+		n = in.stepFrom(s.layout, first)
+		read := func(to *tensor.Array, from tensor.Stream, count int64, each tensor.Shape) error {
+			from.Shape = append(tensor.Shape{count}, each...)
 			size, _ := from.Shape.Bytes(from.DType)
 			if first+n < in.rows { // the last read is not limited, so that it reaches any checksum at the file's end
 				from.Reader = io.LimitReader(from.Reader, size)
@@ -165,15 +173,26 @@ func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffe
 			return to.Load(from)
 		}
 		for i, f := range s.Fields {
-			if err := read(&arrays[i], in.fields[i], f.Shape); err != nil {
-				return fmt.Errorf("the field %q: %w", f.Name, err)
+			c, count := in.columns[i], n
+			if c.offsets != nil {
+				c.offsets = c.offsets[first:][:n+1]
+				count = c.offsets[n] - c.offsets[0]
 			}
-			values[i] = arrays[i].Data
+			if c.filled != nil {
+				c.filled = c.filled[first:]
+			}
+			if !c.absent {
+				if err := read(&arrays[i], in.fields[i], count, f.elementShape()); err != nil {
+					return fmt.Errorf("the field %q: %w", f.Name, err)
+				}
+			}
+			c.data = arrays[i].Data
+			values[i] = c
 		}
 		var priorities []float64
 		last := &arrays[len(in.fields)]
 		if in.priorities != nil {
-			if err = read(last, *in.priorities, nil); err == nil {
+			if err = read(last, *in.priorities, n, nil); err == nil {
 				priorities, err = tensor.Values[float64](*last)
 			}
 		}
@@ -181,6 +200,9 @@ func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffe
 			return err
 		}
 		s.add(values, n, priorities, id+first, cutBefore)
+		if in.inMemory {
+			continue
+		}
 		put := func(data []byte) (store.Chunk, error) {
 			if in.rows-first-n >= s.Capacity && s.values.size == 0 { // the rest will push these rows out
 				return store.Chunk{}, nil

@@ -23,6 +23,7 @@ type layout struct {
 	rowBytes, tailBytes int64
 	valueBytes          int64 // of all fields together
 	priorityLimit       float64
+	looseLayout
 
 	stream, episode, terminated, truncated, reward *placedField // nil if there is none
 }
@@ -31,7 +32,9 @@ type layout struct {
 type placedField struct {
 	Field
 	index       int
-	size        int64   // of a value
+	size        int64 // of a value, or of one element of a ragged field
+	ragged      bool
+	laterBit    uint64  // its bit in a mark's unfilled; 0 if every add must give it
 	offset      int64   // in a row, unless it has a window
 	window      *window // the window that it is part of, or nil
 	frames      int64   // how many frames an image has; 0 for another field
@@ -59,8 +62,9 @@ func newLayout(spec Spec, framed bool) (*layout, error) {
 		return nil, err
 	}
 	l := &layout{Spec: spec.clone(), priorityLimit: spec.maxPriority()}
+	l.loose = l.Rollouts != nil || slices.ContainsFunc(l.Fields, Field.IsRagged)
 	for i, f := range l.Fields {
-		size, err := f.Shape.Bytes(f.DType)
+		size, err := f.elementShape().Bytes(f.DType)
 		if err != nil {
 			return nil, fmt.Errorf("the field %q: %w", f.Name, err)
 		}
@@ -68,10 +72,13 @@ func newLayout(spec Spec, framed bool) (*layout, error) {
 		if l.valueBytes > maxRowBytes {
 			return nil, invalid("with the field %v, a row passes the limit of %d MiB", f, maxRowBytes>>20)
 		}
-		l.fields = append(l.fields, placedField{Field: f, index: i, size: size})
-		if framed {
+		l.fields = append(l.fields, placedField{Field: f, index: i, size: size, ragged: f.IsRagged()})
+		if framed && !l.loose {
 			l.fields[i].frames = countFrames(f, size)
 		}
+	}
+	if l.loose {
+		return l, l.placeLoosely()
 	}
 	if l.Episodes != nil {
 		if err := l.assignRoles(); err != nil {
@@ -92,6 +99,14 @@ func newLayout(spec Spec, framed bool) (*layout, error) {
 		}
 	}
 	return l, nil
+}
+
+// elementShape is the shape of a field without any size that varies.
+func (f Field) elementShape() tensor.Shape {
+	if f.IsRagged() {
+		return f.Shape[1:]
+	}
+	return f.Shape
 }
 
 func (l *layout) field(name string) (*placedField, error) {
@@ -122,7 +137,7 @@ func (l *layout) assignRoles() (err error) {
 		return f
 	}
 	single := func(f *placedField) bool { return f.size == int64(f.DType.Size()) }
-	integer := func(f *placedField) bool { return single(f) && f.DType.IsInteger() }
+	integer := (*placedField).isOneInteger
 	float := func(f *placedField) bool { return f.DType == tensor.Float32 || f.DType == tensor.Float64 }
 	for _, r := range []struct {
 		to               **placedField
@@ -192,9 +207,13 @@ func (l *layout) segmentLen(size int64) int64 {
 }
 
 // valueSegmentLen chooses how many bytes of the queue of values share a chunk, in the same way. It guesses that an
-// image shrinks to a thirtieth, as the stacks of a game do.
+// image shrinks to a thirtieth, as the stacks of a game do, and that a rollout has 4 KiB.
 func (l *layout) valueSegmentLen() int64 {
-	bytes := min(max(l.Capacity*(l.valueBytes/32)/256, 32<<10), 1<<20)
+	each := l.valueBytes / 32
+	if l.loose {
+		each = l.rowBytes + 4<<10
+	}
+	bytes := min(max(l.Capacity*each/256, 32<<10), 1<<20)
 	return 1 << (bits.Len64(uint64(bytes)) - 1)
 }
 
@@ -204,6 +223,10 @@ func integer(value []byte) (n uint64) {
 		n |= uint64(b) << (8 * i)
 	}
 	return n
+}
+
+func (f *placedField) isOneInteger() bool {
+	return !f.ragged && f.size == int64(f.DType.Size()) && f.DType.IsInteger()
 }
 
 // isSet reads a field of one number as a flag.

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"maps"
 	"math"
@@ -15,12 +16,14 @@ import (
 )
 
 func newState(l *layout) *state {
-	s := &state{layout: l, episodes: episodes{streams: map[uint64]*stream{}}}
-	s.rows.size = l.rowBytes
-	s.rows.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.rowBytes))))
+	s := &state{layout: l, episodes: episodes{streams: map[uint64]*stream{}}, ring: l.Capacity}
+	if !l.loose {
+		s.rows.size = l.rowBytes
+	}
+	s.rows.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(s.rows.size))))
 	s.tails.size = l.tailBytes
 	s.tails.shift = uint(bits.TrailingZeros64(uint64(l.segmentLen(l.tailBytes))))
-	if len(l.images) > 0 {
+	if len(l.images) > 0 || l.loose {
 		s.values.size = 1
 		s.values.shift = uint(bits.TrailingZeros64(uint64(l.valueSegmentLen())))
 	}
@@ -38,14 +41,15 @@ func load(o *store.Object) (s *state, err error) {
 		s.object = o
 		s.apply(manifest, o.Manifest().Chunks)
 		s.journal.logBytes = 0
-		s.journal.foldedRows = s.rows.count
+		s.journal.foldedRows = s.rows.first
 		s.journal.foldedValues = s.values.first
 		for _, e := range o.Log() {
 			s.apply(decode(e), e.Chunks)
 		}
 		s.journal.counts = s.counts()
-		if s.checkPriorities(s.priorities, 0) != nil || !within(s.maxSeen, 0, s.priorityLimit) {
-			malformed("an impossible priority")
+		s.countHoles()
+		if s.loose {
+			s.rebuildLoose()
 		}
 		if s.Episodes != nil {
 			s.rebuildSuccessors()
@@ -123,8 +127,10 @@ func (s *state) fill(chunks []store.Chunk, parts ...[]byte) {
 
 // apply advances the state by one record or manifest.
 func (s *state) apply(r record, chunks []store.Chunk) {
-	added, first := r.Rows-s.rows.count, max(0, r.Rows-s.Capacity)
-	if r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
+	ring := cmp.Or(r.Slots, s.Capacity)
+	added, first, used := r.Rows-s.rows.count, max(r.First, r.Rows-ring, 0), min(r.Rows, ring)
+	if ring < s.Capacity || ring > maxCapacity || first < s.rows.first || first > r.Rows ||
+		s.Episodes != nil && (r.Slots != 0 || r.First != 0) || r.Rows < s.rows.count || r.Rows > math.MaxInt64/4 || r.Tails < s.tails.count || r.Tails > 2*r.Rows ||
 		r.FirstTail < s.tails.first || r.FirstTail > r.Tails ||
 		r.Values < s.values.count || r.Values > math.MaxInt64/4 || r.FirstValue < s.values.first || r.FirstValue > r.Values {
 		malformed("impossible counts")
@@ -141,7 +147,11 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 		s.fill(in.chunks, in.body)
 	}
 	s.journal.logBytes += int64(len(in.body)) + recordCost
-	if grown := r.Rows - first - s.len(); grown*s.slotBytes() > chunking.Size(pages)+int64(len(in.body)) {
+	if ring != s.ring { // the record has every page anew
+		s.ring, s.lap = ring, first-first%ring
+		s.priorities, s.floors, s.marks, s.journal.pages = nil, nil, nil, nil
+	}
+	if grown := used - s.slotsInUse(); grown*s.slotBytes() > chunking.Size(pages)+int64(len(in.body)) {
 		malformed("too few priorities")
 	}
 
@@ -151,15 +161,15 @@ func (s *state) apply(r record, chunks []store.Chunk) {
 	s.values.load(r.FirstValue, r.Values, full[2], in)
 	s.loadIDs(r.IDs)
 	s.dropBefore(first)
-	if err := s.checkResize(s.len(), 0); err != nil {
+	if err := s.checkResize(used, 0); err != nil {
 		mapped.Fail(err)
 	}
-	s.resize(s.len())
+	s.resize(used)
 
 	// Load the priorities and the links, from the body or from whole pages.
 	s.maxSeen = r.Seen
 	if len(pages) == 0 {
-		s.loadPriorities(in, min(added, s.len()), r.Updates)
+		s.loadPriorities(in, min(added, used), r.Updates)
 	}
 	for i, number := range r.Pages {
 		parts := s.pageData(number)
@@ -210,7 +220,7 @@ func (c *segmentQueue) load(first, count int64, full []store.Chunk, in *reader) 
 		if chunk.Size() != c.segmentBytes() {
 			malformed("a segment of the wrong size")
 		}
-		c.segments = append(c.segments, &segment{chunk: chunk})
+		c.segments = append(c.segments, &segment{stored: true, chunk: chunk})
 	}
 	c.pushAll(in.bytes(count-c.count, c.size))
 }
@@ -224,7 +234,7 @@ func (s *state) loadIDs(flat []int64) {
 		}
 		s.ids = append(s.ids, run)
 	}
-	if s.len() > 0 && (len(s.ids) == 0 || s.ids[0].position > s.rows.first) {
+	if s.span() > 0 && (len(s.ids) == 0 || s.ids[0].position > s.rows.first) {
 		malformed("rows without ids")
 	}
 }
@@ -240,8 +250,31 @@ func (s *state) loadPriorities(in *reader, added, updates int64) {
 		})
 	}
 	le := binary.LittleEndian
-	for b := in.bytes(updates, updateBytes); len(b) > 0; b = b[updateBytes:] {
-		s.setPriority(int64(le.Uint32(b)), math.Float64frombits(le.Uint64(b[4:])))
+	for update := range slices.Chunk(in.bytes(updates, s.updateBytes()), int(s.updateBytes())) {
+		slot := int64(le.Uint32(update))
+		s.priorities[slot] = math.Float64frombits(le.Uint64(update[4:]))
+		s.journal.pages[slot/pageSlots].dirty = true
+		if s.loose {
+			copy(mapped.StructBytes(s.marks[slot:slot+1]), update[12:])
+		}
+	}
+}
+
+// countHoles checks the priorities, and counts the rows that are gone.
+func (s *state) countHoles() {
+	var live int64
+	for slot, p := range s.priorities {
+		if p == gone && s.Episodes == nil {
+			continue
+		}
+		live++
+		if !within(p, 0, s.priorityLimit) || s.slots().position(int64(slot)) >= s.rows.count {
+			malformed("an impossible priority")
+		}
+	}
+	s.holes = s.span() - live
+	if live > s.Capacity || s.span() > 0 && !s.isLive(s.rows.first) || !within(s.maxSeen, 0, s.priorityLimit) {
+		malformed("impossible priorities")
 	}
 }
 

@@ -20,10 +20,14 @@ type record struct {
 	// FirstTail is the number of the oldest live tail.
 	FirstTail int64 `msgpack:"first_tail,omitempty"`
 	// Values and FirstValue are the same for the bytes of the queue of values.
-	Values     int64   `msgpack:"values,omitempty"`
-	FirstValue int64   `msgpack:"first_value,omitempty"`
-	Seen       float64 `msgpack:"seen,omitempty"`
-	IDs        []int64 `msgpack:"ids,omitempty"` // position, id, position, id, ...
+	Values     int64 `msgpack:"values,omitempty"`
+	FirstValue int64 `msgpack:"first_value,omitempty"`
+	// First is the position of the oldest row, if rows have gone before their slots were needed.
+	First int64 `msgpack:"first,omitempty"`
+	// Slots is the size of the ring, unless that is the capacity.
+	Slots int64   `msgpack:"slots,omitempty"`
+	Seen  float64 `msgpack:"seen,omitempty"`
+	IDs   []int64 `msgpack:"ids,omitempty"` // position, id, position, id, ...
 	// If Pages is set, the priorities and links are in those pages, and not in the body.
 	Pages   []int64 `msgpack:"pages,omitempty"`
 	Updates int64   `msgpack:"updates,omitempty"`
@@ -38,6 +42,7 @@ type storedSpec struct {
 	Epsilon          float64         `msgpack:"epsilon,omitempty"`
 	LargestHeld      bool            `msgpack:"largest_held,omitempty"`
 	Episodes         *storedEpisodes `msgpack:"episodes,omitempty"`
+	Rollouts         *storedRollouts `msgpack:"rollouts,omitempty"`
 	MinSize          int64           `msgpack:"min_size,omitempty"`
 	SamplesPerInsert float64         `msgpack:"samples_per_insert,omitempty"`
 	Slack            float64         `msgpack:"slack,omitempty"`
@@ -60,11 +65,19 @@ type storedEpisodes struct {
 	Stacked    []string  `msgpack:"stacked,omitempty"`
 }
 
+type storedRollouts struct {
+	Group      string     `msgpack:"group,omitempty"`
+	GroupSize  int        `msgpack:"group_size,omitempty"`
+	MaxDraws   int        `msgpack:"max_draws,omitempty"`
+	Later      []string   `msgpack:"later,omitempty"`
+	SameLength [][]string `msgpack:"same_length,omitempty"`
+}
+
 func (s *state) storedSpec() *storedSpec {
 	out := &storedSpec{
 		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, MinSize: s.MinSize,
 		SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack, RowShift: uint64(s.rows.shift), TailShift: uint64(s.tails.shift),
-		ValueShift: uint64(s.values.shift),
+		ValueShift: uint64(s.values.shift), Rollouts: (*storedRollouts)(s.Rollouts),
 	}
 	for _, f := range s.Fields {
 		out.Fields = append(out.Fields, storedField{f.Name, f.DType.String(), f.Shape})
@@ -83,7 +96,7 @@ func (s *state) storedSpec() *storedSpec {
 func (in *storedSpec) spec() Spec {
 	s := Spec{
 		Capacity: in.Capacity, Alpha: in.Alpha, Epsilon: in.Epsilon, LargestHeld: in.LargestHeld, MinSize: in.MinSize,
-		SamplesPerInsert: in.SamplesPerInsert, Slack: in.Slack,
+		SamplesPerInsert: in.SamplesPerInsert, Slack: in.Slack, Rollouts: (*Rollouts)(in.Rollouts),
 	}
 	for _, f := range in.Fields {
 		d, _ := tensor.ParseDType(f.DType) // a layout refuses the zero
@@ -113,7 +126,18 @@ func (l *layout) slotBytes() int64 {
 	if len(l.images) > 0 {
 		size += 8
 	}
+	if l.loose {
+		size += markBytes
+	}
 	return size
+}
+
+// updateBytes is what an update takes in a body: a slot, a priority and any mark.
+func (l *layout) updateBytes() int64 {
+	if l.loose {
+		return 12 + markBytes
+	}
+	return 12
 }
 
 // streamBytes is what an open stream takes in a body.
@@ -122,8 +146,8 @@ func (l *layout) streamBytes() int64 { return 24 + l.tailBytes }
 // eachSlotRange visits the slots of the newest n rows, oldest first, as at most two ranges.
 func (s *state) eachSlotRange(n int64, fn func(lo, hi int64)) {
 	for position := s.rows.count - n; position < s.rows.count; {
-		lo := s.slot(position)
-		hi := min(lo+s.rows.count-position, s.Capacity)
+		lo := position % s.ring
+		hi := min(lo+s.rows.count-position, s.ring)
 		fn(lo, hi)
 		position += hi - lo
 	}
@@ -132,7 +156,7 @@ func (s *state) eachSlotRange(n int64, fn func(lo, hi int64)) {
 // slotParts is how many arrays are stored by slot.
 const slotParts = 3
 
-// slotData returns the memory of the priorities of a range of slots, and of any links and floors.
+// slotData returns the memory of the priorities of a range of slots, and of any links, floors and marks.
 func (s *state) slotData(lo, hi int64) (parts [slotParts][]byte) {
 	parts[0] = mapped.Bytes(s.priorities[lo:hi])
 	if s.Episodes != nil {
@@ -141,9 +165,12 @@ func (s *state) slotData(lo, hi int64) (parts [slotParts][]byte) {
 	if len(s.images) > 0 {
 		parts[2] = mapped.Bytes(s.floors[lo:hi])
 	}
+	if s.loose {
+		parts[2] = mapped.StructBytes(s.marks[lo:hi])
+	}
 	return parts
 }
 
 func (s *state) pageData(number int64) [slotParts][]byte {
-	return s.slotData(number*pageSlots, min((number+1)*pageSlots, s.len()))
+	return s.slotData(number*pageSlots, min((number+1)*pageSlots, s.slotsInUse()))
 }

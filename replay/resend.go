@@ -47,7 +47,7 @@ func (sb *sharedBuffer) retakeIDs(ctx context.Context, s *state, former []int64,
 		}
 	}
 	last := former[len(former)-1]
-	if s.len() == 0 || last > s.idOf(s.rows.count-1) {
+	if len(s.ids) == 0 || last > s.idOf(s.rows.count-1) {
 		return last, nil
 	}
 	return sb.takeIDs(ctx, n)
@@ -88,16 +88,23 @@ func (r *resentRows) redirect(id int64) int64 {
 	return r.redirections[i].now + id - r.redirections[i].old
 }
 
-// update is state.update for ids that may be those of lost rows.
-func (r *resentRows) update(s *state, ids []int64, priorities []float64) (applied int) {
-	if len(r.redirections) > 0 {
-		ids = slices.Clone(ids)
-		for i, id := range ids {
-			if _, live := s.positionOf(id); !live {
-				ids[i] = r.redirect(id)
-			}
+// redirectAll returns the ids that some rows have now.
+func (r *resentRows) redirectAll(s *state, ids []int64) []int64 {
+	if len(r.redirections) == 0 {
+		return ids
+	}
+	ids = slices.Clone(ids)
+	for i, id := range ids {
+		if _, live := s.positionOf(id); !live {
+			ids[i] = r.redirect(id)
 		}
 	}
+	return ids
+}
+
+// update is state.update for ids that may be those of lost rows.
+func (r *resentRows) update(s *state, ids []int64, priorities []float64) (applied int) {
+	ids = r.redirectAll(s, ids)
 	applied = s.update(ids, priorities)
 	if applied < len(ids) {
 		r.keepEarly(s, ids, priorities)
@@ -108,7 +115,7 @@ func (r *resentRows) update(s *state, ids []int64, priorities []float64) (applie
 // keepEarly keeps the updates of rows that are missing, but have not been dropped as the oldest.
 func (r *resentRows) keepEarly(s *state, ids []int64, priorities []float64) {
 	var oldest int64
-	if s.len() == s.Capacity {
+	if s.rows.first > 0 && s.len() > 0 {
 		oldest = s.idOf(s.rows.first)
 	}
 	for i, id := range ids {

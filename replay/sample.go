@@ -1,7 +1,7 @@
 package replay
 
 import (
-	"math"
+	"cmp"
 	"slices"
 
 	"github.com/ladle/ladle/internal/base/errs"
@@ -12,10 +12,13 @@ import (
 // could be drawn in that way. It is a store.ErrInvalid too.
 var ErrNotReady = invalid("not ready")
 
-// SampleOptions describe a draw. Items are drawn with replacement.
+// SampleOptions describe a draw.
 type SampleOptions struct {
 	BatchSize int
 	Seed      uint64
+	// Distinct draws without replacement: each item in turn, from those not drawn yet. Groups, and the rows of a
+	// buffer with MaxDraws, are always drawn so.
+	Distinct bool
 	// Beta is the exponent of the importance weights, (N·P)^-Beta. They are divided by the
 	// largest that any item could get, or with NormalizeByBatch by the largest in the batch.
 	Beta             float64
@@ -45,6 +48,19 @@ type SampleOptions struct {
 	Goal       Goal
 	GoalFields []string
 
+	// Groups makes each item a complete group, by the mean of its priorities. The batch has each group's rows
+	// together, oldest first.
+	Groups bool
+	// AtLeast may name one integer field, and the least value of it that a row must have to be drawn.
+	AtLeast map[string]int64
+	// MaxTokens, unless zero, ends the batch before the first item with which TokenFields together, or without
+	// them any one field of any length but text, would have more values than that. BatchSize may then be zero for
+	// no other limit.
+	MaxTokens   int64
+	TokenFields []string
+	// Peek keeps a Buffer from counting the draw towards MaxDraws. A View never counts one.
+	Peek bool
+
 	// Wait makes a Buffer wait, for as long as the context lasts, instead of returning ErrNotReady.
 	// One that has SamplesPerInsert always does.
 	Wait bool
@@ -54,7 +70,7 @@ type SampleOptions struct {
 func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 	span := max(o.Steps, o.Length, 1)
 	switch {
-	case o.BatchSize < 1:
+	case o.BatchSize < 0 || o.BatchSize == 0 && o.MaxTokens == 0:
 		return drawMode{}, invalid("the batch size must be at least 1, not %d", o.BatchSize)
 	case o.Steps < 0 || o.Length < 0 || int64(span) > l.Capacity:
 		return drawMode{}, invalid("the steps of an item must be from 1 to the capacity, %d, not %d", l.Capacity, min(o.Steps, o.Length, 0)+max(o.Steps, o.Length, 0))
@@ -86,26 +102,39 @@ func (l *layout) checkOptions(o SampleOptions) (drawMode, error) {
 	case !o.Partial:
 		c.ahead, c.orClosed = int64(span-1), o.Steps > 1
 	}
-	return c, l.checkGoal(o)
+	c.groups = o.Groups
+	for name, least := range o.AtLeast {
+		f, err := l.field(name)
+		if err != nil {
+			return c, err
+		}
+		if len(o.AtLeast) > 1 || !f.isOneInteger() || o.ByEpisode {
+			return c, invalid("‹at_least› takes one field of one integer, and does not go with ‹by_episode›")
+		}
+		c.bound, c.least = f, least
+	}
+	return c, cmp.Or(l.checkGoal(o), l.checkInTurn(o))
 }
 
 // ready returns the index to draw from, or nil if all rows are equally likely. If nothing can be drawn it returns
 // ErrNotReady.
-func (s *state) ready(c drawMode) (*drawIndex, error) {
+func (s *state) ready(c drawMode, o SampleOptions) (*drawIndex, error) {
 	switch {
 	case s.len() == 0:
 		return nil, errs.New(ErrNotReady, "it is empty")
 	case s.len() < s.MinSize:
 		return nil, errs.New(ErrNotReady, "it has %d rows, and is sampled from %d on", s.len(), s.MinSize)
-	case c.uniform && c.ahead == 0:
+	case c == drawMode{uniform: true} && s.holes+s.unfilled == 0 && !s.drawsInTurn(o):
 		return nil, nil
 	}
-	if err := s.checkIndex(c); err != nil {
+	if err := cmp.Or(s.checkIndex(c), s.readBound(c.bound)); err != nil {
 		return nil, err
 	}
 	switch x := s.index(c); {
 	case x.tree.Sum() > 0:
 		return x, nil
+	case c.groups || c.bound != nil || s.unfilled > 0:
+		return nil, s.errTooFew(c, 0, max(o.BatchSize, 1))
 	case x.eligible == nil || slices.ContainsFunc(x.eligible, func(word uint64) bool { return word != 0 }):
 		return nil, errs.New(ErrNotReady, "every priority is zero")
 	}
@@ -115,17 +144,18 @@ func (s *state) ready(c drawMode) (*drawIndex, error) {
 	return nil, errs.New(ErrNotReady, "no episode has %d steps in it yet", c.ahead+1)
 }
 
-// sample draws a batch from the index that ready returned.
-func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
-	if err := out.reset(s.layout, o.BatchSize, o, everyField); err != nil {
-		return err
-	}
-
-	// Draw the rows' positions, with their probabilities and weights.
-	positions := sized(s.scratch.positions, o.BatchSize)
-	s.scratch.positions = positions
+// pick draws the positions of a batch's rows from the index that ready returned. It sizes the batch, and gives it
+// their probabilities and weights.
+func (s *state) pick(out *Batch, x *drawIndex, o SampleOptions) (positions []int64, err error) {
 	random := rng.Stream(rng.Derive(rng.Root(o.Seed), 0))
-	var err error
+	if s.drawsInTurn(o) {
+		return s.drawInTurn(out, random, x, o)
+	}
+	if err := out.reset(s.layout, o.BatchSize, o, everyField); err != nil {
+		return nil, err
+	}
+	positions = sized(s.scratch.positions, o.BatchSize)
+	s.scratch.positions = positions
 	switch {
 	case o.ByEpisode:
 		err = s.drawByEpisode(out, positions, random, o)
@@ -134,15 +164,18 @@ func (s *state) sample(out *Batch, x *drawIndex, o SampleOptions) error {
 	default:
 		err = s.drawWeighted(out, positions, random, x, o)
 	}
-	if err != nil {
-		return err
-	}
+	return positions, err
+}
 
-	// Read their ids and fields.
+// readBatch gives a batch the ids and the fields of the rows that pick drew.
+func (s *state) readBatch(out *Batch, positions []int64, o SampleOptions) error {
 	for i, position := range positions {
 		out.IDs[i] = s.idOf(position)
 	}
 	return s.object.Read(func() error {
+		if s.loose {
+			return s.gatherLoose(out, positions, everyField)
+		}
 		s.gather(out, positions, o)
 		return s.gatherGoals(out, positions, o)
 	})
@@ -180,18 +213,23 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 	if err := x.tree.FindBatch(positions, leaves); err != nil {
 		return err
 	}
-	slots, least := s.slots(), math.Inf(1)
+	slots := s.slots()
 	for i, slot := range positions {
 		leaves[i], _ = x.tree.Get(slot)
 		positions[i] = slots.position(slot)
-		least = min(least, leaves[i])
 	}
+	x.weigh(out, o)
+	return nil
+}
 
-	// Compute the importance weights. The smallest leaf has the largest weight, which is scaled to 1.
-	if !o.NormalizeByBatch {
-		least = x.tree.Min()
+// weigh turns the leaves in out.Probability into probabilities and importance weights. The smallest leaf has the
+// largest weight, which is scaled to 1.
+func (x *drawIndex) weigh(out *Batch, o SampleOptions) {
+	total, least := x.tree.Sum(), x.tree.Min()
+	if o.NormalizeByBatch {
+		least = slices.Min(out.Probability)
 	}
-	for i, leaf := range leaves {
+	for i, leaf := range out.Probability {
 		out.Probability[i] = leaf / total
 		out.Weight[i] = least / leaf
 	}
@@ -199,5 +237,4 @@ func (s *state) drawWeighted(out *Batch, positions []int64, random rng.Stream, x
 	for i, w := range out.Weight {
 		out.Weight[i] = min(w, 1)
 	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/internal/engine/pack"
 	"github.com/ladle/ladle/store"
 )
@@ -17,8 +18,7 @@ const (
 	maxInlineBytes = 16 << 10 // a larger body goes into chunks
 	bodyChunkBytes = 4 << 20
 	// recordCost is added to a record's size when deciding to fold, since each record slows the next opening.
-	recordCost  = 512
-	updateBytes = 12
+	recordCost = 512
 )
 
 // A journal tracks what has changed in a state since its last record, and since its last manifest.
@@ -28,10 +28,9 @@ type journal struct {
 	overflowed bool     // there were too many to list
 	streams    []*stream
 
-	pages        []page
-	logBytes     int64
-	foldedRows   int64
-	foldedValues int64 // the first live byte of the values at the last manifest
+	pages                    []page
+	logBytes                 int64
+	foldedRows, foldedValues int64 // the first live row, and byte of the values, at the last manifest
 }
 
 // counts are how many records each queue has ever had.
@@ -57,7 +56,7 @@ func (j *journal) noteUpdates(slots []int64, size int64) {
 
 // unsavedBytes is about the memory that rows take until they are flushed.
 func (s *state) unsavedBytes() int64 {
-	return (s.rows.count-s.journal.rows)*s.rowBytes + (s.tails.count-s.journal.tails)*s.tailBytes + s.values.count - s.journal.values
+	return (s.rows.count-s.journal.rows)*s.rows.size + (s.tails.count-s.journal.tails)*s.tailBytes + s.values.count - s.journal.values
 }
 
 // A draft is a record, and perhaps a manifest, taken from a state. It can be written while the state goes on
@@ -93,12 +92,12 @@ func (s *state) shouldFold() bool {
 	}
 	for i, p := range j.pages {
 		if p.dirty {
-			cost += min(pageSlots, s.len()-int64(i)*pageSlots) * s.slotBytes()
+			cost += min(pageSlots, s.slotsInUse()-int64(i)*pageSlots) * s.slotBytes()
 		}
 	}
-	log := j.logBytes + (s.rows.count-j.rows)*s.slotBytes() + int64(len(j.updated))*updateBytes
+	log := j.logBytes + (s.rows.count-j.rows)*s.slotBytes() + int64(len(j.updated))*s.updateBytes()
 	return j.overflowed || log >= cost/2 ||
-		s.rows.first-max(j.foldedRows-s.Capacity, 0) > max(s.Capacity/8, s.rows.mask()) ||
+		!s.loose && s.rows.first-j.foldedRows > max(s.Capacity/8, s.rows.mask()) ||
 		s.values.first-j.foldedValues > max((s.values.count-s.values.first)/8, s.values.mask())
 }
 
@@ -118,7 +117,7 @@ func (s *state) takeDraft() *draft {
 	d.finish(d.record, body)
 	j.logBytes += int64(len(body)) + recordCost
 	if fold {
-		j.logBytes, j.foldedRows = 0, s.rows.count
+		j.logBytes, j.foldedRows = 0, s.rows.first
 		j.foldedValues = s.values.first
 	}
 	clear(j.streams)
@@ -142,6 +141,12 @@ func byPosition(a, b *stream) int { return cmp.Compare(a.position, b.position) }
 func (s *state) entrySince(d *draft, since counts, fresh map[*segment]*blob) *entry {
 	e := &entry{record: record{Rows: s.rows.count, Tails: s.tails.count, FirstTail: s.tails.first, Seen: s.maxSeen}}
 	e.Values, e.FirstValue = s.values.count, s.values.first
+	if s.ring != s.Capacity {
+		e.Slots = s.ring
+	}
+	if s.span() < s.slotsInUse() {
+		e.First = s.rows.first
+	}
 	first := len(s.ids)
 	for first > 0 && s.ids[first-1].position >= since.rows {
 		first--
@@ -152,8 +157,8 @@ func (s *state) entrySince(d *draft, since counts, fresh map[*segment]*blob) *en
 	for i, c := range s.queues() {
 		for _, seg := range c.fullSince(since.byQueue()[i]) {
 			b := fresh[seg]
-			if b == nil && seg.memory != nil {
-				b = d.add(seg.memory, func(chunk store.Chunk) { c.markStored(seg, chunk) })
+			if b == nil && !seg.stored {
+				b = d.add(seg.memory, func(chunk store.Chunk) { c.markStaged(seg, chunk) })
 				fresh[seg] = b
 			} else if b == nil {
 				b = &blob{chunk: seg.chunk}
@@ -171,12 +176,15 @@ func (s *state) openSince(since counts) []byte {
 func (s *state) appendPriorities(body []byte, e *entry) []byte {
 	j, le := &s.journal, binary.LittleEndian
 	for part := range slotParts {
-		s.eachSlotRange(min(s.rows.count-j.rows, s.len()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
+		s.eachSlotRange(min(s.rows.count-j.rows, s.slotsInUse()), func(lo, hi int64) { body = append(body, s.slotData(lo, hi)[part]...) })
 	}
-	body = slices.Grow(body, len(j.updated)*updateBytes)
+	body = slices.Grow(body, len(j.updated)*int(s.updateBytes()))
 	e.Updates = int64(len(j.updated))
 	for _, slot := range j.updated {
 		body = le.AppendUint64(le.AppendUint32(body, slot), math.Float64bits(s.priorities[slot]))
+		if s.loose {
+			body = append(body, mapped.StructBytes(s.marks[slot:slot+1])...)
+		}
 	}
 	return body
 }
@@ -206,7 +214,9 @@ func (s *state) draftPages(d *draft) {
 				*memory = append(*memory, part...)
 			}
 			b = d.add(*memory, func(chunk store.Chunk) {
-				s.journal.pages[i].chunk = chunk
+				if i < len(s.journal.pages) { // the ring may have shrunk meanwhile
+					s.journal.pages[i].chunk = chunk
+				}
 				pageMemory.Put(memory)
 			})
 			s.journal.pages[i].dirty = false
@@ -269,6 +279,13 @@ func (d *draft) useChunks() {
 	}
 }
 
+// releaseStaged frees the memory of the segments whose chunks have been committed.
+func (s *state) releaseStaged() {
+	for _, c := range s.queues() {
+		c.releaseStaged()
+	}
+}
+
 func (e *entry) encode() (out store.Entry, err error) {
 	for _, b := range e.chunks {
 		out.Chunks = append(out.Chunks, b.chunk)
@@ -282,7 +299,7 @@ func (e *entry) encode() (out store.Entry, err error) {
 func (s *state) storeFull(put func([]byte) (store.Chunk, error)) error {
 	for _, c := range s.queues() {
 		for _, seg := range slices.Backward(c.fullSince(0)) {
-			if seg.memory == nil {
+			if seg.stored {
 				break
 			}
 			chunk, err := put(seg.memory)

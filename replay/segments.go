@@ -15,11 +15,13 @@ type segmentQueue struct {
 	first, count int64 // the records from first up to count are live
 	base         int64 // the number of segments[0]
 	segments     []*segment
-	spare        sync.Pool // of *[]byte, each the memory of a segment
+	staged       []*segment // those that keep their memory until a transaction has committed their chunks
+	spare        sync.Pool  // of *[]byte, each the memory of a segment
 }
 
 type segment struct {
 	memory []byte // nil once it is in the file
+	stored bool   // it has a chunk
 	chunk  store.Chunk
 	rows   *mapped.Rows // over chunk, from the first read
 }
@@ -133,5 +135,19 @@ func (c *segmentQueue) markStored(s *segment, chunk store.Chunk) {
 	if memory := s.memory; memory != nil {
 		c.spare.Put(&memory)
 	}
-	s.memory, s.chunk = nil, chunk
+	s.memory, s.stored, s.chunk = nil, true, chunk
+}
+
+// markStaged records the chunk that a transaction has for a segment. That cannot be read before the commit, so the
+// segment keeps its memory until releaseStaged.
+func (c *segmentQueue) markStaged(s *segment, chunk store.Chunk) {
+	s.stored, s.chunk = true, chunk
+	c.staged = append(c.staged, s)
+}
+
+func (c *segmentQueue) releaseStaged() {
+	for _, s := range c.staged {
+		c.markStored(s, s.chunk)
+	}
+	c.staged = nil
 }

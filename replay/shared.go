@@ -99,7 +99,7 @@ func (sb *sharedBuffer) load() (s *state, err error) {
 			return nil, err
 		}
 		// Ids must rise. If the buffer was replaced by a copy with higher ids, drop the rest of the reserved block.
-		if s := sb.state; s.len() > 0 && s.idOf(s.rows.count-1) >= sb.nextID {
+		if s := sb.state; len(s.ids) > 0 && s.idOf(s.rows.count-1) >= sb.nextID {
 			sb.nextID = sb.endID
 		}
 	}
@@ -237,7 +237,9 @@ func (sb *sharedBuffer) await(ctx context.Context, f *flush) error {
 //
 // After a failure those writes are lost, with any made since, and the state reverts to that in the file.
 func (sb *sharedBuffer) flush(run func(write func())) {
-	f, d := sb.next, sb.state.takeDraft()
+	s := sb.state
+	s.sweep(true)
+	f, d := sb.next, s.takeDraft()
 	sb.next = nil
 	if f.timer != nil {
 		f.timer.Stop()
@@ -256,6 +258,7 @@ func (sb *sharedBuffer) flush(run func(write func())) {
 	})
 	if f.err == nil {
 		d.useChunks()
+		s.releaseStaged()
 		sb.wrote(d)
 	} else {
 		later := sb.next
@@ -287,12 +290,12 @@ func (sb *sharedBuffer) endFlush(f *flush) {
 }
 
 // expire drops old versions if enough has been written. If that fails the writes still stand, and a later flush
-// tries again. The caller holds flushLock. It need not hold mu, since only the layout of s is read.
+// tries again. The caller holds flushLock. It need not hold mu, since nothing that it reads of s changes.
 func (sb *sharedBuffer) expire(s *state) {
 	if s == nil || sb.written <= sb.expireAt {
 		return
 	}
-	budget := max((s.Capacity*s.rowBytes+sb.valueBytes)/3, leastHistoryBytes)
+	budget := max((s.Capacity*s.rows.size+sb.valueBytes)/3, leastHistoryBytes)
 	if read, _ := sb.handle.Expire(context.Background(), budget); read >= 0 {
 		sb.written = 0
 		sb.expireAt = max(min(budget/2, 2048*recordCost), read/2)

@@ -24,6 +24,7 @@ const (
 	maxNameBytes  = 255
 	maxRowBytes   = 64 << 20
 	maxAlpha      = 10
+	maxLater      = 64
 	maxBatchRows  = 1 << 24 // the items of a batch, times their steps
 	maxBatchBytes = 16 << 30
 )
@@ -32,11 +33,43 @@ const (
 type Field struct {
 	Name  string
 	DType tensor.DType
-	// Shape is that of one row's value, and empty for a single number.
+	// Shape is that of one row's value, and empty for a single number. Its first size may be AnyLength.
 	Shape tensor.Shape
 }
 
-func (f Field) String() string { return fmt.Sprintf("%q, %v %v", f.Name, f.DType, f.Shape) }
+// AnyLength, as the first size of a field's shape, lets each row's value have a length of its own.
+const AnyLength = -1
+
+// textLength is AnyLength for the bytes of a text.
+const textLength = -2
+
+// Text returns a field that holds UTF-8. In Rows and in a Batch it is uint8 of any length.
+func Text(name string) Field { return Field{name, tensor.Uint8, tensor.Shape{textLength}} }
+
+// IsText reports whether the field was made by Text.
+func (f Field) IsText() bool {
+	return f.DType == tensor.Uint8 && len(f.Shape) == 1 && f.Shape[0] == textLength
+}
+
+// IsRagged reports whether the field is text or has AnyLength.
+func (f Field) IsRagged() bool { return f.IsText() || len(f.Shape) > 0 && f.Shape[0] == AnyLength }
+
+func (f Field) String() string { return fmt.Sprintf("%q, %s", f.Name, f.Type()) }
+
+// Type gives the dtype and the shape, as in "int32 [any]".
+func (f Field) Type() string {
+	if f.IsText() {
+		return "str"
+	}
+	return fmt.Sprintf("%v %s", f.DType, f.shapeText())
+}
+
+func (f Field) shapeText() string {
+	if f.IsText() {
+		return "[any]"
+	}
+	return strings.Replace(f.Shape.String(), "[-1", "[any", 1)
+}
 
 // A Spec is what is fixed when a buffer is created.
 type Spec struct {
@@ -53,6 +86,9 @@ type Spec struct {
 
 	// Episodes is nil if the rows are unrelated.
 	Episodes *Episodes
+	// Rollouts has the rules of a buffer of whole rollouts, and may be nil. It does not go with Episodes, nor do
+	// fields of any length.
+	Rollouts *Rollouts
 
 	// MinSize is the number of rows below which nothing is drawn.
 	MinSize int64
@@ -84,6 +120,21 @@ type Episodes struct {
 	Stacked []string
 }
 
+// Rollouts has the rules of a buffer whose rows are whole rollouts, such as a language model's completions. Any may be
+// left out.
+type Rollouts struct {
+	// Group is a field whose value is common to GroupSize rows that are drawn together. A new row joins the oldest
+	// group with its value that has room. GroupSize consecutive rows of one add form a group by themselves.
+	Group     string
+	GroupSize int
+	// MaxDraws, unless zero, is the number of draws after which a row is deleted.
+	MaxDraws int
+	// Later lists fields that an add may leave out. A row is not drawn until Set has given it all of them.
+	Later []string
+	// SameLength lists sets of fields of any length that must be equally long in each row.
+	SameLength [][]string
+}
+
 func (s Spec) clone() Spec {
 	s.Fields = slices.Clone(s.Fields)
 	for i := range s.Fields {
@@ -93,6 +144,14 @@ func (s Spec) clone() Spec {
 		e := *s.Episodes
 		e.Next, e.Stacked = maps.Clone(e.Next), slices.Clone(e.Stacked)
 		s.Episodes = &e
+	}
+	if s.Rollouts != nil {
+		r := *s.Rollouts
+		r.Later, r.SameLength = slices.Clone(r.Later), slices.Clone(r.SameLength)
+		for i, names := range r.SameLength {
+			r.SameLength[i] = slices.Clone(names)
+		}
+		s.Rollouts = &r
 	}
 	return s
 }
@@ -128,6 +187,8 @@ func (s Spec) check() error {
 			return invalid("there are two fields called %q", f.Name)
 		case slices.Contains(f.Shape, 0):
 			return invalid("the field %v has no elements", f)
+		case len(f.Shape) > 1 && slices.Contains(f.Shape[1:], AnyLength):
+			return invalid("the field %q can have any length only in its first dimension", f.Name)
 		}
 	}
 	return nil

@@ -11,19 +11,24 @@ import (
 // A state is a buffer in memory, except for its full segments, which are read from the file. It is not safe for
 // concurrent use.
 //
-// A row's position is the number of rows added before it. Its slot is its position modulo the capacity.
+// A row's position is the number of rows added before it. Its slot is its position modulo the size of the ring, which
+// is the capacity unless rows have been deleted; see ring.go.
 type state struct {
 	*layout
 	object      *store.Object
 	rows, tails segmentQueue
 	values      segmentQueue // of bytes; see values.go
 	frameStore
+	looseStore
+	ring       int64     // the number of slots
+	holes      int64     // how many rows after the oldest are gone
 	lap        int64     // see slotMap
 	priorities []float64 // by slot
 	maxSeen    float64   // the largest priority there has been
 	ids        []idRun
 	episodes   // empty without Spec.Episodes
 	indexes    []*drawIndex
+	bounds     map[*placedField]*boundColumn
 	journal    journal
 	scratch    scratch
 }
@@ -33,11 +38,11 @@ type idRun struct{ position, id int64 }
 
 // scratch is memory that calls reuse.
 type scratch struct {
-	positions, slots []int64
-	numbers          []float64
-	columns          [][]byte
-	rows             [][]byte
-	bytes            []byte
+	positions, slots, changed []int64
+	numbers                   []float64
+	columns                   columns
+	rows                      [][]byte
+	bytes                     []byte
 }
 
 // sized returns s with length n and any content.
@@ -66,7 +71,7 @@ func (s *state) checkResize(n, more int64) error {
 	if s.Episodes != nil {
 		more += successorBytes
 	}
-	return memory.Check(slotsFor(n, had, s.Capacity) * (s.slotBytes() + more))
+	return memory.Check(slotsFor(n, had, max(s.ring, n)) * (s.slotBytes() + more))
 }
 
 // checkAdd checks that there is memory for n more slots, and for the copy that a flush makes of them.
@@ -75,37 +80,46 @@ func (s *state) checkAdd(n int64) error {
 	if s.LargestHeld {
 		more += treeBytes
 	}
-	return s.checkResize(min(s.rows.count+n, s.Capacity), more)
+	if s.holes > 0 && s.span()+n > s.ring {
+		return s.checkResize(min(s.rows.count+n, 2*s.ring), more)
+	}
+	return s.checkResize(min(s.rows.count+n, s.ring), more)
 }
 
 func (s *state) queues() [3]*segmentQueue { return [...]*segmentQueue{&s.rows, &s.tails, &s.values} }
 
-func (s *state) len() int64 { return s.rows.count - s.rows.first }
+func (s *state) len() int64 { return s.span() - s.holes }
+
+// span is the number of positions from the oldest row on.
+func (s *state) span() int64 { return s.rows.count - s.rows.first }
+
+// slotsInUse is the length of the arrays that are indexed by slot.
+func (s *state) slotsInUse() int64 { return int64(len(s.priorities)) }
 
 // slot returns the slot of a live position.
 func (s *state) slot(position int64) int64 { return s.slots().of(position) }
 
-// A slotMap turns live positions into slots and back, without dividing. lap is the largest multiple of the capacity
+// A slotMap turns live positions into slots and back, without dividing. lap is the largest multiple of the ring's size
 // that is not above first.
-type slotMap struct{ lap, first, capacity int64 }
+type slotMap struct{ lap, first, size int64 }
 
-func (s *state) slots() slotMap { return slotMap{s.lap, s.rows.first, s.Capacity} }
+func (s *state) slots() slotMap { return slotMap{s.lap, s.rows.first, s.ring} }
 
 func (m slotMap) of(position int64) int64 {
-	slot := position - m.lap - m.capacity
-	return slot + slot>>63&m.capacity
+	slot := position - m.lap - m.size
+	return slot + slot>>63&m.size
 }
 
 func (m slotMap) position(slot int64) int64 {
 	position := m.lap + slot
-	return position + (position-m.first)>>63&m.capacity
+	return position + (position-m.first)>>63&m.size
 }
 
 // dropBefore forgets the rows before a position.
 func (s *state) dropBefore(first int64) {
 	s.rows.dropBefore(first)
-	if first-s.lap >= s.Capacity {
-		s.lap = first - first%s.Capacity
+	if first-s.lap >= s.ring {
+		s.lap = first - first%s.ring
 	}
 	for len(s.ids) > 1 && s.ids[1].position <= first {
 		s.ids = s.ids[1:]
@@ -138,5 +152,5 @@ func (s *state) positionOf(id int64) (position int64, live bool) {
 		return 0, false
 	}
 	position = s.ids[i].position + id - s.ids[i].id
-	return position, position >= s.rows.first
+	return position, position >= s.rows.first && (s.holes == 0 || s.isLive(position))
 }

@@ -22,10 +22,13 @@ type Stats struct {
 	Len, Added int64
 	// OldestID and NewestID are -1 in an empty buffer.
 	OldestID, NewestID int64
-	// RowBytes is what a row takes in the file, without what is derived.
+	// RowBytes is what a row takes in the file, on average and without what is derived.
 	RowBytes int64
 	// Episodes counts the episodes that have a row in the buffer, and Open those of them that may still continue.
 	Episodes, Open int64
+	// Groups counts the groups that have all their rows, and OpenGroups the others. Unfilled counts the rows that
+	// lack a field.
+	Groups, OpenGroups, Unfilled int64
 
 	// These describe the priorities as they were given. Largest is the largest that the buffer has ever had.
 	Min, Mean, Max, Largest float64
@@ -58,7 +61,21 @@ func (s *state) stats(top int) (Stats, error) {
 		return out, nil
 	}
 	out.OldestID = s.idOf(s.rows.first)
-	out.NewestID = s.idOf(s.rows.count - 1)
+	newest := s.rows.count - 1
+	for !s.isLive(newest) {
+		newest--
+	}
+	out.NewestID = s.idOf(newest)
+	if s.loose {
+		out.RowBytes = s.liveBytes / s.len()
+	} else {
+		out.RowBytes += (s.values.count - s.values.first) / s.len()
+	}
+	out.Unfilled = s.unfilled
+	for _, groups := range s.openGroups {
+		out.OpenGroups += int64(len(groups))
+	}
+	out.Groups = int64(len(s.groups)) - out.OpenGroups
 	out.Min = math.Inf(1)
 	for _, w := range s.successors {
 		if w == 0 {
@@ -70,6 +87,9 @@ func (s *state) stats(top int) (Stats, error) {
 	}
 	least, total := math.Inf(1), 0.0
 	for _, p := range s.priorities {
+		if p == gone {
+			continue
+		}
 		out.Min = min(out.Min, p)
 		out.Max = max(out.Max, p)
 		out.Mean += p
@@ -83,6 +103,9 @@ func (s *state) stats(top int) (Stats, error) {
 	out.Bins = binsBetween(out.Min, least, out.Max)
 	out.Top = s.top(top)
 	for _, p := range s.priorities {
+		if p == gone {
+			continue
+		}
 		bin := &out.Bins[sort.Search(len(out.Bins), func(i int) bool { return out.Bins[i].Low > p })-1]
 		bin.Count, bin.Probability = bin.Count+1, bin.Probability+probability(p)
 	}
@@ -114,7 +137,7 @@ func binsBetween(lowest, least, largest float64) (bins []Bin) {
 }
 
 func (s *state) top(n int) (items []Item) {
-	floor := -1.0 // what an item must beat
+	floor := float64(gone) // what an item must beat
 	trim := func() {
 		slices.SortFunc(items, func(a, b Item) int { return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.ID, b.ID)) })
 		items = items[:min(n, len(items))]

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
@@ -54,9 +55,13 @@ func (v *View) Sample(out *Batch, opts SampleOptions) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	x, err := s.ready(c)
+	var positions []int64
+	x, err := s.ready(c, opts)
 	if err == nil {
-		err = s.sample(out, x, opts)
+		positions, err = s.pick(out, x, opts)
+	}
+	if err == nil {
+		err = s.readBatch(out, positions, opts)
 	}
 	if err != nil {
 		return s.explain(err)
@@ -77,9 +82,9 @@ func (v *View) Stats(top int) (Stats, error) {
 // IDs returns the ids of all rows, oldest first.
 func (v *View) IDs() []int64 {
 	s := v.state
-	ids := make([]int64, s.len())
-	for i := range ids {
-		ids[i] = s.idOf(s.rows.first + int64(i))
+	ids := s.positions()
+	for i, position := range ids {
+		ids[i] = s.idOf(position)
 	}
 	return ids
 }
@@ -88,18 +93,59 @@ func (v *View) IDs() []int64 {
 func (v *View) Priorities() []float64 {
 	s := v.state
 	all := make([]float64, 0, s.len())
-	s.eachSlotRange(s.len(), func(lo, hi int64) { all = append(all, s.priorities[lo:hi]...) })
+	for position := range s.livePositions {
+		all = append(all, s.priorities[s.slot(position)])
+	}
 	return all
+}
+
+// Offsets returns, for a field of any length, where each row's value starts in Field and where the last ends. For
+// another field it returns nil.
+func (v *View) Offsets(name string) (offsets []int64, err error) {
+	s := v.state
+	f, err := s.field(name)
+	if err != nil || !f.ragged {
+		return nil, s.explain(err)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	offsets = make([]int64, 1, s.len()+1)
+	err = s.object.Read(func() error {
+		for position := range s.livePositions {
+			offsets = append(offsets, offsets[len(offsets)-1]+f.lengthIn(s.looseRow(position)))
+		}
+		return nil
+	})
+	return offsets, err
+}
+
+// Filled says which rows have a field that is filled in later. It returns nil if all have it.
+func (v *View) Filled(name string) (filled []bool, err error) {
+	s := v.state
+	f, err := s.field(name)
+	if err != nil || f.laterBit == 0 {
+		return nil, s.explain(err)
+	}
+	filled = s.filled(f, s.positions())
+	if !slices.Contains(filled, false) {
+		return nil, nil
+	}
+	return filled, nil
 }
 
 // Field reads one field of all rows, oldest first, in bounded memory.
 func (v *View) Field(ctx context.Context, name string) (tensor.Stream, error) {
-	f, err := v.state.field(name)
+	offsets, err := v.Offsets(name)
 	if err != nil {
-		return tensor.Stream{}, v.state.explain(err)
+		return tensor.Stream{}, err
 	}
-	r := &fieldReader{ctx: ctx, view: v, field: f, next: v.state.rows.first, arrays: make([]tensor.Array, len(v.state.fields))}
-	return tensor.Stream{DType: f.DType, Shape: append(tensor.Shape{v.Len()}, f.Shape...), Reader: r}, nil
+	f, _ := v.state.field(name) // Offsets has found it
+	count := v.Len()
+	if f.ragged {
+		count = offsets[count]
+	}
+	r := &fieldReader{ctx: ctx, view: v, field: f, next: v.state.rows.first}
+	return tensor.Stream{DType: f.DType, Shape: append(tensor.Shape{count}, f.elementShape()...), Reader: r}, nil
 }
 
 type fieldReader struct {
@@ -108,12 +154,12 @@ type fieldReader struct {
 	field     *placedField
 	next      int64
 	positions []int64
-	arrays    []tensor.Array
+	batch     Batch
 	ready     []byte
 }
 
 func (r *fieldReader) Read(p []byte) (int, error) {
-	if len(r.ready) == 0 {
+	for len(r.ready) == 0 {
 		if err := r.fill(); err != nil {
 			return 0, err
 		}
@@ -123,26 +169,30 @@ func (r *fieldReader) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// fill reads about a MiB.
 func (r *fieldReader) fill() error {
-	s, to := r.view.state, &r.arrays[r.field.index]
-	n := min(s.rows.count-r.next, max(1, 1<<20/(r.field.size+32)))
-	if n == 0 {
+	s := r.view.state
+	r.positions = r.positions[:0]
+	for bytes := int64(0); bytes < 1<<20 && r.next < s.rows.count; r.next++ {
+		if !s.isLive(r.next) {
+			continue
+		}
+		r.positions = append(r.positions, r.next)
+		bytes += r.field.size + drawBytes
+		if s.loose {
+			bytes += int64(s.marks[s.slot(r.next)].size)
+		}
+	}
+	if len(r.positions) == 0 {
 		return io.EOF
-	}
-	r.positions = sized(r.positions, int(n))
-	for i := range r.positions {
-		r.positions[i] = r.next + int64(i)
-	}
-	if err := cmp.Or(r.ctx.Err(), to.Reset(r.field.DType, n, r.field.Shape)); err != nil {
-		return err
 	}
 	r.view.mu.Lock()
 	defer r.view.mu.Unlock()
-	return s.object.Read(func() error {
-		s.copyFields(r.arrays, r.positions, func(f *placedField) bool { return f == r.field })
-		r.next, r.ready = r.next+n, to.Data
-		return nil
-	})
+	if err := cmp.Or(r.ctx.Err(), s.read(&r.batch, r.positions, func(f *placedField) bool { return f == r.field })); err != nil {
+		return err
+	}
+	r.ready = r.batch.Fields[r.field.Name].Data
+	return nil
 }
 
 // Check verifies that every row can be read, and that the rows agree with their episodes.
@@ -151,9 +201,13 @@ func (v *View) Check(ctx context.Context) error {
 	defer v.mu.Unlock()
 	s := v.state
 	return s.object.Read(func() error {
-		for position := s.rows.first; position < s.rows.count; position++ {
+		for position := range s.livePositions {
 			if position%4096 == 0 && ctx.Err() != nil {
 				return ctx.Err()
+			}
+			if s.loose {
+				s.checkLoose(position)
+				continue
 			}
 			s.checkFrames(position)
 			if row := s.row(position); s.Episodes != nil && !s.fitsEpisode(position, row) {

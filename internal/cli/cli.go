@@ -41,7 +41,8 @@ func commands() []command {
 		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
 		tensorImportCommand, tensorPublishCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
-		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySampleCommand, replayStatsCommand, replayExportCommand,
+		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,
+		replaySampleCommand, replayGetCommand, replayStatsCommand, replayExportCommand,
 		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,

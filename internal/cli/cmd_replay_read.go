@@ -8,102 +8,9 @@ import (
 	"github.com/ladle/ladle/internal/ops"
 )
 
-var replaySampleCommand = command{
-	name:    "replay sample",
-	args:    "FILE NAME",
-	summary: "Draw a batch from a replay buffer",
-	details: "Items are drawn with replacement. The same content, flags and seed always give the same batch.",
-	example: "ladle replay sample run.ladle steps --batch-size 2 --beta 0.4 --seed 1",
-	setup: func(f *flags) runner {
-		req := ops.ReplaySampleRequest{Unpaced: true}
-		normalize := "buffer"
-		gamma := ops.DefaultGamma
-		req.SetDefaults()
-		count(f, &req.BatchSize, "batch-size", 1, "the number of items")
-		f.require("batch-size")
-		f.number(&req.Beta, "beta", "the exponent of the importance weights")
-		f.choice(&normalize, "normalize", "whose largest weight becomes 1", "buffer", "batch")
-		f.BoolVar(&req.Uniform, "uniform", false, "ignore the priorities")
-		f.BoolVar(&req.Stratified, "stratified", false, "draw one item from each of so many equal parts of the probability")
-		count(f, &req.Steps, "n-step", 1, "draw transitions of this many steps")
-		f.number(&gamma, "gamma", "their discount")
-		count(f, &req.Length, "length", 1, "draw sequences of this many steps")
-		f.exclude("n-step", "length")
-		f.seed(&req.Seed)
-		f.at(&req.At)
-		output := f.StringP("output", "o", "", "write the arrays to `OUT`: .npz, .safetensors or .pt")
-		return func(e *env, args []string) (err error) {
-			var out ops.TensorOutput
-			if err = f.needs(req.Steps > 0, "--n-step", "gamma"); err == nil && f.Changed("output") {
-				err = namedOutput(&out, *output)
-			}
-			if err != nil {
-				return err
-			}
-			req.Name = args[1]
-			req.NormalizeByBatch = normalize == "batch"
-			if req.Steps > 0 {
-				req.Gamma = &gamma
-			}
-			return sampleReplay(e, args[0], *output, out, req)
-		}
-	},
-}
-
 // namedOutput is tensorOutput for several arrays.
 func namedOutput(o *ops.TensorOutput, path string) error {
 	return outputAmong(o, path, ops.NamedFormats())
-}
-
-func sampleReplay(e *env, file, path string, out ops.TensorOutput, req ops.ReplaySampleRequest) error {
-	r, err := call(e, file, reads, ops.ReplaySample, req)
-	if err == nil && path != "" {
-		err = writeOutput(path, file, func(w io.Writer) error {
-			out.Output = w
-			return r.Write(e.ctx, out)
-		})
-		r.Fields = ops.ByType[ops.Array]{}
-	}
-	if err != nil {
-		return err
-	}
-	return e.reply(r, func() {
-		e.printf("version %d, seed %d: %s%s", r.Version, r.Seed, counted(len(r.IDs), "item"), when(path != "", ", written to "+path))
-		if path == "" {
-			printBatch(e, r)
-		}
-	})
-}
-
-func printBatch(e *env, r *ops.ReplaySampleReply) {
-	const items, values = 20, 4
-	header, cut := []any{"id", "probability", "weight"}, len(r.IDs) > items
-	if len(r.Steps) > 0 {
-		header = append(header, "steps", "discount")
-	}
-	for name := range r.Fields.All() {
-		header = append(header, name)
-	}
-	rows := [][]any{header}
-	for i, id := range r.IDs[:min(len(r.IDs), items)] {
-		row := []any{id, short(r.Probability[i]), short(r.Weight[i])}
-		if len(r.Steps) > 0 {
-			row = append(row, r.Steps[i], short(r.Discount[i]))
-		}
-		for _, a := range r.Fields.All() {
-			n, parts := len(a.Data)/a.DType.Size()/len(r.IDs), []string(nil)
-			for k := range min(n, values) {
-				parts = append(parts, a.FormatElement(i*n+k))
-			}
-			row = append(row, strings.Join(parts, " ")+when(n > values, " ..."))
-			cut = cut || n > values
-		}
-		rows = append(rows, row)
-	}
-	e.table(rows)
-	if cut {
-		e.notef("the batch is cut short here; --json and -o give it whole")
-	}
 }
 
 func short(v float64) string { return fmt.Sprintf("%.4g", v) }
@@ -133,7 +40,9 @@ func printReplay(e *env, r *ops.ReplayStatsReply) {
 	e.printf("%s at version %d: %s of %s, %s each; %s added in all", r.Name, r.Version, grouped(r.Size), counted(r.Capacity, "row"), byteSize(r.RowBytes), grouped(r.Added))
 	var rows [][]any
 	for _, f := range r.Fields {
-		rows = append(rows, []any{"  " + f.Name, f.DType, f.Shape})
+		field, _ := f.Field() // it is a buffer's
+		dtype, shape, _ := strings.Cut(field.Type(), " ")
+		rows = append(rows, []any{"  " + f.Name, dtype, shape})
 	}
 	e.table(rows)
 	if r.Size == 0 {
@@ -141,6 +50,12 @@ func printReplay(e *env, r *ops.ReplayStatsReply) {
 	}
 	if r.Episodes != nil {
 		e.printf("%s, %s of them open", counted(r.NumEpisodes, "episode"), grouped(r.OpenEpisodes))
+	}
+	if r.Groups+r.OpenGroups > 0 {
+		e.printf("%s, and %s with rows to come", counted(r.Groups, "complete group"), grouped(r.OpenGroups))
+	}
+	if r.Unfilled > 0 {
+		e.printf("%s still to be filled in", counted(r.Unfilled, "row"))
 	}
 	p := r.Priority
 	e.printf("ids %d to %d; priorities %s to %s, mean %s; alpha %g, epsilon %g", *r.OldestID, *r.NewestID, short(p.Min), short(p.Max), short(p.Mean), r.Alpha, r.Epsilon)

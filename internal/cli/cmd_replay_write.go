@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
-	"github.com/ladle/ladle/tensor"
+	"github.com/ladle/ladle/store"
 )
 
 var replayCreateCommand = command{
@@ -26,7 +26,7 @@ var replayCreateCommand = command{
 			field, err := parseField(s)
 			req.Fields = append(req.Fields, field)
 			return err
-		}}, "field", "a field of every row, such as obs:uint8:84x84; repeat it for each")
+		}}, "field", "a field of every row, such as obs:uint8:84x84, tokens:int32:any or prompt:str; repeat it for each")
 		f.require("capacity", "field")
 		f.number(&req.Alpha, "alpha", "the exponent of the priorities; 0 draws all items alike")
 		f.number(&req.Epsilon, "epsilon", "what is added to each priority")
@@ -34,11 +34,11 @@ var replayCreateCommand = command{
 		count(f, &req.MinSize, "min-size", 0, "draw nothing from fewer rows")
 		f.number(&req.SamplesPerInsert, "samples-per-insert", "make a program's adds and draws wait for each other, to keep this ratio")
 		f.number(&req.Slack, "slack", "how many items either may get ahead")
-		episodes := f.episodes()
+		episodes, rollouts := f.episodes(), f.rollouts()
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object")
 		f.write(&req.Write)
 		return func(e *env, args []string) error {
-			req.Name, req.Episodes = args[1], episodes()
+			req.Name, req.Episodes, req.Rollouts = args[1], episodes(), rollouts()
 			r, err := call(e, args[0], creates, ops.ReplayCreate, req)
 			if err != nil {
 				return err
@@ -56,13 +56,41 @@ func parseField(s string) (f ops.ReplayField, err error) {
 	if len(parts) < 2 {
 		return f, errors.New("it needs a name and a dtype, as in obs:float32:17")
 	}
-	if f.DType, err = tensor.ParseDType(parts[1]); err != nil {
+	if err = f.DType.UnmarshalText([]byte(parts[1])); err != nil {
 		return f, err
 	}
-	if shape := strings.Trim(optional(parts, 2), "()[], "); shape != "" {
-		f.Shape, err = parseInts(strings.NewReplacer("x", ",", "X", ",", "×", ",", ":", ",").Replace(shape))
+	shape := strings.Trim(optional(parts, 2), "()[], ")
+	shape = strings.NewReplacer("x", ",", "X", ",", "×", ",", ":", ",").Replace(shape)
+	if first, rest, _ := strings.Cut(shape, ","); first == "any" || first == "None" {
+		f.Shape, shape = []*int64{nil}, rest
+	}
+	if shape == "" {
+		return f, nil
+	}
+	sizes, err := parseInts(shape)
+	for _, size := range sizes {
+		f.Shape = append(f.Shape, &size)
 	}
 	return f, err
+}
+
+// rollouts declares the flags with the rules for rollouts. What it returns gives nil without them.
+func (f *flags) rollouts() func() *ops.ReplayRollouts {
+	var r ops.ReplayRollouts
+	f.text(&r.Group, "group", "FIELD", "a field whose value is common to the rows that are drawn together")
+	count(f, &r.GroupSize, "group-size", 1, "how many rows complete a group")
+	count(f, &r.MaxDraws, "max-draws", 1, "delete a row after so many draws")
+	f.list(&r.Later, "later", "FIELD,...", "fields that an add may leave out, and 'replay set' fills in")
+	f.Var(value{placeholder: "FIELD,...", parse: func(s string) error {
+		r.SameLength = append(r.SameLength, strings.Split(s, ","))
+		return nil
+	}}, "same-length", "fields of any length that must be equally long in each row; repeat it for each set")
+	return func() *ops.ReplayRollouts {
+		if reflect.ValueOf(r).IsZero() {
+			return nil
+		}
+		return &r
+	}
 }
 
 // episodes declares the flags that give fields their roles. What it returns gives nil without them.
@@ -174,9 +202,60 @@ var replayUpdateCommand = command{
 			if err != nil {
 				return err
 			}
-			return e.reply(r, func() {
-				e.printf("version %d: updated %s%s", r.Version, counted(r.Updated, "item"), when(r.Skipped > 0, ", and skipped "+grouped(r.Skipped)+" gone"))
-			})
+			return e.reply(r, func() { printChanged(e, "updated", r.Version, r.Updated, r.Skipped) })
 		}
 	},
+}
+
+var replaySetCommand = command{
+	name:    "replay set",
+	args:    "FILE NAME INPUT",
+	summary: "Fill in or replace fields of some rollouts",
+	details: "INPUT is a .npz, safetensors or .pt file with an array called ids, and one for each field to set.\n" +
+		"An id whose row is gone is skipped and counted.",
+	example: "ladle replay set run.ladle rollouts rewards.npz",
+	setup: func(f *flags) runner {
+		var req ops.ReplaySetRequest
+		f.BoolVar(&req.Cast, "cast", false, "convert each array to the dtype of its field")
+		f.tempDir(&req.TempDir)
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			in, err := e.joinedInput(args[2:])
+			if err != nil {
+				return err
+			}
+			req.Name, req.Input = args[1], &in
+			r, err := call(e, args[0], changes, ops.ReplaySet, req)
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { printChanged(e, "changed", r.Version, r.Updated, r.Skipped) })
+		}
+	},
+}
+
+var replayDeleteCommand = command{
+	name:    "replay delete",
+	args:    "FILE NAME",
+	summary: "Delete some rows of a replay buffer",
+	details: "An id whose row is gone is skipped and counted. Steps of episodes cannot be deleted.",
+	example: "ladle replay delete run.ladle rollouts --ids 0,2",
+	setup: func(f *flags) runner {
+		var req ops.ReplayDeleteRequest
+		numbers(f, &req.IDs, "ids", "ID,...", "the rows", parseInts)
+		f.require("ids")
+		f.write(&req.Write)
+		return func(e *env, args []string) error {
+			req.Name = args[1]
+			r, err := call(e, args[0], changes, ops.ReplayDelete, req)
+			if err != nil {
+				return err
+			}
+			return e.reply(r, func() { printChanged(e, "deleted", r.Version, r.Deleted, r.Skipped) })
+		}
+	},
+}
+
+func printChanged(e *env, verb string, version store.Version, items, skipped int) {
+	e.printf("version %d: %s %s%s", version, verb, counted(items, "item"), when(skipped > 0, ", and skipped "+grouped(skipped)+" gone"))
 }

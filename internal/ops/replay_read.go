@@ -52,6 +52,10 @@ func (ref ReplayRef) read(call *Call, fn func(replayReader, replay.Spec, store.V
 	if buf == nil {
 		return ref.view(call, func(v *replay.View, version store.Version) error { return fn(v, v.Spec(), version) })
 	}
+	return readLive(buf, fn)
+}
+
+func readLive(buf *replay.Buffer, fn func(replayReader, replay.Spec, store.Version) error) error {
 	spec, err := buf.Spec()
 	if err != nil {
 		return err
@@ -81,14 +85,15 @@ func ReplayDescribe(_ context.Context, call *Call, req ReplayRef) (*ReplayDescri
 // ReplayGetRequest reads the rows that have some IDs, or that stand at some places from the oldest, or else all.
 type ReplayGetRequest struct {
 	ReplayRef
-	IDs    *[]int64
-	Index  *[]int64
-	Fields *[]string // nil for all
+	IDs     *[]int64
+	Index   *[]int64
+	Lacking string    // choose the rows that have yet to be given this field
+	Fields  *[]string // nil for all
 }
 
 // ReplayGet reads rows. On the newest state of a writable service it does not flush.
 func ReplayGet(_ context.Context, call *Call, req ReplayGetRequest) (reply *ReplaySampleReply, err error) {
-	opts := replay.GetOptions{IDs: listOf(req.IDs), Index: listOf(req.Index), Fields: listOf(req.Fields)}
+	opts := replay.GetOptions{IDs: listOf(req.IDs), Index: listOf(req.Index), Lacking: req.Lacking, Fields: listOf(req.Fields)}
 	err = req.read(call, func(from replayReader, spec replay.Spec, version store.Version) error {
 		b := newBatch(call)
 		if err := from.Get(b, opts); err != nil {
@@ -129,6 +134,9 @@ type ReplayStatsReply struct {
 	RowBytes     int64  `json:"row_bytes"`
 	NumEpisodes  int64  `json:"num_episodes"`
 	OpenEpisodes int64  `json:"open_episodes"`
+	Groups       int64  `json:"groups"`
+	OpenGroups   int64  `json:"open_groups"`
+	Unfilled     int64  `json:"unfilled"`
 	Priority     struct {
 		Min         float64 `json:"min"`
 		Mean        float64 `json:"mean"`
@@ -168,7 +176,8 @@ func ReplayStats(_ context.Context, call *Call, req ReplayStatsRequest) (reply *
 func describeReplay(name string, spec replay.Spec, s replay.Stats) *ReplayStatsReply {
 	r := &ReplayStatsReply{
 		Version: s.Version, Name: name, ReplaySpec: describeSpec(spec), Size: s.Len, Added: s.Added, RowBytes: s.RowBytes,
-		NumEpisodes: s.Episodes, OpenEpisodes: s.Open, Histogram: []ReplayBin{}, Top: []ReplayItem{},
+		NumEpisodes: s.Episodes, OpenEpisodes: s.Open, Groups: s.Groups, OpenGroups: s.OpenGroups, Unfilled: s.Unfilled,
+		Histogram: []ReplayBin{}, Top: []ReplayItem{},
 	}
 	r.Priority.Min = s.Min
 	r.Priority.Mean = s.Mean
@@ -204,11 +213,11 @@ func ReplayExport(ctx context.Context, call *Call, req ReplayExportRequest) (rep
 	err = req.view(call, func(v *replay.View, version store.Version) error {
 		c := tensorfile.Content{Grouped: true}
 		for _, f := range v.Spec().Fields {
-			rows, err := v.Field(ctx, f.Name)
+			members, err := membersOf(ctx, v, f.Name)
 			if err != nil {
 				return err
 			}
-			c.Members = append(c.Members, tensor.Member{Name: f.Name, Source: rows})
+			c.Members = append(c.Members, members...)
 		}
 		c.Members = append(c.Members, tensor.Member{Name: priorityArray, Source: tensor.Of(v.Priorities())}, tensor.Member{Name: idsArray, Source: tensor.Of(v.IDs())})
 		req.Progress.watch("writing", c.Members)

@@ -18,16 +18,83 @@ type ReplaySpec struct {
 	Epsilon          float64         `json:"epsilon"`
 	LargestHeld      bool            `json:"largest_held"`
 	Episodes         *ReplayEpisodes `json:"episodes"`
+	Rollouts         *ReplayRollouts `json:"rollouts"`
 	MinSize          int64           `json:"min_size"`
 	SamplesPerInsert float64         `json:"samples_per_insert"`
 	Slack            float64         `json:"slack"`
 }
 
-// A ReplayField is a replay.Field.
+// A ReplayField is a replay.Field. A null in its shape stands for any length.
 type ReplayField struct {
-	Name  string       `json:"name"`
-	DType tensor.DType `json:"dtype"`
-	Shape tensor.Shape `json:"shape"`
+	Name  string    `json:"name"`
+	DType FieldType `json:"dtype"`
+	Shape []*int64  `json:"shape"`
+}
+
+// A FieldType is a dtype, or "str" for text.
+type FieldType struct {
+	DType tensor.DType
+	Text  bool
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (t FieldType) MarshalText() ([]byte, error) {
+	if t.Text {
+		return []byte("str"), nil
+	}
+	return t.DType.MarshalText()
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (t *FieldType) UnmarshalText(name []byte) error {
+	if string(name) == "str" {
+		*t = FieldType{Text: true}
+		return nil
+	}
+	*t = FieldType{}
+	return t.DType.UnmarshalText(name)
+}
+
+// Field returns the field as the library has it.
+func (f ReplayField) Field() (replay.Field, error) {
+	if f.DType.Text && len(f.Shape) > 0 {
+		return replay.Field{}, invalid("the field %q is text, which has no shape", f.Name)
+	} else if f.DType.Text {
+		return replay.Text(f.Name), nil
+	}
+	out := replay.Field{Name: f.Name, DType: f.DType.DType}
+	for _, size := range f.Shape {
+		switch {
+		case size == nil:
+			out.Shape = append(out.Shape, replay.AnyLength)
+		case *size < 0:
+			return out, invalid("the field %q cannot have the size %d; leave a size open with null, or in Python with None", f.Name, *size)
+		default:
+			out.Shape = append(out.Shape, *size)
+		}
+	}
+	return out, nil
+}
+
+func describeField(f replay.Field) ReplayField {
+	out := ReplayField{f.Name, FieldType{f.DType, f.IsText()}, []*int64{}}
+	for _, size := range f.Shape {
+		if size >= 0 {
+			out.Shape = append(out.Shape, &size)
+		} else if !f.IsText() {
+			out.Shape = append(out.Shape, nil)
+		}
+	}
+	return out
+}
+
+// ReplayRollouts is a replay.Rollouts.
+type ReplayRollouts struct {
+	Group      string     `json:"group,omitempty"`
+	GroupSize  int        `json:"group_size,omitempty"`
+	MaxDraws   int        `json:"max_draws,omitempty"`
+	Later      []string   `json:"later,omitempty"`
+	SameLength [][]string `json:"same_length,omitempty"`
 }
 
 // ReplayEpisodes is a replay.Episodes.
@@ -42,24 +109,28 @@ type ReplayEpisodes struct {
 	Stacked    []string          `json:"stacked,omitempty"`
 }
 
-func (s ReplaySpec) spec() replay.Spec {
+func (s ReplaySpec) spec() (replay.Spec, error) {
 	out := replay.Spec{
 		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, Episodes: (*replay.Episodes)(s.Episodes),
-		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack,
+		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack, Rollouts: (*replay.Rollouts)(s.Rollouts),
 	}
-	for _, f := range s.Fields {
-		out.Fields = append(out.Fields, replay.Field(f))
+	for _, given := range s.Fields {
+		f, err := given.Field()
+		if err != nil {
+			return out, err
+		}
+		out.Fields = append(out.Fields, f)
 	}
-	return out
+	return out, nil
 }
 
 func describeSpec(s replay.Spec) ReplaySpec {
 	out := ReplaySpec{
 		Capacity: s.Capacity, Alpha: s.Alpha, Epsilon: s.Epsilon, LargestHeld: s.LargestHeld, Episodes: (*ReplayEpisodes)(s.Episodes),
-		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack,
+		MinSize: s.MinSize, SamplesPerInsert: s.SamplesPerInsert, Slack: s.Slack, Rollouts: (*ReplayRollouts)(s.Rollouts),
 	}
 	for _, f := range s.Fields {
-		out.Fields = append(out.Fields, ReplayField{f.Name, f.DType, orEmpty(f.Shape)})
+		out.Fields = append(out.Fields, describeField(f))
 	}
 	return out
 }
@@ -88,13 +159,17 @@ type ReplayCreateReply struct {
 
 // ReplayCreate stores an empty buffer in one commit.
 func ReplayCreate(ctx context.Context, call *Call, req ReplayCreateRequest) (*ReplayCreateReply, error) {
+	spec, err := req.spec()
+	if err != nil {
+		return nil, err
+	}
 	version, err := req.update(ctx, call, func(tx *store.Tx) error {
-		return replay.Create(tx, req.Name, req.spec(), replay.CreateOptions{Overwrite: req.Overwrite})
+		return replay.Create(tx, req.Name, spec, replay.CreateOptions{Overwrite: req.Overwrite})
 	}, req.Name)
 	if err != nil {
 		return nil, err
 	}
-	return &ReplayCreateReply{version, req.Name, describeSpec(req.spec())}, nil
+	return &ReplayCreateReply{version, req.Name, describeSpec(spec)}, nil
 }
 
 // ReplayCopyRequest stores a copy of a buffer, from any kept version.

@@ -4,19 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"path/filepath"
 
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
-	"github.com/ladle/ladle/tensor"
-)
-
-// The arrays of a buffer's file that are not fields.
-const (
-	priorityArray = "priority"
-	idsArray      = "ids"
 )
 
 // A ReplayWrite is what every write to a buffer takes.
@@ -64,10 +56,9 @@ type Resend = replay.Resend
 // ReplayAddRequest adds Rows, or those of a file that has an array for each field.
 type ReplayAddRequest struct {
 	ReplayWrite
-	Rows        map[string]GivenArray
+	ReplayRows
 	Priorities  []float64
 	Input       *Input
-	Cast        bool // convert each array to its field's dtype
 	NewEpisodes bool
 	Consecutive bool   // the rows are steps of one environment
 	TempDir     string `wire:"-"`
@@ -102,7 +93,7 @@ func (r IDRange) MarshalWire(e *wire.Encoder) any {
 
 // ReplayAdd adds rows to a buffer. Rows that came as arrays may share their version with other writes.
 func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAddReply, error) {
-	if req.Input != nil && (req.Rows != nil || req.Priorities != nil || call.Transaction != nil) {
+	if req.Input != nil && (req.Rows != nil || req.Texts != nil || req.Priorities != nil || call.Transaction != nil) {
 		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
 	}
 	buf, alone, err := req.open(call, req.Input != nil)
@@ -121,6 +112,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 		return result(), nil
 	}
 	rows, bytes, err := req.rows(buf)
+	rows.Priorities, rows.NewEpisodes, rows.Consecutive = req.Priorities, req.NewEpisodes, req.Consecutive
 	if err == nil && alone {
 		return join(ctx, call, req.ReplayWrite, bytes, func(tx *store.Tx) (err error) {
 			added, err = buf.AddTx(tx, rows)
@@ -136,29 +128,6 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 	return result(), nil
 }
 
-func (req *ReplayAddRequest) rows(buf *replay.Buffer) (rows replay.Rows, bytes int, err error) {
-	rows = replay.Rows{Fields: make(map[string]tensor.Array, len(req.Rows)), Priorities: req.Priorities, NewEpisodes: req.NewEpisodes}
-	rows.Consecutive = req.Consecutive
-	converts := req.Cast
-	for name, a := range req.Rows {
-		rows.Fields[name] = a.Array
-		bytes += len(a.Data)
-		converts = converts || a.loose
-	}
-	if !converts {
-		return rows, bytes, nil
-	}
-	spec, err := buf.Spec()
-	for _, f := range spec.Fields {
-		if a, ok := req.Rows[f.Name]; ok && (a.loose || req.Cast) {
-			if rows.Fields[f.Name], err = a.Cast(f.DType); err != nil {
-				return rows, 0, fmt.Errorf("the field %q: %w", f.Name, err)
-			}
-		}
-	}
-	return rows, bytes, err
-}
-
 func (req *ReplayAddRequest) addFile(ctx context.Context, call *Call, buf *replay.Buffer) (added *replay.Added, notes []string, err error) {
 	r := &tensorReader{TensorReading: TensorReading{TempDir: cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))}, sameRows: true}
 	c, release, err := r.openNamed(ctx, *req.Input)
@@ -169,65 +138,21 @@ func (req *ReplayAddRequest) addFile(ctx context.Context, call *Call, buf *repla
 	req.Progress.watch("reading", c.Members)
 	_, err = req.update(ctx, call, func(tx *store.Tx) error {
 		spec, err := buf.Spec()
-		if err == nil {
-			added, err = buf.Import(tx, req.streams(spec, c.Members))
+		if err != nil {
+			return err
 		}
+		rows, err := streamsOf(spec, c.Members, req.Cast)
+		if err != nil {
+			return about(req.Input.Name, err)
+		}
+		rows.NewEpisodes = req.NewEpisodes
+		added, err = buf.Import(tx, rows)
 		return err
 	}, req.Name)
 	if err != nil && added != nil { // the rows were being read
 		err = about(req.Input.Name, err)
 	}
 	return added, r.notes.list(), err
-}
-
-func (req *ReplayAddRequest) streams(spec replay.Spec, members []tensor.Member) replay.Streams {
-	rows := replay.Streams{Fields: map[string]tensor.Source{}, NewEpisodes: req.NewEpisodes}
-	for _, m := range members {
-		rows.Fields[m.Name] = m.Source
-	}
-	rows.Priorities = rows.Fields[priorityArray]
-	delete(rows.Fields, priorityArray)
-	delete(rows.Fields, idsArray)
-	for _, f := range spec.Fields {
-		if src := rows.Fields[f.Name]; src != nil && req.Cast {
-			rows.Fields[f.Name] = src.Stream().Cast(f.DType)
-		}
-	}
-	return rows
-}
-
-// ReplayUpdateRequest sets priorities.
-type ReplayUpdateRequest struct {
-	ReplayWrite
-	IDs        []int64
-	Priorities []float64
-}
-
-// ReplayUpdateReply counts the ids whose items were there, and those that were gone.
-type ReplayUpdateReply struct {
-	Version store.Version `json:"version"`
-	Updated int           `json:"updated"`
-	Skipped int           `json:"skipped"`
-}
-
-// ReplayUpdate sets priorities. It makes no version if every item is gone.
-func ReplayUpdate(ctx context.Context, call *Call, req ReplayUpdateRequest) (*ReplayUpdateReply, error) {
-	buf, alone, err := req.open(call, false)
-	if err != nil {
-		return nil, err
-	}
-	u := new(replay.Updated)
-	result := func() *ReplayUpdateReply { return &ReplayUpdateReply{u.Version, u.Applied, u.Skipped} }
-	if alone {
-		return join(ctx, call, req.ReplayWrite, 16*len(req.IDs), func(tx *store.Tx) (err error) {
-			u, err = buf.UpdateTx(tx, req.IDs, req.Priorities)
-			return err
-		}, result)
-	}
-	if *u, err = buf.UpdateKeyed(req.IDs, req.Priorities, call.Retry); err != nil {
-		return nil, err
-	}
-	return result(), nil
 }
 
 // ReplayFlushRequest names a buffer.

@@ -27,7 +27,8 @@ from ._errors import (
 from ._graph import Graph
 from ._graph_sample import Sample
 from ._loader import Loader
-from ._replay import Replay, ReplayBatch
+from ._replay import Replay
+from ._replay_batch import Ragged, ReplayBatch
 from ._state import Dict, List
 from ._subscription import Subscription
 from ._tensor import Group, Tensor
@@ -54,6 +55,7 @@ __all__ = [
     "NotFoundError",
     "NotReadyError",
     "Note",
+    "Ragged",
     "ReadOnlyError",
     "Replay",
     "ReplayBatch",

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import secrets
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,10 @@ from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given, vector
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
+from ._replay_batch import ReplayBatch, batch_of
 from ._replay_rows import Layout
-from ._scope import Handle, Live, Object, Pending, version_of, warn_of
+from ._rollouts import RolloutLayout, is_rollouts
+from ._scope import Frozen, Handle, Live, Object, Pending, warn_of
 from ._transport.connection import Call
 
 _SETTINGS = [
@@ -23,43 +25,12 @@ _SETTINGS = [
     "epsilon",
     "largest_held",
     "episodes",
+    "rollouts",
     "min_size",
     "samples_per_insert",
     "slack",
 ]
 _REQUEST_BYTES = 128 << 20  # more rows than this are streamed as a file
-
-
-@dataclass(slots=True, eq=False)
-class ReplayBatch(Mapping[str, Array]):
-    """Each field's rows by its name. `version` is None if the draw saw unflushed writes."""
-
-    fields: dict[str, Array]
-    ids: Array
-    weight: Array
-    probability: Array
-    seed: int
-    version: int | None
-    # For n steps. The target is reward + discount * value(next_obs).
-    steps: Array = None
-    discount: Array = None
-    # For sequences, the id of every step.
-    step_ids: Array = None
-    # For a draw with a goal, the goal's fields.
-    goal: dict[str, Array] | None = None
-    # With `step_rewards`, each of the n steps' own reward, and zeros after an item's last.
-    step_rewards: Array = None
-    # From `get`, in the place of the weights and the probabilities.
-    priority: Array = None
-
-    def __getitem__(self, name: str) -> Array:
-        return self.fields[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.fields)
-
-    def __len__(self) -> int:
-        return len(self.fields)
 
 
 class Replay(Object):
@@ -85,7 +56,9 @@ class Replay(Object):
         spec = settings or scope.call(Call("replay/describe", {"name": name}))
         # What it was created with: `capacity`, `fields`, `alpha` and so on.
         self.settings: dict[str, Any] = {key: spec[key] for key in _SETTINGS}
-        self._layout = Layout(name, spec)
+        self._rollouts = RolloutLayout(name, spec) if is_rollouts(spec) else None
+        self._layout = self._rollouts.fixed if self._rollouts else Layout(name, spec)
+        self._max_draws: int = (spec["rollouts"] or {}).get("max_draws", 0)
         self._one_stream = spec["episodes"] is not None and "stream" not in spec["episodes"]
 
     @property
@@ -122,11 +95,13 @@ class Replay(Object):
         Values are converted to their field's dtype if that holds them. A row without a priority
         gets the largest so far. `new_episodes` keeps the rows from going on with open episodes.
         `consecutive` tells a buffer without a `stream` that they are steps of one environment.
-        There are no ids if the handle is buffered or in a transaction.
+        There are no ids in a transaction, nor from a buffered handle unless the rows are rollouts.
         """
         if rows is not None:
             fields = {**rows, **fields}
         layout, scope = self._layout, self._scope
+        if self._rollouts:
+            return self._add_rollouts(self._rollouts, fields, priority)
         if not (self.buffered and isinstance(scope, Live)):
             return self._add_now(fields, priority, new_episodes, consecutive)
         count, copies = layout.copies(fields)
@@ -173,6 +148,26 @@ class Replay(Object):
             reply = scope.call(call)
         return reply.get("ids") if isinstance(scope, Live) else None
 
+    def _add_rollouts(
+        self, layout: RolloutLayout, fields: Mapping[str, Any], priority: Any
+    ) -> Array | None:
+        """Send rollouts at once, since their ids are needed and each add's groups stay together."""
+        scope, rows = self._scope, layout.rows(fields)
+        priorities = None if priority is None else self._layout.priorities(priority, rows.count)
+        args: dict[str, Any] = {"name": self.name, "priorities": priorities}
+        if not isinstance(scope, Live):
+            scope.call(Call("replay/add", args | rows.request(), self._convert, True))
+            return None
+        if rows.size > _REQUEST_BYTES:
+            arrays = rows.arrays(priorities)
+            args = {"name": self.name, "input": _inputs.of_safetensors("rows.safetensors", arrays)}
+        else:
+            args |= rows.request() | {"buffered": self.buffered}
+        call = Call("replay/add", args, self._convert, True)
+        if args.get("buffered"):
+            return scope.client(True).call_buffered(call, rows.size)["ids"]
+        return scope.call(call)["ids"]
+
     def _spell_rows(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
         counts, copies, priorities, new_episodes = zip(*items, strict=True)
         return "replay/add", {
@@ -213,12 +208,36 @@ class Replay(Object):
         reply = self._write("replay/update", **args)
         return reply.get("skipped") if isinstance(self._scope, Live) else None
 
+    def update(
+        self, ids: Any, rows: Mapping[str, Any] | None = None, /, **fields: Any
+    ) -> int | None:
+        """Fill in or replace fields of rollouts durably, with a row of values for each id.
+
+        Return how many ids were skipped because their rows are gone, or None in a transaction.
+        """
+        if not self._rollouts:
+            raise InvalidError(
+                f"the rows of {self.name!r} cannot be changed; create it with the fields to fill in"
+                " listed in later=, or for priorities call update_priorities"
+            )
+        values = self._rollouts.rows({**(rows or {}), **fields}, partly=True)
+        reply = self._write(
+            "replay/set", name=self.name, ids=vector(ids, "ids"), **values.request()
+        )
+        return reply.get("skipped") if isinstance(self._scope, Live) else None
+
+    def delete(self, ids: Any) -> int | None:
+        """Delete rows durably, and return what `update` does."""
+        reply = self._write("replay/delete", name=self.name, ids=vector(ids, "ids"))
+        return reply.get("skipped") if isinstance(self._scope, Live) else None
+
     def sample(
         self,
-        batch_size: int,
+        batch_size: int | None = None,
         *,
         beta: float = 0.4,
         seed: int | None = None,
+        replace: bool | None = None,
         normalize: str = "buffer",
         uniform: bool = False,
         stratified: bool = False,
@@ -230,12 +249,19 @@ class Replay(Object):
         by_episode: bool = False,
         goal: str | None = None,
         goal_fields: Sequence[str] = (),
+        groups: bool = False,
+        at_least: Mapping[str, int] | None = None,
+        max_tokens: int | None = None,
+        token_fields: Sequence[str] = (),
+        peek: bool = False,
         wait: bool = False,
     ) -> ReplayBatch:
         """Draw rows, n-step transitions or sequences of `length`; see docs/reference/replay.md.
 
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
-        it raises NotReadyError, or with `wait` waits for them.
+        it raises NotReadyError, or with `wait` waits for them. Items are drawn with replacement,
+        unless `replace` is False, they are groups, or the buffer has `max_draws`. The options from
+        `groups` to `peek` are in docs/reference/rollouts.md.
         """
         if normalize not in ("buffer", "batch"):
             raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')
@@ -248,6 +274,16 @@ class Replay(Object):
         if partial or by_episode or goal or goal_fields or step_rewards:
             args |= {"partial": partial, "by_episode": by_episode, "step_rewards": step_rewards}
             args |= {"goal": goal, "goal_fields": _names(goal_fields)}
+        if replace is not None or groups or at_least or max_tokens is not None or token_fields:
+            if replace and (groups or self._max_draws):
+                raise InvalidError("groups, and rows that retire, are drawn without replacement")
+            args |= {"distinct": replace is not None and not replace, "groups": groups}
+            args |= {"at_least": at_least, "max_tokens": max_tokens}
+            args["token_fields"] = _names(token_fields)
+        if self._max_draws and not peek and not isinstance(self._scope, Frozen):
+            return batch_of(self._take(args), self._rollouts)
+        if peek:
+            args["peek"] = True
         call, scope = Call("replay/sample", args, self._convert), self._scope
         outbox = scope.client().outbox if isinstance(scope, Live) else None
         if outbox and outbox.waiting and not (wait or self._layout.paced):
@@ -257,32 +293,50 @@ class Replay(Object):
                 scope.live.client().pool.losses.report()
         else:
             r = scope.call(call)
-        drawn = r["fields"], r["ids"], r["weight"], r["probability"], r["seed"], version_of(r)
-        batch = ReplayBatch(*drawn, r.get("steps"), r.get("discount"), None, r.get("goal"))
-        if step_rewards:
-            batch.step_rewards = r["step_rewards"]
-        if length:
-            batch.step_ids = r["step_ids"].reshape(-1, length)
-        return batch
+        return batch_of(r, self._rollouts, length)
+
+    def _take(self, args: dict[str, Any]) -> Any:
+        """Make a draw that counts. If its reply is lost, draw the same again from its version."""
+        if not isinstance(self._scope, Live):
+            raise InvalidError(
+                "a draw in a transaction cannot count towards max_draws; draw with peek=True, and"
+                " delete the rows in the transaction"
+            )
+        if args["seed"] is None:
+            args["seed"] = secrets.randbits(53)
+        reply = self._scope.call(Call("replay/take", args, self._convert, True))
+        if reply.get("repeated"):
+            again = args | {"at": reply["version"], "wait": False}
+            return self._scope.call(Call("replay/sample", again, self._convert))
+        return reply
+
+    def sample_groups(self, n: int | None = None, **options: Any) -> ReplayBatch:
+        """Draw n different complete groups, each with its rows together. See `sample`."""
+        return self.sample(n, groups=True, **options)
 
     def get(
-        self, ids: Any = None, *, index: Any = None, fields: Sequence[str] | None = None
+        self,
+        ids: Any = None,
+        *,
+        index: Any = None,
+        lacking: str | None = None,
+        fields: Sequence[str] | None = None,
     ) -> ReplayBatch:
         """Read the rows that have some ids, or that stand at an `index` from the oldest, or all.
 
-        An id whose row is gone raises NotFoundError. `fields` names those that are wanted.
+        `lacking` chooses the rollouts that have yet to be given that field. An id whose row is
+        gone raises NotFoundError. `fields` names those that are wanted.
         """
         args = {
             "name": self.name,
             "ids": None if ids is None else vector(ids, "ids"),
             "index": None if index is None else vector(index, "index"),
+            "lacking": lacking,
             "fields": None if fields is None else _names(fields),
         }
         r = self._scope.call(Call("replay/get", args, self._convert))
-        priority = r.get("priority", self._convert(np.empty(0), DTYPES["float64"]))
-        return ReplayBatch(
-            r.get("fields", {}), r["ids"], None, None, 0, version_of(r), priority=priority
-        )
+        r.setdefault("priority", self._convert(np.empty(0), DTYPES["float64"]))
+        return batch_of(r, self._rollouts)
 
     def flush(self) -> int:
         """Make every write so far durable, and return a version that has them."""

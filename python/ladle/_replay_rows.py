@@ -23,7 +23,7 @@ class Field:
 
     def rows(self, value: Any) -> NDArray:
         """Return one row or several with a first dimension that counts them."""
-        array = self._converted(given(value, f"the field {self.name!r}"))
+        array = self.converted(given(value, f"the field {self.name!r}"))
         if array.shape == self.shape:
             return array[np.newaxis]
         if array.shape[1:] == self.shape and array.ndim:
@@ -35,7 +35,7 @@ class Field:
             f" {list(array.shape)} are neither one row nor several"
         )
 
-    def _converted(self, array: Given) -> NDArray:
+    def converted(self, array: Given) -> NDArray:
         """Round floats, but never to an infinity. An integer dtype must hold each value."""
         if array.dtype is self.dtype:
             return array.bits

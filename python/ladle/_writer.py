@@ -13,6 +13,7 @@ from ._graph import Graph
 from ._graph_edges import EdgeOptions
 from ._reader import Reader
 from ._replay import Replay
+from ._rollouts import rules_of
 from ._scope import version_of, warn_of
 from ._state import Dict, List
 from ._tensor import FileOptions, Group, Tensor, input_of, input_of_group
@@ -134,6 +135,11 @@ class Writer(Reader):
         next: Mapping[str, str] | None = None,
         derive_next: bool = False,
         stacked: str | Sequence[str] = (),
+        group: str | None = None,
+        group_size: int = 0,
+        max_draws: int | None = None,
+        later: str | Sequence[str] = (),
+        same_length: Sequence[str] | Sequence[Sequence[str]] = (),
         min_size: int = 0,
         samples_per_insert: float = 0,
         slack: float = 0,
@@ -144,6 +150,7 @@ class Writer(Reader):
     ) -> Replay:
         """Store an empty buffer. Each field is `(dtype, shape)`, or only a dtype for a number.
 
+        A shape that starts with None has any length, and the dtype "str" is text.
         The settings are those of `ladle replay create`. With `exist_ok`, a buffer that is there is
         kept with its rows if it has the same settings, and refused if not.
         """
@@ -154,6 +161,7 @@ class Writer(Reader):
         spec = {"capacity": capacity, "fields": [_field(*field) for field in fields.items()]}
         spec |= {"alpha": alpha, "epsilon": epsilon, "largest_held": largest_held}
         spec |= {"episodes": {k: v for k, v in (roles | more).items() if v} or None}
+        spec["rollouts"] = rules_of(group, group_size, max_draws, later, same_length)
         spec |= {"min_size": min_size, "samples_per_insert": samples_per_insert, "slack": slack}
         try:
             self._write("replay/create", name=name, overwrite=overwrite, message=message, **spec)
@@ -234,7 +242,11 @@ class Writer(Reader):
 def _field(name: str, field: Any) -> dict[str, Any]:
     dtype, shape = field if isinstance(field, tuple | list) else (field, ())
     sizes = shape if isinstance(shape, Iterable) else [shape]
-    return {"name": name, "dtype": dtype_name(dtype), "shape": [*map(operator.index, sizes)]}
+    return {
+        "name": name,
+        "dtype": "str" if dtype is str or str(dtype) == "str" else dtype_name(dtype),
+        "shape": [None if size is None else operator.index(size) for size in sizes],
+    }
 
 
 def _shard(shard: Any, name: str) -> tuple[_inputs.Part | dict[str, Any], _inputs.Part | None]:

@@ -35,7 +35,10 @@ type Word interface {
 }
 
 // Bytes is the memory of s, in this machine's byte order.
-func Bytes[T Word](s []T) []byte {
+func Bytes[T Word](s []T) []byte { return StructBytes(s) }
+
+// StructBytes is Bytes for structs that hold only words, with no padding.
+func StructBytes[T any](s []T) []byte {
 	var zero T
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(zero)))
 }

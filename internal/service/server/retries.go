@@ -157,5 +157,8 @@ func (r *retries) once(ctx context.Context, c *call, request any) (any, error) {
 		a.unflushed.Store(true)
 	}
 	a.reply, a.digest = reply, c.Digest()
+	if r, ok := reply.(interface{ ForRetry() any }); ok {
+		a.reply = r.ForRetry()
+	}
 	return reply, nil
 }
