@@ -131,6 +131,34 @@ func (b *Buffer) deleting(ids []int64) change {
 		if err := s.checkDelete(ids); err != nil {
 			return 0, err
 		}
-		return s.delete(b.shared.resent.redirectAll(s, ids)), nil
+		return s.remove(s.positionsOf(b.shared.resent.redirectAll(s, ids))), nil
+	}
+}
+
+// Count counts a draw for each id towards MaxDraws, as Sample does without Peek.
+func (b *Buffer) Count(_ context.Context, ids []int64) (Updated, error) {
+	return b.CountKeyed(ids, store.RetryKey{})
+}
+
+// CountKeyed is Count under a retry key.
+func (b *Buffer) CountKeyed(ids []int64, key store.RetryKey) (Updated, error) {
+	return b.change(len(ids), key, b.counting(ids))
+}
+
+// CountTx is Count as part of a transaction, in the way of AddTx. A learner that peeks, and counts its draws in the
+// transaction that saves its weights, loses no rollout to a kill.
+func (b *Buffer) CountTx(tx *store.Tx, ids []int64) (*Updated, error) {
+	check := func(s *state) error { return s.checkCount(ids) }
+	return b.changeTx(tx, len(ids), check, b.counting(slices.Clone(ids)))
+}
+
+func (b *Buffer) counting(ids []int64) change {
+	return func(s *state) (int, error) {
+		if err := s.checkCount(ids); err != nil {
+			return 0, err
+		}
+		positions := s.positionsOf(b.shared.resent.redirectAll(s, ids))
+		s.countDraw(positions)
+		return len(positions), nil
 	}
 }

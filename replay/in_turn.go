@@ -18,6 +18,8 @@ func (l *layout) checkInTurn(o SampleOptions) error {
 	switch {
 	case o.MaxTokens < 0 || o.MaxTokens == 0 && len(o.TokenFields) > 0:
 		return invalid("‹max_tokens› must be at least 1, not %d", o.MaxTokens)
+	case len(o.Uncounted) > 0 && l.maxDraws == 0:
+		return errNoMaxDraws
 	case !l.drawsInTurn(o):
 		return nil
 	case o.Stratified || o.ByEpisode:
@@ -91,6 +93,7 @@ func (s *state) drawInTurn(out *Batch, random rng.Stream, x *drawIndex, o Sample
 	tokens, _ := s.newTokenCount(o) // the options have been checked
 	positions, leaves, slots := s.scratch.positions[:0], s.scratch.numbers[:0], s.scratch.slots[:0]
 	each := int(s.itemRows(o))
+	defer s.hideSpent(x, o.Uncounted)()
 	err := s.object.Read(func() error {
 		for (len(slots) < o.BatchSize || o.BatchSize == 0) && len(positions)+each <= maxBatchRows {
 			if x.tree.Sum() == 0 && o.BatchSize == 0 {
@@ -154,20 +157,4 @@ func (s *state) errTooFew(c drawMode, found, wanted int) error {
 		why += fmt.Sprintf("; %q must be at least %d", c.bound.Name, c.least)
 	}
 	return errs.New(ErrNotReady, "it has %s that can be drawn, and the batch needs %d%s", plural.Count(found, noun), wanted, why)
-}
-
-// countDraw counts a draw of the rows at some positions, and deletes those that have had their last.
-func (s *state) countDraw(positions []int64) {
-	var kept, spent []int64
-	for _, position := range positions {
-		m := &s.marks[s.slot(position)]
-		m.draws++
-		if m.draws >= s.maxDraws {
-			spent = append(spent, position)
-		} else {
-			kept = append(kept, s.slot(position))
-		}
-	}
-	s.noteChanged(kept)
-	s.remove(spent)
 }

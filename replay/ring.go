@@ -120,14 +120,3 @@ func (s *state) checkDelete(ids []int64) error {
 	}
 	return checkIDs(ids)
 }
-
-// delete removes the rows that have some ids, and returns how many were there.
-func (s *state) delete(ids []int64) int {
-	var positions []int64
-	for _, id := range ids {
-		if position, live := s.positionOf(id); live {
-			positions = append(positions, position)
-		}
-	}
-	return s.remove(positions)
-}

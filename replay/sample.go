@@ -60,6 +60,9 @@ type SampleOptions struct {
 	TokenFields []string
 	// Peek keeps a Buffer from counting the draw towards MaxDraws. A View never counts one.
 	Peek bool
+	// Uncounted has a row's id once for each earlier draw of it that Count has yet to be told of. Rows that those
+	// would delete are not drawn.
+	Uncounted []int64
 
 	// Wait makes a Buffer wait, for as long as the context lasts, instead of returning ErrNotReady.
 	// One that has SamplesPerInsert always does.

@@ -154,3 +154,13 @@ func (s *state) positionOf(id int64) (position int64, live bool) {
 	position = s.ids[i].position + id - s.ids[i].id
 	return position, position >= s.rows.first && (s.holes == 0 || s.isLive(position))
 }
+
+// positionsOf returns the positions of the rows that have some ids, but for those that are gone.
+func (s *state) positionsOf(ids []int64) (positions []int64) {
+	for _, id := range ids {
+		if position, live := s.positionOf(id); live {
+			positions = append(positions, position)
+		}
+	}
+	return positions
+}

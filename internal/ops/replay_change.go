@@ -162,3 +162,20 @@ func ReplayDelete(ctx context.Context, call *Call, req ReplayDeleteRequest) (*Re
 		}, nil
 	}, func(u replay.Updated) *ReplayDeleteReply { return &ReplayDeleteReply{u.Version, u.Applied, u.Skipped} })
 }
+
+// ReplayCountRequest has a row's id once for each draw of it that was not counted when it was made.
+type ReplayCountRequest struct {
+	ReplayWrite
+	IDs []int64
+}
+
+// ReplayCount counts draws towards a buffer's max_draws.
+func ReplayCount(ctx context.Context, call *Call, req ReplayCountRequest) (*ReplayUpdateReply, error) {
+	return changeReplay(ctx, call, req.ReplayWrite, func(buf *replay.Buffer) (replayChange, error) {
+		return replayChange{
+			bytes: 8 * len(req.IDs),
+			keyed: func(key store.RetryKey) (replay.Updated, error) { return buf.CountKeyed(req.IDs, key) },
+			inTx:  func(tx *store.Tx) (*replay.Updated, error) { return buf.CountTx(tx, req.IDs) },
+		}, nil
+	}, describeUpdate)
+}

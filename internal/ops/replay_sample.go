@@ -36,6 +36,7 @@ type ReplaySampleRequest struct {
 	MaxTokens        int64
 	TokenFields      []string
 	Peek             bool // draw from a buffer that has max_draws without counting
+	Uncounted        []int64
 	// Wait waits for rows that can be drawn. Unpaced reads the newest version instead, flushing first, and so never waits.
 	Wait, Unpaced bool
 }
@@ -74,6 +75,7 @@ func (req *ReplaySampleRequest) options() replay.SampleOptions {
 		Uniform: req.Uniform, Stratified: req.Stratified, Steps: req.Steps, Length: req.Length, Wait: req.Wait,
 		StepRewards: req.StepRewards, Partial: req.Partial, ByEpisode: req.ByEpisode, Goal: replay.Goal(req.Goal), GoalFields: req.GoalFields,
 		Distinct: req.Distinct, Groups: req.Groups, AtLeast: req.AtLeast, MaxTokens: req.MaxTokens, TokenFields: req.TokenFields, Peek: req.Peek,
+		Uncounted: req.Uncounted,
 	}
 	if req.Gamma != nil {
 		opts.Gamma = *req.Gamma

@@ -109,6 +109,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/set", Writes|Joins, ReplaySet, "Fill in or replace fields of rollouts."),
 		route("replay/delete", Writes|Joins, ReplayDelete, "Delete rows."),
 		route("replay/take", Writes, ReplayTake, "Draw a batch, and count the draw towards max_draws."),
+		route("replay/count", Writes|Joins, ReplayCount, "Count draws that were made with peek."),
 		route("replay/flush", Writes, ReplayFlush, "Make buffered writes durable."),
 		route("replay/describe", Joins, ReplayDescribe, "Give a buffer's settings and size."),
 		route("replay/sample", Joins, ReplaySample, "Draw a batch."),

@@ -6,6 +6,7 @@
 
 from ._checkpoint import Checkpoint
 from ._database import Database, Snapshot, Transaction, connect, open, salvage
+from ._draws import Draws
 from ._errors import (
     BusyError,
     ConflictError,
@@ -43,6 +44,7 @@ __all__ = [
     "Database",
     "Dict",
     "DiscardedError",
+    "Draws",
     "Error",
     "ExistsError",
     "FormatError",

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._database import Database, Snapshot
+from ._draws import Draws
 from ._errors import AbortedError, DiscardedError, InvalidError, NotFoundError
 from ._loader import Loader
 from ._nested import flatten, rebuild, retype
@@ -62,6 +63,8 @@ def _part(name: str, thing: Any) -> _Part:
         thing.clear()
         thing.update(state)
 
+    if isinstance(thing, Draws):
+        return _Part(dict, lambda _: thing.forget())
     if hasattr(thing, "_ladle_state"):  # an adapter whose state_dict would copy its rows
         return _Part(thing._ladle_state, thing.load_state_dict)
     if hasattr(thing, "state_dict") and hasattr(thing, "load_state_dict"):
@@ -105,6 +108,7 @@ class Checkpoint:
         self._parts = {GLOBALS: _Part(_get_globals, _set_globals)}
         self._objects: dict[str, Any] = {}  # the parts that are in the file themselves
         self._loaders = [thing for thing in parts.values() if isinstance(thing, Loader)]
+        self._draws = [thing for thing in parts.values() if isinstance(thing, Draws)]
         for key, thing in parts.items():
             if isinstance(thing, Replay | Dict | List) or hasattr(thing, "_ladle_buffer"):
                 self._objects[key] = thing
@@ -169,7 +173,12 @@ class Checkpoint:
             for key, (_, arrays) in flat.items():
                 if arrays:
                     tx.put_tensors(f"{self.name}/{key}", arrays)
-            return tx.commit()
+            for draws in self._draws:
+                draws._count_in(tx)
+            version = tx.commit()
+        for draws in self._draws:
+            draws.forget()
+        return version
 
     def list(self) -> builtins.list[dict[str, Any]]:
         """List the saves, oldest first, each with its `version`, `time`, `names` and `message`."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given, vector
+from ._draws import Draws
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_batch import ReplayBatch, batch_of
@@ -254,6 +255,7 @@ class Replay(Object):
         max_tokens: int | None = None,
         token_fields: Sequence[str] = (),
         peek: bool = False,
+        uncounted: Any = None,
         wait: bool = False,
     ) -> ReplayBatch:
         """Draw rows, n-step transitions or sequences of `length`; see docs/reference/replay.md.
@@ -261,7 +263,7 @@ class Replay(Object):
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
         it raises NotReadyError, or with `wait` waits for them. Items are drawn with replacement,
         unless `replace` is False, they are groups, or the buffer has `max_draws`. The options from
-        `groups` to `peek` are in docs/reference/rollouts.md.
+        `groups` to `uncounted` are in docs/reference/rollouts.md.
         """
         if normalize not in ("buffer", "batch"):
             raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')
@@ -280,6 +282,8 @@ class Replay(Object):
             args |= {"distinct": replace is not None and not replace, "groups": groups}
             args |= {"at_least": at_least, "max_tokens": max_tokens}
             args["token_fields"] = _names(token_fields)
+        if uncounted is not None:
+            args["uncounted"] = vector(uncounted, "uncounted")
         if self._max_draws and not peek and not isinstance(self._scope, Frozen):
             return batch_of(self._take(args), self._rollouts)
         if peek:
@@ -299,8 +303,8 @@ class Replay(Object):
         """Make a draw that counts. If its reply is lost, draw the same again from its version."""
         if not isinstance(self._scope, Live):
             raise InvalidError(
-                "a draw in a transaction cannot count towards max_draws; draw with peek=True, and"
-                " delete the rows in the transaction"
+                "a draw in a transaction cannot count towards max_draws; draw with peek=True, or"
+                " from buf.draws() as a part of a Checkpoint"
             )
         if args["seed"] is None:
             args["seed"] = secrets.randbits(53)
@@ -313,6 +317,12 @@ class Replay(Object):
     def sample_groups(self, n: int | None = None, **options: Any) -> ReplayBatch:
         """Draw n different complete groups, each with its rows together. See `sample`."""
         return self.sample(n, groups=True, **options)
+
+    def draws(self) -> Draws:
+        """Return a way to draw in which the draws count only when a Checkpoint is saved."""
+        if not self._max_draws:
+            raise InvalidError(f"{self.name!r} has no max_draws, so it counts no draws")
+        return Draws(self)
 
     def get(
         self,

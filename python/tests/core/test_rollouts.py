@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 import time
@@ -62,12 +61,12 @@ def test_elements_may_have_a_shape(db):
     assert (top.lengths.tolist(), top.padded()[0].shape) == ([3, 0, 1, 1, 1], (5, 3, 2))
 
 
-def test_rollouts_take_their_own_size(db):
+def test_rollouts_take_their_own_size(db, tmp_path):
     buf = create(db, 1000)
     lengths = np.random.default_rng(0).lognormal(np.log(300), 0.8, 1000).astype(int)
     for part in np.split(lengths, 10):
         buf.add(rollouts("p", *part, reward=np.zeros(100)))
-    assert os.path.getsize(db.path) < 1.5 * 8 * lengths.sum() + (1 << 20)
+    assert (tmp_path / "run.ladle").stat().st_size < 1.5 * 8 * lengths.sum() + (1 << 20)
 
 
 def test_groups_wait_for_their_rows_and_rewards_and_then_retire(db):
@@ -91,6 +90,31 @@ def test_groups_wait_for_their_rows_and_rewards_and_then_retire(db):
     assert buf.get()["prompt"] == ["c"]
     db.rollback("before")
     assert buf.sample_groups(2, seed=1).ids.tolist() == batch.ids.tolist()
+
+
+def test_a_checkpoint_counts_draws_and_keeps_later_rollouts(db):
+    buf = create(db, group="prompt", group_size=2, max_draws=1)
+    for prompt in "abcd":
+        buf.add(rollouts(prompt, 1, 2, reward=[0, 0]))
+    draws, state = buf.draws(), {"seen": ""}
+    checkpoint = ladle.Checkpoint(db, state=state, draws=draws)
+
+    def learn(groups):
+        for seed in range(groups):
+            state["seen"] += draws.sample_groups(1, seed=seed)["prompt"][0]
+
+    learn(2)
+    assert len(buf) == 8
+    checkpoint.save()
+    assert len(buf) == 4
+    buf.add(rollouts("e", 1, 2, reward=[0, 0]))
+    learn(3)
+    with pytest.raises(ladle.NotReadyError):
+        learn(1)
+    checkpoint.restore()
+    learn(3)
+    draws.commit()
+    assert (sorted(state["seen"]), len(buf)) == (list("abcde"), 0)
 
 
 def test_draws_are_bounded_by_staleness_and_by_tokens(db):
@@ -170,10 +194,11 @@ def test_a_bad_change_applies_nothing(db):
     assert buf.get()["reward"].tolist() == [0, 0]
 
 
-def test_a_learner_killed_while_it_waits_takes_nothing(db):
+def test_a_learner_killed_while_it_waits_takes_nothing(db, tmp_path):
     buf = create(db, max_draws=1)
-    code = f"import ladle; b = ladle.open({str(db.path)!r}).replay('r'); print(flush=True); b.sample(1, wait=True)"
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as learner:
+    code = "import ladle; b = ladle.open('run.ladle').replay('r'); print(); b.sample(1, wait=True)"
+    command = [sys.executable, "-uc", code]
+    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE) as learner:
         learner.stdout.readline()
         time.sleep(0.2)
         learner.kill()

@@ -1,0 +1,54 @@
+"""Draws of rollouts that count only once what was learned from them is saved."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arrays import vector
+from ._errors import InvalidError
+
+if TYPE_CHECKING:
+    from ._replay import Replay
+    from ._replay_batch import ReplayBatch
+    from ._scope import Handle
+
+
+class Draws:
+    """One learner's draws from a buffer that has `max_draws`.
+
+    They skip the rows that it has used up, but the file counts them only at `commit`, or in the
+    save of a Checkpoint that has this as a part. A learner that is killed thus finds again the
+    rollouts that it had drawn since, and the generators' later ones too.
+    """
+
+    def __init__(self, buffer: Replay) -> None:
+        self._buffer = buffer
+        self.forget()
+
+    def sample(self, batch_size: int | None = None, **options: Any) -> ReplayBatch:
+        """Draw as `Replay.sample` does."""
+        batch = self._buffer.sample(batch_size, peek=True, uncounted=self._ids, **options)
+        self._ids = np.concatenate([self._ids, vector(batch.ids, "ids")])
+        return batch
+
+    def sample_groups(self, n: int | None = None, **options: Any) -> ReplayBatch:
+        """Draw as `Replay.sample_groups` does."""
+        return self.sample(n, groups=True, **options)
+
+    def commit(self) -> None:
+        """Count the draws so far, durably."""
+        self._count_in(self._buffer)
+        self.forget()
+
+    def forget(self) -> None:
+        """Take back the draws that have not been counted."""
+        self._ids = np.empty(0, np.int64)
+
+    def _count_in(self, handle: Handle) -> None:
+        address = self._buffer._scope.live.address
+        if handle._scope.live.address != address:
+            raise InvalidError(f"{self._buffer.name!r} is in {address}, not in this file")
+        if len(self._ids):
+            handle._write("replay/count", name=self._buffer.name, ids=self._ids)
