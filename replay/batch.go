@@ -37,17 +37,25 @@ type Batch struct {
 
 	// Reserve, unless nil, is told about how many bytes the batch is to take, and can refuse them.
 	Reserve func(bytes int64) error
+	// Allocate, unless nil, gives the memory for each large array of Fields, which Reserve is then not told about.
+	// The next draw does not touch that memory.
+	Allocate func(bytes int64) ([]byte, error)
 
 	arrays, goals []tensor.Array // by field
 	offsets       [][]int64      // by field
+	allocated     []int          // the fields whose arrays have memory from Allocate
 	checked       int64          // the most bytes that were found to fit in memory
 }
 
 // drawBytes is about what a row of a batch takes besides its fields: its id, its weights and scratch.
 const drawBytes = 64
 
+// allocatedBytes is the size from which an array has its memory from Allocate.
+const allocatedBytes = 256 << 10
+
 // checkRoom checks that a batch of so many rows, with so many bytes of values, is within the limits and fits in memory.
-func (b *Batch) checkRoom(rows, bytes int64) error {
+// Allocate will be asked for some of those bytes.
+func (b *Batch) checkRoom(rows, bytes, allocated int64) error {
 	if rows > maxBatchRows || bytes > maxBatchBytes {
 		return invalid("a batch of %d rows passes the limit of %d rows and %d GiB", rows, maxBatchRows, maxBatchBytes>>30)
 	}
@@ -59,7 +67,7 @@ func (b *Batch) checkRoom(rows, bytes int64) error {
 		b.checked = bytes
 	}
 	if b.Reserve != nil {
-		return b.Reserve(bytes)
+		return b.Reserve(bytes - allocated)
 	}
 	return nil
 }
@@ -68,17 +76,28 @@ func everyField(*placedField) bool { return true }
 
 // reset sizes the batch for n items, reusing its memory. Only the wanted fields get arrays.
 func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedField) bool) (err error) {
-	var bytes int64
+	for _, i := range b.allocated {
+		b.arrays[i].Data = nil
+	}
+	b.allocated = nil
+	var bytes, allocated int64
+	var large []int
+	rows := int64(n) * int64(max(o.Length, 1))
 	for i := range l.fields {
-		if f := &l.fields[i]; wanted(f) {
-			bytes += f.size
+		f := &l.fields[i]
+		if !wanted(f) {
+			continue
+		}
+		bytes += f.size
+		if b.Allocate != nil && !f.ragged && rows*f.size >= allocatedBytes {
+			allocated += rows * f.size
+			large = append(large, i)
 		}
 	}
-	rows := int64(n) * int64(max(o.Length, 1))
 	if o.StepRewards {
 		bytes += int64(o.Steps) * l.reward.size
 	}
-	if err := b.checkRoom(rows, rows*bytes); err != nil {
+	if err := b.checkRoom(rows, rows*bytes, allocated); err != nil {
 		return err
 	}
 	b.IDs = sized(b.IDs, n)
@@ -105,6 +124,12 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 	clear(b.Offsets)
 	clear(b.Filled)
 	b.arrays = sized(b.arrays, len(l.fields))
+	b.allocated = large
+	for _, i := range large {
+		if b.arrays[i].Data, err = b.Allocate(rows * l.fields[i].size); err != nil {
+			return err
+		}
+	}
 	return l.resetArrays(b.Fields, b.arrays, n, o.Length, wanted)
 }
 

@@ -6,7 +6,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/ladle/ladle/internal/engine/framecodec"
-	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -20,6 +19,9 @@ import (
 const (
 	minFrameBytes = 1 << 10
 	maxFrames     = 32
+
+	preparedBytes = 8 << 20 // of the rows whose frames are prepared together
+	partFrames    = 4       // that one goroutine compresses at a time
 )
 
 // countFrames returns how many frames a field has, or 0 if it is not an image.
@@ -39,6 +41,7 @@ type frameStore struct {
 
 	generations [2]generation // the current one comes first
 	seed        uint64        // of the hashes; it is random, so that no input can be made to collide
+	prepared    preparedFrames
 }
 
 type generation struct {
@@ -46,13 +49,23 @@ type generation struct {
 	floor, rows int64
 }
 
-// storeFrames stores the images of row i of in, which is the newest, and puts their spans into its stored row.
-func (s *state) storeFrames(row []byte, in columns, i int64) {
+// preparedFrames has the frames of the next rows of an add. They are compressed ahead, so that idle cores can help.
+type preparedFrames struct {
+	sums    []xxh3.Uint128       // of every frame, in order
+	used    int                  // how many of those have been stored
+	fresh   map[xxh3.Uint128]int // the places in encoded of those that no recent row has
+	encoded [][]byte
+	memory  []byte // of encoded
+}
+
+// storeFrames stores the images of row i of the n that in has. That is the newest, and gets their spans.
+func (s *state) storeFrames(row []byte, in columns, i, n int64) {
 	current, previous := &s.generations[0], &s.generations[1]
 	if current.spans == nil {
 		s.seed = rand.Uint64()
 		*current = generation{spans: map[xxh3.Uint128]span{}, floor: s.values.count}
 		*previous = generation{spans: map[xxh3.Uint128]span{}, floor: s.values.count}
+		s.prepared.fresh = map[xxh3.Uint128]int{}
 	}
 	if current.rows >= min(max(s.Capacity/32, 16), 16<<10) {
 		clear(previous.spans)
@@ -60,19 +73,17 @@ func (s *state) storeFrames(row []byte, in columns, i int64) {
 	}
 	current.rows++
 
+	prepared := &s.prepared
+	if prepared.used == len(prepared.sums) {
+		s.prepareFrames(in, i, min(n, i+max(preparedBytes/s.valueBytes, 1)))
+	}
 	for _, f := range s.images {
-		value, size := in.value(f, i), f.size/f.frames
 		for k := range f.frames {
-			frame := value[k*size:][:size]
-			sum := xxh3.Hash128Seed(frame, s.seed)
-			p, found := current.spans[sum]
+			sum := prepared.sums[prepared.used]
+			prepared.used++
+			p, found := s.findFrame(sum)
 			if !found {
-				p, found = previous.spans[sum]
-			}
-			if !found {
-				s.scratch.bytes = framecodec.Append(s.scratch.bytes[:0], frame)
-				p = s.pushValue(s.scratch.bytes)
-				current.spans[sum] = p
+				p = s.pushFrame(sum, in.frame(f, i, k))
 			}
 			p.put(row[f.offset+k*spanBytes:])
 		}
@@ -81,49 +92,65 @@ func (s *state) storeFrames(row []byte, in columns, i int64) {
 	s.values.dropBefore(min(max(s.floors[s.slot(s.rows.first)], s.values.first), previous.floor))
 }
 
-// copyImages fills the arrays of the wanted images from some stored rows. It reads the file.
-func (s *state) copyImages(arrays []tensor.Array, rows [][]byte, wanted func(*placedField) bool) {
-	if mapped.Faulting() {
-		var fetch mapped.Fetch
-		s.eachFrame(arrays, rows, wanted, func(_ []byte, p span) { s.wantValue(&fetch, p) })
-		fetch.Run()
-	}
-	s.eachFrame(arrays, rows, wanted, s.readFrame)
+// frame returns frame k of an image of row i.
+func (c columns) frame(f *placedField, i, k int64) []byte {
+	size := f.size / f.frames
+	return c.value(f, i)[k*size:][:size]
 }
 
-// eachFrame visits the span of each wanted frame of some stored rows, with its place in the arrays.
-func (s *state) eachFrame(arrays []tensor.Array, rows [][]byte, wanted func(*placedField) bool, visit func(dst []byte, p span)) {
-	for _, f := range s.images {
-		if !wanted(f) {
-			continue
-		}
-		dst, size := arrays[f.index].Data, f.size/f.frames
-		for _, row := range rows {
+// findFrame returns the span of the frame with some hash, if a recent row has it.
+func (s *state) findFrame(sum xxh3.Uint128) (p span, found bool) {
+	if p, found = s.generations[0].spans[sum]; !found {
+		p, found = s.generations[1].spans[sum]
+	}
+	return p, found
+}
+
+// pushFrame adds a frame to the queue of values, and to the current generation.
+func (s *state) pushFrame(sum xxh3.Uint128, frame []byte) (p span) {
+	if place, ok := s.prepared.fresh[sum]; ok {
+		p = s.pushValue(s.prepared.encoded[place])
+	} else { // its generation has ended since it was prepared
+		s.scratch.bytes = framecodec.Append(s.scratch.bytes[:0], frame)
+		p = s.pushValue(s.scratch.bytes)
+	}
+	s.generations[0].spans[sum] = p
+	return p
+}
+
+// prepareFrames hashes the frames of the rows of in from first up to end, and compresses those that are new.
+func (s *state) prepareFrames(in columns, first, end int64) {
+	prepared := &s.prepared
+	prepared.sums, prepared.used = prepared.sums[:0], 0
+	clear(prepared.fresh)
+	var frames [][]byte
+	var bytes int // the most that they take when encoded
+	for i := first; i < end; i++ {
+		for _, f := range s.images {
 			for k := range f.frames {
-				visit(dst[:size], spanAt(row[f.offset+k*spanBytes:]))
-				dst = dst[size:]
+				frame := in.frame(f, i, k)
+				sum := xxh3.Hash128Seed(frame, s.seed)
+				prepared.sums = append(prepared.sums, sum)
+				_, listed := prepared.fresh[sum]
+				if _, stored := s.findFrame(sum); !stored && !listed {
+					prepared.fresh[sum] = len(frames)
+					frames = append(frames, frame)
+					bytes += 1 + len(frame)
+				}
 			}
 		}
 	}
-}
 
-func (s *state) readFrame(dst []byte, p span) {
-	if p.size > 2*int64(len(dst)) {
-		mapped.Fail(mapped.Inconsistent("a frame is too long"))
+	prepared.memory = sized(prepared.memory, bytes)
+	prepared.encoded = prepared.encoded[:0]
+	memory := prepared.memory
+	for _, frame := range frames {
+		prepared.encoded = append(prepared.encoded, memory[:0:1+len(frame)])
+		memory = memory[1+len(frame):]
 	}
-	s.scratch.bytes = sized(s.scratch.bytes, int(p.size))
-	s.readValue(s.scratch.bytes, p)
-	if err := framecodec.Decode(dst, s.scratch.bytes); err != nil {
-		mapped.Fail(mapped.Inconsistent("a frame cannot be decoded: " + err.Error()))
-	}
-}
-
-// checkFrames decodes the frames of a row. It reads the file.
-func (s *state) checkFrames(position int64) {
-	for _, f := range s.images {
-		frame := make([]byte, f.size/f.frames)
-		for k := range f.frames {
-			s.readFrame(frame, spanAt(s.row(position)[f.offset+k*spanBytes:]))
+	inParts(len(frames), partFrames, func(lo, hi int) {
+		for i := lo; i < hi; i++ {
+			prepared.encoded[i] = framecodec.Append(prepared.encoded[i], frames[i])
 		}
-	}
+	})
 }

@@ -43,7 +43,10 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 // have added by then. It does not wait for SamplesPerInsert, and the transaction's own reads do not see the rows.
 // The result is filled in once the transaction has committed.
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
-	err := b.withState(func(s *state) error {
+	err := b.withState(func(s *state) (err error) {
+		if rows, err = s.withoutStarts(rows); err != nil {
+			return err
+		}
 		in := make(columns, len(s.fields))
 		n, err := s.arrange(in, rows, false)
 		if err == nil {

@@ -188,7 +188,7 @@ func (s *state) gatherLoose(out *Batch, positions []int64, wanted func(*placedFi
 		out.offsets[f.index] = offsets
 		bytes += offsets[len(rows)] * f.size
 	}
-	if err := out.checkRoom(int64(len(rows)), bytes); err != nil {
+	if err := out.checkRoom(int64(len(rows)), bytes, 0); err != nil {
 		return err
 	}
 

@@ -21,6 +21,10 @@ type Rows struct {
 	Offsets map[string][]int64
 	// Filled says, for a field that may be filled in later, which rows have it. Without it, all do.
 	Filled map[string][]bool
+	// Starts gives uint8 fields in another way than Fields: each row's value lies in Frames, from its start on. The
+	// values may overlap, so stacked images need have each frame only once. They may take 256 MiB in all.
+	Starts map[string][]int64
+	Frames []byte
 	// Priorities has one for each row, or is nil for the buffer's largest. That is 1 while no
 	// priority is above zero.
 	Priorities []float64
@@ -37,7 +41,7 @@ func (r Rows) bytes() (n int) {
 	for _, a := range r.Fields {
 		n += len(a.Data)
 	}
-	return n
+	return n + len(r.Frames)
 }
 
 func (r Rows) clone() Rows {
@@ -61,11 +65,18 @@ type columns []column
 type column struct {
 	data    []byte
 	offsets []int64 // for a ragged field
+	starts  []int64 // of the values in data, unless they lie end to end
 	absent  bool    // the field was left out
 	filled  []bool  // nil if every row has a value
 }
 
-func (c columns) value(f *placedField, i int64) []byte { return c[f.index].data[i*f.size:][:f.size] }
+func (c columns) value(f *placedField, i int64) []byte {
+	one := &c[f.index]
+	if one.starts != nil {
+		return one.data[one.starts[i]:][:f.size]
+	}
+	return one.data[i*f.size:][:f.size]
+}
 
 // raggedValue is value for a field of any length.
 func (c columns) raggedValue(f *placedField, i int64) []byte {
@@ -187,15 +198,20 @@ func unknownField[T any](l *layout, given map[string]T) error {
 func (l *layout) arrange(in columns, rows Rows, partly bool) (int64, error) {
 	describe := func(f *placedField, a tensor.Array) (tensor.DType, tensor.Shape) {
 		in[f.index].data = a.Data
+		in[f.index].starts = rows.Starts[f.Name]
 		return a.DType, a.Shape
 	}
-	n, err := given[tensor.Array]{rows.Fields, rows.Offsets, rows.Filled, partly, describe}.count(l, in)
+	fields, err := l.fieldsWithFrames(rows)
+	if err != nil {
+		return 0, err
+	}
+	n, err := given[tensor.Array]{fields, rows.Offsets, rows.Filled, partly, describe}.count(l, in)
 	if err != nil {
 		return 0, err
 	}
 	for i, c := range in {
 		f, values := &l.fields[i], n
-		if c.absent {
+		if c.absent || c.starts != nil {
 			continue
 		} else if f.ragged {
 			values = c.offsets[n]

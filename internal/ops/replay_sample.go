@@ -156,8 +156,9 @@ func newBatch(call *Call) *replay.Batch {
 		b = new(replay.Batch)
 	}
 	b.Reserve = func(bytes int64) error { return call.reserve(float64(bytes)) }
+	b.Allocate = call.Budget.Allocate
 	call.Sent = append(call.Sent, func() {
-		b.Reserve = nil
+		b.Reserve, b.Allocate = nil, nil
 		batches.Put(b)
 	})
 	return b

@@ -9,6 +9,7 @@ import (
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/replay"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // A ReplayWrite is what every write to a buffer takes.
@@ -57,6 +58,8 @@ type Resend = replay.Resend
 type ReplayAddRequest struct {
 	ReplayWrite
 	ReplayRows
+	Frames      *GivenArray        // the bytes of the fields that have Starts
+	Starts      map[string][]int64 // of each row's value in Frames
 	Priorities  []float64
 	Input       *Input
 	NewEpisodes bool
@@ -93,7 +96,7 @@ func (r IDRange) MarshalWire(e *wire.Encoder) any {
 
 // ReplayAdd adds rows to a buffer. Rows that came as arrays may share their version with other writes.
 func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAddReply, error) {
-	if req.Input != nil && (req.Rows != nil || req.Texts != nil || req.Priorities != nil || call.Transaction != nil) {
+	if req.Input != nil && (req.Rows != nil || req.Texts != nil || req.Starts != nil || req.Priorities != nil || call.Transaction != nil) {
 		return nil, invalid("a file goes with no other rows or priorities, and in no transaction")
 	}
 	buf, alone, err := req.open(call, req.Input != nil)
@@ -113,6 +116,14 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 	}
 	rows, bytes, err := req.rows(buf)
 	rows.Priorities, rows.NewEpisodes, rows.Consecutive = req.Priorities, req.NewEpisodes, req.Consecutive
+	rows.Starts = req.Starts
+	if frames := req.Frames; frames != nil {
+		if frames.DType != tensor.Uint8 {
+			return nil, invalid("‹frames› must be an array of uint8, not of %v", frames.DType)
+		}
+		rows.Frames = frames.Data
+		bytes += len(frames.Data)
+	}
 	if err == nil && alone {
 		return join(ctx, call, req.ReplayWrite, bytes, func(tx *store.Tx) (err error) {
 			added, err = buf.AddTx(tx, rows)

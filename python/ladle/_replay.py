@@ -115,7 +115,8 @@ class Replay(Object):
             priorities = None if priority is None else layout.priorities(priority, count)
             sort = None if new_episodes else (layout, priorities is None)
             item = count, copies, priorities, new_episodes
-            scope.client(True).outbox.put(self.name, sort, self._spell_rows, item, size)
+            queued = count * layout.queued_bytes
+            scope.client(True).outbox.put(self.name, sort, self._spell_rows, item, queued)
         return None
 
     def _add_now(
@@ -174,7 +175,7 @@ class Replay(Object):
         return "replay/add", {
             "name": self.name,
             "buffered": True,
-            "rows": self._layout.joined(sum(counts), list(copies)),
+            **self._layout.joined(sum(counts), list(copies)),
             "priorities": None if priorities[0] is None else np.concatenate(priorities),
             "new_episodes": new_episodes[0],
             "consecutive": True,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from ._arrays import BFLOAT16, DTYPES, Given, NDArray, given, numbers, to_numpy
 from ._errors import InvalidError
+from ._replay_frames import Cutter, is_image, lay_out
 
 _MAX_PRIORITY = 1e290
 
@@ -20,6 +22,8 @@ class Field:
         # An array of this dtype needs no conversion.
         self.exact = None if self.dtype is BFLOAT16 else self.dtype.carrier
         self.size = math.prod(self.shape) * self.dtype.carrier.itemsize
+        self.one_row = self.shape, (1, *self.shape)
+        self.cutter: Cutter | None = None  # for an image
 
     def rows(self, value: Any) -> NDArray:
         """Return one row or several with a first dimension that counts them."""
@@ -70,6 +74,13 @@ class Layout:
         self.name = name
         self.fields = [Field(f["name"], f["dtype"], f["shape"]) for f in spec["fields"]]
         self.row_bytes = sum(field.size for field in self.fields)
+        # The fields of one shape share their frames. That leaves about a quarter of them to send.
+        images = [field for field in self.fields if is_image(field.dtype.name, field.shape)]
+        shapes = [field.shape for field in images]
+        cutters = {shape: Cutter(shape, shapes.count(shape)) for shape in shapes}
+        for field in images:
+            field.cutter = cutters[field.shape]
+        self.queued_bytes = self.row_bytes - sum(field.size for field in images) * 3 // 4
         self.paced = bool(spec["samples_per_insert"])
         self._largest = _MAX_PRIORITY ** (1 / max(spec["alpha"], 1))
         self._largest_bits = np.float64(self._largest).view(np.uint64)
@@ -94,38 +105,55 @@ class Layout:
                 )
         return arrays
 
-    def copies(self, values: Mapping[str, Any]) -> tuple[int, list[bytes]]:
-        """Return how many rows there are, and each field's bytes. One exact row is quickest."""
-        row = []
+    def copies(self, values: Mapping[str, Any]) -> tuple[int, list[Any]]:
+        """Return how many rows there are, and each field's bytes or images.
+
+        One row of exact arrays is quickest.
+        """
+        row: list[Any] = []
         for field in self.fields if len(values) == len(self.fields) else ():
             value = values.get(field.name)
-            if (
+            if not (
                 type(value) is np.ndarray
                 and value.dtype is field.exact
-                and value.shape == field.shape
+                and value.shape in field.one_row
             ):
-                row.append(value.tobytes())
-            elif value is not None and len(rows := field.rows(value)) == 1:
-                row.append(rows.astype(field.dtype.carrier, copy=False).tobytes())
+                if value is None or len(value := field.rows(value)) != 1:
+                    break
+                value = value.astype(field.dtype.carrier, copy=False)
+            row.append(value.tobytes() if field.cutter is None else (field.cutter.cut(value),))
+        else:
+            if row:
+                return 1, row
+        return self._copies_of_rows(self.arrays(values))
+
+    def _copies_of_rows(self, arrays: list[NDArray]) -> tuple[int, list[Any]]:
+        copies: list[Any] = []
+        images = []
+        for field, array in zip(self.fields, arrays, strict=True):
+            if field.cutter is None:
+                copies.append(array.astype(field.dtype.carrier, copy=False).tobytes())
             else:
-                break
-        if len(row) == len(self.fields):
-            return 1, row
-        arrays = self.arrays(values)
-        pairs = zip(self.fields, arrays, strict=True)
-        return len(arrays[0]), [a.astype(f.dtype.carrier, copy=False).tobytes() for f, a in pairs]
+                copies.append([])
+                images.append((field.cutter, array, copies[-1]))
+        for row in range(len(arrays[0])) if images else ():
+            for cutter, array, cut in images:
+                cut.append(cutter.cut(array[row], row))
+        return len(arrays[0]), copies
 
     def named(self, arrays: list[NDArray]) -> dict[str, Given]:
         return {f.name: Given(a, f.dtype) for f, a in zip(self.fields, arrays, strict=True)}
 
-    def joined(self, count: int, copies: list[list[bytes]]) -> dict[str, Given]:
-        """Put the copies of several calls end to end."""
-        return self.named(
-            [
-                np.frombuffer(b"".join(parts), f.dtype.carrier).reshape(count, *f.shape)
-                for f, parts in zip(self.fields, zip(*copies, strict=True), strict=True)
-            ]
-        )
+    def joined(self, count: int, copies: list[list[Any]]) -> dict[str, Any]:
+        """Put the copies of several calls end to end, as the arguments of one request."""
+        rows, images = {}, {}
+        for field, parts in zip(self.fields, zip(*copies, strict=True), strict=True):
+            if field.cutter is None:
+                values = np.frombuffer(b"".join(parts), field.dtype.carrier)
+                rows[field.name] = Given(values.reshape(count, *field.shape), field.dtype)
+            else:
+                images[field.name] = itertools.chain.from_iterable(parts)
+        return {"rows": rows, **lay_out(images)} if images else {"rows": rows}
 
     def priorities(self, values: Any, count: int) -> NDArray:
         """Return a copy as float64. One number stands for all."""
