@@ -16,7 +16,8 @@ from typing import Any
 import torch
 
 from .._errors import NotFoundError
-from .._replay import Replay, ReplayBatch
+from .._replay import Replay
+from .._replay_batch import ReplayBatch
 
 MARK = 10**15
 

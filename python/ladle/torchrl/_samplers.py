@@ -20,7 +20,8 @@ from torchrl.data.replay_buffers import (
 )
 
 from .._errors import InvalidError, NotReadyError
-from .._replay import Replay, ReplayBatch
+from .._replay import Replay
+from .._replay_batch import ReplayBatch
 from ._indices import ids_of
 from ._storage import INDEX, FileStorage
 

@@ -12,7 +12,8 @@ from torchrl.data.replay_buffers import RoundRobinWriter, Storage
 
 from .._database import Database
 from .._errors import ExistsError, InvalidError, NotFoundError, NotReadyError
-from .._replay import Replay, ReplayBatch
+from .._replay import Replay
+from .._replay_batch import ReplayBatch
 from .._tensordicts import OWN, from_fields
 from . import _indices, _saves
 from ._refusals import refuse
