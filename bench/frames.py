@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import statistics
 import time
 from collections import defaultdict
@@ -23,7 +24,8 @@ GAMES = ["Pong", "MsPacman"]
 STACK = (4, 84, 84)
 CAPACITY, LAPS, BATCH = 20_000, 2, 32
 RECORDED = 2000  # frames of each game
-TURN = 500  # steps that one buffer adds before the next has its turn
+EPISODE = 500
+TURN = 5000  # steps that one buffer adds before the next has its turn
 DRAWS, DRAW_ROUNDS = 100, 9
 OBSERVATIONS = gymnasium.spaces.Box(0, 255, STACK, np.uint8)
 ACTIONS = gymnasium.spaces.Discrete(6)
@@ -55,25 +57,30 @@ def record(bench: Bench, game: str) -> Array:
     return frames
 
 
-def turns(frames: Array, transposed: bool) -> Iterator[list[Step]]:
-    """Yield steps, in episodes of one turn each.
+def episodes(frames: Array, transposed: bool) -> Iterator[list[Step]]:
+    """Yield the steps of each episode.
 
     The recording is made brighter each time that it is played again, so no frame is repeated that
     the game did not repeat. With `transposed`, the frames of a stack are interleaved in memory, as
     VecFrameStack and VecTransposeImage leave them.
     """
     action, reward = np.zeros((1, 1), np.int64), np.zeros(1, np.float32)
-    for first in range(0, LAPS * CAPACITY, TURN):
+    for first in range(0, LAPS * CAPACITY, EPISODE):
         played, start = divmod(first, len(frames))
-        episode = frames[start : start + TURN] + np.uint8(played)
+        episode = frames[start : start + EPISODE] + np.uint8(played)
         episode = np.concatenate([np.zeros(STACK, np.uint8), episode])
-        stacks = np.stack([episode[i : i + TURN + 1] for i in range(4)], 3 if transposed else 1)
-        if transposed:
-            stacks = stacks.transpose(0, 3, 1, 2)
+        shifted = [episode[i : i + EPISODE + 1] for i in range(4)]
+        stacks = np.stack(shifted, 3).transpose(0, 3, 1, 2) if transposed else np.stack(shifted, 1)
         yield [
             Step(stacks[i, None], stacks[i + 1, None], action, reward, np.array([done]), [{}])
-            for i, done in enumerate([False] * (TURN - 1) + [True])
+            for i, done in enumerate([False] * (EPISODE - 1) + [True])
         ]
+
+
+def turns(frames: Array, transposed: bool) -> Iterator[list[Step]]:
+    steps = itertools.chain.from_iterable(episodes(frames, transposed))
+    while turn := list(itertools.islice(steps, TURN)):
+        yield turn
 
 
 def as_row(step: Step) -> dict[str, Array]:

@@ -60,7 +60,7 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 		if s.loose {
 			s.addLoose(in, i, n)
 		} else {
-			s.addPacked(in, i, n)
+			s.addPacked(in, i)
 		}
 		if priorities != nil {
 			priority = priorities[i]
@@ -72,8 +72,8 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 	}
 }
 
-// addPacked copies row i of the n that in has to the queue of rows. Of a window, only the first frame is stored.
-func (s *state) addPacked(in columns, i, n int64) {
+// addPacked copies row i of in to the queue of rows. Of a window, only the first frame is stored.
+func (s *state) addPacked(in columns, i int64) {
 	row := s.rows.push()
 	for k := range s.fields {
 		if f := &s.fields[k]; f.window == nil && f.frames == 0 {
@@ -84,7 +84,7 @@ func (s *state) addPacked(in columns, i, n int64) {
 		copy(row[w.offset:][:w.size], in.value(w.of, i))
 	}
 	if len(s.images) > 0 {
-		s.storeFrames(row, in, i, n)
+		s.storeFrames(row, in, i)
 	}
 }
 

@@ -19,9 +19,7 @@ import (
 const (
 	minFrameBytes = 1 << 10
 	maxFrames     = 32
-
-	preparedBytes = 8 << 20 // of the rows whose frames are prepared together
-	partFrames    = 4       // that one goroutine compresses at a time
+	maxKeyBytes   = 32 << 20 // of the decoded frames that are kept to make deltas from
 )
 
 // countFrames returns how many frames a field has, or 0 if it is not an image.
@@ -41,7 +39,10 @@ type frameStore struct {
 
 	generations [2]generation // the current one comes first
 	seed        uint64        // of the hashes; it is random, so that no input can be made to collide
-	prepared    preparedFrames
+
+	// The sequences end with each generation, so a delta's key is above the floor of every row that has the delta.
+	frameSequences map[sequenceID]*framecodec.Sequence
+	keyBytes       int // that the sequences hold
 }
 
 type generation struct {
@@ -49,108 +50,61 @@ type generation struct {
 	floor, rows int64
 }
 
-// preparedFrames has the frames of the next rows of an add. They are compressed ahead, so that idle cores can help.
-type preparedFrames struct {
-	sums    []xxh3.Uint128       // of every frame, in order
-	used    int                  // how many of those have been stored
-	fresh   map[xxh3.Uint128]int // the places in encoded of those that no recent row has
-	encoded [][]byte
-	memory  []byte // of encoded
+// A sequenceID names the frames that one stream has at one place of its rows.
+type sequenceID struct {
+	stream uint64
+	offset int64
 }
 
-// storeFrames stores the images of row i of the n that in has. That is the newest, and gets their spans.
-func (s *state) storeFrames(row []byte, in columns, i, n int64) {
+// storeFrames stores the images of row i of in, which is the newest, and puts their spans into its stored row.
+func (s *state) storeFrames(row []byte, in columns, i int64) {
 	current, previous := &s.generations[0], &s.generations[1]
 	if current.spans == nil {
 		s.seed = rand.Uint64()
 		*current = generation{spans: map[xxh3.Uint128]span{}, floor: s.values.count}
 		*previous = generation{spans: map[xxh3.Uint128]span{}, floor: s.values.count}
-		s.prepared.fresh = map[xxh3.Uint128]int{}
+		s.frameSequences = map[sequenceID]*framecodec.Sequence{}
 	}
 	if current.rows >= min(max(s.Capacity/32, 16), 16<<10) {
 		clear(previous.spans)
 		*current, *previous = generation{spans: previous.spans, floor: s.values.count}, *current
+		clear(s.frameSequences)
+		s.keyBytes = 0
 	}
 	current.rows++
 
-	prepared := &s.prepared
-	if prepared.used == len(prepared.sums) {
-		s.prepareFrames(in, i, min(n, i+max(preparedBytes/s.valueBytes, 1)))
-	}
 	for _, f := range s.images {
+		value, size := in.value(f, i), f.size/f.frames
 		for k := range f.frames {
-			sum := prepared.sums[prepared.used]
-			prepared.used++
-			p, found := s.findFrame(sum)
+			frame, offset := value[k*size:][:size], f.offset+k*spanBytes
+			sum := xxh3.Hash128Seed(frame, s.seed)
+			p, found := current.spans[sum]
 			if !found {
-				p = s.pushFrame(sum, in.frame(f, i, k))
+				p, found = previous.spans[sum]
 			}
-			p.put(row[f.offset+k*spanBytes:])
+			if !found {
+				p = s.pushFrame(frame, sequenceID{in.integer(s.stream, i), offset})
+				current.spans[sum] = p
+			}
+			p.put(row[offset:])
 		}
 	}
 	s.floors[s.slot(s.rows.count-1)] = previous.floor
 	s.values.dropBefore(min(max(s.floors[s.slot(s.rows.first)], s.values.first), previous.floor))
 }
 
-// frame returns frame k of an image of row i.
-func (c columns) frame(f *placedField, i, k int64) []byte {
-	size := f.size / f.frames
-	return c.value(f, i)[k*size:][:size]
-}
-
-// findFrame returns the span of the frame with some hash, if a recent row has it.
-func (s *state) findFrame(sum xxh3.Uint128) (p span, found bool) {
-	if p, found = s.generations[0].spans[sum]; !found {
-		p, found = s.generations[1].spans[sum]
+// pushFrame compresses a frame into the queue of values.
+func (s *state) pushFrame(frame []byte, id sequenceID) span {
+	sequence := s.frameSequences[id]
+	if sequence == nil && s.keyBytes+len(frame) <= maxKeyBytes {
+		sequence = new(framecodec.Sequence)
+		s.frameSequences[id] = sequence
+		s.keyBytes += len(frame)
 	}
-	return p, found
-}
-
-// pushFrame adds a frame to the queue of values, and to the current generation.
-func (s *state) pushFrame(sum xxh3.Uint128, frame []byte) (p span) {
-	if place, ok := s.prepared.fresh[sum]; ok {
-		p = s.pushValue(s.prepared.encoded[place])
-	} else { // its generation has ended since it was prepared
+	if sequence == nil {
 		s.scratch.bytes = framecodec.Append(s.scratch.bytes[:0], frame)
-		p = s.pushValue(s.scratch.bytes)
+	} else {
+		s.scratch.bytes = sequence.Append(s.scratch.bytes[:0], frame, s.values.count)
 	}
-	s.generations[0].spans[sum] = p
-	return p
-}
-
-// prepareFrames hashes the frames of the rows of in from first up to end, and compresses those that are new.
-func (s *state) prepareFrames(in columns, first, end int64) {
-	prepared := &s.prepared
-	prepared.sums, prepared.used = prepared.sums[:0], 0
-	clear(prepared.fresh)
-	var frames [][]byte
-	var bytes int // the most that they take when encoded
-	for i := first; i < end; i++ {
-		for _, f := range s.images {
-			for k := range f.frames {
-				frame := in.frame(f, i, k)
-				sum := xxh3.Hash128Seed(frame, s.seed)
-				prepared.sums = append(prepared.sums, sum)
-				_, listed := prepared.fresh[sum]
-				if _, stored := s.findFrame(sum); !stored && !listed {
-					prepared.fresh[sum] = len(frames)
-					frames = append(frames, frame)
-					bytes += 1 + len(frame)
-				}
-			}
-		}
-	}
-
-	prepared.memory = sized(prepared.memory, bytes)
-	prepared.encoded = prepared.encoded[:0]
-	memory := prepared.memory
-	for _, frame := range frames {
-		prepared.encoded = append(prepared.encoded, memory[:0:1+len(frame)])
-		memory = memory[1+len(frame):]
-	}
-	inParts(len(frames), partFrames, func(lo, hi int) {
-		for i := lo; i < hi; i++ {
-			prepared.encoded[i] = framecodec.Append(prepared.encoded[i], frames[i])
-		}
-	})
+	return s.pushValue(s.scratch.bytes)
 }

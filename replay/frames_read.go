@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,21 +28,25 @@ func (s *state) copyImages(arrays []tensor.Array, rows [][]byte, wanted func(*pl
 		return
 	}
 
-	// Map the segments, which only one goroutine may do, and ask the disk for all the frames at once.
-	var fetch mapped.Fetch
-	faulting := mapped.Faulting()
+	// Prepare the frames, and then the keys of those that are deltas.
+	var spans, keys []span
 	for _, row := range rows {
 		for _, f := range images {
 			for k := range f.frames {
-				p := spanAt(row[f.offset+k*spanBytes:])
-				s.mapValue(p)
-				if faulting {
-					s.wantValue(&fetch, p)
-				}
+				spans = append(spans, spanAt(row[f.offset+k*spanBytes:]))
 			}
 		}
 	}
-	fetch.Run()
+	s.prepareValues(spans)
+	var header [framecodec.HeaderBytes]byte
+	for _, p := range spans {
+		p.size = min(p.size, framecodec.HeaderBytes)
+		s.readValue(header[:], p)
+		if key, isDelta := framecodec.KeyOf(header[:p.size]); isDelta {
+			keys = append(keys, span{key.Offset, key.Size})
+		}
+	}
+	s.prepareValues(slices.Compact(keys))
 
 	// Decode them.
 	var failure atomic.Pointer[error]
@@ -65,22 +70,35 @@ func (s *state) copyImages(arrays []tensor.Array, rows [][]byte, wanted func(*pl
 	}
 }
 
-// mapValue maps the segments of a span. From then on, several goroutines can read it at once.
-func (s *state) mapValue(p span) {
-	for p.size > 0 {
-		seg, piece := s.firstPiece(p)
-		if seg.memory == nil {
-			s.values.mapped(s.object, seg)
+// prepareValues maps the segments of some spans, after which several goroutines can read them at once. If they may
+// be on disk, it asks for them all together.
+func (s *state) prepareValues(spans []span) {
+	if mapped.Faulting() {
+		var fetch mapped.Fetch
+		for _, p := range spans {
+			s.wantValue(&fetch, p)
 		}
-		p = span{p.offset + piece.size, p.size - piece.size}
+		fetch.Run()
+	}
+	for _, p := range spans {
+		for p.size > 0 {
+			seg, piece := s.firstPiece(p)
+			if seg.memory == nil {
+				s.values.mapped(s.object, seg)
+			}
+			p = span{p.offset + piece.size, p.size - piece.size}
+		}
 	}
 }
 
 // A frameReader decodes frames. One that it has decoded before, it copies from where it put it then.
 type frameReader struct {
 	state   *state
-	encoded []byte
 	decoded map[span][]byte
+
+	encoded, encodedKey []byte
+	key                 []byte // the last key that had no place in the batch
+	keySpan             span
 }
 
 var frameReaders = sync.Pool{New: func() any { return &frameReader{decoded: map[span][]byte{}} }}
@@ -92,7 +110,7 @@ func newFrameReader(s *state) *frameReader {
 }
 
 func (r *frameReader) release() {
-	r.state = nil
+	r.state, r.key = nil, r.key[:0]
 	clear(r.decoded)
 	frameReaders.Put(r)
 }
@@ -101,20 +119,51 @@ func (r *frameReader) release() {
 func (r *frameReader) readImage(dst []byte, f *placedField, row []byte) {
 	size := f.size / f.frames
 	for k := range f.frames {
-		frame, p := dst[k*size:][:size], spanAt(row[f.offset+k*spanBytes:])
-		if earlier := r.decoded[p]; len(earlier) == len(frame) {
-			copy(frame, earlier)
-			continue
-		}
-		if p.size > 1+size {
-			mapped.Fail(mapped.Inconsistent("a frame is too long"))
-		}
-		r.encoded = sized(r.encoded, int(p.size))
-		r.state.readValue(r.encoded, p)
-		if err := framecodec.Decode(frame, r.encoded); err != nil {
-			mapped.Fail(mapped.Inconsistent("a frame cannot be decoded: " + err.Error()))
-		}
-		r.decoded[p] = frame
+		r.readFrame(dst[k*size:][:size], spanAt(row[f.offset+k*spanBytes:]))
+	}
+}
+
+func (r *frameReader) readFrame(dst []byte, p span) {
+	if earlier := r.decoded[p]; len(earlier) == len(dst) {
+		copy(dst, earlier)
+		return
+	}
+	r.encoded = r.readEncoded(r.encoded, p, len(dst))
+	if key, isDelta := framecodec.KeyOf(r.encoded); isDelta {
+		copy(dst, r.readKey(span{key.Offset, key.Size}, len(dst)))
+		checkDecoded(framecodec.Patch(dst, r.encoded))
+	} else {
+		checkDecoded(framecodec.Decode(dst, r.encoded))
+	}
+	r.decoded[p] = dst
+}
+
+// readKey returns the decoded key of a delta, which is valid until the next call.
+func (r *frameReader) readKey(p span, size int) []byte {
+	if earlier := r.decoded[p]; len(earlier) == size {
+		return earlier
+	}
+	if r.keySpan != p || len(r.key) != size {
+		r.encodedKey = r.readEncoded(r.encodedKey, p, size)
+		r.key, r.keySpan = sized(r.key, size), p
+		checkDecoded(framecodec.Decode(r.key, r.encodedKey))
+	}
+	return r.key
+}
+
+// readEncoded copies a frame of some size, as it is stored, into a buffer.
+func (r *frameReader) readEncoded(buffer []byte, p span, size int) []byte {
+	if p.size > 1+int64(size) {
+		mapped.Fail(mapped.Inconsistent("a frame is too long"))
+	}
+	buffer = sized(buffer, int(p.size))
+	r.state.readValue(buffer, p)
+	return buffer
+}
+
+func checkDecoded(err error) {
+	if err != nil {
+		mapped.Fail(mapped.Inconsistent("a frame cannot be decoded: " + err.Error()))
 	}
 }
 

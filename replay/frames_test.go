@@ -31,10 +31,16 @@ func drawNoise(picture []byte, number int64) {
 // drawSprite puts 200 bytes of noise on a black ground.
 func drawSprite(picture []byte, number int64) { drawNoise(picture[number%50:][:200], number) }
 
+// drawMaze puts a sprite on a ground that does not compress.
+func drawMaze(picture []byte, number int64) {
+	drawNoise(picture, -1)
+	drawNoise(picture[number%200:][:20], number)
+}
+
 func drawNothing([]byte, int64) {}
 
 // drawLoop comes back to a picture after a while.
-func drawLoop(picture []byte, number int64) { drawSprite(picture, number%37) }
+func drawLoop(picture []byte, number int64) { drawMaze(picture, number%23) }
 
 func (m film) size() int64 { return must(m.shape.Bytes(tensor.Uint8)) }
 
@@ -132,6 +138,8 @@ func TestImagesComeBackWhateverHappens(t *testing.T) {
 		edit func(*Episodes)
 	}{
 		"sprites":        {film: film{grey, 4, 1, drawSprite}},
+		"maze":           {film: film{grey, 4, 1, drawMaze}},
+		"mazes":          {film: film{tensor.Shape{4, 33, 35}, 4, 3, drawMaze}},
 		"noise":          {film: film{grey, 4, 1, drawNoise}},
 		"constant":       {film: film{grey, 4, 1, drawNothing}},
 		"loop":           {film: film{grey, 4, 1, drawLoop}},
@@ -215,10 +223,20 @@ func TestEachFrameIsStoredOnceAndTheFileStaysBounded(t *testing.T) {
 func TestFramesAreCompressed(t *testing.T) {
 	m := film{tensor.Shape{4, 84, 84}, 4, 1, drawSprite}
 	f := newFile(t, m.spec(1000), patient)
-	must(f.Add(t.Context(), m.rows(0, 400, false))) // which is more than is prepared at once
+	must(f.Add(t.Context(), m.rows(0, 400, false)))
 	m.expectRows(t, f.Buffer, 0, 400)
 	if each := f.shared.state.values.count / 400; each > 300 {
 		t.Errorf("a sprite of 200 bytes takes %d", each)
+	}
+}
+
+func TestAStillBackgroundIsNotStoredWithEveryFrame(t *testing.T) {
+	m := film{grey, 4, 2, drawMaze}
+	f := newFile(t, m.spec(20000), patient)
+	must(f.Add(t.Context(), m.rows(0, 2000, true)))
+	m.expectRows(t, f.Buffer, 0, 2000)
+	if each := f.shared.state.values.count / 2000; each > 150 {
+		t.Errorf("a sprite of 20 bytes takes %d", each)
 	}
 }
 

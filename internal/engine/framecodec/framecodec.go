@@ -1,11 +1,14 @@
-// Package framecodec compresses the frames of images, each by itself and without loss.
+// Package framecodec compresses the frames of images without loss.
 //
 // An encoded frame is a byte that names its encoding, and then the encoded bytes. It does not hold
-// the frame's length, which the caller knows. The functions are safe for concurrent use.
+// the frame's length, which the caller knows.
 //
-// The codec is LZ4, because a frame is encoded once and decoded for many batches. On Atari frames
-// it gives the size of S2, and decodes two to four times as fast. Zstandard saves another quarter,
-// and decodes six to thirty times as slowly.
+// A frame by itself is compressed with LZ4, because it is encoded once and decoded for many batches.
+// On Atari frames that gives the size of S2, and decodes two to four times as fast. Zstandard saves
+// another quarter, and decodes six to thirty times as slowly.
+//
+// A Sequence stores most frames as deltas instead. Where the background is busy and still, as in
+// Ms. Pac-Man, they are a third of LZ4's size, and several times as quick to write and to read.
 package framecodec
 
 import (
@@ -20,9 +23,10 @@ import (
 const (
 	raw      = 0 // the frame's own bytes
 	lz4Block = 1
+	delta    = 2
 )
 
-// Append appends the encoded frame to dst. That takes at most one byte more than the frame.
+// Append appends the frame to dst, encoded by itself. That takes at most one byte more than the frame.
 func Append(dst, frame []byte) []byte {
 	dst = slices.Grow(dst, 1+len(frame))
 	// A frame that shrinks by less than an eighth is not worth the time to decode it.
@@ -50,6 +54,8 @@ func Decode(dst, src []byte) (err error) {
 		if size, err = lz4.UncompressBlock(body, dst[:len(dst):len(dst)]); err != nil {
 			return fmt.Errorf("the frame is not an LZ4 block of %d bytes", len(dst))
 		}
+	case delta:
+		return errors.New("the frame is a delta")
 	default:
 		return fmt.Errorf("the frame has the unknown encoding %d", encoding)
 	}
