@@ -36,7 +36,7 @@ PARTS = {
     "replay": "buffers:vectors",
     "frames": "buffers:frames",
     "atari": "frames:run",
-    "loader": "buffers:loader",
+    "loader": "replay_loader:run",
     "publish": "publishing:run",
     "text": "texts:run",
     "scale": "scale:run",

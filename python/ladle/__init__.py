@@ -30,6 +30,7 @@ from ._graph_sample import Sample
 from ._loader import Loader
 from ._replay import Replay
 from ._replay_batch import Ragged, ReplayBatch
+from ._replay_loader import ReplayLoader
 from ._state import Dict, List
 from ._subscription import Subscription
 from ._tensor import Group, Tensor
@@ -61,6 +62,7 @@ __all__ = [
     "ReadOnlyError",
     "Replay",
     "ReplayBatch",
+    "ReplayLoader",
     "Sample",
     "ServiceError",
     "Snapshot",

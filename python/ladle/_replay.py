@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from ._draws import Draws
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_batch import ReplayBatch, batch_of
+from ._replay_loader import ReplayLoader
 from ._replay_rows import Layout
 from ._rollouts import RolloutLayout, is_rollouts
 from ._scope import Frozen, Handle, Live, Object, Pending, warn_of
 from ._transport.connection import Call
+from ._transport.messages import Packed, placed
 
 _SETTINGS = [
     "capacity",
@@ -201,14 +204,16 @@ class Replay(Object):
 
         That is None if the handle is buffered or in a transaction.
         """
-        ids = vector(ids, "ids").copy()
-        priorities = self._layout.priorities(priorities, len(ids))
-        args = {"name": self.name, "ids": ids, "priorities": priorities}
-        if self.buffered and isinstance(self._scope, Live):
-            self._scope.client(True).outbox.put(self.name, None, _spell_update, args, 16 * len(ids))
+        ids, scope = vector(ids, "ids"), self._scope
+        is_live = type(scope) is Live
+        args = Packed(_update_args(self.name, len(ids), self.buffered and is_live))
+        args.outside = ids.tobytes() + self._layout.priority_bytes(priorities, len(ids))
+        if args["buffered"]:
+            outbox = scope.live.client(True).outbox
+            outbox.put(self.name, None, _spell_update, args, len(args.outside))
             return None
-        reply = self._write("replay/update", **args)
-        return reply.get("skipped") if isinstance(self._scope, Live) else None
+        reply = scope.call(Call("replay/update", args, write=True))
+        return reply.get("skipped") if is_live else None
 
     def update(
         self, ids: Any, rows: Mapping[str, Any] | None = None, /, **fields: Any
@@ -349,6 +354,21 @@ class Replay(Object):
         r.setdefault("priority", self._convert(np.empty(0), DTYPES["float64"]))
         return batch_of(r, self._rollouts)
 
+    def loader(
+        self,
+        batch_size: int | None = None,
+        *,
+        beta: float | Callable[[int], float] = 0.4,
+        seed: int | None = None,
+        **options: Any,
+    ) -> ReplayLoader:
+        """Return an endless iterator of batches, which draws each while the one before is in use.
+
+        The options are those of `sample`. `beta` and `at_least` may be functions of the batch's
+        number, which counts from 0.
+        """
+        return ReplayLoader(self, batch_size, seed, {"beta": beta, **options})
+
     def flush(self) -> int:
         """Make every write so far durable, and return a version that has them."""
         if not isinstance(self._scope, Live):
@@ -366,5 +386,13 @@ def _names(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+@lru_cache(256)
+def _update_args(name: str, count: int, buffered: bool) -> dict[str, Any]:
+    """Return the arguments of an update whose outside bytes are the ids and then the priorities."""
+    ids = placed(0, DTYPES["int64"].number, (count,))
+    priorities = placed(8 * count, DTYPES["float64"].number, (count,))
+    return {"name": name, "ids": ids, "priorities": priorities, "buffered": buffered}
+
+
 def _spell_update(items: list[Any]) -> tuple[str, dict[str, Any]]:
-    return "replay/update", {**items[0], "buffered": True}
+    return "replay/update", items[0]

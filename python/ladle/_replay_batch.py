@@ -126,6 +126,7 @@ def batch_of(
 ) -> ReplayBatch:
     fields = reply.get("fields", {})
     if rollouts:
+        fields = dict(fields)  # a loader may use the reply again
         for name, offsets in reply.get("offsets", {}).items():
             fields[name] = Ragged(fields[name], offsets)
         fields |= reply.get("texts", {})

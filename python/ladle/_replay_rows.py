@@ -14,6 +14,7 @@ from ._errors import InvalidError
 from ._replay_frames import Cutter, is_image, lay_out
 
 _MAX_PRIORITY = 1e290
+_FLOAT64 = DTYPES["float64"].carrier
 
 
 class Field:
@@ -84,6 +85,8 @@ class Layout:
         self.paced = bool(spec["samples_per_insert"])
         self._largest = _MAX_PRIORITY ** (1 / max(spec["alpha"], 1))
         self._largest_bits = np.float64(self._largest).view(np.uint64)
+        # A float64 whose top byte is one of these is neither negative, nor NaN, nor too large.
+        self._safe_top_bytes = bytes(range(int(self._largest_bits) >> 56))
 
     def arrays(self, values: Mapping[str, Any]) -> list[NDArray]:
         """Return each field's rows, of which there are equally many."""
@@ -154,6 +157,14 @@ class Layout:
             else:
                 images[field.name] = itertools.chain.from_iterable(parts)
         return {"rows": rows, **lay_out(images)} if images else {"rows": rows}
+
+    def priority_bytes(self, values: Any, count: int) -> bytes:
+        """Return the bytes of `priorities`. Those of a training step are checked without NumPy."""
+        if type(values) is np.ndarray and values.shape == (count,) and values.dtype.kind == "f":
+            data = (values if values.dtype is _FLOAT64 else values.astype(_FLOAT64)).tobytes()
+            if not data[7::8].translate(None, self._safe_top_bytes):
+                return data
+        return self.priorities(values, count).tobytes()
 
     def priorities(self, values: Any, count: int) -> NDArray:
         """Return a copy as float64. One number stands for all."""

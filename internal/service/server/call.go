@@ -50,12 +50,17 @@ func (c *call) allocate(n int64) ([]byte, error) {
 	if err := memory.Check(n); err != nil {
 		return nil, err
 	}
-	if c.Share && n >= shareBytes {
+	if c.shares(n) {
 		if shared := c.conn.regions.allocate(c.s, n); shared != nil {
 			return shared, nil
 		}
 	}
 	return aligned(n), nil
+}
+
+// shares reports whether a reply of so many bytes should go through shared memory.
+func (c *call) shares(n int64) bool {
+	return c.Share && (n >= shareBytes || c.ShareFrom > 0 && n >= c.ShareFrom)
 }
 
 func invalid(format string, args ...any) error { return errs.New(store.ErrInvalid, format, args...) }

@@ -27,7 +27,7 @@ type framer struct {
 	stream   net.Conn // the conn, or TLS over it
 	in       *bufio.Reader
 	cancel   context.CancelFunc
-	broken   bool   // the two ends are out of step
+	broken   bool   // the two ends are out of step, or the client wants no further call made
 	deferred []byte // a reply that is sent with the next frame; mu guards it
 
 	watcher *time.Timer
@@ -46,7 +46,11 @@ func serveFrames(c *conn, stream net.Conn, in *bufio.Reader) {
 		f.watched <- struct{}{}
 	})
 	f.watcher.Stop()
+	spinner := newSpinner(c.unix)
 	for more := true; more && ctx.Err() == nil; {
+		if in.Buffered() == 0 {
+			spinner.await(&c.s.spinning)
+		}
 		if _, err := in.Peek(1); err != nil || !c.begin() {
 			return
 		}
@@ -141,10 +145,14 @@ func (f *framer) serve(ctx context.Context) {
 		reply, err = c.run(ctx, request)
 		f.unwatch()
 	}
-	if err == nil {
+	switch {
+	case c.Silent:
+		f.broken = f.broken || err != nil
+	case err == nil:
 		err = f.reply(c, reply)
-	} else {
+	default:
 		_ = f.send(wire.Header{Type: wire.Failure}, ops.Describe(err))
+		f.broken = f.broken || c.CloseOnError
 	}
 	f.regions.endCall()
 	c.finish(err)
@@ -182,7 +190,7 @@ func (c *call) decodeFrame(message, outside []byte, open func(string) (io.Reader
 			d.Decode(&name)
 		case 2:
 			d.Decode(&c.CallOptions)
-			c.Share = c.Share && c.conn.unix != nil
+			c.Share = (c.Share || c.ShareFrom > 0) && c.conn.unix != nil
 			c.conn.regions.release(&c.s.shared, c.Release, c.Forget)
 		case 3:
 			arguments := d.Rest()
@@ -263,10 +271,16 @@ func (f *framer) reply(c *call, reply any) error {
 	h := wire.Header{Type: wire.Reply}
 	e := wire.Encoder{Place: outside.Place, Verbatim: c.Verbatim}
 	message := e.Encode(reply)
-	if c.Share && outside.Size >= shareBytes {
+	if c.shares(outside.Size) {
 		if r := f.regions.forReply(f.s, outside.Parts); r != nil {
-			e.Place, h.Region = r.place, r.id
-			return f.write(wire.Frame(h, e.Encode(reply), nil), r.lend())
+			if r.used == 0 { // so the arrays can have the offsets that the message gives them
+				r.fill(outside.Parts)
+			} else {
+				e.Place = r.place
+				message = e.Encode(reply)
+			}
+			h.Region = r.id
+			return f.write(wire.Frame(h, message, nil), r.lend())
 		}
 	}
 	frame := wire.Frame(h, message, outside.Parts)

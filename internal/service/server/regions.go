@@ -124,6 +124,13 @@ func (r *region) place(data []byte) int64 {
 	return offset
 }
 
+// fill copies the outside bytes of a reply, with their padding, to the start of an empty region.
+func (r *region) fill(parts [][]byte) {
+	for _, part := range parts {
+		r.used += int64(copy(r.memory[r.used:], part))
+	}
+}
+
 // lend marks the region as in use by the client. It returns the control message that carries the descriptor, unless
 // the client has that already.
 func (r *region) lend() (rights []byte) {

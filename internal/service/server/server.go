@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ladle/ladle/internal/ops"
@@ -73,6 +74,7 @@ type server struct {
 	// conflicts is held by a write that is being run again after a conflict, so that such writes do not keep
 	// defeating each other.
 	conflicts chan struct{}
+	spinning  atomic.Bool // see spinner.await
 
 	stop     context.CancelCauseFunc
 	stopping context.Context // ends when draining starts

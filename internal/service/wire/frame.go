@@ -66,6 +66,10 @@ type CallOptions struct {
 	FormerIDs []int64 `json:"former_ids,omitempty"`
 	// More says that another request follows at once, so a small reply may be sent together with the next.
 	More bool `json:"more,omitempty"`
+	// CloseOnError ends the connection if the call fails, so that no request that was sent behind it is carried out.
+	CloseOnError bool `json:"close_on_error,omitempty"`
+	// Silent asks for no reply. If the call fails, the connection is ended instead.
+	Silent bool `json:"silent,omitempty"`
 	// Verbatim asks for the reply as Ladle's own command decodes it.
 	Verbatim bool `json:"verbatim,omitempty"`
 	// Share allows a reply in shared memory. Release has the regions that the client no longer reads, and Forget
@@ -73,6 +77,8 @@ type CallOptions struct {
 	Share   bool     `json:"share,omitempty"`
 	Release []uint16 `json:"release,omitempty"`
 	Forget  []uint16 `json:"forget,omitempty"`
+	// ShareFrom, unless zero, is like Share for replies of at least so many bytes.
+	ShareFrom int64 `json:"share_from,omitempty"`
 }
 
 // An Error is a failure as it is sent. Reason, which may be empty, is a finer code.

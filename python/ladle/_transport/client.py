@@ -27,8 +27,12 @@ class Client:
 
     def settle(self) -> None:
         """Do what must come before any other call."""
-        if self.outbox.waiting:
+        if self.outbox.waiting or self.outbox.flights:
             self.outbox.send()
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Do the part of that which sends no buffered write."""
         if self.pool.breaks != self.pool.probed:
             self.pool.probe()
         if self.pins.carrier is not None and self.pins.carrier.closed:

@@ -6,6 +6,7 @@ import contextlib
 import itertools
 import json
 import secrets
+import select
 import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from .backlog import Backlog
 
 _BUFFER = 256 << 10
+# A connection that is used at every step soon has its regions, which then pay for smaller replies.
+_SHARE_FROM = 16 << 10
+_SILENT = {"replay/update"}  # buffered writes whose replies say nothing that is needed
+_LONGEST_POLL = (1 << 31) - 1  # milliseconds
 _RIGHTS = socket.CMSG_SPACE(4)
 _RECEIVE_FLAGS = getattr(socket, "MSG_CMSG_CLOEXEC", 0)
 
@@ -46,10 +51,7 @@ class Call:
     sink: Sink | None = None
     retry_key: str = ""
     transaction: int = 0
-    # A write without parts that goes first, in the same packet. It gets its reply or its error as
-    # its outcome.
-    ahead: Call | None = None
-    outcome: Any = None
+    outcome: Any = None  # of a buffered write, once a service has answered it
     backlog: Backlog | None = None  # that the service must have before this
     sent: bool = False  # so some service may have made it
     # Of a buffered add: the id that its first row has had from each service that has replied.
@@ -87,6 +89,9 @@ class Connection:
         self.service, self.file, self.version = "", "0", 0
         process.when_collected(self, stream.close)
         self._local = self.shares = stream.family == socket.AF_UNIX
+        self._timeout = stream.gettimeout()
+        if self._local:  # or Python would poll before each system call, even if that need not wait
+            stream.setblocking(False)
         self._buffer = memoryview(bytearray(_BUFFER))
         self._start = self._end = 0  # of what is unread in it
         self._descriptors: list[Descriptor] = []
@@ -162,29 +167,63 @@ class Connection:
         """Return the reply, or an exception that has left the connection in step."""
         try:
             frames, parts = self._encoder.frame(call.route, options, call.args)
-            if ahead := call.ahead:
-                ahead.sent = True
-                key = {"retry_key": ahead.retry_key, "more": True}
-                frames = self._encoder.frame(ahead.route, key, ahead.args)[0] + frames
         except (Error, TypeError) as refusal:
             if "release" in options:  # which the service must still hear of
                 self._exchange(Call("version", {}), options)
             return refusal
         try:
-            for data in [b"".join(frames)] if sum(map(len, frames)) < _BUFFER else frames:
-                self._send(data)
+            self._send_frames(frames)
         except Lost:
             refused = self._receive(call, parts)  # as one that is too large is, half way
             self.close()
             return refused
-        if ahead:
-            ahead.outcome, call.ahead = self._receive(ahead, []), None
         return self._receive(call, parts)
+
+    def send_together(self, writes: list[Call], read: Call) -> None:
+        """Send calls that have no parts. If a write fails, the service makes none after it."""
+        options: dict[str, object] = {"share_from": _SHARE_FROM} if self.shares else {}
+        frames: list[bytes | memoryview] = []
+        try:
+            for write in writes:
+                write.sent = True
+                if write.route in _SILENT:
+                    own = {"retry_key": write.retry_key, "silent": True}
+                else:
+                    own = {"retry_key": write.retry_key, "more": True, "close_on_error": True}
+                frames += self._encoder.frame(write.route, own, write.args)[0]
+            self._regions.give_back(options)
+            frames += self._encoder.frame(read.route, options, read.args)[0]
+            self._send_frames(frames)
+        except BaseException:
+            self.close()
+            raise
+
+    def receive_together(self, writes: list[Call], read: Call) -> list[Any]:
+        """Return their replies. The read's may be an error, but that of a write is raised."""
+        try:
+            replies = []
+            for write in writes:
+                reply = True if write.route in _SILENT else self._receive(write, [])
+                if isinstance(reply, BaseException):
+                    raise reply
+                replies.append(reply)
+            replies.append(self._receive(read, []))
+        except BaseException:
+            self.close()
+            raise
+        return replies
+
+    def _send_frames(self, frames: list[bytes | memoryview]) -> None:
+        for data in [b"".join(frames)] if sum(map(len, frames)) < _BUFFER else frames:
+            self._send(data)
 
     def _receive(self, call: Call, parts: list[Part]) -> Any:
         unreadable = None
         while True:
-            kind, region, size, outside = HEADER.unpack(self._take(16))
+            if self._end - self._start < HEADER.size:
+                self._fill(HEADER.size)
+            kind, region, size, outside = HEADER.unpack_from(self._buffer, self._start)
+            self._start += HEADER.size
             message = self._take(size)
             if kind == b"R":
                 if region:
@@ -244,6 +283,9 @@ class Connection:
         while True:
             try:
                 sent = self._socket.send(data)
+            except BlockingIOError:
+                self._wait(select.POLLOUT)
+                continue
             except OSError as cause:
                 self._survive(cause)
                 continue
@@ -260,6 +302,9 @@ class Connection:
                         self._descriptors += map(Descriptor, memoryview(data).cast("i"))
                 else:
                     n = self._socket.recv_into(into)
+            except BlockingIOError:
+                self._wait(select.POLLIN)
+                continue
             except OSError as cause:
                 self._survive(cause)
                 continue
@@ -267,12 +312,24 @@ class Connection:
                 raise Lost("the service has closed the connection")
             return n
 
+    def _wait(self, event: int) -> None:
+        """Wait until the socket is ready, or has been silent for its timeout."""
+        if (descriptor := self._socket.fileno()) < 0:  # a signal handler has closed it
+            return
+        poll = select.poll()
+        poll.register(descriptor, event)
+        if not poll.poll(self._timeout and min(1000 * self._timeout, _LONGEST_POLL)):
+            self._note_silence()
+
     def _survive(self, cause: OSError) -> None:
         """Raise what a socket's error means, unless it is only that a call takes long."""
         if cause.errno is not None:
             raise Lost(cause.strerror or str(cause)) from None
         if not str(cause).endswith("timed out"):
             raise cause  # which is not the socket's, but a signal handler's
+        self._note_silence()
+
+    def _note_silence(self) -> None:
         if self.when_silent is None:
             raise StalledError("the service does not answer; it may be stopped") from None
         self.when_silent()

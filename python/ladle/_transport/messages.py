@@ -24,7 +24,8 @@ _Frames = list[bytes | memoryview]
 
 # Calls in a loop have the same arrays in the same places, so both ways are worth remembering.
 @lru_cache(1024)
-def _extension(offset: int, number: int, shape: tuple[int, ...]) -> Any:
+def placed(offset: int, number: int, shape: tuple[int, ...]) -> Any:
+    """Return what stands in a message for an array of the outside bytes."""
     return msgpack.ExtType(_ARRAY, struct.pack(f"<{2 + len(shape)}Q", offset, number, *shape))
 
 
@@ -32,6 +33,13 @@ def _extension(offset: int, number: int, shape: tuple[int, ...]) -> Any:
 def _placement(words: bytes) -> tuple[int, DType, tuple[int, ...]]:
     offset, number, *shape = struct.unpack(f"<{len(words) >> 3}Q", words)
     return offset, BY_NUMBER[number], tuple(shape)
+
+
+class Packed(dict[str, Any]):
+    """Arguments whose arrays have been `placed` already, in the bytes `outside`."""
+
+    __slots__ = ("outside",)
+    outside: bytes
 
 
 class Encoder:
@@ -47,6 +55,9 @@ class Encoder:
         """Return the bytes of a request, and the parts that it names."""
         try:
             message = self._packer.pack((route, options, args))
+            if type(args) is Packed:
+                head = HEADER.pack(b"Q", 0, len(message), len(args.outside))
+                return [head, message, args.outside], []
             head = HEADER.pack(b"Q", 0, len(message), self._size) + message
             return [head, *self._outside], self._parts
         except (UnicodeEncodeError, OverflowError) as cause:
@@ -77,7 +88,7 @@ class Encoder:
         offset, data = self._size + gap, array.whole()
         self._outside.append(data)
         self._size = offset + len(data)
-        return _extension(offset, array.dtype.number, array.bits.shape)
+        return placed(offset, array.dtype.number, array.bits.shape)
 
 
 def failure(text: str) -> bytes:

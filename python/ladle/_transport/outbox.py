@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import sys
 import threading
 import time
@@ -15,10 +16,15 @@ from .._errors import REFUSALS, Error
 from . import process
 from .backlog import Backlog
 from .connection import Call, Keys
+from .flight import Flight
 from .pool import Pool
 
 _TICK = 0.05  # seconds
 _MAX_BYTES = 1 << 20
+# What follows a flight's first write must fit in a socket's buffers. Otherwise each side could be
+# waiting for the other to read.
+_PIPELINED_BYTES = 64 << 10
+_PIPELINED_WRITES = 8
 
 Spell: TypeAlias = Callable[[list[Any]], tuple[str, dict[str, Any]]]
 
@@ -48,10 +54,18 @@ class _Write:
         return sealed
 
 
+def _can_pipeline(writes: list[_Write]) -> bool:
+    later_bytes = sum(write.size for write in writes[1:])
+    return len(writes) <= _PIPELINED_WRITES and later_bytes <= _PIPELINED_BYTES
+
+
 class Outbox:
     """Each object's writes are sent in order, after `delay` seconds or when they are needed.
 
     With `resent`, the service only buffers them too, so they are kept until it has flushed them.
+
+    A read can be launched behind an object's writes. It lands before anything else is sent about
+    that object, so it sees exactly those writes, even if it has to be made again.
     """
 
     def __init__(self, pool: Pool, delay: float, *, resent: bool) -> None:
@@ -63,8 +77,10 @@ class Outbox:
         """The parent's writes are the parent's to send, and to report."""
         self.waiting: deque[_Write] = deque()
         self._latest: dict[str, _Write] = {}  # of each object
+        self.flights: dict[str, tuple[Flight, list[_Write]]] = {}  # by object, until they land
         self._keys: dict[str, Keys] = {}
         self._bytes, self._ticking = 0, False
+        self._launched = -math.inf  # when a launch last took all the waiting writes
         self._sending = threading.RLock()
         _unfinished.discard(self)
 
@@ -102,15 +118,18 @@ class Outbox:
         return [backlog for backlog in backlogs if backlog.calls]
 
     def _tick(self) -> None:
-        sent = time.monotonic()
+        sent, pause = time.monotonic(), _TICK
         # After an error the writes stay, and the next call that needs them tries again.
         with contextlib.suppress(Error):
             while self.waiting or self._pending():
                 self._ticking = True
                 try:
-                    time.sleep(_TICK)
-                    ending = process.exiting()
-                    if ending or time.monotonic() - sent >= self._delay:
+                    time.sleep(pause)
+                    ending, now, pause = process.exiting(), time.monotonic(), _TICK
+                    if not ending and now - self._launched < _TICK:
+                        # The next launch will probably take them along, at less cost.
+                        pause = min(self._launched + _TICK - now, _TICK)
+                    elif ending or now - sent >= self._delay:
                         self.send()
                         sent = time.monotonic()
                     for backlog in self._pending():
@@ -137,24 +156,68 @@ class Outbox:
 
     def send(self) -> None:
         with self._sending:
+            for name in list(self.flights):
+                self._land(name)
             for write in self.waiting.copy():
                 self._send(write)
 
     def send_with(self, read: Call) -> Any:
-        """Make a read that never waits in one round trip with the last waiting write."""
+        """Make a read that never waits, in one round trip with its object's waiting writes."""
+        reply = self.land(self.launch(read))
+        return self._pool.call(read) if reply is None else reply  # which raises its error
+
+    def launch(self, read: Call) -> Flight:
+        """Send an object's waiting writes and a read that never waits, and await no reply."""
+        name = read.args["name"]
         with self._sending:
-            writes = list(self.waiting.copy())
-            for write in writes[:-1]:
-                self._send(write)
-            if not writes or not self._is_first(writes[-1]):
-                return self._pool.call(read)
-            read.ahead = ahead = self._call(writes[-1])
-            read.backlog = ahead.backlog
-            try:
-                return self._pool.call(read)
-            finally:
-                if ahead.outcome is not None:
-                    self._settle(writes[-1], ahead)
+            if name in self.flights:
+                self._land(name)
+            now, waiting = time.monotonic(), [*self.waiting]
+            writes = [write for write in waiting if write.name == name]
+            if len(writes) == len(waiting):
+                self._launched = now
+            if len(writes) > 1 and not _can_pipeline(writes):
+                for write in writes[:-1]:
+                    self._send(write)
+                writes = writes[-1:] if self._is_first(writes[-1]) else []
+            read.backlog = self._pool.backlog(name)
+            flight = Flight(self._pool, [self._call(write) for write in writes], read)
+            self.flights[name] = flight, writes
+            flight.send()
+            return flight
+
+    def land(self, flight: Flight) -> Any:
+        """Return the reply to a read, or None if it has failed or was launched before a fork."""
+        name = flight.read.args["name"]
+        with self._sending:
+            if (flying := self.flights.get(name)) and flying[0] is flight:
+                self._land(name)
+        return flight.reply
+
+    def _land(self, name: str) -> None:
+        if (flying := self.flights.get(name)) is None:
+            return
+        flight, writes = flying
+        if (replies := flight.receive()) is None:
+            reply = self._repeat(flight, writes)
+        else:
+            for write, call, outcome in zip(writes, flight.writes, replies, strict=False):
+                call.outcome = outcome
+                self._settle(write, call)
+            reply = None if isinstance(replies[-1], Exception) else replies[-1]
+        if not flight.landed:  # by a signal handler, which cannot run between these lines
+            flight.reply, flight.landed = reply, True
+            del self.flights[name]
+
+    def _repeat(self, flight: Flight, writes: list[_Write]) -> Any:
+        """Make a flight's calls again, one at a time. The writes' retry keys apply each once."""
+        if backlog := flight.read.backlog:
+            backlog.forget([call for call in flight.writes if call.outcome is None])
+        for write in writes:
+            self._send(write)
+        with contextlib.suppress(Error, TypeError):
+            return self._pool.call(flight.read)
+        return None
 
     def _call(self, write: _Write) -> Call:
         if "call" not in write.fixed:
@@ -169,10 +232,13 @@ class Outbox:
         return call
 
     def _is_first(self, write: _Write) -> bool:
+        """Report whether a write is the next of its object's."""
         try:
-            return self.waiting[0] is write
+            if self.waiting[0] is write:
+                return True
         except IndexError:
             return False
+        return write is next((one for one in self.waiting.copy() if one.name == write.name), None)
 
     def _send(self, write: _Write) -> None:
         if self._is_first(write):

@@ -32,7 +32,7 @@ class Pool:
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self._shares, self.closed = True, False
+        self.shares, self.closed = True, False
         # The service that was reached last, its file, and the newest version that was seen of that.
         self._service, self._file, self._version = "", "0", 0
         self.after_fork()
@@ -131,7 +131,7 @@ class Pool:
         except IndexError:
             self.anchor()
             connection = self.connect()
-        connection.shares &= self._shares
+        connection.shares &= self.shares
         return connection
 
     def give(self, connection: Connection) -> None:
@@ -185,7 +185,7 @@ class Pool:
                     call.backlog.catch_up(connection)
                 return connection, connection.call(call)
             except CannotShare:
-                self._shares = False
+                self.shares = False
             except (BusyError, TooLargeError) as refusal:
                 if connection is not None:
                     connection.close()  # as the service may have done

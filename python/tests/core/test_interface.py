@@ -13,9 +13,10 @@ RECORD = Path(__file__).with_name("interface.txt")
 
 
 # An adapter's **kwargs cannot be typed, since its library's own are not. These say where they go:
-# to the keyword arguments of a class, or to the names in a constant.
+# to the keyword arguments of a class or a method, or to the names in a constant.
 PYG_LOADER = ["OrderedLoader", "LoaderOptions", "_UNUSED"]
 FORWARDED = {
+    "ladle.Replay.loader": ["Replay.sample"],
     "ladle.pyg.NeighborLoader.__init__": PYG_LOADER,
     "ladle.pyg.LinkNeighborLoader.__init__": PYG_LOADER,
     "ladle.torchrl.PrioritizedReplayBuffer.__init__": ["_UNSUPPORTED", "ReplayBuffer"],
@@ -40,11 +41,12 @@ def by_name():
 
 def keywords_of(holder):
     """Yields the keys of a TypedDict, a dict or a set, or the keyword arguments of a class."""
-    node = by_name()[holder]
+    holder, _, method = holder.partition(".")
+    node, method = by_name()[holder], method or "__init__"
     if not isinstance(node, ast.ClassDef):
         yield from ast.literal_eval(node)
         return
-    if init := next((n for n in node.body if getattr(n, "name", "") == "__init__"), None):
+    if init := next((n for n in node.body if getattr(n, "name", "") == method), None):
         yield from (p.arg for p in init.args.kwonlyargs)
         return
     yield from (item.target.id for item in node.body if isinstance(item, ast.AnnAssign))
