@@ -172,7 +172,7 @@ func (s *state) checkOneStream(in columns, n int64, rows Rows) error {
 		return nil
 	}
 	return invalid("these %d rows could be one step of each of %d environments, or %d steps of one. For several environments, "+
-		"create the buffer with a field that numbers them, named by ‹stream›; for one, add with ‹consecutive=true›", n, n, n)
+		"create the buffer with a field that numbers them, named by ‹stream›; for one, set the add's option consecutive", n, n, n)
 }
 
 // setSuccessors sets the successors that a row's link implies: its own, and that of the row it points to. tail is

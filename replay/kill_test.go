@@ -6,6 +6,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -22,6 +24,9 @@ var kills = flag.Int("kills", 30, "how many times TestKills kills a writer, in e
 func TestMain(m *testing.M) {
 	if path := os.Getenv("REPLAY_TEST_WRITER"); path != "" {
 		writeUntilKilled(path, os.Args[1] == "true")
+	}
+	if path := os.Getenv("REPLAY_TEST_ROLLOUTS"); path != "" {
+		handleRolloutsUntilKilled(path)
 	}
 	os.Exit(m.Run())
 }
@@ -113,5 +118,83 @@ func verifyCalls(f *file, v *View, acknowledged int64) {
 		if x != first+int64(i/killWidth) {
 			f.Fatalf("row %d has %d", i/killWidth, x)
 		}
+	}
+}
+
+// handleRolloutsUntilKilled adds groups, scores all but the newest two, and takes some. It prints each call
+// before it makes it, and "done" after. A rollout's tokens count up from its version.
+func handleRolloutsUntilKilled(path string) {
+	ctx, batch := context.Background(), new(Batch)
+	b := must(Open(must(store.Open(ctx, path, store.Options{})), "buf", Options{}))
+	for {
+		_, added, _ := b.Counts()
+		one := rollout{version: added, prompt: fmt.Sprint(added), tokens: count(int(added), 700), reward: math.NaN(), priority: 1}
+		fmt.Println("add", added)
+		must(b.Add(ctx, rolloutRows([]rollout{one, one})))
+		fmt.Println("done", 0)
+
+		ok(b.Get(batch, GetOptions{Lacking: "reward"}))
+		for i := 0; i+4 < len(batch.IDs); i += 2 {
+			fmt.Println("score", ints(batch.Fields["version"])[i])
+			must(b.Set(ctx, batch.IDs[i:i+2], Rows{Fields: map[string]tensor.Array{"reward": tensor.Of([]float64{1, 1})}}))
+			fmt.Println("done", 0)
+		}
+
+		o := SampleOptions{BatchSize: 1, Groups: true, Seed: uint64(added)}
+		for must(b.Len()) > 20 {
+			o.Peek = true
+			ok(b.Sample(ctx, batch, o))
+			fmt.Println("take", ints(batch.Fields["version"])[0])
+			o.Peek = false
+			ok(b.Sample(ctx, batch, o))
+			fmt.Println("done", 0)
+		}
+	}
+}
+
+func TestKillsLoseNoRollout(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	f := newFile(t, rolloutSpec(64, Rollouts{Group: "prompt", GroupSize: 2, MaxDraws: 1, Later: []string{"reward"}}), Options{})
+	scored := map[int64]bool{} // by the version of each group that is there
+	for range *kills {
+		ok(f.db.Close())
+		cmd := exec.Command(os.Args[0])
+		cmd.Env, cmd.Stderr = append(os.Environ(), "REPLAY_TEST_ROLLOUTS="+f.db.Path()), os.Stderr
+		out, printed := bufio.NewReader(must(cmd.StdoutPipe())), ""
+		ok(cmd.Start())
+		for range 1 + r.IntN(60) {
+			printed += must(out.ReadString('\n'))
+		}
+		time.Sleep(time.Duration(r.IntN(2000)) * time.Microsecond)
+		ok(cmd.Process.Kill())
+		printed += string(must(io.ReadAll(out)))
+		f.same(cmd.Wait(), "signal: killed")
+
+		// The file has the calls that were done, and perhaps the one that was under way.
+		next := maps.Clone(scored)
+		for line := range strings.Lines(printed) {
+			var call string
+			var version int64
+			must(fmt.Sscan(line, &call, &version))
+			switch call {
+			case "done":
+				scored = maps.Clone(next)
+			case "take":
+				delete(next, version)
+			default:
+				next[version] = call == "score"
+			}
+		}
+		f.reopen()
+		b, found := new(Batch), map[int64]bool{}
+		ok(f.Get(b, GetOptions{}))
+		for i, version := range ints(b.Fields["version"]) {
+			found[version] = b.Filled["reward"][i]
+			f.same(ints(b.Fields["tokens"])[700*i:][:700], count(int(version), 700))
+		}
+		if len(b.IDs) != 2*len(found) || !maps.Equal(found, scored) && !maps.Equal(found, next) {
+			t.Fatalf("the file has %d rows in %v, not %v or %v", len(b.IDs), found, scored, next)
+		}
+		scored = found
 	}
 }

@@ -118,7 +118,7 @@ func (req *ReplaySampleRequest) draw(ctx context.Context, call *Call, counted bo
 		switch from := from.(type) {
 		case *replay.Buffer:
 			if limited := spec.Rollouts != nil && spec.Rollouts.MaxDraws > 0; limited && !counted && !req.Peek {
-				return invalid("replay %q has max_draws, so draw from it with replay/take, or look at it with ‹peek=true›", req.Name)
+				return invalid("replay %q has max_draws, so draw from it with replay/take, or set peek to look at it", req.Name)
 			}
 			err = from.SampleKeyed(ctx, b, opts, call.Retry)
 		case *replay.View:
