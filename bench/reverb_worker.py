@@ -23,7 +23,7 @@ os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 import reverb
 import tensorflow as tf
 
-TABLE = "buf"
+TABLE, ROLLOUTS = "buf", "rollouts"
 
 
 class Buffer:
@@ -46,7 +46,14 @@ class Buffer:
             signature=signature,
         )
         checkpointer = reverb.checkpointers.DefaultCheckpointer(str(Path(rows).with_name("reverb")))
-        server = reverb.Server([table], checkpointer=checkpointer)
+        rollouts = reverb.Table(
+            ROLLOUTS,
+            sampler=reverb.selectors.Uniform(),
+            remover=reverb.selectors.Fifo(),
+            max_size=capacity,
+            rate_limiter=reverb.rate_limiters.MinSize(1),
+        )
+        server = reverb.Server([table, rollouts], checkpointer=checkpointer)
         self.cleanup.callback(server.stop)
         return int(server.port)
 
@@ -82,8 +89,49 @@ class Buffer:
             )
         return (time.perf_counter() - start) / calls
 
+    def load_rollouts(self, path: str) -> None:
+        saved = np.load(path)
+        tokens, logprobs = (np.split(saved[k], saved["ends"][:-1]) for k in ("tokens", "logprobs"))
+        self.rollouts = [[t, p, np.float32(1)] for t, p in zip(tokens, logprobs, strict=True)]
+
+    def time_rollout_adds(self) -> float:
+        """Return the seconds of an add. Only this writer takes steps of different shapes."""
+        with self.client.writer(1, chunk_length=1, max_in_flight_items=256) as writer:
+            start = time.perf_counter()
+            for rollout in self.rollouts:
+                writer.append(rollout)
+                writer.create_item(ROLLOUTS, 1, 1.0)
+            writer.flush()
+            return (time.perf_counter() - start) / len(self.rollouts)
+
+    def time_rollout_draws(self, calls: int, size: int, dataset: bool) -> float:
+        """Return the seconds to draw a batch, padded by a dataset or as a list from the client."""
+        shapes = tf.TensorShape([1, None]), tf.TensorShape([1, None]), tf.TensorShape([1])
+        dtypes = tf.int32, tf.float32, tf.float32
+        if dataset:
+            rows = reverb.TrajectoryDataset(self.address, ROLLOUTS, dtypes, shapes, 2 * size)
+            batches = rows.padded_batch(size).as_numpy_iterator()
+        else:
+            batches = (
+                list(self.client.sample(ROLLOUTS, size, emit_timesteps=False))
+                for _ in range(calls + 1)
+            )
+        next(batches)
+        start = time.perf_counter()
+        for _ in range(calls):
+            next(batches)
+        return (time.perf_counter() - start) / calls
+
 
 if __name__ == "__main__":
     with contextlib.ExitStack() as stack:
         buffer = Buffer(stack)
-        serve(buffer.listen, buffer.start, buffer.time_adds, buffer.time_steps)
+        serve(
+            buffer.listen,
+            buffer.start,
+            buffer.time_adds,
+            buffer.time_steps,
+            buffer.load_rollouts,
+            buffer.time_rollout_adds,
+            buffer.time_rollout_draws,
+        )

@@ -51,6 +51,7 @@ PARTS = {
     "python-replay": "python_client:replay",
     "graphbolt": "versus_graphbolt:run",
     "reverb": "versus_reverb:run",
+    "rollouts": "versus_reverb:rollouts",
     "cora": "python_client:accuracy",
     "commits": "buffers:row_by_row",
     "papers": "large:papers",

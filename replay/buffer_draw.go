@@ -1,9 +1,11 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/store"
 )
 
@@ -25,6 +27,11 @@ func (b *Buffer) SampleKeyed(ctx context.Context, out *Batch, opts SampleOptions
 
 func (b *Buffer) sample(ctx context.Context, out *Batch, opts SampleOptions, key store.RetryKey) (wait *flush, err error) {
 	sb := b.shared
+	if !opts.Deadline.IsZero() {
+		var cancel func()
+		ctx, cancel = context.WithDeadlineCause(ctx, opts.Deadline, ErrNotReady)
+		defer cancel()
+	}
 	sb.mu.Lock()
 	defer sb.mu.Unlock()
 	for starved := 0; ; {
@@ -69,10 +76,14 @@ func (b *Buffer) sample(ctx context.Context, out *Batch, opts SampleOptions, key
 			sb.limiter.wake() // the adds may now go on
 		}
 		sb.limiter.waitingDraws += starved
-		err = sb.limiter.wait(ctx, &sb.mu)
+		ended := sb.limiter.wait(ctx, &sb.mu)
 		sb.limiter.waitingDraws -= starved
-		if err != nil {
-			return nil, err
+		switch {
+		case ended == nil:
+		case !errors.Is(context.Cause(ctx), ErrNotReady):
+			return nil, ended
+		default:
+			return nil, s.explain(cmp.Or(err, errs.New(ErrNotReady, "its draws are ahead of its adds")))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package replay
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/rng"
@@ -67,6 +68,8 @@ type SampleOptions struct {
 	// Wait makes a Buffer wait, for as long as the context lasts, instead of returning ErrNotReady.
 	// One that has SamplesPerInsert always does.
 	Wait bool
+	// Deadline, unless zero, ends any wait with ErrNotReady.
+	Deadline time.Time
 }
 
 // checkOptions checks the options of a draw, and returns its mode.

@@ -55,6 +55,8 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 			ladle(t, "ladle tensor dedup run.ladle codes ids")
 			ladle(t, "ladle replay create run.ladle steps --capacity 9 --field obs:float32:2 --field next_obs:float32:2 --field reward:float32 --field done:bool")
 			ladle(t, "ladle replay add run.ladle steps steps.npz")
+			ladle(t, "ladle replay create run.ladle rollouts --capacity 9 --field obs:float32:2 --field next_obs:float32:2 --field reward:float32 --field done:bool --later reward")
+			ladle(t, "ladle replay export run.ladle steps rewards.npz")
 			ladle(t, "ladle text import run.ladle notes notes.jsonl --tokenizer tokenizer.json")
 			help := ladle(t, "ladle help "+c.name)
 			if help != ladle(t, "ladle "+c.name+" -h") || !strings.Contains(ladle(t, "ladle --help"), c.summary) {

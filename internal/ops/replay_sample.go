@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/replay"
@@ -39,6 +40,7 @@ type ReplaySampleRequest struct {
 	Uncounted        []int64
 	// Wait waits for rows that can be drawn. Unpaced reads the newest version instead, flushing first, and so never waits.
 	Wait, Unpaced bool
+	Timeout       *float64 // the most seconds to wait
 }
 
 // SetDefaults implements wire.Defaulter.
@@ -113,6 +115,12 @@ func ReplayTake(ctx context.Context, call *Call, req ReplayTakeRequest) (*Replay
 
 func (req *ReplaySampleRequest) draw(ctx context.Context, call *Call, counted bool) (reply *ReplaySampleReply, err error) {
 	opts := req.options()
+	if req.Timeout != nil {
+		if !(*req.Timeout >= 0) {
+			return nil, invalid("the timeout must be 0 seconds or more, not %g", *req.Timeout)
+		}
+		opts.Deadline = time.Now().Add(time.Duration(min(*req.Timeout, 1e9) * float64(time.Second)))
+	}
 	draw := func(from replayReader, spec replay.Spec, version store.Version) (err error) {
 		b := newBatch(call)
 		switch from := from.(type) {

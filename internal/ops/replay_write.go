@@ -119,7 +119,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 	rows.Starts = req.Starts
 	if frames := req.Frames; frames != nil {
 		if frames.DType != tensor.Uint8 {
-			return nil, invalid("‹frames› must be an array of uint8, not of %v", frames.DType)
+			return nil, invalid("frames must be an array of uint8, not of %v", frames.DType)
 		}
 		rows.Frames = frames.Data
 		bytes += len(frames.Data)

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
-from ._arrays import vector
+from ._arrays import NDArray, vector
 from ._errors import InvalidError
 
 if TYPE_CHECKING:
     from ._replay import Replay
     from ._replay_batch import ReplayBatch
     from ._scope import Handle
+
+
+class RolloutOptions(TypedDict, total=False):
+    """The options of `Replay.sample` that every draw of rollouts takes."""
+
+    beta: float
+    seed: int | None
+    normalize: str
+    uniform: bool
+    at_least: Mapping[str, int] | None
+    max_tokens: int | None
+    token_fields: Sequence[str]
+    wait: bool
+    timeout: float | None
 
 
 class Draws:
@@ -25,15 +40,23 @@ class Draws:
 
     def __init__(self, buffer: Replay) -> None:
         self._buffer = buffer
-        self.forget()
+        self._ids: NDArray = np.empty(0, np.int64)  # one for each draw that is not counted
 
-    def sample(self, batch_size: int | None = None, **options: Any) -> ReplayBatch:
+    def sample(
+        self,
+        batch_size: int | None = None,
+        *,
+        groups: bool = False,
+        **options: Unpack[RolloutOptions],
+    ) -> ReplayBatch:
         """Draw as `Replay.sample` does."""
-        batch = self._buffer.sample(batch_size, peek=True, uncounted=self._ids, **options)
+        batch = self._buffer.sample(
+            batch_size, groups=groups, peek=True, uncounted=self._ids, **options
+        )
         self._ids = np.concatenate([self._ids, vector(batch.ids, "ids")])
         return batch
 
-    def sample_groups(self, n: int | None = None, **options: Any) -> ReplayBatch:
+    def sample_groups(self, n: int | None = None, **options: Unpack[RolloutOptions]) -> ReplayBatch:
         """Draw as `Replay.sample_groups` does."""
         return self.sample(n, groups=True, **options)
 
@@ -44,7 +67,7 @@ class Draws:
 
     def forget(self) -> None:
         """Take back the draws that have not been counted."""
-        self._ids = np.empty(0, np.int64)
+        self._ids = self._ids[:0]
 
     def _count_in(self, handle: Handle) -> None:
         address = self._buffer._scope.live.address

@@ -5,13 +5,13 @@ from __future__ import annotations
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given, vector
-from ._draws import Draws
+from ._draws import Draws, RolloutOptions
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_batch import ReplayBatch, batch_of
@@ -263,17 +263,23 @@ class Replay(Object):
         peek: bool = False,
         uncounted: Any = None,
         wait: bool = False,
+        timeout: float | None = None,
     ) -> ReplayBatch:
         """Draw rows, n-step transitions or sequences of `length`; see docs/reference/replay.md.
 
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
-        it raises NotReadyError, or with `wait` waits for them. Items are drawn with replacement,
-        unless `replace` is False, they are groups, or the buffer has `max_draws`. The options from
-        `groups` to `uncounted` are in docs/reference/rollouts.md.
+        it raises NotReadyError, or with `wait` waits for them, for up to `timeout` seconds. Items
+        are drawn with replacement, unless `replace` is False, they are groups, or the buffer has
+        `max_draws`. The options from `groups` to `uncounted` are in docs/reference/rollouts.md.
         """
         if normalize not in ("buffer", "batch"):
             raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')
-        args = {"name": self.name, "batch_size": batch_size, "beta": beta, "seed": seed}
+        args: dict[str, Any] = {
+            "name": self.name,
+            "batch_size": batch_size,
+            "beta": beta,
+            "seed": seed,
+        }
         if normalize == "batch" or uniform or stratified or wait:
             args |= {"normalize_by_batch": normalize == "batch", "uniform": uniform}
             args |= {"stratified": stratified, "wait": wait}
@@ -288,6 +294,8 @@ class Replay(Object):
             args |= {"distinct": replace is not None and not replace, "groups": groups}
             args |= {"at_least": at_least, "max_tokens": max_tokens}
             args["token_fields"] = _names(token_fields)
+        if timeout is not None:
+            args["timeout"] = timeout
         if uncounted is not None:
             args["uncounted"] = vector(uncounted, "uncounted")
         if self._max_draws and not peek and not isinstance(self._scope, Frozen):
@@ -320,9 +328,11 @@ class Replay(Object):
             return self._scope.call(Call("replay/sample", again, self._convert))
         return reply
 
-    def sample_groups(self, n: int | None = None, **options: Any) -> ReplayBatch:
+    def sample_groups(
+        self, n: int | None = None, *, peek: bool = False, **options: Unpack[RolloutOptions]
+    ) -> ReplayBatch:
         """Draw n different complete groups, each with its rows together. See `sample`."""
-        return self.sample(n, groups=True, **options)
+        return self.sample(n, groups=True, peek=peek, **options)
 
     def draws(self) -> Draws:
         """Return a way to draw in which the draws count only when a Checkpoint is saved."""

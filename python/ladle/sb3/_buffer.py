@@ -16,7 +16,8 @@ from .._arrays import NDArray
 from .._database import Database
 from .._errors import Error, InvalidError
 from .._inputs import PathLike
-from .._replay import Replay, ReplayBatch
+from .._replay import Replay
+from .._replay_batch import ReplayBatch
 from .._transport.pool import Address
 from . import _chunks
 from ._chunks import Chunk, by_field

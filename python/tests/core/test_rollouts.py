@@ -81,7 +81,7 @@ def test_groups_wait_for_their_rows_and_rewards_and_then_retire(db):
     assert not waiting.filled["reward"].any()
     assert buf.update([*ids, 99], reward=[1, 2, 3, 4, 5]) == 1
     with pytest.raises(ladle.NotReadyError, match="2 complete groups that can be drawn"):
-        buf.sample_groups(3)
+        buf.sample_groups(3, wait=True, timeout=0.01)
     buf.sample_groups(2, peek=True)
     db.tag("before")
     for _ in range(2):
