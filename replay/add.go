@@ -51,9 +51,11 @@ func (s *state) add(in columns, n int64, priorities []float64, id, cutBefore int
 		priority = 1
 	}
 	s.assignIDs(s.rows.count, id)
-	s.shrinkRing()
 	s.resize(min(s.rows.count+n, s.ring))
 	for i := range n {
+		if s.ring > s.Capacity && s.span() < s.ring/8 {
+			s.setRing(s.ring/2, n-i)
+		}
 		if s.len() == s.Capacity || s.span() == s.ring {
 			s.makeRoom(n - i)
 		}

@@ -53,6 +53,8 @@ const drawBytes = 64
 // allocatedBytes is the size from which an array has its memory from Allocate.
 const allocatedBytes = 256 << 10
 
+func (b *Batch) allocates(bytes int64) bool { return b.Allocate != nil && bytes >= allocatedBytes }
+
 // checkRoom checks that a batch of so many rows, with so many bytes of values, is within the limits and fits in memory.
 // Allocate will be asked for some of those bytes.
 func (b *Batch) checkRoom(rows, bytes, allocated int64) error {
@@ -89,7 +91,7 @@ func (b *Batch) reset(l *layout, n int, o SampleOptions, wanted func(*placedFiel
 			continue
 		}
 		bytes += f.size
-		if b.Allocate != nil && !f.ragged && rows*f.size >= allocatedBytes {
+		if !f.ragged && b.allocates(rows*f.size) {
 			allocated += rows * f.size
 			large = append(large, i)
 		}

@@ -200,7 +200,9 @@ func (b *Buffer) add(ctx context.Context, rows Rows, key store.RetryKey, resend 
 		if added.First, err = sb.retakeIDs(context.WithoutCancel(ctx), s, former, added.Count); err != nil {
 			return added, nil, err
 		}
+		s.addEnds = rows.Ends
 		s.add(in, added.Count, rows.Priorities, added.First, s.cutBefore(rows.NewEpisodes))
+		s.addEnds = nil
 		s.noteAdd(added.Count, rows)
 		clear(in)
 		if resend == nil {

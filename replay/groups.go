@@ -14,6 +14,7 @@ type groupTable struct {
 	groups     map[int64]*group       // by number
 	openGroups map[[2]uint64][]*group // those that have room, by key and in order of number
 	filling    *group                 // the one that the rest of its rows follow in the add under way, or nil
+	addEnds    []int64                // what is left of that add's Ends
 }
 
 type group struct {
@@ -44,6 +45,13 @@ func (s *state) joinGroup(position int64, in columns, i, n int64) {
 	value := in.anyValue(s.group, i)
 	sum := xxh3.Hash128(value)
 	key := [2]uint64{sum.Lo, sum.Hi}
+
+	for len(s.addEnds) > 0 && s.addEnds[0] <= i {
+		s.addEnds = s.addEnds[1:]
+	}
+	if len(s.addEnds) > 0 {
+		n = min(n, s.addEnds[0])
+	}
 
 	g := s.filling
 	if g == nil {

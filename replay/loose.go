@@ -179,16 +179,20 @@ func (s *state) gatherLoose(out *Batch, positions []int64, wanted func(*placedFi
 	// Find each ragged field's offsets, and so its size.
 	fields := slices.DeleteFunc(slices.Clone(s.ragged), func(f *placedField) bool { return !wanted(f) })
 	out.offsets = sized(out.offsets, len(s.fields))
-	var bytes int64
+	var bytes, allocated int64
 	for _, f := range fields {
 		offsets := append(out.offsets[f.index][:0], 0)
 		for i, row := range rows {
 			offsets = append(offsets, offsets[i]+f.lengthIn(row))
 		}
 		out.offsets[f.index] = offsets
-		bytes += offsets[len(rows)] * f.size
+		size := offsets[len(rows)] * f.size
+		bytes += size
+		if out.allocates(size) {
+			allocated += size
+		}
 	}
-	if err := out.checkRoom(int64(len(rows)), bytes, 0); err != nil {
+	if err := out.checkRoom(int64(len(rows)), bytes, allocated); err != nil {
 		return err
 	}
 
@@ -206,6 +210,13 @@ func (s *state) gatherLoose(out *Batch, positions []int64, wanted func(*placedFi
 	}
 	for _, f := range fields {
 		a, offsets := &out.arrays[f.index], out.offsets[f.index]
+		if size := offsets[len(rows)] * f.size; out.allocates(size) {
+			data, err := out.Allocate(size)
+			if err != nil {
+				return err
+			}
+			a.Data, out.allocated = data, append(out.allocated, f.index)
+		}
 		if err := a.Reset(f.DType, offsets[len(rows)], f.elementShape()); err != nil {
 			return err
 		}

@@ -2,7 +2,7 @@ package replay
 
 // A row that is deleted leaves a hole: its slot has the priority gone. Holes do not count towards the capacity, so
 // when every slot is taken and the buffer is not full, the ring doubles. It halves again when few slots are needed.
-// Both happen within an add, so the ring, and thus every draw, depends on the calls alone.
+// Both happen as a row is added, so the ring, and thus every draw, does not depend on when writes are flushed.
 
 // gone is the priority of a slot that has no row.
 const gone = -1
@@ -29,8 +29,7 @@ func (s *state) makeRoom(coming int64) {
 		}
 		s.dropBefore(oldest + 1)
 	case s.len() < s.Capacity && s.ring <= maxCapacity/2:
-		s.setRing(2 * s.ring)
-		s.resize(min(s.rows.count+coming, s.ring))
+		s.setRing(2*s.ring, coming)
 	case s.group != nil: // the rest of a group is of no use
 		s.remove(append([]int64(nil), s.groupOf(s.slot(oldest)).members...))
 	default:
@@ -38,18 +37,12 @@ func (s *state) makeRoom(coming int64) {
 	}
 }
 
-func (s *state) shrinkRing() {
-	if s.ring > s.Capacity && s.span() < s.ring/8 {
-		s.setRing(s.ring / 2)
-	}
-}
-
-// setRing moves every row to its slot in a ring of another size.
-func (s *state) setRing(size int64) {
+// setRing moves every row to its slot in a ring of another size, and makes slots for the rows that are coming.
+func (s *state) setRing(size, coming int64) {
 	old, priorities, floors, marks := s.slots(), s.priorities, s.floors, s.marks
 	s.ring, s.lap = size, s.rows.first-s.rows.first%size
 	s.priorities, s.floors, s.marks, s.journal.pages = nil, nil, nil, nil
-	s.resize(min(s.rows.count, size))
+	s.resize(min(s.rows.count+coming, size))
 	for slot := range s.priorities {
 		s.priorities[slot] = gone
 	}

@@ -34,6 +34,9 @@ type Rows struct {
 	// Consecutive says that the rows are steps of one environment. Without it, a buffer that has episodes but no
 	// Stream refuses a second add of as many rows, unless their values show that each follows the last.
 	Consecutive bool
+	// Ends, if a client has joined several adds in this one, has the number of rows up to the end of each. Their
+	// groups then form as if each had come alone.
+	Ends []int64
 }
 
 // bytes is the size of the rows' values.

@@ -63,8 +63,9 @@ type ReplayAddRequest struct {
 	Priorities  []float64
 	Input       *Input
 	NewEpisodes bool
-	Consecutive bool   // the rows are steps of one environment
-	TempDir     string `wire:"-"`
+	Consecutive bool    // the rows are steps of one environment
+	Ends        []int64 // the rows up to the end of each add that a client has joined in this one
+	TempDir     string  `wire:"-"`
 	Progress    Progress
 }
 
@@ -116,7 +117,7 @@ func ReplayAdd(ctx context.Context, call *Call, req ReplayAddRequest) (*ReplayAd
 	}
 	rows, bytes, err := req.rows(buf)
 	rows.Priorities, rows.NewEpisodes, rows.Consecutive = req.Priorities, req.NewEpisodes, req.Consecutive
-	rows.Starts = req.Starts
+	rows.Starts, rows.Ends = req.Starts, req.Ends
 	if frames := req.Frames; frames != nil {
 		if frames.DType != tensor.Uint8 {
 			return nil, invalid("frames must be an array of uint8, not of %v", frames.DType)

@@ -99,7 +99,7 @@ class Replay(Object):
         Values are converted to their field's dtype if that holds them. A row without a priority
         gets the largest so far. `new_episodes` keeps the rows from going on with open episodes.
         `consecutive` tells a buffer without a `stream` that they are steps of one environment.
-        There are no ids in a transaction, nor from a buffered handle unless the rows are rollouts.
+        There are no ids in a transaction, nor from a buffered handle unless it has `later` fields.
         """
         if rows is not None:
             fields = {**rows, **fields}
@@ -156,22 +156,29 @@ class Replay(Object):
     def _add_rollouts(
         self, layout: RolloutLayout, fields: Mapping[str, Any], priority: Any
     ) -> Array | None:
-        """Send rollouts at once, since their ids are needed and each add's groups stay together."""
         scope, rows = self._scope, layout.rows(fields)
-        priorities = None if priority is None else self._layout.priorities(priority, rows.count)
-        args: dict[str, Any] = {"name": self.name, "priorities": priorities}
+        if priority is not None:
+            rows.priorities = self._layout.priorities(priority, rows.count)
         if not isinstance(scope, Live):
-            scope.call(Call("replay/add", args | rows.request(), self._convert, True))
+            self._write("replay/add", **layout.add_request([rows]))
             return None
+        # The ids are needed only to fill in fields later. A paced add must hold up only its caller.
+        gives_ids = not self.buffered or layout.has_later
         if rows.size > _REQUEST_BYTES:
-            arrays = rows.arrays(priorities)
-            args = {"name": self.name, "input": _inputs.of_safetensors("rows.safetensors", arrays)}
+            file = _inputs.of_safetensors("rows.safetensors", layout.arrays(rows))
+            call = Call("replay/add", {"name": self.name, "input": file}, self._convert, True)
+        elif gives_ids or self._layout.paced:
+            args = layout.add_request([rows]) | {"buffered": self.buffered}
+            call = Call("replay/add", args, self._convert, True)
         else:
-            args |= rows.request() | {"buffered": self.buffered}
-        call = Call("replay/add", args, self._convert, True)
-        if args.get("buffered"):
-            return scope.client(True).call_buffered(call, rows.size)["ids"]
-        return scope.call(call)["ids"]
+            sort = layout, priority is None
+            scope.client(True).outbox.put(self.name, sort, layout.spell_adds, rows, rows.size)
+            return None
+        if call.args.get("buffered"):
+            reply = scope.client(True).call_buffered(call, rows.size)
+        else:
+            reply = scope.call(call)
+        return reply["ids"] if gives_ids else None
 
     def _spell_rows(self, items: list[Any]) -> tuple[str, dict[str, Any]]:
         counts, copies, priorities, new_episodes = zip(*items, strict=True)
@@ -228,9 +235,8 @@ class Replay(Object):
                 " listed in later=, or for priorities call update_priorities"
             )
         values = self._rollouts.rows({**(rows or {}), **fields}, partly=True)
-        reply = self._write(
-            "replay/set", name=self.name, ids=vector(ids, "ids"), **values.request()
-        )
+        args = self._rollouts.request([values])
+        reply = self._write("replay/set", ids=vector(ids, "ids"), **args)
         return reply.get("skipped") if isinstance(self._scope, Live) else None
 
     def delete(self, ids: Any) -> int | None:

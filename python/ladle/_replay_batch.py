@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,12 +11,14 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from ._arrays import Array, is_torch
+from ._arrays import Array, is_torch, raw
 from ._errors import InvalidError
 from ._scope import version_of
 
 if TYPE_CHECKING:
     from ._rollouts import RolloutLayout
+
+_LONG = 256  # from this length on, rows are padded more quickly one by one than through a mask
 
 
 class Ragged(Sequence[Array]):
@@ -64,14 +67,29 @@ class Ragged(Sequence[Array]):
             raise InvalidError(f'side must be "left" or "right", not {side!r}')
         if width < longest:
             raise InvalidError(f"a row has the length {longest}, which does not fit in {width}")
-        places = np.arange(width) if side == "right" else np.arange(width - 1, -1, -1)
-        mask = self._like(places < lengths[:, None])
         shape = (len(self), width, *self.values.shape[1:])
         if is_torch(self.values):
             out = self.values.new_full(shape, fill)
+        elif fill == 0:
+            out = np.zeros(shape, self.values.dtype)
         else:
             out = np.full(shape, np.array(fill, self.values.dtype))
-        out[mask] = self.values
+
+        # Each row of the mask is a window on one run of True and one of False.
+        run = np.empty(2 * width, bool)
+        run[:width], run[width:] = side == "right", side == "left"
+        windows = np.ndarray((width + 1, width), bool, run, strides=(1, 1))
+        mask = windows[width - lengths if side == "right" else lengths]
+        if longest < _LONG or is_torch(out):
+            out[self._like(mask)] = self.values
+            return out, self._like(mask)
+
+        size = out.strides[1]
+        target, source = raw(out, out.dtype), raw(self.values, out.dtype)
+        firsts = np.arange(len(self)) * width + (0 if side == "right" else width - lengths)
+        bounds = itertools.pairwise((self.offsets * size).tolist())
+        for first, (start, end) in zip((firsts * size).tolist(), bounds, strict=True):
+            target[first : first + end - start] = source[start:end]
         return out, mask
 
     def _like(self, array: Array) -> Array:

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ._arrays import DTYPES, Given, NDArray, given, is_torch, vector
+from ._arrays import DTYPES, Given, NDArray, given, is_torch
 from ._errors import InvalidError
 from ._replay_batch import Ragged
 from ._replay_rows import Field, Layout
+
+_MAX_ROW_BYTES = 64 << 20
+_NUMBERS = {
+    name: struct.Struct(code)
+    for name, code in {"int32": "<i", "int64": "<q", "float32": "<f", "float64": "<d"}.items()
+}
 
 
 def rules_of(
@@ -46,107 +53,166 @@ def _is_ragged(spec: Mapping[str, Any]) -> bool:
 
 @dataclass(slots=True)
 class Rollouts:
-    """Some rows' values. They share no memory with the caller's, so they can be sent again."""
+    """The bytes of some rows, which are copies, so that they can be sent later and again."""
 
-    count: int = 0
-    size: int = 0  # in bytes
-    values: dict[str, Given] = field(default_factory=dict)
-    offsets: dict[str, list[int]] = field(default_factory=dict)
-    texts: dict[str, list[str]] = field(default_factory=dict)
-
-    def request(self) -> dict[str, Any]:
-        return {"rows": self.values, "offsets": self.offsets, "texts": self.texts}
-
-    def arrays(self, priorities: NDArray | None) -> dict[str, Given]:
-        """Return the arrays of a file that has these rows."""
-        arrays, offsets = dict(self.values), dict(self.offsets)
-        for name, texts in self.texts.items():
-            encoded = [text.encode() for text in texts]
-            arrays[name] = Given(np.frombuffer(b"".join(encoded), np.uint8), DTYPES["uint8"])
-            offsets[name] = _offsets(encoded)
-        for name, ends in offsets.items():
-            arrays[f"{name}.offsets"] = Given(np.array(ends, np.int64), DTYPES["int64"])
-        if priorities is not None:
-            arrays["priority"] = Given(priorities, DTYPES["float64"])
-        return arrays
+    count: int
+    size: int
+    # A ragged field has each row's bytes, and another has one item for all its rows.
+    parts: dict[str, list[bytes]]
+    priorities: NDArray | None = None
 
 
 class RolloutLayout:
     """The settings of a buffer of rollouts, as they were when its handle was made."""
 
     def __init__(self, name: str, spec: Mapping[str, Any]) -> None:
-        self.name, self.names = name, [f["name"] for f in spec["fields"]]
-        self.fixed = Layout(
-            name, {**spec, "fields": [f for f in spec["fields"] if not _is_ragged(f)]}
-        )
+        fields, rules = spec["fields"], spec["rollouts"] or {}
+        self.name, self.names = name, [f["name"] for f in fields]
+        self.fixed = Layout(name, {**spec, "fields": [f for f in fields if not _is_ragged(f)]})
+        self.has_later = "later" in rules
         self._fixed = {f.name: f for f in self.fixed.fields}
         # A ragged field's elements are checked as the rows of a field of one size are.
         self._ragged = {
-            f["name"]: Field(f["name"], f["dtype"], f["shape"][1:])
-            for f in spec["fields"]
-            if f["shape"][:1] == [None]
+            f["name"]: Field(f["name"], f["dtype"].replace("str", "uint8"), f["shape"][1:])
+            for f in fields
+            if _is_ragged(f)
         }
-        self._required = set(self.names).difference((spec["rollouts"] or {}).get("later", ()))
+        self._texts = {f["name"] for f in fields if f["dtype"] == "str"}
+        self._required = set(self.names).difference(rules.get("later", ()))
+        self._same_length: list[list[str]] = rules.get("same_length", [])
+        # What a row's ragged values may take. Each also has 12 bytes in the row.
+        self._room = _MAX_ROW_BYTES - self.fixed.row_bytes - 12 * len(self._ragged)
+        self._grouped = "group" in rules
 
     def rows(self, values: Mapping[str, Any], *, partly: bool = False) -> Rollouts:
         """Take one row or several. With `partly`, any field may be left out."""
-        out, counts = Rollouts(), {}
+        parts, counts, size = {}, {}, 0
         for name, value in values.items():
             if one := self._fixed.get(name):
-                array = one.rows(value).astype(one.dtype.carrier)
-                counts[name] = len(array)
+                data = _fixed_bytes(one, value)
+                parts[name], counts[name] = [data], len(data) // one.size
+                size += len(data)
             elif one := self._ragged.get(name):
-                array, out.offsets[name] = _flat(one, value)
-                counts[name] = len(out.offsets[name]) - 1
-            elif name in self.names:
-                out.texts[name] = texts = _texts(name, value)
-                counts[name] = len(texts)
-                out.size += sum(map(len, texts))
-                continue
+                rows = (
+                    _text_bytes(name, value) if name in self._texts else _ragged_bytes(one, value)
+                )
+                parts[name], counts[name] = rows, len(rows)
+                size += sum(map(len, rows))
             else:
                 known = ", ".join(self.names)
                 raise InvalidError(f"{self.name!r} has no field {name!r}; it has {known}")
-            out.values[name] = Given(array, one.dtype)
-            out.size += array.nbytes
-        if not partly and not self._required <= counts.keys():
+        if not (partly or self._required <= counts.keys()):
             missing = next(n for n in self.names if n in self._required and n not in counts)
             raise InvalidError(f"the field {missing!r} is missing")
+        distinct = set(counts.values())
+        rollouts = Rollouts(distinct.pop() if distinct else 0, size, parts)
+        if distinct:
+            self._settle_count(rollouts, counts)
+        if self._same_length or size > self._room:
+            self._check_lengths(rollouts)
+        return rollouts
 
-        # An empty list is one row without values, unless another field says that there is no row.
+    def _settle_count(self, rollouts: Rollouts, counts: dict[str, int]) -> None:
+        """Refuse fields with different numbers of rows. An empty list may stand for no row."""
         if 0 in counts.values():
-            for name in (name for name, ends in out.offsets.items() if ends == [0, 0]):
-                out.offsets[name], counts[name] = [0], 0
-        first, out.count = next(iter(counts.items()), ("", 0))
+            for name in [name for name, rows in rollouts.parts.items() if rows == [b""]]:
+                rollouts.parts[name], counts[name] = [], 0
+        first, rollouts.count = next(iter(counts.items()))
         for name, count in counts.items():
-            if count != out.count:
+            if count != rollouts.count:
                 raise InvalidError(
-                    f"the field {name!r} has {count} rows, but {first!r} has {out.count}"
+                    f"the field {name!r} has {count} rows, but {first!r} has {rollouts.count}"
                 )
-        return out
+
+    def _check_lengths(self, rollouts: Rollouts) -> None:
+        """Refuse here what the service would, since a buffered add reaches it only later."""
+        ragged = {name: rows for name, rows in rollouts.parts.items() if name in self._ragged}
+        for names in self._same_length:
+            first, expected = "", []
+            for name in filter(ragged.__contains__, names):
+                lengths = [len(row) // self._ragged[name].size for row in ragged[name]]
+                if not first:
+                    first, expected = name, lengths
+                elif lengths != expected:
+                    i = next(i for i, length in enumerate(lengths) if length != expected[i])
+                    raise InvalidError(
+                        f'in row {i}, "{first}" has the length {expected[i]} and "{name}" has'
+                        f" {lengths[i]}, but they must be equally long"
+                    )
+        if rollouts.size <= self._room:
+            return
+        for i, row in enumerate(zip(*ragged.values(), strict=True)):
+            if sum(map(len, row)) > self._room:
+                raise InvalidError(f"row {i} passes the limit of {_MAX_ROW_BYTES >> 20} MiB")
+
+    def request(self, items: Sequence[Rollouts]) -> dict[str, Any]:
+        """Put the rows of some calls, which have the same fields, end to end."""
+        arrays, offsets = {}, {}
+        for name in items[0].parts:
+            parts = [part for item in items for part in item.parts[name]]
+            one = self._fixed.get(name) or self._ragged[name]
+            values = np.frombuffer(b"".join(parts), one.dtype.carrier)
+            arrays[name] = Given(values.reshape(-1, *one.shape), one.dtype)
+            if name in self._ragged:
+                ends = itertools.accumulate(map(len, parts), initial=0)
+                offsets[name] = [end // one.size for end in ends]
+        return {"name": self.name, "rows": arrays, "offsets": offsets}
+
+    def add_request(self, items: Sequence[Rollouts]) -> dict[str, Any]:
+        args = self.request(items)
+        if priorities := [item.priorities for item in items if item.priorities is not None]:
+            args["priorities"] = np.concatenate(priorities)
+        if self._grouped and len(items) > 1:
+            args["ends"] = [*itertools.accumulate(item.count for item in items)]
+        return args
+
+    def spell_adds(self, items: list[Rollouts]) -> tuple[str, dict[str, Any]]:
+        return "replay/add", self.add_request(items) | {"buffered": True}
+
+    def arrays(self, rollouts: Rollouts) -> dict[str, Given]:
+        """Return the arrays of a file that has some rows."""
+        args = self.request([rollouts])
+        arrays: dict[str, Given] = args["rows"]
+        for name, offsets in args["offsets"].items():
+            arrays[f"{name}.offsets"] = Given(np.array(offsets, np.int64), DTYPES["int64"])
+        if rollouts.priorities is not None:
+            arrays["priority"] = Given(rollouts.priorities, DTYPES["float64"])
+        return arrays
 
 
-def _offsets(rows: Sequence[Any]) -> list[int]:
-    return [*itertools.accumulate(map(len, rows), initial=0)]
+def _fixed_bytes(field: Field, value: Any) -> bytes:
+    if type(value) is np.ndarray and value.dtype is field.exact and value.shape[1:] == field.shape:
+        return value.tobytes()
+    if type(value) in (int, float) and field.shape == () and field.dtype.name in _NUMBERS:
+        try:
+            return _NUMBERS[field.dtype.name].pack(value)
+        except (struct.error, OverflowError):  # the general way converts it, or says what is wrong
+            pass
+    return field.rows(value).astype(field.dtype.carrier, copy=False).tobytes()
 
 
-def _flat(element: Field, value: Any) -> tuple[NDArray, list[int]]:
-    """Return a copy of the values of one row or several, end to end, and their offsets."""
-    carrier = element.dtype.carrier
-    if isinstance(value, Ragged):
-        offsets = vector(value.offsets, "the offsets").tolist()
-        return _elements(element, value.values).astype(carrier), offsets
+def _ragged_bytes(element: Field, value: Any) -> list[bytes]:
+    """Return the bytes of each of one row or several."""
+    exact = element.exact if element.shape == () else None  # what needs no checks as a vector
+    if type(value) is np.ndarray and value.dtype is exact and value.ndim == 1:
+        return [value.tobytes()]
     if is_torch(value) and value.is_nested:
         value = value.unbind()
-    if _depth(value) <= len(element.shape) + 1:
-        row = _elements(element, value).astype(carrier)
-        return row, [0, len(row)]
-    rows = [_elements(element, row) for row in value]
-    return np.concatenate([np.empty((0, *element.shape), carrier), *rows]), _offsets(rows)
+    if not isinstance(value, Ragged) and _depth(value) <= len(element.shape) + 1:
+        return [_row_bytes(element, value)]
+    return [
+        row.tobytes()
+        if type(row) is np.ndarray and row.dtype is exact and row.ndim == 1
+        else _row_bytes(element, row)
+        for row in value
+    ]
 
 
 def _depth(value: Any) -> int:
     """Count the dimensions of an array, or of lists of arrays that may differ in length."""
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.ndim
+    if isinstance(value, list | tuple | np.ndarray):
         rows = iter(value)
         first = next(rows, None)
         depth = _depth(first)
@@ -157,23 +223,23 @@ def _depth(value: Any) -> int:
     return int(getattr(value, "ndim", 0))
 
 
-def _elements(element: Field, row: Any) -> NDArray:
-    if type(row) is not np.ndarray or row.dtype is not element.exact:
-        row = element.converted(given(row, f"the field {element.name!r}"))
-    if row.shape[1:] == element.shape and row.ndim:
-        return row  # type: ignore[no-any-return]
-    if row.shape == (0,):
-        return np.empty((0, *element.shape), row.dtype)
+def _row_bytes(element: Field, row: Any) -> bytes:
+    row = element.converted(given(row, f"the field {element.name!r}"))
+    if (row.shape[1:] == element.shape and row.ndim) or row.shape == (0,):
+        return bytes(row.astype(element.dtype.carrier, copy=False).tobytes())
     shape = ", ".join(["any", *map(str, element.shape)])
     raise InvalidError(
         f"the field {element.name!r} has the shape [{shape}] in each row, not {list(row.shape)}"
     )
 
 
-def _texts(name: str, value: Any) -> list[str]:
+def _text_bytes(name: str, value: Any) -> list[bytes]:
     several = hasattr(value, "__iter__") and not isinstance(value, str | bytes)
     texts = list(value) if several else [value]
     for text in texts:
         if not isinstance(text, str):
             raise InvalidError(f"the field {name!r} is text, but was given {type(text).__name__}")
-    return [str(text) for text in texts]
+    try:
+        return [text.encode() for text in texts]
+    except UnicodeEncodeError as cause:
+        raise InvalidError(f"the field {name!r} is not valid text: {cause}") from None

@@ -32,7 +32,7 @@ def rollouts(prompt, *lengths, version=0, **more):
 
 @pytest.mark.parametrize("buffered", [False, True])
 def test_values_come_back_flat_and_padded(db, buffered):
-    buf = create(db, buffered=buffered)
+    buf = create(db, buffered=buffered, later="reward")
     (first,) = buf.add(prompt="¿qué?\0", tokens=[7, 8], logprobs=[0, 1], reward=1, version=0)
     (empty,) = buf.add(prompt="", tokens=[], logprobs=[], reward=2, version=0)
     rest = buf.add(rollouts("b", 0, 3, reward=[3, 4]))
@@ -90,6 +90,23 @@ def test_groups_wait_for_their_rows_and_rewards_and_then_retire(db):
     assert buf.get()["prompt"] == ["c"]
     db.rollback("before")
     assert buf.sample_groups(2, seed=1).ids.tolist() == batch.ids.tolist()
+
+
+@pytest.mark.parametrize("buffered", [False, True])
+def test_a_whole_group_passes_by_one_that_was_left_open(db, buffered):
+    buf = create(db, group="prompt", group_size=2, buffered=buffered)
+    for lengths in [1], [2, 3], [4], [5]:
+        buf.add(rollouts("p", *lengths, reward=[0] * len(lengths)))
+    assert sorted(buf.sample_groups(2)["tokens"].lengths.reshape(2, 2).tolist()) == [[1, 4], [2, 3]]
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_long_rows_are_padded_as_short_ones_are(side):
+    ragged = ladle.Ragged(np.arange(1, 304), np.array([0, 3, 3, 303]))
+    padded, mask = ragged.padded(side=side)
+    assert np.array_equal(padded != 0, mask)
+    assert np.array_equal(padded[mask], ragged.values)
+    assert np.array_equal(padded[0, :3] if side == "right" else padded[0, -3:], [1, 2, 3])
 
 
 def test_a_checkpoint_counts_draws_and_keeps_later_rollouts(db):
@@ -168,7 +185,7 @@ def test_an_export_imports_as_the_same_rollouts(db, tmp_path, suffix):
         ({"logprobs": [[0.0], [0.0]]}, 'row 1, "tokens" has the length 2 and "logprobs" has 1'),
         ({"reward": [1]}, "'reward' has 1 rows, but 'prompt' has 2"),
         ({"prompt": [b"a", b"b"]}, "is text, but was given bytes"),
-        ({"prompt": ["\ud800", ""]}, "cannot be sent"),
+        ({"prompt": ["\ud800", ""]}, "is not valid text"),
         ({"tokens": [[0.5], [1, 2]]}, "cannot hold 0.5"),
         ({"tokens": 3}, r"has the shape \[any\] in each row"),
         ({"other": 1}, "has no field 'other'"),
