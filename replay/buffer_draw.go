@@ -64,6 +64,7 @@ func (b *Buffer) sample(ctx context.Context, out *Batch, opts SampleOptions, key
 			if counted {
 				s.countDraw(positions)
 				wait = sb.scheduleFlush(0)
+				wait.counts = true
 				sb.addReceipt(key, false, int64(out.Version))
 			}
 			return wait, nil

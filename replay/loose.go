@@ -181,9 +181,10 @@ func (s *state) gatherLoose(out *Batch, positions []int64, wanted func(*placedFi
 	out.offsets = sized(out.offsets, len(s.fields))
 	var bytes, allocated int64
 	for _, f := range fields {
-		offsets := append(out.offsets[f.index][:0], 0)
+		offsets := sized(out.offsets[f.index], len(rows)+1)
+		offsets[0] = 0
 		for i, row := range rows {
-			offsets = append(offsets, offsets[i]+f.lengthIn(row))
+			offsets[i+1] = offsets[i] + f.lengthIn(row)
 		}
 		out.offsets[f.index] = offsets
 		size := offsets[len(rows)] * f.size

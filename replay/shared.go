@@ -68,6 +68,7 @@ type sharedBuffer struct {
 // A flush makes some writes durable together.
 type flush struct {
 	receipts []receipt
+	counts   bool // it has a counted draw
 	timer    *time.Timer
 	interval time.Duration // the delay that the timer was set to
 	due      time.Time
@@ -238,7 +239,9 @@ func (sb *sharedBuffer) await(ctx context.Context, f *flush) error {
 // After a failure those writes are lost, with any made since, and the state reverts to that in the file.
 func (sb *sharedBuffer) flush(run func(write func())) {
 	s := sb.state
-	s.sweep(true)
+	if !sb.next.counts { // the version that gives such a draw again must not expire at once
+		s.sweep(true)
+	}
 	f, d := sb.next, s.takeDraft()
 	sb.next = nil
 	if f.timer != nil {

@@ -37,7 +37,7 @@ type Field struct {
 	Shape tensor.Shape
 }
 
-// AnyLength, as the first size of a field's shape, lets each row's value have a length of its own.
+// AnyLength is the first size of a field's shape if each row's value has a length of its own.
 const AnyLength = -1
 
 // textLength is AnyLength for the bytes of a text.

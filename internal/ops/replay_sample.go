@@ -44,7 +44,7 @@ type ReplaySampleRequest struct {
 }
 
 // SetDefaults implements wire.Defaulter.
-func (r *ReplaySampleRequest) SetDefaults() { r.Beta = 0.4 }
+func (req *ReplaySampleRequest) SetDefaults() { req.Beta = 0.4 }
 
 // ReplaySampleReply is a batch.
 type ReplaySampleReply struct {
@@ -66,7 +66,7 @@ type ReplaySampleReply struct {
 }
 
 // MayWait reports whether the call can be held up until another client adds.
-func (r *ReplaySampleRequest) MayWait() bool { return !r.Unpaced }
+func (req *ReplaySampleRequest) MayWait() bool { return !req.Unpaced }
 
 // DefaultGamma discounts n-step returns.
 const DefaultGamma = 0.99

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 import time
@@ -197,6 +198,30 @@ def test_bad_rollouts_apply_nothing(db, buffered, change, message):
         buf.add(rollouts("p", 1, 2, reward=[0, 0]) | change)
     buf.flush()
     assert len(buf) == 0
+
+
+def test_diff_counts_the_rollouts_that_were_filled_in(db):
+    buf = create(db, later="reward")
+    ids = buf.add(rollouts("p", 1, 2, 3))
+    db.tag("unscored")
+    buf.update(ids[:2], reward=[0, 1])
+    assert "'changed': 2" in str(db.diff("unscored"))
+
+
+def test_a_counted_draw_whose_reply_is_lost_is_given_again(db, monkeypatch):
+    buf = create(db, 1000, max_draws=1)
+    buf.add(rollouts("p", *range(1000, 1400), reward=[0] * 400))
+    send, replies = db._scope.call, []
+
+    def send_twice(call):
+        if call.route == "replay/take":
+            call.retry_key = "learner/1"
+            replies.append(send(dataclasses.replace(call)))
+        return send(call)
+
+    monkeypatch.setattr(db._scope, "call", send_twice)
+    batch = buf.sample(390)
+    assert (batch.ids.tolist(), len(buf)) == (replies[0]["ids"].tolist(), 10)
 
 
 def test_a_bad_change_applies_nothing(db):
