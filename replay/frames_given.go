@@ -9,7 +9,7 @@ import (
 )
 
 // maxOverlappingBytes limits the images that one add gives by their starts. A few bytes can describe many of them.
-const maxOverlappingBytes = 256 << 20
+const maxOverlappingBytes = 512 << 20
 
 // fieldsWithFrames checks the images that are given by their starts. It returns the fields with an array for each of
 // those too, which has the shape of its rows and all the frames as its data.

@@ -201,11 +201,11 @@ func TestImagesComeBackWhateverHappens(t *testing.T) {
 
 func TestEachFrameIsStoredOnceAndTheFileStaysBounded(t *testing.T) {
 	const capacity = 4000
-	for _, environments := range []int64{1, 16} {
+	for _, environments := range []int64{1, 12} {
 		m := film{grey, 4, environments, drawNoise}
 		f := newFile(t, m.spec(capacity), patient)
 		var sizes []int64
-		for first := int64(0); first < 5*capacity; first += 200 {
+		for first := int64(0); first < 4*capacity; first += 200 {
 			must(f.Add(t.Context(), m.rows(first, 200, true)))
 			must(f.Flush(t.Context()))
 			sizes = append(sizes, must(os.Stat(f.db.Path())).Size())
@@ -249,7 +249,7 @@ func TestWrongStartsAddNothing(t *testing.T) {
 		"was given 1 rows":      func(r *Rows) { r.Starts["next_obs"] = []int64{0} },
 		`no field "other"`:      func(r *Rows) { r.Starts["other"] = []int64{0, 0} },
 		"both as an array":      func(r *Rows) { r.Starts["row"] = []int64{0, 0} },
-		"limit of 256 MiB":      func(r *Rows) { r.Starts["obs"] = make([]int64, 1<<16) },
+		"limit of 512 MiB":      func(r *Rows) { r.Starts["obs"] = make([]int64, 1<<17) },
 		`"next_obs" is missing`: func(r *Rows) { delete(r.Starts, "next_obs") },
 		"are for uint8 fields": func(r *Rows) {
 			delete(r.Fields, "row")

@@ -22,7 +22,7 @@ type Rows struct {
 	// Filled says, for a field that may be filled in later, which rows have it. Without it, all do.
 	Filled map[string][]bool
 	// Starts gives uint8 fields in another way than Fields: each row's value lies in Frames, from its start on. The
-	// values may overlap, so stacked images need have each frame only once. They may take 256 MiB in all.
+	// values may overlap, so stacked images need have each frame only once. They may take 512 MiB in all.
 	Starts map[string][]int64
 	Frames []byte
 	// Priorities has one for each row, or is nil for the buffer's largest. That is 1 while no

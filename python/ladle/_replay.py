@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import secrets
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -12,7 +13,7 @@ import numpy as np
 from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given, vector
 from ._draws import Draws, RolloutOptions
-from ._errors import InvalidError, NotFoundError
+from ._errors import Error, InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._replay_batch import ReplayBatch, batch_of
 from ._replay_loader import ReplayLoader
@@ -35,6 +36,7 @@ _SETTINGS = [
     "slack",
 ]
 _REQUEST_BYTES = 128 << 20  # more rows than this are streamed as a file
+_LAUNCH_BYTES = 448 << 10  # twice this fits in the outbox, which else would wait for the service
 
 
 class Replay(Object):
@@ -63,6 +65,7 @@ class Replay(Object):
         self._rollouts = RolloutLayout(name, spec) if is_rollouts(spec) else None
         self._layout = self._rollouts.fixed if self._rollouts else Layout(name, spec)
         self._max_draws: int = (spec["rollouts"] or {}).get("max_draws", 0)
+        self._image_bytes = 0  # queued since they were last launched
         self._one_stream = spec["episodes"] is not None and "stream" not in spec["episodes"]
 
     @property
@@ -118,8 +121,16 @@ class Replay(Object):
             priorities = None if priority is None else layout.priorities(priority, count)
             sort = None if new_episodes else (layout, priorities is None)
             item = count, copies, priorities, new_episodes
-            queued = count * layout.queued_bytes
-            scope.client(True).outbox.put(self.name, sort, self._spell_rows, item, queued)
+            outbox = scope.client(True).outbox
+            if layout.cutters:
+                size = layout.kept_bytes(count)
+                self._image_bytes += size
+            outbox.put(self.name, sort, self._spell_rows, item, size)
+            if self._image_bytes > _LAUNCH_BYTES:
+                # The service compresses these images while this thread goes on.
+                self._image_bytes = 0
+                with contextlib.suppress(Error):  # they stay queued, and the next call reports this
+                    outbox.launch(Call("replay/describe", {"name": self.name}))
         return None
 
     def _add_now(

@@ -43,12 +43,16 @@ class Cutter:
         self._first_to_last = (*range(1, len(shape)), 0)
         # By row, the newest first. Threads share it, so its values are replaced and never changed.
         self._recent: dict[int, tuple[_Seen, ...]] = {}
+        self.new_bytes = 0  # counts the frames that were not repeats
 
     def cut(self, value: NDArray, row: int = 0) -> Image:
         """Return a copy of one value. It may have a first dimension of one."""
-        recent = candidates = self._recent.get(row := min(row, _MAX_ENVIRONMENTS), ())
         if row:
-            candidates += self._recent.get(row - 1, ())
+            row = min(row, _MAX_ENVIRONMENTS)
+            recent = self._recent.get(row, ())
+            candidates = recent + self._recent.get(row - 1, ())
+        else:
+            recent = candidates = self._recent.get(0, ())
 
         # SB3 transposes its images. Such a one is ten times as quick to copy as it lies.
         lying = None
@@ -66,9 +70,11 @@ class Cutter:
                 return image
             if len(image) > 1 and data.startswith(memoryview(other)[size:]):
                 image = (*image[1:], data[-size:])
+                self.new_bytes += size
                 break
         else:
             image = tuple(data[start : start + size] for start in range(0, len(data), size))
+            self.new_bytes += len(data)
         self._recent[row] = ((image, data, lying), *recent[: self._fields - 1])
         return image
 

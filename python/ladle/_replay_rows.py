@@ -75,13 +75,15 @@ class Layout:
         self.name = name
         self.fields = [Field(f["name"], f["dtype"], f["shape"]) for f in spec["fields"]]
         self.row_bytes = sum(field.size for field in self.fields)
-        # The fields of one shape share their frames. That leaves about a quarter of them to send.
+        # The fields of one shape share their frames.
         images = [field for field in self.fields if is_image(field.dtype.name, field.shape)]
         shapes = [field.shape for field in images]
         cutters = {shape: Cutter(shape, shapes.count(shape)) for shape in shapes}
         for field in images:
             field.cutter = cutters[field.shape]
-        self.queued_bytes = self.row_bytes - sum(field.size for field in images) * 3 // 4
+        self.cutters = list(cutters.values())
+        # Even repeats count a little, since the service limits what one request's images come to.
+        self._least_bytes = self.row_bytes - sum(field.size for field in images) * 31 // 32
         self.paced = bool(spec["samples_per_insert"])
         self._largest = _MAX_PRIORITY ** (1 / max(spec["alpha"], 1))
         self._largest_bits = np.float64(self._largest).view(np.uint64)
@@ -143,6 +145,14 @@ class Layout:
             for cutter, array, cut in images:
                 cut.append(cutter.cut(array[row], row))
         return len(arrays[0]), copies
+
+    def kept_bytes(self, count: int) -> int:
+        """Return about how much memory the rows that were last copied take."""
+        size = count * self._least_bytes
+        for cutter in self.cutters:
+            size += cutter.new_bytes
+            cutter.new_bytes = 0
+        return size
 
     def named(self, arrays: list[NDArray]) -> dict[str, Given]:
         return {f.name: Given(a, f.dtype) for f, a in zip(self.fields, arrays, strict=True)}

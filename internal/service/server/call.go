@@ -32,6 +32,7 @@ type call struct {
 	progress ops.Progress
 	parts    spool
 	digest   digest
+	arrays   *[]byte // the buffer that has the request's arrays, if it can be pooled
 }
 
 func (c *conn) newCall() *call {

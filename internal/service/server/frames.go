@@ -156,6 +156,7 @@ func (f *framer) serve(ctx context.Context) {
 	}
 	f.regions.endCall()
 	c.finish(err)
+	c.releaseArrays(request)
 }
 
 func (f *framer) readRequest(c *call) (request any, err error) {
@@ -171,7 +172,7 @@ func (f *framer) readRequest(c *call) (request any, err error) {
 		message, err = c.read(f, h.Message)
 	}
 	if err == nil {
-		outside, err = c.read(f, h.Outside)
+		outside, err = c.readArrays(f, h.Outside)
 	}
 	if f.broken = err != nil; f.broken {
 		return nil, malformed(err)

@@ -122,6 +122,30 @@ def test_frames_outlive_the_service(db):
     expect(buf.get(), stacks)
 
 
+@pytest.mark.parametrize("killed", [False, True])
+def test_images_that_are_sent_ahead_arrive_once(db, killed):
+    shape = (4, 128, 128)
+    buf = db.create_replay("buf", 2000, fields_of(shape), buffered=True)
+    stacks = stacks_of(noise(804, 1, 128, 128), 4)
+    for first in range(0, 800, 200):
+        play(buf, stacks[first : first + 201], first=first)
+        if killed:
+            kill()
+            db.log()  # which starts the next service
+    assert buf.get(fields=["t"])["t"].tolist() == list(range(800))
+    expect(buf.get(), stacks)
+
+
+def test_a_long_still_fits_in_its_requests(db):
+    buf = db.create_replay("buf", 100, fields_of((4, 256, 256)), buffered=True)
+    still = np.full((4, 256, 256), 9, np.uint8)
+    for t in range(1200):  # which come to more than one request may hold
+        buf.add(obs=still, next_obs=still, t=t)
+    buf.flush()
+    assert buf.get()["t"].tolist() == list(range(1100, 1200))
+    assert (buf.get()["next_obs"] == 9).all()
+
+
 def test_batches_that_are_held_do_not_change(db):
     buf = db.create_replay("buf", 100, fields_of(GREY), buffered=True)
     stacks = stacks_of(noise(104, 1, 32, 32), 4)
