@@ -2,6 +2,7 @@ package replay
 
 import (
 	"math/rand/v2"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
@@ -35,7 +36,8 @@ func countFrames(f Field, size int64) int64 {
 
 // A frameStore is what a state knows about its frames.
 type frameStore struct {
-	floors []int64 // by slot
+	floors  []int64    // by slot
+	mapping sync.Mutex // held to map a segment of the values while a batch is decoded
 
 	generations [2]generation // the current one comes first
 	seed        uint64        // of the hashes; it is random, so that no input can be made to collide

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,27 +27,10 @@ func (s *state) copyImages(arrays []tensor.Array, rows [][]byte, wanted func(*pl
 		return
 	}
 
-	// Prepare the frames, and then the keys of those that are deltas.
-	var spans, keys []span
-	for _, row := range rows {
-		for _, f := range images {
-			for k := range f.frames {
-				spans = append(spans, spanAt(row[f.offset+k*spanBytes:]))
-			}
-		}
+	if mapped.Faulting() {
+		s.fetchFrames(images, rows)
 	}
-	s.prepareValues(spans)
-	var header [framecodec.HeaderBytes]byte
-	for _, p := range spans {
-		p.size = min(p.size, framecodec.HeaderBytes)
-		s.readValue(header[:], p)
-		if key, isDelta := framecodec.KeyOf(header[:p.size]); isDelta {
-			keys = append(keys, span{key.Offset, key.Size})
-		}
-	}
-	s.prepareValues(slices.Compact(keys))
 
-	// Decode them.
 	var failure atomic.Pointer[error]
 	inParts(len(rows), int(max(partBytes/rowBytes, 1)), func(lo, hi int) {
 		r := newFrameReader(s)
@@ -70,24 +52,42 @@ func (s *state) copyImages(arrays []tensor.Array, rows [][]byte, wanted func(*pl
 	}
 }
 
-// prepareValues maps the segments of some spans, after which several goroutines can read them at once. If they may
-// be on disk, it asks for them all together.
-func (s *state) prepareValues(spans []span) {
-	if mapped.Faulting() {
-		var fetch mapped.Fetch
-		for _, p := range spans {
-			s.wantValue(&fetch, p)
-		}
-		fetch.Run()
-	}
-	for _, p := range spans {
-		for p.size > 0 {
-			seg, piece := s.firstPiece(p)
-			if seg.memory == nil {
-				s.values.mapped(s.object, seg)
+// fetchFrames asks the disk at once for the frames of some stored rows, and then for the keys of the deltas.
+func (s *state) fetchFrames(images []*placedField, rows [][]byte) {
+	var fetch mapped.Fetch
+	var spans []span
+	for _, row := range rows {
+		for _, f := range images {
+			for k := range f.frames {
+				p := spanAt(row[f.offset+k*spanBytes:])
+				s.wantValue(&fetch, p)
+				spans = append(spans, p)
 			}
-			p = span{p.offset + piece.size, p.size - piece.size}
 		}
+	}
+	fetch.Run()
+
+	var header [framecodec.HeaderBytes]byte
+	for _, p := range spans {
+		p.size = min(p.size, framecodec.HeaderBytes)
+		s.readValue(header[:], p)
+		if key, isDelta := framecodec.KeyOf(header[:p.size]); isDelta {
+			s.wantValue(&fetch, span{key.Offset, key.Size})
+		}
+	}
+	fetch.Run()
+}
+
+// mapValue maps the segments of a span. Several goroutines may call it at once, and each can then read its span.
+func (s *state) mapValue(p span) {
+	s.mapping.Lock()
+	defer s.mapping.Unlock()
+	for p.size > 0 {
+		seg, piece := s.firstPiece(p)
+		if seg.memory == nil {
+			s.values.mapped(s.object, seg)
+		}
+		p = span{p.offset + piece.size, p.size - piece.size}
 	}
 }
 
@@ -157,6 +157,7 @@ func (r *frameReader) readEncoded(buffer []byte, p span, size int) []byte {
 		mapped.Fail(mapped.Inconsistent("a frame is too long"))
 	}
 	buffer = sized(buffer, int(p.size))
+	r.state.mapValue(p)
 	r.state.readValue(buffer, p)
 	return buffer
 }

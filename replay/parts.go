@@ -23,8 +23,11 @@ func inParts(n, size int, work func(lo, hi int)) {
 			unfinished.Done()
 		}
 	}
-	for range min(runtime.GOMAXPROCS(0), parts/2) - 1 {
-		go run()
+	// The scheduler holds the newest goroutine back for this core, so there is one more than the other cores.
+	if cores := min(runtime.GOMAXPROCS(0), parts/2); cores > 1 {
+		for range cores {
+			go run()
+		}
 	}
 	run()
 	unfinished.Wait()
