@@ -15,6 +15,7 @@ type groupTable struct {
 	openGroups map[[2]uint64][]*group // those that have room, by key and in order of number
 	filling    *group                 // the one that the rest of its rows follow in the add under way, or nil
 	addEnds    []int64                // what is left of that add's Ends
+	byLabel    map[int64]*group       // those that the import under way has begun
 }
 
 type group struct {
@@ -54,7 +55,9 @@ func (s *state) joinGroup(position int64, in columns, i, n int64) {
 	}
 
 	g := s.filling
-	if g == nil {
+	if labels := in[s.group.index].groups; labels != nil {
+		g = s.labelledGroup(labels[i], position, key)
+	} else if g == nil {
 		// A whole group in one add stays together. Otherwise the rows that a killed writer left would make every
 		// later group of that value straddle two visits to it.
 		whole := i+size <= n
@@ -78,6 +81,30 @@ func (s *state) joinGroup(position int64, in columns, i, n int64) {
 		s.close(g)
 		s.filling = nil
 	}
+}
+
+// labelledGroup returns the group that an import's rows with a label go into.
+func (s *state) labelledGroup(label, position int64, key [2]uint64) *group {
+	g := s.byLabel[label]
+	if g == nil || g.key != key || len(g.members) == 0 || len(g.members) == s.Rollouts.GroupSize {
+		g = s.newGroup(position, key)
+		s.open(g)
+		s.byLabel[label] = g
+	}
+	return g
+}
+
+// Groups returns a number for each row, oldest first, that the rows of one group share. It is nil without groups.
+func (v *View) Groups() []int64 {
+	s := v.state
+	if s.group == nil {
+		return nil
+	}
+	numbers := s.positions()
+	for i, position := range numbers {
+		numbers[i] = s.marks[s.slot(position)].group
+	}
+	return numbers
 }
 
 func (t *groupTable) newGroup(number int64, key [2]uint64) *group {

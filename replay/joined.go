@@ -76,6 +76,8 @@ type Streams struct {
 	Fields  map[string]tensor.Source
 	Offsets map[string][]int64
 	Filled  map[string][]bool
+	// Groups, unless nil, has a number for each row, as View.Groups gives them.
+	Groups []int64
 	// Priorities may be nil, and of any dtype.
 	Priorities  tensor.Source
 	NewEpisodes bool
@@ -137,6 +139,12 @@ func openStreams(l *layout, rows Streams) (in importStreams, err error) {
 	if err == nil {
 		err = l.checkRowSizes(in.columns, in.rows, 0)
 	}
+	if err == nil && l.group != nil && rows.Groups != nil {
+		in.columns[l.group.index].groups = rows.Groups
+		if int64(len(rows.Groups)) != in.rows {
+			err = invalid("there are %d numbers of groups for %d rows", len(rows.Groups), in.rows)
+		}
+	}
 	if err != nil || rows.Priorities == nil {
 		return in, err
 	}
@@ -163,6 +171,8 @@ func (in importStreams) stepFrom(l *layout, first int64) int64 {
 
 func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffer, id, cutBefore int64) (err error) {
 	s := sb.state
+	s.byLabel = map[int64]*group{}
+	defer clear(s.byLabel)
 	arrays := make([]tensor.Array, len(in.fields)+1)
 	values := make(columns, len(in.fields))
 	for first, n := int64(0), int64(0); first < in.rows; first += n {
@@ -183,6 +193,9 @@ func (in importStreams) addTo(ctx context.Context, tx *store.Tx, sb *sharedBuffe
 			}
 			if c.filled != nil {
 				c.filled = c.filled[first:]
+			}
+			if c.groups != nil {
+				c.groups = c.groups[first:]
 			}
 			if !c.absent {
 				if err := read(&arrays[i], in.fields[i], count, f.elementShape()); err != nil {

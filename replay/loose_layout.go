@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"unicode/utf8"
+
+	"github.com/ladle/ladle/tensor"
 )
 
 // A looseLayout is the part of a layout that only rollouts have.
@@ -99,6 +101,9 @@ func (l *layout) checkRowSizes(in columns, n, first int64) error {
 
 // checkRagged checks the sizes, the lengths and the text of n rows.
 func (l *layout) checkRagged(in columns, n, first int64) error {
+	if err := l.checkLater(in, n, first); err != nil {
+		return err
+	}
 	for i := int64(0); i < n && len(l.ragged) > 0; i++ {
 		for _, f := range l.ragged {
 			if f.IsText() && in.has(f, i) && !utf8.Valid(in.raggedValue(f, i)) {
@@ -116,6 +121,24 @@ func (l *layout) checkRagged(in columns, n, first int64) error {
 		}
 	}
 	return l.checkRowSizes(in, n, first)
+}
+
+// checkLater refuses NaN for a number that is filled in later, since that is what a missing one reads as.
+func (l *layout) checkLater(in columns, n, first int64) error {
+	for k := range l.fields {
+		f := &l.fields[k]
+		if f.laterBit == 0 || f.ragged || !f.DType.IsFloat() || f.size != int64(f.DType.Size()) || in[k].absent {
+			continue
+		}
+		numbers, _ := tensor.Array{DType: f.DType, Shape: tensor.Shape{n}, Data: in[k].data}.Cast(tensor.Float64) // every float fits
+		values, _ := tensor.Values[float64](numbers)
+		for i, value := range values {
+			if math.IsNaN(value) && in.has(f, int64(i)) {
+				return invalid("in row %d, the field %q is NaN; add a row that is to get it later without that field", first+int64(i), f.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // checkLengths checks that the fields which must be equally long are so in one row, as far as it has them.

@@ -70,6 +70,7 @@ type column struct {
 	offsets []int64 // for a ragged field
 	starts  []int64 // of the values in data, unless they lie end to end
 	absent  bool    // the field was left out
+	groups  []int64 // for the group's field, if an import says which rows belong together
 	filled  []bool  // nil if every row has a value
 }
 

@@ -11,11 +11,12 @@ import (
 	"github.com/ladle/ladle/tensor"
 )
 
-// The arrays of a buffer's file that are not fields. The last two follow a field's name.
+// The arrays of a buffer's file that are not fields. The last three follow a field's name.
 const (
 	priorityArray = "priority"
 	idsArray      = "ids"
 	offsetsSuffix = ".offsets"
+	groupsSuffix  = ".groups"
 	filledSuffix  = ".filled"
 )
 
@@ -105,11 +106,20 @@ func streamsOf(spec replay.Spec, members []tensor.Member, cast bool) (rows repla
 				return rows, fmt.Errorf("the flags of the field %q: %w", f.Name, err)
 			}
 		}
+		if src := take(f.Name + groupsSuffix); src != nil && isGroupOf(spec, f.Name) {
+			if rows.Groups, err = valuesOf[int64](src, tensor.Int64); err != nil {
+				return rows, fmt.Errorf("the groups of the field %q: %w", f.Name, err)
+			}
+		}
 		if src := rows.Fields[f.Name]; src != nil && cast {
 			rows.Fields[f.Name] = src.Stream().Cast(f.DType)
 		}
 	}
 	return rows, nil
+}
+
+func isGroupOf(spec replay.Spec, field string) bool {
+	return spec.Rollouts != nil && spec.Rollouts.Group == field
 }
 
 func valuesOf[T int64 | bool](src tensor.Source, d tensor.DType) ([]T, error) {
@@ -133,6 +143,9 @@ func membersOf(ctx context.Context, v *replay.View, name string) ([]tensor.Membe
 	}
 	if offsets != nil {
 		members = append(members, tensor.Member{Name: name + offsetsSuffix, Source: tensor.Of(offsets)})
+	}
+	if isGroupOf(v.Spec(), name) {
+		members = append(members, tensor.Member{Name: name + groupsSuffix, Source: tensor.Of(v.Groups())})
 	}
 	filled, err := v.Filled(name)
 	if filled != nil {

@@ -117,6 +117,8 @@ def given(value: Any, what: str) -> Given:
     try:
         if not is_torch(value):
             bits = np.asarray(value)
+            if bits.dtype.hasobject and any(item is None for item in bits.flat):
+                raise InvalidError("None is not a number")
             dtype = DTYPES[dtype_name(bits.dtype)]
             return Given(bits.view(np.int16) if dtype is BFLOAT16 else bits, dtype)
         torch, dtype = sys.modules["torch"], DTYPES[dtype_name(value.dtype)]
@@ -126,7 +128,7 @@ def given(value: Any, what: str) -> Given:
             raise InvalidError("it is sparse; call to_dense() first")
         tensor = value.detach().cpu().resolve_neg().as_subclass(torch.Tensor)
         return Given((tensor.view(torch.int16) if dtype is BFLOAT16 else tensor).numpy(), dtype)
-    except (ValueError, TypeError, NotImplementedError) as cause:
+    except (ValueError, TypeError, RuntimeError) as cause:
         raise InvalidError(f"{what}: {cause}") from None
 
 

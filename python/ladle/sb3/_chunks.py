@@ -10,6 +10,7 @@ import numpy as np
 
 from .._arrays import NDArray
 from .._database import Database
+from .._errors import InvalidError
 
 Chunk: TypeAlias = dict[str, NDArray]
 
@@ -67,6 +68,31 @@ def of_arrays(buffer: Any) -> Iterator[Chunk]:
         chunk["truncated"] = truncated
         chunk["env"] = np.tile(np.arange(buffer.n_envs, dtype=np.int32), (len(here), 1))
         yield {field: array.reshape(-1, *array.shape[2:]) for field, array in chunk.items()}
+
+
+def to_arrays(chunks: Iterable[Chunk], n_envs: int, buffer: Any) -> None:
+    """Replace the rows of one of SB3's own buffers."""
+    if n_envs != buffer.n_envs:
+        raise InvalidError(
+            f"the rows are of {n_envs} environments, but the model has {buffer.n_envs}"
+        )
+    buffer.reset()
+    step: list[dict[str, NDArray]] = []
+
+    def stacked(field: str) -> Any:
+        if field in step[0]:
+            return np.stack([row[field] for row in step])
+        return {key: stacked(f"{field}.{key}") for key in buffer.obs_shape}
+
+    for chunk in chunks:
+        for i, env in enumerate(chunk["env"]):
+            if env == len(step):  # the oldest step may have lost its first environments
+                step.append({field: values[i] for field, values in chunk.items()})
+            if len(step) == n_envs:
+                infos = [{"TimeLimit.truncated": row["truncated"]} for row in step]
+                done = stacked("terminated") | stacked("truncated")
+                buffer.add(*map(stacked, ("obs", "next_obs", "action", "reward")), done, infos)
+                step.clear()
 
 
 def pack(chunks: Iterable[Chunk]) -> list[dict[str, Any]]:

@@ -16,9 +16,11 @@ from stable_baselines3.common import buffers, save_util
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from .._errors import InvalidError
+from . import _chunks
 from ._buffer import ReplayBuffer
 from ._her import HerReplayBuffer
 from ._home import Saved, place_of
+from ._run import given_callbacks
 
 _SAVED = "_ladle_saved_buffer"  # an attribute that a model has only in its zip file
 
@@ -122,7 +124,11 @@ def _setup_learn(method: Callable[..., Any], model: Any, *args: Any, **kwargs: A
     _agree(model)
     if isinstance(buffer, HerReplayBuffer):
         buffer.env = model.env  # which set_env may have replaced
-    _, callback = method(model, *args, **kwargs)
+    given_callbacks[id(model)] = args[1] if len(args) > 1 else kwargs.get("callback")
+    try:
+        _, callback = method(model, *args, **kwargs)
+    finally:
+        del given_callbacks[id(model)]
     if model._last_obs is not last_obs:  # the environments have been reset
         buffer._new_episodes = True
     return model._total_timesteps, callback  # which a ResumeCallback may have changed
@@ -145,9 +151,15 @@ def _save(method: Callable[..., Any], model: Any, *args: Any, **kwargs: Any) -> 
 def _load_replay_buffer(
     method: Callable[..., Any], model: Any, path: Any, truncate_last_traj: bool = True
 ) -> None:
-    """Copy the rows of a pickle, SB3's or Ladle's, into a new buffer in the model's file."""
-    if not isinstance(model.replay_buffer, ReplayBuffer):
+    """Copy the rows of a pickle, SB3's or Ladle's, into a new buffer in the model's file.
+
+    A model with one of SB3's buffers gets the rows of Ladle's pickle in that.
+    """
+    if not isinstance(own := model.replay_buffer, ReplayBuffer):
         method(model, path, truncate_last_traj)
+        if isinstance(loaded := model.replay_buffer, ReplayBuffer) and loaded._packed is not None:
+            model.replay_buffer = own  # a model that names no file must not write to one
+            _chunks.to_arrays(_chunks.unpack(loaded._packed), loaded.n_envs, own)
         return
     loaded = save_util.load_from_pkl(path, model.verbose)
     if not isinstance(loaded, buffers.ReplayBuffer):

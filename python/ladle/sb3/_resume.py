@@ -31,13 +31,23 @@ class _History:
     """What this process has done with one model, whichever callback objects it was given."""
 
     def __init__(self, model: Any) -> None:
-        self.default_name = _default_name(model)
+        self.settings = self.default_name = _default_name(model)
+        # Without a seed, each model of a loop is a new repeat, unless the last one was stopped.
+        if model.seed is None and (repeats := _ended[_place(model), self.settings]):
+            self.default_name += f"-{repeats + 1}"
+        self.has_ended = False
         self.token = secrets.token_hex(8)
         self.calls: Counter[str] = Counter()  # of learn, by the name of the checkpoint
         self.saved_call: dict[str, int] = {}  # the call that the save found at the start was in
 
 
 _histories: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
+# How many models of this process have ended a run, by their file and their settings.
+_ended: Counter[tuple[str, str]] = Counter()
+
+
+def _place(model: Any) -> str:
+    return str(model.replay_buffer._home.db._scope.address)
 
 
 class ResumeCallback(BaseCallback):
@@ -77,6 +87,7 @@ class ResumeCallback(BaseCallback):
         run = Run(model, call)
         parts = {"buffer": buffer, "policy": model.policy, "run": run, **self._parts}
         self.checkpoint = Checkpoint(db, name, keep=self._keep, **parts)
+        began_as = self._check_seed() if call == 0 else history.settings
         if call == 0:
             db.dict(OWNERS)[f"run {name}"] = history.token
         self._check_owner()
@@ -95,7 +106,7 @@ class ResumeCallback(BaseCallback):
         elif call == saved_call:
             model._total_timesteps = run.start + wanted
             run.restart_environments()
-            self._announce()
+            self._announce(began_as)
         else:
             self._save()
         self._saved_at = model.num_timesteps
@@ -111,11 +122,31 @@ class ResumeCallback(BaseCallback):
             buffer._replay, buffer._packed = None, None
         self.checkpoint.restore()
 
-    def _announce(self) -> None:
+    def _check_seed(self) -> str:
+        """Refuse to resume a run that had another seed, and return its settings' digest."""
+        model, name = self.model, self.checkpoint.name
+        db, mine = model.replay_buffer._home.db, [model.seed, _histories[model].settings]
+        key = f"settings {name}"
+        seed, settings = db.dict(OWNERS).get(key, mine) if is_checkpoint(db, name) else mine
+        if seed != model.seed:
+            raise InvalidError(
+                f"the run {name!r} has seed={seed}, but this model has seed={model.seed}; give each"
+                " run of a sweep a name of its own, or give none"
+            )
+        db.dict(OWNERS)[key] = [seed, settings]
+        return str(settings)
+
+    def _announce(self, began_as: str) -> None:
         name, done = self.checkpoint.name, self.model.num_timesteps
         if done >= self.model._total_timesteps:
-            note = f"the run {name!r} has already ended, after {done} timesteps, and is restored;"
-            warnings.warn(f"{note} for a new one, give ResumeCallback a name", Note, stacklevel=2)
+            ended = f"the run {name!r} has already ended, after {done} timesteps"
+            if began_as != _histories[self.model].settings:
+                raise InvalidError(
+                    f"{ended}, and began with other settings; give this run a name of its own, or"
+                    " more timesteps to go on with that one"
+                )
+            note = f"{ended}, and is restored; for a new one, give ResumeCallback another name"
+            warnings.warn(note, Note, stacklevel=2)
         elif self.model.verbose:
             print(f"Resuming the run {name!r} after {done} timesteps")
 
@@ -139,6 +170,10 @@ class ResumeCallback(BaseCallback):
     def _on_training_end(self) -> None:
         if self.model.num_timesteps != self._saved_at:
             self._save()
+        history = _histories[self.model]
+        if not history.has_ended:
+            history.has_ended = True
+            _ended[_place(self.model), history.settings] += 1
 
     def _save(self) -> None:
         self._check_owner()
@@ -165,8 +200,8 @@ def _default_name(model: Any) -> str:
 def _environment(envs: Any) -> Any:
     """Return what can be known of an environment: its class, id and wrappers, and its arguments."""
     if isinstance(envs, DummyVecEnv):
-        spec = envs.envs[0].unwrapped.spec
-        return str(envs.envs[0]), spec and spec.kwargs
+        spec = envs.envs[0].spec
+        return str(envs.envs[0]), spec and (spec.kwargs, spec.max_episode_steps)
     if isinstance(envs, SubprocVecEnv):  # a worker would die of a spec that cannot be pickled
         return envs.env_method("__str__", indices=0)
     return type(envs)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections import deque
-from collections.abc import Mapping
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.save_util import recursive_getattr
 
 # Schedules are functions of these. Only DQN has the last two.
@@ -21,6 +22,23 @@ _COUNTERS = [
     "exploration_rate",
 ]
 _LOGS = ["ep_info_buffer", "ep_success_buffer"]
+# What SB3's own callbacks have gathered. Without it, EvalCallback would overwrite its best model.
+_GATHERED = [
+    "n_calls",
+    "best_mean_reward",
+    "last_mean_reward",
+    "evaluations_results",
+    "evaluations_timesteps",
+    "evaluations_length",
+    "evaluations_successes",
+    "last_time_trigger",
+    "last_best_mean_reward",
+    "no_improvement_evals",
+    "n_episodes",
+]
+
+# What each model's call of learn was given as `callback`, while that is being set up.
+given_callbacks: dict[int, Any] = {}
 
 
 class Run:
@@ -28,6 +46,7 @@ class Run:
 
     def __init__(self, model: Any, call: int) -> None:
         self._model = model
+        self._callbacks = dict(_named(given_callbacks.get(id(model))))
         # Which call of learn is under way, and the timesteps that it began with.
         self.call, self.start = call, model.num_timesteps
 
@@ -36,7 +55,12 @@ class Run:
         variables = {name: recursive_getattr(model, name) for name in self._variable_names()}
         # As text, the logs do not become an array for each of their numbers.
         logs = json.dumps({name: list(getattr(model, name)) for name in _LOGS}, default=_plain)
+        gathered = {
+            name: {key: vars(one)[key] for key in _GATHERED if key in vars(one)}
+            for name, one in self._callbacks.items()
+        }
         return {
+            "callbacks": json.dumps(gathered, default=_plain),
             "call": self.call,
             "start": self.start,
             "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
@@ -58,6 +82,9 @@ class Run:
                 recursive_getattr(model, name).copy_(value)
         for name, entries in json.loads(state["logs"]).items():
             setattr(model, name, deque(entries, getattr(model, name).maxlen))
+        for name, gathered in json.loads(state["callbacks"]).items():
+            if name in self._callbacks:
+                vars(self._callbacks[name]).update(gathered)
         model.action_space.np_random.bit_generator.state = state["actions"]
         for name, one in self._objects().items():
             vars(one).update(state["objects"].get(name, {}))
@@ -95,6 +122,20 @@ class Run:
             elif moments is not None:
                 objects["obs_rms"] = moments
         return objects
+
+
+def _named(callback: Any) -> Iterator[tuple[str, BaseCallback]]:
+    """Yield the callbacks within one or a list, each named by its class and its number in that."""
+    counts: Counter[str] = Counter()
+    waiting = deque([callback])
+    while waiting:
+        one = waiting.popleft()
+        if isinstance(one, list):
+            waiting += one
+        elif isinstance(one, BaseCallback):
+            waiting += [vars(one).get(k) for k in ("callbacks", "callback", "callback_on_new_best")]
+            counts[kind := type(one).__name__] += 1
+            yield f"{kind} {counts[kind]}", one
 
 
 def _numbers_of(thing: Any) -> dict[str, Any]:

@@ -179,6 +179,24 @@ def test_an_export_imports_as_the_same_rollouts(db, tmp_path, suffix):
     assert batch.filled["reward"].tolist() == [True, True, False]
 
 
+def test_an_import_keeps_the_groups(db, tmp_path):
+    buf = create(db, group="prompt", group_size=2)
+    buf.delete(buf.add(rollouts("p", 1, 2, 3, 4, reward=[0] * 4))[0])
+    buf.export(tmp_path / "r.npz")
+    other = db.create_replay("other", 10, FIELDS, group="prompt", group_size=2)
+    other.add_file(tmp_path / "r.npz")
+    assert other.sample_groups(1)["tokens"].lengths.tolist() == [3, 4]
+
+
+def test_a_missing_reward_is_not_taken_for_one(db):
+    buf = create(db, later="reward")
+    ids = buf.add(rollouts("p", 1))
+    with pytest.raises(ladle.InvalidError, match='"reward" is NaN'):
+        buf.add(buf.get())
+    with pytest.raises(ladle.InvalidError, match="'reward': None is not a number"):
+        buf.update(ids, reward=[None])
+
+
 @pytest.mark.parametrize("buffered", [False, True])
 @pytest.mark.parametrize(
     ("change", "message"),

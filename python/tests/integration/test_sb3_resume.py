@@ -4,11 +4,12 @@ import signal
 import subprocess
 import sys
 
+import gymnasium
 import numpy as np
 import pytest
 import torch
 from stable_baselines3 import DQN, SAC, TD3
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.vec_env import VecNormalize
@@ -204,3 +205,37 @@ def test_refusals(db):
     ladle.Checkpoint(db, "taken", step={}).save()
     with pytest.raises(ladle.InvalidError, match="not of an SB3 run"):
         model_of(DQN, "CartPole-v1", db).learn(4, ResumeCallback(name="taken"))
+
+
+def test_a_sweep_under_one_name_gets_no_other_runs_weights():
+    def run(**options):
+        model_of(DQN, "CartPole-v1", "run.ladle", **options).learn(8, ResumeCallback(name="dqn"))
+
+    run(seed=0)
+    with pytest.raises(ladle.InvalidError, match="has seed=0, but this model has seed=1"):
+        run(seed=1)
+    with pytest.raises(ladle.InvalidError, match="began with other settings"):
+        run(seed=0, gamma=0.5)
+
+
+@pytest.mark.parametrize(("seed", "limits"), [(0, [5, 7]), (None, [5, 5])])
+def test_time_limits_and_repeats_without_a_seed_are_runs_of_their_own(seed, limits):
+    for limit in limits:
+        env = gymnasium.make("CartPole-v1", max_episode_steps=limit)
+        model = model_of(DQN, env, "run.ladle", seed=seed).learn(8, ResumeCallback())
+        assert model.env.envs[0].get_total_steps() == 8
+
+
+def evaluated(*more):
+    model = model_of(DQN, "CartPole-v1", "run.ladle")
+    evaluation = EvalCallback(make_vec_env("CartPole-v1"), None, None, 1, 6, "logs", verbose=0)
+    model.learn(24, [ResumeCallback(every=8), evaluation, *more])
+    return evaluation
+
+
+def test_evaluations_go_on_after_a_kill():
+    run_until_killed(evaluated, At(20, kill))
+    evaluation = evaluated()
+    saved = np.load("logs/evaluations.npz")
+    assert saved["timesteps"].tolist() == [6, 12, 18, 24]
+    assert evaluation.best_mean_reward == saved["results"].max()

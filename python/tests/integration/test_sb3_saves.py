@@ -290,3 +290,14 @@ def test_saves_of_the_released_version_go_on(db):
     loaded = DQN.load("wrong", paying(1))
     with pytest.raises(ladle.InvalidError, match="gamma"):
         loaded.learn(4)
+
+
+def test_a_plain_model_gets_the_rows_in_its_own_buffer():
+    ours = model_of(DQN, make_vec_env("CartPole-v1", 2), "run.ladle").learn(64)
+    ours.save_replay_buffer("rows")
+    plain = DQN("MlpPolicy", make_vec_env("CartPole-v1", 2), buffer_size=100)
+    own = plain.replay_buffer
+    plain.load_replay_buffer("rows")
+    assert (plain.replay_buffer, own.size()) == (own, 32)
+    for name in "observations", "next_observations", "actions", "rewards", "dones":
+        assert np.array_equal(getattr(own, name)[:32], getattr(ours.replay_buffer, name)[:32])
