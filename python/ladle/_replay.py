@@ -36,7 +36,7 @@ _SETTINGS = [
     "slack",
 ]
 _REQUEST_BYTES = 128 << 20  # more rows than this are streamed as a file
-_LAUNCH_BYTES = 448 << 10  # twice this fits in the outbox, which else would wait for the service
+_LAUNCH_BYTES = 1792 << 10  # twice this fits in the outbox, which else would wait for the service
 
 
 class Replay(Object):

@@ -20,7 +20,7 @@ from .flight import Flight
 from .pool import Pool
 
 _TICK = 0.05  # seconds
-_MAX_BYTES = 1 << 20
+_MAX_BYTES = 4 << 20
 # What follows a flight's first write must fit in a socket's buffers. Otherwise each side could be
 # waiting for the other to read.
 _PIPELINED_BYTES = 64 << 10
