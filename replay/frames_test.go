@@ -25,7 +25,7 @@ type film struct {
 func drawNoise(picture []byte, number int64) {
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], uint64(number))
-	rand.NewChaCha8(seed).Read(picture)
+	_, _ = rand.NewChaCha8(seed).Read(picture)
 }
 
 // drawSprite puts 200 bytes of noise on a black ground.

@@ -21,6 +21,9 @@ const (
 
 	blockBytes = 64
 	wordBytes  = 8
+
+	// untriedKeys is how many keys are not even tried with LZ4 after one that did not compress.
+	untriedKeys = 15
 )
 
 // A Place says where the caller keeps an encoded frame.
@@ -32,6 +35,7 @@ type Sequence struct {
 	place Place  // of the key
 	// These count the key and its deltas.
 	frames, bytes int
+	untried       int // how many more keys are to be raw without a try
 }
 
 // Append appends the encoded frame to dst, for the caller to keep at some offset. It may be a delta, which needs an
@@ -47,7 +51,15 @@ func (s *Sequence) Append(dst, frame []byte, offset int64) []byte {
 			return dst
 		}
 	}
-	dst = Append(dst[:start], frame)
+	if s.untried > 0 {
+		s.untried--
+		dst = append(append(dst[:start], raw), frame...)
+	} else {
+		dst = Append(dst[:start], frame)
+		if dst[start] == raw {
+			s.untried = untriedKeys
+		}
+	}
 	s.key = append(s.key[:0], frame...)
 	s.place = Place{offset, int64(len(dst) - start)}
 	s.frames, s.bytes = 1, len(dst)-start

@@ -62,6 +62,16 @@ func TestUnlikeFramesAreNotDeltas(t *testing.T) {
 	}
 }
 
+func TestCompressionResumesAfterNoise(t *testing.T) {
+	r := new(reel)
+	r.add(t, noise(2000))
+	for shade := range untriedKeys + 1 {
+		if encoded := r.add(t, bytes.Repeat([]byte{byte(shade)}, 2000)); (encoded[0] == raw) != (shade < untriedKeys) {
+			t.Errorf("frame %d after the noise has the encoding %d", shade, encoded[0])
+		}
+	}
+}
+
 func TestPatchRefusesWhatIsNotTheDelta(t *testing.T) {
 	r, frame := new(reel), noise(2000)
 	r.add(t, frame)

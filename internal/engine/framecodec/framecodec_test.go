@@ -8,7 +8,7 @@ import (
 
 func noise(size int) []byte {
 	frame := make([]byte, size)
-	rand.NewChaCha8([32]byte{}).Read(frame)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(frame)
 	return frame
 }
 
