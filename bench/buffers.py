@@ -31,7 +31,6 @@ class Setting:
     obs: tuple[str, tuple[int, ...]]
     steps: int
     adds: int
-    targets: bool
 
     @property
     def fields(self) -> dict[str, tuple[str, tuple[int, ...]]]:
@@ -51,8 +50,7 @@ class Setting:
         bench.ladle("replay", "create", file, "buf", "--capacity", self.capacity, *fields)
 
 
-VECTORS = Setting("replay", 1 << 20, ("float32", (17,)), 20_000, 1 << 20, targets=True)
-FRAMES = Setting("frames", 1 << 16, ("uint8", (84, 84)), 1000, 1 << 16, targets=False)
+VECTORS = Setting("replay", 1 << 20, ("float32", (17,)), 20_000, 1 << 20)
 
 
 def each(calls: int, call: Callable[[int], object]) -> float:
@@ -124,8 +122,8 @@ def compare(bench: Bench, setting: Setting) -> None:
         )
         for name, seconds in t.items():
             bench.report(Figure(f"{setting.name}, {what}: {name}", 1e6 * seconds, "us"))
-        ratio, least = t["cpprb"] / t["ladle, buffered"], target if setting.targets else None
-        bench.report(Figure(f"{setting.name}, {what}: cpprb / buffered", ratio, "x", least))
+        ratio = t["cpprb"] / t["ladle, buffered"]
+        bench.report(Figure(f"{setting.name}, {what}: cpprb / buffered", ratio, "x", target))
 
     with one_thread():
         race("step", "sample and update 256", setting.steps, 4)
@@ -147,10 +145,6 @@ def reopen(bench: Bench, name: str, file: Path) -> None:
 
 def vectors(bench: Bench) -> None:
     compare(bench, VECTORS)
-
-
-def frames(bench: Bench) -> None:
-    compare(bench, FRAMES)
 
 
 def row_by_row(bench: Bench) -> None:

@@ -21,7 +21,7 @@ BARS = [
     ("the same, from Python", "cpprb", r"Python, sample and update 256: cpprb / ladle"),
     ("adding a row, buffered", "cpprb", r"replay, single add: cpprb / buffered"),
     ("the same, from Python", "cpprb", r"Python, single add: cpprb / ladle"),
-    ("adding a row of frames, buffered", "cpprb", r"frames, single add: cpprb / buffered"),
+    ("adding an Atari step from SB3", "cpprb", r"MsPacman, add: cpprb / ladle.sb3"),
     ("tokenizing", "tokenizers", r".* MB: ladle / tokenizers"),
 ]
 WIDTH, LEFT, RIGHT, TOP, ROW = 720, 250, 130, 34, 26

@@ -34,7 +34,6 @@ PARTS = {
     "dedup": "tensors:dedup",
     "npy": "tensors:importing",
     "replay": "buffers:vectors",
-    "frames": "buffers:frames",
     "atari": "frames:run",
     "loader": "replay_loader:run",
     "publish": "publishing:run",
@@ -79,7 +78,8 @@ def main() -> int:
     os.environ["LADLE_BINARY"] = str(args.ladle.resolve())
     results = args.cache / "results"
     results.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=args.cache) as scratch:
+    # A service that is still ending may touch its lock file.
+    with tempfile.TemporaryDirectory(dir=args.cache, ignore_cleanup_errors=True) as scratch:
         bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
         for name, part in zip(names, parts, strict=True):
             first = len(bench.figures)

@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
 
 
 def rollouts(bench: Bench) -> None:
-    """Add rollouts one at a time and in groups, and draw padded batches of them."""
+    """Add rollouts one at a time and in groups, and draw batches of them."""
     file, saved = bench.scratch / "rollouts.ladle", bench.scratch / "rollouts.npz"
     random = np.random.default_rng(0)
     ends = np.ceil(random.lognormal(np.log(400), 0.8, ROLLOUTS)).astype(int).cumsum()
@@ -77,19 +77,21 @@ def rollouts(bench: Bench) -> None:
             rewards = np.ones(GROUP, np.float32)
             return each(ROLLOUTS // GROUP, add) / GROUP + each(1, lambda _: buf.flush()) / ROLLOUTS
 
-        def draw(_: int) -> None:
+        def draw_padded(_: int) -> None:
             batch = buf.sample(ROLLOUT_BATCH)
             batch["tokens"].padded()
             batch["logprobs"].padded()
 
-        def their_draws() -> float:
-            draws = partial(peer, "time_rollout_draws", calls=30, size=ROLLOUT_BATCH)
-            return float(min(draws(dataset=True), draws(dataset=False)))
-
+        their_draws = partial(peer, "time_rollout_draws", calls=30, size=ROLLOUT_BATCH)
         their_adds = partial(peer, "time_rollout_adds")
         _compare(bench, "add a rollout", their_adds, add_singly, 5)
         _compare(bench, f"add a rollout, {GROUP} to a call", their_adds, add_groups, 5)
-        _compare(bench, f"draw {ROLLOUT_BATCH} rollouts", their_draws, partial(each, 500, draw), 5)
+        for what, dataset, draw in [
+            ("flat", False, lambda _: buf.sample(ROLLOUT_BATCH)),
+            ("padded", True, draw_padded),
+        ]:
+            theirs, ours = partial(their_draws, dataset=dataset), partial(each, 500, draw)
+            _compare(bench, f"draw {ROLLOUT_BATCH} rollouts, {what}", theirs, ours, 5)
     file.unlink()
 
 

@@ -118,7 +118,7 @@ func addRow(ctx context.Context, c *client.Conn, r *rand.Rand) error {
 	obs := tensor.Of(slices.Repeat([]float32{r.Float32()}, 42))
 	obs.Shape = tensor.Shape{1, 42}
 	_, err := client.Call[ops.ReplayAddReply](ctx, c, ops.ReplayAddRequest{
-		ReplayWrite: ops.ReplayWrite{Name: "b"}, Rows: map[string]ops.GivenArray{"obs": {Array: obs}},
+		ReplayWrite: ops.ReplayWrite{Name: "b"}, ReplayRows: ops.ReplayRows{Rows: map[string]ops.GivenArray{"obs": {Array: obs}}},
 	})
 	return err
 }

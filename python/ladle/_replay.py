@@ -21,6 +21,7 @@ from ._replay_rows import Layout
 from ._rollouts import RolloutLayout, is_rollouts
 from ._scope import Frozen, Handle, Live, Object, Pending, warn_of
 from ._transport.connection import Call
+from ._transport.outbox import Outbox
 from ._transport.messages import Packed, placed
 
 _SETTINGS = [
@@ -65,7 +66,7 @@ class Replay(Object):
         self._rollouts = RolloutLayout(name, spec) if is_rollouts(spec) else None
         self._layout = self._rollouts.fixed if self._rollouts else Layout(name, spec)
         self._max_draws: int = (spec["rollouts"] or {}).get("max_draws", 0)
-        self._image_bytes = 0  # queued since they were last launched
+        self._queued_bytes = 0  # queued since they were last launched
         self._one_stream = spec["episodes"] is not None and "stream" not in spec["episodes"]
 
     @property
@@ -124,14 +125,18 @@ class Replay(Object):
             outbox = scope.client(True).outbox
             if layout.cutters:
                 size = layout.kept_bytes(count)
-                self._image_bytes += size
             outbox.put(self.name, sort, self._spell_rows, item, size)
-            if self._image_bytes > _LAUNCH_BYTES:
-                # The service compresses these images while this thread goes on.
-                self._image_bytes = 0
-                with contextlib.suppress(Error):  # they stay queued, and the next call reports this
-                    outbox.launch(Call("replay/describe", {"name": self.name}))
+            if layout.cutters:
+                self._send_ahead(outbox, size)
         return None
+
+    def _send_ahead(self, outbox: Outbox, size: int) -> None:
+        """Count large rows that were queued, and let the service store them while this goes on."""
+        self._queued_bytes += size
+        if self._queued_bytes > _LAUNCH_BYTES:
+            self._queued_bytes = 0
+            with contextlib.suppress(Error):  # they stay queued, and the next call reports this
+                outbox.launch(Call("replay/describe", {"name": self.name}))
 
     def _add_now(
         self,
@@ -182,8 +187,9 @@ class Replay(Object):
             args = layout.add_request([rows]) | {"buffered": self.buffered}
             call = Call("replay/add", args, self._convert, True)
         else:
-            sort = layout, priority is None
-            scope.client(True).outbox.put(self.name, sort, layout.spell_adds, rows, rows.size)
+            outbox = scope.client(True).outbox
+            outbox.put(self.name, (layout, priority is None), layout.spell_adds, rows, rows.size)
+            self._send_ahead(outbox, rows.size)
             return None
         if call.args.get("buffered"):
             reply = scope.client(True).call_buffered(call, rows.size)
