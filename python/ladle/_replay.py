@@ -21,8 +21,8 @@ from ._replay_rows import Layout
 from ._rollouts import RolloutLayout, is_rollouts
 from ._scope import Frozen, Handle, Live, Object, Pending, warn_of
 from ._transport.connection import Call
-from ._transport.outbox import Outbox
 from ._transport.messages import Packed, placed
+from ._transport.outbox import Outbox
 
 _SETTINGS = [
     "capacity",
