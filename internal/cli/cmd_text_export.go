@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"io"
+
+	"github.com/ladle/ladle/internal/ops"
+)
+
+var textExportCommand = command{
+	name:    "text export",
+	args:    "FILE NAME OUT",
+	summary: "Write every window to a file that Hugging Face's datasets loads",
+	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output.",
+	example: "ladle text export run.ladle notes windows.parquet",
+	setup: func(f *flags) runner {
+		var req ops.TextExportRequest
+		f.choice(&req.Format, "format", "the format, whatever OUT ends in", ops.TextExportFormats()...)
+		f.at(&req.At)
+		return func(e *env, args []string) error {
+			if args[2] == "-" && req.Format == "" {
+				req.Format = "jsonl"
+			}
+			if err := outputAmong(&req.TensorOutput, args[2], ops.TextExportFormats()); err != nil {
+				return err
+			}
+			var r *ops.TextExportReply
+			err := e.outputTo(args[2], args[0], func(w io.Writer) (err error) {
+				var erase func()
+				req.Name, req.Output = args[1], w
+				req.Progress, erase = e.progress()
+				defer erase()
+				r, err = call(e, args[0], reads, ops.TextExport, req)
+				return err
+			})
+			if err != nil || args[2] == "-" {
+				return err
+			}
+			return e.reply(r, func() {
+				e.printf("wrote %s of %s at version %d to %s", counted(r.Windows, "window"), req.Name, r.Version, args[2])
+			})
+		}
+	},
+}
