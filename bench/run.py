@@ -38,6 +38,8 @@ PARTS = {
     "loader": "replay_loader:run",
     "publish": "publishing:run",
     "text": "texts:run",
+    "models": "texts:models",
+    "patterns": "texts:patterns",
     "scale": "scale:run",
     "scale-state": "scale:state",
     "cold": "disk:cold_gather",

@@ -167,6 +167,28 @@ func (tx *Tx) Kind(name string) (Kind, error) {
 	return c.kind, nil
 }
 
+// Names returns the sorted names of the objects of a kind, with the transaction's writes so far. It does not count as
+// a read.
+func (tx *Tx) Names(ctx context.Context, kind Kind) ([]string, error) {
+	if tx.ended {
+		return nil, ErrClosed
+	}
+	list, err := tx.snap.List(ctx)
+	var names []string
+	for _, info := range list {
+		if info.Kind == kind && tx.changes[info.Name] == nil {
+			names = append(names, info.Name)
+		}
+	}
+	for name, c := range tx.changes {
+		if c.kind == kind {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names, err
+}
+
 // Expect fails with ErrConflict if what name means has changed after a version,
 // and makes the commit fail if it changes from now on. It lets a caller read in
 // one transaction and write in a later one.

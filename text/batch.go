@@ -41,7 +41,11 @@ func (d *Dataset) Batch(ctx context.Context, out *Batch, windows []int64, opts B
 	}
 	return d.object.Read(func() error {
 		if mapped.Faulting() {
-			d.fetch(windowData, windowIndex, windows)
+			stored := make([]int64, len(windows))
+			for k, i := range windows {
+				stored[k], _ = d.order.storedWindow(i)
+			}
+			d.fetch(windowData, windowIndex, stored)
 		}
 		lengths, err := d.openBatch(out, windows, max(opts.PadToMultiple, 1))
 		for row, n := range lengths {

@@ -94,7 +94,21 @@ func (w *worker) skipPieces() {
 	}
 }
 
-// label sets w.codes for the tokens from first up to end. Each span starts and ends within them.
+// goesOn reports whether the labelled token after i, or with a step of -1 before it, is in the same span, although
+// overlapping windows never show the two together. That takes a word of more pieces than the windows share.
+func (w *worker) goesOn(i, step int) bool {
+	if !w.header.OpenEnds || w.cuts.step == w.cuts.content {
+		return false
+	}
+	other := i + step
+	for other >= 0 && other < len(w.tokens) && w.skipped[other] {
+		other += step
+	}
+	return other >= 0 && other < len(w.tokens) && w.owners[other] == w.owners[i] && !w.cuts.together(min(i, other), max(i, other))
+}
+
+// label sets w.codes for the tokens from first up to end. Each span starts and ends within them, unless no window would
+// then show that it goes on.
 func (w *worker) label(first, end int) {
 	w.codes = w.codes[:0]
 	open, at := int32(nobody), 0 // the claim of the last labelled token, and its place in codes
@@ -103,6 +117,7 @@ func (w *worker) label(first, end int) {
 			w.codes[at] = codeOf(w.numbers[open], bilou.Only-bilou.Place(w.codes[at]-codeOf(w.numbers[open], bilou.Begins)))
 		}
 	}
+	isFirst := true
 	for i := first; i < end; i++ {
 		owner, c := w.owners[i], codeO
 		if w.skipped[i] {
@@ -110,7 +125,7 @@ func (w *worker) label(first, end int) {
 			continue
 		}
 		switch {
-		case owner >= 0 && owner == open:
+		case owner >= 0 && (owner == open || isFirst && w.goesOn(i, -1)):
 			c = codeOf(w.numbers[owner], bilou.Inside)
 		case owner >= 0:
 			c = codeOf(w.numbers[owner], bilou.Begins)
@@ -121,6 +136,9 @@ func (w *worker) label(first, end int) {
 			finish()
 		}
 		open, at, w.codes = owner, len(w.codes), append(w.codes, c)
+		isFirst = false
 	}
-	finish()
+	if open >= 0 && !w.goesOn(first+at, 1) {
+		finish()
+	}
 }

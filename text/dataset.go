@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"unicode/utf8"
@@ -27,8 +28,14 @@ type Dataset struct {
 	chunks [streams][]store.Chunk
 	data   [streams]*mapped.Rows
 
-	mu        sync.Mutex // guards tokenizer
+	// order is nil if the documents are just those that are stored.
+	order *order
+	whole *Dataset // nil unless this is a part of that
+
+	mu        sync.Mutex // guards the rest
 	tokenizer *tokenizer.Tokenizer
+	parts     map[Split]*Dataset
+	scanned   map[int64][]int64 // see scanIDs
 }
 
 // Open opens the dataset called name. It reads no text.
@@ -51,17 +58,17 @@ func Open(from store.Reader, name string) (*Dataset, error) {
 	}
 	d.counts = d.header.counts()
 	for i, chunks := range d.chunks {
-		switch i {
-		case documentIndex:
-			d.data[i] = mapped.NewRows(d.counts.Documents, entryBytes)
-		case windowIndex:
-			d.data[i] = mapped.NewRows(d.counts.Windows, entryBytes)
-		default:
+		if i == tokenizerData || i == documentData || i == windowData {
 			d.data[i] = mapped.NewRows(chunking.Size(chunks), 1)
+		} else {
+			d.data[i] = mapped.NewRows(chunking.Size(chunks)/entryBytes, entryBytes)
 		}
 		if err := o.Map(d.data[i], chunks); err != nil {
 			return nil, err
 		}
+	}
+	if err := o.Read(d.applyEdits); err != nil {
+		return nil, err
 	}
 	return d, nil
 }
@@ -72,7 +79,10 @@ func (d *Dataset) apply(e store.Entry) error {
 		return err
 	}
 	rest := e.Chunks
-	for i, chunks := range d.chunks {
+	if len(d.header.Keep) != len(d.header.Add) || len(d.header.Keep) > streams {
+		return errors.New("a record has other streams")
+	}
+	for i, chunks := range d.chunks[:len(d.header.Keep)] {
 		keep, add := d.header.Keep[i], d.header.Add[i]
 		if keep < 0 || keep > int64(len(chunks)) || add < 0 || add > int64(len(rest)) {
 			return errors.New("a record names chunks that it lacks")
@@ -83,7 +93,12 @@ func (d *Dataset) apply(e store.Entry) error {
 }
 
 // String names the dataset, for messages.
-func (d *Dataset) String() string { return d.object.String() }
+func (d *Dataset) String() string {
+	if d.whole != nil {
+		return "a part of " + d.object.String()
+	}
+	return d.object.String()
+}
 
 // Version is the version of the file that the dataset was opened at.
 func (d *Dataset) Version() store.Version { return d.object.Version() }
@@ -94,14 +109,25 @@ func (d *Dataset) Len() int64 { return d.counts.Windows }
 // Settings returns what the dataset was made with. Its Labels are the label map.
 func (d *Dataset) Settings() Settings { return d.header.settings() }
 
-// Counts are those of all its imports.
-func (d *Dataset) Counts() Counts { return d.header.counts() }
+// Counts are those of its documents, and of the records that all its imports have left out. A part has only those of
+// its documents and windows here; see CountAll.
+func (d *Dataset) Counts() Counts {
+	c := d.counts
+	c.Classes = maps.Clone(c.Classes)
+	return c
+}
+
+// LabelsGiven reports whether the label map was given, so that a record which needs another label is bad.
+func (d *Dataset) LabelsGiven() bool { return d.header.FixedLabels }
 
 // IntegerIDs reports whether every document's ID spells an int64.
 func (d *Dataset) IntegerIDs() bool { return !d.header.TextIDs }
 
 // Tokenizer returns the one that made the windows, or nil if the records had their tokens.
 func (d *Dataset) Tokenizer() (_ *tokenizer.Tokenizer, err error) {
+	if d.whole != nil {
+		return d.whole.Tokenizer()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.tokenizer == nil {
@@ -110,7 +136,8 @@ func (d *Dataset) Tokenizer() (_ *tokenizer.Tokenizer, err error) {
 	return d.tokenizer, err
 }
 
-func (d *Dataset) tokenizerFile() (data []byte, err error) {
+// TokenizerJSON returns the tokenizer's file, which is empty if the records had their tokens.
+func (d *Dataset) TokenizerJSON() (data []byte, err error) {
 	err = d.object.Read(func() error {
 		data = make([]byte, d.data[tokenizerData].Size())
 		d.data[tokenizerData].ReadAt(data, 0)
@@ -120,7 +147,7 @@ func (d *Dataset) tokenizerFile() (data []byte, err error) {
 }
 
 func (d *Dataset) parseTokenizer() (*tokenizer.Tokenizer, error) {
-	data, err := d.tokenizerFile()
+	data, err := d.TokenizerJSON()
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
@@ -146,6 +173,8 @@ type Document struct {
 	ID, Text string
 	// Spans are in code points, and in order. They include those that were ignored or dropped.
 	Spans []Span
+	// Words is nil unless the record had words.
+	Words []string
 	// Its windows are those from FirstWindow up to FirstWindow+Windows.
 	FirstWindow, Windows int64
 }
@@ -211,6 +240,6 @@ func (d *Dataset) Check(ctx context.Context) error {
 		if windows != d.Len() {
 			return mapped.Inconsistent("some windows have no document")
 		}
-		return nil
+		return d.checkIndex()
 	})
 }

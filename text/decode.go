@@ -97,30 +97,73 @@ func (in *decoder) text() string {
 }
 
 func (d *Dataset) readDocument(i int64) (doc Document) {
-	data, first, end := d.item(nil, documentData, documentIndex, i)
+	stored, shift := d.order.storedDocument(i)
+	data, first, end := d.item(nil, documentData, documentIndex, stored)
+	first, end = first+shift, end+shift
 	if first < 0 || first >= end || end > d.Len() {
 		malformed()
 	}
 	in := decoder{data: data}
 	doc = Document{ID: in.text(), Text: in.text(), FirstWindow: first, Windows: end - first}
 	if doc.ID == "" {
-		doc.ID = strconv.FormatInt(i, 10)
+		doc.ID = strconv.FormatInt(stored, 10)
 	}
 	var r ruler
-	for k := range in.count() {
-		if k == 0 {
-			r.reset(doc.Text)
-		}
+	spans := in.count()
+	if spans > 0 || in.at < len(data) {
+		r.reset(doc.Text)
+	}
+	for range spans {
 		s := Span{Start: int(in.uint()), End: int(in.uint()), Class: in.text()}
 		s.Text = r.slice(s.Start, s.End)
 		doc.Spans = append(doc.Spans, s)
 	}
+	for point := 0; in.at < len(data); {
+		start := point + int(in.uint())
+		point = start + int(in.uint())
+		doc.Words = append(doc.Words, r.slice(start, point))
+	}
 	return doc
 }
 
+// storedID reads the id of a stored document, which is empty if that is its number.
+func (d *Dataset) storedID(stored int64) string {
+	start, end, _, _ := d.entry(documentData, documentIndex, stored)
+	var head [binary.MaxVarintLen32]byte
+	in := decoder{data: head[:min(end-start, int64(len(head)))]}
+	d.data[documentData].ReadAt(in.data, start)
+	size := int64(in.uint())
+	if size > end-start-int64(in.at) {
+		malformed()
+	}
+	id := make([]byte, size)
+	d.data[documentData].ReadAt(id, start+int64(in.at))
+	return string(id)
+}
+
+// idOf reads the id of a stored document.
+func (d *Dataset) idOf(stored int64) string {
+	if id := d.storedID(stored); id != "" {
+		return id
+	}
+	return strconv.FormatInt(stored, 10)
+}
+
+// pair reads an entry of an index.
+func (d *Dataset) pair(index int, i int64) (first, second int64) {
+	var entry [entryBytes]byte
+	d.data[index].Read(entry[:], i)
+	return int64(binary.LittleEndian.Uint64(entry[:])), int64(binary.LittleEndian.Uint64(entry[8:]))
+}
+
+// entries returns how many an index has.
+func (d *Dataset) entries(index int) int64 { return d.data[index].Size() / entryBytes }
+
 // openWindow reads all of a window but its tokens, and returns how many it has.
 func (d *Dataset) openWindow(i int64, w *Window) (in decoder, length int) {
-	w.stored, _, w.Document = d.item(w.stored, windowData, windowIndex, i)
+	stored, shift := d.order.storedWindow(i)
+	w.stored, _, w.Document = d.item(w.stored, windowData, windowIndex, stored)
+	w.Document += shift
 	in = decoder{data: w.stored}
 	w.Chunk, w.first, w.before = int64(in.uint()), int(in.uint()), in.count()
 	length, w.after = in.count(), in.count()

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strconv"
 
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/bilou"
@@ -17,8 +16,14 @@ type output struct {
 	documentEnds [][2]int
 	windowEnds   []int
 	counts       Counts
-	textIDs      bool // some id is not an integer
+	origins      []origin // of each document
 	bad          []*BadRecord
+}
+
+// An origin says which record a document is from.
+type origin struct {
+	id, source string
+	line       int64
 }
 
 // process adds a record to out, or else only counts it or returns why it is bad.
@@ -33,7 +38,7 @@ func (w *worker) process(r *Record, out *output) (err error) {
 	case errors.Is(err, ErrRejected):
 		out.counts.Rejected++
 		return nil
-	case errors.Is(err, errBlank):
+	case errors.Is(err, errBlank) && !w.replaces:
 		out.counts.Blank++
 		return nil
 	}
@@ -60,19 +65,15 @@ func (w *worker) addWindows(out *output, c *Counts) error {
 	if err != nil {
 		return err
 	}
-	windows := 1 + (max(n-content, 0)+step-1)/step
+	w.cuts = cutsFor(n, content, step)
+	windows := w.cuts.windows
 	if windows > 1 && windows > maxWindowed/w.settings.MaxLength {
 		return fmt.Errorf("its %d tokens make %d windows, which pass the limit of %d tokens; split the text, or overlap less", n, windows, maxWindowed)
 	}
-	w.claimTokens(c)
+	w.countWindows(c)
 	w.skipPieces()
 	if err := w.numberClasses(); err != nil {
 		return err
-	}
-	for _, one := range w.claims {
-		if one.end > min(one.first/step, windows-1)*step+content {
-			c.Split++
-		}
 	}
 	for chunk := range windows {
 		// Ask for all that are to come at their smallest, so that they are seldom moved.
@@ -87,10 +88,35 @@ func (w *worker) addWindows(out *output, c *Counts) error {
 		}
 		out.windows = w.appendWindow(out.windows, chunk, first)
 		out.windowEnds = append(out.windowEnds, len(out.windows))
-		c.Lengths[(end-first+special-1)*len(c.Lengths)/w.settings.MaxLength]++
 	}
-	c.Documents, c.Windows, c.Tokens = c.Documents+1, c.Windows+int64(windows), c.Tokens+int64(n)
 	return nil
+}
+
+// cuts say where a document's tokens are cut into windows.
+type cuts struct{ content, step, windows int }
+
+func cutsFor(tokens, content, step int) cuts {
+	return cuts{content, step, 1 + (max(tokens-content, 0)+step-1)/step}
+}
+
+// together reports whether some window has both of two tokens, the earlier given first.
+func (c cuts) together(a, b int) bool { return b < min(a/c.step, c.windows-1)*c.step+c.content }
+
+// countWindows lets the spans claim their tokens, and counts the document but for its classes.
+func (w *worker) countWindows(c *Counts) {
+	w.claimTokens(c)
+	for _, one := range w.claims {
+		if !w.cuts.together(one.first, one.end-1) {
+			c.Split++
+		}
+	}
+	for chunk := range w.cuts.windows {
+		length := min(w.cuts.content, len(w.tokens)-chunk*w.cuts.step) + len(w.before) + len(w.after)
+		c.Lengths[(length-1)*len(c.Lengths)/w.settings.MaxLength]++
+	}
+	c.Documents++
+	c.Windows += int64(w.cuts.windows)
+	c.Tokens += int64(len(w.tokens))
 }
 
 // numberClasses sets w.numbers for the claims. The class of a dropped span gets labels too.
@@ -154,8 +180,11 @@ func (w *worker) addDocument(out *output, r *Record) {
 		dst = appendText(appendInts(dst, s.Start, s.End), s.Class)
 		out.counts.Classes[s.Class]++
 	}
-	out.documents, out.documentEnds = dst, append(out.documentEnds, [2]int{len(dst), len(out.windowEnds)})
-	if n, err := strconv.ParseInt(r.ID, 10, 64); r.ID != "" && (err != nil || strconv.FormatInt(n, 10) != r.ID) {
-		out.textIDs = true
+	point := 0
+	for _, word := range w.words {
+		dst = appendInts(dst, word[0]-point, word[1]-word[0])
+		point = word[1]
 	}
+	out.documents, out.documentEnds = dst, append(out.documentEnds, [2]int{len(dst), len(out.windowEnds)})
+	out.origins = append(out.origins, origin{r.ID, r.Source, r.Line})
 }

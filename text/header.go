@@ -8,13 +8,15 @@ import (
 	"github.com/ladle/ladle/store"
 )
 
-// A dataset is five streams of bytes, each some chunks taken end to end.
+// A dataset is seven streams of bytes, each some chunks taken end to end.
 const (
 	tokenizerData = iota
 	documentData
 	documentIndex // for each, where it ends and how many windows there are up to it
 	windowData
 	windowIndex // for each, where it ends and its document
+	editList    // for each stored document that has been retired, its number and that of its replacement, or -1
+	idIndex     // the hash of an id and the number of its stored document; each chunk is sorted
 	streams
 )
 
@@ -35,27 +37,38 @@ type header struct {
 	Classes          []string `msgpack:"classes,omitempty"`
 	TextIDs          bool     `msgpack:"text_ids,omitempty"`
 
+	// DefaultOverlap says that the overlap was not given, and so follows the length.
+	DefaultOverlap bool `msgpack:"default_overlap,omitempty"`
+	// OpenEnds says that a span is left open at a window's edge which no other window covers; see label.
+	OpenEnds bool `msgpack:"open_ends,omitempty"`
+	// WordsKept says that every document that came with words has them stored.
+	WordsKept bool `msgpack:"words_kept,omitempty"`
+	// Indexed says that the index of ids has every stored id. NextID is then the id of the next document without one.
+	Indexed bool  `msgpack:"indexed,omitempty"`
+	NextID  int64 `msgpack:"next_id,omitempty"`
+
 	Counts      []int64  `msgpack:"counts"`
 	SpanClasses []string `msgpack:"span_classes,omitempty"`
 	SpanCounts  []int64  `msgpack:"span_counts,omitempty"`
 
-	Keep [streams]int64 `msgpack:"keep"`
-	Add  [streams]int64 `msgpack:"add"`
+	Keep []int64 `msgpack:"keep"` // by stream; the last may be missing
+	Add  []int64 `msgpack:"add"`
 }
 
-func newHeader(s Settings, c *Counts) header {
-	h := header{
-		MaxLength: int64(s.MaxLength), Overlap: int64(s.Overlap), OverlapFrequency: int64(s.OverlapFrequency), BILOU: s.BILOU,
-		FirstPiece: s.FirstPiece, Ignore: s.Ignore, MaskIgnored: s.MaskIgnored, PadID: int64(s.PadID), Labels: s.Labels,
-		SpanClasses: slices.Sorted(maps.Keys(c.Classes)),
-	}
+func (h *header) setSettings(s Settings) {
+	h.MaxLength, h.Overlap, h.OverlapFrequency = int64(s.MaxLength), int64(s.Overlap), int64(s.OverlapFrequency)
+	h.BILOU, h.FirstPiece, h.Ignore, h.MaskIgnored = s.BILOU, s.FirstPiece, s.Ignore, s.MaskIgnored
+	h.PadID, h.Labels = int64(s.PadID), s.Labels
+}
+
+func (h *header) setCounts(c *Counts) {
+	h.Counts, h.SpanCounts, h.SpanClasses = nil, nil, slices.Sorted(maps.Keys(c.Classes))
 	for _, n := range c.numbers() {
 		h.Counts = append(h.Counts, *n)
 	}
 	for _, class := range h.SpanClasses {
 		h.SpanCounts = append(h.SpanCounts, c.Classes[class])
 	}
-	return h
 }
 
 func (h *header) settings() Settings {

@@ -64,12 +64,17 @@ func each(records []Record) iter.Seq2[Record, error] {
 	}
 }
 
-// try imports into "d", with the small tokenizer unless the records have tokens.
+// try imports into a new "d", unless it appends or overwrites. It uses the small tokenizer unless the records have
+// tokens, and no overlap unless one is given.
 func (f *file) try(opts Options, records ...Record) (c Counts, err error) {
-	if opts.Overwrite = !opts.Append; opts.Tokenizer == nil && !opts.Append && (len(records) == 0 || records[0].Tokens == nil) {
+	if opts.Tokenizer == nil && !opts.Append && (len(records) == 0 || records[0].Tokens == nil) {
 		opts.Tokenizer = small
 	}
+	opts.Explicit |= OverlapSetting
 	_, err = f.db.Update(f.Context(), "", func(tx *store.Tx) error {
+		if must(tx.Exists("d")) && !opts.Append && !opts.Overwrite {
+			ok(tx.Remove("d"))
+		}
 		c, err = Import(f.Context(), tx, "d", each(records), opts)
 		return err
 	})

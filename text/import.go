@@ -1,7 +1,6 @@
 package text
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"iter"
 	"runtime"
 	"sync"
-	"sync/atomic"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/memory"
@@ -26,8 +24,13 @@ type Options struct {
 	Unit Unit
 	// LineEnds says how the offsets of spans count a line end.
 	LineEnds LineEnds
-	// Append adds to the dataset if it exists. Overwrite replaces any object of that name.
+	// Append adds to the dataset if it exists, and refuses an id that it has. Overwrite replaces any object of that
+	// name.
 	Append, Overwrite bool
+	// Explicit has the settings that count as given even if they are zero.
+	Explicit Setting
+	// LabelsFrom names a dataset whose labels to take, with BILOU, FirstPiece, Ignore and MaskIgnored.
+	LabelsFrom string
 
 	// Parse, unless nil, fills in each record that has Raw. It runs on many goroutines at once.
 	Parse func(*Record) error
@@ -37,100 +40,60 @@ type Options struct {
 	Workers int
 }
 
-// A job is what the workers of an import share.
-type job struct {
-	opts      Options
-	settings  Settings
-	tokenizer *tokenizer.Tokenizer
-	ignored   map[string]bool
-	classes   *classList
-	room      *room
-	tagForms  atomic.Uint32 // a bilou.Form for all tags so far
-}
-
 // Import stores records, in bounded memory, and counts what became of them. An error among the
 // records that is a *BadRecord counts as a bad one. After an error the transaction is as it was.
 func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Record, error], opts Options) (Counts, error) {
-	switch {
-	case opts.Append && opts.Overwrite:
-		return Counts{}, invalid("an import cannot both append and overwrite")
-	case opts.Unit < CodePoints || opts.Unit > Bytes || opts.Workers < 0:
-		return Counts{}, invalid("the unit of offsets is unknown, or the number of workers is negative")
-	case opts.LineEnds < CheckLineEnds || opts.LineEnds > CRLF:
-		return Counts{}, invalid("the way to count line ends is unknown")
+	old, err := openTarget(tx, name, opts)
+	if err != nil {
+		return Counts{}, err
 	}
-	exists, err := tx.Exists(name)
-	var old *Dataset
-	switch {
+	var j *job
+	if opts.Append && old != nil {
+		j, err = continueJob(tx, old, opts)
+	} else {
+		j, err = startJob(tx, old, opts)
+	}
+	if err != nil {
+		return Counts{}, err
+	}
+	return j.store(ctx, tx, name, records)
+}
+
+// openTarget returns the dataset that an import is to append to or to overwrite, or nil if there is none.
+func openTarget(tx *store.Tx, name string, opts Options) (*Dataset, error) {
+	switch kind, err := tx.Kind(name); {
 	case err != nil:
-	case exists && opts.Append:
-		old, err = Open(tx, name)
-	case exists && !opts.Overwrite:
-		err = errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+		return nil, err
+	case opts.Append && opts.Overwrite:
+		return nil, invalid("an import cannot both append and overwrite")
+	case kind == "" || kind != Kind && opts.Overwrite:
+		return nil, nil
+	case !opts.Append && !opts.Overwrite:
+		return nil, errs.New(store.ErrExists, "%s already has an object named %q", tx.Path(), name)
+	}
+	old, err := Open(tx, name)
+	if opts.Overwrite && errors.Is(err, store.ErrDamaged) { // overwriting is how it is mended
+		return nil, nil
+	}
+	return old, err
+}
+
+// store runs the job on some records.
+func (j *job) store(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Record, error]) (Counts, error) {
+	w, err := newWriter(ctx, tx, j)
+	if err == nil {
+		err = j.run(ctx, records, w)
+	}
+	if err == nil {
+		err = j.checkTagForms()
+	}
+	if err == nil {
+		err = w.finish(name)
 	}
 	if err != nil {
-		return Counts{}, err
-	}
-	j, err := newJob(old, opts)
-	if err != nil {
-		return Counts{}, err
-	}
-	w := newWriter(ctx, tx, old)
-	if err := j.run(ctx, records, w); err != nil {
-		return Counts{}, errs.ForGo(err)
-	}
-	if err := j.checkTagForms(); err != nil {
-		return Counts{}, errs.ForGo(err)
-	}
-	if err := w.finish(name, j, exists); err != nil {
 		return Counts{}, errs.ForGo(err)
 	}
 	return w.counts, nil
-}
-
-func newJob(old *Dataset, opts Options) (j *job, err error) {
-	j = &job{opts: opts, settings: opts.withDefaults(), tokenizer: opts.Tokenizer, ignored: map[string]bool{}, room: newRoom()}
-	j.classes = &classList{fixed: len(opts.Labels) > 0}
-	var classes []string
-	if old != nil {
-		if j.tokenizer, err = old.agree(opts); err != nil {
-			return nil, fmt.Errorf("cannot append to %v: %w", old, err)
-		}
-		j.settings, j.classes.fixed, classes = old.Settings(), old.header.FixedLabels, old.header.Classes
-	} else if !j.classes.fixed {
-		j.settings.Labels = []string{"O"}
-	}
-	if err := j.settings.check(); err != nil {
-		return nil, err
-	}
-	if j.classes.labelMap, err = newLabelMap(j.settings.Labels, classes); err != nil {
-		return nil, err
-	}
-	j.classes.known, j.settings.BILOU = len(j.classes.classes), j.settings.BILOU || j.classes.isBILOU()
-	for _, class := range j.settings.Ignore {
-		j.ignored[class] = true
-	}
-	if j.tokenizer != nil {
-		before, after := j.tokenizer.Template()
-		j.settings.PadID = cmp.Or(j.settings.PadID, j.tokenizer.PadID())
-		_, _, err = j.settings.stride(len(before) + len(after))
-	}
-	return j, err
-}
-
-// agree returns the dataset's tokenizer, if the options fit it.
-func (d *Dataset) agree(opts Options) (*tokenizer.Tokenizer, error) {
-	if err := d.Settings().agree(opts.Settings); err != nil {
-		return nil, err
-	}
-	if opts.Tokenizer == nil {
-		return d.Tokenizer()
-	}
-	source, err := d.tokenizerFile()
-	if err == nil && !bytes.Equal(source, opts.Tokenizer.JSON()) {
-		err = invalid("it was not made with this tokenizer")
-	}
-	return opts.Tokenizer, err
 }
 
 const (
@@ -165,7 +128,8 @@ func (b *batch) reuse() *batch {
 		records: b.records[:0], raw: b.raw[:0], faults: map[int]*BadRecord{}, done: make(chan struct{}),
 		out: output{
 			documents: o.documents[:0], windows: o.windows[:0], documentEnds: o.documentEnds[:0], windowEnds: o.windowEnds[:0],
-			counts: Counts{Classes: map[string]int64{}},
+			origins: o.origins[:0],
+			counts:  Counts{Classes: map[string]int64{}},
 		},
 	}
 }

@@ -113,7 +113,6 @@ type classList struct {
 	mu sync.Mutex
 	*labelMap
 	fixed bool // the labels were given, so it never changes
-	known int  // classes that have labels
 }
 
 // numbers puts the number of each class into dst. It takes in all new classes or none.
@@ -126,7 +125,7 @@ func (l *classList) numbers(dst []int, classes []string) ([]int, error) {
 			continue
 		}
 		if l.fixed {
-			return dst, fmt.Errorf("the class %q is not among the labels; add it, or ignore it", class)
+			return dst, fmt.Errorf("the class %q is not among the labels; add it at their end with ‹labels›, or ignore it", class)
 		}
 		if added == nil {
 			added = map[string]bool{}
@@ -142,16 +141,26 @@ func (l *classList) numbers(dst []int, classes []string) ([]int, error) {
 	return dst, nil
 }
 
-// allNames returns the labels, with those of the new classes.
-func (l *classList) allNames(withEnds bool) []string {
-	names, used := slices.Clone(l.names), bilou.Prefixes[:2]
+// lacks returns the labels that some classes need besides the map's, in the order of the classes' bytes.
+func (m *labelMap) lacks(classes []string, withEnds bool) (names []string) {
+	used := bilou.Prefixes[:2]
 	if withEnds {
 		used = bilou.Prefixes
 	}
-	for _, class := range slices.Sorted(slices.Values(l.classes[l.known:])) {
-		for _, prefix := range used {
-			names = append(names, string(prefix)+"-"+class)
+	for _, class := range slices.Sorted(slices.Values(classes)) {
+		for p, prefix := range used {
+			if m.idOf(class, bilou.Place(p)) < 0 {
+				names = append(names, string(prefix)+"-"+class)
+			}
 		}
 	}
 	return names
+}
+
+// idOf returns -1 if the map has no such label.
+func (m *labelMap) idOf(class string, p bilou.Place) int64 {
+	if number, ok := m.number[class]; ok {
+		return m.ids[codeOf(number, p)]
+	}
+	return -1
 }

@@ -20,6 +20,7 @@ type worker struct {
 	tokens        []tokenizer.Token
 	before, after []int32
 
+	cuts    cuts
 	claims  []claim
 	owners  []int32 // for each token, a claim or else nobody or hidden
 	skipped []bool  // for each token, whether it is Masked as a later piece

@@ -38,7 +38,7 @@ type Record struct {
 	// Source and Line say where it is from, for messages.
 	Source string
 	Line   int64
-	// ID may be empty for the document's number.
+	// ID may be empty for the next integer, which at first is the document's number.
 	ID    string
 	Text  string
 	Spans []Span
@@ -111,15 +111,19 @@ func (c *Counts) numbers() []*int64 {
 	return all
 }
 
-func (c *Counts) add(other *Counts) {
+// add adds other counts, or with a sign of -1 takes them away.
+func (c *Counts) add(other *Counts, sign int64) {
 	more := other.numbers()
 	for i, n := range c.numbers() {
-		*n += *more[i]
+		*n += sign * *more[i]
 	}
 	if c.Classes == nil {
 		c.Classes = map[string]int64{}
 	}
 	for class, n := range other.Classes {
-		c.Classes[class] += n
+		c.Classes[class] += sign * n
+		if c.Classes[class] == 0 {
+			delete(c.Classes, class)
+		}
 	}
 }

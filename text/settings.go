@@ -7,12 +7,13 @@ import (
 	"slices"
 )
 
-// Settings are fixed when a dataset is created. An append may leave any at zero.
+// Settings are fixed when a dataset is created. One that is left at zero keeps the value that the dataset has, or that
+// the dataset it overwrites had, or else has its default. See Options.Explicit.
 type Settings struct {
 	// MaxLength is the most tokens in a window, with the special ones. Zero means 512.
 	MaxLength int
-	// Overlap is how many tokens a window shares with the next. Or else OverlapFrequency makes each
-	// start after 1/f of the one before, or after half for an f of 1.
+	// Overlap is how many tokens a window shares with the next; by default a quarter of MaxLength. Or else
+	// OverlapFrequency makes each start after 1/f of the one before, or after half for an f of 1.
 	Overlap, OverlapFrequency int
 
 	// BILOU marks a span's last token with L-, or its only one with U-. Labels that have those imply it.
@@ -23,8 +24,9 @@ type Settings struct {
 	// Ignore lists classes whose tokens are O, or with MaskIgnored are Masked.
 	Ignore      []string
 	MaskIgnored bool
-	// Labels has the names in the order of their ids. Without it they are O, and then B-, I-, L- and
-	// U- of each class in sorted order; an append adds its new classes at the end.
+	// Labels has the names in the order of their ids. Without it they are those of a dataset in the file that
+	// has some of the same classes, or else O. Any new class then adds its B-, I-, L- and U- at the end, in sorted
+	// order.
 	Labels []string
 	// PadID is what batches are padded with. Zero means the tokenizer's.
 	PadID int32
@@ -67,8 +69,11 @@ func (s Settings) stride(special int) (content, step int, err error) {
 	return content, step, err
 }
 
-// agree refuses any of the given settings that is set and differs.
+// agree refuses any of the given settings that is set and differs. The labels may have more at their end.
 func (s Settings) agree(given Settings) error {
+	if isPrefix(s.Labels, given.Labels) {
+		given.Labels = nil
+	}
 	have, want := reflect.ValueOf(s), reflect.ValueOf(given.clone())
 	for i := range have.NumField() {
 		a, b := have.Field(i), want.Field(i)
@@ -84,7 +89,64 @@ var settingWords = []string{
 	"choice of masking them", "label map", "id for padding",
 }
 
-func (s Settings) withDefaults() Settings {
-	s.MaxLength = cmp.Or(s.MaxLength, 512)
-	return s.clone()
+func isPrefix(start, all []string) bool {
+	return len(start) <= len(all) && slices.Equal(start, all[:len(start)])
+}
+
+// A Setting names one of the Settings for which zero is a value too. Several are combined with |.
+type Setting uint8
+
+// The settings.
+const (
+	OverlapSetting Setting = 1 << iota
+	BILOUSetting
+	FirstPieceSetting
+	IgnoreSetting
+	MaskIgnoredSetting
+	LabelsSetting // empty labels are derived from the records alone
+)
+
+// given returns the settings that are explicit or not zero.
+func (o Options) given() Setting {
+	given := o.Explicit
+	for setting, isSet := range map[Setting]bool{
+		OverlapSetting: o.Overlap != 0 || o.OverlapFrequency != 0, BILOUSetting: o.BILOU, FirstPieceSetting: o.FirstPiece,
+		IgnoreSetting: len(o.Ignore) > 0, MaskIgnoredSetting: o.MaskIgnored, LabelsSetting: len(o.Labels) > 0,
+	} {
+		if isSet {
+			given |= setting
+		}
+	}
+	return given
+}
+
+// labelLike takes the labels of another dataset, and the settings that shape them, where none are given.
+func (o *Options) labelLike(other *Dataset) {
+	s, given := other.Settings(), o.given()
+	if given&LabelsSetting == 0 && (given&BILOUSetting == 0 || o.BILOU || !s.BILOU) {
+		o.Labels = s.Labels
+	}
+	if given&(BILOUSetting|LabelsSetting) == 0 {
+		o.BILOU = s.BILOU
+	}
+	if given&FirstPieceSetting == 0 {
+		o.FirstPiece = s.FirstPiece
+	}
+	if given&IgnoreSetting == 0 {
+		o.Ignore = s.Ignore
+	}
+	if given&MaskIgnoredSetting == 0 {
+		o.MaskIgnored = s.MaskIgnored && len(o.Ignore) > 0
+	}
+	o.Explicit |= BILOUSetting | FirstPieceSetting | IgnoreSetting | MaskIgnoredSetting
+}
+
+// cutLike takes the length and the overlap of another dataset, where none are given.
+func (o *Options) cutLike(other *Dataset) {
+	s := other.Settings()
+	o.MaxLength = cmp.Or(o.MaxLength, s.MaxLength)
+	if o.given()&OverlapSetting == 0 && !other.header.DefaultOverlap {
+		o.Overlap, o.OverlapFrequency = s.Overlap, s.OverlapFrequency
+		o.Explicit |= OverlapSetting
+	}
 }

@@ -43,7 +43,8 @@ func commands() []command {
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,
 		replaySampleCommand, replayGetCommand, replayStatsCommand, replayExportCommand,
-		textImportCommand, textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
+		textImportCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
+		textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,

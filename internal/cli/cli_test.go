@@ -29,7 +29,8 @@ func ladle(t *testing.T, line string) string {
 func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 	inputs := map[string][]byte{
 		"unfollows.csv": []byte("follower,followed\n4,6\n"), "config.json": []byte(`{"lr": 0.1}`), "tasks.json": []byte(`["a", "b", "c"]`),
-		"features.csv": []byte("0.5,1\n2,3\n"), "corrected.csv": []byte("1,2,3\n4,5,6\n"),
+		"corrected.jsonl": []byte(`{"id": 1, "text": "Go on Friday", "spans": [[6, 12, "DATE"]]}`),
+		"features.csv":    []byte("0.5,1\n2,3\n"), "corrected.csv": []byte("1,2,3\n4,5,6\n"),
 	}
 	for name, example := range map[string]string{"edges.csv": "follows.csv", "orders.csv": "orders.csv", "shard-0.jsonl": "shard-0.jsonl", "shard-1.jsonl": "shard-1.jsonl", "steps.npz": "steps.npz", "weights.npz": "steps.npz", "notes.jsonl": "notes.jsonl", "tokenizer.json": "tokenizer.json"} {
 		var err error

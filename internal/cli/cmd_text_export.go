@@ -15,7 +15,7 @@ var textExportCommand = command{
 	setup: func(f *flags) runner {
 		var req ops.TextExportRequest
 		f.choice(&req.Format, "format", "the format, whatever OUT ends in", ops.TextExportFormats()...)
-		f.at(&req.At)
+		f.textRef(&req.TextRef)
 		return func(e *env, args []string) error {
 			if args[2] == "-" && req.Format == "" {
 				req.Format = "jsonl"

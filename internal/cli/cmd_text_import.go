@@ -15,51 +15,97 @@ var textImportCommand = command{
 	summary: "Store annotated text as labelled windows",
 	details: "Each INPUT is JSON Lines or a JSON array, as Prodigy, spaCy, doccano, Label Studio and Presidio write\n" +
 		"them, or CoNLL or Parquet; - is standard input. Without a tokenizer, each record needs its input_ids\n" +
-		"and offsets. An append keeps the tokenizer and the settings. FILE is created if it is missing." + severalFiles,
+		"and offsets. An append keeps the tokenizer and the settings, and an overwrite those that are not\n" +
+		"given. FILE is created if it is missing." + severalFiles,
 	example: "ladle text import run.ladle more notes.jsonl --tokenizer tokenizer.json --max-length 16 --overlap 4",
 	setup: func(f *flags) runner {
-		req := ops.TextImportRequest{OffsetUnit: "codepoints", LineEnds: "check"}
-		var tokenizer, labels string
-		f.text(&tokenizer, "tokenizer", "PATH", "a Hugging Face tokenizer.json, or the folder that has it")
-		count(f, &req.MaxLength, "max-length", 1, "the most tokens in a window, with the special ones (default 512)")
-		count(f, &req.Overlap, "overlap", 0, "how many tokens a window shares with the next")
-		count(f, &req.OverlapFrequency, "overlap-frequency", 0, "start a window after 1/N of the one before, or after half for 1")
-		f.exclude("overlap", "overlap-frequency")
-		f.BoolVar(&req.BILOU, "bilou", false, "also mark a span's last token with L-, or its only one with U-")
-		f.BoolVar(&req.FirstPiece, "first-piece", false, "label only the first token of a word, and give -100 to the rest")
-		f.list(&req.Ignore, "ignore", "CLASS,...", "classes whose tokens are O")
-		f.BoolVar(&req.MaskIgnored, "mask-ignored", false, "give those -100 instead")
-		f.text(&labels, "labels", "O,...|PATH", "the labels in the order of their ids, or a file that has them")
-		f.text(&req.LabelsFrom, "labels-from", "NAME", "take the labels of another dataset")
-		f.exclude("labels", "labels-from")
-		var pad int
-		count(f, &pad, "pad-id", 1, "what batches are padded with, if not the tokenizer's own or else 0")
-		f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
-		f.choice(&req.LineEnds, "line-ends", "how the offsets count a line end: as the text has it, as one character or as two", ops.LineEndNames()...)
-		f.textReading(&req.Reading)
-		f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")
-		count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
-		f.tempDir(&req.TempDir)
+		var req ops.TextImportRequest
+		complete := f.textRecords(&req.TextRecords)
 		f.appendOrOverwrite(&req.Append, &req.Overwrite)
-		f.write(&req.Write)
-		return func(e *env, args []string) (err error) {
-			if info, err := os.Stat(tokenizer); err == nil && info.IsDir() {
-				tokenizer = filepath.Join(tokenizer, "tokenizer.json")
-			}
-			req.Name = args[1]
-			req.Tokenizer = e.input(tokenizer)
-			req.PadID = int32(min(pad, math.MaxInt32))
-			if _, missing := os.Stat(labels); missing == nil || !strings.Contains(labels, ",") && labels != "O" {
-				req.LabelsFile = e.input(labels)
-			} else if req.Labels, err = parseList(labels); err != nil {
-				return usagef("--labels: %v", err)
-			}
-			if req.Inputs, err = e.listInputs(args[2:]); err != nil {
+		return func(e *env, args []string) error {
+			if err := complete(e, args); err != nil {
 				return err
 			}
-			return importText(e, args[0], req)
+			var erase func()
+			req.Progress, erase = e.progress()
+			r, err := call(e, args[0], creates, ops.TextImport, req)
+			erase()
+			if err != nil {
+				return err
+			}
+			return reportText(e, "stored", r)
 		}
 	},
+}
+
+// textRecords declares the flags of a command that takes FILE NAME INPUT.... What it returns completes the request.
+func (f *flags) textRecords(req *ops.TextRecords) func(e *env, args []string) error {
+	req.OffsetUnit, req.LineEnds = "codepoints", "check"
+	complete := f.textWindowing(&req.TextWindowing)
+	f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
+	f.choice(&req.LineEnds, "line-ends", "how the offsets count a line end: as the text has it, as one character or as two", ops.LineEndNames()...)
+	f.textReading(&req.Reading)
+	f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")
+	f.tempDir(&req.TempDir)
+	f.write(&req.Write)
+	return func(e *env, args []string) (err error) {
+		if err := complete(e); err != nil {
+			return err
+		}
+		req.Name = args[1]
+		req.Inputs, err = e.listInputs(args[2:])
+		return err
+	}
+}
+
+// textWindowing declares the flags that say how documents become windows. What it returns completes the request.
+func (f *flags) textWindowing(req *ops.TextWindowing) func(*env) error {
+	var tokenizer, labels string
+	var s ops.TextSettings
+	var pad int
+	f.text(&tokenizer, "tokenizer", "PATH", "a Hugging Face tokenizer.json, or the folder that has it")
+	count(f, &req.MaxLength, "max-length", 1, "the most tokens in a window, with the special ones (default 512)")
+	count(f, &s.Overlap, "overlap", 0, "how many tokens a window shares with the next (default a quarter of them)")
+	count(f, &req.OverlapFrequency, "overlap-frequency", 0, "start a window after 1/N of the one before, or after half for 1")
+	f.exclude("overlap", "overlap-frequency")
+	f.BoolVar(&s.BILOU, "bilou", false, "also mark a span's last token with L-, or its only one with U-")
+	f.BoolVar(&s.FirstPiece, "first-piece", false, "label only the first token of a word, and give -100 to the rest")
+	f.list(&s.Ignore, "ignore", "CLASS,...", "classes whose tokens are O")
+	f.BoolVar(&s.MaskIgnored, "mask-ignored", false, "give those -100 instead")
+	f.text(&labels, "labels", "O,...|PATH", "the labels in the order of their ids, or a file that has them")
+	f.text(&req.LabelsFrom, "labels-from", "NAME", "take the labels of another dataset, and the settings that shape them")
+	f.exclude("labels", "labels-from")
+	count(f, &pad, "pad-id", 1, "what batches are padded with, if not the tokenizer's own or else 0")
+	count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
+	return func(e *env) (err error) {
+		if info, err := os.Stat(tokenizer); err == nil && info.IsDir() {
+			tokenizer = filepath.Join(tokenizer, "tokenizer.json")
+		}
+		req.Tokenizer = e.input(tokenizer)
+		req.PadID = int32(min(pad, math.MaxInt32))
+		req.Overlap = ifGiven(f, "overlap", s.Overlap)
+		req.BILOU = ifGiven(f, "bilou", s.BILOU)
+		req.FirstPiece = ifGiven(f, "first-piece", s.FirstPiece)
+		req.Ignore = ifGiven(f, "ignore", append([]string{}, s.Ignore...))
+		req.MaskIgnored = ifGiven(f, "mask-ignored", s.MaskIgnored)
+		if _, missing := os.Stat(labels); missing == nil || !strings.Contains(labels, ",") && labels != "O" {
+			req.LabelsFile = e.input(labels)
+			return nil
+		}
+		if s.Labels, err = parseList(labels); err != nil {
+			return usagef("--labels: %v", err)
+		}
+		req.Labels = &s.Labels
+		return nil
+	}
+}
+
+// ifGiven returns a flag's value, or nil if the flag was not given.
+func ifGiven[T any](f *flags, name string, value T) *T {
+	if f.Changed(name) {
+		return &value
+	}
+	return nil
 }
 
 func (f *flags) textReading(r *ops.TextReading) {
@@ -76,14 +122,7 @@ func (f *flags) textReading(r *ops.TextReading) {
 	f.list(&r.TagNames, "tag-names", "O,...", "what tags that are integers stand for, if not the labels")
 }
 
-func importText(e *env, file string, req ops.TextImportRequest) error {
-	var erase func()
-	req.Progress, erase = e.progress()
-	r, err := call(e, file, creates, ops.TextImport, req)
-	erase()
-	if err != nil {
-		return err
-	}
+func reportText(e *env, verb string, r *ops.TextImportReply) error {
 	for _, bad := range r.BadRecords {
 		e.notef("skipped %s:%d: %s", bad.File, bad.Line, bad.Message)
 	}
@@ -92,7 +131,7 @@ func importText(e *env, file string, req ops.TextImportRequest) error {
 	}
 	e.notes(r.Notes)
 	return e.reply(r, func() {
-		e.printf("version %d: stored %s in %s", r.Version, textSize(r.TextCounts), r.Name)
+		e.printf("version %d: %s %s in %s", r.Version, verb, textSize(r.TextCounts), r.Name)
 		printTextCounts(e, r.TextCounts, r.Labels)
 	})
 }

@@ -1,14 +1,33 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
 )
+
+// textRef declares the flags that choose a version of a dataset, and a part of it.
+func (f *flags) textRef(ref *ops.TextRef) {
+	f.at(&ref.At)
+	f.Var(value{placeholder: "FROM:TO[:SEED]", parse: func(s string) error {
+		numbers := strings.Split(s, ":")
+		from, errFrom := strconv.ParseFloat(numbers[0], 64)
+		to, errTo := strconv.ParseFloat(optional(numbers, 1), 64)
+		seed, errSeed := strconv.ParseUint(cmp.Or(optional(numbers, 2), "0"), 10, 64)
+		if cmp.Or(errFrom, errTo, errSeed) != nil || len(numbers) > 3 {
+			return errors.New("it must be a range within 0 to 1 and perhaps a seed, as in 0:0.1 or 0.1:1:7")
+		}
+		ref.Part = &ops.TextPart{Seed: seed, From: from, To: to}
+		return nil
+	}}, "part", "only the documents whose ids fall in this range of a split")
+}
 
 var textStatsCommand = command{
 	name:    "text stats",
@@ -17,7 +36,7 @@ var textStatsCommand = command{
 	example: "ladle text stats run.ladle notes",
 	setup: func(f *flags) runner {
 		var req ops.TextRef
-		f.at(&req.At)
+		f.textRef(&req)
 		return func(e *env, args []string) error {
 			req.Name = args[1]
 			r, err := call(e, args[0], reads, ops.TextStats, req)
@@ -58,9 +77,10 @@ var textShowCommand = command{
 		req, colour := ops.TextShowRequest{}, "auto"
 		req.SetDefaults()
 		count(f, &req.Limit, "limit", 1, "without any N, print the first so many")
+		f.list(&req.IDs.Texts, "ids", "ID,...", "also print the documents that have these ids")
 		f.BoolVar(&req.Tokens, "tokens", false, "also print each window's tokens and labels")
 		f.choice(&colour, "color", "when to use colours", "auto", "always", "never")
-		f.at(&req.At)
+		f.textRef(&req.TextRef)
 		return func(e *env, args []string) (err error) {
 			req.Name = args[1]
 			if len(args) > 2 {
@@ -92,7 +112,7 @@ var textSampleCommand = command{
 		count(f, &req.Batch, "batch", 0, "the batch of that epoch, from 0")
 		numbers(f, &req.Windows, "windows", "N,...", "read these windows instead", parseInts)
 		count(f, &req.PadToMultiple, "pad-to-multiple", 1, "pad to a multiple of this length")
-		f.at(&req.At)
+		f.textRef(&req.TextRef)
 		output := f.StringP("output", "o", "", "write the arrays to `OUT`: .npz, .safetensors or .pt")
 		return func(e *env, args []string) (err error) {
 			var out ops.TensorOutput

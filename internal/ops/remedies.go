@@ -71,7 +71,11 @@ func remediesOf(request any) []remedy {
 			return []remedy{{tensor.ErrDType, "‹cast=true› converts it"}}
 		}
 	case TextImportRequest:
-		return []remedy{appendOrReplace, {text.ErrUnit, "pass ‹offset_unit›"}}
+		return []remedy{appendOrReplace, {text.ErrUnit, "pass ‹offset_unit›"}, {text.ErrIDTaken, "an update replaces that document"}}
+	case TextUpdateRequest:
+		return []remedy{{text.ErrUnit, "pass ‹offset_unit›"}}
+	case TextRewindowRequest:
+		return []remedy{replace}
 	}
 	return nil
 }

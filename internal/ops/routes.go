@@ -118,6 +118,11 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
 
 		route("text/import", imports, TextImport, "Store annotated text as windows."),
+		route("text/update", imports, TextUpdate, "Replace documents by id."),
+		route("text/delete", imports, TextDelete, "Delete documents by id."),
+		route("text/rewindow", imports, TextRewindow, "Cut stored documents again, with another tokenizer or other settings."),
+		route("text/describe", Joins, TextDescribe, "Give a dataset's size and settings."),
+		route("text/tokenizer", Joins|Streams, TextTokenizer, "Write its tokenizer.json."),
 		route("text/stats", Joins, TextStats, "Describe a dataset."),
 		route("text/show", Joins, TextShow, "Read documents."),
 		route("text/sample", Joins, TextSample, "Read a padded batch."),

@@ -74,25 +74,43 @@ type TextCounts struct {
 // TextReading says how to read annotated text.
 type TextReading = textfile.Options
 
-// TextImportRequest stores the records of some files as windows.
-type TextImportRequest struct {
-	Name      string
-	Inputs    []Input
-	Tokenizer *Input
-	TextSettings
+// TextWindowing says how documents become windows. A setting that is left out keeps the value that the dataset has or
+// had, or else has its default.
+type TextWindowing struct {
+	Tokenizer        *Input
+	MaxLength        int
+	Overlap          *int
+	OverlapFrequency int
+	BILOU            *bool
+	FirstPiece       *bool
+	Ignore           *[]string
+	MaskIgnored      *bool
+	Labels           *[]string
+	PadID            int32
 	// The labels may come from a file instead, or from another dataset.
 	LabelsFile *Input
 	LabelsFrom string
+	Threads    int
+}
+
+// TextRecords are the records of some files.
+type TextRecords struct {
+	Name   string
+	Inputs []Input
+	TextWindowing
 	Reading    TextReading
 	OffsetUnit string
 	LineEnds   string
 	SkipBad    bool
-	Threads    int
 	TempDir    string `wire:"-"`
-
-	Append, Overwrite bool
 	Write
 	Progress Progress
+}
+
+// TextImportRequest stores records as windows.
+type TextImportRequest struct {
+	TextRecords
+	Append, Overwrite bool
 }
 
 // TextImportReply counts what this import has read.
@@ -114,16 +132,30 @@ type BadRecord struct {
 
 // TextImport imports annotated text in one commit.
 func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextImportReply, error) {
+	return req.store(ctx, call, req.Append || req.Overwrite, func(tx *store.Tx, records textRecords, opts text.Options) (text.Counts, error) {
+		opts.Append, opts.Overwrite = req.Append, req.Overwrite
+		return text.Import(ctx, tx, req.Name, records, opts)
+	})
+}
+
+type textRecords = iter.Seq2[text.Record, error]
+
+// store reads the records, and passes them to put in a transaction. keeps says that a dataset that has the name
+// passes on its labels.
+func (req *TextRecords) store(
+	ctx context.Context, call *Call, keeps bool, put func(*store.Tx, textRecords, text.Options) (text.Counts, error),
+) (*TextImportReply, error) {
 	if len(req.Inputs) == 0 {
 		return nil, invalid("the request lacks an input")
 	}
 	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))
 	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}, Notes: []string{}}
 	version, err := req.update(ctx, call, func(tx *store.Tx) error {
-		opts, err := req.options(tx)
+		opts, err := req.options()
 		if err != nil {
 			return err
 		}
+		reading := req.readingFor(tx, opts, keeps)
 		if req.SkipBad {
 			opts.Skip = func(bad *text.BadRecord) {
 				if len(reply.BadRecords) < maxListed {
@@ -131,10 +163,10 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 				}
 			}
 		}
-		reader := textfile.NewReader(req.Reading)
+		reader := textfile.NewReader(reading)
 		opts.Parse = reader.Parse
 		var notes fileNotes
-		counts, err := text.Import(ctx, tx, req.Name, reader.JoinTasks(req.records(ctx, reader, &notes)), opts)
+		counts, err := put(tx, reader.JoinTasks(req.records(ctx, reader, &notes)), opts)
 		if err != nil {
 			return err
 		}
@@ -142,25 +174,37 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 		if n := reader.Unannotated(); n > 0 {
 			reply.Notes = append(reply.Notes, "left out "+plural.Count(n, "task")+" without an annotation, counted as rejected")
 		}
-		d, err := text.Open(tx, req.Name)
-		if err == nil {
-			reply.TextCounts = TextCounts(counts)
-			reply.TextSettings = settingsOf(d)
-		}
-		return err
+		return reply.describe(ctx, tx, counts, opts.Ignore)
 	}, req.Name)
 	if err != nil {
 		return nil, err
 	}
 	reply.Version = version
-	reply.remark(req.Ignore)
 	return reply, nil
 }
 
-// remark notes what may be a mistake in naming a field or a class.
+// describe completes the reply with some counts, the dataset's settings, and notes.
+func (r *TextImportReply) describe(ctx context.Context, tx *store.Tx, counts text.Counts, ignore []string) error {
+	d, err := text.Open(tx, r.Name)
+	if err != nil {
+		return err
+	}
+	r.TextCounts, r.TextSettings = TextCounts(counts), settingsOf(d)
+	r.remark(ignore)
+	clashes, err := d.Clashes(ctx, tx, r.Name)
+	for _, c := range clashes[:min(len(clashes), 3)] {
+		r.Notes = append(r.Notes, fmt.Sprintf("the class %q has other ids in %q, so one model cannot serve both; ‹labels_from› gives a data set another's", c.Class, c.Dataset))
+	}
+	return err
+}
+
+// remark notes the spans that have no label, and what may be a mistake in naming a field or a class.
 func (r *TextImportReply) remark(ignore []string) {
 	if r.Spans == 0 && r.Documents > 0 {
 		r.Notes = append(r.Notes, "no record has a span, so every label is O; ‹spans_field› or ‹tags_field› names them")
+	}
+	if r.Dropped > 0 {
+		r.Notes = append(r.Notes, "dropped "+plural.Count(r.Dropped, "span")+" with no token of its own, as when one lies within another; ‹ignore› leaves out a class that hides others")
 	}
 	for _, class := range ignore {
 		if r.Classes[class] == 0 {
@@ -177,9 +221,27 @@ func (r *TextImportReply) remark(ignore []string) {
 	}
 }
 
-// options also completes req.Reading.
-func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err error) {
-	opts = text.Options{Settings: text.Settings(req.TextSettings), Append: req.Append, Overwrite: req.Overwrite, Workers: req.Threads}
+// readingFor completes the way of reading. Integer tags stand for the labels that are given, or that were given to the
+// dataset whose labels are taken.
+func (req *TextRecords) readingFor(tx *store.Tx, opts text.Options, keeps bool) TextReading {
+	reading := req.Reading
+	reading.Tokens = opts.Tokenizer == nil
+	if reading.TagNames == nil {
+		reading.TagNames = opts.Labels
+	}
+	if len(reading.TagNames) == 0 && (keeps || req.LabelsFrom != "") {
+		// If that cannot be opened, the import says so.
+		if d, err := text.Open(tx, cmp.Or(req.LabelsFrom, req.Name)); err == nil && (req.LabelsFrom != "" || d.LabelsGiven()) {
+			reading.TagNames = d.Settings().Labels
+		}
+	}
+	return reading
+}
+
+func (req *TextRecords) options() (opts text.Options, err error) {
+	if opts, err = req.TextWindowing.options(); err != nil {
+		return opts, err
+	}
 	if opts.Unit = text.Unit(slices.Index(OffsetUnits(), cmp.Or(req.OffsetUnit, "codepoints"))); opts.Unit < 0 {
 		return opts, invalid("the unit of offsets must be one of %s, not %.40q", strings.Join(OffsetUnits(), ", "), req.OffsetUnit)
 	}
@@ -190,6 +252,27 @@ func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err erro
 	if f := req.Reading.Format; f != "" && !slices.Contains(TextFormats(), f) {
 		return opts, invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), f)
 	}
+	return opts, nil
+}
+
+// explicit returns the value of a setting, and adds it to a set if it was given.
+func explicit[T any](set *text.Setting, setting text.Setting, given *T) (value T) {
+	if given == nil {
+		return value
+	}
+	*set |= setting
+	return *given
+}
+
+func (req *TextWindowing) options() (opts text.Options, err error) {
+	opts = text.Options{LabelsFrom: req.LabelsFrom, Workers: req.Threads}
+	opts.MaxLength, opts.OverlapFrequency, opts.PadID = req.MaxLength, req.OverlapFrequency, req.PadID
+	opts.Overlap = explicit(&opts.Explicit, text.OverlapSetting, req.Overlap)
+	opts.BILOU = explicit(&opts.Explicit, text.BILOUSetting, req.BILOU)
+	opts.FirstPiece = explicit(&opts.Explicit, text.FirstPieceSetting, req.FirstPiece)
+	opts.Ignore = explicit(&opts.Explicit, text.IgnoreSetting, req.Ignore)
+	opts.MaskIgnored = explicit(&opts.Explicit, text.MaskIgnoredSetting, req.MaskIgnored)
+	opts.Labels = explicit(&opts.Explicit, text.LabelsSetting, req.Labels)
 	err = errors.Join(
 		readWhole(req.Tokenizer, tokenizer.MaxFileBytes, func(data []byte) (err error) {
 			opts.Tokenizer, err = tokenizer.Parse(data)
@@ -199,16 +282,6 @@ func (req *TextImportRequest) options(tx *store.Tx) (opts text.Options, err erro
 			opts.Labels, err = parseLabels(data)
 			return err
 		}))
-	if err == nil && req.LabelsFrom != "" {
-		var other *text.Dataset
-		if other, err = text.Open(tx, req.LabelsFrom); err == nil {
-			opts.Labels = other.Settings().Labels
-		}
-	}
-	req.Reading.Tokens = opts.Tokenizer == nil
-	if req.Reading.TagNames == nil {
-		req.Reading.TagNames = opts.Labels
-	}
 	return opts, err
 }
 
@@ -265,7 +338,7 @@ func parseLabels(data []byte) (labels []string, err error) {
 	return labels, nil
 }
 
-func (req *TextImportRequest) records(ctx context.Context, reader *textfile.Reader, notes *fileNotes) iter.Seq2[text.Record, error] {
+func (req *TextRecords) records(ctx context.Context, reader *textfile.Reader, notes *fileNotes) iter.Seq2[text.Record, error] {
 	return func(yield func(text.Record, error) bool) {
 		files, more := filesOf(req.Inputs...), true
 		read := func(in Input) error {

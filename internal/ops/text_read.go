@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"reflect"
-	"slices"
+	"io"
 
 	"github.com/ladle/ladle/internal/base/plural"
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/tensorfile"
+	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/store/loader"
 	"github.com/ladle/ladle/tensor"
@@ -20,6 +20,13 @@ import (
 type TextRef struct {
 	Name string
 	At   string
+	Part *TextPart // nil for all of it
+}
+
+// A TextPart is a text.Split.
+type TextPart struct {
+	Seed     uint64
+	From, To float64
 }
 
 // withText runs fn on the dataset, with the version that it is read at.
@@ -29,7 +36,13 @@ func withText[T any](call *Call, ref TextRef, fn func(*text.Dataset, store.Versi
 		return nil, err
 	}
 	defer o.release()
-	return fn(o.object, o.version)
+	d := o.object
+	if ref.Part != nil {
+		if d, err = d.Part(context.Background(), text.Split(*ref.Part)); err != nil {
+			return nil, err
+		}
+	}
+	return fn(d, o.version)
 }
 
 func summarizeText(d *text.Dataset) (string, error) {
@@ -44,17 +57,57 @@ type TextStatsReply struct {
 	TextSettings
 }
 
-// TextStats describes a dataset without reading its text.
-func TextStats(_ context.Context, call *Call, req TextRef) (*TextStatsReply, error) {
+// TextStats describes a dataset. It reads no text, unless it is of a part.
+func TextStats(ctx context.Context, call *Call, req TextRef) (*TextStatsReply, error) {
 	return withText(call, req, func(d *text.Dataset, version store.Version) (*TextStatsReply, error) {
-		return &TextStatsReply{version, req.Name, TextCounts(d.Counts()), settingsOf(d)}, nil
+		counts, err := d.CountAll(ctx)
+		return &TextStatsReply{version, req.Name, TextCounts(counts), settingsOf(d)}, err
 	})
 }
 
-// TextShowRequest asks for some documents by number, or else for the first Limit.
+// TextDescribeReply has a dataset's size and settings.
+type TextDescribeReply struct {
+	Version   store.Version `json:"version"`
+	Documents int64         `json:"documents"`
+	Windows   int64         `json:"windows"`
+	TextSettings
+}
+
+// TextDescribe is TextStats without what takes long to count in a part.
+func TextDescribe(_ context.Context, call *Call, req TextRef) (*TextDescribeReply, error) {
+	return withText(call, req, func(d *text.Dataset, version store.Version) (*TextDescribeReply, error) {
+		return &TextDescribeReply{version, d.Counts().Documents, d.Len(), settingsOf(d)}, nil
+	})
+}
+
+// TextTokenizerRequest writes a dataset's tokenizer.json, or nothing if it has none.
+type TextTokenizerRequest struct {
+	TextRef
+	Output io.Writer `wire:"-"`
+}
+
+// TextTokenizerReply has the size of that.
+type TextTokenizerReply struct {
+	Version store.Version `json:"version"`
+	Bytes   int           `json:"bytes"`
+}
+
+// TextTokenizer writes a dataset's tokenizer.
+func TextTokenizer(_ context.Context, call *Call, req TextTokenizerRequest) (*TextTokenizerReply, error) {
+	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextTokenizerReply, error) {
+		data, err := d.TokenizerJSON()
+		if err == nil {
+			_, err = req.Output.Write(data)
+		}
+		return &TextTokenizerReply{version, len(data)}, err
+	})
+}
+
+// TextShowRequest asks for some documents by number or by id, or else for the first Limit.
 type TextShowRequest struct {
 	TextRef
 	Documents []int64
+	IDs       wire.IntsOrTexts
 	Limit     int64
 	Tokens    bool // also give their windows
 }
@@ -112,6 +165,13 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
 		reply := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}
 		size := 0
+		for _, id := range req.IDs.AsTexts() {
+			i, err := d.Find(id)
+			if err != nil {
+				return nil, err
+			}
+			req.Documents = append(req.Documents, i)
+		}
 		if req.Documents == nil {
 			req.Documents = consecutive(0, max(0, min(req.Limit, d.Counts().Documents, maxShownBytes/256)))
 		}
@@ -263,50 +323,3 @@ func TextSpans(_ context.Context, call *Call, req TextSpansRequest) (*TextSpansR
 		return &TextSpansReply{version, spansOf(spans)}, err
 	})
 }
-
-// A TextDiff counts the documents that differ, matched by number.
-type TextDiff struct {
-	Added   int64 `json:"added"`
-	Removed int64 `json:"removed"`
-	// Changed documents have another id, text, spans or windows.
-	Changed       int64 `json:"changed"`
-	OtherSettings bool  `json:"other_settings"`
-}
-
-func diffTexts(ctx context.Context, before, after *text.Dataset) (Detail, error) {
-	was, now := before.Counts().Documents, after.Counts().Documents
-	d := TextDiff{Added: max(now-was, 0), Removed: max(was-now, 0), OtherSettings: !reflect.DeepEqual(before.Settings(), after.Settings())}
-	var v, w text.Window
-	for i := range min(was, now) {
-		a, errA := before.Document(i)
-		b, errB := after.Document(i)
-		err := cmp.Or(errA, errB, ctx.Err())
-		same := a.ID == b.ID && a.Text == b.Text && slices.Equal(a.Spans, b.Spans) && a.Windows == b.Windows
-		for k := int64(0); err == nil && same && k < a.Windows; k++ {
-			err = cmp.Or(before.Window(a.FirstWindow+k, &v), after.Window(b.FirstWindow+k, &w))
-			same = slices.Equal(v.InputIDs, w.InputIDs) && slices.Equal(v.Labels, w.Labels) && slices.Equal(v.Offsets, w.Offsets)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if !same {
-			d.Changed++
-		}
-	}
-	if d == (TextDiff{}) {
-		return nil, nil
-	}
-	return d, nil
-}
-
-// Summary implements Detail.
-func (d TextDiff) Summary() string {
-	summary := fmt.Sprintf("documents +%d -%d, %d changed", d.Added, d.Removed, d.Changed)
-	if d.OtherSettings {
-		summary += "; other settings or labels"
-	}
-	return summary
-}
-
-// Lines implements Detail.
-func (TextDiff) Lines() []string { return nil }

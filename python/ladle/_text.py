@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import copy
+import hashlib
+import io
+import itertools
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, TypedDict, Unpack
 
-from . import _files, _inputs, _tables
+from . import _arrays, _files, _inputs, _tables, _tokenizers
 from ._arrays import Array, NDArray, integers, vector
+from ._errors import InvalidError
 from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
-from ._scope import Object, Scope, warn_of
+from ._outputs import FileSink
+from ._scope import Frozen, Handle, Object, Scope, warn_of
 
 _ARRAYS = [
     "input_ids",
@@ -24,7 +31,7 @@ _ARRAYS = [
 ]
 
 
-class TextOptions(TypedDict, total=False):
+class WindowOptions(TypedDict, total=False):
     """Each is the flag of `ladle text import` that has its name; `labels` may be a file."""
 
     max_length: int
@@ -37,11 +44,16 @@ class TextOptions(TypedDict, total=False):
     labels: Sequence[str] | PathLike
     labels_from: str
     pad_id: int
+    threads: int
+
+
+class TextOptions(WindowOptions, total=False):
+    """Those, and the flags that say how records are read."""
+
     offset_unit: str
     line_ends: str
     annotator: str | int
     skip_bad: bool
-    threads: int
     format: str
     tag_names: Sequence[str]
     text_field: str
@@ -76,9 +88,7 @@ def _tag_names(records: Any, field: str | None) -> list[str] | None:
 
 def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Return the arguments of text/import."""
-    if unknown := options.keys() - TextOptions.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    args = dict(options)
+    args = _windowing(tokenizer, options, TextOptions)
     args["reading"] = {
         key.removesuffix("_field"): args.pop(key)
         for key in options
@@ -86,8 +96,6 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
     }
     if (annotator := args.pop("annotator", None)) is not None:
         args["reading"]["annotator"] = str(annotator)
-    if _inputs.is_path(args.get("labels")):
-        args["labels_file"] = _inputs.of_path(args.pop("labels"))
     # In columns, a dataset's tags have the names of its ClassLabel, whatever tag_names says.
     by_record = _tables.is_dataset(records) and (
         "tag_names" in options or _tables.is_opaque(records)
@@ -99,30 +107,97 @@ def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> 
         args["reading"]["format"] = "json"
         if names := _tag_names(records, options.get("tags_field")):
             args["reading"].setdefault("tag_names", names)
-    if _inputs.is_path(tokenizer):
-        args["tokenizer"] = _inputs.of_path(tokenizer)
-    elif tokenizer is not None:
-        backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
-        if not hasattr(backend, "to_str"):
-            raise TypeError("the tokenizer must be a tokenizer.json, or a fast Hugging Face one")
-        args["tokenizer"] = _inputs.of_bytes("tokenizer", backend.to_str().encode())
     return args
+
+
+def _windowing(tokenizer: Any, options: Mapping[str, Any], known: type) -> dict[str, Any]:
+    """Return some options as arguments, with the tokenizer and any file of labels as inputs."""
+    if unknown := options.keys() - known.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    args = dict(options)
+    if _inputs.is_path(args.get("labels")):
+        args["labels_file"] = _inputs.of_path(args.pop("labels"))
+    if isinstance(args.get("ignore"), str):
+        args["ignore"] = [args["ignore"]]
+    if tokenizer is not None:
+        found = _tokenizers.json_of(tokenizer)
+        if isinstance(found, bytes):
+            args["tokenizer"] = _inputs.of_bytes("tokenizer", found)
+        else:
+            args["tokenizer"] = _inputs.of_path(found)
+    return args
+
+
+def warn_of_import(reply: Mapping[str, Any]) -> None:
+    """Give the notes of an import, and the first of the records that it has skipped."""
+    skipped = reply.get("bad_records") or ()
+    notes = [f"skipped {bad['file']}:{bad['line']}: {bad['message']}" for bad in skipped]
+    warn_of({"notes": [*reply.get("notes", ()), *notes[:10]]}, 4)
 
 
 class Text(Object):
     """Documents and their windows. Its length and its indexes count windows."""
 
+    # Which documents it has, if it is a part of a split.
+    _part: dict[str, Any] | None = None
+
+    def _ref(self) -> dict[str, Any]:
+        """Return what names it in a request."""
+        return {"name": self.name, "part": self._part} if self._part else {"name": self.name}
+
+    def _describe(self) -> dict[str, Any]:
+        return dict(self._ask("text/describe", **self._ref()))
+
+    def _sizes(self) -> str:
+        about = self._describe()
+        part = " (a part)" if self._part else ""
+        return f"{part}, {about['documents']} documents, {about['windows']} windows"
+
     def stats(self) -> dict[str, Any]:
         """Return its counts and settings, as `ladle text stats` does."""
-        return dict(self._ask("text/stats", name=self.name))
+        return dict(self._ask("text/stats", **self._ref()))
 
     @property
     def labels(self) -> list[str]:
         """The names of the labels, in order of id."""
-        return list(self.stats()["labels"])
+        return list(self._ask("text/describe", name=self.name)["labels"])
+
+    def tokenizer_json(self) -> bytes | None:
+        """Return its tokenizer.json, or None if its records brought their tokens."""
+        out = io.BytesIO()
+        self._stream("text/tokenizer", FileSink(out), name=self.name)
+        return out.getvalue() or None
 
     def __len__(self) -> int:
-        return int(self.stats()["windows"])
+        return int(self._describe()["windows"])
+
+    def split(self, *fractions: float, seed: int = 0) -> tuple[Text, ...]:
+        """Hold out about those fractions of the documents, and return the rest and then each.
+
+        Without any it holds out a tenth. The parts are views. A document's part depends only on its
+        id and the seed, so it stays there through updates, deletions and appends.
+        """
+        fractions = fractions or (0.1,)
+        if not (all(fraction > 0 for fraction in fractions) and sum(fractions) < 1):
+            raise InvalidError(
+                f"the fractions to hold out must be above 0 and leave some, not {list(fractions)}"
+            )
+        seed = operator.index(seed) % (1 << 64)
+        whole = self._part or {"seed": seed, "from": 0.0, "to": 1.0}
+        if whole["seed"] != seed:
+            raise InvalidError(f"a part can be split further only with its seed, {whole['seed']}")
+        low, size = whole["from"], whole["to"] - whole["from"]
+        cuts = [low + size * share for share in itertools.accumulate(fractions, initial=0)]
+        parts = []
+        for start, end in (cuts[-1], whole["to"]), *itertools.pairwise(cuts):
+            parts.append(part := copy.copy(self))
+            part._part = {"seed": seed, "from": start, "to": end}
+            if len(part) == 0:
+                raise InvalidError(
+                    f"{self.name!r} has {self._describe()['documents']} documents, and with this"
+                    " seed one part would have none; choose other fractions or another seed"
+                )
+        return tuple(parts)
 
     def __getitem__(self, window: int) -> dict[str, Array]:
         """Return one window, as a row of `batch`."""
@@ -136,7 +211,7 @@ class Text(Object):
         `window`, `document` and `chunk_id`, which have a number for each.
         """
         args = {"windows": vector(windows, "windows"), "pad_to_multiple": pad_to_multiple}
-        reply = self._read("text/sample", name=self.name, **args)
+        reply = self._read("text/sample", **self._ref(), **args)
         return {key: reply[key] for key in _ARRAYS}
 
     def loader(
@@ -145,29 +220,77 @@ class Text(Object):
         """Go through the windows in batches."""
         return _TextLoader(self, pad_to_multiple, options)
 
-    def document(self, number: int, *, tokens: bool = False) -> dict[str, Any]:
-        """Return a document's `id`, `text`, `spans`, `first_window` and `num_windows`."""
-        reply = self._ask("text/show", name=self.name, documents=[number], tokens=tokens)
+    def document(
+        self, number: int | None = None, *, id: str | int | None = None, tokens: bool = False
+    ) -> dict[str, Any]:
+        """Return a document's `id`, `text`, `spans`, `first_window` and `num_windows`.
+
+        It is chosen by its number or by its `id`. Changed, it can be given to `update`.
+        """
+        if (number is None) == (id is None):
+            raise TypeError("give a document's number or its id")
+        which = {"documents": [number]} if id is None else {"ids": [str(id)]}
+        reply = self._ask("text/show", **self._ref(), **which, tokens=tokens)
         return dict(reply["documents"][0])
 
     def spans(self, first_window: int, predicted: Iterable[Any]) -> list[dict[str, Any]]:
         """Turn the label ids predicted for some consecutive windows of a document into spans."""
         rows = [integers(row, "the predictions") for row in predicted]
-        reply = self._ask("text/spans", name=self.name, first_window=first_window, predicted=rows)
+        reply = self._ask("text/spans", **self._ref(), first_window=first_window, predicted=rows)
         return list(reply["spans"])
 
     def append(
         self, records: Any, *, message: str = "", **options: Unpack[TextOptions]
     ) -> dict[str, Any]:
         """Add documents with the same tokenizer and settings, and return the import's counts."""
+        if self._part:
+            raise InvalidError("append to the whole data set, which gives each document its part")
         args = import_request(records, None, options)
         reply = self._write("text/import", name=self.name, append=True, message=message, **args)
-        warn_of(reply)
+        warn_of_import(reply)
         return dict(reply)
+
+    def update(
+        self, records: Any, *, message: str = "", **options: Unpack[TextOptions]
+    ) -> dict[str, Any]:
+        """Put one record, or each of several, in the place of the document that has its id.
+
+        Return the counts of the new documents. A part passes them on to its whole data set.
+        """
+        args = import_request([records] if isinstance(records, Mapping) else records, None, options)
+        reply = self._write("text/update", name=self.name, message=message, **args)
+        warn_of_import(reply)
+        return dict(reply)
+
+    def delete(self, ids: Any, *, message: str = "") -> int:
+        """Delete the documents that have one id or several, all or none, and count them."""
+        keys = _arrays.ids(list(ids) if isinstance(ids, Set | Iterator) else ids, "ids")
+        return int(self._write("text/delete", name=self.name, ids=keys, message=message)["deleted"])
+
+    def rewindow(
+        self,
+        tokenizer: Any = None,
+        *,
+        name: str | None = None,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[WindowOptions],
+    ) -> Text:
+        """Cut the documents again with another tokenizer or other settings, and return the result.
+
+        That takes this data set's place, or is stored under a `name`. The rest stays as it was.
+        """
+        args = _windowing(tokenizer, options, WindowOptions) | {"from": self._ref()}
+        target = Handle(self._scope, self._convert)
+        if isinstance(self._scope, Frozen):
+            args["from"]["at"], target._scope = self._scope.version, self._scope.live
+        args |= {"name": name, "overwrite": overwrite, "message": message}
+        warn_of_import(target._write("text/rewindow", **args))
+        return Text(target, name or self.name)
 
     def export(self, path: PathLike, *, format: str | None = None) -> None:
         """Write every window as JSON Lines or Parquet."""
-        self._export("text/export", path, format, name=self.name)
+        self._export("text/export", path, format, **self._ref())
 
 
 class _TextLoader(Loader[dict[str, Array]]):
@@ -176,6 +299,8 @@ class _TextLoader(Loader[dict[str, Array]]):
     def __init__(self, text: Text, pad_to_multiple: int | None, options: LoaderOptions) -> None:
         super().__init__(text, **options)
         self._multiple = pad_to_multiple
+        # What the ids mean, and the version that last changed the text when that was found.
+        self._known: tuple[int, dict[str, Any]] = -1, {}
 
     def _count(self, view: Scope) -> int:
         return len(self._source._within(view))
@@ -185,4 +310,30 @@ class _TextLoader(Loader[dict[str, Array]]):
         return lambda items, _: text.batch(items, pad_to_multiple=self._multiple)
 
     def _options(self) -> dict[str, Any]:
-        return {"pad_to_multiple": self._multiple}
+        part = {"split": self._source._part} if self._source._part else {}
+        return {"pad_to_multiple": self._multiple, **part}
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | self._meaning(self._at.view or self._source._scope)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Refuse the state of a model that has learned other token ids or other label ids."""
+        now, name = self._meaning(self._source._scope), self._source.name
+        if state.get("tokenizer", now["tokenizer"]) != now["tokenizer"]:
+            raise InvalidError(f"the state was saved when {name!r} had another tokenizer")
+        for i, (was, label) in enumerate(zip(state.get("labels", ()), now["labels"], strict=False)):
+            if was != label:
+                raise InvalidError(
+                    f"the state was saved when label {i} of {name!r} was {was!r}, not {label!r}"
+                )
+        super().load_state_dict(state)
+
+    def _meaning(self, view: Scope) -> dict[str, Any]:
+        text = self._source._within(view)
+        changed = text._ask("stat", name=text.name)["changed"]
+        if self._known[0] != changed:
+            parts = json.loads(text.tokenizer_json() or "{}")
+            deciding = [parts.get(key) for key in ("normalizer", "pre_tokenizer", "model")]
+            digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
+            self._known = changed, {"labels": text.labels, "tokenizer": digest[:16]}
+        return self._known[1]

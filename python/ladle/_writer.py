@@ -191,13 +191,12 @@ class Writer(Reader):
 
         `records` is a file, a list of files, a glob, a folder of parts, a DataFrame, an Arrow
         table, a dataset, or dicts as they would stand in JSON Lines.
-        `tokenizer` is the path of a tokenizer.json, or a fast tokenizer of Hugging Face.
+        `tokenizer` is a model's name or folder, a tokenizer.json, or a fast tokenizer of Hugging
+        Face. With `overwrite`, the labels and settings that are not given stay as they were.
         """
         args = _text.import_request(records, tokenizer, options)
         reply = self._write("text/import", name=name, overwrite=overwrite, message=message, **args)
-        skipped = reply.get("bad_records") or ()
-        notes = [f"skipped {bad['file']}:{bad['line']}: {bad['message']}" for bad in skipped]
-        warn_of({"notes": [*reply.get("notes", ()), *notes[:10]]})
+        _text.warn_of_import(reply)
         return Text(self, name)
 
     def create_dict(
