@@ -9,10 +9,11 @@ import (
 // A bpe starts from single characters or bytes, and merges the pair of lowest rank, again and again.
 type bpe struct {
 	ids      map[string]int32
-	merges   pairTable   // to the rank plus one, and below that the merged id
-	bytes    *byteTokens // set if it is byte-level
-	fallback *byteTokens // may be nil
-	unknown  int32       // -1 to leave unknown characters out
+	ascii    [utf8.RuneSelf]int32 // the ids of those characters, or -1
+	merges   pairTable            // to the rank plus one, and below that the merged id
+	bytes    *byteTokens          // set if it is byte-level
+	fallback *byteTokens          // may be nil
+	unknown  int32                // -1 to leave unknown characters out
 	fuse     bool
 	whole    bool // a word that is in the vocabulary is not merged
 }
@@ -36,6 +37,9 @@ func newBPE(m *modelFile, byteLevel bool) (model, error) {
 	}
 	for _, e := range m.vocabulary {
 		b.ids[e.text] = e.id
+	}
+	for c := range b.ascii {
+		b.ascii[c] = b.idOf([]byte{byte(c)})
 	}
 	if m.Unknown != nil {
 		b.unknown = b.idOf([]byte(*m.Unknown))
@@ -102,9 +106,12 @@ func (b *bpe) spell(symbols []symbol, word []byte) []symbol {
 	}
 	for start, size, unknownTo := 0, 1, -1; start < len(word); start += size {
 		var id int32
-		if b.bytes != nil {
-			id = b.bytes[word[start]]
-		} else {
+		switch c := word[start]; {
+		case b.bytes != nil:
+			id = b.bytes[c]
+		case c < utf8.RuneSelf:
+			id, size = b.ascii[c], 1
+		default:
 			_, size = utf8.DecodeRune(word[start:])
 			id = b.idOf(word[start : start+size])
 		}

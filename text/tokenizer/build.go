@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -31,7 +29,7 @@ type component struct {
 	Prepend      string `json:"prepend"`
 	Content      string `json:"content"`
 	CharMap      []byte `json:"precompiled_charsmap"`
-	Pattern      struct{ String, Regex string }
+	Pattern      struct{ String, Regex *string }
 
 	Replacement string `json:"replacement"`
 	Scheme      string `json:"prepend_scheme"`
@@ -40,6 +38,7 @@ type component struct {
 	UseRegex    *bool  `json:"use_regex"`
 	Individual  bool   `json:"individual_digits"`
 	Behavior    string `json:"behavior"`
+	Invert      bool   `json:"invert"`
 
 	TrimOffsets *bool `json:"trim_offsets"`
 	CLS, SEP    [2]json.RawMessage
@@ -65,7 +64,7 @@ var errUnknown = errors.New("is not supported; tokenize elsewhere, and import th
 
 func (t *Tokenizer) build(f *file) error {
 	splitters := f.PreTokenizer.flat()
-	bytewise := slices.IndexFunc(splitters, func(c *component) bool { return c.Type == "ByteLevel" })
+	byteLevel := slices.IndexFunc(splitters, func(c *component) bool { return c.Type == "ByteLevel" })
 	// BERT's splitter takes all spaces alike, so they need not be made plain for it.
 	anySpace := len(splitters) > 0 && splitters[0].Type == "BertPreTokenizer" && len(f.Normalizer.flat()) == 1 &&
 		!slices.ContainsFunc(f.Added, func(a addedToken) bool { return a.Normalized && !a.Special })
@@ -75,7 +74,9 @@ func (t *Tokenizer) build(f *file) error {
 		add  func(*component) error
 	}{
 		{"normalizer", f.Normalizer.flat(), func(c *component) error { return t.addNormalizer(c, !anySpace) }},
-		{"pre-tokenizer", splitters, t.addSplitter},
+		{"pre-tokenizer", splitters, func(c *component) error {
+			return t.addSplitter(c, splitters[slices.Index(splitters, c)+1:])
+		}},
 		{"post-processor", f.Processor.flat(), t.addProcessor},
 	} {
 		if len(sort.all) > maxComponents {
@@ -87,10 +88,13 @@ func (t *Tokenizer) build(f *file) error {
 			}
 		}
 	}
-	if bytewise >= 0 && (bytewise < len(splitters)-1 || f.model.merges == nil) {
-		return errors.New(`the pre-tokenizer "ByteLevel" is supported only as the last, and with BPE`)
+	if byteLevel >= 0 && f.model.merges == nil {
+		return errors.New(`the pre-tokenizer "ByteLevel" is supported only with BPE`)
 	}
-	if err := t.addModel(f, bytewise >= 0); err != nil {
+	if byteLevel >= 0 && byteLevel < len(splitters)-1 {
+		t.splitters = append(t.splitters, unspellBytes)
+	}
+	if err := t.addModel(f, byteLevel >= 0); err != nil {
 		return err
 	}
 	return t.addVocabulary(f)
@@ -127,8 +131,8 @@ func (t *Tokenizer) addNormalizer(c *component, plainSpaces bool) (err error) {
 			return fmt.Errorf("is damaged: %w", err)
 		}
 	case "Replace":
-		find, err := c.finder()
-		add(true, replace(find, c.Content))
+		n, err := t.newReplace(c)
+		add(true, n)
 		return err
 	default:
 		return errUnknown
@@ -136,18 +140,84 @@ func (t *Tokenizer) addNormalizer(c *component, plainSpaces bool) (err error) {
 	return nil
 }
 
-func (c *component) finder() (finder, error) {
-	if c.Pattern.String != "" {
-		return literal(c.Pattern.String), nil
+func (t *Tokenizer) newReplace(c *component) (normalizer, error) {
+	if orDefault(c.Pattern.String, "") == " " {
+		return replaceSpaces(c.Content), nil
 	}
-	re, err := regexp.Compile(strings.ReplaceAll(c.Pattern.Regex, `\s`, `[\t-\r\x{85}\pZ]`))
-	if err != nil || !simplePattern.MatchString(c.Pattern.Regex) {
-		return nil, fmt.Errorf("with the pattern %.80q %w", c.Pattern.Regex, errUnknown)
+	p, err := t.patternOf(c)
+	if err != nil {
+		return nil, err
 	}
-	return re.FindIndex, nil
+	if p.empty == emptyAnywhere && c.Content != "" {
+		// Python gives what is put there the offsets (0, 0), which stand for no character.
+		return nil, unsupportedPattern(orDefault(c.Pattern.Regex, ""), errors.New("it can match an empty text at the start"))
+	}
+	return replace(p.find, c.Content), nil
 }
 
-func (t *Tokenizer) addSplitter(c *component) error {
+func (t *Tokenizer) patternOf(c *component) (pattern, error) {
+	if (c.Pattern.String == nil) == (c.Pattern.Regex == nil) {
+		return pattern{}, errors.New("needs a String or a Regex as its pattern")
+	}
+	if s := orDefault(c.Pattern.String, ""); s != "" {
+		return pattern{find: literal(s)}, nil
+	}
+	source := orDefault(c.Pattern.Regex, "")
+	p, err := compile(source, t.searchTime)
+	if err != nil {
+		return p, unsupportedPattern(source, err)
+	}
+	return p, nil
+}
+
+func unsupportedPattern(source string, cause error) error {
+	return fmt.Errorf("with the pattern %#.80q, where %w, %w", source, cause, errUnknown)
+}
+
+// newSplit reads a Split or a Punctuation.
+func (t *Tokenizer) newSplit(c *component) (splitter, error) {
+	name := cmp.Or(c.Behavior, "Isolated")
+	b, ok := behaviors[name]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("with the behavior %.40q %w", name, errUnknown)
+	case c.Type == "Punctuation" && name == "Isolated":
+		return byClass(punctuation, 0, punctuation), nil
+	case c.Type == "Punctuation" && name == "Contiguous":
+		return byClass(punctuation, 0, 0), nil
+	case c.Type == "Punctuation":
+		return byPattern(eachOf(punctuation), b, false), nil
+	}
+	p, err := t.patternOf(c)
+	if p.words != nil && (name == "Isolated" || name == "Removed" && c.Invert) {
+		return byWords(p.words), nil
+	}
+	return byPattern(p.find, b, c.Invert), err
+}
+
+// addByteLevel takes the pre-tokenizers that follow, which see each byte as the character that spells it.
+func (t *Tokenizer) addByteLevel(c *component, later []*component) error {
+	if orDefault(c.AddSpace, true) {
+		t.splitters = append(t.splitters, addSpace)
+	}
+	if orDefault(c.UseRegex, true) {
+		t.splitters = append(t.splitters, byWords(gptWordEnd))
+	}
+	onlyDigits := true
+	for _, next := range later {
+		if next.Type == "ByteLevel" || next.Type == "Metaspace" {
+			return fmt.Errorf("before a %s %w", next.Type, errUnknown)
+		}
+		triples := next.Type == "Split" && orDefault(next.Pattern.Regex, "") == falconPattern && !next.Invert
+		onlyDigits = onlyDigits && (next.Type == "Digits" || triples)
+	}
+	if len(later) > 0 {
+		t.splitters = append(t.splitters, spellBytes(onlyDigits))
+	}
+	return nil
+}
+
+func (t *Tokenizer) addSplitter(c *component, later []*component) (err error) {
 	var s splitter
 	switch c.Type {
 	case "BertPreTokenizer":
@@ -156,18 +226,15 @@ func (t *Tokenizer) addSplitter(c *component) error {
 		s = byClass(space, space, 0)
 	case "Whitespace":
 		s = byClass(space|wordy, space, 0)
-	case "Punctuation":
-		s = byClass(punctuation, 0, punctuation)
-		if cmp.Or(c.Behavior, "Isolated") != "Isolated" {
-			return fmt.Errorf("with the behavior %.40q %w", c.Behavior, errUnknown)
-		}
+	case "Split", "Punctuation":
+		s, err = t.newSplit(c)
 	case "Digits":
 		s = byClass(numeric, 0, 0)
 		if c.Individual {
 			s = byClass(numeric, 0, numeric)
 		}
 	case "ByteLevel":
-		s = byteLevel(orDefault(c.AddSpace, true), orDefault(c.UseRegex, true))
+		return t.addByteLevel(c, later)
 	case "Metaspace":
 		scheme := cmp.Or(c.Scheme, "always")
 		if !orDefault(c.AddSpace, true) {
@@ -181,7 +248,7 @@ func (t *Tokenizer) addSplitter(c *component) error {
 		return errUnknown
 	}
 	t.splitters = append(t.splitters, s)
-	return nil
+	return err
 }
 
 func (t *Tokenizer) addProcessor(c *component) error {
@@ -242,6 +309,9 @@ func (t *Tokenizer) addModel(f *file, bytewise bool) (err error) {
 		t.model, err = newUnigram(m, special)
 	case m.merges != nil:
 		t.model, err = newBPE(m, bytewise)
+		if err == nil && !bytewise && !m.IgnoreMerges {
+			t.seams = newSeams(m)
+		}
 	default:
 		t.model, err = newWordPiece(m)
 	}
@@ -250,6 +320,7 @@ func (t *Tokenizer) addModel(f *file, bytewise bool) (err error) {
 
 func (t *Tokenizer) addVocabulary(f *file) error {
 	all, e := f.model.vocabulary, &encoder{Tokenizer: t}
+	e.allowSearches(0) // for all the added tokens together
 	var raw, cooked []addedToken
 	for _, a := range f.Added {
 		all = append(all, entry{text: a.Content, id: a.ID})
@@ -262,6 +333,9 @@ func (t *Tokenizer) addVocabulary(f *file) error {
 		}
 		e.setOriginal(a.Content)
 		a.Content = string(e.normalize(e.original).text)
+		if e.err != nil {
+			return fmt.Errorf("an added token: %w", e.err)
+		}
 		cooked = append(cooked, a)
 	}
 	t.raw, t.cooked = newAddedTokens(raw), newAddedTokens(cooked)
@@ -282,5 +356,5 @@ func (t *Tokenizer) addVocabulary(f *file) error {
 	if slices.Min(slices.Concat(t.before, t.after, []int32{t.pad})) < 0 {
 		return errors.New("a special token has a negative id")
 	}
-	return e.err
+	return nil
 }

@@ -2,6 +2,7 @@ package tokenizer
 
 import (
 	_ "embed" // for classes.txt
+	"encoding/binary"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,7 +30,12 @@ const (
 	wordy
 	decomposes
 	combines // it is reordered among other marks
-	upper
+	upper    // Lowercase changes it
+
+	// These three are properties of a regular expression.
+	capital   // Lu or Lt
+	small     // Ll
+	regexMark // M
 )
 
 // These are set by loadClasses.
@@ -63,6 +69,13 @@ var loadClasses = sync.OnceFunc(func() {
 	for r := range lowerCase {
 		classes[r] |= upper
 	}
+	for name, c := range map[string]class{"lu": capital, "lt": capital, "ll": small, "m": regexMark} {
+		for _, one := range property(name) {
+			for r := one.first; r <= one.last; r++ {
+				classes[r] |= c
+			}
+		}
+	}
 })
 
 // classAt returns the class and the size of the character at i.
@@ -91,6 +104,34 @@ func skip(text []byte, i int, mask, want class) int {
 		} else {
 			break
 		}
+	}
+	return i
+}
+
+// skipAny returns where the characters from i on stop having any of the bits of mask.
+func skipAny(text []byte, i int, mask class) int {
+	for table := classes; i < len(text); {
+		if b := text[i]; b < utf8.RuneSelf {
+			if table[b]&mask == 0 {
+				break
+			}
+			i++
+		} else if c, size := wideClassAt(text[i:]); c&mask != 0 {
+			i += size
+		} else {
+			break
+		}
+	}
+	return i
+}
+
+// skipASCII returns where the characters from i on stop being ASCII.
+func skipASCII(text []byte, i int) int {
+	for i+8 <= len(text) && binary.LittleEndian.Uint64(text[i:])&0x8080808080808080 == 0 {
+		i += 8
+	}
+	for i < len(text) && text[i] < utf8.RuneSelf {
+		i++
 	}
 	return i
 }

@@ -1,8 +1,9 @@
-"""Write classes.txt, by asking Python's tokenizers how it treats each code point.
+"""Write classes.txt and properties.txt, by asking Python's tokenizers about each code point.
 
 That library takes its character classes from several versions of Unicode, none of them Go's.
-Each line of the file is a code point in hex, and then either the bits of the class that starts
-there, or "=" and its lower case.
+Each line of classes.txt is a code point in hex, and then either the bits of the class that starts
+there, or "=" and its lower case. Each line of properties.txt is a property of its regular
+expressions, and then the ranges of code points that have it.
 """
 
 from __future__ import annotations
@@ -10,7 +11,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from pathlib import Path
 
-from tokenizers import normalizers, pre_tokenizers
+from tokenizers import Regex, normalizers, pre_tokenizers
+
+POINTS = (*range(0xD800), *range(0xE000, 0x110000))
+PROPERTIES = """
+    Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Zs Zl Zp Cc Cf Co Cn
+    Alpha Upper Lower Space Blank XDigit ASCII Any Emoji Emoji_Presentation Extended_Pictographic
+    Arabic Armenian Bengali Bopomofo Cyrillic Devanagari Ethiopic Georgian Greek Gujarati Gurmukhi
+    Han Hangul Hebrew Hiragana Kannada Katakana Khmer Lao Latin Malayalam Mongolian Myanmar Oriya
+    Sinhala Tamil Telugu Thai Tibetan
+"""
 
 
 def tests() -> list[Callable[[str], bool]]:
@@ -41,17 +51,31 @@ def tests() -> list[Callable[[str], bool]]:
     ]
 
 
-def main() -> None:
+def classes() -> str:
     each, lower = tests(), normalizers.Lowercase().normalize_str
     lines, last = [], -1
-    for point in (*range(0xD800), *range(0xE000, 0x110000)):
+    for point in POINTS:
         c = chr(point)
         if (bits := sum(test(c) << i for i, test in enumerate(each))) != last:
             lines.append(f"{point:x} {bits:x}\n")
             last = bits
         if lower(c) != c:
             lines.append(f"{point:x} ={lower(c)}\n")
-    Path(__file__).with_name("classes.txt").write_text("".join(lines), encoding="utf-8")
+    return "".join(lines)
+
+
+def properties() -> str:
+    everything, lines = "".join(map(chr, POINTS)), []
+    for name in PROPERTIES.split():
+        runs = pre_tokenizers.Split(Regex(rf"\p{{{name}}}+"), "removed", invert=True)
+        ranges = (f"{ord(r[0]):x}-{ord(r[-1]):x}" for r, _ in runs.pre_tokenize_str(everything))
+        lines.append(f"{name} {' '.join(ranges)}\n")
+    return "".join(lines)
+
+
+def main() -> None:
+    Path(__file__).with_name("classes.txt").write_text(classes(), encoding="utf-8")
+    Path(__file__).with_name("properties.txt").write_text(properties(), encoding="utf-8")
 
 
 if __name__ == "__main__":

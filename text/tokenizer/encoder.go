@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/bits"
 	"slices"
+	"time"
 	"unicode/utf8"
 )
 
@@ -56,20 +57,27 @@ type encoder struct {
 	err   error
 
 	original piece
-	limit    int      // on the bytes of a normalized piece
-	buffers  [2]piece // which normalizers write in turn
-	scratch  []piece  // for each splitter
+	limit    int       // on the bytes of a normalized piece
+	buffers  [2]piece  // which normalizers write in turn
+	scratch  []piece   // for each splitter
+	matches  [][]match // for each splitter
+	replaced []match
 	edits    []edit
+
+	runes   []rune        // the text that a regular expression is given
+	allowed time.Duration // how much longer regular expressions may take on this text
 
 	parts   []part
 	symbols []symbol
 	queue   []uint64
 	paths   []path
 	cache   *[cacheLen]cached
+	padded  [keyBytes]byte
 }
 
 func newEncoder(t *Tokenizer) *encoder {
-	return &encoder{Tokenizer: t, scratch: make([]piece, len(t.splitters)), cache: new([cacheLen]cached)}
+	n := len(t.splitters)
+	return &encoder{Tokenizer: t, scratch: make([]piece, n), matches: make([][]match, n), cache: new([cacheLen]cached)}
 }
 
 var errGrowth = errors.New("the tokenizer's normalizer makes the text too long")
@@ -77,6 +85,7 @@ var errGrowth = errors.New("the tokenizer's normalizer makes the text too long")
 func (e *encoder) encode(dst []Token, text string) ([]Token, error) {
 	e.out, e.first, e.word, e.err = dst, len(dst), 0, nil
 	e.setOriginal(text)
+	e.allowSearches(len(text))
 	e.raw.split(e, e.original, func(p piece) {
 		p = e.normalize(p)
 		if e.err == nil {
@@ -98,6 +107,11 @@ func (e *encoder) setOriginal(text string) {
 		from[i] = point
 	}
 	e.limit = min(maxGrowth*len(text)+4096, 4*MaxTextBytes)
+}
+
+// allowSearches sets the time that regular expressions may take on so many bytes.
+func (e *encoder) allowSearches(bytes int) {
+	e.allowed = e.searchTime + e.searchTime*time.Duration(bytes)/(1<<20)
 }
 
 func (e *encoder) normalize(p piece) piece {
@@ -126,6 +140,19 @@ func (e *encoder) split(stage int, p piece) {
 	}
 }
 
+func (e *encoder) emitWord(p piece) {
+	if e.seams == nil {
+		e.emitTokens(p)
+	} else {
+		for i := 0; i < len(p.text); {
+			end := e.seams.next(p.text, i)
+			e.emitTokens(p.slice(i, end))
+			i = end
+		}
+	}
+	e.word++
+}
+
 // Most words are short, and have come before. A cached is the parts of one, in a cache line.
 type cached struct {
 	key   [3]uint64 // the word, and its length in the last byte
@@ -134,42 +161,66 @@ type cached struct {
 	count uint8
 }
 
-const cacheLen = 1 << 15
+const (
+	cacheLen = 1 << 15
+	keyBytes = 24
+)
 
-func (e *encoder) emitWord(p piece) {
-	var entry *cached
-	var key [3]uint64
-	if n := len(p.text); n < 24 {
-		var buf [24]byte
-		copy(buf[:], p.text)
-		le := binary.LittleEndian
-		key = [3]uint64{le.Uint64(buf[:]), le.Uint64(buf[8:]), le.Uint64(buf[16:]) | uint64(n)<<56}
-		high, low := bits.Mul64(key[0]^0x9e3779b97f4a7c15, key[1]^key[2]^0xd6e8feb86659fd93)
-		entry = &e.cache[(high^low)%cacheLen]
-		if entry.key == key {
-			start := uint8(0)
-			for i, end := range entry.ends[:entry.count] {
-				e.emit(entry.ids[i], p.from[start], p.from[end-1]+1)
-				start = end
-			}
-			e.word++
-			return
+// keyMasks has, for each length of a word, the bits of a key that it fills.
+var keyMasks = func() (masks [keyBytes][3]uint64) {
+	for n := range masks {
+		for i := range n {
+			masks[n][i/8] |= 0xff << (i % 8 * 8)
 		}
 	}
-	e.parts = e.parts[:0]
-	e.model.cut(e, p.text)
-	plain := entry != nil && len(e.parts) <= len(entry.ids) && e.err == nil
-	for i, one := range e.parts {
-		e.emit(one.id, p.from[one.start], p.from[one.end-1]+1)
-		plain = plain && (i == 0 && one.start == 0 || i > 0 && one.start == e.parts[i-1].end)
+	return masks
+}()
+
+// emitTokens emits the tokens of a word, or of a stretch between its seams.
+func (e *encoder) emitTokens(p piece) {
+	n := len(p.text)
+	if n >= keyBytes {
+		e.emitParts(p)
+		return
 	}
-	e.word++
-	if plain {
-		entry.key, entry.count = key, uint8(len(e.parts))
+	// It is faster to read past the word's end, where its buffer allows, than to copy it.
+	padded := p.text
+	if cap(padded) < keyBytes {
+		padded = append(e.padded[:0], padded...)
+	}
+	padded = padded[:keyBytes]
+	le, mask := binary.LittleEndian, &keyMasks[n]
+	k0, k1, k2 := le.Uint64(padded)&mask[0], le.Uint64(padded[8:])&mask[1], le.Uint64(padded[16:])&mask[2]|uint64(n)<<56
+	high, low := bits.Mul64(k0^0x9e3779b97f4a7c15, k1^k2^0xd6e8feb86659fd93)
+	entry := &e.cache[(high^low)%cacheLen]
+	if entry.key[0] == k0 && entry.key[1] == k1 && entry.key[2] == k2 {
+		start := uint8(0)
+		for i, end := range entry.ends[:entry.count] {
+			e.emit(entry.ids[i], p.from[start], p.from[end-1]+1)
+			start = end
+		}
+		return
+	}
+	if gapless := e.emitParts(p); gapless && len(e.parts) <= len(entry.ids) && e.err == nil {
+		entry.key, entry.count = [3]uint64{k0, k1, k2}, uint8(len(e.parts))
 		for i, one := range e.parts {
 			entry.ids[i], entry.ends[i] = one.id, uint8(one.end)
 		}
 	}
+}
+
+// emitParts has the model cut a word, and reports whether each part starts where the last ended.
+func (e *encoder) emitParts(p piece) (gapless bool) {
+	e.parts = e.parts[:0]
+	e.model.cut(e, p.text)
+	gapless = true
+	end := int32(0)
+	for _, one := range e.parts {
+		e.emit(one.id, p.from[one.start], p.from[one.end-1]+1)
+		gapless = gapless && one.start == end
+		end = one.end
+	}
+	return gapless
 }
 
 func (e *encoder) emit(id, start, end int32) {

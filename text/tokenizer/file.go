@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/format/jsonrec"
@@ -61,7 +62,9 @@ func orDefault[T any](p *T, value T) T {
 }
 
 // Parse reads the content of a tokenizer.json. It refuses a component that it does not know by its name.
-func Parse(data []byte) (*Tokenizer, error) {
+func Parse(data []byte) (*Tokenizer, error) { return parse(data, maxSearchTime) }
+
+func parse(data []byte, searchTime time.Duration) (*Tokenizer, error) {
 	loadClasses()
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	switch {
@@ -80,7 +83,7 @@ func Parse(data []byte) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("this is not a Hugging Face tokenizer.json: %w", err)
 	}
-	t := &Tokenizer{source: slices.Clone(data)}
+	t := &Tokenizer{source: slices.Clone(data), searchTime: searchTime}
 	if err := t.build(f); err != nil {
 		return nil, err
 	}

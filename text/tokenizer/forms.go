@@ -44,16 +44,20 @@ func orderOf(r rune) uint8 {
 
 // normalForm takes NFD or NFKD, and whether to compose afterwards.
 func normalForm(form norm.Form, composes bool) normalizer {
+	target := form
+	if composes {
+		target = map[norm.Form]norm.Form{norm.NFD: norm.NFC, norm.NFKD: norm.NFKC}[form]
+	}
 	return func(e *encoder, out *piece, p piece) bool {
 		// A stretch without ASCII is normalized by itself, with the character before it.
 		changed, done := false, 0
-		for i := 0; i < len(p.text); i++ {
-			if p.text[i] < utf8.RuneSelf {
-				continue
-			}
+		for i := skipASCII(p.text, 0); i < len(p.text); i = skipASCII(p.text, i) {
 			start := max(i-1, 0)
 			for i < len(p.text) && p.text[i] >= utf8.RuneSelf {
 				i++
+			}
+			if target.QuickSpan(p.text[start:i]) == i-start {
+				continue
 			}
 			e.edits = decompose(e.edits[:0], form, p.text[start:i])
 			if composes {

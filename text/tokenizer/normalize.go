@@ -2,11 +2,11 @@ package tokenizer
 
 import (
 	"bytes"
-	"regexp"
+	"slices"
 	"unicode/utf8"
 )
 
-// A normalizer writes what it makes of p to out, or reports that it would change nothing.
+// A normalizer appends what it makes of p to out, or reports that it would change nothing.
 type normalizer func(e *encoder, out *piece, p piece) (changed bool)
 
 // rewrite returns a normalizer that has fn write each character with one of some classes.
@@ -75,37 +75,62 @@ func prepend(prefix string) normalizer {
 	}
 }
 
-// A finder returns where the first match in a text starts and ends, or nil. No match is empty.
-type finder func(text []byte) []int
-
-func literal(s string) finder {
-	want := []byte(s)
-	return func(text []byte) []int {
-		if i := bytes.Index(text, want); i >= 0 {
-			return []int{i, i + len(want)}
+// replace gives the new text the place of the last character that it replaces, or else of the one before.
+func replace(find finder, content string) normalizer {
+	return func(e *encoder, out *piece, p piece) bool {
+		if len(p.text) == 0 {
+			return false
 		}
-		return nil
+		e.replaced = find(e, e.replaced[:0], p.text)
+		if len(e.replaced) == 0 {
+			return false
+		}
+		done := 0
+		for _, m := range e.replaced {
+			if len(out.text) > e.limit {
+				e.err = errGrowth
+				break
+			}
+			out.addPiece(p.slice(done, int(m.start)))
+			out.addText(content, p.from[max(m.end-1, 0)])
+			done = int(m.end)
+		}
+		out.addPiece(p.slice(done, len(p.text)))
+		return true
 	}
 }
 
-// simplePattern accepts what means the same to Go as to Oniguruma, and can match no empty text:
-// alternatives that are each one character or class, perhaps repeated.
-var simplePattern = func() *regexp.Regexp {
-	const one = `(?:[^\\\[\](){}|.*+?^$]|\\[snrt]|\[(?:[^\\\[\]^&]|\\[nrt])+\])(?:\+|\{[1-9],\})?`
-	return regexp.MustCompile(`^` + one + `(?:\|` + one + `)*$`)
-}()
+// spaceMark is how SentencePiece writes a space.
+const spaceMark = "▁"
 
-// replace gives the new text the place of the last character that it replaces.
-func replace(find finder, content string) normalizer {
-	return func(e *encoder, out *piece, p piece) (changed bool) {
-		for match := find(p.text); match != nil && len(out.text) <= e.limit; match = find(p.text) {
-			out.addPiece(p.slice(0, match[0]))
-			out.addText(content, p.from[match[1]-1])
-			p, changed = p.slice(match[1], len(p.text)), true
-		}
-		if changed {
-			out.addPiece(p)
-		}
-		return changed
+// replaceSpaces writes each space as mark.
+func replaceSpaces(mark string) normalizer {
+	if mark == spaceMark {
+		return markSpaces
 	}
+	return replace(literal(" "), mark)
+}
+
+// markSpaces is replace for a space and spaceMark, whose matches are too many to list.
+func markSpaces(_ *encoder, out *piece, p piece) bool {
+	spaces := bytes.Count(p.text, []byte(" "))
+	if spaces == 0 {
+		return false
+	}
+	// Every byte is written as three, and the next overwrites what was too much. So nothing branches.
+	n := len(out.text)
+	size := n + len(p.text) + 2*spaces
+	text, from := slices.Grow(out.text, size+2-n)[:size+2], slices.Grow(out.from, size+2-n)[:size+2]
+	for i, point := range p.from[:len(p.text)] {
+		b, step := p.text[i], 1
+		if b == ' ' {
+			b, step = spaceMark[0], 3
+		}
+		t, f := text[n:n+3:n+3], from[n:n+3:n+3]
+		t[0], t[1], t[2] = b, spaceMark[1], spaceMark[2]
+		f[0], f[1], f[2] = point, point, point
+		n += step
+	}
+	out.text, out.from = text[:size], from[:size]
+	return true
 }

@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"bytes"
-	"unicode/utf8"
 )
 
 // A splitter passes the parts of a piece to e.split for the next stage.
@@ -30,87 +29,80 @@ func byClass(mask, dropped, alone class) splitter {
 // metaspace writes each space as mark, and may start a part there. scheme says before which pieces
 // it puts one more.
 func metaspace(mark, scheme string, splits bool) splitter {
-	marker := []byte(mark)
+	marker, markAll := []byte(mark), replaceSpaces(mark)
 	return func(e *encoder, stage int, p piece) {
 		out := &e.scratch[stage]
 		out.clear()
 		if p.text[0] != ' ' && !bytes.HasPrefix(p.text, marker) && (scheme == "always" || scheme == "first" && p.from[0] == 0) {
 			out.addText(mark, p.from[0])
 		}
-		done := 0
-		for i, b := range p.text {
-			if b != ' ' && (b != marker[0] || !bytes.HasPrefix(p.text[i:], marker)) {
-				continue
-			}
-			if out.addPiece(p.slice(done, i)); splits && len(out.text) > 0 {
-				e.split(stage+1, *out)
-				out.clear()
-			}
-			done = i
-			if b == ' ' {
-				out.addText(mark, p.from[i])
-				done++
+		if !markAll(e, out, p) {
+			out.addPiece(p)
+		}
+		done, marked := 0, *out
+		for i := 1; splits && i < len(marked.text); i++ {
+			if marked.text[i] == marker[0] && bytes.HasPrefix(marked.text[i:], marker) {
+				e.split(stage+1, marked.slice(done, i))
+				done = i
 			}
 		}
-		out.addPiece(p.slice(done, len(p.text)))
-		e.split(stage+1, *out)
+		e.split(stage+1, marked.slice(done, len(marked.text)))
 	}
 }
 
-// byteLevel splits as GPT-2 does. The bytes stay as they are, and the model looks each up.
-func byteLevel(addSpace, splits bool) splitter {
+// A behavior says what becomes of the delimiters that a pattern finds.
+type behavior struct {
+	// joins says whether a stretch stays with the one before, by whether each is a delimiter.
+	joins   func(before, this bool) bool
+	removes bool
+}
+
+var behaviors = map[string]behavior{
+	"Isolated":           {joins: func(_, _ bool) bool { return false }},
+	"Removed":            {joins: func(_, _ bool) bool { return false }, removes: true},
+	"Contiguous":         {joins: func(before, this bool) bool { return before == this }},
+	"MergedWithPrevious": {joins: func(before, this bool) bool { return !before && this }},
+	"MergedWithNext":     {joins: func(before, this bool) bool { return before && !this }},
+}
+
+// byPattern splits at delimiters. Those are the matches, or with invert the stretches between them.
+func byPattern(find finder, b behavior, invert bool) splitter {
 	return func(e *encoder, stage int, p piece) {
-		if out := &e.scratch[stage]; addSpace && p.text[0] != ' ' {
-			out.clear()
-			out.addText(" ", p.from[0])
-			out.addPiece(p)
-			p = *out
+		// The part from start up to end is still open. Its last stretch is a delimiter or not.
+		start, end, delimiter := 0, 0, false
+		flush := func() {
+			if start < end && (!delimiter || !b.removes) {
+				e.split(stage+1, p.slice(start, end))
+			}
+			start = end
 		}
-		if !splits {
-			e.emitWord(p)
-			return
+		extend := func(to int, this bool) {
+			if !b.joins(delimiter, this) {
+				flush()
+			}
+			end, delimiter = to, this
 		}
+		e.matches[stage] = find(e, e.matches[stage][:0], p.text)
+		for _, m := range e.matches[stage] {
+			if end < int(m.start) {
+				extend(int(m.start), invert)
+			}
+			extend(int(m.end), !invert)
+		}
+		if end < len(p.text) {
+			extend(len(p.text), invert)
+		}
+		flush()
+	}
+}
+
+// byWords makes a part of each match of a pattern that leaves nothing between its matches.
+func byWords(wordEnd wordPattern) splitter {
+	return func(e *encoder, stage int, p piece) {
 		for i := 0; i < len(p.text); {
-			end := gptWordEnd(p.text, i)
-			e.emitWord(p.slice(i, end))
+			end := wordEnd(p.text, i)
+			e.split(stage+1, p.slice(i, end))
 			i = end
 		}
 	}
 }
-
-// gptWordEnd finds a contraction; or letters, numbers or other signs, after at most one space; or else
-// spaces, but for the last if more follows.
-func gptWordEnd(text []byte, start int) int {
-	i := start
-	if text[i] == '\'' {
-		for _, ending := range [...]string{"s", "t", "m", "d", "re", "ve", "ll"} {
-			if end := i + 1 + len(ending); end <= len(text) && string(text[i+1:end]) == ending {
-				return end
-			}
-		}
-	} else if text[i] == ' ' && i+1 < len(text) {
-		i++
-	}
-	const kinds = space | letter | number
-	c, size := classAt(text, i)
-	end := skip(text, i+size, kinds, c&kinds)
-	if c&space != 0 && end < len(text) {
-		_, size = utf8.DecodeLastRune(text[:end])
-		if end-size > start {
-			end -= size
-		}
-	}
-	return end
-}
-
-// byteRunes has the character that spells each byte in a byte-level vocabulary.
-var byteRunes = func() (runes [256]rune) {
-	spare := rune(256)
-	for b := range rune(256) {
-		runes[b] = b
-		if b <= ' ' || b > '~' && b <= 0xa0 || b == 0xad {
-			runes[b], spare = spare, spare+1
-		}
-	}
-	return runes
-}()

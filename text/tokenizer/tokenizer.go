@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 	"unicode/utf8"
 )
 
@@ -20,6 +21,8 @@ const (
 	// maxGrowth bounds what normalizing makes of a text: this many times its size, and a little more.
 	maxGrowth = 32
 	maxID     = 1<<24 - 1
+	// maxSearchTime bounds one search of a regular expression that has no fast path.
+	maxSearchTime = 5 * time.Second
 )
 
 // A Token is one item of a vocabulary, found in a text.
@@ -39,6 +42,8 @@ type Tokenizer struct {
 	normalizers   []normalizer
 	splitters     []splitter
 	model         model
+	seams         *seams        // nil unless words are cut at them before the model is applied
+	searchTime    time.Duration // for regular expressions on a text, and again for each MiB of it
 	trims         []trim
 	blanks        [][2]uint16 // by id, the spaces that a token starts and ends with; nil without trims
 	before, after []int32

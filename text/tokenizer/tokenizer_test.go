@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 )
 
@@ -120,7 +121,11 @@ func TestSmallTokenizers(t *testing.T) {
 func TestWhatIsUnknownIsRefusedByName(t *testing.T) {
 	for _, c := range []struct{ file, old, new, want string }{
 		{wordPieceFile, "BertNormalizer", "Nmt", `the normalizer "Nmt" is not supported`},
-		{wordPieceFile, "BertPreTokenizer", "Split", `the pre-tokenizer "Split" is not supported`},
+		{wordPieceFile, "BertPreTokenizer", "FixedLength", `the pre-tokenizer "FixedLength" is not supported`},
+		{wordPieceFile, "BertPreTokenizer", "Split", `"Split" needs a String or a Regex`},
+		{wordPieceFile, `"BertPreTokenizer"`, `"Punctuation", "behavior": "Other"`, `with the behavior "Other" is not supported`},
+		{wordPieceFile, "BertPreTokenizer", "ByteLevel", "only with BPE"},
+		{bpeFile, `"ByteLevel",`, `"Sequence", "pretokenizers": [{"type": "ByteLevel"}, {"type": "Metaspace"}],`, "before a Metaspace is not supported"},
 		{wordPieceFile, "BertProcessing", "Other", `the post-processor "Other" is not supported`},
 		{wordPieceFile, `"continuing_subword_prefix": "##",`, "", `the model "WordLevel" is not supported`},
 		{wordPieceFile, `"[UNK]"`, `"?"`, "lacks the unknown token"},
@@ -129,7 +134,7 @@ func TestWhatIsUnknownIsRefusedByName(t *testing.T) {
 		{wordPieceFile, `"special": true`, `"special": 1`, "special cannot be a JSON number"},
 		{bpeFile, `"a b"`, `"b a"`, "merge 1"},
 		{bpeFile, `"vocab"`, `"dropout": 0.1, "vocab"`, "dropout"},
-		{unigramFile, " {2,}", "a*", `with the pattern "a*" is not supported`},
+		{unigramFile, " {2,}", "a*", "with the pattern `a*`, where it can match an empty text at the start, is not supported"},
 		{unigramFile, "BAAAAAAAAAAA", "QAAAAAAAAAAA", `"Precompiled" is damaged`},
 		{unigramFile, `"unk_id": 0`, `"unk_id": 99`, "lacks the unknown token"},
 	} {
@@ -158,8 +163,11 @@ func FuzzFile(f *testing.F) {
 	for _, file := range []string{wordPieceFile, bpeFile, unigramFile} {
 		f.Add(file, "Ab  e\u0301 张\r\n'll")
 	}
+	for _, v := range vectors()[:8] {
+		f.Add(string(v.Tokenizer), v.Text)
+	}
 	f.Fuzz(func(t *testing.T, file, text string) {
-		if tokenizer, err := Parse([]byte(file)); err == nil {
+		if tokenizer, err := parse([]byte(file), time.Millisecond); err == nil {
 			checkTokens(t, tokenizer, text)
 		}
 	})
