@@ -8,12 +8,14 @@ import random
 import re
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer
 
-from harness import Bench, Figure, medians
+import model_tokenizers
+from harness import Bench, Figure, medians, public_file
 
 Records = list[dict[str, Any]]
 TOKENIZERS = {"BERT": "bert-base-cased.json", "RoBERTa": "roberta-base.json"}
@@ -38,22 +40,25 @@ def go_sources(size: int) -> Records:
 def prose(bench: Bench, data: Path) -> Records:
     """The documents of the public files, with their spans."""
     file, tokenizer = bench.scratch / "prose.ladle", data / "tokenizers" / TOKENIZERS["BERT"]
+    file.unlink(missing_ok=True)
     inputs = [path for path in sorted((data / "text").iterdir()) if "emerging" not in path.name]
     bench.ladle("text", "import", file, "all", *inputs, "--tokenizer", tokenizer)
     documents = bench.ladle("text", "show", file, "all", "--limit", 10**6).reply["documents"]
     return [{"text": d["text"], "spans": d["spans"]} for d in documents]
 
 
-def compare(bench: Bench, what: str, records: Records, tokenizer: Path) -> None:
+def encoders(
+    bench: Bench, records: Records, tokenizer: Path, counts: set[int]
+) -> dict[str, Callable[[], float]]:
+    """Return both libraries as contenders. Each adds its number of tokens to counts."""
     texts: list[str] = [record["text"] for record in records]
-    plain, source, file = (bench.scratch / n for n in ("texts.json", "in.jsonl", "text.ladle"))
+    plain = bench.scratch / "texts.json"
     plain.write_text(json.dumps(texts))
-    source.write_text("".join(json.dumps(record) + "\n" for record in records))
-    megabytes, counts = sum(len(text.encode()) for text in texts) / 1e6, set()
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
+    loaded = Tokenizer.from_file(str(tokenizer))
+    loaded.encode_special_tokens = True
 
     def peer() -> float:
-        loaded = Tokenizer.from_file(str(tokenizer))
-        loaded.encode_special_tokens = True
         start, tokens = time.perf_counter(), 0
         for i in range(0, len(texts), 64):
             tokens += sum(
@@ -67,6 +72,30 @@ def compare(bench: Bench, what: str, records: Records, tokenizer: Path) -> None:
         counts.add(int(reply["tokens"]))
         return reply["seconds"]
 
+    return {"tokenizers": peer, "ladle": library}
+
+
+def report(
+    bench: Bench, what: str, records: Records, t: dict[str, float], targets: dict[str, int | None]
+) -> None:
+    megabytes = sum(len(record["text"].encode()) for record in records) / 1e6
+    what = f"{what}, {megabytes:.1f} MB"
+    for name, seconds in t.items():
+        bench.report(Figure(f"{what}: {name}", megabytes / seconds, "MB/s"))
+    for name, target in targets.items():
+        bench.report(Figure(f"{what}: {name} / tokenizers", t["tokenizers"] / t[name], "x", target))
+
+
+def require_one_count(what: str, counts: set[int]) -> None:
+    if len(counts) != 1:
+        raise SystemExit(f"{what}: the counts of tokens differ: {counts}")
+
+
+def compare(bench: Bench, what: str, records: Records, tokenizer: Path) -> None:
+    source, file = bench.scratch / "in.jsonl", bench.scratch / "text.ladle"
+    source.write_text("".join(json.dumps(record) + "\n" for record in records))
+    counts: set[int] = set()
+
     def command() -> float:
         file.unlink(missing_ok=True)
         args = ["text", "import", file, "t", source, "--tokenizer", tokenizer, "--overlap", 64]
@@ -74,14 +103,30 @@ def compare(bench: Bench, what: str, records: Records, tokenizer: Path) -> None:
         counts.add(run.reply["tokens"])
         return run.seconds
 
-    t = medians({"tokenizers": peer, "ladle": library, "ladle's import": command})
-    if len(counts) != 1:
-        raise SystemExit(f"{what}: the counts of tokens differ: {counts}")
-    what = f"{what}, {megabytes:.1f} MB"
-    for name, seconds in t.items():
-        bench.report(Figure(f"{what}: {name}", megabytes / seconds, "MB/s"))
-    for name, target in ("ladle", 5), ("ladle's import", 3):
-        bench.report(Figure(f"{what}: {name} / tokenizers", t["tokenizers"] / t[name], "x", target))
+    t = medians(encoders(bench, records, tokenizer, counts) | {"ladle's import": command})
+    require_one_count(what, counts)
+    report(bench, what, records, t, {"ladle": 5, "ladle's import": 3})
+
+
+def compare_models(bench: Bench, corpus: str, records: Records) -> None:
+    tokenizer = bench.scratch / "tokenizer.json"
+    for model, build in model_tokenizers.MODELS.items():
+        build().save(str(tokenizer))
+        what = f"{model}, {corpus}"
+        counts: set[int] = set()
+        t = medians(encoders(bench, records, tokenizer, counts))
+        require_one_count(what, counts)
+        target = None if build is model_tokenizers.general else 8
+        report(bench, what, records, t, {"ladle": target})
+
+
+def models_on_prose(bench: Bench) -> None:
+    if text := public_file("text"):
+        compare_models(bench, "prose", prose(bench, text.parent))
+
+
+def models_on_code(bench: Bench) -> None:
+    compare_models(bench, "Go source", go_sources(2_000_000))
 
 
 def memory(bench: Bench, records: Records, tokenizer: Path) -> None:
@@ -99,7 +144,6 @@ def run(bench: Bench) -> None:
     if "LADLE_TESTDATA" not in os.environ:
         print("text: skipped, since LADLE_TESTDATA does not name a folder of public data sets")
         return
-    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     data = Path(os.environ["LADLE_TESTDATA"], "data")
     corpora = {"Go source": go_sources(21_000_000), "prose": prose(bench, data)}
     for corpus, records in corpora.items():
