@@ -1,7 +1,8 @@
 """The pipelines of today's tokenizers, over vocabularies that anyone may download.
 
 The byte-level ones have SmolLM2's vocabulary, whose own pipeline is StarCoder's. Gemma's has the
-same, spelled as SentencePiece does, and DeBERTa-v3's has XLM-R's. The integration tests use these too.
+same, spelled as SentencePiece does, and DeBERTa-v3's has XLM-R's.
+The integration tests use these too.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download  # type: ignore[import-not-found]
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors
 from tokenizers import pre_tokenizers as pre
 
@@ -100,11 +101,6 @@ def deberta() -> Any:
     return tokenizer
 
 
-def general() -> Any:
-    """Llama 3's, with a group around its pattern, so that it takes no fast path."""
-    return llama(f"(?:{LLAMA})")
-
-
 MODELS: dict[str, Callable[[], Any]] = {
     "Llama 3": llama,
     "Qwen": qwen,
@@ -112,5 +108,6 @@ MODELS: dict[str, Callable[[], Any]] = {
     "StarCoder": starcoder,
     "Falcon": falcon,
     "DeBERTa-v3": deberta,
-    "any pattern": general,
 }
+# With a group around it, Llama 3's pattern takes no fast path.
+PATTERNS: dict[str, Callable[[], Any]] = {"any pattern": lambda: llama(f"(?:{LLAMA})")}

@@ -108,25 +108,27 @@ def compare(bench: Bench, what: str, records: Records, tokenizer: Path) -> None:
     report(bench, what, records, t, {"ladle": 5, "ladle's import": 3})
 
 
-def compare_models(bench: Bench, corpus: str, records: Records) -> None:
-    tokenizer = bench.scratch / "tokenizer.json"
-    for model, build in model_tokenizers.MODELS.items():
-        build().save(str(tokenizer))
-        what = f"{model}, {corpus}"
-        counts: set[int] = set()
-        t = medians(encoders(bench, records, tokenizer, counts))
-        require_one_count(what, counts)
-        target = None if build is model_tokenizers.general else 8
-        report(bench, what, records, t, {"ladle": target})
-
-
-def models_on_prose(bench: Bench) -> None:
+def compare_models(bench: Bench, recipes: dict[str, Callable[[], Any]], target: int | None) -> None:
+    corpora = {"Go source": go_sources(1_500_000)}
     if text := public_file("text"):
-        compare_models(bench, "prose", prose(bench, text.parent))
+        corpora["prose"] = prose(bench, text.parent)
+    tokenizer = bench.scratch / "tokenizer.json"
+    for model, build in recipes.items():
+        build().save(str(tokenizer))
+        for corpus, records in corpora.items():
+            what = f"{model}, {corpus}"
+            counts: set[int] = set()
+            t = medians(encoders(bench, records, tokenizer, counts))
+            require_one_count(what, counts)
+            report(bench, what, records, t, {"ladle": target})
 
 
-def models_on_code(bench: Bench) -> None:
-    compare_models(bench, "Go source", go_sources(2_000_000))
+def models(bench: Bench) -> None:
+    compare_models(bench, model_tokenizers.MODELS, 8)
+
+
+def patterns(bench: Bench) -> None:
+    compare_models(bench, model_tokenizers.PATTERNS, None)
 
 
 def memory(bench: Bench, records: Records, tokenizer: Path) -> None:
