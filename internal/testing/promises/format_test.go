@@ -118,6 +118,7 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 				"graph delete-edges FILE shop --edge-ids 0", "graph import FILE shop examples/orders.csv --time date --append",
 				"graph import FILE routes routes.csv --weight weight --append", "tensor import FILE x rows.npy --append",
 				"replay add FILE buf examples/steps.npz", "text import FILE notes examples/notes.jsonl --append",
+				"text delete FILE notes 1", "text rewindow FILE notes short --max-length 8",
 				"dict set FILE config lr 1", "list append FILE tasks 4", "rollback FILE baseline",
 				"dict create FILE gone", "rm FILE gone", "gc FILE --keep-last 1", "inspect FILE", "check FILE")
 			wantFormat("after writes", store.Format)
