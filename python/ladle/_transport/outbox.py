@@ -211,6 +211,9 @@ class Outbox:
 
     def _repeat(self, flight: Flight, writes: list[_Write]) -> Any:
         """Make a flight's calls again, one at a time. The writes' retry keys apply each once."""
+        for write, call in zip(writes, flight.writes, strict=True):
+            if write not in self.waiting.copy():  # a signal handler has sent it meanwhile
+                call.outcome = True
         if backlog := flight.read.backlog:
             backlog.forget([call for call in flight.writes if call.outcome is None])
         for write in writes:

@@ -190,6 +190,25 @@ def test_a_signal_handler_can_use_the_handle(db):
     assert np.load("rows.npz")["x"].tolist() == list(range(added))
 
 
+def test_a_handler_that_sends_a_flights_writes_first_leaves_none_pending(db, monkeypatch):
+    buf = db.create_replay("buf", 100, {"x": "int64"}, buffered=True)
+    outbox = db._scope.client().outbox
+    make_call = outbox._call
+
+    def interrupted(write):
+        monkeypatch.setattr(outbox, "_call", make_call)
+        outbox.send()
+        return make_call(write)
+
+    with outbox._sending:
+        buf.add(x=0)
+        buf.update_priorities([0], 2)
+        monkeypatch.setattr(outbox, "_call", interrupted)
+        assert buf.sample(1)["x"] == [0]
+    threads_end()
+    assert len(buf) == 1
+
+
 @pytest.mark.parametrize("connection", ["a new one", "one with shared memory", "a lost one"])
 def test_buffered_writes_leave_whatever_a_signal_handler_holds_up(db, monkeypatch, connection):
     """Or the handler's next call, which waits for them, would wait for ever."""
