@@ -115,7 +115,7 @@ func Rewindow(ctx context.Context, tx *store.Tx, name string, from *Dataset, opt
 		}
 	}
 	opts.Unit, opts.LineEnds = CodePoints, ExactLineEnds
-	j, err := startJob(tx, from, opts)
+	j, err := startJob(ctx, tx, name, from, opts)
 	if err != nil {
 		return Counts{}, err
 	}

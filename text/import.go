@@ -31,6 +31,10 @@ type Options struct {
 	Explicit Setting
 	// LabelsFrom names a dataset whose labels to take, with BILOU, FirstPiece, Ignore and MaskIgnored.
 	LabelsFrom string
+	// OpenLabels makes Labels only the start of the map, to which new classes are added.
+	OpenLabels bool
+	// Suggest, unless nil, is called before the first record if no dataset is overwritten or appended to. It may return nil.
+	Suggest func() *Suggestion
 
 	// Parse, unless nil, fills in each record that has Raw. It runs on many goroutines at once.
 	Parse func(*Record) error
@@ -51,7 +55,7 @@ func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Re
 	if opts.Append && old != nil {
 		j, err = continueJob(tx, old, opts)
 	} else {
-		j, err = startJob(tx, old, opts)
+		j, err = startJob(ctx, tx, name, old, opts)
 	}
 	if err != nil {
 		return Counts{}, err

@@ -3,6 +3,7 @@ package text
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"sync/atomic"
 
@@ -37,21 +38,30 @@ func (o *Options) resolve(tx *store.Tx) error {
 	}
 	other, err := Open(tx, o.LabelsFrom)
 	if err == nil {
-		o.labelLike(other)
+		o.labelLike(other.Settings())
 	}
 	return err
 }
 
-// startJob makes the job for a new dataset. Settings that are not given are those of like, unless that is nil.
-func startJob(tx *store.Tx, like *Dataset, opts Options) (*job, error) {
+// startJob makes the job for a new dataset. Settings that are not given are those of like, or if that is nil
+// those that the records suggest.
+func startJob(ctx context.Context, tx *store.Tx, name string, like *Dataset, opts Options) (*job, error) {
 	if err := opts.resolve(tx); err != nil {
 		return nil, err
 	}
 	j := &job{tokenizer: opts.Tokenizer, header: header{OpenEnds: true, WordsKept: true, Indexed: true}}
-	j.header.FixedLabels = len(opts.Labels) > 0
+	if like == nil && opts.Suggest != nil {
+		if s := opts.Suggest(); s != nil {
+			var err error
+			if j.header.Classes, err = opts.follow(ctx, tx, name, *s); err != nil {
+				return nil, err
+			}
+		}
+	}
+	j.header.FixedLabels = len(opts.Labels) > 0 && !opts.OpenLabels
 	if like != nil {
-		opts.labelLike(like)
-		opts.cutLike(like)
+		opts.labelLike(like.Settings())
+		opts.cutLike(like.Suggestion())
 		j.header.FixedLabels = j.header.FixedLabels || like.header.FixedLabels && len(opts.Labels) > 0
 		same, err := like.madeWith(opts.Tokenizer)
 		if err != nil {

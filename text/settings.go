@@ -121,8 +121,8 @@ func (o Options) given() Setting {
 }
 
 // labelLike takes the labels of another dataset, and the settings that shape them, where none are given.
-func (o *Options) labelLike(other *Dataset) {
-	s, given := other.Settings(), o.given()
+func (o *Options) labelLike(s Settings) {
+	given := o.given()
 	if given&LabelsSetting == 0 && (given&BILOUSetting == 0 || o.BILOU || !s.BILOU) {
 		o.Labels = s.Labels
 	}
@@ -142,10 +142,9 @@ func (o *Options) labelLike(other *Dataset) {
 }
 
 // cutLike takes the length and the overlap of another dataset, where none are given.
-func (o *Options) cutLike(other *Dataset) {
-	s := other.Settings()
+func (o *Options) cutLike(s Suggestion) {
 	o.MaxLength = cmp.Or(o.MaxLength, s.MaxLength)
-	if o.given()&OverlapSetting == 0 && !other.header.DefaultOverlap {
+	if o.given()&OverlapSetting == 0 && !s.DefaultOverlap {
 		o.Overlap, o.OverlapFrequency = s.Overlap, s.OverlapFrequency
 		o.Explicit |= OverlapSetting
 	}

@@ -59,7 +59,7 @@ func (j *job) finalLabels(ctx context.Context, tx *store.Tx, name string) ([]str
 	}
 
 	// Without a map of its own, it starts from the one that has the most of its classes.
-	if len(base.names) == 1 && j.old == nil {
+	if len(base.names) == 1 && j.old == nil && !j.opts.OpenLabels {
 		most := 0
 		for _, p := range peers {
 			if n := len(p.shared(classes)); n > most {

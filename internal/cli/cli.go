@@ -43,7 +43,7 @@ func commands() []command {
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,
 		replaySampleCommand, replayGetCommand, replayStatsCommand, replayExportCommand,
-		textImportCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
+		textImportCommand, textImportSplitsCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
 		textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,

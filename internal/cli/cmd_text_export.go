@@ -9,13 +9,15 @@ import (
 var textExportCommand = command{
 	name:    "text export",
 	args:    "FILE NAME OUT",
-	summary: "Write every window to a file that Hugging Face's datasets loads",
-	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output.",
+	summary: "Write every window, or every document, to a file that Hugging Face's datasets loads",
+	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output. A file of documents has their text,\n" +
+		"their spans and the settings, so that text import makes the same dataset of it.",
 	example: "ladle text export run.ladle notes windows.parquet",
 	setup: func(f *flags) runner {
 		var req ops.TextExportRequest
 		f.choice(&req.Format, "format", "the format, whatever OUT ends in", ops.TextExportFormats()...)
 		f.textRef(&req.TextRef)
+		f.BoolVar(&req.Documents, "documents", false, "write the documents with their text and spans, instead of the windows")
 		return func(e *env, args []string) error {
 			if args[2] == "-" && req.Format == "" {
 				req.Format = "jsonl"
@@ -35,8 +37,12 @@ var textExportCommand = command{
 			if err != nil || args[2] == "-" {
 				return err
 			}
+			written := counted(r.Windows, "window")
+			if req.Documents {
+				written = counted(r.Documents, "document")
+			}
 			return e.reply(r, func() {
-				e.printf("wrote %s of %s at version %d to %s", counted(r.Windows, "window"), req.Name, r.Version, args[2])
+				e.printf("wrote %s of %s at version %d to %s", written, req.Name, r.Version, args[2])
 			})
 		}
 	},

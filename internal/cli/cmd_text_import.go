@@ -122,14 +122,21 @@ func (f *flags) textReading(r *ops.TextReading) {
 	f.list(&r.TagNames, "tag-names", "O,...", "what tags that are integers stand for, if not the labels")
 }
 
-func reportText(e *env, verb string, r *ops.TextImportReply) error {
+// noteText prints what an import has skipped and noted, each after a prefix.
+func noteText(e *env, prefix string, r *ops.TextImportReply) {
 	for _, bad := range r.BadRecords {
-		e.notef("skipped %s:%d: %s", bad.File, bad.Line, bad.Message)
+		e.notef("%sskipped %s:%d: %s", prefix, bad.File, bad.Line, bad.Message)
 	}
 	if more := r.Bad - int64(len(r.BadRecords)); more > 0 {
-		e.notef("skipped %s more", grouped(more))
+		e.notef("%sskipped %s more", prefix, grouped(more))
 	}
-	e.notes(r.Notes)
+	for _, note := range r.Notes {
+		e.notes([]string{prefix + note})
+	}
+}
+
+func reportText(e *env, verb string, r *ops.TextImportReply) error {
+	noteText(e, "", r)
 	return e.reply(r, func() {
 		e.printf("version %d: %s %s in %s", r.Version, verb, textSize(r.TextCounts), r.Name)
 		printTextCounts(e, r.TextCounts, r.Labels)

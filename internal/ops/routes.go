@@ -118,6 +118,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
 
 		route("text/import", imports, TextImport, "Store annotated text as windows."),
+		route("text/import-splits", imports, TextImportSplits, "Store several splits with one label map."),
 		route("text/update", imports, TextUpdate, "Replace documents by id."),
 		route("text/delete", imports, TextDelete, "Delete documents by id."),
 		route("text/rewindow", imports, TextRewindow, "Cut stored documents again, with another tokenizer or other settings."),
@@ -127,7 +128,8 @@ var Routes = sync.OnceValue(func() []Route {
 		route("text/show", Joins, TextShow, "Read documents."),
 		route("text/sample", Joins, TextSample, "Read a padded batch."),
 		route("text/spans", Joins, TextSpans, "Turn predicted labels back into spans."),
-		route("text/export", Joins|Streams, TextExport, "Write every window."),
+		route("text/export", Joins|Streams, TextExport, "Write every window, or every document."),
+		route("text/documents", Joins|Streams, TextDocuments, "Write a page of documents as JSON Lines."),
 	}, stateRoutes(mutlog.DictKind), stateRoutes(mutlog.ListKind), []Route{
 		route("ls", 0, List, "List the objects."),
 		route("stat", Joins, Stat, "Give the kind of one."),

@@ -85,7 +85,10 @@ func TextRewindow(ctx context.Context, call *Call, req TextRewindowRequest) (rep
 		if err != nil {
 			return err
 		}
-		return reply.describe(ctx, tx, counts, opts.Ignore)
+		if err := reply.describe(tx, counts, opts.Ignore); err != nil {
+			return err
+		}
+		return reply.noteClashes(ctx, tx)
 	}, reply.Name)
 	return reply, err
 }

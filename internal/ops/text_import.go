@@ -105,6 +105,8 @@ type TextRecords struct {
 	TempDir    string `wire:"-"`
 	Write
 	Progress Progress
+
+	takesHidden bool // the records may be a test split whose tags are hidden
 }
 
 // TextImportRequest stores records as windows.
@@ -132,6 +134,7 @@ type BadRecord struct {
 
 // TextImport imports annotated text in one commit.
 func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextImportReply, error) {
+	req.takesHidden = !req.Append && !req.SkipBad
 	return req.store(ctx, call, req.Append || req.Overwrite, func(tx *store.Tx, records textRecords, opts text.Options) (text.Counts, error) {
 		opts.Append, opts.Overwrite = req.Append, req.Overwrite
 		return text.Import(ctx, tx, req.Name, records, opts)
@@ -140,41 +143,25 @@ func TextImport(ctx context.Context, call *Call, req TextImportRequest) (*TextIm
 
 type textRecords = iter.Seq2[text.Record, error]
 
+// A textPut stores some records in a transaction.
+type textPut = func(*store.Tx, textRecords, text.Options) (text.Counts, error)
+
 // store reads the records, and passes them to put in a transaction. keeps says that a dataset that has the name
 // passes on its labels.
-func (req *TextRecords) store(
-	ctx context.Context, call *Call, keeps bool, put func(*store.Tx, textRecords, text.Options) (text.Counts, error),
-) (*TextImportReply, error) {
+func (req *TextRecords) store(ctx context.Context, call *Call, keeps bool, put textPut) (reply *TextImportReply, err error) {
 	if len(req.Inputs) == 0 {
 		return nil, invalid("the request lacks an input")
 	}
 	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(call.DB.Path()))
-	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}, Notes: []string{}}
 	version, err := req.update(ctx, call, func(tx *store.Tx) error {
 		opts, err := req.options()
 		if err != nil {
 			return err
 		}
-		reading := req.readingFor(tx, opts, keeps)
-		if req.SkipBad {
-			opts.Skip = func(bad *text.BadRecord) {
-				if len(reply.BadRecords) < maxListed {
-					reply.BadRecords = append(reply.BadRecords, BadRecord{bad.Source, bad.Line, bad.Err.Error()})
-				}
-			}
-		}
-		reader := textfile.NewReader(reading)
-		opts.Parse = reader.Parse
-		var notes fileNotes
-		counts, err := put(tx, reader.JoinTasks(req.records(ctx, reader, &notes)), opts)
-		if err != nil {
+		if reply, err = req.read(ctx, tx, opts, keeps, put); err != nil {
 			return err
 		}
-		reply.Notes = notes.list()
-		if n := reader.Unannotated(); n > 0 {
-			reply.Notes = append(reply.Notes, "left out "+plural.Count(n, "task")+" without an annotation, counted as rejected")
-		}
-		return reply.describe(ctx, tx, counts, opts.Ignore)
+		return reply.noteClashes(ctx, tx)
 	}, req.Name)
 	if err != nil {
 		return nil, err
@@ -183,14 +170,74 @@ func (req *TextRecords) store(
 	return reply, nil
 }
 
+// read passes the records to put, with the options that reading them adds.
+func (req *TextRecords) read(ctx context.Context, tx *store.Tx, opts text.Options, keeps bool, put textPut) (*TextImportReply, error) {
+	merged, err := checkOneSplit(filesOf(req.Inputs...))
+	if err != nil {
+		return nil, err
+	}
+	reply := &TextImportReply{Name: req.Name, BadRecords: []BadRecord{}}
+	if req.SkipBad {
+		opts.Skip = func(bad *text.BadRecord) {
+			if len(reply.BadRecords) < maxListed {
+				reply.BadRecords = append(reply.BadRecords, BadRecord{bad.Source, bad.Line, bad.Err.Error()})
+			}
+		}
+	}
+	reader := textfile.NewReader(req.readingFor(tx, opts, keeps))
+	var notes fileNotes
+	records := lookahead{records: reader.JoinTasks(req.records(ctx, reader, &notes))}
+	defer records.close()
+	opts.Parse = reader.Parse
+	var suggested *text.Suggestion
+	opts.Suggest = func() *text.Suggestion {
+		records.readFirst()
+		suggested = reader.Suggestion(opts.Tokenizer)
+		return suggested
+	}
+	counts, err := put(tx, records.all, opts)
+	if err != nil {
+		return nil, err
+	}
+	if n := reader.Hidden(); n > 0 && counts.Spans > 0 {
+		return nil, invalid("the tags are hidden, as -1, in %s, which would be learnt as O beside the others; leave those out", plural.Count(n, "record"))
+	}
+	reply.Notes = append(notes.list(), merged...)
+	if n := reader.Unannotated(); n > 0 {
+		reply.Notes = append(reply.Notes, "left out "+plural.Count(n, "task")+" without an annotation, counted as rejected")
+	}
+	if err := reply.describe(tx, counts, opts.Ignore); err != nil {
+		return nil, err
+	}
+	if suggested != nil && len(opts.Labels) == 0 && req.Labels == nil && req.LabelsFrom == "" {
+		reply.noteMoved(suggested.Labels)
+	}
+	switch {
+	case reader.Hidden() > 0:
+		reply.Notes = append(reply.Notes, "the tags are hidden, as -1, so every label is O, and no score means anything")
+	case reply.Spans == 0 && reply.Documents > 0:
+		reply.Notes = append(reply.Notes, "no record has a span, so every label is O; ‹spans_field› or ‹tags_field› names them")
+	}
+	return reply, nil
+}
+
 // describe completes the reply with some counts, the dataset's settings, and notes.
-func (r *TextImportReply) describe(ctx context.Context, tx *store.Tx, counts text.Counts, ignore []string) error {
+func (r *TextImportReply) describe(tx *store.Tx, counts text.Counts, ignore []string) error {
 	d, err := text.Open(tx, r.Name)
 	if err != nil {
 		return err
 	}
 	r.TextCounts, r.TextSettings = TextCounts(counts), settingsOf(d)
 	r.remark(ignore)
+	return nil
+}
+
+// noteClashes notes the other datasets that give a class other ids.
+func (r *TextImportReply) noteClashes(ctx context.Context, tx *store.Tx) error {
+	d, err := text.Open(tx, r.Name)
+	if err != nil {
+		return err
+	}
 	clashes, err := d.Clashes(ctx, tx, r.Name)
 	for _, c := range clashes[:min(len(clashes), 3)] {
 		r.Notes = append(r.Notes, fmt.Sprintf("the class %q has other ids in %q, so one model cannot serve both; ‹labels_from› gives a data set another's", c.Class, c.Dataset))
@@ -198,11 +245,22 @@ func (r *TextImportReply) describe(ctx context.Context, tx *store.Tx, counts tex
 	return err
 }
 
+// noteMoved notes the first label that has not kept the id that the input gives it.
+func (r *TextImportReply) noteMoved(suggested []string) {
+	ids := map[string]int{}
+	for id, label := range r.Labels {
+		ids[label] = id
+	}
+	for was, label := range suggested {
+		if id, found := ids[label]; found && id != was {
+			r.Notes = append(r.Notes, fmt.Sprintf("the file has other ids than the input, and keeps them: %q is %d, not %d; ‹labels› chooses the ids", label, id, was))
+			return
+		}
+	}
+}
+
 // remark notes the spans that have no label, and what may be a mistake in naming a field or a class.
 func (r *TextImportReply) remark(ignore []string) {
-	if r.Spans == 0 && r.Documents > 0 {
-		r.Notes = append(r.Notes, "no record has a span, so every label is O; ‹spans_field› or ‹tags_field› names them")
-	}
 	if r.Dropped > 0 {
 		r.Notes = append(r.Notes, "dropped "+plural.Count(r.Dropped, "span")+" with no token of its own, as when one lies within another; ‹ignore› leaves out a class that hides others")
 	}
@@ -226,6 +284,7 @@ func (r *TextImportReply) remark(ignore []string) {
 func (req *TextRecords) readingFor(tx *store.Tx, opts text.Options, keeps bool) TextReading {
 	reading := req.Reading
 	reading.Tokens = opts.Tokenizer == nil
+	reading.Hidden = req.takesHidden
 	if reading.TagNames == nil {
 		reading.TagNames = opts.Labels
 	}

@@ -112,6 +112,7 @@ class Pending(Scope):
         self._number: int = reply["transaction"]
         self.base: int = reply["version"]
         self._lock = threading.Lock()
+        self._caller: int | None = None  # the thread that is in a call
 
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a transaction, and a handle made in one, cannot be pickled")
@@ -128,13 +129,21 @@ class Pending(Scope):
         return self._connection
 
     def call(self, call: Call) -> Any:
+        # This thread holds the lock, and would wait for itself.
+        if self._caller == threading.get_ident():
+            raise InvalidError(
+                "an iterator cannot use the transaction that is reading it; make a list of it first"
+            )
         with self._lock:
             connection, call.transaction = self._usable(), self._number
+            self._caller = threading.get_ident()
             try:
                 return connection.call(call)
             except Lost as cause:
                 self._client.pool.lose()
                 raise AbortedError(f"the transaction is aborted: {cause}") from None
+            finally:
+                self._caller = None
 
     def commit(self, message: str, tags: list[str], holds: list[dict[str, Any]]) -> Any:
         self._client.values.store()

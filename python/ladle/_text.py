@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, TypedDict, Unpack
 
-from . import _arrays, _files, _inputs, _tables, _tokenizers
+from . import _arrays, _files, _inputs, _tables, _text_documents, _tokenizers
 from ._arrays import Array, NDArray, integers, vector
 from ._errors import InvalidError
 from ._inputs import PathLike
@@ -128,11 +128,15 @@ def _windowing(tokenizer: Any, options: Mapping[str, Any], known: type) -> dict[
     return args
 
 
-def warn_of_import(reply: Mapping[str, Any]) -> None:
-    """Give the notes of an import, and the first of the records that it has skipped."""
+def notes_of(reply: Mapping[str, Any]) -> list[str]:
+    """Return the notes of an import, and the first of the records that it has skipped."""
     skipped = reply.get("bad_records") or ()
     notes = [f"skipped {bad['file']}:{bad['line']}: {bad['message']}" for bad in skipped]
-    warn_of({"notes": [*reply.get("notes", ()), *notes[:10]]}, 4)
+    return [*reply.get("notes", ()), *notes[:10]]
+
+
+def warn_of_import(reply: Mapping[str, Any]) -> None:
+    warn_of({"notes": notes_of(reply)}, 4)
 
 
 class Text(Object):
@@ -233,6 +237,13 @@ class Text(Object):
         reply = self._ask("text/show", **self._ref(), **which, tokens=tokens)
         return dict(reply["documents"][0])
 
+    def documents(self) -> Iterator[dict[str, Any]]:
+        """Go through the documents as they are now, as records that `update` takes.
+
+        Each has its `id`, `text` and `spans`, and any `words` and tokens that it came with.
+        """
+        return _text_documents.documents(self, self._ref())
+
     def spans(self, first_window: int, predicted: Iterable[Any]) -> list[dict[str, Any]]:
         """Turn the label ids predicted for some consecutive windows of a document into spans."""
         rows = [integers(row, "the predictions") for row in predicted]
@@ -288,9 +299,12 @@ class Text(Object):
         warn_of_import(target._write("text/rewindow", **args))
         return Text(target, name or self.name)
 
-    def export(self, path: PathLike, *, format: str | None = None) -> None:
-        """Write every window as JSON Lines or Parquet."""
-        self._export("text/export", path, format, **self._ref())
+    def export(self, path: PathLike, *, format: str | None = None, documents: bool = False) -> None:
+        """Write every window as JSON Lines or Parquet.
+
+        With `documents`, write those and the settings instead, which `create_text` reads again.
+        """
+        self._export("text/export", path, format, documents=documents, **self._ref())
 
 
 class _TextLoader(Loader[dict[str, Array]]):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Unpack
+from typing import Any, Unpack, overload
 
-from . import _files, _graph_edges, _graph_folder, _inputs, _text, _values
+from . import _files, _graph_edges, _graph_folder, _inputs, _text, _text_splits, _values
 from ._arrays import DTYPES, Given, dtype_name, given, ids
 from ._errors import ExistsError, InvalidError
 from ._graph import Graph
@@ -177,6 +177,19 @@ class Writer(Reader):
             return found
         return Replay(self, name, buffered=buffered, settings=spec)
 
+    @overload
+    def create_text(  # type: ignore[overload-overlap]
+        self,
+        name: str,
+        records: Mapping[Any, Any],
+        tokenizer: Any = None,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[TextOptions],
+    ) -> dict[str, Text]: ...
+
+    @overload
     def create_text(
         self,
         name: str,
@@ -186,14 +199,33 @@ class Writer(Reader):
         overwrite: bool = False,
         message: str = "",
         **options: Unpack[TextOptions],
-    ) -> Text:
+    ) -> Text: ...
+
+    def create_text(
+        self,
+        name: str,
+        records: Any,
+        tokenizer: Any = None,
+        *,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[TextOptions],
+    ) -> Text | dict[str, Text]:
         """Store annotated text as labelled windows.
 
         `records` is a file, a list of files, a glob, a folder of parts, a DataFrame, an Arrow
         table, a dataset, or dicts as they would stand in JSON Lines.
         `tokenizer` is a model's name or folder, a tokenizer.json, or a fast tokenizer of Hugging
         Face. With `overwrite`, the labels and settings that are not given stay as they were.
+
+        A `DatasetDict`, or a dict of such inputs by split, is stored as NAME/train and so on, in
+        one version and with one label map. The result is then a dict by split.
         """
+        if isinstance(records, Mapping):
+            args = _text_splits.import_request(records, tokenizer, options)
+            args |= {"name": name, "overwrite": overwrite, "message": message}
+            _text_splits.warn_of_import(self._write("text/import-splits", **args))
+            return {str(split): Text(self, f"{name}/{split}") for split in records}
         args = _text.import_request(records, tokenizer, options)
         reply = self._write("text/import", name=name, overwrite=overwrite, message=message, **args)
         _text.warn_of_import(reply)

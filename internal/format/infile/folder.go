@@ -15,9 +15,17 @@ import (
 var (
 	documentation = regexp.MustCompile(`(?i)^(readme|licen[cs]e)(\.\w+)?$|\.(md|py|sh|log|ya?ml)$`)
 	ending        = regexp.MustCompile(`(\.[a-z][a-z0-9]*)??(\.[0-9]+)?(\.gz|\.zst)?$`)
-	split         = regexp.MustCompile(`(?:^|[^a-z])(train|test|dev|val|eval)(?:ing|id|idation)?(?:[^a-z]|$)`)
+	split         = regexp.MustCompile(`(?:^|[^a-z])(train|test|dev|val|eval)(?:ing|id|idation|el|uation|[ab])?(?:set|data)?(?:[^a-z]|$)`)
 	numbered      = regexp.MustCompile(`^(.*)-[0-9]{5}-of-([0-9]{5})`)
 )
+
+// SplitOf returns the split that a name stands for: train, test, dev, val or eval, or else "".
+func SplitOf(name string) string {
+	if m := split.FindStringSubmatch(strings.ToLower(name)); m != nil {
+		return m[1]
+	}
+	return ""
+}
 
 // checkWriter refuses a folder in which there may be stale files, or not all of them yet.
 func checkWriter(dir string) error {
@@ -51,8 +59,8 @@ func checkAlike(dir string, files []string) error {
 			continue
 		}
 		matters := [][2]string{{"folders", folder}, {"formats", ending.FindStringSubmatch(name)[1]}}
-		if m := split.FindStringSubmatch(name); m != nil {
-			matters = append(matters, [2]string{"splits", m[1]})
+		if which := SplitOf(name); which != "" {
+			matters = append(matters, [2]string{"splits", which})
 		}
 		for _, m := range matters {
 			if was, ok := first[m[0]]; !ok {

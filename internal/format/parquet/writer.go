@@ -20,13 +20,17 @@ type Field struct {
 	Row   tensor.Shape
 	// Ragged makes each row a list of values of that shape, of the length that Values.Lengths gives.
 	Ragged bool
+	// Members makes each value a struct of those fields, which have only a Name and a DType.
+	Members []Field
 }
 
 // Values are a field's share of a row group: Data as a tensor.Array holds it, or Text.
 type Values struct {
 	Data    []byte
 	Text    []string
-	Lengths []int // each at least 1
+	Lengths []int
+	// Members has the values of each member of a struct. They share the struct's Lengths.
+	Members []Values
 }
 
 // A Writer writes a file from start to end, in plain pages with Snappy. It keeps the first error.
@@ -70,6 +74,13 @@ func (f Field) node(name string, depth int) schema.Node {
 	if depth > 0 {
 		return schema.Must(schema.ListOfWithName(name, f.node("element", depth-1), optional, -1))
 	}
+	if f.Members != nil {
+		var members schema.FieldList
+		for _, member := range f.Members {
+			members = append(members, member.node(member.Name, 0))
+		}
+		return schema.MustGroup(schema.NewGroupNode(name, optional, members, -1))
+	}
 	var logical schema.LogicalType
 	physical, length := parquet.Types.Int32, -1
 	for t, d := range plainTypes {
@@ -105,32 +116,56 @@ func (w *Writer) writeGroup(rows int, values []Values) error {
 		return err
 	}
 	for i, f := range w.fields {
-		chunk, err := group.NextColumn()
-		if err != nil {
-			return err
-		}
-		if err := f.writeChunk(chunk, rows, values[i]); err != nil {
+		if err := f.writeField(group, rows, values[i]); err != nil {
 			return err
 		}
 	}
 	return group.Close()
 }
 
-func (f Field) writeChunk(chunk file.ColumnChunkWriter, rows int, v Values) error {
+// writeField writes the column of a field, or one for each member of a struct.
+func (f Field) writeField(group file.SerialRowGroupWriter, rows int, v Values) error {
+	if f.Members == nil {
+		return f.writeChunk(group, rows, v, 0)
+	}
+	for i, member := range f.Members {
+		member.Row = f.Row
+		member.Ragged = f.Ragged
+		own := v.Members[i]
+		own.Lengths = v.Lengths
+		if err := member.writeChunk(group, rows, own, 1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emptyRow is the definition level of a row whose list has no items.
+const emptyRow = 1
+
+// writeChunk writes the next column, whose values lie within so many structs.
+func (f Field) writeChunk(group file.SerialRowGroupWriter, rows int, v Values, structs int) error {
+	chunk, err := group.NextColumn()
+	if err != nil {
+		return err
+	}
 	// Lists end at the first that is empty. An entry then stands for that list, and has no value.
 	filled, size := f.shape(1), f.DType.Size()
 	if empty := slices.Index(filled, 0); empty >= 0 {
-		filled, size = filled[:empty], 0
+		filled, size, structs = filled[:empty], 0, 0
 	}
-	definitions := slices.Repeat([]int16{int16(2*len(filled) + 1)}, batchEntries)
+	definitions := slices.Repeat([]int16{int16(2*len(filled) + structs + 1)}, batchEntries)
 	item := repetitionsOf(filled)
 	var pending []int16
 	for row := range rows {
-		pending = append(pending, item...)
+		isEmpty := f.Ragged && v.Lengths[row] == 0
+		if !isEmpty {
+			pending = append(pending, item...)
+		}
 		for i := 1; f.Ragged && i < v.Lengths[row]; i++ {
 			pending = append(append(pending, 1), item[1:]...)
 		}
-		if len(pending) < 16*batchEntries && row < rows-1 {
+		if len(pending) < 16*batchEntries && row < rows-1 && !isEmpty {
 			continue
 		}
 		for repetitions := range slices.Chunk(pending, batchEntries) {
@@ -142,6 +177,11 @@ func (f Field) writeChunk(chunk file.ColumnChunkWriter, rows int, v Values) erro
 			v.Data, v.Text = v.Data[n*size:], v.Text[texts:]
 		}
 		pending = pending[:0]
+		if isEmpty {
+			if err := f.writeBatch(chunk, Values{}, []int16{emptyRow}, []int16{0}); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -80,6 +81,35 @@ func TestTextAndRaggedRowsComeBack(t *testing.T) {
 			t.Fatalf("row %d is %v, %v", row, v, err)
 		}
 		data = data[16*n:]
+	}
+}
+
+func TestListsOfStructsAndEmptyListsComeBack(t *testing.T) {
+	const rows = 20_000
+	var texts []string
+	var lengths []int
+	var numbers []int64
+	for row := range rows {
+		lengths = append(lengths, row%7/2)
+		for range lengths[row] {
+			texts = append(texts, fmt.Sprint(row))
+			numbers = append(numbers, int64(len(numbers)))
+		}
+	}
+	field := Field{Name: "x", Ragged: true, Members: []Field{{Name: "n", DType: tensor.Int64}, {Name: "text"}}}
+	data := tensor.Of(numbers).Data
+	c := mustOpen(t, writeFile(t, 1, rows, []Field{field}, Values{Lengths: lengths, Members: []Values{{Data: data}, {Text: texts}}}))
+	if c.Columns[0].Name != "x.n" || c.Columns[1].Name != "x.text" {
+		t.Fatalf("the columns are %+v", c.Columns)
+	}
+	readers := []table.ColumnReader{c.Open(0), c.Open(1)}
+	for row, n := range lengths {
+		for i, want := range [][]byte{data[:8*n], bytes.Repeat(fmt.Append(nil, row), n)} {
+			if v, err := readers[i].Next(); err != nil || v.Null || v.Holes > 0 || v.Shape[0] != int64(n) || !bytes.Equal(v.Data, want) {
+				t.Fatalf("row %d of column %d is %v, %v", row, i, v, err)
+			}
+		}
+		data = data[8*n:]
 	}
 }
 

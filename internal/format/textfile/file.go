@@ -32,6 +32,8 @@ type Options struct {
 	Annotator string
 	// Tokens says that the records' own ids and offsets are wanted.
 	Tokens bool
+	// Hidden takes words whose tags are all hidden as a text without spans. Otherwise such a record is bad.
+	Hidden bool `wire:"-"`
 }
 
 // A Reader reads any number of files in one way.
@@ -39,6 +41,10 @@ type Reader struct {
 	opts         Options
 	record, span map[string]key
 	unannotated  atomic.Int64
+	hidden       atomic.Int64
+	// These are what Read has learnt for Suggestion.
+	saved      *savedSettings
+	classLabel []string
 }
 
 // NewReader returns one.
@@ -58,7 +64,10 @@ type source struct {
 	yield func(text.Record, error) bool
 }
 
-var errStopped = errors.New("stopped")
+var (
+	errStopped = errors.New("stopped")
+	errWindows = errors.New("it is an export of windows, which lack their text and spans; export with ‹documents=true› for a file that imports again")
+)
 
 func (s source) give(r text.Record, line int64, bad error) error {
 	r.Source, r.Line = s.name, line
@@ -110,16 +119,25 @@ func (s source) detect(in *infile.File) (table.Format, error) {
 
 // namesRecords reports a header that has text or words, and what labels them.
 func (s source) namesRecords(names []string) bool {
-	has := func(roles ...role) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(roles, lookUp(s.record, strings.TrimSpace(name)).role) })
-	}
-	return has(roleText, roleData, roleWords) && has(roleSpans, roleLabels, roleTags)
+	return s.hasRole(names, roleText, roleData, roleWords) && s.hasRole(names, roleSpans, roleLabels, roleTags)
+}
+
+// namesWindows reports the fields of an export of windows.
+func (r *Reader) namesWindows(names []string) bool {
+	return r.hasRole(names, roleChunk) && r.hasRole(names, roleIDs) && !r.hasRole(names, roleText, roleData, roleWords)
+}
+
+func (r *Reader) hasRole(names []string, roles ...role) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(roles, lookUp(r.record, strings.TrimSpace(name)).role) })
 }
 
 // readTable gives each row as a JSON record.
 func (s source) readTable(in *infile.File, opts table.Options) error {
 	t, err := table.Open(in, opts)
 	if err != nil {
+		return err
+	}
+	if err := s.learnColumns(t); err != nil {
 		return err
 	}
 	var wanted []int
@@ -129,10 +147,13 @@ func (s source) readTable(in *infile.File, opts table.Options) error {
 		switch {
 		case role == roleSpans && strings.HasPrefix(inner, "result."):
 			return errors.New("annotations of Label Studio are read from its JSON, not from Parquet")
-		case role == roleNone, role >= roleIDs && !s.opts.Tokens, t.File != nil && !t.Schema[i].Readable():
+		case role == roleNone, role >= roleIDs && !s.opts.Tokens, role == roleChunk, t.File != nil && !t.Schema[i].Readable():
 		case inner == "", role == roleData, (role == roleSpans || role == roleLabels) && lookUp(s.span, inner).role != roleNone:
 			wanted = append(wanted, i)
 		}
+	}
+	if s.namesWindows(t.AllNames()) {
+		return errWindows
 	}
 	if len(wanted) == 0 && t.Format != table.JSONL {
 		return errors.New("it has no column of text or words; ‹text_field› or ‹words_field› names one")
@@ -150,8 +171,14 @@ func (s source) readTable(in *infile.File, opts table.Options) error {
 	}
 	var raw []byte
 	for err = t.Select(wanted); err == nil; {
-		if err = t.Next(); err == nil {
-			raw = t.AppendRecord(raw[:0], field)
+		if err = t.Next(); err != nil {
+			break
+		}
+		raw = t.AppendRecord(raw[:0], field)
+		if t.Count == 1 {
+			err = s.learnRecord(raw)
+		}
+		if err == nil {
 			err = s.give(text.Record{Raw: raw}, t.Line, nil)
 		}
 	}

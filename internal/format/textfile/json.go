@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/text"
@@ -91,13 +93,39 @@ func (p *parser) readLabels(r *text.Record, f *fields) {
 			p.fail("the record has spans and words, but no text; spans count characters, so give words their tags")
 		}
 	case hasTags, hasWords && r.Text == "":
-		for _, word := range p.items(f[roleWords].value, "the words") {
-			r.Words = append(r.Words, p.word(word, "the words"))
-		}
+		r.Words = p.words(f[roleWords].value)
 		if tags := f[roleTags].value; tags != nil && tags.kind() != 'n' {
 			r.Tags = p.tags(tags)
 		}
 	}
+	// Beside a text and its spans, "tokens" are often the pieces of some model, so only "words" count there.
+	if r.Words == nil && hasWords && f[roleWords].name != "tokens" {
+		r.Words = wordsOfText(r.Text, f[roleWords].value, p.Reader)
+	}
+}
+
+func (p *parser) words(list value) (words []string) {
+	for _, word := range p.items(list, "the words") {
+		words = append(words, p.word(word, "the words"))
+	}
+	return words
+}
+
+// wordsOfText returns the words of a list if the text has just those and spaces, and otherwise nil.
+func wordsOfText(text string, list value, r *Reader) []string {
+	p := parser{Reader: r}
+	words := p.words(list)
+	for _, word := range words {
+		var found bool
+		text, found = strings.CutPrefix(strings.TrimLeftFunc(text, unicode.IsSpace), strings.TrimSpace(word))
+		if !found {
+			return nil
+		}
+	}
+	if p.err != nil || strings.TrimSpace(text) != "" {
+		return nil
+	}
+	return words
 }
 
 // holdsSpans reports a list of lists or objects, the same within a text, or an object of lists.
@@ -112,6 +140,14 @@ func (p *parser) tags(list value) []string {
 	tags := []string{}
 	for _, item := range p.items(list, "the tags") {
 		tags = append(tags, p.word(item, "the tags"))
+	}
+	// Hugging Face's data sets write -1 for each tag of a test split whose answers are secret.
+	if len(tags) > 0 && count(tags, func(tag string) bool { return tag == "-1" }) == len(tags) {
+		if !p.opts.Hidden {
+			p.fail("the tags are hidden: each is -1")
+		}
+		p.hidden.Add(1)
+		return nil
 	}
 	// A zero in quotes is a misspelt O, unless it can be the number of a tag.
 	zeroIsO := list.itemKind() == '"' && (p.opts.TagNames == nil || count(tags, isNumber) < len(tags))
@@ -128,6 +164,9 @@ func (p *parser) tags(list value) []string {
 	}
 	return tags
 }
+
+// Hidden counts the records whose tags Parse has found to be hidden.
+func (r *Reader) Hidden() int64 { return r.hidden.Load() }
 
 // numberedTag gives the name of a tag that is written as a number.
 func numberedTag(tag string, names []string) (string, error) {

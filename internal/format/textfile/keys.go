@@ -22,6 +22,8 @@ const (
 	roleAnnotationID
 	roleLeadTime
 	rolePredictions
+	roleSettings // those that an export of documents has saved
+	roleChunk    // which only an export of windows has
 	roleIDs
 	roleOffsets
 	roleMask
@@ -48,6 +50,7 @@ var (
 		roleTags: "ner_tags ner tags", roleLabels: "labels label", roleData: "data", roleAnswer: "answer",
 		roleIDs: "input_ids", roleOffsets: "offsets offset_mapping", roleMask: "attention_mask", roleWordIDs: "word_ids",
 		roleAnnotator: "annotator", roleAnnotationID: "annotation_id", roleLeadTime: "lead_time", rolePredictions: "predictions",
+		roleSettings: "ladle_settings", roleChunk: "chunk_id",
 	}
 	spanKeys = map[role]string{
 		roleStart: "start start_offset start_position start_char begin", roleEnd: "end end_offset end_position end_char",

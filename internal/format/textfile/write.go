@@ -35,8 +35,12 @@ func (g *group) add(id string, w *text.Window) {
 	}
 }
 
-// Write writes a dataset's windows as "jsonl" or "parquet". It calls step with how many it has written, and stops if that fails.
-func Write(dst io.Writer, format string, d *text.Dataset, step func(done int64) error) error {
+// groupBytes is about how much is gathered before it is written.
+const groupBytes = 16 << 20
+
+// WriteWindows writes a dataset's windows as "jsonl" or "parquet". It calls step with how many it has written, and stops
+// if that fails.
+func WriteWindows(dst io.Writer, format string, d *text.Dataset, step func(done int64) error) error {
 	write := func(g *group) error { return writeLines(dst, g, d.IntegerIDs()) }
 	finish := func() error { return nil }
 	if format == "parquet" {
@@ -54,7 +58,7 @@ func Write(dst io.Writer, format string, d *text.Dataset, step func(done int64) 
 			return err
 		}
 		g.add(doc.ID, &w)
-		if size < 16<<20 && i+1 < d.Len() {
+		if size < groupBytes && i+1 < d.Len() {
 			size += len(doc.ID) + 48*len(w.InputIDs)
 			continue
 		}
@@ -77,11 +81,7 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 	lists := g.lists
 	for row, id := range g.ids {
 		out = append(out, `{"id":`...)
-		if integers {
-			out = append(out, id...)
-		} else {
-			out = table.AppendString(out, id)
-		}
+		out = appendID(out, id, integers)
 		out = strconv.AppendInt(append(out, `,"chunk_id":`...), g.chunks[row], 10)
 		for k, name := range listNames {
 			out = append(table.AppendString(append(out, ','), name), ":["...)
@@ -103,11 +103,34 @@ func writeLines(dst io.Writer, g *group, integers bool) error {
 	return err
 }
 
-func parquetWriter(dst io.Writer, d *text.Dataset) (write func(*group) error, finish func() error) {
-	fields := []parquet.Field{{Name: "id"}, {Name: "chunk_id", DType: tensor.Int64}}
-	if d.IntegerIDs() {
-		fields[0].DType = tensor.Int64
+func appendID(dst []byte, id string, integers bool) []byte {
+	if integers {
+		return append(dst, id...)
 	}
+	return table.AppendString(dst, id)
+}
+
+// idField is the column of ids, which has integers if all the dataset's ids are.
+func idField(d *text.Dataset) parquet.Field {
+	if d.IntegerIDs() {
+		return parquet.Field{Name: "id", DType: tensor.Int64}
+	}
+	return parquet.Field{Name: "id"}
+}
+
+func idValues(d *text.Dataset, ids []string) parquet.Values {
+	if !d.IntegerIDs() {
+		return parquet.Values{Text: ids}
+	}
+	numbers := make([]int64, len(ids))
+	for i, id := range ids {
+		numbers[i], _ = strconv.ParseInt(id, 10, 64)
+	}
+	return parquet.Values{Data: tensor.Of(numbers).Data}
+}
+
+func parquetWriter(dst io.Writer, d *text.Dataset) (write func(*group) error, finish func() error) {
+	fields := []parquet.Field{idField(d), {Name: "chunk_id", DType: tensor.Int64}}
 	for _, name := range listNames {
 		fields = append(fields, parquet.Field{Name: name, DType: tensor.Int64, Ragged: true})
 	}
@@ -115,14 +138,7 @@ func parquetWriter(dst io.Writer, d *text.Dataset) (write func(*group) error, fi
 	labels, _ := json.Marshal(d.Settings().Labels) // strings cannot fail
 	w := parquet.NewWriter(dst, fields, map[string]string{"ladle.labels": string(labels)})
 	return func(g *group) error {
-		values := []parquet.Values{{Text: g.ids}, {Data: tensor.Of(g.chunks).Data}}
-		if d.IntegerIDs() {
-			numbers := make([]int64, len(g.ids))
-			for i, id := range g.ids {
-				numbers[i], _ = strconv.ParseInt(id, 10, 64)
-			}
-			values[0] = parquet.Values{Data: tensor.Of(numbers).Data}
-		}
+		values := []parquet.Values{idValues(d, g.ids), {Data: tensor.Of(g.chunks).Data}}
 		for _, list := range g.lists {
 			values = append(values, parquet.Values{Data: tensor.Of(list).Data, Lengths: g.lengths})
 		}

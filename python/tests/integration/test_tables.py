@@ -145,7 +145,7 @@ def test_what_is_no_table_is_refused_with_the_cause(db):
     with pytest.raises(ladle.InvalidError, match="edges: the column 'dst' fits no type"):
         db.create_graph("g", pd.DataFrame({"src": [0, 1], "dst": [1, "a"]}))
     splits = datasets.DatasetDict(train=datasets.Dataset.from_dict({"text": ["a"]}))
-    for create in db.create_graph, db.create_tensor, db.merge_tensor, db.create_text:
+    for create in db.create_graph, db.create_tensor, db.merge_tensor:
         with pytest.raises(ladle.InvalidError, match=r"pass one of \['train'\]"):
             create("x", splits)
     assert db.ls() == []
