@@ -12,7 +12,7 @@ var consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
 
 // The console blocks of a page are one sitting, in a folder that has only the examples.
 func TestTheManualShowsWhatTheCommandsPrint(t *testing.T) {
-	for _, page := range []string{"tensor.md", "replay.md", "text.md"} {
+	for _, page := range []string{"tensor.md", "replay.md", "text.md", "text-scores.md"} {
 		text, err := os.ReadFile(filepath.Join("../../docs/reference", page))
 		if err != nil {
 			t.Fatal(err)

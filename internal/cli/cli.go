@@ -45,6 +45,7 @@ func commands() []command {
 		replaySampleCommand, replayGetCommand, replayStatsCommand, replayExportCommand,
 		textImportCommand, textImportSplitsCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
 		textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
+		textStorePredictionsCommand, textPredictionsCommand, textScoreCommand,
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,

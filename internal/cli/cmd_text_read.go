@@ -79,6 +79,7 @@ var textShowCommand = command{
 		count(f, &req.Limit, "limit", 1, "without any N, print the first so many")
 		f.list(&req.IDs.Texts, "ids", "ID,...", "also print the documents that have these ids")
 		f.BoolVar(&req.Tokens, "tokens", false, "also print each window's tokens and labels")
+		f.text(&req.Predictions, "predictions", "NAME", "also print these stored predictions, and where they disagree")
 		f.choice(&colour, "color", "when to use colours", "auto", "always", "never")
 		f.textRef(&req.TextRef)
 		return func(e *env, args []string) (err error) {

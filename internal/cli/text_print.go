@@ -13,8 +13,7 @@ func printDocuments(e *env, r *ops.TextShowReply, coloured bool) {
 		if i > 0 {
 			e.printf("")
 		}
-		e.printf("document %d%s: %s, %s", doc.Document, when(doc.ID != fmt.Sprint(doc.Document), ", id "+doc.ID),
-			counted(len(doc.Spans), "span"), counted(doc.NumWindows, "window"))
+		e.printf("%s: %s, %s", documentName(doc.Document, doc.ID), counted(len(doc.Spans), "span"), counted(doc.NumWindows, "window"))
 		text, done := []rune(doc.Text), 0
 		var overlapping []ops.TextSpan
 		fmt.Fprint(e.stdout, "  ")
@@ -30,6 +29,7 @@ func printDocuments(e *env, r *ops.TextShowReply, coloured bool) {
 		for _, s := range overlapping {
 			fmt.Fprintf(e.stdout, "also, from %d to %d: %s\n", s.Start, s.End, marked(s.Text, s.Class, coloured))
 		}
+		printPredicted(e, doc.Predicted)
 		for k, w := range doc.Windows {
 			printWindow(e, doc.FirstWindow+int64(k), w, r.Labels, coloured)
 		}

@@ -130,6 +130,9 @@ var Routes = sync.OnceValue(func() []Route {
 		route("text/spans", Joins, TextSpans, "Turn predicted labels back into spans."),
 		route("text/export", Joins|Streams, TextExport, "Write every window, or every document."),
 		route("text/documents", Joins|Streams, TextDocuments, "Write a page of documents as JSON Lines."),
+		route("text/store-predictions", imports, TextStorePredictions, "Store a model's spans beside the documents' own."),
+		route("text/predictions", Joins, TextPredictions, "Read stored predictions, or turn a model's output into spans."),
+		route("text/score", Joins, TextEvaluate, "Score predictions, and list the documents where they disagree."),
 	}, stateRoutes(mutlog.DictKind), stateRoutes(mutlog.ListKind), []Route{
 		route("ls", 0, List, "List the objects."),
 		route("stat", Joins, Stat, "Give the kind of one."),

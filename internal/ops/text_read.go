@@ -110,6 +110,8 @@ type TextShowRequest struct {
 	IDs       wire.IntsOrTexts
 	Limit     int64
 	Tokens    bool // also give their windows
+	// Predictions names stored ones to give with the documents.
+	Predictions string
 }
 
 // SetDefaults implements wire.Defaulter.
@@ -124,13 +126,14 @@ type TextShowReply struct {
 
 // A TextDocument is a record as it was imported.
 type TextDocument struct {
-	Document    int64        `json:"document"`
-	ID          string       `json:"id"`
-	Text        string       `json:"text"`
-	Spans       []TextSpan   `json:"spans"`
-	FirstWindow int64        `json:"first_window"`
-	NumWindows  int64        `json:"num_windows"`
-	Windows     []TextWindow `json:"windows,omitempty"`
+	Document    int64          `json:"document"`
+	ID          string         `json:"id"`
+	Text        string         `json:"text"`
+	Spans       []TextSpan     `json:"spans"`
+	FirstWindow int64          `json:"first_window"`
+	NumWindows  int64          `json:"num_windows"`
+	Windows     []TextWindow   `json:"windows,omitempty"`
+	Predicted   *TextPredicted `json:"predicted,omitempty"`
 }
 
 // A TextSpan is a text.Span.
@@ -177,7 +180,7 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 		}
 		for _, i := range req.Documents {
 			doc, err := d.Document(i)
-			shown := TextDocument{i, doc.ID, doc.Text, spansOf(doc.Spans), doc.FirstWindow, doc.Windows, nil}
+			shown := TextDocument{i, doc.ID, doc.Text, spansOf(doc.Spans), doc.FirstWindow, doc.Windows, nil, nil}
 			for k := int64(0); req.Tokens && err == nil && k < doc.Windows && size <= maxShownBytes; k++ {
 				var w TextWindow
 				w, err = showWindow(d, doc.FirstWindow+k)
@@ -192,6 +195,9 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 				return nil, err
 			}
 			reply.Documents = append(reply.Documents, shown)
+		}
+		if req.Predictions != "" {
+			return reply, showPredictions(call, req.TextRef, req.Predictions, d, reply)
 		}
 		return reply, nil
 	})
