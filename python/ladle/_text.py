@@ -8,6 +8,7 @@ import io
 import itertools
 import json
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any, TypedDict, Unpack
 
@@ -18,6 +19,7 @@ from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
 from ._scope import Frozen, Handle, Object, Scope, warn_of
+from ._text_predictions import ReadingOptions
 
 _ARRAYS = [
     "input_ids",
@@ -225,16 +227,24 @@ class Text(Object):
         return _TextLoader(self, pad_to_multiple, options)
 
     def document(
-        self, number: int | None = None, *, id: str | int | None = None, tokens: bool = False
+        self,
+        number: int | None = None,
+        *,
+        id: str | int | None = None,
+        tokens: bool = False,
+        predictions: str | None = None,
     ) -> dict[str, Any]:
         """Return a document's `id`, `text`, `spans`, `first_window` and `num_windows`.
 
-        It is chosen by its number or by its `id`. Changed, it can be given to `update`.
+        It is chosen by its number or by its `id`. Changed, it can be given to `update`. With the
+        name of stored `predictions`, it has what those say of it as `predicted`.
         """
         if (number is None) == (id is None):
             raise TypeError("give a document's number or its id")
         which = {"documents": [number]} if id is None else {"ids": [str(id)]}
-        reply = self._ask("text/show", **self._ref(), **which, tokens=tokens)
+        reply = self._ask(
+            "text/show", **self._ref(), **which, tokens=tokens, predictions=predictions
+        )
         return dict(reply["documents"][0])
 
     def documents(self) -> Iterator[dict[str, Any]]:
@@ -249,6 +259,50 @@ class Text(Object):
         rows = [integers(row, "the predictions") for row in predicted]
         reply = self._ask("text/spans", **self._ref(), first_window=first_window, predicted=rows)
         return list(reply["spans"])
+
+    def store_predictions(
+        self,
+        name: str,
+        records: Any,
+        *,
+        append: bool = False,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[ReadingOptions],
+    ) -> dict[str, Any]:
+        """Store the spans or tags of some records as predictions, and return the counts.
+
+        Each record has the id and the text of its document. For a model's output, see
+        `ladle.hf.TokenDataset.store_predictions`.
+        """
+        args = import_request([records] if isinstance(records, Mapping) else records, None, options)
+        args |= {"predictions": name, "append": append, "overwrite": overwrite, "message": message}
+        reply = self._write("text/store-predictions", **self._ref(), **args)
+        warn_of(reply)
+        return dict(reply)
+
+    def predictions(self, name: str) -> dict[str, list[dict[str, Any]]]:
+        """Return stored predictions by document id, but none for a text that has changed since."""
+        reply = self._ask("text/predictions", **self._ref(), predictions=name)
+        warn_of(reply)
+        return {document["id"]: document["spans"] for document in reply["documents"]}
+
+    def score(self, name: str) -> dict[str, Any]:
+        """Return the `precision`, `recall` and `f1` of stored predictions, and by class."""
+        return self._score(self._ref() | {"predictions": name})
+
+    def _score(self, request: dict[str, Any]) -> dict[str, Any]:
+        reply = self._ask("text/score", **request)
+        warn_of(reply, 4)
+        return {key: reply[key] for key in reply if key not in ("disagreements", "notes")}
+
+    def disagreements(
+        self, name: str, *, limit: int = sys.maxsize, offset: int = 0
+    ) -> list[dict[str, Any]]:
+        """List the documents that have `missed` or `spurious` spans in stored predictions."""
+        reply = self._ask("text/score", **self._ref(), predictions=name, limit=limit, offset=offset)
+        warn_of(reply)
+        return list(reply["disagreements"])
 
     def append(
         self, records: Any, *, message: str = "", **options: Unpack[TextOptions]

@@ -1,9 +1,6 @@
 import json
 import pickle
 import random
-import re
-import runpy
-import sys
 from pathlib import Path
 
 import datasets
@@ -13,72 +10,19 @@ import torch
 import transformers
 from torch.utils.data import DataLoader, Subset, random_split
 
+import hf_helpers
 import ladle
+from hf_helpers import LABELS, RECORDS, SPANS, TOKENIZER, trainer_of
 from ladle.hf import TokenDataset
 
-EXAMPLES = Path(__file__).parents[3] / "examples"
-TOKENIZER = EXAMPLES / "tokenizer.json"
 KEYS = ["input_ids", "attention_mask", "labels"]
-LABELS = ["O", "B-DATE", "I-DATE", "B-PLACE", "I-PLACE"]
-ENTITIES = {"New York": "PLACE", "Friday": "DATE"}
 
-
-def record(draw):
-    choices = ["send", "the", "parcel", "to", "depot", "call", *ENTITIES]
-    text = " ".join(draw.choices(choices, k=draw.randrange(1, 16)))
-    found = re.finditer("|".join(ENTITIES), text)
-    spans = [
-        {"start": m.start(), "end": m.end(), "class": ENTITIES[m[0]], "text": m[0]} for m in found
-    ]
-    return {"text": text, "spans": spans}
-
-
-RECORDS = [record(random.Random(seed)) for seed in range(48)]
-SPANS = {number: one["spans"] for number, one in enumerate(RECORDS)}
-
-
-@pytest.fixture(autouse=True)
-def one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
-@pytest.fixture
-def text(db):
-    """Its windows differ in length, are more than one call of `spans` reads, and overlap."""
-    text = db.create_text("t", RECORDS, TOKENIZER, max_length=12, overlap=4)
-    assert len(text) > 64
-    return text
-
-
-@pytest.fixture
-def data(text):
-    return TokenDataset(text)
-
-
-@pytest.fixture
-def tokenizer():
-    return transformers.PreTrainedTokenizerFast(tokenizer_file=str(TOKENIZER), pad_token="[PAD]")
-
-
-def trainer_of(data, settings=(), **options):
-    transformers.set_seed(0)
-    config = transformers.BertConfig(
-        vocab_size=len(json.loads(TOKENIZER.read_text())["model"]["vocab"]),
-        hidden_size=32,
-        intermediate_size=32,
-        num_hidden_layers=1,
-        num_attention_heads=2,
-        id2label=data.id2label,
-        label2id=data.label2id,
-    )
-    usual = {"max_steps": 60, "learning_rate": 1e-2, "save_strategy": "no", "use_cpu": True}
-    usual |= {"disable_tqdm": True, "dataloader_pin_memory": False}
-    arguments = transformers.TrainingArguments("out", **usual | dict(settings))
-    model = transformers.BertForTokenClassification(config)
-    return transformers.Trainer(model, arguments, **options)
+data, one_thread, text, tokenizer = (
+    hf_helpers.data,
+    hf_helpers.one_thread,
+    hf_helpers.text,
+    hf_helpers.tokenizer,
+)
 
 
 def plain(items):
@@ -166,8 +110,18 @@ def test_trainer_takes_a_random_split(data, settings):
     train, held_out = random_split(data, [0.8, 0.2], torch.Generator().manual_seed(0))
     trainer = trainer_of(data, settings, train_dataset=train, eval_dataset=held_out)
     before = trainer.evaluate()["eval_loss"]
-    trainer.train()
+    with pytest.warns(ladle.Note, match="windows in both .* text.split"):
+        trainer.train()
     assert trainer.evaluate()["eval_loss"] < before / 10
+
+
+def test_grouping_by_length_reads_in_batches_and_keeps_predictions_in_order(data, monkeypatch):
+    calls, batch = [], ladle.Text.batch
+    monkeypatch.setattr(ladle.Text, "batch", lambda *args: calls.append(args) or batch(*args))
+    trainer = trainer_of(data, {"train_sampling_strategy": "group_by_length"}, train_dataset=data)
+    trainer.get_train_dataloader()
+    assert len(calls) <= 4  # the sampler also looks at the first window
+    assert data.spans(trainer.predict(data).label_ids) == SPANS
 
 
 def test_joined_datasets_need_a_collator_that_pads(data, tokenizer):
@@ -218,10 +172,10 @@ def test_spans_on_both_sides_of_a_missing_window(db):
 
 
 def test_predictions_that_do_not_fit_are_refused(data):
-    grouped = trainer_of(data, {"train_sampling_strategy": "group_by_length"}).predict(data)
     count = len(data)
+    backwards = trainer_of(data).predict(Subset(data, range(count)[::-1]))
     for predictions, message in [
-        (grouped, "without grouping by length"),
+        (backwards, "other labels than window 0"),
         (np.zeros((5, 12), int), f"for 5 windows, not {count}"),
         (np.zeros((count, 12, 4)), "logits are for 4 labels"),
         (np.zeros((count, 12)), "must be integers"),
@@ -258,25 +212,3 @@ def test_import_of_a_dataset_with_class_labels(db):
     assert text.document(0)["spans"] == [
         {"start": 3, "end": 11, "class": "LOC", "text": "New York"}
     ]
-
-
-def test_the_example(db, public, monkeypatch, capsys):
-    """The held-out sentences repeat the others, so that a short run can find entities."""
-    sentences = re.split(r"\n\s*\n", public("text/wnut17train.conll").read_text())
-    Path("few.conll").write_text("\n\n".join(sentences[:32] * 2))
-
-    def run(tokenizer, epochs):
-        line = ["example", "run.ladle", "few.conll", "--held-out", "32", "--epochs", str(epochs)]
-        monkeypatch.setattr(sys, "argv", [*line, "--tokenizer", str(tokenizer)])
-        runpy.run_path(str(EXAMPLES / "token_classifier.py"), run_name="__main__")
-        printed = capsys.readouterr().out
-        entities = sum(sentence.count("\tB-") for sentence in sentences[:32])
-        assert f"32 held-out documents: {entities} entities" in printed
-        return float(re.search(r"^F1 (.*)", printed, re.MULTILINE)[1])
-
-    bert = public("tokenizers/bert-base-cased.json")
-    assert run(bert, 1) < 0.1
-    assert run(bert, 80) > 0.7
-    assert db.version == 1
-    run(TOKENIZER, 1)
-    assert len(db.ls()) == 2
