@@ -1,108 +1,114 @@
-"""Train a token classifier on a CoNLL file, such as WNUT-17's, with Hugging Face's Trainer.
+"""Fine-tune a token classifier on a CoNLL file, such as WNUT-17's, correct a document, and go on.
 
-python examples/token_classifier.py run.ladle wnut17train.conll --tokenizer tokenizer.json
-python examples/token_classifier.py run.ladle wnut17train.conll --model google-bert/bert-base-cased
+python examples/token_classifier.py run.ladle wnut17train.conll
 """
 
 import argparse
+import re
 import tempfile
-import zlib
 from pathlib import Path
 from typing import Any
 
 import transformers
-from tokenizers import Tokenizer
-from torch.utils.data import Subset
 
 import ladle
-from ladle.hf import TokenDataset
-
-MAX_LENGTH = 128
+from ladle.hf import TokenDataset, compute_metrics
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file", help="the Ladle file, which is created if need be")
     parser.add_argument("conll", type=Path, help="a word and its tag on each line")
-    parser.add_argument("--tokenizer", help="a tokenizer.json, for a tiny BERT with random weights")
-    parser.add_argument("--model", help="a model to fine-tune instead, with its own tokenizer")
-    parser.add_argument("--epochs", type=float, default=3)
-    parser.add_argument("--held-out", type=int, default=300, help="how many documents, at the end")
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    if not args.model and not args.tokenizer:
-        parser.error("give --tokenizer or --model")
-    return args
-
-
-def import_once(db: ladle.Database, conll: Path, tokenizer: Tokenizer) -> ladle.Text:
-    # Windows hold one tokenizer's ids, so another tokenizer gets another name.
-    name = f"{conll.stem}-{zlib.crc32(tokenizer.to_str().encode()):08x}"
-    if name not in db:
-        db.create_text(name, conll, tokenizer, max_length=MAX_LENGTH, overlap=16, first_piece=True)
-        print(f"imported {conll} as {name}")
-    return db.text(name)
-
-
-def make_model(name: str | None, tokenizer: Tokenizer, data: TokenDataset) -> Any:
-    labels = {"id2label": data.id2label, "label2id": data.label2id}
-    if name:
-        return transformers.AutoModelForTokenClassification.from_pretrained(name, **labels)
-    config = transformers.BertConfig(
-        vocab_size=tokenizer.get_vocab_size(),
-        max_position_embeddings=MAX_LENGTH,
-        hidden_size=64,
-        intermediate_size=128,
-        num_hidden_layers=2,
-        num_attention_heads=2,
-        **labels,
+    parser.add_argument("--model", default="sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("--epochs", type=int, default=1, help="before the correction")
+    parser.add_argument("--more-epochs", type=int, default=1, help="after it")
+    parser.add_argument("--learning-rate", type=float, default=2e-4)
+    parser.add_argument("--held-out", type=float, default=0.1, help="the share of the documents")
+    parser.add_argument(
+        "--correct",
+        nargs=2,
+        default=["NY", "location"],
+        metavar=("WORD", "CLASS"),
+        help="label this word in the first training document that has it without a label",
     )
-    return transformers.BertForTokenClassification(config)
+    parser.add_argument("--seed", type=int, default=0)
+    return parser.parse_args()
 
 
-def report(text: ladle.Text, predicted: dict[int, list[dict[str, Any]]]) -> None:
-    """An entity is right if its start, its end and its class all are."""
-    found = wanted = right = 0
-    for number, spans in predicted.items():
-        truth = text.document(number)["spans"]
-        found, wanted = found + len(spans), wanted + len(truth)
-        right += sum(span in truth for span in spans)
-    print(f"{len(predicted)} held-out documents: {wanted} entities, {found} found, {right} right")
-    print(f"F1 {2 * right / max(found + wanted, 1):.3f}")
+def make_trainer(args: argparse.Namespace, train: ladle.Text, folder: str, epochs: int) -> Any:
+    transformers.set_seed(args.seed)
+    data = TokenDataset(train)
+    model = transformers.AutoModelForTokenClassification.from_pretrained(
+        args.model, id2label=data.id2label, label2id=data.label2id
+    )
+    settings = transformers.TrainingArguments(
+        folder,
+        num_train_epochs=epochs,
+        learning_rate=args.learning_rate,
+        per_device_train_batch_size=16,
+        train_sampling_strategy="group_by_length",
+        logging_strategy="epoch",
+        save_strategy="epoch",
+        save_total_limit=1,
+        dataloader_pin_memory=False,
+        seed=args.seed,
+    )
+    return transformers.Trainer(
+        model, settings, train_dataset=data, compute_metrics=compute_metrics
+    )
+
+
+def report(trainer: Any, held_out: ladle.Text, name: str) -> None:
+    """Score the held-out documents, and store the predictions under a name."""
+    data = TokenDataset(held_out)
+    output = trainer.predict(data)
+    data.store_predictions(name, output, overwrite=True)
+    scores = held_out.score(name)
+    print(
+        f"{name}: F1 {output.metrics['test_f1']:.3f} after step {trainer.state.global_step},"
+        f" on {scores['documents']} held-out documents with {scores['gold']} entities"
+    )
+    for document in held_out.disagreements(name, limit=2):
+        missed = [(span["text"], span["class"]) for span in document["missed"]]
+        spurious = [(span["text"], span["class"]) for span in document["spurious"]]
+        print(f"  document {document['id']}: missed {missed}, spurious {spurious}")
+
+
+def correct(text: ladle.Text, train: ladle.Text, word: str, label: str) -> None:
+    """Stand in for an annotator who has found an entity without a label."""
+    for number in range(train.stats()["documents"]):
+        document = train.document(number)
+        for found in re.finditer(rf"(?<!\S){re.escape(word)}(?!\S)", document["text"]):
+            start, end = found.span()
+            if not any(s["start"] < end and start < s["end"] for s in document["spans"]):
+                document["spans"].append({"start": start, "end": end, "class": label})
+                text.update([document])
+                print(f"corrected document {document['id']}: {word} is a {label}")
+                return
+    print(f"no training document has {word} without a label")
 
 
 def main() -> None:
     args = parse()
-    transformers.set_seed(args.seed)
-    if args.model:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(args.model).backend_tokenizer
-    else:
-        tokenizer = Tokenizer.from_file(args.tokenizer)
+    with ladle.open(args.file) as db, tempfile.TemporaryDirectory() as checkpoints:
+        name = args.conll.stem
+        if name in db:  # it keeps its corrections, and gets the windows of this run's model
+            db.text(name).rewindow(args.model)
+        else:
+            db.create_text(name, args.conll, args.model, max_length=128, first_piece=True)
+        text = db.text(name)
+        train, held_out = text.split(args.held_out, seed=args.seed)
 
-    with ladle.open(args.file) as db, tempfile.TemporaryDirectory() as scratch:
-        text = import_once(db, args.conll, tokenizer)
-        data, documents = TokenDataset(text), text.stats()["documents"]
-        if not 0 < args.held_out < documents:
-            raise SystemExit(f"--held-out must be from 1 to {documents - 1}")
-
-        # Cut between documents, since the windows of one overlap.
-        cut = text.document(documents - args.held_out)["first_window"]
-        train, held_out = Subset(data, range(cut)), Subset(data, range(cut, len(data)))
-
-        settings = transformers.TrainingArguments(
-            scratch,
-            num_train_epochs=args.epochs,
-            learning_rate=5e-5 if args.model else 3e-3,
-            per_device_train_batch_size=16,
-            logging_strategy="epoch",
-            save_strategy="no",
-            dataloader_pin_memory=False,
-            seed=args.seed,
-        )
-        model = make_model(args.model, tokenizer, data)
-        trainer = transformers.Trainer(model, settings, train_dataset=train)
+        trainer = make_trainer(args, train, checkpoints, args.epochs)
         trainer.train()
-        report(text, data.spans(trainer.predict(held_out), held_out.indices))
+        report(trainer, held_out, "first")
+
+        correct(text, train, *args.correct)
+
+        # A new TokenDataset reads the correction. Labels keep their ids, so the checkpoint fits.
+        trainer = make_trainer(args, train, checkpoints, args.epochs + args.more_epochs)
+        trainer.train(resume_from_checkpoint=True)
+        report(trainer, held_out, "second")
 
 
 if __name__ == "__main__":
