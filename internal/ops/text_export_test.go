@@ -292,6 +292,18 @@ func TestTheSettingsOfAnExportRankLast(t *testing.T) {
 	}
 }
 
+func TestSettingsThatComeTooLateAreNoted(t *testing.T) {
+	source := newTextFile(t, exampleTokenizer)
+	source.store(named("d"), []byte(placeRecord))
+	exported := string(source.export("d", "jsonl", true))
+	for content, noted := range map[string]bool{exported + dateRecord: false, dateRecord + exported: true} {
+		reply := newTextFile(t, exampleTokenizer).store(named("d"), []byte(content))
+		if strings.Contains(fmt.Sprint(reply.Notes), "is not the first") != noted {
+			t.Errorf("%s gives %q", content, reply.Notes)
+		}
+	}
+}
+
 func TestAnExportOfWindowsIsRefused(t *testing.T) {
 	source := newTextFile(t, exampleTokenizer)
 	source.store(named("d"), []byte(placeRecord))
@@ -307,7 +319,7 @@ func TestAnExportOfWindowsIsRefused(t *testing.T) {
 
 func TestDamagedSettingsAreRefused(t *testing.T) {
 	for settings, want := range map[string]string{
-		`"{\"labels\": 5}"`:      "the settings that its export saved cannot be read",
+		`"{\"labels\": 5}"`:                           "the settings that its export saved cannot be read",
 		`"{\"max_length\": -4, \"labels\": [\"O\"]}"`: "the greatest length",
 	} {
 		record := `{"text": "the depot", "ladle_settings": ` + settings + "}"

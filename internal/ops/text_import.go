@@ -190,7 +190,9 @@ func (req *TextRecords) read(ctx context.Context, tx *store.Tx, opts text.Option
 	defer records.close()
 	opts.Parse = reader.Parse
 	var suggested *text.Suggestion
+	isNew := false
 	opts.Suggest = func() *text.Suggestion {
+		isNew = true
 		records.readFirst()
 		suggested = reader.Suggestion(opts.Tokenizer)
 		return suggested
@@ -211,6 +213,9 @@ func (req *TextRecords) read(ctx context.Context, tx *store.Tx, opts text.Option
 	}
 	if suggested != nil && len(opts.Labels) == 0 && req.Labels == nil && req.LabelsFrom == "" {
 		reply.noteMoved(suggested.Labels)
+	}
+	if isNew && reader.HasSettings() && (suggested == nil || suggested.LabelsOnly) {
+		reply.Notes = append(reply.Notes, "the labels and settings of the export were not taken, since the record that has ladle_settings is not the first")
 	}
 	switch {
 	case reader.Hidden() > 0:

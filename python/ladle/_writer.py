@@ -178,7 +178,7 @@ class Writer(Reader):
         return Replay(self, name, buffered=buffered, settings=spec)
 
     @overload
-    def create_text(  # type: ignore[overload-overlap]
+    def create_text(
         self,
         name: str,
         records: Mapping[Any, Any],

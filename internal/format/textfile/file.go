@@ -42,6 +42,7 @@ type Reader struct {
 	record, span map[string]key
 	unannotated  atomic.Int64
 	hidden       atomic.Int64
+	hasSettings  atomic.Bool // Parse has met saved settings in some record
 	// These are what Read has learnt for Suggestion.
 	saved      *savedSettings
 	classLabel []string

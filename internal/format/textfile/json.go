@@ -46,6 +46,9 @@ func (r *Reader) Parse(record *text.Record) error {
 	} else if f[rolePredictions].value != nil && f[roleSpans].name == "annotations" && f[roleSpans].isEmpty() {
 		p.choose(nil)
 	}
+	if f[roleSettings].kind() == '"' && len(f[roleSettings].value) > len(`""`) {
+		r.hasSettings.Store(true)
+	}
 	p.readText(record, &f)
 	p.readLabels(record, &f)
 	if p.opts.Tokens && f[roleIDs].value != nil {

@@ -119,3 +119,7 @@ func (r *Reader) Suggestion(t *tokenizer.Tokenizer) *text.Suggestion {
 	}
 	return &text.Suggestion{Settings: text.Settings{Labels: names}, LabelsOnly: true}
 }
+
+// HasSettings reports whether Parse has met saved settings. In a file that was shuffled or joined to another, they
+// come too late for Suggestion.
+func (r *Reader) HasSettings() bool { return r.hasSettings.Load() }
