@@ -238,6 +238,6 @@ func TestLabelsHoldStill(t *testing.T) {
 	f.same([]any{len(got.Labels), got.Ignore, got.MaskIgnored, got.FirstPiece, got.Overlap}, []any{9, []string{}, false, false, 10})
 
 	// A map that was given grows only when it is given again.
-	longer := append(got.Labels, "B-NEW", "I-NEW")
+	longer := slices.Concat(got.Labels, []string{"B-NEW", "I-NEW"})
 	f.same(f.put("test", Options{Settings: Settings{Labels: longer}, Append: true}, of("NEW")...).Settings().Labels, longer)
 }
