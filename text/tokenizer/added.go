@@ -25,16 +25,18 @@ type addedTokens struct {
 
 // newAddedTokens returns nil if all are special, since those stay text.
 func newAddedTokens(tokens []addedToken) *addedTokens {
-	a, needed := &addedTokens{tokens: tokens, trie: newTrie()}, false
+	a, needed := &addedTokens{tokens: tokens}, false
+	var keys []entry
 	for i, t := range tokens {
 		if t.Content != "" {
-			a.trie.add(0, t.Content, int32(i))
+			keys = append(keys, entry{text: t.Content, id: int32(i)})
 			a.starts[t.Content[0]], needed = true, needed || !t.Special
 		}
 	}
 	if !needed {
 		return nil
 	}
+	a.trie = newTrie(keys)
 	return a
 }
 
@@ -45,7 +47,7 @@ func (a *addedTokens) split(e *encoder, p piece, rest func(piece)) {
 		if !a.starts[p.text[i]] {
 			continue
 		}
-		found, size := a.trie.longest(0, p.text[i:])
+		found, size := a.trie.longest(p.text[i:])
 		if size == 0 {
 			continue
 		}

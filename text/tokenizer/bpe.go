@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"math"
 	"unicode/utf8"
 )
 
@@ -92,6 +93,10 @@ func (b *bpe) cut(e *encoder, word []byte) {
 	if len(symbols) == 0 {
 		return
 	}
+	if len(symbols) <= fewSymbols {
+		e.parts = b.mergeFew(e.parts, symbols)
+		return
+	}
 	symbols[len(symbols)-1].next = -1
 	e.queue = b.merge(symbols, e.queue[:0])
 	for i := int32(0); i >= 0; i = symbols[i].next {
@@ -130,6 +135,52 @@ func (b *bpe) spell(symbols []symbol, word []byte) []symbol {
 		}
 	}
 	return symbols
+}
+
+// Up to this many symbols, looking through all pairs for each merge is faster than a heap.
+const fewSymbols = 32
+
+// mergeFew appends the parts that the symbols become.
+func (b *bpe) mergeFew(parts []part, symbols []symbol) []part {
+	// A key is a merge's rank and then its place, so that the least is next. With none, it is the greatest.
+	var keys [fewSymbols]uint64
+	var merged [fewSymbols]int32
+	n := int32(len(symbols))
+	lookUp := func(i int32) {
+		var m uint64
+		if next := symbols[i].next; next < n {
+			m = b.merges.slot(symbols[i].id, symbols[next].id).value
+		}
+		keys[i], merged[i] = (m>>32-1)<<32|uint64(i), int32(m)
+	}
+	for i := range n {
+		lookUp(i)
+	}
+	for {
+		least := uint64(math.MaxUint64)
+		for _, key := range keys[:n] {
+			least = min(least, key)
+		}
+		if least>>32 == math.MaxUint32 {
+			break
+		}
+		i := int32(least)
+		left := &symbols[i]
+		right := &symbols[left.next]
+		keys[left.next] = math.MaxUint64
+		left.id, left.end, left.next = merged[i], right.end, right.next
+		if left.next < n {
+			symbols[left.next].previous = i
+		}
+		if left.previous >= 0 {
+			lookUp(left.previous)
+		}
+		lookUp(i)
+	}
+	for i := int32(0); i < n; i = symbols[i].next {
+		parts = append(parts, symbols[i].part)
+	}
+	return parts
 }
 
 // merge keeps the pairs in a heap, each as its rank and then the place of its first symbol.

@@ -1,75 +1,101 @@
 package tokenizer
 
-import "math/bits"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
-// A pairTable maps two numbers to a third that is not zero. It never grows beyond its first size.
-type pairTable struct {
-	slots []pairSlot
-	shift uint
-}
-
-type pairSlot struct{ key, value uint64 }
-
-func newPairTable(n int) pairTable {
-	size := bits.Len(uint(n + n/2 + 1))
-	return pairTable{make([]pairSlot, 1<<size), uint(64 - size)}
-}
-
-// slot returns that of a pair, or the empty one that it would take.
-func (t *pairTable) slot(a, b int32) *pairSlot {
-	key := uint64(a)<<32 | uint64(b)
-	for i := key * 0x9e3779b97f4a7c15 >> (t.shift & 63); ; i = (i + 1) & uint64(len(t.slots)-1) {
-		if s := &t.slots[i]; s.key == key || s.value == 0 {
-			return s
-		}
-	}
-}
-
-func (t *pairTable) put(a, b int32, value uint64) {
-	*t.slot(a, b) = pairSlot{uint64(a)<<32 | uint64(b), value}
-}
-
-// A trie finds the keys that a text starts with. Its nodes are numbered, and it has two roots, 0 and 1.
+// A trie finds the keys that a text starts with. It is a double array: the child of a node for a byte
+// is at the node's base plus that byte, if what is there names it as its parent. The root is node 0.
+// Nodes are placed depth first, so the rare end of a key takes few cache lines.
 type trie struct {
-	edges pairTable // from a node and a byte to a node, and above that its id plus one
-	nodes int32
+	nodes []trieNode
+	free  int // no node before this is free, among those that may still be taken
 }
 
-func newTrie() *trie { return &trie{edges: newPairTable(1 << 10), nodes: 2} }
+type trieNode struct {
+	base   int32
+	parent int32 // -1 if the node is free
+	id     int32 // of the key that ends here, or -1
+}
 
-// add takes a key that is not empty.
-func (t *trie) add(node int32, key string, id int32) {
-	if need := int(t.nodes) + len(key); need+need/2 >= len(t.edges.slots) {
-		old := t.edges.slots
-		t.edges = newPairTable(2 * need)
-		for _, s := range old {
-			if s.value != 0 {
-				t.edges.put(int32(s.key>>32), int32(s.key), s.value)
-			}
+// trieWindow is how far from the end of the array a free node is still sought.
+const trieWindow = 512
+
+// newTrie reorders the keys. An empty one is never found, and of equal ones the highest id counts.
+func newTrie(keys []entry) *trie {
+	slices.SortFunc(keys, func(a, b entry) int {
+		return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.id, b.id))
+	})
+	t := &trie{nodes: make([]trieNode, 0, 3*len(keys)), free: 1}
+	t.reserve(0)
+	t.add(0, 0, keys)
+	return t
+}
+
+// reserve makes room for every child of a base.
+func (t *trie) reserve(base int) {
+	for len(t.nodes) < base+256 {
+		t.nodes = append(t.nodes, trieNode{parent: -1, id: -1})
+	}
+}
+
+// add places what is below a node. The keys are in order, and share their first depth bytes.
+func (t *trie) add(node int32, depth int, keys []entry) {
+	for len(keys) > 0 && len(keys[0].text) == depth {
+		t.nodes[node].id, keys = keys[0].id, keys[1:]
+	}
+	if len(keys) == 0 {
+		return
+	}
+	labels, sizes := make([]byte, 0, 8), make([]int, 0, 8)
+	for _, key := range keys {
+		if b := key.text[depth]; len(labels) == 0 || b != labels[len(labels)-1] {
+			labels, sizes = append(labels, b), append(sizes, 0)
+		}
+		sizes[len(sizes)-1]++
+	}
+	base := t.baseFor(labels)
+	t.nodes[node].base = int32(base)
+	for _, b := range labels {
+		t.nodes[base+int(b)].parent = node
+	}
+	for i, b := range labels {
+		t.add(int32(base+int(b)), depth+1, keys[:sizes[i]])
+		keys = keys[sizes[i]:]
+	}
+}
+
+// baseFor returns a base that has a free node for each of some bytes, which are in order.
+func (t *trie) baseFor(labels []byte) int {
+	t.free = max(t.free, len(t.nodes)-trieWindow)
+	for t.free < len(t.nodes) && t.nodes[t.free].parent >= 0 {
+		t.free++
+	}
+	for base := max(t.free-int(labels[0]), 0); ; base++ {
+		t.reserve(base)
+		if !slices.ContainsFunc(labels, func(b byte) bool { return t.nodes[base+int(b)].parent >= 0 }) {
+			return base
 		}
 	}
-	var s *pairSlot
-	for i := range len(key) {
-		s = t.edges.slot(node, int32(key[i]))
-		if s.value == 0 {
-			*s, t.nodes = pairSlot{uint64(node)<<32 | uint64(key[i]), uint64(t.nodes)}, t.nodes+1
-		}
-		node = int32(s.value)
-	}
-	s.value = uint64(node) | uint64(id+1)<<32
 }
 
 // step returns the node after a byte, or 0, and the id of the key that ends there, or -1.
 func (t *trie) step(node int32, b byte) (next, id int32) {
-	v := t.edges.slot(node, int32(b)).value
-	return int32(v), int32(v>>32) - 1
+	next = t.nodes[node].base + int32(b)
+	if child := &t.nodes[next]; child.parent == node {
+		return next, child.id
+	}
+	return 0, -1
 }
 
 // longest returns the longest key that text starts with; its size is 0 if there is none.
-func (t *trie) longest(node int32, text []byte) (id int32, size int) {
+func (t *trie) longest(text []byte) (id int32, size int) {
+	var node, found int32
 	for i, b := range text {
-		var found int32
-		if node, found = t.step(node, b); node == 0 {
+		node, found = t.step(node, b)
+		if node == 0 {
 			break
 		}
 		if found >= 0 {

@@ -24,17 +24,19 @@ type path struct {
 }
 
 func newUnigram(m *modelFile, special map[string]bool) (model, error) {
-	u := &unigram{trie: newTrie(), unknown: orDefault(m.UnknownID, -1), unknownScore: math.Inf(1), fallback: m.byteTokens()}
+	u := &unigram{unknown: orDefault(m.UnknownID, -1), unknownScore: math.Inf(1), fallback: m.byteTokens()}
 	if m.UnknownID != nil && (u.unknown < 0 || int(u.unknown) >= len(m.vocabulary)) {
 		return nil, fmt.Errorf("the vocabulary lacks the unknown token, %d", u.unknown)
 	}
+	keys := make([]entry, 0, len(m.vocabulary))
 	for _, e := range m.vocabulary {
 		// With the others, the text "</s>" would become that token after all.
-		if e.text != "" && !special[e.text] {
-			u.trie.add(0, e.text, e.id)
+		if !special[e.text] {
+			keys = append(keys, e)
 		}
 		u.scores, u.unknownScore = append(u.scores, e.score), min(u.unknownScore, e.score-10)
 	}
+	u.trie = newTrie(keys)
 	return u, nil
 }
 
