@@ -97,7 +97,32 @@ func (t *Tokenizer) build(f *file) error {
 	if err := t.addModel(f, byteLevel >= 0); err != nil {
 		return err
 	}
-	return t.addVocabulary(f)
+	if err := t.addVocabulary(f); err != nil {
+		return err
+	}
+	t.leaveSpaces(f.Normalizer.flat(), splitters)
+	return nil
+}
+
+// leaveSpaces saves Gemma a copy of the text. If nothing but the model sees that the last normalizer
+// has written each space as spaceMark, the model can read a space as that instead.
+func (t *Tokenizer) leaveSpaces(normalizers, splitters []*component) {
+	if t.seams == nil || !t.seams.known[spaceRune] || t.cooked != nil || len(normalizers) == 0 {
+		return
+	}
+	ofSpaces := func(c *component, kind string) bool {
+		return c.Type == kind && orDefault(c.Pattern.String, "") == " " && !c.Invert
+	}
+	last := normalizers[len(normalizers)-1]
+	// A Split at spaces finds none by then.
+	splits := slices.ContainsFunc(splitters, func(c *component) bool { return !ofSpaces(c, "Split") })
+	if splits || !ofSpaces(last, "Replace") || last.Content != spaceMark {
+		return
+	}
+	t.normalizers, t.splitters = t.normalizers[:len(t.normalizers)-1], nil
+	t.seams.readSpaceAs(spaceRune)
+	b := t.model.(*bpe)
+	b.ascii[' '] = b.ids[spaceMark]
 }
 
 func (t *Tokenizer) addNormalizer(c *component, plainSpaces bool) (err error) {

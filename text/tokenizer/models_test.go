@@ -73,23 +73,40 @@ func randomTexts(n int) (texts []string) {
 	return texts
 }
 
-// FuzzShortcuts compares Gemma's seams, and Falcon's way around its last splitters, with the long way.
-func FuzzShortcuts(f *testing.F) {
-	gemma, seamless := pipeline("Gemma"), pipeline("Gemma")
+// shortcuts returns a check that compares Gemma's seams and spaces, and Falcon's way around its last splitters, with the long way.
+func shortcuts(tb testing.TB) func(t *testing.T, text string) {
+	// With a Regex in place of its String, Gemma's spaces are replaced, and then split at.
+	source := bytes.ReplaceAll(pipeline("Gemma").JSON(), []byte(`"String"`), []byte(`"Regex"`))
+	gemma, marked, seamless := pipeline("Gemma"), must(Parse(source)), must(Parse(source))
+	if len(gemma.normalizers) != 0 || len(marked.normalizers) != 1 {
+		tb.Fatal("only Gemma's own file should leave its spaces")
+	}
+	marked.normalizers[0] = markSpaces
 	seamless.seams = nil
-	seamless.normalizers[0] = replace(literal(" "), spaceMark)
 	falcon, spelled := pipeline("Falcon"), pipeline("Falcon")
 	spelled.splitters[2] = spellBytes(false)
-	f.Add(strings.Join(randomTexts(5000), ""))
+	return func(t *testing.T, text string) {
+		for _, pair := range [][2]*Tokenizer{{gemma, seamless}, {marked, seamless}, {falcon, spelled}} {
+			if got, want := must(pair[0].Encode(nil, text)), must(pair[1].Encode(nil, text)); !slices.Equal(got, want) {
+				t.Fatalf("%+q: got %v, want %v", text, got, want)
+			}
+		}
+	}
+}
+
+func TestShortcutsChangeNothing(t *testing.T) {
+	check := shortcuts(t)
+	for _, text := range randomTexts(5000) {
+		check(t, text)
+	}
+}
+
+func FuzzShortcuts(f *testing.F) {
+	check := shortcuts(f)
 	f.Add("pay 123 м张")
 	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) {
-			return
-		}
-		for _, pair := range [][2]*Tokenizer{{gemma, seamless}, {falcon, spelled}} {
-			if got, want := must(pair[0].Encode(nil, text)), must(pair[1].Encode(nil, text)); !slices.Equal(got, want) {
-				t.Errorf("%.200q: the tokens differ", text)
-			}
+		if utf8.ValidString(text) {
+			check(t, text)
 		}
 	})
 }

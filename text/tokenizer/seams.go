@@ -11,6 +11,7 @@ import "unicode/utf8"
 type seams struct {
 	known  map[rune]bool // the characters that are tokens
 	joined pairTable     // the pairs of characters that a merge joins
+	space  rune          // what the model takes a space for
 	// common has the answer for each pair of the commonest characters: ASCII, and then spaceMark.
 	common [256][256]bool
 }
@@ -37,12 +38,17 @@ func newSeams(m *modelFile) *seams {
 	for pair := range pairs {
 		s.joined.put(pair[0], pair[1], 1)
 	}
+	s.readSpaceAs(' ')
+	return s
+}
+
+func (s *seams) readSpaceAs(r rune) {
+	s.space = r
 	for a := range markIndex + 1 {
 		for b := range markIndex + 1 {
 			s.common[a][b] = s.between(commonRune(byte(a)), commonRune(byte(b)))
 		}
 	}
-	return s
 }
 
 func commonRune(index byte) rune {
@@ -53,6 +59,12 @@ func commonRune(index byte) rune {
 }
 
 func (s *seams) between(a, b rune) bool {
+	if a == ' ' {
+		a = s.space
+	}
+	if b == ' ' {
+		b = s.space
+	}
 	return s.joined.slot(a, b).value == 0 && s.known[a] && s.known[b]
 }
 
