@@ -164,6 +164,12 @@ func (t *translator) repeated(x expression) expression {
 		if most == unbounded {
 			upTo = ""
 		}
+		single := len(x.runs) == 1 && x.runs[0].most == 1
+		if !single {
+			// regexp2 makes one loop of nested ones, which changes what (?:a++)?a or (?:a{2,4})+ matches.
+			// It leaves a capture alone.
+			x.source = "(" + x.source + ")"
+		}
 		x.source = fmt.Sprintf("(?:%s){%d,%s}", x.source, least, upTo)
 		if manner == "+" {
 			x.source = t.atomic(x.source)
@@ -173,7 +179,7 @@ func (t *translator) repeated(x expression) expression {
 		if least == 0 {
 			x.empty = emptyAnywhere
 		}
-		if len(x.runs) == 1 && x.runs[0].most == 1 && least > 0 && manner == "" {
+		if single && least > 0 && manner == "" {
 			x.runs = []run{{x.runs[0].set, least, most}}
 		} else {
 			x.runs = nil
@@ -250,14 +256,19 @@ func (t *translator) atom() expression {
 
 var groupStart = regexp.MustCompile(`^\?(?:(<?[=!]|>)|<[A-Za-z_]\w*>|([im]*)(?:-([im]+))?([:)]))`)
 
-// group reads what follows an opening parenthesis. Nothing is captured.
+// group reads what follows an opening parenthesis.
 func (t *translator) group() expression {
 	outer := t.patternOptions
 	defer func() { t.patternOptions = outer }()
 	var kind string
 	if g := t.takeMatch(groupStart); g != nil {
 		kind = g[1]
-		t.behind = t.behind || strings.HasPrefix(kind, "<")
+		if strings.HasPrefix(kind, "<") {
+			if t.behind {
+				t.refuse("a look-behind within another")
+			}
+			t.behind = true
+		}
 		on, off := g[2], g[3]
 		t.anyCase = (t.anyCase || strings.Contains(on, "i")) && !strings.Contains(off, "i")
 		t.dotAll = (t.dotAll || strings.Contains(on, "m")) && !strings.Contains(off, "m")

@@ -108,6 +108,7 @@ func TestAPatternIsRefusedWithItsCause(t *testing.T) {
 		`(?i)[\w]`:                  `a class beyond ASCII in any case has no`,
 		`(a|b*)+`:                   `repeating what can be empty has no`,
 		`(?<!a++)b`:                 `possessive part of a look-behind has no`,
+		`(?<!(?<!a?))`:              `a look-behind within another has no`,
 		`a{3,2}`:                    `{3,2} has no`,
 		`a{99999999999999999999}`:   `9} has no`,
 		`(a`:                        `a ( is not closed`,
