@@ -100,6 +100,19 @@ func Delete(ctx context.Context, tx *store.Tx, name string, ids []string) (int64
 	return w.retired.Documents, errs.ForGo(w.finish(name))
 }
 
+// HasRetired reports whether the dataset still has the bytes of a document that was deleted or replaced.
+func (d *Dataset) HasRetired() bool { return d.entries(editList) > 0 }
+
+// Purge writes a dataset's documents again without the bytes of those that were deleted or replaced, which it otherwise
+// keeps until they are many. It changes no result, and writes nothing if there are none.
+func Purge(ctx context.Context, tx *store.Tx, name string) error {
+	d, err := Open(tx, name)
+	if err != nil || !d.HasRetired() {
+		return err
+	}
+	return rewriteAll(ctx, tx, name)
+}
+
 // Rewindow stores the documents of a dataset under a name, with their ids and spans. The tokenizer, the labels and the
 // settings are the dataset's, unless the options have others. To replace the dataset itself, set Overwrite.
 func Rewindow(ctx context.Context, tx *store.Tx, name string, from *Dataset, opts Options) (_ Counts, err error) {

@@ -138,8 +138,8 @@ func (d *Dataset) checkIndex() error {
 	return nil
 }
 
-// sortEntries sorts a chunk of the index of ids in place.
-func sortEntries(chunk []byte) {
+// sortEntries sorts a chunk of the index of ids in place, and returns how many entries repeat a hash.
+func sortEntries(chunk []byte) (repeated int64) {
 	le := binary.LittleEndian
 	entries := make([][2]int64, len(chunk)/entryBytes)
 	for i := range entries {
@@ -149,5 +149,9 @@ func sortEntries(chunk []byte) {
 	for i, e := range entries {
 		le.PutUint64(chunk[i*entryBytes:], uint64(e[0]))
 		le.PutUint64(chunk[i*entryBytes+8:], uint64(e[1]))
+		if i > 0 && e[0] == entries[i-1][0] {
+			repeated++
+		}
 	}
+	return repeated
 }

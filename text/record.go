@@ -101,6 +101,8 @@ type Counts struct {
 	Classes map[string]int64
 	// Lengths counts the windows that reach into each eighth of the greatest length.
 	Lengths [8]int64
+	// Repeated counts the records of one import that have the id of an earlier one nearby. It is not stored.
+	Repeated int64
 }
 
 func (c *Counts) numbers() []*int64 {

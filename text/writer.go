@@ -92,7 +92,10 @@ func (w *writer) flush(stream int) {
 	s := &w.streams[stream]
 	if w.err == nil && len(s.buf) > 0 {
 		if stream == idIndex {
-			sortEntries(s.buf)
+			repeated := sortEntries(s.buf)
+			if w.job.old == nil { // a change refuses them, and its replacements repeat ids on purpose
+				w.counts.Repeated += repeated
+			}
 		}
 		var c store.Chunk
 		c, w.err = w.tx.Put(w.ctx, s.buf)

@@ -3,6 +3,10 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/service/wire"
@@ -15,9 +19,19 @@ type TextUpdateRequest struct{ TextRecords }
 
 // TextUpdate replaces documents in one commit. Its counts are those of the new ones.
 func TextUpdate(ctx context.Context, call *Call, req TextUpdateRequest) (*TextImportReply, error) {
-	return req.store(ctx, call, true, func(tx *store.Tx, records textRecords, opts text.Options) (text.Counts, error) {
+	var known int // how many labels it had
+	reply, err := req.store(ctx, call, true, func(tx *store.Tx, records textRecords, opts text.Options) (text.Counts, error) {
+		d, err := text.Open(tx, req.Name)
+		if err != nil {
+			return text.Counts{}, err
+		}
+		known = max(len(d.Settings().Labels), len(opts.Labels))
 		return text.Update(ctx, tx, req.Name, records, opts)
 	})
+	if err == nil && len(reply.Labels) > known {
+		reply.Notes = append(reply.Notes, fmt.Sprintf("the labels now end with %.200q, which a model of the earlier ones lacks", reply.Labels[known:]))
+	}
+	return reply, err
 }
 
 // TextDeleteRequest deletes the documents that have some ids.
@@ -91,4 +105,35 @@ func TextRewindow(ctx context.Context, call *Call, req TextRewindowRequest) (rep
 		return reply.noteClashes(ctx, tx)
 	}, reply.Name)
 	return reply, err
+}
+
+// purgeTexts drops the deleted and replaced documents of every dataset in one commit, and reports whether it made one.
+// Without room for that, or beside a write to such a dataset, it leaves them to the next gc.
+func purgeTexts(ctx context.Context, db *store.DB) (purged bool, err error) {
+	snap, err := db.Snapshot()
+	if err != nil {
+		return false, err
+	}
+	list, err := snap.List(ctx)
+	list = slices.DeleteFunc(list, func(info store.Info) bool {
+		if info.Kind != text.Kind {
+			return true
+		}
+		d, err := text.Open(snap, info.Name) // one that is damaged is for check to report
+		return err != nil || !d.HasRetired()
+	})
+	snap.Close()
+	if err != nil || len(list) == 0 {
+		return false, err
+	}
+	_, err = db.Update(ctx, "drop deleted documents", func(tx *store.Tx) (err error) {
+		for i := 0; err == nil && i < len(list); i++ {
+			err = text.Purge(ctx, tx, list[i].Name)
+		}
+		return err
+	})
+	if errors.Is(err, store.ErrConflict) || errors.Is(err, syscall.ENOSPC) {
+		return false, nil
+	}
+	return err == nil, err
 }

@@ -130,13 +130,16 @@ func (d *TextDiff) Summary() string {
 	return summary
 }
 
-// Lines implements Detail. It has those of the documents that are in both versions.
+// Lines implements Detail. It leaves out the documents that were added.
 func (d *TextDiff) Lines() (lines []string) {
 	for _, doc := range d.Documents {
-		if doc.Change == "added" || doc.Change == "removed" {
+		switch doc.Change {
+		case "added":
 			continue
-		}
-		if doc.Change == "text" {
+		case "removed":
+			lines = append(lines, fmt.Sprintf("- %.40q", doc.ID))
+			continue
+		case "text":
 			lines = append(lines, fmt.Sprintf("~ %.40q has another text", doc.ID))
 		}
 		for i, spans := range [][]TextSpan{doc.RemovedSpans, doc.AddedSpans} {

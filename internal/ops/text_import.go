@@ -69,6 +69,7 @@ type TextCounts struct {
 	Split     int64            `json:"split"`
 	Classes   map[string]int64 `json:"classes"`
 	Lengths   [8]int64         `json:"lengths"`
+	Repeated  int64            `json:"repeated_ids,omitzero"`
 }
 
 // TextReading says how to read annotated text.
@@ -266,6 +267,10 @@ func (r *TextImportReply) noteMoved(suggested []string) {
 
 // remark notes the spans that have no label, and what may be a mistake in naming a field or a class.
 func (r *TextImportReply) remark(ignore []string) {
+	if r.Repeated > 0 {
+		r.Notes = append(r.Notes, plural.Count(r.Repeated, "record")+" repeated an earlier id; such documents stay on one side of a split, but cannot be "+
+			"updated, deleted or given predictions; ‹id_field› names a field that tells them apart")
+	}
 	if r.Dropped > 0 {
 		r.Notes = append(r.Notes, "dropped "+plural.Count(r.Dropped, "span")+" with no token of its own, as when one lies within another; ‹ignore› leaves out a class that hides others")
 	}

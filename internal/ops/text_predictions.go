@@ -205,7 +205,12 @@ func TextStorePredictions(ctx context.Context, call *Call, req TextStorePredicti
 		return nil, err
 	}
 	var content mutlog.Map
+	seen := map[string]bool{}
 	for _, p := range *all {
+		if seen[p.ID] {
+			return nil, invalid("%q has several documents with the id %.80q, and predictions are stored by id; import it again with an id for each", req.Name, p.ID)
+		}
+		seen[p.ID] = true
 		value, err := p.Value()
 		if err != nil {
 			return nil, err

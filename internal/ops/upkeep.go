@@ -36,13 +36,23 @@ type GCReply struct {
 	Bytes     int64           `json:"bytes"`
 }
 
-// GC discards old versions.
+// GC discards old versions, and with them the text of deleted documents.
 func GC(ctx context.Context, call *Call, req GCRequest) (*GCReply, error) {
 	opts := store.GCOptions{KeepLast: req.KeepLast, DryRun: req.DryRun}
 	if req.KeepSince != "" {
 		var err error
 		if opts.KeepSince, err = parseSince(req.KeepSince); err != nil {
 			return nil, err
+		}
+	}
+	// The store refuses a scope that is not valid, and nothing is written for it.
+	if !req.DryRun && (req.KeepLast > 0 || req.KeepLast == 0 && req.KeepSince != "") {
+		purged, err := purgeTexts(ctx, call.DB)
+		if err != nil {
+			return nil, err
+		}
+		if purged && req.KeepLast > 1 { // the new version has the content of the one before, so it takes no other's place
+			opts.KeepLast++
 		}
 	}
 	r, err := call.DB.GC(ctx, opts)

@@ -10,11 +10,12 @@ import json
 import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from . import _arrays, _files, _inputs, _tables, _text_documents, _tokenizers
 from ._arrays import Array, NDArray, integers, vector
-from ._errors import InvalidError
+from ._errors import ExistsError, InvalidError
 from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
@@ -49,23 +50,12 @@ class WindowOptions(TypedDict, total=False):
     threads: int
 
 
-class TextOptions(WindowOptions, total=False):
-    """Those, and the flags that say how records are read."""
+class TextOptions(WindowOptions, ReadingOptions, total=False):
+    """All the options of an import."""
 
     offset_unit: str
     line_ends: str
-    annotator: str | int
     skip_bad: bool
-    format: str
-    tag_names: Sequence[str]
-    text_field: str
-    id_field: str
-    spans_field: str
-    words_field: str
-    tags_field: str
-    start_field: str
-    end_field: str
-    class_field: str
 
 
 def _record(record: Any) -> str:
@@ -239,8 +229,8 @@ class Text(Object):
         It is chosen by its number or by its `id`. Changed, it can be given to `update`. With the
         name of stored `predictions`, it has what those say of it as `predicted`.
         """
-        if (number is None) == (id is None):
-            raise TypeError("give a document's number or its id")
+        if (number is None) == (id is None) or isinstance(number, str):
+            raise TypeError("give a document's number, or its id as id=")
         which = {"documents": [number]} if id is None else {"ids": [str(id)]}
         reply = self._ask(
             "text/show", **self._ref(), **which, tokens=tokens, predictions=predictions
@@ -361,6 +351,32 @@ class Text(Object):
         self._export("text/export", path, format, documents=documents, **self._ref())
 
 
+def _tokenizer_digest(source: bytes | None) -> str:
+    """Return a hash of the parts of a tokenizer.json that decide its ids."""
+    parts = json.loads(source or "{}")
+    deciding = [parts.get(key) for key in ("normalizer", "pre_tokenizer", "model")]
+    return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def check_made_with(text: Text, tokenizer: Any, options: Mapping[str, Any]) -> None:
+    """Refuse stored text that has another tokenizer or other settings than those given."""
+    advice = "; text.rewindow changes that, and keeps the corrections"
+    settings = text._describe()
+    for key in options.keys() & settings.keys():
+        have, want = settings[key], options[key]
+        if key == "ignore":
+            want = sorted({want} if isinstance(want, str) else set(want))
+        elif key == "labels":  # appends may have added more
+            want = have if _inputs.is_path(want) or list(want) == have[: len(want)] else want
+        if have != want:
+            raise ExistsError(f"{text.name!r} exists with {key}={have}, not {want}{advice}")
+    if tokenizer is not None:
+        found = _tokenizers.json_of(tokenizer)
+        source = found if isinstance(found, bytes) else Path(found).read_bytes()
+        if _tokenizer_digest(source) != _tokenizer_digest(text.tokenizer_json()):
+            raise ExistsError(f"{text.name!r} exists with another tokenizer{advice}")
+
+
 class _TextLoader(Loader[dict[str, Array]]):
     _source: Text
 
@@ -400,8 +416,6 @@ class _TextLoader(Loader[dict[str, Array]]):
         text = self._source._within(view)
         changed = text._ask("stat", name=text.name)["changed"]
         if self._known[0] != changed:
-            parts = json.loads(text.tokenizer_json() or "{}")
-            deciding = [parts.get(key) for key in ("normalizer", "pre_tokenizer", "model")]
-            digest = hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()
-            self._known = changed, {"labels": text.labels, "tokenizer": digest[:16]}
+            digest = _tokenizer_digest(text.tokenizer_json())
+            self._known = changed, {"labels": text.labels, "tokenizer": digest}
         return self._known[1]

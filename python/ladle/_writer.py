@@ -184,6 +184,7 @@ class Writer(Reader):
         records: Mapping[Any, Any],
         tokenizer: Any = None,
         *,
+        exist_ok: bool = False,
         overwrite: bool = False,
         message: str = "",
         **options: Unpack[TextOptions],
@@ -196,6 +197,7 @@ class Writer(Reader):
         records: Any,
         tokenizer: Any = None,
         *,
+        exist_ok: bool = False,
         overwrite: bool = False,
         message: str = "",
         **options: Unpack[TextOptions],
@@ -207,6 +209,7 @@ class Writer(Reader):
         records: Any,
         tokenizer: Any = None,
         *,
+        exist_ok: bool = False,
         overwrite: bool = False,
         message: str = "",
         **options: Unpack[TextOptions],
@@ -220,7 +223,16 @@ class Writer(Reader):
 
         A `DatasetDict`, or a dict of such inputs by split, is stored as NAME/train and so on, in
         one version and with one label map. The result is then a dict by split.
+
+        With `exist_ok`, text that is there is kept with its corrections, and the records are not
+        read. It must have the tokenizer and the settings that are given.
         """
+        splits = {str(s): f"{name}/{s}" for s in records} if isinstance(records, Mapping) else None
+        if exist_ok and not overwrite and all(n in self for n in (splits or {"": name}).values()):
+            found = {key: Text(self, n) for key, n in (splits or {"": name}).items()}
+            for text in found.values():
+                _text.check_made_with(text, tokenizer, options)
+            return found if splits else found[""]
         if isinstance(records, Mapping):
             args = _text_splits.import_request(records, tokenizer, options)
             args |= {"name": name, "overwrite": overwrite, "message": message}

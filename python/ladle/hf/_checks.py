@@ -13,8 +13,9 @@ import numpy as np
 from transformers import PreTrainedConfig, PreTrainedTokenizerBase
 
 from .._errors import InvalidError, Note
+from .._text import Text
 from ._dataset import TokenDataset, windows_of
-from ._tokenizer import imported_with, pipeline_of, tokens_at
+from ._tokenizer import config_at, imported_with, pipeline_of, tokens_at
 
 _STAMP = "ladle_tokenizer"  # the attribute of a model's config that says what it was trained with
 _RECORD = "ladle.json"  # in a checkpoint, which has no config if its model is an adapter
@@ -42,6 +43,7 @@ def check_trainer(trainer: Any, model: Any, sets: list[TokenDataset]) -> None:
     for data in sets:
         _check_labels(data, labels, "the model")
         if config is not None:
+            _check_head(data, labels, config)
             _check_config(data, config)
         for whose, holder in holders.items():
             tokenizer = getattr(holder, "tokenizer", holder)  # a processor has one
@@ -83,22 +85,39 @@ def check_checkpoint(folder: Path, sets: list[TokenDataset]) -> None:
 
 
 def note_shared_documents(training: Any, evaluation: Any) -> None:
-    """Warn of Subsets that part the windows of a document, as random_split makes."""
-    if (found := windows_of(training)) is None or len(found[1]) == len(found[0]):
+    """Warn of an evaluation set that has some of the training set's documents."""
+    if (found := windows_of(training)) is None:
         return
     data, trained = found[0], set(found[1])
     for one in evaluation.values() if isinstance(evaluation, Mapping) else [evaluation]:
+        if isinstance(one, TokenDataset) and training is data and _overlap(data._text, one._text):
+            _note_leak(data, "documents", "take both from one call of text.split")
         if (other := windows_of(one)) is None or other[0] is not data:
             continue
         held_out = set(other[1]) - trained
         seams = [w for w in held_out if w - 1 in trained]
         seams += [w + 1 for w in held_out if w + 1 in trained]
         if any(batch["chunk_id"].any() for batch in data._batches(seams)):
-            message = (
-                f"some documents of {_name(data)} have windows in both the training and the"
-                " evaluation set, so the scores will be too high; text.split parts it by document"
-            )
-            warnings.warn(message, Note, stacklevel=4)
+            _note_leak(data, "documents with windows", "text.split parts it by document")
+
+
+def _overlap(training: Text, evaluation: Text) -> bool:
+    """Report whether a part that is held out shares ids with another of its text, or with all."""
+    places = [(text._scope.live.address, text.name) for text in (training, evaluation)]
+    ours, theirs = training._part, evaluation._part
+    if places[0] != places[1] or ours == theirs:  # the same documents are scored on purpose
+        return False
+    if ours is None or theirs is None or ours["seed"] != theirs["seed"]:
+        return True
+    return bool(ours["from"] < theirs["to"] and theirs["from"] < ours["to"])
+
+
+def _note_leak(data: TokenDataset, what: str, advice: str) -> None:
+    message = (
+        f"{_name(data)} has {what} in both the training and the evaluation set, so the scores"
+        f" will be too high; {advice}"
+    )
+    warnings.warn(message, Note, stacklevel=5)
 
 
 def _name(data: TokenDataset) -> str:
@@ -166,14 +185,30 @@ def _check_labels(data: TokenDataset, labels: list[str], whose: str) -> None:
     for i, (name, other) in enumerate(zip(own, labels, strict=False)):
         if name != other:
             raise InvalidError(
-                f"label {i} is {name!r} in {_name(data)}, but {other!r} in {whose}; import the text"
-                " with those labels, or start a model with id2label=data.id2label"
+                f"label {i} is {name!r} in {_name(data)}, but {other!r} in {whose}; give the text"
+                " those with text.rewindow(labels=...), or start from a model that has no head"
             )
     if (used := _first_used(data, "labels", range(len(labels), len(own)))) is not None:
         raise InvalidError(
             f"{_name(data)} uses label {used}, {own[used]!r}, but {whose} has only"
             f" {len(labels)} labels; start a model with this dataset's id2label"
         )
+
+
+def _check_head(data: TokenDataset, labels: list[str], config: Any) -> None:
+    """Refuse a trained head whose labels `from_pretrained(..., id2label=)` has only renumbered."""
+    saved = config_at(config.name_or_path, getattr(config, "_commit_hash", None))
+    trained = _in_order(saved.get("id2label", {}))
+    if len(trained) != len(labels):  # the head is a new one
+        return
+    for i, name in enumerate(trained):
+        if name != labels[i] and name in labels:
+            raise InvalidError(
+                f"the model {config.name_or_path} was trained with {name!r} as label {i}, but"
+                f" {_name(data)} has it as {labels.index(name)}; give the text the model's labels"
+                " with text.rewindow(labels=...), or to train the head anew, set"
+                ' model.config.name_or_path = ""'
+            )
 
 
 def _check_config(data: TokenDataset, config: Any) -> None:

@@ -79,6 +79,12 @@ def tokens_at(name: str, revision: str | None = None) -> dict[int, str]:
     return {}
 
 
+def config_at(name: str, revision: str | None = None) -> dict[str, Any]:
+    """Return the config.json of a model's folder or of its cached files. Nothing is fetched."""
+    path = _find(name, "config.json", revision)
+    return dict(json.loads(path.read_bytes())) if path else {}
+
+
 def _find(name: str, file: str, revision: str | None) -> Path | None:
     if not name:
         return None

@@ -88,6 +88,8 @@ def _evaluation_loop(
     data = getattr(dataloader, "dataset", None)
     if sets := datasets_in(data):
         _checks.check_trainer(trainer, trainer.model, datasets_in(trainer.train_dataset) + sets)
+        if hasattr(trainer, _TRAINED) and kwargs.get("description") == "Evaluation":
+            _checks.note_shared_documents(trainer.train_dataset, data)
     token = under_way.set(Evaluation(data, trainer.args.dataloader_drop_last))
     try:
         return method(trainer, dataloader, *args, **kwargs)

@@ -40,6 +40,30 @@ def test_ids_that_cannot_be_shared_and_dropped_spans_are_noted(db, tokenizer):
     nested = [{"text": "new york", "spans": [[0, 8, "CITY"], [4, 8, "STATE"]]}]
     with pytest.warns(ladle.Note, match="dropped 1 span"):
         db.create_text("nested", nested, tokenizer)
+    with pytest.warns(ladle.Note, match="2 records repeated an earlier id"):
+        db.create_text("twice", records(2, "TOWN") * 2, tokenizer)
+
+
+def test_text_that_is_there_keeps_its_corrections(db, tokenizer):
+    db.create_text("t", records(3), tokenizer, max_length=16, ignore="PLACE").delete("d1")
+    again = db.create_text("t", records(3), tokenizer, max_length=16, ignore="PLACE", exist_ok=True)
+    assert ids_of(again) == {"d0", "d2"}
+    with pytest.raises(ladle.ExistsError, match="max_length=16, not 8"):
+        db.create_text("t", records(3), tokenizer, max_length=8, exist_ok=True)
+
+
+def test_a_gc_erases_deleted_and_replaced_text(db, tokenizer, tmp_path):
+    secrets = [{"id": i, "text": f"new SECRET{i}", "spans": [[4, 11, "KEY"]]} for i in range(2)]
+    text = db.create_text("t", records(50) + secrets, tokenizer)
+    text.store_predictions("p", secrets)
+    text.delete(0)
+    text.update({"id": 1, "text": "new york", "spans": [[0, 3, "KEY"]]})
+    before = list(text.documents())
+    assert b"SECRET" in (tmp_path / "run.ladle").read_bytes()
+    db.gc(keep_last=1)
+    db.compact()
+    assert b"SECRET" not in (tmp_path / "run.ladle").read_bytes()
+    assert list(text.documents()) == before
 
 
 def test_a_document_is_corrected_and_the_diff_shows_how(db, tokenizer):
@@ -47,7 +71,8 @@ def test_a_document_is_corrected_and_the_diff_shows_how(db, tokenizer):
     db.tag("before")
     document = text.document(id="d1")
     document["spans"] = [{"start": 4, "end": 8, "class": "CITY"}]
-    text.update(document)
+    with pytest.warns(ladle.Note, match="now end with .*B-CITY"):
+        text.update(document)
     assert text.delete({"d0"}) == 1
     assert text.labels == ["O", "B-PLACE", "I-PLACE", "B-CITY", "I-CITY"]
     assert text[0]["labels"].tolist() == [-100, 0, 3, 0, 0, -100]

@@ -254,3 +254,24 @@ def test_a_split_by_document_draws_no_note(text, data):
     with warnings.catch_warnings(action="error", category=ladle.Note):
         held_out = Subset(data, range(cut, len(data)))
         train(model_of(LABELS), Subset(data, range(cut)), eval_dataset=held_out)
+
+
+def test_a_trained_head_is_not_renumbered(db, data):
+    train(model_of(LABELS), data).save_model("saved")
+    other = TokenDataset(db.text(data._text.name).rewindow(name="other", labels=SWAPPED))
+    load = transformers.AutoModelForTokenClassification.from_pretrained
+    with refused("was trained with 'B-DATE' as label 1"):
+        train(load("saved", id2label=other.id2label), other)
+
+
+def test_parts_that_share_documents_are_noted(db):
+    many = [{"text": "the depot", "spans": [[4, 9, "PLACE"]]}] * 30
+    text = db.create_text("many", many, TOKENIZER, labels=LABELS)
+    rest, held = map(TokenDataset, text.split(0.3))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", ladle.Note)
+        trainer = train(model_of(LABELS), rest, eval_dataset=held)
+    with pytest.warns(ladle.Note, match="in both the training and the evaluation set"):
+        trainer.evaluate(TokenDataset(text.split(0.3, seed=1)[1]))
+    with pytest.warns(ladle.Note, match="in both the training and the evaluation set"):
+        train(model_of(LABELS), TokenDataset(text), eval_dataset=held)
