@@ -22,7 +22,7 @@ BARS = [
     ("adding a row, buffered", "cpprb", r"replay, single add: cpprb / buffered"),
     ("the same, from Python", "cpprb", r"Python, single add: cpprb / ladle"),
     ("adding an Atari step from SB3", "cpprb", r"MsPacman, add: cpprb / ladle.sb3"),
-    ("tokenizing", "tokenizers", r".* MB: ladle / tokenizers"),
+    ("tokenizing", "tokenizers", r"(?!any pattern).* MB: ladle / tokenizers"),
 ]
 WIDTH, LEFT, RIGHT, TOP, ROW = 720, 250, 130, 34, 26
 

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import io
 import itertools
-import json
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
-from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from collections.abc import Iterable, Iterator, Mapping, Set
+from typing import Any, Unpack
 
-from . import _arrays, _files, _inputs, _tables, _text_documents, _tokenizers
-from ._arrays import Array, NDArray, integers, vector
-from ._errors import ExistsError, InvalidError
+from . import _arrays, _text_documents
+from ._arrays import Array, integers, vector
+from ._errors import InvalidError
 from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
-from ._scope import Frozen, Handle, Object, Scope, warn_of
+from ._scope import Frozen, Handle, Object, warn_of
+from ._text_import import TextOptions, WindowOptions, import_request, warn_of_import, windowing
+from ._text_loader import TextLoader
 from ._text_predictions import ReadingOptions
 
 _ARRAYS = [
@@ -32,103 +31,6 @@ _ARRAYS = [
     "document",
     "chunk_id",
 ]
-
-
-class WindowOptions(TypedDict, total=False):
-    """Each is the flag of `ladle text import` that has its name; `labels` may be a file."""
-
-    max_length: int
-    overlap: int
-    overlap_frequency: int
-    bilou: bool
-    first_piece: bool
-    ignore: Sequence[str]
-    mask_ignored: bool
-    labels: Sequence[str] | PathLike
-    labels_from: str
-    pad_id: int
-    threads: int
-
-
-class TextOptions(WindowOptions, ReadingOptions, total=False):
-    """All the options of an import."""
-
-    offset_unit: str
-    line_ends: str
-    skip_bad: bool
-
-
-def _record(record: Any) -> str:
-    def plain(value: Any) -> Any:
-        if isinstance(value, Mapping):
-            return dict(value)
-        if hasattr(value, "tolist"):
-            return value.tolist()
-        raise TypeError(f"a record must be JSON, not hold a {type(value).__name__}")
-
-    return json.dumps(record, default=plain)
-
-
-def _tag_names(records: Any, field: str | None) -> list[str] | None:
-    """Return what the integer tags of a Hugging Face `Dataset` stand for."""
-    features = getattr(records, "features", None) or {}
-    for key in [field] if field else ["ner_tags", "ner", "tags", "labels"]:
-        if key in features:
-            return getattr(getattr(features[key], "feature", None), "names", None)
-    return None
-
-
-def import_request(records: Any, tokenizer: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the arguments of text/import."""
-    args = _windowing(tokenizer, options, TextOptions)
-    args["reading"] = {
-        key.removesuffix("_field"): args.pop(key)
-        for key in options
-        if key.endswith("_field") or key in ("format", "tag_names")
-    }
-    if (annotator := args.pop("annotator", None)) is not None:
-        args["reading"]["annotator"] = str(annotator)
-    # In columns, a dataset's tags have the names of its ClassLabel, whatever tag_names says.
-    by_record = _tables.is_dataset(records) and (
-        "tag_names" in options or _tables.is_opaque(records)
-    )
-    if _files.is_input(records) and not by_record:
-        args["inputs"] = [_files.input_of(records, "records")]
-    else:
-        args["inputs"] = [_inputs.of_lines("records", records, _record)]
-        args["reading"]["format"] = "json"
-        if names := _tag_names(records, options.get("tags_field")):
-            args["reading"].setdefault("tag_names", names)
-    return args
-
-
-def _windowing(tokenizer: Any, options: Mapping[str, Any], known: type) -> dict[str, Any]:
-    """Return some options as arguments, with the tokenizer and any file of labels as inputs."""
-    if unknown := options.keys() - known.__annotations__.keys():
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    args = dict(options)
-    if _inputs.is_path(args.get("labels")):
-        args["labels_file"] = _inputs.of_path(args.pop("labels"))
-    if isinstance(args.get("ignore"), str):
-        args["ignore"] = [args["ignore"]]
-    if tokenizer is not None:
-        found = _tokenizers.json_of(tokenizer)
-        if isinstance(found, bytes):
-            args["tokenizer"] = _inputs.of_bytes("tokenizer", found)
-        else:
-            args["tokenizer"] = _inputs.of_path(found)
-    return args
-
-
-def notes_of(reply: Mapping[str, Any]) -> list[str]:
-    """Return the notes of an import, and the first of the records that it has skipped."""
-    skipped = reply.get("bad_records") or ()
-    notes = [f"skipped {bad['file']}:{bad['line']}: {bad['message']}" for bad in skipped]
-    return [*reply.get("notes", ()), *notes[:10]]
-
-
-def warn_of_import(reply: Mapping[str, Any]) -> None:
-    warn_of({"notes": notes_of(reply)}, 4)
 
 
 class Text(Object):
@@ -214,7 +116,7 @@ class Text(Object):
         self, *, pad_to_multiple: int | None = None, **options: Unpack[LoaderOptions]
     ) -> Loader[dict[str, Array]]:
         """Go through the windows in batches."""
-        return _TextLoader(self, pad_to_multiple, options)
+        return TextLoader(self, pad_to_multiple, options)
 
     def document(
         self,
@@ -335,7 +237,7 @@ class Text(Object):
 
         That takes this data set's place, or is stored under a `name`. The rest stays as it was.
         """
-        args = _windowing(tokenizer, options, WindowOptions) | {"from": self._ref()}
+        args = windowing(tokenizer, options, WindowOptions) | {"from": self._ref()}
         target = Handle(self._scope, self._convert)
         if isinstance(self._scope, Frozen):
             args["from"]["at"], target._scope = self._scope.version, self._scope.live
@@ -349,73 +251,3 @@ class Text(Object):
         With `documents`, write those and the settings instead, which `create_text` reads again.
         """
         self._export("text/export", path, format, documents=documents, **self._ref())
-
-
-def _tokenizer_digest(source: bytes | None) -> str:
-    """Return a hash of the parts of a tokenizer.json that decide its ids."""
-    parts = json.loads(source or "{}")
-    deciding = [parts.get(key) for key in ("normalizer", "pre_tokenizer", "model")]
-    return hashlib.sha256(json.dumps(deciding, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def check_made_with(text: Text, tokenizer: Any, options: Mapping[str, Any]) -> None:
-    """Refuse stored text that has another tokenizer or other settings than those given."""
-    advice = "; text.rewindow changes that, and keeps the corrections"
-    settings = text._describe()
-    for key in options.keys() & settings.keys():
-        have, want = settings[key], options[key]
-        if key == "ignore":
-            want = sorted({want} if isinstance(want, str) else set(want))
-        elif key == "labels":  # appends may have added more
-            want = have if _inputs.is_path(want) or list(want) == have[: len(want)] else want
-        if have != want:
-            raise ExistsError(f"{text.name!r} exists with {key}={have}, not {want}{advice}")
-    if tokenizer is not None:
-        found = _tokenizers.json_of(tokenizer)
-        source = found if isinstance(found, bytes) else Path(found).read_bytes()
-        if _tokenizer_digest(source) != _tokenizer_digest(text.tokenizer_json()):
-            raise ExistsError(f"{text.name!r} exists with another tokenizer{advice}")
-
-
-class _TextLoader(Loader[dict[str, Array]]):
-    _source: Text
-
-    def __init__(self, text: Text, pad_to_multiple: int | None, options: LoaderOptions) -> None:
-        super().__init__(text, **options)
-        self._multiple = pad_to_multiple
-        # What the ids mean, and the version that last changed the text when that was found.
-        self._known: tuple[int, dict[str, Any]] = -1, {}
-
-    def _count(self, view: Scope) -> int:
-        return len(self._source._within(view))
-
-    def _maker(self, view: Scope) -> Callable[[NDArray, int], Any]:
-        text = self._source._within(view)
-        return lambda items, _: text.batch(items, pad_to_multiple=self._multiple)
-
-    def _options(self) -> dict[str, Any]:
-        part = {"split": self._source._part} if self._source._part else {}
-        return {"pad_to_multiple": self._multiple, **part}
-
-    def state_dict(self) -> dict[str, Any]:
-        return super().state_dict() | self._meaning(self._at.view or self._source._scope)
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Refuse the state of a model that has learned other token ids or other label ids."""
-        now, name = self._meaning(self._source._scope), self._source.name
-        if state.get("tokenizer", now["tokenizer"]) != now["tokenizer"]:
-            raise InvalidError(f"the state was saved when {name!r} had another tokenizer")
-        for i, (was, label) in enumerate(zip(state.get("labels", ()), now["labels"], strict=False)):
-            if was != label:
-                raise InvalidError(
-                    f"the state was saved when label {i} of {name!r} was {was!r}, not {label!r}"
-                )
-        super().load_state_dict(state)
-
-    def _meaning(self, view: Scope) -> dict[str, Any]:
-        text = self._source._within(view)
-        changed = text._ask("stat", name=text.name)["changed"]
-        if self._known[0] != changed:
-            digest = _tokenizer_digest(text.tokenizer_json())
-            self._known = changed, {"labels": text.labels, "tokenizer": digest}
-        return self._known[1]

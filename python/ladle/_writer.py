@@ -6,7 +6,15 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack, overload
 
-from . import _files, _graph_edges, _graph_folder, _inputs, _text, _text_splits, _values
+from . import (
+    _files,
+    _graph_edges,
+    _graph_folder,
+    _inputs,
+    _text_import,
+    _text_splits,
+    _values,
+)
 from ._arrays import DTYPES, Given, dtype_name, given, ids
 from ._errors import ExistsError, InvalidError
 from ._graph import Graph
@@ -17,7 +25,8 @@ from ._rollouts import rules_of
 from ._scope import version_of, warn_of
 from ._state import Dict, List
 from ._tensor import FileOptions, Group, Tensor, input_of, input_of_group
-from ._text import Text, TextOptions
+from ._text import Text
+from ._text_import import TextOptions
 
 
 class Writer(Reader):
@@ -231,16 +240,16 @@ class Writer(Reader):
         if exist_ok and not overwrite and all(n in self for n in (splits or {"": name}).values()):
             found = {key: Text(self, n) for key, n in (splits or {"": name}).items()}
             for text in found.values():
-                _text.check_made_with(text, tokenizer, options)
+                _text_import.check_made_with(text, tokenizer, options)
             return found if splits else found[""]
         if isinstance(records, Mapping):
             args = _text_splits.import_request(records, tokenizer, options)
             args |= {"name": name, "overwrite": overwrite, "message": message}
             _text_splits.warn_of_import(self._write("text/import-splits", **args))
             return {str(split): Text(self, f"{name}/{split}") for split in records}
-        args = _text.import_request(records, tokenizer, options)
+        args = _text_import.import_request(records, tokenizer, options)
         reply = self._write("text/import", name=name, overwrite=overwrite, message=message, **args)
-        _text.warn_of_import(reply)
+        _text_import.warn_of_import(reply)
         return Text(self, name)
 
     def create_dict(
