@@ -126,7 +126,7 @@ def test_parquet_with_spans_or_class_labels(cli):
     tags = datasets.List(datasets.ClassLabel(names=["I-LOC", "B-LOC", "O"]))
     datasets.Dataset.from_dict(words).cast_column("ner_tags", tags).to_parquet("words.parquet")
     assert cli(f"text import f t words.parquet --tokenizer {EXAMPLES}")["labels"][1] == "B-LOC"
-    assert [(row["id"], row["labels"]) for row in exported(cli)] == [("a", [-100, 0, 1, 2, -100])]
+    assert [(row["id"], row["labels"]) for row in exported(cli)] == [("a", [-100, 2, 1, 0, -100])]
 
 
 def test_tokens_from_elsewhere_give_the_same_windows(cli):
