@@ -207,7 +207,7 @@ def test_refusals(db):
         model_of(DQN, "CartPole-v1", db).learn(4, ResumeCallback(name="taken"))
 
 
-def test_a_sweep_under_one_name_gets_no_other_runs_weights():
+def test_a_sweep_under_one_name_gets_no_other_runs_weights(db):
     def run(**options):
         model_of(DQN, "CartPole-v1", "run.ladle", **options).learn(8, ResumeCallback(name="dqn"))
 
@@ -219,7 +219,7 @@ def test_a_sweep_under_one_name_gets_no_other_runs_weights():
 
 
 @pytest.mark.parametrize(("seed", "limits"), [(0, [5, 7]), (None, [5, 5])])
-def test_time_limits_and_repeats_without_a_seed_are_runs_of_their_own(seed, limits):
+def test_time_limits_and_repeats_without_a_seed_are_runs_of_their_own(db, seed, limits):
     for limit in limits:
         env = gymnasium.make("CartPole-v1", max_episode_steps=limit)
         model = model_of(DQN, env, "run.ladle", seed=seed).learn(8, ResumeCallback())
@@ -233,7 +233,7 @@ def evaluated(*more):
     return evaluation
 
 
-def test_evaluations_go_on_after_a_kill():
+def test_evaluations_go_on_after_a_kill(db):
     run_until_killed(evaluated, At(20, kill))
     evaluation = evaluated()
     saved = np.load("logs/evaluations.npz")

@@ -292,7 +292,7 @@ def test_saves_of_the_released_version_go_on(db):
         loaded.learn(4)
 
 
-def test_a_plain_model_gets_the_rows_in_its_own_buffer():
+def test_a_plain_model_gets_the_rows_in_its_own_buffer(db):
     ours = model_of(DQN, make_vec_env("CartPole-v1", 2), "run.ladle").learn(64)
     ours.save_replay_buffer("rows")
     plain = DQN("MlpPolicy", make_vec_env("CartPole-v1", 2), buffer_size=100)
