@@ -155,6 +155,8 @@ def test_a_stopped_service_does_not_hold_a_call_for_ever(db):
     actor.join()
     os.kill(pid, signal.SIGSTOP)
     try:
+        # The service can still answer until the signal has been delivered.
+        eventually(lambda: b"T" in subprocess.check_output(["ps", "-o", "stat=", "-p", str(pid)]))
         for call in impatient.ls, lambda: ladle.open("run.ladle", timeout=0.2):
             with pytest.raises(ladle.ServiceError, match="does not answer"):
                 call()
