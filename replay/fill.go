@@ -60,7 +60,7 @@ func (s *state) checkRewrite(r rewrite) error {
 			if r.in.has(f, r.given[k]) {
 				return int64(len(r.in.raggedValue(f, r.given[k]))) / f.size, true
 			}
-			return f.lengthIn(r.rows[k]), s.marks[s.slot(position)].unfilled&f.laterBit == 0
+			return f.lengthIn(r.rows[k]), s.isFilled(f, position)
 		}
 		if err := s.checkLengths("the row with the id", s.idOf(position), length); err != nil {
 			return err
@@ -102,11 +102,16 @@ func (s *state) applyRewrite(r rewrite) {
 	s.touch(slots)
 }
 
+// isFilled reports whether the row at a position has a field.
+func (s *state) isFilled(f *placedField, position int64) bool {
+	return s.marks[s.slot(position)].unfilled&f.laterBit == 0
+}
+
 // filled says which of the rows at some positions have a field.
 func (s *state) filled(f *placedField, positions []int64) []bool {
 	filled := make([]bool, len(positions))
 	for i, position := range positions {
-		filled[i] = s.marks[s.slot(position)].unfilled&f.laterBit == 0
+		filled[i] = s.isFilled(f, position)
 	}
 	return filled
 }
@@ -132,6 +137,6 @@ func (s *state) lacking(name string) ([]int64, error) {
 	if f.laterBit == 0 {
 		return nil, invalid("the field %q is not filled in later, so no row lacks it", name)
 	}
-	has := func(position int64) bool { return s.marks[s.slot(position)].unfilled&f.laterBit == 0 }
+	has := func(position int64) bool { return s.isFilled(f, position) }
 	return slices.DeleteFunc(s.positions(), has), nil
 }

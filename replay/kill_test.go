@@ -64,24 +64,31 @@ func writeUntilKilled(path string, buffered bool) {
 
 func callsIn(s Stats) int64 { return max(2*s.Added/killRows-1, int64(s.Largest)+min(s.Added, 1), 0) }
 
+// runAndKill closes the file, and runs on it the writer that a variable names. It kills that a delay after so many lines,
+// and returns all that it has printed.
+func (f *file) runAndKill(variable string, lines int, delay time.Duration, args ...string) (printed string) {
+	ok(f.db.Close())
+	cmd := exec.Command(os.Args[0], args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), variable+"="+f.db.Path()), os.Stderr
+	out := bufio.NewReader(must(cmd.StdoutPipe()))
+	ok(cmd.Start())
+	for range lines {
+		printed += must(out.ReadString('\n'))
+	}
+	time.Sleep(delay)
+	ok(cmd.Process.Kill())
+	printed += string(must(io.ReadAll(out)))
+	f.same(cmd.Wait(), "signal: killed")
+	return printed
+}
+
 func TestKills(t *testing.T) {
 	for _, buffered := range []bool{false, true} {
 		r := rand.New(rand.NewPCG(1, 0))
 		f := newFile(t, Spec{Capacity: killCapacity, Alpha: 1, Fields: []Field{{"x", tensor.Int64, tensor.Shape{killWidth}}}}, Options{})
 		var acknowledged, nextID int64
 		for range *kills {
-			ok(f.db.Close())
-			cmd := exec.Command(os.Args[0], fmt.Sprint(buffered))
-			cmd.Env, cmd.Stderr = append(os.Environ(), "REPLAY_TEST_WRITER="+f.db.Path()), os.Stderr
-			out, printed := bufio.NewReader(must(cmd.StdoutPipe())), ""
-			ok(cmd.Start())
-			for range 1 + r.IntN(100) {
-				printed += must(out.ReadString('\n'))
-			}
-			time.Sleep(time.Duration(r.IntN(3000)) * time.Microsecond)
-			ok(cmd.Process.Kill())
-			printed += string(must(io.ReadAll(out)))
-			f.same(cmd.Wait(), "signal: killed")
+			printed := f.runAndKill("REPLAY_TEST_WRITER", 1+r.IntN(100), time.Duration(r.IntN(3000))*time.Microsecond, fmt.Sprint(buffered))
 			for line := range strings.Lines(printed) {
 				var word string
 				var n int64
@@ -157,18 +164,7 @@ func TestKillsLoseNoRollout(t *testing.T) {
 	f := newFile(t, rolloutSpec(64, Rollouts{Group: "prompt", GroupSize: 2, MaxDraws: 1, Later: []string{"reward"}}), Options{})
 	scored := map[int64]bool{} // by the version of each group that is there
 	for range *kills {
-		ok(f.db.Close())
-		cmd := exec.Command(os.Args[0])
-		cmd.Env, cmd.Stderr = append(os.Environ(), "REPLAY_TEST_ROLLOUTS="+f.db.Path()), os.Stderr
-		out, printed := bufio.NewReader(must(cmd.StdoutPipe())), ""
-		ok(cmd.Start())
-		for range 1 + r.IntN(60) {
-			printed += must(out.ReadString('\n'))
-		}
-		time.Sleep(time.Duration(r.IntN(2000)) * time.Microsecond)
-		ok(cmd.Process.Kill())
-		printed += string(must(io.ReadAll(out)))
-		f.same(cmd.Wait(), "signal: killed")
+		printed := f.runAndKill("REPLAY_TEST_ROLLOUTS", 1+r.IntN(60), time.Duration(r.IntN(2000))*time.Microsecond)
 
 		// The file has the calls that were done, and perhaps the one that was under way.
 		next := maps.Clone(scored)

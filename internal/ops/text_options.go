@@ -46,10 +46,15 @@ func (req *TextRecords) options() (opts text.Options, err error) {
 	if opts.LineEnds < 0 {
 		return opts, invalid("‹line_ends› must be one of %s, not %.40q", strings.Join(LineEndNames(), ", "), req.LineEnds)
 	}
-	if f := req.Reading.Format; f != "" && !slices.Contains(TextFormats(), f) {
-		return opts, invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), f)
+	return opts, checkTextFormat(req.Reading.Format)
+}
+
+// checkTextFormat accepts the empty name, which leaves the format to be detected.
+func checkTextFormat(format string) error {
+	if format != "" && !slices.Contains(TextFormats(), format) {
+		return invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), format)
 	}
-	return opts, nil
+	return nil
 }
 
 // explicit returns the value of a setting, and adds it to a set if it was given.

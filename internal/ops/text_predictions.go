@@ -253,8 +253,8 @@ func (req TextStorePredictionsRequest) write(ctx context.Context, tx *store.Tx, 
 
 // readRecords reads predictions in any format of annotated text. A record without an id has its number, as in an import.
 func (req TextStorePredictionsRequest) readRecords(ctx context.Context, call *Call, d *text.Dataset, notes *fileNotes) (all []text.Prediction, err error) {
-	if f := req.Reading.Format; f != "" && !slices.Contains(TextFormats(), f) {
-		return nil, invalid("the format must be one of %s, not %.40q", strings.Join(TextFormats(), ", "), f)
+	if err := checkTextFormat(req.Reading.Format); err != nil {
+		return nil, err
 	}
 	if req.Reading.TagNames == nil {
 		req.Reading.TagNames = d.Settings().Labels

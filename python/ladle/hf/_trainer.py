@@ -7,7 +7,6 @@ method unless the data is Ladle's.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from typing import Any
 from transformers import Trainer
 from transformers.trainer_utils import get_last_checkpoint
 
+from .._wrapping import wrap_methods
 from . import _checks
 from ._dataset import datasets_in
 from ._metrics import Evaluation, under_way
@@ -30,16 +30,7 @@ def install() -> None:
         "evaluation_loop": _evaluation_loop,
         "_get_eval_sampler": _get_eval_sampler,
     }
-    for name, wrapper in wrappers.items():
-        setattr(Trainer, name, _wrapped(getattr(Trainer, name), wrapper))
-
-
-def _wrapped(method: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def call(trainer: Any, *args: Any, **kwargs: Any) -> Any:
-        return wrapper(method, trainer, *args, **kwargs)
-
-    return call
+    wrap_methods(Trainer, wrappers)
 
 
 def _train(

@@ -7,7 +7,6 @@ Each wrapper only calls SB3's method unless the model's buffer is Ladle's.
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +15,7 @@ from stable_baselines3.common import buffers, save_util
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from .._errors import InvalidError
+from .._wrapping import wrap_methods
 from . import _chunks
 from ._buffer import ReplayBuffer
 from ._her import HerReplayBuffer
@@ -32,16 +32,7 @@ def install() -> None:
         "save": _save,
         "load_replay_buffer": _load_replay_buffer,
     }
-    for name, wrapper in wrappers.items():
-        setattr(OffPolicyAlgorithm, name, _wrapped(getattr(OffPolicyAlgorithm, name), wrapper))
-
-
-def _wrapped(method: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def call(model: Any, *args: Any, **kwargs: Any) -> Any:
-        return wrapper(method, model, *args, **kwargs)
-
-    return call
+    wrap_methods(OffPolicyAlgorithm, wrappers)
 
 
 def _setup_model(method: Callable[..., Any], model: Any) -> None:
