@@ -1,5 +1,5 @@
-// Package parquet lets package graph read Parquet files. It is apart from that because it links Apache Arrow, which
-// makes a program much larger. Import it for its effect alone:
+// Package parquet lets package graph read and write Parquet files. It is apart from that because it links Apache
+// Arrow, which makes a program much larger. Import it for its effect alone:
 //
 //	import _ "github.com/ladle/ladle/parquet"
 package parquet

@@ -38,7 +38,7 @@ type runner func(e *env, args []string) error
 func commands() []command {
 	return slices.Concat([]command{
 		graphImportCommand, graphLayoutCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
-		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand,
+		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand, graphExportNodesCommand,
 		tensorImportCommand, tensorPublishCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,

@@ -39,6 +39,8 @@ func remediesOf(request any) []remedy {
 		return []remedy{nameEdgeType}
 	case GraphAddNodesRequest, GraphNodesRequest:
 		return []remedy{{graph.ErrWhichNodeType, "pass ‹type›"}}
+	case GraphExportNodesRequest:
+		return []remedy{{graph.ErrWhichNodeType, "pass ‹type›"}, stateNodeOrder}
 	case GraphBenchRequest:
 		return []remedy{{graph.ErrWhichNodeType, "pass ‹node_type›"}, stateNodeOrder}
 	case GraphSampleRequest:

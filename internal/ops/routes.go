@@ -90,6 +90,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("graph/sample", Joins, GraphSample, "Sample around nodes or links."),
 		route("graph/bench", Heavy, GraphBench, "Time a loader within the service."),
 		route("graph/export", Joins|Heavy|Streams, GraphExport, "Write the edges of one type."),
+		route("graph/export-nodes", Joins|Heavy|Streams, GraphExportNodes, "Write a table of nodes' keys, with arrays and tensors as its columns."),
 
 		route("tensor/import", imports, TensorImport, "Store a tensor or a group, or append rows."),
 		route("tensor/publish", Writes|Heavy, TensorPublish, "Replace a group, number it, and free its earlier states."),

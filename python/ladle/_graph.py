@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _graph_edges
+from . import _graph_edges, _node_export
 from ._arrays import DTYPES, Array, NDArray, ids, numbers, vector
 from ._errors import InvalidError
 from ._graph_edges import EdgeOptions, EdgeType, type_name, type_of
@@ -240,6 +240,23 @@ class Graph(Object):
     ) -> None:
         """Write the edges of one type, in the format that the file's name implies."""
         self._export("graph/export", path, format, name=self.name, type=type_name(type))
+
+    def export_nodes(
+        self,
+        path: PathLike,
+        columns: Mapping[str, Any] | None = None,
+        *,
+        format: str | None = None,
+        **options: Unpack[_node_export.ExportOptions],
+    ) -> None:
+        """Write a table with a row for each node: its key, any `time`, and a row of each array.
+
+        `nodes` has numbers, such as a batch's `n_id`, or `keys` has keys; the default is every
+        node. `tensors` adds stored ones. `keys_of={"top": "item"}` writes a column of node
+        numbers as those nodes' keys.
+        """
+        args = _node_export.request_of(columns, options)
+        self._export("graph/export-nodes", path, format, name=self.name, **args)
 
 
 # A resumed loader must agree with its state in these.

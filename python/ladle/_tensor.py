@@ -59,6 +59,13 @@ def input_of_group(
     return _inputs.of_arrays("the tensors", arrays, metadata)
 
 
+def input_of_integers(name: str, array: NDArray) -> _inputs.Part | dict[str, Any]:
+    """Return an input of a request, which is streamed if it is large."""
+    if array.nbytes > _inputs.INLINE_BYTES // 4:
+        return _inputs.of_npy(name, array)
+    return {"name": name, "array": array}
+
+
 def _is_matrix(values: Any) -> bool:
     """Report a pandas frame of only features, which is stored as NumPy sees it."""
     return _tables.is_a(values, "pandas", "DataFrame") and all(

@@ -10,14 +10,18 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/ladle/ladle/internal/format/tableout"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/tensor"
 )
 
 // A Field is a column to write. Each of its rows has the same shape, of at most MaxRowValues.
 type Field struct {
 	Name  string
-	DType tensor.DType // 0 for text, which takes no Row; not BFloat16
+	DType tensor.DType // 0 for text; not BFloat16
 	Row   tensor.Shape
+	// Timestamp makes Int64 values times without a zone, in nanoseconds since 1970.
+	Timestamp bool
 	// Ragged makes each row a list of values of that shape, of the length that Values.Lengths gives.
 	Ragged bool
 	// Members makes each value a struct of those fields, which have only a Name and a DType.
@@ -29,6 +33,8 @@ type Values struct {
 	Data    []byte
 	Text    []string
 	Lengths []int
+	// Null, unless nil, says of each value whether it is missing. Data and Text have only the others.
+	Null []bool
 	// Members has the values of each member of a struct. They share the struct's Lengths.
 	Members []Values
 }
@@ -96,6 +102,8 @@ func (f Field) node(name string, depth int) schema.Node {
 		logical = schema.Float16LogicalType{}
 		physical = parquet.Types.FixedLenByteArray
 		length = 2
+	case f.Timestamp:
+		logical = schema.NewTimestampLogicalType(false, schema.TimeUnitNanos)
 	case f.DType.IsInteger():
 		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), f.DType.IsSigned())
 	}
@@ -153,6 +161,7 @@ func (f Field) writeChunk(group file.SerialRowGroupWriter, rows int, v Values, s
 	filled, size := f.shape(1), f.DType.Size()
 	if empty := slices.Index(filled, 0); empty >= 0 {
 		filled, size, structs = filled[:empty], 0, 0
+		v.Null = nil
 	}
 	definitions := slices.Repeat([]int16{int16(2*len(filled) + structs + 1)}, batchEntries)
 	item := repetitionsOf(filled)
@@ -169,9 +178,9 @@ func (f Field) writeChunk(group file.SerialRowGroupWriter, rows int, v Values, s
 			continue
 		}
 		for repetitions := range slices.Chunk(pending, batchEntries) {
-			n := len(repetitions)
+			levels, n := v.takeLevels(definitions[:len(repetitions)])
 			texts := min(n, len(v.Text))
-			if err := f.writeBatch(chunk, Values{Data: v.Data[:n*size], Text: v.Text[:texts]}, definitions[:n], repetitions); err != nil {
+			if err := f.writeBatch(chunk, Values{Data: v.Data[:n*size], Text: v.Text[:texts]}, levels, repetitions); err != nil {
 				return err
 			}
 			v.Data, v.Text = v.Data[n*size:], v.Text[texts:]
@@ -184,6 +193,24 @@ func (f Field) writeChunk(group file.SerialRowGroupWriter, rows int, v Values, s
 		}
 	}
 	return nil
+}
+
+// takeLevels returns the definition levels of the next values, given those that they have if none is missing. It also
+// returns how many are not missing.
+func (v *Values) takeLevels(full []int16) (levels []int16, present int) {
+	if v.Null == nil {
+		return full, len(full)
+	}
+	levels = slices.Clone(full)
+	for i, null := range v.Null[:len(full)] {
+		if null {
+			levels[i]--
+		} else {
+			present++
+		}
+	}
+	v.Null = v.Null[len(full):]
+	return levels, present
 }
 
 // repetitionsOf returns the repetition levels of a row: for each value, the depth of the list that it continues.
@@ -247,4 +274,25 @@ func (w *Writer) Close() error {
 		w.err = w.file.Close()
 	}
 	return w.err
+}
+
+func init() { tableout.RegisterParquet(newTableWriter) }
+
+// A tableWriter is a Writer as package tableout takes it.
+type tableWriter struct{ *Writer }
+
+func newTableWriter(dst io.Writer, columns []tableout.Column) tableout.Writer {
+	fields := make([]Field, len(columns))
+	for i, c := range columns {
+		fields[i] = Field{Name: c.Name, DType: c.DType, Row: c.Row, Timestamp: c.Unit != timestamp.Plain}
+	}
+	return tableWriter{NewWriter(dst, fields, nil)}
+}
+
+func (w tableWriter) Write(rows int, values []tableout.Values) error {
+	group := make([]Values, len(values))
+	for i, v := range values {
+		group[i] = Values{Data: v.Data, Text: v.Text, Null: v.Null}
+	}
+	return w.WriteGroup(rows, group)
 }
