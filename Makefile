@@ -59,7 +59,7 @@ fuzz:
 	done; done
 
 # BENCH names the parts to run; see "bench/run.py --help".
-bench: build $(PEERS)/ready $(GRAPHBOLT)/ready $(REVERB)/ready
+bench: build $(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready
 	go build -o bin/bench-driver ./bench/driver
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
@@ -78,11 +78,15 @@ $(GOLANGCI):
 $(PEERS)/ready: bench/peers.txt | $(PEERS)/bin/python
 $(GRAPHBOLT)/ready: bench/graphbolt.txt | $(GRAPHBOLT)/bin/python
 $(REVERB)/ready: bench/reverb.txt | $(REVERB)/bin/python
-$(PEERS)/ready $(GRAPHBOLT)/ready $(REVERB)/ready:
+# Kumo's diskgraph needs only the peers' NumPy and pyarrow, so the rest of its dependencies are left out.
+$(PEERS)/kumo-ready: bench/kumo.txt | $(PEERS)/ready
+$(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready:
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check $(PIP_FLAGS) -r $<
 	touch $@
 
-$(GRAPHBOLT)/ready: PIP_FLAGS := --no-deps
+# The empty value keeps the peers from inheriting the flag of kumo-ready.
+$(PEERS)/ready: PIP_FLAGS :=
+$(PEERS)/kumo-ready $(GRAPHBOLT)/ready: PIP_FLAGS := --no-deps
 $(PEERS)/bin/python: CONDA_PACKAGES := pyg-lib=0.4.0 pytorch_sparse pytorch_geometric "pytorch=*=cpu*"
 $(GRAPHBOLT)/bin/python: CONDA_PACKAGES := dgl=2.3.0 "pytorch=*=cpu*"
 $(PEERS)/bin/python $(GRAPHBOLT)/bin/python $(REVERB)/bin/python:

@@ -25,6 +25,7 @@ class Run:
     seconds: float
     cpu_seconds: float  # user and system, on all threads
     peak_anonymous_bytes: int
+    peak_resident_bytes: int  # includes the pages of mapped files
     written_bytes: int  # to the disk, as the kernel counts them
 
 
@@ -62,6 +63,7 @@ class Bench:
     driver: Path  # built from bench/driver
     cache: Path  # inputs, kept between runs
     scratch: Path  # Ladle files, removed afterwards
+    scale: float = 1  # multiplies the rows of generated tables, for a quick run
     figures: list[Figure] = field(default_factory=list)
 
     def report(self, figure: Figure) -> None:
@@ -87,11 +89,11 @@ class Bench:
     def _run(self, words: list[object], watch_memory: bool, threads: int, read: bool = True) -> Run:
         command, pipe = list(map(str, words)), subprocess.PIPE
         env = os.environ | ({"GOMAXPROCS": str(threads)} if threads else {})
-        peaks = [0]
+        peaks = [(0, 0)]
         written, cpu = _written_by_children(), _cpu_of_children()
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=pipe, stderr=pipe, env=env) as process:
-            watcher = threading.Thread(target=lambda: peaks.append(_peak_anonymous(process.pid)))
+            watcher = threading.Thread(target=lambda: peaks.append(peak_memory(process.pid)))
             if watch_memory:
                 watcher.start()
             output, errors = process.communicate()
@@ -103,7 +105,7 @@ class Bench:
                 f"{' '.join(command):.500} gave {process.returncode}: {errors.decode()}"
             )
         written, cpu = _written_by_children() - written, _cpu_of_children() - cpu
-        return Run(json.loads(output) if read else {}, seconds, cpu, max(peaks), written)
+        return Run(json.loads(output) if read else {}, seconds, cpu, *peaks[-1], written)
 
 
 def _cpu_of_children() -> float:
@@ -117,18 +119,25 @@ def _written_by_children() -> int:
 
 def anonymous_bytes(pid: int) -> int:
     """Return a process's anonymous memory. Needs Linux, and raises OSError once it is gone."""
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return sum(1024 * int(line.split()[1]) for line in lines if line.startswith("RssAnon:"))
+    return _memory(pid).get("RssAnon", 0)
 
 
-def _peak_anonymous(pid: int) -> int:
-    """Poll a process's anonymous memory until it ends."""
-    peak = 0
+def _memory(pid: int) -> dict[str, int]:
+    """Return the sizes in a process's status, in bytes. A process that has exited has none."""
+    lines = map(str.split, Path(f"/proc/{pid}/status").read_text().splitlines())
+    return {words[0].rstrip(":"): 1024 * int(words[1]) for words in lines if words[-1] == "kB"}
+
+
+def peak_memory(pid: int) -> tuple[int, int]:
+    """Poll a process until it ends, and return its peak anonymous and peak resident bytes."""
+    anonymous = resident = 0
     while True:
         try:
-            peak = max(peak, anonymous_bytes(pid))
+            sizes = _memory(pid)
         except OSError:
-            return peak
+            return anonymous, resident
+        anonymous = max(anonymous, sizes.get("RssAnon", 0))
+        resident = max(resident, sizes.get("VmHWM", 0))
         time.sleep(0.005)
 
 

@@ -66,7 +66,7 @@ def run(bench: Bench) -> None:
     file.unlink()
 
 
-def tables(bench: Bench) -> None:
+def formats(bench: Bench) -> None:
     """Import the large graph from the CSV and the Parquet that pyarrow writes by default."""
     src, dst = np.load(cached_graph(bench.cache, NODES))
     sources = {kind: bench.scratch / f"edges.{kind}" for kind in ("csv", "parquet")}

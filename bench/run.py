@@ -16,11 +16,20 @@ from pathlib import Path
 
 from harness import Bench
 
-PEERS = ["torch", "torch_geometric", "pyg_lib", "torch_sparse", "cpprb", "torchrl", "tokenizers"]
+PEERS = [
+    "torch",
+    "torch_geometric",
+    "pyg_lib",
+    "torch_sparse",
+    "cpprb",
+    "torchrl",
+    "tokenizers",
+    "kumo-engine",
+]
 # A part is imported when it is to run, so it needs only its own peers.
 PARTS = {
     "import": "importing:run",
-    "tables": "importing:tables",
+    "formats": "importing:formats",
     "keys": "keys:run",
     "sampling": "sampling:run",
     "wiki-vote": "sampling:wiki_vote",
@@ -51,6 +60,8 @@ PARTS = {
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
     "graphbolt": "versus_graphbolt:run",
+    "tables": "versus_kumo:run",
+    "tables-large": "large_tables:run",
     "reverb": "versus_reverb:run",
     "rollouts": "versus_reverb:rollouts",
     "cora": "python_client:accuracy",
@@ -65,6 +76,9 @@ def main() -> int:
     parser.add_argument("--ladle", type=Path, required=True, help="the ladle binary")
     parser.add_argument("--driver", type=Path, required=True, help="bench/driver, built")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for inputs and results")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="scales the rows of tables and tables-large"
+    )
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default most)")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
@@ -82,7 +96,9 @@ def main() -> int:
     results.mkdir(parents=True, exist_ok=True)
     # A service that is still ending may touch its lock file.
     with tempfile.TemporaryDirectory(dir=args.cache, ignore_cleanup_errors=True) as scratch:
-        bench = Bench(args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch))
+        bench = Bench(
+            args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch), args.scale
+        )
         for name, part in zip(names, parts, strict=True):
             first = len(bench.figures)
             part(bench)
