@@ -20,9 +20,10 @@ func (t *Tensor) Numbering() (n Numbering, isIDs bool) {
 // Lookup finds the rows of a tensor of IDs that start with a prefix, which may be empty or a whole ID. It returns
 // them in order of ID, at most limit of them unless that is zero. It also returns how many match in all.
 func (t *Tensor) Lookup(ctx context.Context, prefix []int64, limit int) (rows []int64, total int64, err error) {
-	switch _, isIDs := t.Numbering(); {
-	case !isIDs:
-		return nil, 0, invalid("%s has no index of IDs; deduplicating it makes a tensor that has", t)
+	if err := t.needIDs(); err != nil {
+		return nil, 0, err
+	}
+	switch {
 	case int64(len(prefix)) > t.shape[1]:
 		return nil, 0, invalid("the prefix has %d values, but the IDs of %s have %d", len(prefix), t, t.shape[1])
 	case limit < 0:

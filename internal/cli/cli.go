@@ -40,7 +40,7 @@ func commands() []command {
 		graphImportCommand, graphLayoutCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
 		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand, graphExportNodesCommand,
 		tensorImportCommand, tensorPublishCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
-		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorExportCommand,
+		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorLookupIDsCommand, tensorNextCodesCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,
 		replaySampleCommand, replayGetCommand, replayStatsCommand, replayExportCommand,
 		textImportCommand, textImportSplitsCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,

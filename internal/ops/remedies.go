@@ -64,7 +64,7 @@ func remediesOf(request any) []remedy {
 		}
 	case TensorDedupRequest, TensorTransposeRequest:
 		return []remedy{replace, nameTensor}
-	case TensorShowRequest, TensorGatherRequest, TensorLookupRequest, TensorExportRequest:
+	case TensorShowRequest, TensorGatherRequest, TensorLookupRequest, TensorLookupIDsRequest, TensorNextCodesRequest, TensorExportRequest:
 		return []remedy{nameTensor}
 	case ReplayCreateRequest, ReplayCopyRequest:
 		return []remedy{replace}

@@ -101,6 +101,8 @@ var Routes = sync.OnceValue(func() []Route {
 		route("tensor/show", Joins, TensorShow, "Describe a tensor or a group, and read a slice."),
 		route("tensor/gather", Joins, TensorGather, "Read rows, or what lies at locations."),
 		route("tensor/lookup", Joins, TensorLookup, "Find rows by a semantic ID or a prefix."),
+		route("tensor/lookup-ids", Joins, TensorLookupIDs, "Find the row of each semantic ID in a batch."),
+		route("tensor/next-codes", Joins, TensorNextCodes, "Give the codes that can follow each prefix in a batch, as lists or as a mask."),
 		route("tensor/export", Joins|Streams, TensorExport, "Write a tensor or a group."),
 
 		route("replay/create", Writes|Joins, ReplayCreate, "Store an empty buffer."),

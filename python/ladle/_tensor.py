@@ -25,6 +25,7 @@ from ._arrays import (
 from ._errors import InvalidError, NotFoundError
 from ._inputs import PathLike
 from ._outputs import TensorSink
+from ._replay_batch import Ragged
 from ._scope import Handle, Object, version_of, warn_of
 
 
@@ -64,6 +65,25 @@ def input_of_integers(name: str, array: NDArray) -> _inputs.Part | dict[str, Any
     if array.nbytes > _inputs.INLINE_BYTES // 4:
         return _inputs.of_npy(name, array)
     return {"name": name, "array": array}
+
+
+def _prefixes_of(prefixes: Any) -> tuple[dict[str, Any], tuple[int, ...]]:
+    """Return the arguments that give some prefixes, and the shape of their batch."""
+    if _is_ragged(prefixes):
+        rows = [vector(prefix, "a prefix") for prefix in prefixes]
+        values = np.concatenate([np.empty(0, np.int64), *rows])
+        return {"values": values, "offsets": np.cumsum([0, *map(len, rows)])}, (len(rows),)
+    array = np.atleast_1d(integers(prefixes, "the prefixes"))
+    return {"prefixes": input_of_integers("the prefixes", array)}, array.shape[:-1]
+
+
+def _is_ragged(rows: Any) -> bool:
+    if not isinstance(rows, list | tuple):
+        return isinstance(rows, Ragged)
+    try:
+        return len(set(map(len, rows))) > 1
+    except TypeError:  # its items are numbers
+        return False
 
 
 def _is_matrix(values: Any) -> bool:
@@ -271,9 +291,43 @@ class Tensor(Object):
         return Tensor(self, name), self._derive("tensor/dedup", name, **args)
 
     def lookup(self, prefix: Any, *, limit: int | None = None) -> dict[str, Any]:
-        """Find the IDs that start so, after `dedup`: `total`, `rows`, `ids` and any `keys`."""
-        args = {"prefix": vector(prefix, "the prefix"), "limit": limit}
-        return dict(self._read("tensor/lookup", name=self.name, key=self._key, **args))
+        """Find the IDs that start so, after `dedup`: `total`, `rows`, `ids` and any `keys`.
+
+        A batch of whole IDs, such as [batch, beams, L], gives `rows` of the shape [batch, beams],
+        with -1 for an ID that no row has. Any `keys` are nested lists, with None for those.
+        """
+        codes = integers(prefix, "the prefix")
+        if codes.ndim < 2:
+            args = {"prefix": codes.reshape(-1), "limit": limit}
+            return dict(self._read("tensor/lookup", name=self.name, key=self._key, **args))
+        if limit is not None:
+            raise InvalidError("limit= goes with one prefix, not with a batch of IDs")
+        batch = input_of_integers("the IDs", codes)
+        reply = dict(self._read("tensor/lookup-ids", name=self.name, key=self._key, ids=batch))
+        if "keys" in reply:
+            keys = np.array(reply["keys"], object).reshape(codes.shape[:-1])
+            keys[numbers(reply["rows"], "the rows") < 0] = None
+            reply["keys"] = keys.tolist()
+        return reply
+
+    def next_codes(self, prefixes: Any) -> Ragged:
+        """Return the codes that can follow each prefix of an ID, in rising order, after `dedup`.
+
+        The prefixes are integers of the shape [..., D], where D may be 0, or lists of different
+        lengths. The result has a row for each in turn, and is `values` and `offsets`.
+        """
+        args, _ = _prefixes_of(prefixes)
+        reply = self._read("tensor/next-codes", name=self.name, key=self._key, **args)
+        return Ragged(reply["values"], reply["offsets"])
+
+    def next_code_mask(self, prefixes: Any, codebook_size: int) -> Array:
+        """Return `next_codes` as bools of the shape [..., codebook_size], for masking logits."""
+        args, shape = _prefixes_of(prefixes)
+        size = operator.index(codebook_size)
+        if size < 1:
+            raise InvalidError(f"codebook_size is {size}; it must be positive")
+        args |= {"name": self.name, "key": self._key, "codebook_size": size}
+        return self._read("tensor/next-codes", **args)["mask"].reshape((*shape, size))
 
     def export(self, path: PathLike, *, format: str | None = None, dtype: object = None) -> None:
         """Write it in the format that the file's name implies."""
