@@ -51,6 +51,7 @@ linters:
             - &replay { pkg: github.com/ladle/ladle/replay, desc: only ops may import a kind }
             - &mutlog { pkg: github.com/ladle/ladle/mutlog, desc: only ops may import a kind }
             - &text { pkg: github.com/ladle/ladle/text, desc: only ops may import a kind }
+            - { pkg: github.com/ladle/ladle/tables, desc: only ops may import a kind }
         ops-is-below-front-ends:
           files: ["${base-path}/internal/ops/**"]
           deny:
@@ -69,6 +70,7 @@ linters:
             - "!${base-path}/internal/ops/**"
             - "!${base-path}/internal/format/parquet/**"
             - "!${base-path}/internal/format/textfile/**"
+            - "!${base-path}/tables/**"
           deny:
             - *cli
             - *server
@@ -81,8 +83,14 @@ linters:
             - { pkg: github.com/spf13/pflag, desc: flags belong to the command line }
             - { pkg: github.com/schollz/progressbar, desc: too heavy for a public package }
             - { pkg: github.com/prometheus, desc: too heavy for a public package }
+        tables-are-below-ops:
+          files: ["${base-path}/tables/**"]
+          deny:
+            - *cli
+            - *server
+            - { pkg: github.com/ladle/ladle/internal/ops, desc: imports point towards store }
         public-packages-stay-light:
-          files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**"]
+          files: ["${base-path}/graph/**", "${base-path}/tensor/**", "${base-path}/replay/**", "${base-path}/mutlog/**", "${base-path}/text/**", "${base-path}/tables/**"]
           deny:
             - { pkg: github.com/ladle/ladle/internal/format/parquet, desc: too heavy for a public package }
             - { pkg: github.com/ladle/ladle/internal/format/rowfile, desc: too heavy for a public package }

@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/ladle/ladle/internal/format/timestamp"
 )
@@ -60,59 +61,26 @@ func validateUnit(unit string) error {
 
 // prepareTimes decides how the times of some inputs are converted to the graph's. named is the unit that the caller
 // gave, if any, and replaced is the relation that the inputs replace, if any. It returns the graph's unit.
-func (g *Graph) prepareTimes(named string, inputs []*collector, replaced *relation) (unit string, err error) {
+func (g *Graph) prepareTimes(named string, collectors []*collector, replaced *relation) (string, error) {
 	clock := g.clockWithout(replaced)
-	switch {
-	case clock.empty() && clock.Unit != "" && named == "":
+	if clock.empty() && clock.Unit != "" && named == "" {
 		clock = g.Clock() // the unit stays, and these times show what to expect in it
-	case clock.empty():
-		var timeColumns []*timestamp.Column
-		for _, c := range inputs {
-			timeColumns = append(timeColumns, c.timeColumn)
-		}
-		clock.Unit = cmp.Or(named, string(timestamp.Choose(timeColumns...)))
-	case clock.Unit == "" && named != "":
-		return "", invalid("the times of %s are plain integers, so new ones cannot have the unit %s", g.object, named)
 	}
-	for _, c := range inputs {
-		if c.timeColumn == nil {
-			continue
-		}
-		c.convert, err = c.timeColumn.Converter(timestamp.Clock{Unit: timestamp.Unit(cmp.Or(named, clock.Unit)), First: clock.First, Last: clock.Last})
-		if err != nil {
-			return "", invalid("%v", err)
-		}
+	var inputs []timestamp.Input
+	collectors = slices.DeleteFunc(slices.Clone(collectors), func(c *collector) bool { return c.timeColumn == nil })
+	for _, c := range collectors {
+		inputs = append(inputs, timestamp.Input{Column: c.timeColumn, Name: cmp.Or(c.timesName, c.name)})
 	}
-	for _, c := range inputs {
-		if err := c.checkScale(clock, timestamp.Unit(named), inputs); err != nil {
-			return "", err
+	stored := timestamp.Clock{Unit: timestamp.Unit(clock.Unit), First: clock.First, Last: clock.Last}
+	unit, err := timestamp.Settle(g.object, stored, timestamp.Unit(named), inputs)
+	if err != nil {
+		return "", invalid("%v", err)
+	}
+	for i, c := range collectors {
+		c.convert = inputs[i].Convert
+		if inputs[i].Note != "" {
+			c.notes = append(c.notes, inputs[i].Note)
 		}
 	}
-	return clock.Unit, nil
-}
-
-// checkScale compares an input's times with the graph's, or if there are none yet,
-// with those of the other inputs.
-func (c *collector) checkScale(clock Clock, named timestamp.Unit, inputs []*collector) error {
-	if c.timeColumn == nil {
-		return nil
-	}
-	unit := timestamp.Unit(clock.Unit)
-	peers := []timestamp.Peer{{Clock: timestamp.Clock{Unit: unit, First: clock.First, Last: clock.Last}, Name: "the graph's times", Stored: true}}
-	for _, other := range inputs {
-		if clock.empty() && other != c && other.timeColumn != nil {
-			peers = append(peers, timestamp.Peer{Clock: other.timeColumn.Range(unit), Name: "the times of " + cmp.Or(other.timesName, other.name)})
-		}
-	}
-	for _, peer := range peers {
-		note, err := c.timeColumn.CheckScale(peer, named)
-		if err != nil {
-			return invalid("%v", err)
-		}
-		if note != "" {
-			c.notes = append(c.notes, note)
-			break
-		}
-	}
-	return nil
+	return string(unit), nil
 }

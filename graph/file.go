@@ -163,7 +163,7 @@ func (f SideFile) list() (parts []Part, err error) {
 func openInTurn(parts []Part) iter.Seq2[edgefile.Part, error] {
 	return func(yield func(edgefile.Part, error) bool) {
 		for _, part := range parts {
-			r, release, err := part.open()
+			r, release, err := part.Reader()
 			if err != nil {
 				yield(edgefile.Part{}, err)
 				return
@@ -177,7 +177,8 @@ func openInTurn(parts []Part) iter.Seq2[edgefile.Part, error] {
 	}
 }
 
-func (p Part) open() (r io.Reader, release func(), err error) {
+// Reader opens the part. Call release once it has been read.
+func (p Part) Reader() (r io.Reader, release func(), err error) {
 	if p.Open != nil {
 		return p.Open()
 	}

@@ -29,6 +29,8 @@ type nodeDraft struct {
 	opts  NodeOptions
 	table *collector // nil unless times were given
 	count int64
+	// givenKeys has the keys of the new nodes if they came numbered. Otherwise it is nil.
+	givenKeys func(fn func(key []byte)) error
 
 	// times has the times of the nodes from timesFrom on. The earlier nodes have theirs in the file.
 	times     []int64

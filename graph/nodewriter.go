@@ -54,6 +54,9 @@ func (d *nodeDraft) eachKey(g *Graph, first int64, fn func(key []byte)) error {
 			fn(key)
 		}
 	}
+	if d.givenKeys != nil {
+		return d.givenKeys(fn)
+	}
 	for key := range d.newKeys() {
 		fn(key)
 	}

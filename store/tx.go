@@ -92,6 +92,9 @@ func (tx *Tx) Path() string { return tx.snap.db.path }
 // Tuning is that of the Options which the file was opened with.
 func (tx *Tx) Tuning() Tuning { return tx.snap.db.tuning }
 
+// Stat identifies an object as it was when the transaction began. It does not count as a read.
+func (tx *Tx) Stat(name string) (Info, error) { return tx.snap.Stat(name) }
+
 // Version is the one that the transaction began at.
 func (tx *Tx) Version() Version { return tx.snap.version }
 

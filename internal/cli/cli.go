@@ -39,6 +39,7 @@ func commands() []command {
 	return slices.Concat([]command{
 		graphImportCommand, graphLayoutCommand, graphDeleteCommand, graphAddNodesCommand, graphNodesCommand,
 		graphStatsCommand, graphSampleCommand, graphBenchCommand, graphExportCommand, graphExportNodesCommand,
+		graphImportTablesCommand, graphTablesCommand, graphColumnStatsCommand, graphRowsCommand,
 		tensorImportCommand, tensorPublishCommand, tensorSetCommand, tensorMergeCommand, tensorDedupCommand, tensorTransposeCommand,
 		tensorShowCommand, tensorGatherCommand, tensorLookupCommand, tensorLookupIDsCommand, tensorNextCodesCommand, tensorExportCommand,
 		replayCreateCommand, replayCopyCommand, replayAddCommand, replayUpdateCommand, replaySetCommand, replayDeleteCommand,

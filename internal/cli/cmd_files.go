@@ -20,8 +20,13 @@ var filesCommand = command{
 	details: "Each INPUT is a file, a glob or a folder of parts. Hidden files are left out, and key=value folders\n" +
 		"are shown as the columns that they become.",
 	example: "ladle files shard-*.jsonl",
-	setup: func(*flags) runner {
+	setup: func(f *flags) runner {
+		var tables bool
+		f.BoolVar(&tables, "tables", false, "list the tables of one folder, and its schema")
 		return func(e *env, args []string) error {
+			if tables {
+				return e.printTablesOf(args)
+			}
 			if isOGB(args) {
 				return e.reply(filesReply{Files: []listedFile{}, OGB: true}, func() {
 					e.printf("%s is an OGB data set; 'ladle graph layout' lists its files", args[0])
@@ -49,6 +54,27 @@ var filesCommand = command{
 			return e.reply(reply, func() { e.table(rows) })
 		}
 	},
+}
+
+// printTablesOf lists a folder as an import of tables would. Any further arguments are files to leave out.
+func (e *env) printTablesOf(args []string) (err error) {
+	var reply struct {
+		Tables []infile.Table `json:"tables"`
+		Schema string         `json:"schema"`
+	}
+	if reply.Tables, reply.Schema, err = infile.ListTables(args[0], args[1:]...); err != nil {
+		return err
+	}
+	return e.reply(reply, func() {
+		var rows [][]any
+		for _, t := range reply.Tables {
+			rows = append(rows, []any{t.Name, t.Path})
+		}
+		e.table(rows)
+		if reply.Schema != "" {
+			e.printf("the schema is %s", reply.Schema)
+		}
+	})
 }
 
 type filesReply struct {

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tables"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -48,7 +50,7 @@ type GraphExportNodesReply struct {
 }
 
 // keyColumnOf gives the name of the column that a node type's keys are exported in, and whether they are whole
-// numbers. A graph stores keys as text, so it knows that only of a type whose nodes go by their numbers.
+// numbers. A graph stores keys as text, so only a table knows that of a type that has keys.
 func keyColumnOf(from store.Reader, graphName, nodeType string) (name string, integers bool, err error) {
 	g, err := graph.Open(from, graphName)
 	if err != nil {
@@ -57,6 +59,15 @@ func keyColumnOf(from store.Reader, graphName, nodeType string) (name string, in
 	t, err := g.NodeType(nodeType)
 	if err != nil {
 		return "", false, err
+	}
+	ts, err := tables.Open(from, graphName)
+	if err != nil && !errors.Is(err, tables.ErrNoTables) {
+		return "", false, err
+	}
+	if err == nil && t.Keyed {
+		if table, err := ts.Table(t.Name); err == nil {
+			return table.Key, table.IntegerKeys, nil
+		}
 	}
 	return "key", !t.Keyed, nil
 }

@@ -91,6 +91,11 @@ var Routes = sync.OnceValue(func() []Route {
 		route("graph/bench", Heavy, GraphBench, "Time a loader within the service."),
 		route("graph/export", Joins|Heavy|Streams, GraphExport, "Write the edges of one type."),
 		route("graph/export-nodes", Joins|Heavy|Streams, GraphExportNodes, "Write a table of nodes' keys, with arrays and tensors as its columns."),
+		route("graph/import-tables", imports, GraphImportTables, "Build a temporal graph from tables with keys, or append to one."),
+		route("graph/propose-schema", Joins|Heavy, GraphProposeSchema, "Suggest the keys, times and references of some tables."),
+		route("graph/tables", Joins, GraphTables, "Describe the tables that a graph was imported from."),
+		route("graph/column-stats", Joins|Heavy, GraphColumnStats, "Describe the values in each of their columns."),
+		route("graph/rows", Joins, GraphRows, "Give the table rows behind a sample, and the commit that added each."),
 
 		route("tensor/import", imports, TensorImport, "Store a tensor or a group, or append rows."),
 		route("tensor/publish", Writes|Heavy, TensorPublish, "Replace a group, number it, and free its earlier states."),

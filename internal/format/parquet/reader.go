@@ -217,6 +217,21 @@ func (r *reader) PeekInts() (_ []int64, err error) {
 	return r.ints[r.at:end], nil
 }
 
+func (r *reader) PeekNumbers() ([]byte, error) {
+	if r.Depth > 0 || r.Text {
+		return nil, nil
+	}
+	if r.at == len(r.definitions) {
+		if err := r.nextBatch(); err != nil {
+			return nil, err
+		}
+	}
+	if !r.complete {
+		return nil, nil
+	}
+	return r.numbers[r.at*r.size:], nil
+}
+
 func (r *reader) Skip(n int) { r.at += n }
 
 // A rangeReader numbers the rows, as a RangeIndex of pandas does.
@@ -239,6 +254,11 @@ func (r *rangeReader) PeekInts() ([]int64, error) {
 		r.ints = append(r.ints, r.next+i*r.step)
 	}
 	return r.ints, nil
+}
+
+func (r *rangeReader) PeekNumbers() ([]byte, error) {
+	ints, err := r.PeekInts()
+	return mapped.Bytes(ints), err
 }
 
 func (r *rangeReader) Skip(n int) {

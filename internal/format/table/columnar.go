@@ -62,5 +62,8 @@ type ColumnReader interface {
 	// PeekInts returns the values of some of the next rows without moving on, and Skip passes over n of those. It stops
 	// before a null and before a value beyond int64, and returns none unless the column has one integer in each row.
 	PeekInts() ([]int64, error)
+	// PeekNumbers is like PeekInts for any dtype, and gives the numbers as a tensor.Array holds them. It returns none if
+	// there is a null among the next thousand or so.
+	PeekNumbers() ([]byte, error)
 	Skip(n int)
 }

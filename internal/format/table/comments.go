@@ -41,7 +41,7 @@ func findComment[T string | []byte](fields []T, quoted, verbatim bool) (keep int
 func (d *delimited) cleanSample(rows []Row, sep Separator) {
 	for i, row := range rows {
 		keep, last := findComment(row.Fields, row.Quoted, d.t.opts.Verbatim && sep != None)
-		if keep > 0 && !row.Marked && d.t.opts.Holds != Prose {
+		if keep > 0 && !row.Marked && !d.t.opts.holdsText() {
 			row.Fields = append(slices.Clone(row.Fields[:keep-1]), last)
 		}
 		if sep == None || keep >= 2 && (sep == Spaces || slices.ContainsFunc(row.Fields, IsValue)) {
@@ -53,7 +53,7 @@ func (d *delimited) cleanSample(rows []Row, sep Separator) {
 // cutComment returns the current row without a comment at its end. A # among the table's own columns is data.
 func (d *delimited) cutComment(fields [][]byte) [][]byte {
 	t := d.t
-	if t.opts.Holds == Prose || bytes.IndexByte(d.r.text, '#') < 0 {
+	if t.opts.holdsText() || bytes.IndexByte(d.r.text, '#') < 0 {
 		return fields
 	}
 	keep, last := findComment(fields, t.Quoted, t.opts.Verbatim && t.Separator != None)

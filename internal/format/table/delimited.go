@@ -58,6 +58,7 @@ func (t *Table) openDelimited(in *infile.File) error {
 		return err
 	}
 	r.prose = o.Holds == Prose
+	r.noComments = o.holdsText()
 	r.SetSeparator(t.Separator)
 	t.source = d
 	t.Preamble = r.Preamble
@@ -248,7 +249,7 @@ func (d *delimited) repeatsHeader() (bool, error) {
 
 func (d *delimited) refuseTotals() error {
 	advice := "move it up"
-	if d.t.opts.Holds != Numbers {
+	if d.t.opts.Holds != Numbers && d.t.opts.Holds != Records {
 		advice = "pass ‹ids=key›"
 	}
 	return infile.Errorf(d.totals.first, "the row looks like a footer of totals; remove it, or %s if it is data", advice)

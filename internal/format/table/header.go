@@ -53,7 +53,7 @@ func (t *Table) Arrange(header Header) error {
 			QuoteAll(t.short.Fields), advice)
 	}
 	// Beside a partition, one column is a table too.
-	lone := t.opts.Partitions != nil && t.Columns <= 1 && t.Header == nil && len(t.Data) > 0
+	lone := (t.opts.Partitions != nil || t.opts.Holds == Records) && t.Columns <= 1 && t.Header == nil && len(t.Data) > 0
 	if lone && (header == HeaderYes || header == HeaderAuto && t.opts.knows(t.Data[0].Fields)) {
 		t.setHeader(0, t.Data[0].Fields)
 		t.Basis = Certain

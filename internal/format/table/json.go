@@ -171,7 +171,7 @@ func (s *records) next() (err error) {
 	if err := s.split(s.current, s.read); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(t.selected, func(i int) bool { return t.kinds[i] == Absent }); i >= 0 {
+	if i := slices.IndexFunc(t.selected, func(i int) bool { return t.kinds[i] == Absent }); i >= 0 && t.opts.Holds != Records {
 		if t.Names == nil {
 			return fmt.Errorf("the list lacks item %d", t.selected[i]+1)
 		}

@@ -158,6 +158,9 @@ func (c *Column) Time(v *Value, i int) time.Time {
 	return time.Unix(n/each, n%each*int64(c.Unit)).UTC()
 }
 
+// AppendValue formats a value of the column as [Table.Field] does.
+func (c *Column) AppendValue(dst []byte, v *Value) []byte { return appendValue(dst, c, v) }
+
 // appendValue formats a value as a field: text as it is, and lists as JSON.
 func appendValue(dst []byte, c *Column, v *Value) []byte {
 	switch {

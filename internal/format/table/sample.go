@@ -39,7 +39,7 @@ func (r *Reader) firstRows() ([]Row, error) {
 
 // sample splits up to limit rows of the window by sep. It passes over blank and faulty lines, and returns the first fault.
 func (r *Reader) sample(sep Separator, limit int) (rows []Row, fault error) {
-	ahead := Reader{Window: r.Window, next: r.next, prose: r.prose}
+	ahead := Reader{Window: r.Window, next: r.next, prose: r.prose, noComments: r.noComments}
 	ahead.SetSeparator(sep)
 	gap := false
 	for fields := 0; limit > 0 && fields < sampleFields; {

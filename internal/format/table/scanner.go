@@ -50,14 +50,16 @@ type Reader struct {
 	// Window starts at the next row.
 	infile.Window
 
-	comments tally  // those below the first row
-	prose    bool   // spaces, and the markers of comments, are ordinary characters
-	hasHash  bool   // there is a # somewhere in the window
-	text     []byte // the current row as it is written
-	next     int64  // the line at which the window starts
-	class    [256]class
-	unquoted []byte // backs the fields that had doubled quotes
-	quoted   []int  // the fields of the current row that were in quotes
+	comments tally // those below the first row
+	prose    bool  // spaces are ordinary characters
+	// noComments says that the markers of comments are ordinary characters.
+	noComments bool
+	hasHash    bool   // there is a # somewhere in the window
+	text       []byte // the current row as it is written
+	next       int64  // the line at which the window starts
+	class      [256]class
+	unquoted   []byte // backs the fields that had doubled quotes
+	quoted     []int  // the fields of the current row that were in quotes
 }
 
 // NewReader reads up to the first row of src.
@@ -123,7 +125,7 @@ func (r *Reader) nextBuffered() error {
 		if r.prose {
 			start = 0
 		}
-		r.Marked = !r.prose && start < len(r.Data) && (r.Data[start] == '#' || r.Data[start] == '%')
+		r.Marked = !r.noComments && start < len(r.Data) && (r.Data[start] == '#' || r.Data[start] == '%')
 		if r.Marked {
 			line, size, err := r.peekLine()
 			if err != nil {

@@ -103,7 +103,12 @@ const (
 	// column, words above its values are names or titles, and a JSON list is one value instead of a row of them.
 	Measures
 	Numbers
+	// Records are the rows of a relational table, which may hold any text. So nothing below the header is a comment. Such
+	// a table may have a single column, and a field that a JSON record lacks is Absent, and no error.
+	Records
 )
+
+func (o *Options) holdsText() bool { return o.Holds == Prose || o.Holds == Records }
 
 func (o *Options) holdsValues() bool { return o.Holds == Measures || o.Holds == Numbers }
 

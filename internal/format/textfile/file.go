@@ -166,7 +166,7 @@ func (s source) readTable(in *infile.File, opts table.Options) error {
 		case v != nil && v.Holes > 0 && inner != "" && lookUp(s.span, inner).role > rolePosition: // a span can do without its quote
 			return append(dst, "null"...)
 		case v == nil && role != roleText && role != roleData && role != roleID && bytes.HasPrefix(t.Field(column), []byte("[")):
-			return appendLiteral(dst, t.Field(column))
+			return table.AppendLiteral(dst, t.Field(column))
 		}
 		return t.AppendField(dst, column)
 	}

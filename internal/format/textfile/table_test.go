@@ -32,10 +32,10 @@ func TestDelimitedRecordsAreReadAsJSONOnesAre(t *testing.T) {
 func FuzzLiteral(f *testing.F) {
 	f.Add(`[('a', "b\x41") {'c': None}]`)
 	f.Fuzz(func(t *testing.T, field string) {
-		appendLiteral(nil, []byte(field))
+		table.AppendLiteral(nil, []byte(field))
 		// A tuple is no JSON, so its string is converted.
 		var got []string
-		err := json.Unmarshal(appendLiteral(nil, []byte("("+strconv.QuoteToASCII(field)+",)")), &got)
+		err := json.Unmarshal(table.AppendLiteral(nil, []byte("("+strconv.QuoteToASCII(field)+",)")), &got)
 		if utf8.ValidString(field) && (err != nil || len(got) != 1 || got[0] != field) {
 			t.Errorf("%q came back as %q, %v", field, got, err)
 		}

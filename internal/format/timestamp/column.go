@@ -27,6 +27,8 @@ const serialFrom, serialTo = 25569, 54789
 // value is ready for use.
 type Column struct {
 	Order Order
+	// Micros makes the converter give microseconds, which hold dates such as 9999-12-31. The clock must have a unit.
+	Micros bool
 	// Place names a position that was given with a time, as in "edges.csv:7". If it is nil, errors name no place.
 	Place func(at int64) string
 
@@ -119,7 +121,7 @@ func (c *Column) addNumber(n number, at int64) {
 func (c *Column) AddTime(t time.Time, at int64) (whole, rest int64, err error) {
 	n := number{t.Unix(), int64(t.Nanosecond())}
 	spell := func() string { return t.UTC().Format(time.RFC3339Nano) }
-	if !n.fits(billion) {
+	if !c.Micros && !n.fits(billion) {
 		return 0, 0, fmt.Errorf("the time %q %w", spell(), ErrRange)
 	}
 	if !c.date.seen() {
@@ -136,6 +138,7 @@ func (c *Column) parseDate(text []byte, at int64) (whole, rest int64, err error)
 	if err != nil {
 		return 0, 0, err
 	}
+	d.anyYear = c.Micros
 	whole, err = d.unix(d.month, d.day)
 	swapped := whole
 	if d.swappable && d.month != d.day {
@@ -170,6 +173,19 @@ func (c *Column) parseDate(text []byte, at int64) (whole, rest int64, err error)
 		}
 	}
 	return whole, (swapped-whole)/secondsPerDay<<swapShift | dateFlag | int64(d.nanos), nil
+}
+
+// Shown returns the order of day and month that was given or that the dates show, or else "".
+func (c *Column) Shown() Order {
+	switch {
+	case c.Order != "":
+		return c.Order
+	case c.monthFirst.seen():
+		return MonthFirst
+	case c.dayFirst.seen():
+		return DayFirst
+	}
+	return ""
 }
 
 // Notes says what was assumed about the times so far.

@@ -46,6 +46,14 @@ func (c *Column) Converter(clock Clock) (func(whole, rest int64) int64, error) {
 	if order == MonthFirst {
 		swap = secondsPerDay
 	}
+	if c.Micros {
+		return func(whole, rest int64) int64 {
+			if rest&dateFlag == 0 {
+				return ToMicros(number{whole, rest & billionthsMask}.times(numberScale))
+			}
+			return (whole+rest>>swapShift*swap)*1e6 + rest&billionthsMask/1000
+		}, nil
+	}
 	return func(whole, rest int64) int64 {
 		switch {
 		case rest == 0:
@@ -57,6 +65,9 @@ func (c *Column) Converter(clock Clock) (func(whole, rest int64) int64, error) {
 		}
 	}, nil
 }
+
+// ToMicros rounds nanoseconds down to microseconds.
+func ToMicros(nanos int64) int64 { return nanos/1000 + nanos%1000>>63 }
 
 func (c *Column) settleOrder() (Order, error) {
 	const flag = "‹date_order=dmy› or ‹date_order=mdy›"

@@ -26,8 +26,9 @@ type date struct {
 	swappable        bool // day and month are numbers before the year, and the first is in day
 	mark             byte // between those numbers
 	shortYear        bool
-	seconds, nanos   int // since midnight
-	offset           int // in seconds east of UTC
+	seconds, nanos   int  // since midnight
+	offset           int  // in seconds east of UTC
+	anyYear          bool // it need not fit in int64 nanoseconds
 }
 
 // unix returns the date's Unix seconds, given its month and day.
@@ -40,7 +41,7 @@ func (d *date) unix(month, day int) (int64, error) {
 		return 0, errWeekday
 	}
 	seconds := t.Unix() + int64(d.seconds-d.offset)
-	if !(number{seconds, int64(d.nanos)}).fits(billion) {
+	if !d.anyYear && !(number{seconds, int64(d.nanos)}).fits(billion) {
 		return 0, ErrRange
 	}
 	return seconds, nil

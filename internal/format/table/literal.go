@@ -1,4 +1,4 @@
-package textfile
+package table
 
 import (
 	"bytes"
@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-
-	"github.com/ladle/ladle/internal/format/table"
 )
 
 var (
@@ -15,9 +13,9 @@ var (
 	inJSON      = map[string]string{"(": "[", ")": "]", "None": "null", "True": "true", "False": "false"}
 )
 
-// appendLiteral appends a list from a field of delimited text as JSON. pandas writes it as Python prints a list, and
-// datasets as NumPy prints an array, without commas. What is none of these gives JSON that the record's parser refuses.
-func appendLiteral(dst, field []byte) []byte {
+// AppendLiteral appends a list from a field of delimited text as JSON. pandas writes it as Python prints a list, and
+// datasets as NumPy prints an array, without commas. What is none of these gives JSON that a parser refuses.
+func AppendLiteral(dst, field []byte) []byte {
 	if json.Valid(field) {
 		return append(dst, field...)
 	}
@@ -41,7 +39,7 @@ func appendLiteral(dst, field []byte) []byte {
 			}
 			text, rest = append(text, c), tail
 		}
-		dst = table.AppendString(dst, string(text))
+		dst = AppendString(dst, string(text))
 	}
 	return dst
 }
