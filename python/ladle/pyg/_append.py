@@ -14,6 +14,7 @@ from .._errors import InvalidError
 from .._graph_edges import is_keyed, type_of
 from .._tensor import Tensor
 from ._data import owner_of
+from ._frames import GivenFrame
 from ._parts import arrays_of, edges_of
 from ._put import append_edges, check_data, turn_to_write
 from ._reading import Reading
@@ -29,6 +30,7 @@ from ._schema import (
     read_schema,
     record_of,
 )
+from ._stats import check_codes
 
 
 def append_data(
@@ -182,6 +184,9 @@ class _Addition:
             if not count:
                 continue
             value = given[a.key]
+            if isinstance(a.frame, GivenFrame):
+                a.frame.check_fits(value, str(a))
+                check_codes(value, (self.schema.col_stats or {}).get(a.owner, {}), str(a))
             if a.column in (TIME, WEIGHT):
                 self.before.check_column(a)
                 self.columns[a.type, a.column] = self._column(a, value)
@@ -199,11 +204,12 @@ class _Addition:
         return times.view("M8[ns]") if self.schema.time_unit else times
 
     def _check_length(self, a: Attribute) -> None:
-        rows = len(Tensor(self.tx, a.gathered) if a.tensor else a.value)
-        if not a.keyed and rows != (needed := self.before.rows_needed(a.level, a.type)):
-            raise InvalidError(
-                f"{a} has {rows} rows for {needed} {a.level}s, so new ones would be out of line"
-            )
+        needed = self.before.rows_needed(a.level, a.type)
+        for stored in [Tensor(self.tx, name) for name in a.by_row] if a.tensor else [a.value]:
+            if not a.keyed and (rows := len(stored)) != needed:
+                raise InvalidError(
+                    f"{a} has {rows} rows for {needed} {a.level}s, so new ones would be out of line"
+                )
 
     def finish(self) -> None:
         """Append the rows. A reverse relation may share a tensor, which gets them once."""
@@ -212,8 +218,9 @@ class _Addition:
             if a.keyed:
                 self.tx.merge_tensor(a.tensor, [(keys, value)], append=True)
             elif a.tensor:
-                entries = len(Tensor(self.tx, a.tensors[1])) if a.gathered != a.tensor else 0
-                for tensor, array in arrays_of(a, value, entries).items():
+                ragged = [name for name in a.tensors if name not in a.by_row]
+                stored = {name: len(Tensor(self.tx, name)) for name in ragged}
+                for tensor, array in arrays_of(a, value, stored).items():
                     Tensor(self.tx, tensor).append(value if isinstance(value, list) else array)
             else:
                 attributes[attributes.index(a)] = replace(a, value=[*a.value, *value])
@@ -225,7 +232,7 @@ class _Addition:
 
 
 def _rows(a: Attribute, value: Any) -> int:
-    if has_text(value) or not hasattr(value, "shape"):
+    if a.frame or has_text(value) or not hasattr(value, "shape"):
         return len(value)
     if a.layout and not a.column and value.shape[1] != a.width:
         raise InvalidError(f"{a} has {a.width} columns, not {value.shape[1]}")

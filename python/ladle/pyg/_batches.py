@@ -130,7 +130,7 @@ class Assembler:
     def _ask_for(self, part: Selection, bidirectional: bool) -> None:
         entries = (part.stored | part.structure).values()
         attributes = [entry.attribute for entry in entries if entry not in self._copies]
-        tensors = dict.fromkeys(a.gathered for a in attributes if a.tensor)
+        tensors = dict.fromkeys(name for a in attributes for name in a.by_row)
         if part.level == EDGE and bidirectional:
             edges = self._reading.schema.edges
             opposite = edges[part.type].get("opposite")
@@ -229,9 +229,11 @@ class Assembler:
             if entry not in self._columns:
                 self._columns[entry] = reading.whole(a)
             return self._columns[entry][rows]
-        found = reply and reply.get(a.level + "_features", {}).get(a.type, {}).get(a.gathered)
-        if found is not None:
-            return reading.complete(a, found)
+        features = (reply or {}).get(a.level + "_features", {}).get(a.type, {})
+        if a.frame and all(name in features for name in a.by_row):
+            return a.frame.build(reading, features, len(rows))
+        if a.gathered in features:
+            return reading.complete(a, features[a.gathered])
         ids = reading.edge_ids(a.type) if a.level == EDGE else None
         return reading.rows(a, rows if ids is None else ids[rows])
 

@@ -17,6 +17,7 @@ from .._reader import Reader
 from .._scope import Handle
 from ._entries import Own, Source
 from ._schema import EDGE, pyg_type, read_schema
+from ._stats import typed_stats
 from ._storages import StoredEdges, StoredGlobals, StoredGraph, StoredNodes, entries_of, fill
 
 
@@ -53,6 +54,14 @@ class StoredData:
         """Ladle's own handle on it."""
         follower = self._source.follower
         return Graph(Handle(follower.scope, to_torch), follower.name)
+
+    @property
+    def col_stats(self) -> Any:
+        """The statistics of its TensorFrames' columns, by table, as PyTorch Frame takes them."""
+        schema = self._source.schema
+        if schema.col_stats is None:
+            return self.stores[0].col_stats
+        return typed_stats(schema.col_stats, schema.hetero)
 
     def to_data(self) -> Data | HeteroData:
         """Read all of it into memory, from one version."""

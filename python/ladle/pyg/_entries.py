@@ -13,6 +13,7 @@ from .._arrays import given
 from .._errors import InvalidError
 from .._follower import Follower
 from .._scope import Frozen, Scope
+from ._lazy_frame import StoredFrame
 from ._reading import Reading
 from ._schema import COUNT, EDGE, NODE, PLAIN, TIME, WEIGHT, WHOLE, Attribute, Schema
 
@@ -90,13 +91,17 @@ class Stored:
     @property
     def own(self) -> Own | None:
         """What was read, if the user has changed that in place since."""
+        if self._read and isinstance(self._read.value, StoredFrame):
+            return self._read if self._read.value._is_changed() else None
         if self._read is None or self._writes is None:
             return None
         return self._read if self._read.value._version != self._writes else None
 
     def settled(self) -> Own | Stored:
         """Look also for writes that torch does not count, such as those through NumPy."""
-        if self._read and not self.own and _checksum(self._read.value) != self._checksum:
+        if self._read and isinstance(self._read.value, StoredFrame):
+            self._read.value._is_changed(thorough=True)
+        elif self._read and not self.own and _checksum(self._read.value) != self._checksum:
             self._writes = -1
         return self.own or self
 
@@ -132,12 +137,28 @@ class Stored:
             return reading.whole(self.attribute)
         stamp = self._stamp_of(reading)
         if self._read is None or (stamp != self._stamp and self.settled() is self):
-            with torch.inference_mode(False):
-                value = self.read_anew(reading)
+            if (value := self._unread_frame(reading, stamp)) is None:
+                with torch.inference_mode(False):
+                    value = self.read_anew(reading)
             self._read, self._stamp = Own(value, self.attribute, self._extent(reading)), stamp
             self._writes = value._version if torch.is_tensor(value) else None
             self._checksum = _checksum(value)
         return self._read.value
+
+    def _unread_frame(self, reading: Reading, stamp: Any) -> Any:
+        """Return a frame that will read this version's rows, but does not keep it from gc."""
+        a, view = self.attribute, reading.view
+        if not a.frame or not isinstance(view, Frozen):
+            return None
+        live, version = view.live, view.version
+
+        def read(places: Any) -> Any:
+            now = self.source.reading()
+            if self._stamp_of(now) != stamp:
+                now = self.source.reading(Frozen(live, version))
+            return self.placed(now.frame(a, places))
+
+        return StoredFrame(a.frame, reading.shape(a)[0], read, self.device)
 
     def read_anew(self, reading: Reading) -> Any:
         self.check(reading)
@@ -150,7 +171,7 @@ class Stored:
     def stand_in(self, reading: Reading) -> Any:
         """Return something that has its shape, at no cost."""
         a = self.attribute
-        if self.own or a.column == COUNT or not (a.tensor or a.column):
+        if self.own or a.frame or a.column == COUNT or not (a.tensor or a.column):
             return self.read(reading)
         shape = reading.shape(a)
         return torch.empty(shape, device="meta") if shape else self.read(reading)

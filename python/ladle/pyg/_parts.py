@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch_geometric.data import HeteroData
+from torch_geometric.typing import TensorFrame
 
 from .. import _values
 from .._arrays import Given, NDArray, given, integers, numbers
@@ -17,6 +18,7 @@ from .._errors import InvalidError
 from .._graph_edges import type_of
 from . import _sparse
 from ._data import owner_of
+from ._frames import GivenFrame
 from ._reading import Keys
 from ._schema import (
     EDGE,
@@ -33,6 +35,7 @@ from ._schema import (
     record_of,
     tensor_name,
 )
+from ._stats import Stats, check_codes
 
 
 @dataclass
@@ -60,10 +63,12 @@ class Parts:
         return total.hexdigest()
 
 
-def arrays_of(a: Attribute, value: Any, first_entry: int = 0) -> dict[str, Given]:
-    """Return the tensors that hold an attribute's value, by name."""
+def arrays_of(a: Attribute, value: Any, stored: Mapping[str, int]) -> dict[str, Given]:
+    """Return the tensors that hold an attribute's value, given how many rows each has already."""
+    if isinstance(a.frame, GivenFrame):
+        return a.frame.arrays(value, str(a), stored)
     if a.gathered != a.tensor:
-        parts = _sparse.by_rows(value, str(a), first_entry)
+        parts = _sparse.by_rows(value, str(a), stored.get(a.tensors[1], 0))
         return {name: given(part, str(a)) for name, part in zip(a.tensors, parts, strict=True)}
     array = given(value, str(a))
     bits = np.moveaxis(array.bits, -1, 0) if a.transposed else array.bits
@@ -91,8 +96,10 @@ def edges_of(store: Mapping[str, Any], what: str) -> tuple[NDArray | None, Any]:
     return ends, values
 
 
-def take_apart(name: str, data: Any, by: Mapping[Any, str] | None, keys: Any) -> Parts:
-    parts = Parts(Schema(name, hetero=isinstance(data, HeteroData)))
+def take_apart(
+    name: str, data: Any, by: Mapping[Any, str] | None, keys: Any, col_stats: Stats | None
+) -> Parts:
+    parts = Parts(Schema(name, hetero=isinstance(data, HeteroData), col_stats=col_stats))
     parts.schema.owners = [owner_of(store) for store in data.stores if store._key]
     for store in data.edge_stores:
         _add_edges(parts, store)
@@ -148,7 +155,7 @@ def _add_nodes(parts: Parts, store: Any, keys: Any) -> None:
         count = store.num_nodes
         parts.nodes[name] = _nodes_linked(parts, name) if count is None else int(count)
         return
-    if ("x" in store or "num_nodes" in store) and store.num_nodes != len(keys):
+    if any(key in store for key in ("x", "tf", "num_nodes")) and store.num_nodes != len(keys):
         raise InvalidError(f"there are {len(keys)} keys for {store.num_nodes} nodes of {name!r}")
     if "key" in store and not isinstance(store["key"], Keys):
         raise InvalidError("the attribute 'key' needs another name, since the nodes have keys")
@@ -178,7 +185,13 @@ def _add_attribute(parts: Parts, data: Any, store: Any, key: str, by: Any) -> No
     if key == "pyg" or "/" in key:
         raise InvalidError(f"{a} needs another name")
     layout, said = _sparse.layout_of(value), level_in(by, owner, key)
-    if layout or torch.is_tensor(value) or _is_numeric(value):
+    if isinstance(value, TensorFrame):
+        tensor = tensor_name(parts.schema.name, owner, key)
+        level = _level_of(parts, a, len(value), said)
+        a = replace(a, level=level, tensor=tensor, frame=GivenFrame.of(tensor, value))
+        check_codes(value, (parts.schema.col_stats or {}).get(owner, {}), str(a))
+        parts.tensors |= arrays_of(a, value, {})
+    elif layout or torch.is_tensor(value) or _is_numeric(value):
         a = replace(a, tensor=tensor_name(parts.schema.name, owner, key))
         dim = data.__cat_dim__(key, value, store)
         shape = value.sizes() if hasattr(value, "sizes") else value.shape
@@ -187,7 +200,7 @@ def _add_attribute(parts: Parts, data: Any, store: Any, key: str, by: Any) -> No
             a = replace(a, level=level, layout=layout, width=shape[:2][-1])
         else:
             a = replace(a, level=level, transposed=level != WHOLE and dim == -1)
-        parts.tensors |= arrays_of(a, value)
+        parts.tensors |= arrays_of(a, value, {})
     else:
         try:
             _values.encode(value)
@@ -213,7 +226,8 @@ def move_to_column(parts: Parts, column: str, key: str | None) -> str | None:
     usual = ["time", "edge_time"] if column == TIME else ["edge_weight"]
     attributes = parts.schema.attributes
     for candidate in usual if key == "auto" else [key] if key else []:
-        dense = [a for a in attributes if a.key == candidate and a.tensor and not a.layout]
+        dense = [a for a in attributes if a.key == candidate and a.tensors == [a.tensor]]
+        dense = [a for a in dense if not a.layout]
         found = {a: numbers(parts.tensors[a.tensor], str(a)) for a in dense}
         if not found or not all(_fits(column, values, a.level) for a, values in found.items()):
             continue

@@ -20,6 +20,7 @@ from ._entries import Source
 from ._parts import Parts, move_to_column, take_apart
 from ._reading import Reading
 from ._schema import LEVELS, TIME, WEIGHT, Schema, read_schema, record_of
+from ._stats import plain_stats
 
 
 def put_data(
@@ -31,6 +32,7 @@ def put_data(
     weight_attr: str | None = "auto",
     by: Mapping[Any, str] | None = None,
     keys: Any = None,
+    col_stats: Mapping[Any, Any] | None = None,
     message: str = "",
 ) -> StoredData:
     """Store a graph with all its attributes in one version, or replace the one of that name.
@@ -42,10 +44,14 @@ def put_data(
 
     `by` overrules PyG on what an attribute's rows are: "node", "edge" or "graph", under its key or
     under `(type, key)`. `keys` has a key for each node, in a list or in a dict of lists by type.
+    `col_stats` has the statistics of the data's TensorFrames, and comes back as `data.col_stats`.
     """
     check_data(data)
     in_file = "_source" in vars(data)
-    parts = take_apart(name, data.to_data() if in_file else data, by, keys)
+    stats = data._source.schema.col_stats if in_file else None
+    if col_stats is not None:
+        stats = plain_stats(col_stats, isinstance(data, HeteroData))
+    parts = take_apart(name, data.to_data() if in_file else data, by, keys, stats)
     if in_file:
         old = data._source.schema
         time_attr = old.time_attr or "auto" if time_attr == "auto" else time_attr
@@ -122,7 +128,7 @@ def _replace(tx: Transaction, old: Schema, parts: Parts) -> None:
     words = {level: word for word, level in LEVELS.items()}
     for a in parts.schema.attributes:
         for tensor in a.tensors:
-            by = words[a.level] if tensor == a.gathered else None
+            by = words[a.level] if tensor in a.by_row else None
             tx.create_tensor(tensor, parts.tensors[tensor], by=by, overwrite=True)
     tx.create_dict(f"{name}/pyg", record_of(parts.schema), overwrite=True)
 

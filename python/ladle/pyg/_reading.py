@@ -17,6 +17,7 @@ from .._scope import Handle, Scope
 from .._tensor import Tensor
 from .._transport.connection import Call
 from . import _sparse
+from ._frames import GivenFrame
 from ._schema import COUNT, EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute, Schema
 
 _TIMES_A_CALL = 1 << 18
@@ -94,6 +95,8 @@ class Reading:
 
     def shape(self, a: Attribute) -> list[int]:
         """Return the shape of an attribute that is a tensor or a column, without reading it."""
+        if a.frame:
+            return [self._frame_rows(a), sum(map(len, a.frame.columns.values()))]
         if a.column == ENDS and a.layout:
             src, _, dst = type_of(a.type)
             return [self.count(NODE, dst), self.count(NODE, src)]
@@ -106,8 +109,28 @@ class Reading:
             shape[0] = self.count(a.level, a.type)
         return shape[1:] + shape[:1] if a.transposed else shape
 
+    def _frame_rows(self, a: Attribute) -> int:
+        if a.level == WHOLE and isinstance(a.frame, GivenFrame):
+            return int(a.frame.record["rows"])
+        return self.count(a.level, a.type)
+
+    def frame(self, a: Attribute, places: Any) -> Any:
+        """Read a TensorFrame for some nodes or places in `edge_index`, or for all given None."""
+        assert a.frame is not None
+        self.check_rows(a)
+        ids = self.edge_ids(a.type) if a.level == EDGE else None
+        if ids is not None:
+            return self.rows(a, ids if places is None else ids[places])
+        if places is not None:
+            return self.rows(a, places)
+        count = self._frame_rows(a)
+        gathered = {name: Tensor(self.graph, name)[:count] for name in a.by_row}
+        return a.frame.build(self, gathered, count)
+
     def whole(self, a: Attribute) -> Any:
         """Read an attribute for all nodes, or for the edges in the order of `edge_index`."""
+        if a.frame:
+            return self.frame(a, None)
         if a.column == COUNT:
             return self.count(NODE, a.type)
         if a.column == KEY:
@@ -156,15 +179,22 @@ class Reading:
             raise InvalidError(a.doubt)
         if a.keyed or a.level == WHOLE or (a.column and not a.tensor):
             return
-        rows = [*self.stored_shape(a.gathered), 0][0] if a.tensor else len(self.values(a))
-        if rows < (needed := self.rows_needed(a.level, a.type)):
+        if a.frame:
+            a.frame.check(self)
+        needed = self.rows_needed(a.level, a.type)
+        lengths = [[*self.stored_shape(name), 0][0] for name in a.by_row]
+        rows = min(lengths, default=needed) if a.tensor else len(self.values(a))
+        if rows < needed:
             raise InvalidError(
                 f"{a} has {rows} rows, but {self.schema.name!r} has had {needed} such {a.level}s;"
                 " ladle.pyg.append_data adds nodes and edges together with their attributes"
             )
 
     def rows(self, a: Attribute, rows: Any) -> Any:
-        """Read a tensor or a list for some nodes or edge ids."""
+        """Read a tensor, a frame or a list for some nodes or edge ids."""
+        if a.frame:
+            gathered = {name: Tensor(self.graph, name)[rows] for name in a.by_row}
+            return a.frame.build(self, gathered, len(rows))
         if not a.tensor:
             values = self.values(a)
             return [values[i] for i in rows.tolist()]

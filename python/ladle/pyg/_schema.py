@@ -15,6 +15,8 @@ from .._errors import InvalidError, NotFoundError
 from .._graph_edges import type_name, type_of
 from .._scope import Pending, Scope
 from .._transport.connection import Call
+from ._frames import Frame, GivenFrame
+from ._stats import Stats
 
 # An attribute's level says whether it has a row for each node or for each edge.
 NODE, EDGE, WHOLE = "node", "edge", "whole"
@@ -25,6 +27,9 @@ ENDS, TIME, WEIGHT, KEY, COUNT = "ends", "time", "weight", "key", "count"
 
 # The types of a graph that has only one of each.
 PLAIN = {NODE: "node", EDGE: "node:edge:node"}
+
+# PyG counts a type's nodes by either of these attributes.
+SIZED = {"x", "tf"}
 
 _NODE_KEYS = {"x", "pos", "node_type", "n_id", "train_mask", "val_mask", "test_mask"}
 _EDGE_KEYS = {"edge_attr", "edge_weight", "edge_type", "edge_time", "e_id"}
@@ -42,6 +47,7 @@ class Attribute:
     transposed: bool = False  # PyG has the rows in its last dimension
     layout: str = ""  # of a sparse tensor, or of `adj_t`, whose column is ENDS
     width: int = 0  # of a sparse tensor
+    frame: Frame | None = None  # of a TensorFrame, whose tensors are below `tensor`
     keyed: bool = False
     declared: bool = True
     doubt: str = ""  # why no batch can have it
@@ -57,7 +63,16 @@ class Attribute:
         return f"{self.tensor}/rows" if self.layout and not self.column else self.tensor
 
     @property
+    def by_row(self) -> list[str]:
+        """The tensors that have a row for each node or edge. Only a frame has several."""
+        if self.frame:
+            return self.frame.by_row
+        return [self.gathered] if self.tensor else []
+
+    @property
     def tensors(self) -> list[str]:
+        if self.frame:
+            return self.frame.tensors
         if self.gathered != self.tensor:
             return [f"{self.tensor}/{part}" for part in ("rows", "indices", "values")]
         return [self.tensor] if self.tensor else []
@@ -119,6 +134,7 @@ class Schema:
     time_attr: str | None = None
     weight_attr: str | None = None
     digest: str = ""  # of what put_data was given
+    col_stats: Stats | None = None
     attributes: list[Attribute] = field(default_factory=list)
 
     def find(self, owner: str, key: str) -> Attribute | None:
@@ -162,11 +178,13 @@ def record_of(schema: Schema) -> dict[str, Any]:
     attributes = [
         {"owner": a.owner, "key": a.key, "level": a.level, "is_tensor": bool(a.tensor)}
         | {name: getattr(a, name) for name in _RECORDED}
+        | ({"frame": a.frame.record} if isinstance(a.frame, GivenFrame) else {})
         for a in schema.attributes
         if a.declared
     ]
     names = "hetero", "owners", "unlinked", "time_attr", "weight_attr", "digest"
-    return {name: getattr(schema, name) for name in names} | {"attributes": attributes}
+    record = {name: getattr(schema, name) for name in names} | {"attributes": attributes}
+    return record if schema.col_stats is None else record | {"col_stats": schema.col_stats}
 
 
 def read_schema(
@@ -211,6 +229,7 @@ def _add_declared(schema: Schema, view: Scope) -> None:
     schema.hetero |= record["hetero"]
     schema.time_attr, schema.weight_attr = record["time_attr"], record["weight_attr"]
     schema.owners, schema.digest = record.get("owners", []), record.get("digest", "")
+    schema.col_stats = record.get("col_stats")
     for one in record["attributes"]:
         attribute = Attribute(
             one["owner"],
@@ -219,6 +238,8 @@ def _add_declared(schema: Schema, view: Scope) -> None:
             tensor_name(schema.name, one["owner"], one["key"]) if one["is_tensor"] else "",
             **{name: one[name] for name in _RECORDED if name in one},
         )
+        if "frame" in one:
+            attribute = replace(attribute, frame=GivenFrame(attribute.tensor, one["frame"]))
         present = all(_kind(view, tensor) == "tensor" for tensor in attribute.tensors)
         if present and attribute.key not in ("num_nodes", "num_edges"):
             schema.attributes.append(attribute)

@@ -12,7 +12,7 @@ from ._data import owner_of
 from ._entries import Own, Source, Stored
 from ._reading import Reading
 from ._sampler import NeighborSampler
-from ._schema import EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute
+from ._schema import EDGE, ENDS, KEY, NODE, SIZED, TIME, WEIGHT, WHOLE, Attribute
 from ._storages import entries_of, rows_of
 
 _STRUCTURE = "edge_index", "adj_t", "num_nodes"
@@ -69,7 +69,8 @@ def select(
                 parts[a.level].stored[key] = entry
         if NODE in parts:
             nodes = parts[NODE]
-            nodes.counted = "num_nodes" in entries or "x" not in nodes.stored | nodes.assigned
+            sized = SIZED & (nodes.stored | nodes.assigned).keys()
+            nodes.counted = "num_nodes" in entries or not sized
         selections += parts.values()
     _check_ends(selections)
     return selections, wholes

@@ -11,8 +11,9 @@ import torch
 from torch_geometric.data.data import size_repr
 from torch_geometric.data.storage import BaseStorage, EdgeStorage, GlobalStorage, NodeStorage
 
+from .._errors import InvalidError
 from ._entries import Own, Source, Stored
-from ._schema import COUNT, EDGE, ENDS, NODE, PLAIN, WHOLE, Attribute, level_by_rows
+from ._schema import COUNT, EDGE, ENDS, NODE, PLAIN, SIZED, WHOLE, Attribute, level_by_rows
 
 
 class Attributes(MutableMapping[str, Any]):
@@ -78,6 +79,11 @@ class _Lazy:
     def __setitem__(self, key: str, value: Any) -> None:
         """Note at once what the value has a row for, since the graph may change."""
         entry = self._mapping.entries.get(key)
+        if key == "col_stats" and not self._owner and self._source.schema.col_stats is not None:
+            raise InvalidError(
+                "the frames' codes are places in the data's own col_stats; give others to"
+                " put_data, or for imported tables to get_data"
+            )
         if value is None:
             BaseStorage.__delitem__(self, key)
         if value is None or (isinstance(entry, Stored) and entry.holds(value)):
@@ -104,7 +110,8 @@ class _Lazy:
         if attribute := self._stored(key):
             shape = self._source.reading().shape(attribute)
         else:
-            shape = getattr(self._mapping.get(key), "shape", [0, 0])
+            value = self._mapping.get(key)
+            shape = getattr(value, "shape", [0, getattr(value, "num_cols", 0)])
         return int(shape[-1]) if len(shape) > 1 else 1
 
     def stand_ins(self) -> dict[str, Any]:
@@ -156,7 +163,7 @@ class _LazyNodes(_Lazy):
 
     @property
     def num_node_features(self) -> int:
-        return self._width("x")
+        return self._width("x" if "x" in self._mapping else "tf")
 
     def is_node_attr(self, key: str) -> bool:
         if attribute := self._stored(key):
@@ -202,7 +209,7 @@ class StoredGraph(_LazyNodes, _LazyEdges, GlobalStorage):
 def fill(store: Any, source: Source, owner: str) -> Any:
     """Give a new storage the stored attributes of a type."""
     attributes = [a for a in source.schema.attributes if a.owner == owner]
-    if isinstance(store, NodeStorage) and not source.schema.find(owner, "x"):
+    if isinstance(store, NodeStorage) and not any(a.key in SIZED for a in attributes):
         attributes.append(Attribute(owner, "num_nodes", NODE, column=COUNT))
     entries: dict[str, Own | Stored] = {a.key: Stored(source, a) for a in attributes}
     vars(store).update(_mapping=Attributes(source, entries), _source=source, _owner=owner)

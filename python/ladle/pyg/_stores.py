@@ -50,7 +50,7 @@ class FeatureStore(pyg.FeatureStore):
 
     def _put_tensor(self, tensor: Any, attr: pyg.TensorAttr) -> bool:
         found, rows = self._find(attr), attr.index
-        if found and (found.column or found.layout):
+        if found and (found.column or found.layout or found.frame):
             raise InvalidError(f"{found} can be changed only by storing the data with put_data")
         if found and found.keyed:
             raise InvalidError(f"{found.tensor!r} has keys; change it with set_by_keys")
@@ -84,6 +84,8 @@ class FeatureStore(pyg.FeatureStore):
             raise InvalidError(found.doubt)
         if index is None:
             return reading.whole(found) if self._schema.nodes else reading.rows(found, slice(None))
+        if found.frame and isinstance(index, slice | int):
+            index = torch.arange(reading.shape(found)[0])[index].reshape(-1)
         if found.column or (found.keyed and isinstance(index, slice | int)):
             return reading.whole(found)[index]
         return reading.rows(found, index)
@@ -98,6 +100,9 @@ class FeatureStore(pyg.FeatureStore):
     def _get_tensor_size(self, attr: pyg.TensorAttr) -> tuple[int, ...] | None:
         if (found := self._find(attr)) is None:
             return None
+        if found.frame:
+            rows, columns = self._reading().shape(found)
+            return rows if attr.index is None else len(self._get_tensor(attr)), columns
         if attr.index is None and not (
             found.keyed or found.transposed or found.column or found.layout
         ):
