@@ -51,9 +51,16 @@ def path_of(file: Mapping[str, str]) -> str:
     return os.fsdecode(file["path"].encode())
 
 
-def _listing(paths: Sequence[PathLike]) -> dict[str, Any]:
+def tables_in(folder: PathLike, others: Sequence[PathLike]) -> tuple[dict[str, str], str | None]:
+    """Return the path of each table in a folder, but for some other files, and of any schema."""
+    listing = _listing([folder, *others], "--tables")
+    return {table["name"]: path_of(table) for table in listing["tables"]}, listing["schema"] or None
+
+
+def _listing(paths: Sequence[PathLike], *flags: str) -> dict[str, Any]:
+    names = [os.fspath(path) for path in paths]
     try:
-        return _local.run_command("files", "--json", "--", *[os.fspath(path) for path in paths])
+        return _local.run_command("files", "--json", *flags, "--", *names)
     except NotFoundError as cause:
         raise FileNotFoundError(str(cause)) from None
 

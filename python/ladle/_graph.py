@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _graph_edges, _node_export
+from . import _graph_edges, _graph_rows, _node_export
 from ._arrays import DTYPES, Array, NDArray, ids, numbers, vector
 from ._errors import InvalidError
 from ._graph_edges import EdgeOptions, EdgeType, type_name, type_of
@@ -24,6 +24,7 @@ from ._graph_sample import (
     sendable,
     times_of,
 )
+from ._graph_tables import one_time
 from ._inputs import PathLike
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
@@ -100,6 +101,39 @@ class Graph(Object):
             some = slice(first, first + _NODES_A_CALL)
             nodes[some] = graph._read("graph/nodes", keys=wanted[some], **args)["node"]
         return self._convert(nodes, DTYPES["int64"])
+
+    def tables(self, *, categories: bool = False) -> list[dict[str, Any]]:
+        """Describe the tables that it was imported from, with any categories in order of code."""
+        return [*self._ask("graph/tables", name=self.name, categories=categories)["tables"]]
+
+    def column_stats(self, table: str | None = None, before: Any = None) -> dict[str, Any]:
+        """Return the statistics of each column of a table, or those of every table by its name.
+
+        `before` keeps to the rows before a time, in the tables that have times.
+        """
+        args = {"tables": None if table is None else [table], "before": one_time(before, "before")}
+        stats = {
+            one["name"]: {column.pop("name"): column for column in one["columns"] or ()}
+            for one in self._ask("graph/column-stats", name=self.name, **args)["tables"]
+        }
+        return stats if table is None else stats[table]
+
+    def rows(
+        self, batch: Any = None, *, table: str | None = None, keys: Any = None
+    ) -> dict[Any, Any]:
+        """Return the table rows behind a sample or a PyG batch, as they were at its version.
+
+        For each node type and edge type there is a dict of columns, which `pandas.DataFrame` takes,
+        in the batch's order. `_row` has each row's number, and `_added` and `_updated` the versions
+        that added and last changed it. `_committed` and `_message` describe the one that added it.
+
+        Given a table and some keys in place of a batch, it returns the columns of those rows.
+        """
+        if batch is not None and table is None and keys is None:
+            return _graph_rows.rows_of_batch(self, batch)
+        if batch is not None or table is None or keys is None:
+            raise InvalidError("rows takes a batch, or else table= and keys=")
+        return dict(_graph_rows.rows_of_keys(self, table, keys)[table])
 
     def add_nodes(
         self,

@@ -115,6 +115,7 @@ _BY_EDGE_TYPE = "edge_index", "edge", "num_sampled_edges", "edge_features", "edg
 
 
 def sample_of(reply: dict[str, Any]) -> Sample:
+    reply.setdefault("edge_index", {})  # a graph may have no edge type
     if isinstance(reply["node"], dict):
         for key in reply.keys() & _BY_EDGE_TYPE:
             reply[key] = {type_of(name): value for name, value in reply[key].items()}

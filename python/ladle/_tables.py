@@ -71,6 +71,28 @@ def of_table(name: str, table: Any) -> Part:
     return Part(name, read, repeatable=reader is not _of_stream)
 
 
+def to_arrow(table: Any) -> pa.Table:
+    """Return all the rows of a table."""
+    import pyarrow as pa
+
+    reader = _reader_of(table)
+    assert reader is not None
+    try:
+        return pa.concat_tables(reader(table), promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as cause:
+        raise InvalidError(f"the table: {cause}") from None
+
+
+def without_unnamed_index(table: Any) -> Any:
+    """Drop what filtering or sorting has left in a pandas index, which is no column of the data."""
+    if not is_a(table, "pandas", "DataFrame") or None not in table.index.names:
+        return table
+    if is_a(table.index, "pandas", "RangeIndex"):
+        return table
+    unnamed = [i for i, name in enumerate(table.index.names) if name is None]
+    return table.reset_index(level=unnamed, drop=True)
+
+
 def _reader_of(value: object) -> Callable[[Any], _Pieces] | None:
     if is_a(value, "pandas", "DataFrame"):
         return _of_pandas

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Unpack, overload
@@ -10,7 +11,9 @@ from . import (
     _files,
     _graph_edges,
     _graph_folder,
+    _graph_tables,
     _inputs,
+    _progress,
     _text_import,
     _text_splits,
     _values,
@@ -19,6 +22,7 @@ from ._arrays import DTYPES, Given, dtype_name, given, ids
 from ._errors import ExistsError, InvalidError
 from ._graph import Graph
 from ._graph_edges import EdgeOptions
+from ._graph_tables import TableOptions
 from ._reader import Reader
 from ._replay import Replay
 from ._rollouts import rules_of
@@ -27,6 +31,7 @@ from ._state import Dict, List
 from ._tensor import FileOptions, Group, Tensor, input_of, input_of_group
 from ._text import Text
 from ._text_import import TextOptions
+from ._transport.connection import Call
 
 
 class Writer(Reader):
@@ -56,6 +61,47 @@ class Writer(Reader):
         if _graph_edges.has_files(edges):
             warn_of(reply)
         return Graph(self, name)
+
+    def import_tables(
+        self,
+        name: str,
+        dir: Any,
+        schema: Mapping[str, Any] | _inputs.PathLike | None = None,
+        *,
+        append: bool = False,
+        overwrite: bool = False,
+        message: str = "",
+        **options: Unpack[TableOptions],
+    ) -> Graph:
+        """Store related tables as a temporal graph, or with `append` add their new rows to it.
+
+        `dir` is a folder with a file or a folder of parts for each table, a dict of paths,
+        DataFrames or Arrow tables by name, or a Database of relbench.
+
+        `schema` names each table's key, time and references, in a dict or a file of JSON or YAML.
+        A folder may hold its own. A Database has its own, to which a dict adds. If there is none,
+        nothing is imported, and the error shows what `propose_schema` gives.
+        """
+        args = _graph_tables.import_request(dir, schema, options)
+        if args["schema"] is None and not append:
+            proposed = self._ask(
+                "graph/propose-schema", tables=args["tables"], separator=options.get("separator")
+            )
+            raise InvalidError(
+                "nothing is imported without a schema; check this one, which propose_schema"
+                f" returns, and pass it as schema=\n{proposed['schema']}"
+            )
+        args |= {"name": name, "append": append, "overwrite": overwrite, "message": message}
+        with _progress.on_terminal() as report:
+            reply = self._scope.call(Call("graph/import-tables", args, write=True, progress=report))
+        warn_of(reply)
+        return Graph(self, name)
+
+    def propose_schema(self, dir: Any, *, separator: str | None = None) -> dict[str, Any]:
+        """Guess the schema of tables that are given as to `import_tables`, and store nothing."""
+        tables = _graph_tables.import_request(dir, None, {})["tables"]
+        reply = self._ask("graph/propose-schema", tables=tables, separator=separator)
+        return dict(json.loads(reply["schema"]))
 
     def create_tensor(
         self,

@@ -18,6 +18,7 @@ from .._arrays import Convert, to_list
 from .._errors import Error, ServiceError, StalledError, from_reply
 from .._inputs import Part
 from .._outputs import Sink
+from .._progress import Report
 from . import process
 from .messages import HEADER, Encoder, decode, failure
 from .regions import Descriptor, Regions
@@ -57,6 +58,7 @@ class Call:
     # Of a buffered add: the id that its first row has had from each service that has replied.
     first_ids: tuple[int, ...] = ()
     resent: bool = False
+    progress: Report | None = None
 
     def note_ids(self, reply: Any) -> None:
         """Remember the first id that a reply to an add has."""
@@ -144,6 +146,8 @@ class Connection:
             options["retry_key"] = call.retry_key
         if call.resent:
             options |= {"resent": True, "former_ids": call.first_ids}
+        if call.progress:
+            options["progress"] = True
         if call.transaction:
             options["transaction"] = call.transaction
         elif self.shares and not call.write:
@@ -235,6 +239,9 @@ class Connection:
                 return unreadable or from_reply(decode(message, None, to_list))
             if kind == b"W":
                 unreadable = self._upload(parts[int(decode(message, None, to_list))])
+            elif kind == b"P" and call.progress is not None:
+                step = decode(message, None, to_list)
+                call.progress(step["phase"], step["done"], step["total"])
             elif kind == b"D" and call.sink is not None:
                 while outside:
                     self._fill(1)

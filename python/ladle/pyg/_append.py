@@ -56,6 +56,10 @@ def append_data(
 class _Addition:
     def __init__(self, tx: Transaction, name: str, data: Any) -> None:
         self.tx, self.schema = tx, read_schema(tx._scope, name)
+        if self.schema.from_tables:
+            raise InvalidError(
+                f"{name!r} was imported from tables; add to it with import_tables(..., append=True)"
+            )
         self.before = Reading(tx._scope, self.schema)
         # A reading keeps its first description, which must come before any change.
         self.before.about  # noqa: B018

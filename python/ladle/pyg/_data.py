@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch_geometric.data import Data, HeteroData
 
 from .._arrays import to_torch
+from .._errors import InvalidError
 from .._follower import Follower
 from .._graph import Graph
 from .._graph_edges import type_name
@@ -19,16 +20,43 @@ from ._entries import Own, Source
 from ._schema import EDGE, pyg_type, read_schema
 from ._stats import typed_stats
 from ._storages import StoredEdges, StoredGlobals, StoredGraph, StoredNodes, entries_of, fill
+from ._tables import add_frames
 
 
-def get_data(db: Reader, name: str, *, by: Mapping[Any, str] | None = None) -> StoredData:
+def get_data(
+    db: Reader,
+    name: str,
+    *,
+    by: Mapping[Any, str] | None = None,
+    before: Any = None,
+    col_stats: Mapping[Any, Any] | None = None,
+    remove_columns: Iterable[tuple[str, str]] | None = None,
+    text_embedder_cfg: Any = None,
+) -> StoredData:
     """Return a graph of a database or a snapshot, with the tensors NAME/KEY or NAME/TYPE/KEY.
 
     `by` says what the rows are of a tensor that does not record it: "node", "edge" or "graph",
     under its key or under `(type, key)`.
+
+    The other arguments are for a graph from `import_tables`, each of whose tables has a TensorFrame
+    `tf`. `data.col_stats` describes the rows `before` a time, or is the `col_stats` that a saved
+    model was built with; a category's code is its place there, or -1. `remove_columns` has pairs of
+    a table and a column to leave out. Text is left out too, unless `text_embedder_cfg` has a
+    TextEmbedderConfig, or a dict of them by column. Its vectors are then kept in the file, and only
+    new and updated rows are embedded.
     """
     follower = Follower(db._scope, name).start()
-    return data_of(Source(follower, read_schema(follower.view(), name, by=by)))
+    view = follower.view()
+    source = Source(follower, read_schema(view, name, by=by))
+    for_tables = before, col_stats, remove_columns, text_embedder_cfg
+    if source.schema.from_tables:
+        add_frames(db, source.reading(view), *for_tables)
+    elif any(option is not None for option in for_tables):
+        raise InvalidError(
+            f"{name!r} was not imported from tables, so before, col_stats, remove_columns and"
+            " text_embedder_cfg do not apply"
+        )
+    return data_of(source)
 
 
 def data_of(source: Source) -> StoredData:

@@ -15,6 +15,7 @@ from ._entries import Stored
 from ._reading import Reading
 from ._sampler import Drawn, NeighborSampler
 from ._schema import EDGE, NODE, PLAIN
+from ._tasks import Task, is_task, read_task
 
 # It draws around the inputs at some places, given a seed and more arguments for the sample.
 Draw: TypeAlias = Callable[[Any, int, dict[str, Any]], Drawn]
@@ -43,13 +44,37 @@ def _ids(given: Any, count: int) -> Any:
     return copied(ids)
 
 
+def _check_task(task: Task, times: Any, timed: bool, columns: Any) -> None:
+    """Refuse what would let a sample see later rows than the task allows."""
+    if task.times is not None and times is not None:
+        raise InvalidError("the task's table has times, so it cannot go with input_time")
+    if task.times is not None and not timed:
+        raise InvalidError('the task\'s table has times, so it needs time_attr="time"')
+    if task.times is None and times is None and timed and "time" not in columns:
+        raise InvalidError(
+            "no column of the task's table is clearly its time; name one with"
+            ' input_columns={"time": ...}, or None for the nodes\' own times'
+        )
+
+
 class NodeInputs:
-    def __init__(self, reading: Reading, nodes: Any, times: Any, input_id: Any) -> None:
+    def __init__(
+        self, reading: Reading, nodes: Any, times: Any, input_id: Any, columns: Any, timed: bool
+    ) -> None:
+        """`nodes` may have a task's table, whose `columns` may be named."""
         schema, given_type = reading.schema, None
         if isinstance(nodes, str) and (schema.hetero or nodes == PLAIN[NODE]):
             given_type, nodes = nodes, None
         elif schema.hetero and isinstance(nodes, tuple | list) and len(nodes) == 2:
             given_type, nodes = nodes
+        self._labels = None
+        if is_task(nodes):
+            task = read_task(reading, given_type, nodes, columns)
+            _check_task(task, times, timed, columns or {})
+            given_type, nodes, self._labels = task.type, task.nodes, task.labels
+            times = times if task.times is None else task.times
+        elif columns is not None:
+            raise InvalidError("input_columns needs a task's table in input_nodes")
         self._hetero, self._type = schema.hetero, schema.node_type(given_type)
         if has_text(nodes):
             nodes = reading.graph.nodes_of(nodes, self._type)
@@ -69,7 +94,8 @@ class NodeInputs:
 
     def options(self) -> dict[str, Any]:
         nodes = self._type, self._nodes
-        return {"input_nodes": nodes, "input_time": self._times, "input_id": self._ids}
+        options = {"input_nodes": nodes, "input_time": self._times, "input_id": self._ids}
+        return options if self._labels is None else options | {"labels": self._labels}
 
     def drawer(self, reading: Reading, sampler: NeighborSampler) -> Draw:
         def draw(places: Any, seed: int, more: dict[str, Any]) -> Drawn:
@@ -79,7 +105,10 @@ class NodeInputs:
                 None if self._times is None else self._times[places],
                 self._type,
             )
-            return sampler._around_nodes(reading.view, index, seed, **more)
+            drawn = sampler._around_nodes(reading.view, index, seed, **more)
+            if self._labels is not None:
+                drawn.output.metadata += (self._labels[places],)
+            return drawn
 
         return draw
 
@@ -87,6 +116,8 @@ class NodeInputs:
         store = batch[self._type] if self._hetero else batch
         store.input_id, store.seed_time = metadata[:2]
         store.batch_size = len(metadata[0])
+        if self._labels is not None:
+            store.y = metadata[2]
 
 
 class LinkInputs:

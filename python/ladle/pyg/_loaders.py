@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -138,6 +138,10 @@ class NeighborLoader(_Loader):
     `time_attr`, `window` keeps to edges at most that much older than the seed, and `before` leaves
     out those at its very time.
 
+    `input_nodes` may also be a node type with a task's table of keys, times and any labels: a
+    DataFrame, an Arrow table or a file. A Table of relbench needs no type. The labels of a batch's
+    seeds are its `y`. `input_columns` names the "key", "time" or "label" where that is not clear.
+
     It is also a `ladle.Loader`, and takes that one's `seed`, `shard`, `rank` and `world_size`.
     `num_workers` counts threads.
     """
@@ -162,6 +166,7 @@ class NeighborLoader(_Loader):
         directed: bool = True,
         *,
         input_id: Any = None,
+        input_columns: Mapping[str, str | None] | None = None,
         attrs: Any = None,
         window: Any = None,
         before: bool = False,
@@ -175,7 +180,15 @@ class NeighborLoader(_Loader):
         if input_time is not None and time_attr is None:
             raise InvalidError("input_time needs a time_attr")
         super().__init__(
-            locals(), partial(NodeInputs, nodes=input_nodes, times=input_time, input_id=input_id)
+            locals(),
+            partial(
+                NodeInputs,
+                nodes=input_nodes,
+                times=input_time,
+                input_id=input_id,
+                columns=input_columns,
+                timed=time_attr is not None,
+            ),
         )
 
 

@@ -56,7 +56,8 @@ def put_data(
         old = data._source.schema
         time_attr = old.time_attr or "auto" if time_attr == "auto" else time_attr
         weight_attr = old.weight_attr or "auto" if weight_attr == "auto" else weight_attr
-        if time_attr in ("auto", *(a.key for a in old.attributes if a.column == TIME)):
+        own_times = time_attr in ("auto", *(a.key for a in old.attributes if a.column == TIME))
+        if own_times and not old.whole_seconds:
             _keep_unit(parts, data._source.reading())
     parts.schema.time_attr = move_to_column(parts, TIME, time_attr)
     parts.schema.weight_attr = move_to_column(parts, WEIGHT, weight_attr)
@@ -98,7 +99,10 @@ def turn_to_write(db: Database | Transaction, name: str, message: str) -> Iterat
 def _existing(tx: Transaction, name: str) -> Schema:
     if name in tx and (kind := tx.kind(name)) != "graph":
         raise ExistsError(f"{name!r} is a {kind}, which put_data does not replace")
-    return read_schema(tx._scope, name, missing_ok=True)
+    schema = read_schema(tx._scope, name, missing_ok=True)
+    if schema.from_tables:
+        raise ExistsError(f"{name!r} was imported from tables, which put_data does not replace")
+    return schema
 
 
 def _is_unchanged(tx: Transaction, old: Schema, parts: Parts) -> bool:

@@ -21,6 +21,7 @@ from ._frames import GivenFrame
 from ._schema import COUNT, EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribute, Schema
 
 _TIMES_A_CALL = 1 << 18
+_MAX_SECONDS = (1 << 63) // 10**9
 
 
 class Keys(list[str]):
@@ -31,6 +32,8 @@ def in_unit(times: Any, schema: Schema) -> Any:
     """Turn stored times into those that the data shows."""
     if times is None or schema.time_scale == 1:
         return times
+    if schema.whole_seconds:
+        return torch.from_numpy(times.numpy() // schema.time_scale)  # torch divides far slower
     whole, rest = times // schema.time_scale, times % schema.time_scale
     if schema.fractional_times or rest.any():
         return whole.double() + rest.double() / schema.time_scale
@@ -57,9 +60,22 @@ class Reading:
     def stored_shape(self, tensor: str) -> list[int]:
         return [*self._ask("tensor/show", tensor).get("shape", ())]
 
+    def content(self, name: str) -> Any:
+        """Return what a dict has."""
+        return self._ask("dict/get", name)["value"]
+
+    def categories(self, table: str) -> dict[str, list[Any]]:
+        """Return the categories of each column of an imported table, in order of code."""
+        if "categories" not in self._known:
+            self._known["categories"] = {
+                one["name"]: {c["name"]: c.get("categories") or [] for c in one["columns"]}
+                for one in self.graph.tables(categories=True)
+            }
+        return dict(self._known["categories"][table])
+
     def values(self, a: Attribute) -> Any:
         """Return a list that has an item for each node or edge id, and so grows with the graph."""
-        record = self._ask("dict/get", f"{self.schema.name}/pyg")["value"]["attributes"]
+        record = self.content(f"{self.schema.name}/pyg")["attributes"]
         return next(
             one["value"] for one in record if (one["owner"], one["key"]) == (a.owner, a.key)
         )
@@ -238,9 +254,16 @@ class Reading:
 
     def seed_times(self, given: Any) -> Any:
         """Read times as `Graph.sample` does, and return them as the graph stores them."""
+        if isinstance(given, np.ndarray) and given.dtype.kind == "M" and given.size:
+            dates, places = np.unique(given, return_inverse=True)  # since text is slow to make
+            return self.seed_times(times_of(dates))[torch.from_numpy(places.reshape(-1))]
         times = times_of(given)
         if times.dtype.kind in "iu" and not self.schema.time_unit:
             return torch.from_numpy(vector(times, "the times").copy())
+        if self.schema.whole_seconds and times.dtype.kind in "iu":
+            seconds = vector(times, "the times")
+            if (abs(seconds) < _MAX_SECONDS).all():  # whichever unit the tables came in
+                return torch.from_numpy(seconds * 10**9)
         distinct, places = np.unique(times, return_inverse=True)
         stored = np.empty(len(distinct), np.int64)
         for first in range(0, len(distinct), _TIMES_A_CALL):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -93,6 +94,8 @@ class NeighborSampler(BaseSampler):
         self._check_indexed("weight_attr", weight_attr, "weighted")
         if time_attr is None and (window is not None or before):
             raise InvalidError("window and before need a time_attr")
+        if self._schema.whole_seconds and isinstance(window, Integral):
+            window = f"{window}s"
         self._fanouts, self._fanout = self._parse_fanout(num_neighbors)
         self._links = exclusion_of(exclude_links, self._schema.edge_type) | {
             "checked": true_negatives

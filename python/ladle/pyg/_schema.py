@@ -121,6 +121,7 @@ class Schema:
     name: str
     hetero: bool = False
     declared: bool = False
+    from_tables: bool = False
     # These two are by type, as graph/describe has them.
     nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
     edges: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -129,6 +130,7 @@ class Schema:
     # shows all in its unit. This is how many nanoseconds that has.
     time_scale: int = 1
     fractional_times: bool = False
+    whole_seconds: bool = False  # imported tables show their dates so, as RelBench does
     owners: list[str] = field(default_factory=list)  # in order, with edge types that have no edges
     unlinked: dict[str, int] = field(default_factory=dict)  # types that format 1 kept outside it
     time_attr: str | None = None
@@ -201,6 +203,10 @@ def read_schema(
             raise
     if _kind(view, f"{name}/pyg") == "dict":
         _add_declared(schema, view)
+    elif schema.nodes and _kind(view, f"{name}/tables") == "dict":
+        schema.from_tables = schema.hetero = True
+        if schema.time_unit == "date" or (schema.time_unit and schema.time_scale == 1):
+            schema.time_scale, schema.whole_seconds = 10**9, True
     owners = [*schema.owners, *schema.nodes, *schema.unlinked, *schema.edges]
     schema.owners = [*dict.fromkeys(owners)] if schema.hetero else []
     _add_columns(schema)

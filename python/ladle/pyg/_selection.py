@@ -130,7 +130,9 @@ def _take_column(
     held = [a for a in schema.attributes if a.column == column and (a.level, a.type) in places]
     # If both the nodes and the edges have times, an unknown name stands for the edges'.
     own = min(held, key=lambda a: (a.key != key, a.level != EDGE), default=None)
-    if key not in entries and own and own.key in entries and not schema.declared:
+    # A RelBench model takes every `time` in a batch for a node type's.
+    hidden = schema.from_tables and key == "time"
+    if key not in entries and own and own.key in entries and not (schema.declared or hidden):
         entries[key] = entries[own.key]  # an imported graph has no name for them, so any will do
     if (entry := entries.get(key)) is None or all(name in schema.unlinked for _, name in places):
         return

@@ -1,9 +1,11 @@
 import os
+import re
 import signal
 import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 
 import ladle
 
@@ -58,3 +60,15 @@ def test_two_ranks_share_an_epoch(root, public, db, monkeypatch):
 def test_temporal_links(root, public, tmp_path):
     script, messages = root / "examples/links_collegemsg.py", public("graphs/CollegeMsg.txt")
     assert figure(run(script, tmp_path / "run.ladle", messages, "--epochs", "1")) > 0.9
+
+
+def test_churn_in_a_shop(root, tmp_path):
+    out = tmp_path / "churn.parquet"
+    printed = run(root / "examples/shop_churn.py", tmp_path / "run.ladle", out)
+    assert figure(printed) > 0.8
+    assert int(re.search(r"has put (\d+) orders", printed)[1]) > 0
+    assert "the batch from before it is the same: True" in printed
+    predictions = pd.read_parquet(out)
+    assert predictions.iloc[:, 0].str.fullmatch(r"c\d+").all()
+    assert len(predictions) > 300
+    assert predictions["risk"].between(0, 1).all()

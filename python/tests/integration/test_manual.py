@@ -69,7 +69,16 @@ def shell(script):
 
 @pytest.mark.parametrize(
     "page",
-    ["python.md", "pyg.md", "rl.md", "sb3.md", "text.md", "torchrl.md", "../reference/rollouts.md"],
+    [
+        "python.md",
+        "pyg.md",
+        "rl.md",
+        "sb3.md",
+        "tables.md",
+        "text.md",
+        "torchrl.md",
+        "../reference/rollouts.md",
+    ],
 )
 def test_the_python_of_a_page_runs_in_order(root, page):
     code = "".join(blocks(root / "docs/guide" / page, "python"))

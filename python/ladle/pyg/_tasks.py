@@ -1,0 +1,186 @@
+"""A task's table of keys, times and labels, as the inputs of a loader."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from .. import _tables
+from .._arrays import NDArray
+from .._errors import InvalidError, NotFoundError
+from ._reading import Reading
+from ._schema import NODE
+
+_FILE = re.compile(r"(?i)\.(parquet|pq|csv|tsv|jsonl|ndjson)(\.gz|\.zst)?$")
+_ROLES = "key", "time", "label"
+_REMEDY = 'name them with input_columns={"key": ..., "time": ..., "label": ...}'
+
+
+@dataclass
+class Task:
+    type: str
+    nodes: Any
+    times: Any  # in a form that `Reading.seed_times` takes
+    labels: Any
+
+
+def is_task(value: Any) -> bool:
+    """Text is a key, unless it names a table's file."""
+    if isinstance(value, str):
+        return bool(_FILE.search(value)) and Path(value).exists()
+    return isinstance(value, os.PathLike) or _is_relbench(value) or _tables.is_table(value)
+
+
+def _is_relbench(value: Any) -> bool:
+    return _tables.is_a(value, "relbench.base", "Table")
+
+
+def read_task(reading: Reading, node_type: str | None, source: Any, columns: Any) -> Task:
+    named = dict(columns or {})
+    if unknown := named.keys() - {*_ROLES}:
+        raise InvalidError(f"input_columns has {min(unknown)!r}, not key, time or label")
+    if _is_relbench(source):
+        references = source.fkey_col_to_pkey_table
+        keys = [name for name, table in references.items() if node_type in (None, table)]
+        if "key" not in named and len(keys) != 1:
+            raise InvalidError(
+                f"the task's table refers to {', '.join(references.values()) or 'no table'}; give"
+                ' its one key as input_columns={"key": ...}'
+            )
+        named = {"key": next(iter(keys), None), "time": source.time_col} | named
+        node_type, source = node_type or references.get(named["key"]), source.df
+    if node_type is None and reading.schema.hetero:
+        raise InvalidError("input_nodes must be a node type and the task's table")
+    node_type = reading.schema.node_type(node_type)
+    table = _read(source, None)
+    roles = _roles(table.schema, named, _key_names(reading, node_type))
+    if _is_delimited(source):  # a key such as 007 must stay as it is written
+        table = _read(source, roles["key"])
+    key, time, label = (None if roles[r] is None else table[roles[r]] for r in _ROLES)
+    for role, column in ("key", key), ("time", time):
+        if column is not None and column.null_count:
+            row = column.is_null().index(True).as_py()
+            raise InvalidError(f"row {row} of the task's table has no {role} in {roles[role]!r}")
+    return Task(
+        node_type,
+        _nodes(reading, node_type, _values(key), str(roles["key"])),
+        None if time is None else _values(time),
+        None if label is None else _labels(label, str(roles["label"])),
+    )
+
+
+def _is_delimited(source: Any) -> bool:
+    found = isinstance(source, str | os.PathLike) and _FILE.search(os.fspath(source))
+    return bool(found and found[1].lower() in ("csv", "tsv"))
+
+
+def _read(source: Any, text_column: str | None) -> Any:
+    import pyarrow as pa
+    from pyarrow import csv, json, parquet
+
+    if not isinstance(source, str | os.PathLike):
+        return _tables.to_arrow(_tables.without_unnamed_index(source))
+    path, found = os.fspath(source), _FILE.search(os.fspath(source))
+    try:
+        if Path(path).is_dir() or not found or found[1].lower() in ("parquet", "pq"):
+            table = parquet.read_table(path)
+            return table.drop_columns([n for n in table.column_names if "__index_level_" in n])
+        if not _is_delimited(source):
+            return json.read_json(path)
+        parsing = csv.ParseOptions(delimiter="\t" if found[1].lower() == "tsv" else ",")
+        types = csv.ConvertOptions(column_types={text_column: pa.string()} if text_column else {})
+        return csv.read_csv(path, parse_options=parsing, convert_options=types)
+    except pa.ArrowInvalid as cause:
+        raise InvalidError(f"{path}: {cause}") from None
+
+
+def _key_names(reading: Reading, node_type: str) -> set[str]:
+    """Return the names under which the graph's own tables have a type's keys."""
+    names = {"key"}
+    for table in reading.graph.tables() if reading.schema.from_tables else ():
+        names |= {one["column"] for one in table["references"] if one["table"] == node_type}
+        names |= {table["key"]} if table["name"] == node_type and table.get("key") else set()
+    return names
+
+
+def _roles(schema: Any, named: Mapping[str, Any], key_names: set[str]) -> dict[str, str | None]:
+    """Find the column of each role that is not named, where only one can be meant."""
+    import pyarrow as pa
+
+    names, roles = schema.names, dict(named)
+    listed = f"the task's table has the columns {', '.join(names)}"
+    if missing := [name for name in named.values() if name is not None and name not in names]:
+        raise InvalidError(f"{listed}, and no {missing[0]!r}")
+
+    def settle(role: str, fitting: list[str]) -> None:
+        free = [name for name in fitting if name not in roles.values()]
+        if role not in roles and len(free) > 1:
+            raise InvalidError(f"{listed}, and its {role} may be {' or '.join(free)}; {_REMEDY}")
+        if role not in roles and free:
+            roles[role] = free[0]
+
+    dates = [f.name for f in schema if pa.types.is_timestamp(f.type) or pa.types.is_date(f.type)]
+    settle("time", dates or [name for name in names if name in ("time", "timestamp")])
+    settle("key", [name for name in names if name in key_names])
+    if len(names) == 1 or (len(names) <= 3 and roles.get("time") == names[1]):
+        settle("key", names[:1])
+    if roles.get("key") is None:
+        raise InvalidError(f"{listed}, and which has the keys is not clear; {_REMEDY}")
+    settle("label", names)
+    return dict.fromkeys(_ROLES) | roles
+
+
+def _values(column: Any) -> NDArray:
+    """Return a column as an array, with any times in UTC."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    return np.asarray(column.to_numpy())
+
+
+def _nodes(reading: Reading, node_type: str, keys: NDArray, name: str) -> Any:
+    if keys.dtype.kind == "f" and (keys == np.round(keys)).all() and (abs(keys) < 2**53).all():
+        keys = keys.astype(np.int64)  # pandas makes floats of a column that once had a null
+    if keys.dtype.kind not in "iuO":
+        raise InvalidError(f"the task's keys in {name!r} are {keys.dtype}, not text or integers")
+    if reading.schema.nodes[node_type]["keyed"]:
+        try:
+            return reading.graph.nodes_of(keys, node_type)
+        except NotFoundError as cause:
+            raise NotFoundError(f"the task's column {name!r}: {cause}") from None
+    count = reading.count(NODE, node_type)
+    try:
+        nodes = keys.astype(np.int64)
+    except (ValueError, OverflowError):
+        raise InvalidError(f"{node_type} has no keys, so {name!r} must have its numbers") from None
+    if len(outside := nodes[(nodes < 0) | (nodes >= count)]):
+        raise NotFoundError(
+            f"the task's column {name!r} has {outside[0]}, but {node_type} has {count} nodes"
+        )
+    return torch.from_numpy(nodes)
+
+
+def _labels(column: Any, name: str) -> Any:
+    """Return numbers, or lists of one length as a matrix. A null among numbers becomes NaN."""
+    import pyarrow as pa
+
+    if pa.types.is_decimal(column.type) or (pa.types.is_boolean(column.type) and column.null_count):
+        column = column.cast(pa.float64())
+    labels = _values(column)
+    rows = labels.dtype == object and all(isinstance(row, np.ndarray) for row in labels)
+    if rows and len({len(row) for row in labels}) == 1:
+        labels = np.stack(labels.tolist())
+    if labels.dtype.kind not in "biuf":
+        raise InvalidError(
+            f"the task's labels in {name!r} must be numbers, or lists of them of one length; to go"
+            ' without, pass input_columns={"label": None}'
+        )
+    return torch.from_numpy(labels.astype(np.int64 if labels.dtype.kind in "iu" else labels.dtype))
