@@ -1,6 +1,10 @@
 package graph
 
-import "github.com/ladle/ladle/internal/engine/rng"
+import (
+	"slices"
+
+	"github.com/ladle/ladle/internal/engine/rng"
+)
 
 // A shape says what the edges of a relation have besides their ends and ids.
 type shape struct{ edgeTimed, nodeTimed, weighted bool }
@@ -63,6 +67,7 @@ func (b *block) setTimes(sourceTime func(node int64) int64) {
 	switch {
 	case sourceTime == nil:
 	case len(b.own) == 0:
+		b.time = slices.Grow(b.time, len(b.src))
 		for _, node := range b.src {
 			b.time = append(b.time, sourceTime(node))
 		}

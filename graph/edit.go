@@ -117,6 +117,7 @@ func (e *edit) writeBase(v revision, s shape, added edgeStream) (*edgesSpec, err
 		total += v.old.count - int64(v.deleted.len())
 		kept = e.withTimes(src, e.old.edgesOf(e.ctx, v.old).without(v.deleted.id))
 	}
+	sorter.sorter.Reserve(total)
 	if err := e.sort(sorter, total, kept, added); err != nil {
 		return nil, err
 	}
@@ -139,6 +140,7 @@ func (e *edit) withTimes(src *nodeDraft, edges edgeStream) edgeStream {
 				b.setTimes(src.time)
 				return nil
 			})
+			src.timeArray.Used(b.len())
 			if err != nil {
 				return err
 			}
@@ -180,6 +182,7 @@ func (e *edit) addChanges(r *relation, s shape, sets []edgesSpec, dst *nodeDraft
 	})
 	sorter := newEdgeSorter(s, false, e.dir, e.runWords)
 	defer sorter.close()
+	sorter.sorter.Reserve(n + int64(merged.len()))
 	if err == nil {
 		err = e.sort(sorter, n+int64(merged.len()), merged.stream(), edges)
 	}

@@ -28,6 +28,7 @@ func (c *chunkWriter) keys(dir string, count int64, each func(fn func(key []byte
 	// Write the keys, and sort their hashes meanwhile.
 	sorter := spill.NewSorter(spill.SortOptions{Dir: dir, Width: 1, Shift: 32, RunWords: nodeRunWords})
 	defer sorter.Close()
+	sorter.Reserve(count)
 	bytes := c.array(size, math.MaxUint8)
 	offsets := c.array(count+1, uint64(size))
 	offsets.add(0)
@@ -89,19 +90,49 @@ func (t *keyTable) find(key []byte, hash uint64) int64 {
 	return -1
 }
 
-// seek returns the first record of the index whose hash is not below the given one. The hashes are spread evenly, so
-// a few guesses come close, and touch fewer pages than a binary search would.
-func (t *keyTable) seek(hash uint64) int {
-	n := int(t.index.Len())
-	perHash := float64(n) / (1 << 32)
-	at := min(int(float64(hash)*perHash), n-1)
-	for range 2 {
-		off := int64(hash) - t.index.at(int64(at))
-		at = min(max(at+int(float64(off)*perHash), 0), n-1)
+// guessAll gives, for each hash, the place of the first key that has it, or -1. It takes all the hashes through the
+// table a step at a time, so that their cache misses overlap, and leaves those keys in the cache. got is scratch.
+func (t *keyTable) guessAll(hashes []uint64, places, got []int64) {
+	for i, hash := range hashes {
+		places[i] = t.towards(hash, 0, 0)
 	}
+	for range 3 {
+		t.index.Gather(places, t.index.fields[0], t.index.fields[0], got, got)
+		for i, hash := range hashes {
+			places[i] = t.towards(hash, places[i], got[i])
+		}
+	}
+	found := got[:0]
+	for i, hash := range hashes {
+		at := int64(t.seekFrom(hash, int(places[i])))
+		if places[i] = -1; at < t.index.Len() && uint64(t.index.at(at)) == hash {
+			places[i] = int64(t.index.Get(uint64(at), t.index.fields[1]))
+			found = append(found, places[i])
+		}
+	}
+	t.bytes.gatherWithin(found[:t.offsets.gatherWithin(found, found)], found)
+}
+
+// towards guesses where the index has a hash, from a record that has another. The hashes are spread evenly, so a few
+// guesses come close, and touch fewer pages than a binary search would.
+func (t *keyTable) towards(hash uint64, at, there int64) int64 {
+	n := t.index.Len()
+	return min(max(at+int64(float64(int64(hash)-there)*float64(n)/(1<<32)), 0), n-1)
+}
+
+// seek returns the first record of the index whose hash is not below the given one.
+func (t *keyTable) seek(hash uint64) int {
+	at := t.towards(hash, 0, 0)
+	for range 2 {
+		at = t.towards(hash, at, t.index.at(at))
+	}
+	return t.seekFrom(hash, int(at))
+}
+
+func (t *keyTable) seekFrom(hash uint64, at int) int {
 	isBelow := func(i int) bool { return uint64(t.index.at(int64(i))) < hash }
 	if isBelow(at) {
-		return at + countLeading(n-at, func(i int) bool { return isBelow(at + i) })
+		return at + countLeading(int(t.index.Len())-at, func(i int) bool { return isBelow(at + i) })
 	}
 	return at - countLeading(at, func(i int) bool { return !isBelow(at - 1 - i) })
 }

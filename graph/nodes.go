@@ -1,7 +1,9 @@
 package graph
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/store"
@@ -107,6 +109,38 @@ func (t *nodeType) find(key []byte) int64 {
 	return -1
 }
 
+// findAll sets each nodes[i] that is -1 to what find gives for key(i).
+func (t *nodeType) findAll(nodes []int64, key func(i int) []byte) {
+	const step = 256
+	var hashes [step]uint64
+	var wanted [step]int
+	var places, got [step]int64
+	var stored []byte
+	for _, p := range t.parts {
+		for next := 0; next < len(nodes); {
+			n := 0
+			for ; next < len(nodes) && n < step; next++ {
+				if nodes[next] == -1 {
+					wanted[n], hashes[n] = next, hashKey(key(next))
+					n++
+				}
+			}
+			p.keys.guessAll(hashes[:n], places[:n], got[:n])
+			for k, place := range places[:n] {
+				if place < 0 {
+					continue
+				}
+				if stored = p.keys.append(stored[:0], place); !bytes.Equal(stored, key(wanted[k])) {
+					place = p.keys.find(key(wanted[k]), hashes[k])
+				}
+				if place >= 0 {
+					nodes[wanted[k]] = p.first + place
+				}
+			}
+		}
+	}
+}
+
 func (t *nodeType) time(node int64) int64 {
 	p := t.partOf(node)
 	return p.times.at(node - p.first)
@@ -151,10 +185,14 @@ func (g *Graph) Lookup(nodeType string, keys []string) ([]int64, error) {
 	}
 	nodes := make([]int64, len(keys))
 	err = g.read(func() error {
-		for i, key := range keys {
-			if nodes[i] = t.find([]byte(key)); nodes[i] < 0 {
-				return notFound("%s has no %s with the key %.100q", g.object, t.noun(), key)
-			}
+		fill(nodes, -1)
+		var key []byte
+		t.findAll(nodes, func(i int) []byte {
+			key = append(key[:0], keys[i]...)
+			return key
+		})
+		if i := slices.Index(nodes, -1); i >= 0 {
+			return notFound("%s has no %s with the key %.100q", g.object, t.noun(), keys[i])
 		}
 		return nil
 	})

@@ -96,6 +96,7 @@ func (d *nodeDraft) eachTimes(g *Graph, first int64, fn func(times []int64)) err
 	}
 	for some := range slices.Chunk(d.times, scanBlock) {
 		fn(some)
+		d.timeArray.Used(len(some))
 	}
 	return nil
 }

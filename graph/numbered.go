@@ -145,10 +145,11 @@ func (e *edit) addNumberedEdges(edges NumberedEdges) error {
 			b.src = append(b.src, some.Src...)
 			b.dst = append(b.dst, some.Dst...)
 			b.own = append(b.own, some.Time...)
-			for range some.Src {
-				b.id = append(b.id, next)
-				next++
+			b.id = resize(b.id, len(some.Src))
+			for i := range b.id {
+				b.id[i] = next + int64(i)
 			}
+			next += int64(len(b.id))
 			return fn(&b)
 		})
 	}
@@ -166,11 +167,7 @@ func (g *Graph) FindKeys(nodeType string, nodes []int64, key func(i int) []byte)
 		return err
 	}
 	return g.read(func() error {
-		for i, node := range nodes {
-			if node == -1 {
-				nodes[i] = t.find(key(i))
-			}
-		}
+		t.findAll(nodes, key)
 		return nil
 	})
 }

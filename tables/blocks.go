@@ -1,5 +1,7 @@
 package tables
 
+import "slices"
+
 // eachBlock reads some fields of each block that has a row which keep accepts, and passes those rows to fn. The other
 // fields are left empty.
 func (j *job) eachBlock(wanted []int, keep func(row int64) bool, fn func(b int, fields []cells, rows []int) error) error {
@@ -36,6 +38,7 @@ func (r *blockReader) next() (more bool, err error) {
 		if r.block++; r.block >= len(j.blocks) {
 			return false, nil
 		}
+		r.rows = slices.Grow(r.rows, j.blocks[r.block].rows)
 		for i, b := 0, j.blocks[r.block]; i < b.rows; i++ {
 			if r.keep(b.first + int64(i)) {
 				r.rows = append(r.rows, i)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -247,12 +248,16 @@ func (ts *Tables) receipts(ctx context.Context) ([]receipt, error) {
 
 // versionOf finds the commit that added an item which has not been written since.
 func (ts *Tables) versionOf(ctx context.Context, key string) (store.Version, error) {
+	value, err := ts.dict.Get(key)
+	if err != nil {
+		return 0, err
+	}
 	var found *store.Version
 	for record, err := range ts.dict.History(ctx, key) {
 		if err != nil {
 			return 0, err
 		}
-		if record.Op != mutlog.Rollback {
+		if record.Op == mutlog.New && reflect.DeepEqual(record.Value, value) { // a rollback may have undone others
 			found = &record.Version
 		}
 	}

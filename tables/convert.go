@@ -1,7 +1,6 @@
 package tables
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,8 +11,37 @@ import (
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/jsonrec"
 	"github.com/ladle/ladle/internal/format/table"
-	"github.com/ladle/ladle/internal/format/timestamp"
 )
+
+// convert gives every table its fields.
+func (im *importer) convert() error {
+	for _, j := range im.jobs {
+		if j.old == nil {
+			if err := j.describeFeatures(); err != nil {
+				return err
+			}
+		}
+		j.fields, j.newCategories = make([]spooled, j.numFields()), make([]extent, len(j.Columns))
+		if j.Time != "" {
+			j.fields[j.timeField()] = j.time
+		}
+		if err := j.checkReferences(); err != nil {
+			return err
+		}
+	}
+	var tasks []func() error
+	for _, j := range im.jobs {
+		for k := range j.features {
+			tasks = append(tasks, func() error { return j.convert(k) })
+		}
+		if j.old != nil && j.rows > 0 && slices.ContainsFunc(j.Columns, func(c Column) bool { return c.hasCategories() }) {
+			if err := j.old.loadCategories(); err != nil { // which the tasks then share
+				return err
+			}
+		}
+	}
+	return inParallel(tasks)
+}
 
 // convert turns feature k of the table from the cells of its files into those that are stored.
 func (j *job) convert(k int) (err error) {
@@ -52,7 +80,7 @@ func (j *job) convertCells(c *Column, raw spooled, null []byte, fn func(in, out 
 	// Among words, "NA" may be Namibia.
 	wordsAreValues := c.Type == Text || c.Type == Categorical && c.Values == "" || c.Separator != ""
 	return j.derive(raw, cellKind{width: c.width()}, func(in, out *cells, first int64) error {
-		j.report("converting "+j.Name, first)
+		j.im.count("converting", in.n)
 		for i := range in.n {
 			row := first + int64(i)
 			isWord := wordsAreValues && in.width == 0 && !isNull(in.at(i)) && (len(in.at(i)) > 0 || c.Type != Categorical)
@@ -168,84 +196,4 @@ func (j *job) convertEmbeddings(c *Column, raw spooled) (spooled, error) {
 		}
 		return nil
 	})
-}
-
-// parseTimes gives each time of a column the two words of package timestamp. Both are nullInt for a null.
-func (j *job) parseTimes(name string, raw spooled, column *timestamp.Column) (spooled, error) {
-	column.Place = func(row int64) string { return j.place(row) + ", column " + table.Quote(name) }
-	return j.derive(raw, cellKind{width: 16}, func(in, out *cells, first int64) (err error) {
-		j.report("converting "+j.Name, first)
-		for i := range in.n {
-			row := first + int64(i)
-			var whole, rest int64
-			switch {
-			case in.missing(i) || j.dropped.has(row):
-				whole, rest = nullInt, nullInt
-			case in.form == instants:
-				whole, rest, err = column.AddTime(in.time(i), row)
-			case in.form == int64s:
-				whole = in.int(i)
-				column.AddInts([]int64{whole}, row)
-			default:
-				text, _ := in.text(i, &out.scratch)
-				whole, rest, err = column.Parse(text, row)
-			}
-			if err != nil {
-				return invalid("%s: %v", column.Place(row), err)
-			}
-			out.addInt(whole)
-			out.addInt(rest)
-		}
-		out.n = in.n
-		return nil
-	})
-}
-
-// convertTimes finishes what parseTimes has begun.
-func (j *job) convertTimes(parsed spooled, convert func(whole, rest int64) int64) (spooled, error) {
-	return j.derive(parsed, cellKind{width: 8}, func(in, out *cells, _ int64) error {
-		for i := range in.n {
-			if whole, rest := in.int(2*i), in.int(2*i+1); rest == nullInt {
-				out.addInt(nullInt)
-			} else {
-				out.addInt(convert(whole, rest))
-			}
-		}
-		return nil
-	})
-}
-
-func (j *job) convertTimestamps(c *Column, raw spooled) (spooled, error) {
-	column := &timestamp.Column{Micros: true, Order: timestamp.Order(cmp.Or(j.opts.DateOrder, c.DateOrder, j.DateOrder))}
-	parsed, err := j.parseTimes(c.Name, raw, column)
-	if err != nil {
-		return nil, err
-	}
-	if j.old == nil {
-		c.Unit = j.opts.TimeUnit
-	}
-	convert, err := column.Converter(timestamp.Clock{Unit: cmp.Or(timestamp.Unit(cmp.Or(j.opts.TimeUnit, c.Unit)), timestamp.Date), Last: -1})
-	if err != nil {
-		return nil, invalid("%v", err)
-	}
-	c.DateOrder = string(column.Shown())
-	for _, note := range column.Notes() {
-		j.notef("table %q, column %s: %s", j.Name, table.Quote(c.Name), note)
-	}
-	return j.convertTimes(parsed, convert)
-}
-
-// timeToMicros makes a feature of the rows' own times.
-func (j *job) timeToMicros(in, out *cells, _ int64) error {
-	for i := range in.n {
-		switch t := in.int(i); {
-		case t == nullInt:
-			out.addInt(nullInt)
-		case j.im.unit == timestamp.Plain: // so they are Unix seconds, if the schema calls them timestamps
-			out.addInt(t * 1e6)
-		default:
-			out.addInt(timestamp.ToMicros(t))
-		}
-	}
-	return nil
 }

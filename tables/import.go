@@ -3,12 +3,11 @@ package tables
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/base/errs"
@@ -42,8 +41,9 @@ type Options struct {
 	TempDir                        string
 	Progress                       func(graph.Progress)
 
-	// keyBytes is how large a table of keys may be in memory. Zero means the usual.
-	keyBytes int64
+	// Tests shrink these, so that small tables take the paths of large ones. Zero means the usual.
+	keyBytes  int64
+	blockRows int
 }
 
 func (o *Options) check() error {
@@ -108,6 +108,7 @@ type importer struct {
 	next      catalog
 	jobs      []*job // one for each table of next
 	unit      timestamp.Unit
+	counted   atomic.Int64
 	mu        sync.Mutex // guards the calls of opts.Progress, and the notes of the inputs
 }
 
@@ -222,6 +223,11 @@ func (im *importer) progress(p graph.Progress) {
 	}
 }
 
+// count reports more cells of a phase that several tasks share, and whose total is not known.
+func (im *importer) count(phase string, cells int) {
+	im.progress(graph.Progress{Phase: phase, Done: im.counted.Add(int64(cells))})
+}
+
 // report says how many of the table's rows a phase has passed.
 func (j *job) report(phase string, done int64) {
 	j.im.progress(graph.Progress{Phase: phase, Done: done, Total: j.rows})
@@ -256,104 +262,4 @@ func inParallel(tasks []func() error) error {
 	}
 	workers.Wait()
 	return cmp.Or(failures...)
-}
-
-// settleTimes converts the tables' times to the graph's, and drops the rows that the rules on time say.
-func (im *importer) settleTimes() (err error) {
-	clock := timestamp.Clock{First: math.MaxInt64, Last: math.MinInt64}
-	if im.before != nil {
-		clock = clockOf(im.before.graph)
-	}
-	timed := slices.DeleteFunc(slices.Clone(im.jobs), func(j *job) bool { return j.Time == "" })
-	inputs, parsed := make([]timestamp.Input, len(timed)), make([]spooled, len(timed))
-	for i, j := range timed {
-		column := &timestamp.Column{Order: timestamp.Order(cmp.Or(im.opts.DateOrder, j.DateOrder))}
-		inputs[i] = timestamp.Input{Column: column, Name: fmt.Sprintf("table %q", j.Name)}
-		if parsed[i], err = j.parseTimes(j.Time, j.time, column); err != nil {
-			return err
-		}
-	}
-	if im.unit, err = timestamp.Settle(fmt.Sprintf("graph %q", im.graphName), clock, timestamp.Unit(im.opts.TimeUnit), inputs); err != nil {
-		return invalid("%v", err)
-	}
-	clock.Unit = im.unit
-	for i, j := range timed {
-		if own := inputs[i].Range(im.unit); own.First <= own.Last {
-			clock.First, clock.Last = min(clock.First, own.First), max(clock.Last, own.Last)
-		}
-		j.DateOrder = string(inputs[i].Shown())
-		for _, note := range inputs[i].Notes() {
-			j.notef("table %q: %s", j.Name, note)
-		}
-		if inputs[i].Note != "" {
-			j.notef("%s", inputs[i].Note)
-		}
-	}
-	until := []int64{math.MaxInt64}
-	if im.opts.Until != "" {
-		if until, err = timestamp.ParseAll([]string{im.opts.Until}, timestamp.Order(im.opts.DateOrder), clock); err != nil {
-			return invalid("‹until›: %v", err)
-		}
-	}
-	for i, j := range timed {
-		if err := j.takeTimes(parsed[i], inputs[i].Convert, until[0]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func clockOf(g *graph.Graph) timestamp.Clock {
-	c := g.Clock()
-	return timestamp.Clock{Unit: timestamp.Unit(c.Unit), First: c.First, Last: c.Last}
-}
-
-func (j *job) takeTimes(parsed spooled, convert func(whole, rest int64) int64, until int64) (err error) {
-	if j.time, err = j.convertTimes(parsed, convert); err != nil {
-		return err
-	}
-	j.latest = math.MinInt64
-	return j.each(j.time, func(c *cells, first int64) error {
-		for i := range c.n {
-			switch t := c.int(i); {
-			case t == nullInt && j.opts.MissingTime == "":
-				return j.fault(first+int64(i), "it has no time in the column %q; ‹missing_time=drop› leaves such rows out", j.Time)
-			case t == nullInt || t > until:
-				j.dropped.add(first + int64(i))
-			default:
-				j.latest = max(j.latest, t)
-			}
-		}
-		return nil
-	})
-}
-
-// convert gives every table its fields.
-func (im *importer) convert() error {
-	for _, j := range im.jobs {
-		if j.old == nil {
-			if err := j.describeFeatures(); err != nil {
-				return err
-			}
-		}
-		j.fields, j.newCategories = make([]spooled, j.numFields()), make([]extent, len(j.Columns))
-		if j.Time != "" {
-			j.fields[j.timeField()] = j.time
-		}
-		if err := j.checkReferences(); err != nil {
-			return err
-		}
-	}
-	var tasks []func() error
-	for _, j := range im.jobs {
-		for k := range j.features {
-			tasks = append(tasks, func() error { return j.convert(k) })
-		}
-		if j.old != nil && j.rows > 0 && slices.ContainsFunc(j.Columns, func(c Column) bool { return c.hasCategories() }) {
-			if err := j.old.loadCategories(); err != nil { // which the tasks then share
-				return err
-			}
-		}
-	}
-	return inParallel(tasks)
 }

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/ladle/ladle/internal/format/jsonrec"
 	"github.com/ladle/ladle/internal/format/table"
@@ -100,8 +103,8 @@ func (s sample) share(test func(string) bool) float64 {
 
 func (s sample) all(test func(string) bool) bool { return s.share(test) == 1 }
 
-// most allows for a few faulty values, which the import then reports. They would otherwise change the type unseen.
-func (s sample) most(test func(string) bool) bool { return s.share(test) >= 0.9 }
+// most allows for faulty values, which the import then reports. They would otherwise change the type unseen.
+func (s sample) most(test func(string) bool) bool { return s.share(test) > 0.5 }
 
 // counts returns how often each distinct value occurs.
 func (s sample) counts() []int {
@@ -150,6 +153,11 @@ func isNumber(text string) bool {
 	_, isDecimal := table.ParseDecimal([]byte(text))
 	_, isWord := table.ParseWord(text)
 	return isDecimal || isWord && !isBool(text) || table.IsNumber(text)
+}
+
+// isQuantity also reports what a spreadsheet shows for a number, such as $9.50 or 12%.
+func isQuantity(text string) bool {
+	return isNumber(strings.TrimFunc(norm.NFKC.String(text), func(c rune) bool { return c == '%' || c == ' ' || unicode.Is(unicode.Sc, c) }))
 }
 
 // isCode reports digits that a number would not keep, such as a postcode's or a 64-bit id's.
@@ -238,9 +246,11 @@ func (s sample) split(separator string) (pieces sample) {
 }
 
 // inferType chooses the type of a column.
-func (s sample) inferType() Type {
+func (s sample) inferType(column *rawColumn) Type {
 	items, lengths, areLists := s.items()
 	switch bare := !s.forms[markedTexts]; {
+	case column.categorical:
+		return Categorical
 	case s.forms[instants]:
 		return Timestamp
 	case len(s.values) == 0 && (s.forms[float32s] || s.forms[float64s] || s.forms[int64s]):
@@ -255,7 +265,7 @@ func (s sample) inferType() Type {
 		return Text
 	case s.all(isBool):
 		return Categorical
-	case bare && s.most(isNumber) && s.share(isCode) == 0:
+	case bare && s.most(isQuantity) && s.share(isCode) == 0:
 		if s.all(isInteger) && !s.hasFloats() && slices.Min(s.counts()) >= leastRepeats {
 			return Categorical
 		}

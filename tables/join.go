@@ -3,13 +3,12 @@ package tables
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/ladle/ladle/internal/base/plural"
-	"github.com/ladle/ladle/internal/engine/intern"
+	"github.com/zeebo/xxh3"
+
 	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/edgefile"
@@ -48,8 +47,8 @@ type referrer struct {
 }
 
 func (j *job) join() error {
-	ascending, err := j.normalizeKeys()
-	if err == nil && j.opts.Duplicates == "last" && !ascending {
+	distinct, err := j.normalizeKeys()
+	if err == nil && j.opts.Duplicates == "last" && !distinct {
 		err = j.dropAllButLast()
 	}
 	if err == nil && j.old != nil {
@@ -63,7 +62,10 @@ func (j *job) join() error {
 			}
 		}
 	}
-	if err != nil || ascending && referrers == nil {
+	if err == nil && !distinct && referrers == nil {
+		distinct, err = j.hashesDiffer()
+	}
+	if err != nil || distinct && referrers == nil {
 		return err
 	}
 	return j.withNumbering(func(n *numbering) error {
@@ -77,6 +79,40 @@ func (j *job) join() error {
 		}
 		return nil
 	})
+}
+
+// hashesDiffer reports whether no two keys have the same hash. That shows them to be distinct sooner than numbering would.
+func (j *job) hashesDiffer() (bool, error) {
+	sorter := spill.NewSorter(spill.SortOptions{Dir: j.dir, Width: 1, Shift: 32, RunWords: 1 << 20})
+	defer sorter.Close()
+	sorter.Reserve(j.rows)
+	var hashes []uint64
+	err := j.each(j.keys, func(keys *cells, first int64) error {
+		j.im.count("joining", keys.n)
+		hashes = hashes[:0]
+		for i := range keys.n {
+			if j.isNew(first + int64(i)) {
+				hashes = append(hashes, xxh3.Hash(keys.at(i)))
+			}
+		}
+		return sorter.Add(hashes)
+	})
+	if err != nil {
+		return false, err
+	}
+	// They are sorted by their upper halves, which few share.
+	differ := true
+	hashes = hashes[:0]
+	err = sorter.Drain(j.ctx, func(sorted []uint64) error {
+		for i := 0; differ && i < len(sorted); i++ {
+			if len(hashes) > 0 && hashes[0]>>32 != sorted[i]>>32 {
+				hashes = hashes[:0]
+			}
+			differ, hashes = !slices.Contains(hashes, sorted[i]), append(hashes, sorted[i])
+		}
+		return nil
+	})
+	return differ, err
 }
 
 // normalizeKeys checks the keys and spells them as they are stored. It reports whether they ascend, by length and then
@@ -136,68 +172,6 @@ func checkKey(from *cells, key []byte) error {
 	return checkUTF8(key)
 }
 
-// A numbering numbers keys in order of first appearance, in memory or on disk.
-type numbering struct {
-	table intern.Table
-	disk  *spill.Numbering // nil if the keys fit in the table
-	// rehearsing says that the numbering is only learning the keys, and gives no answers yet.
-	rehearsing bool
-	distinct   int64 // of the keys so far
-}
-
-// withNumbering runs a pass over the table's keys and the references to them. If the keys do not fit in memory, it
-// rehearses the pass first.
-func (j *job) withNumbering(pass func(*numbering) error) error {
-	limit, size := cmp.Or(j.opts.keyBytes, keyTableBytes), int64(0)
-	for _, e := range j.keys {
-		size += int64(e.size + 30*e.n)
-	}
-	n := new(numbering)
-	if size > limit {
-		n.disk, n.rehearsing = spill.NewNumbering(j.dir, limit/2), true
-		defer n.disk.Close()
-		if err := pass(n); err != nil {
-			return err
-		}
-		if err := n.disk.Finish(j.ctx, func([]byte) error { return nil }); err != nil {
-			return err
-		}
-		n.rehearsing = false
-	}
-	return pass(n)
-}
-
-// add reports whether a key has come before.
-func (n *numbering) add(key []byte) (repeated bool, err error) {
-	var number int64
-	switch {
-	case n.disk == nil:
-		number, err = n.table.Add(key)
-	case n.rehearsing:
-		return false, n.disk.Add(key)
-	default:
-		number, err = n.disk.Next()
-	}
-	repeated = number < n.distinct
-	n.distinct = max(n.distinct, number+1)
-	return repeated, err
-}
-
-// find returns the number of a key, or -1. It must come after every add.
-func (n *numbering) find(key []byte) (int64, error) {
-	switch {
-	case n.disk == nil:
-		return n.table.Find(key), nil
-	case n.rehearsing:
-		return -1, n.disk.Add(key)
-	}
-	number, err := n.disk.Next()
-	if number >= n.distinct {
-		number = -1
-	}
-	return number, err
-}
-
 // dropAllButLast drops each row whose key comes again further down.
 func (j *job) dropAllButLast() error {
 	return j.withNumbering(func(n *numbering) error {
@@ -238,7 +212,7 @@ func (j *job) findStoredRows() (err error) {
 		}
 		for i, stored := range found {
 			switch row := first + int64(i); {
-			case stored < 0:
+			case stored < 0 || j.dropped.has(row):
 			case !seen.has(stored):
 				seen.add(stored)
 				j.known.add(row)
@@ -274,7 +248,7 @@ func (j *job) repeated(row int64, key []byte) error {
 
 func (j *job) numberKeys(n *numbering) error {
 	return j.each(j.keys, func(keys *cells, first int64) error {
-		j.report("joining "+j.Name, first)
+		j.im.count("joining", keys.n)
 		for i := range keys.n {
 			row := first + int64(i)
 			if !j.isNew(row) {
@@ -290,114 +264,4 @@ func (j *job) numberKeys(n *numbering) error {
 		}
 		return nil
 	})
-}
-
-// resolve finds the row of this table that each cell of a reference names. It does not look at which rows of the other
-// table stay, since that is being decided meanwhile.
-func (j *job) resolve(n *numbering, r referrer) (err error) {
-	var stored int64
-	if j.old != nil {
-		stored = j.old.Rows
-	}
-	// The stored keys are spelled plainly if they were all integers, even if this import brings others.
-	integers := j.IntegerKeys || j.old != nil && j.old.IntegerKeys
-	var targets []int64
-	var buf []byte
-	keyAt := func(in *cells, i int) []byte {
-		key, ok := in.text(i, &buf)
-		switch {
-		case !ok:
-			return nil
-		case integers && in.form != int64s:
-			return plainInteger(key, &buf)
-		}
-		return key
-	}
-	r.targets[r.i], err = r.derive(r.references[r.i], cellKind{width: 8}, func(in, out *cells, first int64) (err error) {
-		r.report("joining "+r.Name, first)
-		targets = resize(targets, in.n)
-		for i := range targets {
-			key := keyAt(in, i)
-			if targets[i] = nullTarget; len(key) == 0 {
-				continue
-			}
-			if targets[i], err = n.find(key); err != nil {
-				return err
-			}
-			if targets[i] >= 0 {
-				targets[i] += stored
-			}
-		}
-		if n.rehearsing {
-			return nil
-		}
-		if stored > 0 {
-			err = j.old.nodes.FindKeys(j.Name, targets, func(i int) []byte { return keyAt(in, i) })
-		}
-		for i, target := range targets {
-			if target == danglingTarget && in.missing(i) { // a word such as NULL is a key only if some row has it
-				targets[i] = nullTarget
-			}
-		}
-		out.data, out.n = append(out.data, mapped.Bytes(targets)...), in.n
-		return err
-	})
-	return err
-}
-
-// checkReferences applies the rule on dangling references, and makes fields of them. A row that is an edge needs both
-// of its ends.
-func (j *job) checkReferences() (err error) {
-	allowed := j.opts.Dangling != "" || j.opts.Until != ""
-	var endless rowSet
-	for i, r := range j.References {
-		var dangling int64
-		j.fields[j.referenceField(i)], err = j.derive(j.targets[i], cellKind{width: 4}, func(in, out *cells, first int64) error {
-			for k := range in.n {
-				target, row := in.int(k), first+int64(k)
-				if target < 0 && !j.dropped.has(row) {
-					if target == danglingTarget && !allowed {
-						return j.refuseDangling(i, row)
-					}
-					if target == danglingTarget {
-						dangling++
-					}
-					if j.Edges && !j.known.has(row) {
-						endless.add(row)
-					}
-				}
-				out.data = binary.LittleEndian.AppendUint32(out.data, uint32(max(target, -1)))
-			}
-			out.n = in.n
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		if dangling > 0 {
-			j.notef("table %q: took %s in %q as null, since %q has no such key", j.Name, plural.Count(dangling, "reference"), r.Column, r.Table)
-		}
-	}
-	for row := int64(0); endless.count > 0 && row < j.rows; row++ {
-		if endless.has(row) {
-			j.dropped.add(row)
-		}
-	}
-	if endless.count > 0 {
-		j.notef("table %q: left out %s with a null reference, since an edge needs both ends", j.Name, plural.Count(endless.count, "row"))
-	}
-	return nil
-}
-
-func (j *job) refuseDangling(i int, row int64) error {
-	c, at, err := j.cellOf(j.references[i], row)
-	if err != nil {
-		return err
-	}
-	r := j.References[i]
-	key, _ := c.text(at, new([]byte))
-	if err := checkKey(c, key); err != nil {
-		return j.fault(row, "in the column %q, %s %v", r.Column, table.Quote(key), err)
-	}
-	return j.fault(row, "%q refers to %s, which is not a key of %q; ‹dangling=null› takes such references as nulls", r.Column, table.Quote(key), r.Table)
 }

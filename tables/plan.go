@@ -156,13 +156,13 @@ func (im *importer) read() (err error) {
 		if j.source == nil {
 			continue
 		}
-		how := reading{separator: im.opts.Separator, wanted: j.links(), progress: im.progress}
+		how := reading{separator: im.opts.Separator, wanted: j.links(), progress: im.progress, blockRows: cmp.Or(im.opts.blockRows, blockRows)}
 		if j.Time != "" {
 			how.wanted = append(how.wanted, j.Time)
 		}
 		how.ignored = slices.DeleteFunc(slices.Clone(j.Ignored), func(name string) bool { return slices.Contains(how.wanted, name) })
 		how.known = slices.Concat(j.Header, slices.Collect(maps.Keys(j.schema.Types)))
-		if err := j.input.read(j.source.Parts, how); err != nil {
+		if err := j.read(j.source.Parts, how); err != nil {
 			return err
 		}
 		if err := j.findColumns(); err != nil {
@@ -249,8 +249,12 @@ func (j *job) describeFeatures() error {
 		case c.Name == j.Time:
 			kind = Timestamp
 		default:
-			if kind = s.inferType(); kind == Text && len(s.values) == 0 {
-				j.notef(`table %q: the column %s has no value, so it is kept as text; "columns" in the schema gives it another type`, j.Name, table.Quote(c.Name))
+			kind = s.inferType(j.column(c.Name))
+			const other = `; "columns" in the schema gives it another type`
+			if kind == Text && len(s.values) == 0 {
+				j.notef("table %q: the column %s has no value, so it is kept as text"+other, j.Name, table.Quote(c.Name))
+			} else if kind != Numerical && !j.column(c.Name).categorical && s.most(isNumber) && !s.all(isInteger) && s.share(isCode) == 0 {
+				j.notef("table %q: the column %s has numbers that are saved as text, so it is %s"+other, j.Name, table.Quote(c.Name), kind)
 			}
 		}
 		if j.Columns[k], err = s.describe(c.Name, kind); err != nil {

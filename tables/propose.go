@@ -34,7 +34,7 @@ func Propose(ctx context.Context, sources []Source, opts Options) (*Schema, erro
 		return nil, err
 	}
 	defer s.close()
-	how := reading{separator: opts.Separator, limit: proposalRows, progress: opts.Progress}
+	how := reading{separator: opts.Separator, limit: proposalRows, progress: opts.Progress, blockRows: blockRows}
 	if how.progress == nil {
 		how.progress = func(graph.Progress) {}
 	}
@@ -71,7 +71,7 @@ func (c *candidate) inferTypes() error {
 		if err != nil {
 			return err
 		}
-		c.samples[column.name], c.Types[column.name] = s, s.inferType()
+		c.samples[column.name], c.Types[column.name] = s, s.inferType(column)
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"sort"
 	"strings"
@@ -14,55 +13,11 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
-	"github.com/ladle/ladle/tensor"
 )
-
-// A Source is the files of one table, whose rows follow each other.
-type Source struct {
-	Name  string
-	Parts []graph.Part
-}
-
-// Dir lists the tables of a folder, in which each file or folder of parts is one. It also reads the folder's
-// manifest.yaml, schema.json or schema.yaml. The schema is nil if there is none.
-func Dir(path string) (sources []Source, schema *Schema, err error) {
-	found, schemaPath, err := infile.ListTables(path)
-	for i := 0; err == nil && i < len(found); i++ {
-		var parts []infile.Part
-		parts, err = infile.List([]string{found[i].Path})
-		source := Source{Name: found[i].Name}
-		for _, part := range parts {
-			source.Parts = append(source.Parts, graph.Part{Name: part.Path, Partitions: part.Partitions})
-		}
-		sources = append(sources, source)
-	}
-	if err == nil && schemaPath != "" {
-		schema, err = ReadSchema(graph.Part{Name: schemaPath})
-	}
-	return sources, schema, err
-}
-
-// ReadSchema is ParseSchema for a file.
-func ReadSchema(file graph.Part) (*Schema, error) {
-	r, release, err := file.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	text, err := io.ReadAll(io.LimitReader(r, MaxSchemaBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", file.Name, err)
-	}
-	schema, err := ParseSchema(text)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
-	}
-	return schema, nil
-}
 
 // A block ends at one of these sizes.
 const (
-	blockRows  = 1 << 16
+	blockRows  = 1 << 14
 	blockBytes = 8 << 20
 )
 
@@ -88,6 +43,8 @@ type rawColumn struct {
 	spooled
 	// skipped says that it is not read. unreadable says that its type is the reason.
 	skipped, unreadable bool
+	// categorical says that its file declares it so.
+	categorical bool
 }
 
 type block struct {
@@ -106,8 +63,9 @@ type reading struct {
 	// known has other names that reveal the header.
 	known []string
 	// limit, unless zero, is the number of rows after which the reading stops. Columns of unknown types are then skipped.
-	limit    int64
-	progress func(graph.Progress)
+	limit     int64
+	progress  func(graph.Progress)
+	blockRows int
 }
 
 func (in *input) blockOf(row int64) int {
@@ -270,7 +228,7 @@ func (p *partReader) matchColumns() error {
 			if !first && !ignored && p.t.Format != table.JSONL {
 				return fmt.Errorf("it has the column %s, which the files before it lack", table.Quote(name))
 			}
-			c = &rawColumn{name: name, skipped: ignored}
+			c = &rawColumn{name: name, skipped: ignored, categorical: p.t.Schema[i].Dictionary || p.t.Schema[i].Classes != nil && p.t.Schema[i].Depth == 0}
 			if err := p.addColumn(c); err != nil {
 				return err
 			}
@@ -359,26 +317,24 @@ func (p *partReader) readRows() error {
 		return err
 	}
 	p.lines.reset(cellKind{width: 8})
-	for size := 0; !p.enough(); {
-		err := t.Next()
-		if err != nil && !errors.Is(err, io.EOF) {
+	for size, ended := 0, false; !ended && !p.enough(); {
+		switch err := t.Next(); {
+		case errors.Is(err, io.EOF):
+			ended = true
+		case err != nil:
 			return err
-		}
-		if err == nil {
+		default:
 			p.lines.addInt(t.Line)
 			for k := range p.places {
 				size += p.addField(k)
 			}
 		}
-		if n := p.lines.n; n == blockRows || size >= blockBytes || err != nil && n > 0 {
+		if n := p.lines.n; n == p.blockRows || size >= blockBytes || ended && n > 0 {
 			if err := p.flush(n, p.lines.int(0), &p.lines); err != nil {
 				return err
 			}
 			p.lines.reset(p.lines.cellKind)
 			size = 0
-		}
-		if err != nil {
-			break
 		}
 	}
 	return nil
@@ -392,7 +348,11 @@ func (p *partReader) addField(k int) int {
 		return 0
 	case i < 0:
 	case p.t.Format == table.JSONL && p.t.Kind(i) == table.String:
-		c.form, field = markedTexts, p.t.Field(i)
+		// Only the marks of numbers matter, so "n/a" may stand among bare ones.
+		field = p.t.Field(i)
+		if _, isNumber := table.ParseDecimal(field); isNumber {
+			c.form = markedTexts
+		}
 	case len(p.t.Field(i)) > 0:
 		field = p.t.Key(i)
 		if isNull(field) {
@@ -401,114 +361,4 @@ func (p *partReader) addField(k int) int {
 	}
 	c.add(field)
 	return len(field) + 4
-}
-
-// readColumnar reads Parquet, a block of one column at a time.
-func (p *partReader) readColumnar() error {
-	t := p.t
-	readers := make([]table.ColumnReader, len(p.places))
-	for k, i := range p.places {
-		if i >= 0 && i < t.Width {
-			readers[k] = t.File.Open(i)
-		}
-	}
-	if err := t.Select(nil); err != nil {
-		return err
-	}
-	// The size of a row is not known until some have been read.
-	for done, n := int64(0), 64; done < t.File.Rows && !p.enough(); {
-		n = int(min(int64(n), t.File.Rows-done))
-		size := 1
-		for k, r := range readers {
-			c := &p.cells[k]
-			if r == nil { // a partition
-				for range n {
-					p.addField(k)
-				}
-			} else if err := readValues(c, &t.Schema[p.places[k]], r, n); err != nil {
-				return infile.Errorf(done+int64(c.n)+1, "%s: %w", t.Describe(p.places[k]), err)
-			}
-			size += len(c.data) + 4*len(c.ends)
-		}
-		if err := p.flush(n, done+1, nil); err != nil {
-			return err
-		}
-		done += int64(n)
-		n = max(1, min(blockRows, 16*n, blockBytes*n/size))
-	}
-	return nil
-}
-
-// kindOf chooses the form for a column of a Parquet file.
-func kindOf(column *table.Column) cellKind {
-	switch d := column.DType; {
-	case column.Depth > 0 && d.IsFloat():
-		return cellKind{form: vectors}
-	case column.Depth > 0 || d == tensor.Bool || d == tensor.Uint64:
-		return cellKind{form: bareTexts}
-	case column.Text:
-		return cellKind{form: markedTexts}
-	case column.Unit != 0:
-		return cellKind{width: 8, form: instants, unit: column.Unit}
-	case d == tensor.Float64:
-		return cellKind{width: 8, form: float64s}
-	case d.IsFloat():
-		return cellKind{width: 4, form: float32s}
-	}
-	return cellKind{width: 8, form: int64s}
-}
-
-var formTypes = map[form]tensor.DType{
-	float32s: tensor.Float32, vectors: tensor.Float32, float64s: tensor.Float64, int64s: tensor.Int64, instants: tensor.Int64,
-}
-
-// readValues fills c with the next n rows of a column.
-func readValues(c *cells, column *table.Column, r table.ColumnReader, n int) error {
-	c.reset(kindOf(column))
-	dtype := formTypes[c.form]
-	addNumbers := func(data []byte) error {
-		if dtype == column.DType {
-			c.data = append(c.data, data...)
-			return nil
-		}
-		cast, err := tensor.Array{DType: column.DType, Shape: tensor.Shape{int64(len(data) / column.DType.Size())}, Data: data}.Cast(dtype)
-		c.data = append(c.data, cast.Data...)
-		return err
-	}
-	for c.n < n {
-		if c.width > 0 {
-			data, err := r.PeekNumbers()
-			if rows := min(len(data)/column.DType.Size(), n-c.n); err != nil || rows > 0 {
-				if err = cmp.Or(err, addNumbers(data[:rows*column.DType.Size()])); err != nil {
-					return err
-				}
-				r.Skip(rows)
-				c.n += rows
-				continue
-			}
-		}
-		v, err := r.Next()
-		switch {
-		case err != nil:
-		case v.Null && c.width == 0:
-			c.add(nullBytes)
-		case v.Null && dtype == tensor.Int64:
-			c.addInt(nullInt)
-		case dtype != 0:
-			err = addNumbers(v.Data)
-			c.end()
-		case column.Text && isNull(v.Data):
-			err = infile.ErrNotUTF8
-		default:
-			c.data = column.AppendValue(c.data, v)
-			c.end()
-		}
-		if err == nil && len(c.data) > math.MaxInt32 {
-			err = errors.New("some neighbouring rows have more than 2 GiB in it, which is the limit")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,11 +1,13 @@
 package tables
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -54,6 +56,14 @@ type cellKind struct {
 
 func (c *cells) reset(kind cellKind) {
 	*c = cells{cellKind: kind, data: c.data[:0], ends: c.ends[:0], scratch: c.scratch}
+}
+
+// reserve makes room for n cells at once, since memory that is new to the process is slow to touch.
+func (c *cells) reserve(n int) {
+	c.data = slices.Grow(c.data, n*cmp.Or(c.width, 8))
+	if c.width == 0 {
+		c.ends = slices.Grow(c.ends, n)
+	}
 }
 
 // end closes the cell whose bytes have been appended to data.
@@ -211,6 +221,7 @@ func (s *spool) derive(column spooled, kind cellKind, fn func(in, out *cells, fi
 	var out cells
 	err = s.each(column, func(in *cells, first int64) error {
 		out.reset(kind)
+		out.reserve(in.n)
 		if err := fn(in, &out, first); err != nil {
 			return err
 		}

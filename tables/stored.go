@@ -73,7 +73,7 @@ func (s *stored) rowsAtOnce() int {
 			size += 256 * len(g.slots)
 		}
 	}
-	return max(1, min(blockRows/4, blockBytes/size))
+	return max(1, min(blockRows, blockBytes/size))
 }
 
 // read fills the fields with the cells of some rows. If wanted is not nil, it reads only the fields that it accepts.

@@ -66,14 +66,19 @@ func (im *importer) clearNames(jobs []*job) error {
 	stale := slices.Clone(needed[:min(len(needed), 3)])
 	if im.opts.Overwrite {
 		// A tensor that is written again stays until then, so that its chunks are reused.
-		tensors, err := im.tx.Names(im.ctx, tensor.Kind)
-		if err != nil {
-			return err
-		}
-		for _, name := range tensors {
-			rest, below := strings.CutPrefix(name, im.graphName+"/")
-			if _, rest, _ = strings.Cut(rest, "/"); below && strings.HasPrefix(rest, "tf/") && !slices.Contains(needed, name) {
-				stale = append(stale, name)
+		for _, kind := range []store.Kind{tensor.Kind, mutlog.DictKind} {
+			names, err := im.tx.Names(im.ctx, kind)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				rest, below := strings.CutPrefix(name, im.graphName+"/")
+				table, rest, _ := strings.Cut(rest, "/")
+				// The Python package keeps the vectors of a table's texts, and knows which still hold.
+				isStale := strings.HasPrefix(rest, "tf/") || strings.HasPrefix(rest, "embedded/") && im.next.find(table) == nil
+				if below && isStale && !slices.Contains(needed, name) {
+					stale = append(stale, name)
+				}
 			}
 		}
 		needed = stale
@@ -164,7 +169,7 @@ func (j *job) edges(i int) (graph.NumberedEdges, error) {
 		var b graph.EdgeBlock
 		node := j.Rows
 		err := j.eachBlock([]int{f}, j.isNew, func(_ int, fields []cells, rows []int) error {
-			b.Src, b.Dst = b.Src[:0], b.Dst[:0]
+			b.Src, b.Dst = slices.Grow(b.Src[:0], len(rows)), slices.Grow(b.Dst[:0], len(rows))
 			for _, k := range rows {
 				if target := fields[f].target(k); target != noRow {
 					b.Src, b.Dst = append(b.Src, node), append(b.Dst, target)

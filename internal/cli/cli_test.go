@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -38,6 +39,10 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	tables, err := filepath.Abs("../../examples/store")
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range commands() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
@@ -50,6 +55,10 @@ func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {
 				t.Fatal(err)
 			}
 			ladle(t, "ladle graph import run.ladle follows edges.csv")
+			if err := os.CopyFS("tables", os.DirFS(tables)); err != nil {
+				t.Fatal(err)
+			}
+			ladle(t, "ladle graph import-tables run.ladle store tables")
 			ladle(t, "ladle dict import run.ladle config config.json")
 			ladle(t, "ladle list import run.ladle tasks tasks.json")
 			ladle(t, "ladle tensor merge run.ladle codes shard-0.jsonl shard-1.jsonl")

@@ -19,7 +19,7 @@ var graphImportTablesCommand = command{
 		"\n  {\"orders\": {\"key\": \"id\", \"time\": \"at\", \"references\": {\"user\": \"users\"}}, \"users\": {\"key\": \"id\"}}\n\n" +
 		"It may be DIR's own schema.json, schema.yaml or RelBench manifest.yaml. Without one, this prints a\n" +
 		"proposal and imports nothing. An append remembers the schema. FILE is created if it is missing.",
-	example: "ladle graph import-tables run.ladle store examples/store",
+	example: "ladle graph import-tables run.ladle shop tables/ --schema tables/schema.yaml",
 	setup: func(f *flags) runner {
 		var req ops.GraphImportTablesRequest
 		var schema string

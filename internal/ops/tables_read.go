@@ -51,6 +51,7 @@ type TableInfo struct {
 	References  []ReferenceInfo `json:"references"`
 	EdgeType    string          `json:"edge_type,omitempty"`
 	Columns     []ColumnInfo    `json:"columns"`
+	Ignored     []string        `json:"ignored"`
 }
 
 // A ReferenceInfo describes a column that holds another table's keys.
@@ -77,7 +78,10 @@ func GraphTables(_ context.Context, call *Call, req GraphTablesRequest) (*GraphT
 	defer release()
 	reply := &GraphTablesReply{Version: ts.Graph().Version(), StatsUntil: ts.StatsUntil()}
 	for _, t := range ts.All() {
-		info := TableInfo{Name: t.Name, Rows: t.Rows, Key: t.Key, IntegerKeys: t.IntegerKeys, Time: t.Time, References: []ReferenceInfo{}, Columns: []ColumnInfo{}}
+		info := TableInfo{
+			Name: t.Name, Rows: t.Rows, Key: t.Key, IntegerKeys: t.IntegerKeys, Time: t.Time,
+			References: []ReferenceInfo{}, Columns: []ColumnInfo{}, Ignored: orEmpty(t.Ignored),
+		}
 		for i, r := range t.References {
 			info.References = append(info.References, ReferenceInfo{r.Column, r.Table, t.Relation(i).String()})
 		}

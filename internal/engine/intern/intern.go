@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/engine/mapped"
 	"github.com/ladle/ladle/internal/engine/memory"
 )
 
@@ -79,6 +80,43 @@ func (t *Table) Find(s []byte) int64 {
 	}
 	n, _ := t.probe(s, maphash.Bytes(t.seed, s))
 	return n
+}
+
+// FindAll is Find for each of some strings. It takes them through the table a step at a time, so that their cache
+// misses overlap.
+func (t *Table) FindAll(texts [][]byte, numbers []int64) {
+	const step = 128
+	var hashes [step]uint64
+	var places [step]int64
+	var stored [step][]byte
+	mask := uint64(len(t.slots) - 1)
+	for ; len(t.slots) > 0 && len(texts) > 1; texts, numbers = texts[min(step, len(texts)):], numbers[min(step, len(texts)):] {
+		some := texts[:min(step, len(texts))]
+		for i, s := range some {
+			hashes[i] = maphash.Bytes(t.seed, s)
+			places[i] = int64(hashes[i] & mask)
+		}
+		mapped.PrefetchCells(t.slots, places[:len(some)], 8)
+		for i := range some {
+			at := uint64(places[i])
+			for t.slots[at] != 0 && t.slots[at]>>32 != hashes[i]&math.MaxUint32 {
+				at = (at + 1) & mask
+			}
+			places[i] = max(int64(uint32(t.slots[at]))-1, 0)
+		}
+		for i := 0; i < len(some) && len(t.ends) > 0; i++ {
+			stored[i] = t.At(places[i])
+		}
+		mapped.PrefetchRows(stored[:len(some)])
+		for i, s := range some {
+			if numbers[i] = places[i]; len(t.ends) == 0 || !bytes.Equal(stored[i], s) {
+				numbers[i], _ = t.probe(s, hashes[i])
+			}
+		}
+	}
+	for i, s := range texts {
+		numbers[i] = t.Find(s)
+	}
 }
 
 // probe returns the number of s, or else -1 and the free slot for it.

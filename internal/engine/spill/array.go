@@ -19,6 +19,7 @@ type Array[T mapped.Word] struct {
 	length  int64
 	pending []T
 	mapping []byte
+	used    int // values read since the map was last evicted
 }
 
 // NewArray returns an empty array that spills into dir.
@@ -55,6 +56,17 @@ func (a *Array[T]) Finish() (_ []T, err error) {
 	}
 	values, _ := mapped.Words[T](a.mapping) // a map is aligned
 	return values, nil
+}
+
+// evictEvery is how many values may be read before an Array's pages leave the resident memory of the process.
+const evictEvery = 8 << 20
+
+// Used notes that n values have been read, so that a pass over a large array does not keep it all resident.
+func (a *Array[T]) Used(n int) {
+	if a.used += n; a.used >= evictEvery && a.length > evictEvery {
+		a.used = 0
+		_ = unix.Madvise(a.mapping, unix.MADV_DONTNEED) // only a hint
+	}
 }
 
 // Close empties the array, and frees the memory and the disk space.

@@ -75,7 +75,7 @@ func Open(src *io.SectionReader) (_ *table.Columnar, err error) {
 		leaves = append(leaves, l)
 		c.Columns = append(c.Columns, l.Column)
 	}
-	markTensors(c)
+	markArrowTypes(c)
 	markClasses(c)
 	numbering := markIndex(c)
 	c.Open = func(column int) table.ColumnReader {

@@ -86,11 +86,11 @@ func markClasses(c *table.Columnar) {
 	visit(nil, m.Info.Features)
 }
 
-// markTensors gives the columns that are a fixed_shape_tensor their shape. It reads Arrow's schema in place, since
-// arrow-go's decoder of it allocates for whatever counts it finds.
-func markTensors(c *table.Columnar) {
+// markArrowTypes marks the columns that are dictionaries, and gives each fixed_shape_tensor its shape. It reads Arrow's
+// schema in place, since arrow-go's decoder of it allocates for whatever counts it finds.
+func markArrowTypes(c *table.Columnar) {
 	// The numbers of the fields of Arrow's Message, Schema, Field and KeyValue.
-	const header, fields, name, metadata, key, value = 2, 1, 0, 6, 0, 1
+	const header, fields, name, dictionary, metadata, key, value = 2, 1, 0, 4, 6, 0, 1
 	const maxPairs, maxText = 16, 1024
 	defer catch(new(error)) // an offset that is out of range panics
 	message, _ := base64.StdEncoding.DecodeString(c.Metadata["ARROW:schema"])
@@ -124,6 +124,9 @@ func markTensors(c *table.Columnar) {
 			pairs[text(pair, key)] = text(pair, value)
 		}
 		column := named[text(field, name)]
+		if column != nil {
+			column.Dictionary = offset(field, dictionary) != 0
+		}
 		if column == nil || column.Depth != 1 || pairs["ARROW:extension:name"] != "arrow.fixed_shape_tensor" {
 			continue
 		}

@@ -40,6 +40,8 @@ type Column struct {
 	Permuted bool
 	// Classes has the names that a Hugging Face ClassLabel gives to the integers.
 	Classes []string
+	// Dictionary marks what pandas and polars call a categorical column.
+	Dictionary bool
 }
 
 // A Value is one row of a column.

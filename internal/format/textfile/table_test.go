@@ -1,11 +1,8 @@
 package textfile
 
 import (
-	"encoding/json"
-	"strconv"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func TestDelimitedRecordsAreReadAsJSONOnesAre(t *testing.T) {
@@ -27,19 +24,6 @@ func TestDelimitedRecordsAreReadAsJSONOnesAre(t *testing.T) {
 			}
 		}
 	}
-}
-
-func FuzzLiteral(f *testing.F) {
-	f.Add(`[('a', "b\x41") {'c': None}]`)
-	f.Fuzz(func(t *testing.T, field string) {
-		table.AppendLiteral(nil, []byte(field))
-		// A tuple is no JSON, so its string is converted.
-		var got []string
-		err := json.Unmarshal(table.AppendLiteral(nil, []byte("("+strconv.QuoteToASCII(field)+",)")), &got)
-		if utf8.ValidString(field) && (err != nil || len(got) != 1 || got[0] != field) {
-			t.Errorf("%q came back as %q, %v", field, got, err)
-		}
-	})
 }
 
 func FuzzCSV(f *testing.F) { fuzzFormat(f, "csv", "id,text,spans\n7,a b,\"[(0, 1, 'P')]\"\n") }
