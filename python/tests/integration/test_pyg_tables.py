@@ -258,6 +258,9 @@ def test_removed_columns_are_as_in_relbench(db, shop):
     for table in wanted.node_types:
         assert_same_frames(same[table].tf, wanted[table].tf)
         assert_same_stats(data.col_stats[table], stats[table])
+    db.import_tables("less", database(), {"users": {"columns": {"city": "ignore"}}})
+    less = get_data(db, "less", remove_columns=[("users", "city"), ("users", "id")])
+    assert "city" not in less.col_stats["users"]
     with pytest.raises(ladle.InvalidError, match="has 'cty', but users has only"):
         get_data(db, "shop", remove_columns=[("users", "cty")])
     with pytest.raises(ladle.InvalidError, match=r"pass remove_columns=\[\('users'"):
@@ -427,7 +430,7 @@ def keyed_shop(db):
     tables["views"]["seconds"] = [1.5, 2.5, 3.5]
     references = {"user": "users", "item": "goods"}
     schema = {
-        "users": {"key": "id", "columns": {"n": "numerical", "plan": "categorical"}},
+        "users": {"key": "id", "columns": {"n": "numerical"}},
         "goods": {"key": "id"},
         "orders": {"time": "at", "references": {"user": "users"}},
         "views": {"time": "at", "references": references, "edges": ["user", "item"]},
