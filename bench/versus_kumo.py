@@ -67,14 +67,14 @@ def _compare_imports(bench: Bench, shop: Path, file: Path, index: Path) -> float
         peaks["ladle"].append((done.peak_anonymous_bytes, done.peak_resident_bytes))
         return done.seconds
 
-    # Both keep column statistics, so the target is set against diskgraph with them.
+    # Ladle computes statistics only on request, so the target is against diskgraph without them.
     bare = "diskgraph without statistics"
     seconds = medians(
         {bare: partial(theirs, False), "diskgraph": partial(theirs, True), "ladle": ours}
     )
     for name, value in seconds.items():
         bench.report(Figure(f"tables, import: {name}", value, "s"))
-    for name, most in (bare, None), ("diskgraph", 0.5):
+    for name, most in (bare, 0.5), ("diskgraph", None):
         ratio = seconds["ladle"] / seconds[name]
         bench.report(Figure(f"tables, import: ladle / {name}", ratio, "x", at_most=most))
     for name, path in ("diskgraph", index), ("ladle", file):

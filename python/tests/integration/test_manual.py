@@ -35,6 +35,7 @@ BEFORE = {
     "reference/graph.md": "gzip <friends.tsv >edges.tsv.gz\n",
     "reference/graph-modes.md": FOLLOWS,
     "reference/tensor.md": "",
+    "reference/tables.md": "",
 }
 FEATURES = FOLLOWS + "".join(
     f"ladle tensor import run.ladle {n} {n}.npy\n" for n in ("y", "amount")
