@@ -38,6 +38,16 @@ linters:
           deny:
             - pkg: github.com/apache
               desc: only internal/format/parquet may import Arrow and Thrift
+        aws-stays-in-cloud:
+          files: ["$all", "!${base-path}/internal/remote/cloud/*.go", "!${base-path}/bench/**"]
+          deny:
+            - pkg: github.com/aws
+              desc: only internal/remote/cloud may import the AWS SDK, and the benchmark that races it
+        only-clients-link-cloud:
+          files: ["$all", "!$test", "!${base-path}/cloud/*.go", "!${base-path}/internal/cli/*.go", "!${base-path}/bench/**", "!${base-path}/examples/**"]
+          deny:
+            - { pkg: github.com/ladle/ladle/cloud, desc: too heavy for a public package }
+            - { pkg: github.com/ladle/ladle/internal/remote/cloud, desc: too heavy for a public package }
         cmd-calls-cli:
           list-mode: strict
           files: ["${base-path}/cmd/**", "!$test"]

@@ -7,6 +7,7 @@ INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 GRAPHBOLT := .cache/graphbolt
 REVERB := .cache/reverb
+MINIO := .cache/minio/bin/minio
 FUZZTIME ?= 20s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -25,7 +26,7 @@ demo: build
 # The race detector needs a C compiler; without one, run "make test RACE=".
 # It is ten times as slow, so it gets the short tests of the packages that start goroutines or share memory.
 RACE ?= -race
-CONCURRENT := /(store|graph|tables|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill)$$
+CONCURRENT := /(store|graph|tables|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill|cloud)$$
 test:
 	go test ./...
 	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -short $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)'))
@@ -38,7 +39,7 @@ test-python: build $(PYCORE)/ready
 
 # Tests against the real libraries. PyTorch from PyPI takes about 6 GB on Linux.
 # pip compiles none of it, so Python must be free to keep the bytecode of what it imports.
-test-integration: build $(INTEGRATION)/ready
+test-integration: build $(INTEGRATION)/ready $(MINIO)
 	PYTHONDONTWRITEBYTECODE= $(INTEGRATION)/bin/pytest -q python/tests/integration
 
 lint: $(GOLANGCI) $(PYTOOLS)/ready
@@ -59,7 +60,7 @@ fuzz:
 	done; done
 
 # BENCH names the parts to run; see "bench/run.py --help".
-bench: build $(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready
+bench: build $(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready $(MINIO)
 	go build -o bin/bench-driver ./bench/driver
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
@@ -68,6 +69,10 @@ chart:
 
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(MINIO):
+	@command -v micromamba >/dev/null || { echo "this needs micromamba, to install MinIO from conda-forge" >&2; exit 1; }
+	micromamba create --quiet -y -p "$(abspath $(@D)/..)" -c conda-forge minio-server
 
 .cache/python-%/ready: .ci/python-%.txt
 	python3 -m venv $(@D)

@@ -47,7 +47,7 @@ func commands() []command {
 		textImportCommand, textImportSplitsCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
 		textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 		textStorePredictionsCommand, textPredictionsCommand, textScoreCommand,
-	}, stateCommands(), []command{
+	}, stateCommands(), transferCommands, []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
 	})

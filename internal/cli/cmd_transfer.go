@@ -1,0 +1,5 @@
+package cli
+
+import _ "github.com/ladle/ladle/internal/remote/cloud" // which registers its schemes
+
+var transferCommands []command
