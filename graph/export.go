@@ -3,10 +3,13 @@ package graph
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"iter"
 	"math"
 	"slices"
 
+	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/engine/spill"
 	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/npy"
@@ -152,4 +155,123 @@ func (g *Graph) exportColumn(ctx context.Context, w io.Writer, r *relation, opts
 		_, err := w.Write(column.Data)
 		return err
 	})
+}
+
+// An EdgePage is some consecutive edges of a relation, in order of destination. It starts after the first Skip edges
+// that point to Node. A page belongs to the version that it was listed at.
+type EdgePage struct{ Node, Skip, Edges int64 }
+
+// maxEdgePages bounds the list that EdgePages returns.
+const maxEdgePages = 1 << 22
+
+// EdgePages cuts a relation into pages of size edges, of which the last may have fewer. It reads each node's degree
+// and no edge. Unlike Edges, the pages need no sorting, and can be read side by side.
+func (g *Graph) EdgePages(ctx context.Context, t EdgeType, size int64) ([]EdgePage, error) {
+	r, err := g.relation(t)
+	if err != nil {
+		return nil, err
+	}
+	if least := r.count/maxEdgePages + 1; size < least {
+		return nil, invalid("the size of a page is %d; it must be at least %d", size, least)
+	}
+	size = min(size, r.count)
+	var pages []EdgePage
+	var passed, next int64 // the edges into earlier nodes, and the place of the next page's first edge
+	err = g.eachColumns(ctx, r, allNodes(r.dst), func(nodes []int64, c *columns) error {
+		for i, node := range nodes {
+			end := passed + c.hi[i] - c.lo[i]
+			for ; next < min(end, r.count); next += size {
+				pages = append(pages, EdgePage{Node: node, Skip: next - passed, Edges: min(size, r.count-next)})
+			}
+			passed = end
+		}
+		return nil
+	})
+	return pages, err
+}
+
+// errPageFull ends the scan of a page.
+var errPageFull = errors.New("the page is full")
+
+// ReadEdgePage reads one of the pages that EdgePages lists.
+func (g *Graph) ReadEdgePage(ctx context.Context, t EdgeType, page EdgePage) (EdgeBlock, error) {
+	r, err := g.relation(t)
+	if err != nil {
+		return EdgeBlock{}, err
+	}
+	noSuchPage := invalid("%s has no such page of %s edges at this version", g.object, r.edgeType())
+	if page.Node < 0 || page.Skip < 0 || page.Edges < 0 || page.Edges > r.count {
+		return EdgeBlock{}, noSuchPage
+	}
+	if err := memory.Check(64 * page.Edges); err != nil {
+		return EdgeBlock{}, err
+	}
+	var out EdgeBlock
+	s := scanner{ctx: ctx, g: g, r: r, fn: func(b *block) error {
+		out.append(r, b)
+		return nil
+	}}
+	skip, left := page.Skip, page.Edges
+	var spare [2]run
+	err = g.eachColumns(ctx, r, nodesFrom(r.dst, page.Node), func(nodes []int64, c *columns) error {
+		for i, node := range nodes {
+			l, lo, hi := c.layout(i, &spare)
+			if skip > hi-lo {
+				return noSuchPage
+			}
+			count := min(hi-lo-skip, left)
+			for pos, n := range l.spans(lo+skip, lo+skip+count) {
+				if err := s.add(node, pos, n); err != nil {
+					return err
+				}
+			}
+			skip = 0
+			left -= count
+			if left == 0 {
+				return errPageFull
+			}
+		}
+		return nil
+	})
+	switch {
+	case err != nil && !errors.Is(err, errPageFull):
+		return EdgeBlock{}, err
+	case left > 0:
+		return EdgeBlock{}, noSuchPage
+	}
+	err = s.flush()
+	return out, err
+}
+
+// append adds stored edges of r.
+func (e *EdgeBlock) append(r *relation, b *block) {
+	e.Src = append(e.Src, b.src...)
+	e.Dst = append(e.Dst, b.dst...)
+	for i, id := range b.id {
+		if r.Undirected {
+			id >>= 1
+		}
+		e.ID = append(e.ID, id)
+		if r.Timed {
+			e.Time = append(e.Time, b.own[i])
+		}
+		if r.Weighted {
+			e.Weight = append(e.Weight, math.Float32frombits(uint32(b.weight[i])))
+		}
+	}
+}
+
+// nodesFrom yields the nodes of a type from the number first on. The blocks are small, since a page may end soon.
+func nodesFrom(t *nodeType, first int64) iter.Seq[[]int64] {
+	return func(yield func([]int64) bool) {
+		nodes := make([]int64, 0, 1024)
+		for next := first; next < t.count; {
+			for nodes = nodes[:0]; next < t.count && len(nodes) < cap(nodes); next++ {
+				nodes = append(nodes, next)
+			}
+			if !yield(nodes) {
+				return
+			}
+		}
+	}
 }

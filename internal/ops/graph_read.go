@@ -5,7 +5,9 @@ import (
 	"io"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/format/tensorfile"
 	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/tensor"
 )
 
 // GraphRef names a graph at a version or tag, or at the newest if At is empty.
@@ -91,6 +93,17 @@ type GraphExportRequest struct {
 	Column  string // as in graph.ExportOptions
 	Gzip    bool
 	TempDir string `wire:"-"`
+	// PageSize has the reply list pages of that many edges, and nothing is written.
+	PageSize int64
+	// Page is one of those pages, which is written as the arrays src, dst, id, time and weight.
+	Page *EdgePage
+}
+
+// An EdgePage is a graph.EdgePage.
+type EdgePage struct {
+	Node  int64 `json:"node"`
+	Skip  int64 `json:"skip"`
+	Edges int64 `json:"edges"`
 }
 
 // GraphExportReply says what was written.
@@ -101,9 +114,10 @@ type GraphExportReply struct {
 	Nodes   int64          `json:"nodes"` // of the types at its ends
 	Edges   int64          `json:"edges"`
 	IDs     ByType[string] `json:"ids"` // in the output
+	Pages   []EdgePage     `json:"pages,omitzero"`
 }
 
-// GraphExport writes a graph's edges in the order of their ids.
+// GraphExport writes a graph's edges in the order of their ids. For parallel readers it lists pages, or writes one.
 func GraphExport(ctx context.Context, call *Call, req GraphExportRequest) (*GraphExportReply, error) {
 	g, release, err := req.open(call)
 	if err != nil {
@@ -114,15 +128,57 @@ func GraphExport(ctx context.Context, call *Call, req GraphExportRequest) (*Grap
 	if err != nil {
 		return nil, err
 	}
-	if err := g.Export(ctx, req.Output, graph.ExportOptions{Type: r.Type, Format: req.Format, Column: req.Column, Gzip: req.Gzip, TempDir: req.TempDir}); err != nil {
+	reply := &GraphExportReply{Version: g.Version(), Name: req.Name, Type: r.Type.String(), Edges: r.Edges, IDs: ByType[string]{Flat: isFlat(g)}}
+	paged := req.Page != nil || req.PageSize != 0
+	switch {
+	case req.Page != nil && req.PageSize != 0:
+		err = invalid("a call lists the pages or writes one, not both")
+	case paged && req.Column != "":
+		err = invalid("a page has every column")
+	case req.Page != nil:
+		reply.Edges = req.Page.Edges
+		err = req.writePage(ctx, call, g, r)
+	case paged:
+		reply.Pages, err = edgePages(ctx, g, r, req.PageSize)
+	default:
+		err = g.Export(ctx, req.Output, graph.ExportOptions{Type: r.Type, Format: req.Format, Column: req.Column, Gzip: req.Gzip, TempDir: req.TempDir})
+	}
+	if err != nil {
 		return nil, err
 	}
-	reply := &GraphExportReply{Version: g.Version(), Name: req.Name, Type: r.Type.String(), Edges: r.Edges, IDs: ByType[string]{Flat: isFlat(g)}}
 	for _, n := range g.NodeTypes() {
 		if n.Name == r.Type.Src || n.Name == r.Type.Dst {
 			reply.Nodes += n.Count
-			reply.IDs.add(n.Name, idsName(n.Keyed && req.Format != "npy" && req.Format != "mtx"))
+			reply.IDs.add(n.Name, idsName(n.Keyed && !paged && req.Format != "npy" && req.Format != "mtx"))
 		}
 	}
 	return reply, nil
+}
+
+func edgePages(ctx context.Context, g *graph.Graph, r graph.Relation, size int64) ([]EdgePage, error) {
+	pages, err := g.EdgePages(ctx, r.Type, size)
+	listed := make([]EdgePage, len(pages))
+	for i, page := range pages {
+		listed[i] = EdgePage(page)
+	}
+	return listed, err
+}
+
+func (req *GraphExportRequest) writePage(ctx context.Context, call *Call, g *graph.Graph, r graph.Relation) error {
+	if err := call.reserve(64 * float64(max(0, min(req.Page.Edges, r.Edges)))); err != nil {
+		return err
+	}
+	b, err := g.ReadEdgePage(ctx, r.Type, graph.EdgePage(*req.Page))
+	if err != nil {
+		return err
+	}
+	members := []tensor.Member{{Name: "src", Source: tensor.Of(b.Src)}, {Name: "dst", Source: tensor.Of(b.Dst)}, {Name: "id", Source: tensor.Of(b.ID)}}
+	if r.Timed {
+		members = append(members, tensor.Member{Name: "time", Source: tensor.Of(b.Time)})
+	}
+	if r.Weighted {
+		members = append(members, tensor.Member{Name: "weight", Source: tensor.Of(b.Weight)})
+	}
+	output := TensorOutput{Output: req.Output, Format: req.Format, Gzip: req.Gzip}
+	return output.writeNamed(ctx, tensorfile.Content{Grouped: true, Members: members})
 }
