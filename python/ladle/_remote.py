@@ -5,16 +5,20 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import socket
 import ssl
 import time
 from dataclasses import dataclass, field
 from multiprocessing.reduction import ForkingPickler
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from ._errors import BusyError, InvalidError, ServiceError, StalledError, UnauthorizedError
 from ._transport.connection import Connection, Lost
+
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Remote:
     token: str | None = field(repr=False)  # None for that of the environment
     ca_file: str | None
     timeout: float = field(compare=False)
+    # A pickle brings the certificates of ca_file, for a machine that lacks that file.
+    certificates: str | None = field(default=None, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         try:
@@ -38,15 +44,29 @@ class Remote:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Leave the token out, since a pickle may be saved and published."""
-        return _unpickled, (self.url, self.ca_file, self.timeout)
+        return _unpickled, (self.url, self.ca_file, self.timeout, self._trusted())
+
+    def _trusted(self) -> str | None:
+        """Return the certificates of ca_file, without any private key that it has."""
+        if self.ca_file is None or not Path(self.ca_file).is_file():
+            return self.certificates
+        text = Path(self.ca_file).read_text(errors="replace")
+        return "\n".join(_CERTIFICATE.findall(text)) or None
+
+    def _context(self) -> ssl.SSLContext:
+        if self.ca_file and self.certificates and not Path(self.ca_file).exists():
+            return ssl.create_default_context(cadata=self.certificates)
+        return ssl.create_default_context(cafile=self.ca_file)
 
     def _open(self) -> Connection:
         token = (os.environ.get("LADLE_TOKEN", "") if self.token is None else self.token).strip()
         if not token or not token.isprintable():
-            raise UnauthorizedError(f"{self.url} needs a token, in token= or LADLE_TOKEN")
+            raise UnauthorizedError(
+                f"{self.url} needs a token, in token= or LADLE_TOKEN; a pickled handle has none, so"
+                " set LADLE_TOKEN on each machine that gets one"
+            )
         secure = self.url.lower().startswith("https")
-        context = ssl.create_default_context(cafile=self.ca_file) if secure else None
-        return Connection(self._dial(context), token)
+        return Connection(self._dial(self._context() if secure else None), token)
 
     def check_answers(self) -> None:
         """Raise if the service does not even take a new connection, or refuse one."""
@@ -94,12 +114,14 @@ def _variable(url: str) -> str:
     return "LADLE_TOKEN_" + hashlib.sha256(url.encode()).hexdigest()[:16].upper()
 
 
-def _unpickled(url: str, ca_file: str | None, timeout: float) -> Remote:
-    return Remote(url, os.environ.get(_variable(url)), ca_file, timeout)
+def _unpickled(
+    url: str, ca_file: str | None, timeout: float, certificates: str | None = None
+) -> Remote:
+    return Remote(url, os.environ.get(_variable(url)), ca_file, timeout, certificates)
 
 
 # Workers that were started earlier have no such variable. What multiprocessing pickles goes only
 # into its own pipes, so that may have the token.
 ForkingPickler.register(
-    Remote, lambda one: (Remote, (one.url, one.token, one.ca_file, one.timeout))
+    Remote, lambda one: (Remote, (one.url, one.token, one.ca_file, one.timeout, one.certificates))
 )

@@ -13,16 +13,20 @@ from ._errors import (
     AbortedError,
     Error,
     InvalidError,
+    LockedError,
     Note,
     NotFoundError,
     ReadOnlyError,
+    ReplacedError,
     ServiceError,
+    UnauthorizedError,
 )
 from ._inputs import PathLike
 from ._keywords import with_keywords
 from ._outputs import Sink, format_of, whole_file
 from ._transport.client import Client, join
 from ._transport.connection import Call, Connection, Lost
+from ._transport.origin import Origin
 from ._transport.pins import Pin
 from ._transport.pool import Address
 
@@ -39,16 +43,16 @@ class Scope(ABC):
 
 
 class Live(Scope):
-    def __init__(self, address: Address, read_only: bool) -> None:
+    def __init__(self, address: Address, read_only: bool, origin: Origin | None = None) -> None:
         self.address, self.read_only, self.closed = address, read_only, False
-        self._client = join(address, self)
+        self._client = join(address, self, origin)
 
     @property
     def live(self) -> Live:  # type: ignore[override]
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Live, (self.address, self.read_only)
+        return Live, (self.address, self.read_only, self._client.pool.origin())
 
     def client(self, write: bool = False) -> Client:
         if self.closed:
@@ -62,6 +66,10 @@ class Live(Scope):
 
     def freeze(self) -> Scope:
         return Frozen(self, None)
+
+    def reader(self) -> Live:
+        """Return a read-only scope on the same file, which stays open when this one is closed."""
+        return Live(self.address, True, self.client().pool.origin())
 
     def close(self) -> None:
         if not self.closed:
@@ -80,7 +88,18 @@ class Frozen(Scope):
         self.version: int = self._pin.version
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Frozen, (self.live, self.version)
+        return Frozen._unpickled, (self.live, self.version)
+
+    @staticmethod
+    def _unpickled(live: Live, version: int) -> Frozen:
+        """Leave it to the first read to report that this process cannot reach the file."""
+        try:
+            return Frozen(live, version)
+        except (LockedError, ReplacedError, UnauthorizedError):
+            frozen = Frozen.__new__(Frozen)
+            frozen.live, frozen.version = live, version
+            frozen._pin = live.client().pins.pin_later(version)
+            return frozen
 
     def call(self, call: Call) -> Any:
         if call.write:

@@ -8,6 +8,7 @@ from typing import Any
 from .._linked import LinkedValues
 from . import process
 from .connection import Call, Keys
+from .origin import Origin
 from .outbox import Outbox
 from .pins import Pins
 from .pool import Address, Pool
@@ -17,8 +18,8 @@ _APART_FROM_METRICS = "graph/", "tensor/", "replay/", "text/", "loader/"
 
 
 class Client:
-    def __init__(self, address: Address) -> None:
-        self.pool = Pool(address)
+    def __init__(self, address: Address, origin: Origin | None = None) -> None:
+        self.pool = Pool(address, origin)
         self.pins = Pins(self.pool)
         self.outbox = Outbox(self.pool, 0, resent=True)  # for replay buffers
         self.metrics = Outbox(self.pool, 1, resent=False)  # for dicts and lists
@@ -106,11 +107,22 @@ class Client:
 
 
 _clients: weakref.WeakValueDictionary[Address, Client] = weakref.WeakValueDictionary()
+# These serve unpickled handles whose file may not be the one that their address leads to here.
+_guests: weakref.WeakValueDictionary[tuple[Address, Origin], Client] = weakref.WeakValueDictionary()
 
 
-def join(address: Address, user: object) -> Client:
+def _client_of(address: Address, origin: Origin | None) -> Client:
+    client = _clients.get(address) or _clients.setdefault(address, Client(address, origin))
+    if origin is None or client.pool.admit(origin):
+        return client
+    key = address, origin
+    return _guests.get(key) or _guests.setdefault(key, Client(address, origin))
+
+
+def join(address: Address, user: object, origin: Origin | None = None) -> Client:
+    """Return the client of an address. That of an unpickled handle reaches no other file."""
     with process.fork_lock:
-        client = _clients.get(address) or _clients.setdefault(address, Client(address))
+        client = _client_of(address, origin)
         client.users.add(user)
         client.pool.closed = False
         return client

@@ -56,6 +56,10 @@ class Pins:
                 self.carrier = connection
             return pin
 
+    def pin_later(self, version: int) -> Pin:
+        """Return a pin that takes hold when it is first renewed."""
+        return self._held.setdefault(version, Pin(version))
+
     def renew(self, pin: Pin) -> None:
         """Pin again after a fork, an interrupt or a restart of the service."""
         if pin.connection is None or pin.connection.closed:

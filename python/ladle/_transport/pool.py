@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from .._errors import (
     BusyError,
+    LockedError,
     NotFoundError,
     ReplacedError,
     ServiceError,
@@ -20,6 +21,7 @@ from . import process
 from .backlog import Backlog
 from .connection import Call, CannotShare, Connection, Lost
 from .losses import Losses
+from .origin import REMEDY, Origin
 
 Address: TypeAlias = Local | Remote
 
@@ -30,8 +32,9 @@ _ATTEMPTS = 4
 class Pool:
     """Each call borrows a connection, so threads never wait for each other."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, origin: Origin | None = None) -> None:
         self.address = address
+        self._expected = origin  # of an unpickled handle, until its file has been reached
         self.shares, self.closed = True, False
         # The service that was reached last, its file, and the newest version that was seen of that.
         self._service, self._file, self._version = "", "0", 0
@@ -52,7 +55,10 @@ class Pool:
     def connect(self, address: Address | None = None) -> Connection:
         """Make a connection, to the same file as before, whose service has all buffered writes."""
         seen = self._version
-        connection = (address or self.address).connect(first=address is not None)
+        if (expected := self._expected) is None:
+            connection = (address or self.address).connect(first=address is not None)
+        else:
+            connection = _connect_to(address or self.address, expected)
         try:
             other = self._file not in ("0", connection.file) or connection.version < seen
             if other and connection.service != self._service:
@@ -62,6 +68,7 @@ class Pool:
                 )
             self._service, self._file = connection.service, connection.file
             self._version = max(self._version, connection.version)
+            self._expected = None
             connection.when_silent = self.address.check_answers
             for backlog in list(self.backlogs.values()):
                 backlog.catch_up(connection)
@@ -69,6 +76,22 @@ class Pool:
             connection.close()
             raise
         return connection
+
+    def origin(self) -> Origin:
+        """Return what tells its file from others."""
+        return self._expected or Origin.here(self.address, self._file, self._version, self._service)
+
+    def admit(self, origin: Origin) -> bool:
+        """Report whether an unpickled handle can share it, since both have the same file."""
+        if (expected := self._expected) is not None:
+            if origin._replace(version=expected.version) != expected:
+                return False
+            self._expected = max(expected, origin)  # which is the one with the later version
+            return True
+        if origin.service == self._service:
+            return True
+        same = origin.file in ("0", self._file) and origin.version <= self._version
+        return same and not origin.is_copy(self.address)
 
     def backlog(self, name: str) -> Backlog:
         found = self.backlogs.get(name)
@@ -215,3 +238,18 @@ class Pool:
                     raise
             if call.sink is not None:
                 call.sink.restart()
+
+
+def _connect_to(address: Address, origin: Origin) -> Connection:
+    """Make the first connection of an unpickled handle, which may be on another machine."""
+    origin.check_path(address)
+    try:
+        connection = address.connect()
+    except LockedError as cause:
+        raise LockedError(f"{cause}; {REMEDY}") from None
+    try:
+        origin.check_service(address, connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection

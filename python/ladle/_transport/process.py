@@ -61,13 +61,29 @@ def exiting() -> bool:
     return not threading.main_thread().is_alive()
 
 
+def in_ray_job() -> bool:
+    """Report whether this process is the driver or a worker of a Ray job."""
+    ray = sys.modules.get("ray")  # a user's own module may have that name
+    return ray is not None and hasattr(ray, "is_initialized") and bool(ray.is_initialized())
+
+
+def _is_terminated_unasked() -> bool:
+    """Report a daemon process, such as a Pool's worker, or a worker of Ray."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.current_process().daemon:
+        return True
+    if not in_ray_job():
+        return False
+    ray = sys.modules["ray"]
+    return bool(ray.get_runtime_context().worker.mode == ray.WORKER_MODE)
+
+
 def start_awaited(function: Callable[[], None], name: str) -> bool:
     """Run a function on a thread that the process waits for, unless it would not.
 
-    A daemon process, such as a Pool's worker, is terminated and waits for nothing.
+    A process that will be terminated waits for nothing.
     """
-    multiprocessing = sys.modules.get("multiprocessing")
-    if exiting() or (multiprocessing and multiprocessing.current_process().daemon):
+    if exiting() or _is_terminated_unasked():
         return False
     try:
         threading.Thread(target=function, name=name, daemon=False).start()
