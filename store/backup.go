@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/ladle/ladle/internal/base/dbfile"
 	"github.com/ladle/ladle/internal/base/errs"
@@ -60,19 +57,7 @@ func (s *Snapshot) Fork(ctx context.Context, path string, opts BackupOptions) (C
 		return Copy{}, err
 	}
 	defer own.Close()
-	return s.db.copyTo(ctx, path, opts, func(c *copier) error {
-		c.state.Head = s.version
-		c.kept = &keptSet{Floor: s.version}
-		c.dropUnneeded = true
-		c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version != s.version })
-		return s.db.view(func(tx *bolt.Tx) error {
-			st, err := stateOf(tx)
-			if err != nil {
-				return err
-			}
-			return s.db.checkNoneExpired(tx, st, s.version)
-		})
-	})
+	return s.db.copyTo(ctx, path, opts, func(c *copier) error { return c.narrow([]Version{s.version}, nil) })
 }
 
 // copyTo writes a copy to path. narrow may restrict what the copier takes.

@@ -88,6 +88,9 @@ func (db *DB) owns(c Chunk) error {
 // locate finds a chunk's value. Values that lie in the map are cached, so that each block is verified once however
 // many snapshots read it.
 func (db *DB) locate(c Chunk) (*chunkValue, error) {
+	if db.image != nil {
+		return db.image.locate(c)
+	}
 	db.mu.Lock()
 	v := db.mappedChunks[c.id]
 	db.mu.Unlock()

@@ -149,10 +149,10 @@ func (v *chunkValue) punchHoles() {
 	binary.LittleEndian.PutUint64(v.value[len(v.value)-8:], uint64(v.size))
 }
 
-// rewritten returns a copy of the value in the layout that is written today. Every block must be sound.
-func (v *chunkValue) rewritten() []byte {
+// appendRewritten appends the value in the layout that is written today. Every block must be sound.
+func (v *chunkValue) appendRewritten(dst []byte) []byte {
 	if v.parts == v.layout() {
-		return slices.Clone(v.value)
+		return append(dst, v.value...)
 	}
 	fine := newChunkValue(v.Chunk, v.encode(nil, v.data()), false)
 	perBlock := int64(1) << (v.parts.blockShift - fine.parts.blockShift)
@@ -164,5 +164,5 @@ func (v *chunkValue) rewritten() []byte {
 			fine.punchHole(k)
 		}
 	}
-	return fine.value
+	return append(dst, fine.value...)
 }

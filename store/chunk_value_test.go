@@ -31,7 +31,7 @@ func TestAChunkOfFormatOneIsReadAndRewritten(t *testing.T) {
 	for _, size := range []int{1, blockBytes, blockBytes + 1, 64 << 10, 64<<10 + 1, pageAlignedBytes, 1<<20 + 5} {
 		c, data := randomChunk(size)
 		old, fresh := formatOneValue(c, data), c.encode(nil, data)
-		same(t, bytes.Equal(newChunkValue(c, old, false).rewritten(), fresh), true)
+		same(t, bytes.Equal(newChunkValue(c, old, false).appendRewritten(nil), fresh), true)
 		for _, value := range [][]byte{old, fresh} {
 			same(t, c.isValueSize(int64(len(value))), true)
 			same(t, bytes.Equal(must(newChunkValue(c, value, false).bytes.View(0, c.size)), data), true)
@@ -50,7 +50,7 @@ func TestRewritingAChunkKeepsItsHoles(t *testing.T) {
 	old.value[hole+9]++
 	old.value[3*hole]++
 	old.punchHoles()
-	v := newChunkValue(c, old.rewritten(), false)
+	v := newChunkValue(c, old.appendRewritten(nil), false)
 	same(t, v.soundBlocks(), v.parts.blocks)
 	for off := int64(0); off < c.size; off += blockBytes {
 		got, err := v.bytes.View(off, 1)

@@ -16,16 +16,22 @@ import (
 // A copier writes the kept versions up to some head into a new file, and verifies all that it copies. It reads in
 // brief transactions, so commits may go on. Its caller holds the maintenance lock, at least until the rows are copied.
 type copier struct {
-	db       *DB
-	ctx      context.Context
-	state    state // of the copy
-	kept     *keptSet
-	tags     []Tag
-	reserved map[string]int64
-	receipts []Receipt
+	db        *DB
+	ctx       context.Context
+	state     state // of the copy
+	kept      *keptSet
+	tags      []Tag
+	reserved  map[string]int64
+	receipts  []Receipt
+	bookmarks map[string][]byte
 	// dropUnneeded leaves out the sequence numbers that the kept versions do not need.
 	dropUnneeded bool
-	staged       []Chunk // to copy as staged
+	// names, unless nil, has the only names to copy. live then counts their objects at each kept version.
+	names  map[string]bool
+	live   map[Version]uint64
+	staged []Chunk // to copy as staged
+	// emit, unless nil, takes the rows in place of a new file.
+	emit func(t table, k, v []byte) error
 
 	// journal is set for a compaction, during which chunks may be deleted.
 	journal *journal
@@ -40,6 +46,10 @@ type copier struct {
 	chunks   map[uint64]Chunk
 }
 
+func (c *copier) start() {
+	c.objects, c.current, c.chunks = objectUses{}, map[uint64]bool{}, map[uint64]Chunk{}
+}
+
 // writeTo fills an empty file durably, and closes it.
 func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 	if c.to, err = newBolt(f); err != nil {
@@ -51,9 +61,7 @@ func (c *copier) writeTo(f *os.File, steps []func() error) (err error) {
 	}()
 	c.file = f
 	c.to.NoGrowSync = true // nobody sees the file before the sync below
-	c.objects = objectUses{}
-	c.current = map[uint64]bool{}
-	c.chunks = map[uint64]Chunk{}
+	c.start()
 	if c.batch, err = c.to.Begin(true); err != nil {
 		return err
 	}
@@ -112,22 +120,71 @@ func (c *copier) rollback() {
 }
 
 func (c *copier) put(t table, k []byte, row any) error {
-	if err := t.put(c.batch, k, row); err != nil {
+	v, err := t.encode(k, row)
+	if err != nil {
 		return err
 	}
-	return c.countWritten(2 * len(k))
+	return c.putEncoded(t, k, v)
 }
 
 func (c *copier) putEncoded(t table, k, v []byte) error {
+	if c.emit != nil {
+		return c.emit(t, k, v)
+	}
 	if err := t.putEncoded(c.batch, bytes.Clone(k), bytes.Clone(v)); err != nil {
 		return err
 	}
 	return c.countWritten(len(k) + len(v))
 }
 
+// narrow restricts the copy to some versions and their tags, and to some names unless those are empty.
+func (c *copier) narrow(versions []Version, names []string) error {
+	versions = slices.Compact(slices.Sorted(slices.Values(versions)))
+	for _, v := range versions {
+		if err := c.db.checkVersion(v, c.state.Head); err != nil {
+			return err
+		}
+	}
+	c.state.Head = versions[len(versions)-1]
+	c.kept = &keptSet{Floor: c.state.Head, Spared: slices.DeleteFunc(versions, func(v Version) bool { return v == 0 || v == c.state.Head })}
+	c.dropUnneeded, c.bookmarks = true, nil
+	c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version > c.state.Head || !c.kept.has(t.Version) })
+	if len(names) > 0 {
+		c.names, c.live = map[string]bool{}, map[Version]uint64{}
+		for _, name := range names {
+			c.names[name] = true
+		}
+		maps.DeleteFunc(c.reserved, func(name string, _ int64) bool { return !c.names[name] })
+	}
+	return nil
+}
+
+// checkNarrowed refuses a name that has expired at one of the chosen versions, and counts it where it is present.
+func (c *copier) checkNarrowed(name string, rows []catalogRange) error {
+	for _, row := range rows {
+		for v := c.kept.atOrAfter(max(row.Since, 1)); row.present() && v < row.end && v <= c.state.Head; v = c.kept.atOrAfter(v + 1) {
+			if err := c.db.checkNotExpired(name, row.catalogRow, v); err != nil {
+				return err
+			}
+			if c.live != nil {
+				c.live[v]++
+			}
+		}
+	}
+	return nil
+}
+
 func (c *copier) catalog() error {
 	c.state.Names, c.state.Live = 0, 0
 	return c.db.eachName(c.ctx, c.state.Head, func(name string, rows []catalogRange) error {
+		if c.names != nil && !c.names[name] {
+			return nil
+		}
+		if c.dropUnneeded {
+			if err := c.checkNarrowed(name, rows); err != nil {
+				return err
+			}
+		}
 		c.objects.add(c.kept, name, rows)
 		rows = c.kept.prune(rows)
 		if c.kept.canForget(rows) {
@@ -152,9 +209,14 @@ func (c *copier) versions() error {
 		err := c.db.view(func(tx *bolt.Tx) error {
 			for i := 0; i < rowsPerView && v <= c.state.Head; i, v = i+1, c.kept.atOrAfter(v+1) {
 				last, row, err := versionRowOf(tx, v)
-				v = last
 				if err != nil {
 					return err
+				}
+				if c.names == nil {
+					v = last
+				} else {
+					row.Changes = slices.DeleteFunc(row.Changes, func(change changeRow) bool { return !c.names[change.Name] })
+					row.From, row.Live = 0, c.live[v]
 				}
 				if err := c.put(tableVersions, key(uint64(v)), row); err != nil {
 					return err
@@ -243,7 +305,7 @@ func (c *copier) copyChunk(chunk Chunk) error {
 	}
 	cached, restoreCache := c.db.noteCache(chunk)
 	var value []byte
-	err := c.db.verifyChunk(chunk, func(v *chunkValue) { value = v.rewritten() })
+	err := c.db.verifyChunk(chunk, func(v *chunkValue) { value = v.appendRewritten(nil) })
 	restoreCache()
 
 	// The pages of a deleted chunk may have been reused while they were read, so ask only now.
@@ -271,6 +333,17 @@ func (c *copier) finish() error {
 	if c.journal == nil || c.state.ID == 0 {
 		c.state.ID = newFileID()
 	}
+	if err := c.smallTables(); err != nil {
+		return err
+	}
+	return c.commitState()
+}
+
+// smallTables copies the rows that belong to no version, and counts them in the state.
+func (c *copier) smallTables() error {
+	for id := range c.chunks { // a fold since the copy began may have added some
+		c.state.LastChunk = max(c.state.LastChunk, id)
+	}
 	c.state.Tags = uint64(len(c.tags))
 	c.state.Sweeping = false
 	for _, tag := range c.tags {
@@ -285,15 +358,18 @@ func (c *copier) finish() error {
 			return err
 		}
 	}
-	for name, n := range c.reserved {
-		if err := c.put(tableResidents, []byte(name), n); err != nil {
+	c.state.Residents = uint64(len(c.reserved))
+	for _, name := range slices.Sorted(maps.Keys(c.reserved)) {
+		if err := c.put(tableResidents, []byte(name), c.reserved[name]); err != nil {
 			return err
 		}
 	}
-	if err := c.put(tableKept, []byte(keyKept), c.kept); err != nil {
-		return err
+	for k, v := range c.bookmarks {
+		if err := c.putEncoded(tableKept, []byte(k), v); err != nil {
+			return err
+		}
 	}
-	return c.commitState()
+	return c.put(tableKept, []byte(keyKept), c.kept)
 }
 
 // commitState commits the state twice, so that the older meta page, bbolt's fallback, is whole too.
@@ -322,6 +398,9 @@ func (db *DB) newCopier(ctx context.Context, journal *journal) (*copier, error) 
 		}
 		if err == nil {
 			c.receipts, err = allReceipts(tx)
+		}
+		if err == nil {
+			c.bookmarks, err = allBookmarks(tx)
 		}
 		if err == nil && journal != nil {
 			c.staged, err = allStaged(tx)

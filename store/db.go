@@ -38,6 +38,7 @@ type DB struct {
 	// unreadable is set if Options.Damaged has opened a file that bbolt cannot read. It is the damage found, and
 	// bolt is then nil.
 	unreadable error
+	image      *image // nil unless the file is one
 
 	// adoptMap replaces these three and mappedChunks, while it holds maintenance, writing, mapping and mu. Holding
 	// any one of those locks is enough to read them.
@@ -52,6 +53,7 @@ type DB struct {
 	kept           atomic.Pointer[keptSet] // changed under mu
 	id             atomic.Uint64
 	lastChunk      atomic.Uint64
+	stagers        atomic.Int64              // how many open transactions have chunks
 	tagsConfirmed  atomic.Bool               // confirmTags has passed
 	namesConfirmed atomic.Bool               // confirmNames has passed
 	replacing      atomic.Bool               // Compact has renamed its new file into place, and has not adopted it yet
@@ -91,6 +93,8 @@ type DB struct {
 	contents     contentCache
 	folding      map[uint64]*Tx // by object, the transaction that ShouldFold has told to fold it
 	collector    *collector     // nil unless gc is running
+	exported     map[uint64]int // by id, how many exports have pinned a chunk
+	unlisted     []Chunk        // the pinned chunks that have been freed, and are staged until their exports end
 }
 
 // Path is the name that the file was opened by.

@@ -311,7 +311,7 @@ func (e *expiry) finish(isListed func(Chunk) bool) error {
 	maps.DeleteFunc(e.unlisted, func(_ Chunk, n int) bool { return n == 0 })
 	for _, c := range slices.SortedFunc(maps.Keys(e.unlisted), func(a, b Chunk) int { return cmp.Compare(a.id, b.id) }) {
 		if !isListed(c) {
-			e.deleteChunk(c)
+			e.freeChunk(c)
 			e.report.Chunks++
 			e.report.Bytes += c.size
 		}

@@ -302,7 +302,7 @@ func (c *collector) deleteChunks(unlisted map[uint64]Chunk) error {
 			defer db.mu.Unlock()
 			if !c.listed[id] {
 				delete(db.mappedChunks, id)
-				w.deleteChunk(chunk)
+				w.freeChunk(chunk)
 			}
 			return nil
 		})

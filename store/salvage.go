@@ -230,7 +230,7 @@ func (s *salvager) repairedValue(c Chunk) (value []byte, err error) {
 		return nil, inconsistent("chunk %d has changed while it was being salvaged", c.id)
 	}
 	v.punchHoles()
-	return v.rewritten(), nil
+	return v.appendRewritten(nil), nil
 }
 
 // collectTagsAndIDs finds the tags and the reserved ids. Receipts are left out: one may be of a write that is lost.

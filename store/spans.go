@@ -88,13 +88,17 @@ func gapsOf(tx *bolt.Tx, object uint64) (gaps spans, err error) {
 	if v == nil {
 		return nil, nil
 	}
+	return readGaps(k, v)
+}
+
+func readGaps(k, v []byte) (gaps spans, err error) {
 	var flat []uint64
 	if err := tableGaps.decode(k, v, &flat); err != nil {
 		return nil, err
 	}
 	for pair := range slices.Chunk(flat, 2) {
 		if len(pair) < 2 || pair[0] > pair[1] {
-			return nil, inconsistent("the gaps of object %d are malformed", object)
+			return nil, inconsistent("the gaps of object %d are malformed", number(k, 0))
 		}
 		gaps = append(gaps, span{pair[0], pair[1]})
 	}

@@ -23,6 +23,7 @@ type stager struct {
 	inFlight      chan error // the result of the batch being written; nil if there is none
 	err           error      // why a batch was lost
 	unpaced       bool       // the chunks are a resident's, whose callers have been paced already
+	counted       bool       // it is among db.stagers
 
 	// The buffers of a batch are reused once it has been written, unless an Object may still read them.
 	inFlightBuffers, freeBuffers [][]byte
@@ -30,14 +31,22 @@ type stager struct {
 }
 
 func (s *stager) put(ctx context.Context, data []byte) (Chunk, error) {
+	if !s.counted {
+		s.counted = true
+		s.db.stagers.Add(1)
+	}
 	c := Chunk{db: s.db, id: s.db.lastChunk.Add(1), size: int64(len(data))}
-	s.buffered = append(s.buffered, newChunkValue(c, c.encode(s.buffer(c.valueSize()), data), false))
-	s.bufferedBytes += len(data) + entryOverhead
+	return c, s.add(ctx, newChunkValue(c, c.encode(s.buffer(c.valueSize()), data), false))
+}
+
+func (s *stager) add(ctx context.Context, v *chunkValue) error {
+	s.buffered = append(s.buffered, v)
+	s.bufferedBytes += int(v.size) + entryOverhead
 	if s.bufferedBytes >= stageBytes {
 		s.pace(ctx, 0)
 		s.writeAhead(ctx)
 	}
-	return c, s.err
+	return s.err
 }
 
 // pace waits for a moment if writers are outrunning a compaction. The buffered chunks are about to be written, with
@@ -148,6 +157,9 @@ func (s *stager) publish(w *writer, used map[uint64]bool) {
 // release lets go of the chunks, and deletes those still staged. What it fails
 // to delete is freed when the file is next opened.
 func (s *stager) release(published bool) {
+	if s.counted {
+		defer s.db.stagers.Add(-1)
+	}
 	if len(s.staged) == 0 {
 		return
 	}

@@ -27,6 +27,9 @@ const (
 
 // call runs one operation on the Ladle file at path, through its service if it has one.
 func call[Request, Reply any](e *env, path string, mode access, op ops.Operation[Request, Reply], req Request) (reply *Reply, err error) {
+	if isRemote(path) {
+		return callRemote(e, path, op, req)
+	}
 	_, err = os.Lstat(path)
 	isNew := mode == creates && errors.Is(err, fs.ErrNotExist)
 	service, db, err := e.reach(path, mode)

@@ -47,9 +47,10 @@ func commands() []command {
 		textImportCommand, textImportSplitsCommand, textUpdateCommand, textDeleteCommand, textRewindowCommand,
 		textStatsCommand, textShowCommand, textSampleCommand, textExportCommand,
 		textStorePredictionsCommand, textPredictionsCommand, textScoreCommand,
-	}, stateCommands(), transferCommands, []command{
+	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
-		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand, serveCommand, versionCommand,
+		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand,
+		pushCommand, pullCommand, pushesCommand, pruneCommand, serveCommand, versionCommand,
 	})
 }
 
@@ -226,6 +227,8 @@ func (e *env) fail(err error) int {
 		_ = e.printJSON(map[string]any{"error": map[string]any{"code": code, "message": message}}) // stderr has it too
 	}
 	_ = e.stdout.Flush()
-	fmt.Fprintln(e.stderr, "ladle:", printable(message))
+	if !e.keepMarks { // the Python package raises it
+		fmt.Fprintln(e.stderr, "ladle:", printable(message))
+	}
 	return max(exitCodes[code], 1)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -33,7 +34,7 @@ func (e *env) progress() (report ops.Progress, erase func()) {
 			current, bar = phase, progressbar.NewOptions64(total,
 				progressbar.OptionSetWriter(e.stderr),
 				progressbar.OptionSetDescription(phase),
-				progressbar.OptionShowBytes(phase == "reading" || phase == "writing"),
+				progressbar.OptionShowBytes(slices.Contains([]string{"reading", "writing", "pushing", "pulling"}, phase)),
 				progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionSetSpinnerChangeInterval(0),
 				progressbar.OptionClearOnFinish(),

@@ -166,6 +166,10 @@ var Routes = sync.OnceValue(func() []Route {
 		route("transaction/abort", 0, Abort, "Discard it."),
 		route("snapshot/open", 0, Pin, "Keep a version while this connection lasts."),
 		route("snapshot/close", 0, Unpin, "Let it go."),
+		route("transfer/point", 0, TransferPoint, "Say where the history stands, for a push or a pull."),
+		route("transfer/bookmark", Writes, TransferBookmark, "Store what those remember of a remote."),
+		route("transfer/export", Heavy|Streams, TransferExport, "Write the rows, and the chunks that a remote lacks."),
+		route("transfer/receive", Writes|Surveys|Heavy, TransferReceive, "Make the file equal to what a pull has fetched."),
 	})
 })
 

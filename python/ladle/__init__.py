@@ -28,6 +28,7 @@ from ._errors import (
 from ._graph import Graph
 from ._graph_sample import Sample
 from ._loader import Loader
+from ._mirror import prune, pull, pushes
 from ._replay import Replay
 from ._replay_batch import Ragged, ReplayBatch
 from ._replay_loader import ReplayLoader
@@ -74,5 +75,8 @@ __all__ = [
     "UnauthorizedError",
     "connect",
     "open",
+    "prune",
+    "pull",
+    "pushes",
     "salvage",
 ]

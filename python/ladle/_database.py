@@ -13,6 +13,7 @@ from typing import Any, Self, TypeAlias
 from ._errors import InvalidError, ReplacedError
 from ._inputs import PathLike
 from ._local import Local, run_command
+from ._mirror import push
 from ._outputs import whole_file
 from ._reader import Reader
 from ._remote import Remote
@@ -139,6 +140,14 @@ class Database(Writer, _Version):
             return super().backup(path, overwrite=overwrite)
         with self.at(at) as then:
             return then.backup(path, overwrite=overwrite)
+
+    def push(self, url: PathLike, *, force: bool = False, fresh: bool = False) -> Reply:
+        """Send a remote what it lacks of the file, and publish that all at once.
+
+        `url` is s3://, gs://, file:// or a folder. The result has the keys of `ladle push`.
+        """
+        self.flush()
+        return push(self._scope.address, url, force=force, fresh=fresh)
 
     def transaction(self, message: str = "", *, tags: Iterable[str] = ()) -> Transaction:
         """Begin a transaction, whose commit sets or moves the tags too."""

@@ -46,15 +46,22 @@ def binary() -> str:
     return str(Path(found).absolute())
 
 
-def run_command(*words: str) -> dict[str, Any]:
-    """Run a `ladle` command, whose options must include --json, and return its reply."""
+def run_command(*words: str, progress: bool = False) -> dict[str, Any]:
+    """Run a `ladle` command, whose options must include --json, and return its reply.
+
+    With `progress` it may draw a bar, if this process has a terminal.
+    """
     done = subprocess.run(
-        [binary(), *words], stdin=subprocess.DEVNULL, capture_output=True, check=False
+        [binary(), *words],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=None if progress and os.isatty(2) else subprocess.PIPE,
+        check=False,
     )
     try:
         reply: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
-        cause = done.stderr.decode(errors="replace").strip()
+        cause = (done.stderr or b"").decode(errors="replace").strip() or f"status {done.returncode}"
         raise ServiceError(f"the ladle command has failed: {cause}") from None
     if error := reply.get("error"):
         if error["code"] == "usage":  # its message ends by pointing to the command's help
