@@ -1,18 +1,16 @@
 package graph
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"iter"
-	"os"
 
-	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/timestamp"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // Header says whether a table's first row names its columns.
@@ -49,7 +47,8 @@ type FileOptions struct {
 // FromFile gives the edges in a file: a table, an adjacency list, Matrix Market, a NumPy edge index or a SciPy
 // sparse matrix, compressed or not. Parquet needs package [github.com/ladle/ladle/parquet] to be imported.
 //
-// The path may also be a glob, or a folder of parts, whose key=value folders become columns.
+// The path may also be a glob, or a folder of parts, whose key=value folders become columns. It may be a URL,
+// once package [github.com/ladle/ladle/cloud] is imported.
 func FromFile(path string, opts FileOptions) Source { return FromReader(nil, path, opts) }
 
 // FromReader is FromFile for a stream. Errors call it name.
@@ -64,7 +63,7 @@ func FromParts(name string, parts []Part, opts FileOptions) Source {
 
 // A Part is one of several files that hold one list. Only one is open at a time.
 type Part struct {
-	// Name is the file's path, or what errors call it if Open is set.
+	// Name is the file's path or URL, or what errors call it if Open is set.
 	Name string
 	// Open gives the content, and a function that is called once that has been read.
 	Open       func() (r io.Reader, release func(), err error)
@@ -76,7 +75,8 @@ type Partition = infile.Partition
 
 func (f SideFile) edges() Source {
 	return Source{timed: f.Options.Time != "", weighted: f.Options.Weight != "", feeds: []feed{func(c *collector) (err error) {
-		c.name, c.timesName, c.weightsName = f.Name, f.Name, f.Name
+		c.name = remote.Redact(f.Name)
+		c.timesName, c.weightsName = c.name, c.name
 		c.info, err = f.read(c, edgefile.EdgeList)
 		return err
 	}}}
@@ -96,7 +96,7 @@ type SideFile struct {
 // WithTimeFile gives edge i the time in row i of a file.
 func (s Source) WithTimeFile(f SideFile) Source {
 	return s.withTimes(func(c *collector) error {
-		c.timesName = f.Name
+		c.timesName = remote.Redact(f.Name)
 		_, err := f.read(c, edgefile.EdgeTimes)
 		return err
 	})
@@ -105,7 +105,7 @@ func (s Source) WithTimeFile(f SideFile) Source {
 // WithWeightFile gives edge i the weight in row i of a file.
 func (s Source) WithWeightFile(f SideFile) Source {
 	return s.withWeights(func(c *collector) error {
-		c.weightsName = f.Name
+		c.weightsName = remote.Redact(f.Name)
 		_, err := f.read(c, edgefile.EdgeWeights)
 		return err
 	})
@@ -123,7 +123,7 @@ func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, e
 	if err := timestamp.Order(opts.DateOrder).Check(); err != nil {
 		return edgefile.Info{}, invalid("%v", err)
 	}
-	parts, err := f.list()
+	parts, err := f.list(remote.NewFiles(c.ctx))
 	if err != nil {
 		return edgefile.Info{}, err
 	}
@@ -144,7 +144,7 @@ func (f SideFile) read(c *collector, content edgefile.Content) (edgefile.Info, e
 	return info, err
 }
 
-func (f SideFile) list() (parts []Part, err error) {
+func (f SideFile) list(files *remote.Files) (parts []Part, err error) {
 	switch {
 	case f.Reader != nil:
 		return []Part{{Name: f.Name, Open: func() (io.Reader, func(), error) { return f.Reader, func() {}, nil }}}, nil
@@ -153,9 +153,9 @@ func (f SideFile) list() (parts []Part, err error) {
 	case f.Parts != nil:
 		return nil, invalid("%s has no parts", f.Name)
 	}
-	found, err := infile.List([]string{f.Name})
+	found, err := infile.List(files, []string{f.Name})
 	for _, part := range found {
-		parts = append(parts, Part{Name: part.Path, Partitions: part.Partitions})
+		parts = append(parts, Part{Name: part.Path, Open: part.Opener(files), Partitions: part.Partitions})
 	}
 	return parts, err
 }
@@ -168,7 +168,7 @@ func openInTurn(parts []Part) iter.Seq2[edgefile.Part, error] {
 				yield(edgefile.Part{}, err)
 				return
 			}
-			more := yield(edgefile.Part{Name: part.Name, Reader: r, Partitions: part.Partitions}, nil)
+			more := yield(edgefile.Part{Name: remote.Redact(part.Name), Reader: r, Partitions: part.Partitions}, nil)
 			release()
 			if !more {
 				return
@@ -182,12 +182,5 @@ func (p Part) Reader() (r io.Reader, release func(), err error) {
 	if p.Open != nil {
 		return p.Open()
 	}
-	file, err := os.Open(p.Name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, notFound("%s does not exist", p.Name)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot open %s: %w", p.Name, wholefile.Cause(err))
-	}
-	return file, func() { _ = file.Close() }, nil
+	return remote.NewFiles(context.Background()).Open(p.Name)
 }

@@ -1,11 +1,13 @@
 package tables
 
 import (
+	"context"
 	"fmt"
 	"io"
 
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/format/infile"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // A Source is the files of one table, whose rows follow each other.
@@ -15,15 +17,21 @@ type Source struct {
 }
 
 // Dir lists the tables of a folder, in which each file or folder of parts is one. It also reads the folder's
-// manifest.yaml, schema.json or schema.yaml. The schema is nil if there is none.
+// manifest.yaml, schema.json or schema.yaml. The schema is nil if there is none. The folder may be a URL, once
+// package [github.com/ladle/ladle/cloud] is imported.
 func Dir(path string) (sources []Source, schema *Schema, err error) {
-	found, schemaPath, err := infile.ListTables(path)
+	files := remote.NewFiles(context.Background())
+	found, schemaPath, err := infile.ListTables(files, path)
 	for i := 0; err == nil && i < len(found); i++ {
 		var parts []infile.Part
-		parts, err = infile.List([]string{found[i].Path})
+		parts, err = infile.List(files, []string{found[i].Path})
 		source := Source{Name: found[i].Name}
 		for _, part := range parts {
-			source.Parts = append(source.Parts, graph.Part{Name: part.Path, Partitions: part.Partitions})
+			file := graph.Part{Name: part.Path, Partitions: part.Partitions}
+			if remote.IsURL(part.Path) {
+				file.Open = part.Opener(files) // so that the parts share their connections and credentials
+			}
+			source.Parts = append(source.Parts, file)
 		}
 		sources = append(sources, source)
 	}
@@ -42,11 +50,11 @@ func ReadSchema(file graph.Part) (*Schema, error) {
 	defer release()
 	text, err := io.ReadAll(io.LimitReader(r, MaxSchemaBytes+1))
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", file.Name, err)
+		return nil, fmt.Errorf("cannot read %s: %w", remote.Redact(file.Name), err)
 	}
 	schema, err := ParseSchema(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file.Name, err)
+		return nil, fmt.Errorf("%s: %w", remote.Redact(file.Name), err)
 	}
 	return schema, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"unicode/utf8"
 
@@ -8,10 +9,11 @@ import (
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/ogb"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // severalFiles ends the help of each command that takes them.
-const severalFiles = "\n\nAn INPUT may be a glob or a folder of parts; 'ladle files' shows what it stands for."
+const severalFiles = "\n\nAn INPUT may be a URL, a glob or a folder of parts; 'ladle files' shows what it stands for."
 
 var filesCommand = command{
 	name:    "files",
@@ -27,18 +29,19 @@ var filesCommand = command{
 			if tables {
 				return e.printTablesOf(args)
 			}
-			if isOGB(args) {
+			if e.isOGB(args) {
 				return e.reply(filesReply{Files: []listedFile{}, OGB: true}, func() {
 					e.printf("%s is an OGB data set; 'ladle graph layout' lists its files", args[0])
 				})
 			}
-			parts, err := infile.List(args)
+			parts, err := infile.List(e.files(), args)
 			if err != nil {
 				return err
 			}
 			var reply filesReply
 			var rows [][]any
 			for _, part := range parts {
+				part.Path = e.listed(part.Path)
 				file := listedFile{Path: part.Path, Partitions: []listedPartition{}}
 				row := []any{part.Path}
 				if !utf8.ValidString(part.Path) {
@@ -62,7 +65,7 @@ func (e *env) printTablesOf(args []string) (err error) {
 		Tables []infile.Table `json:"tables"`
 		Schema string         `json:"schema"`
 	}
-	if reply.Tables, reply.Schema, err = infile.ListTables(args[0], args[1:]...); err != nil {
+	if reply.Tables, reply.Schema, err = infile.ListTables(e.files(), args[0], args[1:]...); err != nil {
 		return err
 	}
 	return e.reply(reply, func() {
@@ -95,11 +98,21 @@ type listedPartition struct {
 	Null  bool   `json:"null"`
 }
 
-func isOGB(paths []string) bool { return len(paths) == 1 && ogb.IsDataSet(paths[0]) }
+func (e *env) isOGB(paths []string) bool {
+	return len(paths) == 1 && ogb.IsDataSet(e.files(), paths[0])
+}
+
+// listed returns a path as a listing shows it. Only the Python package, which goes on to read it, is given its secrets.
+func (e *env) listed(path string) string {
+	if e.keepMarks {
+		return path
+	}
+	return remote.Redact(path)
+}
 
 // listInputs replaces each glob and each folder with its files.
 func (e *env) listInputs(paths []string) (inputs []ops.Input, err error) {
-	parts, err := infile.List(paths)
+	parts, err := infile.List(e.files(), paths)
 	for _, part := range parts {
 		in := e.input(part.Path)
 		in.Partitions = part.Partitions
@@ -111,7 +124,8 @@ func (e *env) listInputs(paths []string) (inputs []ops.Input, err error) {
 // joinedInput makes one input of all the files that some paths stand for.
 func (e *env) joinedInput(paths []string) (ops.Input, error) {
 	files, err := e.listInputs(paths)
-	name := e.input(paths[0]).Name
+	first, _, _ := remote.LocalPath(paths[0]) // the listing reports a faulty URL
+	name := e.input(cmp.Or(first, paths[0])).Name
 	switch {
 	case err != nil:
 		return ops.Input{}, err

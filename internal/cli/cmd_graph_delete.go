@@ -30,7 +30,7 @@ var graphDeleteCommand = command{
 			return err
 		}}, "edge-ids", "delete the edges with these ids, instead of those in INPUT")
 		f.BoolVar(&req.IgnoreMissing, "ignore-missing", false, "skip what matches no edge, instead of failing")
-		finish := f.edgeList(&req.EdgeInput)
+		finish := f.edgeList(&req.EdgeInput, new(string))
 		f.choice(&req.IDs, "ids", "with key, take ids that look damaged as they are written; with node, take the nodes' numbers", "auto", "index", "key", "node")
 		f.timeUnit(&req.TimeUnit)
 		f.tempDir(&req.TempDir)

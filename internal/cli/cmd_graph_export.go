@@ -49,9 +49,9 @@ func exportGraph(e *env, file, out string, req ops.GraphExportRequest) error {
 		return usagef("%q does not end in .csv, .tsv, .txt, .mtx or .npy, so --format is needed", out)
 	}
 	req.Gzip = strings.EqualFold(filepath.Ext(out), ".gz")
-	req.TempDir = cmp.Or(req.TempDir, filepath.Dir(out))
+	req.TempDir = cmp.Or(req.TempDir, scratchDir(out, file))
 	var r *ops.GraphExportReply
-	err := writeOutput(out, file, func(w io.Writer) (err error) {
+	err := e.writeOutput(out, file, func(w io.Writer) (err error) {
 		req.Output = w
 		r, err = call(e, file, reads, ops.GraphExport, req)
 		return err

@@ -22,7 +22,7 @@ var graphImportCommand = command{
 	setup: func(f *flags) runner {
 		req := ops.GraphImportRequest{Nodes: map[string]ops.NodeInput{}}
 		var in ops.EdgeInput
-		var weightFile string
+		var timeFile, weightFile string
 		f.text(&in.Type, "type", "SRC:REL:DST", "the edge type; a new one is added to the graph")
 		f.BoolVar(&req.Append, "append", false, "add the edges to those that are there")
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace the object, or with --type only that type's edges")
@@ -30,7 +30,7 @@ var graphImportCommand = command{
 		direction := f.direction(&req.Undirected)
 		f.BoolVar(&req.Reverse, "reverse", false, "keep the reverses as the edge type DST:rev_REL:SRC")
 		f.text(&req.ReverseName, "reverse-name", "REL", "keep them as DST:REL:SRC instead")
-		finish := f.edgeList(&in)
+		finish := f.edgeList(&in, &timeFile)
 		f.timeUnit(&req.TimeUnit)
 		f.text(&in.Weight, "weight", "COLUMN", "the column of weights")
 		f.text(&weightFile, "weight-file", "INPUT", "a file with the weight of each edge")
@@ -42,7 +42,7 @@ var graphImportCommand = command{
 		f.write(&req.Write)
 		return func(e *env, args []string) (err error) {
 			paths := args[2:]
-			if isOGB(paths) {
+			if e.isOGB(paths) {
 				paths = nil
 			}
 			if err := finish(e, paths); err != nil {
@@ -53,9 +53,9 @@ var graphImportCommand = command{
 			}
 			req.Name, req.Relations = args[1], []ops.EdgeInput{in}
 			if paths == nil {
-				plan, err := planFolder(args[2], ogb.Options{
+				plan, err := e.planFolder(args[2], ogb.Options{
 					Undirected: direction(), Reverse: req.Reverse || req.ReverseName != "", Type: in.Type,
-					Time: in.Time, TimeFile: pathOf(in.TimeFile), Weight: in.Weight, WeightFile: weightFile, NodeTimes: timeFiles,
+					Time: in.Time, TimeFile: timeFile, Weight: in.Weight, WeightFile: weightFile, NodeTimes: timeFiles,
 					NoFeatures: noFeatures, Append: req.Append,
 				})
 				if err != nil {
@@ -65,7 +65,7 @@ var graphImportCommand = command{
 				return importGraph(e, args[0], req, plan.Notes)
 			}
 			// An input that is missing has an error of its own.
-			_, err = os.Stat(args[2])
+			_, err = e.files().Stat(args[2])
 			if err := f.needs(errors.Is(err, os.ErrNotExist) && args[2] != "-", "the folder of an OGB data set", "directed"); err != nil {
 				return err
 			}
@@ -79,17 +79,6 @@ var graphImportCommand = command{
 			return importGraph(e, args[0], req, nil)
 		}
 	},
-}
-
-// pathOf undoes env.input.
-func pathOf(in *ops.Input) string {
-	switch {
-	case in == nil:
-		return ""
-	case in.Name == "standard input":
-		return "-"
-	}
-	return in.Name
 }
 
 // nodeSettings declares the flags for the ids and the counts of node types.

@@ -67,7 +67,7 @@ var graphImportTablesCommand = command{
 
 // listTables returns the tables of a folder, apart from some files, and the path of the schema that it holds.
 func (e *env) listTables(dir string, except ...string) (inputs []ops.TableInput, schema string, err error) {
-	found, schema, err := infile.ListTables(dir, except...)
+	found, schema, err := infile.ListTables(e.files(), dir, except...)
 	for i := 0; err == nil && i < len(found); i++ {
 		var in ops.Input
 		in, err = e.joinedInput([]string{found[i].Path})

@@ -50,7 +50,7 @@ var graphSampleCommand = command{
 func sampleGraph(e *env, file, output string, req ops.GraphSampleRequest) error {
 	r, err := call(e, file, reads, ops.GraphSample, req)
 	if err == nil && output != "" {
-		err = writeOutput(output, file, func(w io.Writer) error { return writeSample(w, r) })
+		err = e.writeOutput(output, file, func(w io.Writer) error { return writeSample(w, r) })
 	}
 	if err != nil {
 		return err

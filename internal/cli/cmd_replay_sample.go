@@ -136,7 +136,7 @@ func (f *flags) batchOutput() func(e *env, file string, get func() (*ops.ReplayS
 		if err := namedOutput(&out, *path); err != nil {
 			return err
 		}
-		err = writeOutput(*path, file, func(w io.Writer) (err error) {
+		err = e.writeOutput(*path, file, func(w io.Writer) (err error) {
 			if r, err = get(); err != nil {
 				return err
 			}

@@ -3,10 +3,10 @@ package cli
 import (
 	"math"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 var textImportCommand = command{
@@ -78,8 +78,8 @@ func (f *flags) textWindowing(req *ops.TextWindowing) func(*env) error {
 	count(f, &pad, "pad-id", 1, "what batches are padded with, if not the tokenizer's own or else 0")
 	count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
 	return func(e *env) (err error) {
-		if info, err := os.Stat(tokenizer); err == nil && info.IsDir() {
-			tokenizer = filepath.Join(tokenizer, "tokenizer.json")
+		if info, err := e.files().Stat(tokenizer); err == nil && info.IsDir() {
+			tokenizer = remote.Join(tokenizer, "tokenizer.json")
 		}
 		req.Tokenizer = e.input(tokenizer)
 		req.PadID = int32(min(pad, math.MaxInt32))
@@ -88,7 +88,7 @@ func (f *flags) textWindowing(req *ops.TextWindowing) func(*env) error {
 		req.FirstPiece = ifGiven(f, "first-piece", s.FirstPiece)
 		req.Ignore = ifGiven(f, "ignore", append([]string{}, s.Ignore...))
 		req.MaskIgnored = ifGiven(f, "mask-ignored", s.MaskIgnored)
-		if _, missing := os.Stat(labels); missing == nil || !strings.Contains(labels, ",") && labels != "O" {
+		if _, missing := os.Stat(labels); missing == nil || remote.Scheme(labels) != "" || !strings.Contains(labels, ",") && labels != "O" {
 			req.LabelsFile = e.input(labels)
 			return nil
 		}

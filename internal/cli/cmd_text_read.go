@@ -136,7 +136,7 @@ func sampleText(e *env, file, path string, out ops.TensorOutput, req ops.TextSam
 	}
 	shape := r.InputIDs.Shape
 	if path != "" {
-		err = writeOutput(path, file, func(w io.Writer) error {
+		err = e.writeOutput(path, file, func(w io.Writer) error {
 			out.Output = w
 			return r.Write(e.ctx, out)
 		})

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
+	"github.com/ladle/ladle/internal/base/wholefile"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 var gcCommand = command{
@@ -95,14 +98,14 @@ var backupCommand = command{
 		f.BoolVar(&req.Overwrite, "overwrite", false, "replace OUT if it exists")
 		f.BoolVar(&req.Salvage, "salvage", false, "copy what is sound of a damaged file, and list what is not")
 		return func(e *env, args []string) error {
-			if req.Path = args[1]; req.Path == "-" {
+			if args[1] == "-" {
 				return usagef("OUT must be a file, not standard output")
 			}
 			mode := reads
 			if req.Salvage {
 				mode = examines
 			}
-			r, err := call(e, args[0], mode, ops.Backup, req)
+			r, err := e.backUp(args[0], args[1], mode, req)
 			if ops.CodeOf(err) == ops.CodeDamaged && !req.Salvage {
 				return fmt.Errorf("%w; --salvage copies what is sound", err)
 			}
@@ -112,7 +115,7 @@ var backupCommand = command{
 			if err != nil {
 				return err
 			}
-			r.Path = req.Path
+			r.Path = args[1]
 			return e.reply(r, func() {
 				e.printf("wrote %s: %s, up to version %d, in %s", r.Path, counted(r.Versions, "version"), r.Version, byteSize(r.Bytes))
 				for _, loss := range r.Lost {
@@ -124,4 +127,23 @@ var backupCommand = command{
 			})
 		}
 	},
+}
+
+// backUp writes a copy to a path, or to a URL by way of a temporary file, in which it is verified.
+func (e *env) backUp(file, out string, mode access, req ops.BackupRequest) (r *ops.BackupReply, err error) {
+	var isLocal bool
+	if req.Path, isLocal, err = remote.LocalPath(out); err != nil {
+		return nil, err
+	}
+	if isLocal {
+		return call(e, file, mode, ops.Backup, req)
+	}
+	req.Path = wholefile.TempName(scratchDir(out, file))
+	err = e.upload(out, req.Overwrite, true, func(w io.Writer) (err error) {
+		if r, err = call(e, file, mode, ops.Backup, req); err != nil {
+			return err
+		}
+		return sendFile(w, req.Path)
+	})
+	return r, err
 }

@@ -2,20 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
 	"github.com/ladle/ladle/internal/base/dbfile"
-	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/base/wholefile"
-	"github.com/ladle/ladle/store"
+	"github.com/ladle/ladle/internal/remote"
 )
 
-// openInput opens a user's file, or standard input for "-".
+// openInput opens a user's file or URL, or standard input for "-".
 func (e *env) openInput(path string) (r io.Reader, release func(), err error) {
 	if path == "-" {
 		if e.stdin == nil {
@@ -25,15 +22,15 @@ func (e *env) openInput(path string) (r io.Reader, release func(), err error) {
 		e.stdin = nil
 		return r, release, nil
 	}
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, errs.New(store.ErrNotFound, "%s does not exist", path)
-	}
+	r, closeFile, err := e.files().Open(path)
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot open %s: %w", path, wholefile.Cause(err))
+		return nil, nil, err
 	}
-	r, stop := e.interruptible(f)
-	return r, func() { stop(); _ = f.Close() }, nil
+	if remote.IsURL(path) {
+		return r, func() { closeFile(); e.eraseTransfer() }, nil
+	}
+	r, stop := e.interruptible(r)
+	return r, func() { stop(); closeFile() }, nil
 }
 
 // interruptible makes Ctrl-C end a read that is waiting on a pipe or terminal.
@@ -43,17 +40,18 @@ func (e *env) interruptible(r io.Reader) (io.Reader, func()) {
 			return f, func() {}
 		}
 	}
+	ctx := e.ctx
 	out, in := io.Pipe()
 	go func() {
 		_, err := io.Copy(in, r)
 		if err == nil {
 			// Ctrl-C also ends the program that feeds us: that is not the
 			// input's real end.
-			err = e.ctx.Err()
+			err = ctx.Err()
 		}
 		in.CloseWithError(err)
 	}()
-	stop := context.AfterFunc(e.ctx, func() { in.CloseWithError(e.ctx.Err()) })
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
 	return out, func() { stop(); _ = out.Close() }
 }
 
@@ -85,9 +83,16 @@ func (p patientWriter) Write(b []byte) (int, error) {
 	}
 }
 
-// writeOutput writes a user's file whole or not at all. It refuses to replace
+// writeOutput writes a user's file or URL whole or not at all. It refuses to replace
 // a Ladle file.
-func writeOutput(path, ladleFile string, fill func(io.Writer) error) error {
+func (e *env) writeOutput(location, ladleFile string, fill func(io.Writer) error) error {
+	path, isLocal, err := remote.LocalPath(location)
+	if err != nil {
+		return err
+	}
+	if !isLocal {
+		return e.upload(location, true, false, fill)
+	}
 	out, _ := os.Stat(path)
 	if in, _ := os.Stat(ladleFile); os.SameFile(in, out) {
 		return fmt.Errorf("%s is the Ladle file itself; choose another name for the output", path)

@@ -11,6 +11,7 @@ import (
 	"github.com/ladle/ladle/internal/format/edgefile"
 	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/internal/ops"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 func (f *flags) edgeType(p *string) {
@@ -29,7 +30,7 @@ func (f *flags) timeUnit(p *string) {
 func (f *flags) byType(name, placeholder, usage string, parse func(typeName, value string) error) {
 	f.Var(value{placeholder: "[TYPE=]" + placeholder, parse: func(s string) error {
 		typeName, rest, ok := strings.Cut(s, "=")
-		if !ok || typeName == "" || strings.ContainsAny(typeName, `,"`) {
+		if !ok || typeName == "" || strings.ContainsAny(typeName, `,"`) || strings.Contains(typeName, "://") {
 			typeName, rest = "", s
 		}
 		return parse(typeName, rest)
@@ -38,18 +39,17 @@ func (f *flags) byType(name, placeholder, usage string, parse func(typeName, val
 
 // edgeList declares the flags that say how to read an edge list. What it returns
 // completes in, once they are parsed.
-func (f *flags) edgeList(in *ops.EdgeInput) func(e *env, paths []string) error {
-	var timeFile string
+func (f *flags) edgeList(in *ops.EdgeInput, timeFile *string) func(e *env, paths []string) error {
 	f.text(&in.Src, "src", "COLUMN", "the column of sources, by name or by number from 1")
 	f.text(&in.Dst, "dst", "COLUMN", "the column of destinations")
 	f.text(&in.Time, "time", "COLUMN", "the column of times: integers, fractional seconds or dates")
-	f.text(&timeFile, "time-file", "INPUT", "a file with the time of each edge")
+	f.text(timeFile, "time-file", "INPUT", "a file with the time of each edge")
 	f.dateOrder(&in.DateOrder)
 	f.choice(&in.Format, "format", "the format, if detection fails", edgefile.Formats...)
 	f.header(&in.Header)
 	f.separator(&in.Separator)
 	return func(e *env, paths []string) (err error) {
-		if in.TimeFile, err = e.sideInput(timeFile); err == nil && len(paths) > 0 {
+		if in.TimeFile, err = e.sideInput(*timeFile); err == nil && len(paths) > 0 {
 			in.Edges, err = e.joinedInput(paths)
 		}
 		return err
@@ -61,7 +61,8 @@ func (e *env) input(path string) *ops.Input {
 	if path == "" {
 		return nil
 	}
-	in := &ops.Input{Name: path, Open: func() (io.Reader, func(), error) { return e.openInput(path) }}
+	e.files() // before any other goroutine opens the input
+	in := &ops.Input{Name: remote.Redact(path), Open: func() (io.Reader, func(), error) { return e.openInput(path) }}
 	if path == "-" {
 		in.Name = "standard input"
 	}

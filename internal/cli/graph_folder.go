@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/ladle/ladle/internal/base/errs"
@@ -33,10 +32,11 @@ var graphLayoutCommand = command{
 		f.noFeatures(&opts.NoFeatures)
 		return func(e *env, args []string) error {
 			opts.Undirected = direction()
-			plan, err := planFolder(args[0], opts)
+			plan, err := e.planFolder(args[0], opts)
 			if err != nil {
 				return err
 			}
+			e.redactPlan(plan)
 			e.notes(plan.Notes)
 			return e.reply(plan, func() { printPlan(e, plan) })
 		}
@@ -60,12 +60,28 @@ func (f *flags) noFeatures(p *bool) {
 	f.BoolVar(p, "no-features", false, "leave out an OGB data set's features, labels and splits")
 }
 
-func planFolder(dir string, opts ogb.Options) (*ogb.Plan, error) {
-	plan, err := ogb.NewPlan(dir, opts)
+func (e *env) planFolder(dir string, opts ogb.Options) (*ogb.Plan, error) {
+	plan, err := ogb.NewPlan(e.files(), dir, opts)
 	if errors.Is(err, ogb.ErrOptions) {
 		return nil, usagef("%v", err)
 	}
 	return plan, err
+}
+
+// redactPlan hides the secrets of the side files that the user has named.
+func (e *env) redactPlan(plan *ogb.Plan) {
+	var files []*ogb.File
+	for _, r := range plan.Relations {
+		files = append(files, r.TimeFile, r.WeightFile)
+	}
+	for _, n := range plan.Nodes {
+		files = append(files, n.Times)
+	}
+	for _, file := range files {
+		if file != nil && e.listed(file.Path) != file.Path {
+			*file = ogb.File{Path: e.listed(file.Path)}
+		}
+	}
 }
 
 func printPlan(e *env, plan *ogb.Plan) {
@@ -128,7 +144,7 @@ func (e *env) plannedInput(file *ogb.File) *ops.Input {
 		return e.input(file.Path)
 	}
 	return &ops.Input{Name: file.Name(), Open: func() (io.Reader, func(), error) {
-		r, release, err := openMember(file.Path, file.Member)
+		r, release, err := e.openMember(file.Path, file.Member)
 		if err != nil {
 			return nil, nil, errs.New(errs.ErrInvalid, "cannot open %s: %w", file.Name(), err)
 		}
@@ -137,27 +153,34 @@ func (e *env) plannedInput(file *ogb.File) *ops.Input {
 }
 
 // openMember opens one member of a zip file, so that a service is sent no more of a large archive than it needs.
-func openMember(path, name string) (_ io.Reader, release func(), err error) {
-	f, err := os.Open(path)
+func (e *env) openMember(path, name string) (_ io.Reader, release func(), err error) {
+	r, closeFile, err := e.openInput(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer func() {
 		if err != nil {
-			_ = f.Close()
+			closeFile()
 		}
 	}()
-	stat, err := f.Stat()
+	file, ok := r.(interface {
+		io.ReaderAt
+		io.Seeker
+	})
+	if !ok {
+		return nil, nil, errors.New("the archive cannot be read by ranges")
+	}
+	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
 		return nil, nil, err
 	}
-	z, err := npy.OpenZip(f, stat.Size())
+	z, err := npy.OpenZip(file, size)
 	if err != nil {
 		return nil, nil, err
 	}
 	if member := z.Members[name]; member != nil {
 		r, err := member.Open()
-		return r, func() { _ = f.Close() }, err
+		return r, closeFile, err
 	}
 	return nil, nil, errors.New("the archive no longer has this array")
 }

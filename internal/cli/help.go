@@ -20,11 +20,12 @@ Usage:
 Commands:
 `)
 	for _, c := range commands() {
-		if kind == "" || strings.HasPrefix(c.name, kind+" ") {
+		if c.summary != "" && (kind == "" || strings.HasPrefix(c.name, kind+" ")) {
 			fmt.Fprintf(w, "  %-20s %s\n", c.name, c.summary)
 		}
 	}
 	fmt.Fprint(w, `
+An input or an output may be a URL: s3://, gs:// or file://, and an input also https:// or hf://.
 Run 'ladle help COMMAND' for its flags and an example.
 Exit codes: 0 done, 1 refused or failed, 2 usage, 3 not found, 4 locked, 5 damaged.
 `)

@@ -12,10 +12,15 @@ import (
 	"github.com/ladle/ladle/internal/ops"
 )
 
+func (e *env) showsProgress() bool {
+	f, ok := e.stderr.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
 // progress returns a bar on stderr, and the function that erases it. The bar is
 // nil unless stderr is a terminal.
 func (e *env) progress() (report ops.Progress, erase func()) {
-	if f, ok := e.stderr.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
+	if !e.showsProgress() {
 		return nil, func() {}
 	}
 	var bar *progressbar.ProgressBar
@@ -26,6 +31,7 @@ func (e *env) progress() (report ops.Progress, erase func()) {
 		}
 	}
 	return func(phase string, done, total int64) {
+		terminalLine.hold(e.stderr, quietTime)
 		if phase != current {
 			erase()
 			if total == 0 {

@@ -87,7 +87,7 @@ func outputAmong(o *ops.TensorOutput, path string, formats []string) error {
 // outputTo runs fill with the file at path, or with standard output for "-".
 func (e *env) outputTo(path, ladleFile string, fill func(io.Writer) error) error {
 	if path != "-" {
-		return writeOutput(path, ladleFile, fill)
+		return e.writeOutput(path, ladleFile, fill)
 	}
 	if e.json {
 		return usagef("--json cannot share standard output with the data")

@@ -33,7 +33,7 @@ func asFlag(o errs.Option) string {
 
 // word gives the options that a message marks the names of their flags.
 func (e *env) word(message string) string {
-	message = errs.QuoteNames(message, e.args)
+	message = errs.QuoteNames(e.redactArgs(message), e.args)
 	if e.keepMarks {
 		return message
 	}

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from ._errors import InvalidError, ReplacedError
-from ._inputs import PathLike
+from ._inputs import File, PathLike
 from ._local import Local, run_command
 from ._mirror import push
 from ._outputs import whole_file
@@ -43,7 +43,7 @@ class _Version(Reader):
         """Say how the objects are stored, as `ladle inspect` does."""
         return {**self._ask("inspect", name=name)}
 
-    def backup(self, path: PathLike, *, overwrite: bool = False) -> int:
+    def backup(self, path: File, *, overwrite: bool = False) -> int:
         """Copy the file, or a snapshot's one version, and return the copy's newest version."""
         with whole_file(path, overwrite=overwrite, backup=True) as sink:
             return int(self._stream("backup", sink)["version"])
@@ -132,9 +132,7 @@ class Database(Writer, _Version):
         self._scope.client().send_state()
         return Snapshot(Frozen(self._scope, version), self._convert)
 
-    def backup(
-        self, path: PathLike, *, at: int | str | None = None, overwrite: bool = False
-    ) -> int:
+    def backup(self, path: File, *, at: int | str | None = None, overwrite: bool = False) -> int:
         """Copy the file, or only the version or tag `at`, and return the copy's newest version."""
         if at is None:
             return super().backup(path, overwrite=overwrite)
@@ -156,7 +154,7 @@ class Database(Writer, _Version):
     def publish(
         self,
         name: str,
-        tensors: Mapping[str, Any] | PathLike,
+        tensors: Mapping[str, Any] | File,
         *,
         number: int | None = None,
         metadata: Mapping[str, str] | None = None,

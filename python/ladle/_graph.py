@@ -25,7 +25,7 @@ from ._graph_sample import (
     times_of,
 )
 from ._graph_tables import one_time
-from ._inputs import PathLike
+from ._inputs import File
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
 from ._scope import Object, Scope, version_of, warn_of
@@ -270,14 +270,14 @@ class Graph(Object):
         return self._convert(values, DTYPES[values.dtype.name])
 
     def export(
-        self, path: PathLike, *, type: EdgeType | str | None = None, format: str | None = None
+        self, path: File, *, type: EdgeType | str | None = None, format: str | None = None
     ) -> None:
         """Write the edges of one type, in the format that the file's name implies."""
         self._export("graph/export", path, format, name=self.name, type=type_name(type))
 
     def export_nodes(
         self,
-        path: PathLike,
+        path: File,
         columns: Mapping[str, Any] | None = None,
         *,
         format: str | None = None,

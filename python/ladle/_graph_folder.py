@@ -11,11 +11,12 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from . import _graph_edges, _inputs, _local
+from . import _graph_edges, _inputs, _urls
 from ._errors import InvalidError
 from ._files import path_of
 from ._graph_edges import EdgeOptions
 from ._scope import warn_of
+from ._transfers import Transfers
 
 
 def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
@@ -44,11 +45,13 @@ def _flags(options: EdgeOptions) -> tuple[list[str], EdgeOptions]:
     return flags, cast(EdgeOptions, rest)
 
 
-def _part(file: Mapping[str, str]) -> _inputs.Part:
+def _part(file: Mapping[str, str], transfers: Transfers) -> _inputs.Part:
     """Return a file of the plan, or the one member that it names of a zip file."""
     if "member" not in file:
-        return _inputs.of_path(path_of(file))
+        return _inputs.of_path(path_of(file), transfers=transfers)
     name = f"{file['path']}/{file['member']}"
+    if _urls.is_url(file["path"]):
+        return _inputs.Part(name, lambda: transfers.fetch(path_of(file), file["member"]))
 
     def read() -> Iterator[bytes]:
         try:
@@ -61,24 +64,28 @@ def _part(file: Mapping[str, str]) -> _inputs.Part:
     return _inputs.Part(name, read)
 
 
-def _with_parts(planned: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _part(item) if isinstance(item, dict) else item for key, item in planned.items()}
+def _with_parts(planned: Mapping[str, Any], transfers: Transfers) -> dict[str, Any]:
+    return {
+        key: _part(item, transfers) if isinstance(item, dict) else item
+        for key, item in planned.items()
+    }
 
 
 def import_request(folder: _inputs.PathLike, options: EdgeOptions) -> dict[str, Any]:
     """Return the arguments of graph/import, and warn of what had to be assumed or left out."""
     flags, rest = _flags(options)
-    plan = _local.run_command(
+    transfers = Transfers()
+    plan = transfers.run(
         "graph", "layout", "--json", "--keep-marks", *flags, "--", os.fspath(folder)
     )
     # The other options apply as they do to any edge lists.
     lists = {planned["type"]: path_of(planned["edges"]) for planned in plan["relations"]}
     request = _graph_edges.import_request(lists, rest, new=False)
     for relation, planned in zip(request["relations"], plan["relations"], strict=True):
-        relation.update(_with_parts(planned), header=planned.get("header"))
+        relation.update(_with_parts(planned, transfers), header=planned.get("header"))
     for name, planned in plan["nodes"].items():
-        request["nodes"][name] = _with_parts(planned) | request["nodes"].get(name, {})
-    request["tensors"] = [_with_parts(planned) for planned in plan["tensors"]]
+        request["nodes"][name] = _with_parts(planned, transfers) | request["nodes"].get(name, {})
+    request["tensors"] = [_with_parts(planned, transfers) for planned in plan["tensors"]]
     request |= {key: plan[key] for key in ("interleave", "superseded")}
     warn_of(plan, 4)
     return request

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypedDict
 
 from . import _files, _inputs, _tables
 from ._errors import InvalidError
 from ._graph_sample import times_of
+from ._transfers import Transfers
 
 
 class TableOptions(TypedDict, total=False):
@@ -40,11 +39,14 @@ def import_request(source: Any, schema: Any, options: Mapping[str, Any]) -> dict
     """Return the arguments of graph/import-tables. Its schema is None if there is none."""
     if unknown := options.keys() - TableOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    if schema is not None and not isinstance(schema, Mapping) and not _inputs.is_path(schema):
+    if schema is not None and not isinstance(schema, Mapping) and not _inputs.is_file(schema):
         raise TypeError(f"a schema is a dict or a path, not a {type(schema).__name__}")
     tables: Mapping[str, Any]
+    transfers = Transfers()
     if _inputs.is_path(source):
-        tables, own = _files.tables_in(source, [schema] if _inputs.is_path(schema) else [])
+        tables, own = _files.tables_in(
+            source, [schema] if _inputs.is_path(schema) else [], transfers
+        )
         schema = own if schema is None else schema
     elif _tables.is_a(source, "relbench.base", "Database"):
         tables = {name: table.df for name, table in source.table_dict.items()}
@@ -57,26 +59,29 @@ def import_request(source: Any, schema: Any, options: Mapping[str, Any]) -> dict
             "the tables must be a folder, a dict by name or a Database of relbench, not a"
             f" {type(source).__name__}"
         )
-    inputs = [{"name": name, "input": _input_of(name, table)} for name, table in tables.items()]
+    inputs = [
+        {"name": name, "input": _input_of(name, table, transfers)} for name, table in tables.items()
+    ]
     until = one_time(options.get("until"), "until")
     return {**options, "tables": inputs, "schema": _text_of(schema), "until": until}
 
 
-def _input_of(name: str, table: Any) -> Any:
+def _input_of(name: str, table: Any, transfers: Transfers) -> Any:
     if not _files.is_input(table):
         raise TypeError(
             f"the table {name!r} must be a path, a DataFrame or an Arrow table, not a"
             f" {type(table).__name__}"
         )
-    return _files.input_of(_tables.without_unnamed_index(table), name)
+    return _files.input_of(_tables.without_unnamed_index(table), name, transfers)
 
 
 def _text_of(schema: Any) -> str | None:
-    if _inputs.is_path(schema):
+    if _inputs.is_file(schema):
+        part = _inputs.of_file(schema)
         try:
-            return Path(schema).read_text(encoding="utf-8-sig")
+            return b"".join(part.read()).decode("utf-8-sig")
         except UnicodeDecodeError:
-            raise InvalidError(f"the schema {os.fspath(schema)} is not UTF-8 text") from None
+            raise InvalidError(f"the schema {part.name} is not UTF-8 text") from None
     # PyTorch Frame's stypes are written as their names.
     return None if schema is None else json.dumps(schema, default=str, ensure_ascii=False)
 

@@ -11,13 +11,16 @@ import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypeGuard
+from typing import IO, Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
+from . import _open_files, _urls
 from ._arrays import Given, NDArray, chunks
+from ._transfers import Transfers
 
 PathLike: TypeAlias = str | os.PathLike[str]
+File: TypeAlias = PathLike | _open_files.OpenFile  # a str may be a URL
 Chunks: TypeAlias = Iterable[bytes | memoryview]
 
 # Larger arrays are streamed, which the service pays for with a temporary file.
@@ -41,8 +44,49 @@ def is_path(value: object) -> TypeGuard[PathLike]:
     return isinstance(value, str | os.PathLike)
 
 
-def of_path(given: PathLike, partitions: Sequence[Mapping[str, Any]] = ()) -> Part:
-    path = Path(given)
+def is_file(value: object) -> TypeGuard[File]:
+    """Report a path, a URL or an open file."""
+    return is_path(value) or _open_files.is_open_file(value)
+
+
+def of_file(given: File) -> Part:
+    return of_path(given) if is_path(given) else _of_open_file(given)
+
+
+def content_of(given: File) -> bytes:
+    """Read a small file, and leave an open one where it was if that is possible."""
+    start = _open_files.position_of(given)
+    content = b"".join(of_file(given).read())
+    if start is not None:
+        cast(IO[bytes], given).seek(start)
+    return content
+
+
+def _of_open_file(file: Any) -> Part:
+    """Read from where the file is to its end, and leave it open."""
+    name, start = _open_files.name_of(file), _open_files.position_of(file)
+
+    def read() -> Iterator[bytes]:
+        if start is not None and file.tell() != start:
+            file.seek(start)
+        while isinstance(chunk := file.read(1 << 20), bytes | bytearray) and chunk:
+            yield bytes(chunk)
+        if chunk != b"":
+            raise TypeError(f"{name} must be a blocking file that is opened in binary mode")
+
+    return Part(name, read, start is not None)
+
+
+def of_path(
+    given: PathLike,
+    partitions: Sequence[Mapping[str, Any]] = (),
+    transfers: Transfers | None = None,
+) -> Part:
+    """Read a path or a URL. The parts of one job may share its transfers."""
+    if _urls.is_url(given):
+        url, job = given, transfers or Transfers()
+        return Part(_urls.shown(url), lambda: job.fetch(url), partitions=partitions)
+    path = Path(_urls.local(given))
     path.stat()  # so that a missing file fails before the call
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))

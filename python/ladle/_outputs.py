@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import gzip
 import io
 import json
 import os
@@ -12,15 +13,17 @@ import struct
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 
+from . import _open_files, _urls
 from ._arrays import DTYPES, Convert, DType, NDArray
-from ._errors import ExistsError, InvalidError, LockedError
-from ._inputs import PathLike
+from ._errors import Error, ExistsError, InvalidError, LockedError
+from ._inputs import File, PathLike, is_path
+from ._transfers import Transfers
 
 _BY_SHORT_NAME = {dtype.safetensors: dtype for dtype in DTYPES.values()}
 _ENDINGS = {"pth": "pt", "ckpt": "pt", "pq": "parquet", "ndjson": "jsonl", "json": "jsonl"}
@@ -46,6 +49,42 @@ class FileSink:
 
     def write(self, data: memoryview) -> None:
         self.file.write(data)
+
+
+class _OpenFileSink:
+    """Writes to a user's file from where it is, and leaves it open."""
+
+    def __init__(self, file: Any) -> None:
+        self._file, self._start, self._used = file, _open_files.position_of(file), False
+
+    def restart(self) -> None:
+        if not self._used:
+            return
+        if self._start is None or isinstance(self._file, gzip.GzipFile):
+            name = _open_files.name_of(self._file)
+            raise Error(f"the service went away, and {name} cannot be written again")
+        self._file.seek(self._start)
+        self._file.truncate()
+
+    def write(self, data: memoryview) -> None:
+        self._used = True
+        rest = bytes(data)  # the file may keep it, and the view is of a buffer that is reused
+        while rest:
+            written = self._file.write(rest)
+            rest = rest[written:] if isinstance(self._file, io.RawIOBase) else b""
+
+
+class _UploadSink:
+    def __init__(self, url: str, *, overwrite: bool, backup: bool) -> None:
+        self.transfers = Transfers()
+        self._url, self._options = url, {"overwrite": overwrite, "backup": backup}
+
+    def restart(self) -> None:
+        self.transfers.close()
+        self.transfers.begin_upload(self._url, **self._options)
+
+    def write(self, data: memoryview) -> None:
+        self.transfers.send(data)
 
 
 def _lay_out(arrays: dict[str, tuple[NDArray, DType]]) -> Iterator[memoryview]:
@@ -86,13 +125,15 @@ class TensorSink:
         return {name: convert(*array) for name, array in self._arrays.items()}
 
 
-def format_of(path: PathLike, chosen: str | None) -> dict[str, Any]:
+def format_of(file: File, chosen: str | None) -> dict[str, Any]:
     """Return the keys of an export that the name of its file implies."""
+    path = _urls.shown(_urls.local(file)) if is_path(file) else _open_files.name_of(file)
     name = Path(path).name.lower()
     ending = Path(name.removesuffix(".gz")).suffix[1:]
     if not (chosen or ending):
         raise InvalidError(f"{path} has no ending that tells its format; give format=")
-    return {"format": chosen or _ENDINGS.get(ending, ending), "gzip": name.endswith(".gz")}
+    compress = name.endswith(".gz") and not isinstance(file, gzip.GzipFile)
+    return {"format": chosen or _ENDINGS.get(ending, ending), "gzip": compress}
 
 
 def _check_replaceable(path: Path, backup: bool) -> None:
@@ -127,8 +168,28 @@ def _create_unnamed(folder: int) -> int | None:
 
 
 @contextmanager
-def whole_file(given: PathLike, *, overwrite: bool = True, backup: bool = False) -> Iterator[Sink]:
-    """Write a file that appears whole or not at all. Only a backup replaces a Ladle file."""
+def whole_file(given: File, *, overwrite: bool = True, backup: bool = False) -> Iterator[Sink]:
+    """Write a path or a URL whole or not at all, or write to an open file.
+
+    Only a backup replaces a Ladle file.
+    """
+    if _urls.is_url(given):
+        upload = _UploadSink(given, overwrite=overwrite, backup=backup)
+        with closing(upload.transfers):
+            upload.restart()
+            yield upload
+            upload.transfers.finish_upload()
+    elif is_path(given):
+        with _local_file(_urls.local(given), overwrite=overwrite, backup=backup) as sink:
+            yield sink
+    elif _open_files.is_open_file(given):
+        yield _OpenFileSink(given)
+    else:
+        raise TypeError(f"an output is a path, a URL or an open file, not a {type(given).__name__}")
+
+
+@contextmanager
+def _local_file(given: PathLike, *, overwrite: bool, backup: bool) -> Iterator[Sink]:
     path = Path(given).resolve()
     if path.exists():
         if not overwrite:

@@ -12,7 +12,7 @@ import numpy as np
 from ._arrays import DTYPES, vector
 from ._draws import Draws, RolloutOptions
 from ._errors import InvalidError, NotFoundError
-from ._inputs import PathLike
+from ._inputs import File
 from ._replay_adds import ReplayAdds
 from ._replay_batch import ReplayBatch, batch_of
 from ._replay_loader import ReplayLoader
@@ -235,7 +235,7 @@ class Replay(ReplayAdds):
             raise NotFoundError(f"the buffer {self.name!r} has been removed")
         return int(reply["version"])
 
-    def export(self, path: PathLike, *, format: str | None = None) -> None:
+    def export(self, path: File, *, format: str | None = None) -> None:
         """Write every row with its `priority` and `ids`, as `.npz`, safetensors or `.pt`."""
         self._export("replay/export", path, format, name=self.name)
 

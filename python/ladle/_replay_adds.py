@@ -11,7 +11,7 @@ import numpy as np
 from . import _files, _inputs
 from ._arrays import DTYPES, Array, Given
 from ._errors import Error
-from ._inputs import PathLike
+from ._inputs import File
 from ._replay_rows import Layout
 from ._rollouts import RolloutLayout, is_rollouts
 from ._scope import Handle, Live, Object, Pending, warn_of
@@ -179,7 +179,7 @@ class ReplayAdds(Object):
         }
 
     def add_file(
-        self, path: PathLike | Sequence[PathLike], *, cast: bool = False, new_episodes: bool = False
+        self, path: File | Sequence[File], *, cast: bool = False, new_episodes: bool = False
     ) -> Array:
         """Add the rows of `.npz`, safetensors or `.pt` files durably, and return their ids."""
         args = {

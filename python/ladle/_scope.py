@@ -21,7 +21,7 @@ from ._errors import (
     ServiceError,
     UnauthorizedError,
 )
-from ._inputs import PathLike
+from ._inputs import File
 from ._keywords import with_keywords
 from ._outputs import Sink, format_of, whole_file
 from ._transport.client import Client, join
@@ -226,7 +226,7 @@ class Handle:
     def _stream(self, route: str, sink: Sink, /, **args: Any) -> Any:
         return self._scope.call(Call(route, args, sink=sink))
 
-    def _export(self, route: str, path: PathLike, format: str | None, /, **args: Any) -> None:
+    def _export(self, route: str, path: File, format: str | None, /, **args: Any) -> None:
         args |= format_of(path, format)
         with whole_file(path) as sink:
             reply = self._stream(route, sink, **args)

@@ -23,7 +23,7 @@ from ._arrays import (
     vector,
 )
 from ._errors import InvalidError, NotFoundError
-from ._inputs import PathLike
+from ._inputs import File
 from ._outputs import TensorSink
 from ._replay_batch import Ragged
 from ._scope import Handle, Object, version_of, warn_of
@@ -49,11 +49,11 @@ def input_of(values: Any, dtype: object, options: Mapping[str, Any]) -> dict[str
 
 
 def input_of_group(
-    tensors: Mapping[str, Any] | PathLike, metadata: Mapping[str, str] | None
+    tensors: Mapping[str, Any] | File, metadata: Mapping[str, str] | None
 ) -> dict[str, Any]:
     """Return the arguments that bring a group from a file or from a dict."""
-    if _inputs.is_path(tensors):
-        return {"input": _inputs.of_path(tensors)}
+    if _inputs.is_file(tensors):
+        return {"input": _inputs.of_file(tensors)}
     if not isinstance(tensors, Mapping):
         raise TypeError("the tensors must be a dict by name, such as a state_dict()")
     arrays = {_values.key(key): given(one, repr(key)) for key, one in tensors.items()}
@@ -329,7 +329,7 @@ class Tensor(Object):
         args |= {"name": self.name, "key": self._key, "codebook_size": size}
         return self._read("tensor/next-codes", **args)["mask"].reshape((*shape, size))
 
-    def export(self, path: PathLike, *, format: str | None = None, dtype: object = None) -> None:
+    def export(self, path: File, *, format: str | None = None, dtype: object = None) -> None:
         """Write it in the format that the file's name implies."""
         name = None if dtype is None else dtype_name(dtype)
         self._export("tensor/export", path, format, name=self.name, key=self._key, dtype=name)
@@ -361,7 +361,7 @@ class Group(Object, Mapping[str, Tensor]):
         self._stream("tensor/export", sink := TensorSink(), name=self.name, format="safetensors")
         return sink.arrays(self._convert)
 
-    def export(self, path: PathLike, *, format: str | None = None, dtype: object = None) -> None:
+    def export(self, path: File, *, format: str | None = None, dtype: object = None) -> None:
         """Write it as `.npz`, safetensors or `.pt`. A float dtype leaves the integers alone."""
         name = None if dtype is None else dtype_name(dtype)
         self._export("tensor/export", path, format, name=self.name, dtype=name)

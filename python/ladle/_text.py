@@ -13,7 +13,7 @@ from typing import Any, Unpack
 from . import _arrays, _text_documents
 from ._arrays import Array, integers, vector
 from ._errors import InvalidError
-from ._inputs import PathLike
+from ._inputs import File
 from ._loader import Loader, LoaderOptions
 from ._outputs import FileSink
 from ._scope import Frozen, Handle, Object, warn_of
@@ -245,7 +245,7 @@ class Text(Object):
         warn_of_import(target._write("text/rewindow", **args))
         return Text(target, name or self.name)
 
-    def export(self, path: PathLike, *, format: str | None = None, documents: bool = False) -> None:
+    def export(self, path: File, *, format: str | None = None, documents: bool = False) -> None:
         """Write every window as JSON Lines or Parquet.
 
         With `documents`, write those and the settings instead, which `create_text` reads again.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _files, _inputs, _tables, _tokenizers
@@ -91,8 +90,8 @@ def windowing(tokenizer: Any, options: Mapping[str, Any], known: type) -> dict[s
     if unknown := options.keys() - known.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     args = dict(options)
-    if _inputs.is_path(args.get("labels")):
-        args["labels_file"] = _inputs.of_path(args.pop("labels"))
+    if _inputs.is_file(args.get("labels")):
+        args["labels_file"] = _inputs.of_file(args.pop("labels"))
     if isinstance(args.get("ignore"), str):
         args["ignore"] = [args["ignore"]]
     if tokenizer is not None:
@@ -100,7 +99,7 @@ def windowing(tokenizer: Any, options: Mapping[str, Any], known: type) -> dict[s
         if isinstance(found, bytes):
             args["tokenizer"] = _inputs.of_bytes("tokenizer", found)
         else:
-            args["tokenizer"] = _inputs.of_path(found)
+            args["tokenizer"] = _inputs.of_file(found)
     return args
 
 
@@ -131,11 +130,11 @@ def check_made_with(text: Text, tokenizer: Any, options: Mapping[str, Any]) -> N
         if key == "ignore":
             want = sorted({want} if isinstance(want, str) else set(want))
         elif key == "labels":  # appends may have added more
-            want = have if _inputs.is_path(want) or list(want) == have[: len(want)] else want
+            want = have if _inputs.is_file(want) or list(want) == have[: len(want)] else want
         if have != want:
             raise ExistsError(f"{text.name!r} exists with {key}={have}, not {want}{advice}")
     if tokenizer is not None:
         found = _tokenizers.json_of(tokenizer)
-        source = found if isinstance(found, bytes) else Path(found).read_bytes()
+        source = found if isinstance(found, bytes) else _inputs.content_of(found)
         if tokenizer_digest(source) != tokenizer_digest(text.tokenizer_json()):
             raise ExistsError(f"{text.name!r} exists with another tokenizer{advice}")

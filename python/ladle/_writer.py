@@ -66,7 +66,7 @@ class Writer(Reader):
         self,
         name: str,
         dir: Any,
-        schema: Mapping[str, Any] | _inputs.PathLike | None = None,
+        schema: Mapping[str, Any] | _inputs.File | None = None,
         *,
         append: bool = False,
         overwrite: bool = False,
@@ -127,7 +127,7 @@ class Writer(Reader):
     def put_tensors(
         self,
         name: str,
-        tensors: Mapping[str, Any] | _inputs.PathLike,
+        tensors: Mapping[str, Any] | _inputs.File,
         *,
         metadata: Mapping[str, str] | None = None,
         message: str = "",

@@ -1,7 +1,6 @@
 package infile
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 var (
@@ -28,9 +28,9 @@ func SplitOf(name string) string {
 }
 
 // checkWriter refuses a folder in which there may be stale files, or not all of them yet.
-func checkWriter(dir string) error {
+func checkWriter(files *remote.Files, dir string) error {
 	has := func(pattern string) bool {
-		matches, _ := doublestar.Glob(os.DirFS(dir), pattern) // listing the folder reports a failure to read it
+		matches, _ := doublestar.Glob(files.DirFS(dir), pattern) // listing the folder reports a failure to read it
 		return matches != nil
 	}
 	switch {
@@ -45,17 +45,17 @@ func checkWriter(dir string) error {
 }
 
 // checkAlike refuses the files below a folder unless they are all the parts of one table.
-func checkAlike(dir string, files []string) error {
+func checkAlike(files *remote.Files, dir string, paths []string) error {
 	first := map[string][2]string{} // for each matter, its first value and the file that has it
 	counts := map[string]int{}
-	for _, file := range files {
+	for _, file := range paths {
 		below, _ := filepath.Rel(dir, file)
 		folder := partition.ReplaceAllString("/"+filepath.Dir(below), "/$1=")
 		name := strings.ToLower(filepath.Base(below))
 		if m := numbered.FindString(name); m != "" {
 			counts[numbered.ReplaceAllString(m, "$1-*-of-$2")]++
 		}
-		if info, err := os.Stat(file); err == nil && info.Size() == 0 {
+		if info, err := files.Stat(file); err == nil && info.Size() == 0 {
 			continue
 		}
 		matters := [][2]string{{"folders", folder}, {"formats", ending.FindStringSubmatch(name)[1]}}

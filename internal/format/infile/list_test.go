@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/ladle/ladle/internal/remote"
 )
 
 func create(t *testing.T, path string) {
@@ -23,7 +25,7 @@ func create(t *testing.T, path string) {
 
 func listed(t *testing.T, paths ...string) (found []string) {
 	t.Helper()
-	parts, err := List(paths)
+	parts, err := List(remote.NewFiles(t.Context()), paths)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -73,7 +75,7 @@ func TestALinkThatLeadsNowhereIsAnError(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, path := range []string{dir, dir + "/*.csv"} {
-			if parts, err := List([]string{path}); err == nil || !strings.Contains(err.Error(), "b.csv") {
+			if parts, err := List(remote.NewFiles(t.Context()), []string{path}); err == nil || !strings.Contains(err.Error(), "b.csv") {
 				t.Errorf("a link to %s gives %v, %v", target, parts, err)
 			}
 		}
@@ -86,7 +88,7 @@ func FuzzPartition(f *testing.F) {
 	f.Add("a=b%20+")
 	f.Add("")
 	f.Fuzz(func(t *testing.T, value string) {
-		parts, err := List([]string{"k=" + url.PathEscape(value) + "/a.csv", "k=100%/a.csv"})
+		parts, err := List(remote.NewFiles(t.Context()), []string{"k=" + url.PathEscape(value) + "/a.csv", "k=100%/a.csv"})
 		if value == "__HIVE_DEFAULT_PARTITION__" {
 			t.Skip()
 		}

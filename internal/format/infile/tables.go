@@ -1,13 +1,15 @@
 package infile
 
 import (
-	"os"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"regexp"
 	"slices"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/base/wholefile"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // A Table is a file, or a folder of parts, in a folder of tables.
@@ -24,25 +26,33 @@ var (
 
 // ListTables gives the tables of a folder, and the path of the schema that it holds, if any. A table is named as its
 // file is, without the endings. The files at the paths in except are left out.
-func ListTables(dir string, except ...string) (tables []Table, schema string, err error) {
+func ListTables(files *remote.Files, dir string, except ...string) (tables []Table, schema string, err error) {
+	if dir, _, err = remote.LocalPath(dir); err != nil {
+		return nil, "", err
+	}
+	// With a remote folder listed first, asking for the schema takes no request.
+	entries, err := files.ReadDir(dir)
+	if files.Err() != nil {
+		return nil, "", files.Err()
+	}
 	for _, name := range schemaNames {
 		// A shell makes an empty file before a proposed schema is printed into it.
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.Size() > 0 && schema == "" {
-			schema = filepath.Join(dir, name)
+		if info, err := files.Stat(remote.Join(dir, name)); err == nil && info.Size() > 0 && schema == "" {
+			schema = remote.Join(dir, name)
 		}
 	}
-	if info, err := os.Stat(filepath.Join(dir, "db")); err == nil && info.IsDir() && filepath.Base(schema) == "manifest.yaml" {
-		dir = filepath.Join(dir, "db") // as RelBench lays a data set out
+	if info, missing := files.Stat(remote.Join(dir, "db")); missing == nil && info.IsDir() && filepath.Base(schema) == "manifest.yaml" {
+		dir = remote.Join(dir, "db") // as RelBench lays a data set out
+		entries, err = files.ReadDir(dir)
 	}
-	entries, err := os.ReadDir(dir)
-	if os.IsNotExist(err) {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, "", errs.New(errs.ErrNotFound, "%s does not exist", dir)
 	}
 	if err != nil {
 		return nil, "", errs.New(errs.ErrInvalid, "cannot list the tables in %s: %w", dir, wholefile.Cause(err))
 	}
 	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(dir, entry.Name())
+		name, path := entry.Name(), remote.Join(dir, entry.Name())
 		if hidden.MatchString(name) || !entry.IsDir() && (documentation.MatchString(name) || notATable.MatchString(name)) ||
 			slices.ContainsFunc(except, func(other string) bool { return absolute(other) == absolute(path) }) || filepath.Ext(name) == ".ladle" {
 			continue

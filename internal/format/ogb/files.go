@@ -10,7 +10,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +20,7 @@ import (
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 const (
@@ -45,7 +45,7 @@ func isFile(fsys fs.FS, file string) bool {
 }
 
 // show returns the path of a file as the user would write it.
-func (f *folder) show(file string) string { return filepath.Join(f.name, filepath.FromSlash(file)) }
+func (f *folder) show(file string) string { return remote.Join(f.name, file) }
 
 // fail keeps the first error that is not nil, with the name of its source.
 func (f *folder) fail(s source, err error) { f.failAt(s, 0, err) }

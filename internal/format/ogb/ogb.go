@@ -11,13 +11,13 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/ladle/ladle/internal/format/npy"
 	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // MaxTypes limits the node types of a data set, and its relations.
@@ -96,8 +96,12 @@ var errNoDataSet = errors.New("this folder is not an OGB data set: neither it no
 	"edge.csv.gz, triplet-type-list.csv.gz, data.npz or edge_index_dict.npz")
 
 // IsDataSet reports whether path is a folder that has the files of a data set, even if those are faulty.
-func IsDataSet(path string) bool {
-	f := folder{fsys: os.DirFS(path), known: map[string]bool{}}
+func IsDataSet(files *remote.Files, path string) bool {
+	if info, err := files.Stat(path); err != nil || !info.IsDir() {
+		return false
+	}
+	path, _, _ = remote.LocalPath(path) // which Stat has accepted
+	f := folder{fsys: files.DirFS(path), known: map[string]bool{}}
 	return f.findForm()
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/format/npy"
+	"github.com/ladle/ladle/internal/remote"
 	"github.com/ladle/ladle/tensor"
 )
 
@@ -248,7 +249,7 @@ func TestEveryPathToAFolderFindsItsNameAndItsSplits(t *testing.T) {
 		{".", "link"}, {".", "inner"}, {".", "inner/.."}, {"inner", "."},
 	} {
 		t.Chdir(filepath.Join(top, c[0]))
-		plan, err := NewPlan(c[1], Options{})
+		plan, err := NewPlan(remote.NewFiles(t.Context()), c[1], Options{})
 		if err != nil || !plan.Interleave || len(plan.Tensors) != 1 || !sameFile(plan.Tensors[0].Input.Path, set+"/split/mine/train.csv") {
 			t.Errorf("%s in %s: got %+v, %v", c[1], c[0], plan, err)
 		}

@@ -1,6 +1,7 @@
 package ogb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/ladle/ladle/internal/base/errs"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // ErrOptions is the class of errors for options that do not apply to the data set.
@@ -53,7 +55,7 @@ type File struct {
 }
 
 // Name is what messages call the file.
-func (f File) Name() string { return filepath.Join(f.Path, f.Member) }
+func (f File) Name() string { return remote.Join(remote.Redact(f.Path), f.Member) }
 
 func newFile(path, member string) *File {
 	file := &File{Path: path, Member: member}
@@ -93,28 +95,36 @@ type Tensor struct {
 }
 
 // NewPlan plans the import of dir, which is the folder of a data set or the raw folder inside that.
-func NewPlan(dir string, opts Options) (*Plan, error) {
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+func NewPlan(files *remote.Files, dir string, opts Options) (*Plan, error) {
+	dir, _, err := remote.LocalPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := files.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, errs.New(errs.ErrNotFound, "%s does not exist", dir)
 	}
+	if remote.IsWeb(dir) {
+		return nil, errs.New(errs.ErrInvalid, "%s is a web address, which cannot be listed as a folder", remote.Redact(dir))
+	}
 	root := rootOf(dir)
-	f, err := find(os.DirFS(root), root)
-	if err != nil {
+	f, err := find(files.DirFS(root), root)
+	if err = cmp.Or(files.Err(), err); err != nil {
 		return nil, err
 	}
 	// The folder has the name of the set if either a link to it or its target does.
 	absolute, _ := filepath.Abs(root)
-	return f.plan([]string{filepath.Base(absolute), filepath.Base(physical(root))}, opts)
+	plan, err := f.plan([]string{filepath.Base(absolute), filepath.Base(physical(root))}, opts)
+	return plan, cmp.Or(files.Err(), err)
 }
 
 // rootOf goes up from a raw folder, since the splits and the release note lie beside it.
 func rootOf(dir string) string {
-	for _, parent := range []string{filepath.Join(dir, ".."), filepath.Dir(physical(dir))} {
-		if sameFile(dir, filepath.Join(parent, "raw")) {
+	for _, parent := range []string{remote.Join(dir, ".."), filepath.Dir(physical(dir))} {
+		if sameFile(dir, remote.Join(parent, "raw")) {
 			return parent
 		}
 	}
-	if !sameFile(dir, filepath.Clean(dir)) { // it has ".." after a link, which joining paths would misread
+	if !sameFile(dir, remote.Join(dir)) { // it has ".." after a link, which joining paths would misread
 		return physical(dir)
 	}
 	return dir
@@ -133,6 +143,11 @@ func physical(dir string) string {
 }
 
 func sameFile(a, b string) bool {
+	if remote.IsURL(a) || remote.IsURL(b) {
+		return remote.Join(a) == remote.Join(b)
+	}
+	a, _, _ = remote.LocalPath(a) // a faulty URL is the same as nothing
+	b, _, _ = remote.LocalPath(b)
 	first, _ := os.Stat(a)
 	second, _ := os.Stat(b)
 	return os.SameFile(first, second)

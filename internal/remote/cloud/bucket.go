@@ -87,8 +87,8 @@ func contentMD5(data []byte) *string {
 	return new(base64.StdEncoding.EncodeToString(sum[:]))
 }
 
-func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *string) error {
-	in := s3.PutObjectInput{Bucket: &b.name, Key: new(b.prefix + key), IfNoneMatch: ifNoneMatch}
+func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *string, metadata map[string]string) error {
+	in := s3.PutObjectInput{Bucket: &b.name, Key: new(b.prefix + key), IfNoneMatch: ifNoneMatch, Metadata: metadata}
 	if b.scheme == "gs" {
 		in.ContentMD5 = contentMD5(data) // Google does not know Amazon's checksums
 	} else {
@@ -104,11 +104,11 @@ func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte) error {
-	return b.failed("write", key, b.put(ctx, key, data, nil))
+	return b.failed("write", key, b.put(ctx, key, data, nil, nil))
 }
 
 func (b *bucket) PutNew(ctx context.Context, key string, data []byte) error {
-	return b.failed("write", key, b.put(ctx, key, data, new("*")))
+	return b.failed("write", key, b.put(ctx, key, data, new("*"), nil))
 }
 
 // pages yields the replies to a listing, with the keys and prefixes in them made relative to the bucket's prefix.

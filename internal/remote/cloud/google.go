@@ -59,7 +59,12 @@ func (g googleSigner) SignHTTP(ctx context.Context, keys aws.Credentials, req *h
 	// Google ignores If-None-Match on a put. Its own condition is refused beside any x-amz header, so this request is
 	// signed in Google's dialect, which differs from Amazon's only in its names.
 	req.Header.Del("If-None-Match")
-	maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Amz-") })
+	for name, values := range req.Header {
+		if rest, ok := strings.CutPrefix(name, "X-Amz-"); ok {
+			delete(req.Header, name)
+			req.Header["X-Goog-"+rest] = values
+		}
+	}
 	req.Header.Set("X-Goog-If-Generation-Match", "0")
 	req.Header.Set("X-Goog-Content-Sha256", payloadHash)
 	sign(req, keys, dialect{"GOOG4", "x-goog-", "storage"}, region, payloadHash, now)

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"strings"
+
+	"github.com/ladle/ladle/internal/remote"
 )
 
-var (
-	errChanged = errors.New("it changed while it was being read")
-	errPastEnd = errors.New("the range starts past the end")
-)
+var errPastEnd = errors.New("the range starts past the end")
 
 // An object is something that a GET reads. It remembers what the first reply said of it, and holds the others to that.
 type object struct {
@@ -52,8 +52,8 @@ func (s *span) connect(ctx context.Context) error {
 		byteRange += fmt.Sprint(s.end - 1)
 	}
 	reply, err := s.get(ctx, byteRange)
-	if s.known && errors.Is(err, errPastEnd) {
-		return errChanged
+	if s.known && (errors.Is(err, errPastEnd) || errors.Is(err, fs.ErrNotExist)) {
+		return remote.ErrChanged
 	}
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *span) accept(reply *http.Response) (err error) {
 	case !s.known:
 		s.known, s.size, s.version, s.ranged = true, size, version, ranged
 	case version != s.version || size != s.size:
-		return errChanged
+		return remote.ErrChanged
 	case version == "" && s.at > 0:
 		return errors.New("the connection broke, and the server gives no ETag or date to show that the rest is of the same file")
 	}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"net/http"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/ladle/ladle/internal/base/errs"
@@ -32,11 +34,20 @@ type transient struct {
 
 func (t transient) Unwrap() error { return t.error }
 
+// answered describes a reply's status without the server's own words, which may repeat the request.
+func answered(reply *http.Response) string {
+	return strings.TrimSpace(fmt.Sprintf("the server answered %d %s", reply.StatusCode, http.StatusText(reply.StatusCode)))
+}
+
 // refusal gives a reply's status the class that it belongs to.
 func refusal(reply *http.Response, reason string) error {
 	switch reply.StatusCode {
 	case http.StatusNotFound, http.StatusGone:
-		return errs.New(errs.ErrNotFound, "%s", reason)
+		return errs.New(fs.ErrNotExist, "%w", errs.New(errs.ErrNotFound, "%s", reason))
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return errs.New(fs.ErrPermission, "%s", reason)
+	case http.StatusRequestedRangeNotSatisfiable:
+		return errPastEnd
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusBadGateway,
 		http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		seconds, _ := strconv.ParseUint(reply.Header.Get("Retry-After"), 10, 16)

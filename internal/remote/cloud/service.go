@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"regexp"
 	"strings"
@@ -25,9 +26,10 @@ import (
 )
 
 var (
-	errNoKey  = errs.New(errs.ErrNotFound, "it does not exist")
-	bucketURL = regexp.MustCompile(`(?s)^\w+://([\w.-]+)(?:/(.*))?$`)
-	signedKey = regexp.MustCompile(`(?i)[?&](x-amz-|x-goog-)?(signature|credential)=`)
+	errNoKey    = errs.New(fs.ErrNotExist, "it does not exist")
+	errExists   = errs.New(errs.ErrExists, "it exists")
+	errNoUpload = errors.New("the server no longer has the parts that were sent")
+	bucketURL   = regexp.MustCompile(`(?s)^\w+://([\w.-]+)(?:/(.*))?$`)
 )
 
 // A service is the SDK's client for one bucket.
@@ -44,7 +46,7 @@ type service struct {
 // splitBucketURL returns the bucket and the key of a URL. As in Amazon's own tools, nothing in the key is an escape.
 func splitBucketURL(location string) (name, key string, err error) {
 	m := bucketURL.FindStringSubmatch(location)
-	if m == nil || signedKey.MatchString(location) {
+	if m == nil || remote.Redact(location) != location {
 		return "", "", errs.New(errs.ErrInvalid, "the URL must be %s://BUCKET/KEY, with no credentials in it; those come from the environment or a profile",
 			remote.Scheme(location))
 	}
@@ -121,10 +123,13 @@ func (s *service) explain(err error) error {
 		return credentialsError(err)
 	}
 	reply, code := failure.Response.Response, ""
-	reason := "the server answered " + reply.Status
+	reason := answered(reply)
 	if api, ok := errors.AsType[smithy.APIError](err); ok {
 		code = api.ErrorCode()
-		reason += strings.TrimRight(fmt.Sprintf(", %s: %s", code, api.ErrorMessage()), ":. ")
+		// The SDK makes up a code and a message for a reply that has none.
+		if code != strings.ReplaceAll(http.StatusText(reply.StatusCode), " ", "") {
+			reason += strings.TrimRight(fmt.Sprintf(", %s: %s", code, strings.TrimSuffix(api.ErrorMessage(), "UnknownError")), ":. ")
+		}
 	}
 	region := reply.Header.Get("X-Amz-Bucket-Region")
 	switch status := reply.StatusCode; {
@@ -139,11 +144,11 @@ func (s *service) explain(err error) error {
 	case code == "RequestTimeout", code == "ConditionalRequestConflict", code == "BadDigest", code == "IncompleteBody", code == "XAmzContentChecksumMismatch":
 		return transient{error: errors.New(reason)}
 	case status == http.StatusPreconditionFailed:
-		return errs.New(errs.ErrExists, "it exists")
-	case status == http.StatusRequestedRangeNotSatisfiable:
-		return errPastEnd
+		return errExists
+	case code == "NoSuchUpload":
+		return errNoUpload
 	case s.unsigned != nil && (status == http.StatusForbidden || status == http.StatusUnauthorized):
-		return fmt.Errorf("%s, and there are no credentials: %w", reason, s.unsigned)
+		return errs.New(fs.ErrPermission, "%s, and there are no credentials: %w", reason, s.unsigned)
 	}
 	return refusal(reply, reason)
 }

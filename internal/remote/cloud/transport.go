@@ -112,7 +112,7 @@ type watchedBody struct{ io.ReadCloser }
 
 func (b watchedBody) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+	if err != nil && err != io.EOF { // a wrapped EOF is a failure
 		err = transient{error: errors.New("the connection broke: " + err.Error())}
 	}
 	return n, err

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 import torch
 
-from .. import _tables
+from .. import _files, _inputs, _tables, _urls
 from .._arrays import NDArray
 from .._errors import InvalidError, NotFoundError
+from .._transfers import Transfers
 from ._reading import Reading
 from ._schema import NODE
 
@@ -32,10 +36,13 @@ class Task:
 
 
 def is_task(value: Any) -> bool:
-    """Text is a key, unless it names a table's file."""
+    """Text is a key, unless it names a table's file, or is the URL of a bucket or the Hub."""
+    if _urls.is_url(value):
+        is_storage = value.lower().startswith(("s3:", "gs:", "hf:"))
+        return is_storage or bool(_FILE.search(_urls.shown(value)))
     if isinstance(value, str):
-        return bool(_FILE.search(value)) and Path(value).exists()
-    return isinstance(value, os.PathLike) or _is_relbench(value) or _tables.is_table(value)
+        return value.startswith("file://") or (bool(_FILE.search(value)) and Path(value).exists())
+    return _inputs.is_file(value) or _is_relbench(value) or _tables.is_table(value)
 
 
 def _is_relbench(value: Any) -> bool:
@@ -59,10 +66,11 @@ def read_task(reading: Reading, node_type: str | None, source: Any, columns: Any
     if node_type is None and reading.schema.hetero:
         raise InvalidError("input_nodes must be a node type and the task's table")
     node_type = reading.schema.node_type(node_type)
-    table = _read(source, None)
-    roles = _roles(table.schema, named, _key_names(reading, node_type))
-    if _is_delimited(source):  # a key such as 007 must stay as it is written
-        table = _read(source, roles["key"])
+    with _on_disk(source) as copy:
+        table = _read(copy, None)
+        roles = _roles(table.schema, named, _key_names(reading, node_type))
+        if _is_delimited(copy):  # a key such as 007 must stay as it is written
+            table = _read(copy, roles["key"])
     key, time, label = (None if roles[r] is None else table[roles[r]] for r in _ROLES)
     for role, column in ("key", key), ("time", time):
         if column is not None and column.null_count:
@@ -74,6 +82,38 @@ def read_task(reading: Reading, node_type: str | None, source: Any, columns: Any
         None if time is None else _values(time),
         None if label is None else _labels(label, str(roles["label"])),
     )
+
+
+@contextmanager
+def _on_disk(source: Any) -> Iterator[Any]:
+    """Give the path of a temporary copy of a URL or an open file, since pyarrow reads it twice."""
+    if not _inputs.is_file(source):
+        yield source
+        return
+    if _inputs.is_path(source) and not _urls.is_url(source):
+        yield _urls.local(source)
+        return
+    with tempfile.TemporaryDirectory() as folder, closing(Transfers()) as transfers:
+        found = _files.input_of(source, "the task", transfers)
+        parts = found["files"] if isinstance(found, dict) else [found]
+        for number, part in enumerate(parts):
+            ending = _FILE.search(part.name)
+            path = Path(folder, *map(_partition_folder, part.partitions))
+            path.mkdir(parents=True, exist_ok=True)
+            path /= f"{number:09}{ending[0] if ending else ''}"
+            with path.open("wb") as file:
+                file.writelines(part.read())
+        copy = folder if len(parts) > 1 or parts[0].partitions else str(path)
+        try:
+            yield copy
+        except InvalidError as cause:
+            name = found["name"] if isinstance(found, dict) else found.name
+            raise InvalidError(str(cause).replace(copy, name)) from None
+
+
+def _partition_folder(partition: Mapping[str, Any]) -> str:
+    value = "__HIVE_DEFAULT_PARTITION__" if partition["null"] else quote(partition["value"], "")
+    return f"{quote(partition['name'], '')}={value}"
 
 
 def _is_delimited(source: Any) -> bool:

@@ -1,7 +1,7 @@
 """Fixtures for a real MinIO on loopback, behind a proxy that can misbehave.
 
-`bucket` is a fresh bucket. The environment then leads s3:// and gs:// URLs through `bucket.proxy`, which is also the
-fixture `proxy`. `bucket.direct` is the endpoint without the proxy.
+`bucket` is a fresh bucket. The environment then leads s3:// and gs:// URLs through `bucket.proxy`,
+which is also the fixture `proxy`. `bucket.direct` is the endpoint without the proxy.
 """
 
 import contextlib
@@ -30,7 +30,7 @@ BLOCK = 1 << 16
 
 @dataclass
 class Request:
-    """What the proxy has seen of a request. `sent` and `received` count the bytes of the bodies, to and from MinIO."""
+    """What the proxy has seen of a request. `sent` and `received` count the bodies' bytes."""
 
     method: str
     path: str
@@ -44,8 +44,9 @@ class Request:
 class Proxy(http.server.ThreadingHTTPServer):
     """Forwards to MinIO, and keeps `requests`.
 
-    The faults are "503", "cut-request" and "cut-reply" (in mid-body), "drop-reply" (once MinIO has acted) and
-    "strip-condition" (If-None-Match). `before`, if set, is called with each request first, and may block.
+    The faults are "503", "cut-request" and "cut-reply" (in mid-body), "drop-reply" (once MinIO
+    has acted) and "strip-condition" (If-None-Match). `before`, if set, is called with each request
+    first, and may block.
     """
 
     request_queue_size = 128
@@ -63,9 +64,10 @@ class Proxy(http.server.ThreadingHTTPServer):
         self.rules, self.requests = [], []
 
     def fail(self, fault, times=1, method=None, path="", skip=0, chance=1.0):
-        """Gives a fault to the requests with that method and with `path` in theirs, after `skip` of them.
+        """Gives a fault to the requests with that method and with `path` in theirs.
 
-        With `times=None` there is no end to it. `chance` is the share of those requests that get it.
+        The first `skip` of them are spared, and `chance` is the share of the rest that get it.
+        With `times=None` there is no end to it.
         """
         assert fault in ("503", "cut-request", "cut-reply", "drop-reply", "strip-condition")
         draws = random.Random(len(self.rules))
@@ -150,7 +152,7 @@ class Forwarder(http.server.BaseHTTPRequestHandler):
         request.status = reply.status
         chunked = reply.read() if reply.length is None else None
         size = reply.length if chunked is None else len(chunked)
-        if request.fault == "drop-reply" or request.fault == "cut-reply" and not size:
+        if request.fault == "drop-reply" or (request.fault == "cut-reply" and not size):
             return
         self.send_response_only(reply.status)
         for name, value in reply.getheaders():
@@ -193,7 +195,7 @@ def signed(method, target, headers):
 
 
 class Bucket:
-    """A bucket at `url`. Its methods go straight to MinIO, so the proxy neither counts nor disturbs them."""
+    """A bucket at `url`. Its methods go straight to MinIO, past the proxy."""
 
     def __init__(self, address, proxy):
         self.address, self.proxy = address, proxy
@@ -265,7 +267,7 @@ def minio(tmp_path_factory):
     }
     command = [MINIO, "server", "--quiet", "--address", address, folder / "data"]
     with (
-        open(folder / "log", "wb") as log,
+        (folder / "log").open("wb") as log,
         subprocess.Popen(command, env=environment, stdout=log, stderr=log) as server,
     ):
         try:
@@ -292,7 +294,7 @@ def is_ready(address):
 
 @pytest.fixture
 def proxy(minio, monkeypatch):
-    """The proxy, with an environment that leads to it and has nothing of the user's own AWS settings."""
+    """The proxy, with an environment that leads to it and has none of the user's AWS settings."""
     with Proxy(minio) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         for name in [name for name in os.environ if name.startswith(("AWS_", "GS_"))]:
