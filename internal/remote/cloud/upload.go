@@ -21,6 +21,7 @@ const (
 	partsOfOneSize = 1000
 	maxParts       = 10000
 	maxSending     = 32 << 20 // the bytes in flight, unless one part is larger
+	settleLimit    = 2 * time.Second
 	abortLimit     = 10 * time.Second
 	markKey        = "ladle-upload"
 )
@@ -38,7 +39,9 @@ type upload struct {
 	parts   []*types.CompletedPart
 	room    *semaphore.Weighted
 	senders *errgroup.Group
-	ctx     context.Context // which ends when a part has failed
+	ctx     context.Context // which ends when the upload has failed, and stops the retries
+	// requests ends a little later, since a part that is still arriving during the abort may outlast it.
+	requests context.Context
 }
 
 func (b site) Write(ctx context.Context, key string, replace bool, sent func(int), fill func(io.Writer) error) error {
@@ -46,6 +49,10 @@ func (b site) Write(ctx context.Context, key string, replace bool, sent func(int
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	u.senders, u.ctx = errgroup.WithContext(sending)
+	var cutOff context.CancelFunc
+	u.requests, cutOff = context.WithCancel(context.WithoutCancel(ctx))
+	defer cutOff()
+	defer context.AfterFunc(u.ctx, func() { time.AfterFunc(settleLimit, cutOff) })()
 	err := fill(u)
 	if err == nil {
 		err = b.failed("write", key, u.finish(ctx, replace))
@@ -90,7 +97,7 @@ func (u *upload) sendPart() error {
 	}
 	if u.id == nil {
 		err := u.call(u.ctx, func() error {
-			out, err := u.api.CreateMultipartUpload(u.ctx, &s3.CreateMultipartUploadInput{Bucket: &u.name, Key: &u.key, Metadata: u.mark}, u.inRegion)
+			out, err := u.api.CreateMultipartUpload(u.requests, &s3.CreateMultipartUploadInput{Bucket: &u.name, Key: &u.key, Metadata: u.mark}, u.inRegion)
 			if err == nil {
 				u.id = out.UploadId
 			}
@@ -111,7 +118,7 @@ func (u *upload) sendPart() error {
 		in := s3.UploadPartInput{Bucket: &u.name, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber, ContentMD5: contentMD5(data)}
 		return u.call(u.ctx, func() error {
 			in.Body = bytes.NewReader(data)
-			out, err := u.api.UploadPart(u.ctx, &in, u.inRegion, unsignedPayload)
+			out, err := u.api.UploadPart(u.requests, &in, u.inRegion, unsignedPayload)
 			if err == nil {
 				part.ETag = out.ETag
 				u.sent(len(data))
