@@ -8,6 +8,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/transfer"
@@ -21,7 +22,10 @@ type PullOptions struct {
 	At    string
 	Names []string
 	// Push is the number of an older push to fetch. Zero means the newest.
-	Push     int64
+	Push int64
+	// SetAside, unless nil, is called to copy a file that has parted from the remote. Pull then replaces all of it, or
+	// calls undo if it is in use.
+	SetAside func() (undo func(), err error)
 	Progress Progress
 }
 
@@ -35,6 +39,8 @@ type PullReport struct {
 	// UpToDate says that the file lacked nothing, and Ahead that it has later commits of its own.
 	UpToDate bool `json:"up_to_date"`
 	Ahead    bool `json:"ahead"`
+	// SetAside says that the file was copied, and then replaced.
+	SetAside bool `json:"set_aside"`
 }
 
 // Clone makes a new file from a remote. The file is verified, and appears whole or not at all. An existing one is
@@ -50,11 +56,37 @@ func Clone(ctx context.Context, url, path string, opts PullOptions) (PullReport,
 // error is ErrDiverged.
 func Pull(ctx context.Context, url string, file File, opts PullOptions) (report PullReport, err error) {
 	for range 3 { // another pull into the file may come first
-		if report, err = pull(ctx, url, file, file.Path(), opts); !errors.Is(err, store.ErrConflict) || errors.Is(err, ErrDiverged) {
+		report, err = pull(ctx, url, file, file.Path(), opts)
+		if errors.Is(err, ErrDiverged) && opts.SetAside != nil {
+			if err = setAside(ctx, file, opts.SetAside); err != nil {
+				break
+			}
+			opts.SetAside = nil
+			defer func() { report.SetAside = true }()
+			report, err = pull(ctx, url, file, file.Path(), opts)
+		}
+		if !errors.Is(err, store.ErrConflict) || errors.Is(err, ErrDiverged) {
 			break
 		}
 	}
 	return report, err
+}
+
+// setAside empties a file, unless it has changed since before it was copied.
+func setAside(ctx context.Context, file File, copyIt func() (undo func(), err error)) error {
+	point, err := file.Point(ctx, "", 0)
+	if err != nil {
+		return err
+	}
+	undo, err := copyIt()
+	if err != nil {
+		return err
+	}
+	err = file.Receive(ctx, strings.NewReader(""), store.ReceiveOptions{Head: point.Head, Tags: point.Tags, Clear: true})
+	if errors.Is(err, store.ErrLocked) || errors.Is(err, store.ErrConflict) {
+		undo()
+	}
+	return err
 }
 
 // Open opens a remote's newest push for reading, as a file that fetches each chunk when it is read. That suits listing
@@ -146,7 +178,7 @@ func (p *puller) checkHistory() error {
 	if err != nil || theirs.OtherTime == own.Time || marked {
 		return err
 	}
-	return errs.New(ErrDiverged, "%s is at a version %d that %s does not have, and a pull never drops a commit; pull into a new file", p.path, own.Head, p.url)
+	return errs.New(ErrDiverged, "%s is at a version %d that %s does not have, and a pull never drops a commit; pull into a new file, or move its content to one with ‹set_aside›", p.path, own.Head, p.url)
 }
 
 // apply gives the file the rows, and the chunks that it lacks.

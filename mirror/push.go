@@ -266,7 +266,7 @@ func (p *pusher) publish() error {
 	if err := p.remember(p.bookmark); err != nil {
 		return err
 	}
-	if err := p.PutNew(p.ctx, recordKey(next.Number), append(text, '\n')); err != nil && !errors.Is(err, store.ErrExists) {
+	if err := p.PutNew(p.ctx, recordKey(next.Number), sealed(text[:len(text)-1])); err != nil && !errors.Is(err, store.ErrExists) {
 		return err
 	}
 

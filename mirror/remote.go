@@ -1,11 +1,15 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/remote"
@@ -111,6 +115,11 @@ func (s *site) records(limit int, wanted func(number int64) bool) (found []*reco
 	return found, nil
 }
 
+// sealed ends the start of a JSON object with its checksum, as the last key.
+func sealed(start []byte) []byte {
+	return fmt.Appendf(slices.Clip(start), `,"sum":"%016x"}`+"\n", xxh3.Hash(start))
+}
+
 func (s *site) parseRecord(key string, text []byte) (*record, error) {
 	r := new(record)
 	err := json.Unmarshal(text, r)
@@ -118,6 +127,8 @@ func (s *site) parseRecord(key string, text []byte) (*record, error) {
 	case r.Format > Format || r.FileFormat > store.Format:
 		return nil, errs.New(store.ErrFormat, "%s was pushed by a newer Ladle: it has the layout %d and the file format %d, and this one reads up to %d and %d",
 			s.url, r.Format, r.FileFormat, Format, store.Format)
+	case !bytes.Equal(text, sealed(text[:max(len(text)-len(sealed(nil)), 0)])):
+		return nil, s.damaged("%s has a wrong checksum", key)
 	case err != nil || r.Format < 1 || key != recordKey(r.Number) || r.History == "" || len(r.IDs) == 0 || r.Rows.Count < 1:
 		return nil, s.damaged("%s does not describe a push", key)
 	}

@@ -146,9 +146,9 @@ func (c *copier) narrow(versions []Version, names []string) error {
 		}
 	}
 	c.state.Head = versions[len(versions)-1]
+	c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return !slices.Contains(versions, t.Version) })
 	c.kept = &keptSet{Floor: c.state.Head, Spared: slices.DeleteFunc(versions, func(v Version) bool { return v == 0 || v == c.state.Head })}
 	c.dropUnneeded, c.bookmarks = true, nil
-	c.tags = slices.DeleteFunc(c.tags, func(t Tag) bool { return t.Version > c.state.Head || !c.kept.has(t.Version) })
 	if len(names) > 0 {
 		c.names, c.live = map[string]bool{}, map[Version]uint64{}
 		for _, name := range names {

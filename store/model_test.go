@@ -27,6 +27,7 @@ type model struct {
 	revisions map[int][]counters  // for each creation, its content by sequence number
 	seqs      []map[string]uint64 // for each version
 	readers   []reader
+	follower  *DB // which receives the file's exports
 }
 
 var modelNames = []string{"a", "a/b", "b", "c", "é"}
@@ -47,7 +48,7 @@ func (m *model) run(steps int) {
 	for range steps {
 		pick(m.rand, m.commit, m.commit, m.commit, m.commit, m.commit, m.rollback, m.tag, m.beginFold, m.finishFold, m.openReader, m.closeReader)()
 		if m.rand.IntN(10) == 0 {
-			pick(m.rand, m.gc, m.gc, m.gc, m.interruptedGC, m.compact, m.backup, m.fork, m.reopen)()
+			pick(m.rand, m.gc, m.gc, m.gc, m.interruptedGC, m.compact, m.backup, m.fork, m.reopen, m.follow, m.follow)()
 			m.verifyReaders()
 			ok(m.t, errOf(m.db.Check(ctx)))
 		}

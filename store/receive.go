@@ -34,6 +34,8 @@ type ReceiveOptions struct {
 	// Bookmark is set for Remote in the same write.
 	Remote   string
 	Bookmark []byte
+	// Clear ignores the stream, and takes the file back to version 0 with no tag and no bookmark.
+	Clear bool
 }
 
 // A receiver is one run of Receive.
@@ -139,6 +141,10 @@ func errStream(format string, args ...any) error {
 
 // readRows stops at the first record that is no row.
 func (r *receiver) readRows() error {
+	if r.opts.Clear {
+		r.state, r.kept, r.in.Kind = new(state), new(keptSet), transfer.End
+		return nil
+	}
 	for {
 		if err := cmp.Or(r.ctx.Err(), r.in.Next()); err != nil {
 			return err
@@ -328,6 +334,10 @@ func (r *receiver) plan(w *writer) error {
 	if err != nil {
 		return err
 	}
+	bookmarks, err := allBookmarks(w.tx)
+	if err != nil {
+		return err
+	}
 	if w.state.Head != r.opts.Head || !slices.Equal(tags, r.opts.Tags) || !r.unseen && tableManifests.in(w.tx).Sequence() != r.manifests {
 		return errs.New(ErrConflict, "%s has changed during the pull", db.path)
 	}
@@ -364,7 +374,11 @@ func (r *receiver) plan(w *writer) error {
 		reserved[name] = max(reserved[name], n)
 		w.put(tableResidents, []byte(name), reserved[name])
 	}
-	if r.opts.Remote != "" {
+	if r.opts.Clear {
+		for k := range bookmarks {
+			w.delete(tableKept, []byte(k))
+		}
+	} else if r.opts.Remote != "" {
 		w.put(tableKept, []byte(keyBookmark+r.opts.Remote), r.opts.Bookmark)
 	}
 	st := &w.state
@@ -392,13 +406,13 @@ func (r *receiver) takeOver() error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	for s := range db.snapshots {
-		inUse := !r.kept.has(s.version)
+		inUse := s.version > r.state.Head || !r.kept.has(s.version)
 		for object, used := range s.pins {
 			gaps, stays := r.objects[object]
 			inUse = inUse || !stays || slices.ContainsFunc(used, gaps.overlaps)
 		}
 		if inUse {
-			return errs.New(ErrLocked, "version %d of %s is in use, and the remote has discarded some of it; close what reads it, and pull again", s.version, db.path)
+			return errs.New(ErrLocked, "version %d of %s is in use, and the remote does not have all of it; close what reads it, and pull again", s.version, db.path)
 		}
 	}
 	for id := range r.spare {

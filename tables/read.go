@@ -13,6 +13,7 @@ import (
 	"github.com/ladle/ladle/graph"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/format/table"
+	"github.com/ladle/ladle/internal/remote"
 )
 
 // A block ends at one of these sizes.
@@ -131,6 +132,7 @@ func (in *input) read(parts []graph.Part, how reading) error {
 		if err != nil {
 			return err
 		}
+		part.Name = remote.Redact(part.Name)
 		p := &partReader{input: in, reading: how, file: part.Name}
 		err = p.read(r, part.Partitions)
 		release()

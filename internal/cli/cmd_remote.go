@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/mirror"
 	"github.com/ladle/ladle/store"
 )
@@ -22,6 +23,7 @@ var pushCommand = command{
 		f.BoolVar(&opts.Force, "force", false, "replace a remote that has another history")
 		f.BoolVar(&opts.Fresh, "fresh", false, "send everything again, so that prune can free every older pack")
 		return func(e *env, args []string) error {
+			defer e.takeTurn(args[0], "push "+args[1])()
 			file, done, err := e.reachMirrored(args[0], changes)
 			if err != nil && !errors.Is(err, store.ErrNotFound) { // others may be reading it, or it may be read-only
 				e.wait = 0
@@ -59,15 +61,23 @@ var pullCommand = command{
 		var opts mirror.PullOptions
 		f.text(&opts.At, "at", "VERSION|TAG", "fetch only this version")
 		count(f, &opts.Push, "push", 1, "fetch this push instead of the newest")
+		var aside string
+		f.text(&aside, "set-aside", "COPY", "if FILE has another history, copy it here and then replace it")
+		missingOK := f.Bool("missing-ok", false, "do nothing if nothing has been pushed")
 		return func(e *env, args []string) error {
 			report, erase := e.progress()
 			opts.Names, opts.Progress = args[2:], mirror.Progress(report)
-			r, err := e.pull(args[0], args[1], opts)
-			if erase(); err != nil {
+			r, err := e.pull(args[0], args[1], aside, opts)
+			if erase(); err != nil && (!*missingOK || !errors.Is(err, mirror.ErrEmpty)) {
 				return err
 			}
 			return e.reply(r, func() {
+				if r.SetAside {
+					e.printf("copied what %s held to %s", args[1], aside)
+				}
 				switch {
+				case r.Push == 0:
+					e.printf("nothing has been pushed to %s", args[0])
 				case r.Ahead:
 					e.printf("%s is at version %d, ahead of %s", args[1], r.Version, args[0])
 				case r.UpToDate:
@@ -80,11 +90,11 @@ var pullCommand = command{
 	},
 }
 
-func (e *env) pull(url, path string, opts mirror.PullOptions) (r mirror.PullReport, err error) {
+func (e *env) pull(url, path, aside string, opts mirror.PullOptions) (r mirror.PullReport, err error) {
 	if isRemote(path) {
 		return r, usagef("FILE must be a file on this machine, and comes after URL")
 	}
-	defer e.awaitOtherPulls(path)()
+	defer e.takeTurn(path, "pull")()
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if r, err = mirror.Clone(e.ctx, url, path, opts); !errors.Is(err, store.ErrExists) {
 			return r, err
@@ -95,6 +105,16 @@ func (e *env) pull(url, path string, opts mirror.PullOptions) (r mirror.PullRepo
 		return r, err
 	}
 	defer done()
+	if aside != "" {
+		opts.SetAside = func() (undo func(), err error) {
+			if served, is := file.(servedFile); is {
+				_, err = callService[ops.BackupReply](e, served.service, path, reads, ops.BackupRequest{Path: aside})
+			} else {
+				_, err = file.(*store.DB).Backup(e.ctx, aside, store.BackupOptions{})
+			}
+			return func() { _ = os.Remove(aside) }, err
+		}
+	}
 	return mirror.Pull(e.ctx, url, file, opts)
 }
 

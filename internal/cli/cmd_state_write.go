@@ -28,7 +28,6 @@ func stateCommands() []command {
 		l.editCommand("del", "INDEX", "Delete an item", indexes, "0"),
 		l.editCommand("permute", "ORDER", "Put the items in another order", "Item i becomes the one that was at ORDER[i]. A long ORDER can be in a file, given as @PATH, or on\nstandard input, given as -.", "2,0,1"),
 		l.historyCommand(), l.rollbackCommand(), l.createCommand(), l.importCommand(), l.exportCommand(),
-		transferCommand(),
 	}
 }
 

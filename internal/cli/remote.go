@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/zeebo/xxh3"
 	"golang.org/x/sys/unix"
 
 	"github.com/ladle/ladle/internal/base/dbfile"
@@ -92,9 +94,9 @@ func (f servedFile) Receive(ctx context.Context, stream io.Reader, opts store.Re
 	return err
 }
 
-// awaitOtherPulls makes the pulls into one file take turns, so that the workers of a machine fetch it only once. They
-// are safe without it, so it never fails.
-func (e *env) awaitOtherPulls(path string) (done func()) {
+// takeTurn waits for the other commands that do the same job on a file. So the workers of a machine fetch it only once,
+// and their pushes do not refuse each other. They are safe without it, so it never fails.
+func (e *env) takeTurn(path, job string) (done func()) {
 	socket, err := wire.SocketPath(path)
 	if err != nil {
 		return func() {}
@@ -103,11 +105,12 @@ func (e *env) awaitOtherPulls(path string) (done func()) {
 		return func() {}
 	}
 	for e.ctx.Err() == nil {
-		lock, err := os.OpenFile(socket+".pull", os.O_CREATE|os.O_RDWR, 0o600)
+		lock, err := os.OpenFile(fmt.Sprintf("%s.%x", socket, xxh3.HashString(job)), os.O_CREATE|os.O_RDWR, 0o600)
 		if err != nil {
 			break
 		}
-		if err = dbfile.Flock(lock, unix.LOCK_EX); !errors.Is(err, unix.EWOULDBLOCK) {
+		var own unix.Stat_t // has no link if the last holder has removed it since it was opened
+		if err = dbfile.Flock(lock, unix.LOCK_EX); !errors.Is(err, unix.EWOULDBLOCK) && (unix.Fstat(int(lock.Fd()), &own) != nil || own.Nlink > 0) {
 			return func() {
 				_ = os.Remove(lock.Name())
 				_ = lock.Close()

@@ -109,7 +109,8 @@ func TestEveryMarkNamesAFlagAndARequestKey(t *testing.T) {
 			t.Errorf("%s has %v, but no command takes %s", path, o, asFlag(o))
 		}
 		key := ops.AsRequestKey(errs.Option{Key: o.Key})
-		if !slices.ContainsFunc(ops.Routes(), func(r ops.Route) bool { return hasKey(r.Request, key) }) {
+		inClient := strings.HasPrefix(path, "mirror/") // no service pushes or pulls
+		if !inClient && !slices.ContainsFunc(ops.Routes(), func(r ops.Route) bool { return hasKey(r.Request, key) }) {
 			t.Errorf("%s has %v, but no request has the key %s", path, o, key)
 		}
 	}

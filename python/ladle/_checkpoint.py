@@ -14,8 +14,10 @@ import numpy as np
 from ._database import Database, Snapshot
 from ._draws import Draws
 from ._errors import AbortedError, DiscardedError, InvalidError, NotFoundError
+from ._inputs import PathLike
 from ._loader import Loader
 from ._nested import flatten, rebuild, retype
+from ._remote_saves import RemoteSaves
 from ._replay import Replay
 from ._saves import ABOUT, GLOBALS, Saves, is_checkpoint
 from ._starts import Starts, stat
@@ -94,17 +96,28 @@ class Checkpoint:
     `keep=N` keeps the last N saves and the named ones, and frees the rest. Without it, every save
     stays until a gc.
 
+    `push=URL` pushes the file to a remote in the background after each save. `restore` first pulls
+    from there, so a run goes on from an empty disk.
+
     They are stored as the dict `name` and a group `name/KEYWORD` for each that has arrays.
     """
 
     def __init__(
-        self, db: Database, name: str = "checkpoint", /, *, keep: int | None = None, **parts: Any
+        self,
+        db: Database,
+        name: str = "checkpoint",
+        /,
+        *,
+        keep: int | None = None,
+        push: PathLike | None = None,
+        **parts: Any,
     ) -> None:
         self._db, self.name, self._saves = db, name, Saves(db, name)
         self._starts = Starts(db, name)
         self.keep = None if keep is None else operator.index(keep)
         if self.keep is not None and self.keep < 1:
             raise InvalidError(f"keep is {keep}; it must be at least 1")
+        self._remote = None if push is None else RemoteSaves(db, self._saves, push, self.keep)
         self._parts = {GLOBALS: _Part(_get_globals, _set_globals)}
         self._objects: dict[str, Any] = {}  # the parts that are in the file themselves
         self._loaders = [thing for thing in parts.values() if isinstance(thing, Loader)]
@@ -147,7 +160,14 @@ class Checkpoint:
         self._starts.forget()
         if self.keep:
             self._saves.keep_last(self.keep, [self.name, *(f"{self.name}/{k}" for k in groups)])
+        if self._remote:
+            self._remote.push_soon()
         return version
+
+    def wait(self) -> None:
+        """Wait until the last save has been pushed, and raise if a push has failed."""
+        if self._remote:
+            self._remote.wait()
 
     def _keep_epochs(self, tags: builtins.list[str], hold: str) -> set[str]:
         """Keep the version of each epoch under way whose data has changed since it began."""
@@ -198,6 +218,8 @@ class Checkpoint:
         Without a save, the parts that are in the file go back to what they were at the first call.
         """
         keys = self._chosen(parts)
+        if self._remote:
+            self._remote.pull()
         if (loaded := self._load(which, keys)) is None:
             self._begin(keys)
             return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,8 @@ from ._inputs import PathLike
 from ._local import Local, run_command
 
 
-def _run(command: str, *args: PathLike, progress: bool = True, **options: object) -> dict[str, Any]:
+def _run(command: str, *args: PathLike, **options: object) -> dict[str, Any]:
+    progress = threading.current_thread() is threading.main_thread()
     flags = [
         f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None
     ]
@@ -28,7 +30,7 @@ def local(address: object) -> Local:
     return address
 
 
-def push(address: object, url: PathLike, **options: Any) -> dict[str, Any]:
+def push(address: object, url: PathLike, **options: object) -> dict[str, Any]:
     file = local(address)
     return _run("push", file.path, url, wait=f"{file.timeout}s", **options)
 
@@ -40,21 +42,31 @@ def pull(
     at: int | str | None = None,
     names: Iterable[str] = (),
     push: int | None = None,
+    set_aside: PathLike | None = None,
+    missing_ok: bool = False,
     timeout: float = 10,
 ) -> dict[str, Any]:
     """Fetch a file from a remote, or only what is new of it. The file may be open.
 
     `at` fetches only that version or tag, and `names` only those objects and the ones below them.
-    `push` is the number of an older push. `timeout` is how many seconds to wait while another
-    program has the file locked. The result has the keys of `ladle pull`.
+    `push` is the number of an older push. A file with another history is refused, unless
+    `set_aside` says where to copy it before it is replaced. With `missing_ok`, a remote that has
+    no push is no error. `timeout` is how many seconds to wait while another program has the file
+    locked. The result has the keys of `ladle pull`.
     """
     chosen = [names] if isinstance(names, str) else names
-    return _run("pull", url, path, *chosen, at=at, push=push, wait=f"{timeout}s")
+    options = {"at": at, "push": push, "set_aside": set_aside, "missing_ok": missing_ok}
+    return _run("pull", url, path, *chosen, **options, wait=f"{timeout}s")
 
 
 def pushes(url: PathLike) -> list[dict[str, Any]]:
     """List a remote's pushes, newest first, each with its `push`, `time`, `version` and `bytes`."""
     return [*_run("pushes", url)["pushes"]]
+
+
+def tags_at(url: PathLike) -> set[str]:
+    """Return the tags of a remote's newest push."""
+    return {one["tag"] for one in _run("tag", url)["tags"]}
 
 
 def prune(url: PathLike, *, keep_last: int, dry_run: bool = False) -> dict[str, Any]:

@@ -168,6 +168,18 @@ func TestGoogleIsSpokenToInItsOwnWay(t *testing.T) {
 	}
 }
 
+func TestTheAWSEndpointServesGoogleURLsUnlessThoseHaveSettings(t *testing.T) {
+	s := newServer(t, nil)
+	t.Setenv("STORAGE_EMULATOR_HOST", "")
+	b, _, err := openBucket(t.Context(), "gs://b")
+	if err != nil || *b.api.Options().BaseEndpoint != os.Getenv("AWS_ENDPOINT_URL") {
+		t.Fatalf("it would reach another server, or %v", err)
+	}
+	if err := b.PutNew(t.Context(), "k", nil); err != nil || s.requests[0].Header.Get("If-None-Match") != "*" {
+		t.Errorf("the put was not in Amazon's dialect, or %v", err)
+	}
+}
+
 func TestSignAgreesWithTheSDKInAmazonsDialect(t *testing.T) {
 	ours := must(http.NewRequest(http.MethodPut, "http://127.0.0.1:1/b/a%20b%2B?x-id=Put&a=%20", nil))
 	ours.Header.Set("Content-Md5", "sum")

@@ -21,6 +21,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
+// hasStandIn reports whether nothing is set for Google, and the AWS settings name a server other than Google's. The
+// AWS keys are then that server's, and so are gs:// URLs.
+func hasStandIn(o *s3.Options) bool {
+	return os.Getenv("STORAGE_EMULATOR_HOST") == "" && os.Getenv("GS_ACCESS_KEY_ID") == "" &&
+		o.BaseEndpoint != nil && !strings.Contains(*o.BaseEndpoint, "googleapis.com")
+}
+
 // useGoogle points the SDK at Google's S3 interface. It returns why there are no credentials, if there are none.
 func useGoogle(ctx context.Context, o *s3.Options) error {
 	endpoint := cmp.Or(os.Getenv("STORAGE_EMULATOR_HOST"), "https://storage.googleapis.com")

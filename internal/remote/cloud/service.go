@@ -70,7 +70,7 @@ func openBucket(ctx context.Context, location string) (*bucket, string, error) {
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-		if s.scheme == "gs" {
+		if s.scheme == "gs" && !hasStandIn(o) {
 			s.unsigned = useGoogle(ctx, o)
 		} else if _, err := o.Credentials.Retrieve(ctx); err != nil {
 			s.unsigned = credentialsError(err)

@@ -44,6 +44,7 @@ func freezeFormat(t *testing.T, dir string) {
 	file := folder(t, 1)
 	steps := slices.Concat(recipe, []string{"one commit of several kinds", "buffered writes", "a commit under a retry key", "a buffer that expires"})
 	mustRun(t, file, steps...)
+	mustRun(t, file, "push FILE "+filepath.Join(dir, "remote"))
 	all := []string{"log FILE", "tag FILE", "diff FILE baseline", "replay export FILE brief OUT.safetensors"}
 	for _, read := range reads {
 		all = append(all, read, read+" --at baseline")
@@ -101,8 +102,7 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 					t.Errorf("%s the file has format %v, not %d", when, got, want)
 				}
 			}
-			for _, first := range []string{"check FILE", "compact FILE"} {
-				wantFormat("before "+first, format)
+			wantAnswers := func(file, first string) {
 				mustRun(t, file, first)
 				for _, line := range answers {
 					var want answer
@@ -113,6 +113,16 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 						t.Errorf("after %s, %s gives %.500s, not %.500s", first, want.Read, must(json.Marshal(got)), line)
 					}
 				}
+			}
+			if format > 1 { // the first to have remotes
+				wantAnswers("frozen.ladle", "pull "+filepath.Join(dir, "remote")+" FILE")
+			}
+			write("pushed.ladle", must(os.ReadFile(file)))
+			mustRun(t, "pushed.ladle", "push FILE remote")
+			wantAnswers("pulled.ladle", "pull remote FILE")
+			for _, first := range []string{"check FILE", "compact FILE"} {
+				wantFormat("before "+first, format)
+				wantAnswers(file, first)
 			}
 			mustRun(t, file, "the retry key is known",
 				"graph delete-edges FILE shop --edge-ids 0", "graph import FILE shop examples/orders.csv --time date --append",

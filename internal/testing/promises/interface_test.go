@@ -96,7 +96,7 @@ func userDocs() string {
 
 var (
 	// Such as store.Open, or store.Options.ReadOnly.
-	inPackage = regexp.MustCompile(`(?:^|[^\w./])((?:store|graph|tables|tensor|replay|mutlog|text|loader|tokenizer|segtree)(?:\.[A-Z]\w*)+)`)
+	inPackage = regexp.MustCompile(`(?:^|[^\w./])((?:store|graph|tables|tensor|replay|mutlog|text|loader|tokenizer|segtree|mirror)(?:\.[A-Z]\w*)+)`)
 	// Such as Tx.Expect in backquotes.
 	ofType = regexp.MustCompile("`([A-Z]\\w+\\.[A-Z]\\w*)`")
 	word   = regexp.MustCompile(`\w+`)

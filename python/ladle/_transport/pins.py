@@ -72,6 +72,13 @@ class Pins:
         carriers = [pin.connection for pin in process.alive(self._held) if pin.connection]
         self.carrier = next((one for one in carriers if not one.closed), None)
 
+    def let_go(self) -> None:
+        """Close every snapshot. The next call pins the same version numbers again."""
+        with self._pool.anchor_lock:
+            for pin in process.alive(self._held):
+                if pin.connection is not None:
+                    pin.connection.close()
+
     def release(self) -> None:
         with self._pool.anchor_lock:
             while self.dropped and (self.dropped[0][0].closed or not self.dropped[0][0].busy):
