@@ -8,6 +8,7 @@ PEERS ?= .cache/peers
 GRAPHBOLT := .cache/graphbolt
 REVERB := .cache/reverb
 MINIO := .cache/minio/bin/minio
+S5CMD := .cache/s5cmd/bin/s5cmd
 FUZZTIME ?= 20s
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
@@ -60,7 +61,7 @@ fuzz:
 	done; done
 
 # BENCH names the parts to run; see "bench/run.py --help".
-bench: build $(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready $(MINIO)
+bench: build $(PEERS)/ready $(PEERS)/kumo-ready $(GRAPHBOLT)/ready $(REVERB)/ready $(MINIO) $(S5CMD)
 	go build -o bin/bench-driver ./bench/driver
 	PYTHONPATH=python:examples $(PEERS)/bin/python bench/run.py --ladle bin/ladle --driver bin/bench-driver --cache .cache/bench $(BENCH)
 
@@ -70,9 +71,11 @@ chart:
 $(GOLANGCI):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
-$(MINIO):
-	@command -v micromamba >/dev/null || { echo "this needs micromamba, to install MinIO from conda-forge" >&2; exit 1; }
-	micromamba create --quiet -y -p "$(abspath $(@D)/..)" -c conda-forge minio-server
+$(MINIO): CONDA_PACKAGES := minio-server
+$(S5CMD): CONDA_PACKAGES := s5cmd
+$(MINIO) $(S5CMD):
+	@command -v micromamba >/dev/null || { echo "this needs micromamba, to install $(@F) from conda-forge" >&2; exit 1; }
+	micromamba create --quiet -y -p "$(abspath $(@D)/..)" -c conda-forge $(CONDA_PACKAGES)
 
 .cache/python-%/ready: .ci/python-%.txt
 	python3 -m venv $(@D)

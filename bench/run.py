@@ -57,6 +57,7 @@ PARTS = {
     "serve": "service:run",
     "freed": "upkeep:freed",
     "compact": "upkeep:compacting",
+    "remote": "remotes:run",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
     "graphbolt": "versus_graphbolt:run",

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/internal/ops"
 	"github.com/ladle/ladle/store"
@@ -217,7 +218,7 @@ var exitCodes = map[ops.Code]int{codeUsage: 2, ops.CodeNotFound: 3, ops.CodeLock
 
 // fail reports err and returns the exit code.
 func (e *env) fail(err error) int {
-	code, message := ops.CodeOf(err), e.word(err.Error())
+	code, message := ops.CodeOf(err), e.word(errs.Marked(err))
 	if errors.As(err, new(usageError)) {
 		code = codeUsage
 	} else if code == ops.CodeCanceled {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/format/infile"
 	"github.com/ladle/ladle/internal/ops"
 )
@@ -82,7 +81,7 @@ func (e *env) proposeSchema(req ops.GraphImportTablesRequest) error {
 	r, err := ops.GraphProposeSchema(e.ctx, nil, ops.GraphProposeSchemaRequest{Tables: req.Tables, Separator: req.Separator, TempDir: req.TempDir, Progress: progress})
 	erase()
 	if err != nil {
-		return errs.WithMessage(err, errs.Marked(err))
+		return err
 	}
 	if err := e.reply(r, func() { _, _ = e.stdout.WriteString(r.Schema) }); err != nil { // a failed write shows at the flush
 		return err

@@ -218,8 +218,7 @@ class Checkpoint:
         Without a save, the parts that are in the file go back to what they were at the first call.
         """
         keys = self._chosen(parts)
-        if self._remote:
-            self._remote.pull()
+        self._pull()
         if (loaded := self._load(which, keys)) is None:
             self._begin(keys)
             return False
@@ -231,6 +230,10 @@ class Checkpoint:
                 self._parts[key].set(loaded.states[key])
             self._restore_objects(then, loaded.origins)
         return True
+
+    def _pull(self) -> None:
+        if self._remote and not self._db._scope.read_only:
+            self._remote.pull()
 
     def _load(self, which: int | str | Mapping[str, Any] | None, keys: set[str]) -> _Loaded | None:
         """Find a save and read it, again if another process has let it go in between."""

@@ -17,7 +17,7 @@ def _run(command: str, *args: PathLike, **options: object) -> dict[str, Any]:
     flags = [
         f"--{key.replace('_', '-')}={value}" for key, value in options.items() if value is not None
     ]
-    words = [command, "--json", "--keep-marks", *flags, "--", *map(os.fspath, args)]
+    words = [command, "--json", "--keep-marks", *flags, "--", *[os.fspath(a) for a in args]]
     return run_command(*words, progress=progress)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import _mirror
 from ._database import Database
-from ._errors import ConflictError, LockedError, Note
+from ._errors import ConflictError, Error, LockedError, Note
 from ._inputs import PathLike
 from ._saves import Saves
 
@@ -38,6 +38,7 @@ class RemoteSaves:
                 self._thread.start()
                 atexit.unregister(self._report)
                 atexit.register(self._report)
+                self._db._scope.unfinished.add(self.wait)
         if failure:
             failure.add_note("This save was made in the file, and its push has begun.")
             raise failure
@@ -51,11 +52,17 @@ class RemoteSaves:
                 self._due = False
             try:
                 _mirror.push(self._file, self._url)
-                if self._keep:  # one more, since another machine may be pulling the last but one
-                    _mirror.prune(self._url, keep_last=self._keep + 1)
+                self._prune()
             except Exception as failure:
-                failure.add_note(f"It was the push after a save of {self._saves.name!r} that failed.")
+                failure.args = (f"the push after a save of {self._saves.name!r} failed: {failure}",)
                 self._failure = failure
+
+    def _prune(self) -> None:
+        try:
+            if self._keep:  # one more, since another machine may be pulling the last but one
+                _mirror.prune(self._url, keep_last=self._keep + 1)
+        except Error as error:  # the save is safe, and the next prune frees this one's share too
+            warnings.warn(f"the old pushes were not pruned: {error}", Note, stacklevel=1)
 
     def _report(self) -> None:
         failure, self._failure = self._failure, None
@@ -66,6 +73,7 @@ class RemoteSaves:
         if thread := self._thread:
             thread.join()
         atexit.unregister(self._report)
+        self._db._scope.unfinished.discard(self.wait)
         self._report()
 
     def pull(self) -> None:
@@ -97,4 +105,4 @@ class RemoteSaves:
                 time.sleep(0.1)
         if reply["set_aside"]:
             message = f"{path} now has the run from {self._url}; what it held before is in {aside}"
-            warnings.warn(message, Note, stacklevel=4)
+            warnings.warn(message, Note, stacklevel=5)

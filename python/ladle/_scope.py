@@ -6,6 +6,7 @@ import copy
 import threading
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 from ._arrays import Convert, to_list, to_numpy, to_torch
@@ -46,6 +47,7 @@ class Live(Scope):
     def __init__(self, address: Address, read_only: bool, origin: Origin | None = None) -> None:
         self.address, self.read_only, self.closed = address, read_only, False
         self._client = join(address, self, origin)
+        self.unfinished: set[Callable[[], None]] = set()  # each waits for some background work
 
     @property
     def live(self) -> Live:  # type: ignore[override]
@@ -75,6 +77,8 @@ class Live(Scope):
         if not self.closed:
             try:
                 self._client.flush()
+                for wait in [*self.unfinished]:
+                    wait()
             finally:
                 self.closed = True
                 self._client.leave(self)

@@ -56,8 +56,8 @@ class ResumeCallback(BaseCallback):
     If the run has been saved before, `learn` goes on from there and ends where it would have. The
     environments start new episodes. Without a `name`, a run is known by the model's settings.
 
-    `keep` and any other parts are as for `ladle.Checkpoint`, which is `checkpoint` once `learn`
-    has begun.
+    `keep`, `push` and any other parts are as for `ladle.Checkpoint`, which is `checkpoint` once
+    `learn` has begun.
     """
 
     def __init__(
@@ -87,6 +87,8 @@ class ResumeCallback(BaseCallback):
         run = Run(model, call)
         parts = {"buffer": buffer, "policy": model.policy, "run": run, **self._parts}
         self.checkpoint = Checkpoint(db, name, keep=self._keep, **parts)
+        if call == 0:
+            self.checkpoint._pull()
         began_as = self._check_seed() if call == 0 else history.settings
         if call == 0:
             db.dict(OWNERS)[f"run {name}"] = history.token
@@ -170,6 +172,7 @@ class ResumeCallback(BaseCallback):
     def _on_training_end(self) -> None:
         if self.model.num_timesteps != self._saved_at:
             self._save()
+        self.checkpoint.wait()
         history = _histories[self.model]
         if not history.has_ended:
             history.has_ended = True

@@ -36,6 +36,7 @@ BEFORE = {
     "reference/graph-modes.md": FOLLOWS,
     "reference/tensor.md": "",
     "reference/tables.md": "",
+    "reference/remotes.md": FOLLOWS + "ladle tag run.ladle baseline\n",
 }
 FEATURES = FOLLOWS + "".join(
     f"ladle tensor import run.ladle {n} {n}.npy\n" for n in ("y", "amount")
@@ -78,6 +79,7 @@ def shell(script):
         "tables.md",
         "text.md",
         "torchrl.md",
+        "../reference/remotes.md",
         "../reference/rollouts.md",
     ],
 )
