@@ -54,7 +54,9 @@ func Propose(ctx context.Context, sources []Source, opts Options) (*Schema, erro
 	schema := new(Schema)
 	for _, c := range all {
 		c.chooseReferences(all)
-		c.chooseTime()
+		if err := c.chooseTime(); err != nil {
+			return nil, err
+		}
 		schema.Tables = append(schema.Tables, c.TableSchema)
 	}
 	return schema, nil
@@ -79,9 +81,6 @@ func (c *candidate) inferTypes() error {
 var (
 	idEnding     = regexp.MustCompile(`(ids?|key|uuid|guid|code|number|no|fk|ref)$`)
 	pluralEnding = regexp.MustCompile(`(ies|es|s|y|e)$`)
-	// likelyTime matches the names of the time at which a row came to be, and unlikelyTime those of other times.
-	likelyTime   = regexp.MustCompile(`^(at|ts|t|time|timestamp|date|datetime|day|when)$|creat|signup|join|regist|order|event`)
-	unlikelyTime = regexp.MustCompile(`birth|dob|born|updat|modif|delet|last|expir|end|until|ship|deliver|due`)
 )
 
 // stem makes the same of users, user and user_id.
@@ -162,25 +161,4 @@ func (c *candidate) chooseReferences(all []*candidate) {
 			delete(c.Types, column.name)
 		}
 	}
-}
-
-// chooseTime prefers dates with a likely name, then any other dates, and then numbers that are called a time.
-func (c *candidate) chooseTime() {
-	best := 0
-	for _, column := range c.columns {
-		name, kind, score := table.Squeeze(column.name), c.Types[column.name], 0
-		switch {
-		case unlikelyTime.MatchString(name):
-		case kind == Timestamp && likelyTime.MatchString(name):
-			score = 3
-		case kind == Timestamp:
-			score = 2
-		case kind != "" && slices.Contains([]string{"at", "ts", "time", "timestamp", "createdat"}, name) && c.samples[column.name].all(isNumber):
-			score = 1
-		}
-		if score > best {
-			best, c.Time = score, column.name
-		}
-	}
-	delete(c.Types, c.Time)
 }
