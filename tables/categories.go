@@ -6,7 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 
 	"github.com/ladle/ladle/internal/base/errs"
 	"github.com/ladle/ladle/internal/engine/intern"
@@ -36,14 +36,32 @@ type coder struct {
 	buf        []byte
 }
 
+// spell gives an integer or a bool the one spelling that its column stores. Any other text stays as it is.
+func (c *coder) spell(text []byte) []byte {
+	if c.column.Values == "" {
+		return text
+	}
+	text = plainInteger(text, &c.buf)
+	isAny := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.EqualFold(string(text), word) })
+	}
+	switch bools := c.column.Values == boolValues; {
+	case bools && isAny("true", "1", "t", "yes", "y"):
+		return append(c.buf[:0], "true"...)
+	case bools && isAny("false", "0", "f", "no", "n"):
+		return append(c.buf[:0], "false"...)
+	case len(text) < len("true"):
+	case isAny("true"):
+		return append(c.buf[:0], '1')
+	case isAny("false"):
+		return append(c.buf[:0], '0')
+	}
+	return text
+}
+
 // add appends the code of a category to the open cell.
 func (c *coder) add(out *cells, text []byte, row int64) error {
-	switch {
-	case c.column.Values == integerValues:
-		text = plainInteger(text, &c.buf)
-	case c.column.Values == boolValues && (isBool(string(text)) || string(text) == "0" || string(text) == "1"):
-		text = strconv.AppendBool(c.buf[:0], text[0]|0x20 == 't' || text[0] == '1')
-	}
+	text = c.spell(text)
 	known := c.categories.Len()
 	code, err := c.categories.Add(text)
 	switch {
@@ -90,7 +108,7 @@ func (c *coder) addList(p *jsonrec.Parser, out *cells, text []byte, row int64) e
 
 // convertCategories also leaves the new categories of feature k in j.newCategories.
 func (j *job) convertCategories(k int, raw spooled) (_ spooled, err error) {
-	c := &coder{column: &j.Columns[k]}
+	c := &coder{column: &j.Columns[k], buf: make([]byte, 0, 32)}
 	if j.old != nil {
 		err = j.old.eachCategory(k, func(text []byte) error {
 			_, err := c.categories.Add(text)

@@ -139,3 +139,29 @@ func TestAProposalFindsKeysTimesAndReferences(t *testing.T) {
 	}
 	newFixture(t).load(proposal, given, Options{})
 }
+
+func TestAProposalTakesTheFinerOfTwoTimes(t *testing.T) {
+	for text, want := range map[string]string{
+		"date,timestamp\n2024-01-01,2024-01-01 09:00\n2024-01-02,2024-01-02 11:00\n":         "timestamp",
+		"happened,date\n2024-01-01 09:00,2024-01-01\n2024-01-02 11:00,2024-01-02\n":          "happened",
+		"date,attended\n01/02/2024,2024-01-03T02:10Z\n01/03/2024,2024-01-04T01:00Z\n":        "attended",
+		"date,logged\n2024-01-01,1704099600123\n2024-01-02,1704193200456\n":                  "logged",
+		"day,hour,seen\n2024-01-01,2024-01-01 09:00,2024-01-01 09:12:07\n":                   "seen",
+		"date,end,start\n2024-01-01,2024-01-01 09:30:01,2024-01-01 09:12\n":                  "start",
+		"order_date,user_created\n2024-01-01,2021-05-01 09:00\n2024-01-02,2020-01-02 9:30\n": "order_date",
+		"created_at,paid\n2024-01-01 09:10,2024-01-01 09:12:07\n":                            "created_at",
+	} {
+		if got := must(Propose(t.Context(), files{"visits.csv": text}.sources(), Options{})).Tables[0].Time; got != want {
+			t.Errorf("%q: got %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestACategoryIsTheSameHoweverAnAppendSpellsIt(t *testing.T) {
+	f := newFixture(t)
+	f.load("t: {columns: {b: categorical, n: categorical}}", files{"t.csv": "b,n\ntrue,1\nfalse,0\n"}, Options{})
+	f.load("", files{"t.csv": "b,n\n1.0,True\n,1.0\n0.0,FALSE\nt,2\nNo,0\n"}, Options{Repeats: "keep"})
+	if got := f.dump("t"); got != "b categorical [true,false,true,null,false,true,false]\nn categorical [1,0,1,1,0,2,0]" {
+		t.Error(got)
+	}
+}
