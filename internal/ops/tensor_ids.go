@@ -32,6 +32,8 @@ type TensorLookupIDsReply struct {
 	Rows    Array         `json:"rows"`
 	// Keys has the key of each row in turn if the tensor has keys, with "" for -1.
 	Keys []string `json:"keys,omitzero"`
+	// IntegerKeys says that the tensor's keys are integers, which Keys has in decimal.
+	IntegerKeys bool `json:"integer_keys,omitzero"`
 }
 
 // TensorLookupIDs turns generated IDs back into rows.
@@ -61,7 +63,11 @@ func TensorLookupIDs(ctx context.Context, call *Call, req TensorLookupIDsRequest
 	if err != nil {
 		return nil, err
 	}
-	reply.Keys = make([]string, len(rows))
+	none, err := o.object.Keys([]int64{})
+	if err != nil {
+		return nil, err
+	}
+	reply.Keys, reply.IntegerKeys = make([]string, len(rows)), none.Text == nil
 	for i, row := range rows {
 		if row >= 0 {
 			reply.Keys[i], keys = keys[0], keys[1:]

@@ -294,7 +294,8 @@ class Tensor(Object):
         """Find the IDs that start so, after `dedup`: `total`, `rows`, `ids` and any `keys`.
 
         A batch of whole IDs, such as [batch, beams, L], gives `rows` of the shape [batch, beams],
-        with -1 for an ID that no row has. Any `keys` are nested lists, with None for those.
+        with -1 for an ID that no row has. Any `keys` are nested lists, with None for those. They
+        are integers if the tensor's keys are, whereas those of one prefix are always text.
         """
         codes = integers(prefix, "the prefix")
         if codes.ndim < 2:
@@ -304,6 +305,8 @@ class Tensor(Object):
             raise InvalidError("limit= goes with one prefix, not with a batch of IDs")
         batch = input_of_integers("the IDs", codes)
         reply = dict(self._read("tensor/lookup-ids", name=self.name, key=self._key, ids=batch))
+        if reply.pop("integer_keys", False):
+            reply["keys"] = [int(key or 0) for key in reply["keys"]]
         if "keys" in reply:
             keys = np.array(reply["keys"], object).reshape(codes.shape[:-1])
             keys[numbers(reply["rows"], "the rows") < 0] = None

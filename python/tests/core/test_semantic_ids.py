@@ -55,3 +55,9 @@ def test_next_code_mask(ids: ladle.Tensor) -> None:
         ids.next_code_mask([[]], 3)
     with pytest.raises(ladle.InvalidError, match="positive"):
         ids.next_code_mask([[]], 0)
+
+
+def test_a_batch_gives_integer_keys_as_integers(db: ladle.Database) -> None:
+    codes = db.merge_tensor("codes", [([7, 2**60 + 1], [[3], [4]])], sparse=True)
+    ids, _ = codes.dedup("ids")
+    assert ids.lookup([[4, 0], [5, 0], [3, 0]])["keys"] == [2**60 + 1, None, 7]

@@ -81,6 +81,7 @@ def shell(script):
         "torchrl.md",
         "../reference/remotes.md",
         "../reference/rollouts.md",
+        "../reference/tensor.md",
     ],
 )
 def test_the_python_of_a_page_runs_in_order(root, page):
