@@ -1,6 +1,6 @@
 users: {key: id, time: joined}
-items: {key: sku}
+products: {key: sku}
 orders:
   key: id
   time: at
-  references: {user: users, item: items}
+  references: {user: users, item: products}

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from ._arrays import ids, numbers, vector
+import numpy as np
+
+from ._arrays import NDArray, ids, numbers, vector
 from ._errors import InvalidError
 from ._graph_edges import type_name, type_of
 from ._graph_sample import Sample
@@ -14,6 +17,13 @@ from ._tables import is_a
 
 if TYPE_CHECKING:
     from ._graph import Graph
+
+
+class _NullableIntegers(list[int | None]):
+    """A list that pandas and NumPy take as objects. They would round a plain one to floats."""
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray:
+        return np.array([*self], dtype or object)
 
 
 def rows_of_keys(graph: Graph, table: str, keys: Any) -> dict[Any, Any]:
@@ -66,14 +76,29 @@ def _tables_of(reply: Mapping[str, Any]) -> dict[Any, Any]:
     return tables | {type_of(e["type"]): _columns_of(e, commits) for e in reply.get("edges") or ()}
 
 
+def _date_of(value: Any) -> Any:
+    """Leave a null, a plain integer, and the text of a year that Python lacks, as they are."""
+    try:
+        return datetime.fromisoformat(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+
+
+def _values_of(column: Mapping[str, Any]) -> list[Any]:
+    values = column["values"] or []
+    if column["type"] in ("time", "timestamp"):
+        return [*map(_date_of, values)]
+    return _NullableIntegers(values) if {*map(type, values)} == {int, type(None)} else values
+
+
 def _columns_of(found: Mapping[str, Any], commits: Mapping[int, Any]) -> dict[str, list[Any]]:
-    columns = {column["name"]: column["values"] or [] for column in found["columns"] or ()}
+    columns = {column["name"]: _values_of(column) for column in found["columns"] or ()}
     added = found["added"] or []
     history = {
         "_row": found["row"] or [],
         "_added": added,
         "_updated": [version or None for version in found["updated"] or ()],
-        "_committed": [commits.get(version, {}).get("time") for version in added],
+        "_committed": [_date_of(commits.get(version, {}).get("time")) for version in added],
         "_message": [commits.get(version, {}).get("message") for version in added],
     }
     for name, values in history.items():

@@ -41,9 +41,10 @@ def get_data(
     The other arguments are for a graph from `import_tables`, each of whose tables has a TensorFrame
     `tf`. `data.col_stats` describes the rows `before` a time, or is the `col_stats` that a saved
     model was built with; a category's code is its place there, or -1. `remove_columns` has pairs of
-    a table and a column to leave out. Text is left out too, unless `text_embedder_cfg` has a
-    TextEmbedderConfig, or a dict of them by column. Its vectors are then kept in the file, and only
-    new and updated rows are embedded.
+    a table and a column to leave out, and a reference takes its edges with it. Text is left out
+    too, unless `text_embedder_cfg` has a TextEmbedderConfig, or a dict of them by column. Its
+    vectors are then kept in the file, and only new and updated rows are embedded. A table that was
+    imported as edges has `edge_tf` in place of `tf`.
     """
     follower = Follower(db._scope, name).start()
     view = follower.view()

@@ -32,7 +32,7 @@ def add_frames(
     remove_columns: Iterable[Any] | None,
     embedders: Any,
 ) -> None:
-    """Add the attribute `tf` and the statistics to the schema that is being read."""
+    """Add the TensorFrames and the statistics to the schema that is being read."""
     library()
     schema = reading.schema
     if before is not None and col_stats is not None:
@@ -62,19 +62,30 @@ def add_frames(
                 _check_text(given.get(name, {}).get(column), stats.get(column), name, column)
         schema.col_stats[name] = stats or {CONSTANT: _OF_CONSTANT}
         _attach(schema, table, TableFrame(schema.name, table, stats, embedded))
+        for reference in table["references"]:
+            if (name, reference["column"]) in removed:
+                _detach(schema, type_name(reference["edge_type"]))
+
+
+def _detach(schema: Schema, relation: str) -> None:
+    """Leave a relation and its reverse out of the data, so that no sample follows them."""
+    both = relation, schema.edges[relation]["opposite"]
+    schema.owners = [owner for owner in schema.owners if owner not in both]
+    schema.attributes = [a for a in schema.attributes if a.owner not in both]
 
 
 def _attach(schema: Schema, table: Mapping[str, Any], frame: TableFrame) -> None:
-    owners, level = [table["name"]], NODE
+    # A RelBench model takes every `tf` in a batch for a node type's.
+    owners, level, key = [table["name"]], NODE, "tf"
     if relation := type_name(table.get("edge_type")):
-        owners, level = [relation, schema.edges[relation]["opposite"]], EDGE
+        owners, level, key = [relation, schema.edges[relation]["opposite"]], EDGE, "edge_tf"
     for owner in owners:
-        if old := schema.find(owner, "tf"):
+        if old := schema.find(owner, key):
             raise InvalidError(
                 f"the tensor {old.tensor!r} has the name of a TensorFrame; remove it"
             )
         tensor = f"{schema.name}/{table['name']}/tf"
-        schema.attributes.append(Attribute(owner, "tf", level, tensor, frame=frame, declared=False))
+        schema.attributes.append(Attribute(owner, key, level, tensor, frame=frame, declared=False))
 
 
 def _removed(tables: Mapping[str, Any], pairs: Iterable[Any]) -> set[tuple[str, str]]:

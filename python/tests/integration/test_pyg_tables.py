@@ -453,13 +453,41 @@ def test_tables_of_each_library_and_events_as_edges(db):
     rows = graph.rows(batch)
     assert batch.time_dict.keys() == {"orders"}
     for kind in ("users", "views", "goods"), ("goods", "rev_views", "users"):
-        seconds = batch[kind].tf.get_col_feat("seconds").view(-1).tolist()
+        seconds = batch[kind].edge_tf.get_col_feat("seconds").view(-1).tolist()
         assert sorted(seconds) == [1.5, 2.5, 3.5]
         assert pd.DataFrame(rows[kind])["seconds"].tolist() == seconds
         assert batch[kind].edge_time.tolist() == [1704067200] * 3
     assert [*map(str, pd.DataFrame(rows["users"])["id"])] == batch["users"].key
     assert len(pd.DataFrame(rows["orders", "f2p_user", "users"])) == 1
     assert graph.rows(pickle.loads(pickle.dumps(batch))) == rows
+    task = pd.DataFrame({"user": [0, 2], "at": pd.Timestamp("2024-02-01")})
+    assert forward(data, next(iter(loader(data, ("users", task))))).isfinite().all()
+
+
+def test_rows_keep_their_values_in_a_dataframe(db):
+    keys, times = [2**60 + 1, 2**60 + 3], pd.to_datetime(["2024-01-01 10:00:00.5"] * 3, utc=True)
+    orders = pd.DataFrame({"id": range(3), "user": pd.array([keys[0], None, keys[1]], "Int64")})
+    orders = orders.assign(at=times, due=times.where([True, False, True]))
+    schema = {"users": {"key": "id"}}
+    schema["orders"] = {"key": "id", "time": "at", "references": {"user": "users"}}
+    graph = db.import_tables("g", {"users": pd.DataFrame({"id": keys}), "orders": orders}, schema)
+    rows = graph.rows(table="orders", keys=range(3))
+    got = pd.DataFrame(rows)
+    assert got["user"].tolist() == pa.table(rows)["user"].to_pylist() == [keys[0], None, keys[1]]
+    assert got[["at", "due"]].astype("M8[us, UTC]").equals(orders[["at", "due"]])
+    assert {got[name].dtype.kind for name in ("at", "due", "_committed")} == {"M"}
+
+
+def test_a_removed_reference_takes_its_edges_with_it(db, shop):
+    data = get_data(db, "shop", remove_columns=[("orders", "item")])
+    gone = {("orders", "f2p_item", "goods"), ("goods", "rev_f2p_item", "orders")}
+    for same in data, pickle.loads(pickle.dumps(data)):
+        batch = next(iter(loader(same, task())))
+        assert {*batch.edge_types} == {*get_data(db, "shop").edge_types} - gone
+        assert (len(batch["orders"].tf) > 0, len(batch["goods"].tf)) == (True, 0)
+    keyed_shop(db)
+    data = get_data(db, "keyed", remove_columns=[("views", "item"), ("views", "user")])
+    assert {kind[1] for kind in data.edge_types} == {"f2p_user", "rev_f2p_user"}
 
 
 @pytest.mark.parametrize("form", ["pandas", "polars", "arrow", "csv", "parquet", "relbench"])
