@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeAlias
+from uuid import UUID
 
 import numpy as np
 import numpy.typing as npt
@@ -162,19 +163,25 @@ def vector(value: Any, what: str) -> NDArray:
     return array.reshape(-1)
 
 
+_SPELLED = str, UUID, bytes
+
+
 def has_text(value: Any) -> bool:
     """Report whether ids are spelled out, rather than numbers."""
     if isinstance(value, list | tuple):
-        return any(isinstance(item, str) for item in value)
-    return isinstance(value, str) or getattr(getattr(value, "dtype", None), "kind", 0) in ("U", "O")
+        return any(isinstance(item, _SPELLED) for item in value)
+    kind = getattr(getattr(value, "dtype", None), "kind", 0)
+    return isinstance(value, _SPELLED) or kind in ("U", "O")
 
 
 def ids(value: Any, what: str) -> NDArray | list[str]:
-    """Return keys, which may be text or integers, in a form that the service takes as text."""
+    """Return keys in a form that the service takes as text. A UUID may be its 16 bytes."""
     if not has_text(value):
         return vector(value, what)
-    keys = [value] if isinstance(value, str) else list(value)
+    keys: list[Any] = [value] if isinstance(value, _SPELLED) else list(value)
     for i, key in enumerate(keys):
-        if not isinstance(key, str | int | np.integer):
-            raise InvalidError(f"{what}: item {i} is {key!r}, not text or an integer")
+        if isinstance(key, bytes) and len(key) == 16:
+            keys[i] = UUID(bytes=key)
+        elif not isinstance(key, str | int | np.integer | UUID):
+            raise InvalidError(f"{what}: item {i} is {key!r}, not text or an integer, nor a UUID")
     return [str(key) for key in keys]

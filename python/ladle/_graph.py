@@ -345,9 +345,15 @@ class _GraphLoader(Loader[Sample]):
         return options | {"seeds": self._ends, "node_type": self._node_type, "time": self._times}
 
     def _maker(self, view: Scope) -> Callable[[NDArray, int], Any]:
-        return partial(self._load, view)
+        graph, times, plain = self._source._within(view), self._times, False
+        if times is not None and times.dtype.kind == "i" and len(times) > 1:
+            clock = graph.describe().get("time")
+            plain = bool(clock and not clock["unit"])
+            if plain:  # their scale is judged once for all, since one batch may have only outliers
+                graph._ask("graph/times", name=graph.name, times=np.array([times.min(), times.max()]))
+        return partial(self._load, view, plain)
 
-    def _load(self, view: Scope, items: NDArray, seed: int) -> Sample:
+    def _load(self, view: Scope, plain: bool, items: NDArray, seed: int) -> Sample:
         ends = {
             key: some[items].tolist() if some.dtype == object else some[items]
             for key, some in self._ends.items()
@@ -357,6 +363,8 @@ class _GraphLoader(Loader[Sample]):
         else:
             seeds = {"nodes": [{"type": self._node_type, **(ends or {"indexes": items})}]}
         times = self._times if self._times is None or len(self._times) == 1 else self._times[items]
+        if plain:
+            seeds["seed_time"], times = vector(times, "time"), None
         sample = self._source._within(view)._sample(self._args | seeds, seed, times)
         sample.input_id = self._source._convert(items, DTYPES["int64"])
         return sample

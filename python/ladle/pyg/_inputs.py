@@ -28,6 +28,7 @@ def copied(array: NDArray) -> Any:
 def _times(reading: Reading, given: Any, count: int, what: str) -> Any:
     if given is None:
         return None
+    reading.check_scale(given)
     times = reading.seed_times(given)
     if getattr(given, "ndim", isinstance(given, list | tuple | range)) == 0:  # one for all
         return times.repeat(count)

@@ -22,6 +22,8 @@ from ._schema import COUNT, EDGE, ENDS, KEY, NODE, TIME, WEIGHT, WHOLE, Attribut
 
 _TIMES_A_CALL = 1 << 18
 _MAX_SECONDS = (1 << 63) // 10**9
+# Unix seconds that were divided by 1,000 stay below this, as do years and dates such as 20240131.
+_SMALL_TIME = 3 * 10**7
 
 
 class Keys(list[str]):
@@ -271,3 +273,27 @@ class Reading:
             args = {"name": self.schema.name, "times": sendable(distinct[some])}
             stored[some] = self.graph._ask("graph/times", **args)["times"]
         return torch.from_numpy(stored[places])
+
+    def check_scale(self, given: Any, *, whole: bool = True) -> None:
+        """Refuse integer seed times that are all on another scale than the graph's times.
+
+        Unless they are the `whole` of a loader's seeds, they may be any of its earliest ones.
+        """
+        if getattr(getattr(given, "dtype", None), "kind", "i") not in "iuO":
+            return
+        times, clock = times_of(given), self.about.get("time")
+        if times.dtype.kind not in "iu" or not times.size or not clock:
+            return
+        low, high = int(times.min()), int(times.max())
+        if not self.schema.time_unit and (whole or self.schema.from_tables):
+            self.graph._ask("graph/times", name=self.schema.name, times=[low, high])
+        if not self.schema.whole_seconds or max(-low, high) >= _SMALL_TIME:
+            return
+        edge = self.seed_times(clock["last" if whole else "first"])
+        if int(edge) > 10 * _SMALL_TIME * 10**9:
+            raise InvalidError(
+                f"the times given, from {low} to {high}, are on another scale than the graph's: as"
+                f" Unix seconds they are around 1970, and the graph goes on to {clock['last']}. Give"
+                " dates, or the task's table as input_nodes. With pandas 3, RelBench's"
+                " get_node_train_table_input gives times that are 1,000 or more times too small"
+            )

@@ -172,7 +172,9 @@ class NeighborSampler(BaseSampler):
         if self._source.follower.replaced:
             raise InvalidError(f"{self._schema.name!r} has been replaced; make the sampler again")
         if index.time is not None:
-            index = replace(index, time=self._source.reading(view).seed_times(index.time))
+            reading = self._source.reading(view)
+            reading.check_scale(index.time, whole=False)
+            index = replace(index, time=reading.seed_times(index.time))
         return view, index
 
     def sample_from_nodes(self, index: NodeSamplerInput, **kwargs: Any) -> Any:

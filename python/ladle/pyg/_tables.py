@@ -144,6 +144,7 @@ def _check_text(given: Any, own: Any, table: str, column: str) -> None:
 def _computed(reading: Reading, before: Any) -> Stats:
     if before is not None and reading.schema.time_unit:
         # A number is in the unit that the data shows.
+        reading.check_scale(before)
         before = reading.seed_times(before).numpy().view("M8[ns]")
     args = {"name": reading.schema.name, "before": one_time(before, "before")}
     tables = reading.view.call(Call("graph/column-stats", args))["tables"]

@@ -18,9 +18,10 @@ from torch_frame import stype
 from torch_frame.config import TextEmbedderConfig
 from torch_frame.data import StatType
 from torch_frame.data.mapper import TimestampTensorMapper
+from torch_geometric.sampler import NodeSamplerInput
 
 import ladle
-from ladle.pyg import NeighborLoader, _embedding, append_data, get_data, put_data
+from ladle.pyg import NeighborLoader, NeighborSampler, _embedding, append_data, get_data, put_data
 from ladle.pyg._calendar import NULL, parts_of
 
 START = pd.Timestamp("2023-11-01")
@@ -577,3 +578,23 @@ def test_the_data_pickles_and_can_be_stored_under_another_name(db, shop):
     db.remove("shop")
     put_data(db, "shop", plain)
     assert get_data(db, "shop").to_data().tf_dict == plain.tf_dict
+
+
+def test_seed_times_on_another_scale_are_refused(db, shop):
+    data, table = get_data(db, "shop"), task()
+    table.df["when"] = table.df["when"].dt.as_unit("us")
+    about = SimpleNamespace(entity_col="user", entity_table="users", target_col="churn")
+    about.task_type = TaskType.REGRESSION
+    inputs = get_node_train_table_input(table, about)
+    with pytest.raises(ladle.InvalidError, match=r"another scale.*get_node_train_table_input"):
+        loader(data, inputs.nodes, input_time=inputs.time)
+    sampler = NeighborSampler(data, [2], time_attr="time")
+    with pytest.raises(ladle.InvalidError, match="another scale"):
+        sampler.sample_from_nodes(NodeSamplerInput(None, inputs.nodes[1], inputs.time, "users"))
+    with pytest.raises(ladle.InvalidError, match="from 20240101 to 20240101"):
+        loader(data, ("users", pd.DataFrame({"id": [0], "time": [20240101]})))
+    with pytest.raises(ladle.InvalidError, match="another scale"):
+        get_data(db, "shop", before=20240101)
+    for times in [0, 1704067200], [1600000000] * 2, ["1970-01-02"] * 2:
+        batch = next(iter(loader(data, ("users", [0, 1]), input_time=times, batch_size=1)))
+        assert len(batch["orders"].tf) == 0
