@@ -350,7 +350,9 @@ class _GraphLoader(Loader[Sample]):
             clock = graph.describe().get("time")
             plain = bool(clock and not clock["unit"])
             if plain:  # their scale is judged once for all, since one batch may have only outliers
-                graph._ask("graph/times", name=graph.name, times=np.array([times.min(), times.max()]))
+                graph._ask(
+                    "graph/times", name=graph.name, times=np.array([times.min(), times.max()])
+                )
         return partial(self._load, view, plain)
 
     def _load(self, view: Scope, plain: bool, items: NDArray, seed: int) -> Sample:

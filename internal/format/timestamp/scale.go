@@ -3,6 +3,8 @@ package timestamp
 import (
 	"cmp"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -92,4 +94,54 @@ func (c Clock) unlikeUnix() string {
 		return fmt.Sprintf("%s (the earliest is %d)", fault, c.First)
 	}
 	return fmt.Sprintf("%s (the latest is %d)", fault, c.Last)
+}
+
+// checkSeeds refuses bare numbers that all look like the clock's instants in another unit, or like dates such as
+// 20240131. They would see all of the graph or none of it. Numbers that are merely early or late pass.
+func (c *Column) checkSeeds(clock Clock) error {
+	own := c.Range(clock.Unit)
+	unit, from, ok := Clock{clock.Unit, clock.Last, clock.Last}.instants()
+	if !ok || clock.First > clock.Last || own.First > own.Last || c.date.seen() {
+		return nil
+	}
+	refuse := func(cause string) error {
+		return c.refuse(example{c.lowest.String(), c.lowest.at},
+			fmt.Sprintf("is on another scale than the graph's times, which are %s: %s", clock.formatRange(), cause))
+	}
+	if unit == Date {
+		unit = Seconds
+	}
+	// A graph that starts before 1973 may count from zero, and then any early seed makes sense.
+	start := clock.First
+	if start < from {
+		start = clock.Last
+	}
+	early := own.Last < clock.First/10 && clock.First >= from
+	late := own.First/10 > clock.Last && (own.First != own.Last || !isRound(c.lowest.whole))
+	if early && c.lowest.whole >= 1900_01_01 && c.highest.whole <= 2100_12_31 {
+		return refuse("it looks like a date, which needs dashes, as in 2024-01-31")
+	}
+	for _, step := range []struct {
+		factor float64
+		name   string
+	}{{1e3, "1,000"}, {1e6, "a million"}, {1e9, "a billion"}} {
+		factor, side := step.factor, "small"
+		if late {
+			factor, side = 1/factor, "large"
+		}
+		if (early || late) && float64(own.First)*factor >= float64(start)/2 && float64(own.Last)*factor <= 2*float64(clock.Last) {
+			return refuse(fmt.Sprintf("it is about %s times too %s for Unix time in the unit %s", step.name, side, unit))
+		}
+	}
+	return nil
+}
+
+// isRound reports a number that a program may use for the end of time, such as 1e18 or 1<<62, or one less.
+func isRound(n int64) bool {
+	for _, v := range []uint64{uint64(n), uint64(n) + 1} {
+		if v&(v-1) == 0 || len(strings.TrimRight(strconv.FormatUint(v, 10), "0")) == 1 {
+			return true
+		}
+	}
+	return false
 }

@@ -105,6 +105,9 @@ func ConvertAll(numbers []int64, order Order, clock Clock) ([]int64, error) {
 // convertAll returns the times in the memory of rests.
 func (c *Column) convertAll(wholes, rests []int64, clock Clock) ([]int64, error) {
 	convert, err := c.Converter(clock)
+	if err == nil {
+		err = c.checkSeeds(clock)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -288,3 +288,33 @@ func TestOneDateOrAList(t *testing.T) {
 		}
 	}
 }
+
+func TestSeedsOnAnotherScaleAreRefused(t *testing.T) {
+	seconds, millis := Clock{Plain, 1704067200, 1714067200}, Clock{Plain, 1704067200e3, 1714067200e3}
+	for _, c := range []struct {
+		clock       Clock
+		seeds, want string
+	}{
+		{seconds, "1704067250000 1704067260000", "1,000 times too large for Unix time in the unit s"},
+		{seconds, "1704067250000000000", "a billion times too large"},
+		{seconds, "1704067", "1,000 times too small"},
+		{seconds, "20240101 20240301", "looks like a date"},
+		{millis, "1704067250", "1,000 times too small for Unix time in the unit ms"},
+		{Clock{Millis, 1704067200e9, 1714067200e9}, "1704067250.5", "1,000 times too small"},
+		{Clock{Plain, 0, 1714067200}, "1704067250000", "1,000 times too large"},
+		{seconds, "1600000000 1700000000", ""},
+		{seconds, "1704067 1704067250", ""},
+		{seconds, "0", ""},
+		{seconds, "1000000000000", ""},
+		{seconds, "1099511627775", ""},
+		{seconds, "9223372036854775807", ""},
+		{Clock{Plain, 0, 1714067200}, "1704067", ""},
+		{Clock{Plain, 1000, 2000}, "1500000", ""},
+		{Clock{Plain, 20200101, 20240101}, "20230101", ""},
+	} {
+		_, err := ParseAll(strings.Fields(c.seeds), "", c.clock)
+		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s on %v: got %v, want %q", c.seeds, c.clock, err, c.want)
+		}
+	}
+}

@@ -293,7 +293,7 @@ class Reading:
         if int(edge) > 10 * _SMALL_TIME * 10**9:
             raise InvalidError(
                 f"the times given, from {low} to {high}, are on another scale than the graph's: as"
-                f" Unix seconds they are around 1970, and the graph goes on to {clock['last']}. Give"
-                " dates, or the task's table as input_nodes. With pandas 3, RelBench's"
+                f" Unix seconds they are around 1970, and the graph goes on to {clock['last']}."
+                " Give dates, or the task's table as input_nodes. With pandas 3, RelBench's"
                 " get_node_train_table_input gives times that are 1,000 or more times too small"
             )
