@@ -165,3 +165,31 @@ func TestACategoryIsTheSameHoweverAnAppendSpellsIt(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestOnePartitionCanBeAppended(t *testing.T) {
+	f := newFixture(t)
+	f.load("t: {key: id}", files{"t.csv": "id,date\n1,2024-01-31\n"}, Options{})
+	f.load("", files{"t/run=7/date=2024-02-01/0.csv": "id\n2\n"}, Options{})
+	if got := f.dump("t"); got != "id key [1,2]\n"+`date timestamp ["2024-01-31T00:00:00Z","2024-02-01T00:00:00Z"]` {
+		t.Error(got)
+	}
+}
+
+func TestAHeaderMayStartLikeAComment(t *testing.T) {
+	for text, want := range map[string]string{
+		"# of seats,id\n4,1\n6,2\n":                "# of seats|id",
+		"% off,\"a, b\",id\n4,x,1\n6,y,2\n":        "% off|a, b|id",
+		"# id,seats\n1,4\n2,6\n":                   "id|seats",
+		"# Saved by Ann, Oslo\nid,seats\n1,4\n2,6": "id|seats",
+	} {
+		f, given := newFixture(t), files{"cars.csv": text}
+		f.load("cars: {key: id}", given, Options{})
+		if cars := must(f.open().Table("cars")); strings.Join(cars.Header, "|") != want || cars.Rows != 2 {
+			t.Errorf("%q: got %q and %d rows", text, cars.Header, cars.Rows)
+		}
+		f.load(string(must(Propose(t.Context(), given.sources(), Options{})).JSON()), given, Options{Overwrite: true})
+		if cars := must(f.open().Table("cars")); cars.Key == "" || cars.Rows != 2 {
+			t.Errorf("%q: the proposal gives the key %q and %d rows", text, cars.Key, cars.Rows)
+		}
+	}
+}

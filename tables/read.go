@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -44,8 +45,8 @@ type rawColumn struct {
 	spooled
 	// skipped says that it is not read. unreadable says that its type is the reason.
 	skipped, unreadable bool
-	// categorical says that its file declares it so.
-	categorical bool
+	// categorical and uuids say that its file declares it so.
+	categorical, uuids bool
 }
 
 type block struct {
@@ -67,6 +68,19 @@ type reading struct {
 	limit     int64
 	progress  func(graph.Progress)
 	blockRows int
+}
+
+// partitionsOf adds the expected columns that only a part's path has. A listing leaves out the folders that all the
+// parts share, as they do when one day of a table is appended.
+func (how reading) partitionsOf(part graph.Part) []infile.Partition {
+	partitions := slices.Clone(part.Partitions)
+	for _, p := range slices.Backward(infile.PartitionsIn(filepath.Dir(remote.Redact(part.Name)))) {
+		listed := slices.ContainsFunc(partitions, func(other infile.Partition) bool { return other.Name == p.Name })
+		if !listed && (slices.Contains(how.wanted, p.Name) || slices.Contains(how.known, p.Name)) {
+			partitions = append(partitions, p)
+		}
+	}
+	return partitions
 }
 
 func (in *input) blockOf(row int64) int {
@@ -134,7 +148,7 @@ func (in *input) read(parts []graph.Part, how reading) error {
 		}
 		part.Name = remote.Redact(part.Name)
 		p := &partReader{input: in, reading: how, file: part.Name}
-		err = p.read(r, part.Partitions)
+		err = p.read(r, how.partitionsOf(part))
 		release()
 		placed, isPlaced := errors.AsType[*infile.LineError](err)
 		switch {
@@ -231,6 +245,7 @@ func (p *partReader) matchColumns() error {
 				return fmt.Errorf("it has the column %s, which the files before it lack", table.Quote(name))
 			}
 			c = &rawColumn{name: name, skipped: ignored, categorical: p.t.Schema[i].Dictionary || p.t.Schema[i].Classes != nil && p.t.Schema[i].Depth == 0}
+			c.uuids = p.t.Schema[i].UUID && p.t.Schema[i].Depth == 0
 			if err := p.addColumn(c); err != nil {
 				return err
 			}

@@ -76,18 +76,24 @@ func List(files *remote.Files, paths []string) (parts []Part, err error) {
 		}
 	}
 	for i, part := range parts {
-		for _, m := range partition.FindAllStringSubmatch("/"+filepath.Dir(absolute(part.Path))[len(shared):], -1) {
-			p := Partition{Name: unescape(m[1]), Null: m[2] == "__HIVE_DEFAULT_PARTITION__"}
-			if !p.Null {
-				p.Value = unescape(m[2])
-			}
-			parts[i].Partitions = append(parts[i].Partitions, p)
-		}
+		parts[i].Partitions = PartitionsIn(filepath.Dir(absolute(part.Path))[len(shared):])
 	}
 	if len(parts) == 0 {
 		return nil, errs.New(errs.ErrInvalid, "there is no file of data in %s", strings.Join(paths, ", "))
 	}
 	return parts, nil
+}
+
+// PartitionsIn returns a partition for each key=value in the path of a folder, outermost first.
+func PartitionsIn(folder string) (partitions []Partition) {
+	for _, m := range partition.FindAllStringSubmatch("/"+folder, -1) {
+		p := Partition{Name: unescape(m[1]), Null: m[2] == "__HIVE_DEFAULT_PARTITION__"}
+		if !p.Null {
+			p.Value = unescape(m[2])
+		}
+		partitions = append(partitions, p)
+	}
+	return partitions
 }
 
 // A listing has each file that has been found, with the key that it is sorted by.

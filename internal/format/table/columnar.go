@@ -32,6 +32,8 @@ type Column struct {
 	// A column holds numbers of a DType, or Text, or something that cannot be read.
 	DType tensor.DType
 	Text  bool
+	// UUID marks text that is stored as a UUID.
+	UUID bool
 	// Unit is set for dates and timestamps, which are int64 counts of it since 1970.
 	Unit time.Duration
 	// Tensor is the shape that Arrow's fixed_shape_tensor gives to each list, or nil. Permuted says that its axes are

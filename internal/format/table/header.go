@@ -44,6 +44,9 @@ func (t *Table) Arrange(header Header) error {
 		}
 	}
 	t.Layout = findLayout(rows, t.Preamble, header, t.opts.knows)
+	if t.opts.Holds == Records {
+		t.findMarkedHeader(rows)
+	}
 	if t.short != nil && !t.hasRowNames() {
 		advice := "pass ‹header=true›; otherwise name every column, or remove the line"
 		if header == HeaderYes {
@@ -70,6 +73,30 @@ func (t *Table) Arrange(header Header) error {
 		return infile.Errorf(t.Header.Line, "cannot tell whether %s is a header or a faulty value; correct it, or name the column without a number", Quote(t.Names[0]))
 	}
 	return nil
+}
+
+// findMarkedHeader takes the last comment for the header if it fits the rows and they have none, as with "# of seats,id".
+// The marker is part of the first name, unless that name was asked for without it.
+func (t *Table) findMarkedHeader(rows []Row) {
+	hasOwn := t.Header != nil && (t.opts.knows(t.Names) || !slices.ContainsFunc(t.Names, IsValue))
+	if hasOwn || len(t.Preamble) == 0 || len(rows) == 0 {
+		return
+	}
+	comment := t.Preamble[len(t.Preamble)-1]
+	r, err := NewReader(strings.NewReader(comment.Text))
+	if err != nil {
+		return
+	}
+	r.noComments = true
+	lines, _ := r.sample(t.Separator, 1)
+	if len(lines) == 0 || len(lines[0].Fields) != len(rows[0].Fields) {
+		return
+	}
+	t.Layout = Layout{Data: rows, Names: lines[0].Fields}
+	t.measure()
+	if !t.opts.knows(t.Names[:1]) {
+		t.Names[0] = comment.marker + t.Names[0]
+	}
 }
 
 // hasRowNames reports a header that has no field for the first column.

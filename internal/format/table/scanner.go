@@ -22,10 +22,11 @@ const (
 // ErrWideRow is the fault of a row that is past MaxFields.
 var ErrWideRow = fmt.Errorf("the row has more than %d fields, which is the limit", MaxFields)
 
-// Comment is a comment line without its marker.
+// Comment is a comment line. Its marker, with the spaces after that, is apart from its text.
 type Comment struct {
-	Line int64
-	Text string
+	Line   int64
+	Text   string
+	marker string
 }
 
 // Reader splits delimited text into rows without allocating. It deals with line ends, the separator, quotes, padding
@@ -89,8 +90,9 @@ func (r *Reader) readPreamble() error {
 			if len(r.Preamble) == keptComments {
 				r.Preamble = r.Preamble[1:]
 			}
-			text = bytes.TrimLeft(text, "#% ")
-			r.Preamble = append(r.Preamble, Comment{r.next, string(text[:min(len(text), keptCommentBytes)])})
+			text = text[:min(len(text), keptCommentBytes)]
+			marker := len(text) - len(bytes.TrimLeft(text, "#% "))
+			r.Preamble = append(r.Preamble, Comment{r.next, string(text[marker:]), string(text[:marker])})
 		case r.Separator == "" && DeclaredSeparator(line) != "":
 			r.SetSeparator(DeclaredSeparator(line))
 		default:
