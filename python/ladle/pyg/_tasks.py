@@ -21,10 +21,9 @@ from .._errors import InvalidError, NotFoundError
 from .._transfers import Transfers
 from ._reading import Reading
 from ._schema import NODE
+from ._task_roles import ROLES, roles_of
 
 _FILE = re.compile(r"(?i)\.(parquet|pq|csv|tsv|jsonl|ndjson)(\.gz|\.zst)?$")
-_ROLES = "key", "time", "label"
-_REMEDY = 'name them with input_columns={"key": ..., "time": ..., "label": ...}'
 
 
 @dataclass
@@ -51,7 +50,7 @@ def _is_relbench(value: Any) -> bool:
 
 def read_task(reading: Reading, node_type: str | None, source: Any, columns: Any) -> Task:
     named = dict(columns or {})
-    if unknown := named.keys() - {*_ROLES}:
+    if unknown := named.keys() - {*ROLES}:
         raise InvalidError(f"input_columns has {min(unknown)!r}, not key, time or label")
     if _is_relbench(source):
         references = source.fkey_col_to_pkey_table
@@ -68,10 +67,10 @@ def read_task(reading: Reading, node_type: str | None, source: Any, columns: Any
     node_type = reading.schema.node_type(node_type)
     with _on_disk(source) as copy:
         table = _read(copy, None)
-        roles = _roles(table.schema, named, _key_names(reading, node_type))
+        roles = roles_of(reading, node_type, table, named)
         if _is_delimited(copy):  # a key such as 007 must stay as it is written
             table = _read(copy, roles["key"])
-    key, time, label = (None if roles[r] is None else table[roles[r]] for r in _ROLES)
+    key, time, label = (None if roles[r] is None else table[roles[r]] for r in ROLES)
     for role, column in ("key", key), ("time", time):
         if column is not None and column.null_count:
             row = column.is_null().index(True).as_py()
@@ -130,8 +129,7 @@ def _read(source: Any, text_column: str | None) -> Any:
     path, found = os.fspath(source), _FILE.search(os.fspath(source))
     try:
         if Path(path).is_dir() or not found or found[1].lower() in ("parquet", "pq"):
-            table = parquet.read_table(path)
-            return table.drop_columns([n for n in table.column_names if "__index_level_" in n])
+            return parquet.read_table(path)
         if not _is_delimited(source):
             return json.read_json(path)
         parsing = csv.ParseOptions(delimiter="\t" if found[1].lower() == "tsv" else ",")
@@ -139,42 +137,6 @@ def _read(source: Any, text_column: str | None) -> Any:
         return csv.read_csv(path, parse_options=parsing, convert_options=types)
     except pa.ArrowInvalid as cause:
         raise InvalidError(f"{path}: {cause}") from None
-
-
-def _key_names(reading: Reading, node_type: str) -> set[str]:
-    """Return the names under which the graph's own tables have a type's keys."""
-    names = {"key"}
-    for table in reading.graph.tables() if reading.schema.from_tables else ():
-        names |= {one["column"] for one in table["references"] if one["table"] == node_type}
-        names |= {table["key"]} if table["name"] == node_type and table.get("key") else set()
-    return names
-
-
-def _roles(schema: Any, named: Mapping[str, Any], key_names: set[str]) -> dict[str, str | None]:
-    """Find the column of each role that is not named, where only one can be meant."""
-    import pyarrow as pa
-
-    names, roles = schema.names, dict(named)
-    listed = f"the task's table has the columns {', '.join(names)}"
-    if missing := [name for name in named.values() if name is not None and name not in names]:
-        raise InvalidError(f"{listed}, and no {missing[0]!r}")
-
-    def settle(role: str, fitting: list[str]) -> None:
-        free = [name for name in fitting if name not in roles.values()]
-        if role not in roles and len(free) > 1:
-            raise InvalidError(f"{listed}, and its {role} may be {' or '.join(free)}; {_REMEDY}")
-        if role not in roles and free:
-            roles[role] = free[0]
-
-    dates = [f.name for f in schema if pa.types.is_timestamp(f.type) or pa.types.is_date(f.type)]
-    settle("time", dates or [name for name in names if name in ("time", "timestamp")])
-    settle("key", [name for name in names if name in key_names])
-    if len(names) == 1 or (len(names) <= 3 and roles.get("time") == names[1]):
-        settle("key", names[:1])
-    if roles.get("key") is None:
-        raise InvalidError(f"{listed}, and which has the keys is not clear; {_REMEDY}")
-    settle("label", names)
-    return dict.fromkeys(_ROLES) | roles
 
 
 def _values(column: Any) -> NDArray:
