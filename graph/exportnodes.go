@@ -28,10 +28,14 @@ type ExportNodesOptions struct {
 	KeyColumn string
 	// IntegerKeys lists the node types whose keys are written as int64, not as text.
 	IntegerKeys []string
+	// UUIDKeys lists those whose keys Parquet stores as UUIDs, except within lists.
+	UUIDKeys []string
 	// Times has a time for each row or one for all, as times are stored. Without any there is no such column.
 	// TimeColumn names it, and the default is "time".
 	Times      []int64
 	TimeColumn string
+	// ZonedTimes has Parquet mark the times as being in UTC. Otherwise they have no zone.
+	ZonedTimes bool
 	Columns    []NodeColumn
 	// NodeOrder is as in SampleOptions.
 	NodeOrder bool
@@ -121,7 +125,7 @@ func (g *Graph) planNodeExport(opts ExportNodesOptions) (*nodeExport, error) {
 	if opts.Nodes != nil {
 		e.rows = int64(len(opts.Nodes))
 	}
-	key := tableout.Column{Name: cmp.Or(opts.KeyColumn, "key"), DType: e.keyDType(t)}
+	key := tableout.Column{Name: cmp.Or(opts.KeyColumn, "key"), DType: e.keyDType(t), UUID: e.hasUUIDs(t)}
 	e.add(key, func(_ context.Context, group *nodeGroup) (tableout.Values, error) { return e.keys(t, group.nodes) })
 	if err := e.addTimes(); err != nil {
 		return nil, err
@@ -160,7 +164,7 @@ func (e *nodeExport) addTimes() error {
 	case len(times) != 1 && int64(len(times)) != e.rows:
 		return invalid("there are %s for %s: give one for each, or one for all", plural.Count(len(times), "time"), plural.Count(e.rows, "node"))
 	}
-	c := tableout.Column{Name: cmp.Or(e.opts.TimeColumn, "time"), DType: tensor.Int64, Unit: timestamp.Unit(e.g.Clock().Unit)}
+	c := tableout.Column{Name: cmp.Or(e.opts.TimeColumn, "time"), DType: tensor.Int64, Unit: timestamp.Unit(e.g.Clock().Unit), Zoned: e.opts.ZonedTimes}
 	e.add(c, func(_ context.Context, group *nodeGroup) (tableout.Values, error) {
 		if len(times) == 1 {
 			return tableout.Values{Data: tensor.Of(slices.Repeat(times, len(group.nodes))).Data}, nil
@@ -256,6 +260,7 @@ func (e *nodeExport) addNodeColumn(c tableout.Column, read arrayReader, typeName
 		return invalid("the column %.100q holds %v, but the numbers of nodes are integers", c.Name, c.DType)
 	}
 	c.DType = e.keyDType(t)
+	c.UUID = e.hasUUIDs(t) && len(c.Row) == 0 // pandas cannot read a file that has lists of UUIDs
 	e.add(c, func(ctx context.Context, group *nodeGroup) (tableout.Values, error) {
 		a, err := read(ctx, group)
 		if err != nil {
@@ -288,6 +293,10 @@ func (e *nodeExport) keyDType(t *nodeType) tensor.DType {
 		return tensor.Int64
 	}
 	return 0
+}
+
+func (e *nodeExport) hasUUIDs(t *nodeType) bool {
+	return e.keyDType(t) == 0 && slices.Contains(e.opts.UUIDKeys, t.Name)
 }
 
 // keys returns the keys of some nodes, in the form that keyDType gives.

@@ -38,9 +38,11 @@ type Table struct {
 	Rows int64  `json:"rows"`
 	Key  string `json:"key,omitempty"`
 	// IntegerKeys says that every key is a whole number.
-	IntegerKeys bool        `json:"integer_keys,omitempty"`
-	Time        string      `json:"time,omitempty"`
-	References  []Reference `json:"references,omitempty"`
+	IntegerKeys bool `json:"integer_keys,omitempty"`
+	// UUIDKeys says that the keys came in Parquet's type for UUIDs, and that every later one is a UUID too.
+	UUIDKeys   bool        `json:"uuid_keys,omitempty"`
+	Time       string      `json:"time,omitempty"`
+	References []Reference `json:"references,omitempty"`
 	// Edges says that the rows are edges, from the first reference to the second.
 	Edges bool `json:"edges,omitempty"`
 	// Columns has the features, sorted by name.

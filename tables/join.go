@@ -123,9 +123,10 @@ func (j *job) normalizeKeys() (ascending bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		j.IntegerKeys = s.integers()
+		column := j.column(j.Key)
+		j.IntegerKeys, j.UUIDKeys = s.integers(), column != nil && column.uuids
 	}
-	integers, ascending := j.IntegerKeys, true
+	integers, uuids, ascending := j.IntegerKeys, j.UUIDKeys, true
 	var last []byte
 	j.keys, err = j.derive(j.key, cellKind{}, func(in, out *cells, first int64) error {
 		for i := range in.n {
@@ -136,10 +137,15 @@ func (j *job) normalizeKeys() (ascending bool, err error) {
 			}
 			key, ok := in.text(i, &out.scratch)
 			if ok && in.form != int64s {
-				if integers && in.missing(i) {
+				switch {
+				case integers && in.missing(i):
 					key = nil
-				} else if integers {
+				case integers:
 					key = plainInteger(key, &out.scratch)
+				case uuids:
+					var isUUID bool
+					key, isUUID = plainUUID(key, &out.scratch)
+					j.UUIDKeys = j.UUIDKeys && isUUID
 				}
 				if err := checkKey(in, key); err != nil {
 					return j.fault(row, "the key %s %v", table.Quote(key), err)
@@ -159,6 +165,19 @@ func (j *job) normalizeKeys() (ascending bool, err error) {
 		return nil
 	})
 	return ascending, err
+}
+
+// plainUUID respells a UUID in buf, and leaves any other text as it is. Some libraries give a UUID as its 16 bytes.
+func plainUUID(text []byte, buf *[]byte) (_ []byte, ok bool) {
+	id, ok := table.ParseUUID(text)
+	switch {
+	case len(text) == len(id) && slices.ContainsFunc(text, func(c byte) bool { return c < ' ' || c > '~' }):
+		id = [16]byte(text)
+	case !ok || !bytes.ContainsAny(text, "ABCDEF"):
+		return text, ok
+	}
+	*buf = table.AppendUUID((*buf)[:0], id)
+	return *buf, true
 }
 
 // checkKey refuses a key, or a reference to one, that is too long or has been damaged on its way.

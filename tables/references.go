@@ -17,6 +17,7 @@ func (j *job) resolve(n *numbering, r referrer) (err error) {
 	}
 	// The stored keys are spelled plainly if they were all integers, even if this import brings others.
 	integers := j.IntegerKeys || j.old != nil && j.old.IntegerKeys
+	uuids := j.UUIDKeys || j.old != nil && j.old.UUIDKeys
 	var targets []int64
 	var spelled cells
 	var keys [][]byte
@@ -26,10 +27,13 @@ func (j *job) resolve(n *numbering, r referrer) (err error) {
 		spelled.reserve(in.n)
 		for i := range in.n {
 			key, ok := in.text(i, &spelled.scratch)
-			if !ok {
+			switch {
+			case !ok:
 				key = nil // which no row has
-			} else if integers && in.form != int64s {
+			case integers && in.form != int64s:
 				key = plainInteger(key, &spelled.scratch)
+			case uuids:
+				key, _ = plainUUID(key, &spelled.scratch)
 			}
 			spelled.add(key)
 		}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ladle/ladle/graph"
+	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
 	"github.com/ladle/ladle/tables"
@@ -49,27 +50,19 @@ type GraphExportNodesReply struct {
 	Notes   []string      `json:"notes"`
 }
 
-// keyColumnOf gives the name of the column that a node type's keys are exported in, and whether they are whole
-// numbers. A graph stores keys as text, so only a table knows that of a type that has keys.
-func keyColumnOf(from store.Reader, graphName, nodeType string) (name string, integers bool, err error) {
-	g, err := graph.Open(from, graphName)
-	if err != nil {
-		return "", false, err
-	}
-	t, err := g.NodeType(nodeType)
-	if err != nil {
-		return "", false, err
-	}
+// tableOfKeys describes the keys of a node type. A graph stores keys as text, so only a table that the type was imported
+// from knows their name and their type.
+func tableOfKeys(from store.Reader, graphName, nodeType string) (*tables.Table, error) {
 	ts, err := tables.Open(from, graphName)
 	if err != nil && !errors.Is(err, tables.ErrNoTables) {
-		return "", false, err
+		return nil, err
 	}
-	if err == nil && t.Keyed {
-		if table, err := ts.Table(t.Name); err == nil {
-			return table.Key, table.IntegerKeys, nil
+	if err == nil {
+		if table, err := ts.Table(nodeType); err == nil && table.Key != "" {
+			return table, nil
 		}
 	}
-	return "key", !t.Keyed, nil
+	return &tables.Table{Key: "key"}, nil
 }
 
 // GraphExportNodes writes values for nodes, such as predictions and embeddings, beside the nodes' keys.
@@ -96,7 +89,7 @@ func GraphExportNodes(ctx context.Context, call *Call, req GraphExportNodesReque
 		if err != nil {
 			return nil, err
 		}
-		opts.Times = orEmpty(times)
+		opts.Times, opts.ZonedTimes = orEmpty(times), slices.ContainsFunc(req.Times.Texts, timestamp.HasZone)
 	}
 
 	reader := &tensorReader{TensorReading: TensorReading{TempDir: req.TempDir}}
@@ -151,7 +144,7 @@ func (req *GraphExportNodesRequest) nodes(ctx context.Context, g *graph.Graph) (
 	return orEmpty(nodes), err
 }
 
-// describeKeys names the key column, marks the columns that hold nodes, and says which types have integer keys.
+// describeKeys names the key column, marks the columns that hold nodes, and says which types have integers or UUIDs as keys.
 func (req *GraphExportNodesRequest) describeKeys(from store.Reader, g *graph.Graph, opts *graph.ExportNodesOptions) error {
 	types := []string{opts.Type}
 	for _, name := range slices.Sorted(maps.Keys(req.KeysOf)) {
@@ -168,13 +161,16 @@ func (req *GraphExportNodesRequest) describeKeys(from store.Reader, g *graph.Gra
 	}
 	opts.KeyColumn = req.KeyColumn
 	for _, nodeType := range types {
-		name, integers, err := keyColumnOf(from, req.Name, nodeType)
+		table, err := tableOfKeys(from, req.Name, nodeType)
 		if err != nil {
 			return err
 		}
-		opts.KeyColumn = cmp.Or(opts.KeyColumn, name) // the rows' own type comes first
-		if integers {
+		opts.KeyColumn = cmp.Or(opts.KeyColumn, table.Key) // the rows' own type comes first
+		if table.IntegerKeys {
 			opts.IntegerKeys = append(opts.IntegerKeys, nodeType)
+		}
+		if table.UUIDKeys {
+			opts.UUIDKeys = append(opts.UUIDKeys, nodeType)
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+import numpy as np
+
 from . import _inputs
 from ._arrays import Given, NDArray, given, has_text, ids, numbers, vector
 from ._errors import InvalidError
@@ -38,7 +40,7 @@ def request_of(columns: Mapping[str, Any] | None, options: ExportOptions) -> dic
     if "keys" in args:
         args["keys"] = ids(args["keys"], "keys")
     if "time" in args:
-        args["times"] = sendable(times_of(args.pop("time")))
+        args["times"] = sendable(_times_of(args.pop("time")))
     if isinstance(args.get("tensors"), str):
         args["tensors"] = [args["tensors"]]
     if columns is not None and not isinstance(columns, Mapping):
@@ -47,6 +49,14 @@ def request_of(columns: Mapping[str, Any] | None, options: ExportOptions) -> dic
         arrays = {name: _column(name, values) for name, values in columns.items()}
         args["arrays"] = _inputs.of_arrays("the columns", arrays)["input"]
     return args
+
+
+def _times_of(value: Any) -> NDArray:
+    """Keep the sign of a time zone, which NumPy drops from the columns of Arrow and Polars."""
+    times = times_of(value)
+    of_arrow = getattr(getattr(value, "type", None), "tz", None)
+    of_polars = getattr(getattr(value, "dtype", None), "time_zone", None)
+    return np.char.add(times, "Z") if of_arrow or of_polars else times
 
 
 def _numbers_of(nodes: Any) -> NDArray:

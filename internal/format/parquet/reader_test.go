@@ -130,7 +130,7 @@ func TestColumns(t *testing.T) {
 		{"types", column{Name: "category", Text: true}, "b|!|a"},
 		{"types", column{Name: "bytes", Text: true}, "ab|!|c"},
 		{"types", column{Name: "fixed", Text: true}, "ab|!|cd"},
-		{"types", column{Name: "uuid", Text: true}, "00000000-0000-0000-0000-000000000001|!|80000000-0000-0000-0000-000000000000"},
+		{"types", column{Name: "uuid", Text: true, UUID: true}, "00000000-0000-0000-0000-000000000001|!|80000000-0000-0000-0000-000000000000"},
 		{"types", column{Name: "nothing", DType: tensor.Float64}, "NaN!|NaN!|NaN!"},
 		{"types", column{Name: "clock"}, ""},
 		{"huge-id", column{Name: "id", DType: tensor.Int64}, "the decimal 9223372036854775808 is beyond int64; write the column as text or as floats"},

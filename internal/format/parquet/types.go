@@ -102,7 +102,8 @@ func (l *leaf) setType(metadata map[string]string) {
 	case schema.StringLogicalType, schema.EnumLogicalType, schema.JSONLogicalType:
 		l.Text = true
 	case schema.UUIDLogicalType:
-		l.Text, l.convert = true, appendUUID
+		l.Text, l.UUID = true, true
+		l.convert = func(dst, stored []byte) ([]byte, error) { return table.AppendUUID(dst, [16]byte(stored)), nil }
 	case schema.TimestampLogicalType:
 		l.DType = tensor.Int64
 		l.Unit = timeUnits[logical.TimeUnit()]
@@ -152,10 +153,6 @@ func (l *leaf) appendInt96(dst, stored []byte) ([]byte, error) {
 		return nil, fmt.Errorf("the time %s does not fit in 64 bits, in units of %v", t.Format(time.RFC3339Nano), l.Unit)
 	}
 	return binary.LittleEndian.AppendUint64(dst, uint64(count)), nil
-}
-
-func appendUUID(dst, b []byte) ([]byte, error) {
-	return fmt.Appendf(dst, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]), nil
 }
 
 // A decimal is a signed integer of any width, divided by a power of ten.

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/ladle/ladle/internal/format/table"
 	"github.com/ladle/ladle/internal/format/tableout"
 	"github.com/ladle/ladle/internal/format/timestamp"
 	"github.com/ladle/ladle/tensor"
@@ -20,8 +22,10 @@ type Field struct {
 	Name  string
 	DType tensor.DType // 0 for text; not BFloat16
 	Row   tensor.Shape
-	// Timestamp makes Int64 values times without a zone, in nanoseconds since 1970.
-	Timestamp bool
+	// Timestamp makes Int64 values times, in nanoseconds since 1970. They are in UTC if Zoned, and else have no zone.
+	Timestamp, Zoned bool
+	// UUID stores texts as the UUIDs that they spell.
+	UUID bool
 	// Ragged makes each row a list of values of that shape, of the length that Values.Lengths gives.
 	Ragged bool
 	// Members makes each value a struct of those fields, which have only a Name and a DType.
@@ -95,6 +99,10 @@ func (f Field) node(name string, depth int) schema.Node {
 		}
 	}
 	switch {
+	case f.UUID:
+		logical = schema.UUIDLogicalType{}
+		physical = parquet.Types.FixedLenByteArray
+		length = 16
 	case f.DType == 0:
 		logical = schema.StringLogicalType{}
 		physical = parquet.Types.ByteArray
@@ -103,7 +111,7 @@ func (f Field) node(name string, depth int) schema.Node {
 		physical = parquet.Types.FixedLenByteArray
 		length = 2
 	case f.Timestamp:
-		logical = schema.NewTimestampLogicalType(false, schema.TimeUnitNanos)
+		logical = schema.NewTimestampLogicalType(f.Zoned, schema.TimeUnitNanos)
 	case f.DType.IsInteger():
 		logical = schema.NewIntLogicalType(int8(8*f.DType.Size()), f.DType.IsSigned())
 	}
@@ -245,11 +253,18 @@ func (f Field) writeBatch(chunk file.ColumnChunkWriter, v Values, definitions, r
 	case *file.Float64ColumnChunkWriter:
 		err = writeNumbers(chunk.WriteBatch, d, v.Data, definitions, repetitions)
 	case *file.FixedLenByteArrayColumnChunkWriter:
-		halves := make([]parquet.FixedLenByteArray, len(v.Data)/2)
-		for i := range halves {
-			halves[i] = v.Data[2*i:][:2]
+		values := make([]parquet.FixedLenByteArray, 0, len(v.Data)/2+len(v.Text))
+		for half := range slices.Chunk(v.Data, 2) {
+			values = append(values, half)
 		}
-		_, err = chunk.WriteBatch(halves, definitions, repetitions)
+		for _, text := range v.Text {
+			id, ok := table.ParseUUID([]byte(text))
+			if !ok {
+				return fmt.Errorf("the column %.100q is written as UUIDs, but has %.100q", f.Name, text)
+			}
+			values = append(values, id[:])
+		}
+		_, err = chunk.WriteBatch(values, definitions, repetitions)
 	case *file.ByteArrayColumnChunkWriter:
 		texts := make([]parquet.ByteArray, len(v.Text))
 		for i, text := range v.Text {
@@ -284,7 +299,7 @@ type tableWriter struct{ *Writer }
 func newTableWriter(dst io.Writer, columns []tableout.Column) tableout.Writer {
 	fields := make([]Field, len(columns))
 	for i, c := range columns {
-		fields[i] = Field{Name: c.Name, DType: c.DType, Row: c.Row, Timestamp: c.Unit != timestamp.Plain}
+		fields[i] = Field{Name: c.Name, DType: c.DType, Row: c.Row, Timestamp: c.Unit != timestamp.Plain, Zoned: c.Zoned, UUID: c.UUID}
 	}
 	return tableWriter{NewWriter(dst, fields, nil)}
 }

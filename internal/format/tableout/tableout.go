@@ -19,6 +19,8 @@ type Column struct {
 	Row   tensor.Shape
 	// Unit, unless it is plain, makes a column of single Int64 values hold times, as nanoseconds since 1970.
 	Unit timestamp.Unit
+	// Zoned has Parquet mark those times as being in UTC. UUID has it store texts, which must spell UUIDs, as such.
+	Zoned, UUID bool
 }
 
 // Width is the number of values in a row.

@@ -209,6 +209,12 @@ func IsDate(text string) bool {
 	return !errors.Is(err, errNoTime)
 }
 
+// HasZone reports whether a text is a date that names its time zone.
+func HasZone(text string) bool {
+	d, err := scanDate([]byte(text))
+	return err == nil && d.zoned
+}
+
 // IsOneDate reports whether a text with commas is a single date, as "June 1, 2004" is, rather than a list of times.
 func IsOneDate(text string) bool {
 	first, _, _ := strings.Cut(text, ",")

@@ -28,6 +28,7 @@ type date struct {
 	shortYear        bool
 	seconds, nanos   int  // since midnight
 	offset           int  // in seconds east of UTC
+	zoned            bool // it names a zone
 	anyYear          bool // it need not fit in int64 nanoseconds
 }
 
@@ -219,7 +220,7 @@ func (s *scanner) meridiem() byte {
 // zone reads any of Z, UTC, +01:00, GMT+1 and "+0100 CET".
 func (s *scanner) zone(d *date) error {
 	s.spaces()
-	_ = s.word("z") || s.word("utc") || s.word("gmt") || s.word("ut")
+	d.zoned = s.word("z") || s.word("utc") || s.word("gmt") || s.word("ut")
 	sign := 1
 	if s.skip('-') {
 		sign = -1
@@ -247,7 +248,7 @@ func (s *scanner) zone(d *date) error {
 	if hours > 15 || minutes > 59 {
 		return errZone
 	}
-	d.offset = sign * (3600*hours + 60*minutes)
+	d.offset, d.zoned = sign*(3600*hours+60*minutes), true
 	s.zoneName()
 	return nil
 }

@@ -1,6 +1,7 @@
 """Graphs that were imported from tables, beside those that relbench builds from the same."""
 
 import pickle
+import uuid
 import zlib
 from types import SimpleNamespace
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from relbench.base import Database, Table, TaskType
@@ -598,3 +600,82 @@ def test_seed_times_on_another_scale_are_refused(db, shop):
     for times in [0, 1704067200], [1600000000] * 2, ["1970-01-02"] * 2:
         batch = next(iter(loader(data, ("users", [0, 1]), input_time=times, batch_size=1)))
         assert len(batch["orders"].tf) == 0
+
+
+@pytest.mark.parametrize(("stored", "given"), [(1, 1000), (1000, 1)])
+def test_plain_seed_times_in_another_unit_are_refused(db, stored, given):
+    orders = pd.DataFrame({"user": 1, "at": np.array([1704067200, 1704067320]) * stored})
+    schema = {"users": {"key": "id"}, "orders": {"time": "at", "references": {"user": "users"}}}
+    graph = db.import_tables("g", {"users": pd.DataFrame({"id": [1]}), "orders": orders}, schema)
+    data, times = get_data(db, "g"), [1704067250 * given, 1704067250 * stored]
+
+    def own_loader(times):
+        return list(graph.loader([1, 1], [-1], node_type="users", time=times, batch_size=1))
+
+    for wrong in (
+        lambda: loader(data, ("users", pd.DataFrame({"id": [1], "time": times[:1]}))),
+        lambda: graph.sample({"users": [1]}, [-1], time=times[0]),
+        lambda: own_loader(times[:1] * 2),
+    ):
+        with pytest.raises(ladle.InvalidError, match=r"another scale.*1,000 times too"):
+            wrong()
+    assert len(own_loader(times)[1].node["orders"]) == 1
+    batches = list(loader(data, ("users", [0, 0]), input_time=times, batch_size=1))
+    assert len(batches[1]["orders"].tf) == 1
+
+
+def test_uuid_keys_go_in_and_out_as_they_are(db):
+    keys = [uuid.UUID(bytes=bytes(range(i, i + 16))) for i in (10, 120, 200)]
+    users, orders = pd.DataFrame({"id": keys}), pd.DataFrame({"user": keys[:2], "at": MIDDLE})
+    schema = {"users": {"key": "id"}, "orders": {"time": "at", "references": {"user": "users"}}}
+    graph = db.import_tables("g", {"users": users[:2], "orders": orders}, schema)
+    day = {"users": pd.DataFrame({"id": [key.bytes for key in keys]})}
+    day["orders"] = pd.DataFrame({"user": [str(keys[2]).upper()], "at": MIDDLE})
+    db.import_tables("g", day, append=True)
+    users.to_parquet("users.parquet")
+    of = {"top": "users", "best": "users"}
+    for some in keys, [key.bytes for key in keys], [*map(str, keys)]:
+        (batch,) = loader(get_data(db, "g"), ("users", pd.DataFrame({"user": some, "at": MIDDLE})))
+        assert (batch["users"].key, len(batch["orders"].tf)) == ([*map(str, keys)], 3)
+        columns = {"top": [[1], [-1], [0]], "best": [1, -1, 0]}
+        graph.export_nodes("p.parquet", columns, type="users", keys=some, keys_of=of)
+        assert len(pd.read_parquet("users.parquet").merge(pd.read_parquet("p.parquet"))) == 3
+    written = pq.read_table("p.parquet").to_pydict()
+    assert (written["top"][0], written["best"]) == ([str(keys[1])], [keys[1], None, keys[0]])
+    db.import_tables("g", {"users": pd.DataFrame({"id": ["guest"]})}, append=True)
+    graph.export_nodes("p.parquet", type="users")
+    assert pd.read_parquet("p.parquet")["id"].tolist() == [*map(str, keys), "guest"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_an_export_merges_with_the_task_whose_times_it_has(db, shop, zone):
+    frame = pd.DataFrame({"id": [3, 4], "time": pd.date_range("2024-02-01", periods=2, tz=zone)})
+    for same in frame, pa.table(frame), pl.from_pandas(frame):
+        shop.export_nodes("p.parquet", type="users", keys=frame["id"], time=same["time"])
+        assert len(frame.merge(pd.read_parquet("p.parquet"))) == 2
+
+
+def test_a_tasks_row_numbers_are_neither_keys_nor_labels(db):
+    keyed_shop(db)
+    data = get_data(db, "keyed")
+
+    def batch_of(task, **options):
+        return next(iter(loader(data, ("users", task), **options)))["users"]
+
+    for key in "user", "customer":
+        pd.DataFrame({key: [50, 0], "at": MIDDLE}, [7, 8]).to_csv("task.csv")
+        for same in "task.csv", pd.read_csv("task.csv", parse_dates=["at"]):
+            assert (batch_of(same).key[:2], "y" in batch_of(same)) == (["50", "0"], False)
+    both = pd.DataFrame({"id": [0, 2], "customer": [50, 0], "at": MIDDLE})
+    for frame, named, message in [
+        (both, {}, "its key may be id or customer"),
+        (both.assign(y=0.5), {"label": "y"}, "its key may be id or customer"),
+        (both.rename(columns={"id": "n"})[["n", "at", "customer"]], {}, "may be n or customer"),
+        (both, {"key": "customer"}, "id looks like an identifier"),
+        (both[["id", "at"]].reset_index(), {}, "index looks like an identifier"),
+    ]:
+        with pytest.raises(ladle.InvalidError, match=message):
+            batch_of(frame, input_columns=named)
+    assert batch_of(both, input_columns={"key": "customer", "label": None}).key[:2] == ["50", "0"]
+    for name, labels in ("churn", [0, 0]), ("y", [2, 0]), ("visits", [2, 7]):
+        assert batch_of(both[["id", "at"]].assign(**{name: labels})).y.tolist() == labels
