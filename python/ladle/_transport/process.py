@@ -75,7 +75,8 @@ def _is_terminated_unasked() -> bool:
     if not in_ray_job():
         return False
     ray = sys.modules["ray"]
-    return bool(ray.get_runtime_context().worker.mode == ray.WORKER_MODE)
+    worker = ray.get_runtime_context().worker  # which has no mode in a driver that uses Ray Client
+    return bool(getattr(worker, "mode", None) == ray.WORKER_MODE)
 
 
 def start_awaited(function: Callable[[], None], name: str) -> bool:

@@ -5,6 +5,7 @@ The far one has another host name and other sockets, so it finds no service of t
 
 import json
 import os
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -28,9 +29,18 @@ SETTINGS = {
 @pytest.fixture(scope="package", autouse=True)
 def cluster(environment):
     """Gives the folder of Ray's logs."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as temp, pytest.MonkeyPatch.context() as patch:
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp") as temp,
+        pytest.MonkeyPatch.context() as patch,
+        socket.socket() as closed,
+    ):
+        # There is no dashboard, and Ray Train would ask whatever is at its usual port.
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("RAY_API_SERVER_ADDRESS", f"http://127.0.0.1:{closed.getsockname()[1]}")
         outside = Path(temp, "outside.log")
         outside.touch()
+        for name in [name for name in os.environ if name.startswith("AWS_")]:
+            patch.delenv(name)
         own = {"RAY_TMPDIR": temp, "TEST_OUTSIDE_LOG": str(outside)}
         for name, value in (loopback_only.ENVIRONMENT | SETTINGS | own).items():
             patch.setenv(name, value)

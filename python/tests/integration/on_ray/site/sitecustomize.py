@@ -8,6 +8,8 @@ import loopback_only
 
 loopback_only.switch_off()
 loopback_only.refuse_the_rest(Path(os.environ["TEST_OUTSIDE_LOG"]))
+# PyTorch's C++ would ask the name servers what its peers on loopback are called.
+os.environ["RES_OPTIONS"] = "attempts:0"
 
 # This makes a node pass for another machine.
 if host := os.environ.get("TEST_HOST"):
