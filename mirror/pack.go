@@ -244,7 +244,7 @@ func (s *site) fetch(refs []ref, fn func(r ref, blob []byte) error) (fetched int
 	var started int
 	var ahead int64
 	for i, next := range reads {
-		for ; started < len(reads) && (started == i || started-i < maxReads && ahead+reads[started].size() <= bufferedBytes/2); started++ {
+		for ; started < len(reads) && (started == i || started-i < maxReads && ahead+reads[started].size() <= bufferedBytes/3); started++ {
 			r := reads[started]
 			if ahead += r.size(); r.size() > readBytes/4 {
 				r.data = large.get(int(max(r.size(), readBytes)))[:r.size()]

@@ -34,7 +34,12 @@ func fill(ctx context.Context, dir string, stream io.Reader, opts ReceiveOptions
 		return "", err
 	}
 	db.image = m
-	if err = errors.Join(db.receive(ctx, stream, opts, true), db.Close()); err != nil {
+	db.bolt.NoSync, db.bolt.NoGrowSync = true, true // nobody sees the file before the sync below
+	err = db.receive(ctx, stream, opts, true)
+	if db.bolt.NoSync = m != nil; err == nil && m == nil { // an image need never be durable
+		err = db.file.Sync()
+	}
+	if err = errors.Join(err, db.Close()); err != nil {
 		_ = os.Remove(temp)
 	}
 	return temp, err

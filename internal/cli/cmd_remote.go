@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/ladle/ladle/internal/ops"
@@ -95,6 +96,7 @@ func (e *env) pull(url, path, aside string, opts mirror.PullOptions) (r mirror.P
 		return r, usagef("FILE must be a file on this machine, and comes after URL")
 	}
 	defer e.takeTurn(path, "pull")()
+	defer debug.SetGCPercent(debug.SetGCPercent(50)) // bbolt's pages are garbage as soon as they are written
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		if r, err = mirror.Clone(e.ctx, url, path, opts); !errors.Is(err, store.ErrExists) {
 			return r, err
