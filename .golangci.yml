@@ -55,7 +55,7 @@ linters:
             - $gostd
             - github.com/ladle/ladle/internal/cli
         front-ends-call-ops:
-          files: ["${base-path}/internal/cli/**", "${base-path}/internal/service/server/**", "!$test"]
+          files: ["${base-path}/internal/cli/**", "${base-path}/internal/service/server/**", "${base-path}/internal/ui/**", "!$test"]
           deny:
             - &graph { pkg: github.com/ladle/ladle/graph, desc: only ops may import a kind }
             - &replay { pkg: github.com/ladle/ladle/replay, desc: only ops may import a kind }
@@ -78,6 +78,7 @@ linters:
             - "!${base-path}/internal/service/server/**"
             - "!${base-path}/internal/service/client/**"
             - "!${base-path}/internal/ops/**"
+            - "!${base-path}/internal/ui/**"
             - "!${base-path}/internal/format/parquet/**"
             - "!${base-path}/internal/format/textfile/**"
             - "!${base-path}/tables/**"

@@ -51,7 +51,7 @@ func commands() []command {
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand,
-		pushCommand, pullCommand, pushesCommand, pruneCommand, serveCommand, versionCommand, transferCommand(),
+		pushCommand, pullCommand, pushesCommand, pruneCommand, serveCommand, uiCommand, versionCommand, transferCommand(),
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 	"unicode/utf8"
 )
 
@@ -21,10 +22,24 @@ func ladle(t *testing.T, line string) string {
 	r.Comma = ' '
 	args, err := r.Read()
 	var stdout, stderr bytes.Buffer
-	if err != nil || Run(t.Context(), args[1:], nil, &stdout, &stderr) != 0 {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	out := io.Writer(&stdout)
+	if args[1] == "ui" { // which runs until it is stopped
+		out = io.MultiWriter(out, stopper(stop))
+	}
+	if err != nil || Run(ctx, args[1:], nil, out, &stderr) != 0 {
 		t.Fatalf("%s: %v %s", line, err, &stderr)
 	}
 	return stdout.String()
+}
+
+// A stopper is called soon after the first output.
+type stopper func()
+
+func (s stopper) Write(p []byte) (int, error) {
+	time.AfterFunc(100*time.Millisecond, s)
+	return len(p), nil
 }
 
 func TestEveryCommandHasHelpAndAnExampleThatRuns(t *testing.T) {

@@ -1,7 +1,7 @@
 """One crash-safe, versioned file for an experiment's graphs, buffers, tensors, text and state.
 
-`ladle.open` gives a `Database`. The adapters are `ladle.pyg`, `ladle.sb3`, `ladle.torchrl` and
-`ladle.hf`, each of which needs its framework.
+`ladle.open` gives a `Database`. The adapters are `ladle.pyg`, `ladle.sb3`, `ladle.torchrl`,
+`ladle.hf` and `ladle.ray`, each of which needs its framework.
 """
 
 from ._checkpoint import Checkpoint
