@@ -1,6 +1,7 @@
 """Fixtures that drive `ladle ui` in a headless Chromium.
 
-With LADLE_SCREENSHOTS naming a folder, `ui.shot` saves each view there, wide in light and narrow in dark.
+With LADLE_SCREENSHOTS naming a folder, `ui.shot` saves each view there: wide and light, and
+narrow and dark.
 """
 
 import os
@@ -27,7 +28,7 @@ WIDE, HALF = {"width": 1280, "height": 800}, {"width": 640, "height": 800}
 
 
 class UI:
-    """A page on run.ladle. It fails the test for a script error, a breach of the policy or a foreign request."""
+    """A page on run.ladle. A script error, a breach of the policy or a foreign request fails."""
 
     def __init__(self, page, address):
         self.page, self.address, self.faults = page, address, []
