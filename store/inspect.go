@@ -53,11 +53,7 @@ func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
 	if err != nil {
 		return Usage{}, err
 	}
-	u.LogLength = len(c.log)
-	u.EntryBytes = int64(len(c.manifest.Data))
-	for _, record := range c.log {
-		u.EntryBytes += int64(len(record.Data))
-	}
+	u.LogLength, u.EntryBytes = len(c.log), c.entryBytes()
 	if err := in.markHolders(); err != nil {
 		return Usage{}, err
 	}
@@ -69,6 +65,24 @@ func (s *Snapshot) Inspect(ctx context.Context, name string) (Usage, error) {
 	}
 	slices.SortFunc(u.Chunks, func(a, b ChunkUsage) int { return cmp.Compare(a.ID, b.ID) })
 	return u, nil
+}
+
+// Size returns the bytes of an object's manifest, log and chunks at the snapshot's version. It reads no other version.
+func (s *Snapshot) Size(info Info) (bytes int64, err error) {
+	if _, err := s.Object(info.Name, info.Kind); err != nil { // which keeps it from expiring
+		return 0, err
+	}
+	in := inspection{snap: s, name: info.Name, chunks: map[uint64]*ChunkUsage{}}
+	c, err := in.mark(s.version, func(c *ChunkUsage) { bytes += c.Size })
+	return bytes + c.entryBytes(), err
+}
+
+func (c content) entryBytes() int64 {
+	n := len(c.manifest.Data)
+	for _, record := range c.log {
+		n += len(record.Data)
+	}
+	return int64(n)
 }
 
 type inspection struct {

@@ -12,7 +12,12 @@ import (
 type InspectRequest struct {
 	At   string
 	Name string // empty for every object, removed ones too
+	// Brief gives only the name, kind, change and bytes of the version's own objects, however long the history is.
+	Brief bool
 }
+
+// SkipsSurvey reports that the request does not look at which versions are in use.
+func (r InspectRequest) SkipsSurvey() bool { return r.Brief }
 
 // InspectReply describes the file and the objects asked for.
 type InspectReply struct {
@@ -62,6 +67,9 @@ func Inspect(ctx context.Context, call *Call, req InspectRequest) (*InspectReply
 		Version: snap.Version(), Format: file.Format, Objects: []Storage{},
 		FileBytes: file.Bytes, FreeBytes: file.FreeBytes, StagedBytes: file.StagedBytes,
 	}
+	if req.Brief {
+		return reply, addSizes(ctx, reply, snap, req.Name)
+	}
 	if req.Name != "" {
 		file.Names = []string{req.Name}
 	}
@@ -75,6 +83,22 @@ func Inspect(ctx context.Context, call *Call, req InspectRequest) (*InspectReply
 		reply.Objects = append(reply.Objects, storageOf(u))
 	}
 	return reply, nil
+}
+
+// addSizes lists the objects of a version, or one of them, without looking at their history.
+func addSizes(ctx context.Context, reply *InspectReply, snap *store.Snapshot, name string) error {
+	infos, err := snap.List(ctx)
+	for _, info := range infos {
+		if name != "" && name != info.Name {
+			continue
+		}
+		size, err := snap.Size(info)
+		if err != nil && !errors.Is(err, store.ErrDiscarded) {
+			return err
+		}
+		reply.Objects = append(reply.Objects, Storage{Name: info.Name, Kind: info.Kind, Changed: info.Changed, Bytes: size, Chunks: []Chunk{}})
+	}
+	return err
 }
 
 func storageOf(u store.Usage) Storage {

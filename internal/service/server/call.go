@@ -121,7 +121,7 @@ func (c *call) run(ctx context.Context, request any) (reply any, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.Has(ops.Surveys) {
+	if w, ok := request.(interface{ SkipsSurvey() bool }); r.Has(ops.Surveys) && (!ok || !w.SkipsSurvey()) {
 		s.cache.Clear()
 	}
 	if w, ok := request.(interface{ MayWait() bool }); ok && w.MayWait() { // it may wait for other clients, which a stopping service turns away
