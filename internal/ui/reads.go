@@ -1,14 +1,11 @@
 package ui
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -50,9 +47,9 @@ func (s *Server) reach(ctx context.Context) (source, error) {
 		if service := dial(ctx, s.path); service != nil {
 			return service, nil
 		}
-		db, err := store.Open(ctx, s.path, store.Options{ReadOnly: true, LockTimeout: patience / 5})
+		file, err := s.turns.open(ctx, s.path)
 		if err == nil {
-			return openFile{db}, nil
+			return file, nil
 		}
 		if !errors.Is(err, store.ErrLocked) || time.Now().After(deadline) {
 			return nil, err
@@ -121,72 +118,4 @@ func (s *Server) read(ctx context.Context, name string, args map[string]json.Raw
 		return 0, nil, err
 	}
 	return from.call(ctx, &routes[i], request)
-}
-
-type openFile struct{ *store.DB }
-
-func (f openFile) head() store.Version { return f.Head() }
-
-func (f openFile) call(ctx context.Context, route *ops.Route, text []byte) (status int, reply []byte, err error) {
-	request, d := route.New(), wire.FromJSON(text)
-	d.User = ops.Parts{Open: func(string) (io.Reader, error) { return nil, errs.New(store.ErrInvalid, "the page sends no files") }}
-	if d.Decode(request); d.End() != nil {
-		return 0, nil, errs.New(store.ErrInvalid, "the request is malformed: %v", d.End())
-	}
-	result, err := route.Run(ctx, &ops.Call{DB: f.DB}, request)
-	if err == nil {
-		reply, err = json.Marshal(result)
-	}
-	return http.StatusOK, reply, err
-}
-
-// A service is one connection to the file's.
-type service struct {
-	*http.Transport
-	version store.Version
-}
-
-// dial returns nil if the file has no service that answers.
-func dial(ctx context.Context, path string) *service {
-	socket, err := wire.SocketPath(path)
-	if err != nil || wire.CheckFolder(socket) != nil {
-		return nil
-	}
-	s := &service{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", socket)
-	}}}
-	ctx, cancel := context.WithTimeout(ctx, 10*patience)
-	defer cancel()
-	var health struct{ Version store.Version }
-	if status, reply, err := s.post(ctx, "/healthz", nil); err != nil || status != http.StatusOK || json.Unmarshal(reply, &health) != nil {
-		s.CloseIdleConnections()
-		return nil
-	}
-	s.version = health.Version
-	return s
-}
-
-func (s *service) post(ctx context.Context, path string, body []byte) (status int, reply []byte, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://ladle"+path, bytes.NewReader(body))
-	if err != nil {
-		return 0, nil, err
-	}
-	response, err := s.RoundTrip(request)
-	if err != nil {
-		return 0, nil, cmp.Or(ctx.Err(), fmt.Errorf("the file's service has gone: %w", err))
-	}
-	defer response.Body.Close()
-	reply, err = io.ReadAll(response.Body)
-	return response.StatusCode, reply, err
-}
-
-func (s *service) head() store.Version { return s.version }
-
-func (s *service) call(ctx context.Context, route *ops.Route, request []byte) (status int, reply []byte, err error) {
-	return s.post(ctx, "/v1/"+route.Name, request)
-}
-
-func (s *service) Close() error {
-	s.CloseIdleConnections()
-	return nil
 }

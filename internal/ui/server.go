@@ -31,6 +31,7 @@ type Server struct {
 	path   string
 	cookie string
 	files  http.Handler
+	turns  turns
 }
 
 // New returns a server for the file at path, with a random token.

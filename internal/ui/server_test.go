@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -128,6 +129,26 @@ func TestThePageStaysOutOfARunsWay(t *testing.T) {
 	}
 	stop()
 	must(0, <-stopped)
+}
+
+func TestEndlessReadsLetARunStart(t *testing.T) {
+	path := newFile(t)
+	s := New(path)
+	ctx, stop := context.WithCancel(t.Context())
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	defer stop()
+	for range 8 {
+		readers.Go(func() {
+			for ctx.Err() == nil {
+				read(s, "ls", "")
+			}
+		})
+	}
+	for range 3 {
+		read(s, "ls", "")
+		must(0, must(store.Open(ctx, path, store.Options{LockTimeout: time.Minute})).Close())
+	}
 }
 
 func TestThePageNamesNoOtherHost(t *testing.T) {
