@@ -58,6 +58,7 @@ PARTS = {
     "freed": "upkeep:freed",
     "compact": "upkeep:compacting",
     "remote": "remotes:run",
+    "page": "page:run",
     "python-graphs": "python_client:graphs",
     "python-replay": "python_client:replay",
     "graphbolt": "versus_graphbolt:run",
