@@ -89,6 +89,8 @@ type ReplayGetRequest struct {
 	Index   *[]int64
 	Lacking string    // choose the rows that have yet to be given this field
 	Fields  *[]string // nil for all
+	// MaxValues, if it is positive, is the most values that a row gives of each field of any length.
+	MaxValues int64
 }
 
 // ReplayGet reads rows. On the newest state of a writable service it does not flush.
@@ -100,6 +102,9 @@ func ReplayGet(_ context.Context, call *Call, req ReplayGetRequest) (reply *Repl
 			return err
 		}
 		reply = describeBatch(spec, b, version)
+		if req.MaxValues > 0 {
+			reply.shorten(req.MaxValues)
+		}
 		return nil
 	})
 	return reply, err

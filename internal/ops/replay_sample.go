@@ -61,6 +61,7 @@ type ReplaySampleReply struct {
 	Fields      ByType[Array]    `json:"fields,omitzero"`
 	Offsets     ByType[[]int64]  `json:"offsets,omitzero"`
 	Texts       ByType[[]string] `json:"texts,omitzero"`
+	Lengths     ByType[[]int64]  `json:"lengths,omitzero"`
 	Filled      ByType[Array]    `json:"filled,omitzero"`
 	Goal        ByType[Array]    `json:"goal,omitzero"`
 }

@@ -123,6 +123,8 @@ var Routes = sync.OnceValue(func() []Route {
 		route("replay/sample", Joins, ReplaySample, "Draw a batch."),
 		route("replay/get", Joins, ReplayGet, "Read rows by id or by index."),
 		route("replay/stats", Joins, ReplayStats, "Describe a buffer and its priorities."),
+		route("replay/episodes", Joins, ReplayListEpisodes, "List episodes, the newest first."),
+		route("replay/steps", Joins, ReplaySteps, "Give the ids of the steps around a row."),
 		route("replay/export", Joins|Streams, ReplayExport, "Write every row and priority."),
 
 		route("text/import", imports, TextImport, "Store annotated text as windows."),
@@ -134,6 +136,7 @@ var Routes = sync.OnceValue(func() []Route {
 		route("text/tokenizer", Joins|Streams, TextTokenizer, "Write its tokenizer.json."),
 		route("text/stats", Joins, TextStats, "Describe a dataset."),
 		route("text/show", Joins, TextShow, "Read documents."),
+		route("text/search", Joins, TextSearch, "Find documents by their text, their classes or their predictions."),
 		route("text/sample", Joins, TextSample, "Read a padded batch."),
 		route("text/spans", Joins, TextSpans, "Turn predicted labels back into spans."),
 		route("text/export", Joins|Streams, TextExport, "Write every window, or every document."),

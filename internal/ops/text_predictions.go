@@ -54,7 +54,7 @@ type TextPrediction struct {
 // TextPredictions reads stored predictions, or turns a model's output into spans.
 func TextPredictions(ctx context.Context, call *Call, req TextPredictionsRequest) (*TextPredictionsReply, error) {
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextPredictionsReply, error) {
-		all, stale, err := req.read(ctx, call, d, version)
+		all, stale, _, err := req.read(ctx, call, d, version, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -73,37 +73,56 @@ func staleNotes(stale int64) []string {
 	return []string{"left out " + plural.Count(stale, "document") + " whose text has changed since the prediction"}
 }
 
-// read returns the predictions that hold for a dataset, in order of document, and counts the stale ones.
-func (req TextPredictionsRequest) read(ctx context.Context, call *Call, d *text.Dataset, version store.Version) (all []text.Prediction, stale int64, err error) {
+// read returns the predictions that hold for a dataset, in order of document, and counts the stale ones. With a
+// positive maxBytes it leaves the stored ones unread that come after so much text.
+func (req TextPredictionsRequest) read(
+	ctx context.Context, call *Call, d *text.Dataset, version store.Version, maxBytes int64,
+) (all []text.Prediction, stale, unread int64, err error) {
 	if (req.Predictions == "") == (req.Predicted == nil) {
-		return nil, 0, invalid("give either the name of stored predictions or the labels predicted for some windows")
+		return nil, 0, 0, invalid("give either the name of stored predictions or the labels predicted for some windows")
 	}
 	if req.Predictions == "" {
 		all, err = d.Predictions(ctx, text.Output(req.TextOutput))
-		return all, 0, err
+		return all, 0, 0, err
 	}
 	stored, err := openPredictions(call, req.TextRef, version, req.Predictions)
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, 0, err
 	}
 	defer stored.release()
+	var read, bytes int64
 	for item, err := range stored.object.All(ctx) {
 		if err != nil {
-			return nil, 0, err
+			return nil, 0, 0, err
 		}
+		if maxBytes > 0 && bytes >= maxBytes {
+			total, err := stored.object.Len()
+			if err != nil {
+				return nil, 0, 0, err
+			}
+			unread = int64(total) - read
+			break
+		}
+		read++
+		bytes += documentBytes
 		p, err := d.ReadPrediction(item.Key, item.Value)
+		if err == nil && maxBytes > 0 {
+			var doc text.Document
+			doc, err = d.Document(p.Document)
+			bytes += int64(len(doc.Text))
+		}
 		switch {
 		case errors.Is(err, text.ErrStale):
 			stale++
 		case errors.Is(err, store.ErrNotFound): // the document is deleted, or in another part
 		case err != nil:
-			return nil, 0, fmt.Errorf("%q: %w", predictionsName(req.Name, req.Predictions), err)
+			return nil, 0, 0, fmt.Errorf("%q: %w", predictionsName(req.Name, req.Predictions), err)
 		default:
 			all = append(all, p)
 		}
 	}
 	slices.SortFunc(all, func(a, b text.Prediction) int { return cmp.Compare(a.Document, b.Document) })
-	return all, stale, nil
+	return all, stale, unread, nil
 }
 
 // openPredictions opens stored predictions at the version that their dataset is read at.
@@ -123,37 +142,50 @@ type TextPredicted struct {
 	Spans    []TextSpan `json:"spans"`
 	Missed   []TextSpan `json:"missed"`
 	Spurious []TextSpan `json:"spurious"`
+	// Right has the gold spans that were found. Only an excerpt has it.
+	Right []TextSpan `json:"right,omitempty"`
 	// Stale says that the text has changed since. Then there are no spans.
 	Stale bool `json:"stale"`
 }
 
 // showPredictions gives each document of a reply its stored prediction, if it has one.
-func showPredictions(call *Call, ref TextRef, name string, d *text.Dataset, reply *TextShowReply) error {
-	stored, err := openPredictions(call, ref, reply.Version, name)
+func showPredictions(call *Call, req TextShowRequest, d *text.Dataset, reply *TextShowReply) error {
+	stored, err := openPredictions(call, req.TextRef, reply.Version, req.Predictions)
 	if err != nil {
 		return err
 	}
 	defer stored.release()
 	for i, doc := range reply.Documents {
-		value, err := stored.object.Get(doc.ID)
-		if errors.Is(err, store.ErrNotFound) {
-			continue
-		}
-		if err != nil {
+		if reply.Documents[i].Predicted, err = predictedFor(d, stored.object, doc.ID, req.Length > 0); err != nil {
 			return err
 		}
-		var c text.Comparison
-		p, err := d.ReadPrediction(doc.ID, value)
-		if err == nil {
-			c, err = d.Compare(p)
-		}
-		stale := errors.Is(err, text.ErrStale)
-		if err != nil && !stale {
-			return err
-		}
-		reply.Documents[i].Predicted = &TextPredicted{spansOf(p.Spans), spansOf(c.Missed), spansOf(c.Spurious), stale}
 	}
 	return nil
+}
+
+// predictedFor compares a document with its stored prediction. It returns nil if there is none.
+func predictedFor(d *text.Dataset, stored *mutlog.Dict, id string, withRight bool) (*TextPredicted, error) {
+	value, err := stored.Get(id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	var c text.Comparison
+	p, err := d.ReadPrediction(id, value)
+	if err == nil {
+		c, err = d.Compare(p)
+	}
+	stale := errors.Is(err, text.ErrStale)
+	if err != nil && !stale {
+		return nil, err
+	}
+	predicted := &TextPredicted{Spans: spansOf(p.Spans), Missed: spansOf(c.Missed), Spurious: spansOf(c.Spurious), Stale: stale}
+	if withRight {
+		predicted.Right = spansOf(c.Right)
+	}
+	return predicted, nil
 }
 
 // TextStorePredictionsRequest stores a model's output, or the spans or tags of some records, under the name Predictions.

@@ -112,6 +112,10 @@ type TextShowRequest struct {
 	Tokens    bool // also give their windows
 	// Predictions names stored ones to give with the documents.
 	Predictions string
+	// Chunk, unless it is nil, chooses one of each document's windows for Tokens.
+	Chunk *int64
+	// Length, unless it is 0, is the most code points to give of each text, from Start on.
+	Start, Length int
 }
 
 // SetDefaults implements wire.Defaulter.
@@ -134,6 +138,11 @@ type TextDocument struct {
 	NumWindows  int64          `json:"num_windows"`
 	Windows     []TextWindow   `json:"windows,omitempty"`
 	Predicted   *TextPredicted `json:"predicted,omitempty"`
+	Excerpt     *TextExcerpt   `json:"excerpt,omitempty"`
+}
+
+func documentOf(i int64, doc text.Document) TextDocument {
+	return TextDocument{Document: i, ID: doc.ID, Text: doc.Text, Spans: spansOf(doc.Spans), FirstWindow: doc.FirstWindow, NumWindows: doc.Windows}
 }
 
 // A TextSpan is a text.Span.
@@ -165,6 +174,9 @@ const maxShownBytes = 1 << 30
 
 // TextShow reads documents.
 func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowReply, error) {
+	if req.Start < 0 || req.Length < 0 {
+		return nil, invalid("‹start› and ‹length› cannot be negative")
+	}
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
 		reply := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}
 		size := 0
@@ -180,8 +192,11 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 		}
 		for _, i := range req.Documents {
 			doc, err := d.Document(i)
-			shown := TextDocument{i, doc.ID, doc.Text, spansOf(doc.Spans), doc.FirstWindow, doc.Windows, nil, nil}
+			shown := documentOf(i, doc)
 			for k := int64(0); req.Tokens && err == nil && k < doc.Windows && size <= maxShownBytes; k++ {
+				if req.Chunk != nil && k != *req.Chunk {
+					continue
+				}
 				var w TextWindow
 				w, err = showWindow(d, doc.FirstWindow+k)
 				shown.Windows = append(shown.Windows, w)
@@ -197,7 +212,12 @@ func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowRe
 			reply.Documents = append(reply.Documents, shown)
 		}
 		if req.Predictions != "" {
-			return reply, showPredictions(call, req.TextRef, req.Predictions, d, reply)
+			if err := showPredictions(call, req, d, reply); err != nil {
+				return nil, err
+			}
+		}
+		for i := 0; req.Length > 0 && i < len(reply.Documents); i++ {
+			reply.Documents[i].cut(req.Start, req.Length)
 		}
 		return reply, nil
 	})

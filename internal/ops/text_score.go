@@ -12,6 +12,8 @@ import (
 type TextScoreRequest struct {
 	TextPredictionsRequest
 	Offset, Limit int64
+	// MaxBytes, if it is positive, scores only the first stored predictions, whose documents have about so much text.
+	MaxBytes int64
 }
 
 // A TextScore is a text.Score with its ratios.
@@ -40,6 +42,8 @@ type TextScoreReply struct {
 	Stale         int64              `json:"stale"`
 	Disagreements []TextDisagreement `json:"disagreements"`
 	Notes         []string           `json:"notes"`
+	// Unread counts the stored predictions that MaxBytes has left out.
+	Unread int64 `json:"unread,omitempty"`
 }
 
 // A TextDisagreement has the spans of a document that were not predicted, and the predicted spans that it lacks.
@@ -56,12 +60,12 @@ func TextEvaluate(ctx context.Context, call *Call, req TextScoreRequest) (*TextS
 		return nil, invalid("‹offset› and ‹limit› cannot be negative")
 	}
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextScoreReply, error) {
-		all, stale, err := req.read(ctx, call, d, version)
+		all, stale, unread, err := req.read(ctx, call, d, version, req.MaxBytes)
 		if err != nil {
 			return nil, err
 		}
 		reply := &TextScoreReply{
-			Version: version, Documents: int64(len(all)), Stale: stale, Notes: staleNotes(stale),
+			Version: version, Documents: int64(len(all)), Stale: stale, Unread: unread, Notes: staleNotes(stale),
 			Classes: map[string]TextScore{}, Disagreements: []TextDisagreement{},
 		}
 		var scores text.Scores

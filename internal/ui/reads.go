@@ -24,8 +24,8 @@ var readRoutes = []string{
 	"graph/describe", "graph/stats", "graph/nodes", "graph/sample", "graph/tables", "graph/rows",
 	"tensor/show", "tensor/gather", "tensor/lookup",
 
-	"replay/describe", "replay/stats", "replay/get",
-	"text/describe", "text/stats", "text/show", "text/predictions", "text/score",
+	"replay/describe", "replay/stats", "replay/get", "replay/episodes", "replay/steps",
+	"text/describe", "text/stats", "text/show", "text/search", "text/score",
 }
 
 const (
