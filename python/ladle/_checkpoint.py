@@ -128,6 +128,11 @@ class Checkpoint:
             if key not in self._objects or hasattr(thing, "state_dict"):
                 self._parts[key] = _part(key, thing)
 
+    def __repr__(self) -> str:
+        parts = ", ".join(key for key in self._parts | self._objects if key != GLOBALS)
+        keep = "" if self.keep is None else f", keep={self.keep}"
+        return f"<ladle.Checkpoint {self.name!r} of ({parts}){keep} in {self._db._scope.address}>"
+
     def _object_names(self) -> dict[str, str]:
         names = {}
         for key, thing in self._objects.items():

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
+from . import _notebook
 from ._errors import InvalidError, ReplacedError
 from ._inputs import File, PathLike
 from ._local import Local, run_command
@@ -47,6 +48,9 @@ class _Version(Reader):
         """Copy the file, or a snapshot's one version, and return the copy's newest version."""
         with whole_file(path, overwrite=overwrite, backup=True) as sink:
             return int(self._stream("backup", sink)["version"])
+
+    def _repr_html_(self) -> str:
+        return _notebook.file_view(self)
 
 
 class Snapshot(_Version):
@@ -115,6 +119,12 @@ class Transaction(Writer):
                 self.commit()
         finally:
             self.abort()
+
+    def __repr__(self) -> str:
+        state = "open" if self._scope.open else "not committed"
+        if self.version is not None:
+            state = f"committed as version {self.version}"
+        return f"<ladle.Transaction on {self._scope.live.address}, {state}>"
 
 
 class Database(Writer, _Version):
@@ -237,7 +247,8 @@ class Database(Writer, _Version):
         self.close()
 
     def __repr__(self) -> str:
-        return f"<ladle.Database {self._scope.address}>"
+        state = ", closed" if self._scope.closed else ", read-only" * self._scope.read_only
+        return f"<ladle.Database {self._scope.address}{state}>"
 
 
 def _open(address: Address, read_only: bool) -> Database:

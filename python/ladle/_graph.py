@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from . import _graph_edges, _graph_rows, _node_export
+from . import _graph_edges, _graph_rows, _node_export, _notebook
 from ._arrays import DTYPES, Array, NDArray, ids, numbers, vector
 from ._errors import InvalidError
 from ._graph_edges import EdgeOptions, EdgeType, type_name, type_of
@@ -81,6 +81,9 @@ class Graph(Object):
     def _sizes(self) -> str:
         about = self.describe()
         return f" with {about['nodes']} nodes and {about['edges']} edges"
+
+    def _repr_html_(self) -> str:
+        return _notebook.graph_view(self)
 
     def keys(self, type: str | None = None) -> list[str]:
         """Return the key of each node of a type, in order of number."""

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
+from . import _notebook
 from ._arrays import Array, NDArray, is_torch
 from ._graph_edges import EdgeType, type_name, type_of
 
@@ -92,15 +93,18 @@ class Sample:
     def col(self) -> Any:
         return _part(self.edge_index, 1)
 
+    def _repr_html_(self) -> str | None:
+        return _notebook.sample_view(self)
+
     def __repr__(self) -> str:
         values = ((field.name, getattr(self, field.name)) for field in fields(self))
-        return f"Sample({', '.join(f'{k}={_shape(v)}' for k, v in values if v is not None)})"
+        return f"Sample({', '.join(f'{k}={shape_of(v)}' for k, v in values if v is not None)})"
 
 
-def _shape(value: Any) -> str:
+def shape_of(value: Any) -> str:
     """Show an array or a list by its shape, as PyG does."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key!r}: {_shape(one)}" for key, one in value.items()) + "}"
+        return "{" + ", ".join(f"{key!r}: {shape_of(one)}" for key, one in value.items()) + "}"
     if isinstance(value, list):
         return str([len(value)])
     return str(list(value.shape)) if hasattr(value, "shape") else repr(value)

@@ -351,4 +351,6 @@ class Loader(ABC, Generic[Batch]):
 
     def __repr__(self) -> str:
         name = type(self).__name__.lstrip("_")
-        return f"{name}({self._source.name!r}, batch_size={self.batch_size})"
+        options = f"batch_size={self.batch_size}, shuffle={self.shuffle}, seed={self.seed}"
+        place = f"epoch={self.epoch}, batches_taken={self._at.earlier + self._at.batch}"
+        return f"{name}({self._source.name!r}, {options}, {place})"

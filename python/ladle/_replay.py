@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from . import _notebook
 from ._arrays import DTYPES, vector
 from ._draws import Draws, RolloutOptions
 from ._errors import InvalidError, NotFoundError
@@ -43,6 +44,14 @@ class Replay(ReplayAdds):
 
     def __bool__(self) -> bool:
         return True
+
+    def _sizes(self) -> str:
+        about = self._ask("replay/describe", name=self.name)
+        names = ", ".join(field["name"] for field in about["fields"])
+        return f" with {about['size']} of {about['capacity']} rows ({names})"
+
+    def _repr_html_(self) -> str:
+        return _notebook.replay_view(self)
 
     def stats(self, top: int = 10) -> dict[str, Any]:
         """Flush, and return what `ladle replay stats` does, for which it reads every priority."""

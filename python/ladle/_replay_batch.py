@@ -7,12 +7,15 @@ import operator
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import fields as fields_of
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from . import _notebook
 from ._arrays import Array, is_torch, raw
 from ._errors import InvalidError
+from ._graph_sample import shape_of
 from ._scope import version_of
 
 if TYPE_CHECKING:
@@ -99,7 +102,7 @@ class Ragged(Sequence[Array]):
         return f"Ragged({len(self)} rows, {len(self.values)} values of {self.values.dtype})"
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class ReplayBatch(Mapping[str, Array]):
     """Each field's rows by its name. `version` is None if the draw saw unflushed writes.
 
@@ -134,6 +137,13 @@ class ReplayBatch(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self.fields)
+
+    def _repr_html_(self) -> str:
+        return _notebook.batch_view(self)
+
+    def __repr__(self) -> str:
+        values = ((field.name, getattr(self, field.name)) for field in fields_of(self))
+        return f"ReplayBatch({', '.join(f'{k}={shape_of(v)}' for k, v in values if v is not None)})"
 
 
 _OPTIONAL = frozenset(["steps", "discount", "goal", "step_rewards", "priority", "filled"])

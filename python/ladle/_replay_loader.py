@@ -150,5 +150,9 @@ class ReplayLoader:
                 own |= {key: args[key] for key in own.keys() & args.keys()}
                 self._draws.ahead = _Ahead(args, own, copy.deepcopy(ahead["reply"]))
 
+    def __repr__(self) -> str:
+        options = f"batch_size={self._options['batch_size']}, seed={self.seed}"
+        return f"ReplayLoader({self._buffer.name!r}, {options}, taken={self.taken})"
+
     def _array_type(self) -> str:
         return self._buffer._convert.__name__.removeprefix("to_")

@@ -200,6 +200,47 @@ class Pending(Scope):
                 connection.close()
 
 
+class Glance(Scope):
+    """Reads what another scope has, for showing it, in a way that a run cannot notice.
+
+    It sends and flushes no buffered write, takes no report of a lost one from the thread that is
+    owed it, and pins nothing. All its reads are of one version, but for those of a live buffer.
+    """
+
+    def __init__(self, scope: Scope) -> None:
+        self.live, self._scope = scope.live, scope
+        self.version = scope.version if isinstance(scope, Frozen) else None
+
+    def call(self, call: Call) -> Any:
+        pool = self.live.client().pool
+        if isinstance(self._scope, Pending):
+            raise InvalidError("its handle belongs to a transaction, which a read could make fail")
+        if isinstance(self._scope, Frozen) and self._scope._pin is None:
+            raise InvalidError(f"the snapshot of version {self.version} is closed")
+        if self.version is None and call.route.startswith("replay/"):
+            return pool.call(call)
+        call.args = {"at": self.find_version(), **call.args}
+        return pool.call(call)
+
+    def find_version(self) -> int:
+        """Learn the newest version from a connection's greeting, since asking for it flushes."""
+        if self.version is None:
+            try:
+                connection = self.live.client().pool.connect()
+            except Lost as cause:
+                raise ServiceError(f"{self.live.address}: {cause}") from None
+            connection.close()
+            self.version = connection.version
+        return self.version
+
+    def misses_writes(self, name: str) -> bool:
+        """Report whether this process has buffered writes to an object that it does not see."""
+        if self.live.closed or not isinstance(self._scope, Live):
+            return False
+        client = self.live.client()
+        return client.metrics.has(name) or client.outbox.has(name)
+
+
 class Handle:
     """Anything that reads through a scope. It pickles, and threads and forks can share it."""
 
@@ -246,10 +287,17 @@ class Object(Handle):
 
     def __repr__(self) -> str:
         try:
-            sizes = self._sizes()
-        except Error:  # it has been removed, or the handle is closed
+            sizes = self._within(Glance(self._scope))._sizes()
+        except (Error, OSError):  # it has been removed, or the handle is closed
             sizes = ""
-        return f"<ladle.{type(self).__name__} {self.name!r}{sizes} in {self._scope.live.address}>"
+        scope, where = self._scope, str(self._scope.live.address)
+        if isinstance(scope, Frozen):
+            where += f" at version {scope.version}"
+        elif isinstance(scope, Pending):
+            where = f"a transaction on {where}"
+        elif Glance(scope).misses_writes(self.name):
+            sizes += " (and buffered writes)"
+        return f"<ladle.{type(self).__name__} {self.name!r}{sizes} in {where}>"
 
     def _sizes(self) -> str:
         return ""

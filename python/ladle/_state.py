@@ -17,7 +17,7 @@ from collections.abc import (
 )
 from typing import Any, ClassVar, Self
 
-from . import _values
+from . import _notebook, _values
 from ._arrays import vector
 from ._errors import ConflictError, NotFoundError, ReadOnlyError
 from ._linked import unlink
@@ -26,6 +26,7 @@ from ._scope import Handle, Live, Object, version_of
 
 class _State(Object):
     _kind: ClassVar[str]
+    _unit: ClassVar[str]  # what its length counts
 
     def __init__(self, parent: Handle, name: str, *, buffered: bool = False) -> None:
         super().__init__(parent, name)
@@ -104,6 +105,10 @@ class _State(Object):
     def __len__(self) -> int:
         return int(self._whole(0, length=True))
 
+    def _sizes(self) -> str:
+        revision = "" if self._revision is None else f" at revision {self._revision}"
+        return f" with {_notebook.count(len(self), self._unit)}{revision}"
+
     @property
     def revision(self) -> int:
         """How many records it has. Revision 0 is the content that it was created with."""
@@ -137,7 +142,10 @@ class Dict(_State, MutableMapping[str, Any]):
     Tuples and arrays come back as lists. A `buffered` handle gathers sets for up to a second.
     """
 
-    _kind = "dict"
+    _kind, _unit = "dict", "key"
+
+    def _repr_html_(self) -> str:
+        return _notebook.dict_view(self)
 
     def read(self) -> dict[str, Any]:
         """Return all of it, from one version."""
@@ -205,7 +213,10 @@ class List(_State, MutableSequence[Any]):
     A change within an item is stored too. A `buffered` handle gathers appends for up to a second.
     """
 
-    _kind = "list"
+    _kind, _unit = "list", "item"
+
+    def _repr_html_(self) -> str:
+        return _notebook.list_view(self)
 
     def read(self) -> list[Any]:
         """Return all of it, from one version."""

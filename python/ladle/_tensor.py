@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
-from . import _files, _inputs, _tables, _values
+from . import _files, _inputs, _notebook, _tables, _values
 from ._arrays import (
     Array,
     NDArray,
@@ -127,7 +127,11 @@ class Tensor(Object):
 
     def _sizes(self) -> str:
         about = self.describe()
-        return f" {about['dtype']} {about.get('shape', [])}"
+        member = f"[{self._key!r}]" if self._key else ""
+        return f"{member} {about['dtype']} {about.get('shape', [])}"
+
+    def _repr_html_(self) -> str:
+        return _notebook.tensor_view(self)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -347,6 +351,12 @@ class Group(Object, Mapping[str, Tensor]):
         if "tensors" not in reply:
             raise InvalidError(f"{self.name!r} is a tensor, not a group")
         return {"metadata": {}, **reply}
+
+    def _sizes(self) -> str:
+        return f" with {_notebook.count(len(self), 'tensor')}"
+
+    def _repr_html_(self) -> str:
+        return _notebook.group_view(self)
 
     def __iter__(self) -> Iterator[str]:
         return (member["name"] for member in self.describe()["tensors"])

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, Unpack
 
-from . import _arrays, _text_documents
+from . import _arrays, _notebook, _text_documents
 from ._arrays import Array, integers, vector
 from ._errors import InvalidError
 from ._inputs import File
@@ -50,6 +50,9 @@ class Text(Object):
         about = self._describe()
         part = " (a part)" if self._part else ""
         return f"{part}, {about['documents']} documents, {about['windows']} windows"
+
+    def _repr_html_(self) -> str:
+        return _notebook.text_view(self)
 
     def stats(self) -> dict[str, Any]:
         """Return its counts and settings, as `ladle text stats` does."""
@@ -137,7 +140,7 @@ class Text(Object):
         reply = self._ask(
             "text/show", **self._ref(), **which, tokens=tokens, predictions=predictions
         )
-        return dict(reply["documents"][0])
+        return _text_documents.Document(reply["documents"][0])
 
     def documents(self) -> Iterator[dict[str, Any]]:
         """Go through the documents as they are now, as records that `update` takes.

@@ -1,4 +1,4 @@
-"""The documents of a text data set, which are read a page at a time."""
+"""The documents of a text data set, and reading them a page at a time."""
 
 from __future__ import annotations
 
@@ -7,8 +7,21 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from . import _notebook
 from ._outputs import FileSink
 from ._scope import Handle, Pending
+
+
+class Document(dict[str, Any]):
+    """A dict that shows its spans in a notebook. Its pickles and copies are plain dicts."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+    def _repr_html_(self) -> str | None:
+        return _notebook.document_view(self)
 
 
 def documents(text: Handle, ref: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -17,7 +30,7 @@ def documents(text: Handle, ref: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     # A transaction has no snapshots, and cannot read while an update is taking the records.
     if isinstance(text._scope, Pending):
         pages = list(pages)
-    return (json.loads(line) for page in pages for line in page)
+    return (Document(json.loads(line)) for page in pages for line in page)
 
 
 def _pages(text: Handle, ref: Mapping[str, Any]) -> Iterator[io.BytesIO]:
