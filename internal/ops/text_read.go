@@ -175,7 +175,7 @@ const maxShownBytes = 1 << 30
 // TextShow reads documents.
 func TextShow(ctx context.Context, call *Call, req TextShowRequest) (*TextShowReply, error) {
 	if req.Start < 0 || req.Length < 0 {
-		return nil, invalid("‹start› and ‹length› cannot be negative")
+		return nil, invalid("start and length cannot be negative")
 	}
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextShowReply, error) {
 		reply := &TextShowReply{Version: version, Labels: d.Settings().Labels, Documents: []TextDocument{}}

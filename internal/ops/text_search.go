@@ -54,9 +54,9 @@ type TextSearchReply struct {
 func TextSearch(ctx context.Context, call *Call, req TextSearchRequest) (*TextSearchReply, error) {
 	switch {
 	case req.First < 0 || req.Limit < 1 || req.Length < 1 || req.MaxBytes < 1:
-		return nil, invalid("‹limit›, ‹length› and ‹max_bytes› must be at least 1, and ‹first› at least 0")
+		return nil, invalid("limit, length and max_bytes must be at least 1, and first at least 0")
 	case req.Disagreeing && req.Predictions == "":
-		return nil, invalid("‹disagreeing› needs ‹predictions›")
+		return nil, invalid("disagreeing needs predictions")
 	}
 	req.Contains = strings.ToLower(req.Contains)
 	return withText(call, req.TextRef, func(d *text.Dataset, version store.Version) (*TextSearchReply, error) {
