@@ -18,6 +18,8 @@ type bookmark struct {
 	Marks []mark `json:"marks"`
 	// BaseTags has a hash of each tag that the remote had then, so that a pull can tell the file's own.
 	BaseTags []uint64 `json:"tags,omitempty"`
+	// Made is the newest version that the file has made itself, of those that the remote has.
+	Made store.Version `json:"made,omitempty"`
 	// Partial says that only some versions were pulled. Names, unless empty, has the only objects that were.
 	Partial bool     `json:"partial,omitempty"`
 	Names   []string `json:"names,omitempty"`
@@ -57,6 +59,8 @@ func standingOf(ctx context.Context, file File, r *record) (st standing, err err
 		if err = json.Unmarshal(st.Bookmark, &st.bookmark); err != nil {
 			err = errs.New(store.ErrDamaged, "%s is damaged: its bookmark of a remote: %v", file.Path(), err)
 		}
+	} else if err == nil {
+		st.Made = min(st.Head, r.Version) // nothing says that it has pulled any
 	}
 	return st, err
 }
@@ -66,7 +70,8 @@ func (st standing) knows(r *record) bool { return slices.ContainsFunc(st.Marks, 
 
 // hasCommitOf reports whether the file's history has the push's newest commit.
 func (st standing) hasCommitOf(r *record) bool {
-	return r.Version == 0 || st.OtherTime == r.VersionTime || st.knows(r) && !st.Partial
+	shared := slices.ContainsFunc(st.Marks, func(m mark) bool { return m.Version == r.Version && r.follows(m) })
+	return r.Version == 0 || st.OtherTime == r.VersionTime || shared && !st.Partial
 }
 
 // ErrDiverged is a file and a remote of which each has commits that the other lacks. It is a store.ErrConflict too.

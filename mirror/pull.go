@@ -34,8 +34,11 @@ type PullReport struct {
 	// Push is the number of the push, and Version is the file's newest.
 	Push    int64         `json:"push"`
 	Version store.Version `json:"version"`
-	// Fetched counts the bytes of packs.
-	Fetched int64 `json:"fetched"`
+	// At is the version that was asked for, or else the push's newest.
+	At store.Version `json:"at"`
+	// Fetched counts the bytes of packs, and Discarded the versions, pulled earlier, that a gc has since taken from the remote.
+	Fetched   int64 `json:"fetched"`
+	Discarded int64 `json:"discarded"`
 	// UpToDate says that the file lacked nothing, and Ahead that it has later commits of its own.
 	UpToDate bool `json:"up_to_date"`
 	Ahead    bool `json:"ahead"`
@@ -151,12 +154,19 @@ func pull(ctx context.Context, url string, file File, path string, opts PullOpti
 		return PullReport{}, err
 	}
 	r, own := p.record, &p.own
-	p.report = PullReport{Push: r.Number, Version: own.Head, Ahead: own.Head > r.Version && own.hasCommitOf(r)}
+	p.report = PullReport{Push: r.Number, Version: own.Head, At: r.Version, Ahead: own.Head > r.Version && own.hasCommitOf(r)}
 	p.report.UpToDate = file != nil && !own.Partial && (p.report.Ahead || own.knows(r))
+	steps := []func() error{p.checkHistory, p.choose, p.apply}
 	if p.report.UpToDate {
-		return p.report, nil
+		if own.knows(r) && opts.At == "" && len(opts.Names) == 0 {
+			return p.report, nil
+		}
+		steps = []func() error{p.adoptTags, func() error {
+			_, err := p.resolve()
+			return err
+		}}
 	}
-	for _, step := range []func() error{func() error { return p.fetchRows(file) }, p.checkHistory, p.choose, p.apply} {
+	for _, step := range slices.Insert(steps, 0, func() error { return p.fetchRows(file) }) {
 		if err := step(); err != nil {
 			return PullReport{}, errs.ForGo(err, url, path)
 		}

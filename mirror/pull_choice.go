@@ -13,7 +13,7 @@ import (
 // choose narrows the rows to what is asked for, and decides on the tags and the bookmark.
 func (p *puller) choose() error {
 	own, r := &p.own, p.record
-	mine := bookmark{Partial: (p.opts.At != "" || len(p.opts.Names) > 0) && (own.Head == 0 || own.Partial)}
+	mine := bookmark{Made: own.Made, Partial: (p.opts.At != "" || len(p.opts.Names) > 0) && (own.Head == 0 || own.Partial)}
 	if err := p.openImage(); err != nil {
 		return err
 	}
@@ -23,6 +23,9 @@ func (p *puller) choose() error {
 	}
 	theirs, err := p.image.Point(p.ctx, "", 0)
 	if err != nil {
+		return err
+	}
+	if err := p.countDiscarded(theirs); err != nil {
 		return err
 	}
 	p.report.Version = r.Version
@@ -45,6 +48,24 @@ func (p *puller) choose() error {
 		return v != own.Head && !slices.Contains(own.Spared, v)
 	})
 	return err
+}
+
+// countDiscarded counts the file's versions that a gc has taken from the push. It refuses any that the file has made.
+func (p *puller) countDiscarded(theirs store.Point) error {
+	own := &p.own
+	lost := slices.Clone(own.Spared)
+	for v := max(own.Floor, 1); v <= own.Head && v < theirs.Floor; v++ {
+		lost = append(lost, v)
+	}
+	lost = slices.DeleteFunc(lost, func(v store.Version) bool {
+		_, isSpared := slices.BinarySearch(theirs.Spared, v)
+		return isSpared || v >= theirs.Floor
+	})
+	if p.report.Discarded = int64(len(lost)); len(lost) > 0 && lost[0] <= own.Made {
+		return errs.New(ErrDiverged, "a gc has taken version %d from %s, and a pull never drops a commit that %s has made; discard it there too with a gc, or move the file's content to another with ‹set_aside›",
+			lost[0], p.url, p.path)
+	}
+	return nil
 }
 
 // isChosen reports whether a name is one of some, or is below one. All are chosen if there are none.
@@ -79,6 +100,7 @@ func (p *puller) resolve() (chosen store.ExportOptions, err error) {
 			return chosen, err
 		}
 	}
+	p.report.At = at
 	found, err := p.objectsAt(at, p.opts.Names)
 	for _, name := range p.opts.Names {
 		if err == nil && !slices.ContainsFunc(found, func(other string) bool { return isChosen([]string{name}, other) }) {
@@ -105,32 +127,4 @@ func (p *puller) narrow(asked store.ExportOptions, names []string) (chosen store
 		}
 	}
 	return chosen, nil
-}
-
-// ownTags returns the tags that have been set in the file since it last shared a push. It refuses one that cannot stay.
-func (p *puller) ownTags(theirs []store.Tag, names []string) (keep []store.Tag, err error) {
-	byName := map[string]store.Tag{}
-	for _, tag := range theirs {
-		byName[tag.Name] = tag
-	}
-	for _, tag := range p.own.Tags {
-		other, has := byName[tag.Name]
-		if p.own.wasShared(tag) || has && other.Version == tag.Version {
-			continue
-		}
-		if has && !p.own.wasShared(other) {
-			return nil, errs.New(ErrDiverged, "the tag %q names version %d in %s and version %d in %s; delete the file's, or pull into a new file",
-				tag.Name, tag.Version, p.path, other.Version, p.url)
-		}
-		_, err := p.objectsAt(tag.Version, names)
-		switch {
-		case err == nil:
-			keep = append(keep, tag)
-		case !errors.Is(err, store.ErrDiscarded):
-			return nil, err
-		case !tag.Weak:
-			return nil, errs.New(ErrDiverged, "%s has the tag %q at version %d, which %s has discarded; delete the tag, or pull into a new file", p.path, tag.Name, tag.Version, p.url)
-		}
-	}
-	return keep, nil
 }

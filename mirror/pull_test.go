@@ -80,6 +80,30 @@ func TestAPullNeverOverwritesCommits(t *testing.T) {
 	}
 }
 
+func TestAnothersGCTakesOnlyVersionsThatWerePulled(t *testing.T) {
+	db, url := open(t, newPath(t)), t.TempDir()
+	for step := range 4 {
+		setKey(db, step)
+	}
+	must(Push(ctx, db, url, PushOptions{}))
+	colleague, follower := clone(t, url, PullOptions{}), clone(t, url, PullOptions{})
+	must(colleague.GC(ctx, store.GCOptions{KeepLast: 1}))
+	must(Push(ctx, colleague, url, PushOptions{}))
+	same(t, must(Pull(ctx, url, follower, PullOptions{})).Discarded, 3)
+	wantErr(t, errOf(Pull(ctx, url, db, PullOptions{})), ErrDiverged, "version 1")
+	must(db.GC(ctx, store.GCOptions{KeepLast: 1}))
+	same(t, must(Pull(ctx, url, db, PullOptions{})).Discarded, 0)
+}
+
+func TestAMangledURLIsNoFolder(t *testing.T) {
+	t.Chdir(t.TempDir())
+	db := open(t, newPath(t))
+	for _, url := range []string{"s3:/lab/x", "s3//lab/x", " s3://lab/x", "GS:/lab"} {
+		wantErr(t, errOf(Push(ctx, db, url, PushOptions{})), store.ErrInvalid, "two slashes")
+	}
+	same(t, must(os.ReadDir(".")), "[]")
+}
+
 func TestAPullLeavesReadersTheirVersion(t *testing.T) {
 	db, url := open(t, newPath(t)), t.TempDir()
 	putNoise(db, "x", 1, 1<<20)

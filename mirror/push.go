@@ -36,7 +36,7 @@ type PushReport struct {
 // The file may be read and written meanwhile. A push that fails leaves the last one whole, and the next reuses what it
 // has sent.
 //
-// It fails with ErrDiverged if the remote has a commit or a tag that the file lacks, or if another push is published
+// It fails with ErrDiverged if the remote has a commit that the file lacks, or a tag that it cannot take, or if another push is published
 // first.
 func Push(ctx context.Context, file File, url string, opts PushOptions) (report PushReport, err error) {
 	s, err := openSite(ctx, url, opts.Progress)
@@ -58,7 +58,8 @@ type pusher struct {
 	file File
 	opts PushOptions
 
-	last     *record // nil before the first push
+	last     *record       // nil before the first push
+	base     store.Version // the last push's, if this one continues it
 	bookmark bookmark
 	next     record
 	known    map[key]ref // the blobs that the remote has
@@ -93,6 +94,7 @@ func (p *pusher) checkHistory() (err error) {
 	p.next.Number = last.Number + 1
 	st, err := standingOf(p.ctx, p.file, last)
 	if err == nil {
+		p.base = last.Version
 		err = p.refusal(st)
 	}
 	if err == nil {
@@ -100,6 +102,7 @@ func (p *pusher) checkHistory() (err error) {
 		p.next.History, p.next.IDs = last.History, append(p.next.IDs, last.IDs[:min(len(last.IDs), maxIDs-1)]...)
 	}
 	if p.opts.Force && errors.Is(err, ErrDiverged) {
+		p.base = 0
 		return nil // the push starts a new history
 	}
 	return err
@@ -113,25 +116,16 @@ func (p *pusher) refusal(st standing) error {
 	case st.knows(last):
 		return nil
 	case !st.hasCommitOf(last):
-		return errs.New(ErrDiverged, "%s is at a version %d that %s does not have; pull it if the file is only behind, or else "+force, p.url, last.Version, path)
+		return errs.New(ErrDiverged, "%s is at a version %d that %s does not have, so another job or person has pushed there; pull it if the file is only behind, or else "+force, p.url, last.Version, path)
 	}
 
 	// The file has every commit, but has not seen this push, which may have set tags.
-	pull := &puller{site: p.site, record: p.last}
+	pull := &puller{site: p.site, record: p.last, file: p.file, path: p.file.Path(), own: st}
 	defer pull.close()
 	if err := pull.fetchRows(nil); err != nil {
 		return err
 	}
-	if err := pull.openImage(); err != nil {
-		return err
-	}
-	theirs, err := pull.image.Point(p.ctx, "", 0)
-	for _, tag := range theirs.Tags {
-		if !st.wasShared(tag) && !slices.ContainsFunc(st.Tags, func(own store.Tag) bool { return own.Name == tag.Name && own.Version >= tag.Version }) {
-			return errs.New(ErrDiverged, "%s has the tag %q at version %d, which %s lacks; set it, or "+force, p.url, tag.Name, tag.Version, p.file.Path())
-		}
-	}
-	return err
+	return pull.adoptTags()
 }
 
 // findKnown lists the blobs that need not be sent: those of the last push, and those that an earlier try of this one
@@ -283,6 +277,9 @@ func (p *pusher) publish() error {
 
 // remember passes over a file that cannot be written. That has no gc either, so its commits show where it stands.
 func (p *pusher) remember(b bookmark) error {
+	if b.Made = p.bookmark.Made; p.next.Version > p.base {
+		b.Made = p.next.Version
+	}
 	err := p.file.SetBookmark(p.ctx, p.next.History, b.encode())
 	if errors.Is(err, store.ErrClosed) || p.ctx.Err() != nil {
 		return err

@@ -121,12 +121,24 @@ func TestAPushDoesNotDropAnothersTag(t *testing.T) {
 	must(Push(ctx, colleague, url, PushOptions{}))
 	setKey(db, 2)
 	must(db.DeleteTag(ctx, "old"))
-	wantErr(t, errOf(Push(ctx, db, url, PushOptions{})), ErrDiverged, `the tag "good"`)
-	tag(db, "good", 1)
+	tag(db, "good", 2)
+	wantErr(t, errOf(Push(ctx, db, url, PushOptions{})), ErrDiverged, `the tag "good" names version 2`)
+	must(db.DeleteTag(ctx, "good"))
 	must(Push(ctx, db, url, PushOptions{}))
+	same(t, tagsOf(db), []string{"good=1"})
 	tag(colleague, "mine", 1)
 	must(Pull(ctx, url, colleague, PullOptions{}))
 	same(t, tagsOf(colleague), []string{"good=1", "mine=1"})
+
+	// A file that is ahead takes the tags by a pull too, unless it has discarded their versions.
+	must(Push(ctx, colleague, url, PushOptions{}))
+	setKey(db, 3)
+	same(t, must(Pull(ctx, url, db, PullOptions{At: "mine"})).At, 1)
+	same(t, tagsOf(db), []string{"good=1", "mine=1"})
+	tag(colleague, "late", 2)
+	must(Push(ctx, colleague, url, PushOptions{}))
+	must(db.GC(ctx, store.GCOptions{KeepLast: 1}))
+	wantErr(t, errOf(Push(ctx, db, url, PushOptions{})), ErrDiverged, `the tag "late"`)
 }
 
 func TestOfTwoPushesAtOnceOneIsRefused(t *testing.T) {

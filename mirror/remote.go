@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -26,6 +27,7 @@ type File interface {
 	SetBookmark(ctx context.Context, remote string, bookmark []byte) error
 	Export(ctx context.Context, w io.Writer, opts store.ExportOptions) (store.Point, error)
 	Receive(ctx context.Context, stream io.Reader, opts store.ReceiveOptions) error
+	Tag(ctx context.Context, tag string, v store.Version, opts store.TagOptions) (store.Tag, error)
 	Path() string
 }
 
@@ -161,7 +163,12 @@ func (s *site) record(number int64) (*record, error) {
 // ErrEmpty is a remote that nothing has been pushed to. It is a store.ErrNotFound too.
 var ErrEmpty = errs.New(store.ErrNotFound, "nothing has been pushed")
 
-func (s *site) errEmpty() error { return errs.New(ErrEmpty, "nothing has been pushed to %s", s.url) }
+func (s *site) errEmpty() error {
+	if strings.HasSuffix(s.url, ".ladle") {
+		return errs.New(ErrEmpty, "nothing has been pushed to %s; if that is a backup, it is no remote, and a plain copy fetches it", s.url)
+	}
+	return errs.New(ErrEmpty, "nothing has been pushed to %s", s.url)
+}
 
 // Pushes lists the pushes that a remote has kept, newest first.
 func Pushes(ctx context.Context, url string) (pushes []Pushed, err error) {

@@ -17,7 +17,8 @@ type Point struct {
 	Head Version
 	// Time is when the head was committed, in Unix nanoseconds. With the version it identifies that commit.
 	Time int64
-	// Spared lists the versions that are kept below the unbroken ones.
+	// Every version from Floor on is kept, and Spared lists those that are kept below it.
+	Floor  Version
 	Spared []Version
 	Tags   []Tag
 
@@ -32,7 +33,8 @@ func (db *DB) Point(_ context.Context, remote string, other Version) (p Point, e
 	err = db.viewDurable(func(tx *bolt.Tx) error {
 		st, err := stateOf(tx)
 		if err == nil {
-			p = Point{ID: st.ID, Head: st.Head, Spared: db.kept.Load().Spared}
+			kept := db.kept.Load()
+			p = Point{ID: st.ID, Head: st.Head, Floor: kept.Floor, Spared: kept.Spared}
 			p.Tags, err = allTags(tx, st)
 		}
 		if k := []byte(keyBookmark + remote); err == nil && tableKept.in(tx).Get(k) != nil {

@@ -17,7 +17,7 @@ var pushCommand = command{
 	args:    "FILE URL",
 	summary: "Send a remote what it lacks of the file",
 	details: "URL is s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or a folder. The push is published all at once, and a served\n" +
-		"file can be used meanwhile. It is refused if the remote has a commit or a tag that FILE lacks.",
+		"file can be used meanwhile. It is refused if the remote has a commit that FILE lacks.",
 	example: "ladle push run.ladle runs/first",
 	setup: func(f *flags) runner {
 		var opts mirror.PushOptions
@@ -45,7 +45,7 @@ var pushCommand = command{
 					e.printf("%s is up to date, at version %d", args[1], r.Version)
 					return
 				}
-				e.printf("pushed version %d as push %d; sent %s of %s", r.Version, r.Number, byteSize(r.Sent), byteSize(r.Bytes))
+				e.printf("pushed version %d to %s, as push %d; sent %s of %s", r.Version, args[1], r.Number, byteSize(r.Sent), byteSize(r.Bytes))
 			})
 		}
 	},
@@ -86,6 +86,12 @@ var pullCommand = command{
 				default:
 					e.printf("pulled version %d of push %d; fetched %s", r.Version, r.Push, byteSize(r.Fetched))
 				}
+				if r.Discarded > 0 {
+					e.printf("discarded %s, as the remote has", counted(r.Discarded, "version"))
+				}
+				if opts.At != "" && r.At != r.Version {
+					e.printf("%s is version %d, which is not the file's newest; read it with --at", opts.At, r.At)
+				}
 			})
 		}
 	},
@@ -93,7 +99,7 @@ var pullCommand = command{
 
 func (e *env) pull(url, path, aside string, opts mirror.PullOptions) (r mirror.PullReport, err error) {
 	if isRemote(path) {
-		return r, usagef("FILE must be a file on this machine, and comes after URL")
+		return r, usagef("the remote comes first, and then a file on this machine")
 	}
 	defer e.takeTurn(path, "pull")()
 	defer debug.SetGCPercent(debug.SetGCPercent(50)) // bbolt's pages are garbage as soon as they are written

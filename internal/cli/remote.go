@@ -47,7 +47,7 @@ func callRemote[Request, Reply any](e *env, url string, op ops.Operation[Request
 // reachMirrored gives the file's side of a push or a pull.
 func (e *env) reachMirrored(path string, mode access) (_ mirror.File, done func(), err error) {
 	if isRemote(path) {
-		return nil, nil, usagef("FILE must be a file on this machine, and comes before URL")
+		return nil, nil, usagef("a file on this machine comes first, and then the remote")
 	}
 	service, db, err := e.reach(path, mode)
 	switch {
@@ -86,6 +86,14 @@ func (f servedFile) Export(ctx context.Context, w io.Writer, opts store.ExportOp
 func (f servedFile) SetBookmark(ctx context.Context, remote string, bookmark []byte) error {
 	_, err := client.Call[struct{}](ctx, f.service, ops.TransferBookmarkRequest{Remote: remote, Bookmark: bookmark})
 	return err
+}
+
+func (f servedFile) Tag(ctx context.Context, tag string, v store.Version, opts store.TagOptions) (store.Tag, error) {
+	set, err := client.Call[ops.Tag](ctx, f.service, ops.TagRequest{Tag: tag, At: fmt.Sprint(v), Move: opts.Move, Message: opts.Message, Hold: opts.Hold, Weak: opts.Weak})
+	if err != nil {
+		return store.Tag{}, err
+	}
+	return store.Tag(*set), nil
 }
 
 func (f servedFile) Receive(ctx context.Context, stream io.Reader, opts store.ReceiveOptions) error {

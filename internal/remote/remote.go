@@ -48,8 +48,14 @@ func Scheme(location string) string {
 	return ""
 }
 
+// mangled is a URL that a slip, or a library for paths, has turned into a path.
+var mangled = regexp.MustCompile(`(?i)^\s*((s3|gs|hf|https?|file):/|(s3|gs)//)`)
+
 // LocalPath returns the path that a file:// URL stands for, and a path as it is. It reports false for any other URL.
 func LocalPath(location string) (path string, isLocal bool, err error) {
+	if Scheme(location) == "" && mangled.MatchString(location) {
+		return "", true, errs.New(errs.ErrInvalid, "a URL must start exactly as s3://BUCKET does, with a colon, two slashes and no space; start a path like that with ./")
+	}
 	if Scheme(location) != "file" {
 		return location, Scheme(location) == "", nil
 	}

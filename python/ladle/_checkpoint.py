@@ -258,8 +258,8 @@ class Checkpoint:
         try:
             if not is_checkpoint(then, source):
                 raise NotFoundError(
-                    f"version {version} has no checkpoint called {source!r}; if that save was"
-                    f" lost, {_EARLIER}"
+                    f"version {version} has no checkpoint called {source!r}; if only some objects"
+                    f" were pulled, pull that one too, and if the save was lost, {_EARLIER}"
                 )
             index = then.dict(source).read()
             states = {k: _read(then, source, index, k) for k in self._parts if k in keys}

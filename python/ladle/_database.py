@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from . import _notebook
+from . import _notebook, _urls
 from ._errors import InvalidError, ReplacedError
 from ._inputs import File, PathLike
 from ._local import Local, run_command
@@ -269,8 +269,10 @@ def open(path: PathLike, *, read_only: bool = False, timeout: float = 10) -> Dat
     other machines. `timeout` is how many seconds to wait while another program has the file locked,
     or the service is busy or does not answer.
     """
-    if os.fspath(path).lower().startswith(("http://", "https://")):
-        raise InvalidError(f"{path} is a URL, for ladle.connect")
+    path = _urls.local(path)
+    if _urls.is_url(path):
+        call = "ladle.connect" if _urls.is_web(path) else "ladle.pull, which makes a file of it"
+        raise InvalidError(f"{_urls.shown(path)} is a URL, for {call}")
     real = Path(path).resolve()
     if not (real if read_only else real.parent).exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))

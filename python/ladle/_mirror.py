@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import threading
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from ._errors import InvalidError
+from ._errors import InvalidError, Note, NotFoundError
 from ._inputs import PathLike
 from ._local import Local, run_command
 
@@ -56,7 +57,11 @@ def pull(
     """
     chosen = [names] if isinstance(names, str) else names
     options = {"at": at, "push": push, "set_aside": set_aside, "missing_ok": missing_ok}
-    return _run("pull", url, path, *chosen, **options, wait=f"{timeout}s")
+    reply = _run("pull", url, path, *chosen, **options, wait=f"{timeout}s")
+    if at is not None and reply["at"] != reply["version"]:
+        note = f"{at!r} is version {reply['at']}, which is not the newest of {path}; read it with"
+        warnings.warn(f"{note} db.at({at!r}), or restore({at!r})", Note, stacklevel=2)
+    return reply
 
 
 def pushes(url: PathLike) -> list[dict[str, Any]]:
@@ -67,6 +72,14 @@ def pushes(url: PathLike) -> list[dict[str, Any]]:
 def tags_at(url: PathLike) -> set[str]:
     """Return the tags of a remote's newest push."""
     return {one["tag"] for one in _run("tag", url)["tags"]}
+
+
+def time_at(url: PathLike, version: int) -> str | None:
+    """Return when a version of a remote's newest push was committed, if it has that one."""
+    try:
+        return str(_run("log", url, at=version, limit=1)["commits"][0]["time"])
+    except NotFoundError:
+        return None
 
 
 def prune(url: PathLike, *, keep_last: int, dry_run: bool = False) -> dict[str, Any]:

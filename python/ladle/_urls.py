@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from ._errors import InvalidError
 
 _URL = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*)://(.*)", re.DOTALL)
+_MANGLED = re.compile(r"\s*((s3|gs|hf|https?|file):/|(s3|gs)//)", re.IGNORECASE)
 
 
 def _scheme(value: object) -> str:
@@ -29,6 +30,11 @@ def is_web(value: object) -> bool:
 def local(given: str | os.PathLike[str]) -> str:
     """Return the path that a file:// URL stands for, and any other path or URL as it is."""
     text = os.fspath(given)
+    if not _scheme(text) and _MANGLED.match(text):
+        raise InvalidError(
+            "a URL must be a str that starts exactly as s3://BUCKET does, and a Path drops one of"
+            " those slashes; start a path like that with ./"
+        )
     if _scheme(text) != "file":
         return text
     host, slash, path = text.partition("://")[2].partition("/")

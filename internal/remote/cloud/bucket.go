@@ -35,6 +35,9 @@ func init() {
 			if key = strings.TrimRight(key, "/"); key != "" {
 				b.prefix = key + "/"
 			}
+			if strings.Contains("/"+b.prefix, "//") { // which some servers read as one slash, and others do not
+				return nil, errs.New(errs.ErrInvalid, "%s has two slashes in a row", location)
+			}
 			return b, nil
 		}
 	}

@@ -107,7 +107,7 @@ def test_a_push_that_fails_after_the_last_call_is_reported_at_exit(db):
     script = "import ladle; ladle.Checkpoint(ladle.open('run.ladle'), push='blocked/x').save()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "blocked" in done.stderr
-    assert "after a save of 'checkpoint'" in done.stderr
+    assert "the end of this run was not pushed" in done.stderr
 
 
 def test_closing_the_file_waits_for_the_push(db):
@@ -115,8 +115,49 @@ def test_closing_the_file_waits_for_the_push(db):
     with pytest.raises(ladle.Error, match="blocked"), ladle.open("run.ladle") as other:
         ladle.Checkpoint(other, push="blocked/x").save()
     with ladle.open("run.ladle") as other:
-        version = ladle.Checkpoint(other, push="remote").save()
-    assert ladle.pushes("remote")[0]["version"] == version
+        ladle.Checkpoint(other, push="remote").save()
+        other.create_tensor("predictions", np.arange(3))
+    assert ladle.pushes("remote")[0]["version"] == db.version
+
+
+def test_an_old_disk_goes_on_from_the_newer_run(db):
+    def run(path, steps):
+        with ladle.open(path) as file:
+            state, log = {"step": 0}, file.list("log")
+            checkpoint = ladle.Checkpoint(file, push="remote", state=state, log=log)
+            checkpoint.restore()
+            for _ in range(steps):
+                state["step"] += 1
+                log.append(state["step"])
+                checkpoint.save()
+            return log.read()
+
+    run("old.ladle", 2)
+    with ladle.open("old.ladle") as old:
+        old.list("log").append(3)
+        old.dict("scratch")["x"] = 1
+    assert run("new.ladle", 2) == [1, 2, 3, 4]
+    with pytest.warns(ladle.Note, match="only that has 'scratch'"):
+        assert run("old.ladle", 1) == [1, 2, 3, 4, 5]
+    with pytest.warns(ladle.Note, match="not the newest"):
+        ladle.pull("remote", "new.ladle", at=2)
+
+
+def test_a_url_that_has_become_a_path_is_refused(db):
+    for call in (
+        lambda place: ladle.Checkpoint(db, push=place),
+        lambda place: db.create_tensor("t", place),
+        db.backup,
+        db.push,
+        ladle.open,
+    ):
+        with pytest.raises(ladle.InvalidError, match="s3://BUCKET") as caught:
+            call(Path("s3://user:secret@lab/x.npy"))
+        assert "secret" not in str(caught.value)
+    with pytest.raises(ladle.InvalidError, match=r"^s3://lab/x is a URL, for ladle\.pull"):
+        ladle.open("s3://user:secret@lab/x")
+    with pytest.raises(ladle.InvalidError, match="empty"):
+        ladle.Checkpoint(db, push="")
 
 
 def test_open_handles_see_a_pull(db):

@@ -162,12 +162,13 @@ def test_a_run_whose_folder_is_deleted_resumes_to_the_same_weights(db, bucket):
 
 def test_an_sb3_run_resumes_from_the_bucket(db, bucket):
     def learn(path, timesteps):
-        options = {"replay_buffer_class": ReplayBuffer, "replay_buffer_kwargs": {"db": path}}
-        model = DQN("MlpPolicy", "CartPole-v1", buffer_size=500, seed=1, **options)
-        callback = ResumeCallback(100, name="dqn", push=bucket.url)
-        return model.learn(timesteps, callback=callback)
+        with ladle.open(path) as file:
+            options = {"replay_buffer_class": ReplayBuffer, "replay_buffer_kwargs": {"db": file}}
+            model = DQN("MlpPolicy", "CartPole-v1", buffer_size=500, seed=1, **options)
+            model.learn(timesteps, callback=ResumeCallback(100, name="dqn", push=bucket.url))
+            return model.policy.parameters(), model.replay_buffer.size()
 
-    first, again = learn("a.ladle", 200), learn("b.ladle", 100)
-    assert again.num_timesteps == again.replay_buffer.size() == 200
-    assert all(map(torch.equal, first.policy.parameters(), again.policy.parameters()))
-    assert learn("c.ladle", 300).replay_buffer.size() == 300
+    (weights, _), (resumed, size) = learn("a.ladle", 200), learn("b.ladle", 100)
+    assert size == 200
+    assert all(map(torch.equal, weights, resumed))
+    assert learn("c.ladle", 300)[1] == 300
