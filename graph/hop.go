@@ -112,6 +112,9 @@ func (h *hop) allocate(fanout int64, s *sampler) error {
 	if more > uint64(maxSampleSize-s.edges) {
 		return errTooLarge
 	}
+	if s.MaxEdges > 0 && s.edges+int(more) > s.MaxEdges {
+		return invalid("the sample would have more than %d edges: use fewer seeds or smaller fan-outs", s.MaxEdges)
+	}
 	if err := s.reserve(int(more)); err != nil {
 		return err
 	}

@@ -98,6 +98,8 @@ type SampleOptions struct {
 	// Threads is how many goroutines may share one large sample. Zero means one.
 	// A loader, which gives each a batch of its own, uses cores better.
 	Threads int
+	// MaxEdges, if positive, refuses a sample before its hops draw more edges than that.
+	MaxEdges int
 	// Budget is how the service accounts for the memory of a call. Other callers leave it zero.
 	Budget memory.Budget
 }

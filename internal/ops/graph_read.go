@@ -61,6 +61,14 @@ type DegreeBin struct {
 	Nodes int64 `json:"nodes"`
 }
 
+func degreesOf(d graph.Degrees) Degrees {
+	degrees := Degrees{Min: d.Min, Max: d.Max, Mean: d.Mean, Histogram: []DegreeBin{}}
+	for i, nodes := range d.Histogram {
+		degrees.Histogram = append(degrees.Histogram, DegreeBin{Min: 1 << i >> 1, Max: 1<<i - 1, Nodes: nodes})
+	}
+	return degrees
+}
+
 // GraphStats describes a graph.
 func GraphStats(ctx context.Context, call *Call, req GraphRef) (*GraphStatsReply, error) {
 	g, release, err := req.open(call)
@@ -74,12 +82,8 @@ func GraphStats(ctx context.Context, call *Call, req GraphRef) (*GraphStatsReply
 		if err != nil {
 			return nil, err
 		}
-		degrees := Degrees{Min: d.Min, Max: d.Max, Mean: d.Mean, Histogram: []DegreeBin{}}
-		for i, nodes := range d.Histogram {
-			degrees.Histogram = append(degrees.Histogram, DegreeBin{Min: 1 << i >> 1, Max: 1<<i - 1, Nodes: nodes})
-		}
 		reply.Undirected.add(r.Type.String(), r.Undirected)
-		reply.InDegree.add(r.Type.String(), degrees)
+		reply.InDegree.add(r.Type.String(), degreesOf(d))
 	}
 	return reply, nil
 }

@@ -23,6 +23,7 @@ type GraphSampleRequest struct {
 	EdgeIndex, NoKeys, NoEdgeTimes bool
 	// EdgeWeights and NodeTimes add those to the reply. EdgePlaces gives each edge's place in an export instead of its id.
 	EdgeWeights, NodeTimes, EdgePlaces bool
+	MaxEdges                           int // as in graph.SampleOptions
 }
 
 // GraphSampleReply is a batch in PyG's layout.
@@ -90,6 +91,7 @@ func GraphSample(ctx context.Context, call *Call, req GraphSampleRequest) (*Grap
 	opts.EdgeWeights = req.EdgeWeights
 	opts.NodeTimes = req.NodeTimes
 	opts.EdgePlaces = req.EdgePlaces
+	opts.MaxEdges = req.MaxEdges
 	opts.Budget = call.Budget
 	others := samplesUnderWay.Add(1) - 1
 	defer samplesUnderWay.Add(-1)

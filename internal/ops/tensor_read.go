@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ladle/ladle/internal/service/wire"
 	"github.com/ladle/ladle/store"
@@ -14,6 +15,8 @@ import (
 type TensorShowRequest struct {
 	TensorRef
 	Slice []Range // nil for a corner of the tensor
+	// FromKey, unless nil, moves the slice's rows so that they start at the row with that key.
+	FromKey *string
 }
 
 // TensorShowReply has, for a tensor, some of its values.
@@ -48,13 +51,35 @@ func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*Tensor
 		if req.Slice == nil {
 			req.Slice = previewRanges(t.Shape())
 		}
-		err = reply.read(ctx, call, t, req.Slice)
+		if err = req.moveToKey(t); err == nil {
+			err = reply.read(ctx, call, t, req.Slice)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
 	reply.Version = o.version
 	return reply, nil
+}
+
+func (req *TensorShowRequest) moveToKey(t *tensor.Tensor) error {
+	if req.FromKey == nil {
+		return nil
+	}
+	rows, err := t.Find(tensor.Keys{Text: []string{*req.FromKey}})
+	if err != nil {
+		return err
+	}
+	req.Slice = slices.Clone(req.Slice)
+	if len(req.Slice) == 0 {
+		req.Slice = []Range{{End: End}}
+	}
+	r := req.Slice[0]
+	if r.Start < 0 || r.End < r.Start || rows[0] < 0 {
+		return invalid("rows that start at a key cannot count from the end")
+	}
+	req.Slice[0] = Range{Start: rows[0], End: rows[0] + min(r.End-r.Start, t.Len())}
+	return nil
 }
 
 // previewRanges selects all of a small tensor, and otherwise a corner of up to 100 elements.
