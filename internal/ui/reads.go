@@ -21,8 +21,8 @@ var readRoutes = []string{
 	"ls", "stat", "log", "diff", "tag/list", "inspect",
 	"dict/get", "dict/history", "list/get", "list/history",
 
-	"graph/describe", "graph/stats", "graph/nodes", "graph/sample", "graph/tables", "graph/rows",
-	"tensor/show", "tensor/gather", "tensor/lookup",
+	"graph/describe", "graph/profile", "graph/sample", "graph/rows",
+	"tensor/show", "tensor/profile", "tensor/lookup",
 
 	"replay/describe", "replay/stats", "replay/get", "replay/episodes", "replay/steps",
 	"text/describe", "text/stats", "text/show", "text/search", "text/score",

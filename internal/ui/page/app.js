@@ -8,7 +8,7 @@ import { View } from "./view.js";
 // Each is a module in views, whose default export takes a View and returns its elements.
 const MODULES = {
   overview: "overview", history: "history", diff: "diff", curves: "curves", dict: "state", list: "state",
-  graph: "graph", tensor: "tensor", replay: "replay", text: "text",
+  graph: "graph", tensor: "tensor", group: "tensor", replay: "replay", text: "text",
 };
 const PLACES = { overview: "Overview", history: "History", curves: "Curves" };
 // It is longer than a service waits for another client, so the page does not keep one alive.

@@ -1,0 +1,89 @@
+// What the file has for one node: its row of a table, and its rows of the graph's tensors.
+
+import { stringify } from "../api.js";
+import { badge, h, note, own } from "../dom.js";
+import { count, number } from "../format.js";
+import { swatch } from "./graph-drawing.js";
+import { moment } from "./graph-model.js";
+import { asSeed } from "./graph-request.js";
+
+const MAX_TENSORS = 32, MAX_VALUES = 16, MAX_LETTERS = 400;
+
+const pairs = (all) => h("dl", {}, all.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
+
+const listed = (values, total) => `${values.slice(0, MAX_VALUES).join(", ")}${total > Math.min(values.length, MAX_VALUES) ? `, … (${count(total)} values)` : ""}`;
+
+function cell(value) {
+  if (value == null) return h("span", { class: "note" }, "null");
+  if (Array.isArray(value)) return own(`[${listed(value.map((one) => (typeof one === "string" ? stringify(one) : number(one))), value.length)}]`);
+  const text = String(value);
+  return own(text.length > MAX_LETTERS ? `${text.slice(0, MAX_LETTERS)}…` : text);
+}
+
+// A type's tensors are called GRAPH/TYPE/KEY, or GRAPH/KEY if it is the only type. A table's own are read as its row.
+function tensorsOf(graph, objects, type, hasTables) {
+  const others = [...objects.filter(({ kind }) => kind === "graph").map(({ name }) => name), ...graph.edgeTypes.map(({ name }) => `${graph.name}/${name}`)];
+  const prefixes = [`${graph.name}/${type.name}/`, ...(graph.nodeTypes.length === 1 ? [`${graph.name}/`] : [])];
+  others.push(...graph.nodeTypes.filter(({ name }) => name.startsWith(`${type.name}/`)).map(({ name }) => `${graph.name}/${name}`));
+  return objects.flatMap(({ name, kind, summary }) => {
+    const prefix = prefixes.find((one) => name.startsWith(one));
+    if (kind !== "tensor" || summary === "expired" || !prefix || others.some((other) => name.startsWith(`${other}/`))) return [];
+    const label = name.slice(prefix.length);
+    return hasTables && label.startsWith("tf/") ? [] : [{ name, label }];
+  });
+}
+
+// A tensor that does not say what its rows are is taken for the nodes' only where a sample would take it so, and
+// where they could not as well be the edges'.
+function isOfNodes(graph, type, tensor, label) {
+  if (tensor.by || !tensor.shape.length) return tensor.by === "node";
+  if (/^edge_|_(idx|index)$|\//.test(label)) return false;
+  const mayBeEdges = graph.isFlat && graph.edgeTypes[0]?.edge_ids === type.nodes && !["x", "y"].includes(label);
+  return tensor.keyed || (!type.keyed && tensor.shape[0] === type.nodes && !mayBeEdges);
+}
+
+async function feature(view, graph, node, { name, label }) {
+  const tensor = await graph.read("tensor/show", { name });
+  if (!isOfNodes(graph, node.type, tensor, label)) return [];
+  // The slice is the start of the row, in row-major order.
+  const sizes = tensor.shape.slice(1);
+  const product = (some) => some.reduce((a, b) => a * b, 1);
+  const slice = [{ start: node.number, end: node.number + 1 }, ...sizes.map((_, d) => ({ end: Math.ceil(MAX_VALUES / (product(sizes.slice(d + 1)) || 1)) }))];
+  const row = await graph.read("tensor/show", { name, slice, from_key: tensor.keyed ? node.label : null }).catch((error) => {
+    if (error.code !== "not_found") throw error;
+  });
+  if (!row?.values.length) return [[own(label), note("no row")]];
+  const link = h("a", { href: view.to("tensor", { name, row: row.first_row }) }, own(label));
+  return [[link, listed(row.values.flat(Infinity).map(number), product(sizes))]];
+}
+
+async function tableRow(view, graph, node) {
+  const { nodes: [rows] } = await graph.read("graph/rows", { node: { [node.type.name]: [node.number] } });
+  if (!rows) return null;
+  const version = (words, [at]) => at > 0 && [` ${words} `, h("a", { href: view.changed({ at, node: "" }) }, `version ${count(at)}`), "."];
+  return [h("h3", {}, "Row"), pairs(rows.columns.map(({ name, values }) => [own(name), cell(values[0])])), note(version("Added in", rows.added), version("Changed in", rows.updated))];
+}
+
+/** Returns a function that makes the panel of a node. */
+export function nodePanels(view, graph, colourOf) {
+  let listing;
+  const load = async (node) => {
+    listing ??= await view.read("ls", { at: String(graph.version), prefix: `${graph.name}/` });
+    const hasTables = listing.objects.some(({ name, kind }) => kind === "dict" && name === `${graph.name}/tables`);
+    const tensors = tensorsOf(graph, listing.objects, node.type, hasTables);
+    const [row, ...found] = await Promise.all([hasTables && tableRow(view, graph, node), ...tensors.slice(0, MAX_TENSORS).map((one) => feature(view, graph, node, one))]);
+    const features = found.flat();
+    return [
+      row, features.length > 0 && [h("h3", {}, "Features"), pairs(features)],
+      tensors.length > MAX_TENSORS && note(`Only the first ${MAX_TENSORS} of ${count(tensors.length)} tensors were read.`),
+      !row && !features.length && note("No features are stored for this node."),
+    ];
+  };
+  return (node) => {
+    const around = view.changed({ type: node.type.name, seeds: asSeed(node.label), by: "", node: "" });
+    return h("div", {},
+      h("h2", {}, swatch(colourOf(node)), own(node.label), " ", badge(own(node.type.name))),
+      pairs([["Number", String(node.number)], ["Hop", node.hop || "seed"], ...(node.time == null ? [] : [["Time", moment(graph, node.time)]])]),
+      view.panel(null, () => load(node)), h("a", { href: around }, "Sample around this node"));
+  };
+}
