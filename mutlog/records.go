@@ -200,8 +200,13 @@ func summarize(records iter.Seq2[Record, error]) (string, error) {
 // the key got, if any. A rollback from a revision that gc has discarded counts as a change. History reads every
 // record.
 func (d *Dict) History(ctx context.Context, key string) iter.Seq2[Record, error] {
+	return d.HistoryFrom(ctx, key, 0)
+}
+
+// HistoryFrom is History from a revision on. It reads no earlier record.
+func (d *Dict) HistoryFrom(ctx context.Context, key string, from int64) iter.Seq2[Record, error] {
 	return sequence(func(emit func(Record) error) error {
-		for r, err := range d.j.records(ctx, 0, dictRecordDecoder(func(other string) bool { return other == key })) {
+		for r, err := range d.j.records(ctx, from, dictRecordDecoder(func(other string) bool { return other == key })) {
 			changed := true
 			if err == nil && r.Op == Rollback {
 				changed, err = d.describeRollback(&r, key)

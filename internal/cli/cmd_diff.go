@@ -6,7 +6,8 @@ var diffCommand = command{
 	name:    "diff",
 	args:    "FILE [FROM] [TO] [NAME...]",
 	summary: "Say how the objects differ between two versions",
-	details: "FROM and TO are versions or tags. TO is the newest by default, and FROM the kept version before it.",
+	details: "FROM and TO are versions or tags. TO is the newest by default, and FROM the kept version before it.\n" +
+		"A checkpoint is compared by its saved values, such as progress.step.",
 	example: "ladle diff run.ladle 0 1",
 	setup: func(*flags) runner {
 		return func(e *env, args []string) error {

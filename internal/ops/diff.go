@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/ladle/ladle/mutlog"
 	"github.com/ladle/ladle/store"
 )
 
@@ -15,6 +18,8 @@ import (
 type DiffRequest struct {
 	From, To string
 	Names    []string // empty for all
+	// MaxBytes, if positive, leaves unread each object that is larger on either side, or that has expired.
+	MaxBytes int64
 }
 
 // DiffReply lists the objects whose content differs. One that has become another kind
@@ -36,6 +41,8 @@ type Difference struct {
 	Detail   json.RawMessage `json:"detail,omitempty"`
 	// Lines describe the change in full.
 	Lines []string `json:"lines,omitempty"`
+	// Unread is "large" or "expired" if the content was not compared. It may then be the same.
+	Unread string `json:"unread,omitempty"`
 }
 
 // Diff compares two versions.
@@ -63,8 +70,16 @@ func Diff(ctx context.Context, call *Call, req DiffRequest) (*DiffReply, error) 
 	}
 	reply := &DiffReply{From: from.Version(), To: to.Version(), Added: []Difference{}, Removed: []Difference{}, Changed: []Difference{}}
 	for _, d := range all {
+		if len(req.Names) > 0 && !slices.Contains(req.Names, d.Name) {
+			continue
+		}
+		var unread string
+		if unread, err = req.whyUnread(from, to, d); err != nil {
+			return nil, err
+		}
 		switch {
-		case len(req.Names) > 0 && !slices.Contains(req.Names, d.Name):
+		case unread != "":
+			err = reply.addUnread(from, to, d, unread)
 		case d.Before == d.After:
 			err = reply.addChange(ctx, from, to, d)
 		default:
@@ -93,6 +108,56 @@ func (req DiffRequest) openFrom(ctx context.Context, call *Call, to *store.Snaps
 	return call.DB.SnapshotAt(commits[1].Version)
 }
 
+// whyUnread returns the reason not to read an object, if MaxBytes gives one.
+func (req DiffRequest) whyUnread(from, to *store.Snapshot, d store.Difference) (reason string, err error) {
+	for i, kind := range [...]store.Kind{d.Before, d.After} {
+		if kind == "" || req.MaxBytes <= 0 {
+			continue
+		}
+		o, err := [...]*store.Snapshot{from, to}[i].Object(d.Name, kind)
+		if errors.Is(err, store.ErrDiscarded) {
+			return "expired", nil
+		} else if err != nil {
+			return "", err
+		}
+		var size int64
+		for _, entry := range append([]store.Entry{o.Manifest()}, o.Log()...) {
+			size += int64(len(entry.Data))
+			for _, chunk := range entry.Chunks {
+				size += chunk.Size()
+			}
+		}
+		if d.Before == d.After && size > req.MaxBytes {
+			reason = "large"
+		}
+	}
+	return reason, nil
+}
+
+// addUnread lists an object without comparing it. A large one is summarized as it is on each side.
+func (r *DiffReply) addUnread(from, to *store.Snapshot, d store.Difference, reason string) error {
+	if d.Before != d.After {
+		if d.Before != "" {
+			r.Removed = append(r.Removed, Difference{Name: d.Name, Kind: d.Before, Unread: reason})
+		}
+		if d.After != "" {
+			r.Added = append(r.Added, Difference{Name: d.Name, Kind: d.After, Unread: reason})
+		}
+		return nil
+	}
+	change := Difference{Name: d.Name, Kind: d.After, Replaced: d.Replaced, Unread: reason}
+	if k, ok := kinds[d.After]; ok && reason == "large" {
+		before, beforeErr := k.summarize(from, d.Name)
+		after, err := k.summarize(to, d.Name)
+		if err = errors.Join(beforeErr, err); err != nil {
+			return err
+		}
+		change.Summary = strings.Join(slices.Compact([]string{before, after}), " -> ")
+	}
+	r.Changed = append(r.Changed, change)
+	return nil
+}
+
 func appendWhole(list []Difference, snap *store.Snapshot, name string, kind store.Kind) (_ []Difference, err error) {
 	if kind == "" {
 		return list, nil
@@ -108,6 +173,9 @@ func (r *DiffReply) addChange(ctx context.Context, from, to *store.Snapshot, d s
 	change := Difference{Name: d.Name, Kind: d.After, Replaced: d.Replaced}
 	if k, ok := kinds[d.After]; ok {
 		detail, err := k.diff(ctx, from, to, d.Name)
+		if err == nil && d.After == mutlog.DictKind {
+			detail, err = diffCheckpoints(ctx, from, to, d.Name, detail)
+		}
 		if err != nil || detail == nil {
 			return err
 		}

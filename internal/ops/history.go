@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ladle/ladle/store"
@@ -12,12 +13,17 @@ type LogRequest struct {
 	At    string
 	Name  string // only those that changed this object
 	Limit int    // 0 for all
+	// Versions asks for just these commits, in this order. Those that are not kept are left out.
+	Versions    []store.Version
+	Checkpoints bool // also names the checkpoints
 }
 
 // LogReply has the commits, newest first.
 type LogReply struct {
 	Version store.Version `json:"version"`
 	Commits []Commit      `json:"commits"`
+	// Checkpoints has the dicts of Version that are checkpoints, if they were asked for.
+	Checkpoints []string `json:"checkpoints,omitempty"`
 }
 
 // Commit describes one version.
@@ -44,7 +50,7 @@ func Log(ctx context.Context, call *Call, req LogRequest) (*LogReply, error) {
 		return nil, err
 	}
 	defer snap.Close()
-	commits, err := snap.Log(ctx, store.LogOptions{Name: req.Name, Limit: req.Limit})
+	commits, err := req.commits(ctx, call.DB, snap)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +69,39 @@ func Log(ctx context.Context, call *Call, req LogRequest) (*LogReply, error) {
 			Tags: orEmpty(tagsOf[c.Version]), Changes: changesOf(c), RolledBackTo: c.RolledBackTo,
 		})
 	}
-	return reply, nil
+	if req.Checkpoints {
+		reply.Checkpoints, err = checkpointNames(ctx, snap)
+	}
+	return reply, err
+}
+
+func (req LogRequest) commits(ctx context.Context, db *store.DB, snap *store.Snapshot) (commits []store.Commit, err error) {
+	if len(req.Versions) == 0 {
+		return snap.Log(ctx, store.LogOptions{Name: req.Name, Limit: req.Limit})
+	}
+	if req.Name != "" || req.Limit != 0 {
+		return nil, invalid("versions go with no name and no limit")
+	}
+	for _, v := range req.Versions {
+		if v > snap.Version() {
+			continue
+		}
+		then, err := db.SnapshotAt(v)
+		if errors.Is(err, store.ErrDiscarded) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		newest, err := then.Log(ctx, store.LogOptions{Limit: 1})
+		then.Close()
+		if err != nil {
+			return nil, err
+		}
+		if len(newest) == 1 && newest[0].Version == v {
+			commits = append(commits, newest[0])
+		}
+	}
+	return commits, nil
 }
 
 // RollbackRequest asks for an older version's content as a new version.

@@ -65,6 +65,8 @@ func stateRoutes(kind store.Kind) []Route {
 		route(name+"/get", Joins, StateGet, "Read one value, or all."),
 		route(name+"/export", Joins|Streams, StateExport, "Write all of it as JSON."),
 		route(name+"/history", Joins, StateHistory, "List the records."),
+		route(name+"/items", 0, StateItems, "Read a page of values as text, each with the record that wrote it."),
+		route(name+"/curves", 0, StateCurves, "Read its numbers as thinned curves."),
 	}
 	for i, r := range routes {
 		routes[i].kind, routes[i].New = kind, func() any {

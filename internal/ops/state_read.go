@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/ladle/ladle/internal/engine/memory"
 	"github.com/ladle/ladle/mutlog"
@@ -93,7 +95,9 @@ func joinJSON[T any](open byte, items iter.Seq2[T, error], encode func([]byte, T
 type StateHistoryRequest struct {
 	StateRef
 	Key   *string
-	Limit int // keeps this many of the last; 0 for all
+	Limit int   // keeps this many of the last; 0 for all
+	Since int64 // leaves out the records up to this revision, without reading them
+	Brief bool  // gives the start of each value or order as text
 }
 
 // StateHistoryReply has the records, oldest first.
@@ -124,12 +128,27 @@ type Record struct {
 	Value    json.RawMessage `json:"value,omitempty"`
 	Order    []int           `json:"order,omitzero"`
 	Target   *int64          `json:"target,omitempty"`
+	// In a brief record Text takes the place of Value or Order, and may have been Cut short.
+	Text string `json:"text,omitempty"`
+	Cut  bool   `json:"cut,omitempty"`
+}
+
+func (r *Record) abridge() {
+	text := string(r.Value)
+	if r.Op == mutlog.Permute {
+		text = strings.ReplaceAll(fmt.Sprint(r.Order[:min(len(r.Order), briefWidth)]), " ", ",")
+	}
+	r.Text, r.Cut = cutText(text, briefWidth)
+	r.Value, r.Order = nil, nil
 }
 
 // StateHistory lists records.
 func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *StateHistoryReply, err error) {
 	if req.Limit < 0 || req.Key != nil && req.Kind != mutlog.DictKind {
 		return nil, invalid("the limit cannot be negative, and only a dict has keys")
+	}
+	if req.Since < 0 {
+		return nil, invalid("since is %d; it cannot be negative", req.Since)
 	}
 	reply := &StateHistoryReply{Records: []Record{}}
 	reply.StateReply, err = req.read(call, func(s state) error {
@@ -148,7 +167,7 @@ func StateHistory(ctx context.Context, call *Call, req StateHistoryRequest) (_ *
 		letters[i] = r.Op[0]
 	}
 	if req.Key == nil {
-		reply.Discarded = min(reply.Revision, cmp.Or(int64(req.Limit), reply.Revision)) - int64(len(reply.Records))
+		reply.Discarded = min(max(reply.Revision-req.Since, 0), cmp.Or(int64(req.Limit), reply.Revision)) - int64(len(reply.Records))
 	}
 	reply.Changed = reply.Revision > 0
 	reply.Summary = string(letters)
@@ -160,11 +179,11 @@ func (req StateHistoryRequest) collect(ctx context.Context, s state, reply *Stat
 	if err != nil {
 		return err
 	}
-	records := s.Records(ctx, 0)
+	records := s.Records(ctx, req.Since+1)
 	if req.Key != nil {
-		records = s.(*mutlog.Dict).History(ctx, *req.Key)
+		records = s.(*mutlog.Dict).HistoryFrom(ctx, *req.Key, req.Since+1)
 	} else if req.Limit > 0 {
-		records = s.Records(ctx, last-int64(req.Limit)+1)
+		records = s.Records(ctx, max(last-int64(req.Limit), req.Since)+1)
 	}
 	for r, err := range records {
 		out := Record{Revision: r.Revision, Version: r.Version, Op: r.Op, Key: req.Key}
@@ -183,6 +202,9 @@ func (req StateHistoryRequest) collect(ctx context.Context, s state, reply *Stat
 		}
 		if err != nil {
 			return err
+		}
+		if req.Brief {
+			out.abridge()
 		}
 		reply.Records = append(reply.Records, out)
 		if req.Limit > 0 && len(reply.Records) > req.Limit {

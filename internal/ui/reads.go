@@ -19,7 +19,7 @@ import (
 // readRoutes has the only routes that the page may call. None writes, and none makes a service flush.
 var readRoutes = []string{
 	"ls", "stat", "log", "diff", "tag/list", "inspect",
-	"dict/get", "dict/history", "list/get", "list/history",
+	"dict/get", "dict/history", "list/get", "list/history", "dict/items", "dict/curves", "list/items", "list/curves",
 
 	"graph/describe", "graph/profile", "graph/sample", "graph/rows",
 	"tensor/show", "tensor/profile", "tensor/lookup",

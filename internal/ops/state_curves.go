@@ -1,0 +1,294 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ladle/ladle/mutlog"
+	"github.com/ladle/ladle/store"
+)
+
+const (
+	maxCurves = 64
+	// curveBuckets is about how many stretches a long curve is cut into. Each gives its lowest and its highest point.
+	curveBuckets = 1000
+	// curveKeys is how many keys of a dict's first content, or of what a rollback brings back, give points.
+	curveKeys = 1000
+)
+
+// StateCurvesRequest reads the numbers of a list's items, or those that a dict's keys have had. A position is an index
+// of the list, or a revision of the dict.
+type StateCurvesRequest struct {
+	Kind     store.Kind `wire:"-"`
+	Name, At string
+	First    int64    // a negative one counts from the end
+	Fields   []string // empty for all
+	X        string   // the field of a list's items that takes the place of the position
+	// Object and Since are the object and the revision of the reply that this request goes on from.
+	Object uint64
+	Since  int64
+}
+
+// StateCurvesReply has the points from the position First up to Next. Next is less than End if time ran out.
+type StateCurvesReply struct {
+	StateReply
+	Object uint64 `json:"object"`
+	First  int64  `json:"first"`
+	Next   int64  `json:"next"`
+	End    int64  `json:"end"`
+	// Outdated says that the points of earlier replies no longer hold. This reply then has none.
+	Outdated   bool     `json:"outdated"`
+	Thinned    bool     `json:"thinned"`
+	MoreCurves bool     `json:"more_curves"`
+	Rollbacks  int      `json:"rollbacks"`
+	Curves     []*Curve `json:"curves"`
+}
+
+// A Curve has the numbers at one path within the values. Its Field is empty for items that are numbers themselves.
+type Curve struct {
+	Field string    `json:"field"`
+	X     []float64 `json:"x"`
+	Y     []float64 `json:"y"`
+	// Count is that of the values before thinning, and NonFinite that of the NaNs and infinities among them. Gaps has
+	// the x of the first such in each stretch.
+	Count     int       `json:"count"`
+	NonFinite int       `json:"non_finite"`
+	Gaps      []float64 `json:"gaps"`
+
+	bucket          int64
+	hasGap          bool
+	low, high, last curvePoint
+}
+
+type curvePoint struct {
+	order int // from 1, and 0 for no point
+	x, y  float64
+}
+
+func (c *Curve) add(bucket int64, x, y float64) {
+	if bucket != c.bucket {
+		c.flush(c.low, c.high)
+		c.bucket = bucket
+	}
+	c.Count++
+	if !isFiniteNumber(y) {
+		if !c.hasGap {
+			c.Gaps = append(c.Gaps, x)
+		}
+		c.NonFinite++
+		c.hasGap = true
+		return
+	}
+	c.last = curvePoint{c.Count, x, y}
+	if c.low.order == 0 || y < c.low.y {
+		c.low = c.last
+	}
+	if c.high.order == 0 || y > c.high.y {
+		c.high = c.last
+	}
+}
+
+// flush ends a stretch with the given points.
+func (c *Curve) flush(points ...curvePoint) {
+	slices.SortFunc(points, func(a, b curvePoint) int { return a.order - b.order })
+	for _, p := range slices.Compact(points) {
+		if p.order > 0 {
+			c.X, c.Y = append(c.X, p.x), append(c.Y, p.y)
+		}
+	}
+	c.low, c.high, c.last, c.hasGap = curvePoint{}, curvePoint{}, curvePoint{}, false
+}
+
+func isFiniteNumber(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
+
+// eachNumber passes fn the numbers in a value and in its nested objects, with their paths.
+func eachNumber(path string, value any, fn func(path string, number float64)) {
+	switch v := value.(type) {
+	case int64:
+		fn(path, float64(v))
+	case uint64:
+		fn(path, float64(v))
+	case float64:
+		fn(path, v)
+	case mutlog.Map:
+		for _, item := range v {
+			eachNumber(pathTo(path, item.Key), item.Value, fn)
+		}
+	}
+}
+
+// A curveReader fills a reply.
+type curveReader struct {
+	req     StateCurvesRequest
+	reply   *StateCurvesReply
+	byField map[string]*Curve
+	stretch int64 // how many positions make a bucket
+	start   time.Time
+}
+
+// StateCurves reads thinned curves, for a bounded time.
+func StateCurves(ctx context.Context, call *Call, req StateCurvesRequest) (*StateCurvesReply, error) {
+	if req.X != "" && req.Kind != mutlog.ListKind {
+		return nil, invalid("only a list's curves can have a field as their x")
+	}
+	snap, err := snapshot(call.DB, req.At)
+	if err != nil {
+		return nil, err
+	}
+	defer snap.Close()
+	s, err := openState(snap, req.Kind, req.Name, nil)
+	if err != nil {
+		return nil, err
+	}
+	length, lenErr := s.Len()
+	revision, revisionErr := s.Revision()
+	info, err := snap.Stat(req.Name)
+	if err = errors.Join(lenErr, revisionErr, err); err != nil {
+		return nil, err
+	}
+	reply := &StateCurvesReply{StateReply: StateReply{snap.Version(), req.Name, revision}, Object: info.Object, End: revision + 1, Curves: []*Curve{}}
+	list, isList := s.(*mutlog.List)
+	if isList {
+		reply.End = int64(length)
+	}
+	reply.First = min(req.First, reply.End)
+	if req.First < 0 {
+		reply.First = max(reply.End+req.First, 0)
+	}
+	if req.Object != 0 {
+		reply.Outdated = req.Object != info.Object || req.Since > revision
+		if isList && !reply.Outdated {
+			reply.Outdated, err = changedBefore(ctx, list, req.First, req.Since, revision)
+		}
+	}
+	if err != nil || reply.Outdated {
+		return reply, err
+	}
+
+	r := curveReader{req: req, reply: reply, byField: map[string]*Curve{}, stretch: max((reply.End-reply.First)/curveBuckets, 1), start: time.Now()}
+	reply.Thinned = r.stretch > 2
+	reply.Next = reply.First
+	if !reply.Thinned {
+		r.stretch = 1
+	}
+	if isList {
+		err = r.readList(list)
+	} else {
+		err = r.readDict(ctx, s.(*mutlog.Dict))
+	}
+	for _, c := range reply.Curves {
+		c.flush(c.low, c.high, c.last)
+	}
+	return reply, err
+}
+
+// changedBefore reports whether the records after the revision since may have changed an item before the given index.
+func changedBefore(ctx context.Context, l *mutlog.List, index, since, revision int64) (bool, error) {
+	const mostRecords = 100_000 // past these, starting again is as quick
+	if revision-since > mostRecords {
+		return true, nil
+	}
+	for r, err := range l.Records(ctx, since+1) {
+		since++
+		if err != nil || r.Revision != since || r.Op == mutlog.Rollback || r.Op == mutlog.Permute || int64(r.Index) < index {
+			return true, err
+		}
+	}
+	return since != revision, nil
+}
+
+func (r *curveReader) isOutOfTime() bool {
+	done := r.reply.Next - r.reply.First
+	return done >= scanRecords && done%64 == 0 && time.Since(r.start) > scanTime
+}
+
+// add takes the numbers of the value at the position Next.
+func (r *curveReader) add(path string, value any) {
+	x := float64(r.reply.Next)
+	if r.req.X != "" {
+		x = math.NaN()
+		eachNumber(path, value, func(field string, number float64) {
+			if field == r.req.X {
+				x = number
+			}
+		})
+	}
+	if !isFiniteNumber(x) {
+		return
+	}
+	eachNumber(path, value, func(field string, y float64) {
+		c := r.byField[field]
+		if c == nil {
+			if len(r.req.Fields) > 0 && !slices.Contains(r.req.Fields, field) {
+				return
+			}
+			if len(r.byField) == maxCurves {
+				r.reply.MoreCurves = true
+				return
+			}
+			c = &Curve{Field: field, X: []float64{}, Y: []float64{}, Gaps: []float64{}}
+			r.byField[field] = c
+			r.reply.Curves = append(r.reply.Curves, c)
+		}
+		c.add(r.reply.Next/r.stretch, x, y)
+	})
+}
+
+func (r *curveReader) readList(l *mutlog.List) error {
+	for ; r.reply.Next < r.reply.End && !r.isOutOfTime(); r.reply.Next++ {
+		value, err := l.Get(int(r.reply.Next))
+		if err != nil {
+			return err
+		}
+		r.add("", value)
+	}
+	return nil
+}
+
+func (r *curveReader) readDict(ctx context.Context, d *mutlog.Dict) error {
+	if r.reply.First == 0 {
+		if err := r.addContent(ctx, d); err != nil {
+			return err
+		}
+	}
+	for record, err := range d.Records(ctx, r.reply.First) {
+		if err != nil {
+			return err
+		}
+		r.reply.Next = record.Revision
+		if r.isOutOfTime() {
+			return nil
+		}
+		r.add(pathTo("", record.Key), record.Value)
+		if record.Op == mutlog.Rollback {
+			r.reply.Rollbacks++
+			if err := r.addContent(ctx, d); err != nil {
+				return err
+			}
+		}
+	}
+	r.reply.Next = r.reply.End
+	return nil
+}
+
+// addContent takes the numbers that the dict had at the revision Next, unless gc has discarded it.
+func (r *curveReader) addContent(ctx context.Context, d *mutlog.Dict) error {
+	then, err := d.Reproduce(r.reply.Next)
+	if errors.Is(err, store.ErrDiscarded) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	keys := 0
+	for item, err := range then.All(ctx) {
+		if err != nil || keys == curveKeys {
+			return err
+		}
+		r.add(pathTo("", item.Key), item.Value)
+		keys++
+	}
+	return nil
+}
