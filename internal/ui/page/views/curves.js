@@ -36,7 +36,7 @@ export function objectCurves(view, key) {
       const [, newest] = curve.points.at(-1);
       const link = h("a", { href: view.to("curves", { curve: curveId(name, field) }) }, own(field || name));
       const title = [link, " ", muted("last ", newest == null ? "not finite" : number(newest))];
-      return { title, lines: [{ label: field || name, curve }], xLabel: kind === "list" ? "index" : "revision", height: 170 };
+      return { title, lines: [{ label: field || name, curve }], xLabel: kind === "list" ? "index" : "revision", height: 230 };
     };
     const rest = h("div", {});
     const drawn = (charts) => {
@@ -70,7 +70,7 @@ async function comparison(view) {
     const drop = (c) => h("a", { href: view.changed({ curve: chosen.filter((other) => other !== c).map((other) => other.id) }) }, "Remove");
     missing.replaceChildren(...chosen.filter((c) => !find(c)).map((c) => note(own(labelOf(c.name, c.field)), " has no numbers to draw here. ", drop(c))));
   };
-  const layout = () => (lines().length ? [{ lines: lines(), xLabel, logY: Boolean(log), height: 360 }] : []);
+  const layout = () => (lines().length ? [{ lines: lines(), xLabel, logY: Boolean(log), height: 400 }] : []);
   return [await plot(view, [...feeds.values()], layout, drawn), missing];
 }
 
