@@ -35,7 +35,8 @@ export function curves(view, series, { xLabel, logY = false, height = 280 }) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => plot.redraw(), { signal: view.signal });
   view.signal.addEventListener("abort", () => (resizing.disconnect(), plot.destroy()));
   const update = (all) => {
-    const isZoomed = plot.scales.x.min > plot.data[0][0] || plot.scales.x.max < plot.data[0].at(-1);
+    const { min, max } = plot.scales.x; // which are null until the first drawing
+    const isZoomed = min != null && (min > plot.data[0][0] || max < plot.data[0].at(-1));
     plot.setData(join(all), !isZoomed);
     if (isZoomed) plot.redraw();
   };
