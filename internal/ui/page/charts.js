@@ -21,13 +21,13 @@ export function curves(view, series, { xLabel, logY = false, height = 280 }) {
   const usable = (y) => (Number.isFinite(y) && (!logY || y > 0) ? y : null);
   const join = (all) => uPlot.join(all.map(({ x, y }) => [x, y.map(usable)]));
   const axis = { stroke: () => style("--muted"), grid: { stroke: () => style("--line"), width: 1 }, ticks: { show: false } };
-  const ticks = (_, values) => values.map((v) => (v == null ? "" : number(v)));
+  const ticks = (_, values) => values.map((v) => (v == null ? "" : Number.isInteger(v) ? count(v) : number(v)));
   const value = (_, v) => (v == null ? "–" : number(v));
   const line = ({ label }, i) => ({ label, value, width: 1.5, stroke: () => style(`--colour-${i % COLOURS}`) });
   const element = h("div", { class: "chart", role: "group", "aria-label": `Curves of ${series.map((s) => s.label).join(", ")}` });
   const options = {
     width: 300, height, scales: { x: { time: false }, y: { distr: logY ? 3 : 1 } },
-    axes: [{ ...axis, label: xLabel, space: 80 }, { ...axis, values: ticks, size: 64 }], series: [{ label: xLabel, value }, ...series.map(line)],
+    axes: [{ ...axis, label: xLabel, labelSize: 16, labelFont: "12px system-ui", size: 24, space: 80 }, { ...axis, values: ticks, size: 72 }], series: [{ label: xLabel, value }, ...series.map(line)],
   };
   const plot = new uPlot(options, join(series), element);
   const resizing = new ResizeObserver(() => element.clientWidth && plot.setSize({ width: element.clientWidth, height }));

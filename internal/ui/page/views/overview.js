@@ -34,7 +34,7 @@ async function objects(view, storage) {
   ];
   const first = view.integer("first");
   const columns = ["Name", "Kind", "Content", numeric("Changed at"), numeric("Size"), "Share of the file"];
-  return [table(columns, found.slice(first, first + PAGE).map(row)), view.pager("first", PAGE, found.length)];
+  return [h("div", { class: "objects" }, table(columns, found.slice(first, first + PAGE).map(row))), view.pager("first", PAGE, found.length)];
 }
 
 export default function overview(view) {
