@@ -75,7 +75,7 @@ func (req *TensorShowRequest) moveToKey(t *tensor.Tensor) error {
 		req.Slice = []Range{{End: End}}
 	}
 	r := req.Slice[0]
-	if r.Start < 0 || r.End < r.Start || rows[0] < 0 {
+	if r.Start < 0 || r.End < r.Start {
 		return invalid("rows that start at a key cannot count from the end")
 	}
 	req.Slice[0] = Range{Start: rows[0], End: rows[0] + min(r.End-r.Start, t.Len())}

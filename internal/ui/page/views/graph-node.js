@@ -13,6 +13,8 @@ const pairs = (all) => h("dl", {}, all.map(([name, value]) => [h("dt", {}, name)
 
 const listed = (values, total) => `${values.slice(0, MAX_VALUES).join(", ")}${total > Math.min(values.length, MAX_VALUES) ? `, … (${count(total)} values)` : ""}`;
 
+const around = (view, node, also) => view.changed({ type: node.type.name, seeds: asSeed(node.label), by: "", node: "", ...also });
+
 function cell(value) {
   if (value == null) return h("span", { class: "note" }, "null");
   if (Array.isArray(value)) return own(`[${listed(value.map((one) => (typeof one === "string" ? stringify(one) : number(one))), value.length)}]`);
@@ -25,11 +27,13 @@ function tensorsOf(graph, objects, type, hasTables) {
   const others = [...objects.filter(({ kind }) => kind === "graph").map(({ name }) => name), ...graph.edgeTypes.map(({ name }) => `${graph.name}/${name}`)];
   const prefixes = [`${graph.name}/${type.name}/`, ...(graph.nodeTypes.length === 1 ? [`${graph.name}/`] : [])];
   others.push(...graph.nodeTypes.filter(({ name }) => name.startsWith(`${type.name}/`)).map(({ name }) => `${graph.name}/${name}`));
+  const names = new Set(objects.map(({ name }) => name));
   return objects.flatMap(({ name, kind, summary }) => {
     const prefix = prefixes.find((one) => name.startsWith(one));
     if (kind !== "tensor" || summary === "expired" || !prefix || others.some((other) => name.startsWith(`${other}/`))) return [];
     const label = name.slice(prefix.length);
-    return hasTables && label.startsWith("tf/") ? [] : [{ name, label }];
+    const isSparse = label.endsWith("/rows") && ["indices", "values"].every((part) => names.has(name.replace(/rows$/, part)));
+    return hasTables && label.startsWith("tf/") ? [] : [{ name, label, isSparse }];
   });
 }
 
@@ -42,7 +46,14 @@ function isOfNodes(graph, type, tensor, label) {
   return tensor.keyed || (!type.keyed && tensor.shape[0] === type.nodes && !mayBeEdges);
 }
 
-async function feature(view, graph, node, { name, label }) {
+// A sparse attribute KEY has each node's start and end in KEY/rows, which are places in KEY/indices and KEY/values.
+async function sparse(graph, name, [start, end]) {
+  const slice = [{ start, end: Math.min(end, start + MAX_VALUES) }];
+  const [indices, values] = await Promise.all(["indices", "values"].map((part) => graph.read("tensor/show", { name: name.replace(/rows$/, part), slice })));
+  return listed(indices.values.map((index, i) => `${index}: ${number(values.values[i])}`), end - start) || "all zero";
+}
+
+async function feature(view, graph, node, { name, label, isSparse }) {
   const tensor = await graph.read("tensor/show", { name });
   if (!isOfNodes(graph, node.type, tensor, label)) return [];
   // The slice is the start of the row, in row-major order.
@@ -53,6 +64,7 @@ async function feature(view, graph, node, { name, label }) {
     if (error.code !== "not_found") throw error;
   });
   if (!row?.values.length) return [[own(label), note("no row")]];
+  if (isSparse) return [[own(label.replace(/\/rows$/, "")), await sparse(graph, name, row.values[0])]];
   const link = h("a", { href: view.to("tensor", { name, row: row.first_row }) }, own(label));
   return [[link, listed(row.values.flat(Infinity).map(number), product(sizes))]];
 }
@@ -60,7 +72,7 @@ async function feature(view, graph, node, { name, label }) {
 async function tableRow(view, graph, node) {
   const { nodes: [rows] } = await graph.read("graph/rows", { node: { [node.type.name]: [node.number] } });
   if (!rows) return null;
-  const version = (words, [at]) => at > 0 && [` ${words} `, h("a", { href: view.changed({ at, node: "" }) }, `version ${count(at)}`), "."];
+  const version = (words, [at]) => at > 0 && [` ${words} `, h("a", { href: around(view, node, { at }) }, `version ${count(at)}`), "."];
   return [h("h3", {}, "Row"), pairs(rows.columns.map(({ name, values }) => [own(name), cell(values[0])])), note(version("Added in", rows.added), version("Changed in", rows.updated))];
 }
 
@@ -76,14 +88,13 @@ export function nodePanels(view, graph, colourOf) {
     return [
       row, features.length > 0 && [h("h3", {}, "Features"), pairs(features)],
       tensors.length > MAX_TENSORS && note(`Only the first ${MAX_TENSORS} of ${count(tensors.length)} tensors were read.`),
-      !row && !features.length && note("No features are stored for this node."),
+      !row && !features.length && note("No features were found for this node."),
     ];
   };
   return (node) => {
-    const around = view.changed({ type: node.type.name, seeds: asSeed(node.label), by: "", node: "" });
     return h("div", {},
       h("h2", {}, swatch(colourOf(node)), own(node.label), " ", badge(own(node.type.name))),
       pairs([["Number", String(node.number)], ["Hop", node.hop || "seed"], ...(node.time == null ? [] : [["Time", moment(graph, node.time)]])]),
-      view.panel(null, () => load(node)), h("a", { href: around }, "Sample around this node"));
+      view.panel(null, () => load(node)), h("a", { href: around(view, node) }, "Sample around this node"));
   };
 }

@@ -68,8 +68,11 @@ def test_keys_and_types_stay_text(db, ui, hostile):
     edges = {("__proto__", "<b>", "constructor"): (["a", "b"], [key, key])}
     db.create_graph("g", edges)
     db.merge_tensor("g/constructor/x", [(["other", key], [[1], [42]])], sparse=True)
+    db.create_tensor("g/constructor/bag/rows", [[1, 2]], by="node")
+    db.create_tensor("g/constructor/bag/indices", [3, 8])
+    db.create_tensor("g/constructor/bag/values", [0.25, 0.5])
     main = ui.open("graph", name="g")
-    expect(main.locator("aside")).to_contain_text("x42")
+    expect(main.locator("aside")).to_contain_text("Featuresbag8: 0.5x42")
     main.get_by_role("link", name="Sample around this node").click()
     expect(main.locator("code")).not_to_contain_text("indexes")
     assert repeated(ui.settled()).key["constructor"] == [key]
