@@ -27,7 +27,7 @@ demo: build
 # The race detector needs a C compiler; without one, run "make test RACE=".
 # It is ten times as slow, so it gets the short tests of the packages that start goroutines or share memory.
 RACE ?= -race
-CONCURRENT := /(store|graph|tables|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill|cloud|mirror)$$
+CONCURRENT := /(store|graph|tables|tensor|replay|text|mutlog|loader|server|client|ops|mapped|memory|dbfile|spill|cloud|mirror|ui)$$
 test:
 	go test ./...
 	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go test -short $(RACE) $$(go list ./... | grep -E '$(CONCURRENT)'))

@@ -27,6 +27,7 @@ VIEWS = [
     f"diff?from=10&to={COMMITS}",
     "list?name=losses",
     "dict?name=progress",
+    'curves?curve=["losses",""]',
     "graph?name=g",
     "tensor?name=x",
     "tensor?name=codes",
