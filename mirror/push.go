@@ -255,8 +255,8 @@ func (p *pusher) publish() error {
 	}
 
 	// The file learns of the push first, so that it knows the remote even if this process dies before it hears back.
-	marks := slices.DeleteFunc(p.bookmark.Marks, func(m mark) bool { return !p.last.is(m) })
-	p.bookmark.Marks = append(marks, next.mark(next.Version))
+	p.bookmark.Marks = slices.DeleteFunc(p.bookmark.Marks, func(m mark) bool { return !p.last.follows(m) })
+	p.bookmark.Marks = append(p.bookmark.Marks, next.mark(next.Version))
 	if err := p.remember(p.bookmark); err != nil {
 		return err
 	}
