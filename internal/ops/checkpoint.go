@@ -31,7 +31,8 @@ type savedValue struct {
 	part, path string
 	text       string
 	// exact tells apart two values that have the same text.
-	exact string
+	exact   string
+	isArray bool
 }
 
 // checkpointNames lists the dicts of a version that are checkpoints.
@@ -178,6 +179,7 @@ func (r *outlineReader) walk(path string, outline any) {
 	case "torch", "numpy", "number":
 		text := r.describeArray(word)
 		r.add(path, text, text)
+		r.values[len(r.values)-1].isArray = sort != "number"
 	case "int":
 		if n, ok := new(big.Int).SetString(word, 0); ok {
 			word = n.String()

@@ -17,6 +17,8 @@ const (
 	curveBuckets = 1000
 	// curveKeys is how many keys of a dict's first content, or of what a rollback brings back, give points.
 	curveKeys = 1000
+	// mostCurvePoints is about how many points a read holds before it thins them and replies.
+	mostCurvePoints = 1 << 20
 )
 
 // StateCurvesRequest reads the numbers of a list's items, or those that a dict's keys have had. A position is an index
@@ -27,6 +29,7 @@ type StateCurvesRequest struct {
 	First    int64    // a negative one counts from the end
 	Fields   []string // empty for all
 	X        string   // the field of a list's items that takes the place of the position
+	From, To *float64 // the least and the greatest x of a point
 	// Object and Since are the object and the revision of the reply that this request goes on from.
 	Object uint64
 	Since  int64
@@ -57,49 +60,64 @@ type Curve struct {
 	Count     int       `json:"count"`
 	NonFinite int       `json:"non_finite"`
 	Gaps      []float64 `json:"gaps"`
-
-	bucket          int64
-	hasGap          bool
-	low, high, last curvePoint
+	// WithoutX counts the values that were left out because their items lack the request's X.
+	WithoutX int `json:"without_x"`
+	// Course is nil unless the request has an X, and some of the values have it.
+	Course *CurveCourse `json:"course,omitempty"`
 }
 
-type curvePoint struct {
-	order int // from 1, and 0 for no point
-	x, y  float64
+// A CurveCourse says how the field that serves as x runs through the items that were read, even outside From and To.
+type CurveCourse struct {
+	First  int64   `json:"first"` // the index of FirstX
+	FirstX float64 `json:"first_x"`
+	LastX  float64 `json:"last_x"`
+	// FallsAt is the first index whose x is less than the one before.
+	FallsAt *int64 `json:"falls_at,omitempty"`
 }
 
-func (c *Curve) add(bucket int64, x, y float64) {
-	if bucket != c.bucket {
-		c.flush(c.low, c.high)
-		c.bucket = bucket
+func (c *Curve) follow(index int64, x float64) {
+	if c.Course == nil {
+		c.Course = &CurveCourse{First: index, FirstX: x}
+	} else if x < c.Course.LastX && c.Course.FallsAt == nil {
+		c.Course.FallsAt = new(index)
 	}
-	c.Count++
-	if !isFiniteNumber(y) {
-		if !c.hasGap {
-			c.Gaps = append(c.Gaps, x)
+	c.Course.LastX = x
+}
+
+// thin moves the points that are not finite to Gaps. Of a long curve it keeps the lowest point, the highest point and
+// the first gap of each stretch, and the first and the last point.
+func (c *Curve) thin() (isLong bool) {
+	xs, ys := c.X, c.Y
+	c.X, c.Y, c.Gaps, c.Count = []float64{}, []float64{}, []float64{}, len(xs)
+	stretch := c.Count / curveBuckets
+	if stretch <= 2 {
+		stretch = 1
+	}
+	for start := 0; start < c.Count; start += stretch {
+		end := min(start+stretch, c.Count)
+		low, high, gaps := -1, -1, 0
+		for i := start; i < end; i++ {
+			switch {
+			case !isFiniteNumber(ys[i]):
+				if gaps++; gaps == 1 {
+					c.Gaps = append(c.Gaps, xs[i])
+				}
+			case low < 0:
+				low, high = i, i
+			case ys[i] < ys[low]:
+				low = i
+			case ys[i] > ys[high]:
+				high = i
+			}
 		}
-		c.NonFinite++
-		c.hasGap = true
-		return
-	}
-	c.last = curvePoint{c.Count, x, y}
-	if c.low.order == 0 || y < c.low.y {
-		c.low = c.last
-	}
-	if c.high.order == 0 || y > c.high.y {
-		c.high = c.last
-	}
-}
-
-// flush ends a stretch with the given points.
-func (c *Curve) flush(points ...curvePoint) {
-	slices.SortFunc(points, func(a, b curvePoint) int { return a.order - b.order })
-	for _, p := range slices.Compact(points) {
-		if p.order > 0 {
-			c.X, c.Y = append(c.X, p.x), append(c.Y, p.y)
+		c.NonFinite += gaps
+		for i := start; i < end; i++ {
+			if (i == low || i == high || i == 0 || i == c.Count-1) && isFiniteNumber(ys[i]) {
+				c.X, c.Y = append(c.X, xs[i]), append(c.Y, ys[i])
+			}
 		}
 	}
-	c.low, c.high, c.last, c.hasGap = curvePoint{}, curvePoint{}, curvePoint{}, false
+	return stretch > 1
 }
 
 func isFiniteNumber(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }
@@ -122,11 +140,12 @@ func eachNumber(path string, value any, fn func(path string, number float64)) {
 
 // A curveReader fills a reply.
 type curveReader struct {
-	req     StateCurvesRequest
-	reply   *StateCurvesReply
-	byField map[string]*Curve
-	stretch int64 // how many positions make a bucket
-	start   time.Time
+	req      StateCurvesRequest
+	reply    *StateCurvesReply
+	byField  map[string]*Curve
+	from, to float64
+	points   int
+	start    time.Time
 }
 
 // StateCurves reads thinned curves, for a bounded time.
@@ -168,11 +187,16 @@ func StateCurves(ctx context.Context, call *Call, req StateCurvesRequest) (*Stat
 		return reply, err
 	}
 
-	r := curveReader{req: req, reply: reply, byField: map[string]*Curve{}, stretch: max((reply.End-reply.First)/curveBuckets, 1), start: time.Now()}
-	reply.Thinned = r.stretch > 2
+	r := curveReader{req: req, reply: reply, byField: map[string]*Curve{}, from: math.Inf(-1), to: math.Inf(1), start: time.Now()}
+	if req.From != nil {
+		r.from = *req.From
+	}
+	if req.To != nil {
+		r.to = *req.To
+	}
 	reply.Next = reply.First
-	if !reply.Thinned {
-		r.stretch = 1
+	if req.X == "" && r.from > float64(reply.First) {
+		reply.Next = int64(min(r.from, float64(reply.End)))
 	}
 	if isList {
 		err = r.readList(list)
@@ -180,7 +204,7 @@ func StateCurves(ctx context.Context, call *Call, req StateCurvesRequest) (*Stat
 		err = r.readDict(ctx, s.(*mutlog.Dict))
 	}
 	for _, c := range reply.Curves {
-		c.flush(c.low, c.high, c.last)
+		reply.Thinned = c.thin() || reply.Thinned
 	}
 	return reply, err
 }
@@ -202,8 +226,11 @@ func changedBefore(ctx context.Context, l *mutlog.List, index, since, revision i
 
 func (r *curveReader) isOutOfTime() bool {
 	done := r.reply.Next - r.reply.First
-	return done >= scanRecords && done%64 == 0 && time.Since(r.start) > scanTime
+	return done >= scanRecords && done%64 == 0 && (r.points > mostCurvePoints || time.Since(r.start) > scanTime)
 }
+
+// isPastRange reports whether no position from Next on can give a point.
+func (r *curveReader) isPastRange() bool { return r.req.X == "" && float64(r.reply.Next) > r.to }
 
 // add takes the numbers of the value at the position Next.
 func (r *curveReader) add(path string, value any) {
@@ -216,9 +243,6 @@ func (r *curveReader) add(path string, value any) {
 			}
 		})
 	}
-	if !isFiniteNumber(x) {
-		return
-	}
 	eachNumber(path, value, func(field string, y float64) {
 		c := r.byField[field]
 		if c == nil {
@@ -229,16 +253,30 @@ func (r *curveReader) add(path string, value any) {
 				r.reply.MoreCurves = true
 				return
 			}
-			c = &Curve{Field: field, X: []float64{}, Y: []float64{}, Gaps: []float64{}}
+			c = &Curve{Field: field}
 			r.byField[field] = c
 			r.reply.Curves = append(r.reply.Curves, c)
 		}
-		c.add(r.reply.Next/r.stretch, x, y)
+		if !isFiniteNumber(x) {
+			c.WithoutX++
+			return
+		}
+		if r.req.X != "" {
+			c.follow(r.reply.Next, x)
+		}
+		if r.from <= x && x <= r.to {
+			c.X, c.Y = append(c.X, x), append(c.Y, y)
+			r.points++
+		}
 	})
 }
 
 func (r *curveReader) readList(l *mutlog.List) error {
 	for ; r.reply.Next < r.reply.End && !r.isOutOfTime(); r.reply.Next++ {
+		if r.isPastRange() {
+			r.reply.Next = r.reply.End
+			break
+		}
 		value, err := l.Get(int(r.reply.Next))
 		if err != nil {
 			return err
@@ -249,16 +287,19 @@ func (r *curveReader) readList(l *mutlog.List) error {
 }
 
 func (r *curveReader) readDict(ctx context.Context, d *mutlog.Dict) error {
-	if r.reply.First == 0 {
+	if r.reply.Next == 0 {
 		if err := r.addContent(ctx, d); err != nil {
 			return err
 		}
 	}
-	for record, err := range d.Records(ctx, r.reply.First) {
+	for record, err := range d.Records(ctx, r.reply.Next) {
 		if err != nil {
 			return err
 		}
 		r.reply.Next = record.Revision
+		if r.isPastRange() {
+			break
+		}
 		if r.isOutOfTime() {
 			return nil
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -115,11 +116,27 @@ func (req StateItemsRequest) item(key *string, index int, text string) StateItem
 
 func (req StateItemsRequest) readSaved(ctx context.Context, snap *store.Snapshot, d *mutlog.Dict, reply *StateItemsReply) error {
 	values, err := savedValues(ctx, snap, req.Name, d)
+	slices.SortStableFunc(values, func(a, b savedValue) int { return a.rank() - b.rank() })
 	reply.Total = len(values)
 	for i := req.First; i < len(values) && len(reply.Items) < req.Limit; i++ {
 		reply.Items = append(reply.Items, req.item(&values[i].path, i, values[i].text))
 	}
 	return err
+}
+
+// rank puts plain values before arrays, and of each those with short paths first, such as progress.step. What Ladle
+// itself saves comes last.
+func (v savedValue) rank() (rank int) {
+	if v.part == generatorsKey || v.part == aboutKey {
+		return 4
+	}
+	if v.isArray {
+		rank = 2
+	}
+	if strings.Count(v.path, ".")+strings.Count(v.path, "[") > 1 {
+		rank++
+	}
+	return rank
 }
 
 func (req StateItemsRequest) readPage(ctx context.Context, s state, reply *StateItemsReply) error {

@@ -130,6 +130,38 @@ func TestACurveKeepsItsSpikesAndGoesOnFromWhereItEnded(t *testing.T) {
 	}
 }
 
+func TestARangeOfALongCurveIsWhole(t *testing.T) {
+	items := make([]any, 2000*3)
+	for i := range items {
+		items[i] = mutlog.Map{{Key: "step", Value: i % 5000 * 10}, {Key: "loss", Value: i}}
+	}
+	items[7] = mutlog.Map{{Key: "loss", Value: 7}}
+	f := newStateFile(t, items)
+	req := StateCurvesRequest{Kind: mutlog.ListKind, Name: "l", Fields: []string{"loss"}, From: new(5.5), To: new(8.0)}
+	r := askState(f, StateCurves, req)
+	if c := r.Curves[0]; fmt.Sprint(c.X, c.Y) != "[6 7 8] [6 7 8]" || r.Thinned || r.Next != r.End {
+		t.Errorf("a range of indexes gave %+v in %+v", c, r)
+	}
+	req.X, req.From, req.To = "step", new(49980.0), nil
+	req.First = 4000 // fewer items than a read always takes
+	c := askState(f, StateCurves, req).Curves[0]
+	if fmt.Sprint(c.X, c.Y) != "[49980 49990] [4998 4999]" || *c.Course.FallsAt != 5000 || c.Course.LastX != 9990 {
+		t.Errorf("a range of steps gave %+v with %+v", c, c.Course)
+	}
+	req.First = 0
+	if c := askState(f, StateCurves, req).Curves[0]; c.WithoutX != 1 {
+		t.Errorf("%d values lack a step", c.WithoutX)
+	}
+
+	f.edit("", func(_ *mutlog.List, d *mutlog.Dict) error {
+		return errors.Join(d.Set("lr", 1), d.Set("lr", 2), d.Set("lr", 3))
+	})
+	c = askState(f, StateCurves, StateCurvesRequest{Kind: mutlog.DictKind, Name: "d", From: new(1.0), To: new(2.0)}).Curves[0]
+	if got := fmt.Sprint(c.X, c.Y); got != "[1 2] [1 2]" {
+		t.Errorf("a range of revisions gave %s", got)
+	}
+}
+
 func TestADictsPastIsReadInBoundedParts(t *testing.T) {
 	f := newStateFile(t, nil)
 	f.edit("lower", func(_ *mutlog.List, d *mutlog.Dict) error {

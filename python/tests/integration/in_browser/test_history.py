@@ -105,15 +105,15 @@ def test_curves_keep_spikes_and_follow_a_run(db, ui, hostile):
     db.create_list("metrics", items)
     db.create_list(hostile, [3 / (1 + i / 900) for i in range(15_000)])
     main = ui.open("list", name="metrics", first=7775)
-    expect(main).to_contain_text("loss has 1 value of NaN or infinity, the first at 9000")
+    expect(main).to_contain_text("infinity in items 0 to 19,999, the first at step 90,000")
     expect(row(main, "7,777")).to_contain_text('"loss":6.0')
     ui.shot("list")
-    assert main.locator("canvas").nth(1).evaluate(REACH) > 0.5
+    assert main.locator("canvas").first.evaluate(REACH) > 0.5
     with ui.page.expect_request(lambda r: r.url.endswith("list/curves")) as fetched:
-        db.list("metrics").append({"loss": 0.125})
+        db.list("metrics").append({"step": 200_000, "loss": 0.125})
     assert fetched.value.post_data_json["first"] == 20_000
     expect(main).to_contain_text("loss last 0.125")
-    db.list("metrics")[9000] = {"loss": 1.0}
+    db.list("metrics")[9000] = {"step": 90_000, "loss": 1.0}
     expect(main).not_to_contain_text("NaN or infinity")
 
     main = ui.open("curves", curve=json.dumps(["metrics", "loss"]))
