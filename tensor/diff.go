@@ -3,6 +3,7 @@ package tensor
 import (
 	"bytes"
 	"context"
+	"math"
 	"slices"
 )
 
@@ -15,6 +16,10 @@ type Difference struct {
 	First []int64
 	// Keys says that the key of some row differs.
 	Keys bool
+	// NaN and Infinite count the floats that have become so.
+	NaN, Infinite int64
+	// LargestChange is the greatest distance between floats that are finite on both sides, up to math.MaxFloat64.
+	LargestChange float64
 }
 
 // Diff compares two tensors. It does not read the chunks that they share.
@@ -67,6 +72,9 @@ func (c *comparison) compare(off, size int64, shared bool) error {
 	if bytes.Equal(c.bufs[0], c.bufs[1]) {
 		return nil
 	}
+	if c.a.dtype.IsFloat() {
+		c.compareFloats()
+	}
 	for row := off / stride; row*stride < off+size; row++ {
 		from, to := max(row*stride-off, 0), min((row+1)*stride-off, size)
 		if row != c.last && !bytes.Equal(c.bufs[0][from:to], c.bufs[1][from:to]) {
@@ -77,6 +85,30 @@ func (c *comparison) compare(off, size int64, shared bool) error {
 		}
 	}
 	return nil
+}
+
+// compareFloats measures the changes between the two buffers. They hold whole elements, as every chunk does.
+func (c *comparison) compareFloats() {
+	d := c.a.dtype
+	for i := range len(c.bufs[0]) / d.Size() {
+		oldBits, newBits := d.load(c.bufs[0], i), d.load(c.bufs[1], i)
+		if oldBits == newBits {
+			continue
+		}
+		was, now := d.float(oldBits), d.float(newBits)
+		switch {
+		case math.IsNaN(now):
+			if !math.IsNaN(was) {
+				c.NaN++
+			}
+		case math.IsInf(now, 0):
+			if !math.IsInf(was, 0) {
+				c.Infinite++
+			}
+		case math.Abs(now-was) > c.LargestChange && !math.IsInf(was, 0):
+			c.LargestChange = min(math.Abs(now-was), math.MaxFloat64)
+		}
+	}
 }
 
 func keysDiffer(ctx context.Context, a, b *Tensor, rows int64) (bool, error) {

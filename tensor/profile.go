@@ -26,6 +26,9 @@ const (
 // Statistics describe the values that were read. All but the counts are of the finite ones.
 type Statistics struct {
 	Read, NaN, Infinite, Zero int64
+	// FirstNaN and FirstInfinite are the places of the first such that were read, among all the tensor's elements in
+	// row-major order. Each is 0 if its count is.
+	FirstNaN, FirstInfinite int64
 	// Min and Max are scalars of the tensor's dtype. They are the zero Array if no value is finite.
 	Min, Max Array
 	// Std is that of the population. Either may have overflowed.
@@ -57,8 +60,9 @@ func (t *Tensor) ProfileColumns(ctx context.Context, first, n int64) ([]Statisti
 // A window is some columns of the elements, which are taken as rows of a width.
 type window struct{ rows, width, first, columns int64 }
 
-// eachRun passes the window's elements to fn, for all its rows or for as many as a profile may read.
-func (t *Tensor) eachRun(ctx context.Context, w window, fn func(data []byte) error) error {
+// eachRun passes the window's elements to fn, with the row that they start in. It reads all the rows, or as many as
+// a profile may.
+func (t *Tensor) eachRun(ctx context.Context, w window, fn func(row int64, data []byte) error) error {
 	size := int64(t.dtype.Size())
 	stride, kept := w.width*size, w.columns*size
 	var buf []byte
@@ -77,7 +81,7 @@ func (t *Tensor) eachRun(ctx context.Context, w window, fn func(data []byte) err
 			for i := int64(1); i < step && kept < stride; i++ {
 				copy(buf[i*kept:], buf[i*stride:][:kept])
 			}
-			if err := cmp.Or(fn(buf[:step*kept]), ctx.Err()); err != nil {
+			if err := cmp.Or(fn(row, buf[:step*kept]), ctx.Err()); err != nil {
 				return err
 			}
 		}
@@ -93,12 +97,13 @@ type tally struct {
 
 func (t *Tensor) statistics(ctx context.Context, w window) ([]Statistics, error) {
 	tallies := make([]tally, w.columns)
-	err := t.eachRun(ctx, w, func(data []byte) error {
+	err := t.eachRun(ctx, w, func(row int64, data []byte) error {
 		values, err := Values[float64](Array{DType: t.dtype, Shape: Shape{int64(len(data) / t.dtype.Size())}, Data: data})
 		for first := 0; first < len(values); first += len(tallies) {
 			for c := range tallies {
-				tallies[c].add(values[first+c], t.dtype, data, first+c)
+				tallies[c].add(values[first+c], t.dtype, data, first+c, row*w.width+w.first+int64(c))
 			}
+			row++
 		}
 		return err
 	})
@@ -110,14 +115,20 @@ func (t *Tensor) statistics(ctx context.Context, w window) ([]Statistics, error)
 	return all, err
 }
 
-// add counts v, which is element i of data.
-func (s *tally) add(v float64, d DType, data []byte, i int) {
+// add counts v, which is element i of data and has the given place in the tensor.
+func (s *tally) add(v float64, d DType, data []byte, i int, place int64) {
 	s.Read++
 	switch {
 	case math.IsNaN(v):
+		if s.NaN == 0 {
+			s.FirstNaN = place
+		}
 		s.NaN++
 		return
 	case math.IsInf(v, 0):
+		if s.Infinite == 0 {
+			s.FirstInfinite = place
+		}
 		s.Infinite++
 		return
 	case v == 0:
@@ -167,7 +178,7 @@ func (t *Tensor) ProfileCollisions(ctx context.Context) (CollisionProfile, error
 	}
 	var p CollisionProfile
 	width := t.shape[1]
-	err := t.eachRun(ctx, window{rows: t.Len(), width: width, columns: width}, func(data []byte) error {
+	err := t.eachRun(ctx, window{rows: t.Len(), width: width, columns: width}, func(_ int64, data []byte) error {
 		for id := range slices.Chunk(data, int(t.stride)) {
 			p.RowsRead++
 			suffix := int64(t.dtype.load(id, int(width-1)))

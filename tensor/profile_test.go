@@ -19,7 +19,8 @@ func TestAProfileDescribesColumns(t *testing.T) {
 	long := make([]int8, 3*40_000)
 	long[2*40_000+7] = 5
 	for got, want := range map[string]string{
-		fmt.Sprintf("%d %.3f %.3f", len(columns), columns[0].Mean, columns[0].Std): "2 2.000 1.633",
+		fmt.Sprintf("%d %.3f %.3f", len(columns), columns[0].Mean, columns[0].Std):                      "2 2.000 1.633",
+		fmt.Sprint(columns[1].FirstNaN, columns[1].FirstInfinite, must(x.Profile(f.ctx)).FirstInfinite): "2 5 5",
 		words(columns[0]):                 "3 0 0 1 [0] [4]",
 		words(columns[1]):                 "3 1 1 0 [-1] [-1]",
 		words(must(x.Profile(f.ctx))):     "9 1 1 1 [-1] [9]",

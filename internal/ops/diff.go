@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ladle/ladle/mutlog"
@@ -69,10 +71,8 @@ func Diff(ctx context.Context, call *Call, req DiffRequest) (*DiffReply, error) 
 		return nil, err
 	}
 	reply := &DiffReply{From: from.Version(), To: to.Version(), Added: []Difference{}, Removed: []Difference{}, Changed: []Difference{}}
+	all = slices.DeleteFunc(all, func(d store.Difference) bool { return len(req.Names) > 0 && !slices.Contains(req.Names, d.Name) })
 	for _, d := range all {
-		if len(req.Names) > 0 && !slices.Contains(req.Names, d.Name) {
-			continue
-		}
 		var unread string
 		if unread, err = req.whyUnread(from, to, d); err != nil {
 			return nil, err
@@ -87,11 +87,33 @@ func Diff(ctx context.Context, call *Call, req DiffRequest) (*DiffReply, error) 
 				reply.Added, err = appendWhole(reply.Added, to, d.Name, d.After)
 			}
 		}
-		if err != nil {
+		if errors.Is(err, store.ErrDiscarded) {
+			return nil, withComparable(err, from, to, all)
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	return reply, nil
+}
+
+// withComparable adds to the error for an expired object the names of those that can still be compared.
+func withComparable(expired error, from, to *store.Snapshot, all []store.Difference) error {
+	const mostNames = 10
+	var names []string
+	for _, d := range all {
+		if reason, err := (DiffRequest{MaxBytes: math.MaxInt64}).whyUnread(from, to, d); err != nil || reason != "" {
+			continue
+		}
+		if len(names) == mostNames {
+			names = append(names, "...")
+			break
+		}
+		names = append(names, strconv.Quote(d.Name))
+	}
+	if len(names) == 0 {
+		return expired
+	}
+	return fmt.Errorf("%w; to compare the other objects, give their names after the two versions: %s", expired, strings.Join(names, " "))
 }
 
 func (req DiffRequest) openFrom(ctx context.Context, call *Call, to *store.Snapshot) (*store.Snapshot, error) {

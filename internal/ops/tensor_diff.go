@@ -20,6 +20,10 @@ type TensorDiff struct {
 	ChangedRows int64   `json:"changed_rows"`
 	FirstRows   []int64 `json:"first_rows"`
 	OtherKeys   bool    `json:"other_keys"`
+	// These are of the floats in the changed rows, as in tensor.Difference.
+	BecameNaN      int64   `json:"became_nan,omitempty"`
+	BecameInfinite int64   `json:"became_infinite,omitempty"`
+	LargestChange  float64 `json:"largest_change,omitempty"`
 }
 
 func diffTensors(ctx context.Context, before, after *tensor.Tensor) (Detail, error) {
@@ -36,6 +40,7 @@ func compareTensors(ctx context.Context, before, after *tensor.Tensor, name stri
 	d := &TensorDiff{
 		Before: summarizeTensor(before, name), After: summarizeTensor(after, name),
 		ChangedRows: diff.Rows, FirstRows: orEmpty(diff.First), OtherKeys: diff.Keys,
+		BecameNaN: diff.NaN, BecameInfinite: diff.Infinite, LargestChange: diff.LargestChange,
 	}
 	if err != nil || d.Summary() == "" {
 		return nil, err
@@ -69,7 +74,25 @@ func (d *TensorDiff) Lines() []string {
 	if d.ChangedRows > int64(len(d.FirstRows)) {
 		line += ", ..."
 	}
-	return []string{line}
+	return append([]string{line}, d.floatChanges()...)
+}
+
+// floatChanges says what has happened to the values of a float tensor, the worst first.
+func (d *TensorDiff) floatChanges() (parts []string) {
+	if d.BecameNaN > 0 {
+		parts = append(parts, plural.Count(d.BecameNaN, "value")+" became NaN")
+	}
+	if d.BecameInfinite > 0 {
+		parts = append(parts, plural.Count(d.BecameInfinite, "value")+" became infinite")
+	}
+	if d.LargestChange > 0 {
+		label := "largest change"
+		if len(parts) > 0 {
+			label = "largest finite change"
+		}
+		parts = append(parts, fmt.Sprintf("%s %.4g", label, d.LargestChange))
+	}
+	return parts
 }
 
 // A GroupDiff says which tensors of a group have changed.
@@ -112,7 +135,17 @@ func diffGroups(ctx context.Context, before, after *tensor.Group) (Detail, error
 
 // Summary implements Detail.
 func (d *GroupDiff) Summary() string {
-	return fmt.Sprintf("tensors +%d -%d, %d changed", len(d.Added), len(d.Removed), len(d.Changed))
+	summary := fmt.Sprintf("tensors +%d -%d, %d changed", len(d.Added), len(d.Removed), len(d.Changed))
+	broken := 0
+	for _, change := range d.Changed {
+		if change.BecameNaN+change.BecameInfinite > 0 {
+			broken++
+		}
+	}
+	if broken > 0 {
+		summary += fmt.Sprintf(", %d with new NaN or infinite values", broken)
+	}
+	return summary
 }
 
 // Lines implements Detail.
@@ -124,7 +157,8 @@ func (d *GroupDiff) Lines() (lines []string) {
 		lines = append(lines, "- "+name)
 	}
 	for _, change := range d.Changed {
-		lines = append(lines, "~ "+change.After.Name+": "+change.Summary())
+		parts := append([]string{change.Summary()}, change.floatChanges()...)
+		lines = append(lines, "~ "+change.After.Name+": "+strings.Join(parts, "; "))
 	}
 	if d.OtherMetadata {
 		lines = append(lines, "other metadata")

@@ -34,6 +34,9 @@ type Statistics struct {
 	Max      Array    `json:"max,omitzero"`
 	Mean     *float64 `json:"mean,omitempty"`
 	Std      *float64 `json:"std,omitempty"`
+
+	FirstNaN      *int64 `json:"first_nan,omitempty"`
+	FirstInfinite *int64 `json:"first_infinite,omitempty"`
 }
 
 // A CollisionProfile is a tensor.CollisionProfile.
@@ -84,9 +87,16 @@ func statisticsOf(s tensor.Statistics) Statistics {
 		}
 		return &v
 	}
+	place := func(count, first int64) *int64 {
+		if count == 0 {
+			return nil
+		}
+		return &first
+	}
 	return Statistics{
 		Read: s.Read, NaN: s.NaN, Infinite: s.Infinite, Zero: s.Zero,
 		Min: Array{s.Min}, Max: Array{s.Max}, Mean: known(s.Mean), Std: known(s.Std),
+		FirstNaN: place(s.NaN, s.FirstNaN), FirstInfinite: place(s.Infinite, s.FirstInfinite),
 	}
 }
 

@@ -102,12 +102,12 @@ class Sample:
 
 
 def shape_of(value: Any) -> str:
-    """Show an array or a list by its shape, as PyG does."""
+    """Show an array or a list by its size, in a form that cannot be taken for its values."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {shape_of(one)}" for key, one in value.items()) + "}"
     if isinstance(value, list):
-        return str([len(value)])
-    return str(list(value.shape)) if hasattr(value, "shape") else repr(value)
+        return f"<{_notebook.count(len(value), 'item')}>"
+    return f"<shape {tuple(value.shape)}>" if hasattr(value, "shape") else repr(value)
 
 
 def _part(index: Any, i: int) -> Any:

@@ -133,28 +133,73 @@ def test_a_buffer_and_its_batches(db):
     ]
     batch = buffer.get()
     assert ["['ids_']", "2 ragged rows, int32 [4] in all", "0, 7, 1, 7"] in rows(batch)
-    assert repr(batch).startswith("ReplayBatch(fields={'x': [2, 9], 'ids_': Ragged(2 rows")
+    assert repr(batch).startswith("ReplayBatch(fields={'x': <shape (2, 9)>, 'ids_': Ragged(2 rows")
     assert "with 2 of 8 rows (x, ids_, say, score)" in repr(buffer)
 
 
 def test_curves(db):
     long = db.create_list("long", range(50_000))
-    assert "of the 50,000 items" in words(long) and rows(long)[1][1:] == ["0", "49999"]
+    assert rows(long)[1][1:] == ["0", "49999"]
     assert rows(long)[-1] == ["49,999", "49999"] and "with 50,000 items" in repr(long)
     broken = db.create_list("broken", [1e308, math.nan, -1e308, "a", 0.0])
-    assert view(broken).find(".//path").get("d") == "M2.0 2.0h0M110.0 34.0h0M218.0 18.0h0"
+    assert view(broken).find(".//path").get("d") == "M2 2.0h0M110 34.0L218 18.0h0"
     assert view(db.create_list("words", ["a", "b"])).find(".//svg") is None
+    assert rows(broken)[3:5] == [["0", "1e+308"], ["1", "nan"]]
+    assert rows(broken.at_revision(0))[2] == ["1", "nan"]
 
     state = db.dict("state")
     for loss in 9, 5, 3:
         state["loss"] = loss
-    assert rows(state)[1] == ["loss", "3", "", "3", "9"]
-    assert rows(state.at_revision(2))[1] == ["loss", "5", "", "5", "9"]
+    assert rows(state)[1] == ["loss", "3"] and rows(state)[3] == ["loss", "", "3", "9"]
+    assert rows(state.at_revision(2))[1:] == [["loss", "5"]]
     state.rollback(1)
-    assert rows(state)[1] == ["loss", "9"]
-    wide = db.create_dict("wide", {str(i): i for i in range(1000)})
-    wide["last"] = "x" * 10**6
-    assert rows(wide)[-1][2] == "last" and "1,001 keys" in words(wide)
+    assert rows(state)[1] == ["loss", "9"] and "a rollback has undone" in words(state)
+    wide = db.create_dict("wide", {"long": "x" * 10**6} | {str(i): i for i in range(1000)})
+    assert rows(wide)[1][1].endswith("xx…") and "and 981 more" in words(wide)
+
+
+def test_every_field_of_a_list_is_drawn_or_named(db):
+    items = []
+    for step in range(1, 5001):
+        items.append({"step": step, "loss": {1234: 50.0, 3333: math.nan}.get(step, 1 / step)})
+        if step % 100 == 0:
+            items.append({"step": step, "val_acc": step / 5000})
+    assert rows(db.create_list("metrics", items))[1:4] == [
+        ["step", "", "1", "5000"],
+        ["loss", "1 not finite", "0.0002", "50"],
+        ["val_acc", "", "0.02", "1"],
+    ]
+    noisy = [{f"f{i}": math.sin(step * i) for i in range(14)} for step in range(2500)]
+    assert "Not drawn: f12, f13." in words(db.create_list("noisy", noisy))
+    assert "further fields" in words(db.create_list("many", [{f"f{i}": i} for i in range(70)]))
+
+
+def test_a_long_list_is_read_in_parts_and_says_where_it_stopped(db, monkeypatch):
+    losses = db.create_list("losses", [5, 4, 3, 2])
+    real = type(losses)._ask
+
+    def ask(self, route, **args):
+        reply = real(self, route, **args)
+        if route == "list/curves" and not args["first"]:
+            reply["next"] = 2
+            reply["curves"][0].update(x=[0, 1], y=[5, 4], count=2)
+        return reply
+
+    monkeypatch.setattr(type(losses), "_ask", ask)
+    assert rows(losses)[1] == ["", "2", "5"] and "only the first" not in words(losses)
+    monkeypatch.setattr("ladle._notebook.curves._SECONDS", -1)
+    assert "only the first 2 of 4 items" in words(losses)
+
+
+def test_a_checkpoint_shows_the_saved_values_of_each_part(db):
+    model = {f"w{i}": np.ones(3) for i in range(1100)}
+    ladle.Checkpoint(db, "run", model=model, progress={"step": 40}).save()
+    assert ["progress.step", "40"] in rows(db.dict("run"))
+
+
+def test_a_shape_in_a_repr_does_not_look_like_values(db):
+    text = repr(db.create_graph("g", (["a", "b"], ["c", "c"])).sample(["c"], [2]))
+    assert "node=<shape (3,)>" in text and "key=<3 items>" in text
 
 
 def test_a_document_is_still_a_dict(text):

@@ -37,13 +37,20 @@ function tensorsOf(graph, objects, type, hasTables) {
   });
 }
 
+const mayBeOfNodes = (tensor, label) => !tensor.by && tensor.shape.length > 0 && !/^edge_|_(idx|index)$|\//.test(label);
+
 // A tensor that does not say what its rows are is taken for the nodes' only where a sample would take it so, and
 // where they could not as well be the edges'.
 function isOfNodes(graph, type, tensor, label) {
-  if (tensor.by || !tensor.shape.length) return tensor.by === "node";
-  if (/^edge_|_(idx|index)$|\//.test(label)) return false;
+  if (!mayBeOfNodes(tensor, label)) return tensor.by === "node";
   const mayBeEdges = graph.isFlat && graph.edgeTypes[0]?.edge_ids === type.nodes && !["x", "y"].includes(label);
   return tensor.keyed || (!type.keyed && tensor.shape[0] === type.nodes && !mayBeEdges);
+}
+
+// Explains a tensor that has a row for each node, but is not known to be theirs.
+function whyNotShown(type) {
+  const reason = type.keyed ? "This tensor has no keys, but the nodes do." : "This tensor's rows could be the nodes' or the edges'.";
+  return note(`Not shown. ${reason} If its rows are in the order of the nodes' numbers, store it with `, h("code", {}, 'by="node"'), ".");
 }
 
 // A sparse attribute KEY has each node's start and end in KEY/rows, which are places in KEY/indices and KEY/values.
@@ -55,7 +62,10 @@ async function sparse(graph, name, [start, end]) {
 
 async function feature(view, graph, node, { name, label, isSparse }) {
   const tensor = await graph.read("tensor/show", { name });
-  if (!isOfNodes(graph, node.type, tensor, label)) return [];
+  if (!isOfNodes(graph, node.type, tensor, label)) {
+    if (!mayBeOfNodes(tensor, label) || tensor.shape[0] !== node.type.nodes) return [];
+    return [[h("a", { href: view.to("tensor", { name }) }, own(label)), whyNotShown(node.type)]];
+  }
   // The slice is the start of the row, in row-major order.
   const sizes = tensor.shape.slice(1);
   const product = (some) => some.reduce((a, b) => a * b, 1);

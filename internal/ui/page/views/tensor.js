@@ -85,6 +85,6 @@ export default async function tensorView(view) {
   const plane = planeOf(view, about.shape);
   return [
     heading, view.panel("Values", () => values(view, tensor, plane)),
-    about.numbering && view.panel("Collisions", () => collisions(view, tensor)), view.panel("Statistics", () => statistics(tensor, plane)),
+    about.numbering && view.panel("Collisions", () => collisions(view, tensor)), view.panel("Statistics", () => statistics(view, tensor, plane)),
   ];
 }

@@ -79,6 +79,15 @@ def test_keys_and_types_stay_text(db, ui, hostile):
     expect(ui.open("graph", name="g", seeds="nobody", fails=True)).to_contain_text("nobody")
 
 
+def test_a_tensor_without_keys_says_why_it_is_no_feature(db, ui):
+    db.create_graph("k", (["a", "b"], ["c", "c"]))
+    db.create_tensor("k/x", np.arange(3.0)[:, None])
+    aside = ui.open("graph", name="k").locator("aside")
+    expect(aside).to_contain_text("xNot shown. This tensor has no keys")
+    expect(aside).to_contain_text('by="node"')
+    ui.shot("graph-no-keys")
+
+
 def test_tables_are_sampled_by_time_and_show_their_rows(db, ui):
     random = np.random.default_rng(1)
     users = [f"{name}{i}" for i in range(40) for name in ("ann", "bo", "cy", "dee", "eli")]

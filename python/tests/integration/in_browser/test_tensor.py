@@ -34,6 +34,22 @@ def test_a_tensor_of_any_rank_is_paged_with_its_statistics(db, ui, hostile):
     expect(ui.open("group", name="model", key="no")).to_contain_text("no values")
 
 
+def test_the_first_nan_is_a_link_and_the_mean_is_between_the_extremes(db, ui):
+    x = np.ones((50, 3, 40), np.float32)
+    x[37, 1, 33] = x[45, 0, 0] = np.nan
+    db.create_tensor("x", x)
+    main = ui.open("tensor", name="x")
+    main.get_by_role("link", name="[37, 1, 33]").click()
+    expect(cells(main, "Values", 0)).to_contain_text(["37", "NaN"])
+    expect(cells(main, "Values", 0).nth(1)).to_be_in_viewport()
+    ui.shot("tensor-nan")
+
+    db.create_tensor("large", np.array([[123456789, 123456], [123456789, 123457]], np.float32))
+    main = ui.open("tensor", name="large")
+    expect(cells(main, "Statistics", 1).nth(6)).to_have_text("123456790")
+    expect(cells(main, "Statistics", 2).nth(6)).to_have_text("123457")
+
+
 def test_semantic_ids_show_their_keys_and_collisions(db, ui, hostile):
     keys = [hostile] + [f"item {i:03}" for i in range(299)]
     codes = np.random.default_rng(0).integers(0, 8, (300, 3))
