@@ -34,7 +34,7 @@ func (im *importer) convert() error {
 		for k := range j.features {
 			tasks = append(tasks, func() error { return j.convert(k) })
 		}
-		if j.old != nil && j.rows > 0 && slices.ContainsFunc(j.Columns, func(c Column) bool { return c.hasCategories() }) {
+		if j.old != nil && len(j.features) > 0 && slices.ContainsFunc(j.Columns, func(c Column) bool { return c.hasCategories() }) {
 			if err := j.old.loadCategories(); err != nil { // which the tasks then share
 				return err
 			}

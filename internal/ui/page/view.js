@@ -93,7 +93,7 @@ export class View {
 
   /**
    * Makes a section that says that it is loading, and then has what `load` returns, or why that failed.
-   * A `live` one is loaded again at each new version, unless the keyboard is in it.
+   * A `live` one is loaded again at each new version, or if the keyboard is in it, once that has left.
    */
   panel(title, load, { live = false } = {}) {
     const body = h("div", { "aria-busy": "true" }, h("p", { class: "loading", role: "status" }, "Loading…"));
@@ -108,7 +108,16 @@ export class View {
       body.dispatchEvent(new Event("loaded", { bubbles: true }));
     };
     const first = fill();
-    if (live) this.follow(() => first.then(() => body.contains(document.activeElement) || fill()));
+    let isStale = false;
+    const catchUp = () => {
+      if (!isStale || body.contains(document.activeElement)) return;
+      isStale = false;
+      return fill();
+    };
+    if (live) {
+      this.follow(() => first.then(() => ((isStale = true), catchUp())));
+      body.addEventListener("focusout", () => setTimeout(catchUp)); // by when the focus has arrived elsewhere
+    }
     return h("section", {}, title && h("h2", {}, title), body);
   }
 }

@@ -12,3 +12,14 @@ def test_the_overview_lists_the_objects_of_a_version(db, ui, hostile):
     ui.page.keyboard.press("Enter")
     expect(ui.settled()).not_to_contain_text("follows")
     expect(ui.open(at=99, fails=True)).to_contain_text("no version 99")
+
+
+def test_a_panel_that_has_the_keyboard_catches_up_once_that_leaves(db, ui):
+    db.create_tensor("first", np.zeros(1))
+    main = ui.open()
+    main.get_by_role("link", name="first").focus()
+    db.create_tensor("second", np.zeros(1))
+    expect(main.locator(".facts dd").nth(1)).to_have_text("2")
+    expect(main.get_by_role("link")).to_have_text(["first"])
+    ui.page.get_by_label("Name has").focus()
+    expect(main.get_by_role("link")).to_have_text(["first", "second"])
