@@ -196,7 +196,7 @@ def test_messages_name_keywords(db):
 def test_reprs_show_shapes(db):
     g = db.create_graph("g", [[1, 2], [0, 0]])
     assert "3 nodes and 2 edges" in repr(g)
-    assert "node=[3], edge_index=[2, 2]" in repr(g.sample([0], [5]))
+    assert "node=<shape (3,)>, edge_index=<shape (2, 2)>" in repr(g.sample([0], [5]))
     assert "float64 [4, 2]" in repr(db.create_tensor("x", np.ones((4, 2))))
     db.remove("g")
     assert repr(g).startswith("<ladle.Graph 'g' in ")
