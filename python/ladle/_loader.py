@@ -7,7 +7,7 @@ import operator
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypedDict, TypeVar
 
@@ -61,6 +61,7 @@ class Position:
     turn: object | None = None  # stands for the iterator that has the epoch
     opened: bool = False  # an iterator has been made
     overlong: bool = False  # it was resumed on more ranks, and has more steps than len(loader)
+    restored: Position | None = None  # where a state put it, until it has gone on from there
 
     @property
     def midway(self) -> bool:
@@ -72,9 +73,15 @@ class Position:
     def move(self, epoch: int) -> None:
         vars(self).update(vars(Position(epoch)))
 
+    def undo_peek(self) -> None:
+        """Go back to a restored position if the first iteration was left after one batch."""
+        if self.turn is not None and self.restored and self.batch <= self.restored.batch + 1:
+            vars(self).update(vars(replace(self.restored, strata=self.strata)))
+
     def set_epoch(self, epoch: int) -> None:
         if epoch < 0:
             raise InvalidError(f"the epoch is {epoch}; it cannot be negative")
+        self.undo_peek()
         if epoch != self.epoch or self.turn is not None:
             self.move(operator.index(epoch))
         elif self.overlong and self.opened:  # only Lightning sets the epoch after iter
@@ -251,6 +258,7 @@ class Loader(ABC, Generic[Batch]):
 
     def _open_epoch(self) -> None:
         at = self._at
+        at.undo_peek()
         if at.turn is not None:  # the last iteration was left half way
             at.move(at.epoch + 1)
         if at.view is None and not at.finished:
@@ -262,7 +270,7 @@ class Loader(ABC, Generic[Batch]):
         at, turn = self._at, object()
         if at.view is not None and not at.finished:
             make = self._maker(at.view)
-            if not at.midway:
+            if not at.strata:  # the epoch has not begun
                 self._seeds.begin(at.epoch, self._place())
                 at.strata = self._strata()
                 if at.strata > 1:
@@ -290,6 +298,8 @@ class Loader(ABC, Generic[Batch]):
     def state_dict(self) -> dict[str, Any]:
         """Return the position: batches handed out, not prefetched. It is the same on each rank."""
         at = self._at
+        if at.turn is not None:  # a batch that is saved as done was no peek
+            at.restored = None
         names = "epoch", "batch", "done", "skipped", "earlier", "finished", "strata"
         state = {name: getattr(at, name) for name in names} | self._seeds.state()
         state |= {"version": self.version, "world_size": self.world_size}
@@ -298,11 +308,11 @@ class Loader(ABC, Generic[Batch]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Take a position and its seed. The next iteration gives the rest of that epoch.
 
-        On another number of ranks, they share what is left of it.
+        A peek at its first batch loses nothing. On another number of ranks, they share the rest.
         """
         at = self._position_of(state)
         self._seeds.restore(state)
-        vars(self._at).update(vars(at))
+        vars(self._at).update(vars(at), restored=at)
 
     def _position_of(self, state: Mapping[str, Any]) -> Position:
         at = Position(state["epoch"], state["batch"], finished=state.get("finished", False))

@@ -59,6 +59,32 @@ def test_an_epoch_that_is_left_is_followed_by_a_whole_one(make):
     assert loader.epoch == 2
 
 
+@pytest.mark.parametrize("taken", [0, 3, 6])
+@pytest.mark.parametrize("sets_epoch", [False, True])
+def test_a_peek_at_a_restored_loader_loses_no_batch(make, taken, sets_epoch):
+    whole, loader, other = make(seed=1), make(seed=1), make()
+    epochs = [drawn(whole), drawn(whole)]
+    seen = drawn(itertools.islice(loader, taken))
+    other.load_state_dict(loader.state_dict())
+    assert drawn([next(iter(other))]) == epochs[0][taken : taken + 1]
+    if sets_epoch:
+        other.set_epoch(0)
+    assert [seen + drawn(other), drawn(other)] == epochs
+
+
+def test_a_restored_epoch_that_is_cut_short_is_followed_by_the_next(make):
+    whole, loader = make(seed=1), make(seed=1)
+    second = [drawn(whole), drawn(whole)][1]
+    next(iter(loader))
+    state = loader.state_dict()
+    for taken, saves in (2, False), (1, True):
+        loader.load_state_dict(state)
+        drawn(itertools.islice(loader, taken))
+        if saves:
+            loader.state_dict()
+        assert drawn(loader) == second
+
+
 def test_an_epoch_reads_one_version(db, make):
     loader, want = make(seed=1, workers=0), drawn(make(seed=1))
     batches = iter(loader)
