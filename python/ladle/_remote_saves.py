@@ -6,17 +6,18 @@ import atexit
 import contextlib
 import os
 import secrets
-import sys
 import threading
 import time
 import warnings
 from pathlib import Path
 
 from . import _mirror, _urls
+from ._comparing import data_that_differs
 from ._database import Database
 from ._errors import ConflictError, Error, InvalidError, LockedError, Note
 from ._inputs import PathLike
 from ._saves import Saves
+from ._transport.process import fail_at_exit
 
 
 class RemoteSaves:
@@ -87,7 +88,7 @@ class RemoteSaves:
         try:
             self._finish()
         except Error as error:
-            print(f"ladle: the end of this run was not pushed: {error}", file=sys.stderr)
+            fail_at_exit(f"the end of this run was not pushed: {error}")
 
     def pull(self) -> None:
         """Bring the file up to date with the remote, if anything has been pushed there."""
@@ -135,4 +136,10 @@ class RemoteSaves:
             note = f"{path} now has the run from {self._url}, and what it held is in {aside}"
             if gone := sorted(before - {one["name"] for one in self._db.ls()}):
                 note += f"; only that has {', '.join(map(repr, gone[:10]))}"
+            if other := data_that_differs(self._db, aside):
+                raise ConflictError(
+                    f"this script has stored other data as {other!r} than the run has. {note}. Run"
+                    " the script again: what it stores then replaces the run's data, and the rest"
+                    " stays"
+                )
             warnings.warn(note, Note, stacklevel=5)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import copy
-import sys
 import threading
 from dataclasses import dataclass, field
 
 from .._errors import Error
+from .process import fail_at_exit
 
 
 @dataclass(eq=False)
@@ -55,4 +55,4 @@ class Losses:
         pending, self.pending = self.pending, []
         for loss in pending:
             if not loss.told:
-                print(f"ladle: {loss.error}", file=sys.stderr)
+                fail_at_exit(str(loss.error))

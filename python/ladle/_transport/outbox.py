@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import math
-import sys
 import threading
 import time
 from collections import deque
@@ -151,7 +150,7 @@ class Outbox:
         try:
             self.finish()
         except Error as cause:
-            print(f"ladle: buffered writes were lost: {cause}", file=sys.stderr)
+            process.fail_at_exit(f"buffered writes were lost: {cause}")
         self._pool.losses.print_unreported()
 
     def send(self) -> None:

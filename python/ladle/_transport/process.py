@@ -7,6 +7,7 @@ code waits for a lock that its own thread may hold, and each step of sending can
 from __future__ import annotations
 
 import atexit
+import ctypes
 import os
 import sys
 import threading
@@ -49,6 +50,16 @@ os.register_at_fork(
     before=fork_lock.acquire, after_in_parent=fork_lock.release, after_in_child=fork_lock.release
 )
 atexit.register(_tell, "at_exit")
+
+
+def fail_at_exit(message: str) -> None:
+    """Report a loss from an exit handler, and have the process end with the status 1.
+
+    Python ignores what its exit handlers raise. The C library's handlers run after all of them.
+    """
+    print(f"ladle: {message}", file=sys.stderr)
+    libc = ctypes.CDLL(None)
+    libc["__cxa_atexit"](libc["_exit"], ctypes.c_void_p(1), None)
 
 
 def when_collected(thing: object, function: Callable[..., object], *args: Any) -> None:

@@ -102,7 +102,8 @@ def test_writes_that_are_dropped_after_the_last_call_are_reported_at_exit(db):
         del db, buf
         [one.join() for one in threading.enumerate() if one.name == "ladle-outbox"]
         gc.collect()"""
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert ended.returncode == 1
     assert ended.stderr.startswith(b"ladle: buffered writes to 'buf' were dropped")
 
 

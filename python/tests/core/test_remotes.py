@@ -106,6 +106,7 @@ def test_a_push_that_fails_after_the_last_call_is_reported_at_exit(db):
     Path("blocked").touch()
     script = "import ladle; ladle.Checkpoint(ladle.open('run.ladle'), push='blocked/x').save()"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 1
     assert "blocked" in done.stderr
     assert "the end of this run was not pushed" in done.stderr
 
@@ -141,6 +142,29 @@ def test_an_old_disk_goes_on_from_the_newer_run(db):
         assert run("old.ladle", 1) == [1, 2, 3, 4, 5]
     with pytest.warns(ladle.Note, match="not the newest"):
         ladle.pull("remote", "new.ladle", at=2)
+
+
+@pytest.mark.filterwarnings("ignore::ladle.Note")
+@pytest.mark.parametrize("changed", ["g", "x"])
+def test_a_new_disk_never_swaps_the_scripts_data_for_the_runs(db, changed):
+    def run(path, **values):
+        with ladle.open(path) as file:
+            file.create_graph("g", [[values.get("g", 1)], [9]], overwrite=True)
+            file.create_tensor("x", [values.get("x", 1)], overwrite=True)
+            if "learned" not in file:
+                file.create_tensor("learned", [0])
+            state = {"step": 0}
+            checkpoint = ladle.Checkpoint(file, push="remote", state=state)
+            checkpoint.restore()
+            state["step"] += 1
+            file.tensor("learned")[[0]] = state["step"]
+            checkpoint.save()
+            return state["step"], {"g": file["g"].edge_index()[0, 0], "x": file["x"][0]}[changed]
+
+    assert [run("first.ladle"), run("same.ladle")] == [(1, 1), (2, 1)]
+    with pytest.raises(ladle.ConflictError, match=f"other data as '{changed}'"):
+        run("newer.ladle", **{changed: 2})
+    assert run("newer.ladle", **{changed: 2}) == (3, 2)
 
 
 def test_a_url_that_has_become_a_path_is_refused(db):
