@@ -22,6 +22,8 @@ type Options struct {
 	TempDir string
 	// By records what the rows stand for, if the tensor belongs to a graph.
 	By By
+	// Columns names the elements of a row, if the rows come from a table. It is kept if there is a name for each.
+	Columns []string
 }
 
 // tuning has the sizes that an edit works in.
@@ -178,6 +180,9 @@ func (t *Tensor) checkRows(d DType, shape Shape) error {
 // create stores the next layout as a new tensor.
 func (e *edit) create() error {
 	e.next.By = e.opts.By
+	if shape := e.next.Shape; len(shape) == 2 && shape[1] > 1 && shape[1] == int64(len(e.opts.Columns)) {
+		e.next.columns = e.opts.Columns
+	}
 	if len(e.next.Shape) == 0 && (e.opts.By == ByNode || e.opts.By == ByEdge) {
 		return invalid("a scalar has no rows, so it cannot go by %s", e.opts.By)
 	}

@@ -14,7 +14,9 @@ type run = []store.Chunk
 // A layout is how one tensor is stored, as in docs/internals/tensor-format.md.
 type layout struct {
 	header
-	data run
+	// columns has the names of a table's columns. Only a manifest stores them.
+	columns []string
+	data    run
 	// log has the overwritten rows. slotMaps has the directory and the entries of each of slotSpecs, oldest first.
 	log       run
 	slotMaps  []run
@@ -58,6 +60,7 @@ type record struct {
 	Log       runChange     `msgpack:"log,omitempty"`
 	SlotMaps  listChange    `msgpack:"slot_maps,omitempty"`
 	SlotSpecs []slotMapSpec `msgpack:"slot_specs,omitempty"` // of the maps that are added
+	Columns   []string      `msgpack:"columns,omitempty"`
 }
 
 // A runChange keeps the first chunks of a run, and adds some.
@@ -97,6 +100,9 @@ func (l *layout) diff(old *layout, chunks *[]store.Chunk) record {
 		Log: ofRun(l.log, old.log), SlotMaps: ofList(l.slotMaps, old.slotMaps),
 	}
 	r.SlotSpecs = l.slotSpecs[r.SlotMaps.Keep/2:]
+	if old.columns == nil {
+		r.Columns = l.columns
+	}
 	return r
 }
 
@@ -129,8 +135,11 @@ func (l *layout) apply(r *record, chunks *[]store.Chunk) (err error) {
 		}
 		return was
 	}
+	if r.Columns != nil {
+		l.columns = r.Columns
+	}
 	*l = layout{
-		header: r.Header, data: toRun(l.data, r.Data), keys: toRun(l.keys, r.Keys), keyText: toRun(l.keyText, r.KeyText),
+		header: r.Header, columns: l.columns, data: toRun(l.data, r.Data), keys: toRun(l.keys, r.Keys), keyText: toRun(l.keyText, r.KeyText),
 		patches: toList(l.patches, r.Patches), keyIndex: toList(l.keyIndex, r.KeyIndex), idIndex: toList(l.idIndex, r.IDIndex),
 		log: toRun(l.log, r.Log), slotMaps: toList(l.slotMaps, r.SlotMaps),
 		slotSpecs: append(l.slotSpecs[:min(max(r.SlotMaps.Keep/2, 0), int64(len(l.slotSpecs)))], r.SlotSpecs...),

@@ -65,6 +65,9 @@ func (in *mergeInput) add(s Shard) error {
 	if s.Keys.Len() == 0 {
 		return nil
 	}
+	if in.count == 0 && s.Columns != nil {
+		in.edit.opts.Columns = s.Columns
+	}
 	if n := len(in.names); n == 0 || in.names[n-1].name != name {
 		in.names = append(in.names, inputName{name, in.count})
 	}

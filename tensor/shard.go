@@ -36,4 +36,6 @@ type Shard struct {
 	Name string
 	Keys Keys
 	Rows Array
+	// Columns stands in for Options.Columns, if it is the first shard's.
+	Columns []string
 }

@@ -183,3 +183,6 @@ func (t *Tensor) index(i int64, dim int) (int64, error) {
 	}
 	return 0, notFound("index %d of dimension %d is out of range: %s has the shape %v", i, dim, t, t.shape)
 }
+
+// Columns is what Options.Columns was when the tensor was made. The caller must not change it.
+func (t *Tensor) Columns() []string { return t.stored.columns }

@@ -61,7 +61,7 @@ type tensorReader struct {
 	onlyArrays bool // no table is read
 	sameRows   bool // the tensors of a file are the fields of the same rows
 	notes      fileNotes
-	columns    []string // of the first table
+	order      rowfile.Order
 }
 
 // A sniffed is an open file.
@@ -130,9 +130,10 @@ func (r faultReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// fit has text read as rows of t.
+// fit has tables read as rows of t.
 func (r *tensorReader) fit(t *tensor.Tensor) {
 	r.textDType = t.DType()
+	r.order = rowfile.Order{Names: t.Columns(), Stored: t.Columns() != nil}
 	if len(t.Shape()) == 2 && t.Shape()[1] == 1 {
 		r.textRow = tensor.Shape{1}
 	}
@@ -141,7 +142,7 @@ func (r *tensorReader) fit(t *tensor.Tensor) {
 func (r *tensorReader) note(in Input, note string) { r.notes.add(in.Name, note) }
 
 func (r *tensorReader) tableOptions(in Input, s sniffed) rowfile.Options {
-	opts := rowfile.Options{DType: s.dtype, Order: &r.columns, Options: table.Options{
+	opts := rowfile.Options{DType: s.dtype, Order: &r.order, Options: table.Options{
 		Name: in.Name, Format: table.Format(r.Format), Separator: r.Separator, Partitions: in.Partitions,
 		Note: func(note string) { r.note(in, note) },
 	}}
@@ -257,6 +258,7 @@ func (r *tensorReader) shards(ctx context.Context, inputs []Input, keys []*Input
 					shard.Rows.Shape = append(shard.Rows.Shape, r.textRow...)
 				}
 				shard.Name, shard.Keys = cmp.Or(shard.Name, in.Name), asIntegers(shard.Keys)
+				shard.Columns = r.order.Names
 				if !yield(shard, nil) {
 					return errStopped
 				}

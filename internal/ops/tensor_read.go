@@ -22,6 +22,8 @@ type TensorShowRequest struct {
 // TensorShowReply has, for a tensor, some of its values.
 type TensorShowReply struct {
 	TensorSummary
+	// Columns has the names of a table's columns.
+	Columns []string `json:"columns,omitzero"`
 	// Shown is the shape of Values, whose rows start at FirstRow and have the given Keys.
 	Shown    tensor.Shape `json:"shown,omitzero"`
 	FirstRow int64        `json:"first_row,omitzero"`
@@ -48,6 +50,7 @@ func TensorShow(ctx context.Context, call *Call, req TensorShowRequest) (*Tensor
 		reply.TensorSummary = summarizeGroup(g, req.Name)
 	} else {
 		reply.TensorSummary = summarizeTensor(t, req.Name)
+		reply.Columns = t.Columns()
 		if req.Slice == nil {
 			req.Slice = previewRanges(t.Shape())
 		}

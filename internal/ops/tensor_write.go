@@ -50,6 +50,8 @@ type TensorImportRequest struct {
 	Append, Overwrite bool
 	// By records what a new tensor's rows stand for in a graph: "node", "edge" or "graph".
 	By string
+	// Columns names the columns of a new tensor that comes as an array. A table has its own.
+	Columns []string
 	Write
 	Progress Progress
 }
@@ -112,7 +114,11 @@ func (req *TensorImportRequest) store(ctx context.Context, tx *store.Tx, r *tens
 	case c.Grouped && !req.Append:
 		err = tensor.CreateGroup(ctx, tx, req.Name, c.Members, tensor.GroupOptions{Overwrite: req.Overwrite, Metadata: c.Metadata})
 	default:
-		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, tensor.Options{Overwrite: req.Overwrite, By: tensor.By(req.By)})
+		opts := tensor.Options{Overwrite: req.Overwrite, By: tensor.By(req.By), Columns: req.Columns}
+		if r.order.Names != nil {
+			opts.Columns = r.order.Names
+		}
+		err = tensor.Create(ctx, tx, req.Name, c.Members[0].Source, opts)
 	}
 	return 0, about(req.Input.Name, err)
 }

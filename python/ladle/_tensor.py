@@ -93,6 +93,12 @@ def _is_matrix(values: Any) -> bool:
     )
 
 
+def column_names(values: Any) -> list[str] | None:
+    """Return the names of a pandas frame's columns, if they are text."""
+    is_frame = _tables.is_a(values, "pandas", "DataFrame")
+    return [*values] if is_frame and all(isinstance(name, str) for name in values) else None
+
+
 def _is_feature(name: str, column: Any) -> bool:
     if not isinstance(column.dtype, np.dtype) or re.fullmatch(r"(?i)(id|key|item_?id)s?", name):
         return False
@@ -119,7 +125,7 @@ class Tensor(Object):
         self._key = key  # within a group
 
     def describe(self) -> dict[str, Any]:
-        """Return its `dtype`, `shape` and `bytes`, whether it is `keyed`, and any `by`."""
+        """Return its `dtype`, `shape`, `bytes`, whether it is `keyed`, any `by` and `columns`."""
         reply = self._ask("tensor/show", name=self.name, key=self._key)
         if "dtype" not in reply:
             raise InvalidError(f"{self.name!r} is a group of tensors")
@@ -236,7 +242,20 @@ class Tensor(Object):
         widened = isinstance(values, np.ndarray | np.generic) and values.dtype == np.float32
         return "bfloat16" if widened and self.dtype == "bfloat16" else None
 
+    def _in_column_order(self, values: Any) -> Any:
+        """Order a frame's columns as the tensor's, since its names do not travel with an array."""
+        names = column_names(values)
+        stored = self.describe().get("columns") if names else None
+        if not names or not stored or names == stored or len(names) != len(stored):
+            return values
+        if sorted(names) == sorted(stored):
+            return values[stored]
+        if any(name != own and name in stored for name, own in zip(names, stored, strict=True)):
+            raise InvalidError(f"the table has the columns {names}, but {self.name!r} has {stored}")
+        return values
+
     def _fitted(self, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+        values = values if options else self._in_column_order(values)
         return input_of(values, self._dtype_for(values), options)
 
     def __setitem__(self, index: Any, values: Any) -> None:
@@ -244,7 +263,7 @@ class Tensor(Object):
         if isinstance(index, tuple):
             raise InvalidError("only whole rows can be overwritten")
         rows, shape = self._rows(slice(None) if index is ... else index), self.shape
-        array = given(values, "the rows")
+        array = given(self._in_column_order(values), "the rows")
         try:
             bits = np.broadcast_to(array.bits, rows.shape + shape[1:])
         except ValueError:

@@ -28,7 +28,7 @@ from ._replay import Replay
 from ._rollouts import rules_of
 from ._scope import version_of, warn_of
 from ._state import Dict, List
-from ._tensor import FileOptions, Group, Tensor, input_of, input_of_group
+from ._tensor import FileOptions, Group, Tensor, column_names, input_of, input_of_group
 from ._text import Text
 from ._text_import import TextOptions
 from ._transport.connection import Call
@@ -120,7 +120,7 @@ class Writer(Reader):
         with the id i, or that the tensor belongs to the "graph" as a whole.
         """
         args = input_of(values, dtype, options) | {"overwrite": overwrite, "message": message}
-        reply = self._write("tensor/import", name=name, by=by, **args)
+        reply = self._write("tensor/import", name=name, by=by, columns=column_names(values), **args)
         warn_of(reply)
         return Tensor(self, name)
 

@@ -30,9 +30,9 @@ func (s *source) choose(opts Options) (err error) {
 	}
 	if opts.Columns == nil {
 		s.takeRest(opts)
-		if err := s.follow(opts); err != nil {
-			return err
-		}
+	}
+	if err := s.follow(opts); err != nil {
+		return err
 	}
 	numeric := func(name string) bool { return strings.IndexAny(name, "0123456789-.") == 0 }
 	switch {
@@ -167,34 +167,42 @@ func (s *source) takeRest(opts Options) {
 	})
 }
 
-// follow puts the values in an order, if they have the same names. Only shards may have other names.
+// follow puts the values in an order, if they have the same names and the user has chosen none. Shards and appended
+// rows may have other names, but none of the order's in another place.
 func (s *source) follow(opts Options) error {
 	order := opts.Order
 	if order == nil || s.Names == nil {
 		return nil
 	}
 	names := s.namesOf(s.values)
-	if *order == nil {
-		*order = names
+	if order.Names == nil {
+		order.Names = names
+	}
+	if opts.Columns != nil || len(names) != len(order.Names) || slices.Equal(names, order.Names) {
+		return nil
 	}
 	places := map[string]int{}
-	for i, name := range *order {
+	for i, name := range order.Names {
 		places[table.Squeeze(name)] = i
 	}
-	ordered := slices.Repeat([]int{-1}, len(s.values))
+	ordered, moved := slices.Repeat([]int{-1}, len(s.values)), false
 	for k, name := range names {
-		if i, ok := places[table.Squeeze(name)]; ok && i < len(ordered) {
+		if i, ok := places[table.Squeeze(name)]; ok {
 			ordered[i] = s.values[k]
+			moved = moved || table.Squeeze(order.Names[k]) != table.Squeeze(name)
 		}
+	}
+	owner := "the first part"
+	if order.Stored {
+		owner = "the tensor"
 	}
 	switch {
 	case !slices.Contains(ordered, -1):
 		s.values = ordered
-	case len(names) != len(*order) || slices.Equal(names, *order):
-	case !opts.keyed:
-		return fmt.Errorf("it has the columns %s, but the first part has %s; ‹key› chooses them by number", table.QuoteAll(names), table.QuoteAll(*order))
+	case moved || !opts.keyed && !order.Stored:
+		return fmt.Errorf("it has the columns %s, but %s has %s; ‹key› chooses them by number", table.QuoteAll(names), owner, table.QuoteAll(order.Names))
 	default:
-		opts.Note(fmt.Sprintf("took the columns %s as the first file's %s, in that order", table.QuoteAll(names), table.QuoteAll(*order)))
+		opts.Note(fmt.Sprintf("took the columns %s as %s's %s, in that order", table.QuoteAll(names), owner, table.QuoteAll(order.Names)))
 	}
 	return nil
 }

@@ -24,11 +24,17 @@ type Options struct {
 	// Columns chooses the values: each is a name, a number from 1, or a range such as 2-9.
 	Columns []string
 	DType   tensor.DType // 0 for that of the file
-	// Order, unless nil, keeps the names of the first file's values, so that later files give them in that order.
-	Order *[]string
+	// Order, unless nil, is shared by the files of one tensor, so that all give their values in one order.
+	Order *Order
 
 	keyed bool
 	id    string // the column of keys; "" for the default
+}
+
+// An Order has the names of a tensor's columns. The first file that has names sets them, unless they are stored.
+type Order struct {
+	Names  []string
+	Stored bool
 }
 
 // A source gives the rows of a table in order.

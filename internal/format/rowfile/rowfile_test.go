@@ -161,7 +161,7 @@ func TestKeysAreIntegersOnlyIfAllAre(t *testing.T) {
 }
 
 func TestLaterShardsFollowTheFirstOnesColumns(t *testing.T) {
-	opts := Options{Order: new([]string)}
+	opts := Options{Order: new(Order)}
 	if got := shards(t, "id,a,b\n0,1,2\n", opts, "") + shards(t, `{"B":2,"id":0,"a":1}`, opts, ""); got != strings.Repeat("[0][] int64 [[1,2]]", 2) {
 		t.Error(got)
 	}

@@ -293,3 +293,14 @@ def test_more_parts_than_files_can_be_open(cli):
         check=True,
     )
     assert json.loads(done.stdout) == [[*range(count)]] * 3 + [3]
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table])
+def test_rows_for_a_tensor_go_by_the_names_of_their_columns(db, form):
+    x = db.create_tensor("x", form({"age": [30.0], "income": [5e4]}))
+    x.append(form({"income": [6e4], "age": [40.0]}))
+    x[[0]] = pd.DataFrame({"income": [7e4], "age": [50.0]})
+    assert x[:].tolist() == [[50, 7e4], [40, 6e4]]
+    assert x.describe()["columns"] == ["age", "income"]
+    with pytest.raises(ladle.InvalidError, match="has the columns"):
+        x.append(form({"income": [1.0], "height": [2.0]}))
