@@ -51,7 +51,8 @@ func commands() []command {
 	}, stateCommands(), []command{
 		filesCommand, lsCommand, inspectCommand, rmCommand, logCommand, diffCommand, tagCommand, rollbackCommand,
 		gcCommand, expireCommand, compactCommand, backupCommand, checkCommand,
-		pushCommand, pullCommand, pushesCommand, pruneCommand, serveCommand, uiCommand, versionCommand, transferCommand(),
+		pushCommand, pullCommand, pushesCommand, pruneCommand, serveCommand, routesCommand, uiCommand,
+		completionCommand, versionCommand, transferCommand(),
 	})
 }
 
@@ -118,6 +119,11 @@ func (e *env) dispatch(args []string) (err error) {
 	case len(args) == 0:
 		printOverview(e.stderr, "")
 		return usageError{message: "a command is needed"}
+	case args[0] == completeVerb:
+		for _, word := range e.complete(args[1:]) {
+			fmt.Fprintln(e.stdout, word)
+		}
+		return nil
 	case args[0] == "--version":
 		args = append([]string{"version"}, args[1:]...)
 	case args[0] == "help":
@@ -148,7 +154,8 @@ func (e *env) dispatch(args []string) (err error) {
 
 func isHelp(arg string) bool { return arg == "--help" || arg == "-h" }
 
-func (e *env) run(c command, args []string) error {
+// flagsOf declares a command's own flags and those that all share.
+func (e *env) flagsOf(c command) (*flags, runner) {
 	f := newFlags()
 	run := c.setup(f)
 	f.BoolVar(&e.json, "json", false, "print one JSON object")
@@ -159,6 +166,11 @@ func (e *env) run(c command, args []string) error {
 		f.IntVar(&e.tuning.ChunkBytes, "chunk-bytes", 0, "")
 		f.Lookup("chunk-bytes").Hidden = true // only tests need it
 	}
+	return f, run
+}
+
+func (e *env) run(c command, args []string) error {
+	f, run := e.flagsOf(c)
 	err := f.Parse(f.sortArgs(args))
 	if errors.Is(err, pflag.ErrHelp) {
 		c.printHelp(e.stdout, f)

@@ -19,12 +19,13 @@ import (
 // decimal, where pflag would read 010 as 8.
 type flags struct {
 	*pflag.FlagSet
-	required  [][]string // one of each list
-	exclusive [][]string // no two of each list
+	required  [][]string          // one of each list
+	exclusive [][]string          // no two of each list
+	choices   map[string][]string // the words that some flags take
 }
 
 func newFlags() *flags {
-	f := &flags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	f := &flags{FlagSet: pflag.NewFlagSet("", pflag.ContinueOnError), choices: map[string][]string{}}
 	f.SetOutput(io.Discard)
 	f.Usage, f.SortFlags = func() {}, false
 	return f
@@ -219,6 +220,7 @@ func parseNumbers[T any](s, what string, parse func(string) (T, error)) (all []T
 
 // choice declares one of a few words, whose default is *p.
 func (f *flags) choice(p *string, name, usage string, words ...string) {
+	f.choices[name] = words
 	f.Var(value{placeholder: "WORD", initial: *p, parse: func(s string) error {
 		if *p = strings.ToLower(s); !slices.Contains(words, *p) {
 			return fmt.Errorf("it must be one of: %s", strings.Join(words, ", "))

@@ -8,12 +8,13 @@ import (
 	"github.com/ladle/ladle/internal/service/wire"
 )
 
-// A listing is what GET /v1 gives, and what docs/reference/routes.md is made from.
-type listing struct {
-	Routes []listedRoute `json:"routes"`
+// A Listing is what GET /v1 and the command "ladle routes" give.
+type Listing struct {
+	Routes []ListedRoute `json:"routes"`
 }
 
-type listedRoute struct {
+// A ListedRoute describes one route.
+type ListedRoute struct {
 	Name    string `json:"name"`
 	Summary string `json:"summary"`
 	Writes  bool   `json:"writes"`
@@ -24,9 +25,10 @@ type listedRoute struct {
 	Reply   []string `json:"reply"`
 }
 
-func describeRoutes() (all listing) {
+// DescribeRoutes lists every route with its keys.
+func DescribeRoutes() (all Listing) {
 	for _, r := range ops.Routes() {
-		all.Routes = append(all.Routes, listedRoute{
+		all.Routes = append(all.Routes, ListedRoute{
 			r.Name, r.Summary, r.Has(ops.Writes), r.Has(ops.Joins), r.Has(ops.Streams), describeFields(r.Request, 2), describeFields(r.Reply, 0),
 		})
 	}

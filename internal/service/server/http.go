@@ -111,7 +111,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	case strings.TrimSuffix(r.URL.Path, "/") == "/v1":
-		_ = x.send(http.StatusOK, describeRoutes())
+		_ = x.send(http.StatusOK, DescribeRoutes())
 		return
 	case isRoute && r.Method != http.MethodPost && s.routes[name] != nil:
 		err = invalid("%s takes POST, not %.20s", name, r.Method)

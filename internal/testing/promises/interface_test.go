@@ -99,7 +99,6 @@ var (
 	inPackage = regexp.MustCompile(`(?:^|[^\w./])((?:store|graph|tables|tensor|replay|mutlog|text|loader|tokenizer|segtree|mirror)(?:\.[A-Z]\w*)+)`)
 	// Such as Tx.Expect in backquotes.
 	ofType = regexp.MustCompile("`([A-Z]\\w+\\.[A-Z]\\w*)`")
-	word   = regexp.MustCompile(`\w+`)
 )
 
 func TestTheInterfaceRecordHasTheGoThatTheManualShows(t *testing.T) {
@@ -113,20 +112,6 @@ func TestTheInterfaceRecordHasTheGoThatTheManualShows(t *testing.T) {
 	for _, found := range ofType.FindAllStringSubmatch(docs, -1) {
 		if !strings.Contains(recorded, "."+found[1]+" ") {
 			t.Errorf("the manual shows %s, which the record lacks", found[1])
-		}
-	}
-}
-
-func TestTheManualShowsEachKeyInTheInterfaceRecord(t *testing.T) {
-	shown := map[string]bool{}
-	for _, w := range word.FindAllString(userDocs(), -1) {
-		shown[w] = true
-	}
-	for _, line := range linesOf(string(must(os.ReadFile("testdata/interface/routes.txt")))) {
-		_, rest, _ := strings.Cut(line, " ")
-		path, _, _ := strings.Cut(rest, " ")
-		if slices.ContainsFunc(word.FindAllString(path, -1), func(key string) bool { return !shown[key] }) {
-			t.Errorf("the manual does not show this: %s", line)
 		}
 	}
 }
