@@ -221,6 +221,9 @@ func (d *Dataset) Check(ctx context.Context) error {
 	if _, err := d.Tokenizer(); err != nil {
 		return err
 	}
+	if err := d.object.Rebuild(d.chunks[idIndex], d.computeIndex); err != nil {
+		return err
+	}
 	return d.object.Read(func() error {
 		var w Window
 		var windows int64

@@ -138,6 +138,25 @@ func (d *Dataset) checkIndex() error {
 	return nil
 }
 
+// computeIndex lets a salvage make the index again. Each chunk has the ids of some consecutive documents.
+func (d *Dataset) computeIndex() (index []byte) {
+	for stored := range d.entries(documentIndex) {
+		if id := d.storedID(stored); id != "" {
+			index = binary.LittleEndian.AppendUint64(index, uint64(hashOf(id)))
+			index = binary.LittleEndian.AppendUint64(index, uint64(stored))
+		}
+	}
+	if int64(len(index)) != d.data[idIndex].Size() {
+		mapped.Fail(mapped.Inconsistent("the index of ids does not agree with the documents"))
+	}
+	rest := index
+	for _, chunk := range d.chunks[idIndex] {
+		sortEntries(rest[:chunk.Size()])
+		rest = rest[chunk.Size():]
+	}
+	return index
+}
+
 // sortEntries sorts a chunk of the index of ids in place, and returns how many entries repeat a hash.
 func sortEntries(chunk []byte) (repeated int64) {
 	le := binary.LittleEndian

@@ -146,3 +146,13 @@ func ogbFolder(types, relations int) input {
 		}))
 	}
 }
+
+// oneTable is a folder with a table in CSV, and its entry in the schema.
+func oneTable(schema string, csv ...string) input {
+	return func(f *os.File) error {
+		return errors.Join(os.Remove(f.Name()), os.CopyFS(f.Name(), fstest.MapFS{
+			"schema.yaml": {Data: []byte("t: " + schema)},
+			"t.csv":       {Data: []byte(strings.Join(csv, "") + "\n")},
+		}))
+	}
+}

@@ -28,6 +28,7 @@ type limitCase struct {
 
 const (
 	importText   = "text import f new in.jsonl --tokenizer tokenizer.json "
+	importTables = "graph import-tables f new in.tables"
 	createBuffer = "replay create f new --capacity 9 --field a:int8 "
 	noMemory     = `not enough memory.*ulimit -d`
 )
@@ -72,6 +73,11 @@ func cheapLimits(past int) []limitCase {
 		{"class name", importText, repeated(`{"text":"the","spans":[{"start":0,"end":3,"label":"`, "x", 255+past, `"}]}`), "255"},
 		{"classes", importText, literal(series(16384+past, `{"text":"the","spans":[{"start":0,"end":3,"label":"C%d"}]}`, "\n")), "16384"},
 
+		{"table key", importTables, oneTable("{key: id}", "id\n", letters(4096+past)), "4096"},
+		{"category", importTables, oneTable("{columns: {c: categorical}}", "n,c\n1,", letters(4096+past)), "4096"},
+		{"table columns", importTables, oneTable("{}", series(8192+past, "c%d", ","), "\n1", strings.Repeat(",1", 8191+past)), "8192"},
+		{"embedding", importTables, oneTable("{columns: {v: embedding}}", "n,v\n1,\"[", strings.Repeat("0.5,", 65535+past), "1]\""), "65536"},
+
 		{"key", "dict set f d " + letters(4096+past) + " 1", nil, "4096"},
 		{"value levels", "dict set f d k " + nested(100+past), nil, "100"},
 	}
@@ -101,6 +107,9 @@ func slowLimits(past int) []limitCase {
 		{"group", "tensor import f new in.safetensors", tinyTensors(1<<18+past, "t%d"), "262144"},
 		{"json record", "tensor import f new in.jsonl", repeated(`{"a":[`, "1,", 32<<20-5+past, "11]}"), "64 MiB"},
 		{"text record", importText, repeated(`{"spans":[],"text":"`, "the ", 16<<20-6+past, `th"}`), "64 MiB"},
+		{"categories", importTables, func(f *os.File) error {
+			return oneTable("{columns: {c: categorical}}", "n,c\n", series(1<<22+past, "1,c%d", "\n"))(f)
+		}, "4194304"},
 		{"items", "list import f new in.json", repeated("[", "0,", 10_000_000-1+past, "0]"), "10000000"},
 		{"json input", "list import f new in.json", repeated("[", `"`+letters(61)+`",`, 4<<20-1, `"`+letters(60+past)+`"]`), "268435456"},
 	}

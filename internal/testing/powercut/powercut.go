@@ -76,8 +76,16 @@ func Record(t *testing.T, path string, cmd *exec.Cmd) *Recording {
 
 // Cut returns what a power cut at a random moment may leave, which is nil for no file, and what had been printed by then.
 func (rec *Recording) Cut(r *rand.Rand) (image []byte, printed string) {
+	return rec.CutAt(r.IntN(rec.Len()+1), r)
+}
+
+// Len is the number of calls that were recorded.
+func (rec *Recording) Len() int { return len(rec.calls) }
+
+// CutAt is Cut at the moment after n calls.
+func (rec *Recording) CutAt(n int, r *rand.Rand) (image []byte, printed string) {
 	chance := []float64{0, 0.1, 0.5, 0.9, 1}[r.IntN(5)]
-	return rec.replay(r.IntN(len(rec.calls)+1), func() bool { return r.Float64() < chance })
+	return rec.replay(n, func() bool { return r.Float64() < chance })
 }
 
 // replay returns the file and the output after n calls. Of what no sync has followed, it keeps the sectors,

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/ladle/ladle/internal/testing/short"
 	"github.com/ladle/ladle/tensor"
 )
@@ -35,12 +37,15 @@ var afterRecipe = slices.Concat(slices.Repeat([]string{
 	"tag FILE later --force",
 }, 3), []string{"list append FILE tasks 5", "dict set FILE config lr 0.02"})
 
-// With these, the reads of each object at the newest version cover all of it.
+// With these, the reads of each object at the newest version cover all of it, but for those in partlyRead.
 var moreReads = []string{
 	"dict export FILE trial OUT.json", "tensor export FILE keyed OUT.csv", "tensor export FILE ids OUT.npy",
-	"graph export FILE shop OUT.csv --type item:rev_buys:user",
-	"graph sample FILE follows --nodes 3,7 --fanout 15,10 --seed 1",
+	"graph export FILE shop OUT.csv --type item:rev_buys:user", "graph nodes FILE shop --type user",
+	"graph sample FILE follows --nodes 3,7 --fanout 15,10 --seed 1", "replay export FILE copied OUT.safetensors",
+	"text show FILE short --ids 1 --tokens", "text show FILE edited --ids 0,1 --tokens",
 }
+
+var partlyRead = []string{"store", "collab", "pair"}
 
 // spoil damages the last of a file's images. It cuts it short, zeroes a page, gives a page its
 // earlier content, or flips a bit: any, or one in a byte that is in use.
@@ -86,10 +91,11 @@ type lossReport struct {
 	SourceVersion int  `json:"source_version"`
 }
 
-// names reports that a read is of an object that was lost at that version.
+// names reports that a read is of an object that was lost at that version, or of one above that.
 func (l lossReport) names(line string, version int) bool {
 	return slices.ContainsFunc(l.Lost, func(lost loss) bool {
-		return slices.Contains(strings.Fields(line), lost.Name) && lost.First <= version && version <= lost.Last
+		top, _, _ := strings.Cut(lost.Name, "/")
+		return slices.Contains(strings.Fields(line), top) && lost.First <= version && version <= lost.Last
 	})
 }
 
@@ -200,6 +206,28 @@ func TestASalvageRebuildsTheIndexOfADict(t *testing.T) {
 	}
 }
 
+func TestASalvageRebuildsTheIndexOfAText(t *testing.T) {
+	file := folder(t, 1)
+	var records []byte
+	for i := range 40 {
+		records = fmt.Appendf(records, `{"id": "doc-%d", "text": "the depot", "spans": []}`+"\n", i)
+	}
+	write("named.jsonl", records)
+	mustRun(t, file, "text import FILE t named.jsonl --tokenizer examples/tokenizer.json --chunk-bytes 256")
+	const read = "text show FILE t --ids doc-0,doc-20,doc-39"
+	want, image := run(t.Context(), file, read), must(os.ReadFile(file))
+	image[bytes.LastIndex(image, binary.LittleEndian.AppendUint64(nil, xxh3.HashString("doc-20")))] ^= 1
+	write(file, image)
+	if got := run(t.Context(), file, read); got.code != damaged {
+		t.Fatalf("the damaged file gives %v", got)
+	}
+	mustRun(t, file, "backup FILE saved.ladle --salvage")
+	mustRun(t, "saved.ladle", "check FILE")
+	if got := run(t.Context(), "saved.ladle", read); got != want {
+		t.Errorf("the salvage gives %v, not %v", got, want)
+	}
+}
+
 func TestASalvageKeepsObjectsThatCanSpareAChunk(t *testing.T) {
 	short.Skip(t)
 	s, spared := newSpecimen(t), map[string]bool{}
@@ -222,7 +250,7 @@ func TestASalvageKeepsObjectsThatCanSpareAChunk(t *testing.T) {
 		}
 	}
 	// The first three have replaced chunks, and the others indexes.
-	for _, name := range []string{"x", "notes", "buf", "routes", "shop", "keyed", "ids"} {
+	for _, name := range []string{"x", "notes", "buf", "routes", "shop", "keyed", "ids", "short"} {
 		if !spared[name] {
 			t.Errorf("%s is lost with any of its chunks", name)
 		}
@@ -286,7 +314,7 @@ func TestASalvageThroughAService(t *testing.T) {
 // subject names the one object whose newest content a read is of, or is "".
 func subject(line string) string {
 	words := strings.Fields(line)
-	if words[1] == "FILE" || words[1] == "history" {
+	if words[1] == "FILE" || words[1] == "history" || words[1] == "score" || slices.Contains(partlyRead, words[3]) {
 		return ""
 	}
 	for _, option := range []string{"--at", "--revision", "--node-features"} {
@@ -335,7 +363,7 @@ func salvage(t *testing.T, what, file string, checked result, want view, unreada
 		mayLack := left.names(line, version) || left.admits("names") || tagged && (left.admits("tags") || left.Version < baseline)
 		switch got.output = strings.ReplaceAll(got.output, "saved.ladle", "FILE"); {
 		case mustKeep(line) && got != want[line]:
-			t.Fatalf("%s: the object reads right, but after %s, %s gives %.300v", what, copied.output, line, got)
+			t.Fatalf("%s: the object reads right, but %s gives %.300v after %s", what, line, got, copied.output)
 		case got == right, mayLack && got.code == notFound:
 		case got.code == 0 && listing && (mayLack || len(left.Lost) > 0):
 		case got.code == 0 && line == "tag FILE" && (left.admits("tags") || left.Version != head):

@@ -7,13 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ladle/ladle/internal/testing/powercut"
 )
 
-var everyFault = flag.Bool("every-fault", false, "have TestAFailingDisk try every step, and more calls in each")
+var everyFault = flag.Bool("every-fault", false, "have the tests of a failing disk and of a migration try every step, and more faults in each")
 
 // Each fault hits one system call, from a thread's nth on.
 var faults = []struct{ calls, errno, words string }{
@@ -23,19 +24,18 @@ var faults = []struct{ calls, errno, words string }{
 
 func TestAFailingDisk(t *testing.T) {
 	powercut.NeedStrace(t)
-	images := map[int][]byte{}
-	file, views := rehearse(t, func(step int, file string) {
-		if line := workload[step]; *everyFault || step%8 == 0 || strings.Contains(line, "large.npy") || line == "buffered writes" || line == "compact FILE" {
-			images[step] = must(os.ReadFile(file))
+	trial := rehearse(t, folder(t, 1), workload)
+	file, tried, kept := trial.file, 0, 0
+	for step, line := range workload {
+		always := slices.Contains([]string{importLarge, "buffered writes", "compact FILE", "pull REMOTE FILE"}, line)
+		if line == colleaguePushes || !*everyFault && !always && step%12 != 0 {
+			continue
 		}
-	})
-	tried, kept := 0, 0
-	for step, image := range images {
 		for _, fault := range faults {
 			for _, nth := range map[bool][]int{false: {1, 2}, true: {1, 2, 3, 4, 6, 9}}[*everyFault] {
-				_ = os.Remove(file)
-				if step > 0 {
-					write(file, image)
+				trial.goTo(step)
+				if step == 0 {
+					replace(file, nil)
 				}
 				what, cmd := fmt.Sprintf("%s from call %d of %s", fault.errno, nth, workload[step]), child(t, file, workload[step])
 				inject := fmt.Sprintf("inject=%s:error=%s:when=%d+", fault.calls, fault.errno, nth)
@@ -44,7 +44,7 @@ func TestAFailingDisk(t *testing.T) {
 				out, err := strace.CombinedOutput()
 				if exit := new(exec.ExitError); err == nil && nth > 1 {
 					// It makes fewer calls, or the fault met the commit that closing repeats.
-					if fault, _ := recovered(t.Context(), file, views, step+1); fault != "" {
+					if fault, _ := trial.recovered(t.Context(), step+1); fault != "" {
 						t.Fatalf("%s: %s", what, fault)
 					}
 					break
@@ -57,7 +57,7 @@ func TestAFailingDisk(t *testing.T) {
 				tried++
 				fault, made := "", false
 				if _, err := os.Stat(file); err == nil || step > 0 {
-					fault, made = recovered(t.Context(), file, views, step)
+					fault, made = trial.recovered(t.Context(), step)
 				}
 				if fault != "" {
 					t.Fatalf("%s: %s", what, fault)

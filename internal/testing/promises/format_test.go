@@ -42,17 +42,20 @@ func answerTo(t *testing.T, file, read string) answer {
 func freezeFormat(t *testing.T, dir string) {
 	must(0, os.Mkdir(dir, 0o755))
 	file := folder(t, 1)
-	steps := slices.Concat(recipe, []string{"one commit of several kinds", "buffered writes", "a commit under a retry key", "a buffer that expires"})
+	steps := slices.Concat(recipe, []string{"one commit of several kinds", "buffered writes", "holds, and a graph without edges", "a commit under a retry key", "a buffer that expires"})
 	mustRun(t, file, steps...)
 	mustRun(t, file, "push FILE "+filepath.Join(dir, "remote"))
-	all := []string{"log FILE", "tag FILE", "diff FILE baseline", "replay export FILE brief OUT.safetensors"}
+	all := slices.Concat(moreReads, []string{
+		"log FILE", "tag FILE --holds", "diff FILE baseline", "replay export FILE brief OUT.safetensors", "graph nodes FILE lonely",
+		"graph rows FILE store --keys users=bo,eve --keys products=tea-1", "graph tables FILE store --categories",
+	})
 	for _, read := range reads {
 		all = append(all, read, read+" --at baseline")
 	}
 	for _, c := range answerTo(t, file, "log FILE").Gives.(map[string]any)["commits"].([]any) {
 		all = append(all, fmt.Sprint("ls FILE --at ", c.(map[string]any)["version"]))
 	}
-	all = append(all, "ls FILE --at 1", "replay stats FILE brief --at before-expiry", "replay stats FILE brief --at 40")
+	all = append(all, "ls FILE --at 1", "replay stats FILE brief --at before-expiry", "replay stats FILE brief --at 75")
 	var answers []byte
 	for _, read := range all {
 		answers = append(append(answers, must(json.Marshal(answerTo(t, file, read)))...), '\n')
@@ -83,6 +86,42 @@ func holds(got, want any) bool {
 	return got == want
 }
 
+func frozenFile(dir string) []byte {
+	packed := must(os.ReadFile(filepath.Join(dir, "run.ladle.gz")))
+	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))
+}
+
+func formatOf(t *testing.T, file string) int {
+	var inspected struct{ Format int }
+	must(0, json.Unmarshal([]byte(run(t.Context(), file, "inspect FILE").output), &inspected))
+	return inspected.Format
+}
+
+// The recipe has every kind of write. Here it adds to the objects of format 1, and makes those that it lacks.
+func TestAFileOfFormat1TakesEveryWrite(t *testing.T) {
+	old, theirs := frozenFile("testdata/format-1"), linesOf(string(must(os.ReadFile("testdata/format-1/recipe.txt"))))
+	file := folder(t, 1)
+	write(file, old)
+	before := observe(t.Context(), file)
+	for _, step := range workload {
+		switch {
+		case step == "tag FILE baseline":
+			mustRun(t, file, "tag FILE grown")
+		case step == importLarge, step == "rm FILE large", step == "rm FILE codes", slices.Contains(theirs, step) && !strings.Contains(step, "--append"):
+		default:
+			mustRun(t, file, step, "check FILE")
+		}
+	}
+	after := observe(t.Context(), file)
+	for line, was := range before {
+		if strings.HasSuffix(line, "--at baseline") && !strings.Contains(line, "history") && after[line] != was {
+			t.Errorf("%s gives %.300v, not %.300v", line, after[line], was)
+		} else if !strings.HasSuffix(line, "--at baseline") && after[line].code != 0 && !strings.Contains(line, "codes") && !strings.Contains(line, "--revision") {
+			t.Errorf("%s gives %.300v", line, after[line])
+		}
+	}
+}
+
 func TestReleasedFormatsOpenWhole(t *testing.T) {
 	last := releasedFormat
 	if *freeze {
@@ -95,10 +134,9 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 				t.Run("freeze", func(t *testing.T) { freezeFormat(t, dir) })
 			}
 			file, answers := folder(t, 1), linesOf(string(must(os.ReadFile(filepath.Join(dir, "answers.jsonl")))))
-			packed := must(os.ReadFile(filepath.Join(dir, "run.ladle.gz")))
-			write(file, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed))))))
+			write(file, frozenFile(dir))
 			wantFormat := func(when string, want int) {
-				if got := answerTo(t, file, "inspect FILE").Gives.(map[string]any)["format"]; fmt.Sprint(got) != fmt.Sprint(want) {
+				if got := formatOf(t, file); got != want {
 					t.Errorf("%s the file has format %v, not %d", when, got, want)
 				}
 			}
@@ -128,7 +166,7 @@ func TestReleasedFormatsOpenWhole(t *testing.T) {
 				"graph delete-edges FILE shop --edge-ids 0", "graph import FILE shop examples/orders.csv --time date --append",
 				"graph import FILE routes routes.csv --weight weight --append", "tensor import FILE x rows.npy --append",
 				"replay add FILE buf examples/steps.npz", "text import FILE notes examples/notes.jsonl --append",
-				"text delete FILE notes 1", "text rewindow FILE notes short --max-length 8",
+				"text delete FILE notes 1", "text rewindow FILE notes shorter --max-length 8",
 				"dict set FILE config lr 1", "list append FILE tasks 4", "rollback FILE baseline",
 				"dict create FILE gone", "rm FILE gone", "gc FILE --keep-last 1", "inspect FILE", "check FILE")
 			wantFormat("after writes", store.Format)

@@ -5,20 +5,15 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ladle/ladle/internal/cli"
-	"github.com/ladle/ladle/internal/format/tensorfile"
-	"github.com/ladle/ladle/tensor"
 )
 
 const childVariable = "LADLE_TEST_STEPS"
@@ -68,46 +63,6 @@ var (
 	recipe, reads = linesOf(recipeText), linesOf(readsText)
 )
 
-// folder makes the test work in a new one that has the inputs, with scale times the usual rows. It returns the path for a file there.
-func folder(t *testing.T, scale int) string {
-	dir := must(filepath.EvalSymlinks(t.TempDir()))
-	must(0, os.CopyFS(filepath.Join(dir, "examples"), os.DirFS("../../../examples")))
-	t.Chdir(dir)
-	r := rand.New(rand.NewPCG(1, 1))
-	routes, settings, x := []byte("src,dst,weight\n"), map[string]int{}, make([]float32, 40*scale*32)
-	for range 400 * scale {
-		routes = fmt.Appendf(routes, "%d,%d,%d\n", r.Uint64()%40, r.Uint64()%uint64(40*scale), r.Uint64()%9)
-	}
-	for i := range 2100 { // enough for a fold
-		settings[fmt.Sprint("k", i)] = i
-	}
-	for i := range x {
-		x[i] = float32(r.Uint64() % 1000)
-	}
-	write("routes.csv", routes)
-	write("settings.json", must(json.Marshal(settings)))
-	write("keyed.jsonl", []byte(`{"id": "b", "v": [1.5, 2]}`+"\n"+`{"id": "a", "v": [3, 4]}`+"\n"))
-	writeArray("x.npy", tensor.Of(x, int64(40*scale), 32))
-	writeArray("rows.npy", tensor.Of(x[64:128], 2, 32))
-	return filepath.Join(dir, "run.ladle")
-}
-
-func writeArray(path string, a tensor.Array) {
-	var file bytes.Buffer
-	must(0, tensorfile.Write(context.Background(), &file, "npy", tensorfile.Content{Members: []tensor.Member{{Source: a}}}))
-	write(path, file.Bytes())
-}
-
-func writeArrays(path string, arrays map[string]tensor.Array) {
-	var content tensorfile.Content
-	for _, name := range slices.Sorted(maps.Keys(arrays)) {
-		content.Members = append(content.Members, tensor.Member{Name: name, Source: arrays[name]})
-	}
-	var file bytes.Buffer
-	must(0, tensorfile.Write(context.Background(), &file, "npz", content))
-	write(path, file.Bytes())
-}
-
 // A result is a command's exit code and its JSON, with the hash of any file that it wrote.
 type result struct {
 	code   int
@@ -116,8 +71,13 @@ type result struct {
 
 func (r result) String() string { return fmt.Sprintf("exit code %d and %s", r.code, r.output) }
 
-// run runs a command, or one of libraryStep.
+func remoteOf(file string) string { return file + ".remote" }
+
+// run runs a command, or one of librarySteps.
 func run(ctx context.Context, file, line string) result {
+	if line == colleaguePushes {
+		return pushAsAColleague(ctx, file)
+	}
 	if step := librarySteps[line]; step != nil {
 		if err := withLibrary(ctx, file, step); err != nil {
 			return result{1, err.Error()}
@@ -128,6 +88,8 @@ func run(ctx context.Context, file, line string) result {
 	for i, arg := range args {
 		if arg == "FILE" {
 			args[i] = file
+		} else if arg == "REMOTE" {
+			args[i] = remoteOf(file)
 		} else if strings.HasPrefix(arg, "OUT.") {
 			out = arg
 			defer os.Remove(out)

@@ -16,7 +16,7 @@ import (
 type setting struct {
 	threads, chunkBytes int
 	served              bool    // the file stays open, where commands reopen it
-	upkeep              float64 // the chance of a compaction, or of a move to a backup, after each step
+	upkeep              float64 // the chance of a compaction, or of a move to a backup or a pulled copy, after each step
 }
 
 // serve returns once the file has a service.
@@ -53,7 +53,11 @@ func (s setting) play(t *testing.T, file string) view {
 			t.Fatalf("%s: %s", step, got.output)
 		}
 		if chance := r.Float64(); chance < s.upkeep/2 && !s.served {
-			mustRun(t, file, "backup FILE moved.ladle")
+			if r.IntN(2) == 0 {
+				mustRun(t, file, "backup FILE moved.ladle")
+			} else {
+				mustRun(t, file, "push FILE REMOTE --force", "pull REMOTE moved.ladle")
+			}
 			must(0, os.Rename("moved.ladle", file))
 		} else if chance < s.upkeep {
 			mustRun(t, file, "compact FILE")
@@ -73,7 +77,7 @@ func TestSettingsChangeNoBatch(t *testing.T) {
 	defer os.RemoveAll(os.Getenv("LADLE_SOCKET_DIR"))
 	want, layouts := setting{threads: 1}.play(t, file), map[string]bool{}
 	for line, r := range want {
-		if r.code != 0 && !strings.Contains(line, "codes") && !strings.Contains(line, "trial") {
+		if r.code != 0 && !slices.ContainsFunc([]string{"codes", "trial", "copied", "short"}, func(name string) bool { return strings.Contains(line, name) }) {
 			t.Fatalf("%s: %s", line, r.output)
 		}
 	}

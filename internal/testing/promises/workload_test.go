@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"testing"
+	"strings"
 	"time"
 
 	"github.com/ladle/ladle/graph"
@@ -61,6 +61,13 @@ var librarySteps = map[string]func(context.Context, *store.DB) error{
 		}
 		return err
 	},
+	"holds, and a graph without edges": func(ctx context.Context, db *store.DB) error {
+		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
+			nodes := graph.NewNodes{Keys: slices.Values([]string{"a", "b"}), Times: []int64{5, 3}}
+			return errors.Join(graph.CreateNodes(ctx, tx, "lonely", nodes, false), tx.Hold("firm", false), tx.Hold("weak", true))
+		})
+		return err
+	},
 	"a buffer that expires": func(ctx context.Context, db *store.DB) error {
 		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
 			spec := replay.Spec{Capacity: 3, Fields: []replay.Field{{Name: "x", DType: tensor.Float32, Shape: tensor.Shape{2048}}}}
@@ -95,45 +102,26 @@ func withLibrary(ctx context.Context, file string, step func(context.Context, *s
 	return errors.Join(step(ctx, db), db.Close())
 }
 
-// workload is the recipe, and then a tensor that is large enough to be staged.
+const colleaguePushes = "a colleague pushes"
+
+// pushAsAColleague puts the file's remote some commits ahead of it.
+func pushAsAColleague(ctx context.Context, file string) (r result) {
+	for _, line := range []string{"pull REMOTE FILE", "tensor import FILE x rows.npy --append", "dict set FILE config lr 2", "tag FILE theirs", "push FILE REMOTE"} {
+		if r = run(ctx, file+".colleague", strings.Replace(line, "REMOTE", remoteOf(file), 1)); r.code != 0 {
+			break
+		}
+	}
+	return r
+}
+
+// workload is the recipe, what only the library does, a push and a pull, and a tensor that is large enough to be staged.
 var workload = slices.Concat(recipe, []string{
-	"one commit of several kinds", "buffered writes",
-	"tensor import FILE large large.npy", "rm FILE large", "gc FILE --keep-last 1", "compact FILE", "list append FILE tasks 4",
+	"one commit of several kinds", "buffered writes", "holds, and a graph without edges",
+	"push FILE REMOTE", colleaguePushes, "pull REMOTE FILE", "list append FILE tasks 3", "push FILE REMOTE",
+	importLarge, "rm FILE large", "gc FILE --keep-last 1", "compact FILE", "list append FILE tasks 4",
 })
 
-const readLarge = "tensor gather FILE large --rows 0,1000000,-1"
-
-// rehearse makes the inputs, and returns what the reads give before the workload and after each step of it.
-// It calls before with the file ahead of each.
-func rehearse(t *testing.T, before func(step int, file string)) (file string, views []view) {
-	file = folder(t, 1)
-	large := make([]int64, 17<<20/8)
-	for i := range large {
-		large[i] = int64(i)
-	}
-	writeArray("large.npy", tensor.Of(large))
-	rehearsal := file + ".rehearsal"
-	must(0, withLibrary(t.Context(), rehearsal, func(context.Context, *store.DB) error { return nil }))
-	for i, step := range workload {
-		views = append(views, observe(t.Context(), rehearsal, readLarge))
-		before(i, rehearsal)
-		mustRun(t, rehearsal, step)
-	}
-	return file, append(views, observe(t.Context(), rehearsal, readLarge))
-}
-
-// recovered says what is wrong with a file on which so many steps were acknowledged, or returns "". It also
-// reports whether the next step is there.
-func recovered(ctx context.Context, file string, views []view, acknowledged int) (fault string, next bool) {
-	if r := run(ctx, file, "check FILE"); r.code != 0 {
-		return r.output, false
-	}
-	got := observe(ctx, file, readLarge)
-	if fault = got.differs(views[acknowledged]); fault != "" && acknowledged < len(workload) {
-		if other := got.differs(views[acknowledged+1]); other != "" {
-			return "before the step, " + fault + "; after it, " + other, false
-		}
-		return "", true
-	}
-	return fault, false
-}
+const (
+	importLarge = "tensor import FILE large large.npy"
+	readLarge   = "tensor gather FILE large --rows 0,1000000,-1"
+)
