@@ -3,6 +3,7 @@ GOLANGCI_VERSION := v2.15.0
 GOLANGCI := .cache/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PYTOOLS := .cache/python-tools
 PYCORE := .cache/python-core
+PYDIST := .cache/python-dist
 INTEGRATION ?= .cache/python-integration
 PEERS ?= .cache/peers
 GRAPHBOLT := .cache/graphbolt
@@ -10,13 +11,14 @@ REVERB := .cache/reverb
 MINIO := .cache/minio/bin/minio
 S5CMD := .cache/s5cmd/bin/s5cmd
 FUZZTIME ?= 20s
+DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The wheel's settings, for every Go command, so that all share what is compiled.
 export CGO_ENABLED := 0
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test test-python test-integration lint cross fuzz bench chart
+.PHONY: build demo test test-python test-integration lint cross dist fuzz bench chart
 
 build:
 	go build -o bin/ladle ./cmd/ladle
@@ -54,6 +56,15 @@ cross:
 	for platform in $(PLATFORMS); do \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet -gcflags=all='-N -l -dwarf=false' ./... || exit 1; \
 	done
+
+# A source distribution, and for each platform a wheel and the bare command.
+dist: $(PYDIST)/ready
+	$(PYDIST)/bin/hatchling build -t sdist -d "$(DIST)"
+	for platform in $(PLATFORMS); do \
+		os=$${platform%/*} arch=$${platform#*/}; \
+		GOOS=$$os GOARCH=$$arch LADLE_BARE_BINARY="$(DIST)/ladle-$$os-$$arch" $(PYDIST)/bin/hatchling build -t wheel -d "$(DIST)" || exit 1; \
+	done
+	$(PYDIST)/bin/twine check --strict "$(DIST)"/*.whl "$(DIST)"/*.tar.gz
 
 fuzz:
 	for package in $$(go list ./...); do for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \

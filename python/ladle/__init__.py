@@ -37,7 +37,7 @@ from ._subscription import Subscription
 from ._tensor import Group, Tensor
 from ._text import Text
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "BusyError",
     "Checkpoint",

@@ -1,26 +1,33 @@
 """The package as users install it, in empty environments outside the checkout."""
 
 import os
-import re
+import platform
 import shutil
 import subprocess
-import sys
 import venv
 
 import pytest
 
+import ladle
+from manual import ROOT, follow_the_quickstart, shell
 
-@pytest.fixture
-def run(tmp_path):
-    """Runs a program of a new environment."""
-    venv.create(tmp_path / "env", with_pip=True)
-    env = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "LADLE_BINARY")}
 
-    def run(program, *words, **more):
-        command = [tmp_path / "env/bin" / program, *words]
-        return subprocess.check_output(command, cwd=tmp_path, env=env | more, text=True)
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    """What `make dist` builds for this platform."""
+    folder = tmp_path_factory.mktemp("dist")
+    here = "/".join(subprocess.check_output(["go", "env", "GOOS", "GOARCH"], text=True).split())
+    subprocess.run(["make", "dist", f"DIST={folder}", f"PLATFORMS={here}"], cwd=ROOT, check=True)
+    return folder
 
-    return run
+
+def install(what, folder, **settings):
+    """Returns the variables of a new environment that has the package."""
+    venv.create(folder / "env", with_pip=True)
+    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONPATH", "LADLE_BINARY")}
+    pip = [folder / "env/bin/pip", "install", "-q", what]
+    subprocess.run(pip, cwd=folder, env=variables | settings, check=True)
+    return variables | {"PATH": f"{folder / 'env/bin'}:/usr/bin:/bin"}
 
 
 @pytest.fixture
@@ -40,21 +47,27 @@ def source(root, tmp_path):
     return tmp_path / "source"
 
 
-def test_the_wheel_runs_the_readme_without_go(root, source, tmp_path, run):
-    build = [sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, source]
-    subprocess.run(build, check=True)
-    (wheel,) = tmp_path.glob("ladle-*.whl")
-    run("pip", "install", "-q", wheel, PATH="")
-    (example,) = re.findall(r"```python\n(.*?)```", (root / "README.md").read_text(), re.DOTALL)
-    run("python", "-c", example, PATH="")
-    assert "best" in run("ladle", "tag", "run.ladle", PATH="")
-    assert wheel.name.split("-")[1] in run("python", "-m", "ladle", "version", PATH="")
-    installed = {line.split("=")[0].split()[0] for line in run("pip", "freeze").splitlines()}
-    assert installed == {"ladle", "msgpack", "numpy"}
+def test_the_wheel_runs_the_quickstart_without_go(dist, tmp_path):
+    (wheel,) = dist.glob("*.whl")
+    assert ("manylinux_2_17" if platform.system() == "Linux" else "macosx_12_0") in wheel.name
+    env = install(wheel, tmp_path, PATH="")
+    follow_the_quickstart(tmp_path, env)
+    assert ladle.__version__ in shell("python -m ladle version", env=env)
+    installed = shell("pip list --format freeze --exclude pip --exclude setuptools", env=env)
+    assert [line.split("=")[0] for line in installed.split()] == ["ladle", "msgpack", "numpy"]
+    completion = tmp_path / "env/share/bash-completion/completions/ladle"
+    assert completion.read_text() == shell("ladle completion bash", env=env)
 
 
-def test_installing_from_git(source, run):
-    run("pip", "install", "-q", f"git+file://{source}")
-    run("ladle", "dict", "set", "run.ladle", "config", "lr", "0.5")
-    script = "import ladle; print(ladle.open('run.ladle').dict('config')['lr'])"
-    assert run("python", "-c", script) == "0.5\n"
+def test_the_source_distribution_runs_the_quickstart(dist, tmp_path):
+    (archive,) = dist.glob("*.tar.gz")
+    follow_the_quickstart(tmp_path, install(archive, tmp_path))
+
+
+def test_a_git_url_runs_the_quickstart(source, tmp_path):
+    follow_the_quickstart(tmp_path, install(f"git+file://{source}", tmp_path))
+
+
+def test_the_bare_command_needs_nothing_else(dist):
+    (binary,) = (path for path in dist.iterdir() if path.suffix not in (".whl", ".gz"))
+    assert ladle.__version__ in subprocess.check_output([binary, "version"], env={}, text=True)
