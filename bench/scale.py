@@ -8,12 +8,14 @@ import shutil
 import statistics
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from graphs import NODES, cached_graph
 from harness import Bench, Figure, Run, warm
 from page_cache import evict, memory_cap
+from shop import cached_shop
 
 ROUNDS = 3
 CAP = 96 << 20
@@ -77,6 +79,55 @@ def text(_: Bench, file: Path, times: int) -> Commands:
     }
 
 
+def tables(bench: Bench, file: Path, times: int) -> Commands:
+    shop = cached_shop(bench.cache, 1 if times == 10 else 0.1)
+    importing = ["graph", "import-tables", file, "shop"]
+    return {
+        "tables import": [*importing, shop / "base", "--schema", shop / "schema.json"],
+        "tables append": [*importing, shop / "day", "--append"],
+        "tables statistics": ["graph", "column-stats", file, "shop"],
+    }
+
+
+def frames(_: Bench, file: Path, times: int) -> Commands:
+    rows, source, out = 4000 * times, file.with_name("rows.npz"), file.with_name("out.npz")
+    screens = np.random.default_rng(0).integers(0, 256, (rows + 3, 12, 12), np.uint8)
+    screens = screens.repeat(7, 1).repeat(7, 2)
+    np.savez(source, obs=np.stack([screens[i : i + rows] for i in range(4)], axis=1))
+    flags = ["--batch-size", rows // 10, "--seed", 0, "-o", out]
+    return {
+        "": ["replay", "create", file, "b", "--capacity", rows, "--field", "obs:uint8:4x84x84"],
+        "frames add": ["replay", "add", file, "b", source],
+        "frames sample": ["replay", "sample", file, "b", *flags],
+    }
+
+
+def rollouts(_: Bench, file: Path, times: int) -> Commands:
+    rows, source, out = 20_000 * times, file.with_name("rows.npz"), file.with_name("out.npz")
+    rng = np.random.default_rng(0)
+    offsets = np.cumsum([0, *rng.integers(1, 800, rows)])
+    tokens = rng.integers(0, 50_000, offsets[-1], np.int32)
+    arrays: dict[str, Any] = {"tokens": tokens, "tokens.offsets": offsets}
+    np.savez(source, prompt=np.arange(rows) // 4, **arrays)
+    fields = ["--field", "tokens:int32:any", "--field", "prompt:int64"]
+    groups = ["--group", "prompt", "--group-size", 4]
+    flags = ["--groups", "--batch-size", rows // 40, "--seed", 0, "-o", out]
+    return {
+        "": ["replay", "create", file, "b", "--capacity", rows, *fields, *groups],
+        "rollouts add": ["replay", "add", file, "b", source],
+        "rollouts sample": ["replay", "sample", file, "b", *flags],
+    }
+
+
+def remote(bench: Bench, file: Path, times: int) -> Commands:
+    folder = file.with_name("remote")
+    return {
+        "": tensor(bench, file, times)["tensor import"],
+        "push": ["push", file, folder],
+        "pull": ["pull", folder, file.with_name("pulled.ladle")],
+    }
+
+
 def dicts(_: Bench, file: Path, times: int) -> Commands:
     keys, source = list(range(200_000 * times)), file.with_name("dict.json")
     random.Random(0).shuffle(keys)
@@ -105,7 +156,9 @@ def measure(bench: Bench, kind: Kind, times: int) -> dict[str, list[Run]]:
     commands = kind(bench, file, times)
     runs: dict[str, list[Run]] = {name: [] for name in commands}
     for _ in range(ROUNDS):
-        file.unlink(missing_ok=True)
+        for made in folder.glob("*.ladle"):
+            made.unlink()
+        shutil.rmtree(folder / "remote", ignore_errors=True)
         for name, args in commands.items():
             runs[name].append(bench.ladle_unread(*args))
     if kind is graph and times == 10:
@@ -158,7 +211,7 @@ def at_both_sizes(bench: Bench, *kinds: Kind) -> None:
 
 
 def run(bench: Bench) -> None:
-    at_both_sizes(bench, graph, tensor, replay, text)
+    at_both_sizes(bench, graph, tables, tensor, replay, frames, rollouts, text, remote)
 
 
 def state(bench: Bench) -> None:
