@@ -1,9 +1,11 @@
 """Open files, file:// URLs and web addresses, where a path would do."""
 
+import contextlib
 import functools
 import gzip
 import http.server
 import io
+import random
 import subprocess
 import tempfile
 import threading
@@ -135,3 +137,32 @@ def test_a_web_address_keeps_its_secrets(db, web, monkeypatch):
 )
 def test_what_is_shown_of_a_url(given, shown):
     assert _urls.shown(given) == shown
+
+
+def test_fuzzing_urls_shows_no_secret_and_raises_only_our_error():
+    draw = random.Random(0)
+    pieces = [
+        *"/:@?#%&=[]. \n\udcffé",
+        "s3",
+        "file",
+        "https",
+        "://",
+        "%2",
+        "%41",
+        "localhost",
+        "80",
+    ]
+
+    def noise(most, without=""):
+        chosen = draw.choices(pieces, k=draw.randrange(most))
+        return "".join(piece for piece in chosen if not {*piece} & {*without})
+
+    for _ in range(20_000):
+        anything = noise(12)
+        assert len(_urls.shown(anything)) <= len(anything)
+        with contextlib.suppress(ladle.InvalidError):
+            assert _urls.local(anything) == anything or anything.startswith("file://")
+        scheme, path = draw.choice(["http", "HTTPS", "s3", "gs"]), noise(5, "?#@")
+        password = f"secret{noise(5, '@')}secret"
+        assert "secret" not in _urls.shown(f"{scheme}://user:{password}@host/{path}")
+        assert "secret" not in _urls.shown(f"{scheme}://host/{path}?Signature={noise(5)}secret")
