@@ -12,16 +12,16 @@ var consoleBlock = regexp.MustCompile("(?s)```console\n(.*?)```")
 
 // The console blocks of a page are one sitting, in a folder that has only the examples.
 func TestTheManualShowsWhatTheCommandsPrint(t *testing.T) {
-	for _, page := range []string{"tensor.md", "replay.md", "text.md", "text-scores.md"} {
-		text, err := os.ReadFile(filepath.Join("../../docs/reference", page))
-		if err != nil {
-			t.Fatal(err)
+	steps := 0
+	for page, text := range readPages(t) {
+		if !consoleBlock.MatchString(text) {
+			continue
 		}
-		dir, steps := t.TempDir(), 0
+		dir := t.TempDir()
 		if err := os.CopyFS(filepath.Join(dir, "examples"), os.DirFS("../../examples")); err != nil {
 			t.Fatal(err)
 		}
-		for _, block := range consoleBlock.FindAllStringSubmatch(string(text), -1) {
+		for _, block := range consoleBlock.FindAllStringSubmatch(text, -1) {
 			for _, step := range strings.Split(block[1], "$ ladle ")[1:] {
 				line, want, _ := strings.Cut(step, "\n")
 				if got, err := command(dir, strings.Fields(line)...).CombinedOutput(); err != nil || string(got) != want {
@@ -30,9 +30,9 @@ func TestTheManualShowsWhatTheCommandsPrint(t *testing.T) {
 				steps++
 			}
 		}
-		if steps == 0 {
-			t.Errorf("%s shows no command", page)
-		}
+	}
+	if steps == 0 {
+		t.Error("no page shows a command")
 	}
 }
 

@@ -43,7 +43,7 @@ class SampleOptions(TypedDict, total=False):
 
 
 class LinkOptions(SampleOptions, total=False):
-    """`negatives` is how many false links to draw for each; see docs/reference/graph-modes.md.
+    """`negatives` is how many false links to draw for each; see docs/reference/graph.md.
 
     `exclude_links` may list more edge types to keep the links out of.
     """

@@ -127,7 +127,7 @@ class Replay(ReplayAdds):
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
         it raises NotReadyError, or with `wait` waits for them, for up to `timeout` seconds. Items
         are drawn with replacement, unless `replace` is False, they are groups, or the buffer has
-        `max_draws`. The options from `groups` to `uncounted` are in docs/reference/rollouts.md.
+        `max_draws`. The options from `groups` to `uncounted` are in docs/reference/replay.md.
         """
         if normalize not in ("buffer", "batch"):
             raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')

@@ -2,7 +2,7 @@
 
 The newest save has a tag of the checkpoint's name. One that is named has the tag CHECKPOINT/NAME,
 and also NAME unless another checkpoint or the user has that. The others are kept by holds.
-See docs/guide/python.md.
+See docs/reference/python.md.
 """
 
 from __future__ import annotations

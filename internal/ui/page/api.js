@@ -1,4 +1,4 @@
-// Calls the file's routes, which docs/reference/routes.md describes.
+// Calls the file's routes, which "ladle routes" lists.
 
 // The token leaves the address, so that a bookmark or a shared screen does not have it.
 const given = new URLSearchParams(location.search).get("token");

@@ -1,4 +1,4 @@
-"""Stable-Baselines3's off-policy algorithms on a Ladle file; see docs/guide/sb3.md.
+"""Stable-Baselines3's off-policy algorithms on a Ladle file; see docs/reference/rl.md.
 
 Saved models and pickles name the modules of the buffers, so those keep their paths.
 """

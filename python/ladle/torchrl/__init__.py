@@ -1,4 +1,4 @@
-"""Replay buffers for TorchRL; see docs/guide/torchrl.md."""
+"""Replay buffers for TorchRL; see docs/reference/rl.md."""
 
 import re
 from importlib.metadata import version

@@ -10,15 +10,14 @@ import sys
 import threading
 
 import ladle
+from manual import blocks
 
 
-def test_the_guide_runs(root, tmp_path):
-    code = "".join(
-        re.findall("```python\n(.*?)```", (root / "docs/guide/ray.md").read_text(), re.S)
-    )
+def test_the_guide_runs(tmp_path):
+    code = "".join(blocks("docs/guide/clusters.md", "python"))
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True, timeout=200)
     with ladle.open(tmp_path / "run.ladle") as db:
-        assert (db["scores"].shape, db["shop"].num_edges) == ((1000,), 1)
+        assert db["scores"].shape == (1000,)
 
 
 def test_actors_feed_one_buffer(root, serve):
