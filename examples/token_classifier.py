@@ -1,6 +1,12 @@
 """Fine-tune a token classifier on a CoNLL file, such as WNUT-17's, correct a document, and go on.
 
 python examples/token_classifier.py run.ladle wnut17train.conll
+
+By default it trains on nine tenths of the file and scores the rest, so its F1 cannot be compared
+with scores on WNUT-17's test set.
+
+wnut17train.conll is the training set of WNUT-17, from leondz/emerging_entities_17 on GitHub, under
+CC BY 4.0. Crowd workers and the WNUT-17 organisers labelled it. It does not come with Ladle.
 """
 
 import argparse

@@ -10,7 +10,8 @@ import (
 
 // AppendJSON appends a value as strict JSON, which ParseJSON reads back. Bytes are
 // {"$bytes": BASE64}, and NaN and the infinities {"$float": "NaN"} and the like. A
-// float always has a point or an exponent.
+// float always has a point or an exponent. JSON does not tell a small uint64 from an
+// int64, or one NaN from another, although the stored values do.
 func AppendJSON(dst []byte, v any) ([]byte, error) {
 	switch v := v.(type) {
 	case Map: // as a whole dict, it may pass the limits of one value

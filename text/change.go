@@ -115,6 +115,7 @@ func Purge(ctx context.Context, tx *store.Tx, name string) error {
 
 // Rewindow stores the documents of a dataset under a name, with their ids and spans. The tokenizer, the labels and the
 // settings are the dataset's, unless the options have others. To replace the dataset itself, set Overwrite.
+// Format 1 did not store a record's words, so they are taken to be the old tokenizer's wherever the two agree.
 func Rewindow(ctx context.Context, tx *store.Tx, name string, from *Dataset, opts Options) (_ Counts, err error) {
 	if opts.Append {
 		return Counts{}, invalid("a dataset cannot be windowed again onto the end of another")

@@ -195,7 +195,8 @@ func (d *Dataset) Document(i int64) (doc Document, err error) {
 type Window struct {
 	// Chunk counts the windows of its Document.
 	Document, Chunk int64
-	// The special tokens have the offsets 0, 0, the word -1 and the label Masked.
+	// The special tokens have the offsets 0, 0, the word -1 and the label Masked. Other words are numbered within
+	// the document, not within the window.
 	InputIDs, Labels, WordIDs []int64
 	// Offsets are in code points of the document's text.
 	Offsets [][2]int64

@@ -46,6 +46,10 @@ type Options struct {
 
 // Import stores records, in bounded memory, and counts what became of them. An error among the
 // records that is a *BadRecord counts as a bad one. After an error the transaction is as it was.
+// A record whose text is blank is counted and left out, whatever spans it has.
+//
+// Memory follows the largest records, not their number, except that an append takes about 40 bytes for
+// each id. A record that does not fit in memory fails the import, even with Options.Skip.
 func Import(ctx context.Context, tx *store.Tx, name string, records iter.Seq2[Record, error], opts Options) (Counts, error) {
 	old, err := openTarget(tx, name, opts)
 	if err != nil {

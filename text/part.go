@@ -7,9 +7,9 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A Split chooses some documents by their ids. Each id and seed give a number from 0 up to 1, and the documents whose
-// numbers lie from From up to To are chosen. So ranges that do not overlap share no document, and a document stays in
-// its part whatever else changes.
+// A Split chooses some documents by their ids. The XXH3 of an id with the seed gives a number from 0 up to 1, and the
+// documents whose numbers lie from From up to To are chosen. So ranges that do not overlap share no document, and a
+// document stays in its part whatever else changes.
 type Split struct {
 	Seed     uint64
 	From, To float64

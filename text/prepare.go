@@ -73,7 +73,8 @@ func (w *worker) prepare(r *Record) (err error) {
 // isOutside reports a span of the class O, with which some tools mark the text between entities.
 func isOutside(s Span) bool { return s.Class == "O" || s.Class == "o" }
 
-// compareSpans orders spans by who has the first claim to a token.
+// compareSpans orders spans by who has the first claim to a token: by start, then the longer, and then by class. So
+// the order of the input never matters.
 func compareSpans(a, b Span) int {
 	return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(b.End, a.End), strings.Compare(a.Class, b.Class))
 }

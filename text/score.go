@@ -16,6 +16,7 @@ type Comparison struct{ Right, Missed, Spurious []Span }
 // or cut that, the place of its tokens. Gold spans that the labels leave out, the ignored and the dropped, are not
 // missed, and to predict one is not spurious. Nor is it to predict an ignored class, or anything within a masked span.
 // Where only some windows were predicted, the spans that reach out of those are left out too.
+// So the gold spans score 1, and so do the gold labels given as predictions, if the windows overlap.
 //
 // It returns ErrStale if the prediction is for another text.
 func (d *Dataset) Compare(p Prediction) (c Comparison, err error) {

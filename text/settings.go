@@ -13,15 +13,17 @@ type Settings struct {
 	// MaxLength is the most tokens in a window, with the special ones. Zero means 512.
 	MaxLength int
 	// Overlap is how many tokens a window shares with the next; by default a quarter of MaxLength. Or else
-	// OverlapFrequency makes each start after 1/f of the one before, or after half for an f of 1.
+	// OverlapFrequency makes each start after 1/f of the one before, or after half for an f of 1. A document's
+	// last window is the first that reaches its end.
 	Overlap, OverlapFrequency int
 
 	// BILOU marks a span's last token with L-, or its only one with U-. Labels that have those imply it.
 	BILOU bool
-	// FirstPiece labels only the first token of each word, and gives Masked to the rest. A word is
-	// parted where a span starts or ends in it.
+	// FirstPiece labels only the first token of each word, and gives Masked to the rest. The words are the
+	// record's if it has any, and otherwise the tokenizer's. A word is parted where a span starts or ends in it.
 	FirstPiece bool
-	// Ignore lists classes whose tokens are O, or with MaskIgnored are Masked.
+	// Ignore lists classes whose tokens are O, or with MaskIgnored are Masked. Their spans take no token from
+	// a span of another class.
 	Ignore      []string
 	MaskIgnored bool
 	// Labels has the names in the order of their ids. Without it they are those of a dataset in the file that

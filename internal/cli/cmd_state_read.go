@@ -100,10 +100,11 @@ func (k stateKind) exportCommand() command {
 
 func (k stateKind) historyCommand() command {
 	args := ""
-	details := "Records come oldest first. A rollback is one of them, and hides none."
+	details := "Records come oldest first. A rollback is one of them, and hides none. The summary has a letter for each:\n" +
+		"N for a new key, S for a set, D for a delete, I for an insert, P for a permute and R for a rollback."
 	if k == dictKind {
 		args = "[KEY]"
-		details += " With KEY, only those that\nchanged it."
+		details += "\nWith KEY, only the records that changed it are listed."
 	}
 	return k.command("history", args, "List the records of a KIND", details, "--limit 20", func(f *flags) runner {
 		var req ops.StateHistoryRequest

@@ -138,7 +138,7 @@ func parseOrder(text string) (order []int, err error) {
 
 func (k stateKind) createCommand() command {
 	c := k.command("create", "[JSON]", "Create a KIND, empty, from JSON or from another",
-		"That is its revision 0. With --from it shares the other's content rather than copy it, and neither\nsees the other's later changes.",
+		"That is its revision 0. With --from it shares the other's content rather than copy it, and neither\nsees the other's later changes. The other may then be removed.",
 		"", func(f *flags) runner {
 			req := ops.StateCreateRequest{Kind: k.Kind}
 			var from ops.StateRef
@@ -169,7 +169,7 @@ func (k stateKind) createCommand() command {
 }
 
 func (k stateKind) importCommand() command {
-	return k.command("import", "INPUT", "Read a KIND from a JSON file", "- is standard input. FILE is created if it is missing.",
+	return k.command("import", "INPUT", "Read a KIND from a JSON file", "INPUT is UTF-8 or UTF-16; - is standard input. A large one goes through temporary files beside FILE.\nFILE is created if it is missing.",
 		k.sample+".json --overwrite", func(f *flags) runner {
 			req := ops.StateCreateRequest{Kind: k.Kind}
 			f.BoolVar(&req.Append, "append", false, "add the content to what is there, with a record for each value")

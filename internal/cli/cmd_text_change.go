@@ -8,7 +8,9 @@ var textUpdateCommand = command{
 	name:    "text update",
 	args:    "FILE NAME INPUT...",
 	summary: "Replace documents by their ids",
-	details: "INPUT is read as by 'text import'. Each record takes the place of the document that has its id." + severalFiles,
+	details: "INPUT is read as by 'text import'. Each record takes the place of the document that has its id. An id\n" +
+		"that no document has, or that several have, is refused. A record with the same text keeps the\n" +
+		"document's words and tokens. 'ladle diff' lists the spans that differ." + severalFiles,
 	example: "ladle text update run.ladle notes corrected.jsonl",
 	setup: func(f *flags) runner {
 		var req ops.TextUpdateRequest
@@ -33,6 +35,8 @@ var textDeleteCommand = command{
 	name:    "text delete",
 	args:    "FILE NAME ID...",
 	summary: "Delete documents by their ids",
+	details: "If no document has one of the ids, or several have it, none is deleted. Later documents keep their\n" +
+		"ids, but get new numbers. The text stays in older versions until gc and compact.",
 	example: "ladle text delete run.ladle notes 1",
 	setup: func(f *flags) runner {
 		var req ops.TextDeleteRequest

@@ -10,8 +10,10 @@ var textExportCommand = command{
 	name:    "text export",
 	args:    "FILE NAME OUT",
 	summary: "Write every window, or every document, to a file that Hugging Face's datasets loads",
-	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output. A file of documents has their text,\n" +
-		"their spans and the settings, so that text import makes the same dataset of it.",
+	details: "OUT ends in .jsonl, .jsonl.gz or .parquet; - is standard output. A window has id, chunk_id, input_ids,\n" +
+		"attention_mask, labels, offsets and word_ids. The ids are integers if all of them spell one.\n" +
+		"A file of documents has their text, their spans and the settings, so that text import with the same\n" +
+		"tokenizer makes the same dataset of it.",
 	example: "ladle text export run.ladle notes windows.parquet",
 	setup: func(f *flags) runner {
 		var req ops.TextExportRequest

@@ -15,8 +15,12 @@ var textImportCommand = command{
 	summary: "Store annotated text as labelled windows",
 	details: "Each INPUT is JSON Lines or a JSON array, as Prodigy, spaCy, doccano, Label Studio and Presidio write\n" +
 		"them, or CoNLL or Parquet; - is standard input. Without a tokenizer, each record needs its input_ids\n" +
-		"and offsets. An append keeps the tokenizer and the settings, and an overwrite those that are not\n" +
-		"given. FILE is created if it is missing." + severalFiles,
+		"and offsets. FILE is created if it is missing. An import makes one version, or stores nothing.\n\n" +
+		"An append keeps the tokenizer and the settings. An overwrite needs the tokenizer again, and keeps\n" +
+		"the labels and the settings that are not given.\n\n" +
+		"A file of labels has a name on each line, or is a JSON list, a JSON map or a model's config.json.\n" +
+		"E- and S- stand for L- and U-, and any of those implies --bilou. With given labels, a record that\n" +
+		"needs another is bad, until they are given again with more at their end." + severalFiles,
 	example: "ladle text import run.ladle more notes.jsonl --tokenizer tokenizer.json --max-length 16 --overlap 4",
 	setup: func(f *flags) runner {
 		var req ops.TextImportRequest
@@ -45,7 +49,7 @@ func (f *flags) textRecords(req *ops.TextRecords) func(e *env, args []string) er
 	f.choice(&req.OffsetUnit, "offset-unit", "what the input's offsets count", ops.OffsetUnits()...)
 	f.choice(&req.LineEnds, "line-ends", "how the offsets count a line end: as the text has it, as one character or as two", ops.LineEndNames()...)
 	f.textReading(&req.Reading)
-	f.BoolVar(&req.SkipBad, "skip-bad", false, "list bad records and go on")
+	f.BoolVar(&req.SkipBad, "skip-bad", false, "count bad records, list the first 1,000, and go on")
 	f.tempDir(&req.TempDir)
 	f.write(&req.Write)
 	return func(e *env, args []string) (err error) {

@@ -72,7 +72,8 @@ var textScoreCommand = command{
 	name:    "text score",
 	args:    "FILE NAME PREDICTIONS",
 	summary: "Score stored predictions, and list the documents where they disagree",
-	details: "A predicted span is right if its start, its end and its class all are.",
+	details: "A predicted span is right if its start, its end and its class all are, apart from spaces at its ends.\n" +
+		"The overall scores are micro averages. A ratio is 0 where it would divide by 0.",
 	example: storeExample + "\nladle text score run.ladle notes first",
 	setup: func(f *flags) runner {
 		req := ops.TextScoreRequest{Limit: 10}

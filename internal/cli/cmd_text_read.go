@@ -71,7 +71,7 @@ var textShowCommand = command{
 	name:    "text show",
 	args:    "FILE NAME [N...]",
 	summary: "Print some documents with their spans",
-	details: "Documents are numbered from 0. On a terminal the spans are coloured, and elsewhere in brackets.",
+	details: "Documents are numbered from 0. Spans are coloured on a terminal unless NO_COLOR is set, and are\notherwise in brackets.",
 	example: "ladle text show run.ladle notes 1 --tokens",
 	setup: func(f *flags) runner {
 		req, colour := ops.TextShowRequest{}, "auto"

@@ -27,7 +27,7 @@ type StateCurvesRequest struct {
 	Kind     store.Kind `wire:"-"`
 	Name, At string
 	First    int64    // a negative one counts from the end
-	Fields   []string // empty for all
+	Fields   []string // paths such as eval.loss, or ["a.b"] for a key with a dot or a bracket; empty for all
 	X        string   // the field of a list's items that takes the place of the position
 	From, To *float64 // the least and the greatest x of a point
 	// Object and Since are the object and the revision of the reply that this request goes on from.
@@ -35,14 +35,17 @@ type StateCurvesRequest struct {
 	Since  int64
 }
 
-// StateCurvesReply has the points from the position First up to Next. Next is less than End if time ran out.
+// StateCurvesReply has the points from the position First up to Next. Next is less than End if scanTime ran
+// out, or if mostCurvePoints were read. Thinned says that some curve had 3,000 values or more and was thinned,
+// MoreCurves that there are more than maxCurves, and Rollbacks how many rollbacks were passed.
 type StateCurvesReply struct {
 	StateReply
 	Object uint64 `json:"object"`
 	First  int64  `json:"first"`
 	Next   int64  `json:"next"`
 	End    int64  `json:"end"`
-	// Outdated says that the points of earlier replies no longer hold. This reply then has none.
+	// Outdated says that the points of earlier replies no longer hold, since the object was replaced or an item that
+	// was read has changed. This reply then has none, and the caller starts again.
 	Outdated   bool     `json:"outdated"`
 	Thinned    bool     `json:"thinned"`
 	MoreCurves bool     `json:"more_curves"`

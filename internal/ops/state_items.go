@@ -27,7 +27,7 @@ const (
 type StateItemsRequest struct {
 	Kind         store.Kind `wire:"-"`
 	Name, At     string
-	First, Limit int
+	First, Limit int // Limit is 50 by default, and at most maxPageItems
 	Key          *string
 	Width        int  // the most characters of each value
 	Encoded      bool // gives a checkpoint's keys, not its saved values
@@ -61,7 +61,8 @@ func cutText(text string, width int) (_ string, isCut bool) {
 	return fmt.Sprintf("%.*s", width, text), true
 }
 
-// StateItems reads a page, and finds the record that wrote each of its values.
+// StateItems reads a page, and finds the record that wrote each of its values. A page of a dict reads the keys before
+// it too.
 func StateItems(ctx context.Context, call *Call, req StateItemsRequest) (*StateItemsReply, error) {
 	const maxWidth = 100_000
 	req.Limit, req.Width = cmp.Or(req.Limit, 50), cmp.Or(req.Width, briefWidth)

@@ -20,7 +20,7 @@ import (
 // predictionsName is the name of the dict that has some predictions for a dataset, by document id.
 func predictionsName(dataset, name string) string { return dataset + "/predictions/" + name }
 
-// TextOutput is a text.Output: the label ids that a model has predicted for some windows.
+// TextOutput is a text.Output: the label ids that a model has predicted for some windows. It must fit in one request.
 type TextOutput struct {
 	Windows    []int64
 	Predicted  [][]int64

@@ -41,7 +41,8 @@ type TextSearchRequest struct {
 // SetDefaults implements wire.Defaulter.
 func (r *TextSearchRequest) SetDefaults() { r.Limit, r.Length, r.MaxBytes = 10, 1000, searchBytes }
 
-// TextSearchReply has the documents that were found, in the order of the search.
+// TextSearchReply has the documents that were found, in the order of the search. Total counts all the dataset's
+// documents, whether or not they were found.
 type TextSearchReply struct {
 	Version   store.Version  `json:"version"`
 	Total     int64          `json:"total"`

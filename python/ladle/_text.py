@@ -109,7 +109,8 @@ class Text(Object):
         """Return some windows, padded on the right to the longest.
 
         The keys are `input_ids`, `attention_mask`, `labels`, `word_ids` and `offsets`, and
-        `window`, `document` and `chunk_id`, which have a number for each.
+        `window`, `document` and `chunk_id`, which have a number for each. Offsets count the code
+        points of the document's text. A special token has the offsets 0, 0 and the word id -1.
         """
         args = {"windows": vector(windows, "windows"), "pad_to_multiple": pad_to_multiple}
         reply = self._read("text/sample", **self._ref(), **args)
@@ -118,7 +119,11 @@ class Text(Object):
     def loader(
         self, *, pad_to_multiple: int | None = None, **options: Unpack[LoaderOptions]
     ) -> Loader[dict[str, Array]]:
-        """Go through the windows in batches."""
+        """Go through the windows in batches, which have the keys of `batch`.
+
+        `pad_to_multiple` rounds each batch's length up. A checkpoint resumes the loader in the
+        middle of an epoch, and refuses to if the tokenizer or a label's id has changed.
+        """
         return TextLoader(self, pad_to_multiple, options)
 
     def document(
@@ -150,7 +155,10 @@ class Text(Object):
         return _text_documents.documents(self, self._ref())
 
     def spans(self, first_window: int, predicted: Iterable[Any]) -> list[dict[str, Any]]:
-        """Turn the label ids predicted for some consecutive windows of a document into spans."""
+        """Turn the label ids predicted for some consecutive windows of a document into spans.
+
+        Each span has its `start`, `end`, `class` and `text`.
+        """
         rows = [integers(row, "the predictions") for row in predicted]
         reply = self._ask("text/spans", **self._ref(), first_window=first_window, predicted=rows)
         return list(reply["spans"])

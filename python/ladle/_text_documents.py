@@ -13,7 +13,10 @@ from ._scope import Handle, Pending
 
 
 class Document(dict[str, Any]):
-    """A dict that shows its spans in a notebook. Its pickles and copies are plain dicts."""
+    """A dict that shows its spans in a notebook. Its pickles and copies are plain dicts.
+
+    Pass `dict(document)` to a library that takes only the exact type, such as `yaml.safe_dump`.
+    """
 
     __slots__ = ()
 

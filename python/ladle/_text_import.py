@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 
 class WindowOptions(TypedDict, total=False):
-    """Each is the flag of `ladle text import` that has its name; `labels` may be a file."""
+    """Each is the flag of `ladle text import` that has its name.
+
+    `labels` may be a file. `labels=[]` starts a new map, whatever other datasets the file has.
+    """
 
     max_length: int
     overlap: int

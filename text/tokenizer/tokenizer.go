@@ -1,8 +1,47 @@
 // Package tokenizer reads a Hugging Face tokenizer.json, and gives the ids and offsets that
-// Python's tokenizers does: WordPiece, BPE and Unigram.
+// Python's tokenizers 0.23 does.
 //
-// Text that spells a special token, such as [SEP], stays text. Any truncation and padding in
-// the file are ignored. docs/reference/files.md lists the components that are read.
+// Text that spells a special token, such as [SEP], stays text, as with encode_special_tokens=True.
+// Any truncation and padding in the file are ignored, apart from the id of the padding token.
+//
+// # Components
+//
+//   - Models: WordPiece, Unigram, and BPE without dropout, prefix or suffix.
+//   - Normalizers: BertNormalizer, Precompiled, NFC, NFD, NFKC, NFKD, Lowercase, StripAccents,
+//     Strip, Prepend and Replace.
+//   - Pre-tokenizers: BertPreTokenizer, ByteLevel (with BPE only), Metaspace, Whitespace,
+//     WhitespaceSplit, Digits, Punctuation and Split.
+//   - Post-processors: TemplateProcessing, BertProcessing, RobertaProcessing and ByteLevel.
+//
+// Sequences of those are read too, and so are added tokens with all their options. Anything else is
+// refused by name.
+//
+// Patterns mean what they do in Oniguruma. What cannot be matched exactly is refused:
+// back-references, \X, \G, \K, options other than i and m, rare properties, (?i) beyond ASCII or on
+// pairs such as ss, repeats of what can be empty, atomic or nested parts of a look-behind, and a
+// Replace that can insert at the start of a text.
+//
+// # Differences from Python
+//
+//   - Python's Unigram turns the text </s> into that token even with encode_special_tokens. Here it
+//     stays text.
+//   - Where a BPE vocabulary lacks a byte, Python shifts the later offsets in that word, or gives its
+//     unknown token late. Here both keep their true places.
+//   - Precompiled finds graphemes by Unicode 15, so the result can differ where a newer mark directly
+//     follows a character that it replaces.
+//
+// The other character classes are those of tokenizers itself, which come from several versions of
+// Unicode. The script classes.py records them.
+//
+// # Limits
+//
+// A file or a text may have 64 MiB, a pattern 64 KiB, a token 4,096 bytes, and an id 24 bits.
+// Normalizing may make a text 32 times as long.
+//
+// Time is linear in the text, apart from the logarithm of BPE's heap. That holds for the tokenizers of
+// BERT, RoBERTa, DeBERTa-v3, XLM-R, T5, GPT-2, Llama 3, Qwen, Gemma, StarCoder and Falcon, for the
+// patterns of o200k and Tekken, and for repeated character classes. Other patterns backtrack. They fail
+// after 5 s for one search, or after 5 s plus 5 s for each MiB for one text.
 package tokenizer
 
 import (

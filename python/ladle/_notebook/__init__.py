@@ -1,7 +1,11 @@
 """The HTML that objects show in a notebook.
 
 A view has no script and fetches nothing. It is built with `markup.tag`, which escapes all text, and
-it reads through a `Glance`, so that showing an object changes nothing in a run.
+it reads through a `Glance`, so that showing an object changes nothing in a run. Neither a view nor
+a `repr` draws from a buffer, moves a generator, or sends or flushes a buffered write. A handle from
+a transaction shows only its name, since a read could make the commit conflict.
+
+Views take the notebook's light or dark theme. The constants of each module bound what it shows.
 """
 
 from .files import file_view

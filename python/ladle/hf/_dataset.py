@@ -23,7 +23,10 @@ class TokenDataset(torch.utils.data.Dataset):
     """The windows of a text, each as the tensors `input_ids`, `attention_mask` and `labels`.
 
     It reads the version that was newest when it was made, or that of the handle's snapshot, which
-    must stay open. It pickles, and DataLoader's workers can share it.
+    must stay open. It pickles, and DataLoader's workers can share it, forked or spawned.
+
+    Its batches come padded. Use `DataCollatorForTokenClassification` only for `pad_to_multiple_of`,
+    or within a `ConcatDataset`.
     """
 
     def __init__(self, text: Text) -> None:
@@ -132,6 +135,7 @@ class TokenDataset(torch.utils.data.Dataset):
         """Store what `spans` takes under a name, for `Text.score` and `Text.disagreements`.
 
         They are written to the newest version, and are for the texts that this dataset reads.
+        Only whole documents can be stored, so `windows` must have all the windows of each.
         """
         args = self._output(predictions, windows) | {"at": self._version, "predictions": name}
         args |= {"append": append, "overwrite": overwrite, "message": message}
