@@ -56,7 +56,8 @@ func Clone(ctx context.Context, url, path string, opts PullOptions) (PullReport,
 // has the remote's versions and tags, and its own tags too. It may be read meanwhile.
 //
 // A file that has all the remote's commits and more is left as it is. If each has commits that the other lacks, the
-// error is ErrDiverged.
+// error is ErrDiverged. The pull is also refused if the remote has set a tag of the same name as one of the file's own,
+// or has discarded a version that the file has tagged, has open, or has made itself and still keeps.
 func Pull(ctx context.Context, url string, file File, opts PullOptions) (report PullReport, err error) {
 	for range 3 { // another pull into the file may come first
 		report, err = pull(ctx, url, file, file.Path(), opts)

@@ -34,7 +34,7 @@ type PushReport struct {
 
 // Push sends what a remote lacks of a file's kept versions and tags, and then publishes them with one conditional put.
 // The file may be read and written meanwhile. A push that fails leaves the last one whole, and the next reuses what it
-// has sent.
+// has sent. Compaction changes nothing that a push sends.
 //
 // It fails with ErrDiverged if the remote has a commit that the file lacks, or a tag that it cannot take, or if another push is published
 // first.

@@ -41,6 +41,8 @@ type Copy struct {
 // Backup writes every kept version and tag, as they are when it starts, to a new
 // file that appears whole or not at all. Commits go on meanwhile. It verifies all
 // that it copies, and fails on damage unless it is to salvage.
+//
+// On Linux it leaves in the page cache only the chunks that were there before, as Compact does.
 func (db *DB) Backup(ctx context.Context, path string, opts BackupOptions) (Copy, error) {
 	_ = db.residents().flush(ctx) // a file that can take no more writes can still be saved
 	return db.copyTo(ctx, path, opts, func(*copier) error { return nil })

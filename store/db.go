@@ -24,7 +24,8 @@ import (
 type Version uint64
 
 // A FileID tells a file from every other, whatever their names. Compaction keeps it, and a
-// backup gets its own. A file of format 1 has the id 0 until its first write.
+// backup, a fork or a salvage gets its own. A plain copy shares it. A file of format 1
+// has the id 0 until its first write.
 type FileID uint64
 
 func newFileID() FileID { return FileID(1 + rand.Uint64N(math.MaxInt64)) }

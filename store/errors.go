@@ -31,7 +31,9 @@ var (
 	// ErrReadOnly is a write to a file that was opened read-only.
 	ErrReadOnly = errors.New("file is open read-only")
 	// ErrGone is a file that was moved, deleted, replaced or overwritten while open, or that
-	// another writer has taken over. A write that fails with it may be in the old file.
+	// another writer has taken over. A write that fails with it may be in the old file, whole.
+	// A renamed file has all that was acknowledged or buffered. Once a file has been overwritten
+	// in place, reads fail too, and nothing more is written, even in the middle of a commit.
 	ErrGone = errors.New("file is gone")
 	// ErrClosed is the use of a file, snapshot or transaction that has ended.
 	ErrClosed = errors.New("file, snapshot or transaction is closed")

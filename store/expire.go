@@ -27,7 +27,8 @@ type ExpireReport struct {
 // their history. A name that was removed loses its states too, and one never used is ignored.
 //
 // The first call on a DB, and the first after gc, reads the file's manifests and
-// records to learn which chunks are shared. Later ones read only what has changed. It waits for
+// records to learn which chunks are shared. Commits wait meanwhile. Later calls read only what has
+// changed, and a little for each kept state of an object that is changed in place. It waits for
 // a gc, a backup or a check that is running, and while a compaction copies the rows.
 func (db *DB) Expire(ctx context.Context, names ...string) (report ExpireReport, err error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))

@@ -257,7 +257,8 @@ func (c *collector) chooseKept(tx *bolt.Tx, st state, old *keptSet, from Version
 }
 
 // lockMaintenance takes the lock of the jobs that read or cut the whole history: gc, expiry, check, inspection,
-// backup, and the start and end of a compaction. It returns the function that releases the lock.
+// backup, and the start and end of a compaction. It returns the function that releases the lock. The memory of
+// these jobs follows the number of chunks and of one name's versions, not the size of the data.
 func (db *DB) lockMaintenance(ctx context.Context) (done func(), err error) {
 	return lock(ctx, db.maintenance)
 }

@@ -37,7 +37,10 @@ type Options struct {
 	// MaxSize is the size in bytes that the file may grow to while it is open.
 	// That much address space is reserved, so that the map never moves. Zero
 	// means 1 TiB or twice the file's size, whichever is more; the least is
-	// 1 MiB. Where address space is limited, less is taken.
+	// 1 MiB. Where address space is limited, less is taken. Under
+	// "ulimit -v" of 8 GiB a file reaches 5 GiB, or 4 GiB in a process that
+	// opened it at 1 to 2 GiB or has a replay buffer open. Compaction needs
+	// address space for both files.
 	MaxSize int64
 	// Tuning is for tests.
 	Tuning Tuning

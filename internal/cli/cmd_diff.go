@@ -7,7 +7,9 @@ var diffCommand = command{
 	args:    "FILE [FROM] [TO] [NAME...]",
 	summary: "Say how the objects differ between two versions",
 	details: "FROM and TO are versions or tags. TO is the newest by default, and FROM the kept version before it.\n" +
-		"A checkpoint is compared by its saved values, such as progress.step.",
+		"A checkpoint is compared by its saved values, such as progress.step. Graph nodes are matched by\n" +
+		"number, and edges by id, ends, time and weight. Replay rows and documents are matched by id.\n" +
+		"An object that has expired at either version fails the diff; name the others to compare them.",
 	example: "ladle diff run.ladle 0 1",
 	setup: func(*flags) runner {
 		return func(e *env, args []string) error {

@@ -12,7 +12,8 @@ var logCommand = command{
 	name:    "log",
 	args:    "FILE [NAME]",
 	summary: "List the versions, newest first",
-	details: "With NAME, list only the versions that changed that object.",
+	details: "With NAME, list only the versions that changed that object. Those at which it has expired are left\n" +
+		"out. So are they without NAME, if they have no message and only changed or replaced that object.",
 	example: "ladle log run.ladle follows --limit 10",
 	setup: func(f *flags) runner {
 		var req ops.LogRequest

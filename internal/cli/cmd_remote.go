@@ -17,7 +17,8 @@ var pushCommand = command{
 	args:    "FILE URL",
 	summary: "Send a remote what it lacks of the file",
 	details: "URL is s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or a folder. The push is published all at once, and a served\n" +
-		"file can be used meanwhile. It is refused if the remote has a commit that FILE lacks.",
+		"file can be used meanwhile. It is refused if the remote has a commit that FILE lacks.\n" +
+		"After --force, the older pushes stay until they are pruned.",
 	example: "ladle push run.ladle runs/first",
 	setup: func(f *flags) runner {
 		var opts mirror.PushOptions
@@ -56,7 +57,10 @@ var pullCommand = command{
 	args:    "URL FILE [NAME...]",
 	summary: "Fetch a file from a remote, or what is new of it",
 	details: "With NAME, fetch only that object and those below it, such as NAME/x. What is fetched is verified, and\n" +
-		"appears all at once. The pull is refused if FILE has a commit that the remote lacks.",
+		"appears all at once. The pull is refused if each side has a commit that the other lacks.\n\n" +
+		"Later pulls add to what FILE has, and one without NAME or --at fetches the rest. A FILE that has a\n" +
+		"later version than --at keeps that as its newest. Processes of one machine that push or pull the\n" +
+		"same FILE take turns.",
 	example: "ladle push run.ladle runs/first\nladle pull runs/first copy.ladle\nladle pull runs/first graph.ladle follows --at 1",
 	setup: func(f *flags) runner {
 		var opts mirror.PullOptions
@@ -153,7 +157,8 @@ var pruneCommand = command{
 	name:    "prune",
 	args:    "URL",
 	summary: "Delete a remote's old pushes, and free what only they needed",
-	details: "The newest push has every version that its file had kept. This cannot be undone.",
+	details: "The newest push has every version that its file had kept. This cannot be undone.\n" +
+		"A pull of a push that is pruned meanwhile fails, and can be run again.",
 	example: "ladle push run.ladle runs/first\nladle prune runs/first --keep-last 3",
 	setup: func(f *flags) runner {
 		var opts mirror.PruneOptions

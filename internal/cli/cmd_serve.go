@@ -31,7 +31,14 @@ var serveCommand = command{
 	summary: "Share the file among many processes",
 	details: "It listens on a Unix socket that only you can use, and other commands then work through it. TCP needs\n" +
 		"a token, from --token-file or LADLE_TOKEN. It logs JSON lines to standard error, and on SIGTERM or\n" +
-		"Ctrl-C finishes its calls and exits. FILE is created if it is missing.",
+		"Ctrl-C finishes its calls and exits. FILE is created if it is missing.\n\n" +
+		"To start one on demand, run it with --exit-when-idle if nothing answers on the socket. If several\n" +
+		"start at once, all but one exit with 4. It waits at least 10 s for its first client, and while it\n" +
+		"has any it outlives SIGTERM, SIGINT, SIGHUP, SIGUSR1 and SIGUSR2. Commands never start one.\n\n" +
+		"With --write-on-demand, the first write or transaction fails if other readers stay for longer\n" +
+		"than --wait, or if FILE cannot be written. The service then goes on reading.\n\n" +
+		"Temporary files go in FILE's folder, or in TMPDIR if that is read-only. Another command's\n" +
+		"--temp-dir is not passed on to the service.",
 	example: "ladle serve run.ladle --print-socket",
 	setup: func(f *flags) runner {
 		opts, level := server.Options{Limits: server.DefaultLimits()}, "info"

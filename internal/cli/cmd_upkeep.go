@@ -15,7 +15,8 @@ var gcCommand = command{
 	args:    "FILE",
 	summary: "Discard old versions, and free what only they needed",
 	details: "It needs --keep-last or --keep-since, and keeps what either does. The newest version and tagged\n" +
-		"ones always stay. This cannot be undone. Later writes reuse the space; compact gives it back.",
+		"ones always stay. This cannot be undone. Later writes reuse the space; compact gives it back.\n" +
+		"It also erases the text of deleted documents. If it is interrupted, the next gc finishes its work.",
 	example: "ladle gc run.ladle --keep-last 100 --dry-run",
 	setup: func(f *flags) runner {
 		var req ops.GCRequest
@@ -54,7 +55,8 @@ var expireCommand = command{
 	name:    "expire",
 	args:    "FILE NAME...",
 	summary: "Discard the old states of some objects, and keep all other history",
-	details: "They stay as they are at the newest version, and at those of tags and holds. Other objects can\nstill be read at every version. This cannot be undone.",
+	details: "They stay as they are at the newest version, and at those of tags and holds. Other objects can\n" +
+		"still be read at every version, and ls lists these as expired. This cannot be undone.",
 	example: "ladle expire run.ladle follows",
 	setup: func(*flags) runner {
 		return func(e *env, args []string) error {

@@ -91,7 +91,9 @@ class Checkpoint:
 
     Each keyword names one: a model, an optimizer, a loader or anything else with `state_dict`;
     a random generator; a dict, which is restored in place; or a replay buffer, a dict or a list of
-    this file, which is rolled back. The global generators of Python, NumPy and torch are included.
+    this file, which is rolled back. The global generators of Python, NumPy and torch are included,
+    CUDA's too. A state may have tensors, arrays, numbers, text and bytes, in dicts, lists, tuples,
+    sets and deques. Nothing is pickled.
 
     `keep=N` keeps the last N saves and the named ones, and frees the rest. Without it, every save
     stays until a gc.
@@ -145,7 +147,12 @@ class Checkpoint:
         return names
 
     def save(self, tag: str | None = None, *, message: str = "") -> int:
-        """Commit it all, under a name if one is given, and return the version."""
+        """Commit it all, under a name if one is given, and return the version.
+
+        It raises ExistsError rather than replace an object of your own. With `push`, saves that are
+        made during a push share the next one. If an earlier push has failed, this raises its error,
+        but the save has still been made and its own push begun.
+        """
         objects = self._object_names()
         tags, hold = self._saves.tags_for(tag), self._saves.new_hold()
         flat = {key: flatten(part.get(), key) for key, part in self._parts.items()}
@@ -221,6 +228,10 @@ class Checkpoint:
         checkpoint's, as "a/best", to branch from that. `parts` names the only parts to restore.
 
         Without a save, the parts that are in the file go back to what they were at the first call.
+        An object that you have replaced since, or that another checkpoint has too, is left alone.
+
+        It reads everything first, so if a salvage has lost a part, it raises NotFoundError and
+        changes nothing. With `push`, it pulls first, unless the file was opened read-only.
         """
         keys = self._chosen(parts)
         self._pull()

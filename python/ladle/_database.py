@@ -80,6 +80,7 @@ class Transaction(Writer):
 
     Leaving its `with` block commits it, or with an exception aborts it. It holds up no other
     writer: the commit raises ConflictError if an object that it has read has changed since.
+    Handles that come from it end with it, and do not pickle.
     """
 
     _scope: Pending
@@ -290,7 +291,8 @@ def connect(
     """Reach `ladle serve --listen` at `http://HOST:PORT` or `https://HOST:PORT`.
 
     The token is LADLE_TOKEN by default; one that is given here reaches this process's workers,
-    but goes into no pickle that could be saved.
+    and through the environment any process that this one starts. It goes into no pickle that could
+    be saved, but the certificates of `ca_file` do.
     `ca_file` has the certificates to trust in place of the system's. `timeout` is how many seconds
     to wait for a service that is away or busy.
     """

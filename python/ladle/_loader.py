@@ -110,13 +110,16 @@ def summarize(value: Any) -> str:
 class Loader(ABC, Generic[Batch]):
     """Each iteration is an epoch, which reads the version that was newest when it began.
 
-    It follows appends and deletes. If its object is replaced, it stays with the old one.
+    It follows appends and deletes. If its object is replaced, it stays with the old one, and
+    raises DiscardedError once gc has taken that.
 
     Batch i of epoch e depends only on that version, the options and `seed`, and is the one that
     the Go library's loader makes. Without a seed, `torch.manual_seed` decides if torch is in use.
 
     `shard=True` takes this process's share under `torch.distributed` or `torchrun`, and `rank` and
-    `world_size` name a share. Shares are disjoint and have the same number of batches.
+    `world_size` name a share. Shares are disjoint and have the same number of batches. If the
+    seed comes from torch, each rank shuffles a fixed share. The ranks of a process group then wait
+    for rank 0's seed at the start of each epoch. With neither a seed nor torch, shares use seed 0.
 
     `workers` threads make batches ahead, which changes none. With 0 each is made when asked for.
     """
@@ -309,6 +312,8 @@ class Loader(ABC, Generic[Batch]):
         """Take a position and its seed. The next iteration gives the rest of that epoch.
 
         A peek at its first batch loses nothing. On another number of ranks, they share the rest.
+        If gc has discarded the epoch's version, the next tagged one or else the newest will do,
+        provided that the loader's objects are the same in it.
         """
         at = self._position_of(state)
         self._seeds.restore(state)

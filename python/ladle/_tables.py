@@ -1,6 +1,9 @@
 """DataFrames, Arrow tables and `datasets` objects, which are streamed as Parquet files.
 
 No library is imported to recognise a table, and pyarrow only once there is one to send.
+
+A pandas frame gives its columns, after any named index. A dataset gives the rows and columns that
+iterating it would, so after `shuffle`, `select`, `filter` and `map`.
 """
 
 from __future__ import annotations

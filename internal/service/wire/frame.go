@@ -56,29 +56,21 @@ func ReadHeader(r io.Reader) (Header, error) {
 	return Header{FrameType(b[0]), le.Uint16(b[2:]), int64(le.Uint32(b[4:])), int64(min(le.Uint64(b[8:]), 1<<62))}, err
 }
 
-// CallOptions go with a request.
+// CallOptions go with a request. The package comment says what each means.
 type CallOptions struct {
-	RetryKey    string `json:"retry_key,omitempty"`
-	Transaction uint64 `json:"transaction,omitempty"`
-	Progress    bool   `json:"progress,omitempty"`
-	// Resent marks a buffered write that may have been lost. FormerIDs is as in replay.Resend.
-	Resent    bool    `json:"resent,omitempty"`
-	FormerIDs []int64 `json:"former_ids,omitempty"`
-	// More says that another request follows at once, so a small reply may be sent together with the next.
-	More bool `json:"more,omitempty"`
-	// CloseOnError ends the connection if the call fails, so that no request that was sent behind it is carried out.
-	CloseOnError bool `json:"close_on_error,omitempty"`
-	// Silent asks for no reply. If the call fails, the connection is ended instead.
-	Silent bool `json:"silent,omitempty"`
-	// Verbatim asks for the reply as Ladle's own command decodes it.
-	Verbatim bool `json:"verbatim,omitempty"`
-	// Share allows a reply in shared memory. Release has the regions that the client no longer reads, and Forget
-	// those that must never be used again.
-	Share   bool     `json:"share,omitempty"`
-	Release []uint16 `json:"release,omitempty"`
-	Forget  []uint16 `json:"forget,omitempty"`
-	// ShareFrom, unless zero, is like Share for replies of at least so many bytes.
-	ShareFrom int64 `json:"share_from,omitempty"`
+	RetryKey     string   `json:"retry_key,omitempty"`
+	Transaction  uint64   `json:"transaction,omitempty"`
+	Progress     bool     `json:"progress,omitempty"`
+	Resent       bool     `json:"resent,omitempty"`
+	FormerIDs    []int64  `json:"former_ids,omitempty"`
+	More         bool     `json:"more,omitempty"`
+	CloseOnError bool     `json:"close_on_error,omitempty"`
+	Silent       bool     `json:"silent,omitempty"`
+	Verbatim     bool     `json:"verbatim,omitempty"`
+	Share        bool     `json:"share,omitempty"`
+	Release      []uint16 `json:"release,omitempty"`
+	Forget       []uint16 `json:"forget,omitempty"`
+	ShareFrom    int64    `json:"share_from,omitempty"`
 }
 
 // An Error is a failure as it is sent. Reason, which may be empty, is a finer code.

@@ -10,7 +10,7 @@ import (
 )
 
 // SocketPath is where the service of a file listens. Every path to the same file gives the same socket, and the
-// file need not exist yet.
+// file need not exist yet. Another hard link gives another socket.
 func SocketPath(file string) (string, error) {
 	dir, name := filepath.Split(file)
 	path, err := filepath.EvalSymlinks(file)

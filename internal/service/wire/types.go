@@ -1,8 +1,3 @@
-// Package wire is what the service and its clients agree on: how requests and replies are encoded, the frames that
-// carry them, and where the socket lies. docs/reference/protocol.md describes it.
-//
-// A struct's keys are its json tags, or else its fields' names in snake case. A field is not sent if it has the tag
-// wire:"-", or is a func or an io.Writer.
 package wire
 
 import (

@@ -1,7 +1,8 @@
 """Objects as Datasets.
 
 Each Dataset reads the version of its handle, or the one that is newest when it is made. That stays
-for as long as the Dataset does, so a task that runs again reads the same rows.
+for as long as the Dataset does, so a task that runs again reads the same rows. Tasks read about
+16 MiB at a time, and Ray's `preserve_order` is turned on.
 """
 
 from __future__ import annotations

@@ -1,4 +1,8 @@
-"""Datasets as tensors and edges. Each write is one request, and so one commit or nothing."""
+"""Datasets as tensors and edges. Each write is one request, and so one commit or nothing.
+
+The Dataset is first computed into Ray's object store, so a task that is retried counts once. The
+driver then sends it a block at a time. `db` may be a transaction.
+"""
 
 from __future__ import annotations
 
