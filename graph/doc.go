@@ -19,4 +19,5 @@
 //   - A Graph works only while the snapshot or transaction it came from is open.
 //   - A loader reuses a batch's slices once the loop moves on.
 //   - A graph that has times is sampled by time, unless told to ignore it.
+//   - A rollback takes the next edge id and node number back, so later ones repeat.
 package graph

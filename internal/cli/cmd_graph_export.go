@@ -16,7 +16,8 @@ var graphExportCommand = command{
 	args:    "FILE NAME OUT",
 	summary: "Write a graph's edges, in their original order",
 	details: "OUT ends in .csv, .tsv, .txt, .mtx or .npy, and then .gz to compress it; - is standard output.\n" +
-		"The reverse edges of an undirected graph follow the others.",
+		"The reverse edges of an undirected graph follow the others.\n" +
+		"\nAfter a delete, an edge's row is no longer its id; --column id gives the ids.",
 	example: "ladle graph export run.ladle follows follows.csv.gz",
 	setup: func(f *flags) runner {
 		var req ops.GraphExportRequest

@@ -15,7 +15,13 @@ var graphExportNodesCommand = command{
 	summary: "Write predictions or embeddings beside the keys of their nodes",
 	details: "OUT ends in .parquet, .csv, .tsv or .jsonl, and text may then end in .gz; - is standard output.\n" +
 		"It gets a row for each node that is given, or else for every node in order. Row i of each of --arrays\n" +
-		"goes in row i, and each of --tensors is gathered by node, as a sample's features are.",
+		"goes in row i, and each of --tensors is gathered by node, as a sample's features are.\n" +
+		"\nA tensor without keys needs exactly one row for each node of the type. --keys-of writes -1 as null.\n" +
+		"A row of an array becomes nested lists, or in CSV and TSV the columns NAME_0, NAME_1 and so on, for\n" +
+		"one dimension only. bfloat16 is written as float32.\n" +
+		"\nIn Parquet, keys have the type that an imported table gave them. Dates are timestamps in nanoseconds\n" +
+		"and UTC, with that zone only if the given times have a zone. The other formats write times as the\n" +
+		"graph's input had them. OUT appears whole or not at all.",
 	example: "ladle graph export-nodes run.ladle follows nodes.parquet --nodes 3,7",
 	setup: func(f *flags) runner {
 		req := ops.GraphExportNodesRequest{KeysOf: map[string]string{}}

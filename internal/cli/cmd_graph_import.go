@@ -17,7 +17,17 @@ var graphImportCommand = command{
 	summary: "Build a graph from an edge list, or add to one",
 	details: "INPUT is SNAP text, CSV, TSV, Matrix Market, a NumPy edge index (.npy) or a SciPy matrix\n" +
 		"(.npz), compressed or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
-		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated." + severalFiles,
+		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated.\n" +
+		"\nWith --ids auto, ids are indexes if all are non-negative integers and at least half of 0 to the\n" +
+		"largest occur, and otherwise keys. 7.0 counts as 7 if every id is a whole number, but a leading\n" +
+		"zero, as in 007, makes them all keys. The choice holds for later edges. --ids node takes the numbers\n" +
+		"of nodes that the graph has already, even if those have keys.\n" +
+		"\n--append creates a graph or an edge type that is missing. New edges need times and weights exactly\n" +
+		"if the old ones have them. To reverse an existing edge type, append to it with --reverse. Between\n" +
+		"two node types, --undirected means --reverse. --overwrite with --type keeps the nodes, their keys\n" +
+		"and their times; to start afresh, remove the graph first.\n" +
+		"\nThe temporary files take 24 bytes an edge, 40 with --undirected, and more with times and weights.\n" +
+		"Past about a million keys, each use of a further key takes about twice its length there too." + severalFiles,
 	example: "ladle graph import run.ladle shop orders.csv --type user:buys:item --time date --reverse",
 	setup: func(f *flags) runner {
 		req := ops.GraphImportRequest{Nodes: map[string]ops.NodeInput{}}

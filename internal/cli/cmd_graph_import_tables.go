@@ -17,7 +17,15 @@ var graphImportTablesCommand = command{
 	details: "Each file or folder of parts in DIR is a table, in CSV, TSV, JSON or Parquet. The schema is JSON or YAML:\n" +
 		"\n  {\"orders\": {\"key\": \"id\", \"time\": \"at\", \"references\": {\"user\": \"users\"}}, \"users\": {\"key\": \"id\"}}\n\n" +
 		"It may be DIR's own schema.json, schema.yaml or RelBench manifest.yaml. Without one, this prints a\n" +
-		"proposal and imports nothing. An append remembers the schema. FILE is created if it is missing.",
+		"proposal and imports nothing. An append remembers the schema. FILE is created if it is missing.\n" +
+		"\nA table is named after its file, without the endings, and needs names for its columns. Hidden files\n" +
+		"and documentation are left out; 'ladle files --tables DIR' shows the rest. A file that the schema\n" +
+		"does not name becomes a table without a key, a time or references.\n" +
+		"\nLists may be written as JSON, Python or NumPy prints them. Texts that are joined by | are lists too,\n" +
+		"and in a column that the schema calls multicategorical so are those joined by , or ;.\n" +
+		"\nAn appended table may be one partition, such as events/date=2024-02-01, whose path then gives that\n" +
+		"column. For a table without a key, an append looks for repeats among the stored rows of the same\n" +
+		"times, or among all of them if the table has no times.",
 	example: "ladle graph import-tables run.ladle shop tables/ --schema tables/schema.yaml",
 	setup: func(f *flags) runner {
 		var req ops.GraphImportTablesRequest

@@ -14,7 +14,16 @@ var graphSampleCommand = command{
 	summary: "Sample the neighbourhood of some nodes or links",
 	details: "Edge i runs from node[row[i]], the neighbour, to node[col[i]], and edge[i] is its position\n" +
 		"in the input. The same version, flags and seed always give the same batch. On a graph with times,\n" +
-		"no edge is later than its seed. --nodes and --fanout can be repeated, for several types.",
+		"no edge is later than its seed. --nodes and --fanout can be repeated, for several types.\n" +
+		"\nA --fanout without a type is the default for the other types, and all need the same number of hops.\n" +
+		"Quote a key that has a comma as in CSV: --nodes '\"Lee, Ann\",Bo'. A --time that is one date is not\n" +
+		"split at its commas; repeat the flag for several such dates.\n" +
+		"\nAs in PyG, a bidirectional sample makes one edge of parallel ones. Its added reverses have the id\n" +
+		"-1, and edge features are refused, where two opposite edge types do not share their ids. An induced\n" +
+		"sample also lists edges of weight zero. For --strategy last and --window, an edge's time is the\n" +
+		"later of its own and its source's.\n" +
+		"\nWith several types, the arrays in OUT.npz have names such as node.user and row.user:buys:item, in\n" +
+		"which %, / and \\ are percent-encoded.",
 	example: "ladle graph sample run.ladle follows --nodes 3,7 --fanout 15,10 --seed 1",
 	setup: func(f *flags) runner {
 		var req ops.GraphSampleRequest

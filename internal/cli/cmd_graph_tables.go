@@ -56,6 +56,8 @@ var graphColumnStatsCommand = command{
 	name:    "graph column-stats",
 	args:    "FILE NAME",
 	summary: "Describe the values in each column of a graph's tables",
+	details: "The statistics are exact, and are computed from the version that is read. A table without times\n" +
+		"counts whole, even with --before.",
 	example: "ladle graph column-stats run.ladle store --before 2024-03-03",
 	setup: func(f *flags) runner {
 		var req ops.GraphColumnStatsRequest
@@ -101,7 +103,8 @@ var graphRowsCommand = command{
 	name:    "graph rows",
 	args:    "FILE NAME",
 	summary: "Show the table rows behind a batch, and the version that added each",
-	details: "A batch is what 'ladle graph sample --json' prints. It is read at its own version.",
+	details: "A batch is what 'ladle graph sample --json' prints. It is read at its own version.\n" +
+		"\nNumbers come back as float64, or as float32 if they came so, and dates to the microsecond in UTC.",
 	example: "ladle graph rows run.ladle store --keys orders=1001,1002",
 	setup: func(f *flags) runner {
 		req := ops.GraphRowsRequest{Keys: map[string][]string{}}

@@ -19,7 +19,7 @@ type GraphSampleRequest struct {
 	Sampling
 	Nodes []SeedNodes
 	Links *SeedLinks
-	// EdgeIndex gives the rows and columns as one array. NoKeys and NoEdgeTimes leave those out of the reply.
+	// EdgeIndex gives Row and Col as one array of shape [2, E]. NoKeys and NoEdgeTimes leave those out of the reply.
 	EdgeIndex, NoKeys, NoEdgeTimes bool
 	// EdgeWeights and NodeTimes add those to the reply. EdgePlaces gives each edge's place in an export instead of its id.
 	EdgeWeights, NodeTimes, EdgePlaces bool
@@ -52,7 +52,9 @@ type GraphSampleReply struct {
 
 	EdgeWeight ByType[Array] `json:"edge_weight,omitzero"`
 
-	// A sample of links has EdgeLabelIndex and EdgeLabel, or with triplet negatives the other three.
+	// A sample of links has EdgeLabelIndex and EdgeLabel, or with triplet negatives the other three. The indexes are
+	// places in Node. The links come first and have the label 1, and then the negatives, with 0. DstNegIndex has a row
+	// for each link.
 	EdgeLabelIndex Matrix  `json:"edge_label_index,omitzero"`
 	EdgeLabel      []int64 `json:"edge_label,omitzero"`
 	SrcIndex       []int64 `json:"src_index,omitzero"`

@@ -16,7 +16,9 @@ type GraphSummary struct {
 	NodeTypes ByType[NodeTypeInfo] `json:"node_types"`
 	EdgeTypes ByType[EdgeTypeInfo] `json:"edge_types"`
 	Time      *TimeInfo            `json:"time,omitempty"`
-	// Overwrites counts the times that the edges of a type have been replaced.
+	// Overwrites counts the times that the edges of a type have been replaced. To tell whether a graph has been
+	// replaced, compare this and the object of the route stat. Appends and deletes change neither, and a rollback
+	// gives both the values that they had then.
 	Overwrites int64 `json:"overwrites,omitzero"`
 }
 

@@ -14,7 +14,8 @@ type LoaderPlanRequest struct {
 	Shuffle, DropLast   bool
 	Seed                uint64
 	Rank, Ranks, Strata int
-	// Skipped counts the items that were handed out on another number of ranks. Batch counts from there.
+	// Skipped counts the items that were handed out on another number of ranks: the Done of the last batch that
+	// was used. Batch counts from there.
 	Skipped      int64
 	Epoch, Batch int64
 	Count        int64 // it stops at the epoch's end

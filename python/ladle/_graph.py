@@ -129,6 +129,8 @@ class Graph(Object):
         For each node type and edge type there is a dict of columns, which `pandas.DataFrame` takes,
         in the batch's order. `_row` has each row's number, and `_added` and `_updated` the versions
         that added and last changed it. `_committed` and `_message` describe the one that added it.
+        Dates are `datetime`s in UTC. Integers among nulls reach pandas as objects, so that a large
+        key keeps every digit.
 
         Given a table and some keys in place of a batch, it returns the columns of those rows.
         """

@@ -42,6 +42,9 @@ def append_data(
     new edge. The new nodes get the next numbers. A type without attributes gives their number as
     `num_nodes`, and one with keys gives those as `key`. `edge_index` has the numbers of old and new
     nodes, or is a pair of lists of their keys. A reverse relation follows by itself.
+
+    Give each edge of an undirected relation once. Data that has `adj_t` takes its new edges as an
+    `adj_t`. A TensorFrame needs the stored one's columns, and codes from the stored statistics.
     """
     check_data(data)
     with turn_to_write(db, name, message) as tx:

@@ -36,15 +36,25 @@ def get_data(
     """Return a graph of a database or a snapshot, with the tensors NAME/KEY or NAME/TYPE/KEY.
 
     `by` says what the rows are of a tensor that does not record it: "node", "edge" or "graph",
-    under its key or under `(type, key)`.
+    under its key or under `(type, key)`. Otherwise a tensor with keys goes by node, and a scalar
+    or one called `*_idx` or `*_index` by the graph. Any other goes by its number of rows. If there
+    are as many nodes as edges, only PyG's own names, such as `x` and `edge_attr`, decide. A reverse
+    relation has the attributes of the one that it reverses.
+
+    An imported graph's times and weights appear as `edge_time`, `time` (of nodes) and
+    `edge_weight`, and any `time_attr` of a loader selects the times. Dates and Unix times are
+    nanoseconds since 1970, unless the graph counts seconds or their fractions from before 1973:
+    it then shows that unit. Imported tables show dates as whole seconds, and take seed times and
+    windows in seconds too.
 
     The other arguments are for a graph from `import_tables`, each of whose tables has a TensorFrame
     `tf`. `data.col_stats` describes the rows `before` a time, or is the `col_stats` that a saved
     model was built with; a category's code is its place there, or -1. `remove_columns` has pairs of
     a table and a column to leave out, and a reference takes its edges with it. Text is left out
     too, unless `text_embedder_cfg` has a TextEmbedderConfig, or a dict of them by column. Its
-    vectors are then kept in the file, and only new and updated rows are embedded. A table that was
-    imported as edges has `edge_tf` in place of `tf`.
+    vectors are then kept in the file, and only new and updated rows are embedded. A missing text is
+    embedded as "". A table that was imported as edges has `edge_tf` in place of `tf`, on its edge
+    type and on the reverse.
     """
     follower = Follower(db._scope, name).start()
     view = follower.view()
@@ -68,7 +78,14 @@ class StoredData:
     """A Data or a HeteroData whose attributes stay in the file until they are read.
 
     `data.train_mask` and `data["paper"].y` read that whole attribute; sizes read none. Assigning,
-    changing or deleting an attribute changes this object and its batches, and never the file.
+    changing or deleting an attribute changes this object and its batches, and never the file. So
+    `copy.copy` and transforms of features work as usual. After `to(device)` the attributes stay in
+    the file, and arrive on the device. A value of your own is refused once its nodes or edges have
+    changed in the file.
+
+    The data follows appends and deletes, with the attributes and types that there were when it was
+    made. If the graph is replaced, the data and its loaders stay with the old one, and raise
+    `DiscardedError` once gc has taken that.
     """
 
     _source: Source

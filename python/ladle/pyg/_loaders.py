@@ -136,14 +136,22 @@ class NeighborLoader(_Loader):
     `input_nodes` may be keys, as text. A batch also has `version`, and `key` if there are keys.
     `attrs` names the only attributes to gather, in a list or in a dict of lists by type. With a
     `time_attr`, `window` keeps to edges at most that much older than the seed, and `before` leaves
-    out those at its very time.
+    out those at its very time. Without a `time_attr` the graph's times are ignored, as in PyG.
 
     `input_nodes` may also be a node type with a task's table of keys, times and any labels: a
     DataFrame, an Arrow table or a file. A Table of relbench needs no type. The labels of a batch's
     seeds are its `y`. `input_columns` names the "key", "time" or "label" where that is not clear.
+    Otherwise the time is the column of dates, or else the one called `time` or `timestamp`. The key
+    is the column that is named as the table's key or a reference to it, or else the first, before
+    the time. The label is the column that remains. An unnamed index is ignored.
 
     It is also a `ladle.Loader`, and takes that one's `seed`, `shard`, `rank` and `world_size`.
-    `num_workers` counts threads.
+    `generator` stands in for torch's own. `num_workers` counts threads, and 0 gives the default.
+    The arguments about worker processes have no effect. `transform` and `transform_sampler_output`
+    run on the caller's thread, in order. `pin_memory` does nothing without a GPU.
+
+    In a bidirectional sample, two opposite edge types that do not list the same edges in the same
+    order have no `e_id` and no attributes, as in PyG.
     """
 
     def __init__(
@@ -198,6 +206,10 @@ class LinkNeighborLoader(_Loader):
     `edge_label_index` may be a pair of lists of keys. `exclude_links` keeps a batch's own links
     and their reverses out of its edges, and may list more edge types for that. `true_negatives`
     draws only negatives that are not edges.
+
+    A loader over all edges has places in `data.edge_index` as its `input_id`. It follows appends
+    and deletes if its labels and times are the data's own attributes. With others it keeps to the
+    edges that it was made with, and raises an error once those move.
     """
 
     neg_sampling: NegativeSampling | None

@@ -45,6 +45,12 @@ def put_data(
     `by` overrules PyG on what an attribute's rows are: "node", "edge" or "graph", under its key or
     under `(type, key)`. `keys` has a key for each node, in a list or in a dict of lists by type.
     `col_stats` has the statistics of the data's TensorFrames, and comes back as `data.col_stats`.
+
+    A sparse matrix (COO, CSR or CSC) becomes three tensors below its name, and a TensorFrame one or
+    two for each stype. What is not a tensor goes in the dict NAME/pyg, and must be JSON. The graph
+    may have no edges, and an edge type may have only labels. An edge type that reverses another is
+    stored as its pair. Within one node type `T.ToUndirected` makes no second edge type, so there
+    each direction is an edge of its own.
     """
     check_data(data)
     in_file = "_source" in vars(data)

@@ -117,7 +117,10 @@ class FeatureStore(pyg.FeatureStore):
 
 
 class GraphStore(pyg.GraphStore):
-    """A graph's edges. It takes any layout, and lists each type as COO."""
+    """A graph's edges. It takes any layout, and lists each type as COO.
+
+    It keeps one list of edges for each type, so putting another layout of it renumbers the edges.
+    """
 
     def __init__(self, db: Reader, name: str) -> None:
         super().__init__()
