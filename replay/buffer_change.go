@@ -87,7 +87,8 @@ func (b *Buffer) updating(ids []int64, priorities []float64) change {
 	}
 }
 
-// Set gives the rollouts that are still there the fields that rows has, with one row for each id.
+// Set gives the rollouts that are still there the fields that rows has, with one row for each id. It cannot change
+// the field that forms the groups.
 func (b *Buffer) Set(_ context.Context, ids []int64, rows Rows) (Updated, error) {
 	return b.SetKeyed(ids, rows, store.RetryKey{})
 }

@@ -9,6 +9,9 @@ import (
 // Copy stores a copy of the buffer called source in from, under a name, and returns its number of rows. The two
 // then give the same batches for the same seeds, and share nothing. The rows get ids that the name has never had.
 // Copy holds the priorities in memory, but not the rows.
+//
+// Handles that are open on the name go on with the copy. As with any replacement, the commit fails with
+// store.ErrConflict if the name is written meanwhile.
 func Copy(ctx context.Context, tx *store.Tx, name string, from store.Reader, source string, opts CreateOptions) (rows int64, err error) {
 	view, err := OpenView(from, source)
 	if err != nil {

@@ -14,6 +14,9 @@ import (
 // a recent row had is not stored again, so the stacks of consecutive steps, and an observation and the next, share
 // their frames whatever the order of the streams.
 //
+// A field has one frame for each index of its first dimension, if those are few and large enough, and otherwise one in
+// all. So a channel-last stack is one frame, which is shared only with the next row.
+//
 // The recent rows are those of the current generation and of the one before. A row's floor is where the older of
 // those began in the queue. Neither that row nor a later one refers to anything below it.
 

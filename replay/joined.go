@@ -41,7 +41,7 @@ func (b *Buffer) join(tx *store.Tx, change func(context.Context, *state) (change
 
 // AddTx is Add as part of a transaction. It copies the rows, and adds them at the commit, after any that others
 // have added by then. It does not wait for SamplesPerInsert, and the transaction's own reads do not see the rows.
-// The result is filled in once the transaction has committed.
+// The result is filled in once the transaction has committed. During that commit the buffer's other callers wait.
 func (b *Buffer) AddTx(tx *store.Tx, rows Rows) (*Added, error) {
 	err := b.withState(func(s *state) (err error) {
 		if rows, err = s.withoutStarts(rows); err != nil {

@@ -14,11 +14,14 @@ import (
 var ErrNotReady = invalid("not ready")
 
 // SampleOptions describe a draw.
+//
+// A batch depends on the rows, their priorities, how many rows were ever added, the options and the seed. It does not
+// depend on ids. The first draw of each sort builds a tree in one pass, and later ones scan nothing.
 type SampleOptions struct {
 	BatchSize int
 	Seed      uint64
 	// Distinct draws without replacement: each item in turn, from those not drawn yet. Groups, and the rows of a
-	// buffer with MaxDraws, are always drawn so.
+	// buffer with MaxDraws, are always drawn so. Each item has the probability and weight it had for the first pick.
 	Distinct bool
 	// Beta is the exponent of the importance weights, (N·P)^-Beta. They are divided by the
 	// largest that any item could get, or with NormalizeByBatch by the largest in the batch.
@@ -52,11 +55,12 @@ type SampleOptions struct {
 	// Groups makes each item a complete group, by the mean of its priorities. The batch has each group's rows
 	// together, oldest first.
 	Groups bool
-	// AtLeast may name one integer field, and the least value of it that a row must have to be drawn.
+	// AtLeast may name one integer field, and the least value of it that a row must have to be drawn. A
+	// group needs it in every row. The other rows stay until they are the oldest of a full buffer.
 	AtLeast map[string]int64
 	// MaxTokens, unless zero, ends the batch before the first item with which TokenFields together, or without
 	// them any one field of any length but text, would have more values than that. BatchSize may then be zero for
-	// no other limit.
+	// no other limit. A first item that is too long by itself is an error.
 	MaxTokens   int64
 	TokenFields []string
 	// Peek keeps a Buffer from counting the draw towards MaxDraws. A View never counts one.

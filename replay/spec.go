@@ -78,7 +78,7 @@ type Spec struct {
 	Fields   []Field
 
 	// An item is drawn in proportion to (priority + Epsilon)^Alpha. With an Alpha of zero all items are equally
-	// likely.
+	// likely. With any other, an item whose sum is zero is never drawn.
 	Alpha, Epsilon float64
 	// LargestHeld gives a new item the largest priority now in the buffer, instead of the
 	// largest that it has ever had.
@@ -129,7 +129,8 @@ type Rollouts struct {
 	GroupSize int
 	// MaxDraws, unless zero, is the number of draws after which a row is deleted.
 	MaxDraws int
-	// Later lists fields that an add may leave out. A row is not drawn until Set has given it all of them.
+	// Later lists fields that an add may leave out. A row is not drawn until Set has given it all of them. NaN is
+	// refused for them, since it is what a missing value reads as.
 	Later []string
 	// SameLength lists sets of fields of any length that must be equally long in each row.
 	SameLength [][]string

@@ -13,6 +13,9 @@ import (
 //
 // A row's position is the number of rows added before it. Its slot is its position modulo the size of the ring, which
 // is the capacity unless rows have been deleted; see ring.go.
+//
+// The arrays by slot have an element for each row from the oldest on, so a deleted row takes memory until all older
+// ones have gone. Each open episode also holds its derived frames.
 type state struct {
 	*layout
 	object      *store.Object

@@ -53,6 +53,9 @@ type Collisions struct {
 // Dedup stores the rows of an integer tensor of one or two dimensions as IDs: it adds a column
 // that makes each unique, and an index for Lookup. The rows keep their order, their keys and
 // their dtype, unless the new column needs a wider one.
+//
+// It sorts through temporary files. If a row's codes need more than 64 bits, the rows that share their first 64 are
+// sorted in memory.
 func Dedup(ctx context.Context, tx *store.Tx, name string, from *Tensor, opts DedupOptions) (Collisions, error) {
 	switch width := from.shape.row().elements(); {
 	case opts.Numbering < Collision || opts.Numbering > Arrival:

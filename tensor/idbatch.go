@@ -115,6 +115,9 @@ func (t *Tensor) LookupIDs(ctx context.Context, ids Array) ([]int64, error) {
 
 // NextCodes returns, for each prefix, the distinct codes that follow it in some ID, in rising order. A prefix may be
 // empty. One that starts no ID, or that is a whole ID, gets an empty list.
+//
+// Equal prefixes are searched once. The cost follows the number of next codes and the logarithm of the number of IDs.
+// Appends leave the index in several sorted runs, each of which is searched.
 func (t *Tensor) NextCodes(ctx context.Context, prefixes CodeLists) (CodeLists, error) {
 	distinct, which, err := t.nextOfDistinct(ctx, prefixes)
 	if err != nil {

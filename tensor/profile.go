@@ -35,7 +35,8 @@ type Statistics struct {
 	Mean, Std float64
 }
 
-// Profile describes all the elements together, at a bounded cost. Of a large tensor it reads runs that are spread over it.
+// Profile describes all the elements together, at a bounded cost. Of a large tensor it reads 1,024 runs that are spread
+// over it, and the same ones each time.
 func (t *Tensor) Profile(ctx context.Context) (Statistics, error) {
 	all, err := t.statistics(ctx, window{rows: t.shape.elements(), width: 1, columns: 1})
 	if err != nil {

@@ -12,6 +12,9 @@ import (
 
 // SetRows overwrites some rows with as many rows of values, which it holds in memory. A
 // negative row counts from the end, and of a row given twice the last counts.
+//
+// A call writes about twice the size of its rows, counting an occasional rewrite of the tensor. Until that rewrite
+// the tensor may take 2.4 times its size.
 func SetRows(ctx context.Context, tx *store.Tx, name string, rows []int64, values Source) error {
 	e, err := editOld(ctx, tx, name, Options{})
 	if err == nil {

@@ -84,7 +84,10 @@ var replayExportCommand = command{
 	args:    "FILE NAME OUT",
 	summary: "Write a replay buffer's rows and priorities to a file",
 	details: "OUT ends in .npz, .safetensors or .pt; - is standard output. It has an array for each field, oldest\n" +
-		"row first, and the arrays priority and ids. 'replay add' reads it back.",
+		"row first, and the arrays priority and ids. 'replay add' reads it back.\n" +
+		"A field of any length has its values end to end, text as UTF-8, and FIELD.offsets says where each row\n" +
+		"starts. FIELD.filled marks the rows that have a later field, and FIELD.groups numbers the groups, so\n" +
+		"that an add keeps them. The counts of draws are not written.",
 	example: "ladle replay export run.ladle steps saved.npz",
 	setup: func(f *flags) runner {
 		var req ops.ReplayExportRequest

@@ -15,7 +15,11 @@ var replaySampleCommand = command{
 	name:    "replay sample",
 	args:    "FILE NAME",
 	summary: "Draw a batch from a replay buffer",
-	details: "The same content, flags and seed always give the same batch. Only --take changes the file.",
+	details: "The same content, flags and seed always give the same batch. Only --take changes the file.\n" +
+		"With --partial, steps says how many an item has, and a short sequence repeats its last. The goal\n" +
+		"future is the same or a later step, final is the last, and episode is any. With --max-tokens,\n" +
+		"--batch-size is optional, and a first item that is too long by itself is an error. OUT has the arrays\n" +
+		"of the JSON reply, with each field as fields.NAME.",
 	example: "ladle replay sample run.ladle steps --batch-size 2 --beta 0.4 --seed 1",
 	setup: func(f *flags) runner {
 		var req ops.ReplaySampleRequest

@@ -152,7 +152,8 @@ var replayAddCommand = command{
 	args:    "FILE NAME INPUT...",
 	summary: "Add rows to a replay buffer",
 	details: "INPUT is a .npz, safetensors or .pt file with an array for each field, and optionally one called\n" +
-		"priority; - is standard input. An array called ids is ignored." + severalFiles,
+		"priority; - is standard input. An array called ids is ignored. A priority must be finite and\n" +
+		"not negative. 'ladle help replay export' describes the arrays of rollouts." + severalFiles,
 	example: "ladle replay add run.ladle steps steps.npz",
 	setup: func(f *flags) runner {
 		var req ops.ReplayAddRequest
@@ -212,7 +213,8 @@ var replaySetCommand = command{
 	args:    "FILE NAME INPUT",
 	summary: "Fill in or replace fields of some rollouts",
 	details: "INPUT is a .npz, safetensors or .pt file with an array called ids, and one for each field to set.\n" +
-		"An id whose row is gone is skipped and counted.",
+		"An id whose row is gone is skipped and counted.\n" +
+		"The field of --group cannot be set.",
 	example: "ladle replay set run.ladle rollouts rewards.npz",
 	setup: func(f *flags) runner {
 		var req ops.ReplaySetRequest

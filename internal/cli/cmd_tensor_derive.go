@@ -18,7 +18,8 @@ var tensorDedupCommand = command{
 	args:    "FILE NAME NEW",
 	summary: "Make rows of integer codes unique, by adding a column",
 	details: "The collision numbering gives 0 to a unique row, and 1 to N to N equal rows. The arrival numbering\n" +
-		"gives them 0 to N-1, so that appending codes to NEW changes no ID. NEW gets an index for 'tensor lookup'.",
+		"gives them 0 to N-1, so that appending codes to NEW changes no ID. NEW gets an index for 'tensor lookup'.\n" +
+		"Rows keep their order and their keys. If the new column does not fit the dtype, NEW gets a wider one.",
 	example: "ladle tensor dedup run.ladle codes item-ids --codebook-size 256",
 	setup: func(f *flags) runner {
 		req := ops.TensorDedupRequest{Numbering: "collision"}
@@ -44,7 +45,8 @@ var tensorTransposeCommand = command{
 	name:    "tensor transpose",
 	args:    "FILE NAME NEW",
 	summary: "Swap two dimensions of a tensor",
-	details: "A tensor that is larger than memory passes through a temporary file of its own size.",
+	details: "A tensor that is larger than memory passes through a temporary file of its own size.\n" +
+		"The rows keep their keys unless the first dimension moves.",
 	example: "ladle tensor transpose run.ladle ids by-level --dims 0,1",
 	setup: func(f *flags) runner {
 		var req ops.TensorTransposeRequest

@@ -82,7 +82,9 @@ var tensorNextCodesCommand = command{
 	name:    "tensor next-codes",
 	args:    "FILE NAME [PREFIX...]",
 	summary: "List the codes that can follow some prefixes of semantic IDs",
-	details: "NAME is a tensor that 'tensor dedup' made. Each prefix gets a line. Without any, it lists the first codes.",
+	details: "NAME is a tensor that 'tensor dedup' made. Each prefix gets a line. Without any, it lists the first codes.\n" +
+		"The column that 'tensor dedup' added counts as a code. A whole ID, or a prefix of none, has no next codes.\n" +
+		"With --codebook-size N, a next code outside 0 to N-1 is an error.",
 	example: "ladle tensor next-codes run.ladle ids 7 7,1",
 	setup: func(f *flags) runner {
 		var req ops.TensorNextCodesRequest

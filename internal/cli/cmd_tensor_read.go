@@ -14,7 +14,8 @@ var tensorShowCommand = command{
 	name:    "tensor show",
 	args:    "FILE NAME",
 	summary: "Describe a tensor or a group, and print some values",
-	details: "Without --slice it prints all of a small tensor, and a corner of a large one.",
+	details: "Without --slice it prints all of a small tensor, and a corner of a large one.\n" +
+		"With --json, values is nested lists, in which NaN, Infinity and -Infinity are strings.",
 	example: "ladle tensor show run.ladle codes --slice 1:3",
 	setup: func(f *flags) runner {
 		var req ops.TensorShowRequest
@@ -55,7 +56,9 @@ var tensorGatherCommand = command{
 	args:    "FILE NAME",
 	summary: "Read some rows of a tensor, or what lies at some locations",
 	details: "Locations are integers of shape [L, D], in a file or written out as in [[0,1],[2,-1]]. Their first\n" +
-		"--dims columns index the first dimensions. A negative index counts from the end.",
+		"--dims columns index the first dimensions. A negative index counts from the end.\n" +
+		"An index out of range is an error, with exit code 3. In a tensor of shape [4, 5, 6], the locations\n" +
+		"[[0,1,9],[3,-1,9]] with --dims 2 give the shape [2, 6].",
 	example: "ladle tensor gather run.ladle codes --rows 2,0,-1",
 	setup: func(f *flags) runner {
 		var req ops.TensorGatherRequest
@@ -144,7 +147,8 @@ var tensorExportCommand = command{
 	args:    "FILE NAME OUT",
 	summary: "Write a tensor or a group to a file",
 	details: "OUT ends in .npy, .npz, .safetensors, .pt, .parquet, .csv, .tsv or .jsonl, and text may then end in\n" +
-		".gz; - is standard output. A whole group needs .npz, .safetensors or .pt.",
+		".gz; - is standard output. A whole group needs .npz, .safetensors or .pt.\n" +
+		"A float --dtype leaves a group's integers and bools alone.",
 	example: "ladle tensor export run.ladle ids ids.pt",
 	setup: func(f *flags) runner {
 		var req ops.TensorExportRequest

@@ -13,7 +13,8 @@ var tensorImportCommand = command{
 	summary: "Store a tensor or a state_dict, or add rows to a tensor",
 	details: "INPUT is .npy, .npz, safetensors, PyTorch .pt, Parquet, CSV or JSON Lines; - is standard input. A\n" +
 		"file that names its tensors is stored as a group, unless --key takes one. FILE is created if it\n" +
-		"is missing." + severalFiles,
+		"is missing. A group keeps the order of its tensors, and a safetensors file's metadata. --by lasts\n" +
+		"until the tensor is replaced, and a graph's sample refuses to gather the rows in any other way." + severalFiles,
 	example: "ladle tensor import run.ladle x features.csv --dtype float32",
 	setup: func(f *flags) runner {
 		var req ops.TensorImportRequest
@@ -47,7 +48,8 @@ var tensorPublishCommand = command{
 	args:    "FILE NAME INPUT",
 	summary: "Replace a state_dict, and free its earlier states",
 	details: "INPUT is .npz, safetensors or PyTorch .pt. Earlier states stay only where a tag or a reader keeps them,\n" +
-		"so the file does not grow. 'tensor export' gives the newest, with its number. FILE is created if it is missing.",
+		"so the file does not grow. 'tensor export' gives the newest, with its number. FILE is created if it is missing.\n" +
+		"It waits for a running gc, backup or check, and refuses to replace an object that was not published.",
 	example: "ladle tensor publish run.ladle policy weights.npz --number 100",
 	setup: func(f *flags) runner {
 		var req ops.TensorPublishRequest
@@ -92,7 +94,8 @@ var tensorSetCommand = command{
 	name:    "tensor set",
 	args:    "FILE NAME INPUT",
 	summary: "Overwrite some rows of a tensor",
-	details: "INPUT has a row for each of those named, in any format that 'tensor import' reads.",
+	details: "INPUT has a row for each of those named, in any format that 'tensor import' reads.\n" +
+		"Of a row that is named twice, the last counts.",
 	example: "ladle tensor set run.ladle codes corrected.csv --rows 0,-1",
 	setup: func(f *flags) runner {
 		var req ops.TensorSetRequest
@@ -117,7 +120,8 @@ var tensorMergeCommand = command{
 	summary: "Put the keyed rows of many files into one tensor",
 	details: "Each INPUT has keys and rows: columns of Parquet, CSV or JSON Lines, or two arrays of a .npz, .pt or\n" +
 		"safetensors file. Rows are ordered by key, so that with keys from 0 on a row's number is its key. Text\n" +
-		"keys get a key index." + severalFiles,
+		"keys are ordered by their bytes, and get a key index. --duplicates goes by the order of the inputs.\n" +
+		"--append puts new keys after the stored rows, and with --duplicates last overwrites known ones." + severalFiles,
 	example: "ladle tensor merge run.ladle items shard-0.jsonl shard-1.jsonl",
 	setup: func(f *flags) runner {
 		req := ops.TensorMergeRequest{Duplicates: "error"}

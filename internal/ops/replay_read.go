@@ -89,7 +89,8 @@ type ReplayGetRequest struct {
 	Index   *[]int64
 	Lacking string    // choose the rows that have yet to be given this field
 	Fields  *[]string // nil for all
-	// MaxValues, if it is positive, is the most values that a row gives of each field of any length.
+	// MaxValues, if it is positive, is the most values that a row gives of each field of any length. Of a
+	// text it counts bytes, and gives whole characters. The reply's Lengths then has each row's whole length.
 	MaxValues int64
 }
 

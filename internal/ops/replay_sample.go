@@ -46,7 +46,8 @@ type ReplaySampleRequest struct {
 // SetDefaults implements wire.Defaulter.
 func (req *ReplaySampleRequest) SetDefaults() { req.Beta = 0.4 }
 
-// ReplaySampleReply is a batch.
+// ReplaySampleReply is a batch, as replay.Batch describes it. A field of any length has its values in Fields and its
+// row boundaries in Offsets. A text field is in Texts.
 type ReplaySampleReply struct {
 	Version     store.Version    `json:"version,omitzero"`
 	Seed        uint64           `json:"seed"`

@@ -70,7 +70,8 @@ type ReplayStepsRequest struct {
 // SetDefaults implements wire.Defaulter.
 func (r *ReplayStepsRequest) SetDefaults() { r.Limit = 10 }
 
-// ReplayStepsReply has the ids of the steps from First on. They include the Step that was asked for.
+// ReplayStepsReply has the ids of the steps from First on. They include the Step that was asked for. Both are places
+// from 0 among the episode's Total steps. Episode is nil in a buffer without episodes.
 type ReplayStepsReply struct {
 	Version store.Version  `json:"version"`
 	Episode *ReplayEpisode `json:"episode"`

@@ -24,7 +24,8 @@ type TensorProfileReply struct {
 	Collisions *CollisionProfile `json:"collisions,omitempty"`
 }
 
-// Statistics are tensor.Statistics, without the figures that do not exist or have overflowed.
+// Statistics are tensor.Statistics, without the figures that do not exist or have overflowed. FirstNaN and
+// FirstInfinite are places in the row-major order of the whole tensor.
 type Statistics struct {
 	Read     int64    `json:"read"`
 	NaN      int64    `json:"nan"`

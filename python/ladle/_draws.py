@@ -35,7 +35,8 @@ class Draws:
 
     They skip the rows that it has used up, but the file counts them only at `commit`, or in the
     save of a Checkpoint that has this as a part. A learner that is killed thus finds again the
-    rollouts that it had drawn since, and the generators' later ones too.
+    rollouts that it had drawn since, and the generators' later ones too. Until they are counted,
+    the rows take room in the buffer, and another learner can draw them.
     """
 
     def __init__(self, buffer: Replay) -> None:

@@ -79,6 +79,7 @@ class Replay(ReplayAdds):
         """Fill in or replace fields of rollouts durably, with a row of values for each id.
 
         Return how many ids were skipped because their rows are gone, or None in a transaction.
+        The field that forms the groups cannot be changed.
         """
         if not self._rollouts:
             raise InvalidError(
@@ -91,7 +92,7 @@ class Replay(ReplayAdds):
         return reply.get("skipped") if isinstance(self._scope, Live) else None
 
     def delete(self, ids: Any) -> int | None:
-        """Delete rows durably, and return what `update` does."""
+        """Delete rows durably, and return what `update` does. Steps of episodes are refused."""
         reply = self._write("replay/delete", name=self.name, ids=vector(ids, "ids"))
         return reply.get("skipped") if isinstance(self._scope, Live) else None
 
@@ -127,7 +128,16 @@ class Replay(ReplayAdds):
         Weights are normalised by the largest of the "buffer" or of the "batch". With too few rows
         it raises NotReadyError, or with `wait` waits for them, for up to `timeout` seconds. Items
         are drawn with replacement, unless `replace` is False, they are groups, or the buffer has
-        `max_draws`. The options from `groups` to `uncounted` are in docs/reference/replay.md.
+        `max_draws`. Without replacement, `probability` and `weight` are as for the first pick.
+
+        `at_least` has one integer field, and the least value that a row or a whole group must have.
+        `max_tokens` ends the batch before the first item with which any one array of any length,
+        or those in `token_fields` together, would pass that many values. The batch size is then
+        optional, and a first item that is too long by itself is an error.
+
+        A draw is counted towards `max_draws` on disk before it returns, unless it has `peek` or
+        reads a snapshot. `uncounted` has a row's id for each earlier draw of it that is yet to be
+        counted, and leaves out the rows that those draws would delete.
         """
         if normalize not in ("buffer", "batch"):
             raise InvalidError(f'normalize must be "buffer" or "batch", not {normalize!r}')
@@ -188,7 +198,10 @@ class Replay(ReplayAdds):
     def sample_groups(
         self, n: int | None = None, *, peek: bool = False, **options: Unpack[RolloutOptions]
     ) -> ReplayBatch:
-        """Draw n different complete groups, each with its rows together. See `sample`."""
+        """Draw n different complete groups, by the mean of their priorities. See `sample`.
+
+        Each one's rows are together, so `batch["reward"].reshape(n, -1)` has a group in each row.
+        """
         return self.sample(n, groups=True, peek=peek, **options)
 
     def draws(self) -> Draws:
@@ -208,7 +221,8 @@ class Replay(ReplayAdds):
         """Read the rows that have some ids, or that stand at an `index` from the oldest, or all.
 
         `lacking` chooses the rollouts that have yet to be given that field. An id whose row is
-        gone raises NotFoundError. `fields` names those that are wanted.
+        gone raises NotFoundError. `fields` names those that are wanted. A value that has not been
+        filled in reads as NaN, 0 or empty, and the batch's `filled` tells which those are.
         """
         args = {
             "name": self.name,
@@ -232,7 +246,8 @@ class Replay(ReplayAdds):
         """Return an endless iterator of batches, which draws each while the one before is in use.
 
         The options are those of `sample`. `beta` and `at_least` may be functions of the batch's
-        number, which counts from 0.
+        number, which counts from 0. Update priorities through a `buffered` handle, or each step
+        still waits for the disk.
         """
         return ReplayLoader(self, batch_size, seed, {"beta": beta, **options})
 

@@ -74,6 +74,9 @@ class ReplayAdds(Object):
         gets the largest so far. `new_episodes` keeps the rows from going on with open episodes.
         `consecutive` tells a buffer without a `stream` that they are steps of one environment.
         There are no ids in a transaction, nor from a buffered handle unless it has `later` fields.
+
+        For several rows, a field of any length takes a list of arrays, a 2-D array, a nested tensor
+        or a Ragged.
         """
         if rows is not None:
             fields = {**rows, **fields}

@@ -79,7 +79,8 @@ class ReplayLoader:
     Batch k + 1 is drawn when batch k is taken, after every write that this process has made by
     then and before any later one. Its seed depends only on the loader's and on k. So a program
     gets the same batches however fast it runs. If that draw fails, as it does from too few rows,
-    it is made again when its batch is taken, and an error is raised then.
+    it is made again when its batch is taken, and raises or waits then. The batches are also the
+    same after Ctrl-C or the death of the service. Other processes' writes count as they arrive.
 
     A buffer that is paced, or whose items retire, counts its draws. So it is not drawn from ahead.
 

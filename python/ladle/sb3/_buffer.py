@@ -36,7 +36,14 @@ class ReplayBuffer(buffers.ReplayBuffer):
     it. A pickle has a copy of the rows.
 
     In a model, `n_steps` and `gamma` are the model's. Draws depend on `seed` and on how many have
-    been made; without a seed one is taken from NumPy's global generator, which SB3 seeds.
+    been made; without a seed one is taken from NumPy's global generator, which SB3 seeds. An
+    `n_steps` or `gamma` that disagrees with the model's raises InvalidError.
+
+    `observations`, `next_observations`, `actions`, `rewards`, `dones` and `timeouts` are read-only
+    arrays in SB3's layout, of which only what is indexed is read.
+
+    A model's `load_replay_buffer` fills a new buffer in the model's file. That keeps the `name`
+    only if the buffer of that name has no rows yet.
     """
 
     def __init__(

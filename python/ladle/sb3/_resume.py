@@ -54,7 +54,12 @@ class ResumeCallback(BaseCallback):
     """Saves the run in its buffer's file `every` so many timesteps, and when `learn` ends.
 
     If the run has been saved before, `learn` goes on from there and ends where it would have. The
-    environments start new episodes. Without a `name`, a run is known by the model's settings.
+    environments start new episodes. Without a `name`, a run is known by the model's settings. A
+    named run may go on with other settings, but not with another seed. If two models begin one
+    run, the first stops with ConflictError.
+
+    SB3's own callbacks, such as EvalCallback, keep their counts and results. If the script calls
+    `learn` several times, pass the callback to each. The calls that had finished return at once.
 
     `keep`, `push` and any other parts are as for `ladle.Checkpoint`, which is `checkpoint` once
     `learn` has begun.

@@ -49,10 +49,16 @@ class ReplayBuffer(TensorDictReplayBuffer):
 
     `db` is a database or a path. A buffer that is there is kept; otherwise the first tensordict
     gives the fields. An empty `storage` may give the capacity, and also gives `ndim` and the device
-    of samples. `prefetch` is ignored.
+    of samples. `prefetch` is ignored, and `pin_memory` is as in the loaders of `ladle.pyg`.
+
+    Values must be tensors, and the key ("next", "obs") is the field `next.obs`. Collectors may
+    write from several processes. Reading by slots, slices, masks or keys returns copies. A sample's
+    "index" is the row's id instead. After a rollback, a load or `empty()`, an id below the capacity
+    has 10**15 added, to tell it from a slot.
 
     Adds and priority updates are durable on return, unless it is `buffered`. A pickle shares the
-    rows, while `dumps` and `state_dict` copy them.
+    rows, while `dumps` and `state_dict` copy them. `loads` and `load_state_dict` replace them in
+    one commit. A `ladle.Checkpoint` leaves them in the file, and rolls them back.
     """
 
     _accepts_transport_backend = False

@@ -32,7 +32,8 @@ class Trajectories:
     Neighbours are linked as in TorchRL, with two more cuts that keep environments apart: where a
     collector's ids change, and where an observation is not the last step's next one. The second
     is made only in data whose observations mostly do go on from each other. Steps that are not
-    neighbours are linked if they have the same ids and the observation goes on.
+    neighbours are linked if they have the same ids and the observation goes on. So the slices of
+    flattened batches are as with ndim=2. Within one batch, the ids overrule the observations.
     """
 
     def __init__(self, sampler: Any) -> None:
