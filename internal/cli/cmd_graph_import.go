@@ -18,10 +18,10 @@ var graphImportCommand = command{
 	details: "INPUT is SNAP text, CSV, TSV, Matrix Market, a NumPy edge index (.npy) or a SciPy matrix\n" +
 		"(.npz), compressed or not, or the folder of an OGB data set; - is standard input. FILE is created\n" +
 		"if it is missing. A flag with TYPE= applies to one node type, and can be repeated.\n" +
-		"\nWith --ids auto, ids are indexes if all are non-negative integers and at least half of 0 to the\n" +
-		"largest occur, and otherwise keys. 7.0 counts as 7 if every id is a whole number, but a leading\n" +
-		"zero, as in 007, makes them all keys. The choice holds for later edges. --ids node takes the numbers\n" +
-		"of nodes that the graph has already, even if those have keys.\n" +
+		"\nWith --ids auto, ids are indexes in a matrix, or if all are non-negative integers and at least\n" +
+		"half of 0 to the largest occur. Otherwise they are keys. 7.0 counts as 7 if every id is a whole\n" +
+		"number, but a leading zero, as in 007, makes them all keys. The choice holds for later edges.\n" +
+		"--ids node takes the numbers of nodes that the graph has already, even if those have keys.\n" +
 		"\n--append creates a graph or an edge type that is missing. New edges need times and weights exactly\n" +
 		"if the old ones have them. To reverse an existing edge type, append to it with --reverse. Between\n" +
 		"two node types, --undirected means --reverse. --overwrite with --type keeps the nodes, their keys\n" +
