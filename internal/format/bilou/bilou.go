@@ -70,7 +70,9 @@ func placeOf(letter byte) Place {
 
 func isDash(c byte) bool { return c == '-' || c == '_' }
 
-// Split takes a tag apart, without checking its class.
+// Split takes a tag apart, without checking its class. The letter may be in either case and on either side, as in
+// B-PER, b_PER, B:PER, B.PER, PER-B and PER_B. A letter alone has the class [Unnamed], and a class alone has the place
+// [Bare].
 func Split(tag string) (p Place, class string, form Form) {
 	n := len(tag)
 	switch {

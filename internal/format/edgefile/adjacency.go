@@ -17,7 +17,8 @@ func separatesNeighbours(c rune) bool {
 	return c == ' ' || c == '\t' || c == ',' || c == ';' || c == '\ufeff'
 }
 
-// readAdjacency reads a node and its neighbours from each line, as NetworkX, DeepWalk and LightGCN write them.
+// readAdjacency reads a node and its neighbours from each line, as NetworkX, DeepWalk and LightGCN write them. A colon
+// or an arrow may follow the node. A node that is alone on its line is kept.
 func (j *job) readAdjacency(in *infile.File) error {
 	if j.timed() || j.weighted() {
 		return errors.New("an adjacency list holds no times or weights; give them with ‹time_file› or ‹weight_file›")

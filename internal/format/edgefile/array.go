@@ -45,7 +45,8 @@ func (j *job) readNPY(in *infile.File) error {
 	}
 }
 
-// readEdgeIndex reads an array of the shape [2, E] or [E, 2].
+// readEdgeIndex reads an array of the shape [2, E] or [E, 2]. Its elements are integers, or floats that hold exact
+// integers, in either byte order and in C or Fortran order.
 func (j *job) readEdgeIndex(a *npy.Array, size [2]int64, halve halver) error {
 	if len(a.Shape) != 2 || !slices.Contains(a.Shape, 2) {
 		return fmt.Errorf("the array has the shape %v, and an edge index has [2 E] or [E 2]", a.Shape)

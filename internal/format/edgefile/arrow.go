@@ -27,7 +27,8 @@ func (p *plan) typicalRow(test func(fields []string) bool) *table.Row {
 }
 
 // findArrow sets the arrow of a table whose rows have one between their ids. It refuses a table without names whose
-// arrows touch the ids, or stand between ids of several words.
+// arrows touch the ids, or stand between ids of several words. All rows must point the same way. "a <- b" is the edge
+// from b to a. A sign without a direction, as in "a -- b" or "a <-> b", gives only the edge from a to b, with a note.
 func (p *plan) findArrow() error {
 	spaces := p.Separator == table.Spaces
 	row := p.typicalRow(func(fields []string) bool {

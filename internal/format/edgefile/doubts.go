@@ -18,8 +18,9 @@ import (
 // maxTitles limits the rows above a header.
 const maxTitles = 51
 
-// refuseTitle refuses a first row that has the shape of an edge, such as "Report,2024", where the rows below it
-// suggest that it is a title.
+// refuseTitle refuses a first row that has the shape of an edge, such as "Report,2024", where the rows below it suggest
+// that it is a title. They do if its ids do not occur again, and known names follow it, or all the ids below it are
+// numbers, or the only blank line is right below it.
 func (j *job) refuseTitle(p *plan) error {
 	if p.Names != nil || len(p.Data) < 2 || !p.usable(p.Data[0]) {
 		return nil
@@ -148,7 +149,12 @@ func (j *job) refuseDoubtfulEnds(p *plan) error {
 	return fmt.Errorf("cannot tell which columns are the ends of an edge: %s; choose them with ‹src› and ‹dst›, by name or by number from 1", reason)
 }
 
-// doubtEnds says why a third column could be an end instead, or returns "".
+// doubtEnds says why a third column could be an end instead, or returns "". The first two columns are in doubt if:
+//   - They are fields of JSON objects, whose order means nothing.
+//   - One is named like a relation, a time or an edge's id, or it alone holds dates or Unix times.
+//   - One looks like a relation and the third like nodes, as in the triples "oslo in norway" and "0 3 2454". Without a
+//     header, a column may be a relation if it has at most half as many values as the third.
+//   - There is no header, the first counts the rows, and the next two share ids.
 func (p *plan) doubtEnds(third int) string {
 	a, b, c := p.profile(p.ends[0]), p.profile(p.ends[1]), p.profile(third)
 	describes := func(end int) bool { return notIDs.MatchString(table.Squeeze(p.Schema[p.ends[end]].Name)) }
@@ -185,7 +191,8 @@ var (
 	countsEdges = regexp.MustCompile(`^Nodes: \d+ Edges: (\d+)|^(\d+) \d+ \d+\s*$`)
 )
 
-// readPreamble follows what the first line of a KONECT file declares.
+// readPreamble follows what the first line of a KONECT file declares. "% bip" gives the node types left and right, and
+// "% sym" makes the edges undirected.
 func (j *job) readPreamble(p *plan) error {
 	if len(p.Preamble) == 0 {
 		return nil
@@ -218,8 +225,8 @@ var (
 		article news paper post video ad tag course question exercise sku merchant shop store disease gene protein group page`)
 )
 
-// separateKinds gives columns such as user_id and item_id a node type each, if their ids meet. If the first ones do not,
-// all are watched.
+// separateKinds gives columns such as user_id and item_id a node type each, if their first ids overlap. If those do
+// not, the ranges of all the ids are watched, and checkWhole asks for the types if they overlap further down.
 func (j *job) separateKinds(p *plan) error {
 	names := [2]string{p.Schema[p.ends[0]].Name, p.Schema[p.ends[1]].Name}
 	src, dst := stem(names[0]), stem(names[1])
@@ -278,7 +285,9 @@ func (j *job) checkWhole(p *plan) (int64, error) {
 // numberedName matches what pandas and R call a column that has no name.
 var numberedName = regexp.MustCompile(`^[VX]?\d+$`)
 
-// isSideways reports a table that has turned out to have the rows of a [2, E] matrix.
+// isSideways reports a table that has turned out to have the rows of a [2, E] matrix. np.savetxt writes an edge index
+// so: two rows of three or more whole numbers. They count as edges if a header names the columns, or if the user has
+// chosen a column. Two rows of two are always edges.
 func (j *job) isSideways(p *plan) bool {
 	if j.Src+j.Dst+j.Time+j.Weight != "" || j.total < 2 || j.total > 3 || len(p.Data) == 0 || p.CountLine != nil ||
 		!all(p.Names, func(name string) bool { return table.IsIndexName(name) || numberedName.MatchString(name) }) {

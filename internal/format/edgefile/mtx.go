@@ -19,7 +19,9 @@ var banner = regexp.MustCompile(`(?i)^\s*%%?MatrixMarket\s`)
 // sparseBanner matches a banner that is read, in lower case, and gives its field and its symmetry.
 var sparseBanner = regexp.MustCompile(`^\S+ matrix coordinate (pattern|real|double|integer|unsigned-integer|complex) (general|symmetric|skew-symmetric|hermitian)$`)
 
-// matrix is what the top of a Matrix Market file declares.
+// matrix is what the top of a Matrix Market file declares. The file counts from 1, so its entry (1, 2) is the edge from
+// 0 to 1. Every entry is an edge, even an explicit zero, and their number must match the size line. A symmetric,
+// skew-symmetric or hermitian matrix gives both directions.
 type matrix struct {
 	field, symmetry string
 	width           int // the fields of an entry

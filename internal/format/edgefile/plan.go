@@ -130,6 +130,8 @@ func (p *plan) topLine() int64 {
 }
 
 // settleHeader uses the ids to decide what the table's reader could not: a column's name does not occur again as an id.
+// So a first row is an edge if one of its ids recurs in the sample. Where ids are indexes, a lone row of words is a
+// header. A later part follows the first one. If nothing decides, the user is asked.
 func (j *job) settleHeader(p *plan) error {
 	rearrange := func(header table.Header) error {
 		if err := p.Arrange(header); err != nil {
@@ -161,7 +163,8 @@ func (j *job) settleHeader(p *plan) error {
 // maxDateFields is the most words in a date.
 const maxDateFields = 7
 
-// study looks at what the chosen columns hold.
+// study looks at what the chosen columns hold. Where spaces separate the columns and there is no header, a date such as
+// "2024-01-31 10:30" takes several fields, and Time names the first.
 func (p *plan) study() {
 	for end, index := range p.ends {
 		p.columns[end] = classify(p.sampled(index))

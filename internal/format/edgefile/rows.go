@@ -178,7 +178,9 @@ func (j *job) readKey(p *plan, end int, id []byte) (handle int64, err error) {
 	return handle, j.sinkErr
 }
 
-// doubtKey says why a text may not be meant as an id, or returns "".
+// doubtKey says why a text may not be meant as an id, or returns "". Any column refuses a number that a spreadsheet has
+// rounded, and an unquoted arrow, rule or comment. A column of mostly numbers also refuses NA, -1, 1.5 and 1,200. A
+// column of integers refuses any other text too, unless its node type already has text keys.
 func (j *job) doubtKey(p *plan, end int, id []byte) string {
 	c := p.columns[end]
 	switch bare := p.Separator != "" && !p.Quoted; {

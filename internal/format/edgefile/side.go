@@ -132,7 +132,9 @@ func countsRows(lines []table.Row) bool {
 	return len(lines) > 1
 }
 
-// chooseSideColumns finds the column of values and, for nodes, that of ids.
+// chooseSideColumns finds the column of values and, for nodes, that of ids. Each is the column with a usual name.
+// Otherwise the values are the other of two columns, not counting an index of pandas, and the ids are the first column
+// after any index, or the other of two. So without a header, the line "1,5" is node 1 at time 5.
 func (j *job) chooseSideColumns(p *plan) (err error) {
 	m, id := j.sideMeasure(), absent
 	if j.Src != "" {

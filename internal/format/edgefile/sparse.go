@@ -26,7 +26,8 @@ func openVector(z *npy.Zip, name string) (vector, error) {
 
 func (v vector) read(dst []int64) error { return inArray(v.name, v.Ints(dst)) }
 
-// readSparse reads a matrix as scipy.sparse.save_npz stores it, in arrays whose names share a prefix.
+// readSparse reads a matrix as scipy.sparse.save_npz stores it, in arrays whose names share a prefix. Every stored
+// entry is an edge, even an explicit zero, and edges keep their stored order.
 func (j *job) readSparse(z *npy.Zip, prefix string) error {
 	size, sizeErr := sparseSize(z, prefix+"shape")
 	layout, layoutErr := sparseLayout(z, prefix+"format")

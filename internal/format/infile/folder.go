@@ -44,7 +44,9 @@ func checkWriter(files *remote.Files, dir string) error {
 	return nil
 }
 
-// checkAlike refuses the files below a folder unless they are all the parts of one table.
+// checkAlike refuses the files below a folder unless they are all the parts of one table. Parts have one ending, lie in
+// the same folders apart from partitions, belong to one split, and are complete if they are numbered as
+// NAME-00000-of-00003. An empty file counts only for its number.
 func checkAlike(files *remote.Files, dir string, paths []string) error {
 	first := map[string][2]string{} // for each matter, its first value and the file that has it
 	counts := map[string]int{}

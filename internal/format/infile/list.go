@@ -45,7 +45,10 @@ var (
 )
 
 // List gives the files that some paths or URLs stand for, in the order given. Each is a file, a folder or a glob; one
-// that names nothing is left for its reader to report. The key=value folders below the one that all share are partitions.
+// that names nothing is left for its reader to report. The key=value folders below the one that all share are
+// partitions.
+//
+// The files of a folder or a glob come in natural order. A glob may have *, **, ?, [a-z] and {a,b}.
 func List(files *remote.Files, paths []string) (parts []Part, err error) {
 	shared := ""
 	for _, path := range paths {

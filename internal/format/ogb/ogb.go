@@ -1,9 +1,18 @@
-// Package ogb plans the import of a folder of the Open Graph Benchmark, so that it gives what OGB's own loader does.
-// It reads only the small files, which list the types and the counts; the rest is for the readers of edges and of
-// tensors. The command and the Python package both follow the plan that [NewPlan] makes.
+// Package ogb plans the import of a folder of the Open Graph Benchmark, so that it gives what OGB's own loader does. It
+// reads only the small files, which list the types and the counts; the rest is for the readers of edges and of tensors.
+// The command and the Python package both follow the plan that [NewPlan] makes.
 //
 // A data set comes as tables or as NumPy archives, and with types or without. One without types is read as one that has
 // a single node type and a single relation, both called "".
+//
+// Each form has these files, of which a table may be .csv or .csv.gz:
+//   - Tables without types: edge, num-node-list, and perhaps num-edge-list.
+//   - Tables with types: triplet-type-list, num-node-dict, and edge and num-edge-list in each
+//     relations/SRC___NAME___DST.
+//   - An archive without types: data.npz, with edge_index and num_nodes_list.
+//   - Archives with types: edge_index_dict.npz, num_nodes_dict.npz and num_edges_dict.npz.
+//
+// A node type that has no edges is kept.
 package ogb
 
 import (

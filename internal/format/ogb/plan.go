@@ -188,6 +188,9 @@ func (f *folder) plan(names []string, opts Options) (*Plan, error) {
 	return &p.Plan, nil
 }
 
+// planDirection decides whether each edge gets its reverse, which then follows it as in OGB's loader, so that a
+// self-loop is listed twice. The user's choice comes first. Otherwise only a set of tables without types can be
+// undirected, and knownSets says whether it is.
 func (p *planner) planDirection(names []string) error {
 	if p.opts.Undirected != nil || p.opts.Reverse || p.typed || p.binary {
 		p.Interleave = p.opts.Undirected != nil && *p.opts.Undirected
@@ -321,6 +324,10 @@ func (p *planner) nodeTimes(owner, given string) *File {
 	})
 }
 
+// planTensors lists the features, labels, other side files and splits, apart from the files that became the graph's own
+// times or weights. A table of integers becomes int64, and any other float32 with NaN for an empty field. It has two
+// dimensions even if it has one column. An array of a .npz keeps its dtype and shape. A split of nodes is a vector of
+// int64, and a split in a .pt file becomes a group of its arrays.
 func (p *planner) planTensors() {
 	for _, s := range p.sides {
 		if p.inGraph[s.source] {

@@ -3,6 +3,9 @@
 // arrow-go decodes the footer and the pages, and writes files. This package turns its types and levels into the columns
 // and rows of package table. It also checks the counts for which arrow-go would allocate, since Go cannot recover from
 // an allocation that fails. Linking the package sets table.OpenParquet.
+//
+// Pages of versions 1 and 2 are read. The memory of a column does not depend on the size of a row group: it is one
+// page, twice the dictionary and about 24 KiB, which is up to about 3 MiB for numbers with pyarrow's defaults.
 package parquet
 
 import (

@@ -72,7 +72,8 @@ var (
 	}
 )
 
-// setType relies on arrow-go, which has checked that the logical type suits the physical one.
+// setType says how a column is read. A time of day, an interval, BSON or a geometry gets no type, and the other columns
+// can still be read. It relies on arrow-go, which has checked that the logical type suits the physical one.
 func (l *leaf) setType(metadata map[string]string) {
 	physical := l.stored.PhysicalType()
 	switch logical := l.stored.LogicalType().(type) {

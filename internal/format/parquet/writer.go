@@ -43,7 +43,7 @@ type Values struct {
 	Members []Values
 }
 
-// A Writer writes a file from start to end, in plain pages with Snappy. It keeps the first error.
+// A Writer writes a file from start to end, in plain pages with Snappy and without checksums. It keeps the first error.
 type Writer struct {
 	file   *file.Writer
 	fields []Field

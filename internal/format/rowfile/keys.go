@@ -10,7 +10,11 @@ import (
 	"github.com/ladle/ladle/internal/format/table"
 )
 
-// A keySurvey learns whether the keys of a text are all integers, and whether they were meant to be.
+// A keySurvey learns whether the keys of a text are all integers, and whether they were meant to be. Keys are integers
+// if all are whole numbers, spelled 7, "7" or 7.0. Otherwise all are text as written, so 007 stays. A key that a
+// spreadsheet has rounded is refused, and so is a missing one such as NaN if most are numbers. Neither is refused if it
+// is marked as text: as a JSON string, or by being the only field in quotes in a CSV row whose header has none. A
+// marked "7.0" stays text.
 type keySurvey struct {
 	numbers   int64  // the keys that are numbers in some spelling
 	firstText string // the first key that is no integer, and its line

@@ -40,7 +40,8 @@ type rowWriter interface {
 
 const maxEmptyRows = 1 << 24
 
-// Write writes a table. A scalar is one row.
+// Write writes a table. A scalar is one row. Floats in text read back exactly, apart from the sign and the payload of a
+// NaN.
 func Write(ctx context.Context, dst io.Writer, format table.Format, t Table) error {
 	s := t.Rows
 	if len(s.Shape) == 0 {

@@ -88,6 +88,8 @@ func (t *Table) openDelimited(in *infile.File) error {
 	return nil
 }
 
+// chooseSeparator returns the separator that the options or a sep= line give, or else the one that is detected. If two
+// fit equally well, that is an error unless the second is the comma.
 func (d *delimited) chooseSeparator() (Separator, error) {
 	r, o := d.r, &d.t.opts
 	if o.holdsValues() {
@@ -193,7 +195,10 @@ func (d *delimited) next() error {
 	}
 }
 
-// take makes fields the current row, unless they repeat the header.
+// take makes fields the current row, unless they repeat the header. It refuses a wrong number of fields, apart from
+// separators at the end. It also refuses a row that starts with a word such as Total, if all the rows above it start
+// with digits. Among other words, finish refuses such a row only if it is the last and the only one. Options.Verbatim
+// lifts both checks of totals.
 func (d *delimited) take(fields [][]byte) (isData bool, err error) {
 	t := d.t
 	filled := Filled(fields)
@@ -221,7 +226,9 @@ func (d *delimited) take(fields [][]byte) (isData bool, err error) {
 	return true, nil
 }
 
-// repeatsHeader reports a row that is the header again and can be skipped, as where files were joined.
+// repeatsHeader reports a row that is the header again and can be skipped, as where files were joined. The names may be
+// in any case. A repeat is skipped only if a selected column holds numbers or dates. Among words alone it could be
+// data, so it is an error, as is a repeat with its columns in another order.
 func (d *delimited) repeatsHeader() (bool, error) {
 	t := d.t
 	if t.Header == nil || t.Header.Quoted != t.Quoted || len(t.selected) == 0 {

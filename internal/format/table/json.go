@@ -13,7 +13,8 @@ import (
 )
 
 // records is the source of JSON. The fields of objects are columns, and so are the items of lists unless the table
-// holds values. Any other record is one column.
+// holds values. Any other record is one column. The columns are those of the first sampleRows records, or of the first
+// MiB. Unless the table holds Records, a record that lacks a selected field is an error.
 type records struct {
 	t       *Table
 	r       *jsonrec.Reader

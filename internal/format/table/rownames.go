@@ -8,8 +8,13 @@ import (
 // sureCount is the number of rows from which a first column that counts them is no accident.
 const sureCount = 10
 
-// findRowNames looks for the header of R's write.table, which has no field for the row names below it. It sets short
-// if a row may be one, and reports whether it took that row as the header.
+// findRowNames looks for the header of R's write.table, which has no field for the row names below it. It sets short if
+// a row may be one, and reports whether it took that row as the header. It does so if one of these holds:
+//   - The header and the first row have quotes.
+//   - The first fields count 1, 2, 3, and the header has known names, starts with V1, or has at least sureCount rows.
+//   - The caller says that there is a header, and it has known names or the first row has a number or a date.
+//
+// Otherwise the row could be a title or lack its last name, and [Table.Arrange] refuses it. The row names are column 1.
 func (l *Layout) findRowNames(header Header, known func([]string) bool) bool {
 	i := l.findShort(known)
 	if i < 0 {

@@ -1,8 +1,11 @@
-// Package table reads a file as rows of named columns, whether it is delimited text, JSON, word vectors or Parquet.
-// It also writes delimited text.
+// Package table reads a file as rows of named columns, whether it is delimited text, JSON, word vectors or Parquet. It
+// also writes delimited text.
 //
-// [Open] finds the format, the columns and the first rows. The caller decides from those what the columns mean,
-// passes its choice to [Table.Select], and reads on with [Table.Next]. Errors do not name the file; callers add that.
+// [Open] finds the format, the columns and the first rows. The caller decides from those what the columns mean, passes
+// its choice to [Table.Select], and reads on with [Table.Next]. Errors do not name the file; callers add that.
+//
+// In delimited text, Reader.detect finds the separator, and findLayout the titles and the header. Reader and
+// comments.go have the rules for comments, and delimited.take those for the rows that are skipped or refused.
 package table
 
 import (

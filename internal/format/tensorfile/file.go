@@ -2,6 +2,9 @@
 //
 // Opening a file checks every shape against the file's size and reads no element. Errors do not name the file; callers
 // add that.
+//
+// A pipe or a compressed file is first copied to a temporary file, unless it is a .npy in C order. Rearranging a large
+// view may need another.
 package tensorfile
 
 import (

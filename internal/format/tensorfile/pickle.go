@@ -60,7 +60,8 @@ type (
 	}
 )
 
-// An unpickler turns pickles into plain data. It keeps the first error.
+// An unpickler turns pickles of protocols 2 to 5 into plain data. It imports nothing, so their classes need not be
+// installed. It keeps the first error.
 type unpickler struct {
 	r     *bufio.Reader
 	read  int64 // the bytes of all pickles so far

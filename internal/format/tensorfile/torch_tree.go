@@ -16,6 +16,9 @@ const (
 )
 
 // A tree flattens a checkpoint. A tensor's name is the keys, indexes and attributes that lead to it, joined by dots.
+// Tied weights are stored once for each name, but an object that occurs twice is read only under its first name. A
+// model within the checkpoint gives the names of its state_dict. A tensor that no name leads to, such as an attribute
+// of a parameter, is left out and counted in a note.
 type tree struct {
 	tensors []*array
 	others  []string // the names of the values that hold no tensor

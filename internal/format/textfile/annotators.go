@@ -38,8 +38,9 @@ func (p *parser) annotator(v value) (by [2]string) {
 	return by
 }
 
-// choose returns the spans that count. It rejects a task that has no annotation, and refuses to pick among several
-// that differ.
+// choose returns the spans that count. It rejects a task that has no annotation, and refuses to pick among several that
+// differ. Unless the user has chosen an annotator, an annotation that is marked as the ground truth wins. A task that
+// only others than the chosen one have annotated is rejected too.
 func (p *parser) choose(all []annotation) []text.Span {
 	switch choice := p.opts.Annotator; choice {
 	case "":

@@ -162,7 +162,8 @@ func profileOf(rows []row, i int) (p profile) {
 	return p
 }
 
-// likeness ranks a column as the one of tags. It is 0 for a column that cannot be that.
+// likeness ranks a column as the one of tags. It is 0 for a column that cannot be that. Entities rank above chunks such
+// as B-NP, so that CoNLL-2003's last column is chosen.
 func (p profile) likeness() int {
 	tags := p.outside + p.placed
 	switch {

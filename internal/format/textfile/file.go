@@ -1,5 +1,6 @@
 // Package textfile reads annotated text as users have it: records in the forms of the common tools, from any kind of
-// table, and CoNLL. docs/reference/files.md describes them.
+// table, and CoNLL. keys.go has the usual names of the fields, annotators.go the rules for Label Studio and doccano,
+// and conll_layout.go those by which the columns of CoNLL are found. Package bilou reads the tags.
 package textfile
 
 import (

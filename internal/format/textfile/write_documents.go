@@ -21,6 +21,9 @@ const maxDocumentBytes = 256 << 20
 
 // WriteDocuments writes a dataset's documents as "jsonl" or "parquet", with the settings that an import needs to make
 // the same dataset of them. It calls step with how many it has written, and stops if that fails.
+//
+// Each document has its id, its text, all its spans (also the ignored and the dropped ones), and any words that it came
+// with. If the dataset has no tokenizer, it also has input_ids, offsets and word_ids.
 func WriteDocuments(dst io.Writer, format string, d *text.Dataset, step func(done int64) error) error {
 	saved, err := saveSettings(d)
 	if err != nil {

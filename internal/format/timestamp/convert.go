@@ -24,6 +24,9 @@ func Choose(columns ...*Column) Unit {
 }
 
 // Converter checks that every time of the column has one meaning on the clock, and returns the function that gives it.
+// A Plain clock refuses fractions, and takes dates, as whole Unix seconds, only if all its times look like those. A
+// Date clock refuses a bare number below 1e8 in size, such as 2024 or 20240131. Fractions are rounded down to a
+// nanosecond.
 func (c *Column) Converter(clock Clock) (func(whole, rest int64) int64, error) {
 	if err := cmp.Or(clock.check(), c.Order.Check()); err != nil {
 		return nil, err
@@ -69,6 +72,9 @@ func (c *Column) Converter(clock Clock) (func(whole, rest int64) int64, error) {
 // ToMicros rounds nanoseconds down to microseconds.
 func ToMicros(nanos int64) int64 { return nanos/1000 + nanos%1000>>63 }
 
+// settleOrder decides whether a date such as 01/02/2024 has its day or its month first. The user's order counts, or
+// else any date of the column that allows only one. A date with dots has its day first. One such as 24-01-31 could have
+// its year first, so it needs the user's order.
 func (c *Column) settleOrder() (Order, error) {
 	const flag = "‹date_order=dmy› or ‹date_order=mdy›"
 	dayFirst := cmp.Or(c.dayFirst, c.dotted)

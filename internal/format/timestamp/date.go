@@ -57,7 +57,14 @@ type part struct {
 func (p part) isName() bool  { return p.digits == 0 }
 func (p part) isShort() bool { return p.digits == 1 || p.digits == 2 }
 
-// scanDate reads a weekday, a calendar day, a time of day and a zone, of which only the day is needed.
+// scanDate reads a weekday, a calendar day, a time of day and a zone, of which only the day is needed. The day may be
+// written:
+//   - With the year first: 2024-01-31, 2024/1/31, 2024.01.31, 20240131T103000Z.
+//   - With the year last: 31/01/2024, 1/31/2024, 31-01-2024, 31.01.2024.
+//   - With an English month: 31 Jan 2024, 31-Jan-24, "January 31st, 2024", Wed Jan 31 10:30:00 2024.
+//
+// A year of two digits comes last, and means 1969 to 2068. A weekday must match the date. No time of day means
+// midnight, and no zone means UTC. Leap seconds and zones that have only a name, such as EST, are refused.
 func scanDate(text []byte) (d date, err error) {
 	s := scanner{text}
 	d.weekday = s.name(weekdays)
