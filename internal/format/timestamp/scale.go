@@ -46,6 +46,8 @@ type Peer struct {
 	Clock
 	Name   string // as in "the graph's times"
 	Stored bool   // so that its unit is final
+	// Confirmed says that the user has named the unit that its plain integers look like.
+	Confirmed bool
 }
 
 // CheckScale refuses bare numbers that land before 1973 beside a peer whose times all look like later instants, since
@@ -60,12 +62,16 @@ func (c *Column) CheckScale(peer Peer, named Unit) (note string, err error) {
 	lowest := example{c.lowest.String(), c.lowest.at}
 	others := peer.Name + " are " + peer.formatRange()
 	final := peer.Unit == Plain && peer.Stored
-	unit, from, ok := peer.instants()
-	early := ok && own.First < from
+	unit, from, isInstants := peer.instants()
+	early := isInstants && own.First < from
 	_, ownFrom, ok := own.instants()
 	late := ok && peer.Last < ownFrom && peer.Last < own.First/10 // which no counter does in one step
 	if final && (early || late) {
-		return c.refuse(lowest, "seems to be on another scale: "+others+", and plain integers are compared as they are").Error(), nil
+		fault := "seems to be on another scale: " + others + ", and plain integers are compared as they are"
+		if isInstants && !peer.Confirmed {
+			return "", c.refuse(lowest, fmt.Sprintf("%s; convert it, or pass ‹time_unit=%s› to confirm it", fault, unit))
+		}
+		return c.refuse(lowest, fault).Error(), nil
 	}
 	if !early {
 		return "", nil

@@ -18,7 +18,7 @@ type Input struct {
 // Settle decides how some inputs are converted to the times of a graph, and returns that graph's unit. clock describes
 // the times that it has, and named is the unit that the user gave, if any.
 func Settle(graph any, clock Clock, named Unit, inputs []Input) (_ Unit, err error) {
-	empty := clock.First > clock.Last
+	empty, confirmed := clock.First > clock.Last, false
 	switch {
 	case empty && clock.Unit != Plain && named == Plain:
 	case empty:
@@ -28,7 +28,11 @@ func Settle(graph any, clock Clock, named Unit, inputs []Input) (_ Unit, err err
 		}
 		clock.Unit = cmp.Or(named, Choose(columns...))
 	case clock.Unit == Plain && named != Plain:
-		return "", fmt.Errorf("the times of %s are plain integers, so new ones cannot have the unit %s", graph, named)
+		// The unit that plain integers look like converts nothing, and confirms the new ones.
+		if like, _, _ := clock.instants(); like != named {
+			return "", fmt.Errorf("the times of %s are plain integers, so new ones cannot have the unit %s", graph, named)
+		}
+		named, confirmed = Plain, true
 	}
 	for i := range inputs {
 		if inputs[i].Convert, err = inputs[i].Converter(Clock{cmp.Or(named, clock.Unit), clock.First, clock.Last}); err != nil {
@@ -38,7 +42,7 @@ func Settle(graph any, clock Clock, named Unit, inputs []Input) (_ Unit, err err
 
 	// Compare each input with the graph's times or, if there are none yet, with the other inputs.
 	for i := range inputs {
-		peers := []Peer{{Clock: clock, Name: "the graph's times", Stored: true}}
+		peers := []Peer{{Clock: clock, Name: "the graph's times", Stored: true, Confirmed: confirmed}}
 		for k, other := range inputs {
 			if empty && k != i {
 				peers = append(peers, Peer{Clock: other.Range(clock.Unit), Name: "the times of " + other.Name})
