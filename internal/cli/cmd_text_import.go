@@ -83,7 +83,9 @@ func (f *flags) textWindowing(req *ops.TextWindowing) func(*env) error {
 	count(f, &req.Threads, "threads", 1, "use this many, instead of one for each core; it changes no result")
 	return func(e *env) (err error) {
 		if info, err := e.files().Stat(tokenizer); err == nil && info.IsDir() {
-			tokenizer = remote.Join(tokenizer, "tokenizer.json")
+			if tokenizer, err = e.tokenizerIn(tokenizer); err != nil {
+				return err
+			}
 		}
 		req.Tokenizer = e.input(tokenizer)
 		req.PadID = int32(min(pad, math.MaxInt32))
