@@ -18,6 +18,7 @@ var graphSampleCommand = command{
 		"\nA --fanout without a type is the default for the other types, and all need the same number of hops.\n" +
 		"Quote a key that has a comma as in CSV: --nodes '\"Lee, Ann\",Bo'. A --time that is one date is not\n" +
 		"split at its commas; repeat the flag for several such dates.\n" +
+		"\nWith features, a .npz gains arrays such as node_features.x, with / as %2F and bfloat16 as float32.\n" +
 		"\nAs in PyG, a bidirectional sample makes one edge of parallel ones. Its added reverses have the id\n" +
 		"-1, and edge features are refused, where two opposite edge types do not share their ids. An induced\n" +
 		"sample also lists edges of weight zero. For --strategy last and --window, an edge's time is the\n" +

@@ -31,8 +31,8 @@ def _digest(db: Database, name: str) -> bytes:
     if kind == "graph":
         for edge_type in (graph := db.graph(name)).edge_types:
             graph.export(out, type=edge_type, format="csv")
-    elif kind == "tensor":
-        db.tensor(name).export(out, format="safetensors")
+    elif kind in ("tensor", "group"):
+        db[name].export(out, format="safetensors")
     elif kind == "text":
         db.text(name).export(out, format="jsonl")
     return bytes(out.hash.digest())
@@ -43,13 +43,19 @@ def _was_edited(db: Database, name: str) -> bool:
     return any(c["name"] == name and c["action"] in ("changed", "restored") for c in changes)
 
 
-def data_that_differs(db: Database, path: Path) -> str | None:
-    """Name a graph, a tensor or a text that `db` has as it was stored, and `path` has otherwise."""
+def _is_data(db: Database, name: str, kind: str) -> bool:
+    if kind == "group":
+        return "number" not in db.group(name).describe()  # which only published weights have
+    return kind in ("graph", "tensor", "text")
+
+
+def data_that_differs(db: Database, path: Path, since: int) -> str | None:
+    """Name some data that `path` has got after a version, and that `db` has stored otherwise."""
     with _database.open(path, read_only=True) as other:
         for one in other.ls():
             name = one["name"]
-            is_data = one["kind"] in ("graph", "tensor", "text")
-            comparable = is_data and name in db and not _was_edited(db, name)
+            is_new = one["changed"] > since and _is_data(other, name, one["kind"])
+            comparable = is_new and name in db and not _was_edited(db, name)
             if comparable and _digest(db, name) != _digest(other, name):
                 return str(name)
     return None

@@ -106,15 +106,18 @@ class RemoteSaves:
                 raise
             self._replace()
 
-    def _has_own_saves(self) -> bool:
-        """Report whether the newest save of any checkpoint is missing from the remote."""
+    def _newest_saves(self) -> set[int]:
+        """Return the version of each checkpoint's newest save."""
         tags = self._db.tags()
         versions = {self._saves.newest(), *(tags[other] for other in self._saves.of_others())}
-        for version in versions:
-            if version is not None:
-                own = self._db._ask("log", at=version, limit=1)["commits"][0]["time"]
-                if own != _mirror.time_at(self._url, version):
-                    return True
+        return {version for version in versions if version is not None}
+
+    def _has_own_saves(self) -> bool:
+        """Report whether the newest save of any checkpoint is missing from the remote."""
+        for version in self._newest_saves():
+            own = self._db._ask("log", at=version, limit=1)["commits"][0]["time"]
+            if own != _mirror.time_at(self._url, version):
+                return True
         return False
 
     def _replace(self) -> None:
@@ -122,6 +125,7 @@ class RemoteSaves:
         path, timeout = self._file.path, self._file.timeout
         aside = path.with_name(f"{path.stem}.before-pull-{secrets.token_hex(3)}{path.suffix}")
         before = {one["name"] for one in self._db.ls()}
+        saved = max(self._newest_saves(), default=0)
         self._db._scope.client().pins.let_go()
         deadline = time.monotonic() + timeout
         while True:
@@ -136,7 +140,7 @@ class RemoteSaves:
             note = f"{path} now has the run from {self._url}, and what it held is in {aside}"
             if gone := sorted(before - {one["name"] for one in self._db.ls()}):
                 note += f"; only that has {', '.join(map(repr, gone[:10]))}"
-            if other := data_that_differs(self._db, aside):
+            if other := data_that_differs(self._db, aside, saved):
                 raise ConflictError(
                     f"this script has stored other data as {other!r} than the run has. {note}. Run"
                     " the script again: what it stores then replaces the run's data, and the rest"

@@ -145,26 +145,31 @@ def test_an_old_disk_goes_on_from_the_newer_run(db):
 
 
 @pytest.mark.filterwarnings("ignore::ladle.Note")
-@pytest.mark.parametrize("changed", ["g", "x"])
+@pytest.mark.parametrize("changed", ["g", "x", "parts"])
 def test_a_new_disk_never_swaps_the_scripts_data_for_the_runs(db, changed):
     def run(path, **values):
         with ladle.open(path) as file:
             file.create_graph("g", [[values.get("g", 1)], [9]], overwrite=True)
             file.create_tensor("x", [values.get("x", 1)], overwrite=True)
+            file.put_tensors("parts", {"a": np.array([values.get("parts", 1)])})
+            file.publish("policy", {"w": np.random.rand(2)})
             if "learned" not in file:
                 file.create_tensor("learned", [0])
-            state = {"step": 0}
+            state = {"step": 0, "w": np.zeros(1)}
             checkpoint = ladle.Checkpoint(file, push="remote", state=state)
             checkpoint.restore()
             state["step"] += 1
+            state["w"] += 1
             file.tensor("learned")[[0]] = state["step"]
             checkpoint.save()
-            return state["step"], {"g": file["g"].edge_index()[0, 0], "x": file["x"][0]}[changed]
+            read = {"g": file["g"].edge_index()[0], "x": file["x"], "parts": file["parts"]["a"]}
+            return state["step"], read[changed][0]
 
     assert [run("first.ladle"), run("same.ladle")] == [(1, 1), (2, 1)]
     with pytest.raises(ladle.ConflictError, match=f"other data as '{changed}'"):
         run("newer.ladle", **{changed: 2})
     assert run("newer.ladle", **{changed: 2}) == (3, 2)
+    assert run("first.ladle", **{changed: 2}) == (4, 2)
 
 
 def test_a_url_that_has_become_a_path_is_refused(db):
