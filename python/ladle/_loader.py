@@ -62,6 +62,8 @@ class Position:
     opened: bool = False  # an iterator has been made
     overlong: bool = False  # it was resumed on more ranks, and has more steps than len(loader)
     restored: Position | None = None  # where a state put it, until it has gone on from there
+    fresh: bool = False  # the loader has neither moved nor been restored
+    peeked: bool = False  # the loader's very first iteration was left after one batch
 
     @property
     def midway(self) -> bool:
@@ -150,7 +152,7 @@ class Loader(ABC, Generic[Batch]):
         self._follower = follower or Follower(source._scope, source.name).start()
         seed = None if seed is None else operator.index(seed) % (1 << 64)
         self._seeds = Seeds(seed, generator, self._place())
-        self._at = Position()
+        self._at = Position(fresh=True)
         self.sampler: Any = self._at
         self.batch_sampler: Any = None
 
@@ -200,7 +202,12 @@ class Loader(ABC, Generic[Batch]):
 
     @property
     def epoch(self) -> int:
-        """The epoch under way, or else the next. It rises when an iteration ends."""
+        """The epoch under way, or else the next. It rises when an iteration ends.
+
+        A peek at a new loader's first batch costs no epoch in a loop that counts by this.
+        """
+        if (at := self._at).peeked:
+            vars(at).update(vars(Position(strata=at.strata)))
         return self._at.epoch
 
     @property
@@ -283,7 +290,11 @@ class Loader(ABC, Generic[Batch]):
                 batch = self._finish(made)
                 if at.turn is turn:
                     at.batch, at.done, at.finished = at.batch + 1, step.done, step.last
-                yield batch
+                try:
+                    yield batch
+                except GeneratorExit:
+                    at.peeked = at.turn is turn and at.fresh and at.batch == 1
+                    raise
                 del made, batch  # so that its memory can take a later one
             if at.turn is not turn:
                 return
@@ -302,7 +313,7 @@ class Loader(ABC, Generic[Batch]):
         """Return the position: batches handed out, not prefetched. It is the same on each rank."""
         at = self._at
         if at.turn is not None:  # a batch that is saved as done was no peek
-            at.restored = None
+            at.restored, at.fresh = None, False
         names = "epoch", "batch", "done", "skipped", "earlier", "finished", "strata"
         state = {name: getattr(at, name) for name in names} | self._seeds.state()
         state |= {"version": self.version, "world_size": self.world_size}
@@ -367,5 +378,5 @@ class Loader(ABC, Generic[Batch]):
     def __repr__(self) -> str:
         name = type(self).__name__.lstrip("_")
         options = f"batch_size={self.batch_size}, shuffle={self.shuffle}, seed={self.seed}"
-        place = f"epoch={self.epoch}, batches_taken={self._at.earlier + self._at.batch}"
+        place = f"epoch={self._at.epoch}, batches_taken={self._at.earlier + self._at.batch}"
         return f"{name}({self._source.name!r}, {options}, {place})"

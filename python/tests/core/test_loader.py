@@ -72,6 +72,17 @@ def test_a_peek_at_a_restored_loader_loses_no_batch(make, taken, sets_epoch):
     assert [seen + drawn(other), drawn(other)] == epochs
 
 
+def test_a_peek_costs_no_epoch_of_a_loop_that_counts_them(make):
+    whole, loader, epochs = make(seed=1), make(seed=1), []
+    next(iter(loader))
+    while loader.epoch < 2:
+        epochs.append([])
+        for batch in loader:
+            assert loader.epoch == len(epochs) - 1
+            epochs[-1] += drawn([batch])
+    assert epochs == [drawn(whole), drawn(whole)]
+
+
 def test_a_restored_epoch_that_is_cut_short_is_followed_by_the_next(make):
     whole, loader = make(seed=1), make(seed=1)
     second = [drawn(whole), drawn(whole)][1]
