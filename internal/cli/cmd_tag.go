@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/ladle/ladle/internal/ops"
@@ -41,9 +40,6 @@ var tagCommand = command{
 				return e.reply(r, func() { e.printf("deleted the tag %s, which named version %d", r.Name, r.Version) })
 			}
 			r, err := call(e, args[0], changes, ops.SetTag, req)
-			if ops.CodeOf(err) == ops.CodeExists {
-				return fmt.Errorf("%w; --force moves it", err)
-			}
 			if err != nil {
 				return err
 			}

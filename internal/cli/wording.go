@@ -9,6 +9,7 @@ import (
 // flagForms has the options that are not typed as a flag of the same name.
 var flagForms = map[errs.Option]string{
 	{Key: "undirected", Value: "false"}: "--directed",
+	{Key: "move", Value: "true"}:        "--force",
 	{Key: "seed_times"}:                 "--time",
 	{Key: "nodes"}:                      "--nodes TYPE=ID,ID",
 	{Key: "node_features"}:              "--node-features TYPE=NAME",

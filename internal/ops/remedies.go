@@ -76,6 +76,8 @@ func remediesOf(request any) []remedy {
 		return []remedy{appendOrReplace, {text.ErrUnit, "pass ‹offset_unit›"}, {text.ErrIDTaken, "an update replaces that document"}}
 	case TextUpdateRequest:
 		return []remedy{{text.ErrUnit, "pass ‹offset_unit›"}}
+	case TagRequest:
+		return []remedy{{store.ErrExists, "‹move=true› moves it"}}
 	case TextRewindowRequest:
 		return []remedy{replace}
 	}

@@ -189,7 +189,10 @@ class Database(Writer, _Version):
     def tag(
         self, tag: str, at: int | str | None = None, *, move: bool = False, message: str = ""
     ) -> int:
-        """Name a version, the newest by default, and return it. gc spares a tagged version."""
+        """Name a version, the newest by default, and return it. gc spares a tagged version.
+
+        A tag that names another version is refused, unless `move` is given.
+        """
         return int(self._write("tag/set", tag=tag, at=at, move=move, message=message)["version"])
 
     def delete_tag(self, tag: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
@@ -22,7 +23,7 @@ from ._arrays import (
     to_numpy,
     vector,
 )
-from ._errors import InvalidError, NotFoundError
+from ._errors import InvalidError, Note, NotFoundError
 from ._inputs import File
 from ._outputs import TensorSink
 from ._replay_batch import Ragged
@@ -94,9 +95,11 @@ def _is_matrix(values: Any) -> bool:
 
 
 def column_names(values: Any) -> list[str] | None:
-    """Return the names of a pandas frame's columns, if they are text."""
-    is_frame = _tables.is_a(values, "pandas", "DataFrame")
-    return [*values] if is_frame and all(isinstance(name, str) for name in values) else None
+    """Return the names of a pandas frame's columns, or the labels of one row, if they are text."""
+    if not _tables.is_a(values, "pandas", "DataFrame", "Series"):
+        return None
+    names = [*values.keys()]
+    return names if all(isinstance(name, str) for name in names) else None
 
 
 def _is_feature(name: str, column: Any) -> bool:
@@ -252,11 +255,13 @@ class Tensor(Object):
             return values[stored]
         if any(name != own and name in stored for name, own in zip(names, stored, strict=True)):
             raise InvalidError(f"the table has the columns {names}, but {self.name!r} has {stored}")
+        if values.ndim == 1 or _is_matrix(values):  # the service notes it for any other
+            warnings.warn(f"took the columns {names} as the tensor's {stored}", Note, stacklevel=3)
         return values
 
-    def _fitted(self, values: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-        values = values if options else self._in_column_order(values)
-        return input_of(values, self._dtype_for(values), options)
+    def _fitted(self, values: Any, dtype: object, options: Mapping[str, Any]) -> dict[str, Any]:
+        values = values if "key" in options else self._in_column_order(values)
+        return input_of(values, self._dtype_for(values) if dtype is None else dtype, options)
 
     def __setitem__(self, index: Any, values: Any) -> None:
         """Overwrite whole rows, as one version. The values are broadcast as in NumPy."""
@@ -275,14 +280,23 @@ class Tensor(Object):
         args = input_of(array, self._dtype_for(values), {})
         self._write("tensor/set", name=self._own(), rows=rows.reshape(-1), **args)
 
-    def set_by_keys(self, keys: Any, values: Any, *, message: str = "") -> int | None:
+    def set_by_keys(
+        self, keys: Any, values: Any, *, dtype: object = None, message: str = ""
+    ) -> int | None:
         """Overwrite the rows that have these keys, and return the version."""
-        args = self._fitted(values, {}) | {"keys": ids(keys, "keys"), "message": message}
+        args = self._fitted(values, dtype, {}) | {"keys": ids(keys, "keys"), "message": message}
         return version_of(self._write("tensor/set", name=self._own(), **args))
 
-    def append(self, values: Any, *, message: str = "", **options: Unpack[FileOptions]) -> range:
+    def append(
+        self,
+        values: Any,
+        *,
+        dtype: object = None,
+        message: str = "",
+        **options: Unpack[FileOptions],
+    ) -> range:
         """Add the rows of an array, a table or files, and return their numbers."""
-        args = self._fitted(values, options) | {"append": True, "message": message}
+        args = self._fitted(values, dtype, options) | {"append": True, "message": message}
         reply = self._write("tensor/import", name=self._own(), **args)
         warn_of(reply)
         first = reply.get("first_row", 0)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from torch_geometric.data import Data, HeteroData
 
 from .._arrays import given, numbers
 from .._database import Database, Transaction
-from .._errors import ExistsError
+from .._errors import ExistsError, Note
 from .._follower import Follower
 from .._graph import Graph
 from .._graph_edges import nodes_request
@@ -72,6 +73,10 @@ def put_data(
     with turn_to_write(db, name, message) as tx:
         old = _existing(tx, name)
         if tx is db or not _is_unchanged(tx, old, parts):
+            if old.digest == parts.schema.digest and tx is not db:
+                note = f"put_data has undone the changes to {name!r} since this data was stored"
+                kept = f"version {tx._scope.base} has them, and get_data would have kept them"
+                warnings.warn(f"{note}; {kept}", Note, stacklevel=2)
             _replace(tx, old, parts)
         schema = read_schema(tx._scope, name)
         tx._after_commit.append(follower.start)

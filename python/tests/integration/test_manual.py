@@ -43,7 +43,8 @@ def test_the_python_of_a_page_runs_in_order(page):
             snapshot_download(model, allow_patterns=["config.json", "tok*", "model.safetensors"])
         except OSError as error:
             pytest.skip(f"the Hugging Face hub does not give {model}: {error}")
-    subprocess.run([sys.executable, "-c", code], check=True, timeout=300)
+    again = f"for _ in range(2): exec({code!r}, {{}})"  # as a reader who runs it once more
+    subprocess.run([sys.executable, "-c", again], check=True, timeout=300)
 
 
 @pytest.mark.parametrize("page", [page for page in PLAIN if commands(page)])

@@ -158,7 +158,8 @@ def test_the_same_data_is_stored_once(db):
     db.tensor("g/x")[0] = 0
     db.compact()
     size = Path("run.ladle").stat().st_size
-    assert put_data(db, "g", data).x.equal(data.x)
+    with pytest.warns(ladle.Note, match="has undone the changes to 'g'.*version 2 has them"):
+        assert put_data(db, "g", data).x.equal(data.x)
     data.y = torch.zeros(20000, dtype=torch.bool)
     put_data(db, "g", data)
     db.compact()

@@ -301,6 +301,11 @@ def test_rows_for_a_tensor_go_by_the_names_of_their_columns(db, form):
     x.append(form({"income": [6e4], "age": [40.0]}))
     x[[0]] = pd.DataFrame({"income": [7e4], "age": [50.0]})
     assert x[:].tolist() == [[50, 7e4], [40, 6e4]]
+    x[1] = pd.Series({"income": 8e4, "age": 60.0})
+    x.append(form({"income": [9], "age": [1]}), dtype="float64")
+    with pytest.warns(ladle.Note, match="took the columns"):
+        x.append(form({"years": [2.0], "pay": [3.0]}))
+    assert x[1:].tolist() == [[60, 8e4], [1, 9], [2, 3]]
     assert x.describe()["columns"] == ["age", "income"]
     with pytest.raises(ladle.InvalidError, match="has the columns"):
         x.append(form({"income": [1.0], "height": [2.0]}))
