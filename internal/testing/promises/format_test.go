@@ -17,7 +17,7 @@ import (
 )
 
 // releasedFormat is the newest format that a release has written. It rises when the next is frozen.
-const releasedFormat = 1
+const releasedFormat = 2
 
 var freeze = flag.Bool("freeze", false, "keep a file of this format in testdata, if there is none")
 
@@ -42,12 +42,15 @@ func answerTo(t *testing.T, file, read string) answer {
 func freezeFormat(t *testing.T, dir string) {
 	must(0, os.Mkdir(dir, 0o755))
 	file := folder(t, 1)
-	steps := slices.Concat(recipe, []string{"one commit of several kinds", "buffered writes", "holds, and a graph without edges", "a commit under a retry key", "a buffer that expires"})
+	steps := slices.Concat(recipe, []string{
+		"one commit of several kinds", "buffered writes", "holds, and a graph without edges", "a commit under a retry key",
+		"a buffer that expires", "a chunk that starts at a page, and spare pages", "list append FILE tasks 9",
+	})
 	mustRun(t, file, steps...)
 	mustRun(t, file, "push FILE "+filepath.Join(dir, "remote"))
 	all := slices.Concat(moreReads, []string{
 		"log FILE", "tag FILE --holds", "diff FILE baseline", "replay export FILE brief OUT.safetensors", "graph nodes FILE lonely",
-		"graph rows FILE store --keys users=bo,eve --keys products=tea-1", "graph tables FILE store --categories",
+		"graph rows FILE store --keys users=bo,eve --keys products=tea-1", "graph tables FILE store --categories", "tensor export FILE wide OUT.npy",
 	})
 	for _, read := range reads {
 		all = append(all, read, read+" --at baseline")

@@ -86,11 +86,12 @@ func run(ctx context.Context, file, line string) result {
 	}
 	args, out := strings.Fields(line+" --json"), ""
 	for i, arg := range args {
-		if arg == "FILE" {
+		switch {
+		case arg == "FILE":
 			args[i] = file
-		} else if arg == "REMOTE" {
+		case arg == "REMOTE":
 			args[i] = remoteOf(file)
-		} else if strings.HasPrefix(arg, "OUT.") {
+		case strings.HasPrefix(arg, "OUT."):
 			out = arg
 			defer os.Remove(out)
 		}

@@ -68,6 +68,18 @@ var librarySteps = map[string]func(context.Context, *store.DB) error{
 		})
 		return err
 	},
+	"a chunk that starts at a page, and spare pages": func(ctx context.Context, db *store.DB) error {
+		for _, size := range []int{12 << 20, 129 << 10} {
+			_, err := db.Update(ctx, "", func(tx *store.Tx) error {
+				return tensor.Create(ctx, tx, "wide", tensor.Of(slices.Repeat([]uint8{7}, size)), tensor.Options{Overwrite: true})
+			})
+			if err != nil {
+				return err
+			}
+		}
+		_, err := db.Expire(ctx, "wide")
+		return err
+	},
 	"a buffer that expires": func(ctx context.Context, db *store.DB) error {
 		_, err := db.Update(ctx, "", func(tx *store.Tx) error {
 			spec := replay.Spec{Capacity: 3, Fields: []replay.Field{{Name: "x", DType: tensor.Float32, Shape: tensor.Shape{2048}}}}
