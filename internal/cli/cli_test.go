@@ -6,9 +6,11 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -160,6 +162,21 @@ func FuzzFlags(f *testing.F) {
 			if err := e.run(cmd, []string{a, b, c}); err != nil && !errors.As(err, new(usageError)) {
 				t.Error(err)
 			}
+		}
+	})
+}
+
+func FuzzListsOfNumbers(f *testing.F) {
+	f.Add(`[2, "0", 1.0]`, "7,1,-3")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		if order, err := parseOrder(a); err == nil {
+			if again, err := parseOrder(fmt.Sprint(order)); err != nil || !slices.Equal(again, order) {
+				t.Errorf("%v reads back as %v: %v", order, again, err)
+			}
+		}
+		values, offsets, err := parseCodeLists("ID", []string{a, b})
+		if err == nil && (len(offsets) != 3 || offsets[2] != int64(len(values))) {
+			t.Errorf("%v with the offsets %v", values, offsets)
 		}
 	})
 }

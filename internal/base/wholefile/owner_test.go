@@ -46,3 +46,12 @@ func TestSweepRemovesOnlyWhatIsAbandoned(t *testing.T) {
 		}
 	}
 }
+
+func FuzzOwner(f *testing.F) {
+	f.Add(Self().String() + "-1a2b.tmp")
+	f.Fuzz(func(t *testing.T, text string) {
+		if o := ParseOwner(text); o.PID < 0 || ParseOwner(o.String()) != o {
+			t.Errorf("%q gives %v, which does not read back", text, o)
+		}
+	})
+}
