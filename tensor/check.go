@@ -41,11 +41,11 @@ func (g *Group) Check(ctx context.Context) error {
 func (t *Tensor) rebuildIndexes() error {
 	rebuild := func(runs []run, index []*mapped.Rows, compute func(first, n int64) []byte) error {
 		var first int64
-		for i, r := range runs {
-			if err := t.object.Rebuild(r, func() []byte { return compute(first, index[i].Len()) }); err != nil {
+		for i, entries := range index {
+			if err := t.object.Rebuild(runs[i], func() []byte { return compute(first, entries.Len()) }); err != nil {
 				return err
 			}
-			first += index[i].Len()
+			first += entries.Len()
 		}
 		return nil
 	}
