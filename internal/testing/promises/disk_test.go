@@ -42,8 +42,8 @@ func TestAFailingDisk(t *testing.T) {
 				strace := exec.CommandContext(t.Context(), "strace", append([]string{"-f", "-qq", "-o", "trace", "-e", "trace=" + fault.calls, "-e", inject}, cmd.Args...)...)
 				strace.Env = cmd.Env
 				out, err := strace.CombinedOutput()
-				if exit := new(exec.ExitError); err == nil && nth > 1 {
-					// It makes fewer calls, or the fault met the commit that closing repeats.
+				if exit := new(exec.ExitError); err == nil && (nth > 1 || line == "push FILE REMOTE") {
+					// It makes fewer calls, or the fault met the commit that closing repeats. A push needs no room in the file.
 					if fault, _ := trial.recovered(t.Context(), step+1); fault != "" {
 						t.Fatalf("%s: %s", what, fault)
 					}
