@@ -62,7 +62,7 @@ class Bench:
     binary: Path
     driver: Path  # built from bench/driver
     cache: Path  # inputs, kept between runs
-    scratch: Path  # Ladle files, removed afterwards
+    scratch: Path  # Ladle files, removed after each part
     scale: float = 1  # multiplies the rows of generated tables, for a quick run
     figures: list[Figure] = field(default_factory=list)
 

@@ -96,19 +96,19 @@ def main() -> int:
     os.environ["LADLE_BINARY"] = str(args.ladle.resolve())
     results = args.cache / "results"
     results.mkdir(parents=True, exist_ok=True)
-    # A service that is still ending may touch its lock file.
-    with tempfile.TemporaryDirectory(dir=args.cache, ignore_cleanup_errors=True) as scratch:
-        bench = Bench(
-            args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch), args.scale
-        )
-        for name, part in zip(names, parts, strict=True):
-            first = len(bench.figures)
+    missed = False
+    for name, part in zip(names, parts, strict=True):
+        # A service that is still ending may touch its lock file.
+        with tempfile.TemporaryDirectory(dir=args.cache, ignore_cleanup_errors=True) as scratch:
+            bench = Bench(
+                args.ladle.resolve(), args.driver.resolve(), args.cache, Path(scratch), args.scale
+            )
             part(bench)
-            figures = [dataclasses.asdict(figure) for figure in bench.figures[first:]]
-            result = json.dumps({"versions": versions, "figures": figures}, indent=1)
-            (results / f"{name}.json").write_text(result)
-
-    return int(any(figure.missed for figure in bench.figures))
+        figures = [dataclasses.asdict(figure) for figure in bench.figures]
+        result = json.dumps({"versions": versions, "figures": figures}, indent=1)
+        (results / f"{name}.json").write_text(result)
+        missed = missed or any(figure.missed for figure in bench.figures)
+    return int(missed)
 
 
 if __name__ == "__main__":
