@@ -89,6 +89,10 @@ func (c *columns) applyLayer(y *layer, nodes, batch []int64, times *period) {
 		t := &touched[i]
 		t.from, t.to = y.changes[t.place], y.changes[t.place+1]
 	}
+	if len(touched) > 0 && len(c.fragmented) == 0 && times == nil && len(y.deleted.id) == 0 && len(y.added.time) == 0 {
+		c.appendToBase(y, touched)
+		return
+	}
 	for k := range touched {
 		t := &touched[k]
 		i := int(t.i)
@@ -110,6 +114,23 @@ func (c *columns) applyLayer(y *layer, nodes, batch []int64, times *period) {
 			inconsistent("the times of its edges are out of order")
 		}
 		c.lo[i], c.hi[i] = lo, hi
+	}
+}
+
+// appendToBase is applyLayer for the usual first layer, which only appends edges without times.
+func (c *columns) appendToBase(y *layer, touched []touchedColumn) {
+	c.fragmentedAt = resize(c.fragmentedAt, len(c.lo))
+	clear(c.fragmentedAt)
+	c.fragmented = resize(c.fragmented, len(touched))
+	runs := c.newRuns(3 * len(touched))
+	for k, t := range touched {
+		old := c.ends[t.i] - c.starts[t.i]
+		all := old + int64(t.to.added-t.from.added)
+		own := runs[3*k : 3*k+3]
+		own[0], own[1], own[2] = run{pos: c.starts[t.i]}, run{rank: old, pos: y.first + int64(t.from.added)}, run{rank: all}
+		c.fragmented[k] = layout{runs: own}
+		c.fragmentedAt[t.i] = int32(k + 1)
+		c.lo[t.i], c.hi[t.i] = 0, all
 	}
 }
 

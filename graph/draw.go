@@ -15,7 +15,8 @@ type picker struct {
 	mark  uint16
 	drawn hashTable // the ranks drawn from a larger column
 
-	drawing [256]int32 // holds the result of listDrawing
+	drawing    [256]int32 // holds the result of listDrawing
+	fragmented [256]int32 // those of them whose columns are fragmented
 
 	weighted weightedPicker
 	spare    [2]run
@@ -42,10 +43,14 @@ func (d *picker) draw(h *hop, lo, hi int) {
 		if len(c.fragmented) == 0 {
 			continue
 		}
+		// Which columns are fragmented cannot be predicted, so they are first listed without a branch.
+		n, at := 0, c.fragmentedAt
 		for _, i := range nodes {
-			if c.isFragmented(int(i)) {
-				c.fragmented[c.fragmentedAt[i]-1].locate(h.out.Edge[h.offsets[i]:h.offsets[i+1]])
-			}
+			d.fragmented[n%len(d.fragmented)] = i
+			n += int(uint32(-at[i]) >> 31)
+		}
+		for _, i := range d.fragmented[:n] {
+			c.fragmented[c.fragmentedAt[i]-1].locate(h.out.Edge[h.offsets[i]:h.offsets[i+1]])
 		}
 	}
 }

@@ -101,18 +101,24 @@ func (r reader) gather(pos, src, ids []int64) {
 	}
 
 	const step = 512
+	var places [step]uint16
+	var skipped [step]int64
 	for first := 0; first < len(pos); first += step {
 		end := min(first+step, len(pos))
-		var places [step]uint16
-		var skipped [step]int64
 
-		// List the edges that were skipped, without a branch. They were appended, or are on pages that are new to the
-		// process.
+		// List the edges that were skipped. They were appended, or are on pages that are new to the process. Most
+		// groups of eight have none, and within the others there is no branch.
 		n := 0
-		for i, id := range ids[first:end] {
-			places[n%step] = uint16(i)
-			skipped[n%step] = id&^mapped.Skipped - r.addedAt
-			n += int(uint64(id&mapped.Skipped) >> 63)
+		for at := first; at < end; at += 8 {
+			group := ids[at:min(at+8, end)]
+			if g := group; len(g) == 8 && (g[0]|g[1]|g[2]|g[3]|g[4]|g[5]|g[6]|g[7])&mapped.Skipped == 0 {
+				continue
+			}
+			for i, id := range group {
+				places[n%step] = uint16(at - first + i)
+				skipped[n%step] = id&^mapped.Skipped - r.addedAt
+				n += int(uint64(id&mapped.Skipped) >> 63)
+			}
 		}
 
 		// Read them. Most of those that were appended are in the first layer.

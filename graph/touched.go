@@ -60,10 +60,13 @@ func (t *touchedNodes) find(nodes []int64, found []touchedColumn) []touchedColum
 	n := 0
 	if words := t.words; words != nil {
 		for i, node := range nodes {
-			w, bit := words[min(uint64(node)/64, uint64(len(words)-1))], uint64(node)%64
 			found[n].i = int32(i)
-			found[n].place = int32(w.before) + int32(bits.OnesCount64(w.nodes&(1<<bit-1)))
-			n += int(w.nodes >> bit & 1)
+			n += int(words[min(uint64(node)/64, uint64(len(words)-1))].nodes >> (uint64(node) % 64) & 1)
+		}
+		for k := range found[:n] {
+			node := uint64(nodes[found[k].i])
+			w := words[node/64]
+			found[k].place = int32(w.before) + int32(bits.OnesCount64(w.nodes&(1<<(node%64)-1)))
 		}
 		return found[:n]
 	}
