@@ -15,6 +15,7 @@ BARS = [
     ("the same, from Python", "pyg-lib", r"Python, sample 15,10,5: pyg-lib / ladle"),
     ("a loader with features, from Python", "PyG", r"Python, loader .*: PyG's best / ladle"),
     ("a loader, in a quarter of the memory", "tuned mmap", r"capped .* MADV_RANDOM / ladle"),
+    ("temporal batches of tables", "diskgraph", r"tables, [\d,]+ seeds: diskgraph / ladle"),
     ("gathering rows", "PyTorch", r"gather: torch / ladle"),
     ("deduplicating IDs", "PyTorch", r"dedup: torch / ladle"),
     ("a prioritized replay step, buffered", "cpprb", r"replay, sample.*: cpprb / buffered"),
