@@ -210,6 +210,7 @@ func FuzzSchema(f *testing.F) {
 // FuzzTable checks that whatever is imported can be read, and is known when it comes again.
 func FuzzTable(f *testing.F) {
 	f.Add("id,a,b,c,d\n1,1.5,\"['x', 2]\",[1. 2.],2024-01-02\n2,NA,[],,\n")
+	f.Add("id,a,b\n1,x,a,y")
 	f.Add(`{"id":"a","b":[[0.5],[1]],"c":{"d":1},"e":true}`)
 	shared := newFixture(f)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -223,8 +224,12 @@ func FuzzTable(f *testing.F) {
 		}
 		own.dump("t")
 		must(own.open().Stats(t.Context(), "t", nil))
+		want := "already imported"
+		if strings.Contains(strings.Join(summary.Notes, "\n"), "as row names") {
+			want = "" // An append knows more names, so it may refuse that reading instead.
+		}
 		if summary.Tables[0].Read > 0 {
-			own.refuses("", given, Options{}, "already imported")
+			own.refuses("", given, Options{}, want)
 		}
 	})
 }
